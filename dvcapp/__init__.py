@@ -1,0 +1,1 @@
+"""Dense video captions: draft with a local model, inspect, correct and export."""

@@ -1,0 +1,63 @@
+"""What ships with the program, and where the user's own files go."""
+
+import json
+import os
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+import platformdirs
+
+from dvcapp.core.errors import ModelError
+
+DEFAULT_MODEL = "fast"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A public model that is downloaded on first use."""
+
+    repository: str
+    files: tuple[str, ...]
+    weights_bytes: int
+    weights_sha256: str
+
+    @property
+    def name(self) -> str:
+        return self.repository.rpartition("/")[2]
+
+
+def resource(name: str) -> Path:
+    return Path(str(resources.files("dvcapp.resources").joinpath(name)))
+
+
+def sample_video() -> Path:
+    return resource("sample/big_buck_bunny.webm")
+
+
+def cache_folder() -> Path:
+    """Return the folder of disposable files: deleting it costs only time."""
+    return Path(os.environ.get("DVCAPP_CACHE") or platformdirs.user_cache_path("dvcapp"))
+
+
+def data_folder() -> Path:
+    """Return the folder for settings, and for projects that cannot lie beside their videos."""
+    return Path(os.environ.get("DVCAPP_DATA") or platformdirs.user_data_path("dvcapp"))
+
+
+def pretrained(repository: str) -> Pretrained:
+    entries = json.loads(resource("pretrained.json").read_text(encoding="utf-8"))
+    if repository not in entries:
+        raise ModelError(repository, "this version does not know that model", "Update dvcapp.")
+    entry = entries[repository]
+    return Pretrained(repository, tuple(entry["files"]), entry["bytes"], entry["sha256"])
+
+
+def checkpoint_path(model: str) -> Path:
+    """Return the checkpoint that a preset's name or a path stands for."""
+    presets = {path.stem: path for path in resource("weights").glob("*.safetensors")}
+    path = presets.get(model, Path(model))
+    if not path.is_file():
+        remedy = f"Choose {' or '.join(sorted(presets))}, or a file written by `dvcapp train`."
+        raise ModelError(model, "this is neither a built-in model nor a checkpoint file", remedy)
+    return path.absolute()

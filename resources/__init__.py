@@ -1,0 +1,1 @@
+"""Data shipped with the program; installed as dvcapp.resources."""
