@@ -1,0 +1,1 @@
+"""Records and rules shared by every layer; standard library and NumPy only."""

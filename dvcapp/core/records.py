@@ -1,0 +1,112 @@
+"""Models produce drafts in a run. People make edits, whose revisions define events."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from dvcapp.core.time import Span
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Video:
+    id: str
+    name: str  # what files and the command line call the video's id
+    duration_us: int
+    fingerprint: str | None
+    path: Path | None
+
+
+@dataclass(frozen=True)
+class LayerTrace:
+    name: str
+    alpha: tuple[float, ...]  # for each token, at the position that predicted it
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What happened in the forward passes that wrote a caption."""
+
+    tokens: tuple[str, ...]  # joined, they spell the caption
+    probabilities: tuple[float, ...]
+    layers: tuple[LayerTrace, ...]
+    key_frames_us: tuple[int, ...] = ()
+    cut_off: bool = False  # the length limit, not the model, ended the sentence
+
+
+@dataclass(frozen=True)
+class Draft:
+    span: Span
+    text: str
+    score: float  # the geometric mean of the tokens' probabilities
+    trace: Trace
+    id: str = field(default_factory=new_id)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One pass of a model over one video."""
+
+    id: str
+    model: str
+    device: str
+    provenance: Mapping[str, object]
+    finished: bool
+    drafts: tuple[Draft, ...]  # in start order
+
+
+@dataclass(frozen=True)
+class Revision:
+    """An event as one edit left it."""
+
+    event_id: str
+    span: Span
+    text: str
+    draft_id: str | None
+    removed: bool = False
+
+
+class Status(StrEnum):
+    DRAFT = "draft"  # nobody has decided on it
+    ACCEPTED = "accepted"
+    EDITED = "edited"
+    WRITTEN = "written"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True)
+class Event:
+    """A span and its caption as they stand now, with the draft that they came from."""
+
+    id: str
+    span: Span
+    text: str
+    status: Status
+    draft: Draft | None
+
+    @property
+    def is_label(self) -> bool:
+        """Whether a person vouches for this caption."""
+        return self.status not in (Status.DRAFT, Status.REJECTED) and bool(self.text)
+
+
+@dataclass(frozen=True)
+class Caption:
+    """One exported event."""
+
+    span: Span
+    text: str
+    status: Status
+    annotator: str | None
+
+
+@dataclass(frozen=True)
+class CaptionedVideo:
+    name: str
+    duration_us: int
+    captions: tuple[Caption, ...]  # in start order

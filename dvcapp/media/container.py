@@ -1,0 +1,58 @@
+"""Opening a media file, with an explanation when it cannot be opened."""
+
+import stat
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from dvcapp.core.errors import UserError, reason
+
+# FFmpeg presents text files, still pictures and playlists as video streams too.
+_NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf", "image2", "hls", "concat", "dash")
+COPY_AGAIN = "Copy or download it again, or choose another video."
+
+
+def open_container(path: Path) -> InputContainer:
+    """Open `path` for reading. Raises `UserError` if it is missing, empty or not media."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UserError(path, "this is not a file", "Choose a video file.")
+        if not status.st_size:
+            raise UserError(path, "the file is empty", COPY_AGAIN)
+        # An absolute path keeps a name like "a:b.mp4" from being read as a protocol.
+        container = av.open(
+            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
+        )
+    except FileNotFoundError as error:
+        raise UserError(path, "there is no such file", "Check its name and folder.") from error
+    except PermissionError as error:
+        raise UserError(path, "you may not read it", "Check the file's permissions.") from error
+    except (OSError, av.FFmpegError) as error:
+        cause = f"it is not a video, or it is cut short or damaged ({reason(error)})"
+        raise UserError(path, cause, COPY_AGAIN) from error
+    if container.format.name in _NOT_VIDEO or container.format.name.endswith("_pipe"):
+        container.close()
+        raise UserError(path, "it is not a video", "Choose a video file, such as an MP4.")
+    return container
+
+
+def packets(container: InputContainer, stream: Any) -> Iterator["av.Packet[Any]"]:
+    """Yield a stream's packets that hold data, up to the end or to where the file breaks off."""
+    try:
+        yield from (packet for packet in container.demux(stream) if packet.size)
+    except av.FFmpegError:
+        return
+
+
+def decoded(stream: Any, source: Iterator["av.Packet[Any]"]) -> Iterator[Any]:
+    """Yield the frames of `source`, passing over damaged packets."""
+    for packet in chain(source, [None]):
+        try:
+            yield from stream.decode(packet)
+        except av.FFmpegError:
+            continue

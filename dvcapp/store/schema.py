@@ -1,0 +1,125 @@
+"""The tables of a project file. docs/formats.md describes them."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+APPLICATION_ID = int.from_bytes(b"DVCP")
+FORMAT_VERSION = 1
+
+metadata = MetaData()
+
+
+def _id() -> Column[str]:
+    return Column("id", Text, primary_key=True)
+
+
+def _owner(table: str, *, primary_key: bool = False) -> Column[str]:
+    key = ForeignKey(f"{table}.id")
+    return Column(
+        f"{table}_id", Text, key, nullable=False, primary_key=primary_key, index=not primary_key
+    )
+
+
+def _span() -> tuple[Column[int], ...]:
+    # Nothing demands start < end: published datasets break that rule.
+    return tuple(Column(name, BigInteger, nullable=False) for name in ("start_us", "end_us"))
+
+
+video = Table(
+    "video",
+    metadata,
+    _id(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("duration_us", BigInteger, nullable=False),
+    Column("fingerprint", Text),
+)
+# Bytes, because a file name need not be valid text. The relative path survives moving the project
+# with its videos, and the absolute one moving it without them.
+location = Table(
+    "location",
+    metadata,
+    _owner("video", primary_key=True),
+    Column("relative", LargeBinary),
+    Column("absolute", LargeBinary, nullable=False),
+)
+annotator = Table("annotator", metadata, _id(), Column("name", Text, nullable=False, unique=True))
+run = Table(
+    "run",
+    metadata,
+    _id(),
+    _owner("video"),
+    Column("counter", Integer, nullable=False),  # orders a video's runs; clocks can go backwards
+    Column("time", Text, nullable=False),
+    Column("request", Text, nullable=False),  # equal for runs that were asked the same thing
+    Column("model", Text, nullable=False),
+    Column("device", Text, nullable=False),
+    Column("provenance", JSON, nullable=False),
+)
+outcome = Table(
+    "outcome",
+    metadata,
+    _owner("run", primary_key=True),
+    Column("result", Text, nullable=False),  # finished, cancelled or failed
+    Column("message", Text),
+)
+draft = Table(
+    "draft",
+    metadata,
+    _id(),
+    _owner("run"),
+    *_span(),
+    Column("text", Text, nullable=False),
+    Column("score", Float, nullable=False),
+    Column("trace", JSON, nullable=False),
+)
+edit = Table(
+    "edit",
+    metadata,
+    _id(),
+    _owner("annotator"),
+    _owner("video"),
+    Column("counter", Integer, nullable=False),  # orders one annotator's edits
+    Column("time", Text, nullable=False),
+    Column("kind", Text, nullable=False),  # change, undo or redo
+    Column("label", Text, nullable=False),
+    Column("target_id", Text, ForeignKey("edit.id"), index=True),  # what is undone or redone
+    Index("ix_edit_order", "annotator_id", "counter"),
+)
+revision = Table(
+    "revision",
+    metadata,
+    _id(),
+    _owner("edit"),
+    _owner("video"),
+    Column("event_id", Text, nullable=False),
+    *_span(),
+    Column("text", Text, nullable=False),
+    Column("draft_id", Text, ForeignKey("draft.id")),
+    Column("removed", Boolean, nullable=False),
+)
+
+
+def create(connection: Connection) -> None:
+    """Make an empty database a project."""
+    metadata.create_all(connection)
+    for table in (run, outcome, draft, edit, revision):
+        for action in ("UPDATE", "DELETE"):
+            connection.exec_driver_sql(
+                f"CREATE TRIGGER {table.name}_no_{action.lower()} BEFORE {action} ON {table.name} "
+                f"BEGIN SELECT RAISE(ABORT, '{table.name} is append-only'); END"
+            )
+    connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -1,0 +1,68 @@
+"""Fixtures shared by all tests. Nothing touches the user's own settings, cache or display."""
+
+import os
+from pathlib import Path
+
+import awkward_media
+import pytest
+from helpers import write_video
+
+from dvcapp.__main__ import main
+from dvcapp.store.project import Project
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ.pop("DVCAPP_PRETRAINED", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ["DVCAPP_CACHE"] = str(folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def user_data(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("DVCAPP_DATA", str(tmp_path_factory.mktemp("data")))
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("DVCAPP_DATASETS", default))
+    if not folder.is_dir():
+        pytest.skip("the evaluation datasets are not here; name their folder in DVCAPP_DATASETS")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("awkward")
+    awkward_media.generate(folder)
+    return folder
+
+
+@pytest.fixture
+def clip(tmp_path):
+    """A silent video of three one-colour shots, 4 s each."""
+    return write_video(tmp_path / "clip.mp4", [(200, 30, 30), (30, 200, 30), (30, 30, 200)], 100)
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project(tmp_path / "work.dvcproj", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def dvcapp(capfd):
+    """Run the command line, and return its exit status, output and messages."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        assert "Traceback" not in err
+        return ending.value.code or 0, out, err
+
+    return run

@@ -1,0 +1,49 @@
+"""Small videos, drafts and runs for tests."""
+
+import av
+import numpy as np
+
+from dvcapp.core.messages import RunStarted
+from dvcapp.core.records import Draft, LayerTrace, Trace, Video, new_id
+from dvcapp.core.time import Span, to_us
+
+
+def write_video(path, colours, frames_each):
+    """Write one shot of each colour, at 25 frames a second."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", rate=25, width=160, height=96)
+        for colour in colours:
+            picture = np.full((96, 160, 3), colour, np.uint8)
+            for _ in range(frames_each):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def span(start, end):
+    return Span(to_us(start), to_us(end))
+
+
+def draft(start, end, text):
+    first, *rest = text.split(" ")
+    tokens = (first, *(f" {word}" for word in rest))
+    layers = tuple(
+        LayerTrace(name, tuple(base + n / 100 for n in range(len(tokens))))
+        for name, base in (("lower", 0.2), ("upper", 0.5))
+    )
+    return Draft(span(start, end), text, 0.5, Trace(tokens, (0.5,) * len(tokens), layers))
+
+
+def add_video(project, name="v"):
+    video = Video(new_id(), name, to_us(12), None, None)
+    project.videos.save(video)
+    return video
+
+
+def add_run(project, video, drafts, result="finished"):
+    run_id = project.runs.start(video.id, "request", "test", RunStarted("CPU", {}))
+    for each in drafts:
+        project.runs.add_draft(run_id, each)
+    if result:
+        project.runs.end(run_id, result)

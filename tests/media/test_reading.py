@@ -1,0 +1,92 @@
+import json
+import random
+
+import numpy as np
+import pytest
+from awkward_media import CLIPS, read_code
+
+from dvcapp.core.errors import UserError
+from dvcapp.core.time import to_us
+from dvcapp.media.audio import sound_blocks
+from dvcapp.media.frames import FrameReader
+from dvcapp.media.probe import probe
+from dvcapp.media.waveform import PEAKS_PER_SECOND, peak_blocks
+
+WHOLE = [clip for clip in CLIPS if clip.video and not clip.truncated]
+
+
+def truth_of(folder, name):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    if name in manifest["skipped"]:
+        pytest.skip("this ffmpeg cannot encode it")
+    return manifest["files"][name]
+
+
+def onsets(loudness, per_second):
+    loud = np.flatnonzero(loudness > 0.3 * loudness.max())
+    return loud[np.diff(loud, prepend=-per_second) > per_second / 10] / per_second
+
+
+@pytest.mark.parametrize("name", [clip.name for clip in WHOLE])
+def test_frames_have_their_own_times_in_any_order(awkward, name):
+    truth = truth_of(awkward, name)
+    media = probe(awkward / name)
+    assert media.warning is None
+    assert list(media.size) == truth["display_size"]
+    assert media.times_us / 1e6 == pytest.approx(truth["frame_times"], abs=0.001)
+    count = truth["frame_count"]
+    wanted = [count - 1, 0, *random.Random(0).choices(range(count), k=12), *range(count)[45:55]]
+    with FrameReader(media) as reader:
+        assert [read_code(reader.picture(index)) for index in wanted] == wanted
+
+
+@pytest.mark.parametrize("name", [clip.name for clip in WHOLE if clip.audio])
+def test_sound_is_on_the_pictures_clock(awkward, name):
+    clicks = truth_of(awkward, name)["click_times"]
+    media = probe(awkward / name)
+    peaks = np.concatenate(list(peak_blocks(media)))
+    assert onsets(peaks, PEAKS_PER_SECOND) == pytest.approx(clicks, abs=0.0201)
+    samples = np.concatenate(list(sound_blocks(media, 48000, 2, 1024, to_us(2))))
+    assert len(samples) == round((media.duration_us / 1e6 - 2) * 48000)
+    assert 2 + onsets(np.abs(samples[:, 0]), 48000) == pytest.approx(clicks[1:], abs=0.01)
+
+
+def test_a_truncated_file_gives_what_is_left_and_says_so(awkward):
+    media = probe(awkward / "truncated.mp4")
+    assert "truncated.mp4" in media.warning
+    assert "cut short" in media.warning
+    assert 2e6 < media.duration_us < 5e6
+    with FrameReader(media) as reader:
+        assert read_code(reader.picture(30)) == 30
+        assert reader.picture(len(media.times_us) - 1).shape == (180, 320, 3)
+
+
+@pytest.mark.parametrize("name", ["vp9_opus.webm", "mpeg4.avi"])
+def test_truncation_is_noticed_in_other_containers(awkward, tmp_path, name):
+    data = (awkward / name).read_bytes()
+    (tmp_path / name).write_bytes(data[: len(data) // 2])
+    assert "cut short" in probe(tmp_path / name).warning
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("missing.mp4", "no such file"),
+        ("empty.mp4", "is empty"),
+        ("text.mp4", "not a video"),
+        ("manifest.json", "not a video"),
+        ("truncated_no_index.mp4", "cut short"),
+        ("audio_only.m4a", "no picture"),
+    ],
+)
+def test_unreadable_files_are_explained(awkward, name, cause):
+    with pytest.raises(UserError, match=cause) as raised:
+        probe(awkward / name)
+    assert name in raised.value.subject
+    assert raised.value.remedy
+
+
+def test_text_that_ffmpeg_would_draw_is_no_video(tmp_path):
+    (tmp_path / "notes.txt").write_text("Some notes.\n" * 5000)
+    with pytest.raises(UserError, match="not a video"):
+        probe(tmp_path / "notes.txt")

@@ -1,0 +1,138 @@
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from helpers import add_run, add_video, draft, span
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dvcapp.core import edits
+from dvcapp.core.errors import UserError
+from dvcapp.core.events import latest_run
+from dvcapp.core.records import Revision
+from dvcapp.media.probe import probe
+from dvcapp.store.project import Project
+from dvcapp.workflows.library import register
+
+
+def summary(project, video, annotator="me"):
+    return [(event.text, event.status) for event in project.events(video.id, annotator)]
+
+
+def test_statuses_follow_from_edits_and_reach_the_disk_at_once(project):
+    video = add_video(project)
+    drafts = [draft(n, n + 1, f"Draft {n}.") for n in range(5)]
+    add_run(project, video, drafts)
+    a, b, c, d, _ = project.events(video.id, "me")
+    for revision in (
+        edits.accept(a),
+        edits.reword(b, "  Better\nwords. "),
+        edits.retime(c, span(2, 2.5)),
+        edits.reject(d),
+        edits.add(span(8, 9)),
+    ):
+        project.history.record("me", video.id, "Edit", [revision])
+    with Project(project.path) as other:
+        assert summary(other, video) == [
+            ("Draft 0.", "accepted"),
+            ("Better words.", "edited"),
+            ("Draft 2.", "edited"),
+            ("Draft 3.", "rejected"),
+            ("Draft 4.", "draft"),
+            ("", "written"),
+        ]
+        assert list(other.runs.of(video.id)[0].drafts) == drafts
+        assert {status for _, status in summary(other, video, "someone else")} == {"draft"}
+
+
+def test_a_new_run_leaves_corrections_and_does_not_offer_decided_drafts_again(project):
+    video = add_video(project)
+    add_run(project, video, [draft(0, 1, "Wrong."), draft(1, 2, "Old.")])
+    first = project.events(video.id, "me")[0]
+    project.history.record("me", video.id, "Edit", [edits.reword(first, "Right.")])
+    add_run(project, video, [draft(0, 1, "Wrong."), draft(0, 2, "New.")])
+    assert summary(project, video) == [("Right.", "edited"), ("New.", "draft")]
+    assert [len(run.drafts) for run in project.runs.of(video.id)] == [2, 2]
+
+
+def test_a_stopped_run_hides_no_drafts_that_it_did_not_reach(project):
+    video = add_video(project)
+    add_run(project, video, [draft(0, 1, "Old one."), draft(1, 2, "Old two.")])
+    add_run(project, video, [draft(0, 1, "New one.")], "cancelled")
+    assert summary(project, video) == [("New one.", "draft"), ("Old two.", "draft")]
+    assert [d.text for d in latest_run(project.runs.of(video.id)).drafts] == [
+        "Old one.",
+        "Old two.",
+    ]
+
+
+@settings(max_examples=30, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["edit", "undo", "redo", "reopen"]), max_size=25))
+def test_undo_and_redo_behave_like_two_stacks(steps):
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(Path(folder, "p.dvcproj"), create=True)
+        video, done, undone = add_video(project), [], []
+        for number, step in enumerate(steps):
+            if step == "edit":
+                revision = Revision("event", span(0, 1), str(number), None)
+                project.history.record("me", video.id, "Edit", [revision])
+                done, undone = [*done, str(number)], []
+            elif step == "reopen":
+                project.close()
+                project = Project(project.path)
+            else:
+                source, target = (done, undone) if step == "undo" else (undone, done)
+                assert (getattr(project.history, step)("me") is not None) == bool(source)
+                target += [source.pop()] if source else []
+            assert [text for text, _ in summary(project, video)] == done[-1:]
+        project.close()
+
+
+@pytest.mark.parametrize("table", ["run", "outcome", "draft", "edit", "revision"])
+def test_the_record_cannot_be_rewritten(project, table):
+    video = add_video(project)
+    add_run(project, video, [draft(0, 1, "A draft.")])
+    project.history.record("me", video.id, "Add", [edits.add(span(0, 1))])
+    with closing(sqlite3.connect(project.path)) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (1,)
+        for statement in (f"DELETE FROM {table}", f"UPDATE {table} SET rowid = 9"):
+            with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+                connection.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("text", "not a dvcapp project"),
+        ("PRAGMA application_id = 0", "not a dvcapp project"),
+        ("PRAGMA user_version = 2", "newer dvcapp"),
+        ("truncated", "damaged"),
+    ],
+)
+def test_unusable_files_are_explained_and_left_untouched(project, fault, cause):
+    add_video(project)
+    project.close()
+    if fault == "text":
+        project.path.write_text("Not a database.\n" * 100)
+    elif fault == "truncated":
+        project.path.write_bytes(project.path.read_bytes()[:6000])
+    else:
+        with closing(sqlite3.connect(project.path)) as connection:
+            connection.execute(fault)
+    before = project.path.read_bytes()
+    with pytest.raises(UserError, match=cause), Project(project.path, create=True) as opened:
+        add_video(opened, "another")
+    assert project.path.read_bytes() == before
+
+
+def test_a_project_finds_its_videos_after_a_move_with_or_without_them(tmp_path, clip):
+    (tmp_path / "old").mkdir()
+    with Project(tmp_path / "old" / "p.dvcproj", create=True) as project:
+        register(project, probe(clip.rename(tmp_path / "old" / "clip.mp4")), "clip", print)
+    (tmp_path / "alone.dvcproj").write_bytes(project.path.read_bytes())
+    with Project(tmp_path / "alone.dvcproj") as alone:
+        assert alone.video("clip").path == tmp_path / "old" / "clip.mp4"
+    with Project((tmp_path / "old").rename(tmp_path / "new") / "p.dvcproj") as moved:
+        assert moved.video("clip").path == tmp_path / "new" / "clip.mp4"
