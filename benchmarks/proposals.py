@@ -1,0 +1,66 @@
+"""Score event proposals against human events, beside blind baselines and cross-validated.
+
+Usage: python benchmarks/proposals.py FOLDER   (annotations.json beside videos/NAME.mp4)
+"""
+
+import argparse
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from dvcapp.core.protocols import Silent
+from dvcapp.core.time import Span
+from dvcapp.engine.devices import choose_device
+from dvcapp.engine.extractors import dinov2, spectrum
+from dvcapp.engine.pretrained import fetch
+from dvcapp.engine.proposers.change_points import Tuning, propose
+from dvcapp.formats.activitynet import read_segments
+from dvcapp.media.probe import probe
+from dvcapp.scoring.proposals import even_split, score_proposals
+
+GRID = [Tuning(*values) for values in product((0.16, 0.21, 0.26, 0.32), (0, 0.1, 0.3), (0, 3, 5))]
+
+
+def main(folder: Path) -> None:
+    truth = read_segments(folder / "annotations.json")
+    quiet = Silent()
+    extractor = dinov2.Dinov2(fetch(dinov2.REPOSITORY, None, quiet), choose_device(None))
+    media = {name: probe(folder / "videos" / f"{name}.mp4") for name in truth}
+    features = {
+        name: (extractor.extract(m, quiet), spectrum.extract(m, quiet) if m.has_sound else None)
+        for name, m in media.items()
+    }
+
+    def proposals(tuning: Tuning) -> dict[str, list[Span]]:
+        return {name: propose(media[name], *features[name], tuning, quiet) for name in truth}
+
+    def report(title: str, spans: dict[str, list[Span]]) -> None:
+        scores = score_proposals(spans, truth)
+        even = {name: even_split(media[name].duration_us, len(spans[name])) for name in truth}
+        print(
+            f"{title:<32} F1 {100 * scores.f1:.1f}  precision {100 * scores.precision:.1f}  "
+            f"recall {100 * scores.recall:.1f}  "
+            f"events a video {sum(map(len, spans.values())) / len(spans):.1f}  "
+            f"even split {100 * score_proposals(even, truth).f1:.1f}",
+            flush=True,
+        )
+
+    report("Shipped constants", proposals(Tuning()))
+    report("Steps alone", proposals(replace(Tuning(), steps_per_event=0)))
+    report("Three even parts", {n: even_split(m.duration_us, 3) for n, m in media.items()})
+    blind = {
+        n: even_split(m.duration_us, 2) + even_split(m.duration_us, 6) for n, m in media.items()
+    }
+    report("Two and six even parts", blind)
+    tried = [proposals(tuning) for tuning in GRID]
+    held_out = {}
+    for name in truth:
+        others = {other: spans for other, spans in truth.items() if other != name}
+        held_out[name] = max(tried, key=lambda spans: score_proposals(spans, others).f1)[name]
+    report("Leave one video out", held_out)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    main(parser.parse_args().folder)

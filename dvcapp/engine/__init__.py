@@ -1,0 +1,1 @@
+"""Everything that needs torch. The front ends reach it through the model process."""

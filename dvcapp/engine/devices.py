@@ -1,0 +1,29 @@
+"""Choosing where the networks run."""
+
+import torch
+
+from dvcapp.core.errors import ModelError, reason
+
+
+def choose_device(wanted: str | None) -> torch.device:
+    """Return the wanted device, or else the best of CUDA, MPS and the CPU."""
+    if wanted is None or wanted.lower() == "auto":
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        device = torch.device(wanted.lower())
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ModelError(
+            f"Device {wanted}",
+            f"it cannot be used on this machine ({reason(error).partition('. ')[0]})",
+            "Leave out --device, or give cpu.",
+        ) from error
+    return device
+
+
+def describe_device(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"CUDA ({torch.cuda.get_device_name(device)})"
+    return device.type.upper()

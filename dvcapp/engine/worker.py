@@ -1,0 +1,69 @@
+"""What the model process does with a job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dvcapp.core.errors import UserError
+from dvcapp.core.messages import (
+    AnalyzeJob,
+    Cancelled,
+    Ending,
+    Failed,
+    Finished,
+    Job,
+    Notice,
+    Progress,
+    Reply,
+    RunStarted,
+)
+from dvcapp.core.protocols import CancelledError
+from dvcapp.engine.analysis import Analyzer
+from dvcapp.engine.training.starter import train
+from dvcapp.media.probe import probe
+
+
+@dataclass(frozen=True)
+class _Channel:
+    """A reporter that writes to the parent."""
+
+    send: Callable[[Reply], None]
+    cancelled: Callable[[], bool]
+
+    def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
+        if self.cancelled() and not 0 < total == done:  # complete work is not thrown away
+            raise CancelledError
+        self.send(Progress(stage, done, total))
+
+    def notice(self, text: str) -> None:
+        self.send(Notice(text))
+
+
+class Worker:
+    """Keeps the last model loaded between jobs."""
+
+    def __init__(self) -> None:
+        self._loaded: tuple[object, Analyzer] | None = None
+
+    def run(self, job: Job, send: Callable[[Reply], None], cancelled: Callable[[], bool]) -> Ending:
+        channel = _Channel(send, cancelled)
+        try:
+            if isinstance(job, AnalyzeJob):
+                self._analyze(job, channel)
+            else:
+                train(job, channel)
+        except CancelledError:
+            return Cancelled()
+        except UserError as error:
+            return Failed(error)
+        return Finished()
+
+    def _analyze(self, job: AnalyzeJob, channel: _Channel) -> None:
+        media = probe(job.source)
+        wanted = job.checkpoint, job.checkpoint.stat().st_mtime_ns, job.machine
+        if self._loaded is None or self._loaded[0] != wanted:
+            self._loaded = None  # free the old model first
+            self._loaded = wanted, Analyzer(job.checkpoint, job.machine, channel)
+        analyzer = self._loaded[1]
+        channel.send(RunStarted(analyzer.device, analyzer.provenance))
+        for draft in analyzer.drafts(media, job.spans, channel):
+            channel.send(draft)

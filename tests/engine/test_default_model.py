@@ -1,0 +1,161 @@
+"""The real networks with the shipped weights."""
+
+import re
+
+import pytest
+import torch
+from helpers import span
+from transformers import SmolVLMForConditionalGeneration
+
+from dvcapp.catalogue import checkpoint_path, sample_video
+from dvcapp.core.messages import Machine
+from dvcapp.core.protocols import Silent
+from dvcapp.core.time import Span
+from dvcapp.engine.analysis import Analyzer
+from dvcapp.engine.captioners.sentence import SentenceRules
+from dvcapp.engine.pretrained import fetch
+from dvcapp.engine.training.data import choose_captions, prepare
+from dvcapp.engine.training.loop import Recipe, fit, teacher_forced
+from dvcapp.formats.clips import Clip, read_clips
+from dvcapp.media.frames import FrameReader
+from dvcapp.media.probe import probe
+from dvcapp.scoring.clips import score_clips
+
+pytestmark = pytest.mark.model
+BIRD = span(16, 23)
+
+
+@pytest.fixture(scope="module")
+def analyzer():
+    return Analyzer(checkpoint_path("fast"), Machine("cpu"), Silent())
+
+
+@pytest.fixture(scope="module")
+def media():
+    return probe(sample_video())
+
+
+def test_a_draft_is_a_sentence_about_the_picture(analyzer, media):
+    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    assert re.fullmatch(r"[A-Z][^.]*bird[^.]*\.", draft.text)
+    assert "".join(draft.trace.tokens) == draft.text
+    assert all(map(BIRD.holds, draft.trace.key_frames_us))
+
+
+def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, media):
+    """Listen in on the attention modules, and follow the winning beam through the steps."""
+    captioner = analyzer.captioner
+    blocks = list(captioner.adapter.blocks.values())
+    seen = [[] for _ in blocks]  # per block and step: Y, X, and the Y + Z that went on
+    hooks = []
+    for block, steps in zip(blocks, seen, strict=True):
+        hooks += [
+            block.attention.register_forward_hook(
+                lambda _, given, made, steps=steps: steps.append([given[0][:, 0], made[0][:, 0]])
+            ),
+            block.feed_forward.register_forward_pre_hook(
+                lambda _, given, steps=steps: steps[-1].append(given[0][:, 0])
+            ),
+        ]
+    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    for hook in hooks:
+        hook.remove()
+    assert len(draft.trace.layers) == len(blocks) >= 2
+    for layer, steps in zip(draft.trace.layers, seen, strict=True):
+        assert len(layer.alpha) == len(draft.trace.tokens)
+        for stored, (y, x, passed_on) in zip(layer.alpha, steps, strict=False):
+            alpha = (x * y).sum(dim=1) / (x.norm(dim=1) * y.norm(dim=1))
+            beam = (alpha - stored).abs().argmin()
+            assert stored == pytest.approx(alpha[beam].item(), abs=1e-6)
+            z = (1 - stored) * x[beam] + stored * y[beam]
+            torch.testing.assert_close(passed_on[beam], y[beam] + z, atol=1e-5, rtol=0)
+
+
+def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(analyzer, media):
+    """One pass of transformers' own code over the finished sentence: no beams, no cache."""
+    backbone, adapter = analyzer.captioner.backbone, analyzer.captioner.adapter
+    settings = backbone.settings
+    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    with FrameReader(media) as reader:
+        frames = backbone.key_frames.extract(reader, BIRD)
+    evidence = backbone.evidence(frames, backbone.timeline.extract(media, Silent()), BIRD)
+    stock = fetch(settings.base, None, Silent()).load(SmolVLMForConditionalGeneration, "cpu")
+    around = "<fake_token_around_image>"
+    picture = f"{around}<global-img>{'<image>' * frames.rows.shape[1]}{around}"
+    prompt = f"<|im_start|>User:{picture * settings.frames}{settings.prompt}"
+    written = [backbone.tokenizer.token_to_id(t.replace(" ", "Ġ")) for t in draft.trace.tokens]
+    written[0] = backbone.tokenizer.token_to_id(f"Ġ{draft.trace.tokens[0]}")
+    ids = torch.tensor([backbone.ids(f"{prompt}<end_of_utterance>\nAssistant:") + written[:-1]])
+    inputs = stock.get_input_embeddings()(ids)
+    inputs[ids == stock.config.image_token_id] = evidence.frames.flatten(0, 2)
+    alphas, count = [], len(written)
+
+    def steer(block, hidden):
+        tail, pam = block(hidden[:, -count:], *block.keys(evidence), settings.strength)
+        alphas.append(torch.cosine_similarity(pam.x, pam.y, dim=-1)[0].tolist())
+        return torch.cat([hidden[:, :-count], tail], dim=1)
+
+    for number, block in adapter.blocks.items():
+        stock.model.text_model.layers[int(number)].register_forward_pre_hook(
+            lambda _, given, block=block: (steer(block, given[0]), *given[1:])
+        )
+    with torch.no_grad():
+        probabilities = stock(inputs_embeds=inputs).logits[0, -count:].softmax(dim=-1)
+        pixels = torch.rand(1, 3, 512, 512) * 2 - 1
+        theirs = stock.model.connector(stock.model.vision_model(pixels).last_hidden_state)
+        torch.testing.assert_close(backbone.network.see(pixels), theirs, atol=1e-2, rtol=1e-3)
+    expected = probabilities[range(count), written].tolist()
+    assert draft.trace.probabilities == pytest.approx(expected, abs=1e-3)
+    for layer, alpha in zip(draft.trace.layers, alphas, strict=True):
+        assert layer.alpha == pytest.approx(alpha, abs=1e-4)
+
+
+def test_decoding_allows_only_one_proper_sentence(analyzer):
+    backbone = analyzer.captioner.backbone
+    rules = SentenceRules(backbone.tokenizer, 8, torch.device("cpu"))
+
+    def allows(written, token):
+        [token_id] = backbone.ids(token)
+        return bool(rules.allowed(backbone.ids(written))[token_id])
+
+    assert allows("", " A")
+    assert not any(allows("", token) for token in (" a", "."))
+    assert not any(allows(" A man", token) for token in ("\n", "<end_of_utterance>", "?"))
+    assert not allows(" A man and a man and", " a")
+    full = backbone.ids(" A man and a dog walk in")
+    assert rules.allowed(full).nonzero().flatten().tolist() == backbone.ids(".")
+
+
+def test_training_learns_and_captions_in_a_batch_do_not_see_each_other(analyzer):
+    backbone = analyzer.captioner.backbone
+    texts = ["A purple pigeon sings opera.", "Nothing moves."]
+    long, short = (
+        prepare(backbone, Clip("", sample_video(), end_us, ()), texts)
+        for end_us in (23_000_000, 3_000_000)
+    )
+    adapter, losses = fit(backbone, [long, short], Recipe(epochs=12), Silent())
+    assert losses[-1] < losses[0] / 2
+    alone = prepare(backbone, Clip("", sample_video(), 3_000_000, ()), texts[1:])
+    _, together, valid = teacher_forced(backbone, adapter, [long, short], [[0, 1, 0], [0, 1]])
+    _, apart, _ = teacher_forced(backbone, adapter, [alone], [[0]])
+    last_caption = together[-1].alpha[1][valid[1]][-len(alone.targets[0]) :]
+    torch.testing.assert_close(last_caption, apart[-1].alpha[0], atol=1e-4, rtol=0)
+
+
+def test_training_prefers_agreed_and_specific_captions():
+    texts = ("a dog runs", "a brown dog runs on  grass", "my cousin made this film", "a brown dog")
+    clips = [Clip("a", None, None, texts), Clip("b", None, None, ("two cats sleep",))]
+    assert choose_captions(clips, 1, 5) == [["A brown dog runs on grass."], ["Two cats sleep."]]
+
+
+def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, datasets):
+    """A guard against breakage on a few clips; benchmarks/captions.py gives the real figure."""
+    clips = read_clips(datasets / "msrvtt", "val")[::6]
+    texts = {}
+    for clip in clips:
+        [draft] = analyzer.drafts(probe(clip.path), [Span(0, clip.duration_us)], Silent())
+        texts[clip.name] = draft.text
+    scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
+    assert scores.cider > 0.35
+    assert scores.distinct >= 0.85
+    assert scores.words >= 8
