@@ -1,0 +1,69 @@
+"""`dvcapp analyze`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from dvcapp.catalogue import DEFAULT_MODEL
+from dvcapp.cli.options import Device, ModelName, Pretrained, ProjectPath
+from dvcapp.cli.terminal import JobDisplay, complain, say, warn
+from dvcapp.core.errors import UserError
+from dvcapp.core.messages import Machine, Reply, RunStarted
+from dvcapp.core.records import Draft, Video
+from dvcapp.store.project import Project
+from dvcapp.workflows import analyze as workflow
+from dvcapp.workflows.drafting import Model
+
+
+def analyze(
+    paths: Annotated[list[Path], Argument(help="Videos, or folders of them.", readable=False)],
+    project: ProjectPath,
+    model: ModelName = DEFAULT_MODEL,
+    segments: Annotated[
+        Path | None, Option(help="ActivityNet JSON whose spans are used in place of proposals.")
+    ] = None,
+    device: Device = None,
+    pretrained: Pretrained = None,
+    again: Annotated[
+        bool, Option("--again", help="Also draft videos that this model has already finished.")
+    ] = False,
+) -> None:
+    """Draft timed captions for videos or folders. Repeat the command to resume."""
+    chosen = Model.named(model, Machine(device, pretrained))
+    with Project(project, create=True) as opened, JobDisplay() as display:
+        printer = _Printer(display, chosen.name)
+        tally = workflow.analyze(
+            paths, opened, chosen, printer, segments_file=segments, again=again
+        )
+    say(
+        f"Videos: {tally.drafted} drafted, {tally.already_done} already done, "
+        f"{tally.failed} failed."
+    )
+    if tally.failed:
+        raise Exit(1)
+
+
+class _Printer:
+    def __init__(self, display: JobDisplay, model: str) -> None:
+        self._display = display
+        self._model = model
+        self._device: str | None = None
+
+    def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
+        say(f"[{done + 1}/{total}] {stage}")
+
+    def notice(self, text: str) -> None:
+        warn(text)
+
+    def failure(self, error: UserError) -> None:
+        complain(error)
+
+    def reply(self, video: Video, reply: Reply) -> None:
+        if isinstance(reply, Draft):
+            start, end = reply.span.seconds
+            print(f"{video.name}\t{start:.3f}\t{end:.3f}\t{reply.text}", flush=True)
+        elif isinstance(reply, RunStarted) and reply.device != self._device:
+            self._device = reply.device
+            say(f"  Model {self._model} on {reply.device}")
+        self._display.show(reply)

@@ -1,0 +1,74 @@
+"""Progress and warnings on standard error, and results on standard output."""
+
+import sys
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from dvcapp.core.messages import Notice, Progress, Reply
+
+_LOGGED_STEPS = 5  # lines for each stage, where there is no terminal to draw a bar on
+
+
+def say(text: object) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    say(f"Warning: {text}")
+
+
+def complain(error: Exception) -> None:
+    say(f"Error: {error}")
+
+
+def emit(content: bytes) -> None:
+    """Write a result as UTF-8, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
+class JobDisplay:
+    """Shows a job's progress as a bar, or as a few lines in a log."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+            disable=not console.is_interactive,
+        )
+        self._shown: tuple[str, int] = ("", 0)
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def show(self, reply: Reply) -> None:
+        if isinstance(reply, Notice):
+            say(reply.text)
+        elif isinstance(reply, Progress):
+            self._advance(reply)
+
+    def _advance(self, now: Progress) -> None:
+        shown = now.stage, _LOGGED_STEPS * now.done // max(now.total, 1)
+        if not self._bar.disable:
+            if now.stage != self._shown[0]:
+                for task in self._bar.task_ids:
+                    self._bar.remove_task(task)
+                self._bar.add_task(now.stage, total=now.total or None)
+            self._bar.update(self._bar.task_ids[0], completed=now.done, total=now.total or None)
+        elif shown != self._shown:
+            say(f"  {now.stage}" + (f": {now.done} of {now.total}" if now.total else ""))
+        self._shown = shown

@@ -1,0 +1,53 @@
+"""Starting Qt and showing the window."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+from dvcapp.catalogue import resource
+from dvcapp.core.errors import UserError, reason
+from dvcapp.ui.theme import apply_theme
+from dvcapp.ui.window import Window
+from dvcapp.workflows.drafting import Model
+
+_DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
+
+
+def run(paths: Sequence[Path], project: Path | None, model: Model, annotator: str | None) -> int:
+    """Show the window until it is closed, and return the exit status."""
+    if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
+        remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
+        raise UserError("The window", "there is no display", remedy)
+    application = QApplication(["dvcapp"])
+    application.setWindowIcon(QIcon(str(resource("icon.svg"))))
+    apply_theme(application)
+    window = Window(model, annotator)
+
+    def report(_kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
+        if isinstance(error, UserError):
+            window.messages.add(error)
+        else:
+            logging.error("Unexpected error", exc_info=error)
+            window.messages.add(f"Something went wrong ({reason(error)}). Saved edits are safe.")
+
+    sys.excepthook = report
+    # Python handles a signal only while it is running, so a timer wakes it now and then.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+    waker = QTimer(window, interval=200)
+    waker.timeout.connect(lambda: None)
+    waker.start()
+    window.show()
+    if paths or project:
+        window.opener.open(paths, project)
+    else:
+        window.opener.open_last()
+    return application.exec()

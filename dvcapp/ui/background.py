@@ -1,0 +1,51 @@
+"""Slow reading, done off the window's thread."""
+
+import threading
+from collections.abc import Iterable
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from dvcapp.core.errors import UserError
+
+
+class Background(QObject):
+    """Runs one generator at a time in a thread, and hands its items to the window's thread."""
+
+    item = Signal(object)
+    failed = Signal(object)  # UserError
+    _made = Signal(object, object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._abandoned = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._made.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def start(self, items: Iterable[object]) -> None:
+        """Take up `items`. Whatever ran before is abandoned, and delivers nothing more."""
+        self.abandon()
+        self._abandoned = threading.Event()
+        thread = threading.Thread(target=self._run, args=(items, self._abandoned), daemon=True)
+        self._threads = [thread, *(old for old in self._threads if old.is_alive())]
+        thread.start()
+
+    def abandon(self) -> None:
+        self._abandoned.set()
+
+    def close(self) -> None:
+        self.abandon()
+        for thread in self._threads:
+            thread.join()
+
+    def _run(self, items: Iterable[object], abandoned: threading.Event) -> None:
+        try:
+            for item in items:
+                if abandoned.is_set():
+                    return
+                self._made.emit(abandoned, item)
+        except UserError as error:
+            self._made.emit(abandoned, error)
+
+    def _deliver(self, abandoned: threading.Event, item: object) -> None:
+        if not abandoned.is_set():
+            (self.failed if isinstance(item, UserError) else self.item).emit(item)

@@ -1,0 +1,1 @@
+"""Widgets that render the document and emit intent."""

@@ -1,0 +1,1 @@
+"""Picture and sound, kept on one clock."""

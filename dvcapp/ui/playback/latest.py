@@ -1,0 +1,41 @@
+"""A thread that serves only the newest request."""
+
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Request = TypeVar("Request")
+_CLOSE_WAIT_S = 3  # a lost sound server can block for ever
+
+
+class Latest(Generic[Request]):
+    """Calls `serve` in its own thread. Requests that were overtaken meanwhile are dropped."""
+
+    def __init__(self, serve: Callable[[Request | None], None]) -> None:
+        self._serve = serve
+        self._request: Request | None = None
+        self._asked = threading.Event()
+        self._closed = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    @property
+    def overtaken(self) -> bool:
+        return self._asked.is_set()
+
+    def ask(self, request: Request | None) -> None:
+        """None asks `serve` to stop and to let go of what it holds."""
+        self._request = request
+        self._asked.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self.ask(None)
+        self._thread.join(_CLOSE_WAIT_S)
+
+    def _run(self) -> None:
+        while not self._closed:
+            self._asked.wait()
+            self._asked.clear()
+            self._serve(self._request)
+        self._serve(None)

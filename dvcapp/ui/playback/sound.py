@@ -1,0 +1,73 @@
+"""Playing a video's sound through sounddevice."""
+
+import time
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from dvcapp.core.errors import UserError, reason
+from dvcapp.core.time import to_us
+from dvcapp.media.audio import sound_blocks
+from dvcapp.media.probe import Media
+from dvcapp.ui.playback.clock import Clock
+from dvcapp.ui.playback.latest import Latest
+
+_BLOCK = 1024
+_LATENCY_S = 0.1  # enough to ride out the window's longest repaint
+_RACING_S = 0.5
+
+
+class Sound(QObject):
+    unavailable = Signal(str)  # why; playback goes on in silence
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._thread: Latest[tuple[Media, Clock]] = Latest(self._serve)
+
+    def play(self, media: Media, clock: Clock) -> None:
+        self._thread.ask((media, clock) if media.has_sound else None)
+
+    def stop(self) -> None:
+        self._thread.ask(None)
+
+    def close(self) -> None:
+        self._thread.close()
+
+    def _serve(self, request: tuple[Media, Clock] | None) -> None:
+        """In the sound thread, the only one that touches PortAudio."""
+        if request is None:
+            return
+        try:
+            import sounddevice  # raises OSError where PortAudio is not installed
+        except OSError:
+            self.unavailable.emit("PortAudio is not installed. Run packaging/setup.sh to get it.")
+            return
+        try:
+            stream = sounddevice.OutputStream(channels=2, dtype="float32", latency=_LATENCY_S)
+            try:
+                stream.start()
+                self._feed(stream, *request)
+            finally:
+                stream.close()  # drops what is still buffered
+        except (sounddevice.PortAudioError, OSError) as error:
+            self.unavailable.emit(
+                f"no sound device works ({reason(error)}). Connect one and restart dvcapp."
+            )
+        except UserError as error:
+            self.unavailable.emit(str(error))
+
+    def _feed(self, stream: Any, media: Media, clock: Clock) -> None:
+        rate_hz, written, began = round(stream.samplerate), 0, time.monotonic()
+        for block in sound_blocks(media, rate_hz, 2, _BLOCK, clock.start_us):
+            if self._thread.overtaken:
+                return
+            stream.write(block)
+            written += len(block)
+            # Whatever has been written, less what still waits in the buffer, has been heard.
+            heard_s = (written + stream.write_available) / rate_hz - stream.latency
+            heard_s = min(heard_s, written / rate_hz)
+            elapsed_s = time.monotonic() - began
+            if heard_s > 1.05 * elapsed_s + _RACING_S:  # as ALSA's null device does
+                raise OSError("it takes sound faster than it could play it")
+            clock.follow(clock.start_us + to_us(min(heard_s, 1.05 * elapsed_s)))
+        time.sleep(stream.latency)

@@ -1,0 +1,1 @@
+"""The lanes under the video."""

@@ -1,0 +1,85 @@
+"""One video's pass through the model, saved as it happens."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from dvcapp import catalogue
+from dvcapp.core.errors import ModelError, UserError, reason
+from dvcapp.core.messages import (
+    AnalyzeJob,
+    Cancelled,
+    Failed,
+    Finished,
+    Machine,
+    Reply,
+    RunStarted,
+)
+from dvcapp.core.records import Draft, Video
+from dvcapp.core.time import Span
+from dvcapp.store.project import Project
+
+
+@dataclass(frozen=True)
+class Model:
+    """The model that the user asked for."""
+
+    checkpoint: Path
+    sha256: str
+    machine: Machine
+
+    @classmethod
+    def named(cls, name_or_path: str, machine: Machine) -> Self:
+        path = catalogue.checkpoint_path(name_or_path)
+        try:
+            with path.open("rb") as file:
+                return cls(path, hashlib.file_digest(file, "sha256").hexdigest(), machine)
+        except OSError as error:
+            cause = f"it cannot be read ({reason(error)})"
+            raise ModelError(path, cause, "Check the file's permissions.") from error
+
+    @property
+    def name(self) -> str:
+        return self.checkpoint.stem
+
+
+class Drafting:
+    """Makes a video's job, and writes its replies to the project as a new run."""
+
+    def __init__(
+        self, project: Project, video: Video, model: Model, spans: tuple[Span, ...] | None = None
+    ) -> None:
+        if video.path is None:
+            raise UserError(video.name, "the project has no file for it", "Add its video file.")
+        self.video = video
+        self.job = AnalyzeJob(video.path, model.checkpoint, model.machine, spans)
+        self._project = project
+        self._model = model
+        asked = spans and sorted((span.start_us, span.end_us) for span in spans)
+        request = f"{model.sha256} {video.fingerprint} {asked}"
+        self._request = hashlib.sha256(request.encode()).hexdigest()
+        self._run_id: str | None = None
+
+    def already_done(self) -> bool:
+        """Whether the latest finished run had this model, this file and these spans."""
+        return self._project.runs.last_finished_request(self.video.id) == self._request
+
+    def save(self, reply: Reply) -> None:
+        """Call this before showing a reply, so that whatever was seen is on the disk."""
+        runs = self._project.runs
+        match reply, self._run_id:
+            case RunStarted(device, provenance), _:
+                provenance = {**provenance, "checkpoint_sha256": self._model.sha256}
+                if self.job.spans is not None:
+                    provenance["proposer"] = None
+                started = RunStarted(device, provenance)
+                self._run_id = runs.start(self.video.id, self._request, self._model.name, started)
+            case Draft() as draft, str(run_id):
+                runs.add_draft(run_id, draft)
+            case Finished(), str(run_id):
+                runs.end(run_id, "finished")
+            case Cancelled(), str(run_id):
+                runs.end(run_id, "cancelled")
+            case Failed(error), str(run_id):
+                runs.end(run_id, "failed", error.cause)

@@ -1,0 +1,109 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import span, write_video
+
+from dvcapp.core import edits
+from dvcapp.store.project import Project
+
+
+def test_bad_files_are_each_explained_and_make_no_project(dvcapp, awkward, tmp_path):
+    names = "missing.mp4", "empty.mp4", "text.mp4", "truncated_no_index.mp4", "audio_only.m4a"
+    paths = [*(awkward / name for name in names), tmp_path]
+    status, out, err = dvcapp("analyze", *paths, "-p", tmp_path / "p.dvcproj")
+    assert (status, out) == (1, "")
+    assert all(f"Error: {path}: " in err for path in paths)
+    assert not list(tmp_path.iterdir())
+
+
+def test_segments_for_other_videos_are_an_error(dvcapp, clip, tmp_path):
+    (tmp_path / "s.json").write_text('{"other": {"timestamps": [[0, 1]]}}')
+    status, _, err = dvcapp(
+        "analyze", clip, "-p", tmp_path / "p", "--segments", tmp_path / "s.json"
+    )
+    assert status == 1
+    assert 'no segments for "clip"' in err
+
+
+def test_an_unknown_model_is_not_swapped_for_another(dvcapp, clip, tmp_path):
+    status, _, err = dvcapp("analyze", clip, "-p", tmp_path / "p", "--model", "fastest")
+    assert status == 1
+    assert "Choose fast" in err
+
+
+def test_a_model_that_cannot_load_ends_the_folder_at_once(dvcapp, clip, tmp_path):
+    shutil.copy(clip, tmp_path / "second.mp4")
+    status, _, err = dvcapp("analyze", tmp_path, "-p", tmp_path / "p", "--pretrained", tmp_path)
+    assert status == 1
+    assert err.count("the model is missing") == 1
+
+
+@pytest.mark.model
+def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvcapp, tmp_path):
+    videos, path = tmp_path / "videos", tmp_path / "p.dvcproj"
+    write_video(videos / "a.mp4", [(250, 0, 0)], 50)
+    (videos / "b.mp4").write_text("Not a video.")
+    write_video(videos / "c.mp4", [(0, 0, 250), (0, 250, 0)], 100)
+    segments = {
+        "a": {"timestamps": [[0, 2], [1.5, 1], [7, 8]]},
+        "b": {"timestamps": [[0, 1]]},
+        "v_c": {"timestamps": [[4, 8.004], [0, 4], [2, 6]]},
+    }
+    (tmp_path / "s.json").write_text(json.dumps(segments))
+    command = "analyze", videos, "-p", path, "--segments", tmp_path / "s.json"
+    program = [sys.executable, "-m", "dvcapp", *command]
+    with subprocess.Popen(program, stdout=subprocess.PIPE, text=True) as first:
+        next(line for line in first.stdout if line.startswith("v_c"))
+        first.kill()
+    with Project(path) as project:
+        video = project.video("v_c")
+        [run] = project.runs.of(video.id)
+        assert not run.finished
+        correction = edits.reword(project.events(video.id, "me")[0], "All is blue.")
+        project.history.record("me", video.id, "Edit", [correction])
+
+    status, _, err = dvcapp(*command)
+    assert status == 1
+    assert "1 drafted, 1 already done, 1 failed" in err
+    assert "Model fast on " in err
+    assert err.count("a: skipped") == 2
+    with Project(path) as project:
+        assert len(project.runs.of(project.video("a").id)) == 1
+        assert [(e.span, e.status) for e in project.events(video.id, "me")] == [
+            (span(0, 4), "edited"),
+            (span(2, 6), "draft"),
+            (span(4, 8.004), "draft"),
+        ]
+    assert "All is blue." in dvcapp("export", "-p", path, "-f", "vtt", "-o", "-")[1]
+
+
+@pytest.mark.model
+def test_the_long_jump_gets_different_captions_about_it(dvcapp, datasets, tmp_path):
+    path = tmp_path / "x.dvcproj"
+    assert dvcapp("analyze", datasets / "sample" / "women_long_jump.mp4", "-p", path)[0] == 0
+    drafts = json.loads(dvcapp("inspect", "-p", path, "--video", "women_long_jump", "--json")[1])
+    on_screen = re.compile(r"track|run|crowd|stadium|wom[ae]n|girl|athlete|sand|field")
+    assert len({each["caption"] for each in drafts if on_screen.search(each["caption"])}) >= 3
+    for each in drafts:
+        assert re.fullmatch(r"[A-Z].*\.", each["caption"])
+        assert [len(layer["alpha"]) for layer in each["layers"]] == [len(each["tokens"])] * 2
+
+
+@pytest.mark.model
+def test_a_trained_checkpoint_drafts(dvcapp, clip, tmp_path):
+    (tmp_path / "videos").mkdir()
+    shutil.copy(clip, tmp_path / "videos")
+    captions = {"clip": {"split": "train", "captions": ["three colours"]}, "x": {"split": "test"}}
+    (tmp_path / "captions.json").write_text(json.dumps(captions))
+    weights = tmp_path / "mine.safetensors"
+    status, _, err = dvcapp("train", "--clips", tmp_path, "-o", weights)
+    assert (status, "Training on 1 clips" in err) == (0, True)
+    assert dvcapp("analyze", clip, "-p", tmp_path / "p", "--model", weights)[0] == 0
+    with Project(tmp_path / "p") as project:
+        [run] = project.runs.of(project.video("clip").id)
+    assert (run.model, run.finished) == ("mine", True)
+    assert run.drafts

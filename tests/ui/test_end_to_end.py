@@ -1,0 +1,79 @@
+"""The real window with the real model."""
+
+import json
+import os
+import signal
+
+import pytest
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFileDialog, QLineEdit
+
+from dvcapp.catalogue import sample_video
+
+pytestmark = pytest.mark.model
+PATIENCE_MS = 600_000  # the first run downloads the models
+
+
+def wait_for(qtbot, window, condition):
+    qtbot.waitUntil(lambda: bool(condition() or window.messages.messages), timeout=PATIENCE_MS)
+    assert window.messages.messages == []
+
+
+def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path):
+    project, export = tmp_path / "bunny.dvcproj", tmp_path / "out.jsonl"
+    window = new_window(sample_video(), project=project)
+    wait_for(qtbot, window, lambda: window.document.events)
+    assert window.jobs.current is not None  # drafts come one by one, and editing need not wait
+    assert window.status.stage.text().startswith("Captioning")
+    press("Return", "Ctrl+A", text="Dawn breaks over a meadow.")
+    press("Return")
+    wait_for(qtbot, window, lambda: window.jobs.current is None)
+    assert window.status.model.text().startswith("Model fast on ")
+    assert len({event.text for event in window.document.events}) >= 3
+    press("Down")
+    shown, accepted = window.workbench.alpha.heatmap, window.document.selected
+    assert len(shown.layers) >= 2
+    assert shown.words[0].alphas == tuple(layer.alpha[0] for layer in accepted.draft.trace.layers)
+    press("A")
+    before = window.document.events
+    press("Ctrl+D")
+    wait_for(qtbot, window, lambda: window.jobs.current is None)
+    assert window.document.events[:2] == before[:2]
+    assert len(window.document.events) == len(before)
+    window.close()
+
+    window = new_window(project)
+    wait_for(qtbot, window, lambda: window.player.media)
+    assert window.jobs.current is None
+
+    def answer():
+        dialog = window.findChild(QFileDialog)
+        dialog.findChild(QLineEdit).setText(str(export))
+        dialog.accept()
+
+    QTimer.singleShot(0, answer)
+    press("Ctrl+E")
+    lines = [json.loads(line) for line in export.read_text().splitlines()]
+    assert [(line["caption"], line["status"]) for line in lines] == [
+        ("Dawn breaks over a meadow.", "edited"),
+        (accepted.text, "accepted"),
+    ]
+
+
+def test_cancelling_and_a_dead_model_both_keep_the_drafts(
+    new_window, qtbot, press, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DVCAPP_CACHE", str(tmp_path / "cache"))
+    window = new_window(sample_video(), project=tmp_path / "bunny.dvcproj")
+    wait_for(qtbot, window, lambda: window.document.events)
+    press("Ctrl+.")
+    wait_for(qtbot, window, lambda: window.jobs.current is None)
+    kept = [event.text for event in window.document.events]
+    [run] = window.document.project.runs.of(window.document.video.id)
+    assert not run.finished
+    assert [draft.text for draft in run.drafts] == kept
+    press("Ctrl+D")
+    os.kill(window.jobs.runner.pid, signal.SIGKILL)
+    qtbot.waitUntil(lambda: window.jobs.current is None)
+    assert "the model process stopped unexpectedly" in window.messages.messages[0]
+    assert [event.text for event in window.document.events] == kept
