@@ -25,7 +25,7 @@ class Heatmap:
         self.stale = (event.span, event.text) != (event.draft.span, event.draft.text)
         values = [alpha for word in self.words for alpha in word.alphas]
         self.low, self.high = (min(values), max(values)) if stretched and values else (-1.0, 1.0)
-        self._scale = "stretched" if stretched else "fixed"
+        self._title = f"α of {event.draft.span}, {'stretched' if stretched else 'fixed'} scale"
         self._colours = pg.colormap.get("viridis" if stretched else "CET-D1")
 
     def colour(self, alpha: float) -> QColor:
@@ -73,9 +73,9 @@ class Heatmap:
 
     def _legend(self, metrics: QFontMetricsF) -> list[tuple[str | None, float]]:
         """Return the legend's texts and widths; None is the colour bar."""
-        texts = [f"α, {self._scale} scale:  {self.low:.2f}", None, f"{self.high:.2f}"]
+        texts = [f"{self._title}:  {self.low:.2f}", None, f"{self.high:.2f}"]
         if self.stale:
-            texts.append("Stale: this is the draft before it was edited")
+            texts.append("Stale: edited since this draft")
         return [(t, _PADDING + (metrics.horizontalAdvance(t) if t else _BAR_WIDTH)) for t in texts]
 
     def _paint_legend(self, painter: QPainter, top: float) -> None:

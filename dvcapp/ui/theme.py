@@ -31,6 +31,9 @@ def apply_theme(application: QApplication) -> None:
     palette.setColor(role.Highlight, ACCENT)
     palette.setColor(role.PlaceholderText, MUTED)
     application.setPalette(palette)
+    application.setStyleSheet(
+        f"QToolButton:checked {{ background: {ACCENT.name()}; border: none; border-radius: 3px }}"
+    )
 
 
 def plain_label(text: str = "", colour: QColor | None = None, *, wrap: bool = False) -> QLabel:

@@ -26,6 +26,7 @@ from dvcapp.workflows import exchange
 from dvcapp.workflows.drafting import Drafting, Model
 
 _ZOOM = 1.5
+_SIZE, _FRAME = QSize(1400, 880), QSize(8, 40)  # a small screen must hold the title bar too
 
 
 class Window(QMainWindow):
@@ -73,7 +74,7 @@ class Window(QMainWindow):
         layout.addWidget(self.messages)
         layout.addWidget(self._pages, 1)
         self.setStatusBar(self.status)
-        self.resize(self.screen().availableSize().boundedTo(QSize(1360, 860)))
+        self.resize((self.screen().availableSize() - _FRAME).boundedTo(_SIZE))
 
     def _connect(self) -> None:
         document, jobs, opener, player = self.document, self.jobs, self.opener, self.player

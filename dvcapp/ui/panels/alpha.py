@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 from dvcapp.ui import theme
 from dvcapp.ui.heatmap import Heatmap
 
-_MARGIN = 8
-_USUAL_LINES = 7
+_MARGIN = 6
+_USUAL_LINES = 8
 _MEANING = (
     "α is the cosine between a PAM layer's cross-attention query and its output, at the step that "
     "wrote each word. It is neither an attention weight nor confidence."

@@ -63,7 +63,7 @@ class Timeline(pg.GraphicsLayoutWidget):
         self._peaks.item.connect(self.waveform.add)
 
     def sizeHint(self) -> QSize:
-        return QSize(800, 190)
+        return QSize(800, 176)
 
     def show_duration(self, duration_us: int) -> None:
         self.events.duration_us = duration_us
