@@ -1,5 +1,6 @@
 """Turning captioned clips into what the upper decoder layers receive."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,10 @@ from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_each, words
 
+_ABOUT_SPEECH = re.compile(
+    r"\b(talk|speak|discuss|explain|narrat|describ|say|tell|commentat|review|voice)", re.IGNORECASE
+)
+
 
 @dataclass(frozen=True)
 class Example:
@@ -30,8 +35,8 @@ class Example:
 def choose_captions(clips: Sequence[Clip], count: int, min_words: int) -> list[list[str]]:
     """Return each clip's `count` captions that agree best with its others, as sentences.
 
-    Those of at least `min_words` go first: a model trained on all of them learns to say
-    "a man is talking" about everything.
+    Those about speech go last, since the model hears nothing and would learn to invent a
+    narrator. Those under `min_words` go next to last, since they teach it to be bland.
     """
     pairs = [(clip, n) for clip in clips for n in range(len(clip.captions))]
     agreements = iter(
@@ -43,7 +48,12 @@ def choose_captions(clips: Sequence[Clip], count: int, min_words: int) -> list[l
     chosen = []
     for clip in clips:
         ranks = {
-            _sentence(t): (len(words(t)) >= min_words, next(agreements)) for t in clip.captions
+            _sentence(t): (
+                not _ABOUT_SPEECH.search(t),
+                len(words(t)) >= min_words,
+                next(agreements),
+            )
+            for t in clip.captions
         }
         chosen.append(sorted(ranks, key=ranks.__getitem__, reverse=True)[:count])
     return chosen
