@@ -12,6 +12,7 @@ from dvcapp.cli.analyze import analyze
 from dvcapp.cli.export import export
 from dvcapp.cli.inspect import inspect
 from dvcapp.cli.options import Device, ModelName, Pretrained
+from dvcapp.cli.still import still
 from dvcapp.cli.terminal import complain
 from dvcapp.cli.train import train
 from dvcapp.core.errors import UserError, reason
@@ -46,6 +47,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "inspect": inspect,
     "export": export,
     "train": train,
+    "still": still,
 }
 
 

@@ -63,6 +63,11 @@ class Runner:
         self._job = job
         self._send(job)
 
+    def interrupt(self) -> None:
+        """Ask the job to stop at its next progress report, and keep the model loaded."""
+        if self._job is not None:
+            self._send(_CANCEL)
+
     def cancel(self) -> None:
         """Ask the job to stop; `poll` kills the process if it has not within the grace period."""
         if self._job is not None and self._kill_at is None:

@@ -1,5 +1,7 @@
 """Small videos, drafts and runs for tests."""
 
+import subprocess
+
 import av
 import numpy as np
 
@@ -25,14 +27,14 @@ def span(start, end):
     return Span(to_us(start), to_us(end))
 
 
-def draft(start, end, text):
+def draft(start, end, text, score=0.5):
     first, *rest = text.split(" ")
     tokens = (first, *(f" {word}" for word in rest))
     layers = tuple(
         LayerTrace(name, tuple(base + n / 100 for n in range(len(tokens))))
         for name, base in (("lower", 0.2), ("upper", 0.5))
     )
-    return Draft(span(start, end), text, 0.5, Trace(tokens, (0.5,) * len(tokens), layers))
+    return Draft(span(start, end), text, score, Trace(tokens, (score,) * len(tokens), layers))
 
 
 def add_video(project, name="v"):
@@ -41,9 +43,24 @@ def add_video(project, name="v"):
     return video
 
 
-def add_run(project, video, drafts, result="finished"):
-    run_id = project.runs.start(video.id, "request", "test", RunStarted("CPU", {}))
+def add_run(project, video, drafts, result="finished", suggests=False):
+    started = RunStarted("CPU", {})
+    run_id = project.runs.start(video.id, "request", "test", started, suggests=suggests)
     for each in drafts:
         project.runs.add_draft(run_id, each)
     if result:
         project.runs.end(run_id, result)
+
+
+def ffmpeg(arguments, *paths):
+    """Run ffmpeg, with each {} among the arguments standing for the next path."""
+    remaining = iter(paths)
+    words = [next(remaining) if word == "{}" else word for word in arguments.split()]
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", *words], check=True)
+    return paths[-1]
+
+
+def pixels(image):
+    """Return a QImage's blue, green, red and alpha."""
+    rows = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1, 4)
+    return rows[:, : image.width()].copy()

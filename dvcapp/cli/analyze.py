@@ -9,11 +9,12 @@ from dvcapp.catalogue import DEFAULT_MODEL
 from dvcapp.cli.options import Device, ModelName, Pretrained, ProjectPath
 from dvcapp.cli.terminal import JobDisplay, complain, say, warn
 from dvcapp.core.errors import UserError
-from dvcapp.core.messages import Machine, Reply, RunStarted
+from dvcapp.core.messages import Finished, Machine, Reply, RunStarted
 from dvcapp.core.records import Draft, Video
 from dvcapp.store.project import Project
 from dvcapp.workflows import analyze as workflow
 from dvcapp.workflows.drafting import Model
+from dvcapp.workflows.estimate import Estimate
 
 
 def analyze(
@@ -49,9 +50,11 @@ class _Printer:
         self._display = display
         self._model = model
         self._device: str | None = None
+        self._estimate = Estimate()
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        say(f"[{done + 1}/{total}] {stage}")
+        left = self._estimate.text(total - done)
+        say(f"[{done + 1}/{total}] {stage}" + (f" ({left})" if left else ""))
 
     def notice(self, text: str) -> None:
         warn(text)
@@ -63,7 +66,11 @@ class _Printer:
         if isinstance(reply, Draft):
             start, end = reply.span.seconds
             print(f"{video.name}\t{start:.3f}\t{end:.3f}\t{reply.text}", flush=True)
-        elif isinstance(reply, RunStarted) and reply.device != self._device:
-            self._device = reply.device
-            say(f"  Model {self._model} on {reply.device}")
+        elif isinstance(reply, Finished):
+            self._estimate.finish_video()
+        elif isinstance(reply, RunStarted):
+            self._estimate.start_video()
+            if reply.device != self._device:
+                self._device = reply.device
+                say(f"  Model {self._model} on {reply.device}")
         self._display.show(reply)

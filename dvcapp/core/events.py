@@ -1,38 +1,61 @@
 """What a video's runs and revisions add up to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from dvcapp.core.records import Draft, Event, Revision, Run, Status
+from dvcapp.core.records import Draft, Event, Fate, Revision, Run, Status
+
+_SAME_SPAN_IOU = 0.8
 
 
 def latest_run(runs: Sequence[Run]) -> Run | None:
     """Return the newest finished run or, failing that, the newest that drafted anything."""
-    candidates = [run for run in runs if run.finished] or [run for run in runs if run.drafts]
+    whole = [run for run in runs if not run.suggests]
+    candidates = [run for run in whole if run.finished] or [run for run in whole if run.drafts]
     return candidates[-1] if candidates else None
 
 
-def current_events(runs: Sequence[Run], revisions: Iterable[Revision]) -> list[Event]:
+def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[Event]:
     """Return one annotator's events and the drafts still awaiting them, in start order.
 
-    Both arguments go from oldest to newest. A new draft that repeats one already decided on
+    Both arguments go from oldest to newest. A new draft that repeats one already worked on
     is left out, so running the same model again does not bring back finished work.
     """
     drafts = {draft.id: draft for run in runs for draft in run.drafts}
     latest = {revision.event_id: revision for revision in revisions}
-    events = [_event(r, drafts.get(r.draft_id or "")) for r in latest.values()]
-    decided = {(event.draft.span, event.draft.text) for event in events if event.draft}
+    events = [
+        _event(revision, drafts.get(revision.draft_id or ""))
+        for revision in latest.values()
+        if revision.fate is not Fate.REPLACED
+    ]
+    # An event that began as a draft has that draft's id, even after it takes a suggestion.
+    sources = (drafts.get(key or "") for r in revisions for key in (r.event_id, r.draft_id))
+    touched = {(draft.span, draft.text) for draft in sources if draft}
     events += [
         Event(draft.id, draft.span, draft.text, Status.DRAFT, draft)
         for draft in _offered(runs)
-        if (draft.span, draft.text) not in decided
+        if (draft.span, draft.text) not in touched
     ]
-    return sorted(events, key=lambda event: (event.span, event.id))
+    return sorted(events, key=lambda event: (event.span.start_us, event.span.end_us, event.id))
+
+
+def suggestions_for(event: Event, runs: Sequence[Run]) -> list[Draft]:
+    """Return the other captions on offer for about this span, the latest request's first."""
+    found = {
+        draft.text: draft
+        for run in reversed(runs)
+        if run.suggests
+        for draft in run.drafts
+        if draft.span.iou(event.span) >= _SAME_SPAN_IOU and draft.text != event.text
+    }
+    return list(found.values())
 
 
 def _offered(runs: Sequence[Run]) -> list[Draft]:
     """A finished run replaces the drafts on offer; an unfinished one, those it has got past."""
     offered: list[Draft] = []
     for run in runs:
+        if run.suggests:
+            continue
         if run.finished:
             offered = list(run.drafts)
         elif run.drafts:
@@ -42,12 +65,15 @@ def _offered(runs: Sequence[Run]) -> list[Draft]:
 
 
 def _event(revision: Revision, draft: Draft | None) -> Event:
-    if revision.removed:
+    if revision.fate is Fate.REJECTED:
         status = Status.REJECTED
+    elif revision.fate is Fate.OPEN:
+        status = Status.DRAFT
     elif draft is None:
         status = Status.WRITTEN
     elif (revision.span, revision.text) == (draft.span, draft.text):
         status = Status.ACCEPTED
     else:
         status = Status.EDITED
-    return Event(revision.event_id, revision.span, revision.text, status, draft)
+    span, text = revision.span, revision.text
+    return Event(revision.event_id, span, text, status, draft, revision.flag, revision.origins)

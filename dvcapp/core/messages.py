@@ -23,6 +23,17 @@ class AnalyzeJob:
     checkpoint: Path
     machine: Machine
     spans: tuple[Span, ...] | None = None  # in place of the proposer's
+    detail: int = 0  # above 0 for finer proposals, below for coarser
+    taken: tuple[Span, ...] = ()  # decided events, which proposals should not repeat
+
+
+@dataclass(frozen=True)
+class SuggestJob:
+    source: Path  # the video
+    checkpoint: Path
+    machine: Machine
+    span: Span
+    known: tuple[str, ...]  # captions that the suggestions should differ from
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,11 @@ class RunStarted:
 
 
 @dataclass(frozen=True)
+class Strength:
+    values: tuple[float, ...]  # of the proposer's case for a boundary at each second, 0 to 1
+
+
+@dataclass(frozen=True)
 class Finished:
     pass
 
@@ -66,6 +82,6 @@ class Failed:
     error: UserError
 
 
-Job = AnalyzeJob | TrainJob
+Job = AnalyzeJob | SuggestJob | TrainJob
 Ending = Finished | Cancelled | Failed  # exactly one of these ends every job
-Reply = Progress | Notice | RunStarted | Draft | Ending
+Reply = Progress | Notice | RunStarted | Strength | Draft | Ending

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import Literal
 
 from dvcapp.core.time import Span
 
@@ -58,6 +59,15 @@ class Run:
     provenance: Mapping[str, object]
     finished: bool
     drafts: tuple[Draft, ...]  # in start order
+    suggests: bool = False  # its drafts are other captions for one span, and never become events
+    strength: tuple[float, ...] = ()  # of the proposer's case for a boundary, at each second
+
+
+class Fate(StrEnum):
+    KEPT = "kept"
+    REJECTED = "rejected"
+    OPEN = "open"  # flagged or changed in bulk, but still to be reviewed
+    REPLACED = "replaced"  # by its halves, or by the event that it was merged into
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,17 @@ class Revision:
     span: Span
     text: str
     draft_id: str | None
-    removed: bool = False
+    fate: Fate = Fate.KEPT
+    flag: str | None = None  # the note of a flagged event, which may be empty
+    origins: tuple[str, ...] = ()  # the events that it was split or merged from
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What an annotator has concluded about a whole video."""
+
+    state: Literal["finished", "skipped", "reopened"]
+    reason: str = ""
 
 
 class Status(StrEnum):
@@ -88,6 +108,8 @@ class Event:
     text: str
     status: Status
     draft: Draft | None
+    flag: str | None = None
+    origins: tuple[str, ...] = ()
 
     @property
     def is_label(self) -> bool:
@@ -103,6 +125,7 @@ class Caption:
     text: str
     status: Status
     annotator: str | None
+    flag: str | None = None
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,11 @@ class Span:
     def overlap_us(self, other: "Span") -> int:
         return max(0, min(self.end_us, other.end_us) - max(self.start_us, other.start_us))
 
+    def iou(self, other: "Span") -> float:
+        """Return the overlap as a share of the time that the two cover together."""
+        shared_us = self.overlap_us(other)
+        return shared_us and shared_us / (self.length_us + other.length_us - shared_us)
+
     def centres(self, count: int) -> list[int]:
         """Return the middles of `count` equal parts."""
         return [self.start_us + self.length_us * (2 * n + 1) // (2 * count) for n in range(count)]

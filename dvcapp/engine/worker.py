@@ -15,6 +15,8 @@ from dvcapp.core.messages import (
     Progress,
     Reply,
     RunStarted,
+    SuggestJob,
+    TrainJob,
 )
 from dvcapp.core.protocols import CancelledError
 from dvcapp.engine.analysis import Analyzer
@@ -47,23 +49,31 @@ class Worker:
     def run(self, job: Job, send: Callable[[Reply], None], cancelled: Callable[[], bool]) -> Ending:
         channel = _Channel(send, cancelled)
         try:
-            if isinstance(job, AnalyzeJob):
-                self._analyze(job, channel)
-            else:
+            if isinstance(job, TrainJob):
                 train(job, channel)
+            else:
+                self._analyze(job, channel)
         except CancelledError:
             return Cancelled()
         except UserError as error:
             return Failed(error)
         return Finished()
 
-    def _analyze(self, job: AnalyzeJob, channel: _Channel) -> None:
+    def _analyze(self, job: AnalyzeJob | SuggestJob, channel: _Channel) -> None:
         media = probe(job.source)
         wanted = job.checkpoint, job.checkpoint.stat().st_mtime_ns, job.machine
         if self._loaded is None or self._loaded[0] != wanted:
             self._loaded = None  # free the old model first
             self._loaded = wanted, Analyzer(job.checkpoint, job.machine, channel)
         analyzer = self._loaded[1]
-        channel.send(RunStarted(analyzer.device, analyzer.provenance))
-        for draft in analyzer.drafts(media, job.spans, channel):
+        channel.send(RunStarted(analyzer.device, analyzer.provenance(job)))
+        if isinstance(job, SuggestJob):
+            drafts = analyzer.suggestions(media, job, channel)
+        elif job.spans is not None:
+            drafts = analyzer.drafts(media, job.spans, channel)
+        else:
+            spans, strength = analyzer.propose(media, job, channel)
+            channel.send(strength)
+            drafts = analyzer.drafts(media, spans, channel)
+        for draft in drafts:
             channel.send(draft)

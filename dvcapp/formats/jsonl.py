@@ -15,6 +15,7 @@ def write(videos: Sequence[CaptionedVideo]) -> str:
             "caption": caption.text,
             "status": caption.status,
             "annotator": caption.annotator,
+            **({} if caption.flag is None else {"flag": caption.flag}),
         }
         for video in videos
         for caption in video.captions

@@ -18,13 +18,18 @@ _JITTER_S = 0.01  # timestamps wander this much without there being a gap
 
 
 def sound_blocks(
-    media: Media, rate_hz: int, channels: int, block: int, start_us: int = 0
+    media: Media,
+    rate_hz: int,
+    channels: int,
+    block: int,
+    start_us: int = 0,
+    end_us: int | None = None,
 ) -> Iterator[Samples]:
-    """Yield `block` samples at a time, from `start_us` to the end of the picture.
+    """Yield `block` samples at a time, from `start_us` to `end_us` or the picture's end.
 
     Wherever the file has no sound, the samples are zero, so counting them gives the time.
     """
-    remaining = round((media.duration_us - start_us) * rate_hz / SECOND_US)
+    remaining = round(((end_us or media.duration_us) - start_us) * rate_hz / SECOND_US)
     pieces = _gapless(media, rate_hz, channels, start_us)
     pending = np.zeros((0, channels), np.float32)
     while remaining > 0:
@@ -65,7 +70,7 @@ def _timed(
     if not media.has_sound:
         return
     with open_container(media.path) as container:
-        stream = next(sound for sound in container.streams.audio if sound.codec_context is not None)
+        stream = container.streams[media.tracks[media.track].stream]
         if start_us > _PREROLL_US:
             with suppress(av.FFmpegError):  # then decode from the start instead
                 container.seek(media.origin_us + start_us - _PREROLL_US)

@@ -1,9 +1,10 @@
 """Decoding the frame that shows at a given time."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import av
 import numpy as np
@@ -14,27 +15,42 @@ from dvcapp.core.errors import UserError
 from dvcapp.media.container import COPY_AGAIN, decoded, open_container, packets
 from dvcapp.media.probe import Media, picture_stream
 
-Picture = NDArray[np.uint8]  # [height, width, 3], RGB
+Picture = NDArray[np.uint8]  # [height, width, channels]
+
+# In these, a frame marked as no reference is never needed by another. HEVC does not promise that.
+_SKIPPING_CODECS = ("h264", "mpeg2video")
 
 
 @dataclass(frozen=True)
-class _Decoded:
+class Frame:
     index: int
-    frame: av.VideoFrame
+    stored: av.VideoFrame  # as decoded: not yet upright, scaled or RGB
 
 
 class FrameReader:
     """Exact frames by number. Reading forwards is cheap. Use one reader per thread."""
 
-    def __init__(self, media: Media) -> None:
+    def __init__(self, media: Media, *, cache_bytes: int = 0, rough: bool = False) -> None:
+        """A `rough` reader leaves half the cores alone, and its pictures are fit for thumbnails."""
         self.media = media
         self._container = open_container(media.path)
         self._stream = picture_stream(self._container, media.path)
         self._stream.thread_type = "AUTO"
+        if rough:
+            self._stream.codec_context.thread_count = max(1, (os.cpu_count() or 1) // 2)
+            self._stream.codec_context.options["skip_loop_filter"] = "all"
+        # AVI stamps H.264 in decoding order, so there frames are counted from the keyframe.
+        self._counted = self._container.format.name == "avi" and self._stream.name == "h264"
+        self._skips = self._stream.name in _SKIPPING_CODECS and self._container.format.name != "avi"
         self._reformatter = VideoReformatter()
-        self._frames: Iterator[_Decoded] = iter(())
-        self._current: _Decoded | None = None
-        self._ahead: _Decoded | None = None
+        self._frames: Iterator[Frame] = iter(())
+        self._current: Frame | None = None
+        self._ahead: Frame | None = None
+        self._needed_from = 0  # earlier frames are decoded only if later ones refer to them
+        self._skipped_to = -1  # the last frame that may have been left out since the last seek
+        self._cache: dict[int, Frame] = {}
+        self._cache_bytes = cache_bytes
+        self.capacity = 0  # of the cache, in frames; known once one has been decoded
 
     def __enter__(self) -> Self:
         return self
@@ -43,71 +59,112 @@ class FrameReader:
         self.close()
 
     def close(self) -> None:
-        self._frames = iter(())
+        self._frames, self._cache = iter(()), {}
         self._container.close()
 
     def picture(self, index: int, size: tuple[int, int] | None = None) -> Picture:
-        """Return frame `index`, upright and scaled to `size` (width, height).
+        """Return frame `index` in RGB, upright and scaled to `size` (width, height)."""
+        return self.rgb(self.frame(index), size or self.media.size)
 
-        A frame lost to damage is stood in for by its neighbour, as a player would.
-        """
-        width, height = size or self.media.size
+    def rgb(self, frame: Frame, size: tuple[int, int]) -> Picture:
+        return self.pixels(frame, size, "rgb24", "BICUBIC")
+
+    def pixels(self, frame: Frame, size: tuple[int, int], layout: str, method: str) -> Picture:
         turns = self.media.quarter_turns
-        if turns % 2:
-            width, height = height, width
-        frame = self._reformatter.reformat(
-            self._decode(index), width, height, "rgb24", interpolation="BICUBIC"
-        )
-        return np.ascontiguousarray(np.rot90(frame.to_ndarray(), turns), dtype=np.uint8)
+        width, height = size[::-1] if turns % 2 else size
+        made = self._reformatter.reformat(frame.stored, width, height, layout, interpolation=method)
+        return np.ascontiguousarray(np.rot90(made.to_ndarray(), turns), dtype=np.uint8)
 
-    def _decode(self, index: int) -> av.VideoFrame:
-        current = self._current
-        if (
-            current is None
-            or index < current.index
-            or self._keyframe_before(index) > self._keyframe_before(current.index + 1)
-        ):
+    def frame(
+        self, index: int, *, behind: int = 0, give_up: Callable[[], bool] = lambda: False
+    ) -> Frame:
+        """Decode up to frame `index`, caching it and that many frames `behind` it.
+
+        A frame lost to damage is stood in for by its neighbour, as a player would. On
+        `give_up`, the frame reached so far is returned.
+        """
+        if index in self._cache:
+            return self._cache[index]
+        self._needed_from = max(0, index - behind)
+        if self._must_seek(index):
             self._seek(index)
-        while self._current is not None and self._current.index < index:
+        while self._current is not None:
+            self._remember(self._current, index)
+            if self._current.index >= index or give_up():
+                break
             self._ahead = self._ahead or next(self._frames, None)
             if self._ahead is None or self._ahead.index > index:
                 break
             self._current, self._ahead = self._ahead, None
         if self._current is None:
             raise UserError(self.media.path, "its pictures cannot be decoded", COPY_AGAIN)
-        return self._current.frame
+        return self._current
 
-    def _keyframe_before(self, index: int) -> int:
+    def keyframe(self, index: int) -> Frame:
+        """Return quickly a frame at or before `index`: a cached one, or else its keyframe."""
+        if index in self._cache:
+            return self._cache[index]
+        self._needed_from = 0
+        self._seek(index, alone=True)
+        found, self._current = self._current, None
+        return found or self.frame(index)
+
+    def group_of(self, index: int) -> int:
+        """Return the number of the keyframe that frame `index` is decoded from."""
         pts = self.media.pts[min(index, len(self.media.pts) - 1)]
         return max(0, int(np.searchsorted(self.media.keyframes[:, 0], pts, side="right")) - 1)
 
-    def _seek(self, index: int) -> None:
+    def _must_seek(self, index: int) -> bool:
+        current = self._current
+        return (
+            current is None
+            or index < current.index
+            or current.index < index <= self._skipped_to
+            or self.group_of(index) > self.group_of(current.index + 1)
+        )
+
+    def _remember(self, frame: Frame, wanted: int) -> None:
+        if self._cache_bytes and frame.index >= self._needed_from:
+            self.capacity = self._cache_bytes // sum(p.buffer_size for p in frame.stored.planes)
+            self._cache[frame.index] = frame
+            while len(self._cache) > self.capacity:
+                low, high = min(self._cache), max(self._cache)
+                del self._cache[low if wanted - low > high - wanted or high <= wanted else high]
+
+    def _seek(self, index: int, *, alone: bool = False) -> None:
         """Land at or before `index`. Containers index by either timestamp, and some land late."""
-        key = self._keyframe_before(index)
+        key = self.group_of(index)
         keyframes = self.media.keyframes
         for target in (*keyframes[key], keyframes[max(0, key - 1), 1], keyframes[0, 1] - 1):
             try:
                 self._container.seek(int(target), stream=self._stream)
             except av.FFmpegError:
                 continue
-            self._frames = self._numbered()
+            self._frames, self._skipped_to = self._numbered(alone), -1
             self._current, self._ahead = next(self._frames, None), None
             if self._current is not None and self._current.index <= index:
                 return
 
-    def _numbered(self) -> Iterator[_Decoded]:
-        """Decode from the next keyframe on, and give each frame its number."""
+    def _numbered(self, alone: bool) -> Iterator[Frame]:
+        """Decode from the next keyframe on, or that one `alone`, and number each frame."""
         source = packets(self._container, self._stream)
         first = next((packet for packet in source if packet.is_keyframe), None)
         if first is None:
             return
-        start = first.dts if first.pts is None else first.pts
-        # AVI stamps H.264 in decoding order, so there frames are counted from the keyframe.
-        counted = self._container.format.name == "avi" and self._stream.name == "h264"
-        index = int(np.searchsorted(self.media.pts, start or 0)) - 1
-        for frame in decoded(self._stream, chain([first], source)):
-            if counted or frame.pts is None:
-                index += 1
-            else:
-                index = int(np.searchsorted(self.media.pts, frame.pts))
-            yield _Decoded(index, frame)
+        index = self._number((first.dts if first.pts is None else first.pts) or 0) - 1
+        wanted = map(self._marked, chain([first], () if alone else source))
+        for frame in decoded(self._stream, wanted):
+            index = index + 1 if self._counted or frame.pts is None else self._number(frame.pts)
+            yield Frame(index, frame)
+
+    def _marked(self, packet: "av.Packet[Any]") -> "av.Packet[Any]":
+        """Tell the decoder whether it may leave out the packet that it is about to get."""
+        if self._skips:
+            number = self._needed_from if packet.pts is None else self._number(packet.pts)
+            early = number < self._needed_from
+            self._stream.codec_context.skip_frame = "NONREF" if early else "DEFAULT"
+            self._skipped_to = max(self._skipped_to, number if early else -1)
+        return packet
+
+    def _number(self, pts: int) -> int:
+        return int(self.media.pts.searchsorted(pts))

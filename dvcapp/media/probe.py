@@ -6,16 +6,26 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.time import SECOND_US, clock_text
+from dvcapp.core.time import SECOND_US, Span, clock_text
+from dvcapp.media import cache
 from dvcapp.media.container import COPY_AGAIN, decoded, open_container, packets
 
 _FINGERPRINT_BYTES = 1 << 20
+_ROUNDING_US = 500  # files and people give times to the millisecond
+_SLOW_FRAMES = 20_000  # an index this long is worth caching
+
+
+@dataclass(frozen=True)
+class Track:
+    stream: int  # its number in the file
+    title: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +36,8 @@ class Media:
     fingerprint: str
     size: tuple[int, int]  # width and height as displayed
     quarter_turns: int  # anticlockwise, to stand a decoded picture upright
-    has_sound: bool
+    tracks: tuple[Track, ...]  # of sound
+    track: int  # the one that is heard, as an index into `tracks`
     duration_us: int
     origin_us: int  # the file's own timestamp of the first displayed frame
     times_us: NDArray[np.int64]  # of every frame, ascending from 0
@@ -34,9 +45,24 @@ class Media:
     keyframes: NDArray[np.int64]  # [n, 2]: presentation and decoding timestamp
     warning: str | None  # set when the file breaks off early
 
+    @property
+    def has_sound(self) -> bool:
+        return bool(self.tracks)
+
     def index_at(self, time_us: int) -> int:
         """Return the number of the frame that is showing at `time_us`."""
         return max(0, int(np.searchsorted(self.times_us, time_us, side="right")) - 1)
+
+    def frame_span(self, index: int) -> Span:
+        """Return when a frame appears and goes."""
+        start_us, end_us, *_ = *self.times_us[index : index + 2], self.duration_us
+        return Span(int(start_us), int(end_us))
+
+    def settled(self, time_us: int) -> int:
+        """Return the frame boundary that a rounded time stands for, or else the time itself."""
+        frame = self.frame_span(self.index_at(time_us))
+        near = (t for t in (frame.start_us, frame.end_us) if abs(t - time_us) <= _ROUNDING_US)
+        return next(near, time_us)
 
 
 def probe(path: Path) -> Media:
@@ -46,7 +72,12 @@ def probe(path: Path) -> Media:
         size, quarter_turns = _geometry(container, stream, path)
     with open_container(path) as container:
         stream = picture_stream(container, path)
-        pts, keyframes, last_ticks = _index(container, stream, path)
+        identity = fingerprint(path)
+        name = f"index-{path.stat().st_mtime_ns}"
+        index = cache.load(identity, name) or _index(container, stream, path, identity, name)
+        pts, keyframes, last_ticks = index["pts"], index["keyframes"], int(index["last_ticks"])
+        sounds = [sound for sound in container.streams.audio if sound.codec_context is not None]
+        usual = (n for n, sound in enumerate(sounds) if sound.disposition & Disposition.default)
         tick_us = float((stream.time_base or 1) * SECOND_US)
         times_us = np.round((pts - pts[0]) * tick_us).astype(np.int64)
         usual_us = int(np.median(np.diff(times_us))) if len(pts) > 1 else SECOND_US // 25
@@ -61,10 +92,11 @@ def probe(path: Path) -> Media:
             warning = str(UserError(path, cause, "Copy or download it again to get the rest."))
         return Media(
             path=path,
-            fingerprint=_fingerprint(path),
+            fingerprint=identity,
             size=size,
             quarter_turns=quarter_turns,
-            has_sound=any(sound.codec_context is not None for sound in container.streams.audio),
+            tracks=tuple(Track(s.index, _title(n, s)) for n, s in enumerate(sounds, 1)),
+            track=next(usual, 0),
             duration_us=duration_us,
             origin_us=round(int(pts[0]) * tick_us),
             times_us=times_us,
@@ -98,8 +130,8 @@ def _geometry(
 
 
 def _index(
-    container: InputContainer, stream: VideoStream, path: Path
-) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+    container: InputContainer, stream: VideoStream, path: Path, identity: str, name: str
+) -> cache.Arrays:
     """Return the frames' timestamps, the keyframes' and the last frame's length, in ticks."""
     lengths: dict[int, int] = {}
     keyframes: list[tuple[int, int]] = []
@@ -114,7 +146,18 @@ def _index(
     if not lengths:
         raise UserError(path, "its pictures carry no times", "Convert it to an MP4 file.")
     ordered = np.array(sorted(lengths), dtype=np.int64)
-    return ordered, np.array(sorted(keyframes), dtype=np.int64), lengths[int(ordered[-1])]
+    index = {
+        "pts": ordered,
+        "keyframes": np.array(sorted(keyframes), dtype=np.int64),
+        "last_ticks": np.array(lengths[int(ordered[-1])]),
+    }
+    return cache.store(identity, name, index) if len(ordered) > _SLOW_FRAMES else index
+
+
+def _title(number: int, sound: AudioStream) -> str:
+    language = sound.language if sound.language != "und" else None
+    facts = sound.metadata.get("title"), language, sound.codec_context.layout.name
+    return f"Track {number} ({', '.join(filter(None, facts))})"
 
 
 def _promised_us(container: InputContainer, stream: VideoStream) -> int:
@@ -132,7 +175,7 @@ def _promised_us(container: InputContainer, stream: VideoStream) -> int:
         return container.duration or 0
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     """Hash the size and three samples, which tells videos apart without reading gigabytes."""
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())

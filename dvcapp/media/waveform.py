@@ -1,20 +1,56 @@
 """A video's sound, reduced to what a timeline can draw."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dvcapp.media.audio import sound_blocks
+from dvcapp.core.time import SECOND_US
+from dvcapp.media import cache
+from dvcapp.media.audio import Samples, sound_blocks
 from dvcapp.media.probe import Media
 
 PEAKS_PER_SECOND = 100
+COLUMNS_PER_SECOND = 25
 _RATE_HZ = 16_000
-_BLOCK_S = 20
+_PART_S = 60
+_WINDOW = _RATE_HZ // COLUMNS_PER_SECOND
+# The first bin of each band: one bin wide at the bottom, and ever wider up to 8 kHz.
+_BAND_STARTS = np.unique(np.geomspace(12, _WINDOW / 2 + 10, 56).astype(int))[:-1] - 10
+BANDS = len(_BAND_STARTS)
+_RANGE_DB = 80
 
 
-def peak_blocks(media: Media) -> Iterator[NDArray[np.float32]]:
-    """Yield the loudest sample of each hundredth of a second, a stretch at a time."""
-    for block in sound_blocks(media, _RATE_HZ, 1, _BLOCK_S * _RATE_HZ):
-        starts = np.arange(0, len(block), _RATE_HZ // PEAKS_PER_SECOND)
-        yield np.maximum.reduceat(np.abs(block[:, 0]), starts)
+@dataclass(frozen=True, eq=False)
+class SoundPart:
+    start_s: int
+    peaks: NDArray[np.float32]  # the loudest sample of each hundredth of a second
+    spectrogram: NDArray[np.uint8]  # [columns, bands]; 255 is full scale
+
+
+def sound_parts(media: Media) -> Iterator[SoundPart]:
+    """Yield the sound a minute at a time, from the cache as far as it has been read before."""
+    blocks: Iterator[Samples] | None = None
+    for start_us in range(0, media.duration_us, _PART_S * SECOND_US):
+        start_s = start_us // SECOND_US
+        name = f"sound-{media.track}-{start_s}"
+        if (arrays := cache.load(media.fingerprint, name)) is not None:
+            blocks = None
+        else:
+            blocks = blocks or sound_blocks(media, _RATE_HZ, 1, _PART_S * _RATE_HZ, start_us)
+            if (block := next(blocks, None)) is None:  # less than one sample was left
+                return
+            arrays = cache.store(media.fingerprint, name, _reduced(block[:, 0]))
+        yield SoundPart(start_s, arrays["peaks"], arrays["spectrogram"])
+
+
+def _reduced(samples: NDArray[np.float32]) -> cache.Arrays:
+    starts = np.arange(0, len(samples), _RATE_HZ // PEAKS_PER_SECOND)
+    windows = np.pad(samples, (0, -len(samples) % _WINDOW)).reshape(-1, _WINDOW)
+    bins = np.abs(np.fft.rfft(windows * np.hanning(_WINDOW).astype(np.float32))) * 4 / _WINDOW
+    decibels = 20 * np.log10(np.maximum.reduceat(bins, _BAND_STARTS, axis=1) + 1e-9)
+    return {
+        "peaks": np.maximum.reduceat(np.abs(samples), starts),
+        "spectrogram": (255 * (1 + decibels / _RANGE_DB).clip(0, 1)).astype(np.uint8),
+    }

@@ -22,6 +22,7 @@ class ProposalScores:
 
 
 def temporal_iou(first: Span, second: Span) -> float:
+    """Unlike `Span.iou`, this has the evaluator's epsilon, which decides ties at a threshold."""
     overlap_us = first.overlap_us(second)
     return overlap_us / (first.length_us + second.length_us - overlap_us + 1e-2)
 

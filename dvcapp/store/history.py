@@ -1,15 +1,16 @@
 """What people have done. Undo and redo are added to the record too, so they survive restarts."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, select, true
 
-from dvcapp.core.records import Revision, new_id
+from dvcapp.core.records import Event, Fate, Revision, Verdict, new_id
 from dvcapp.core.time import Span
 from dvcapp.store.database import Database, now
-from dvcapp.store.schema import annotator, edit, revision
+from dvcapp.store.schema import annotator, edit, revision, verdict
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,19 @@ class Change:
     """An edit that can be undone or redone."""
 
     id: str
-    video_id: str
     label: str
-    event_id: str  # of its first revision
+    video_ids: tuple[str, ...]
+    event_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One entry in an event's history."""
+
+    time: str  # ISO 8601
+    label: str
+    revision: Revision
+    undone: bool
 
 
 _marker = edit.alias("marker")
@@ -33,9 +44,27 @@ def _by(name: str) -> ColumnElement[bool]:
     return edit.c.annotator_id == identity
 
 
-def _changes(name: str) -> Select[Any, Any, Any, Any]:
-    columns = edit.c.id, edit.c.video_id, edit.c.label, revision.c.event_id
-    return select(*columns).join(revision, revision.c.edit_id == edit.c.id).where(_by(name))
+def _changes(name: str) -> Select[Any, Any, Any]:
+    return select(edit.c.id, edit.c.video_id, edit.c.label).where(
+        _by(name), edit.c.kind == "change"
+    )
+
+
+def _first_change(connection: Connection, query: Select[Any, Any, Any]) -> Change | None:
+    row = connection.execute(query.limit(1)).first()
+    if row is None:
+        return None
+    mine = select(revision.c.event_id, revision.c.video_id).where(revision.c.edit_id == row.id)
+    touched = connection.execute(mine.order_by(revision.c.position)).all()
+    video_ids = dict.fromkeys([row.video_id, *(each.video_id for each in touched)])
+    return Change(row.id, row.label, tuple(video_ids), tuple(each.event_id for each in touched))
+
+
+def _revision(row: Row[Any]) -> Revision:
+    span = Span(row.start_us, row.end_us)
+    return Revision(
+        row.event_id, span, row.text, row.draft_id, Fate(row.fate), row.flag, tuple(row.origins)
+    )
 
 
 class History:
@@ -50,26 +79,73 @@ class History:
 
     def revisions(self, video_id: str, name: str) -> list[Revision]:
         """Return an annotator's revisions of a video that are not undone, oldest first."""
+        return self.by_video(name, video_id)[video_id]
+
+    def by_video(self, name: str, only: str | None = None) -> defaultdict[str, list[Revision]]:
+        """Return what `revisions` does, for every video or for one."""
         query = (
             select(revision)
             .join(edit, revision.c.edit_id == edit.c.id)
-            .where(revision.c.video_id == video_id, _by(name), _stands)
+            .where(true() if only is None else revision.c.video_id == only, _by(name), _stands)
             .order_by(edit.c.counter)
         )
         with self._database.reading() as connection:
-            return [
-                Revision(r.event_id, Span(r.start_us, r.end_us), r.text, r.draft_id, r.removed)
-                for r in connection.execute(query)
-            ]
+            rows = connection.execute(query).all()
+        found = defaultdict[str, list[Revision]](list)
+        for row in rows:
+            found[row.video_id].append(_revision(row))
+        return found
+
+    def verdicts(self, name: str, only: str | None = None) -> dict[str, Verdict]:
+        """Return an annotator's last standing verdict on each video that has one."""
+        query = (
+            select(edit.c.video_id, verdict.c.state, verdict.c.reason)
+            .join(verdict)
+            .where(true() if only is None else edit.c.video_id == only, _by(name), _stands)
+            .order_by(edit.c.counter)
+        )
+        with self._database.reading() as connection:
+            return {r.video_id: Verdict(r.state, r.reason) for r in connection.execute(query)}
+
+    def steps(self, video_id: str, name: str, event: Event) -> list[Step]:
+        """Return an event's past and that of its origins, undone steps too, oldest first."""
+        query = (
+            select(revision, edit.c.time, edit.c.label, _stands.label("stands"))
+            .join(edit, revision.c.edit_id == edit.c.id)
+            .where(revision.c.video_id == video_id, _by(name), revision.c.fate != Fate.REPLACED)
+        )
+        rows: list[Row[Any]] = []
+        wanted, known = {event.id}, set[str]()
+        with self._database.reading() as connection:
+            while wanted:
+                found = query.add_columns(edit.c.counter).where(revision.c.event_id.in_(wanted))
+                rows += connection.execute(found)
+                known |= wanted
+                wanted = {origin for row in rows for origin in row.origins} - known
+        rows.sort(key=lambda row: (row.counter, row.start_us))
+        return [Step(row.time, row.label, _revision(row), not row.stands) for row in rows]
 
     def record(self, name: str, video_id: str, label: str, revisions: Sequence[Revision]) -> None:
         """Save one action, all or nothing."""
+        self.record_across(name, label, [(video_id, each) for each in revisions])
+
+    def record_across(
+        self, name: str, label: str, revisions: Sequence[tuple[str, Revision]]
+    ) -> None:
+        """Save one action on any number of videos; each revision comes with its video's id."""
+        with self._database.writing() as connection:
+            edit_id = _append(connection, name, revisions[0][0], "change", label, None)
+            rows = [
+                {**asdict(each), **asdict(each.span)}
+                | {"id": new_id(), "edit_id": edit_id, "video_id": video_id, "position": position}
+                for position, (video_id, each) in enumerate(revisions)
+            ]
+            connection.execute(insert(revision), rows)
+
+    def conclude(self, name: str, video_id: str, label: str, conclusion: Verdict) -> None:
         with self._database.writing() as connection:
             edit_id = _append(connection, name, video_id, "change", label, None)
-            for each in revisions:
-                fields = asdict(each)
-                fields.update(fields.pop("span"), id=new_id(), edit_id=edit_id, video_id=video_id)
-                connection.execute(insert(revision), fields)
+            connection.execute(insert(verdict).values(edit_id=edit_id, **asdict(conclusion)))
 
     def next_undo(self, name: str) -> Change | None:
         with self._database.reading() as connection:
@@ -91,8 +167,7 @@ class History:
 
 def _next_undo(connection: Connection, name: str) -> Change | None:
     query = _changes(name).where(_stands).order_by(edit.c.counter.desc())
-    row = connection.execute(query.limit(1)).first()
-    return Change(*row) if row else None
+    return _first_change(connection, query)
 
 
 def _next_redo(connection: Connection, name: str) -> Change | None:
@@ -107,13 +182,12 @@ def _next_redo(connection: Connection, name: str) -> Change | None:
         .where(~_stands)
         .order_by(undoing.c.counter.desc())
     )
-    row = connection.execute(query.limit(1)).first()
-    return Change(*row) if row else None
+    return _first_change(connection, query)
 
 
 def _mark(connection: Connection, name: str, kind: str, change: Change | None) -> Change | None:
     if change is not None:
-        _append(connection, name, change.video_id, kind, change.label, change.id)
+        _append(connection, name, change.video_ids[0], kind, change.label, change.id)
     return change
 
 

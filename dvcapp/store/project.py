@@ -1,11 +1,13 @@
 """A project: one SQLite file of videos, drafts and edits."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.events import current_events
 from dvcapp.core.records import Event, Video
+from dvcapp.core.summary import Summary, summarise
 from dvcapp.store.database import Database
 from dvcapp.store.history import History
 from dvcapp.store.runs import Runs
@@ -46,3 +48,19 @@ class Project:
 
     def events(self, video_id: str, annotator: str) -> list[Event]:
         return current_events(self.runs.of(video_id), self.history.revisions(video_id, annotator))
+
+    def all_events(self, annotator: str) -> dict[str, list[Event]]:
+        """Return the events of each video that has any."""
+        runs, revisions = self.runs.by_video(), self.history.by_video(annotator)
+        return {key: current_events(runs[key], revisions[key]) for key in {*runs, *revisions}}
+
+    def summaries(self, videos: Sequence[Video], annotator: str) -> dict[str, Summary]:
+        only = videos[0].id if len(videos) == 1 else None
+        runs, revisions = self.runs.by_video(only), self.history.by_video(annotator, only)
+        verdicts = self.history.verdicts(annotator, only)
+        return {
+            v.id: summarise(
+                v, runs[v.id], current_events(runs[v.id], revisions[v.id]), verdicts.get(v.id)
+            )
+            for v in videos
+        }

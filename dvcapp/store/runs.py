@@ -1,16 +1,17 @@
 """What models have drafted. Rows are only ever added."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
-from sqlalchemy import Row, func, insert, select
+from sqlalchemy import Row, func, insert, select, true
 
 from dvcapp.core.messages import RunStarted
 from dvcapp.core.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.time import Span
 from dvcapp.store.database import Database, now
-from dvcapp.store.schema import draft, outcome, run
+from dvcapp.store.schema import draft, outcome, run, strength
 
 Result = Literal["finished", "cancelled", "failed"]
 
@@ -19,7 +20,15 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def start(self, video_id: str, request: str, model: str, started: RunStarted) -> str:
+    def start(
+        self,
+        video_id: str,
+        request: str,
+        model: str,
+        started: RunStarted,
+        *,
+        suggests: bool = False,
+    ) -> str:
         """Add a run and return its id. It counts as unfinished until `end` says otherwise."""
         run_id = new_id()
         counter = select(func.count()).where(run.c.video_id == video_id).scalar_subquery()
@@ -30,6 +39,7 @@ class Runs:
                     video_id=video_id,
                     counter=counter,
                     time=now(),
+                    suggests=suggests,
                     request=request,
                     model=model,
                     device=started.device,
@@ -37,6 +47,10 @@ class Runs:
                 )
             )
         return run_id
+
+    def add_strength(self, run_id: str, values: Sequence[float]) -> None:
+        with self._database.writing() as connection:
+            connection.execute(insert(strength).values(run_id=run_id, seconds=values))
 
     def add_draft(self, run_id: str, record: Draft) -> None:
         with self._database.writing() as connection:
@@ -58,24 +72,37 @@ class Runs:
             )
 
     def last_finished_request(self, video_id: str) -> str | None:
-        query = select(run.c.request).join(outcome).order_by(run.c.counter.desc())
+        query = select(run.c.request).join(outcome).where(~run.c.suggests)
         with self._database.reading() as connection:
             found = query.where(run.c.video_id == video_id, outcome.c.result == "finished")
-            return connection.execute(found.limit(1)).scalar()
+            return connection.execute(found.order_by(run.c.counter.desc()).limit(1)).scalar()
 
     def of(self, video_id: str) -> list[Run]:
         """Return a video's runs, oldest first."""
-        mine = run.c.video_id == video_id
-        runs = select(run, outcome.c.result).outerjoin(outcome).where(mine).order_by(run.c.counter)
-        in_order = select(draft).join(run).where(mine).order_by(draft.c.start_us, draft.c.end_us)
-        drafts = defaultdict(list)
+        return self.by_video(video_id)[video_id]
+
+    def by_video(self, only: str | None = None) -> defaultdict[str, list[Run]]:
+        """Return every video's runs, or those of one, oldest first."""
+        mine = true() if only is None else run.c.video_id == only
+        runs = select(run, outcome.c.result, strength.c.seconds).select_from(run)
+        runs = runs.outerjoin(outcome).outerjoin(strength).where(mine).order_by(run.c.counter)
+        in_order = (
+            select(draft)
+            .join(run)
+            .where(mine)
+            .order_by(draft.c.start_us, draft.c.end_us, draft.c.score.desc())
+        )
         with self._database.reading() as connection:
-            for row in connection.execute(in_order):
-                drafts[row.run_id].append(_draft(row))
-            return [
-                Run(r.id, r.model, r.device, r.provenance, r.result == "finished", (*drafts[r.id],))
-                for r in connection.execute(runs)
-            ]
+            run_rows, draft_rows = (connection.execute(q).all() for q in (runs, in_order))
+        drafts, found = defaultdict(list), defaultdict[str, list[Run]](list)
+        for row in draft_rows:
+            drafts[row.run_id].append(_draft(row))
+        for row in run_rows:
+            facts = row.id, row.model, row.device, row.provenance, row.result == "finished"
+            found[row.video_id].append(
+                Run(*facts, tuple(drafts[row.id]), row.suggests, tuple(row.seconds or ()))
+            )
+        return found
 
 
 def _draft(row: Row[Any]) -> Draft:

@@ -44,7 +44,7 @@ video = Table(
     _id(),
     Column("name", Text, nullable=False, unique=True),
     Column("duration_us", BigInteger, nullable=False),
-    Column("fingerprint", Text),
+    Column("fingerprint", Text, index=True),
 )
 # Bytes, because a file name need not be valid text. The relative path survives moving the project
 # with its videos, and the absolute one moving it without them.
@@ -63,6 +63,7 @@ run = Table(
     _owner("video"),
     Column("counter", Integer, nullable=False),  # orders a video's runs; clocks can go backwards
     Column("time", Text, nullable=False),
+    Column("suggests", Boolean, nullable=False),
     Column("request", Text, nullable=False),  # equal for runs that were asked the same thing
     Column("model", Text, nullable=False),
     Column("device", Text, nullable=False),
@@ -74,6 +75,9 @@ outcome = Table(
     _owner("run", primary_key=True),
     Column("result", Text, nullable=False),  # finished, cancelled or failed
     Column("message", Text),
+)
+strength = Table(
+    "strength", metadata, _owner("run", primary_key=True), Column("seconds", JSON, nullable=False)
 )
 draft = Table(
     "draft",
@@ -108,14 +112,24 @@ revision = Table(
     *_span(),
     Column("text", Text, nullable=False),
     Column("draft_id", Text, ForeignKey("draft.id")),
-    Column("removed", Boolean, nullable=False),
+    Column("fate", Text, nullable=False),  # kept, rejected, open or replaced
+    Column("flag", Text),
+    Column("origins", JSON, nullable=False),
+    Column("position", Integer, nullable=False),  # among its edit's revisions
+)
+verdict = Table(
+    "verdict",
+    metadata,
+    _owner("edit", primary_key=True),
+    Column("state", Text, nullable=False),  # finished, skipped or reopened
+    Column("reason", Text, nullable=False),
 )
 
 
 def create(connection: Connection) -> None:
     """Make an empty database a project."""
     metadata.create_all(connection)
-    for table in (run, outcome, draft, edit, revision):
+    for table in (run, outcome, strength, draft, edit, revision, verdict):
         for action in ("UPDATE", "DELETE"):
             connection.exec_driver_sql(
                 f"CREATE TRIGGER {table.name}_no_{action.lower()} BEFORE {action} ON {table.name} "

@@ -29,6 +29,12 @@ class Videos:
             row = connection.execute(_WITH_LOCATION.where(video.c.name == name)).first()
         return self._video(row) if row else None
 
+    def with_fingerprint(self, fingerprint: str) -> list[Video]:
+        query = _WITH_LOCATION.where(video.c.fingerprint == fingerprint).order_by(video.c.name)
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        return [self._video(row) for row in rows]
+
     def save(self, record: Video) -> None:
         """Add a video, or bring its length, fingerprint and location up to date."""
         facts = {"duration_us": record.duration_us, "fingerprint": record.fingerprint}

@@ -1,19 +1,14 @@
 """The one table behind the menus, the buttons, the shortcuts and their help."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QSizePolicy, QToolButton
-
-Need = Literal["nothing", "project", "video", "media", "event", "job", "undo", "redo"]
+Need = Literal["nothing", "project", "video", "media", "sound", "event", "job", "undo", "redo"]
 
 
 @dataclass(frozen=True)
 class Command:
-    name: str
+    name: str  # also that of its icon, and of its entries in the settings
     text: str
     keys: tuple[str, ...] = ()
     needs: Need = "nothing"
@@ -22,78 +17,146 @@ class Command:
     checked: bool | None = None  # for a switch, how it starts
 
 
-MENUS = {
-    "&File": (
-        Command("open", "Open video or project…", ("Ctrl+O",)),
-        Command("open_folder", "Open folder…", ("Ctrl+Shift+O",)),
-        Command("open_sample", "Open the sample video"),
-        Command("add_videos", "Add videos…", (), "project"),
-        Command("export", "Export reviewed captions…", ("Ctrl+E",), "video", "Export…"),
-        Command("export_drafts", "Export drafts…", (), "video"),
-        Command("quit", "Quit", ("Ctrl+Q",)),
-    ),
-    "&Edit": (
-        Command("undo", "Undo", ("Ctrl+Z",), "undo", repeats=True),
-        Command("redo", "Redo", ("Ctrl+Y", "Ctrl+Shift+Z"), "redo", repeats=True),
-        Command("accept", "Accept", ("A",), "event"),
-        Command("reject", "Reject", ("Del",), "event"),
-        Command("edit", "Edit the caption", ("Return", "Enter"), "event"),
-        Command("add", "New event at the playhead", ("N",), "video", "New"),
-        Command("start_here", "Start at this frame", ("I",), "event", "Set start"),
-        Command("end_here", "End with this frame", ("O",), "event", "Set end"),
-    ),
-    "&Go": (
-        Command("play", "Play or pause", ("Space", "Ctrl+Space"), "media", "Play"),
-        Command("play_event", "Play the event", ("Shift+Space", "F5"), "event", "Play event"),
-        Command("frame_back", "Back one frame", ("Left",), "media", "◂ Frame", repeats=True),
-        Command("frame_on", "Forward one frame", ("Right",), "media", "Frame ▸", repeats=True),
-        Command("second_back", "Back one second", ("Shift+Left",), "media", repeats=True),
-        Command("second_on", "Forward one second", ("Shift+Right",), "media", repeats=True),
-        Command("previous_event", "Previous event", ("Up",), "event", repeats=True),
-        Command("next_event", "Next event", ("Down",), "event", repeats=True),
-        Command("previous_video", "Previous video", ("PgUp",), "video"),
-        Command("next_video", "Next video", ("PgDown",), "video"),
-    ),
-    "&Model": (
-        Command("draft", "Draft this video", ("Ctrl+D",), "media", "Draft"),
-        Command("draft_all", "Draft all remaining videos", ("Ctrl+Shift+D",), "video"),
-        Command("cancel", "Cancel drafting", ("Ctrl+.",), "job", "Cancel"),
-    ),
-    "&View": (
-        Command("overlay", "Heatmap over the video", ("H",), button="α overlay", checked=True),
-        Command("stretch", "Stretch the α scale", ("Shift+H",), button="Stretch α", checked=True),
-        Command("zoom_in", "Zoom in", ("Ctrl++", "Ctrl+="), "video", repeats=True),
-        Command("zoom_out", "Zoom out", ("Ctrl+-",), "video", repeats=True),
-    ),
-    "&Help": (Command("keys", "Keys", ("F1",)), Command("about", "About dvcapp")),
+SUGGESTION_COMMANDS = "take_1", "take_2", "take_3"
+# Each menu is a list of groups. Function keys and Ctrl also work while a caption is being typed.
+MENUS: dict[str, list[list[Command]]] = {
+    "&File": [
+        [
+            Command("open", "Open video or project…", ("Ctrl+O",)),
+            Command("open_folder", "Open folder…", ("Ctrl+Shift+O",)),
+            Command("open_sample", "Open the sample video"),
+        ],
+        [
+            Command("add_videos", "Add videos…", (), "project"),
+            Command("add_folder", "Add a folder…", (), "project"),
+            Command("relink", "Find moved videos…", (), "project"),
+        ],
+        [
+            Command("export", "Export reviewed captions…", ("Ctrl+E",), "video", "Export"),
+            Command("export_drafts", "Export drafts…", (), "video"),
+        ],
+        [
+            Command("close", "Close the project", ("Ctrl+W",), "project"),
+            Command("quit", "Quit", ("Ctrl+Q",)),
+        ],
+    ],
+    "&Edit": [
+        [
+            Command("undo", "Undo", ("Ctrl+Z",), "undo", repeats=True),
+            Command("redo", "Redo", ("Ctrl+Y", "Ctrl+Shift+Z"), "redo", repeats=True),
+        ],
+        [
+            Command("accept", "Accept", ("A",), "event"),
+            Command("reject", "Reject", ("Del",), "event"),
+            Command("edit", "Edit the caption", ("Return", "Enter"), "event"),
+            Command("flag", "Flag with a note", ("F",), "event", "Flag"),
+            Command("unflag", "Clear the flag", ("Shift+F",), "event", "Clear"),
+        ],
+        [
+            Command("add", "New event at the playhead", ("N",), "video", "New"),
+            Command("split", "Split at the playhead", ("S",), "event", "Split"),
+            Command("merge", "Merge with the next event", ("M",), "event", "Merge"),
+            Command("start_here", "Start at this frame", ("I",), "event"),
+            Command("end_here", "End with this frame", ("O",), "event"),
+        ],
+        [
+            Command("replace", "Search and replace…", ("Ctrl+H",), "video"),
+            Command("spelling", "Mark misspellings", checked=True),
+        ],
+    ],
+    "&Play": [
+        [
+            Command("play", "Play or pause", ("Space", "Ctrl+Space"), "media"),
+            Command("play_event", "Play the event", ("Shift+Space", "F5"), "event"),
+            Command("loop", "Loop the event", ("L",), checked=False),
+            Command("audition_start", "Audition the start", ("Shift+I", "F6"), "event"),
+            Command("audition_end", "Audition the end", ("Shift+O", "F7"), "event"),
+        ],
+        [
+            Command("slower", "Slower", ("-", "F3"), "video"),
+            Command("faster", "Faster", ("+", "=", "F4"), "video"),
+        ],
+        [
+            Command("quieter", "Quieter", ("9",), "video", repeats=True),
+            Command("louder", "Louder", ("0",), "video", repeats=True),
+            Command("mute", "Mute", ("Shift+M",), checked=False),
+            Command("next_track", "Next sound track", ("T",), "sound"),
+        ],
+    ],
+    "&Go": [
+        [
+            Command("frame_back", "Back one frame", ("Left",), "media", repeats=True),
+            Command("frame_on", "Forward one frame", ("Right",), "media", repeats=True),
+            Command("second_back", "Back one second", ("Shift+Left", "F8"), "video", repeats=True),
+            Command(
+                "second_on", "Forward one second", ("Shift+Right", "F9"), "video", repeats=True
+            ),
+            Command("cut_back", "Previous cut", ("Ctrl+Left",), "media", repeats=True),
+            Command("cut_on", "Next cut", ("Ctrl+Right",), "media", repeats=True),
+            Command("nearest_cut", "Nearest cut", ("C",), "media"),
+            Command("to_start", "Start of the video", ("Home",), "video"),
+            Command("to_end", "End of the video", ("End",), "video"),
+        ],
+        [
+            Command("previous_event", "Previous event", ("Up",), "event", repeats=True),
+            Command("next_event", "Next event", ("Down",), "event", repeats=True),
+            Command("playhead_event", "Event under the playhead", ("E",), "event"),
+            Command("next_gap", "Next stretch without an event", ("G",), "video"),
+        ],
+    ],
+    "V&ideo": [
+        [
+            Command("finish", "Finish the video", ("Ctrl+Return", "Ctrl+Enter"), "video", "Finish"),
+            Command("skip", "Skip with a reason…", ("Ctrl+K",), "video"),
+            Command("reopen", "Mark as not finished", ("Ctrl+Shift+K",), "video"),
+        ],
+        [
+            Command("previous_video", "Previous video", ("PgUp",), "video"),
+            Command("next_video", "Next video", ("PgDown",), "video"),
+            Command("filter", "Choose which videos to list", ("Ctrl+L",), "project"),
+            Command("find", "Find a video", ("Ctrl+F",), "project"),
+        ],
+    ],
+    "&Model": [
+        [
+            Command("suggest", "Suggest other captions", ("R", "Ctrl+R"), "event", "Suggest"),
+            *(
+                Command(name, f"Take suggestion {n}", (str(n), f"Ctrl+{n}"), "event")
+                for n, name in enumerate(SUGGESTION_COMMANDS, 1)
+            ),
+        ],
+        [
+            Command("coarser", "Coarser drafts", ("Ctrl+Down",), "media"),
+            Command("finer", "Finer drafts", ("Ctrl+Up",), "media"),
+        ],
+        [
+            Command("draft", "Draft this video", ("Ctrl+D",), "media", "Draft"),
+            Command("draft_all", "Draft all remaining videos", ("Ctrl+Shift+D",), "video"),
+            Command("draft_ahead", "Draft ahead automatically", checked=True),
+            Command("cancel", "Cancel drafting", ("Ctrl+.",), "job", "Cancel"),
+        ],
+    ],
+    "&View": [
+        [
+            Command("overlay", "Heatmap over the video", ("H",), checked=False),
+            Command("stretch", "Stretch the α scale", ("Shift+H",), checked=True),
+            Command("subtitles", "Captions over the video", ("V",), checked=True),
+            Command("history", "Switch between α and history", ("Y",), "project"),
+        ],
+        [
+            Command("zoom_in", "Zoom in", ("Ctrl++", "Ctrl+="), "video", repeats=True),
+            Command("zoom_out", "Zoom out", ("Ctrl+-",), "video", repeats=True),
+            Command("zoom_event", "Zoom to the event", ("Z",), "event"),
+            Command("zoom_all", "Show the whole video", ("Shift+Z", "Ctrl+0"), "video"),
+            Command("follow", "Follow the playhead", checked=True),
+            Command("snap", "Snap to cuts and events", checked=True),
+            Command("spectrogram", "Spectrogram", checked=True),
+        ],
+        [
+            Command("light", "Light theme", ("Ctrl+T",), checked=False),
+            Command("reset_layout", "Reset the panels", (), "project"),
+        ],
+    ],
+    "&Help": [[Command("keys", "Keys…", ("F1",)), Command("about", "About dvcapp")]],
 }
-COMMANDS = [command for commands in MENUS.values() for command in commands]
-
-
-def build_menus(window: QMainWindow) -> dict[str, QAction]:
-    """Fill the menu bar, and return its actions by name."""
-    actions = {}
-    for title, commands in MENUS.items():
-        menu = window.menuBar().addMenu(title)
-        for command in commands:
-            action = actions[command.name] = menu.addAction(command.text)
-            action.setShortcuts([QKeySequence(key) for key in command.keys])
-            action.setAutoRepeat(command.repeats)
-            action.setIconText(command.button or command.text)
-            action.setToolTip(f"{command.text} ({command.keys[0]})" if command.keys else "")
-            action.setCheckable(command.checked is not None)
-            action.setChecked(bool(command.checked))
-    return actions
-
-
-def button_row(actions: Sequence[QAction], stretch: int = 0) -> QHBoxLayout:
-    row = QHBoxLayout()
-    row.setSpacing(4)
-    for action in actions:
-        button = QToolButton()
-        button.setDefaultAction(action)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setMinimumSize(64, 26)
-        button.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Fixed)
-        row.addWidget(button, stretch)
-    return row
+COMMANDS = {c.name: c for groups in MENUS.values() for group in groups for c in group}

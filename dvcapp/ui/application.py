@@ -14,11 +14,11 @@ from PySide6.QtWidgets import QApplication
 
 from dvcapp.catalogue import resource
 from dvcapp.core.errors import UserError, reason
-from dvcapp.ui.theme import apply_theme
 from dvcapp.ui.window import Window
 from dvcapp.workflows.drafting import Model
 
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
+_SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
 
 
 def run(paths: Sequence[Path], project: Path | None, model: Model, annotator: str | None) -> int:
@@ -28,7 +28,7 @@ def run(paths: Sequence[Path], project: Path | None, model: Model, annotator: st
         raise UserError("The window", "there is no display", remedy)
     application = QApplication(["dvcapp"])
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
-    apply_theme(application)
+    sys.setswitchinterval(_SWITCH_S)
     window = Window(model, annotator)
 
     def report(_kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
@@ -46,8 +46,7 @@ def run(paths: Sequence[Path], project: Path | None, model: Model, annotator: st
     waker.timeout.connect(lambda: None)
     waker.start()
     window.show()
-    if paths or project:
-        window.opener.open(paths, project)
-    else:
-        window.opener.open_last()
+    if not paths and project is None:
+        project = next(iter(window.settings.recent), None)
+    window.parts.opener.open(paths, project)
     return application.exec()

@@ -15,14 +15,23 @@ class Background(QObject):
     failed = Signal(object)  # UserError
     _made = Signal(object, object)
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, gate: threading.Event | None = None) -> None:
+        """The work waits whenever `gate` is clear."""
         super().__init__(parent)
+        self._gate = gate
         self._abandoned = threading.Event()
         self._threads: list[threading.Thread] = []
         self._made.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
+    @property
+    def busy(self) -> bool:
+        return not self._abandoned.is_set() and any(t.is_alive() for t in self._threads[:1])
+
     def start(self, items: Iterable[object]) -> None:
-        """Take up `items`. Whatever ran before is abandoned, and delivers nothing more."""
+        """Take up `items`. Whatever ran before is abandoned, and delivers nothing more.
+
+        None is not delivered: it only lets slow work be paused or abandoned.
+        """
         self.abandon()
         self._abandoned = threading.Event()
         thread = threading.Thread(target=self._run, args=(items, self._abandoned), daemon=True)
@@ -42,7 +51,10 @@ class Background(QObject):
             for item in items:
                 if abandoned.is_set():
                     return
-                self._made.emit(abandoned, item)
+                if item is not None:
+                    self._made.emit(abandoned, item)
+                if self._gate is not None:
+                    self._gate.wait()
         except UserError as error:
             self._made.emit(abandoned, error)
 

@@ -1,23 +1,30 @@
-"""The open project as the window sees it: one video, its events and the selection."""
+"""The open project as the window sees it: its videos, and one video's events and selection."""
 
 import getpass
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core import edits
 from dvcapp.core.errors import UserError
-from dvcapp.core.records import Event, Revision, Video
-from dvcapp.store.history import Change
+from dvcapp.core.events import current_events, suggestions_for
+from dvcapp.core.records import Draft, Event, Revision, Run, Status, Verdict, Video
+from dvcapp.core.summary import Summary, summarise
+from dvcapp.store.history import Change, Step
 from dvcapp.store.project import Project
+from dvcapp.workflows.library import is_lost
 
 
 class Document(QObject):
     """The one write path for edits. Each is on the disk before any signal shows it."""
 
-    videos_changed = Signal()
+    project_changed = Signal()
+    videos_changed = Signal()  # `videos`, `summaries` or `lost`
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
+    revisited = Signal()  # undo or redo has selected the event that it changed
     announced = Signal(str)
     failed = Signal(object)  # UserError
 
@@ -26,58 +33,65 @@ class Document(QObject):
         self._named_annotator = annotator
         self.annotator = ""
         self.project: Project | None = None
-        self.videos: list[Video] = []
+        self.videos: dict[str, Video] = {}  # by id, as are the next two
+        self.summaries: dict[str, Summary] = {}
+        self.lost: set[str] = set()
         self.video: Video | None = None
+        self.runs: list[Run] = []
         self.events: list[Event] = []
         self.selected: Event | None = None
         self.typed: str | None = None  # the selected event's caption, while it is being typed
+        self.typed_note: str | None = None  # and its flag's note
         self.undoable: Change | None = None
         self.redoable: Change | None = None
+
+    @property
+    def suggestions(self) -> list[Draft]:
+        return suggestions_for(self.selected, self.runs) if self.selected else []
+
+    def steps(self) -> list[Step]:
+        if self.project is None or self.video is None or self.selected is None:
+            return []
+        return self.project.history.steps(self.video.id, self.annotator, self.selected)
 
     def open(self, project: Project | None) -> None:
         """Take over a project, and close the last one. Call `save_typing` first."""
         videos = project.videos.all() if project else []
         names = project.history.annotators() if project else []
-        if self.project is not None:
-            self.project.close()
         # A project moved to a machine with another login name must still show its edits.
         login = _login_name()
-        self.annotator = self._named_annotator or (
-            names[0] if names and login not in names else login
-        )
-        self.project, self.videos, self.typed = project, videos, None
-        self.videos_changed.emit()
+        annotator = self._named_annotator or (names[0] if names and login not in names else login)
+        self.summaries = project.summaries(videos, annotator) if project else {}
+        if self.project is not None:
+            self.project.close()
+        self.project, self.annotator = project, annotator
+        self.typed = self.typed_note = self.video = None
+        self.videos = {video.id: video for video in videos}
+        self.lost = {video.id for video in videos if is_lost(video)}
+        self.project_changed.emit()
         self.show_video(None)
 
-    def reload_videos(self) -> None:
-        self.videos = self.project.videos.all() if self.project else []
-        if self.video is not None:
-            self.video = self._video(self.video.id)
-        self.videos_changed.emit()
+    def update_video(self, video: Video) -> None:
+        """Take note of a video that was added or relinked, or whose drafts have changed."""
+        if self.project is None:
+            return
+        self.videos[video.id] = video
+        (self.lost.add if is_lost(video) else self.lost.discard)(video.id)
+        if self.video is not None and self.video.id == video.id:
+            self.video, self.runs = video, self.project.runs.of(video.id)
+            self._reload()
+        else:
+            self.summaries |= self.project.summaries([video], self.annotator)
+            self.videos_changed.emit()
 
-    def show_video(self, video: Video | None) -> None:
+    def show_video(self, video: Video | None, select: Sequence[str] = ()) -> None:
         if self.save_typing():
-            self.video, self.selected = video, None
+            self.runs = self.project.runs.of(video.id) if self.project and video else []
+            self.video, self.events, self.selected = video, [], None
+            self._reload(select)
             self.video_changed.emit()
-            self.reload_events()
         else:
             self.videos_changed.emit()  # the list has moved on, and must go back
-
-    def reload_events(self, select: str | None = None) -> None:
-        events: list[Event] = []
-        self.undoable = self.redoable = None
-        if self.project is not None and self.video is not None:
-            events = self.project.events(self.video.id, self.annotator)
-            self.undoable = self.project.history.next_undo(self.annotator)
-            self.redoable = self.project.history.next_redo(self.annotator)
-        select = select or (self.selected.id if self.selected else None)
-        selected = next((event for event in events if event.id == select), None)
-        if selected is None and self.selected is not None and self.typed is not None:
-            # A new run has replaced the draft that is being corrected. It stays until it is saved.
-            selected = self.selected
-            events = sorted([*events, selected], key=lambda event: event.span)
-        self.events, self.selected = events, selected or next(iter(events), None)
-        self.events_changed.emit()
 
     def select(self, event_id: str) -> None:
         if self.save_typing():
@@ -87,20 +101,50 @@ class Document(QObject):
     def type(self, text: str) -> None:
         self.typed = text if self.selected and edits.tidy(text) != self.selected.text else None
 
-    def save_typing(self) -> bool:
-        """Save the caption being typed. If that fails it is kept, and the selection must stay."""
-        if self.typed is None or self.selected is None:
-            return True
-        return self._record("Edit caption", edits.reword(self.selected, self.typed))
+    def type_note(self, text: str) -> None:
+        flag = self.selected.flag if self.selected else None
+        self.typed_note = text if flag not in (None, edits.tidy(text)) else None
 
-    def change(self, label: str, make: Callable[[Event], Revision]) -> bool:
+    def save_typing(self) -> bool:
+        """Save what is being typed. If that fails it is kept, and the selection must stay."""
+        event = self.selected
+        if event is None or (self.typed is None and self.typed_note is None):
+            return True
+        if self.typed_note is not None:
+            event = replace(event, flag=edits.tidy(self.typed_note))
+        if self.typed is None:
+            return self._record("Edit note", [edits.flag(event, event.flag)])
+        return self._record("Edit caption", [edits.reword(event, self.typed)])
+
+    def change(self, label: str, make: Callable[[Event], Revision | list[Revision]]) -> bool:
         """Apply an edit to the selected event, and return whether it was saved."""
-        return self.save_typing() and bool(
-            self.selected and self._record(label, make(self.selected))
-        )
+        if not self.save_typing() or self.selected is None:
+            return False
+        made = make(self.selected)
+        return self._record(label, made if isinstance(made, list) else [made])
 
     def add(self, revision: Revision) -> bool:
-        return self.save_typing() and self._record("Add event", revision)
+        return self.save_typing() and self._record("Add event", [revision])
+
+    def change_everywhere(self, label: str, revisions: Sequence[tuple[str, Revision]]) -> bool:
+        """Save revisions of any videos, each with its video's id, as one edit."""
+        if self.project is None or not self.save_typing():
+            return False
+        saved = self._write(
+            label, partial(self.project.history.record_across, self.annotator, label, revisions)
+        )
+        if saved:
+            self._summarise({video_id for video_id, _ in revisions})
+            self._reload()
+        return saved
+
+    def conclude(self, label: str, verdict: Verdict) -> bool:
+        if self.project is None or self.video is None or not self.save_typing():
+            return False
+        conclude = self.project.history.conclude
+        saved = self._write(label, partial(conclude, self.annotator, self.video.id, label, verdict))
+        self._reload()
+        return saved
 
     def undo(self) -> None:
         if self.project is not None:
@@ -110,30 +154,82 @@ class Document(QObject):
         if self.project is not None:
             self._step("Redone", self.project.history.redo)
 
-    def _record(self, label: str, revision: Revision) -> bool:
+    def _record(self, label: str, revisions: list[Revision]) -> bool:
         if self.project is None or self.video is None:
             return False
-        try:
-            self.project.history.record(self.annotator, self.video.id, label, [revision])
-        except UserError as error:
-            self.failed.emit(UserError(error.subject, f"not saved: {error.cause}", error.remedy))
+        record = self.project.history.record
+        if not self._write(label, partial(record, self.annotator, self.video.id, label, revisions)):
             self.events_changed.emit()
             return False
-        self.typed = None
-        self.reload_events(select=revision.event_id)
-        self.announced.emit(f"Saved: {label.lower()}")
+        self.typed = self.typed_note = None
+        self._reload([revisions[0].event_id])
         return True
 
-    def _step(self, verb: str, step: Callable[[str], Change | None]) -> None:
-        if self.save_typing() and (change := step(self.annotator)) is not None:
-            if self.video is None or self.video.id != change.video_id:
-                self.reload_videos()
-                self.show_video(self._video(change.video_id))
-            self.reload_events(select=change.event_id)
-            self.announced.emit(f"{verb}: {change.label.lower()}")
+    def _write(self, label: str, write: Callable[[], None]) -> bool:
+        try:
+            write()
+        except UserError as error:
+            self.failed.emit(UserError(error.subject, f"not saved: {error.cause}", error.remedy))
+            return False
+        self.announced.emit(f"Saved: {label[0].lower()}{label[1:]}")
+        return True
 
-    def _video(self, video_id: str) -> Video | None:
-        return next((video for video in self.videos if video.id == video_id), None)
+    def _reload(self, select: Sequence[str] = ()) -> None:
+        """Read the shown video's edits again, and select the first of `select` that is there."""
+        project, video, name = self.project, self.video, self.annotator
+        events: list[Event] = []
+        self.undoable = self.redoable = None
+        if project is not None and video is not None:
+            events = current_events(self.runs, project.history.revisions(video.id, name))
+            verdict = project.history.verdicts(name, video.id).get(video.id)
+            self.summaries[video.id] = summarise(video, self.runs, events, verdict)
+            self.undoable = project.history.next_undo(name)
+            self.redoable = project.history.next_redo(name)
+        by_id, last = {event.id: event for event in events}, self.selected
+        found = next((by_id[key] for key in (*select, last and last.id) if key in by_id), None)
+        if found is None and last is not None and self.typed is not None:
+            # A new run has replaced the draft that is being corrected. It stays until it is saved.
+            found = last
+            events = sorted([*events, last], key=lambda event: event.span)
+        self.events, self.selected = events, found or _successor(last, events)
+        self.events_changed.emit()
+        self.videos_changed.emit()
+
+    def _summarise(self, video_ids: set[str]) -> None:
+        if self.project is not None:
+            videos = [self.videos[key] for key in video_ids if key in self.videos]
+            self.summaries |= self.project.summaries(videos, self.annotator)
+
+    def _step(self, verb: str, step: Callable[[str], Change | None]) -> None:
+        if self.project is None or not self.save_typing() or not (change := step(self.annotator)):
+            return
+        if not self.videos.keys() >= set(change.video_ids):  # another program has added it
+            self.videos = {video.id: video for video in self.project.videos.all()}
+            self._summarise(set(self.videos))
+        self._summarise(set(change.video_ids))
+        if self.video is not None and self.video.id in change.video_ids:
+            self._reload(change.event_ids)
+        else:
+            self.show_video(self.videos[change.video_ids[0]], change.event_ids)
+        where = self.video.name if self.video else ""
+        if self.selected is not None and self.selected.id in change.event_ids:
+            where += f" at {self.selected.span}"
+            self.revisited.emit()
+        if len(change.video_ids) > 1:
+            where = f"{len(change.video_ids)} videos"
+        self.announced.emit(f"{verb}: {change.label[0].lower()}{change.label[1:]}, in {where}")
+
+
+def _successor(last: Event | None, events: Sequence[Event]) -> Event | None:
+    """Return the event most like one that has gone or, at first, the first undecided one."""
+    if last is None:
+        return min(events, key=lambda event: event.status is not Status.DRAFT, default=None)
+    start_us = last.span.start_us
+    return min(
+        events,
+        key=lambda e: (-e.span.iou(last.span), abs(e.span.start_us - start_us)),
+        default=None,
+    )
 
 
 def _login_name() -> str:

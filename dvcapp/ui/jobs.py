@@ -5,10 +5,20 @@ from collections import deque
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.messages import Ending, Failed, Finished, Notice, Progress, Reply, RunStarted
+from dvcapp.core.messages import (
+    Ending,
+    Failed,
+    Finished,
+    Notice,
+    Progress,
+    Reply,
+    RunStarted,
+    Strength,
+)
 from dvcapp.core.records import Draft
 from dvcapp.runner import Runner
 from dvcapp.workflows.drafting import Drafting
+from dvcapp.workflows.estimate import Estimate
 
 _POLL_MS = 40
 
@@ -18,7 +28,8 @@ class Jobs(QObject):
 
     changed = Signal()  # `current`, `waiting`, `progress` or `device`
     drafted = Signal(str)  # the id of a video whose drafts have changed
-    announced = Signal(str)
+    given_up = Signal()  # the user has cancelled, or no video can be drafted
+    ended = Signal()
     noticed = Signal(str)
     failed = Signal(object)  # UserError
 
@@ -29,17 +40,32 @@ class Jobs(QObject):
         self.waiting: deque[Drafting] = deque()
         self.progress = Progress("")
         self.device: str | None = None
+        self.estimate = Estimate()
         self._cancelling = False
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
 
-    def add(self, drafting: Drafting, *, first: bool = False) -> None:
-        """Queue a video, unless it is being drafted now."""
-        wanted = drafting.video.id
-        if self.current is not None and self.current.video.id == wanted and not self._cancelling:
+    @property
+    def pending(self) -> list[Drafting]:
+        running = [self.current] if self.current and not self._cancelling else []
+        return [*running, *self.waiting]
+
+    def add(self, drafting: Drafting) -> None:
+        """Queue a video behind the others, unless it is queued already."""
+        if not any(_rivals(drafting, other) for other in self.pending):
+            self.waiting.append(drafting)
+            self._advance()
+
+    def add_first(self, drafting: Drafting) -> None:
+        """Run what the user is waiting for. A video that has to give way is taken up again."""
+        running = None if self._cancelling else self.current
+        if running is not None and running.job == drafting.job:
             return
-        self.waiting = deque(other for other in self.waiting if other.video.id != wanted)
-        self.waiting.insert(0 if first else len(self.waiting), drafting)
+        if running is not None and not running.suggests:
+            self._cancelling = True
+            self.runner.interrupt()
+            self.waiting.appendleft(running)
+        self.waiting = deque([drafting, *(d for d in self.waiting if not _rivals(drafting, d))])
         self._advance()
 
     def cancel(self) -> None:
@@ -48,6 +74,7 @@ class Jobs(QObject):
         if self.current is not None:
             self._cancelling, self.progress = True, Progress("Cancelling")
             self.runner.cancel()
+        self.given_up.emit()
         self.changed.emit()
 
     def close(self) -> None:
@@ -74,6 +101,7 @@ class Jobs(QObject):
                 drafting.save(reply)
             except UserError as error:
                 self.close()
+                self.given_up.emit()
                 self.failed.emit(error)
                 return
             self._show(drafting, reply)
@@ -84,16 +112,28 @@ class Jobs(QObject):
                 self.progress = reply
             case RunStarted(device):
                 self.device = device
+                self.estimate.start_video()
+            case Finished() if not drafting.suggests:
+                self.estimate.finish_video()
+                self.waiting = deque(d for d in self.waiting if d is not drafting)
             case Notice(text):
                 self.noticed.emit(text)
             case Failed(error):
                 if isinstance(error, ModelError):
                     self.waiting.clear()
+                    self.given_up.emit()
                 self.failed.emit(error)
         if isinstance(reply, Ending):
             self.current = None
-            verb = "Drafted" if isinstance(reply, Finished) else "Stopped drafting"
-            self.announced.emit(f"{verb} {drafting.video.name}")
         self._advance()
-        if isinstance(reply, Draft | Finished):
+        if isinstance(reply, Strength | Draft | Ending):
             self.drafted.emit(drafting.video.id)
+        if isinstance(reply, Ending):
+            self.ended.emit()
+
+
+def _rivals(first: Drafting, second: Drafting) -> bool:
+    """Whether one makes the other pointless."""
+    if first.suggests or second.suggests:
+        return first.job == second.job
+    return first.video.id == second.video.id

@@ -1,63 +1,73 @@
-"""Turning paths into an open project, and the shown video into readable media."""
+"""Turning paths into an open project with those videos in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtCore import QObject, Signal
 
-from dvcapp import catalogue
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Video
 from dvcapp.media.probe import Media, probe
 from dvcapp.store.project import SUFFIX, Project
 from dvcapp.ui.background import Background
 from dvcapp.ui.document import Document
+from dvcapp.ui.places import Places
 from dvcapp.workflows.library import default_project, name_of, register, video_files
 
 
 class Opener(QObject):
     """Files are probed in the background. A project is made only once a video proves readable."""
 
-    media_changed = Signal(object)  # Media, or None while there is none
     switching = Signal()  # the open project is about to be closed
+    probed = Signal(object, object)  # a Video that is about to be shown, and its Media
     noticed = Signal(str)
     failed = Signal(object)  # UserError
 
-    def __init__(self, parent: QObject, document: Document) -> None:
-        super().__init__(parent)
+    def __init__(self, document: Document, places: Places) -> None:
+        super().__init__(document)
         self._document = document
-        self._settings = QSettings(
-            str(catalogue.data_folder() / "settings.ini"), QSettings.Format.IniFormat
-        )
+        self._places = places
         self._target = Path()
         self._show_next = False
-        self._adding, self._loading = Background(self), Background(self)
+        self._paths: list[Path] = []  # being added
+        self._adding = Background(self)
         self._adding.item.connect(self._add)
-        self._loading.item.connect(self._loaded)
         self._adding.failed.connect(self.failed)
-        self._loading.failed.connect(self.failed)
-        document.video_changed.connect(self._load)
 
     def open(self, paths: Sequence[Path], project: Path | None = None) -> None:
         """Open a project, or videos and folders in `project` or else in their own."""
         projects = [path for path in paths if path.suffix.lower() == SUFFIX]
         videos = [path for path in paths if path not in projects]
         project = project or next(iter(projects), None)
-        self._adding.abandon()
-        if videos:
-            self._target, self._show_next = project or default_project(videos[0]), True
-            self._adding.start(_probed(videos))
-        elif project is not None and self._switch(project, create=False):
-            self._document.show_video(next(iter(self._document.videos), None))
+        if not videos:
+            if project is not None and self._switch(project, create=False):
+                self._adding.abandon()
+            return
+        target = (project or default_project(videos[0])).absolute()
+        earlier = self._paths if target == self._target and self._adding.busy else []
+        self._target, self._paths, known = target, [*videos, *earlier], {}
+        if target.is_file() and videos[0].is_dir():  # yesterday's folder: go on where it was left
+            if not self._switch(target, create=True):
+                return
+            known = {video.path: video for video in self._document.videos.values() if video.path}
+        self._show_next = not known
+        self._adding.start(_probed(self._paths, known))
 
-    def open_last(self) -> None:
-        last = Path(str(self._settings.value("last_project", "")))
-        if last.is_file():
-            self.open([], last)
+    def add(self, paths: Sequence[Path]) -> None:
+        """Add videos and folders to the open project, if there is one and no other is named."""
+        project = self._document.project
+        named = any(path.suffix.lower() == SUFFIX for path in paths)
+        if paths:
+            self.open(paths, None if named or project is None else project.path)
+
+    def close_project(self) -> None:
+        if self._document.save_typing():
+            self._adding.abandon()
+            self.switching.emit()
+            self._document.open(None)
 
     def close(self) -> None:
         self._adding.close()
-        self._loading.close()
 
     def _switch(self, path: Path, *, create: bool) -> bool:
         document = self._document
@@ -68,48 +78,33 @@ class Opener(QObject):
         try:
             project = Project(path, create=create)
             project.videos.all()  # find out that it is unusable before the open one is given up
+            self.switching.emit()
+            document.open(project)
         except UserError as error:
             self.failed.emit(error)
             return False
-        self.switching.emit()
-        document.open(project)
-        self._settings.setValue("last_project", str(project.path))
-        self._settings.sync()
+        self._places.resume()
         return True
 
     def _add(self, media: Media) -> None:
-        if not self._switch(self._target, create=True):
+        document = self._document
+        if not self._switch(self._target, create=True) or document.project is None:
             self._adding.abandon()
-        elif (video := self._register(media, name_of(media.path))) and self._show_next:
-            self._show_next = False
-            self._document.show_video(video)
-
-    def _register(self, media: Media, name: str) -> Video | None:
-        if self._document.project is None:
-            return None
+            return
         try:
-            video = register(self._document.project, media, name, self.noticed.emit)
+            video = register(document.project, media, name_of(media.path), self.noticed.emit)
         except UserError as error:
             self.failed.emit(error)
-            return None
-        if video not in self._document.videos:
-            self._document.reload_videos()
-        return video
-
-    def _load(self) -> None:
-        self._loading.abandon()
-        self.media_changed.emit(None)
-        video = self._document.video
-        if video is not None and video.path is not None:
-            self._loading.start(_reopened(video.path))
-
-    def _loaded(self, media: Media) -> None:
-        if self._document.video is not None:
-            self._register(media, self._document.video.name)  # the file may have been replaced
-        self.media_changed.emit(media)
+            return
+        was_lost = video.id in document.lost
+        document.update_video(video)
+        if (self._show_next and document.video != video) or (was_lost and document.video == video):
+            self.probed.emit(video, media)
+            document.show_video(video)
+        self._show_next = False
 
 
-def _probed(paths: Sequence[Path]) -> Iterator[Media | UserError]:
+def _probed(paths: Sequence[Path], known: Mapping[Path, Video]) -> Iterator[Media | UserError]:
     for path in paths:
         try:
             files = video_files(path)
@@ -118,13 +113,7 @@ def _probed(paths: Sequence[Path]) -> Iterator[Media | UserError]:
             continue
         for file in files:
             try:
-                yield probe(file)
+                if file.resolve() not in known:
+                    yield probe(file)
             except UserError as error:
                 yield error
-
-
-def _reopened(path: Path) -> Iterator[Media]:
-    if not path.exists():
-        remedy = "Its captions can still be edited. Use File > Add videos to say where it is now."
-        raise UserError(path, "the video is no longer there", remedy)
-    yield probe(path)

@@ -1,135 +1,248 @@
-"""The panels, laid out, and kept showing the document."""
+"""The panels, docked around the video, and kept showing the document."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtWidgets import (
+    QFrame,
+    QMainWindow,
+    QScrollArea,
+    QStackedWidget,
+    QTabBar,
+    QVBoxLayout,
+    QWidget,
+)
 
-from dvcapp.core.time import clock_text
-from dvcapp.ui import theme
-from dvcapp.ui.actions import button_row
-from dvcapp.ui.document import Document
+from dvcapp.core.records import Event
+from dvcapp.ui import theme, widgets
+from dvcapp.ui.commands import Commands
 from dvcapp.ui.heatmap import Heatmap
 from dvcapp.ui.panels.alpha import AlphaPanel
+from dvcapp.ui.panels.dock import Dock
 from dvcapp.ui.panels.editor import Editor
 from dvcapp.ui.panels.events import EventList
+from dvcapp.ui.panels.history import HistoryList
 from dvcapp.ui.panels.screen import Screen
-from dvcapp.ui.panels.videos import VideoList
-from dvcapp.ui.playback.player import Player
-from dvcapp.ui.review import Review
+from dvcapp.ui.panels.timeline_tools import TimelineTools
+from dvcapp.ui.panels.transport import Transport
+from dvcapp.ui.panels.videos import VideoPanel
+from dvcapp.ui.parts import Parts
 from dvcapp.ui.timeline.view import Timeline
 
+_Area = Qt.DockWidgetArea
 
-class Workbench(QSplitter):
-    def __init__(
-        self, document: Document, player: Player, review: Review, actions: Mapping[str, QAction]
-    ) -> None:
-        super().__init__(Qt.Orientation.Vertical)
-        self._document = document
-        self._actions = actions
-        self.videos = VideoList()
+
+class Workbench(QMainWindow):
+    def __init__(self, parts: Parts, commands: Commands) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self._parts = parts
+        self._document = parts.document
+        self._commands = commands
+        self._under: Sequence[Event] = ()
+        self.videos = VideoPanel(parts.document, parts.worklist)
         self.video = Screen()
+        self.transport = Transport(parts.player, commands, parts.settings)
         self.alpha = AlphaPanel()
+        self.history = HistoryList()
         self.events = EventList()
-        self.editor = Editor(self._named("accept", "reject", "add", "start_here", "end_here"))
-        self.timeline = Timeline()
-        self._time = theme.plain_label()
-        self._lay_out()
-        self._connect_intent(player, review)
-        self._connect_state(player)
+        self.editor = Editor(commands, parts.settings)
+        self.timeline = Timeline(parts.survey)
+        self.tools = TimelineTools(commands)
+        self.count = widgets.plain_label(role="muted")
+        self.details = widgets.named(QTabBar(drawBase=False), "α or history")
+        self.docks = self._make_docks()
+        self._connect_intent()
+        self._connect_state()
 
-    def _named(self, *names: str) -> list[QAction]:
-        return [self._actions[name] for name in names]
+    def arrange(self, saved: str = "") -> None:
+        """Put the panels where they were `saved`, or else in their usual places."""
+        videos, events, details, timeline = self.docks.values()
+        self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
+        left, right = _Area.LeftDockWidgetArea, _Area.RightDockWidgetArea
+        for dock, area in zip(
+            self.docks.values(), (left, right, right, _Area.BottomDockWidgetArea), strict=True
+        ):
+            dock.setFloating(False)
+            self.addDockWidget(area, dock)
+            dock.show()
+        if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
+            size = self.window().size()
+            widths = [max(220, size.width() // 7), max(410, size.width() * 27 // 100)]
+            self.resizeDocks([videos, events], widths, Qt.Orientation.Horizontal)
+            heights = [size.height() - 250, 190, max(268, size.height() * 31 // 100)]
+            self.resizeDocks([events, details, timeline], heights, Qt.Orientation.Vertical)
 
-    def _lay_out(self) -> None:
-        transport = button_row(self._named("play", "play_event", "frame_back", "frame_on"))
-        transport.setContentsMargins(6, 0, 6, 0)
-        transport.addSpacing(8)
-        transport.addWidget(self._time, 1)
-        transport.addLayout(button_row(self._named("overlay", "stretch", "draft", "export")))
-        viewer, viewer_layout = _column(self.video)
-        viewer_layout.addLayout(transport)
+    def arrangement(self) -> str:
+        return bytes(self.saveState().toBase64().data()).decode()
+
+    def focus(self, widget: QWidget) -> None:
+        """Give a widget the keys, even if its panel is hidden or floats."""
+        for dock in self.docks.values():
+            if dock.isAncestorOf(widget):
+                dock.reveal()
+        widget.setFocus()
+
+    def release_keys(self) -> None:
+        """Leave whatever field has the keys, so that letters are commands again."""
+        (self.events if self.events.isVisible() else self.video).setFocus()
+
+    def switch_details(self) -> None:
+        self.docks["Details"].show()
+        self.details.setCurrentIndex(1 - self.details.currentIndex())
+
+    def restyle(self) -> None:
+        self.timeline.restyle()
+        self.transport.refresh()
+        self._show_events()
+
+    def _make_docks(self) -> dict[str, Dock]:
+        self.setCentralWidget(_column(self.video, self.transport))
+        self.setDockOptions(self.DockOption.AllowNestedDocks | self.DockOption.AllowTabbedDocks)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(self.alpha)
-        middle = QSplitter(Qt.Orientation.Vertical)
-        _fill(middle, (viewer, 400, 1), (scroll, self.alpha.sizeHint().height(), 0))
-        side, side_layout = _column(self.events)
-        side_layout.addWidget(self.editor)
-        top = QSplitter()
-        _fill(top, (self.videos, 170, 0), (middle, 700, 1), (side, 440, 0))
-        _fill(self, (top, 500, 1), (self.timeline, self.timeline.sizeHint().height(), 0))
+        pages = QStackedWidget()
+        for title, page in (("α", scroll), ("History", self.history)):
+            self.details.addTab(title)
+            pages.addWidget(page)
+        self.details.currentChanged.connect(pages.setCurrentIndex)
+        widgets.reached_by_tab(self.details, *widgets.HORIZONTAL)
+        docks = (
+            Dock("Videos", self.videos),
+            Dock("Events", _column(self.events, self.editor), self.count),
+            Dock("Details", pages, self.details),
+            Dock("Timeline", self.timeline, self.tools),
+        )
+        return {dock.objectName(): dock for dock in docks}
 
-    def _connect_intent(self, player: Player, review: Review) -> None:
-        document = self._document
+    def _connect_intent(self) -> None:
+        parts, document, editor = self._parts, self._document, self.editor
+        review, navigation, worklist = parts.review, parts.navigation, parts.worklist
         self.videos.chosen.connect(document.show_video)
-        self.events.chosen.connect(review.go_to)
-        self.events.cellDoubleClicked.connect(self.editor.edit_caption)
-        self.editor.typed.connect(document.type)
-        self.editor.typing_ended.connect(document.save_typing)
-        self.editor.left.connect(self.events.setFocus)
-        self.editor.retimed.connect(review.retime)
-        self.timeline.sought.connect(player.seek)
+        self.videos.filter_chosen.connect(navigation.choose_filter)
+        self.videos.search_typed.connect(lambda text: worklist.choose(worklist.filter, text))
+        self.videos.search_confirmed.connect(navigation.to_first_video)
+        self.videos.left.connect(self.release_keys)
+        self.events.chosen.connect(navigation.go_to)
+        self.events.doubleClicked.connect(lambda: self.focus(editor.caption))
+        editor.typed.connect(document.type)
+        editor.note_typed.connect(document.type_note)
+        editor.typing_ended.connect(document.save_typing)
+        editor.left.connect(self.release_keys)
+        editor.retimed.connect(review.retime)
+        editor.suggestions.picked.connect(review.take)
+        self.video.resized.connect(parts.player.fit)
+        self.timeline.sought.connect(navigation.seek)
+        self.timeline.scrubbed.connect(parts.player.scrub)
         self.timeline.events.chosen.connect(document.select)
         self.timeline.events.retimed.connect(review.retime)
         self.timeline.events.drawn.connect(review.add)
-        review.wants_caption.connect(self.editor.edit_caption)
+        self.tools.detail_chosen.connect(parts.drafter.set_detail)
+        review.wants_caption.connect(lambda: self.focus(editor.caption))
+        review.wants_note.connect(lambda: self.focus(editor.note))
 
-    def _connect_state(self, player: Player) -> None:
-        self._document.videos_changed.connect(self._show_videos)
+    def _connect_state(self) -> None:
+        parts = self._parts
         self._document.video_changed.connect(self._show_video)
         self._document.events_changed.connect(self._show_events)
-        for switch in self._named("overlay", "stretch"):
-            switch.toggled.connect(self._show_heatmap)
-        player.picture_changed.connect(self.video.show_picture)
-        player.moved.connect(self._show_time)
+        self.details.currentChanged.connect(self._show_history)
+        for switch in (
+            "overlay",
+            "stretch",
+            "subtitles",
+            "follow",
+            "snap",
+            "spectrogram",
+            "spelling",
+        ):
+            self._commands[switch].toggled.connect(self._apply_switches)
+        parts.player.picture_changed.connect(self.video.show_picture)
+        parts.player.moved.connect(self._show_time)
+        parts.loader.unavailable.connect(self.video.show_notice)
+        parts.loader.media_changed.connect(self._show_media)
 
-    def _show_videos(self) -> None:
-        self.videos.show_videos(self._document.videos, self._document.video)
-        self.videos.setVisible(len(self._document.videos) > 1)
+    def _apply_switches(self) -> None:
+        is_on = self._commands.is_on
+        self.timeline.following, self.timeline.events.snapping = is_on("follow"), is_on("snap")
+        self.timeline.show_spectrogram(is_on("spectrogram"))
+        self.editor.caption.spelling.switch(is_on("spelling") and self._document.video is not None)
+        self._show_heatmap()
+        self._show_subtitles()
 
     def _show_video(self) -> None:
-        self._show_videos()
-        self.timeline.show_duration(self._document.video.duration_us if self._document.video else 0)
-        self.events.setFocus()
+        video = self._document.video
+        self.video.show_notice("" if video else "This project has no videos yet. Drop some here.")
+        self._show_duration()
+        self._apply_switches()
+        if video is not None:
+            self.release_keys()
+
+    def _show_media(self) -> None:
+        if self._document.video and self._document.video.duration_us != self.transport.duration_us:
+            self._show_duration()  # the file has been replaced
+
+    def _show_duration(self) -> None:
+        self.transport.duration_us = self._document.video.duration_us if self._document.video else 0
+        self.transport.refresh()
+        self.timeline.show_duration(self.transport.duration_us)
 
     def _show_events(self) -> None:
         document = self._document
         self.events.show_events(document.events, document.selected)
         self.timeline.events.show_events(document.events, document.selected)
-        self.editor.show_event(document.selected, typing=document.typed is not None)
+        self.timeline.show_rows()
+        strengths = (run.strength for run in reversed(document.runs) if run.strength)
+        self.timeline.strength.show_strength(next(strengths, ()))
+        self.editor.show_event(document)
+        summary = document.summaries[document.video.id] if document.video else None
+        self.count.setText(
+            f"{theme.look(summary.stage)[0]} {summary.stage.capitalize()}"
+            + f", {summary.undecided} undecided" * bool(summary.undecided)
+            if summary
+            else ""
+        )
         self._show_heatmap()
+        self._show_history()
+        self._show_time(self._parts.player.time_us)
+
+    def _show_history(self) -> None:
+        if self.details.currentIndex():
+            document, steps = self._document, self._document.steps()
+            event = document.selected
+            ids = (steps[0].revision.event_id, steps[0].revision.draft_id) if steps else ()
+            drafts = {draft.id: draft for run in document.runs for draft in run.drafts}
+            origin = next((drafts[key] for key in ids if key in drafts), None)
+            self.history.show_history(origin if steps or not event else event.draft, steps)
 
     def _show_heatmap(self) -> None:
         event, heatmap = self._document.selected, None
         if event is not None and event.draft is not None:
-            heatmap = Heatmap(event, stretched=self._actions["stretch"].isChecked())
+            heatmap = Heatmap(event, stretched=self._commands.is_on("stretch"))
         why_none = (
             "This event has no draft, so it has no α." if event else "A draft's α shows here."
         )
         self.alpha.show_heatmap(heatmap, why_none)
-        self.video.show_overlay(heatmap if self._actions["overlay"].isChecked() else None)
+        self.video.show_overlay(heatmap if self._commands.is_on("overlay") else None)
 
     def _show_time(self, time_us: int) -> None:
-        duration_us = self._document.video.duration_us if self._document.video else 0
-        self._time.setText(f"{clock_text(time_us)} / {clock_text(duration_us)}")
         self.timeline.show_time(time_us)
+        if (under := self.timeline.events.under(time_us)) != self._under:
+            self._under = under
+            self.events.light(under)
+            self._show_subtitles()
+
+    def _show_subtitles(self) -> None:
+        texts = list(dict.fromkeys(event.text for event in self._under if event.text))
+        self.video.show_subtitles(texts if self._commands.is_on("subtitles") else ())
 
 
-def _column(main: QWidget) -> tuple[QWidget, QVBoxLayout]:
+def _column(main: QWidget, below: QWidget) -> QWidget:
     column = QWidget()
     layout = QVBoxLayout(column)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
+    layout.setSpacing(0)
     layout.addWidget(main, 1)
-    return column, layout
-
-
-def _fill(splitter: QSplitter, *parts: tuple[QWidget, int, int]) -> None:
-    """Add widgets, each with its starting size and its share of any extra room."""
-    splitter.setChildrenCollapsible(False)
-    for index, (widget, _, stretch) in enumerate(parts):
-        splitter.addWidget(widget)
-        splitter.setStretchFactor(index, stretch)
-    splitter.setSizes([size for _, size, _ in parts])
+    layout.addWidget(below)
+    return column

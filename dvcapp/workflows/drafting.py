@@ -10,11 +10,14 @@ from dvcapp.core.errors import ModelError, UserError, reason
 from dvcapp.core.messages import (
     AnalyzeJob,
     Cancelled,
+    Ending,
     Failed,
     Finished,
     Machine,
     Reply,
     RunStarted,
+    Strength,
+    SuggestJob,
 )
 from dvcapp.core.records import Draft, Video
 from dvcapp.core.time import Span
@@ -48,18 +51,40 @@ class Drafting:
     """Makes a video's job, and writes its replies to the project as a new run."""
 
     def __init__(
-        self, project: Project, video: Video, model: Model, spans: tuple[Span, ...] | None = None
+        self,
+        project: Project,
+        video: Video,
+        model: Model,
+        spans: tuple[Span, ...] | None = None,
+        *,
+        detail: int = 0,
+        taken: tuple[Span, ...] = (),
     ) -> None:
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
         self.video = video
-        self.job = AnalyzeJob(video.path, model.checkpoint, model.machine, spans)
+        self.job: AnalyzeJob | SuggestJob = AnalyzeJob(
+            video.path, model.checkpoint, model.machine, spans, detail, taken
+        )
         self._project = project
         self._model = model
         asked = spans and sorted((span.start_us, span.end_us) for span in spans)
         request = f"{model.sha256} {video.fingerprint} {asked}"
         self._request = hashlib.sha256(request.encode()).hexdigest()
         self._run_id: str | None = None
+
+    @classmethod
+    def suggesting(
+        cls, project: Project, video: Video, model: Model, span: Span, known: tuple[str, ...]
+    ) -> Self:
+        """Ask for captions of one span that differ from those `known`."""
+        drafting = cls(project, video, model, (span,))
+        drafting.job = SuggestJob(drafting.job.source, model.checkpoint, model.machine, span, known)
+        return drafting
+
+    @property
+    def suggests(self) -> bool:
+        return isinstance(self.job, SuggestJob)
 
     def already_done(self) -> bool:
         """Whether the latest finished run had this model, this file and these spans."""
@@ -68,13 +93,19 @@ class Drafting:
     def save(self, reply: Reply) -> None:
         """Call this before showing a reply, so that whatever was seen is on the disk."""
         runs = self._project.runs
-        match reply, self._run_id:
+        if isinstance(reply, Ending):
+            run_id, self._run_id = self._run_id, None  # the job may be submitted again
+        else:
+            run_id = self._run_id
+        match reply, run_id:
             case RunStarted(device, provenance), _:
                 provenance = {**provenance, "checkpoint_sha256": self._model.sha256}
-                if self.job.spans is not None:
-                    provenance["proposer"] = None
                 started = RunStarted(device, provenance)
-                self._run_id = runs.start(self.video.id, self._request, self._model.name, started)
+                self._run_id = runs.start(
+                    self.video.id, self._request, self._model.name, started, suggests=self.suggests
+                )
+            case Strength(values), str(run_id):
+                runs.add_strength(run_id, values)
             case Draft() as draft, str(run_id):
                 runs.add_draft(run_id, draft)
             case Finished(), str(run_id):

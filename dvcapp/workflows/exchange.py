@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from dvcapp.core.arrangement import standing
 from dvcapp.core.errors import UserError
 from dvcapp.core.events import latest_run
 from dvcapp.core.files import replacing
@@ -29,17 +30,31 @@ class Selection:
 def gather(
     project: Project, selection: Selection, warn: Callable[[str], None]
 ) -> list[CaptionedVideo]:
-    """Return the chosen captions by video name, leaving out videos that have none."""
+    """Return the chosen captions by video name, leaving out videos that have none.
+
+    A video that was finished without events stays, because "nothing happens here" is a label.
+    """
     videos = [project.video(selection.video)] if selection.video else project.videos.all()
+    empty = set[str]()
     if selection.drafts:
         captions = [_drafts(project, video, warn) for video in videos]
     else:
         captions = _labels(project, videos, selection.annotator, warn)
+        empty = _finished_empty(project, selection.annotator)
     return [
         CaptionedVideo(video.name, video.duration_us, tuple(found))
         for video, found in zip(videos, captions, strict=True)
-        if found
+        if found or video.id in empty
     ]
+
+
+def _finished_empty(project: Project, annotator: str | None) -> set[str]:
+    return {
+        video_id
+        for name in ([annotator] if annotator else project.history.annotators())
+        for video_id, verdict in project.history.verdicts(name).items()
+        if verdict.state == "finished" and not standing(project.events(video_id, name))
+    }
 
 
 def _drafts(project: Project, video: Video, warn: Callable[[str], None]) -> list[Caption]:
@@ -64,7 +79,9 @@ def _labels(
     labels, undecided, blank = [], 0, 0
     for video in videos:
         events = [(name, e) for name in names or [""] for e in project.events(video.id, name)]
-        found = [Caption(e.span, e.text, e.status, name) for name, e in events if e.is_label]
+        found = [
+            Caption(e.span, e.text, e.status, name, e.flag) for name, e in events if e.is_label
+        ]
         labels.append(sorted(found, key=lambda caption: (caption.span, caption.text)))
         undecided += sum(e.status is Status.DRAFT for _, e in events)
         blank += sum(not e.text and e.status is not Status.REJECTED for _, e in events)
@@ -72,6 +89,8 @@ def _labels(
         warn(f"Unreviewed drafts left out: {undecided}. Accept them, or export drafts instead.")
     if blank:
         warn(f"Events left out because they have no caption: {blank}.")
+    if flagged := sum(caption.flag is not None for found in labels for caption in found):
+        warn(f"Flagged events included: {flagged}.")
     return labels
 
 

@@ -2,14 +2,16 @@
 
 import os
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from dvcapp import catalogue
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Video, new_id
-from dvcapp.media.probe import Media
+from dvcapp.media.probe import Media, fingerprint
 from dvcapp.store.project import SUFFIX, Project
 
 VIDEO_SUFFIXES = (
@@ -55,7 +57,7 @@ def register(project: Project, media: Media, name: str, warn: Callable[[str], No
     """Return the project's record of `media`, adding or relinking it as needed.
 
     A different video with a name already in use gets a number, so that neither shows the
-    other's captions.
+    other's captions. A renamed file is recognised by its content, and keeps its first name.
     """
     if media.warning:
         warn(media.warning)
@@ -64,6 +66,13 @@ def register(project: Project, media: Media, name: str, warn: Callable[[str], No
         known = project.videos.named(candidate)
         if known is None or known.path == path or known.fingerprint in (None, media.fingerprint):
             break
+    if known is None and name == name_of(media.path):  # and not a name that a dataset gave it
+        twins = project.videos.with_fingerprint(media.fingerprint)
+        known = next((v for v in twins if v.path == path), next(filter(is_lost, twins), None))
+        if known is not None:
+            candidate = known.name
+            if known.path != path:
+                warn(f'{media.path}: this is the video "{candidate}", so it keeps that id.')
     video = Video(
         known.id if known else new_id(), candidate, media.duration_us, media.fingerprint, path
     )
@@ -76,3 +85,26 @@ def register(project: Project, media: Media, name: str, warn: Callable[[str], No
     if video != known:
         project.videos.save(video)
     return video
+
+
+def is_lost(video: Video) -> bool:
+    return video.path is None or not os.path.exists(video.path)  # noqa: PTH110, which can raise
+
+
+def find_lost(videos: Iterable[Video], files: Iterable[Path]) -> Iterator[Video]:
+    """Yield each lost video whose content is among `files`, with its new path."""
+    lost = [video for video in videos if is_lost(video)]
+    for file in files:
+        if not lost:
+            return
+        with suppress(OSError):
+            content = fingerprint(file) if file.is_file() else ""
+            yield from (replace(v, path=file.resolve()) for v in lost if v.fingerprint == content)
+            lost = [video for video in lost if video.fingerprint != content]
+
+
+def videos_beside(*paths: Path) -> Iterator[Path]:
+    """Yield the videos in the same folders as `paths`, where a renamed file usually is."""
+    for folder in dict.fromkeys(path.parent for path in paths):
+        with suppress(OSError):
+            yield from (f for f in sorted(folder.iterdir()) if f.suffix.lower() in VIDEO_SUFFIXES)

@@ -1,6 +1,7 @@
 """The real networks with the shipped weights."""
 
 import re
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from helpers import span
 from transformers import SmolVLMForConditionalGeneration
 
 from dvcapp.catalogue import checkpoint_path, sample_video
-from dvcapp.core.messages import Machine
+from dvcapp.core.messages import AnalyzeJob, Machine, SuggestJob
 from dvcapp.core.protocols import Silent
 from dvcapp.core.time import Span
 from dvcapp.engine.analysis import Analyzer
@@ -40,6 +41,18 @@ def test_a_draft_is_a_sentence_about_the_picture(analyzer, media):
     assert re.fullmatch(r"[A-Z][^.]*bird[^.]*\.", draft.text)
     assert "".join(draft.trace.tokens) == draft.text
     assert all(map(BIRD.holds, draft.trace.key_frames_us))
+
+
+def test_suggestions_differ_and_proposals_avoid_decided_events(analyzer, media):
+    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    job = SuggestJob(media.path, None, Machine(), BIRD, (draft.text,))
+    others = list(analyzer.suggestions(media, job, Silent()))
+    assert len({draft.text, *(other.text for other in others)}) == 4
+    assert all("".join(other.trace.tokens) == other.text for other in others)
+    job = AnalyzeJob(media.path, None, Machine())
+    spans, _ = analyzer.propose(media, job, Silent())
+    assert spans[0] not in analyzer.propose(media, replace(job, taken=(spans[0],)), Silent())[0]
+    assert len(analyzer.propose(media, replace(job, detail=2), Silent())[0]) > len(spans)
 
 
 def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, media):
@@ -146,6 +159,8 @@ def test_training_prefers_agreed_and_specific_captions():
     texts = ("a dog runs", "a brown dog runs on  grass", "my cousin made this film", "a brown dog")
     clips = [Clip("a", None, None, texts), Clip("b", None, None, ("two cats sleep",))]
     assert choose_captions(clips, 1, 5) == [["A brown dog runs on grass."], ["Two cats sleep."]]
+    narrated = Clip("c", None, None, ("a man talks about a brown dog", "a dog"))
+    assert choose_captions([narrated], 1, 5) == [["A dog."]]
 
 
 def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, datasets):

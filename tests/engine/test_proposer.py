@@ -10,7 +10,7 @@ from dvcapp.core.features import Features, second_spans
 from dvcapp.core.protocols import Silent
 from dvcapp.engine.extractors import dinov2, spectrum
 from dvcapp.engine.pretrained import fetch
-from dvcapp.engine.proposers.change_points import Tuning, propose, segment
+from dvcapp.engine.proposers.change_points import Tuning, propose, segment, strength
 from dvcapp.formats.activitynet import read_segments
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import even_split, score_proposals
@@ -41,6 +41,20 @@ def test_a_short_still_shot_is_one_event(seconds):
 
 def test_windows_add_no_boundaries_to_a_long_video():
     assert segment(scenes(*[70] * 20), None, STEPS) == set(pairwise(range(0, 1401, 70)))
+
+
+def test_each_step_of_detail_gives_more_events():
+    drifting = np.random.default_rng(0).normal(size=(120, 64)).cumsum(axis=0).astype(np.float32)
+    features = Features(drifting, second_spans(120 * 10**6))
+    counts = [len(segment(features, None, Tuning().detailed(n))) for n in range(-2, 3)]
+    assert counts == sorted(set(counts))
+
+
+def test_the_strength_peaks_at_each_change_also_where_windows_meet():
+    values = np.array(strength(scenes(100, 200, 250, 90), None))
+    assert len(values) == 640
+    assert sorted(np.argsort(-values)[:3]) == [100, 300, 550]
+    assert values[110:290].max() < 0.05 < 0.4 < values[300]
 
 
 def test_boundaries_move_to_the_cut(tmp_path):

@@ -1,6 +1,7 @@
 from helpers import write_video
 
 from dvcapp.media.cuts import nearest_cut
+from dvcapp.media.filmstrip import film_parts
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 
@@ -17,3 +18,27 @@ def test_a_fade_is_no_cut(tmp_path):
     path = write_video(tmp_path / "v.mp4", range(0, 255, 5), 1)
     with FrameReader(probe(path)) as reader:
         assert nearest_cut(reader, 1_000_000, 1_000_000) is None
+
+
+def test_the_filmstrip_finds_each_cut_once_and_mends_a_damaged_cache(tmp_path, cache):
+    media = probe(write_video(tmp_path / "v.mp4", [(250, 0, 0), (0, 0, 250)] * 2, 250))
+
+    def read():
+        parts = list(film_parts(media))
+        thumbnails = {t: p for part in parts if part for t, p in part.thumbnails.items()}
+        assert [cut for part in parts if part for cut in part.cuts_us] == [10e6, 20e6, 30e6]
+        assert all((p[0, 0, 0] > 200) == (t % 20e6 < 10e6) for t, p in thumbnails.items())
+        return parts.count(None)  # frames decoded
+
+    assert read() >= 1000
+    assert read() == 0
+    next((cache / "media" / media.fingerprint).glob("film-0-*")).write_bytes(b"PK damaged")
+    assert 500 <= read() < 510
+
+
+def test_a_cached_index_equals_a_fresh_one(awkward, monkeypatch):
+    monkeypatch.setattr("dvcapp.media.probe._SLOW_FRAMES", 0)
+    fresh = probe(awkward / "variable_rate.mp4")
+    monkeypatch.delattr("dvcapp.media.probe._index")
+    again = probe(awkward / "variable_rate.mp4")
+    assert (again.duration_us, list(again.times_us)) == (fresh.duration_us, list(fresh.times_us))

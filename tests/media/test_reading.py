@@ -10,7 +10,7 @@ from dvcapp.core.time import to_us
 from dvcapp.media.audio import sound_blocks
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
-from dvcapp.media.waveform import PEAKS_PER_SECOND, peak_blocks
+from dvcapp.media.waveform import PEAKS_PER_SECOND, sound_parts
 
 WHOLE = [clip for clip in CLIPS if clip.video and not clip.truncated]
 
@@ -40,11 +40,29 @@ def test_frames_have_their_own_times_in_any_order(awkward, name):
         assert [read_code(reader.picture(index)) for index in wanted] == wanted
 
 
+@pytest.mark.parametrize("name", [clip.name for clip in WHOLE])
+def test_frames_stay_exact_through_the_cache_previews_and_abandoned_seeks(awkward, name):
+    count, dice = truth_of(awkward, name)["frame_count"], random.Random(1)
+    with FrameReader(probe(awkward / name), cache_bytes=2_000_000) as reader:
+        index = 0
+        for _ in range(60):
+            index = (index + dice.choice([-40, -3, -1, -1, 1, 2, 5, 30])) % count
+            patience = iter(range(dice.choice([0, 3, 999, 999])))
+            if dice.random() < 0.2:
+                frame = reader.keyframe(index)
+            else:
+                behind = dice.choice([0, 3, 20])
+                give_up = lambda left=patience: next(left, None) is None  # noqa: E731
+                frame = reader.frame(index, behind=behind, give_up=give_up)
+                assert frame.index == index or give_up()
+            assert read_code(reader.rgb(frame, (112, 16))) == frame.index <= index
+
+
 @pytest.mark.parametrize("name", [clip.name for clip in WHOLE if clip.audio])
 def test_sound_is_on_the_pictures_clock(awkward, name):
     clicks = truth_of(awkward, name)["click_times"]
     media = probe(awkward / name)
-    peaks = np.concatenate(list(peak_blocks(media)))
+    peaks = np.concatenate([part.peaks for part in sound_parts(media)])
     assert onsets(peaks, PEAKS_PER_SECOND) == pytest.approx(clicks, abs=0.0201)
     samples = np.concatenate(list(sound_blocks(media, 48000, 2, 1024, to_us(2))))
     assert len(samples) == round((media.duration_us / 1e6 - 2) * 48000)

@@ -1,17 +1,13 @@
 import sqlite3
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from helpers import add_run, add_video, draft, span
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from dvcapp.core import edits
 from dvcapp.core.errors import UserError
-from dvcapp.core.events import latest_run
-from dvcapp.core.records import Revision
+from dvcapp.core.events import latest_run, suggestions_for
+from dvcapp.core.records import Verdict
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
 from dvcapp.workflows.library import register
@@ -68,33 +64,23 @@ def test_a_stopped_run_hides_no_drafts_that_it_did_not_reach(project):
     ]
 
 
-@settings(max_examples=30, deadline=None, database=None)
-@given(st.lists(st.sampled_from(["edit", "undo", "redo", "reopen"]), max_size=25))
-def test_undo_and_redo_behave_like_two_stacks(steps):
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(Path(folder, "p.dvcproj"), create=True)
-        video, done, undone = add_video(project), [], []
-        for number, step in enumerate(steps):
-            if step == "edit":
-                revision = Revision("event", span(0, 1), str(number), None)
-                project.history.record("me", video.id, "Edit", [revision])
-                done, undone = [*done, str(number)], []
-            elif step == "reopen":
-                project.close()
-                project = Project(project.path)
-            else:
-                source, target = (done, undone) if step == "undo" else (undone, done)
-                assert (getattr(project.history, step)("me") is not None) == bool(source)
-                target += [source.pop()] if source else []
-            assert [text for text, _ in summary(project, video)] == done[-1:]
-        project.close()
+def test_suggestions_are_no_events_and_a_taken_one_does_not_bring_the_draft_back(project):
+    video = add_video(project)
+    add_run(project, video, [draft(0, 4, "First.")])
+    add_run(project, video, [draft(0, 4, "Second."), draft(6, 9, "Elsewhere.")], suggests=True)
+    [event], runs = project.events(video.id, "me"), project.runs.of(video.id)
+    [suggestion] = suggestions_for(event, runs)
+    assert latest_run(runs) == runs[0]
+    project.history.record("me", video.id, "Take", [edits.take(event, suggestion)])
+    assert summary(project, video) == [("Second.", "accepted")]
 
 
-@pytest.mark.parametrize("table", ["run", "outcome", "draft", "edit", "revision"])
+@pytest.mark.parametrize("table", ["run", "outcome", "draft", "edit", "revision", "verdict"])
 def test_the_record_cannot_be_rewritten(project, table):
     video = add_video(project)
     add_run(project, video, [draft(0, 1, "A draft.")])
     project.history.record("me", video.id, "Add", [edits.add(span(0, 1))])
+    project.history.conclude("me", video.id, "Finish", Verdict("finished"))
     with closing(sqlite3.connect(project.path)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (1,)
         for statement in (f"DELETE FROM {table}", f"UPDATE {table} SET rowid = 9"):

@@ -1,46 +1,62 @@
 import pytest
-from helpers import add_run, draft
+from awkward_media import read_code
+from helpers import add_run, draft, pixels
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 
 from dvcapp.core.messages import Machine
 from dvcapp.media.probe import probe
-from dvcapp.ui.theme import apply_theme
 from dvcapp.ui.window import Window
 from dvcapp.workflows.drafting import Model
-from dvcapp.workflows.library import register
+from dvcapp.workflows.library import name_of, register
 
 
 @pytest.fixture
-def new_window(qtbot, qapp):
-    apply_theme(qapp)
-
+def new_window(qtbot):
     def make(*paths, project=None):
         window = Window(Model.named("fast", Machine()), "me")
         qtbot.addWidget(window)
+        window.resize(1358, 728)
         with qtbot.waitActive(window):
             window.show()
-            window.resize(1300, 720)
-        window.opener.open(paths, project)
+        window.parts.opener.open(paths, project)
         return window
 
     return make
 
 
 @pytest.fixture
-def window(new_window, qtbot, project, clip):
-    """The window on a video that already has three drafts, so that no model starts."""
-    video = register(project, probe(clip), "clip", print)
-    texts = "All is red.", "All is green.", "All is blue."
-    add_run(project, video, [draft(4 * n, 4 * n + 4, text) for n, text in enumerate(texts)])
-    opened = new_window(project.path)
-    qtbot.waitUntil(lambda: opened.player.shown_index == 0)
-    return opened
+def drafted(project):
+    """Enter a video with drafts of (start, end, text), so that no model starts for it."""
+
+    def enter(path, *drafts):
+        video = register(project, probe(path), name_of(path), print)
+        add_run(project, video, [draft(*each) for each in drafts])
+        return video
+
+    return enter
+
+
+@pytest.fixture
+def window_on(new_window, drafted, project, qtbot):
+    def make(path, *drafts):
+        drafted(path, *drafts)
+        opened = new_window(project.path)
+        qtbot.waitUntil(lambda: opened.player.shown_index == 0)
+        return opened
+
+    return make
+
+
+@pytest.fixture
+def window(window_on, clip):
+    return window_on(clip, (0, 4, "All is red."), (4, 8, "All is green."), (8, 12, "All is blue."))
 
 
 @pytest.fixture
 def press(qtbot, qapp):
-    """Send shortcuts, or with `text=` letters, to whichever widget has the focus."""
+    """Send shortcuts, and then with `text=` letters, to whichever widget has the focus."""
 
     def send(*keys, text=""):
         for key in keys:
@@ -49,3 +65,43 @@ def press(qtbot, qapp):
             qtbot.keyClicks(qapp.focusWidget(), text)
 
     return send
+
+
+@pytest.fixture
+def in_dialog(qtbot, qapp, press):
+    """Press a key that opens a dialog, and call `work` with the dialog while it is open."""
+
+    def run(key, work):
+        window, done = qapp.activeWindow(), []
+
+        def inside():
+            dialog = qapp.activeModalWidget()
+            try:
+                qtbot.waitUntil(dialog.isActiveWindow)
+                work(dialog)
+                done.append(not dialog.isVisible())
+            finally:
+                dialog.close()
+
+        QTimer.singleShot(0, inside)
+        press(key)
+        assert done == [True]
+        window.activateWindow()  # as a window manager would
+        qtbot.waitUntil(window.isActiveWindow)
+
+    return run
+
+
+@pytest.fixture
+def sees(qtbot):
+    """Wait until the picture on screen is the one that bears this frame number."""
+
+    def wait(window, index):
+        def check():
+            image = window.workbench.video.image
+            assert not image.isNull()
+            assert read_code(pixels(image)) == index
+
+        qtbot.waitUntil(check)
+
+    return wait

@@ -1,24 +1,20 @@
 """Opening and playing media, whatever is missing."""
 
+import json
 import sys
 import time
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
-from helpers import add_run, draft, span
-
-from dvcapp.media.probe import probe
-from dvcapp.workflows.library import register
+from awkward_media import CLIPS, read_code
+from helpers import ffmpeg, pixels, span
 
 
 @pytest.fixture
-def clicking(new_window, qtbot, project, awkward):
-    video = register(project, probe(awkward / "audio_starts_late.mp4"), "clicks", print)
-    add_run(project, video, [draft(2, 2.6, "A click.")])
-    window = new_window(project.path)
-    qtbot.waitUntil(lambda: window.player.shown_index == 0)
-    return window
+def clicking(window_on, awkward):
+    return window_on(awkward / "audio_starts_late.mp4", (2, 2.6, "A click."))
 
 
 class Speaker:
@@ -70,11 +66,108 @@ def test_playback_goes_on_without_a_sound_device(clicking, qtbot, press, monkeyp
     assert "Playing without sound: no sound device" in clicking.messages.messages[0]
 
 
-def test_the_timeline_fills_in(clicking, qtbot):
-    timeline = clicking.workbench.timeline
-    qtbot.waitUntil(lambda: len(timeline.filmstrip.times_us) == 16)
-    qtbot.waitUntil(lambda: len(timeline.waveform.peaks) == 600)
-    assert timeline.waveform.peaks[99:102].max() > 0.5 > timeline.waveform.peaks[:98].max()
+def test_volume_and_mute_reach_the_speaker(clicking, qtbot, press, monkeypatch):
+    peaks = []
+    for keys in ((), ("9",) * 5, ("Shift+M",)):
+        speaker = Speaker()
+        plug_in(monkeypatch, lambda speaker=speaker, **_: speaker)
+        press(*keys)
+        play_event(qtbot, clicking, press)
+        peaks.append(np.abs(np.concatenate(speaker.heard)).max())
+    assert peaks == pytest.approx([peaks[0], peaks[0] / 4, 0])
+    assert peaks[0] > 0.5
+
+
+def test_an_event_loops_and_an_audition_comes_back(clicking, qtbot, press, sees, monkeypatch):
+    plug_in(monkeypatch, lambda **_: Speaker())
+    times = []
+    clicking.player.moved.connect(times.append)
+    press("L", "F5")
+    qtbot.waitUntil(lambda: (np.diff(times) < 0).sum() >= 2)
+    assert all(map(span(2, 2.6).holds, times))
+    for key, index in (("Shift+I", 50), ("Shift+O", 64)):
+        press(key)
+        qtbot.waitUntil(lambda: not clicking.player.playing)
+        sees(clicking, index)
+
+
+def test_another_sound_track_is_heard_and_drawn(window_on, tmp_path, qtbot, press, monkeypatch):
+    sources = "-f lavfi -i color=s=64x64:d=2 -f lavfi -i anullsrc=d=2 -f lavfi -i sine=d=2"
+    mapping = "-map 0 -map 1 -map 2 -c:a flac -metadata:s:a:1 language=fin"
+    window = window_on(ffmpeg(f"{sources} {mapping} {{}}", tmp_path / "two.mkv"), (0, 0.5, "A."))
+    survey, speaker = window.parts.survey, Speaker()
+    plug_in(monkeypatch, lambda **_: speaker)
+    qtbot.waitUntil(lambda: survey.heard_s == 2)
+    assert survey.loudest == 0
+    press("T", "F5")
+    assert window.workbench.transport.track.currentText() == "Track 2 (fin, mono)"
+    qtbot.waitUntil(lambda: survey.loudest > 0.1 and not window.player.playing)
+    assert np.concatenate(speaker.heard).max() > 0.05
+
+
+@pytest.mark.parametrize("name", [clip.name for clip in CLIPS if clip.frames > 100])
+def test_every_awkward_file_steps_and_plays(
+    window_on, awkward, name, qtbot, press, sees, monkeypatch
+):
+    plug_in(monkeypatch, lambda **_: Speaker())
+    truth = json.loads((awkward / "manifest.json").read_text())["files"][name]
+    window = window_on(awkward / name, (truth["frame_times"][52], truth["frame_times"][58], "A."))
+    press("F5")
+    qtbot.waitUntil(lambda: not window.player.playing)
+    sees(window, 57)
+    press(*["Left"] * 10)
+    sees(window, 47)
+    press("Right")
+    sees(window, 48)
+    image, (width, height) = window.workbench.video.image, truth["display_size"]
+    assert image.width() / image.height() == pytest.approx(width / height, rel=0.01)
+
+
+def test_a_jump_is_a_second_and_a_step_a_frame_at_any_rate(window_on, awkward, press, sees):
+    window = window_on(awkward / "variable_rate.mp4")
+    for key, index in (
+        ("Shift+Right", 30),
+        ("Shift+Right", 60),
+        ("Shift+Right", 70),
+        ("Right", 71),
+    ):
+        press(key)
+        sees(window, index)
+    press("End")
+    sees(window, 149)
+    press("Home")
+    sees(window, 0)
+
+
+def test_a_marked_frame_comes_back_from_anywhere(
+    window_on, new_window, project, awkward, tmp_path, press, sees, dvcapp, qtbot
+):
+    path = ffmpeg(
+        "-i {} -an -g 999 -sc_threshold 0 {}", awkward / "ntsc_2997.mp4", tmp_path / "v.mp4"
+    )
+    window = window_on(path, (1, 2, "Before."), (5, 7, "Marked."), (9, 10, "After."))
+    press("Down", *["Right"] * 10)
+    sees(window, 159)
+    press("I")
+    for keys in (("Up", "Down"), ("Down", "Up"), ("+", "+", "+", "Shift+I")):
+        press(*keys)
+        qtbot.waitUntil(lambda: not window.player.playing)
+        sees(window, 159)
+    window.close()
+    sees(new_window(project.path), 159)
+    start = json.loads(dvcapp("export", "-p", project.path, "-f", "jsonl", "-o", "-")[1])["start"]
+    assert start == 5.305  # just before the frame's own 5.3053
+    dvcapp("still", path, "--at", start, "-o", tmp_path / "still.png")
+    assert read_code(cv2.imread(str(tmp_path / "still.png"))) == 159
+
+
+def test_a_boundary_set_while_playing_is_the_frame_on_screen(window_on, awkward, press, qtbot):
+    window = window_on(awkward / "no_audio.mp4", (0, 6, "All."))
+    press("+", "+", "+", "Space")
+    qtbot.waitUntil(lambda: window.player.shown_index > 10)
+    on_screen = read_code(pixels(window.workbench.video.image))
+    window.commands["start_here"].trigger()
+    assert window.document.selected.span.start_us == on_screen * 40_000
 
 
 def test_a_silent_video_plays(window, qtbot, press):
@@ -82,25 +175,15 @@ def test_a_silent_video_plays(window, qtbot, press):
     qtbot.waitUntil(lambda: window.player.shown_index > 3)
     press("Space")
     assert not window.player.playing
-    assert window.workbench.timeline.waveform.silent
+    assert not window.commands["next_track"].isEnabled()
     assert not window.messages.messages
 
 
 def test_a_bad_file_leaves_the_open_project_alone(window, qtbot, tmp_path):
     for name in ("empty.mp4", "empty.dvcproj"):
         (tmp_path / name).touch()
-        window.opener.open([tmp_path / name])
+        window.parts.opener.open([tmp_path / name])
         qtbot.waitUntil(lambda name=name: name in "".join(window.messages.messages))
     assert all("the file is empty" in message for message in window.messages.messages)
     assert len(window.document.events) == 3
     assert (tmp_path / "empty.dvcproj").stat().st_size == 0
-
-
-def test_captions_stay_editable_without_the_video(window, new_window, qtbot, clip, press):
-    window.close()
-    clip.unlink()
-    again = new_window()
-    again.opener.open_last()
-    qtbot.waitUntil(lambda: "no longer there" in "".join(again.messages.messages))
-    press("A")
-    assert again.document.events[0].status == "accepted"

@@ -5,9 +5,8 @@ from contextlib import closing
 
 import pytest
 from helpers import add_run, draft, span
-from PySide6.QtCore import QPointF, Qt
-
-from dvcapp.ui.timeline.events import stack
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def test_accept_reject_undo_and_redo(window, press, saved):
     assert window.player.time_us == 8_000_000
     press("Ctrl+Z", "Ctrl+Z", "Ctrl+Y")
     assert [event.status for event in saved()] == ["accepted", "draft", "draft"]
-    assert window.workbench.events.item(0, 0).text() == "✓ Accepted"
+    assert window.workbench.events.texts[0] == "Accepted, 0:00.000–0:04.000: All is red."
 
 
 def test_letters_fire_no_commands_while_typing(window, press, saved):
@@ -42,14 +41,14 @@ def test_letters_fire_no_commands_while_typing(window, press, saved):
 @pytest.mark.parametrize("leave", ["select", "close"])
 def test_typing_is_saved_to_its_own_event_on_leaving(window, press, saved, leave):
     press("Return", text=" Yes.")
-    window.close() if leave == "close" else window.review.step_event(1)
+    window.close() if leave == "close" else window.parts.navigation.step_event(1)
     assert [event.text for event in saved()][:2] == ["All is red. Yes.", "All is green."]
 
 
 def test_a_new_run_does_not_disturb_typing(window, press, project, saved):
     press("Return", text=" Half ")
     add_run(project, project.video("clip"), [draft(0, 12, "Colours change.")])
-    window.jobs.drafted.emit(project.video("clip").id)
+    window.parts.jobs.drafted.emit(project.video("clip").id)
     press(text="typed.")
     press("Return")
     assert [(event.text, event.status) for event in saved()] == [
@@ -79,7 +78,7 @@ def test_retime_and_add_by_key(window, press, saved):
     press("N", text="Still red.")
     press("Return")
     added = saved()[1]
-    assert (added.span, added.text, added.status) == (span(2.08, 5.08), "Still red.", "written")
+    assert (added.span, added.text, added.status) == (span(2.08, 4), "Still red.", "written")
     assert window.workbench.alpha.heatmap is None
 
 
@@ -87,36 +86,65 @@ def test_retime_by_typing(window, press, saved):
     window.workbench.editor.end.setFocus()
     window.workbench.editor.end.selectAll()
     press(text="3")
-    press("Return", "Down")
-    assert saved()[0].span == span(0, 2.9)
+    press("Down", "Return", "A")
+    assert [(e.span, e.status) for e in saved()][0] == (span(0, 2.9), "edited")
+    assert window.document.selected.text == "All is green."
 
 
-def test_each_drag_on_the_timeline_is_one_edit(window, qtbot, press, saved):
-    timeline = window.workbench.timeline
+def test_a_held_key_accepts_only_one_event(window, press, qapp, saved):
+    press("A")
+    held = QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_A, Qt.KeyboardModifier.NoModifier, "a", True)
+    for _ in range(3):
+        qapp.sendEvent(qapp.focusWidget(), held)
+    assert [event.status for event in saved()] == ["accepted", "draft", "draft"]
+    assert not any(window.commands[n].autoRepeat() for n in ("accept", "reject", "finish"))
 
-    def drag(row, start_s, end_s):
-        first, middle, last = (
-            timeline.mapFromScene(timeline.events.mapViewToScene(QPointF(seconds, (row + 0.5) / 3)))
-            for seconds in (start_s, (start_s + end_s) / 2, end_s)
-        )
-        qtbot.mouseMove(timeline.viewport(), first)
-        qtbot.mousePress(timeline.viewport(), Qt.MouseButton.LeftButton, pos=first)
-        for point in (middle, last):
-            qtbot.wait(30)  # pyqtgraph ignores moves that come too fast
-            qtbot.mouseMove(timeline.viewport(), point)
-        qtbot.mouseRelease(timeline.viewport(), Qt.MouseButton.LeftButton, pos=last)
 
-    drag(0, 4, 3)
-    drag(0, 6, 5)
-    drag(2, 9, 11)
-    times = [seconds for event in saved() for seconds in event.span.seconds]
-    assert times == pytest.approx([0, 3, 3, 7, 8, 12, 9, 11], abs=0.03)
-    press("Esc", "Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
+def test_a_note_is_saved_on_leaving_and_does_not_accept_the_draft(window, press, saved):
+    press("F", text="or <i>pink?")
+    press("Ctrl+W")
+    assert (saved()[0].flag, saved()[0].status) == ("or <i>pink?", "draft")
+
+
+def test_the_difference_from_the_draft_shows_while_typing_and_markup_stays_text(window, press):
+    press("Return", *["Backspace"] * 4, text="<b>pink.")
+    remark = window.workbench.editor.remark.text()
+    assert ">red</s>" in remark
+    assert ">&lt;b&gt;pink</u>" in remark
+
+
+def test_misspellings_can_be_corrected_or_learnt(window, press, qtbot):
+    field = window.workbench.editor.caption
+    qtbot.waitUntil(lambda: field.spelling.is_wrong("rabit"))
+    assert not any(map(field.spelling.is_wrong, ("rabbit's", "colour", "TV", "3rd", "don’t")))
+    press("Return", "Ctrl+A", text="A vlogg of a rabit")
+    next(a for a in field.menu_at(field.textCursor()).actions() if a.text() == "rabbit").trigger()
+    assert field.toPlainText() == "A vlogg of a rabbit"
+    press("Home", *["Right"] * 4)
+    next(a for a in field.menu_at(field.textCursor()).actions() if "Add" in a.text()).trigger()
+    assert not field.spelling.is_wrong("vlogg")
+    assert window.settings.texts("dictionary") == ["vlogg"]
+
+
+def test_the_history_follows_an_event_through_a_split_and_shows_what_was_undone(window, press):
+    press("Y", "Return", text=" Yes.")
+    press("Return", "Shift+Right", "S", "F", "Return", "Ctrl+Z")
+    rows = window.workbench.history.texts
+    assert [row.split(",")[0] for row in rows] == [
+        "Flag (undone)",
+        "Split",
+        "Edit caption",
+        "Drafted by the model",
+    ]
+    assert rows[-1].endswith("\nAll is red.")
+
+
+def test_splitting_outside_and_merging_the_last_are_refused(window, press, saved):
+    press("S")
+    assert window.status.said.text().startswith("Not split")
+    press("Down", "Down", "M")
+    assert window.status.said.text().startswith("Not merged")
     assert [event.status for event in saved()] == ["draft"] * 3
-
-
-def test_overlapping_events_get_rows_of_their_own():
-    assert stack([span(0, 9), span(0, 4), span(4, 8), span(3, 8)]) == [2, 0, 0, 1]
 
 
 def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, press):
@@ -134,9 +162,9 @@ def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, pres
         return any(image.pixel(x, y) == colour.rgb() for x, y in points)
 
     highest = panel.heatmap.colour(0.52)
-    assert (painted(panel, highest), painted(screen, highest)) == (True, True)
-    press("H")
     assert (painted(panel, highest), painted(screen, highest)) == (True, False)
+    press("H")
+    assert (painted(panel, highest), painted(screen, highest)) == (True, True)
     assert (panel.heatmap.low, panel.heatmap.high) == (0.2, 0.52)
     press("Shift+H")
     assert (panel.heatmap.low, panel.heatmap.high) == (-1, 1)

@@ -29,6 +29,17 @@ def test_a_moved_or_replaced_file_keeps_its_video(project, tmp_path, clip):
     assert "has changed" in warnings[0]
 
 
+def test_a_renamed_file_keeps_its_id_and_a_copy_gets_its_own(project, clip):
+    first = register(project, probe(clip), "clip", print)
+    copy = shutil.copy(clip, clip.with_name("copy.mp4"))
+    assert register(project, probe(copy), "copy", print).id != first.id
+    renamed, warnings = clip.rename(clip.with_name("new.mp4")), []
+    for _ in range(2):
+        video = register(project, probe(renamed), "new", warnings.append)
+        assert (video.id, video.name, video.path) == (first.id, "clip", renamed)
+    assert len(warnings) == 1
+
+
 def test_folders_give_their_videos_without_hidden_ones(tmp_path, clip):
     (tmp_path / "more").mkdir()
     for name in ("more/B.MOV", "._clip.mp4", "notes.txt"):

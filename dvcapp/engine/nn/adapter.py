@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -124,11 +125,10 @@ class Reading:
                 return hidden
             block, keys, key_mask = self._blocks[number]
             batch = len(hidden)  # beams share one span's keys
-            steered: Tensor
             steered, pam = block(
                 hidden, keys.expand(batch, -1, -1), key_mask.expand(batch, -1), self._strength
             )
             modulations.append(pam)
-            return steered
+            return cast(Tensor, steered)
 
         return before_layer

@@ -4,7 +4,7 @@ A video is cut into steps, each as uniform as possible. Runs of steps are then o
 events too, because people describe a video at both scales. docs/model.md has the measurements.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +21,7 @@ Matrix = NDArray[np.float64]
 
 _MIN_ROWS = 2  # the shortest event, in seconds
 _WINDOW_ROWS = 300  # longer videos are cut a window at a time, so that the cost stays linear
+_STRENGTH_ROWS = 3  # on each side of a boundary
 _CUT_REACH_US = SECOND_US
 _SOUND_WEIGHT = 0.3
 # Squared distances that count as no change. Without them, a still shot's noise would be events.
@@ -34,6 +35,10 @@ class Tuning:
     penalty: float = 0.26  # per step, divided by the square root of the seconds
     evenness: float = 0.1  # weight of the prior against very unequal steps
     steps_per_event: int = 3  # in the longer events; 0 proposes none
+
+    def detailed(self, detail: int) -> "Tuning":
+        """Each step of `detail` halves the price of a boundary, or below 0 doubles it."""
+        return replace(self, penalty=self.penalty / 2**detail)
 
 
 def propose(
@@ -61,22 +66,40 @@ def segment(picture: Features, sound: Features | None, tuning: Tuning) -> set[tu
     start, count = 0, len(picture.rows)
     while start < count:
         stop = count if count - start < 1.2 * _WINDOW_ROWS else start + _WINDOW_ROWS
-        rows = picture.rows[start:stop].astype(np.float64)
-        rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-        costs = _scatter(rows, _PICTURE_NOISE)
-        if sound is not None:
-            heard = sound.rows[start:stop].astype(np.float64)
-            costs += _SOUND_WEIGHT * _scatter(heard, _SOUND_NOISE)
-        lengths = _lengths(len(rows))
-        costs += tuning.evenness * (lengths / len(rows)) ** 2
-        costs[lengths < min(_MIN_ROWS, len(rows))] = np.inf
-        edges = _cheapest(costs + tuning.penalty / np.sqrt(len(rows)))
+        costs, size = _costs(picture, sound, start, stop), stop - start
+        lengths = _lengths(size)
+        costs += tuning.evenness * (lengths / size) ** 2
+        costs[lengths < min(_MIN_ROWS, size)] = np.inf
+        edges = _cheapest(costs + tuning.penalty / np.sqrt(size))
         if stop < count and edges[-2] >= _WINDOW_ROWS // 2:
             edges.pop()  # the window, not the video, ended this step: the next window redoes it
         grouped = _grouped(costs, edges, tuning.steps_per_event)
         pairs |= {(start + a, start + b) for a, b in (*pairwise(edges), *pairwise(grouped))}
         start += edges[-1]
     return pairs
+
+
+def strength(picture: Features, sound: Features | None) -> tuple[float, ...]:
+    """Return, for each row's start, how much a boundary there lowers the spread around it."""
+    count, values = len(picture.rows), []
+    for first in range(0, count, _WINDOW_ROWS):
+        start = max(0, first - _STRENGTH_ROWS)
+        stop = min(count, first + _WINDOW_ROWS + _STRENGTH_ROWS)
+        costs = _costs(picture, sound, start, stop) * (stop - start)
+        here = np.arange(first, min(count, first + _WINDOW_ROWS)) - start
+        a, c = np.maximum(here - _STRENGTH_ROWS, 0), np.minimum(here + _STRENGTH_ROWS, stop - start)
+        gains = (costs[a, c] - costs[a, here] - costs[here, c]) / _STRENGTH_ROWS
+        values += gains.clip(0, 1).round(2).tolist()
+    return tuple(values)
+
+
+def _costs(picture: Features, sound: Features | None, start: int, stop: int) -> Matrix:
+    rows = picture.rows[start:stop].astype(np.float64)
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    costs = _scatter(rows, _PICTURE_NOISE)
+    if sound is not None:
+        costs += _SOUND_WEIGHT * _scatter(sound.rows[start:stop].astype(np.float64), _SOUND_NOISE)
+    return costs
 
 
 def _lengths(count: int) -> NDArray[np.int64]:

@@ -41,13 +41,13 @@ class AlphaPanel(QWidget):
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), theme.BASE)
+            painter.fillRect(self.rect(), theme.now.base)
             if self.heatmap is None:
-                painter.setPen(theme.MUTED)
+                painter.setPen(theme.now.muted)
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._empty)
             else:
                 painter.translate(_MARGIN, _MARGIN)
-                self.heatmap.paint(painter, self._room())
+                self.heatmap.paint(painter, self._room(), theme.now)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         lines = [_MEANING]

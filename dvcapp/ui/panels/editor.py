@@ -1,120 +1,167 @@
-"""The selected event's caption and times."""
+"""The selected event's caption, flag, suggestions and times."""
 
+import html
 from collections.abc import Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QAction, QFocusEvent, QKeyEvent
-from PySide6.QtWidgets import QDoubleSpinBox, QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QPainter
+from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QLineEdit, QVBoxLayout, QWidget
 
+from dvcapp.core.doubt import faults
 from dvcapp.core.edits import tidy
-from dvcapp.core.records import Event
+from dvcapp.core.records import Event, Status
 from dvcapp.core.time import to_us
-from dvcapp.ui import theme
-from dvcapp.ui.actions import button_row
+from dvcapp.core.wording import difference
+from dvcapp.ui import theme, widgets
+from dvcapp.ui.actions import SUGGESTION_COMMANDS
+from dvcapp.ui.commands import Commands
+from dvcapp.ui.document import Document
+from dvcapp.ui.panels.caption import CaptionField
+from dvcapp.ui.panels.rows import RowList, draw_line, draw_wrapped, width_of
+from dvcapp.ui.settings import Settings
+from dvcapp.ui.widgets import button, row
 
-_LEAVING_KEYS = Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape
 _MAX_SECONDS = 999_999
-
-
-class _CaptionField(QPlainTextEdit):
-    left = Signal()  # by key
-    blurred = Signal()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in _LEAVING_KEYS:
-            self.left.emit()
-        else:
-            super().keyPressEvent(event)
-
-    def focusOutEvent(self, event: QFocusEvent) -> None:
-        super().focusOutEvent(event)
-        self.blurred.emit()
-
-
-class _TimeField(QDoubleSpinBox):
-    def __init__(self, name: str) -> None:
-        super().__init__(decimals=3, maximum=_MAX_SECONDS, singleStep=0.1, suffix=" s")
-        self.setAccessibleName(name)
-        self.setKeyboardTracking(False)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-
-    def event(self, event: QEvent) -> bool:
-        """Keep Up, Down and Enter from the window's commands."""
-        if (
-            event.type() == QEvent.Type.ShortcutOverride
-            and isinstance(event, QKeyEvent)
-            and event.key() in (*_LEAVING_KEYS, Qt.Key.Key_Up, Qt.Key.Key_Down)
-        ):
-            event.accept()
-            return True
-        return super().event(event)
 
 
 class Editor(QWidget):
     typed = Signal(str)
+    note_typed = Signal(str)
     typing_ended = Signal()
     left = Signal()  # the focus should go back to the list
     retimed = Signal(object)  # Span
 
-    def __init__(self, actions: Sequence[QAction]) -> None:
+    def __init__(self, commands: Commands, settings: Settings) -> None:
         super().__init__()
+        self._commands = commands
         self._event: Event | None = None
-        self.caption = _CaptionField(tabChangesFocus=True)
-        self.caption.setAccessibleName("Caption")
-        self.caption.setPlaceholderText("Describe what happens. Enter saves.")
-        self.caption.setFixedHeight(4 * self.fontMetrics().height() + 6)
-        self.start, self.end = _TimeField("Start"), _TimeField("End")
-        self._note = theme.plain_label(colour=theme.MUTED, wrap=True)
-        times = QHBoxLayout()
-        for field in (self.start, self.end):
-            times.addWidget(theme.plain_label(field.accessibleName()))
-            times.addWidget(field, 1)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(6, 6, 6, 6)
-        layout.addWidget(self.caption)
-        layout.addWidget(self._note)
-        layout.addLayout(times)
-        layout.addLayout(button_row(actions, stretch=1))
-        self.caption.textChanged.connect(lambda: self.typed.emit(self.caption.toPlainText()))
-        self.caption.blurred.connect(self.typing_ended)
-        self.caption.left.connect(self.typing_ended)
-        self.caption.left.connect(self.left)
-        self.start.valueChanged.connect(lambda seconds: self._retime(start_us=to_us(seconds)))
-        self.end.valueChanged.connect(lambda seconds: self._retime(end_us=to_us(seconds)))
+        self.caption = CaptionField(settings)
+        self.remark = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
+        self.remark.setProperty("role", "muted")
+        self.remark.setMinimumWidth(100)
+        self.note = widgets.named(QLineEdit(placeholderText="What are you unsure of?"), "Note")
+        self._flag = QWidget()
+        self._flag.setLayout(
+            row(widgets.plain_label(theme.FLAG), self.note, button(commands["unflag"], "solid"))
+        )
+        self.suggestions = _Suggestions(commands)
+        self.start, self.end = _time_field("Start"), _time_field("End")
+        self._lay_out()
+        self._connect()
 
-    def show_event(self, event: Event | None, *, typing: bool) -> None:
-        """Show `event`. Drafts keep arriving, so what is being typed must not be disturbed."""
+    def show_event(self, document: Document) -> None:
+        """Drafts keep arriving, so what is being typed must not be disturbed."""
+        event = document.selected
         same = event is not None and self._event is not None and event.id == self._event.id
         unchanged = event == self._event
         self._event = event
         self.blockSignals(True)
-        text = event.text if event else ""
-        if not (same and (typing or tidy(self.caption.toPlainText()) == text)):
-            self.caption.setPlainText(text)
+        text, flag = (event.text, event.flag) if event else ("", None)
+        if not (same and document.typed is not None) and tidy(self.caption.toPlainText()) != text:
+            self.caption.show_text(text)
+        if document.typed_note is None and tidy(self.note.text()) != (flag or ""):
+            self.note.setText(flag or "")
         for field, seconds in zip(
             (self.start, self.end), event.span.seconds if event else (0, 0), strict=True
         ):
             if not (unchanged and field.hasFocus() and field.value() == seconds):
                 field.setValue(seconds)
         self.blockSignals(False)
+        if flag is None and self.note.hasFocus():
+            self.left.emit()
         for widget in (self.caption, self.start, self.end):
             widget.setEnabled(event is not None)
-        self._note.setText(_note(event))
-        self._note.setVisible(bool(self._note.text()))
+        self.caption.setPlaceholderText("Describe what happens. Enter saves." if event else "")
+        self._flag.setVisible(flag is not None)
+        self.suggestions.show_suggestions([draft.text for draft in document.suggestions])
+        self._show_remark()
 
-    def edit_caption(self) -> None:
-        self.caption.setFocus()
-        self.caption.moveCursor(self.caption.textCursor().MoveOperation.End)
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter and Esc arrive here from the note and the times."""
+        if event.key() in (*widgets.ENTER, Qt.Key.Key_Escape):
+            self.left.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def _lay_out(self) -> None:
+        commands = self._commands
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 5, 5, 0)
+        layout.setSpacing(5)
+        for widget in (self.caption, self.remark, self._flag, self.suggestions):
+            layout.addWidget(widget)
+        tools = (button(commands[name]) for name in ("split", "merge", "add"))
+        start, end = (button(commands[name]) for name in ("start_here", "end_here"))
+        layout.addLayout(row(start, self.start, self.end, end, 0, *tools))
+        decisions = ("accept", "reject", "flag", "suggest")
+        layout.addLayout(row(*(button(commands[name], "solid") for name in decisions)))
+
+    def _connect(self) -> None:
+        self.caption.textChanged.connect(lambda: self.typed.emit(self.caption.toPlainText()))
+        self.caption.textChanged.connect(self._show_remark)
+        self.caption.blurred.connect(self.typing_ended)
+        self.caption.left.connect(self.typing_ended)
+        self.caption.left.connect(self.left)
+        self.note.textEdited.connect(self.note_typed)
+        self.note.editingFinished.connect(self.typing_ended)
+        self.start.valueChanged.connect(lambda seconds: self._retime(start_us=to_us(seconds)))
+        self.end.valueChanged.connect(lambda seconds: self._retime(end_us=to_us(seconds)))
+
+    def _show_remark(self) -> None:
+        self.remark.setText(_remark(self._event, tidy(self.caption.toPlainText())))
+        self.remark.setVisible(bool(self.remark.text()))
 
     def _retime(self, **boundary: int) -> None:
         if self._event is not None:
             self.retimed.emit(replace(self._event.span, **boundary))
 
 
-def _note(event: Event | None) -> str:
+class _Suggestions(RowList):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__("Suggested captions")
+        self._commands = commands
+        self.setSelectionMode(self.SelectionMode.NoSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def show_suggestions(self, texts: Sequence[str]) -> None:
+        self.show_rows(texts[: len(SUGGESTION_COMMANDS)])
+        self.setFixedHeight(len(self.texts) * self.row_height)
+        self.setVisible(bool(texts))
+
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        key = next(iter(self._commands.keys(SUGGESTION_COMMANDS[row])), "")
+        draw_line(painter, area, 0, key, theme.now.blue)
+        area = area.adjusted(width_of(self.fontMetrics(), key), 0, 0, 0)
+        draw_wrapped(painter, area, self.texts[row], theme.now.text)
+
+
+def _time_field(name: str) -> QDoubleSpinBox:
+    field = QDoubleSpinBox(decimals=3, maximum=_MAX_SECONDS, singleStep=0.1, suffix=" s")
+    field.setAccessibleName(name)
+    field.setToolTip(name)
+    field.setKeyboardTracking(False)
+    field.setButtonSymbols(field.ButtonSymbols.NoButtons)
+    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    field.setFixedWidth(width_of(field.fontMetrics(), "00000.000 s") + 6)
+    widgets.keep_keys(field, *widgets.ENTER, *widgets.VERTICAL)
+    return field
+
+
+def _remark(event: Event | None, text: str) -> str:
+    """Return, as rich text, how the caption differs from its draft, or else the draft's faults."""
     if event is None or event.draft is None:
         return ""
-    if event.text != event.draft.text:
-        return f"Draft: {event.draft.text}"
-    return "The length limit cut this draft off." if event.draft.trace.cut_off else ""
+    if text == event.draft.text:
+        found = faults(event.draft) if event.status is Status.DRAFT else []
+        return f"Doubtful: {', '.join(found)}" if found else ""
+    marks = {
+        "same": "{}",
+        "removed": f"<s style='color: {theme.now.red.name()}'>{{}}</s>",
+        "added": f"<u style='color: {theme.now.green.name()}'>{{}}</u>",
+    }
+    return "Draft:" + "".join(
+        " " * words[0].isspace() + marks[kind].format(html.escape(words.strip()))
+        for kind, words in difference(event.draft.text, text)
+    )

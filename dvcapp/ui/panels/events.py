@@ -2,83 +2,60 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+from PySide6.QtCore import QRect, Signal
+from PySide6.QtGui import QPainter
 
 from dvcapp.core.records import Event, Status
 from dvcapp.core.time import clock_text
 from dvcapp.ui import theme
+from dvcapp.ui.panels.rows import RowList, draw_line, draw_wrapped, width_of
 
-_COLUMNS = "Status", "Time", "Caption"
 
-
-class EventList(QTableWidget):
+class EventList(RowList):
     chosen = Signal(str)  # event id
 
     def __init__(self) -> None:
-        super().__init__(0, len(_COLUMNS))
-        self.setAccessibleName("Events")
-        self.setHorizontalHeaderLabels(_COLUMNS)
-        self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
-        self.setEditTriggers(self.EditTrigger.NoEditTriggers)
-        self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
-        self.setTabKeyNavigation(False)
-        self.setShowGrid(False)
-        self.setAlternatingRowColors(True)
-        self.verticalHeader().hide()
-        self.verticalHeader().setMinimumSectionSize(2 * self.fontMetrics().height() + 10)
-        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.horizontalHeader().setSectionResizeMode(2, QHeaderView.ResizeMode.Stretch)
-        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        self.horizontalHeader().setHighlightSections(False)
-        self.horizontalHeader().setSectionsClickable(False)
-        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        super().__init__("Events")
         self._events: Sequence[Event] = ()
-        self._empty = ""
-        self.cellPressed.connect(lambda row, _: self.chosen.emit(self._events[row].id))
-        self.currentCellChanged.connect(self._moved)
+        self._selected: Event | None = None
+        self.lit: set[str] = set()  # the ids of the events under the playhead
+        self.picked.connect(lambda row: self.chosen.emit(self._events[row].id))
 
     def show_events(self, events: Sequence[Event], selected: Event | None) -> None:
-        self.blockSignals(True)
-        self.setRowCount(len(events))
-        for row, event in enumerate(events):
-            if row >= len(self._events) or self._events[row] != event:
-                self._fill(row, event)
-        self._events = events
-        if selected is not None:
-            self.selectRow(events.index(selected))
-        self.blockSignals(False)
+        if events is not self._events:
+            self._events = events
+            self.show_rows([_spoken(event) for event in events])
+        row = next((n for n, event in enumerate(events) if event is selected), None)
+        self.show_current(row, reveal=selected != self._selected)
+        self._selected = selected
 
-    def show_when_empty(self, text: str) -> None:
-        self._empty = text
+    def light(self, events: Sequence[Event]) -> None:
+        self.lit = {event.id for event in events}
         self.viewport().update()
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        if not self._events:
-            with QPainter(self.viewport()) as painter:
-                painter.setPen(theme.MUTED)
-                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self._empty)
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        event, colours = self._events[row], theme.now
+        mark, colour = theme.look(event.status)
+        latest = _short(self._events[-1].span.end_us)
+        left = width_of(self.fontMetrics(), f"✓ Accepted {theme.FLAG}", f"{latest}–{latest}")
+        flag = "" if event.flag is None else f" {theme.FLAG}"
+        draw_line(painter, area, 0, f"{mark} {event.status.capitalize()}{flag}", colour)
+        times = f"{_short(event.span.start_us)}–{_short(event.span.end_us)}"
+        draw_line(painter, area, 1, times, colours.muted)
+        if event.id in self.lit:
+            draw_line(painter, area.adjusted(left - 2, 0, 0, 0), 0, "▸", colours.red)
+        font = painter.font()
+        font.setStrikeOut(event.status is Status.REJECTED)
+        painter.setFont(font)
+        dim = event.status is Status.REJECTED or not event.text
+        ink = colours.muted if dim else colours.text
+        draw_wrapped(painter, area.adjusted(left + 10, 0, 0, 0), event.text or "(no caption)", ink)
 
-    def _moved(self, row: int, _column: int, previous_row: int, _previous_column: int) -> None:
-        if row >= 0 and row != previous_row:
-            self.chosen.emit(self._events[row].id)
 
-    def _fill(self, row: int, event: Event) -> None:
-        mark, colour = theme.STATUS_LOOKS[event.status]
-        status = QTableWidgetItem(f"{mark} {event.status.capitalize()}")
-        status.setForeground(colour)
-        times = QTableWidgetItem(
-            f"{clock_text(event.span.start_us)}\n{clock_text(event.span.end_us)}"
-        )
-        times.setForeground(theme.MUTED)
-        caption = QTableWidgetItem(event.text or "(no caption yet)")
-        if event.status is Status.REJECTED or not event.text:
-            font = self.font()
-            font.setStrikeOut(event.status is Status.REJECTED)
-            caption.setFont(font)
-            caption.setForeground(theme.MUTED)
-        for column, item in enumerate((status, times, caption)):
-            self.setItem(row, column, item)
+def _short(time_us: int) -> str:
+    return clock_text(time_us)[:-2]
+
+
+def _spoken(event: Event) -> str:
+    flag = "" if event.flag is None else f" Flagged. {event.flag}"
+    return f"{event.status.capitalize()}, {event.span}: {event.text}{flag}"

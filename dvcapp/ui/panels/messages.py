@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton
 
-from dvcapp.ui import theme
+from dvcapp.ui import widgets
 
 _SHOWN = 3
 
@@ -13,13 +13,15 @@ class MessageBar(QFrame):
         super().__init__()
         self.messages: list[str] = []
         self.setObjectName("messages")
-        self.setStyleSheet("#messages { background: #54421a }")
-        self._label = theme.plain_label(wrap=True)
+        self.setAccessibleName("Messages")
+        self._label = widgets.plain_label(wrap=True)
         self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._label.setMinimumWidth(200)  # or a long path would widen the window
         self._button = QPushButton()
+        widgets.reached_by_tab(self._button, widgets.Key.Key_Space)
         self._button.clicked.connect(self.dismiss)
         layout = QHBoxLayout(self)
+        layout.setContentsMargins(10, 4, 6, 4)
         layout.addWidget(self._label, 1)
         layout.addWidget(self._button, 0, Qt.AlignmentFlag.AlignTop)
         self.hide()

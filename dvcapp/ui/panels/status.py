@@ -1,40 +1,51 @@
-"""The status bar: what was just saved, the model's progress, and where it runs."""
+"""The status bar: what was just done, the model's progress, and where it runs."""
 
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QAction
+from PySide6.QtWidgets import QProgressBar, QStatusBar
 
-from dvcapp.ui import theme
+from dvcapp.ui import widgets
 from dvcapp.ui.jobs import Jobs
 
-_ANNOUNCE_MS = 6000
+_ANNOUNCE_MS = 10_000
 
 
 class StatusBar(QStatusBar):
     def __init__(self, cancel: QAction, model: str) -> None:
-        super().__init__()
+        super().__init__(sizeGripEnabled=False)
         self._model_name = model
-        self.stage = theme.plain_label()
-        self.model = theme.plain_label(colour=theme.MUTED)
-        self.annotator = theme.plain_label(colour=theme.MUTED)
-        self._bar = QProgressBar(textVisible=False)
-        self._bar.setFixedSize(140, 12)
-        self._cancel = QToolButton()
-        self._cancel.setDefaultAction(cancel)
-        self.setMinimumHeight(self._cancel.sizeHint().height() + 6)
+        self.said = widgets.ElidedLabel()
+        self.stage = widgets.plain_label()
+        self.model = widgets.plain_label(role="muted")
+        self.annotator = widgets.plain_label(role="muted")
+        self._bar = widgets.named(QProgressBar(textVisible=False), "The model's progress")
+        self._bar.setFixedSize(90, 6)
+        self._cancel = widgets.button(cancel)
+        self._fading = QTimer(self, interval=_ANNOUNCE_MS, singleShot=True)
+        self._fading.timeout.connect(self.said.clear)
+        self.setMinimumHeight(self.fontMetrics().height() + 14)
+        self.addPermanentWidget(self.said, 1)
         for widget in (self.stage, self._bar, self._cancel, self.model, self.annotator):
             self.addPermanentWidget(widget)
 
     def announce(self, text: str) -> None:
-        self.showMessage(text, _ANNOUNCE_MS)
+        self.said.setText(text)
+        self._fading.start()
+        if QAccessible.isActive():
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, text))
 
-    def show_jobs(self, jobs: Jobs) -> None:
-        progress = jobs.progress
-        count = f": {progress.done} of {progress.total}" if progress.total else "…"
-        queue = f" ({len(jobs.waiting)} more waiting)" if jobs.waiting else ""
-        self.stage.setText(f"{progress.stage}{count}{queue}")
+    def show_jobs(self, jobs: Jobs, shown_id: str | None) -> None:
+        progress, current = jobs.progress, jobs.current
+        text = progress.stage + (
+            f": {progress.done} of {progress.total}" if progress.total else "…"
+        )
+        notes = ["another video"] if current and current.video.id != shown_id else []
+        if jobs.waiting:
+            notes = [f"{len(jobs.waiting)} more waiting", jobs.estimate.text(len(jobs.waiting) + 1)]
+        self.stage.setText(f"{text} ({', '.join(filter(None, notes))})" if notes else text)
         self._bar.setRange(0, progress.total)
         self._bar.setValue(progress.done)
         for widget in (self.stage, self._bar, self._cancel):
-            widget.setVisible(jobs.current is not None)
+            widget.setVisible(current is not None)
         where = f" on {jobs.device}" if jobs.device else ", not loaded"
         self.model.setText(f"Model {self._model_name}{where}")

@@ -1,27 +1,138 @@
-"""The list of the project's videos."""
+"""The project's videos: which are listed, how far each has come, and the totals."""
 
-from collections.abc import Sequence
+from collections import Counter
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QListWidget
+from PySide6.QtCore import QRect, Signal
+from PySide6.QtGui import QKeyEvent, QPainter
+from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QVBoxLayout, QWidget
 
 from dvcapp.core.records import Video
+from dvcapp.core.summary import Stage, Summary
+from dvcapp.ui import theme, widgets
+from dvcapp.ui.document import Document
+from dvcapp.ui.panels.rows import RowList, draw_line
+from dvcapp.ui.widgets import Key
+from dvcapp.ui.worklist import FILTERS, Worklist
 
 
-class VideoList(QListWidget):
+class VideoPanel(QWidget):
     chosen = Signal(object)  # Video
+    filter_chosen = Signal(str)
+    search_typed = Signal(str)
+    search_confirmed = Signal()
+    left = Signal()  # the focus should go back to the events
 
-    def __init__(self) -> None:
+    def __init__(self, document: Document, worklist: Worklist) -> None:
         super().__init__()
-        self.setAccessibleName("Videos")
-        self._videos: Sequence[Video] = ()
-        self.currentRowChanged.connect(lambda row: self.chosen.emit(self._videos[row]))
+        self._document = document
+        self._worklist = worklist
+        self._shown: Video | None = None
+        self.filter = widgets.named(QComboBox(minimumContentsLength=12), "Which videos to list")
+        self.filter.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.filter.addItems([each.title for each in FILTERS.values()])
+        widgets.reached_by_tab(self.filter, Key.Key_Space, *widgets.VERTICAL)
+        self.search = QLineEdit(placeholderText="Search names and captions")
+        self.search.setAccessibleName("Search videos")
+        self.search.setClearButtonEnabled(True)
+        self.list = _Videos(document, worklist)
+        self.totals = widgets.plain_label(role="muted", wrap=True)
+        self._bar = widgets.named(QProgressBar(textVisible=False), "Videos done")
+        self._bar.setFixedHeight(5)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(5, 0, 0, 5)
+        layout.setSpacing(5)
+        for widget in (self.filter, self.search, self.list, self._bar, self.totals):
+            layout.addWidget(widget)
+        self.filter.activated.connect(lambda n: self.filter_chosen.emit(list(FILTERS)[n]))
+        self.filter.activated.connect(self.left)
+        self.search.textEdited.connect(self.search_typed)
+        self.search.returnPressed.connect(self.search_confirmed)
+        self.search.returnPressed.connect(self.left)
+        self.list.picked.connect(lambda row: self.chosen.emit(document.videos[worklist.ids[row]]))
+        worklist.changed.connect(self._refresh)
 
-    def show_videos(self, videos: Sequence[Video], shown: Video | None) -> None:
-        self.blockSignals(True)
-        if videos != self._videos:
-            self._videos = videos
-            self.clear()
-            self.addItems([video.name for video in videos])
-        self.setCurrentRow(videos.index(shown) if shown in videos else -1)
-        self.blockSignals(False)
+    def choose_filter(self) -> None:
+        self.filter.setFocus()
+        self.filter.showPopup()
+
+    def start_search(self) -> None:
+        self.search.setFocus()
+        self.search.selectAll()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Key.Key_Escape:
+            self.search.clear()
+            self.search_typed.emit("")
+            self.left.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def _refresh(self) -> None:
+        document, worklist = self._document, self._worklist
+        self.filter.setCurrentIndex(list(FILTERS).index(worklist.filter))
+        if self.search.text() != worklist.search:
+            self.search.setText(worklist.search)
+        self.list.show_when_empty(
+            "No video fits this filter and search." if document.videos else "Drop videos here."
+        )
+        self.list.refresh()
+        shown = document.video
+        row = worklist.ids.index(shown.id) if shown and shown.id in worklist.ids else None
+        self.list.show_current(row, reveal=shown != self._shown)
+        self._shown = shown
+        stages = Counter(summary.stage for summary in document.summaries.values())
+        done, skipped, total = stages[Stage.FINISHED], stages[Stage.SKIPPED], stages.total()
+        flagged = sum(bool(summary.flagged) for summary in document.summaries.values())
+        counts = [f"{done} done", f"{flagged} flagged", f"{total - done - skipped} remaining"]
+        counts += [f"{skipped} skipped"] * bool(skipped)
+        self.totals.setText(", ".join(count.replace(" ", "\N{NBSP}") for count in counts))
+        self._bar.setRange(0, max(total, 1))
+        self._bar.setValue(done + skipped)
+
+
+class _Videos(RowList):
+    def __init__(self, document: Document, worklist: Worklist) -> None:
+        super().__init__("Videos")
+        self._document = document
+        self._worklist = worklist
+
+    def refresh(self) -> None:
+        videos = self._document.videos
+        self.show_rows([f"{videos[key].name}: {self._state(key)}" for key in self._worklist.ids])
+
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        key = self._worklist.ids[row]
+        summary = self._document.summaries[key]
+        draw_line(painter, area, 0, *theme.look(summary.stage))
+        if summary.flagged:
+            draw_line(painter, area, 1, theme.FLAG, theme.now.red)
+        area = area.adjusted(self.fontMetrics().height() + 2, 0, 0, 0)
+        draw_line(painter, area, 0, self._document.videos[key].name, theme.now.text)
+        draw_line(painter, area, 1, self._state(key), theme.now.muted)
+
+    def _state(self, key: str) -> str:
+        summary = self._document.summaries[key]
+        parts = ["file missing"] * (key in self._document.lost)
+        if self._worklist.filter == "doubtful":
+            parts.append(str(summary.doubt))
+        parts += [_progress(summary), f"{summary.flagged} flagged" * bool(summary.flagged)]
+        text = "; ".join(filter(None, parts))
+        return text[0].upper() + text[1:]
+
+
+def _progress(summary: Summary) -> str:
+    events = f"{summary.events or 'no'} event{'s' * (summary.events != 1)}"
+    match summary.stage:
+        case Stage.SKIPPED:
+            return f"skipped: {summary.reason}" if summary.reason else "skipped"
+        case Stage.FINISHED if summary.undecided:
+            return f"finished, {summary.undecided} undecided"
+        case Stage.FINISHED:
+            return f"finished, {events}"
+        case Stage.STARTED:
+            return f"in progress, {summary.undecided} undecided"
+        case Stage.DRAFTED:
+            return f"{events} to review"
+    return summary.stage

@@ -1,29 +1,70 @@
 """The page shown until a project is open."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtGui import QAction, QIcon, QKeyEvent, QPainter
+from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from dvcapp.ui import theme
-from dvcapp.ui.actions import button_row
+from dvcapp.catalogue import resource
+from dvcapp.ui import theme, widgets
+from dvcapp.ui.panels.rows import RowList, draw_line
 
-_PITCH = "Open a video. A local model drafts timed captions; you correct and export them."
+_PITCH = "A local model drafts timed captions for your videos. You correct and export them."
+_DROP = "You can also drop videos, a folder or a project on this window."
 _DOWNLOAD = "The first draft downloads about 1 GB of models. Your videos never leave this machine."
+_SHOWN = 5
 
 
 class Welcome(QWidget):
+    chosen = Signal(object)  # the Path of a recent project
+
     def __init__(self, actions: Sequence[QAction]) -> None:
         super().__init__()
-        title = theme.plain_label("dvcapp")
-        title.setStyleSheet("font-size: 30pt; font-weight: 300")
-        buttons = button_row(actions)
-        buttons.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        note = theme.plain_label(_DOWNLOAD, theme.MUTED)
+        logo = QLabel(pixmap=QIcon(str(resource("icon.svg"))).pixmap(64))
+        self.recent = _Recent()
+        self.recent.picked.connect(lambda row: self.chosen.emit(Path(self.recent.texts[row])))
+        self._heading = widgets.plain_label("Recent projects", "heading")
+        buttons = QWidget()
+        buttons.setLayout(widgets.row(*(widgets.button(action, "big") for action in actions)))
         layout = QVBoxLayout(self)
-        layout.setSpacing(18)
-        layout.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        for label in (title, theme.plain_label(_PITCH), note):
-            layout.addWidget(label, 0, Qt.AlignmentFlag.AlignCenter)
-        layout.insertLayout(2, buttons)
+        layout.setSpacing(12)
+        layout.addStretch(2)
+        for widget in (
+            logo,
+            widgets.plain_label("dvcapp", "title"),
+            widgets.plain_label(_PITCH),
+            buttons,
+            widgets.plain_label(_DROP, "muted"),
+            self._heading,
+            self.recent,
+        ):
+            layout.addWidget(widget, 0, Qt.AlignmentFlag.AlignCenter)
+        layout.insertSpacing(layout.indexOf(self._heading), 12)
+        layout.addStretch(3)
+        layout.addWidget(widgets.plain_label(_DOWNLOAD, "muted"), 0, Qt.AlignmentFlag.AlignCenter)
+
+    def show_recent(self, projects: Sequence[Path]) -> None:
+        self.recent.show_rows([str(path) for path in projects[:_SHOWN]])
+        self.recent.setFixedSize(560, len(self.recent.texts) * self.recent.row_height)
+        self.recent.show_current(0 if projects else None, reveal=True)
+        for widget in (self._heading, self.recent):
+            widget.setVisible(bool(projects))
+        self.recent.setFocus()
+
+
+class _Recent(RowList):
+    def __init__(self) -> None:
+        super().__init__("Recent projects")
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in widgets.ENTER and self.currentIndex().isValid():
+            self.picked.emit(self.currentIndex().row())
+        else:
+            super().keyPressEvent(event)
+
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        path = Path(self.texts[row])
+        draw_line(painter, area, 0, path.stem, theme.now.text)
+        draw_line(painter, area, 1, str(path.parent), theme.now.muted)

@@ -23,6 +23,10 @@ class Latest(Generic[Request]):
     def overtaken(self) -> bool:
         return self._asked.is_set()
 
+    def wait(self, seconds: float) -> None:
+        """Sleep in the serving thread, but no longer than until the next request."""
+        self._asked.wait(seconds)
+
     def ask(self, request: Request | None) -> None:
         """None asks `serve` to stop and to let go of what it holds."""
         self._request = request

@@ -1,50 +1,119 @@
 """Decoding the player's frames off the window's thread."""
 
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
 from dvcapp.core.errors import UserError
-from dvcapp.media.frames import FrameReader, Picture
+from dvcapp.core.time import SECOND_US
+from dvcapp.media.frames import Frame, FrameReader, Picture
 from dvcapp.media.probe import Media
+from dvcapp.ui.playback.clock import Clock
 from dvcapp.ui.playback.latest import Latest
 
-_MAX_SIDE = 1920
+_CACHE_BYTES = 150_000_000  # 48 frames of 1080p
+_KEPT_BEHIND = 3  # frames before a seek's target, since a seek is often a little late
+_QUEUE = 8
+_MOST_PER_SECOND = 61  # at high speed, frames that no screen would show are not converted
 
 
 def to_image(picture: Picture) -> QImage:
-    height, width, _ = picture.shape
-    borrowed = QImage(picture.data, width, height, 3 * width, QImage.Format.Format_RGB888)
-    return borrowed.convertToFormat(QImage.Format.Format_RGB32)  # a copy, and quick to paint
+    """Copy RGB or BGRA pixels into the format that is quickest to paint."""
+    height, width, channels = picture.shape
+    layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGB32
+    borrowed = QImage(picture.data, width, height, channels * width, layout)
+    return (
+        borrowed.convertToFormat(QImage.Format.Format_RGB32) if channels == 3 else borrowed.copy()
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    media: Media
+    index: int
+    size: tuple[int, int]
+    scrubbing: bool = False  # a nearby frame at once is worth more than the exact one later
+    backwards: bool = False  # the frames before this one will be wanted next
+    clock: Clock | None = None  # while playing; the frames then go into `queue`
+    queue: deque[tuple[int, QImage]] = field(default_factory=deque)
 
 
 class Pictures(QObject):
-    decoded = Signal(object, int, QImage)  # Media, frame number, picture
+    decoded = Signal(object, int, QImage, bool)  # Request, frame number, picture, is a preview
     failed = Signal(object)  # UserError
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self.settled = threading.Event()  # clear during a seek, which should have every core
+        self.settled.set()
         self._reader: FrameReader | None = None
-        self._thread: Latest[tuple[Media, int]] = Latest(self._serve)
+        self._sent = -1
+        self._thread: Latest[Request] = Latest(self._serve)
 
-    def ask(self, media: Media | None, index: int) -> None:
-        self._thread.ask(None if media is None else (media, index))
+    def ask(self, request: Request | None) -> None:
+        self._thread.ask(request)
 
     def close(self) -> None:
         self._thread.close()
 
-    def _serve(self, request: tuple[Media, int] | None) -> None:
-        if self._reader is not None and (request is None or request[0] is not self._reader.media):
+    def _serve(self, request: Request | None) -> None:
+        if self._reader and (request is None or request.media.pts is not self._reader.media.pts):
             self._reader.close()
-            self._reader = None
+            self._reader, self._sent = None, -1
         if request is None:
             return
-        media, index = request
-        width, height = media.size
-        scale = min(1, _MAX_SIDE / max(width, height))
         try:
-            self._reader = self._reader or FrameReader(media)
-            picture = self._reader.picture(index, (round(width * scale), round(height * scale)))
+            self._reader = self._reader or FrameReader(request.media, cache_bytes=_CACHE_BYTES)
+            self.settled.clear()
+            frame = self._find(self._reader, request)
+            self.settled.set()
+            if frame is not None and request.clock is not None:
+                self._play(self._reader, request, request.clock, frame)
+            elif frame is not None:
+                self._send(self._reader, request, frame, preview=False)
         except UserError as error:
             self.failed.emit(error)
-        else:
-            self.decoded.emit(media, index, to_image(picture))
+        finally:
+            self.settled.set()
+
+    def _find(self, reader: FrameReader, request: Request) -> Frame | None:
+        """Return the requested frame, or None if a newer request has come first."""
+        index = request.index
+        if request.scrubbing and reader.group_of(index) != reader.group_of(self._sent):
+            key = reader.keyframe(index)
+            self._send(reader, request, key, preview=key.index != index)
+        if request.backwards:  # a held key must not keep the cache from ever being filled
+            return reader.frame(index, behind=reader.capacity - 1)
+        frame = reader.frame(index, behind=_KEPT_BEHIND, give_up=lambda: self._thread.overtaken)
+        if frame.index == index or not self._thread.overtaken:
+            return frame
+        if request.scrubbing and abs(frame.index - index) < abs(self._sent - index):
+            self._send(reader, request, frame, preview=True)
+        return None
+
+    def _play(self, reader: FrameReader, request: Request, clock: Clock, frame: Frame) -> None:
+        media, index = request.media, request.index
+        last = media.index_at(clock.span.end_us - 1)
+        while not self._thread.overtaken:
+            if len(request.queue) >= _QUEUE:
+                self._thread.wait(0.01)
+                continue
+            request.queue.append((index, _image(reader, frame, request.size)))
+            self._sent = index
+            if index >= last:
+                return
+            soonest_us = media.times_us[index] + clock.speed * SECOND_US / _MOST_PER_SECOND
+            due = media.index_at(max(clock.time_us(), round(soonest_us)))
+            index = min(last, max(index + 1, due))
+            frame = reader.frame(index, give_up=lambda: self._thread.overtaken)
+
+    def _send(self, reader: FrameReader, request: Request, frame: Frame, *, preview: bool) -> None:
+        self._sent = frame.index if preview else request.index
+        self.decoded.emit(request, self._sent, _image(reader, frame, request.size), preview)
+
+
+def _image(reader: FrameReader, frame: Frame, size: tuple[int, int]) -> QImage:
+    return to_image(reader.pixels(frame, size, "bgra", "BILINEAR"))

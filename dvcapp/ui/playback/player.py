@@ -1,113 +1,217 @@
 """Play, pause, seek and step."""
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from dataclasses import dataclass, replace
+
+from PySide6.QtCore import QObject, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QImage
 
 from dvcapp.core.time import Span
 from dvcapp.media.probe import Media
 from dvcapp.ui.playback.clock import Clock
-from dvcapp.ui.playback.picture import Pictures
+from dvcapp.ui.playback.picture import Pictures, Request
 from dvcapp.ui.playback.sound import Sound
 
-_TICK_MS = 10
+SPEEDS = 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0
+_TICK_MS = 5
+_MOVE_US = 40_000  # how often the playhead moves when frames are far apart
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What is being played."""
+
+    span: Span
+    loops: bool = False  # if looping is on
+    rest_at_start: bool = False  # afterwards, instead of on the last frame
 
 
 class Player(QObject):
     moved = Signal(object)  # the time in microseconds, which outgrows Qt's int
-    playing_changed = Signal(bool)
-    picture_changed = Signal(QImage)  # a null image when there is no media
+    changed = Signal()  # `media`, `playing` or `speed`
+    picture_changed = Signal(QImage, bool)  # null when there is no media; whether it is a preview
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.media: Media | None = None
         self.time_us = 0
+        self.speed = 1.0
+        self.looping = False
         self.shown_index = -1
         self.sound = Sound(self)
         self.pictures = Pictures(self)
-        self.pictures.decoded.connect(self._show)
-        self._asked_index = -1
-        self._clock: Clock | None = None
-        self._stop_us = 0
+        self.pictures.decoded.connect(self._arrived)
+        self.pictures.failed.connect(self._halt)
+        self._room = QSize(640, 360)
+        self._request: Request | None = None
+        self._plan: _Plan | None = None
         self._timer = QTimer(self, interval=_TICK_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
 
     @property
     def playing(self) -> bool:
-        return self._clock is not None
+        return self._plan is not None
+
+    @property
+    def playing_event(self) -> bool:
+        return self._plan is not None and self._plan.loops
 
     @property
     def frame_span(self) -> Span:
-        """When the frame at the playhead appears and goes."""
+        """When the frame on screen appears and goes; during a seek, the one that is coming."""
         if self.media is None:
             return Span(self.time_us, self.time_us)
-        index = self.media.index_at(self.time_us)
-        start_us, end_us, *_ = *self.media.times_us[index : index + 2], self.media.duration_us
-        return Span(int(start_us), int(end_us))
+        clock = self._request.clock if self._request else None
+        rolling = clock is not None and clock.started
+        return self.media.frame_span(
+            self.shown_index if rolling else self.media.index_at(self.time_us)
+        )
 
-    def load(self, media: Media | None) -> None:
-        self.pause()
-        self.media, self._asked_index, self.shown_index = media, -1, -1
-        self.pictures.ask(None, 0)
-        self.picture_changed.emit(QImage())
-        self._move(0)
+    def load(self, media: Media | None, first: QImage | None = None) -> None:
+        """Show `media` at the playhead. `first` is its first frame, if that is at hand."""
+        self._halt()
+        self.media, self._request, self.shown_index = media, None, -1
+        self.pictures.ask(None)
+        if first is not None and self.time_us == 0:
+            self.shown_index = 0
+        self.picture_changed.emit(first if first and self.shown_index == 0 else QImage(), False)
+        self.seek(self.time_us)
+        self.changed.emit()
+
+    def fit(self, room: QSize) -> None:
+        """Decode for a screen of this many device pixels."""
+        self._room = room
+        if not self.playing:
+            self._show(self.time_us)
+
+    def set_speed(self, speed: float) -> None:
+        self.speed = speed
+        self._carry_on()
+
+    def step_speed(self, offset: int) -> None:
+        self.set_speed(SPEEDS[min(max(SPEEDS.index(self.speed) + offset, 0), len(SPEEDS) - 1)])
+
+    def set_track(self, track: int) -> None:
+        if self.media is not None:
+            self.media = replace(self.media, track=track)
+            self._carry_on()
 
     def toggle(self) -> None:
         if self.playing:
             self.pause()
         elif self.media is not None:
-            at_end = self.time_us >= self.media.duration_us - 1
-            self.play(Span(0 if at_end else self.time_us, self.media.duration_us))
+            at_end = self.frame_span.end_us >= self.media.duration_us
+            self._start(_Plan(Span(0, self.media.duration_us)), 0 if at_end else self.time_us)
 
-    def play(self, span: Span) -> None:
-        if self.media is None:
-            return
-        self._move(span.start_us)
-        self._clock, self._stop_us = Clock(self.time_us), min(span.end_us, self.media.duration_us)
-        self.sound.play(self.media, self._clock)
-        self._timer.start()
-        self.playing_changed.emit(True)
+    def play_event(self, span: Span) -> None:
+        self._start(_Plan(span, loops=True), span.start_us)
+
+    def audition(self, span: Span, *, rest_at_start: bool) -> None:
+        self._start(_Plan(span, rest_at_start=rest_at_start), span.start_us)
 
     def pause(self) -> None:
-        self._clock = None
-        self._timer.stop()
-        self.sound.stop()
-        self.playing_changed.emit(False)
+        """Stop on the frame that is on screen."""
+        if self.playing:
+            frame = self.frame_span
+            self._halt()
+            self._show(self.time_us if frame.holds(self.time_us) else frame.start_us)
 
     def seek(self, time_us: int) -> None:
+        if self.media is not None:
+            time_us = self.media.settled(time_us)
         if self.playing and self.media is not None:
-            self.play(Span(time_us, self.media.duration_us))
+            self._start(_Plan(Span(0, self.media.duration_us)), time_us)
         else:
-            self._move(time_us)
+            self._show(time_us)
+
+    def scrub(self, time_us: int) -> None:
+        self._halt()
+        self._show(time_us, scrubbing=True)
 
     def step(self, frames: int) -> None:
         if self.media is not None:
             self.pause()
             index = self.media.index_at(self.time_us) + frames
-            self._move(int(self.media.times_us[min(max(index, 0), len(self.media.times_us) - 1)]))
+            index = min(max(index, 0), len(self.media.times_us) - 1)
+            self._show(self.media.frame_span(index).start_us, backwards=frames < 0)
 
     def close(self) -> None:
-        self.pause()
+        self._halt()
         self.sound.close()
         self.pictures.close()
 
+    def _carry_on(self) -> None:
+        if self._plan is not None:
+            self._start(self._plan, self.time_us)
+        self.changed.emit()
+
+    def _halt(self) -> None:
+        if self._plan is not None:
+            self._plan = None
+            self._timer.stop()
+            self.sound.stop()
+            self.changed.emit()
+
+    def _start(self, plan: _Plan, from_us: int) -> None:
+        if (media := self.media) is None:
+            return
+        self.sound.stop()
+        self._move(media.settled(from_us))
+        end_us = min(media.settled(plan.span.end_us), media.duration_us)
+        clock = Clock(Span(self.time_us, max(end_us, self.time_us + 1)), self.speed)
+        self._plan = plan
+        self._ask(Request(media, media.index_at(self.time_us), self._size(media), clock=clock))
+        self._timer.start()
+        self.changed.emit()
+
     def _tick(self) -> None:
-        if self._clock is not None:
-            time_us = self._clock.time_us()
-            if time_us >= self._stop_us:
-                self.pause()
-            self._move(min(time_us, self._stop_us - 1))
+        request, plan = self._request, self._plan
+        if request is None or (clock := request.clock) is None or plan is None:
+            return
+        media = self.media or request.media
+        if not clock.started:  # the sound waits for the picture, which may be a long decode away
+            if not request.queue:
+                return
+            self.sound.play(media, clock)
+        time_us, due = clock.time_us(), None
+        while request.queue and media.times_us[request.queue[0][0]] <= time_us:
+            due = request.queue.popleft()
+        if due is not None:
+            self.shown_index = due[0]
+            self.picture_changed.emit(due[1], False)
+        if time_us < clock.span.end_us:
+            if due is not None or time_us - self.time_us >= _MOVE_US:
+                self._move(time_us)
+        elif plan.loops and self.looping:
+            self._start(plan, plan.span.start_us)
+        else:
+            self._plan = None  # without stopping the sound, whose last moments are still to come
+            self._timer.stop()
+            rest_us = (
+                media.settled(plan.span.start_us) if plan.rest_at_start else clock.span.end_us - 1
+            )
+            self._show(rest_us)
+            self.changed.emit()
+
+    def _show(self, time_us: int, *, scrubbing: bool = False, backwards: bool = False) -> None:
+        self._move(time_us)
+        if (media := self.media) is not None:
+            index, size, last = media.index_at(self.time_us), self._size(media), self._request
+            if last is None or (last.index, last.size, last.clock) != (index, size, None):
+                self._ask(Request(media, index, size, scrubbing, backwards))
 
     def _move(self, time_us: int) -> None:
         self.time_us = max(0, min(time_us, self.media.duration_us - 1) if self.media else time_us)
-        if (
-            self.media is not None
-            and (index := self.media.index_at(self.time_us)) != self._asked_index
-        ):
-            self._asked_index = index
-            self.pictures.ask(self.media, index)
         self.moved.emit(self.time_us)
 
-    def _show(self, media: Media, index: int, image: QImage) -> None:
-        if media is self.media:
+    def _ask(self, request: Request) -> None:
+        self._request = request
+        self.pictures.ask(request)
+
+    def _size(self, media: Media) -> tuple[int, int]:
+        size = QSize(*media.size).scaled(self._room, Qt.AspectRatioMode.KeepAspectRatio)
+        return max(2, size.width()), max(2, size.height())
+
+    def _arrived(self, request: Request, index: int, image: QImage, preview: bool) -> None:
+        if self.media is not None and request.media.pts is self.media.pts and not self.playing:
             self.shown_index = index
-            self.picture_changed.emit(image)
+            self.picture_changed.emit(image, preview)

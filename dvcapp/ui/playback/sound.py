@@ -3,18 +3,22 @@
 import time
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.errors import UserError, reason
 from dvcapp.core.time import to_us
 from dvcapp.media.audio import sound_blocks
 from dvcapp.media.probe import Media
+from dvcapp.media.tempo import at_speed
 from dvcapp.ui.playback.clock import Clock
 from dvcapp.ui.playback.latest import Latest
 
 _BLOCK = 1024
 _LATENCY_S = 0.1  # enough to ride out the window's longest repaint
 _RACING_S = 0.5
+_START_US = 150_000
+_TAIL_S = 0.1
 
 
 class Sound(QObject):
@@ -22,9 +26,13 @@ class Sound(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self.volume = 1.0
+        self._works = True  # as far as is known
         self._thread: Latest[tuple[Media, Clock]] = Latest(self._serve)
 
     def play(self, media: Media, clock: Clock) -> None:
+        """Start `clock`, leaving the sound a moment to begin if there is going to be any."""
+        clock.start(_START_US if media.has_sound and self._works else 0)
         self._thread.ask((media, clock) if media.has_sound else None)
 
     def stop(self) -> None:
@@ -37,6 +45,7 @@ class Sound(QObject):
         """In the sound thread, the only one that touches PortAudio."""
         if request is None:
             return
+        self._works = False
         try:
             import sounddevice  # raises OSError where PortAudio is not installed
         except OSError:
@@ -46,6 +55,7 @@ class Sound(QObject):
             stream = sounddevice.OutputStream(channels=2, dtype="float32", latency=_LATENCY_S)
             try:
                 stream.start()
+                self._works = True
                 self._feed(stream, *request)
             finally:
                 stream.close()  # drops what is still buffered
@@ -58,10 +68,11 @@ class Sound(QObject):
 
     def _feed(self, stream: Any, media: Media, clock: Clock) -> None:
         rate_hz, written, began = round(stream.samplerate), 0, time.monotonic()
-        for block in sound_blocks(media, rate_hz, 2, _BLOCK, clock.start_us):
+        blocks = sound_blocks(media, rate_hz, 2, _BLOCK, clock.span.start_us, clock.span.end_us)
+        for block in at_speed(blocks, rate_hz, clock.speed):
             if self._thread.overtaken:
                 return
-            stream.write(block)
+            stream.write(block * np.float32(self.volume**2))  # squared, as loudness is heard
             written += len(block)
             # Whatever has been written, less what still waits in the buffer, has been heard.
             heard_s = (written + stream.write_available) / rate_hz - stream.latency
@@ -69,5 +80,5 @@ class Sound(QObject):
             elapsed_s = time.monotonic() - began
             if heard_s > 1.05 * elapsed_s + _RACING_S:  # as ALSA's null device does
                 raise OSError("it takes sound faster than it could play it")
-            clock.follow(clock.start_us + to_us(min(heard_s, 1.05 * elapsed_s)))
-        time.sleep(stream.latency)
+            clock.follow(to_us(min(heard_s, 1.05 * elapsed_s)))
+        self._thread.wait(stream.latency + _TAIL_S)

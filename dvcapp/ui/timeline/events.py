@@ -1,42 +1,24 @@
 """Events on the timeline: drawn in rows, and dragged to move, resize or add."""
 
+import html
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPen, QTransform
+from PySide6.QtGui import QPainter, QPen
 
-from dvcapp.core.edits import MIN_LENGTH_US
 from dvcapp.core.records import Event, Status
-from dvcapp.core.time import Span, to_seconds, to_us
+from dvcapp.core.time import Span
 from dvcapp.ui import theme
-from dvcapp.ui.timeline.lane import Lane, Painted
+from dvcapp.ui.survey import Survey
+from dvcapp.ui.timeline.bars import Row, palette, rows_of
+from dvcapp.ui.timeline.dragging import Drag, Part
+from dvcapp.ui.timeline.lane import Lane, View, draw_indexed
 
-_GRIP_PX = 6
-Part = Literal["start", "end", "body"]
-
-
-def stack(spans: Sequence[Span]) -> list[int]:
-    """Give each span a row in which it overlaps nothing. Spans that contain others go lower."""
-    rows: list[list[Span]] = []
-    placed = [0] * len(spans)
-    for index in sorted(range(len(spans)), key=lambda n: spans[n].length_us):
-        span = spans[index]
-        free = (n for n, row in enumerate(rows) if not any(map(span.overlap_us, row)))
-        placed[index] = next(free, len(rows))
-        if placed[index] == len(rows):
-            rows.append([])
-        rows[placed[index]].append(span)
-    return placed
-
-
-@dataclass
-class _Drag:
-    event: Event | None  # None when drawing a new one
-    part: Part
-    from_us: int
-    span: Span
+_GRIP_PX, _SNAP_PX = 6, 8
+_LOWEST_ROW_PX, _HIGHEST_ROW_PX = 17, 30
+_MARK_PX, _LABEL_PX = 18, 48  # the narrowest bars that get a mark, and a caption
 
 
 class EventLane(Lane):
@@ -44,33 +26,76 @@ class EventLane(Lane):
     retimed = Signal(object)  # the chosen event's new Span; one drag makes one edit
     drawn = Signal(object)  # Span
 
-    def __init__(self) -> None:
+    def __init__(self, survey: Survey) -> None:
         super().__init__()
+        self._survey = survey
         self.duration_us = 0
-        self.selected_id: str | None = None
-        self.drag: _Drag | None = None
-        self.rows: list[tuple[Event, int]] = []
-        self._row_count = 1
-        self._bars = _Bars(self)
+        self.playhead_us = 0
+        self.snapping = True
+        self.rows: list[Row] = []
+        self.first_row = 0  # when there are more than fit
+        self.selected: Event | None = None
+        self.drag: Drag | None = None
+        self._events: Sequence[Event] = ()
+        self._row_of: dict[str, int] = {}
+
+    @property
+    def rows_in_view(self) -> int:
+        """One more than the events need, if it fits, so that there is room to draw."""
+        return max(1, min(len(self.rows) + 1, int(self.height() // _LOWEST_ROW_PX)))
+
+    @property
+    def row_height(self) -> int:
+        return max(1, min(int(self.height() // self.rows_in_view), _HIGHEST_ROW_PX))
 
     def show_events(self, events: Sequence[Event], selected: Event | None) -> None:
-        self.selected_id = selected.id if selected else None
-        kept = [event for event in events if event.status is not Status.REJECTED]
-        self.rows = list(zip(kept, stack([event.span for event in kept]), strict=True))
-        self._row_count = 2 + max((row for _, row in self.rows), default=1)  # one free to draw in
-        self._bars.update()
+        if events is not self._events:
+            self._events, self.rows = events, rows_of(events)
+            self._row_of = {e.id: n for n, row in enumerate(self.rows) for e in row.events}
+        first = self.first_row
+        if selected != self.selected and selected and selected.id in self._row_of:
+            row = self._row_of[selected.id]
+            first = max(min(first, row), row + 1 - self.rows_in_view)
+        self.selected = selected
+        self.scroll_to(first)
 
-    def box(self, span: Span, row: int | None) -> QRectF:
-        """Return a bar's place in seconds and lane heights; by default in the free row."""
-        top = (self._row_count - 1 if row is None else row) / self._row_count
-        return QRectF(
-            to_seconds(span.start_us), top, to_seconds(span.length_us), 1 / self._row_count
+    def scroll_to(self, row: int) -> None:
+        self.first_row = max(0, min(row, len(self.rows) + 1 - self.rows_in_view))
+        self.redraw()
+
+    def under(self, time_us: int) -> list[Event]:
+        """Return the events that are going on at a time, the top row's first."""
+        near = (event for row in self.rows for event in row.events[row.between(time_us, time_us)])
+        return [event for event in near if event.span.holds(time_us)]
+
+    def box(self, view: View, span: Span, row: int) -> QRectF:
+        left, right = (
+            min(max(view.x(t), -4), view.width + 4) for t in (span.start_us, span.end_us)
         )
+        top = (row - self.first_row) * self.row_height
+        return QRectF(round(left), top + 1, max(round(right - left) - 1, 2), self.row_height - 2)
+
+    def draw(self, painter: QPainter, view: View) -> None:
+        edges_us, colours = view.edges_us(painter.device().devicePixelRatioF()), palette(64)
+        whole = Span(view.start_us, view.end_us)
+        for number in range(self.first_row, len(self.rows))[: self.rows_in_view]:
+            row, area = self.rows[number], self.box(view, whole, number)
+            area.setWidth(view.width)
+            draw_indexed(painter, area, row.pixels(edges_us)[None], colours)
+            self._draw_labels(painter, view, row, area)
+        drag, selected = self.drag, self.selected
+        if drag is not None and drag.event is None:
+            row_at = self.first_row + self.rows_in_view - 1
+            _outline(painter, self.box(view, drag.span, row_at), Status.WRITTEN)
+        elif selected is not None and selected.id in self._row_of:
+            box = self.box(view, drag.span if drag else selected.span, self._row_of[selected.id])
+            _outline(painter, box, selected.status)
 
     def hoverEvent(self, event: Any) -> None:
         hit = None if event.isExit() else self._hit(event.pos())
         on_edge = hit is not None and hit[1] != "body"
         self.setCursor(Qt.CursorShape.SizeHorCursor if on_edge else Qt.CursorShape.ArrowCursor)
+        self.setToolTip(_tip(hit[0]) if hit else "Drag here to add an event")
 
     def mouseClickEvent(self, event: Any) -> None:
         if hit := self._hit(event.pos()):
@@ -79,91 +104,75 @@ class EventLane(Lane):
 
     def left_drag(self, event: Any) -> None:
         if event.isStart():
-            from_us = self.time_at(event.buttonDownPos())
-            held, part = self._hit(event.buttonDownPos()) or (None, "body")
-            self.drag = _Drag(held, part, from_us, Span(from_us, from_us))
-            if held is not None:
-                self.chosen.emit(held.id)
+            self._pick_up(event.buttonDownPos())
         if (drag := self.drag) is None:
             return
-        drag.span = self._dragged(drag, self.time_at(event.pos()))
-        self.sought.emit(drag.span.end_us - 1 if drag.part == "end" else drag.span.start_us)
+        free = event.modifiers() & Qt.KeyboardModifier.ShiftModifier or not self.snapping
+        drag.move(self.time_at(event.pos()), 0 if free else _SNAP_PX * self.view.pixel_us)
+        at_end = drag.part == "end" or (
+            drag.event is None and event.pos().x() > self.view.x(drag.from_us)
+        )
+        self.scrubbed.emit(drag.span.end_us - 1 if at_end else drag.span.start_us)
         if event.isFinish():
             self.drag = None
             if drag.event is None:
                 self.drawn.emit(drag.span)
-            elif drag.event.id == self.selected_id:
+            elif self.selected is not None and drag.event.id == self.selected.id:
                 self.retimed.emit(drag.span)
-        self._bars.update()
+        self.redraw()
 
-    def _dragged(self, drag: _Drag, to_time_us: int) -> Span:
-        if drag.event is None:
-            return Span(*sorted((drag.from_us, to_time_us)))
-        span, shift_us = drag.event.span, to_time_us - drag.from_us
-        if drag.part == "start":
-            return Span(
-                max(0, min(span.start_us + shift_us, span.end_us - MIN_LENGTH_US)), span.end_us
-            )
-        if drag.part == "end":
-            end_us = max(span.end_us + shift_us, span.start_us + MIN_LENGTH_US)
-            return Span(span.start_us, min(end_us, self.duration_us))
-        shift_us = max(-span.start_us, min(shift_us, self.duration_us - span.end_us))
-        return Span(span.start_us + shift_us, span.end_us + shift_us)
+    def _pick_up(self, position: QPointF) -> None:
+        from_us, view = self.time_at(position), self.view
+        held, part = self._hit(position) or (None, "body")
+        near = (e for row in self.rows for e in row.events[row.between(view.start_us, view.end_us)])
+        edges_us = (t for e in near if e != held for t in (e.span.start_us, e.span.end_us))
+        landmarks_us = [self.playhead_us, *self._survey.cuts_us, *edges_us]
+        span = held.span if held else Span(from_us, from_us)
+        self.drag = Drag(
+            held, part, from_us, self.duration_us, self._survey.media, landmarks_us, span
+        )
+        if held is not None:
+            self.chosen.emit(held.id)
+
+    def _draw_labels(self, painter: QPainter, view: View, row: Row, area: QRectF) -> None:
+        shown = row.between(view.start_us, view.end_us)
+        lefts = view.x(row.starts_us[shown]).clip(min=0)
+        widths = view.x(row.ends_us[shown]).clip(max=view.width) - lefts
+        metrics = painter.fontMetrics()
+        baseline = area.center().y() + (metrics.ascent() - metrics.descent()) / 2
+        painter.setPen(theme.now.text)
+        for n in np.flatnonzero(widths >= _MARK_PX).tolist():
+            event, width = row.events[shown.start + n], int(widths[n])
+            label = theme.look(event.status)[0] if event.flag is None else theme.FLAG
+            if width >= _LABEL_PX:
+                text = f"{label} {event.flag or event.text}"[: width // 4]
+                label = metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 10)
+            painter.drawText(QPointF(lefts[n] + 5, baseline), label)
 
     def _hit(self, position: QPointF) -> tuple[Event, Part] | None:
         """Return what is under the mouse. At a shared boundary, the selected event wins."""
-        row = int(self.mapToView(position).y() * self._row_count)
-        time_us, grip_us = self.time_at(position), to_us(_GRIP_PX * self.viewPixelSize()[0])
-        in_row = [event for event, its_row in self.rows if its_row == row]
-        for event in sorted(
-            in_row, key=lambda e: (e.id != self.selected_id, not e.span.holds(time_us))
-        ):
-            span = event.span
-            if span.start_us - grip_us <= time_us <= span.end_us + grip_us:
-                inner_us = min(grip_us, span.length_us // 3)
-                if time_us <= span.start_us + inner_us:
-                    return event, "start"
-                return event, "end" if time_us >= span.end_us - inner_us else "body"
-        return None
+        number = self.first_row + int(position.y() // self.row_height)
+        if not 0 <= number < len(self.rows):
+            return None
+        row, time_us = self.rows[number], self.time_at(position)
+        grip_us = _GRIP_PX * self.view.pixel_us
+        near = row.events[row.between(time_us - grip_us, time_us + grip_us)]
+        if not near:
+            return None
+        event = min(near, key=lambda e: (e != self.selected, not e.span.holds(time_us)))
+        inner_us = min(grip_us, event.span.length_us / 3)
+        if time_us <= event.span.start_us + inner_us:
+            return event, "start"
+        return event, "end" if time_us >= event.span.end_us - inner_us else "body"
 
 
-class _Bars(Painted):
-    def __init__(self, lane: EventLane) -> None:
-        super().__init__(lane)
-        self._events = lane
-
-    def paint_pixels(self, painter: QPainter, to_pixels: QTransform, area: QRectF) -> None:
-        lane, drag = self._events, self._events.drag
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for event, row in lane.rows:
-            span = drag.span if drag and drag.event and drag.event.id == event.id else event.span
-            box = to_pixels.mapRect(lane.box(span, row))
-            if box.intersects(area):
-                _bar(painter, box, area, event.status, event.text, event.id == lane.selected_id)
-        if drag is not None and drag.event is None:
-            _bar(
-                painter,
-                to_pixels.mapRect(lane.box(drag.span, None)),
-                area,
-                Status.WRITTEN,
-                "",
-                True,
-            )
+def _outline(painter: QPainter, box: QRectF, status: Status) -> None:
+    painter.setBrush(theme.faded(theme.look(status)[1], 40))
+    painter.setPen(QPen(theme.now.text, 2, j=Qt.PenJoinStyle.MiterJoin))
+    painter.drawRect(box.adjusted(1, 1, -1, -1))
 
 
-def _bar(
-    painter: QPainter, box: QRectF, area: QRectF, status: Status, text: str, selected: bool
-) -> None:
-    mark, colour = theme.STATUS_LOOKS[status]
-    fill = QColor(colour)
-    fill.setAlpha(130 if selected else 60)
-    box = box.intersected(area.adjusted(-10, 0, 10, 0)).adjusted(1, 1.5, -1, -1.5)
-    painter.setBrush(fill)
-    painter.setPen(QPen(theme.TEXT, 2) if selected else QPen(colour, 1))
-    painter.drawRoundedRect(box, 3, 3)
-    inside = box.intersected(area).adjusted(5, 0, -3, 0)
-    label = painter.fontMetrics().elidedText(
-        f"{mark} {text}", Qt.TextElideMode.ElideRight, int(inside.width())
-    )
-    painter.setPen(theme.TEXT)
-    painter.drawText(inside, Qt.AlignmentFlag.AlignVCenter, label)
+def _tip(event: Event) -> str:
+    lines = [f"{event.status.capitalize()}, {event.span}", event.text]
+    lines += [] if event.flag is None else [f"{theme.FLAG} {event.flag}"]
+    return "".join(f"<div>{html.escape(line)}</div>" for line in lines)

@@ -1,58 +1,44 @@
-"""Thumbnails along the timeline."""
+"""Thumbnails and cuts along the timeline."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
 
-from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QImage, QPainter, QTransform
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
 
-from dvcapp.core.time import SECOND_US, Span, to_us
-from dvcapp.media.frames import FrameReader
-from dvcapp.media.probe import Media
-from dvcapp.ui.playback.picture import to_image
-from dvcapp.ui.timeline.lane import Lane, Painted
+from dvcapp.ui.survey import Survey
+from dvcapp.ui.timeline.lane import Lane, View
 
-_HEIGHT = 72
-_FEWEST, _MOST = 16, 240
+_CUT_GAP_PX = 8  # on average; closer than this, the marks would hide the pictures
 
 
-def thumbnails(media: Media) -> Iterator[tuple[int, QImage]]:
-    """Yield about one small picture a second, with its time."""
-    count = min(max(_FEWEST, media.duration_us // SECOND_US), _MOST)
-    size = max(8, round(_HEIGHT * media.size[0] / media.size[1])), _HEIGHT
-    with FrameReader(media) as reader:
-        for time_us in Span(0, media.duration_us).centres(count):
-            yield time_us, to_image(reader.picture(media.index_at(time_us), size))
+class Filmstrip(Lane):
+    def __init__(self, survey: Survey) -> None:
+        super().__init__()
+        self._survey = survey
+        survey.pictures_changed.connect(self.redraw)
 
-
-class Filmstrip(Painted):
-    def __init__(self, lane: Lane) -> None:
-        super().__init__(lane)
-        self.times_us: list[int] = []
-        self._images: list[QImage] = []
-
-    def clear(self) -> None:
-        self.times_us, self._images = [], []
-        self.update()
-
-    def add(self, thumbnail: tuple[int, QImage]) -> None:
-        self.times_us.append(thumbnail[0])
-        self._images.append(thumbnail[1])
-        self.update()
-
-    def paint_pixels(self, painter: QPainter, to_pixels: QTransform, area: QRectF) -> None:
-        if not self._images or area.height() < 1:
+    def draw(self, painter: QPainter, view: View) -> None:
+        images = self._survey.thumbnails
+        if not (times_us := sorted(images)):
             return
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        width = area.height() * self._images[0].width() / self._images[0].height()
-        zero = to_pixels.map(QPointF(0, 0)).x()  # tiles count from it, so they pan with the time
-        half_step_us = self.times_us[0]
-        for tile in range(
-            int((area.left() - zero) / width), math.ceil((area.right() - zero) / width)
-        ):
-            box = QRectF(zero + tile * width, area.top(), width - 1, area.height())
-            time_us = to_us((box.intersected(area).center().x() - zero) / to_pixels.m11())
-            nearest = bisect_left(self.times_us, time_us - half_step_us)
-            if nearest < len(self._images):
-                painter.drawImage(box, self._images[nearest])
+        width = view.height * images[times_us[0]].width() / images[times_us[0]].height()
+        zero = view.x(0)  # tiles count from it, so they pan with the time
+        for tile in range(int(-zero / width), math.ceil((view.width - zero) / width)):
+            time_us = (tile + 0.5) * width * view.pixel_us
+            after = bisect_left(times_us, time_us)
+            near_us = min(times_us[max(0, after - 1) : after + 1], key=lambda t: abs(t - time_us))
+            painter.drawImage(QRectF(zero + tile * width, 0, width, view.height), images[near_us])
+        self._draw_cuts(painter, view)
+
+    def _draw_cuts(self, painter: QPainter, view: View) -> None:
+        cuts_us = self._survey.cuts_us
+        shown = cuts_us[bisect_left(cuts_us, view.start_us) : bisect_left(cuts_us, view.end_us)]
+        if len(shown) * _CUT_GAP_PX > view.width:
+            return
+        painter.setPen(QPen(QColor("black"), 1))
+        painter.setBrush(Qt.GlobalColor.white)
+        for x in (round(view.x(cut_us)) for cut_us in shown):
+            painter.drawRect(QRectF(x - 1, -1, 2, view.height + 1))
+            painter.drawPolygon([QPointF(x - 5, -1), QPointF(x + 5, -1), QPointF(x, 6)])

@@ -1,26 +1,90 @@
-"""What the timeline's lanes share: seconds across, 0 to 1 down, and scrubbing."""
+"""What the timeline's lanes share: seconds across, scrubbing, and painting in pixels."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QPainter, QTransform
+from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
 
-from dvcapp.core.time import to_us
+from dvcapp.core.time import SECOND_US, to_us
+from dvcapp.ui import theme
+
+_NOTCH = 120  # of a mouse wheel
+_ZOOM_PER_NOTCH, _PAN_PER_NOTCH = 1.3, 0.1
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of the video that a lane shows, and the lane's size in pixels."""
+
+    start_us: int
+    end_us: int
+    width: float
+    height: float
+
+    @property
+    def area(self) -> QRectF:
+        return QRectF(0, 0, self.width, self.height)
+
+    @property
+    def pixel_us(self) -> float:
+        return (self.end_us - self.start_us) / max(self.width, 1)
+
+    def x(self, time_us: Any) -> Any:
+        """Return the position of a time, or of an array of them."""
+        return (time_us - self.start_us) / self.pixel_us
+
+    def edges_us(self, density: float = 1) -> NDArray[np.float64]:
+        """Return the times at which the columns of pixels meet."""
+        return np.linspace(self.start_us, self.end_us, max(1, round(self.width * density)) + 1)
 
 
 class Lane(pg.ViewBox):
-    """The left button seeks, the wheel zooms and the middle button pans."""
+    """The left button seeks, the wheel zooms, and the other buttons and Shift+wheel pan.
+
+    A lane only asks for another range. The timeline then sets it for all of them.
+    """
 
     sought = Signal(object)  # microseconds
+    scrubbed = Signal(object)
+    zoomed = Signal(float, object)  # the factor, and the time that stays in place
+    panned = Signal(float)  # by this share of the view
 
     def __init__(self) -> None:
         super().__init__(enableMenu=False, invertY=True, defaultPadding=0)
-        self.setMouseEnabled(x=True, y=False)
         self.setRange(xRange=(0, 1), yRange=(0, 1), padding=0)
+        self._canvas = _Canvas(self)
+
+    @property
+    def view(self) -> View:
+        left, right = self.state["viewRange"][0]
+        return View(to_us(left), to_us(right), self.width(), self.height())
+
+    def draw(self, painter: QPainter, view: View) -> None:
+        """Paint what is in view, in pixels from the lane's top left."""
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        self._canvas.discard()
+
+    def show_range(self, start_us: float, end_us: float) -> None:
+        self.setXRange(start_us / SECOND_US, end_us / SECOND_US, padding=0)
+        self._canvas.update()
 
     def time_at(self, position: QPointF) -> int:
-        return to_us(round(self.mapToView(position).x(), 3))
+        return self.view.start_us + round(position.x() * self.view.pixel_us)
+
+    def wheelEvent(self, event: Any, axis: int | None = None) -> None:
+        event.accept()
+        sideways = event.orientation() == Qt.Orientation.Horizontal
+        if sideways or event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.panned.emit(-_PAN_PER_NOTCH * event.delta() / _NOTCH)
+        else:
+            self.zoomed.emit(_ZOOM_PER_NOTCH ** (event.delta() / _NOTCH), self.time_at(event.pos()))
 
     def mouseClickEvent(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -28,32 +92,55 @@ class Lane(pg.ViewBox):
             self.sought.emit(self.time_at(event.pos()))
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        event.accept()
         if event.button() == Qt.MouseButton.LeftButton:
-            event.accept()
             self.left_drag(event)
         else:
-            super().mouseDragEvent(event, axis)
+            self.panned.emit((event.lastPos().x() - event.pos().x()) / self.width())
 
     def left_drag(self, event: Any) -> None:
-        self.sought.emit(self.time_at(event.pos()))
+        self.scrubbed.emit(self.time_at(event.pos()))
 
 
-class Painted(pg.GraphicsObject):
-    """One item that paints a whole lane, in pixels, and only the part that is in view."""
+class _Canvas(pg.GraphicsWidget):
+    """Keeps its lane's picture, so that the playhead's moves cost no drawing."""
 
     def __init__(self, lane: Lane) -> None:
-        super().__init__()
+        super().__init__(lane)
         self._lane = lane
-        lane.addItem(self, ignoreBounds=True)
-        lane.sigRangeChanged.connect(self.prepareGeometryChange)
+        self._picture = QPixmap()
+        self._shows: object = None
+        lane.sigResized.connect(lambda: self.setGeometry(QRectF(QPointF(), lane.size())))
 
-    def boundingRect(self) -> QRectF:
-        return QRectF(self._lane.viewRect())
+    def discard(self) -> None:
+        self._shows = None
+        self.update()
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        to_pixels = painter.transform()
-        painter.resetTransform()
-        self.paint_pixels(painter, to_pixels, to_pixels.mapRect(self.boundingRect()))
+        view, density = self._lane.view, painter.device().devicePixelRatioF()
+        if view.width < 1 or view.height < 1:
+            return
+        if self._shows != (view, density, id(theme.now)):
+            self._shows = view, density, id(theme.now)
+            self._picture = QPixmap(round(view.width * density), round(view.height * density))
+            self._picture.setDevicePixelRatio(density)
+            self._picture.fill(theme.now.base)
+            with QPainter(self._picture) as own:
+                self._lane.draw(own, view)
+        painter.drawPixmap(0, 0, self._picture)
 
-    def paint_pixels(self, painter: QPainter, to_pixels: QTransform, area: QRectF) -> None:
-        raise NotImplementedError
+
+def draw_indexed(
+    painter: QPainter, area: QRectF, indices: NDArray[Any], colours: Sequence[QColor] | list[int]
+) -> None:
+    """Stretch a grid of colour numbers over `area`. This is far quicker than a shape each."""
+    grid = np.ascontiguousarray(indices, np.uint8)
+    height, width = grid.shape
+    image = QImage(grid.data, width, height, width, QImage.Format.Format_Indexed8)
+    image.setColorTable([c if isinstance(c, int) else c.rgba() for c in colours])
+    painter.drawImage(area, image)
+
+
+def draw_notice(painter: QPainter, view: View, text: str) -> None:
+    painter.setPen(theme.now.muted)
+    painter.drawText(view.area, Qt.AlignmentFlag.AlignCenter, text)

@@ -1,98 +1,207 @@
-"""The timeline: a ruler over the filmstrip, the waveform and the events."""
-
-from collections.abc import Sequence
+"""The timeline: its lanes, the part of the video that they show, and the playhead."""
 
 import pyqtgraph as pg
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QLineF, QSize, Qt, Signal
+from PySide6.QtWidgets import QApplication, QGraphicsLineItem, QHBoxLayout, QScrollBar, QWidget
 
-from dvcapp.core.time import SECOND_US, clock_text, to_seconds, to_us
-from dvcapp.media.probe import Media
-from dvcapp.media.waveform import peak_blocks
-from dvcapp.ui import theme
-from dvcapp.ui.background import Background
+from dvcapp.core.time import SECOND_US, Span
+from dvcapp.ui import theme, widgets
+from dvcapp.ui.survey import Survey
 from dvcapp.ui.timeline.events import EventLane
-from dvcapp.ui.timeline.filmstrip import Filmstrip, thumbnails
+from dvcapp.ui.timeline.filmstrip import Filmstrip
 from dvcapp.ui.timeline.lane import Lane
-from dvcapp.ui.timeline.waveform import Waveform
+from dvcapp.ui.timeline.overview import Overview
+from dvcapp.ui.timeline.ruler import Ruler
+from dvcapp.ui.timeline.sound import Spectrogram, Waveform
+from dvcapp.ui.timeline.strength import StrengthLane
 
-_TICK_STEPS_S = 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600
-_TICK_GAP_PX = 70
-
-
-class _Ruler(pg.AxisItem):
-    def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
-        least = (high - low) * _TICK_GAP_PX / max(size, 1)
-        return [(next((step for step in _TICK_STEPS_S if step >= least), least), 0)]
-
-    def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
-        return [clock_text(to_us(value))[: -2 if spacing < 1 else -4] for value in values]
+_NARROWEST_US = SECOND_US // 2
+_ROOMY_PX = 250  # in a taller timeline, the picture and sound lanes grow too
 
 
-class Timeline(pg.GraphicsLayoutWidget):
+class Timeline(QWidget):
     sought = Signal(object)  # microseconds
+    scrubbed = Signal(object)
 
-    def __init__(self) -> None:
+    def __init__(self, survey: Survey) -> None:
         super().__init__()
-        self.setAccessibleName("Timeline")
-        self.setBackground(theme.BASE)
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.setMinimumHeight(150)
-        self.ci.setContentsMargins(8, 2, 12, 4)
-        self.ci.setSpacing(3)
-        self.events = EventLane()
-        self._lanes = {"Picture": Lane(), "Sound": Lane(), "Events": self.events}
-        self.filmstrip = Filmstrip(self._lanes["Picture"])
-        self.waveform = Waveform(self._lanes["Sound"])
-        self._playheads = []
-        self._time_s = 0.0
-        ruler = _Ruler("top", linkView=self.events, pen=theme.MUTED, textPen=theme.MUTED)
-        self.addItem(ruler, 0, 1)
-        for row, (name, lane) in enumerate(self._lanes.items(), 1):
-            self.addLabel(name, row, 0, color=theme.MUTED, justify="left")
-            self.addItem(lane, row, 1)
-            playhead = pg.InfiniteLine(pen=pg.mkPen(theme.PLAYHEAD, width=2))
-            lane.addItem(playhead, ignoreBounds=True)
-            self._playheads.append(playhead)
-            lane.sought.connect(self.sought)
-            if lane is not self.events:
-                lane.setXLink(self.events)
-                self.ci.layout.setRowFixedHeight(row, 44 if name == "Picture" else 34)
-        self._pictures, self._peaks = Background(self), Background(self)
-        self._pictures.item.connect(self.filmstrip.add)
-        self._peaks.item.connect(self.waveform.add)
+        self.setMinimumHeight(190)
+        self.following = True
+        self.shown = Span(0, SECOND_US)
+        self._survey = survey
+        self._duration_us = SECOND_US
+        self._wants_spectrogram = True
+        self.graph = pg.GraphicsLayoutWidget()
+        self.graph.setAccessibleName("Timeline")
+        self.graph.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.graph.setAcceptDrops(False)
+        self.ruler, self.filmstrip = Ruler(), Filmstrip(survey)
+        self.waveform, self.spectrogram = Waveform(survey), Spectrogram(survey)
+        self.strength, self.events, self.overview = StrengthLane(), EventLane(survey), Overview()
+        self._lanes: dict[Lane, tuple[str, int]] = {  # each with its name and its usual height
+            self.ruler: ("", self.fontMetrics().height() + 1),
+            self.filmstrip: ("Picture", 38),
+            self.waveform: ("Sound", 24),
+            self.spectrogram: ("Spectrum", 22),
+            self.strength: ("Change", 16),
+            self.events: ("Events", 0),
+            self.overview: ("Overview", 14),
+        }
+        self._labels: list[pg.LabelItem] = []
+        self._playheads = QGraphicsLineItem(), QGraphicsLineItem()
+        self._scroll = widgets.named(QScrollBar(), "Rows of events")
+        self._lay_out()
+        self._connect()
+        self.restyle()
 
     def sizeHint(self) -> QSize:
-        return QSize(800, 176)
+        return QSize(800, 214)
+
+    def restyle(self) -> None:
+        self.graph.setBackground(theme.now.base)
+        for label, (name, _) in zip(self._labels, self._lanes.values(), strict=True):
+            label.setText(name, color=theme.now.muted, size="8pt")
+        for playhead in self._playheads:
+            playhead.setPen(pg.mkPen(theme.now.red, width=2))
+        self._place_marks()
 
     def show_duration(self, duration_us: int) -> None:
-        self.events.duration_us = duration_us
-        seconds = to_seconds(duration_us or SECOND_US)
-        for lane in self._lanes.values():
-            lane.setLimits(xMin=0, xMax=seconds, minXRange=min(0.5, seconds))
-        self.events.setXRange(0, seconds, padding=0)
+        self.events.duration_us, self._duration_us = duration_us, duration_us or SECOND_US
+        self.overview.show_range(0, self._duration_us)
+        self.zoom_all()
 
-    def show_media(self, media: Media | None) -> None:
-        self.filmstrip.clear()
-        self.waveform.clear(silent=media is not None and not media.has_sound)
-        self._pictures.start(thumbnails(media) if media else ())
-        self._peaks.start(peak_blocks(media) if media and media.has_sound else ())
-        if media is not None:
-            self.show_duration(media.duration_us)
+    def show_rows(self) -> None:
+        """Call this after `events.show_events`."""
+        self.overview.show_rows(self.events.rows)
+        self._fit_scroll()
+
+    def show_spectrogram(self, wanted: bool) -> None:
+        self._wants_spectrogram = wanted
+        self._fit_lanes()
 
     def show_time(self, time_us: int) -> None:
-        """Move the playhead, and turn the page when it leaves the view."""
-        (left, right), _ = self.events.viewRange()
-        self._time_s = time_s = to_seconds(time_us)
+        """Move the playhead, and turn the page when it leaves the view or jumps elsewhere."""
+        last_us, self.events.playhead_us = self.events.playhead_us, time_us
+        # Someone who has panned away from a rolling playhead is left to look.
+        watched = self.shown.holds(last_us) or not 0 <= time_us - last_us < SECOND_US // 2
+        held = QApplication.mouseButtons()
+        if self.following and watched and not self.shown.holds(time_us) and not held:
+            self._set_view(time_us - self.shown.length_us // 10, self.shown.length_us)
+        else:
+            self._place_playheads()
+
+    def zoom(self, factor: float, around_us: int | None = None) -> None:
+        """By default, zoom around the playhead if it is in view."""
+        shown, playhead_us = self.shown, self.events.playhead_us
+        if around_us is None:
+            around_us = playhead_us if shown.holds(playhead_us) else shown.centres(1)[0]
+        length_us = self._bounded(shown.length_us / factor)
+        self._set_view(
+            around_us - (around_us - shown.start_us) * length_us / shown.length_us, length_us
+        )
+
+    def zoom_to(self, span: Span) -> None:
+        length_us = self._bounded(1.4 * span.length_us)
+        self._set_view(span.centres(1)[0] - length_us / 2, length_us)
+
+    def zoom_all(self) -> None:
+        self._set_view(0, self._duration_us)
+
+    def pan(self, share: float) -> None:
+        self._set_view(self.shown.start_us + share * self.shown.length_us, self.shown.length_us)
+
+    def resizeEvent(self, _: object) -> None:
+        self._fit_lanes()
+
+    def _lay_out(self) -> None:
+        self.graph.ci.setContentsMargins(4, 2, 0, 3)
+        self.graph.ci.layout.setVerticalSpacing(2)
+        self.graph.ci.layout.setHorizontalSpacing(2)
+        for row, (lane, (name, _)) in enumerate(self._lanes.items()):
+            label = _Name(name, justify="left")
+            self._labels.append(label)
+            self.graph.addItem(label, row, 0)
+            self.graph.addItem(lane, row, 1)
+            lane.setMinimumHeight(0)
         for playhead in self._playheads:
-            playhead.setValue(time_s)
-        if not left <= time_s <= right and not QApplication.mouseButtons():
-            start = time_s - (right - left) / 10
-            self.events.setXRange(start, start + right - left, padding=0)
+            playhead.setZValue(10)
+            self.graph.scene().addItem(playhead)
+        widgets.reached_by_tab(self._scroll, *widgets.VERTICAL)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(5, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.graph)
+        layout.addWidget(self._scroll)
 
-    def zoom(self, factor: float) -> None:
-        self.events.scaleBy(x=1 / factor, center=pg.Point(self._time_s, 0))
+    def _connect(self) -> None:
+        for lane in self._lanes:
+            lane.zoomed.connect(self.zoom)
+            lane.panned.connect(self.pan)
+            lane.scrubbed.connect(self.scrubbed)
+            lane.sought.connect(self._look_at if lane is self.overview else self.sought)
+        self.overview.geometryChanged.connect(self._place_marks)
+        self.events.sigResized.connect(self._fit_scroll)
+        self._scroll.valueChanged.connect(self.events.scroll_to)
+        self._survey.sound_changed.connect(self._fit_lanes)
 
-    def stop(self) -> None:
-        self._pictures.close()
-        self._peaks.close()
+    def _fit_lanes(self) -> None:
+        media, scale = self._survey.media, max(1, self.height() / _ROOMY_PX)
+        spectral = self._wants_spectrogram and (media is None or media.has_sound)
+        for label, (lane, (_, height)) in zip(self._labels, self._lanes.items(), strict=True):
+            if lane in (self.filmstrip, self.waveform, self.spectrogram):
+                height = round(height * scale)
+            if lane is self.spectrogram:
+                height *= spectral
+                label.setVisible(spectral)
+            if lane is not self.events and (lane.minimumHeight(), lane.maximumHeight()) != (
+                height,
+                height,
+            ):
+                lane.setFixedHeight(height)
+
+    def _fit_scroll(self) -> None:
+        events = self.events
+        events.scroll_to(events.first_row)
+        first, hidden = events.first_row, len(events.rows) + 1 - events.rows_in_view
+        self._scroll.setRange(0, hidden)
+        self._scroll.setPageStep(events.rows_in_view)
+        self._scroll.setValue(first)
+        self._scroll.setEnabled(hidden > 0)
+
+    def _look_at(self, time_us: int) -> None:
+        self._set_view(time_us - self.shown.length_us / 2, self.shown.length_us)
+
+    def _bounded(self, length_us: float) -> int:
+        return round(min(max(length_us, _NARROWEST_US), self._duration_us))
+
+    def _set_view(self, start_us: float, length_us: int) -> None:
+        start_us = round(max(0, min(start_us, self._duration_us - length_us)))
+        self.shown = Span(start_us, start_us + length_us)
+        for lane in self._lanes:
+            if lane is not self.overview:
+                lane.show_range(self.shown.start_us, self.shown.end_us)
+        self._place_marks()
+
+    def _place_marks(self) -> None:
+        self.overview.show_frame(self.shown.start_us, self.shown.end_us)
+        self._place_playheads()
+
+    def _place_playheads(self) -> None:
+        reaches = (self.ruler, self.events), (self.overview, self.overview)
+        for playhead, (top, bottom) in zip(self._playheads, reaches, strict=True):
+            view = top.view
+            x = round(view.x(self.events.playhead_us))
+            playhead.setVisible(0 <= x <= view.width + 1)
+            x += top.x()
+            playhead.setLine(QLineF(x, top.y() + 1, x, bottom.y() + bottom.height() - 1))
+
+
+class _Name(pg.LabelItem):
+    """A lane's name, which claims no height of its own."""
+
+    def updateMin(self) -> None:
+        width = self.itemRect().width()
+        self.setMinimumSize(width, 0)
+        hints = Qt.SizeHint.MinimumSize, Qt.SizeHint.PreferredSize
+        self._sizeHint = {**dict.fromkeys(hints, (width, 0)), Qt.SizeHint.MaximumSize: (-1, -1)}
+        self.updateGeometry()

@@ -1,14 +1,12 @@
-"""Dialogs. They only collect values."""
+"""Dialogs that ask one thing."""
 
-import html
 from importlib.metadata import version
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from dvcapp.formats import FORMATS, Format
 from dvcapp.store.project import SUFFIX
-from dvcapp.ui.actions import COMMANDS
 from dvcapp.workflows.library import VIDEO_SUFFIXES
 
 
@@ -18,8 +16,8 @@ def ask_files(parent: QWidget, *, projects: bool) -> list[Path]:
     return [Path(name) for name in QFileDialog.getOpenFileNames(parent, "Open", "", kinds)[0]]
 
 
-def ask_folder(parent: QWidget) -> list[Path]:
-    name = QFileDialog.getExistingDirectory(parent, "Open a folder of videos")
+def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> list[Path]:
+    name = QFileDialog.getExistingDirectory(parent, title)
     return [Path(name)] if name else []
 
 
@@ -53,13 +51,9 @@ def confirm_discard(parent: QWidget) -> bool:
     return answer == buttons.Discard
 
 
-def show_keys(parent: QWidget) -> None:
-    rows = "".join(
-        f"<tr><td>{command.text}&emsp;</td><td>{html.escape(', '.join(command.keys))}</td></tr>"
-        for command in COMMANDS
-        if command.keys
-    )
-    QMessageBox.about(parent, "Keys", f"<table>{rows}</table>")
+def ask_reason(parent: QWidget) -> str | None:
+    text, accepted = QInputDialog.getText(parent, "Skip this video", "Why can it not be captioned?")
+    return text if accepted else None
 
 
 def show_about(parent: QWidget) -> None:

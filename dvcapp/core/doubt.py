@@ -1,0 +1,51 @@
+"""Why a draft, or a video's drafts, may be wrong."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from dvcapp.core.arrangement import gaps
+from dvcapp.core.records import Draft, Event, Status
+from dvcapp.core.time import SECOND_US
+
+_LOW_SCORE = 0.25
+_LONG_GAP_US = 10 * SECOND_US
+_SMALL_WORDS = {"and", "are", "from", "her", "his", "its", "that", "the", "their", "with"}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    reasons: tuple[str, ...] = ()
+    least_score: float | None = None  # among the undecided drafts
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Sorts the most doubtful first."""
+        return -len(self.reasons), 2 if self.least_score is None else self.least_score
+
+    def __str__(self) -> str:
+        if self.reasons or self.least_score is None:
+            return ", ".join(self.reasons)
+        return f"word probability {self.least_score:.2f}"
+
+
+def faults(draft: Draft) -> list[str]:
+    words = re.findall(r"[\w']+", draft.text.lower())
+    weighty = [word for word in words if len(word) > 2 and word not in _SMALL_WORDS]
+    found = {
+        "cut off": draft.trace.cut_off,
+        "repeated words": len(set(weighty)) < len(weighty)
+        or any(a == b for a, b in pairwise(words)),
+        "low probability": draft.score < _LOW_SCORE,
+    }
+    return [fault for fault, present in found.items() if present]
+
+
+def doubt_of(events: Sequence[Event], duration_us: int, *, drafted: bool) -> Doubt:
+    """Judge the undecided drafts. Gaps count only once the whole video is `drafted`."""
+    drafts = [e.draft for e in events if e.draft and e.status is Status.DRAFT]
+    reasons = sorted({fault for draft in drafts for fault in faults(draft)})
+    if drafted and gaps(events, duration_us, _LONG_GAP_US):
+        reasons.append("long gap")
+    return Doubt(tuple(reasons), min((draft.score for draft in drafts), default=None))

@@ -1,0 +1,40 @@
+"""What was slow to read from a video, kept for the next time."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dvcapp import catalogue
+from dvcapp.core.errors import UserError
+from dvcapp.core.files import replacing
+
+Arrays = dict[str, NDArray[Any]]
+_VERSION = 1  # raise it when anything that is stored here changes
+
+
+def load(fingerprint: str, name: str) -> Arrays | None:
+    """Return stored arrays, or None if they are absent or damaged."""
+    try:
+        with _path(fingerprint, name).open("rb") as file, np.load(file) as stored:
+            return dict(stored)
+    except (OSError, ValueError, EOFError, BadZipFile, NotImplementedError):
+        return None
+
+
+def store(fingerprint: str, name: str, arrays: Arrays) -> Arrays:
+    """Store arrays if there is room, and return them."""
+    with (
+        suppress(UserError),
+        replacing(_path(fingerprint, name)) as scratch,
+        scratch.open("wb") as file,
+    ):
+        np.savez(file, allow_pickle=False, **arrays)
+    return arrays
+
+
+def _path(fingerprint: str, name: str) -> Path:
+    return catalogue.cache_folder() / "media" / fingerprint / f"{name}-v{_VERSION}.npz"

@@ -1,0 +1,1 @@
+"""Dialogs. They collect values, and leave acting on them to the window."""

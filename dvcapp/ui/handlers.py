@@ -1,0 +1,178 @@
+"""What each command of the table does."""
+
+from collections.abc import Callable
+from functools import partial
+
+from dvcapp.catalogue import sample_video
+from dvcapp.core.arrangement import standing
+from dvcapp.ui.actions import SUGGESTION_COMMANDS
+from dvcapp.ui.commands import Commands
+from dvcapp.ui.dialogs import questions
+from dvcapp.ui.dialogs.keys import KeysDialog
+from dvcapp.ui.dialogs.replace import ReplaceDialog
+from dvcapp.ui.parts import Parts
+from dvcapp.ui.workbench import Workbench
+from dvcapp.workflows import exchange
+
+Table = dict[str, Callable[[], object]]
+_ZOOM = 1.5
+
+
+class Handlers:
+    """Switches have no handler: whatever they affect watches them."""
+
+    def __init__(
+        self, parts: Parts, bench: Workbench, commands: Commands, warn: Callable[[str], None]
+    ) -> None:
+        self._parts = parts
+        self._bench = bench
+        self._commands = commands
+        self._warn = warn
+        self.table = self._files() | self._editing() | self._moving() | self._showing()
+
+    def _files(self) -> Table:
+        opener, window = self._parts.opener, self._bench.window()
+        return {
+            "open": lambda: opener.open(questions.ask_files(window, projects=True)),
+            "open_folder": lambda: opener.open(questions.ask_folder(window)),
+            "open_sample": lambda: opener.open([sample_video()]),
+            "add_videos": lambda: opener.add(questions.ask_files(window, projects=False)),
+            "add_folder": lambda: opener.add(questions.ask_folder(window)),
+            "relink": self._relink,
+            "export": partial(self._export, drafts=False),
+            "export_drafts": partial(self._export, drafts=True),
+            "close": opener.close_project,
+            "quit": window.close,
+            "keys": self._show_keys,
+            "about": partial(questions.show_about, window),
+        }
+
+    def _editing(self) -> Table:
+        parts, review, drafter = self._parts, self._parts.review, self._parts.drafter
+        return {
+            "undo": parts.document.undo,
+            "redo": parts.document.redo,
+            "accept": review.accept,
+            "reject": review.reject,
+            "edit": partial(self._bench.focus, self._bench.editor.caption),
+            "flag": review.flag,
+            "unflag": review.unflag,
+            "add": review.add,
+            "split": review.split,
+            "merge": review.merge,
+            "start_here": review.start_here,
+            "end_here": review.end_here,
+            "replace": self._replace,
+            "finish": review.finish,
+            "skip": self._skip,
+            "reopen": review.reopen,
+            "suggest": drafter.suggest,
+            **{name: partial(review.take, n) for n, name in enumerate(SUGGESTION_COMMANDS)},
+            "coarser": lambda: drafter.set_detail(drafter.detail - 1),
+            "finer": lambda: drafter.set_detail(drafter.detail + 1),
+            "draft": drafter.draft,
+            "draft_all": drafter.draft_all,
+            "cancel": parts.jobs.cancel,
+        }
+
+    def _moving(self) -> Table:
+        player, go = self._parts.player, self._parts.navigation
+        return {
+            "play": player.toggle,
+            "play_event": go.play_event,
+            "audition_start": partial(go.audition, end=False),
+            "audition_end": partial(go.audition, end=True),
+            "slower": partial(player.step_speed, -1),
+            "faster": partial(player.step_speed, 1),
+            "quieter": partial(self._bench.transport.step_volume, -1),
+            "louder": partial(self._bench.transport.step_volume, 1),
+            "next_track": self._next_track,
+            "frame_back": partial(player.step, -1),
+            "frame_on": partial(player.step, 1),
+            "second_back": partial(go.jump, -1),
+            "second_on": partial(go.jump, 1),
+            "cut_back": partial(go.to_cut, -1),
+            "cut_on": partial(go.to_cut, 1),
+            "nearest_cut": partial(go.to_cut, 0),
+            "to_start": partial(go.seek, 0),
+            "to_end": go.to_end,
+            "previous_event": partial(go.step_event, -1),
+            "next_event": partial(go.step_event, 1),
+            "playhead_event": go.select_at_playhead,
+            "next_gap": go.next_gap,
+            "previous_video": partial(go.step_video, -1),
+            "next_video": partial(go.step_video, 1),
+        }
+
+    def _showing(self) -> Table:
+        bench = self._bench
+        return {
+            "filter": partial(self._in_videos, bench.videos.choose_filter),
+            "find": partial(self._in_videos, bench.videos.start_search),
+            "history": bench.switch_details,
+            "zoom_in": partial(bench.timeline.zoom, _ZOOM),
+            "zoom_out": partial(bench.timeline.zoom, 1 / _ZOOM),
+            "zoom_event": self._zoom_to_event,
+            "zoom_all": bench.timeline.zoom_all,
+            "reset_layout": bench.arrange,
+        }
+
+    def _zoom_to_event(self) -> None:
+        if (event := self._parts.document.selected) is not None:
+            self._bench.timeline.zoom_to(event.span)
+
+    def _in_videos(self, action: Callable[[], None]) -> None:
+        self._bench.docks["Videos"].reveal()
+        action()
+
+    def _next_track(self) -> None:
+        if (media := self._parts.player.media) is not None:
+            track = (media.track + 1) % len(media.tracks)
+            self._parts.player.set_track(track)
+            self._parts.document.announced.emit(f"Sound: {media.tracks[track].title}")
+
+    def _relink(self) -> None:
+        if not self._parts.document.lost:
+            self._parts.document.announced.emit("No video is missing")
+            return
+        for folder in questions.ask_folder(self._bench, "Choose a folder that holds the videos"):
+            self._parts.loader.relink(folder)
+
+    def _skip(self) -> None:
+        if (reason := questions.ask_reason(self._bench)) is not None:
+            self._parts.review.skip(reason)
+
+    def _show_keys(self) -> None:
+        dialog = KeysDialog(self._bench.window(), self._commands)
+        dialog.exec()
+        dialog.deleteLater()
+
+    def _replace(self) -> None:
+        document = self._parts.document
+        if document.project is None or not document.save_typing():
+            return
+        found = document.project.all_events(document.annotator)
+        videos = sorted(document.videos.values(), key=lambda video: video.name)
+        events = [(video, e) for video in videos for e in standing(found.get(video.id, []))]
+        word = self._bench.editor.caption.textCursor().selectedText()
+        dialog = ReplaceDialog(self._bench.window(), events, word)
+        if dialog.exec():
+            label = f"Replace “{dialog.old.text()}” with “{dialog.new.text()}”"
+            document.change_everywhere(label, dialog.revisions)
+        dialog.deleteLater()
+
+    def _export(self, *, drafts: bool) -> None:
+        document, project = self._parts.document, self._parts.document.project
+        if project is None or document.video is None or not document.save_typing():
+            return
+        title = "Export drafts" if drafts else "Export reviewed captions"
+        if (choice := questions.ask_export(self._bench.window(), title, project.path)) is None:
+            return
+        path, file_format = choice
+        selection = exchange.Selection(
+            drafts, video=document.video.name if file_format.one_video else None
+        )
+        videos = exchange.gather(project, selection, self._warn)
+        exchange.write(videos, file_format, path)
+        count = sum(len(video.captions) for video in videos)
+        document.announced.emit(f"Exported {count} event{'s' * (count != 1)} to {path}")

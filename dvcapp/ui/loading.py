@@ -1,0 +1,132 @@
+"""Getting the shown video's media, and the next one's, even if a file has moved."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSize, Qt, Signal
+from PySide6.QtGui import QImage
+
+from dvcapp.core.errors import UserError
+from dvcapp.core.records import Video
+from dvcapp.media.frames import FrameReader
+from dvcapp.media.probe import Media, probe
+from dvcapp.ui.background import Background
+from dvcapp.ui.document import Document
+from dvcapp.ui.playback.picture import to_image
+from dvcapp.ui.worklist import Worklist
+from dvcapp.workflows.library import find_lost, is_lost, register, video_files, videos_beside
+
+_FIRST_PICTURE = QSize(960, 540)
+
+
+@dataclass(frozen=True)
+class _Ready:
+    video: Video
+    media: Media
+    first: QImage | None = None
+
+
+class Loader(QObject):
+    media_changed = Signal(object, object)  # Media or None; its first frame or None
+    unavailable = Signal(str)  # why the shown video has no media
+    noticed = Signal(str)
+    failed = Signal(object)  # UserError
+
+    def __init__(self, document: Document, worklist: Worklist) -> None:
+        super().__init__(document)
+        self._document = document
+        self._worklist = worklist
+        self.ready: dict[Video, _Ready] = {}
+        self._loading, self._preloading, self._finding = (Background(self) for _ in range(3))
+        self._loading.item.connect(self._loaded)
+        self._loading.failed.connect(lambda error: self.unavailable.emit(str(error)))
+        self._preloading.item.connect(self._keep)
+        self._finding.item.connect(self._found)
+        self._finding.failed.connect(self.failed)
+        document.video_changed.connect(self._load)
+        document.project_changed.connect(self._finding.abandon)
+
+    def offer(self, video: Video, media: Media) -> None:
+        """Take a video that has just been probed, so that it need not be probed again."""
+        self._keep(_Ready(video, media))
+
+    def relink(self, folder: Path) -> None:
+        """Look for the lost videos in `folder` and below, by their content."""
+        self._finding.start(_search(list(self._document.videos.values()), folder))
+
+    def close(self) -> None:
+        for background in (self._loading, self._preloading, self._finding):
+            background.close()
+
+    def _load(self) -> None:
+        self._loading.abandon()
+        self._preloading.abandon()
+        document, video = self._document, self._document.video
+        ready, self.ready = self.ready.get(video) if video else None, {}
+        self.media_changed.emit(None, None)
+        if video is None or document.project is None:
+            return
+        if ready is not None and not is_lost(video):
+            self._loaded(ready)
+        else:
+            self._loading.start(_reopened(video, document.project.path))
+
+    def _loaded(self, ready: _Ready) -> None:
+        document = self._document
+        if document.project is None:
+            return
+        try:  # the file may have been moved or replaced
+            video = register(document.project, ready.media, ready.video.name, self.noticed.emit)
+        except UserError as error:  # a read-only project can still be watched
+            self.failed.emit(error)
+        else:
+            if video != document.video or video.id in document.lost:
+                document.update_video(video)
+        self.media_changed.emit(ready.media, ready.first)
+        likely = [*self._worklist.upcoming()[:1], self._worklist.neighbour(1)]
+        self._preloading.start(_preloaded(list(dict.fromkeys(filter(None, likely)))))
+
+    def _keep(self, ready: _Ready) -> None:
+        self.ready[ready.video] = ready
+
+    def _found(self, video: Video | int) -> None:
+        document = self._document
+        if isinstance(video, int):
+            document.announced.emit(f"Videos found: {video}. Still missing: {len(document.lost)}")
+        elif document.project is not None:
+            document.project.videos.save(video)
+            document.update_video(video)
+            if video == document.video:
+                self._load()
+
+
+def _reopened(video: Video, project: Path) -> Iterator[_Ready]:
+    if is_lost(video):
+        near = videos_beside(*filter(None, (video.path, project)))
+        video = next(find_lost([video], near), video)
+    if video.path is None or is_lost(video):
+        remedy = "Its captions can still be edited. File > Find moved videos looks for it."
+        raise UserError(video.path or video.name, "the video is no longer there", remedy)
+    yield _Ready(video, probe(video.path))
+
+
+def _preloaded(videos: Sequence[Video]) -> Iterator[_Ready]:
+    for video in videos:
+        with suppress(UserError):  # it is reported when its turn comes
+            if video.path is not None:
+                media = probe(video.path)
+                size = QSize(*media.size).scaled(_FIRST_PICTURE, Qt.AspectRatioMode.KeepAspectRatio)
+                with FrameReader(media) as reader:
+                    picture = reader.picture(0, (max(2, size.width()), max(2, size.height())))
+                yield _Ready(video, media, to_image(picture))
+
+
+def _search(videos: Sequence[Video], folder: Path) -> Iterator[Video | int]:
+    """Yield the videos that are found, and then their number."""
+    count = 0
+    for video in find_lost(videos, video_files(folder)):
+        count += 1
+        yield video
+    yield count

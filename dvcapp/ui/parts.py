@@ -1,0 +1,64 @@
+"""Everything behind the window that is not a widget, wired together."""
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QImage
+
+from dvcapp.media.probe import Media
+from dvcapp.ui.commands import Commands
+from dvcapp.ui.document import Document
+from dvcapp.ui.drafter import Drafter
+from dvcapp.ui.jobs import Jobs
+from dvcapp.ui.loading import Loader
+from dvcapp.ui.navigation import Navigation
+from dvcapp.ui.opening import Opener
+from dvcapp.ui.places import Places
+from dvcapp.ui.playback.player import Player
+from dvcapp.ui.review import Review
+from dvcapp.ui.settings import Settings
+from dvcapp.ui.survey import Survey
+from dvcapp.ui.worklist import Worklist
+from dvcapp.workflows.drafting import Model
+
+
+class Parts:
+    def __init__(
+        self,
+        owner: QObject,
+        model: Model,
+        annotator: str | None,
+        commands: Commands,
+        settings: Settings,
+    ) -> None:
+        self.settings = settings
+        self.document = document = Document(owner, annotator)
+        self.worklist = worklist = Worklist(owner, document)
+        self.player = player = Player(owner)
+        self.jobs = Jobs(owner)
+        self.survey = Survey(owner, player.pictures.settled)
+        self.navigation = Navigation(document, worklist, player, self.survey)
+        self.review = Review(document, worklist, player, self.navigation, commands.hint)
+        self.drafter = Drafter(document, worklist, self.jobs, model, commands["draft_ahead"])
+        self.places = Places(document, worklist, player, settings)
+        self.opener = Opener(document, self.places)
+        self.loader = Loader(document, worklist)
+        self.opener.switching.connect(self.places.save)
+        self.opener.switching.connect(self.jobs.close)
+        self.opener.probed.connect(self.loader.offer)
+        self.loader.media_changed.connect(self._show_media)
+        player.changed.connect(lambda: self.survey.show(player.media))
+        player.looping = commands.is_on("loop")
+        commands["loop"].toggled.connect(lambda on: setattr(player, "looping", on))
+
+    def close(self) -> None:
+        self.places.save()
+        self.jobs.close()
+        self.document.open(None)
+        for part in (self.opener, self.loader, self.player, self.survey):
+            part.close()
+
+    def _show_media(self, media: Media | None, first: QImage | None) -> None:
+        self.player.load(media, first)
+        if media is None:
+            self.player.seek(0)
+        else:
+            self.drafter.attend()

@@ -1,0 +1,79 @@
+from itertools import combinations
+
+import pytest
+from helpers import draft, span
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dvcapp.core.arrangement import follower, gaps, lanes
+from dvcapp.core.doubt import doubt_of, faults
+from dvcapp.core.records import Event, Status
+from dvcapp.core.time import Span
+from dvcapp.core.wording import Replacement, difference
+
+
+def event(start, end, status=Status.DRAFT):
+    return Event(f"{start}-{end}", span(start, end), "Text.", status, draft(start, end, "Text."))
+
+
+def test_events_that_contain_others_get_lower_lanes():
+    assert lanes([span(0, 9), span(0, 4), span(4, 8), span(3, 8)]) == [2, 0, 0, 1]
+
+
+@given(st.lists(st.builds(Span, st.integers(0, 30), st.integers(0, 30)), max_size=30))
+def test_no_two_spans_in_a_lane_overlap(spans):
+    for (a, lane_a), (b, lane_b) in combinations(zip(spans, lanes(spans), strict=True), 2):
+        assert lane_a != lane_b or not a.overlap_us(b)
+
+
+def test_gaps_ignore_rejected_events_and_slivers():
+    events = [event(1, 6), event(2, 3), event(6.1, 8), event(8, 20, Status.REJECTED)]
+    assert gaps(events, 20_000_000) == [span(0, 1), span(8, 20)]
+    assert doubt_of(events, 20_000_000, drafted=True).reasons == ("long gap",)
+    assert doubt_of(events, 20_000_000, drafted=False).reasons == ()
+
+
+def test_the_follower_is_the_next_event_of_the_same_scale():
+    events = [event(0, 4), event(0, 20), event(2, 3), event(4, 8), event(4, 30), event(20, 40)]
+    assert follower(events[0], events) == events[3]
+    assert follower(events[1], events) == events[5]
+    assert follower(events[5], events) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("The man and the dog are in the park with a ball.", []),
+        ("A man is talking to a man.", ["repeated words"]),
+        ("He is is here.", ["repeated words"]),
+    ],
+)
+def test_repeated_words(text, found):
+    assert faults(draft(0, 1, text)) == found
+
+
+@pytest.mark.parametrize(
+    ("replacement", "expected"),
+    [
+        (Replacement("oar", "paddle"), "Paddle, board and paddle (1+1)."),
+        (Replacement("oar", "paddle", match_case=True), "Oar, board and paddle (1+1)."),
+        (Replacement("oar", "x", whole_words=False), "X, bxd and x (1+1)."),
+        (Replacement("(1+1)", r"\1"), r"Oar, board and oar \1."),
+        (Replacement("board", ""), "Oar, and oar (1+1)."),
+        (Replacement("boar", "x"), None),
+        (Replacement(" ", "x"), None),
+    ],
+)
+def test_replacing_is_literal(replacement, expected):
+    assert replacement.apply("Oar, board and oar (1+1).") == expected
+
+
+def test_the_difference_goes_by_words():
+    assert difference("A man rows.", "A woman rows away.") == [
+        ("same", " A"),
+        ("removed", " man"),
+        ("added", " woman"),
+        ("same", " rows"),
+        ("added", " away"),
+        ("same", "."),
+    ]

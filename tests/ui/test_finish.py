@@ -1,0 +1,105 @@
+"""Keys, themes, panels and names."""
+
+from collections import Counter
+
+import pytest
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QAbstractButton, QWidget
+
+from dvcapp.catalogue import data_folder
+from dvcapp.core.records import Status
+from dvcapp.core.summary import Stage
+from dvcapp.ui import icons, theme
+from dvcapp.ui.actions import COMMANDS
+
+
+def test_every_command_does_something_and_no_key_is_shared(window):
+    assert set(window.handlers.table) == {n for n, c in COMMANDS.items() if c.checked is None}
+    keys = Counter(key for name in COMMANDS for key in window.commands.keys(name))
+    assert max(keys.values()) == 1
+    assert "" not in keys
+
+
+def test_a_key_is_rebound_on_f1_and_remembered(window, new_window, project, in_dialog, press):
+    def rebind(dialog):
+        press(text="accept")
+        press("Return", "Return", "S")
+        assert dialog.items["accept"].text(1) == "S"
+        assert "taken from “Split" in dialog.said.text()
+        press("Esc")
+
+    in_dialog("F1", rebind)
+    window.close()
+    again = new_window(project.path)
+    press("A", "S")
+    assert [event.status for event in again.document.events] == ["accepted", "draft", "draft"]
+    assert again.commands["accept"].toolTip() == "Accept (S)"
+    again.commands.reset_keys()
+    assert again.commands.keys("split") == ["S"]
+
+
+def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
+    window, new_window, project, press
+):
+    bench = window.workbench
+    bench.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, bench.docks["Timeline"])
+    bench.docks["Details"].close()
+    press("Ctrl+T")
+    window.close()
+    again = new_window()
+    assert again.welcome.recent.texts == [str(project.path)]
+    press("Return")
+    bench = again.workbench
+    assert bench.dockWidgetArea(bench.docks["Timeline"]) == Qt.DockWidgetArea.TopDockWidgetArea
+    assert [dock.isVisible() for dock in bench.docks.values()] == [True, True, False, True]
+    assert theme.now is theme.LIGHT
+    again.commands["reset_layout"].trigger()
+    assert bench.docks["Details"].isVisible()
+
+
+def test_damaged_settings_give_the_defaults(window, new_window, project, qtbot):
+    window.close()
+    path = data_folder() / "settings.ini"
+    lines = [line.partition("=") for line in path.read_text().splitlines()]
+    path.write_text("\n".join(f"{key}=[{{" if mark else key for key, mark, _ in lines))
+    again = new_window(project.path)
+    qtbot.waitUntil(lambda: again.player.shown_index == 0)
+    assert again.workbench.events.isVisible()
+
+
+def test_everything_that_takes_the_focus_has_a_name(window):
+    nameless = [
+        widget
+        for widget in window.findChildren(QWidget)
+        if widget.isVisible()
+        and widget.focusPolicy() & Qt.FocusPolicy.TabFocus
+        and not (widget.focusProxy() or widget.accessibleName())
+        and not (isinstance(widget, QAbstractButton) and widget.text())
+    ]
+    assert nameless == []
+
+
+def test_the_window_fits_a_small_screen_with_every_part_showing(window, press):
+    press("F", "Return", "Return", text=" A long addition." * 6)
+    window.messages.add("A warning about /a/very/long/path " * 8)
+    least = window.minimumSizeHint()
+    assert (least.width() <= 1200, least.height() <= 700) == (True, True)
+
+
+def test_icons_are_drawn_for_dense_screens(window):
+    assert icons.icon("play").pixmap(QSize(18, 18), 3.0).width() == 54
+
+
+@pytest.mark.parametrize("colours", [theme.DARK, theme.LIGHT])
+def test_text_has_enough_contrast_and_status_has_a_mark(colours):
+    def luminance(colour):
+        channels = colour.getRgbF()[:3]
+        linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
+        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+
+    for name in ("text", "muted", "red", "amber", "green", "blue", "violet"):
+        for ground in (colours.base, colours.window, colours.selection):
+            low, high = sorted(map(luminance, (getattr(colours, name), ground)))
+            assert high / low >= 4.5, name  # WCAG AA
+    for kind in (Status, Stage):
+        assert len({theme.look(each)[0] for each in kind}) == len(kind)

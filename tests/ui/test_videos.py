@@ -1,0 +1,138 @@
+"""Many videos: dropping, finding, relinking and drafting ahead."""
+
+import shutil
+
+import pytest
+from helpers import draft, write_video
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+
+from dvcapp.core.errors import UserError
+from dvcapp.core.messages import Cancelled, Failed, Finished, RunStarted, SuggestJob
+
+
+class ScriptedRunner:
+    """Stands in for the model process, so that a test decides when each job ends."""
+
+    def __init__(self, **_):
+        self.jobs, self.replies = [], []
+
+    def submit(self, job):
+        self.jobs.append(job)
+        self.replies.append(RunStarted("CPU", {"detail": getattr(job, "detail", 0)}))
+
+    def poll(self):
+        return self.replies.pop(0) if self.replies else None
+
+    def interrupt(self):
+        self.replies.append(Cancelled())
+
+    cancel = interrupt
+
+    def close(self):
+        self.replies.clear()
+
+
+@pytest.fixture(autouse=True)
+def scripted(monkeypatch):
+    monkeypatch.setattr("dvcapp.ui.jobs.Runner", ScriptedRunner)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for n, name in enumerate("abc"):
+        write_video(tmp_path / "videos" / f"{name}.mp4", [80 * n], 50)
+    return tmp_path / "videos"
+
+
+@pytest.fixture
+def answer(qtbot):
+    """End the running job, and return the name of the video that comes next."""
+
+    def end(window, *replies):
+        runner = window.parts.jobs.runner
+        runner.replies += replies
+        qtbot.waitUntil(lambda: not any(reply in runner.replies for reply in replies))
+        return window.parts.jobs.current and window.parts.jobs.current.video.name
+
+    return end
+
+
+def test_a_dropped_folder_is_drafted_ahead_and_the_shown_video_goes_first(
+    new_window, folder, qtbot, press, answer
+):
+    window, dropped = new_window(), QMimeData()
+    dropped.setUrls([QUrl.fromLocalFile(folder)])
+    window.dropEvent(QDropEvent(QPointF(), Qt.CopyAction, dropped, Qt.LeftButton, Qt.NoModifier))
+    jobs = window.parts.jobs
+    qtbot.waitUntil(lambda: bool(len(window.document.videos) == 3 and jobs.current))
+    assert answer(window, draft(0, 2, "Black."), Finished()) == "b"
+    press("R")  # interrupts b, which is then taken up again
+    qtbot.waitUntil(lambda: isinstance(jobs.current.job, SuggestJob))
+    assert answer(window, draft(0, 2, "Night."), Finished()) == "b"
+    assert window.workbench.editor.suggestions.texts == ["Night."]
+    press("PgDown", "PgDown")
+    qtbot.waitUntil(lambda: jobs.current.video.name == "c")
+    assert answer(window, Failed(UserError("c.mp4", "it is odd", "Mend it."))) == "b"
+    assert answer(window, Finished()) is None  # c is not tried for ever
+    assert (folder / "videos.dvcproj").is_file()
+
+
+def test_nothing_is_drafted_unasked_after_a_cancel(new_window, folder, qtbot, press):
+    window = new_window(folder)
+    qtbot.waitUntil(lambda: bool(len(window.document.videos) == 3 and window.parts.jobs.current))
+    press("Ctrl+.", "PgDown")
+    qtbot.waitUntil(lambda: bool(window.player.media and not window.parts.jobs.current))
+    assert len(window.parts.jobs.runner.jobs) == 1
+
+
+def test_finer_drafts_replace_only_the_undecided(window, press, answer):
+    press("A", "Ctrl+Up")
+    job = window.parts.jobs.current.job
+    assert (job.detail, job.taken) == (1, (window.document.events[0].span,))
+    answer(window, *(draft(n, n + 2, "Part.") for n in range(4, 12, 2)), Finished())
+    assert [event.status for event in window.document.events] == ["accepted", *["draft"] * 4]
+    assert window.document.selected.span.start_us == 4e6
+    assert window.workbench.tools.detail.value() == 1
+
+
+def test_search_finds_names_and_captions(new_window, drafted, project, folder, press):
+    for name, text in (("a", "A dog barks."), ("b", "A Kayak turns."), ("c", "A kayak sinks.")):
+        drafted(folder / f"{name}.mp4", (0, 2, text))
+    window = new_window(project.path)
+    press("Ctrl+F", text="kayak")
+    assert [text[0] for text in window.workbench.videos.list.texts] == ["b", "c"]
+    press("Return", "PgDown", "A")
+    assert (window.document.video.name, window.document.events[0].status) == ("c", "accepted")
+    press("Ctrl+F", "Esc")
+    assert len(window.workbench.videos.list.texts) == 3
+
+
+def test_moved_and_renamed_videos_are_found_by_content(
+    new_window, drafted, project, folder, tmp_path, qtbot, press, monkeypatch
+):
+    for name in "abc":
+        drafted(folder / f"{name}.mp4", (0, 2, "A draft."))
+    project.close()
+    disk, away = tmp_path / "disk", tmp_path / "vidéo 料理"
+    for each in (disk, away):
+        each.mkdir()
+    moved = shutil.move(project.path, disk)
+    shutil.move(folder, disk)
+    (disk / "videos" / "b.mp4").rename(away / "-a #1 50%.mp4")
+    (disk / "videos" / "c.mp4").rename(disk / "beside.mp4")
+    write_video(away / "b.mp4", [255], 50)  # the same name, and another video
+    window = new_window(project=type(disk)(moved))
+    qtbot.waitUntil(lambda: window.player.shown_index == 0)
+    press("PgDown", "PgDown")
+    qtbot.waitUntil(lambda: window.document.video.path == disk / "beside.mp4")
+    press("PgUp")
+    qtbot.waitUntil(lambda: "no longer there" in window.workbench.video.notice)
+    assert window.workbench.videos.list.texts[1].startswith("b: File missing")
+    press("Return", text=" Edited.")
+    monkeypatch.setattr("dvcapp.ui.dialogs.questions.ask_folder", lambda *_: [away])
+    window.commands["relink"].trigger()
+    qtbot.waitUntil(lambda: window.player.shown_index == 0)
+    press("Return")
+    assert window.document.video.path == away / "-a #1 50%.mp4"
+    assert (window.document.events[0].text, window.document.lost) == ("A draft. Edited.", set())
