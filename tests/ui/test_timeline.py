@@ -40,7 +40,7 @@ def test_each_drag_is_one_edit_and_lands_on_frames(window, drag, press):
     lane = window.workbench.timeline.events
     drag(window, lane, 4, 3)
     drag(window, lane, 6, 5.4)
-    drag(window, lane, 9, 11, row=2)
+    drag(window, lane, 9, 11, row=len(lane.rows))
     assert spans(window) == [span(0, 3), span(3.4, 7.4), span(8, 12), span(9, 11)]
     press("Esc", "Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
     assert [event.status for event in window.document.events] == ["draft"] * 3

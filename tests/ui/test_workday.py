@@ -109,6 +109,8 @@ def the_morning(day, press, sees):
 
     # 3: doubtful videos come first, each with its reason.
     press("Ctrl+L", "Down", "Return")
+    day.window.activateWindow()  # the offscreen platform activates a menu that has closed
+    day.wait(lambda: day.bench.events.hasFocus())
     assert day.bench.videos.list.texts == [
         "silent: Cut off, low probability; 1 event to review",
         "canoe: Repeated words; 6 events to review",

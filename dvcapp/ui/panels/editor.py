@@ -41,6 +41,7 @@ class Editor(QWidget):
         self.remark.setProperty("role", "muted")
         self.remark.setMinimumWidth(100)
         self.note = widgets.named(QLineEdit(placeholderText="What are you unsure of?"), "Note")
+        widgets.keep_keys(self.note, *widgets.ENTER)
         self._flag = QWidget()
         self._flag.setLayout(
             row(widgets.plain_label(theme.FLAG), self.note, button(commands["unflag"], "solid"))

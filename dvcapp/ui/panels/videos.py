@@ -36,6 +36,7 @@ class VideoPanel(QWidget):
         self.search = QLineEdit(placeholderText="Search names and captions")
         self.search.setAccessibleName("Search videos")
         self.search.setClearButtonEnabled(True)
+        widgets.keep_keys(self.search, *widgets.ENTER)
         self.list = _Videos(document, worklist)
         self.totals = widgets.plain_label(role="muted", wrap=True)
         self._bar = widgets.named(QProgressBar(textVisible=False), "Videos done")
