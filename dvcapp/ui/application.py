@@ -21,14 +21,19 @@ _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
 _SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
 
 
+def start_qt() -> QApplication:
+    application = QApplication(["dvcapp"])
+    application.setWindowIcon(QIcon(str(resource("icon.svg"))))
+    sys.setswitchinterval(_SWITCH_S)
+    return application
+
+
 def run(paths: Sequence[Path], project: Path | None, model: Model, annotator: str | None) -> int:
     """Show the window until it is closed, and return the exit status."""
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
         remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
         raise UserError("The window", "there is no display", remedy)
-    application = QApplication(["dvcapp"])
-    application.setWindowIcon(QIcon(str(resource("icon.svg"))))
-    sys.setswitchinterval(_SWITCH_S)
+    application = start_qt()
     window = Window(model, annotator)
 
     def report(_kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:

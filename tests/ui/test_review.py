@@ -87,7 +87,7 @@ def test_retime_by_typing(window, press, saved):
     window.workbench.editor.end.selectAll()
     press(text="3")
     press("Down", "Return", "A")
-    assert [(e.span, e.status) for e in saved()][0] == (span(0, 2.9), "edited")
+    assert (saved()[0].span, saved()[0].status) == (span(0, 2.9), "edited")
     assert window.document.selected.text == "All is green."
 
 

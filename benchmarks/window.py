@@ -1,0 +1,151 @@
+"""Measure the window: its start, dropped frames, panning, memory, and pauses beside the model.
+
+Usage: python benchmarks/window.py [PART...]   (needs Linux, ffmpeg and a display)
+"""
+
+import argparse
+import random
+import resource
+import subprocess
+import sys
+import time
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean, median, quantiles
+
+import rig
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from dvcapp.core import edits
+from dvcapp.core.records import Revision, new_id
+from dvcapp.core.time import Span
+
+EVENTS, PANS, STARTS = 10_000, 100, 9
+_BARE = """
+import os, pyqtgraph as pg
+from PySide6.QtCore import QTimer
+application = pg.mkQApp()
+class Plot(pg.PlotWidget):
+    def paintEvent(self, event):
+        super().paintEvent(event)
+        os._exit(0)
+plot = Plot()
+plot.resize(application.primaryScreen().availableSize())
+plot.show()
+application.exec()
+"""
+_OURS = """
+import os, sys
+from dvcapp.__main__ import main
+from dvcapp.ui.panels.screen import Screen
+paint = Screen.paintEvent
+def painted(self, event):
+    paint(self, event)
+    if not self.image.isNull():
+        os._exit(0)
+Screen.paintEvent = painted
+main(sys.argv[1:])
+"""
+
+
+def start() -> None:
+    """From a new process to its first painted frame, on a project that exists."""
+    window = rig.window_on(rig.full_hd())
+    project = window.document.project.path
+    window.close()
+
+    def timed(*arguments: str | Path) -> float:
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-c", *arguments], check=True)
+        return time.perf_counter() - began
+
+    turns = [(timed(_OURS, project), timed(_BARE)) for _ in range(STARTS)]
+    ours, bare = map(median, zip(*turns, strict=True))
+    print(f"First frame {ours:.2f} s, bare pyqtgraph window {bare:.2f} s, ratio {ours / bare:.2f}")
+
+
+def playback() -> None:
+    """Played at once, so that the thumbnails and cuts are still being read."""
+    window, painted = rig.window_on(rig.full_hd()), set()
+    rig.on_paint(window, painted.add)
+    window.player.toggle()
+    rig.until(lambda: not window.player.playing)
+    frames = len(window.player.media.times_us)
+    dropped = frames - len(painted)
+    size = window.workbench.video.image.size().toTuple()
+    print(f"Dropped {dropped} of {frames} frames ({dropped / frames:.2%}), shown at {size}")
+    _fill_caches(window)
+    window.close()
+
+
+def timeline() -> None:
+    window = rig.window_on(rig.three_hours())
+    document, view, dice = window.document, window.workbench.timeline, random.Random(0)
+    duration_us = document.video.duration_us
+    starts_us = (dice.randrange(duration_us - 30_000_000) for _ in range(EVENTS))
+    spans = (Span(t, t + dice.randrange(edits.MIN_LENGTH_US, 12_000_000)) for t in starts_us)
+    text = "A rabbit walks across a meadow and smells the flowers."
+    revisions = [(document.video.id, Revision(new_id(), span, text, None)) for span in spans]
+    document.change_everywhere("Fill", revisions)
+    rig.until(lambda: window.parts.survey.heard_s >= duration_us // 1e6)
+    print(f"{len(document.events):,} events in {len(view.events.rows)} rows over three hours")
+    for seconds in (10, 120, 1200, 9000):
+        view.zoom_to(Span(0, round(seconds * 1e6 / 1.4)))
+        times_ms = []
+        for _ in range(PANS):
+            rig.rest(0.01)
+            began = time.perf_counter()
+            view.pan(0.002)
+            QApplication.processEvents()
+            times_ms.append(1000 * (time.perf_counter() - began))
+        print(
+            f"Pan and repaint with {seconds} s in view: mean {fmean(times_ms):.1f} ms, "
+            f"95% within {quantiles(times_ms, n=20)[-1]:.1f} ms"
+        )
+    _fill_caches(window)
+    window.close()
+
+
+def model() -> None:
+    """The longest time between two turns of the event loop, while playing."""
+    window, beats = rig.window_on(rig.full_hd()), []
+    timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.start()
+    rig.rest(0.01)
+    window.commands["draft"].trigger()
+    while window.parts.jobs.current:
+        window.player.toggle()
+        rig.until(lambda: not (window.player.playing and window.parts.jobs.current))
+    print(
+        f"Longest pause {1000 * max(b - a for a, b in pairwise(beats)):.0f} ms in the "
+        f"{beats[-1] - beats[0]:.0f} s that the model took to load and write "
+        f"{len(window.document.events)} drafts"
+    )
+    window.close()
+
+
+def _fill_caches(window: rig.Window) -> None:
+    for seconds in (20, 8, 14):
+        window.player.seek(seconds * 1_000_000)
+        for _ in range(70):
+            window.player.step(-1)
+            wanted = window.player.media.index_at(window.player.time_us)
+            rig.until(lambda wanted=wanted: window.player.shown_index == wanted)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    print(f"Peak memory, after seeking and stepping back: {peak_mb:.0f} MB")
+
+
+PARTS = {part.__name__: part for part in (start, playback, timeline, model)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    names = parser.parse_args().parts or list(PARTS)
+    if len(names) == 1:
+        PARTS[names[0]]()
+    else:  # each in a fresh process, so that its memory is its own
+        rig.full_hd(), rig.three_hours()
+        for name in names:
+            subprocess.run([sys.executable, __file__, name], check=True, env=rig.USER_ENVIRONMENT)
