@@ -13,7 +13,7 @@ from dvcapp import catalogue
 from dvcapp.core.messages import Machine
 from dvcapp.ui.application import start_qt
 from dvcapp.ui.window import Window
-from dvcapp.workflows.drafting import Model
+from dvcapp.workflows.models import Model
 
 FOOTAGE = catalogue.cache_folder() / "benchmarks"
 USER_ENVIRONMENT = dict(os.environ)
@@ -52,7 +52,7 @@ def three_hours() -> Path:
 def new_window() -> Window:
     """Show a window, as big as the screen, that drafts only when told to."""
     start_qt()
-    window = Window(Model.named(catalogue.DEFAULT_MODEL, Machine()), "benchmark")
+    window = Window(Model.named([], Machine()), "benchmark")
     window.commands["draft_ahead"].setChecked(False)
     window.show()
     return window

@@ -7,17 +7,25 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from dvcapp.catalogue import DEFAULT_MODEL, sample_video
+from dvcapp.catalogue import sample_video
 from dvcapp.cli.analyze import analyze
+from dvcapp.cli.convert import convert
 from dvcapp.cli.export import export
+from dvcapp.cli.features import extract_features
 from dvcapp.cli.inspect import inspect
-from dvcapp.cli.options import Device, ModelName, Pretrained
+from dvcapp.cli.options import (
+    Device,
+    FeatureFiles,
+    FeatureWeights,
+    ModelNames,
+    Pretrained,
+    machine_of,
+)
 from dvcapp.cli.still import still
 from dvcapp.cli.terminal import complain
 from dvcapp.cli.train import train
 from dvcapp.core.errors import UserError, reason
-from dvcapp.core.messages import Machine
-from dvcapp.workflows.drafting import Model
+from dvcapp.workflows.models import Model
 
 
 def open_window(
@@ -27,18 +35,21 @@ def open_window(
     ] = None,
     sample: Annotated[bool, Option("--sample", help="Open the bundled sample video.")] = False,
     annotator: Annotated[str | None, Option(help="The name to save edits under.")] = None,
-    model: ModelName = DEFAULT_MODEL,
+    model: ModelNames = None,
     device: Device = None,
     pretrained: Pretrained = None,
+    features: FeatureFiles = None,
+    weights: FeatureWeights = None,
 ) -> None:
     """Open the window. This is the default, so `dvcapp VIDEO` is enough."""
-    chosen = Model.named(model, Machine(device, pretrained))
+    chosen = Model.named(model or (), machine_of(device, pretrained, features, weights))
     try:
         from dvcapp.ui.application import run  # the commands must work without Qt's libraries
     except ImportError as error:
         cause = f"a library that it needs is missing ({reason(error)})"
         raise UserError("The window", cause, "Run packaging/setup.sh to install it.") from error
-    raise Exit(run([*(paths or []), *[sample_video()] * sample], project, chosen, annotator))
+    paths = [*(paths or []), *[sample_video()] * sample]
+    raise Exit(run(paths, project, chosen, annotator, as_last_time=not model))
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -47,6 +58,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "inspect": inspect,
     "export": export,
     "train": train,
+    "features": extract_features,
+    "convert": convert,
     "still": still,
 }
 

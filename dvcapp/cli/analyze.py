@@ -5,33 +5,42 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from dvcapp.catalogue import DEFAULT_MODEL
-from dvcapp.cli.options import Device, ModelName, Pretrained, ProjectPath
+from dvcapp.cli.options import (
+    Device,
+    FeatureFiles,
+    FeatureWeights,
+    ModelNames,
+    Pretrained,
+    ProjectPath,
+    machine_of,
+)
 from dvcapp.cli.terminal import JobDisplay, complain, say, warn
 from dvcapp.core.errors import UserError
-from dvcapp.core.messages import Finished, Machine, Reply, RunStarted
+from dvcapp.core.messages import Finished, Reply, RunStarted
 from dvcapp.core.records import Draft, Video
 from dvcapp.store.project import Project
 from dvcapp.workflows import analyze as workflow
-from dvcapp.workflows.drafting import Model
 from dvcapp.workflows.estimate import Estimate
+from dvcapp.workflows.models import Model
 
 
 def analyze(
     paths: Annotated[list[Path], Argument(help="Videos, or folders of them.", readable=False)],
     project: ProjectPath,
-    model: ModelName = DEFAULT_MODEL,
+    model: ModelNames = None,
     segments: Annotated[
         Path | None, Option(help="ActivityNet JSON whose spans are used in place of proposals.")
     ] = None,
     device: Device = None,
     pretrained: Pretrained = None,
+    features: FeatureFiles = None,
+    weights: FeatureWeights = None,
     again: Annotated[
         bool, Option("--again", help="Also draft videos that this model has already finished.")
     ] = False,
 ) -> None:
     """Draft timed captions for videos or folders. Repeat the command to resume."""
-    chosen = Model.named(model, Machine(device, pretrained))
+    chosen = Model.named(model or (), machine_of(device, pretrained, features, weights))
     with Project(project, create=True) as opened, JobDisplay() as display:
         printer = _Printer(display, chosen.name)
         tally = workflow.analyze(

@@ -3,11 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
+
+from dvcapp.core.messages import Machine
 
 ProjectPath = Annotated[Path, Option("--project", "-p", help="The project file, NAME.dvcproj.")]
-ModelName = Annotated[
-    str, Option("--model", metavar="NAME_OR_PATH", help="A built-in model, or a checkpoint file.")
+ModelNames = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        metavar="NAME_OR_PATH",
+        help="A built-in model, by default fast, or a checkpoint. Repeat it to add a proposer.",
+    ),
 ]
 Device = Annotated[
     str | None,
@@ -21,3 +28,26 @@ Pretrained = Annotated[
         help="A folder that holds the pretrained models, so that nothing is downloaded.",
     ),
 ]
+FeatureFiles = Annotated[
+    list[Path] | None,
+    Option("--features", help="A folder or file of features that were extracted before."),
+]
+FeatureWeights = Annotated[
+    list[Path] | None,
+    Option("--feature-weights", help="A folder or file with the weights of VGGish or I3D."),
+]
+CheckpointOutput = Annotated[
+    Path, Option("--output", "-o", help="The checkpoint, NAME.safetensors.")
+]
+VideoFolder = Annotated[Path | None, Option("--videos", help="The folder of the labels' videos.")]
+
+
+def machine_of(
+    device: Device, pretrained: Pretrained, features: FeatureFiles, weights: FeatureWeights
+) -> Machine:
+    return Machine(device, pretrained, tuple(features or ()), tuple(weights or ()))
+
+
+def check_suffix(output: Path, suffix: str) -> None:
+    if output.suffix != suffix:
+        raise BadParameter(f"the name must end in {suffix}", param_hint="--output")

@@ -6,7 +6,8 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from dvcapp.core.messages import Notice, Progress, Reply
+from dvcapp.core.messages import Failed, Job, Notice, Progress, Reply
+from dvcapp.runner import Runner
 
 _LOGGED_STEPS = 5  # lines for each stage, where there is no terminal to draw a bar on
 
@@ -72,3 +73,15 @@ class JobDisplay:
         elif shown != self._shown:
             say(f"  {now.stage}" + (f": {now.done} of {now.total}" if now.total else ""))
         self._shown = shown
+
+
+def run_job(job: Job, output: object, *, quiet: bool = False) -> None:
+    """Run a job that writes one file, and raise its error if it fails."""
+    with Runner() as runner, JobDisplay() as display:
+        for reply in runner.replies(job):
+            if isinstance(reply, Failed):
+                raise reply.error
+            if not quiet:
+                display.show(reply)
+    if not quiet:
+        say(f"Wrote {output}.")

@@ -1,6 +1,7 @@
 """What an extractor makes of a video."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,25 @@ class Features:
         first = min(first, len(self.rows) - 1)
         stop = max(int(np.searchsorted(self.spans_us[:, 0], span.end_us)), first + 1)
         return Features(self.rows[first:stop], self.spans_us[first:stop])
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """One kind of features as the papers' models take them: a row for each stride."""
+
+    rows: NDArray[np.float32]  # [n, width]
+    stride_us: int  # 0 where there is a row for each event instead
+    duration_us: int
+    origin: Literal["extracted", "published", "silence"]
+
+
+FEATURE_KINDS = "dinov2", "whisper", "vggish", "i3d", "app-mot", "coot"
+SOUND_KINDS = "whisper", "vggish"
+STRIDES_US = {"dinov2": SECOND_US, "whisper": SECOND_US, "vggish": 960_000, "i3d": 2_560_000}
+
+
+def strided_spans(count: int, stride_us: int) -> NDArray[np.int64]:
+    return (np.arange(count, dtype=np.int64)[:, None] + (0, 1)) * stride_us
 
 
 def second_spans(duration_us: int) -> NDArray[np.int64]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from dvcapp.core.dataset import Dataset, Footage
+from dvcapp.core.design import Design, Recipe
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
@@ -15,6 +17,8 @@ class Machine:
 
     device: str | None = None  # by default CUDA, then MPS, then the CPU
     library: Path | None = None  # a folder of models, in place of downloads
+    features: tuple[Path, ...] = ()  # files or folders of features that were extracted elsewhere
+    weights: tuple[Path, ...] = ()  # files or folders with the weights of VGGish and I3D
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class AnalyzeJob:
     spans: tuple[Span, ...] | None = None  # in place of the proposer's
     detail: int = 0  # above 0 for finer proposals, below for coarser
     taken: tuple[Span, ...] = ()  # decided events, which proposals should not repeat
+    proposer: Path | None = None  # a checkpoint, in place of change points
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,37 @@ class TrainJob:
     output: Path
     machine: Machine
     seed: int = 0
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """Training one of the papers' models."""
+
+    source: Path  # where the dataset came from
+    output: Path
+    machine: Machine
+    dataset: Dataset
+    design: Design
+    recipe: Recipe
+    glove: Path | None = None
+    encoder: Path | None = None  # a BMT captioner, whose encoder a proposer takes and freezes
+
+
+@dataclass(frozen=True)
+class ConvertJob:
+    source: Path  # a checkpoint written by the code of BMT, MART or COOT
+    output: Path
+    vocabulary: Path | None = None
+    visual: str | None = None  # the kind of features, where their width does not tell
+
+
+@dataclass(frozen=True)
+class ExtractJob:
+    source: Path
+    output: Path
+    machine: Machine
+    videos: tuple[Footage, ...]
+    kinds: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -82,6 +118,6 @@ class Failed:
     error: UserError
 
 
-Job = AnalyzeJob | SuggestJob | TrainJob
+Job = AnalyzeJob | SuggestJob | TrainJob | FitJob | ConvertJob | ExtractJob
 Ending = Finished | Cancelled | Failed  # exactly one of these ends every job
 Reply = Progress | Notice | RunStarted | Strength | Draft | Ending

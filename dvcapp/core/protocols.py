@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+DOWNLOADING = "Downloading"
+
 
 class CancelledError(Exception):
     """Raised inside a job, at its next progress report, once the user has cancelled it."""
@@ -13,6 +15,22 @@ class Reporter(Protocol):
 
     def notice(self, text: str) -> None:
         """Tell the user something that does not stop the job."""
+
+
+class Counted:
+    """Reports one item of many, in place of the stages within it. Downloads still show."""
+
+    def __init__(self, reporter: Reporter, stage: str, done: int, total: int) -> None:
+        self._reporter = reporter
+        self._place = stage, done, total
+        reporter.progress(*self._place)
+
+    def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
+        own = stage.startswith(DOWNLOADING)
+        self._reporter.progress(*((stage, done, total) if own else self._place))
+
+    def notice(self, text: str) -> None:
+        self._reporter.notice(text)
 
 
 class Silent:

@@ -1,73 +1,85 @@
 """From a video to drafts: features, then spans, then captions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
-from dvcapp.core.errors import ModelError
-from dvcapp.core.features import Features
 from dvcapp.core.messages import AnalyzeJob, Machine, Strength, SuggestJob
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
-from dvcapp.engine.captioners.adapted import AdaptedCaptioner
-from dvcapp.engine.captioners.backbone import Backbone
-from dvcapp.engine.checkpoint import REMEDY, load_checkpoint
 from dvcapp.engine.devices import choose_device, describe_device
-from dvcapp.engine.extractors import spectrum
-from dvcapp.engine.proposers.change_points import Tuning, propose, strength
+from dvcapp.engine.extractors.bank import Bank
+from dvcapp.engine.loading import load_captioner, load_proposer
+from dvcapp.engine.proposers.change_points import ChangePointProposer
 from dvcapp.media.probe import Media
 
 _REPEAT_IOU = 0.7
 _SUGGESTIONS = 3
 
 
+class Captioner(Protocol):
+    """Its methods extract the video's features at once, and write drafts as they are asked for."""
+
+    provenance: dict[str, object]
+
+    def caption(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
+        """Return a draft for each span, in start order."""
+
+    def others(
+        self, media: Media, span: Span, known: Sequence[str], reporter: Reporter
+    ) -> Iterator[Draft]:
+        """Return captions for one span that differ from those `known`."""
+
+
+class Proposer(Protocol):
+    def provenance(self, detail: int) -> object: ...
+
+    def propose(
+        self, media: Media, detail: int, reporter: Reporter
+    ) -> tuple[list[Span], tuple[float, ...]]:
+        """Return spans, and the case for a boundary at each second."""
+
+
 class Analyzer:
-    """A checkpoint and its pretrained models, loaded and ready for any number of videos."""
+    """A captioner and a proposer, loaded and ready for any number of videos."""
 
     def __init__(self, path: Path, machine: Machine, reporter: Reporter) -> None:
-        device = choose_device(machine.device)
-        checkpoint = load_checkpoint(path)
-        backbone = Backbone(checkpoint.settings, machine.library, device, reporter)
-        adapter = backbone.new_adapter()
-        try:
-            adapter.load_state_dict(checkpoint.tensors)
-        except RuntimeError as error:
-            raise ModelError(path, "its weights do not fit its own settings", REMEDY) from error
-        self.captioner = AdaptedCaptioner(backbone, adapter)
-        self.device = describe_device(device)
+        self._bank = Bank(machine, choose_device(machine.device))
+        self._learned: tuple[object, Proposer] | None = None
+        self.captioner: Captioner = load_captioner(path, self._bank, reporter)
+        self.device = describe_device(self._bank.device)
 
     def provenance(self, job: AnalyzeJob | SuggestJob) -> dict[str, object]:
-        proposes = isinstance(job, AnalyzeJob) and job.spans is None
-        detail = job.detail if isinstance(job, AnalyzeJob) else 0
-        return {
-            "pretrained_sha256": self.captioner.backbone.weight_hashes,
-            "settings": asdict(self.captioner.settings),
-            "proposer": asdict(Tuning().detailed(detail)) if proposes else None,
-            "detail": detail,
-        }
+        detail, proposer = 0, None
+        if isinstance(job, AnalyzeJob) and job.spans is None:
+            detail, proposer = job.detail, self._proposer(job).provenance(job.detail)
+        return {**self.captioner.provenance, "proposer": proposer, "detail": detail}
 
     def propose(
         self, media: Media, job: AnalyzeJob, reporter: Reporter
     ) -> tuple[list[Span], Strength]:
-        timeline = self._timeline(media, reporter)
-        sound = spectrum.extract(media, reporter) if media.has_sound else None
-        spans = propose(media, timeline, sound, Tuning().detailed(job.detail), reporter)
+        spans, strength = self._proposer(job).propose(media, job.detail, reporter)
         fresh = [s for s in spans if all(s.iou(other) < _REPEAT_IOU for other in job.taken)]
-        return fresh, Strength(strength(timeline, sound))
+        return fresh, Strength(strength)
 
     def drafts(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
         """Yield a draft for each span, in start order."""
-        drafts = self.captioner.caption(media, self._timeline(media, reporter), sorted(spans))
+        drafts = self.captioner.caption(media, spans, reporter)
         return _counted(drafts, "Captioning", len(spans), reporter)
 
     def suggestions(self, media: Media, job: SuggestJob, reporter: Reporter) -> Iterator[Draft]:
-        others = self.captioner.others(media, self._timeline(media, reporter), job.span, job.known)
+        others = self.captioner.others(media, job.span, job.known, reporter)
         return _counted(islice(others, _SUGGESTIONS), "Suggesting", _SUGGESTIONS, reporter)
 
-    def _timeline(self, media: Media, reporter: Reporter) -> Features:
-        return self.captioner.backbone.timeline.extract(media, reporter)
+    def _proposer(self, job: AnalyzeJob) -> Proposer:
+        if job.proposer is None:
+            return ChangePointProposer(self._bank)
+        wanted = job.proposer, job.proposer.stat().st_mtime_ns
+        if self._learned is None or self._learned[0] != wanted:
+            self._learned = wanted, load_proposer(job.proposer, self._bank)
+        return self._learned[1]
 
 
 def _counted(

@@ -1,25 +1,24 @@
-"""The default model's checkpoint: PAM weights in safetensors, with their settings and origin."""
+"""Checkpoints: weights in safetensors, with their settings, vocabulary and origin."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
 
-from dvcapp.core.errors import ModelError, reason
+from dvcapp.core import presets
+from dvcapp.core.design import Design
+from dvcapp.core.errors import ModelError
 from dvcapp.core.files import replacing
-
-FORMAT_VERSION = 1
-_ARCHITECTURE = "adapted"
-REMEDY = "Choose a built-in model, or a file written by `dvcapp train`."
+from dvcapp.formats.checkpoints import ADAPTED, FORMAT_VERSION, REMEDY, damaged, read_header
 
 
 @dataclass(frozen=True)
 class Settings:
-    """How the model is built and decoded. The defaults are those of `fast`."""
+    """How the default model is built and decoded. The defaults are those of `fast`."""
 
     base: str = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
     prompt: str = "Describe what happens in this video in one sentence."
@@ -37,36 +36,53 @@ class Settings:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    settings: Settings
-    tensors: dict[str, Tensor]
-    training: Mapping[str, object]  # data, recipe and losses
+    settings: Settings | Design
+    tensors: dict[str, Tensor]  # of the default model, only the PAM blocks
+    training: Mapping[str, object]  # data, recipe and losses, or the file it was converted from
+    vocabulary: tuple[str, ...] = ()
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    settings = checkpoint.settings
     header = {
         "format": FORMAT_VERSION,
-        "architecture": _ARCHITECTURE,
-        "settings": asdict(checkpoint.settings),
+        "architecture": settings.architecture if isinstance(settings, Design) else ADAPTED,
+        "settings": asdict(settings),
         "training": checkpoint.training,
+        "vocabulary": checkpoint.vocabulary,
     }
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in checkpoint.tensors.items()}
+    save_tensors(checkpoint.tensors, header, path)
+
+
+def save_tensors(tensors: Mapping[str, Tensor], header: object, path: Path) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as scratch:
-        scratch.write_bytes(save(tensors, {"dvcapp": json.dumps(header)}))
+        scratch.write_bytes(save(plain, {"dvcapp": json.dumps(header)}))
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
     """Read a checkpoint. Raises `ModelError` if it is damaged, foreign or too new."""
+    header = read_header(path)
     try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {}).get("dvcapp", "null"))
-            if not isinstance(header, dict):
-                raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-            if header["format"] > FORMAT_VERSION or header["architecture"] != _ARCHITECTURE:
-                raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
-            fields = header["settings"]
+        fields = header["settings"]
+        settings: Settings | Design
+        if header["architecture"] == ADAPTED:
             settings = Settings(**{**fields, "layers": tuple(fields["layers"])})
-            names = file.keys()
-            return Checkpoint(settings, {n: file.get_tensor(n) for n in names}, header["training"])
+        else:
+            settings = presets.changed(Design(), dict(fields))
+            presets.check(settings)
+        vocabulary = tuple(map(str, header.get("vocabulary", ())))
+        return Checkpoint(settings, load_file(path), dict(header["training"]), vocabulary)
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
-        cause = f"it is not a checkpoint, or it is damaged ({reason(error)})"
-        raise ModelError(path, cause, REMEDY) from error
+        raise damaged(path, error) from error
+
+
+def fill(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
+    """Give a network all of its weights, or raise `ModelError`: none is ever left random."""
+    own = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+    given = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    if odd := sorted(name for name in own | given if own.get(name) != given.get(name)):
+        found, wanted = given.get(odd[0], "missing"), own.get(odd[0], "no such tensor")
+        cause = f"its weights do not fit its own settings: {odd[0]} is {found}, against {wanted}"
+        raise ModelError(path, cause, REMEDY)
+    network.load_state_dict(tensors)

@@ -13,8 +13,9 @@ from transformers.utils import logging as transformers_logging
 
 from dvcapp import catalogue
 from dvcapp.core.errors import ModelError, reason
-from dvcapp.core.files import replacing
-from dvcapp.core.protocols import CancelledError, Reporter
+from dvcapp.core.files import replacing, sha256_of
+from dvcapp.core.protocols import DOWNLOADING, CancelledError, Reporter
+from dvcapp.engine.nn.linear import quicken
 
 _WEIGHTS = "model.safetensors"
 _MEGABYTE = 1_000_000
@@ -40,7 +41,8 @@ class LocalModel:
             raise self.damaged(reason(error)) from error
         if found["missing_keys"]:  # transformers would fill them with random numbers
             raise self.damaged(f"{len(found['missing_keys'])} of its tensors are missing")
-        return model.to(device).eval().requires_grad_(False)
+        quicken(model.to(device).eval().requires_grad_(False))
+        return model
 
     def damaged(self, detail: str) -> ModelError:
         remedy = f"Delete that model's folder and download {self.repository} again."
@@ -55,7 +57,7 @@ def fetch(repository: str, library: Path | None, reporter: Reporter) -> LocalMod
     entry = catalogue.pretrained(repository)
     folder = _in_library(entry, library) if library else _cached(entry)
     folder = folder or _download(entry, reporter)
-    sha256 = _remembered_hash(folder / _WEIGHTS)
+    sha256 = remembered_hash(folder / _WEIGHTS)
     if sha256 != entry.weights_sha256:
         reporter.notice(
             f"{folder / _WEIGHTS}: these are not the weights of {repository} that dvcapp was "
@@ -82,7 +84,7 @@ def _cached(entry: catalogue.Pretrained) -> Path | None:
 
 def _download(entry: catalogue.Pretrained, reporter: Reporter) -> Path:
     total_mb = round(entry.weights_bytes / _MEGABYTE)
-    stage = f"Downloading {entry.name} ({total_mb:,} MB, once)"
+    stage = f"{DOWNLOADING} {entry.name} ({total_mb:,} MB, once)"
 
     class Bar(tqdm):
         """Forwards the hub's byte count instead of drawing it."""
@@ -109,12 +111,12 @@ def _download(entry: catalogue.Pretrained, reporter: Reporter) -> Path:
     return Path(paths[0]).parent
 
 
-def _remembered_hash(path: Path) -> str:
+def remembered_hash(path: Path) -> str:
     """Return a file's SHA-256, reading it again only when its size or date has changed."""
     status = path.stat()
     identity = f"{path.resolve()} {status.st_size} {status.st_mtime_ns}".encode(errors="replace")
     note = catalogue.cache_folder() / "hashes" / hashlib.sha256(identity).hexdigest()
     if not note.is_file():
-        with path.open("rb") as file, replacing(note) as scratch:
-            scratch.write_text(hashlib.file_digest(file, "sha256").hexdigest())
+        with replacing(note) as scratch:
+            scratch.write_text(sha256_of(path))
     return note.read_text()

@@ -7,9 +7,12 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.messages import (
     AnalyzeJob,
     Cancelled,
+    ConvertJob,
     Ending,
+    ExtractJob,
     Failed,
     Finished,
+    FitJob,
     Job,
     Notice,
     Progress,
@@ -20,7 +23,9 @@ from dvcapp.core.messages import (
 )
 from dvcapp.core.protocols import CancelledError
 from dvcapp.engine.analysis import Analyzer
-from dvcapp.engine.training.starter import train
+from dvcapp.engine.converting.convert import convert
+from dvcapp.engine.extractors.bank import write_features
+from dvcapp.engine.training import adapted, papers
 from dvcapp.media.probe import probe
 
 
@@ -49,10 +54,17 @@ class Worker:
     def run(self, job: Job, send: Callable[[Reply], None], cancelled: Callable[[], bool]) -> Ending:
         channel = _Channel(send, cancelled)
         try:
-            if isinstance(job, TrainJob):
-                train(job, channel)
-            else:
-                self._analyze(job, channel)
+            match job:
+                case TrainJob():
+                    adapted.train(job, channel)
+                case FitJob():
+                    papers.train(job, channel)
+                case ConvertJob():
+                    convert(job, channel)
+                case ExtractJob():
+                    write_features(job, channel)
+                case _:
+                    self._analyze(job, channel)
         except CancelledError:
             return Cancelled()
         except UserError as error:

@@ -17,7 +17,7 @@ class Clip:
     captions: tuple[str, ...]
 
 
-def read_clips(folder: Path, split: str) -> list[Clip]:
+def read_clips(folder: Path, split: str, *, required: bool = True) -> list[Clip]:
     """Return the clips of one split, in file order."""
     path = folder / "captions.json"
     entries = read_json(path)
@@ -43,6 +43,6 @@ def read_clips(folder: Path, split: str) -> list[Clip]:
         except ValueError as error:
             raise UserError(path, f'in "{name}", {error}', "Write it like 12.5.") from error
         clips.append(Clip(name, folder / "videos" / f"{name}.mp4", duration_us, tuple(texts)))
-    if not clips:
+    if required and not clips:
         raise UserError(path, f'no clip is in the split "{split}"', _REMEDY)
     return clips

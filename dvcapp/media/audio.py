@@ -27,7 +27,8 @@ def sound_blocks(
 ) -> Iterator[Samples]:
     """Yield `block` samples at a time, from `start_us` to `end_us` or the picture's end.
 
-    Wherever the file has no sound, the samples are zero, so counting them gives the time.
+    Wherever the file has no sound, the samples are zero, so counting them gives the time. One
+    channel is the mean of the file's, as VGGish and Whisper expect.
     """
     remaining = round(((end_us or media.duration_us) - start_us) * rate_hz / SECOND_US)
     pieces = _gapless(media, rate_hz, channels, start_us)
@@ -78,7 +79,8 @@ def _timed(
         for frame in decoded(stream, packets(container, stream)):
             kind = frame.format.name, frame.layout.name, frame.sample_rate
             if resampler is None or kind != source:  # broadcasts switch layout in mid-stream
-                layout = "mono" if channels == 1 else "stereo"
+                layout = frame.layout if channels == 1 else "stereo"
                 source, resampler = kind, av.AudioResampler("flt", layout, rate_hz)
             for piece in resampler.resample(frame):
-                yield piece.time, np.asarray(piece.to_ndarray(), np.float32).reshape(-1, channels)
+                samples = np.asarray(piece.to_ndarray(), np.float32).reshape(piece.samples, -1)
+                yield piece.time, samples.mean(axis=1, keepdims=True) if channels == 1 else samples

@@ -135,6 +135,7 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("draft_ahead", "Draft ahead automatically", checked=True),
             Command("cancel", "Cancel drafting", ("Ctrl+.",), "job", "Cancel"),
         ],
+        [Command("choose_model", "Choose the model…", ("Ctrl+M",))],
     ],
     "&View": [
         [

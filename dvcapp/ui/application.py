@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication
 from dvcapp.catalogue import resource
 from dvcapp.core.errors import UserError, reason
 from dvcapp.ui.window import Window
-from dvcapp.workflows.drafting import Model
+from dvcapp.workflows.models import Model
 
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
 _SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
@@ -28,13 +28,25 @@ def start_qt() -> QApplication:
     return application
 
 
-def run(paths: Sequence[Path], project: Path | None, model: Model, annotator: str | None) -> int:
-    """Show the window until it is closed, and return the exit status."""
+def run(
+    paths: Sequence[Path],
+    project: Path | None,
+    model: Model,
+    annotator: str | None,
+    *,
+    as_last_time: bool,
+) -> int:
+    """Show the window until it is closed, and return the exit status.
+
+    With `as_last_time`, a model that was chosen in the window takes the place of `model`.
+    """
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
         remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
         raise UserError("The window", "there is no display", remedy)
     application = start_qt()
     window = Window(model, annotator)
+    if as_last_time:
+        window.restore_model()
 
     def report(_kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
         if isinstance(error, UserError):

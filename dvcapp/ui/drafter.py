@@ -9,7 +9,8 @@ from dvcapp.core.records import Status, Video
 from dvcapp.ui.document import Document
 from dvcapp.ui.jobs import Jobs
 from dvcapp.ui.worklist import Worklist
-from dvcapp.workflows.drafting import Drafting, Model
+from dvcapp.workflows.drafting import Drafting
+from dvcapp.workflows.models import Model
 
 DETAILS = "Coarsest", "Coarser", "Usual", "Finer", "Finest"
 MOST_DETAIL = len(DETAILS) // 2
@@ -24,7 +25,7 @@ class Drafter(QObject):
         self._document = document
         self._worklist = worklist
         self._jobs = jobs
-        self._model = model
+        self.model = model
         self._automatic = automatic
         self._paused = False  # by a cancel or a broken model, until drafts are asked for again
         self._tried: set[str] = set()  # a video that fails is not tried again unasked
@@ -52,6 +53,14 @@ class Drafter(QObject):
             self._start(video)
         self._run_ahead()
 
+    def use(self, model: Model) -> None:
+        """What is being drafted is finished by the model that began it."""
+        self.model, self._paused = model, False
+        self._tried.clear()
+        self._jobs.waiting.clear()
+        self._jobs.changed.emit()
+        self.attend()
+
     def draft(self) -> None:
         if self._document.video is not None:
             self._paused = False
@@ -63,7 +72,7 @@ class Drafter(QObject):
             wanted = document.summaries[key].wants_drafts and key not in document.lost
             if wanted and document.project is not None:
                 self._tried.add(key)
-                self._jobs.add(Drafting(document.project, document.videos[key], self._model))
+                self._jobs.add(Drafting(document.project, document.videos[key], self.model))
         if self._jobs.current is None:
             document.announced.emit("Every video has been drafted")
 
@@ -83,7 +92,7 @@ class Drafter(QObject):
             return
         drafts = [*filter(None, [event.draft]), *document.suggestions]
         known = tuple(dict.fromkeys(filter(None, [event.text, *(d.text for d in drafts)])))
-        self._jobs.add_first(Drafting.suggesting(project, video, self._model, event.span, known))
+        self._jobs.add_first(Drafting.suggesting(project, video, self.model, event.span, known))
 
     def _start(self, video: Video, detail: int = 0, *, around_decided: bool = False) -> None:
         document = self._document
@@ -92,7 +101,7 @@ class Drafter(QObject):
             taken = tuple(decided) if around_decided else ()
             self._tried.add(video.id)
             self._jobs.add_first(
-                Drafting(document.project, video, self._model, detail=detail, taken=taken)
+                Drafting(document.project, video, self.model, detail=detail, taken=taken)
             )
 
     def _run_ahead(self) -> None:
@@ -100,7 +109,7 @@ class Drafter(QObject):
         if project is not None and self._jobs.current is None:
             for video in filter(self._is_due, self._worklist.upcoming()[:_AHEAD]):
                 self._tried.add(video.id)
-                self._jobs.add(Drafting(project, video, self._model))
+                self._jobs.add(Drafting(project, video, self.model))
                 return
 
     def _is_due(self, video: Video, *, again: bool = False) -> bool:

@@ -9,6 +9,7 @@ from dvcapp.ui.actions import SUGGESTION_COMMANDS
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.keys import KeysDialog
+from dvcapp.ui.dialogs.model import ModelDialog, choice_of
 from dvcapp.ui.dialogs.replace import ReplaceDialog
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
@@ -73,6 +74,7 @@ class Handlers:
             "draft": drafter.draft,
             "draft_all": drafter.draft_all,
             "cancel": parts.jobs.cancel,
+            "choose_model": self._choose_model,
         }
 
     def _moving(self) -> Table:
@@ -145,6 +147,16 @@ class Handlers:
     def _show_keys(self) -> None:
         dialog = KeysDialog(self._bench.window(), self._commands)
         dialog.exec()
+        dialog.deleteLater()
+
+    def _choose_model(self) -> None:
+        parts = self._parts
+        dialog = ModelDialog(self._bench.window(), parts.drafter.model)
+        if dialog.exec():
+            parts.settings.set("model", choice_of(dialog.model))
+            parts.drafter.use(dialog.model)
+            key = self._commands.hint("draft")
+            parts.document.announced.emit(f"{key} now drafts with {dialog.model.name}")
         dialog.deleteLater()
 
     def _replace(self) -> None:

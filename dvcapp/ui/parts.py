@@ -17,7 +17,7 @@ from dvcapp.ui.review import Review
 from dvcapp.ui.settings import Settings
 from dvcapp.ui.survey import Survey
 from dvcapp.ui.worklist import Worklist
-from dvcapp.workflows.drafting import Model
+from dvcapp.workflows.models import Model
 
 
 class Parts:

@@ -13,6 +13,7 @@ from dvcapp.ui import theme
 from dvcapp.ui.actions import COMMANDS, Need
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.dialogs import questions
+from dvcapp.ui.dialogs.model import model_of
 from dvcapp.ui.handlers import Handlers
 from dvcapp.ui.panels.messages import MessageBar
 from dvcapp.ui.panels.status import StatusBar
@@ -20,7 +21,7 @@ from dvcapp.ui.panels.welcome import Welcome
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.settings import Settings
 from dvcapp.ui.workbench import Workbench
-from dvcapp.workflows.drafting import Model
+from dvcapp.workflows.models import Model
 
 _SIZE, _FRAME = QSize(1920, 1080), QSize(8, 40)  # a small screen must hold the title bar too
 
@@ -38,12 +39,22 @@ class Window(QMainWindow):
         self.workbench = Workbench(self.parts, self.commands)
         self.welcome = Welcome([self.commands[n] for n in ("open", "open_folder", "open_sample")])
         self.messages = MessageBar()
-        self.status = StatusBar(self.commands["cancel"], model.name)
+        self.status = StatusBar(self.commands["cancel"])
         self._pages = QStackedWidget()
         self._lay_out()
         self._add_menus()
         self._connect()
         self.document.open(None)
+
+    def restore_model(self) -> None:
+        """Use the model that was last chosen in the window, or say why not."""
+        drafter = self.parts.drafter
+        try:
+            drafter.use(
+                model_of(self.settings.get("model", dict[str, object]()), drafter.model.machine)
+            )
+        except UserError as error:
+            self.messages.add(f"{error} Until then, drafts come from {drafter.model.name}.")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.workbench.release_keys()  # a time that is being typed is taken on losing focus
@@ -162,7 +173,7 @@ class Window(QMainWindow):
             self.commands[name].setText(COMMANDS[name].text + label)
         names = video.name if video else "", project.path.name if project else "", "dvcapp"
         self.setWindowTitle(" – ".join(filter(None, names)))
-        self.status.show_jobs(jobs, video.id if video else None)
+        self.status.show_jobs(jobs, video.id if video else None, self.parts.drafter.model.name)
         self.status.annotator.setText(f"Editing as {document.annotator}" if project else "")
         self.workbench.tools.show_detail(self.parts.drafter.detail, enabled=media is not None)
         self.workbench.events.show_when_empty(

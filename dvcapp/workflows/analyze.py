@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from dvcapp.core.dataset import spellings
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.messages import Failed, Reply
 from dvcapp.core.protocols import Reporter
@@ -15,8 +16,9 @@ from dvcapp.media.probe import probe
 from dvcapp.runner import Runner
 from dvcapp.store.database import ProjectError
 from dvcapp.store.project import Project
-from dvcapp.workflows.drafting import Drafting, Model
+from dvcapp.workflows.drafting import Drafting
 from dvcapp.workflows.library import name_of, register, video_files
+from dvcapp.workflows.models import Model
 
 
 class Listener(Reporter, Protocol):
@@ -90,9 +92,7 @@ def _files(paths: Sequence[Path], listener: Listener, tally: Tally) -> list[Path
 
 
 def _listed_name(file: Path, segments: Mapping[str, object]) -> str | None:
-    """ActivityNet's ids start with "v_", and downloaded files are named with or without it."""
-    name = name_of(file)
-    return next((n for n in (name, f"v_{name}", name.removeprefix("v_")) if n in segments), None)
+    return next((name for name in spellings(name_of(file)) if name in segments), None)
 
 
 def _usable(spans: Sequence[Span], video: Video, listener: Listener) -> tuple[Span, ...]:

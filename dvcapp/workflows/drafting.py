@@ -1,19 +1,15 @@
 """One video's pass through the model, saved as it happens."""
 
 import hashlib
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
-from dvcapp import catalogue
-from dvcapp.core.errors import ModelError, UserError, reason
+from dvcapp.core.errors import UserError
 from dvcapp.core.messages import (
     AnalyzeJob,
     Cancelled,
     Ending,
     Failed,
     Finished,
-    Machine,
     Reply,
     RunStarted,
     Strength,
@@ -22,29 +18,7 @@ from dvcapp.core.messages import (
 from dvcapp.core.records import Draft, Video
 from dvcapp.core.time import Span
 from dvcapp.store.project import Project
-
-
-@dataclass(frozen=True)
-class Model:
-    """The model that the user asked for."""
-
-    checkpoint: Path
-    sha256: str
-    machine: Machine
-
-    @classmethod
-    def named(cls, name_or_path: str, machine: Machine) -> Self:
-        path = catalogue.checkpoint_path(name_or_path)
-        try:
-            with path.open("rb") as file:
-                return cls(path, hashlib.file_digest(file, "sha256").hexdigest(), machine)
-        except OSError as error:
-            cause = f"it cannot be read ({reason(error)})"
-            raise ModelError(path, cause, "Check the file's permissions.") from error
-
-    @property
-    def name(self) -> str:
-        return self.checkpoint.stem
+from dvcapp.workflows.models import Model
 
 
 class Drafting:
@@ -64,12 +38,12 @@ class Drafting:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
         self.video = video
         self.job: AnalyzeJob | SuggestJob = AnalyzeJob(
-            video.path, model.checkpoint, model.machine, spans, detail, taken
+            video.path, model.checkpoint, model.machine, spans, detail, taken, model.proposer
         )
         self._project = project
         self._model = model
         asked = spans and sorted((span.start_us, span.end_us) for span in spans)
-        request = f"{model.sha256} {video.fingerprint} {asked}"
+        request = f"{model.sha256} {model.proposer_sha256} {video.fingerprint} {asked}"
         self._request = hashlib.sha256(request.encode()).hexdigest()
         self._run_id: str | None = None
 
@@ -99,8 +73,10 @@ class Drafting:
             run_id = self._run_id
         match reply, run_id:
             case RunStarted(device, provenance), _:
-                provenance = {**provenance, "checkpoint_sha256": self._model.sha256}
-                started = RunStarted(device, provenance)
+                hashes = {"checkpoint_sha256": self._model.sha256}
+                if self._model.proposer_sha256 and provenance.get("proposer"):
+                    hashes["proposer_sha256"] = self._model.proposer_sha256
+                started = RunStarted(device, {**provenance, **hashes})
                 self._run_id = runs.start(
                     self.video.id, self._request, self._model.name, started, suggests=self.suggests
                 )

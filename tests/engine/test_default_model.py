@@ -15,8 +15,8 @@ from dvcapp.core.time import Span
 from dvcapp.engine.analysis import Analyzer
 from dvcapp.engine.captioners.sentence import SentenceRules
 from dvcapp.engine.pretrained import fetch
-from dvcapp.engine.training.data import choose_captions, prepare
-from dvcapp.engine.training.loop import Recipe, fit, teacher_forced
+from dvcapp.engine.training.adapted_data import choose_captions, prepare
+from dvcapp.engine.training.adapted_loop import Recipe, fit, teacher_forced
 from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe

@@ -8,14 +8,14 @@ from PySide6.QtTest import QTest
 from dvcapp.core.messages import Machine
 from dvcapp.media.probe import probe
 from dvcapp.ui.window import Window
-from dvcapp.workflows.drafting import Model
 from dvcapp.workflows.library import name_of, register
+from dvcapp.workflows.models import Model
 
 
 @pytest.fixture
 def new_window(qtbot):
     def make(*paths, project=None):
-        window = Window(Model.named("fast", Machine()), "me")
+        window = Window(Model.named([], Machine()), "me")
         qtbot.addWidget(window)
         window.resize(1358, 728)
         with qtbot.waitActive(window):

@@ -1,35 +1,24 @@
 """The default captioner: frozen SmolVLM2, steered by trained cross-attention and PAM blocks."""
 
 import math
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import asdict
 
 import torch
+from torch import Tensor
 
 from dvcapp.core.features import Features
-from dvcapp.core.records import Draft, LayerTrace, Trace
+from dvcapp.core.protocols import Reporter
+from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
 from dvcapp.engine.captioners.backbone import Backbone
+from dvcapp.engine.captioners.drafts import differing, draft_of
 from dvcapp.engine.captioners.sentence import SentenceRules
 from dvcapp.engine.nn.adapter import Adapter, Evidence, Reading
 from dvcapp.engine.nn.pam import Modulation
+from dvcapp.engine.nn.search import Beam, search
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import Media
-
-_REUSE_COST = 0.8  # in log probability, for each earlier use of a word
-
-
-@dataclass(frozen=True)
-class _Beam:
-    """A sentence so far, carrying the α of the passes that chose its tokens."""
-
-    ids: tuple[int, ...] = ()
-    log_probabilities: tuple[float, ...] = ()
-    alphas: tuple[tuple[float, ...], ...] = ()  # [token][layer]
-    total: float = 0.0  # what the search ranks by
 
 
 class AdaptedCaptioner:
@@ -37,90 +26,77 @@ class AdaptedCaptioner:
         self.backbone = backbone
         self.adapter = adapter.eval()
         self.settings = backbone.settings
+        self.provenance: dict[str, object] = {
+            "pretrained_sha256": backbone.weight_hashes,
+            "settings": asdict(self.settings),
+        }
         self._rules = SentenceRules(backbone.tokenizer, self.settings.max_tokens, backbone.device)
 
-    def caption(self, media: Media, timeline: Features, spans: Sequence[Span]) -> Iterator[Draft]:
-        """Yield one draft for each span, in the order given."""
+    def caption(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
+        return self._caption(media, self.backbone.timeline.extract(media, reporter), sorted(spans))
+
+    def others(
+        self, media: Media, span: Span, known: Sequence[str], reporter: Reporter
+    ) -> Iterator[Draft]:
+        backbone = self.backbone
+        with FrameReader(media) as reader:
+            frames = backbone.key_frames.extract(reader, span)
+        evidence = backbone.evidence(frames, backbone.timeline.extract(media, reporter), span)
+        return differing(
+            known,
+            lambda word: backbone.ids(f" {word}")[0],
+            lambda costs: [self._draft(span, frames, b) for b in self._search(evidence, costs)],
+        )
+
+    def _caption(self, media: Media, timeline: Features, spans: Sequence[Span]) -> Iterator[Draft]:
         with FrameReader(media) as reader:
             for span in spans:
                 frames = self.backbone.key_frames.extract(reader, span)
-                beams = self._search(self.backbone.evidence(frames, timeline, span))
+                beams = self._search(self.backbone.evidence(frames, timeline, span), {})
                 yield self._draft(span, frames, beams[0])
 
-    def others(
-        self, media: Media, timeline: Features, span: Span, known: Sequence[str]
-    ) -> Iterator[Draft]:
-        """Yield captions for one span that differ from those `known`, and from each other.
-
-        The search pays for each word that was used before. The passes themselves are the usual
-        ones, so α and the probabilities are the model's own.
-        """
-        with FrameReader(media) as reader:
-            frames = self.backbone.key_frames.extract(reader, span)
-        evidence = self.backbone.evidence(frames, timeline, span)
-        said = list(known)
-        while True:
-            words = re.findall(r"\w{3,}", " ".join(said))
-            used = Counter(self.backbone.ids(f" {word}")[0] for word in words)
-            beams = self._search(evidence, {n: _REUSE_COST * count for n, count in used.items()})
-            drafts = (self._draft(span, frames, beam) for beam in beams)
-            if (fresh := next((d for d in drafts if d.text not in said), None)) is None:
-                return
-            said.append(fresh.text)
-            yield fresh
-
-    def _draft(self, span: Span, frames: Features, beam: _Beam) -> Draft:
+    def _draft(self, span: Span, frames: Features, beam: Beam) -> Draft:
         first, *rest = (self._rules.spellings[n] for n in beam.ids)
-        tokens = (first.lstrip(), *rest)
-        layers = zip(self.settings.layers, zip(*beam.alphas, strict=True), strict=True)
-        trace = Trace(
-            tokens=tokens,
-            probabilities=tuple(map(math.exp, beam.log_probabilities)),
-            layers=tuple(LayerTrace(f"decoder.{n}.visual", alpha) for n, alpha in layers),
+        return draft_of(
+            span,
+            beam,
+            (first.lstrip(), *rest),
+            [f"decoder.{n}.visual" for n in self.settings.layers],
+            cut_off=len(beam.ids) == self._rules.max_tokens,
             key_frames_us=tuple(frames.spans_us[:, 0].tolist()),
-            cut_off=len(tokens) == self._rules.max_tokens,
         )
-        return Draft(span, "".join(tokens), math.exp(fmean(beam.log_probabilities)), trace)
 
     @torch.no_grad()
-    def _search(self, evidence: Evidence, costs: Mapping[int, float] | None = None) -> list[_Beam]:
-        """Beam search, best first. A sentence that ends gives up its place, until none is left."""
-        network, device = self.backbone.network, self.backbone.device
-        reading = Reading(self.adapter, evidence, self.settings.strength)
+    def _search(self, evidence: Evidence, costs: Mapping[int, float]) -> list[Beam]:
+        network, device, settings = self.backbone.network, self.backbone.device, self.settings
+        reading = Reading(self.adapter, evidence, settings.strength)
         past = self.backbone.read_prompt(evidence)
-        live, ended = [_Beam()], list[_Beam]()
-        while live:
+
+        def step(live: Sequence[Beam], parents: list[int]) -> tuple[Tensor, Tensor]:
+            nonlocal past
             latest = [[beam.ids[-1] if beam.ids else self.backbone.start_id] for beam in live]
             modulations: list[Modulation] = []
             hidden, past = network.run(
                 network.embed(torch.tensor(latest, device=device)),
                 torch.tensor([[past[0][0].shape[2]]], device=device),
                 None,
-                past,
+                {n: (keys[parents], values[parents]) for n, (keys, values) in past.items()},
                 range(network.depth),
                 reading.into(modulations),
             )
-            alphas = torch.cat([pam.alpha for pam in modulations], dim=1).tolist()  # [beam][layer]
-            steps = network.logits(hidden[:, 0]).log_softmax(dim=-1)  # [beams, vocabulary]
-            totals = steps + torch.tensor([[beam.total] for beam in live], device=device)
-            if costs:
-                totals[:, list(costs)] -= torch.tensor(list(costs.values()), device=device)
-            totals[~torch.stack([self._rules.allowed(beam.ids) for beam in live])] = -math.inf
-            grown, parents = [], []
-            for choice in totals.flatten().topk(self.settings.beams - len(ended)).indices.tolist():
-                parent, token = divmod(choice, totals.shape[1])
-                beam = _Beam(
-                    (*live[parent].ids, token),
-                    (*live[parent].log_probabilities, float(steps[parent, token])),
-                    (*live[parent].alphas, tuple(alphas[parent])),
-                    float(totals[parent, token]),
-                )
-                if token == self._rules.stop_id:
-                    ended.append(beam)
-                else:
-                    grown.append(beam)
-                    parents.append(parent)
-            live = grown
-            past = {n: (keys[parents], values[parents]) for n, (keys, values) in past.items()}
-        exponent = self.settings.length_exponent
-        return sorted(ended, key=lambda beam: -beam.total / len(beam.ids) ** exponent)
+            alphas = torch.cat([pam.alpha for pam in modulations], dim=1)
+            return network.logits(hidden[:, 0]).log_softmax(dim=-1), alphas
+
+        def adjust(live: Sequence[Beam], scores: Tensor) -> None:
+            scores[:, list(costs)] -= scores.new_tensor(list(costs.values()))
+            scores[~torch.stack([self._rules.allowed(beam.ids) for beam in live])] = -math.inf
+
+        return search(
+            step,
+            adjust,
+            1,
+            beams=settings.beams,
+            stop_id=self._rules.stop_id,
+            max_tokens=settings.max_tokens,
+            length_exponent=settings.length_exponent,
+        )[0]

@@ -5,7 +5,7 @@ per head, and has no parameters. Equation numbers are the paper's.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
 import torch
@@ -26,6 +26,7 @@ class Modulation:
     alpha: Tensor  # [batch, queries]
     keys: Tensor | None = None  # [batch, keys, width]; only KM needs them
     key_mask: Tensor | None = None  # [batch, keys], false on padding
+    query_mask: Tensor | None = None  # [batch, queries], likewise
 
 
 def modulate(
@@ -51,23 +52,32 @@ def modulation_loss(
     margins = margin if isinstance(margin, Sequence) else [margin] * len(layers)
     losses = []
     for layer, b in zip(layers, margins, strict=True):
-        valid = torch.ones_like(layer.alpha, dtype=torch.bool) if query_mask is None else query_mask
-        if variant == "dm":
-            terms = -layer.alpha  # eq. 9
-        elif variant == "qm":
-            terms = functional.relu(b + layer.alpha - _cosine(layer.z, layer.y))  # eq. 10
-        elif variant == "km":
-            if layer.keys is None:
-                raise ValueError("KM needs the keys: pass them to modulate()")
-            keys = _unit(layer.keys).transpose(-1, -2)
-            terms = functional.relu(b + _unit(layer.x) @ keys - _unit(layer.z) @ keys)  # eq. 11
-            valid = valid[..., None].expand_as(terms)
-            if layer.key_mask is not None:
-                valid = valid & layer.key_mask[..., None, :]
-        else:
-            assert_never(variant)
-        losses.append(terms[valid].sum() / valid.sum().clamp(min=1))
+        masked = layer if query_mask is None else replace(layer, query_mask=query_mask)
+        terms = modulation_terms(variant, masked, b)
+        losses.append(terms.sum() / max(len(terms), 1))
     return torch.stack(losses).sum()
+
+
+def modulation_terms(variant: Variant, layer: Modulation, margin: float) -> Tensor:
+    """Return one layer's loss for each unpadded row, or for KM each pair of a row and a key."""
+    valid = layer.query_mask
+    if valid is None:
+        valid = torch.ones_like(layer.alpha, dtype=torch.bool)
+    if variant == "dm":
+        terms = -layer.alpha  # eq. 9
+    elif variant == "qm":
+        terms = functional.relu(margin + layer.alpha - _cosine(layer.z, layer.y))  # eq. 10
+    elif variant == "km":
+        if layer.keys is None:
+            raise ValueError("KM needs the keys: pass them to modulate()")
+        keys = _unit(layer.keys).transpose(-1, -2)
+        terms = functional.relu(margin + (_unit(layer.x) - _unit(layer.z)) @ keys)  # eq. 11
+        valid = valid[..., None].expand_as(terms)
+        if layer.key_mask is not None:
+            valid = valid & layer.key_mask[..., None, :]
+    else:
+        assert_never(variant)
+    return terms[valid].float()
 
 
 def _unit(rows: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ A video is cut into steps, each as uniform as possible. Runs of steps are then o
 events too, because people describe a video at both scales. docs/model.md has the measurements.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from dvcapp.core.features import Features
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.time import SECOND_US, Span
+from dvcapp.engine.extractors import spectrum
+from dvcapp.engine.extractors.bank import Bank
 from dvcapp.media.cuts import nearest_cut
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import Media
@@ -39,6 +41,22 @@ class Tuning:
     def detailed(self, detail: int) -> "Tuning":
         """Each step of `detail` halves the price of a boundary, or below 0 doubles it."""
         return replace(self, penalty=self.penalty / 2**detail)
+
+
+class ChangePointProposer:
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+
+    def provenance(self, detail: int) -> object:
+        return asdict(Tuning().detailed(detail))
+
+    def propose(
+        self, media: Media, detail: int, reporter: Reporter
+    ) -> tuple[list[Span], tuple[float, ...]]:
+        picture = self._bank.extractor("dinov2", reporter).extract(media, reporter)
+        sound = spectrum.extract(media, reporter) if media.has_sound else None
+        spans = propose(media, picture, sound, Tuning().detailed(detail), reporter)
+        return spans, strength(picture, sound)
 
 
 def propose(

@@ -11,9 +11,8 @@ _ANNOUNCE_MS = 10_000
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, cancel: QAction, model: str) -> None:
+    def __init__(self, cancel: QAction) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._model_name = model
         self.said = widgets.ElidedLabel()
         self.stage = widgets.plain_label()
         self.model = widgets.plain_label(role="muted")
@@ -34,7 +33,7 @@ class StatusBar(QStatusBar):
         if QAccessible.isActive():
             QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, text))
 
-    def show_jobs(self, jobs: Jobs, shown_id: str | None) -> None:
+    def show_jobs(self, jobs: Jobs, shown_id: str | None, model: str) -> None:
         progress, current = jobs.progress, jobs.current
         text = progress.stage + (
             f": {progress.done} of {progress.total}" if progress.total else "…"
@@ -48,4 +47,4 @@ class StatusBar(QStatusBar):
         for widget in (self.stage, self._bar, self._cancel):
             widget.setVisible(current is not None)
         where = f" on {jobs.device}" if jobs.device else ", not loaded"
-        self.model.setText(f"Model {self._model_name}{where}")
+        self.model.setText(f"Model {model}{where}")

@@ -7,8 +7,8 @@ from dvcapp.core.protocols import Reporter
 from dvcapp.engine.captioners.backbone import Backbone
 from dvcapp.engine.checkpoint import Checkpoint, Settings, save_checkpoint
 from dvcapp.engine.devices import choose_device, describe_device
-from dvcapp.engine.training.data import choose_captions, prepare
-from dvcapp.engine.training.loop import Recipe, fit
+from dvcapp.engine.training.adapted_data import choose_captions, prepare
+from dvcapp.engine.training.adapted_loop import Recipe, fit
 from dvcapp.formats.clips import read_clips
 
 

@@ -1,0 +1,40 @@
+"""Captioned videos to learn from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dvcapp.core.time import Span
+
+
+@dataclass(frozen=True)
+class Footage:
+    """A video as far as its features go. Published features need no file."""
+
+    name: str
+    path: Path | None
+    duration_us: int
+    spans: tuple[Span, ...] = ()  # its events, in their file's order
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    """ActivityNet's ids start with "v_", and files are named with or without it."""
+    return name, f"v_{name}", name.removeprefix("v_")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    footage: Footage
+    captions: tuple[tuple[str, ...], ...]  # for each span, its one or more references
+
+    @property
+    def events(self) -> list[tuple[Span, tuple[str, ...]]]:
+        """Those that show and say something, in start order."""
+        pairs = zip(self.footage.spans, self.captions, strict=True)
+        return sorted((span, texts) for span, texts in pairs if span.length_us > 0 and any(texts))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    title: str
+    train: tuple[Labelled, ...]
+    validation: tuple[Labelled, ...]

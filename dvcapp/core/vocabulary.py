@@ -1,0 +1,60 @@
+"""The word lists of the papers' models."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+_TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
+_CLINGS = re.compile(r"n't|'\w{1,2}|[.,;:!?)%]")  # to the word before
+
+
+@dataclass(frozen=True)
+class Specials:
+    """The tokens that open a vocabulary, and which is which."""
+
+    tokens: tuple[str, ...]
+    pad: int
+    start: int
+    stop: int
+    unknown: int
+
+
+BMT_SPECIALS = Specials((" UNK ", "<blank>", "<s>", "</s>"), 1, 2, 3, 0)
+MART_SPECIALS = Specials(
+    ("[PAD]", "[CLS]", "[SEP]", "[VID]", "[BOS]", "[EOS]", "[UNK]"), 0, 4, 5, 6
+)
+
+
+def tokenise(text: str) -> list[str]:
+    """Split off punctuation and endings such as "n't", and drop the closing full stop."""
+    return _TOKEN.findall(text.lower().replace("’", "'").rstrip(". \n"))
+
+
+class Vocabulary:
+    def __init__(self, tokens: Sequence[str], specials: Specials) -> None:
+        self.tokens = tuple(tokens)
+        self.specials = specials
+        self._ids = {token: n for n, token in enumerate(tokens)}
+
+    @classmethod
+    def of(cls, texts: Iterable[str], specials: Specials, min_count: int) -> "Vocabulary":
+        """List the words by falling count, and ties by code point."""
+        counts = Counter(token for text in texts for token in tokenise(text))
+        words = sorted((-count, word) for word, count in counts.items() if count >= min_count)
+        return cls([*specials.tokens, *(word for _, word in words)], specials)
+
+    def ids(self, text: str) -> list[int]:
+        return [self._ids.get(token, self.specials.unknown) for token in tokenise(text)]
+
+    def spell(self, ids: Sequence[int]) -> list[str]:
+        """Return a piece for each id that joins into a sentence. The stop token is a full stop."""
+        pieces: list[str] = []
+        for n in ids:
+            word = "." if n == self.specials.stop else self.tokens[n].strip()
+            if not pieces:
+                pieces.append(word[:1].upper() + word[1:])
+            elif n != self.specials.stop or pieces[-1] not in (".", "!", "?"):
+                joined = _CLINGS.fullmatch(word) or "-" in (word, pieces[-1])
+                pieces.append(word if joined else f" {word}")
+        return pieces

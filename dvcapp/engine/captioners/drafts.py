@@ -1,0 +1,55 @@
+"""What all captioners do with the beams that they find."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import fmean
+
+from dvcapp.core.records import Draft, LayerTrace, Trace
+from dvcapp.core.time import Span
+from dvcapp.engine.nn.search import Beam
+
+_REUSE_COST = 0.8  # in log probability, for each earlier use of a word
+
+
+def draft_of(
+    span: Span,
+    beam: Beam,
+    tokens: Sequence[str],
+    layers: Sequence[str],
+    *,
+    cut_off: bool,
+    key_frames_us: tuple[int, ...] = (),
+) -> Draft:
+    """`tokens` spell the beam's ids, perhaps without the last."""
+    scores = beam.log_probabilities[: len(tokens)]
+    alphas = zip(layers, zip(*beam.alphas[: len(tokens)], strict=True), strict=True)
+    trace = Trace(
+        tokens=tuple(tokens),
+        probabilities=tuple(map(math.exp, scores)),
+        layers=tuple(LayerTrace(name, alpha) for name, alpha in alphas),
+        key_frames_us=key_frames_us,
+        cut_off=cut_off,
+    )
+    return Draft(span, "".join(tokens), math.exp(fmean(scores)), trace)
+
+
+def differing(
+    known: Sequence[str],
+    id_of: Callable[[str], int],
+    write: Callable[[Mapping[int, float]], Sequence[Draft]],
+) -> Iterator[Draft]:
+    """Yield captions that differ from those `known`, and from each other.
+
+    The search in `write` pays for each word that was used before. The passes themselves are the
+    usual ones, so α and the probabilities are the model's own.
+    """
+    said = list(known)
+    while True:
+        used = Counter(map(id_of, re.findall(r"\w{3,}", " ".join(said))))
+        drafts = write({n: _REUSE_COST * count for n, count in used.items()})
+        if (fresh := next((draft for draft in drafts if draft.text not in said), None)) is None:
+            return
+        said.append(fresh.text)
+        yield fresh

@@ -1,0 +1,1 @@
+"""Checkpoints written by the code of the papers' authors, turned into ours."""

@@ -1,0 +1,44 @@
+"""From a checkpoint to a captioner or a proposer."""
+
+from pathlib import Path
+
+from dvcapp.core.design import Design
+from dvcapp.core.errors import ModelError
+from dvcapp.core.protocols import Reporter
+from dvcapp.core.vocabulary import Vocabulary
+from dvcapp.engine.captioners.adapted import AdaptedCaptioner
+from dvcapp.engine.captioners.backbone import Backbone
+from dvcapp.engine.captioners.papers import PaperCaptioner
+from dvcapp.engine.checkpoint import Settings, fill, load_checkpoint
+from dvcapp.engine.extractors.bank import Bank
+from dvcapp.engine.extractors.supply import Supply
+from dvcapp.engine.nn.networks import CAPTIONERS
+from dvcapp.engine.nn.proposal_generator import ProposalGenerator
+from dvcapp.engine.proposers.learned import LearnedProposer
+from dvcapp.formats.checkpoints import PROPOSER, REMEDY
+
+
+def load_captioner(path: Path, bank: Bank, reporter: Reporter) -> AdaptedCaptioner | PaperCaptioner:
+    checkpoint = load_checkpoint(path)
+    settings = checkpoint.settings
+    if isinstance(settings, Settings):
+        backbone = Backbone(settings, bank.machine.library, bank.device, reporter)
+        bank.extractors["dinov2"] = backbone.timeline
+        fill(adapter := backbone.new_adapter(), checkpoint.tensors, path)
+        return AdaptedCaptioner(backbone, adapter)
+    if settings.architecture not in CAPTIONERS:
+        raise ModelError(path, "it proposes events, and writes no captions", REMEDY)
+    network = CAPTIONERS[settings.architecture](settings, len(checkpoint.vocabulary))
+    fill(network, checkpoint.tensors, path)
+    vocabulary = Vocabulary(checkpoint.vocabulary, network.specials)
+    supply = Supply(settings, checkpoint.training, bank)
+    return PaperCaptioner(network.to(bank.device), vocabulary, supply)
+
+
+def load_proposer(path: Path, bank: Bank) -> LearnedProposer:
+    checkpoint = load_checkpoint(path)
+    design = checkpoint.settings
+    if not isinstance(design, Design) or design.architecture != PROPOSER:
+        raise ModelError(path, "it writes captions, and proposes no events", REMEDY)
+    fill(network := ProposalGenerator(design), checkpoint.tensors, path)
+    return LearnedProposer(network.to(bank.device), Supply(design, checkpoint.training, bank))

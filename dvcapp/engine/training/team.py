@@ -1,0 +1,61 @@
+"""The processes that train together under `torchrun`, or the one that trains alone."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+Item = TypeVar("Item")
+_PATIENCE = timedelta(hours=12)  # one may still be extracting features
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+        return items[self.rank :: self.size]
+
+    def gather(self, mine: Sequence[Item]) -> list[Item]:
+        """Return everyone's results for their `share`, in the order of the items."""
+        shares: list[Any] = [mine] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(shares, mine)
+        return [shares[n % self.size][n // self.size] for n in range(sum(map(len, shares)))]
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """Replace a tensor with the sum of everyone's."""
+        if self.size > 1:
+            distributed.all_reduce(tensor)
+        return tensor
+
+    def follow(self, tensors: Sequence[Tensor], value: Item) -> Item:
+        """Overwrite tensors with those of the first process, and return its `value`."""
+        values = [value]
+        if self.size > 1:
+            for tensor in tensors:
+                distributed.broadcast(tensor, 0)
+            distributed.broadcast_object_list(values, 0)
+        return values[0]
+
+
+@contextmanager
+def joined(device: torch.device) -> Iterator[Team]:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Team(device)
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    try:
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,97 @@
+"""Gathering training data from a project, from label files or from a folder of clips."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dvcapp.core.dataset import Dataset, Footage, Labelled, spellings
+from dvcapp.core.errors import UserError
+from dvcapp.core.time import Span
+from dvcapp.formats.activitynet import read_labels
+from dvcapp.formats.clips import read_clips
+from dvcapp.media.probe import probe
+from dvcapp.store.project import Project
+from dvcapp.workflows.library import is_lost, name_of, video_files
+
+_LEAST_TO_HOLD_OUT = 5  # videos
+
+
+def from_clips(folder: Path) -> Dataset:
+    """The `test` split is never read."""
+    return _split(folder.resolve().name, clips(folder, "train"), clips(folder, "val"))
+
+
+def clips(folder: Path, split: str) -> list[Labelled]:
+    found = []
+    for clip in read_clips(folder, split, required=split != "val"):
+        duration_us = clip.duration_us or probe(clip.path).duration_us
+        path = clip.path if clip.path.exists() else None
+        footage = Footage(clip.name, path, duration_us, (Span(0, duration_us),))
+        found.append(Labelled(footage, (clip.captions,)))
+    return found
+
+
+def from_labels(train: Path, validation: Path | None, videos: Path | None) -> Dataset:
+    learnt = labelled(train, videos)
+    checked = labelled(validation, videos) if validation else []
+    if shared := {v.footage.name for v in learnt} & {v.footage.name for v in checked}:
+        cause = f'"{min(shared)}" is a training video too, so validation would flatter the model'
+        raise UserError(validation or train, cause, "Keep each video in one file only.")
+    return _split(train.name, learnt, checked)
+
+
+def labelled(path: Path, videos: Path | None) -> list[Labelled]:
+    """Read labels, and find each video's file if there is a folder of them."""
+    files = {name_of(file): file for file in video_files(videos)} if videos else {}
+    found = []
+    for video in read_labels(path):
+        name, duration_us = video.footage.name, video.footage.duration_us
+        file = next((files[each] for each in spellings(name) if each in files), None)
+        if not (duration_us := duration_us or (probe(file).duration_us if file else 0)):
+            raise UserError(path, f'"{name}" has no duration', "Add it, or name --videos.")
+        footage = replace(video.footage, path=file, duration_us=duration_us)
+        found.append(replace(video, footage=footage))
+    return found
+
+
+def from_project(
+    path: Path, annotator: str | None, warn: Callable[[str], None], *, whole: bool
+) -> Dataset:
+    """Return the reviewed events; with `whole`, only of videos that were finished.
+
+    A proposer needs that, because time that nobody has reviewed is not time without events.
+    """
+    with Project(path) as project:
+        names = project.history.annotators()
+        if annotator is not None and annotator not in names:
+            remedy = f"Choose one of: {', '.join(names)}" if names else "Review some drafts first."
+            raise UserError(path, f'"{annotator}" has made no edits in it', remedy)
+        if annotator is None and len(names) > 1:
+            warn(f"Using the events of {names[0]}, who edited last. Choose with --annotator.")
+        name = annotator or next(iter(names), "")
+        events, verdicts = project.all_events(name), project.history.verdicts(name)
+        found = []
+        for video in project.videos.all():
+            labels = [event for event in events.get(video.id, []) if event.is_label]
+            state = verdicts[video.id].state if video.id in verdicts else None
+            if (state == "finished") if whole else (labels and state != "skipped"):
+                file, spans = None if is_lost(video) else video.path, (e.span for e in labels)
+                footage = Footage(video.name, file, video.duration_us, tuple(spans))
+                found.append(Labelled(footage, tuple((event.text,) for event in labels)))
+    if not found:
+        lacking = "finished videos" if whole else "reviewed events"
+        raise UserError(path, f"it has no {lacking} to learn from", "Review some videos first.")
+    return _split(path.name, found, [])
+
+
+def _split(title: str, train: Sequence[Labelled], validation: Sequence[Labelled]) -> Dataset:
+    """Without validation videos, a tenth is held out: the same ones whatever the seed."""
+    validation = [video for video in validation if video.events]
+    candidates = [video for video in train if video.events]
+    if not validation and len(candidates) >= _LEAST_TO_HOLD_OUT:
+        candidates.sort(key=lambda v: hashlib.sha256(v.footage.name.encode()).digest())
+        validation = candidates[: max(1, len(candidates) // 10)]
+        held = {video.footage.name for video in validation}
+        train = [video for video in train if video.footage.name not in held]
+    return Dataset(title, tuple(train), tuple(validation))
