@@ -5,6 +5,7 @@ from pathlib import Path
 
 import awkward_media
 import pytest
+import toys
 from helpers import write_video
 
 from dvcapp.__main__ import main
@@ -40,6 +41,30 @@ def awkward(tmp_path_factory):
     folder = tmp_path_factory.mktemp("awkward")
     awkward_media.generate(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def toy_data(tmp_path_factory):
+    return toys.write_dataset(tmp_path_factory.mktemp("toys"))
+
+
+@pytest.fixture(scope="session")
+def toy_models(toy_data, tmp_path_factory):
+    """A BMT that has learnt the toy dataset, and a proposer on its encoder."""
+    from dvcapp.engine.training.papers import train
+
+    folder = tmp_path_factory.mktemp("models")
+    captioner, proposer = folder / "boxes.safetensors", folder / "spans.safetensors"
+    train(toys.job(toy_data, captioner, "bmt", epochs=8, post_attention="qm"), toys.Notices())
+    train(toys.job(toy_data, proposer, "bmt-proposer", encoder=captioner), toys.Notices())
+    return captioner, proposer
+
+
+@pytest.fixture
+def toy_video(tmp_path):
+    """A video with features beside it: a blue box clicks, a red one hums, a green one clicks."""
+    toys.write_features(tmp_path, "boxes", [(2, 1), (0, 0), (1, 1)], seed=99)
+    return write_video(tmp_path / "boxes.mp4", [(0, 0, 200), (200, 0, 0), (0, 200, 0)], 192)
 
 
 @pytest.fixture

@@ -1,0 +1,72 @@
+"""A dataset of published-layout features, and networks small enough to learn it in seconds.
+
+Each video has three events of 7.68 s. Its I3D rows tell a colour, and its VGGish rows a sound.
+"""
+
+import json
+
+import numpy as np
+
+from dvcapp.core.messages import FitJob, Machine
+from dvcapp.core.presets import configured
+from dvcapp.core.protocols import Silent
+from dvcapp.workflows.datasets import from_labels
+
+COLOURS, SOUNDS = ("red", "green", "blue"), ("hums", "clicks")
+EVENT_S = 7.68
+_SMALL = {"width": 16, "heads": 2, "batch": 8, "epochs": 2, "learning_rate": 0.01, "average": 0}
+_CAPTIONER = {"min_count": 1, "text_slots": 8, "smoothing": 0.05}
+SETTINGS = {
+    "bmt": _SMALL | _CAPTIONER | {"word_width": 48, "learning_rate": 0.003},
+    "vtransformer": _SMALL | _CAPTIONER | {"visual": "i3d", "video_slots": 6, "inner": 16},
+    "mart": _SMALL | _CAPTIONER | {"visual": "i3d", "video_slots": 6, "word_width": 8},
+    "bmt-proposer": _SMALL
+    | {"window": 23.04, "audio_kernels": "3,9", "visual_kernels": "1,3"}
+    | {"audio_head_widths": "8", "visual_head_widths": "8"},
+}
+
+
+def write_features(folder, name, events, seed=0):
+    """`events` are pairs of a colour's and a sound's number."""
+    dice = np.random.default_rng(seed)
+    colours, sounds = np.transpose(events)
+    seen, heard = 4 * np.eye(12)[colours].repeat(3, 0), 4 * np.eye(8)[sounds].repeat(8, 0)
+    for ending, rows in (("rgb", seen), ("flow", 0 * seen), ("vggish", heard)):
+        np.save(folder / f"{name}_{ending}.npy", rows + dice.normal(0, 0.1, rows.shape))
+
+
+def write_dataset(folder, count=30):
+    folder.mkdir(exist_ok=True)
+    dice, labels = np.random.default_rng(0), {}
+    for n in range(count):
+        events = dice.integers((3, 2), size=(3, 2))
+        write_features(folder, f"v_{n}", events, n)
+        labels[f"v_{n}"] = {
+            "duration": 3 * EVENT_S,
+            "timestamps": [[k * EVENT_S, (k + 1) * EVENT_S] for k in range(3)],
+            "sentences": [f"A {COLOURS[c]} box {SOUNDS[s]}." for c, s in events],
+        }
+    (folder / "labels.json").write_text(json.dumps(labels))
+    return folder
+
+
+def job(folder, output, recipe, *, glove=None, encoder=None, **changes):
+    labels, machine = folder / "labels.json", Machine("cpu", features=(folder,))
+    design, fitting = configured(recipe, SETTINGS[recipe] | changes)
+    dataset = from_labels(labels, None, None)
+    return FitJob(labels, output, machine, dataset, design, fitting, glove, encoder)
+
+
+def arguments(folder, output, recipe, **changes):
+    """The same job, for the command line."""
+    settings = [f"--set={name}={value}" for name, value in (SETTINGS[recipe] | changes).items()]
+    data = "--labels", folder / "labels.json", "--features", folder
+    return [*map(str, ("train", "--recipe", recipe, *data, "-o", output)), *settings]
+
+
+class Notices(Silent):
+    def __init__(self):
+        self.texts = []
+
+    def notice(self, text):
+        self.texts.append(text)

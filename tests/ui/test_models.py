@@ -1,0 +1,39 @@
+"""Choosing a trained model in the window, and training on what was reviewed there."""
+
+from dvcapp.workflows.datasets import from_project
+
+
+def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
+    window_on, new_window, toy_video, toy_models, in_dialog, press, qtbot, project
+):
+    window = window_on(toy_video, (0, 4, "An older draft."))
+
+    def choose(dialog):
+        dialog.fields["captioner"].setText(str(toy_video))
+        press("Return")
+        assert dialog.isVisible()
+        assert "boxes.mp4" in dialog.said.text()
+        for key, path in zip(("captioner", "proposer"), toy_models, strict=True):
+            dialog.fields[key].setText(str(path))
+        press("Return")
+
+    in_dialog("Ctrl+M", choose)
+    press("Ctrl+D")
+    qtbot.waitUntil(lambda: window.parts.jobs.current is None, timeout=120_000)
+    assert window.messages.messages == []
+    assert all(" box " in event.text for event in window.document.events)
+    assert window.status.model.text().startswith("Model boxes + spans on ")
+    press("Down")
+    assert len(window.workbench.alpha.heatmap.layers) == 4
+    window.close()
+
+    window = new_window(project.path)
+    window.restore_model()
+    assert window.parts.drafter.model.name == "boxes + spans"
+
+
+def test_only_reviewed_events_are_training_data(window, press, project):
+    press("A", "Return", "Ctrl+A", text="Grass everywhere.")
+    press("Return")
+    [video] = from_project(project.path, None, print, whole=False).train
+    assert video.captions == (("All is red.",), ("Grass everywhere.",))
