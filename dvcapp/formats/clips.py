@@ -7,6 +7,10 @@ from dvcapp.core.errors import UserError
 from dvcapp.formats.reading import parse_time_us, read_json
 
 _REMEDY = 'Give each clip as "NAME": {"split": "train", "captions": ["a sentence"]}.'
+_SPLITS = {name: name for name in ("train", "val", "test")} | {
+    "validate": "val",  # as in MSR-VTT's own files
+    "validation": "val",
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,10 @@ def read_clips(folder: Path, split: str, *, required: bool = True) -> list[Clip]
     for name, entry in entries.items():
         if not isinstance(entry, dict) or not isinstance(entry.get("split"), str):
             raise UserError(path, f'"{name}" has no split', _REMEDY)
-        if entry["split"].strip().lower() != split:
+        if (own := _SPLITS.get(entry["split"].strip().lower())) is None:
+            cause = f'"{name}" is in the unknown split "{entry["split"]}"'
+            raise UserError(path, cause, "Use train, val or test.")
+        if own != split:
             continue
         texts = entry.get("captions")
         if not (

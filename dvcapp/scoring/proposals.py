@@ -28,14 +28,16 @@ def temporal_iou(first: Span, second: Span) -> float:
 
 
 def score_proposals(
-    predictions: Mapping[str, Sequence[Span]], references: Mapping[str, Sequence[Span]]
+    predictions: Mapping[str, Sequence[Span]],
+    references: Mapping[str, Sequence[Span]],
+    thresholds: Sequence[float] = THRESHOLDS,
 ) -> ProposalScores:
     """Average over thresholds and over the videos of `references`; unpredicted ones score 0."""
     precision = recall = 0.0
     for name, truths in references.items():
         if truths and (spans := predictions.get(name)):
             overlaps = np.array([[temporal_iou(span, t) for t in truths] for span in spans])
-            paired = overlaps > np.array(THRESHOLDS)[:, None, None]  # [thresholds, spans, truths]
+            paired = overlaps > np.array(thresholds)[:, None, None]  # [thresholds, spans, truths]
             precision += paired.any(axis=2).mean()
             recall += paired.any(axis=1).mean()
     return ProposalScores(float(precision / len(references)), float(recall / len(references)))

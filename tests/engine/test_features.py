@@ -42,12 +42,13 @@ def test_i3d_is_the_sum_of_its_two_files(tmp_path):
     assert read(tmp_path, "i3d").rows.tolist() == [[3] * 3] * 4
 
 
-def test_app_mot_takes_its_stride_from_the_table(tmp_path):
+@pytest.mark.parametrize("line", ["a, 10.0, 250", "a;10.0;250", "a\t10.0\t250"])
+def test_app_mot_takes_its_stride_from_the_table(tmp_path, line):
     np.save(tmp_path / "a_resnet.npy", np.zeros((20, 2)))
     np.save(tmp_path / "a_bn.npy", np.ones((20, 1)))
     with pytest.raises(UserError, match="how many seconds"):
         read(tmp_path, "app-mot")
-    (tmp_path / "anet_duration_frame.csv").write_text("a, 10.0, 250\n")
+    (tmp_path / "anet_duration_frame.CSV").write_text(line)
     stream = read(tmp_path, "app-mot")
     assert (stream.rows[0].tolist(), stream.stride_us) == ([0, 0, 1], 480_000)
 

@@ -39,7 +39,7 @@ class Published:
                 raise ModelError(place, "there is no such file or folder", "Check its name.")
             for file in sorted(place.rglob("*")) if place.is_dir() else [place]:
                 self._files.setdefault(file.name, file)
-                self._tables += [file] * (file.suffix in (".h5", ".hdf5"))
+                self._tables += [file] * (file.suffix.lower() in (".h5", ".hdf5"))
 
     def read(self, kind: str, footage: Footage) -> Stream | None:
         """Raises `UserError` if the features are there but unusable."""
@@ -87,17 +87,18 @@ class Published:
         for spelling in spellings(name):
             if spelling in self._strides_us:
                 return self._strides_us[spelling]
-        remedy = "Add the CSV file of ids, durations and frame counts to --features."
+        remedy = f"Add a CSV file to --features, with a line like {name},SECONDS,FRAMES."
         raise UserError(path, "nothing says how many seconds one of its rows lasts", remedy)
 
     @cached_property
     def _strides_us(self) -> dict[str, int]:
         """App+Mot has about two rows a second, rounded differently in the two datasets."""
         strides = {}
-        for path in (file for file in self._files.values() if file.suffix == ".csv"):
+        for path in (file for file in self._files.values() if file.suffix.lower() == ".csv"):
             cooking = any(word in path.name.lower() for word in ("yc2", "youcook"))
             with _reading(path), path.open(encoding="utf-8-sig", newline="") as file:
-                for row in csv.reader(file):
+                lines = file.readlines()
+                for row in csv.reader(lines, delimiter=max(";\t,", key="".join(lines).count)):
                     try:
                         name, seconds, frames = row[0].strip(), float(row[1]), float(row[2])
                         step = (
