@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ from dvcapp.engine.nn.linear import quicken
 
 _WEIGHTS = "model.safetensors"
 _MEGABYTE = 1_000_000
+
+# tqdm's own lock is a semaphore, which Python reports as leaked when the model process is ended.
+tqdm.set_lock(threading.RLock())
 
 
 @dataclass(frozen=True)
