@@ -9,7 +9,7 @@ from dvcapp.core.arrangement import gaps
 from dvcapp.core.records import Draft, Event, Status
 from dvcapp.core.time import SECOND_US
 
-_LOW_SCORE = 0.25
+_LOW_SCORE = 0.38  # the default model's lowest fifth; see docs/model.md
 _LONG_GAP_US = 10 * SECOND_US
 _SMALL_WORDS = {"and", "are", "from", "her", "his", "its", "that", "the", "their", "with"}
 
