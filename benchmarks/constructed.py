@@ -57,7 +57,9 @@ def generate(path: Path, dice: np.random.Generator) -> dict:
     while (end := (start := end + dice.uniform(1.5, 4)) + dice.uniform(3, 7)) < SECONDS:
         colour, verb = dice.choice([*COLOURS]), dice.choice([*SOUNDS])
         x, y, side = dice.integers((0, 0, 36), (68, 36, 60))
-        pictures[round(start * FPS) : round(end * FPS), y : y + side, x : x + side] = COLOURS[colour]
+        pictures[round(start * FPS) : round(end * FPS), y : y + side, x : x + side] = COLOURS[
+            colour
+        ]
         during = np.arange(round(start * RATE_HZ), round(end * RATE_HZ))
         sound[during] += dice.uniform(0.1, 0.4) * SOUNDS[verb](during / RATE_HZ, dice)
         times.append([start, end])

@@ -19,7 +19,7 @@ from statistics import fmean
 
 import rig
 
-SEEKS, STEPS = 40, 100
+SEEKS, STEPS = 30, 70
 
 
 class Mpv:

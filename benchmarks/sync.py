@@ -74,6 +74,7 @@ def main() -> None:
         for speed in (1.0, 2.0):
             window.player.set_speed(speed)
             window.player.seek(500_000)
+            rig.until(lambda: window.player.shown_index == FPS // 2)
             window.player.toggle()
             for title, first_s in (("from the start", 1), ("after a seek", 14)):
                 if first_s > 1:

@@ -21,7 +21,7 @@ from dvcapp.core import edits
 from dvcapp.core.records import Revision, new_id
 from dvcapp.core.time import Span
 
-EVENTS, PANS, STARTS = 10_000, 100, 9
+EVENTS, PANS, STARTS = 10_000, 100, 11
 _BARE = """
 import os, pyqtgraph as pg
 from PySide6.QtCore import QTimer
@@ -36,8 +36,9 @@ plot.show()
 application.exec()
 """
 _OURS = """
-import os, sys
+import gc, os, sys
 from dvcapp.__main__ import main
+gc.disable()  # as the program does before it imports the window
 from dvcapp.ui.panels.screen import Screen
 paint = Screen.paintEvent
 def painted(self, event):

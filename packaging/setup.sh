@@ -58,6 +58,7 @@ install_python_packages() {
   .venv/bin/python -m pip --version >/dev/null 2>&1 || "$python" -m venv .venv >&2
   .venv/bin/python -m pip install --quiet --constraint packaging/constraints.txt \
     --editable ".${dev:+[dev]}" >&2
+  .venv/bin/python -m compileall -q dvcapp >&2 # pip leaves this out of an editable install
   echo "$wanted $dev" >"$stamp"
 }
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
+from dvcapp.cli import PRETRAINED_VARIABLE
 from dvcapp.core.messages import Machine
 
 ProjectPath = Annotated[Path, Option("--project", "-p", help="The project file, NAME.dvcproj.")]
@@ -24,7 +25,7 @@ Pretrained = Annotated[
     Path | None,
     Option(
         "--pretrained",
-        envvar="DVCAPP_PRETRAINED",
+        envvar=PRETRAINED_VARIABLE,
         help="A folder that holds the pretrained models, so that nothing is downloaded.",
     ),
 ]

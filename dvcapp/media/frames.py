@@ -27,6 +27,20 @@ class Frame:
     stored: av.VideoFrame  # as decoded: not yet upright, scaled or RGB
 
 
+def upright(
+    stored: av.VideoFrame,
+    media: Media,
+    size: tuple[int, int],
+    layout: str,
+    method: str,
+    reformatter: VideoReformatter | None = None,
+) -> Picture:
+    width, height = size[::-1] if media.quarter_turns % 2 else size
+    reformatter = reformatter or VideoReformatter()
+    made = reformatter.reformat(stored, width, height, layout, interpolation=method)
+    return np.ascontiguousarray(np.rot90(made.to_ndarray(), media.quarter_turns), dtype=np.uint8)
+
+
 class FrameReader:
     """Exact frames by number. Reading forwards is cheap. Use one reader per thread."""
 
@@ -70,10 +84,7 @@ class FrameReader:
         return self.pixels(frame, size, "rgb24", "BICUBIC")
 
     def pixels(self, frame: Frame, size: tuple[int, int], layout: str, method: str) -> Picture:
-        turns = self.media.quarter_turns
-        width, height = size[::-1] if turns % 2 else size
-        made = self._reformatter.reformat(frame.stored, width, height, layout, interpolation=method)
-        return np.ascontiguousarray(np.rot90(made.to_ndarray(), turns), dtype=np.uint8)
+        return upright(frame.stored, self.media, size, layout, method, self._reformatter)
 
     def frame(
         self, index: int, *, behind: int = 0, give_up: Callable[[], bool] = lambda: False

@@ -1,11 +1,15 @@
 """Finding out what a video holds: its frames' times, its size and its identity."""
 
 import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from av import Packet, VideoFrame
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Disposition
@@ -66,21 +70,28 @@ class Media:
 
 
 def probe(path: Path) -> Media:
-    """Index the video at `path` without decoding it. Raises `UserError` if it cannot be shown."""
+    """Index the video at `path`, decoding one frame. Raises `UserError` if it cannot be shown."""
+    return probe_with_frame(path)[0]
+
+
+def probe_with_frame(path: Path) -> tuple[Media, VideoFrame | None]:
+    """Also return the video's first frame, if that is the one that probing decoded."""
     with open_container(path) as container:
         stream = picture_stream(container, path)
-        size, quarter_turns = _geometry(container, stream, path)
-    with open_container(path) as container:
-        stream = picture_stream(container, path)
+        source, stamps = packets(container, stream), list[_Stamp]()
+        frame = _any_frame(stream, _noted(source, stamps), path)
+        size, quarter_turns = _geometry(stream, frame)
         identity = fingerprint(path)
         name = f"index-{path.stat().st_mtime_ns}"
-        index = cache.load(identity, name) or _index(container, stream, path, identity, name)
+        every = chain(stamps, map(_Stamp.of, source))
+        index = cache.load(identity, name) or _index(every, path, identity, name)
         pts, keyframes, last_ticks = index["pts"], index["keyframes"], int(index["last_ticks"])
         sounds = [sound for sound in container.streams.audio if sound.codec_context is not None]
         usual = (n for n, sound in enumerate(sounds) if sound.disposition & Disposition.default)
         tick_us = float((stream.time_base or 1) * SECOND_US)
         times_us = np.round((pts - pts[0]) * tick_us).astype(np.int64)
-        usual_us = int(np.median(np.diff(times_us))) if len(pts) > 1 else SECOND_US // 25
+        steps_us = np.sort(np.diff(times_us))
+        usual_us = int(steps_us[(len(pts) - 2) // 2]) if len(pts) > 1 else SECOND_US // 25
         duration_us = int(times_us[-1]) + max(round(last_ticks * tick_us), usual_us)
         warning = None
         promised_us = _promised_us(container, stream)
@@ -90,7 +101,7 @@ def probe(path: Path) -> Media:
                 f"{clock_text(promised_us)}, so the file seems cut short and only that part is used"
             )
             warning = str(UserError(path, cause, "Copy or download it again to get the rest."))
-        return Media(
+        media = Media(
             path=path,
             fingerprint=identity,
             size=size,
@@ -104,6 +115,7 @@ def probe(path: Path) -> Media:
             keyframes=keyframes,
             warning=warning,
         )
+        return media, frame if frame.pts == pts[0] else None
 
 
 def picture_stream(container: InputContainer, path: Path) -> VideoStream:
@@ -117,32 +129,56 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     raise UserError(path, "it holds no picture", "Choose a video file, such as an MP4.")
 
 
-def _geometry(
-    container: InputContainer, stream: VideoStream, path: Path
-) -> tuple[tuple[int, int], int]:
-    frame = next(decoded(stream, packets(container, stream)), None)
+class _Stamp(NamedTuple):
+    pts: int | None
+    dts: int | None
+    ticks: int
+    key: bool
+    shown: bool
+
+    @classmethod
+    def of(cls, packet: "Packet[Any]") -> Self:
+        pts = None if packet.is_corrupt else packet.dts if packet.pts is None else packet.pts
+        return cls(pts, packet.dts, packet.duration or 0, packet.is_keyframe, not packet.is_discard)
+
+
+def _noted(source: Iterator["Packet[Any]"], stamps: list[_Stamp]) -> Iterator["Packet[Any]"]:
+    """Pass packets on and keep their times, since opening the file again costs a decode."""
+    for packet in source:
+        stamps.append(_Stamp.of(packet))
+        yield packet
+
+
+def _any_frame(stream: VideoStream, source: Iterator["Packet[Any]"], path: Path) -> VideoFrame:
+    """The first packet is tried alone, since a decoder otherwise waits for several."""
+    first = [*islice(source, 1)]
+    frame: VideoFrame | None = next(decoded(stream, iter(first)), None)
+    if frame is None:
+        stream.codec_context.flush_buffers()
+        frame = next(decoded(stream, chain(first, source)), None)
     if frame is None:
         cause = f"none of its {stream.codec_context.name} pictures can be decoded"
         raise UserError(path, f"{cause}, so it is cut short or damaged", COPY_AGAIN)
+    return frame
+
+
+def _geometry(stream: VideoStream, frame: VideoFrame) -> tuple[tuple[int, int], int]:
     width = round(frame.width * (stream.sample_aspect_ratio or Fraction(1)))
     quarter_turns = round(frame.rotation / 90) % 4
     return ((frame.height, width) if quarter_turns % 2 else (width, frame.height)), quarter_turns
 
 
-def _index(
-    container: InputContainer, stream: VideoStream, path: Path, identity: str, name: str
-) -> cache.Arrays:
+def _index(stamps: Iterable[_Stamp], path: Path, identity: str, name: str) -> cache.Arrays:
     """Return the frames' timestamps, the keyframes' and the last frame's length, in ticks."""
     lengths: dict[int, int] = {}
     keyframes: list[tuple[int, int]] = []
-    for packet in packets(container, stream):
-        pts = packet.dts if packet.pts is None else packet.pts
-        if pts is None or packet.is_corrupt:
+    for pts, dts, ticks, key, shown in stamps:
+        if pts is None:
             continue
-        if packet.is_keyframe or not keyframes:
-            keyframes.append((pts, pts if packet.dts is None else packet.dts))
-        if not packet.is_discard:
-            lengths[pts] = packet.duration or 0
+        if key or not keyframes:
+            keyframes.append((pts, pts if dts is None else dts))
+        if shown:
+            lengths[pts] = ticks
     if not lengths:
         raise UserError(path, "its pictures carry no times", "Convert it to an MP4 file.")
     ordered = np.array(sorted(lengths), dtype=np.int64)

@@ -1,7 +1,10 @@
 """Starting Qt and showing the window."""
 
+import ctypes
+import gc
 import logging
 import os
+import platform
 import signal
 import sys
 from collections.abc import Sequence
@@ -19,12 +22,15 @@ from dvcapp.workflows.models import Model
 
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
 _SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
+_M_ARENA_MAX = -8
 
 
 def start_qt() -> QApplication:
+    _share_one_heap()
     application = QApplication(["dvcapp"])
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
     sys.setswitchinterval(_SWITCH_S)
+    gc.freeze()  # searching the imported modules for garbage would stall the window for 0.1 s
     return application
 
 
@@ -66,4 +72,11 @@ def run(
     if not paths and project is None:
         project = next(iter(window.settings.recent), None)
     window.parts.opener.open(paths, project)
+    gc.enable()
     return application.exec()
+
+
+def _share_one_heap() -> None:
+    """With glibc's heap for each thread, what one reader frees is of no use to the next."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

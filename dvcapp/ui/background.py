@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from itertools import chain
 
 from PySide6.QtCore import QObject, Qt, Signal
 
@@ -48,7 +49,7 @@ class Background(QObject):
 
     def _run(self, items: Iterable[object], abandoned: threading.Event) -> None:
         try:
-            for item in items:
+            for item in chain([None], items):  # so the first item waits too
                 if abandoned.is_set():
                     return
                 if item is not None:

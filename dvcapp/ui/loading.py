@@ -10,8 +10,8 @@ from PySide6.QtGui import QImage
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Video
-from dvcapp.media.frames import FrameReader
-from dvcapp.media.probe import Media, probe
+from dvcapp.media.frames import upright
+from dvcapp.media.probe import Media, probe_with_frame
 from dvcapp.ui.background import Background
 from dvcapp.ui.document import Document
 from dvcapp.ui.playback.picture import to_image
@@ -109,18 +109,23 @@ def _reopened(video: Video, project: Path) -> Iterator[_Ready]:
     if video.path is None or is_lost(video):
         remedy = "Its captions can still be edited. File > Find moved videos looks for it."
         raise UserError(video.path or video.name, "the video is no longer there", remedy)
-    yield _Ready(video, probe(video.path))
+    yield _prepared(video, video.path)
+
+
+def _prepared(video: Video, path: Path) -> _Ready:
+    media, frame = probe_with_frame(path)
+    if frame is None:
+        return _Ready(video, media)
+    room = QSize(*media.size).scaled(_FIRST_PICTURE, Qt.AspectRatioMode.KeepAspectRatio)
+    size = max(2, room.width()), max(2, room.height())
+    return _Ready(video, media, to_image(upright(frame, media, size, "bgra", "BILINEAR")))
 
 
 def _preloaded(videos: Sequence[Video]) -> Iterator[_Ready]:
     for video in videos:
         with suppress(UserError):  # it is reported when its turn comes
             if video.path is not None:
-                media = probe(video.path)
-                size = QSize(*media.size).scaled(_FIRST_PICTURE, Qt.AspectRatioMode.KeepAspectRatio)
-                with FrameReader(media) as reader:
-                    picture = reader.picture(0, (max(2, size.width()), max(2, size.height())))
-                yield _Ready(video, media, to_image(picture))
+                yield _prepared(video, video.path)
 
 
 def _search(videos: Sequence[Video], folder: Path) -> Iterator[Video | int]:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,8 @@ from dvcapp.ui.playback.picture import to_image
 if TYPE_CHECKING:
     from dvcapp.media.filmstrip import FilmPart
 
+_HOLD_S = 0.1
+
 
 class Survey(QObject):
     pictures_changed = Signal()
@@ -40,6 +43,7 @@ class Survey(QObject):
         self.spectrogram = np.zeros((0, BANDS), np.uint8)
         self.loudest = 0.0
         self.heard_s = 0.0
+        self._held_until = 0.0
         self._pictures, self._sound = Background(self, gate), Background(self, gate)
         self._pictures.item.connect(self._add_pictures)
         self._sound.item.connect(self._add_sound)
@@ -50,21 +54,32 @@ class Survey(QObject):
             return
         if media is None or last is None or media.pts is not last.pts:  # not just another track
             self.thumbnails, self.cuts_us, self.searched_us = {}, [], 0
-            self._pictures.start(_film_parts(media) if media else ())
+            self._pictures.start(self._yielding(_film_parts(media)) if media else ())
             self.pictures_changed.emit()
         seconds = math.ceil(to_seconds(media.duration_us)) if media and media.has_sound else 0
         self.peaks = np.zeros(seconds * PEAKS_PER_SECOND, np.float32)
         self.spectrogram = np.zeros((seconds * COLUMNS_PER_SECOND, BANDS), np.uint8)
         self.loudest = self.heard_s = 0.0
-        self._sound.start(sound_parts(media) if media and seconds else ())
+        self._sound.start(self._yielding(sound_parts(media)) if media and seconds else ())
         self.sound_changed.emit()
+
+    def hold(self) -> None:
+        """Leave the processor to the window for a moment, as while the timeline moves."""
+        self._held_until = time.monotonic() + _HOLD_S
+
+    def _yielding(self, parts: Iterator[object]) -> Iterator[object]:
+        for part in parts:
+            yield part
+            while time.monotonic() < self._held_until:
+                time.sleep(_HOLD_S / 2)
+                yield None
 
     def close(self) -> None:
         self._pictures.close()
         self._sound.close()
 
     def _add_pictures(self, part: "FilmPart") -> None:
-        self.thumbnails |= {time: to_image(picture) for time, picture in part.thumbnails.items()}
+        self.thumbnails |= {at: to_image(picture) for at, picture in part.thumbnails.items()}
         self.cuts_us += part.cuts_us
         self.searched_us = part.searched_us
         self.pictures_changed.emit()
@@ -79,7 +94,6 @@ class Survey(QObject):
 
 
 def _film_parts(media: Media) -> Iterator["FilmPart | None"]:
-    yield None  # OpenCV is slow to load, so that waits for the first frame too
-    from dvcapp.media.filmstrip import film_parts
+    from dvcapp.media.filmstrip import film_parts  # OpenCV is slow to load, so it waits too
 
     yield from film_parts(media)

@@ -1,8 +1,11 @@
 """Decoding the player's frames off the window's thread."""
 
+import math
 import threading
+import time
 from collections import deque
 from dataclasses import dataclass, field
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
@@ -14,9 +17,10 @@ from dvcapp.media.probe import Media
 from dvcapp.ui.playback.clock import Clock
 from dvcapp.ui.playback.latest import Latest
 
-_CACHE_BYTES = 150_000_000  # 48 frames of 1080p
+_CACHE_BYTES = 110_000_000  # 35 frames of 1080p
 _KEPT_BEHIND = 3  # frames before a seek's target, since a seek is often a little late
 _QUEUE = 8
+_PREVIEW_EVERY_S = 0.05  # while scrubbing, the picture closes in on its target
 _MOST_PER_SECOND = 61  # at high speed, frames that no screen would show are not converted
 
 
@@ -47,13 +51,15 @@ class Pictures(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.settled = threading.Event()  # clear during a seek, which should have every core
+        self.settled = threading.Event()  # clear while a seek or playback needs every core
         self.settled.set()
         self._reader: FrameReader | None = None
         self._sent = -1
         self._thread: Latest[Request] = Latest(self._serve)
 
     def ask(self, request: Request | None) -> None:
+        if request is not None:
+            self.settled.clear()
         self._thread.ask(request)
 
     def close(self) -> None:
@@ -64,12 +70,12 @@ class Pictures(QObject):
             self._reader.close()
             self._reader, self._sent = None, -1
         if request is None:
+            self.settled.set()
             return
         try:
             self._reader = self._reader or FrameReader(request.media, cache_bytes=_CACHE_BYTES)
             self.settled.clear()
             frame = self._find(self._reader, request)
-            self.settled.set()
             if frame is not None and request.clock is not None:
                 self._play(self._reader, request, request.clock, frame)
             elif frame is not None:
@@ -87,18 +93,28 @@ class Pictures(QObject):
             self._send(reader, request, key, preview=key.index != index)
         if request.backwards:  # a held key must not keep the cache from ever being filled
             return reader.frame(index, behind=reader.capacity - 1)
-        frame = reader.frame(index, behind=_KEPT_BEHIND, give_up=lambda: self._thread.overtaken)
-        if frame.index == index or not self._thread.overtaken:
-            return frame
-        if request.scrubbing and abs(frame.index - index) < abs(self._sent - index):
-            self._send(reader, request, frame, preview=True)
-        return None
+        while True:
+            until = time.monotonic() + (_PREVIEW_EVERY_S if request.scrubbing else math.inf)
+            give_up = partial(self._must_pause, until)
+            frame = reader.frame(index, behind=_KEPT_BEHIND, give_up=give_up)
+            if frame.index >= index or not give_up():
+                return frame
+            if request.scrubbing and index - frame.index < abs(self._sent - index):
+                self._send(reader, request, frame, preview=True)
+            if self._thread.overtaken:
+                return None
+
+    def _must_pause(self, until: float) -> bool:
+        return self._thread.overtaken or time.monotonic() > until
 
     def _play(self, reader: FrameReader, request: Request, clock: Clock, frame: Frame) -> None:
         media, index = request.media, request.index
         last = media.index_at(clock.span.end_us - 1)
         while not self._thread.overtaken:
-            if len(request.queue) >= _QUEUE:
+            if len(request.queue) < _QUEUE // 2:
+                self.settled.clear()
+            elif len(request.queue) >= _QUEUE:
+                self.settled.set()
                 self._thread.wait(0.01)
                 continue
             request.queue.append((index, _image(reader, frame, request.size)))

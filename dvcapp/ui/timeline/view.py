@@ -92,6 +92,7 @@ class Timeline(QWidget):
 
     def zoom(self, factor: float, around_us: int | None = None) -> None:
         """By default, zoom around the playhead if it is in view."""
+        self._survey.hold()
         shown, playhead_us = self.shown, self.events.playhead_us
         if around_us is None:
             around_us = playhead_us if shown.holds(playhead_us) else shown.centres(1)[0]
@@ -108,6 +109,7 @@ class Timeline(QWidget):
         self._set_view(0, self._duration_us)
 
     def pan(self, share: float) -> None:
+        self._survey.hold()
         self._set_view(self.shown.start_us + share * self.shown.length_us, self.shown.length_us)
 
     def resizeEvent(self, _: object) -> None:
