@@ -40,9 +40,10 @@ class Heatmap:
         height = (1 + len(self.layers)) * _row_height(metrics)
         narrowest = metrics.horizontalAdvance("-0.00")
         x, y, columns = left, 0.0, []
-        for word in self.words:
-            size = max(metrics.horizontalAdvance(word.text), narrowest) + _PADDING
-            if x > left and x + size > width:
+        sizes = [max(metrics.horizontalAdvance(w.text), narrowest) + _PADDING for w in self.words]
+        for n, size in enumerate(sizes):
+            tail = sizes[-1] if n == len(sizes) - 2 else 0  # so the full stop never stands alone
+            if x > left and x + size + tail > width:
                 x, y = left, y + height + 4
             columns.append(QRectF(x, y, size, height))
             x += size

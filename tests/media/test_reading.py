@@ -8,8 +8,8 @@ from awkward_media import CLIPS, read_code
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import to_us
 from dvcapp.media.audio import sound_blocks
-from dvcapp.media.frames import FrameReader
-from dvcapp.media.probe import probe
+from dvcapp.media.frames import FrameReader, upright
+from dvcapp.media.probe import probe, probe_with_frame
 from dvcapp.media.waveform import PEAKS_PER_SECOND, sound_parts
 
 WHOLE = [clip for clip in CLIPS if clip.video and not clip.truncated]
@@ -108,3 +108,13 @@ def test_text_that_ffmpeg_would_draw_is_no_video(tmp_path):
     (tmp_path / "notes.txt").write_text("Some notes.\n" * 5000)
     with pytest.raises(UserError, match="not a video"):
         probe(tmp_path / "notes.txt")
+
+
+@pytest.mark.parametrize("clip", WHOLE, ids=lambda clip: clip.name)
+def test_the_frame_that_probing_offers_is_the_first(awkward, clip):
+    truth_of(awkward, clip.name)
+    media, frame = probe_with_frame(awkward / clip.name)
+    with FrameReader(media) as reader:
+        first = reader.picture(0)
+    offered = first if frame is None else upright(frame, media, media.size, "rgb24", "BICUBIC")
+    assert np.array_equal(offered, first)

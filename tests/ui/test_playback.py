@@ -11,6 +11,9 @@ import pytest
 from awkward_media import CLIPS, read_code
 from helpers import ffmpeg, pixels, span
 
+from dvcapp.media.frames import FrameReader
+from dvcapp.ui.playback import picture
+
 
 @pytest.fixture
 def clicking(window_on, awkward):
@@ -187,3 +190,21 @@ def test_a_bad_file_leaves_the_open_project_alone(window, qtbot, tmp_path):
     assert all("the file is empty" in message for message in window.messages.messages)
     assert len(window.document.events) == 3
     assert (tmp_path / "empty.dvcproj").stat().st_size == 0
+
+
+def test_a_scrub_closes_in_on_its_frame(window, qtbot, monkeypatch):
+    monkeypatch.setattr(picture, "_PREVIEW_EVERY_S", 0)
+    frame = FrameReader.frame
+
+    def one_at_a_time(reader, index, *, give_up, **options):
+        turns = iter([False, True])
+        return frame(reader, index, give_up=lambda: next(turns) and give_up(), **options)
+
+    monkeypatch.setattr(FrameReader, "frame", one_at_a_time)
+    player, shown = window.player, []
+    player.picture_changed.connect(lambda _, preview: shown.append((player.shown_index, preview)))
+    player.scrub(10 * 40_000)
+    qtbot.waitUntil(lambda: (10, False) in shown)
+    previews = [index for index, preview in shown if preview]
+    assert len(previews) > 1
+    assert previews == sorted(set(previews))

@@ -7,6 +7,9 @@ import pytest
 from helpers import add_run, draft, span
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
+from spellchecker import SpellChecker
+
+from dvcapp.ui import spelling
 
 
 @pytest.fixture
@@ -168,3 +171,7 @@ def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, pres
     assert (panel.heatmap.low, panel.heatmap.high) == (0.2, 0.52)
     press("Shift+H")
     assert (panel.heatmap.low, panel.heatmap.high) == (-1, 1)
+
+
+def test_the_dictionary_is_whole_when_read_in_pieces():
+    assert spelling._counts() == dict(SpellChecker().word_frequency.dictionary)
