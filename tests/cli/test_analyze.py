@@ -56,7 +56,8 @@ def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvc
     (tmp_path / "s.json").write_text(json.dumps(segments))
     command = "analyze", videos, "-p", path, "--segments", tmp_path / "s.json"
     program = [sys.executable, "-m", "dvcapp", *command]
-    with subprocess.Popen(program, stdout=subprocess.PIPE, text=True) as first:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(program, text=True, **pipes) as first:
         next(line for line in first.stdout if line.startswith("v_c"))
         first.kill()
     with Project(path) as project:

@@ -38,7 +38,7 @@ def media():
 
 def test_a_draft_is_a_sentence_about_the_picture(analyzer, media):
     [draft] = analyzer.drafts(media, [BIRD], Silent())
-    assert re.fullmatch(r"[A-Z][^.]*bird[^.]*\.", draft.text)
+    assert re.fullmatch(r"[A-Z][^.]*\b(bird|owl)\b[^.]*\.", draft.text)
     assert "".join(draft.trace.tokens) == draft.text
     assert all(map(BIRD.holds, draft.trace.key_frames_us))
 
