@@ -8,4 +8,5 @@ bash packaging/setup.sh --dev
 .venv/bin/mypy
 .venv/bin/lint-imports
 # A process for each core gets more done than torch's threads do.
-OMP_NUM_THREADS=1 .venv/bin/pytest -n auto --maxprocesses 4 --dist loadfile "$@"
+OMP_NUM_THREADS=1 .venv/bin/pytest -n auto --maxprocesses 4 --dist loadfile \
+  --no-loadscope-reorder "$@"

@@ -15,6 +15,12 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 os.environ.pop("DVCAPP_PRETRAINED", None)
 
 
+def pytest_collection_modifyitems(items):
+    """Start the slow files first, so that no process is left alone with one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("model")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")

@@ -165,7 +165,7 @@ def test_training_prefers_agreed_and_specific_captions():
 
 def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, datasets):
     """A guard against breakage on a few clips; benchmarks/captions.py gives the real figure."""
-    clips = read_clips(datasets / "msrvtt", "val")[::6]
+    clips = read_clips(datasets / "msrvtt", "val")[::4]
     texts = {}
     for clip in clips:
         [draft] = analyzer.drafts(probe(clip.path), [Span(0, clip.duration_us)], Silent())
