@@ -14,7 +14,7 @@ from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors import dinov2, spectrum
 from dvcapp.engine.pretrained import fetch
 from dvcapp.engine.proposers.change_points import Tuning, propose
-from dvcapp.formats.activitynet import read_segments
+from dvcapp.formats.table import read_segments
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import even_split, score_proposals
 

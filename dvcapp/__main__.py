@@ -3,14 +3,15 @@
 Imports wait until they are needed, so that the window is up sooner and the commands need no Qt.
 """
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from dvcapp.cli import COMMAND_NAMES, PRETRAINED_VARIABLE
+from dvcapp.cli import COMMANDS, PRETRAINED_VARIABLE
+from dvcapp.cli.printing import complain
 from dvcapp.core.errors import UserError, reason
+from dvcapp.core.memory import without_collecting
 from dvcapp.core.messages import Machine
 from dvcapp.workflows.models import Model
 
@@ -23,22 +24,20 @@ def show_window(
     machine: Machine,
 ) -> int:
     chosen = Model.named(models, machine)
-    gc.disable()  # until the window is up: imports leave much to search, and nothing to free
-    try:
-        from dvcapp.ui.application import run
-
-        return run(paths, project, chosen, annotator, as_last_time=not models)
-    except ImportError as error:
-        cause = f"a library that it needs is missing ({reason(error)})"
-        raise UserError("The window", cause, "Run packaging/setup.sh to install it.") from error
-    finally:
-        gc.enable()
+    with without_collecting():
+        try:
+            from dvcapp.ui import application
+        except ImportError as error:
+            cause = f"a library that it needs is missing ({reason(error)})"
+            raise UserError("The window", cause, "Run packaging/setup.sh to install it.") from error
+        window = application.show(paths, project, chosen, annotator, as_last_time=not models)
+    return application.run(window)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the program and exit: 0 when done, 1 when something failed, 2 on wrong usage."""
     words = sys.argv[1:] if arguments is None else arguments
-    if not words or words[0] not in (*COMMAND_NAMES, "--help", "-h"):
+    if not words or words[0] not in (*COMMANDS, "open", "--help", "-h"):
         words = ["open", *words]
     try:
         if words[0] == "open" and not any(word.startswith("-") for word in words):
@@ -49,7 +48,7 @@ def main(arguments: list[str] | None = None) -> None:
 
         run_command(words, show_window)
     except UserError as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
+        complain(error)
         sys.exit(1)
 
 

@@ -1,5 +1,6 @@
 """What ships with the program, and where the user's own files go."""
 
+import getpass
 import json
 import os
 from dataclasses import dataclass
@@ -43,6 +44,13 @@ def cache_folder() -> Path:
 def data_folder() -> Path:
     """Return the folder for settings, and for projects that cannot lie beside their videos."""
     return Path(os.environ.get("DVCAPP_DATA") or platformdirs.user_data_path("dvcapp"))
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return "annotator"
 
 
 def pretrained(repository: str) -> Pretrained:

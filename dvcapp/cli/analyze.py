@@ -14,7 +14,8 @@ from dvcapp.cli.options import (
     ProjectPath,
     machine_of,
 )
-from dvcapp.cli.terminal import JobDisplay, complain, say, warn
+from dvcapp.cli.printing import complain, say, warn
+from dvcapp.cli.terminal import JobDisplay
 from dvcapp.core.errors import UserError
 from dvcapp.core.messages import Finished, Reply, RunStarted
 from dvcapp.core.records import Draft, Video
@@ -29,7 +30,7 @@ def analyze(
     project: ProjectPath,
     model: ModelNames = None,
     segments: Annotated[
-        Path | None, Option(help="ActivityNet JSON whose spans are used in place of proposals.")
+        Path | None, Option(help="An annotation file whose spans are used in place of proposals.")
     ] = None,
     device: Device = None,
     pretrained: Pretrained = None,

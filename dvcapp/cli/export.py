@@ -5,36 +5,63 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.options import ProjectPath
-from dvcapp.cli.terminal import emit, say, warn
-from dvcapp.formats import FORMATS
+from dvcapp.cli.options import ProjectPath, format_among
+from dvcapp.cli.printing import emit, say, warn
+from dvcapp.core.memory import without_collecting
+from dvcapp.formats.table import DATASET_FOLDER, WRITABLE
 from dvcapp.store.project import Project
 from dvcapp.workflows import exchange
+from dvcapp.workflows.selection import Selection, gather
 
 
 def export(
     project: ProjectPath,
-    format_name: Annotated[str, Option("--format", "-f", help=f"{', '.join(FORMATS)}.")],
+    format_name: Annotated[str, Option("--format", "-f", help=f"{', '.join(WRITABLE)}.")],
     output: Annotated[
         Path,
-        Option("--output", "-o", help="A file, - for standard output, or for vtt also a folder."),
+        Option(
+            "--output", "-o", help="A file, - for standard output, or for a file a video, a folder."
+        ),
     ],
     annotator: Annotated[str | None, Option(help="Only this person's events.")] = None,
     drafts: Annotated[
         bool, Option("--drafts", help="Each video's latest run, in place of reviewed events.")
     ] = False,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="With --drafts, this model's latest.")
+    ] = None,
     video: Annotated[str | None, Option(metavar="ID", help="Only this video.")] = None,
+    split: Annotated[str | None, Option(metavar="NAME", help="Only this split.")] = None,
+    manifest: Annotated[
+        str | None,
+        Option(
+            metavar="VERSION",
+            help="Publish as this version: add a manifest, and number the annotators.",
+        ),
+    ] = None,
+    names: Annotated[
+        bool, Option("--names", help="Keep names and notes in what is published.")
+    ] = False,
+    clips: Annotated[
+        bool, Option("--clips", help="In a huggingface folder, cut each event's clip.")
+    ] = False,
+    bom: Annotated[bool, Option("--bom", help="Start with a byte-order mark, for Excel.")] = False,
 ) -> None:
-    """Write the events that people accepted, edited or wrote."""
-    file_format = FORMATS.get(format_name.lower())
-    if file_format is None:
-        raise BadParameter(f"choose one of {', '.join(FORMATS)}", param_hint="--format")
-    if drafts and annotator:
-        raise BadParameter("drafts have no annotator", param_hint="--annotator")
-    with Project(project) as opened:
-        videos = exchange.gather(opened, exchange.Selection(drafts, annotator, video), warn)
-    if str(output) == "-":
-        emit(exchange.render(videos, file_format, "Standard output"))
-    else:
-        exchange.write(videos, file_format, output)
-    say(f"Exported events: {sum(len(v.captions) for v in videos)}, of videos: {len(videos)}.")
+    """Write the events that people accepted, edited, wrote or imported."""
+    how = exchange.Export(format_among(WRITABLE, format_name), bom, clips, manifest, names)
+    printing = str(output) == "-"
+    faults = {
+        "drafts have no annotator": drafts and annotator,
+        "--model goes with --drafts": model and not drafts,
+        f"--clips goes with -f {DATASET_FOLDER}": clips and how.format != DATASET_FOLDER,
+        "a dataset folder or a manifest cannot go to standard output": printing and how.publishes,
+    }
+    for fault in (text for text, found in faults.items() if found):
+        raise BadParameter(fault)
+    with without_collecting(), Project(project) as opened:
+        gathered = gather(opened, Selection(drafts, annotator, video, split, model), warn)
+        if printing:
+            emit(exchange.render(gathered.videos, how, "Standard output"))
+        else:
+            exchange.write(gathered, how, output, warn)
+    say(f"Exported {gathered.counts}. {exchange.drops(how.format)}")

@@ -6,14 +6,15 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from dvcapp.cli import options
-from dvcapp.cli.terminal import run_job, warn
-from dvcapp.core.dataset import Footage
+from dvcapp.cli.printing import warn
+from dvcapp.cli.terminal import run_job
+from dvcapp.core.dataset import Footage, name_of
 from dvcapp.core.errors import UserError
 from dvcapp.core.features import FEATURE_KINDS
 from dvcapp.core.messages import ExtractJob
 from dvcapp.media.probe import probe
 from dvcapp.workflows import datasets
-from dvcapp.workflows.library import name_of, video_files
+from dvcapp.workflows.library import video_files
 
 
 def extract_features(

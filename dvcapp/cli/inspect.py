@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from dvcapp.cli.options import ProjectPath
-from dvcapp.cli.terminal import emit, warn
+from dvcapp.cli.options import AsJson, ProjectPath
+from dvcapp.cli.printing import emit, warn
 from dvcapp.core.errors import UserError
 from dvcapp.core.events import latest_run
 from dvcapp.core.records import Draft
@@ -21,7 +21,7 @@ def inspect(
     event: Annotated[
         int | None, Option(min=0, metavar="N", help="One draft, counted from 0 in start order.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Print the latest run's drafts, with α for each token and PAM layer."""
     with Project(project) as opened:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +8,12 @@ from typer import BadParameter, Option
 
 from dvcapp.cli import PRETRAINED_VARIABLE
 from dvcapp.core.messages import Machine
+from dvcapp.formats.table import format_name
 
 ProjectPath = Annotated[Path, Option("--project", "-p", help="The project file, NAME.dvcproj.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON in place of text.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would be added, and add nothing.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same choice.")]
 ModelNames = Annotated[
     list[str] | None,
     Option(
@@ -47,6 +52,12 @@ def machine_of(
     device: Device, pretrained: Pretrained, features: FeatureFiles, weights: FeatureWeights
 ) -> Machine:
     return Machine(device, pretrained, tuple(features or ()), tuple(weights or ()))
+
+
+def format_among(known: Collection[str], written: str) -> str:
+    if (name := format_name(written)) not in known:
+        raise BadParameter(f"choose one of {', '.join(known)}", param_hint="--format")
+    return name
 
 
 def check_suffix(output: Path, suffix: str) -> None:

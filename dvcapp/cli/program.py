@@ -1,20 +1,15 @@
-"""The table of commands, and the options of the window."""
+"""Parsing the command line, and the options of the window."""
 
+import re
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from dvcapp.catalogue import sample_video
-from dvcapp.cli import COMMAND_NAMES, options
-from dvcapp.cli.analyze import analyze
-from dvcapp.cli.convert import convert
-from dvcapp.cli.export import export
-from dvcapp.cli.features import extract_features
-from dvcapp.cli.inspect import inspect
-from dvcapp.cli.still import still
-from dvcapp.cli.train import train
+from dvcapp.cli import COMMANDS, options
 from dvcapp.core.messages import Machine
 
 ShowWindow = Callable[[Sequence[Path], Path | None, str | None, Sequence[str], Machine], int]
@@ -45,16 +40,17 @@ def run_command(arguments: list[str], show_window: ShowWindow) -> None:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
     )
-    commands: dict[str, Callable[..., None]] = {
-        "open": open_window,
-        "analyze": analyze,
-        "inspect": inspect,
-        "export": export,
-        "train": train,
-        "features": extract_features,
-        "convert": convert,
-        "still": still,
-    }
-    for name in COMMAND_NAMES:
-        app.command(name)(commands[name])
-    app(arguments, prog_name="dvcapp")
+    app.command("open")(open_window)
+    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
+        module, function = COMMANDS[name].split(".")
+        app.command(name)(getattr(import_module(f"dvcapp.cli.{module}"), function))
+    app(_with_lists_spelt_out(arguments), prog_name="dvcapp")
+
+
+def _with_lists_spelt_out(arguments: list[str]) -> list[str]:
+    """Turn `--tiou 0.3 0.5` into `--tiou 0.3 --tiou 0.5`, since an option takes one value."""
+    words: list[str] = []
+    for word in arguments:
+        follows = words[-2:-1] == ["--tiou"] and re.fullmatch(r"\d*\.?\d+", word)
+        words += ["--tiou", word] if follows else [word]
+    return words

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from dvcapp.cli.terminal import say, warn
+from dvcapp.cli.printing import say, warn
 from dvcapp.core.errors import UserError
 from dvcapp.core.files import replacing
 from dvcapp.core.time import clock_text
-from dvcapp.formats.reading import parse_time_us
+from dvcapp.formats.times import Clock
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 
@@ -25,7 +25,7 @@ def still(
     import cv2  # slow to load, and no other command needs it
 
     try:
-        time_us = parse_time_us(at)
+        time_us = Clock().time_us(at)
     except ValueError as error:
         raise BadParameter(str(error), param_hint="--at") from error
     if output.suffix.lower() not in _SUFFIXES:

@@ -1,4 +1,4 @@
-"""Progress and warnings on standard error, and results on standard output."""
+"""A job's progress, on standard error."""
 
 import sys
 from typing import Self
@@ -6,28 +6,11 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
+from dvcapp.cli.printing import say
 from dvcapp.core.messages import Failed, Job, Notice, Progress, Reply
 from dvcapp.runner import Runner
 
 _LOGGED_STEPS = 5  # lines for each stage, where there is no terminal to draw a bar on
-
-
-def say(text: object) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def warn(text: str) -> None:
-    say(f"Warning: {text}")
-
-
-def complain(error: Exception) -> None:
-    say(f"Error: {error}")
-
-
-def emit(content: bytes) -> None:
-    """Write a result as UTF-8, whatever the terminal's encoding."""
-    sys.stdout.buffer.write(content)
-    sys.stdout.buffer.flush()
 
 
 class JobDisplay:

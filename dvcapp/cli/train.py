@@ -8,7 +8,8 @@ from typer import BadParameter, Option
 
 from dvcapp.catalogue import DEFAULT_MODEL
 from dvcapp.cli import options
-from dvcapp.cli.terminal import run_job, warn
+from dvcapp.cli.printing import warn
+from dvcapp.cli.terminal import run_job
 from dvcapp.core.messages import FitJob, TrainJob
 from dvcapp.core.presets import PRESETS, configured
 from dvcapp.formats.checkpoints import PROPOSER

@@ -1,9 +1,17 @@
-"""Captioned videos to learn from."""
+"""Captioned videos to learn from, and how their ids go with their files."""
 
+import os
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from dvcapp.core.time import Span
+
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg"),
+    *(".ts", ".mts", ".m2ts", ".wmv", ".flv", ".ogv", ".3gp", ".mxf"),
+)
+MEDIA_SUFFIXES = (*VIDEO_SUFFIXES, ".wav", ".mp3", ".m4a", ".flac", ".ogg")
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,11 @@ class Footage:
     path: Path | None
     duration_us: int
     spans: tuple[Span, ...] = ()  # its events, in their file's order
+
+
+def name_of(path: Path) -> str:
+    """Return a video's id: its file name without the extension, however accents were stored."""
+    return unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
 
 
 def spellings(name: str) -> tuple[str, ...]:

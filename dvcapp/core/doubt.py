@@ -37,7 +37,7 @@ def faults(draft: Draft) -> list[str]:
         "cut off": draft.trace.cut_off,
         "repeated words": len(set(weighty)) < len(weighty)
         or any(a == b for a, b in pairwise(words)),
-        "low probability": draft.score < _LOW_SCORE,
+        "low probability": draft.score is not None and draft.score < _LOW_SCORE,
     }
     return [fault for fault, present in found.items() if present]
 
@@ -48,4 +48,5 @@ def doubt_of(events: Sequence[Event], duration_us: int, *, drafted: bool) -> Dou
     reasons = sorted({fault for draft in drafts for fault in faults(draft)})
     if drafted and gaps(events, duration_us, _LONG_GAP_US):
         reasons.append("long gap")
-    return Doubt(tuple(reasons), min((draft.score for draft in drafts), default=None))
+    scores = (draft.score for draft in drafts if draft.score is not None)
+    return Doubt(tuple(reasons), min(scores, default=None))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dvcapp.core.records import Draft, Event, Fate, Revision, Status, new_id
+from dvcapp.core.records import Draft, Event, Fate, Revision, Status, new_id, tidy
 from dvcapp.core.time import Span
 
 MIN_LENGTH_US = 10_000
@@ -70,11 +70,6 @@ def merge(first: Event, second: Event) -> list[Revision]:
         origins=(first.id, second.id),
     )
     return [merged, *(replace(accept(part), fate=Fate.REPLACED) for part in parts)]
-
-
-def tidy(text: str) -> str:
-    """A caption is one line, with single spaces."""
-    return " ".join(text.split())
 
 
 def _unchanged(event: Event) -> Revision:

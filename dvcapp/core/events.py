@@ -1,8 +1,9 @@
 """What a video's runs and revisions add up to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from dvcapp.core.records import Draft, Event, Fate, Revision, Run, Status
+from dvcapp.core.records import Draft, Event, Fate, Revision, Run, Status, tidy
 
 _SAME_SPAN_IOU = 0.8
 
@@ -21,20 +22,32 @@ def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[E
     is left out, so running the same model again does not bring back finished work.
     """
     drafts = {draft.id: draft for run in runs for draft in run.drafts}
-    latest = {revision.event_id: revision for revision in revisions}
+    latest: dict[str, Revision] = {}
+    imported: dict[str, Revision] = {}
+    for revision in revisions:
+        key = revision.event_id
+        if revision.fate is Fate.IMPORTED:
+            # A copy of the project may import the same file later; what was done to it stands.
+            imported.setdefault(key, revision)
+            latest.setdefault(key, revision)
+        elif revision.fate is not Fate.NOTED:
+            latest[key] = revision
+        elif key in latest:
+            latest[key] = replace(latest[key], flag=revision.flag)
     events = [
-        _event(revision, drafts.get(revision.draft_id or ""))
-        for revision in latest.values()
+        _event(revision, drafts.get(revision.draft_id or ""), imported.get(key))
+        for key, revision in latest.items()
         if revision.fate is not Fate.REPLACED
     ]
-    # An event that began as a draft has that draft's id, even after it takes a suggestion.
-    sources = (drafts.get(key or "") for r in revisions for key in (r.event_id, r.draft_id))
-    touched = {(draft.span, draft.text) for draft in sources if draft}
-    events += [
-        Event(draft.id, draft.span, draft.text, Status.DRAFT, draft)
-        for draft in _offered(runs)
-        if (draft.span, draft.text) not in touched
-    ]
+    if drafts:
+        # An event that began as a draft has that draft's id, even after it takes a suggestion.
+        sources = (drafts.get(key or "") for r in revisions for key in (r.event_id, r.draft_id))
+        touched = {(draft.span, draft.text) for draft in sources if draft}
+        events += [
+            Event(draft.id, draft.span, draft.text, Status.DRAFT, draft)
+            for draft in _offered(runs)
+            if (draft.span, draft.text) not in touched
+        ]
     return sorted(events, key=lambda event: (event.span.start_us, event.span.end_us, event.id))
 
 
@@ -64,16 +77,17 @@ def _offered(runs: Sequence[Run]) -> list[Draft]:
     return offered
 
 
-def _event(revision: Revision, draft: Draft | None) -> Event:
+def _event(revision: Revision, draft: Draft | None, imported: Revision | None) -> Event:
+    span, text, source = revision.span, tidy(revision.text), draft or imported
     if revision.fate is Fate.REJECTED:
         status = Status.REJECTED
     elif revision.fate is Fate.OPEN:
         status = Status.DRAFT
-    elif draft is None:
+    elif source is None:
         status = Status.WRITTEN
-    elif (revision.span, revision.text) == (draft.span, draft.text):
-        status = Status.ACCEPTED
+    elif revision.fate is Fate.IMPORTED or (span, text) == (source.span, tidy(source.text)):
+        status = Status.ACCEPTED if draft else Status.IMPORTED
     else:
         status = Status.EDITED
-    span, text = revision.span, revision.text
-    return Event(revision.event_id, span, text, status, draft, revision.flag, revision.origins)
+    flag, origins = revision.flag, revision.origins
+    return Event(revision.event_id, span, text, status, draft, flag, origins, imported)

@@ -2,12 +2,21 @@
 
 import hashlib
 import os
+import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dvcapp.core.errors import UserError, reason
+
+_UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f\\/:*?"<>|%]|^\.')
+
+
+def file_name(text: str) -> str:
+    """Return a name that stays in its folder, on any system, and from which `text` can be read."""
+    return _UNSAFE_IN_A_NAME.sub(lambda match: f"%{ord(match[0]):02X}", text)
 
 
 @contextmanager
@@ -21,14 +30,35 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(path)
     except OSError as error:
-        raise UserError(
-            path,
-            f"it cannot be written ({reason(error)})",
-            "Check that it names a file in a writable folder, on a disk with room.",
-        ) from error
+        raise _unwritable(path, error) from error
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Like `replacing`, for a folder. The old one goes with all that is in it."""
+    path = path.resolve()
+    scratch, old = (path.parent / f".{uuid.uuid4().hex}.{kind}" for kind in ("part", "old"))
+    try:
+        scratch.mkdir(parents=True)
+        yield scratch
+        if path.exists():
+            path.rename(old)
+        scratch.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    except OSError as error:
+        with suppress(OSError):
+            old.rename(path)
+        raise _unwritable(path, error) from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _unwritable(path: Path, error: OSError) -> UserError:
+    remedy = "Check that it names a file in a writable folder, on a disk with room."
+    return UserError(path, f"it cannot be written ({reason(error)})", remedy)
 
 
 def sha256_of(path: Path) -> str:

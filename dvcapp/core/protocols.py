@@ -1,5 +1,6 @@
 """How long jobs talk to whoever started them."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 DOWNLOADING = "Downloading"
@@ -41,3 +42,15 @@ class Silent:
 
     def notice(self, text: str) -> None:
         pass
+
+
+class Preview(Protocol):
+    """What an import or a merge would bring."""
+
+    @property
+    def summary(self) -> str: ...
+
+    def contents(self) -> Iterator[str]:
+        """Yield a line about each file."""
+
+    def warnings(self) -> Iterator[str]: ...

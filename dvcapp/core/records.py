@@ -1,5 +1,6 @@
 """Models produce drafts in a run. People make edits, whose revisions define events."""
 
+import hashlib
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,13 +15,25 @@ def new_id() -> str:
     return uuid.uuid4().hex
 
 
+def id_from(*parts: object) -> str:
+    """Return the id that the same thing gets in every project, so that merging finds it again."""
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+def tidy(text: str) -> str:
+    """A caption is one line, with single spaces."""
+    return " ".join(text.split())
+
+
 @dataclass(frozen=True)
 class Video:
     id: str
     name: str  # what files and the command line call the video's id
-    duration_us: int
+    duration_us: int  # 0 when unknown, as for imported subtitles
     fingerprint: str | None
     path: Path | None
+    splits: tuple[str, ...] = ()  # more than one is a fault, which the checks report
+    category: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,9 +46,9 @@ class LayerTrace:
 class Trace:
     """What happened in the forward passes that wrote a caption."""
 
-    tokens: tuple[str, ...]  # joined, they spell the caption
-    probabilities: tuple[float, ...]
-    layers: tuple[LayerTrace, ...]
+    tokens: tuple[str, ...] = ()  # joined, they spell the caption; an imported draft has none
+    probabilities: tuple[float, ...] = ()
+    layers: tuple[LayerTrace, ...] = ()
     key_frames_us: tuple[int, ...] = ()
     cut_off: bool = False  # the length limit, not the model, ended the sentence
 
@@ -44,7 +57,7 @@ class Trace:
 class Draft:
     span: Span
     text: str
-    score: float  # the geometric mean of the tokens' probabilities
+    score: float | None  # the geometric mean of the tokens' probabilities
     trace: Trace
     id: str = field(default_factory=new_id)
 
@@ -68,6 +81,8 @@ class Fate(StrEnum):
     REJECTED = "rejected"
     OPEN = "open"  # flagged or changed in bulk, but still to be reviewed
     REPLACED = "replaced"  # by its halves, or by the event that it was merged into
+    IMPORTED = "imported"
+    NOTED = "noted"  # by someone else, who sets the flag and leaves the rest alone
 
 
 @dataclass(frozen=True)
@@ -96,6 +111,7 @@ class Status(StrEnum):
     ACCEPTED = "accepted"
     EDITED = "edited"
     WRITTEN = "written"
+    IMPORTED = "imported"
     REJECTED = "rejected"
 
 
@@ -110,6 +126,13 @@ class Event:
     draft: Draft | None
     flag: str | None = None
     origins: tuple[str, ...] = ()
+    imported: Revision | None = None  # as it came from a file
+
+    @property
+    def verbatim(self) -> str:
+        """The caption with the spaces and line breaks that it came with, if its words stand."""
+        source = self.imported
+        return source.text if source and tidy(source.text) == self.text else self.text
 
     @property
     def is_label(self) -> bool:
@@ -119,17 +142,30 @@ class Event:
 
 @dataclass(frozen=True)
 class Caption:
-    """One exported event."""
+    """An event as a file holds it."""
 
     span: Span
     text: str
-    status: Status
-    annotator: str | None
+    status: Status | None = None
+    annotator: str | None = None
     flag: str | None = None
 
 
 @dataclass(frozen=True)
 class CaptionedVideo:
     name: str
-    duration_us: int
-    captions: tuple[Caption, ...]  # in start order
+    duration_us: int  # 0 when unknown
+    captions: tuple[Caption, ...]  # in the file's order
+    splits: tuple[str, ...] = ()
+    category: str = ""
+    path: Path | None = None
+
+    @property
+    def extent_us(self) -> int:
+        """The duration or, where that is unknown, the end of the last caption."""
+        return self.duration_us or max((c.span.end_us for c in self.captions), default=0)
+
+    @property
+    def in_time(self) -> list[Caption]:
+        """The captions by their start alone, as the evaluators sort them."""
+        return sorted(self.captions, key=lambda caption: caption.span.start_us)

@@ -34,8 +34,14 @@ class Summary:
 
 
 def summarise(
-    video: Video, runs: Sequence[Run], events: Sequence[Event], verdict: Verdict | None
+    video: Video,
+    runs: Sequence[Run],
+    events: Sequence[Event],
+    verdict: Verdict | None,
+    *,
+    blind: bool = False,
 ) -> Summary:
+    """A `blind` video was handed out to be captioned without drafts."""
     passes = [run for run in runs if not run.suggests]
     drafted = any(run.finished for run in passes)
     concluded = verdict is not None and verdict.state != "reopened"
@@ -52,7 +58,7 @@ def summarise(
         len(kept),
         undecided,
         sum(event.flag is not None for event in events),
-        not (drafted or concluded) and bool(passes or not events),
+        not (drafted or concluded or blind) and bool(passes or not events),
         Doubt() if concluded else doubt_of(events, video.duration_us, drafted=drafted),
         verdict.reason if verdict else "",
         "\n".join(f"{event.text}\n{event.flag or ''}" for event in kept).casefold(),

@@ -42,6 +42,11 @@ class Span:
         """Start and end as files hold them: seconds, to the millisecond."""
         return to_ms(self.start_us) / 1000, to_ms(self.end_us) / 1000
 
+    @property
+    def rounded(self) -> "Span":
+        """To whole milliseconds, as it would come back from an export."""
+        return Span(to_ms(self.start_us) * 1000, to_ms(self.end_us) * 1000)
+
     def holds(self, time_us: int) -> bool:
         return self.start_us <= time_us < self.end_us
 

@@ -1,13 +1,23 @@
 """Comparing captions, and replacing words in them."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
-from dvcapp.core.edits import tidy
+from dvcapp.core.records import tidy
 
 Piece = tuple[Literal["same", "removed", "added"], str]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tallied(kinds: Iterable[str]) -> str:
+    return ", ".join(f"{n:,} {kind}" for kind, n in Counter(kinds).most_common()) or "none"
 
 
 def difference(before: str, after: str) -> list[Piece]:
@@ -20,6 +30,17 @@ def difference(before: str, after: str) -> list[Piece]:
         else:
             pieces += [("removed", "".join(old[a:b])), ("added", "".join(new[c:d]))]
     return [piece for piece in pieces if piece[1]]
+
+
+def edit_size(before: str, after: str) -> int:
+    """Return the fewest words to add, remove or replace, apart from case and punctuation."""
+    old, new = (re.findall(r"[\w'’]+", text.casefold()) for text in (before, after))
+    costs = list(range(len(new) + 1))
+    for row, word in enumerate(old, 1):
+        above, costs = costs, [row]
+        for n, other in enumerate(new):
+            costs.append(min(above[n] + (word != other), above[n + 1] + 1, costs[n] + 1))
+    return costs[-1]
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,26 @@
-"""ActivityNet Captions: its labels, and the results that its evaluator reads."""
+"""ActivityNet Captions: its labels, the results that its evaluator reads, and MART's paragraphs."""
 
 import json
-import unicodedata
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from dvcapp.core.dataset import Footage, Labelled
-from dvcapp.core.edits import tidy
-from dvcapp.core.errors import UserError
-from dvcapp.core.records import CaptionedVideo
+from dvcapp.core.records import Caption, CaptionedVideo, tidy
 from dvcapp.core.time import Span, to_ms
-from dvcapp.formats.reading import parse_time_us, read_json
+from dvcapp.formats.source import Entry, Place, Source, listed, mapped, text_of
 
-_REMEDY = 'Write it as {"VIDEO": {"timestamps": [[0, 12.5]]}}, in seconds.'
-_LABELS_REMEDY = (
+_REMEDY = (
     'Write it as {"VIDEO": {"duration": 30, "timestamps": [[0, 12.5]], "sentences": ["A cat."]}}.'
 )
-Entry = TypeVar("Entry")
 
 
 def write_labels(videos: Sequence[CaptionedVideo]) -> str:
     labels = {
         video.name: {
-            "duration": to_ms(video.duration_us) / 1000,
+            "duration": to_ms(video.extent_us) / 1000,
             "timestamps": [caption.span.seconds for caption in video.captions],
             "sentences": [caption.text for caption in video.captions],
+            **({"split": "+".join(video.splits)} if video.splits else {}),
+            **({"category": video.category} if video.category else {}),
         }
         for video in videos
     }
@@ -40,60 +35,98 @@ def write_results(videos: Sequence[CaptionedVideo]) -> str:
     return json.dumps({"version": "VERSION 1.0", "results": results, "external_data": {}}) + "\n"
 
 
-def read_segments(path: Path) -> dict[str, list[Span]]:
-    """Return each video's spans as written, from labels or results. Sentences are ignored."""
-    return _read(path, lambda _, entry: [_span(pair) for pair in _pairs(entry)], _REMEDY)
+def write_paragraphs(videos: Sequence[CaptionedVideo]) -> str:
+    return json.dumps({video.name: _paragraph(video) for video in videos}) + "\n"
 
 
-def read_labels(path: Path) -> list[Labelled]:
-    """Return each video's events as written. It has no file yet, and perhaps a duration of 0."""
-    return list(_read(path, _labelled, _LABELS_REMEDY).values())
+def _paragraph(video: CaptionedVideo) -> str:
+    texts = [caption.text for caption in video.in_time]
+    return texts[0] if len(texts) == 1 else " ".join(map(tidy, texts))
 
 
-def _read(path: Path, parse: Callable[[str, object], Entry], remedy: str) -> dict[str, Entry]:
-    videos = read_json(path)
-    if isinstance(videos, dict) and isinstance(videos.get("results"), dict):
-        videos = videos["results"]
-    if not isinstance(videos, dict) or not videos:
-        raise UserError(path, "it lists no videos in ActivityNet's layout", remedy)
-    entries: dict[str, Entry] = {}
-    for written, entry in videos.items():
-        name = unicodedata.normalize("NFC", written.strip())
-        if name in entries:
-            raise UserError(path, f'the video "{name}" appears twice', "Join the two entries.")
-        try:
-            entries[name] = parse(name, entry)
-        except ValueError as error:
-            raise UserError(path, f'in "{name}", {error}', remedy) from error
-    return entries
+def read_labels(source: Source) -> None:
+    for key, entry, value in videos_of(source, source.json):
+        read_video(source, entry, mapped(value), key)
 
 
-def _labelled(name: str, entry: object) -> Labelled:
-    spans = tuple(map(_span, _pairs(entry)))
-    fields = entry if isinstance(entry, dict) else {}
-    texts, duration = fields.get("sentences"), fields.get("duration")
-    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
-        raise ValueError('there is no list of "sentences"')
-    if len(texts) != len(spans):
-        raise ValueError(f"there are {len(spans)} timestamps but {len(texts)} sentences")
-    duration_us = 0 if duration is None else parse_time_us(duration)
-    if duration_us < 0:
-        raise ValueError("the duration is negative")
-    return Labelled(Footage(name, None, duration_us, spans), tuple((tidy(t),) for t in texts))
+def read_video(source: Source, entry: Entry, value: dict[str, Any], place: Place) -> None:
+    pairs, texts = value.get("timestamps"), value.get("sentences")
+    describe(source, entry, value, place)
+    if not isinstance(pairs, list):
+        source.skip(place, f'"{entry.name}" has no list of "timestamps"')
+        return
+    if source.hints.spans_only:
+        texts = [""] * len(pairs)
+    if not isinstance(texts, list) or len(texts) != len(pairs):
+        count = f"{len(pairs)} timestamps but {len(listed(texts))} sentences"
+        source.skip(place, f'"{entry.name}" has {count}, so none can be paired')
+        return
+    read_events(source, entry, list(zip(pairs, texts, strict=True)), place)
 
 
-def _pairs(entry: object) -> list[object]:
-    if isinstance(entry, list):
-        return [event.get("timestamp") if isinstance(event, dict) else event for event in entry]
-    if isinstance(entry, dict) and isinstance(pairs := entry.get("timestamps"), list):
-        return pairs
-    raise ValueError('there is no list of "timestamps"')
+def read_results(source: Source) -> None:
+    results = mapped(source.json).get("results", source.json)
+    for key, entry, value in videos_of(source, results):
+        if not isinstance(value, list):
+            source.skip(key, f'"{entry.name}" has no list of events')
+        events = [mapped(event) for event in listed(value)]
+        pairs = [
+            (e.get("timestamp", e.get("segment")), e.get("sentence", e.get("caption")))
+            for e in events
+        ]
+        read_events(source, entry, pairs, key)
 
 
-def _span(pair: object) -> Span:
-    if not isinstance(pair, list) or len(pair) != 2:
-        raise ValueError(f"{json.dumps(pair)[:40]} is not a start and an end")
-    span = Span(*map(parse_time_us, pair))
-    if min(span.start_us, span.end_us) < 0:
-        raise ValueError(f"{json.dumps(pair)} has a negative time")
-    return span
+def read_paragraphs(source: Source) -> None:
+    """Each paragraph, or each caption of a clip, is about its whole video."""
+    source.timed = False
+    for key, entry, value in videos_of(source, source.json):
+        describe(source, entry, mapped(value), key)
+        texts = value.get("captions") if isinstance(value, dict) else value
+        for text in texts if isinstance(texts, list) else [texts]:
+            with source.item(key, f'"{entry.name}"'):
+                entry.captions.append(Caption(Span(0, entry.duration_us), text_of(text)))
+
+
+def videos_of(source: Source, videos: object) -> Iterator[tuple[str, Entry, Any]]:
+    """Yield each key of a map of videos, with its video and its value."""
+    if not isinstance(videos, dict):
+        raise source.refuse("it has no map of videos", _REMEDY)
+    source.fit_clock(_texts_of_times(videos))
+    seen: set[str] = set()
+    for key, value in videos.items():
+        entry = None
+        with source.item(key):
+            entry = source.video(key)
+        if entry is not None:
+            if entry.name in seen:
+                raise source.refuse(
+                    f'the video "{entry.name}" appears twice', "Join the two entries.", key
+                )
+            seen.add(entry.name)
+            yield key, entry, value
+
+
+def describe(source: Source, entry: Entry, value: dict[str, Any], place: Place) -> None:
+    split = value.get("split", value.get("subset"))
+    category = value.get("category", value.get("recipe_type"))
+    source.describe(entry, place, value.get("duration"), split, category)
+
+
+def read_events(source: Source, entry: Entry, events: list[tuple[Any, Any]], place: Place) -> None:
+    for number, (pair, text) in enumerate(events, 1):
+        with source.item(place, f'event {number} of "{entry.name}"'):
+            if not isinstance(pair, list) or len(pair) != 2:
+                raise ValueError(f"{json.dumps(pair)[:40]} is not a start and an end")
+            caption = "" if source.hints.spans_only else text_of(text)
+            entry.captions.append(Caption(source.span(*pair), caption))
+
+
+def _texts_of_times(videos: dict[str, Any]) -> Iterator[object]:
+    for value in videos.values():
+        details = mapped(value)
+        yield details.get("duration")
+        for item in listed(details.get("timestamps", details.get("annotations", value))):
+            yield from listed(
+                item.get("timestamp", item.get("segment")) if isinstance(item, dict) else item
+            )

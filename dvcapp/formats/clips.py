@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.reading import parse_time_us, read_json
+from dvcapp.core.splits import meaning
+from dvcapp.formats.reading import read_json
+from dvcapp.formats.times import Clock
 
 _REMEDY = 'Give each clip as "NAME": {"split": "train", "captions": ["a sentence"]}.'
-_SPLITS = {name: name for name in ("train", "val", "test")} | {
-    "validate": "val",  # as in MSR-VTT's own files
-    "validation": "val",
-}
+_SPLITS = "train", "val", "test"
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ def read_clips(folder: Path, split: str, *, required: bool = True) -> list[Clip]
     for name, entry in entries.items():
         if not isinstance(entry, dict) or not isinstance(entry.get("split"), str):
             raise UserError(path, f'"{name}" has no split', _REMEDY)
-        if (own := _SPLITS.get(entry["split"].strip().lower())) is None:
+        if (own := meaning(entry["split"])) not in _SPLITS:
             cause = f'"{name}" is in the unknown split "{entry["split"]}"'
             raise UserError(path, cause, "Use train, val or test.")
         if own != split:
@@ -45,7 +44,7 @@ def read_clips(folder: Path, split: str, *, required: bool = True) -> list[Clip]
             raise UserError(path, f'"{name}" has missing or empty captions', _REMEDY)
         try:
             duration_us = (
-                None if entry.get("duration") is None else parse_time_us(entry["duration"])
+                None if entry.get("duration") is None else Clock().time_us(entry["duration"])
             )
         except ValueError as error:
             raise UserError(path, f'in "{name}", {error}', "Write it like 12.5.") from error

@@ -1,21 +1,64 @@
-"""Reading JSON and times as people really save them."""
+"""Reading text and JSON as people really save them."""
 
+import codecs
 import json
-import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from dvcapp.core.errors import UserError, reason
-from dvcapp.core.time import to_us
 
-_MAX_SECONDS = 10**9
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_DECLARED = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
+_WORD_OF_HIGH_BYTES = re.compile(rb"[\x80-\xff]{3}|\x81|[\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]")
+_NAME_IT = "Save it as UTF-8, or name its encoding, as in --encoding cp1251."
 
 
-def read_json(path: Path) -> Any:
-    """Parse a JSON file in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+def read_text(
+    path: Path, encoding: str | None = None, note: Callable[[str], None] | None = None
+) -> str:
+    """Return a file's text, with its line ends as they are.
+
+    With `note`, what is not Unicode but looks Western is read as Windows-1252, and `note` is told.
+    """
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        cause = f"it cannot be read ({reason(error)})"
+        raise UserError(path, cause, "Check its name and folder.") from error
+    if data.startswith(b"SQLite format 3"):
+        raise UserError(path, "it is a project", "Add its work with `dvcapp merge`.")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise UserError(path, "it is a workbook or an archive", "Save it as CSV, or unpack it.")
+    declared = _DECLARED.match(data)
+    chosen = encoding or (declared[1].decode() if declared else json.detect_encoding(data))
+    if not encoding and declared and chosen.lower().startswith("utf"):
+        chosen = "utf-8"  # or the declaration would not have been legible as ASCII
+    try:
+        text = codecs.decode(data, chosen)
+    except LookupError as error:
+        raise UserError(path, f'the encoding "{chosen}" is unknown', _NAME_IT) from error
+    except UnicodeError as error:
+        at = getattr(error, "start", 0)
+        line = data.count(b"\n", 0, at) + 1
+        if encoding or chosen != "utf-8" or note is None or _WORD_OF_HIGH_BYTES.search(data):
+            raise UserError(path, f"line {line} is not {chosen} text", _NAME_IT) from error
+        text = data.decode("cp1252")
+        sample = " ".join(text[max(0, at - 12) : at + 12].split())
+        note(
+            f"It is not UTF-8, so it was read as Windows-1252. Line {line} has "
+            f'"{sample}"; if that is wrong, name the encoding with --encoding.'
+        )
+    if not isinstance(text, str) or "\0" in text:
+        raise UserError(path, "it is not a text file", "Choose a file of annotations.")
+    if not (text := text.lstrip("\ufeff").rstrip("\x1a")).strip():
+        raise UserError(path, "the file is empty", "Choose another file.")
+    return text
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """Raises `ValueError` or `RecursionError` for bad JSON, and `UserError` for a repeated key."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         entries = dict(pairs)
@@ -24,36 +67,17 @@ def read_json(path: Path) -> Any:
             raise UserError(path, f'the key "{key}" appears twice', "Join the two entries.")
         return entries
 
+    return json.loads(text, object_pairs_hook=unique, strict=False)
+
+
+def not_json(path: Path, error: Exception) -> UserError:
+    cause = f"it is not valid JSON ({reason(error)})"
+    return UserError(path, cause, "Mend it at that place, or export it again.")
+
+
+def read_json(path: Path) -> Any:
+    """Parse a JSON file in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     try:
-        data = path.read_bytes()
-        if not data.strip():
-            raise UserError(path, "the file is empty", "Choose another file.")
-        return json.loads(data, object_pairs_hook=unique, strict=False)
-    except OSError as error:
-        cause = f"it cannot be read ({reason(error)})"
-        raise UserError(path, cause, "Check its name and folder.") from error
-    except UnicodeDecodeError as error:
-        cause = f"it is not Unicode text (see byte {error.start})"
-        raise UserError(path, cause, "Save it as UTF-8.") from error
+        return parse_json(read_text(path), path)
     except (ValueError, RecursionError) as error:
-        cause = f"it is not valid JSON ({reason(error)})"
-        raise UserError(path, cause, "Mend it at that place, or export it again.") from error
-
-
-def parse_time_us(value: object) -> int:
-    """Read seconds, as a number or as text, or a clock time. Raises `ValueError` otherwise."""
-    seconds = math.nan
-    if isinstance(value, str):
-        text = value.strip()
-        if clock := _CLOCK.fullmatch(text):
-            hours, minutes, rest = clock.groups("0")
-            seconds = int(hours) * 3600 + int(minutes) * 60 + float(rest.replace(",", "."))
-        elif re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-            raise ValueError(f'the comma in "{text}" could mark decimals or thousands')
-        elif re.fullmatch(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?", text):
-            seconds = float(text.replace(",", "."))
-    elif isinstance(value, int | float) and not isinstance(value, bool):
-        seconds = value
-    if not abs(seconds) < _MAX_SECONDS:
-        raise ValueError(f"{json.dumps(value)[:40]} is not a time in seconds")
-    return to_us(seconds)
+        raise not_json(path, error) from error

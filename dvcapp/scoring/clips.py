@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pycocoevalcap.cider.cider import Cider
+
+from dvcapp.scoring.java import Sample
+from dvcapp.scoring.metrics import cider_of, sheet_of
+from dvcapp.scoring.sheet import Sheet
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,30 @@ def words(text: str) -> list[str]:
 
 def cider_each(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
     """Return each prediction's CIDEr, with all of them scored as one corpus."""
-    _, scores = Cider().compute_score(
-        {n: [" ".join(words(text)) for text in texts] for n, texts in enumerate(references)},
-        {n: [" ".join(words(text))] for n, text in enumerate(predictions)},
-    )
-    return [float(score) for score in scores]
+    return cider_of([_sample(*pair) for pair in zip(predictions, references, strict=True)])
+
+
+def _sample(prediction: str, references: Sequence[str]) -> Sample:
+    return " ".join(words(prediction)), tuple(" ".join(words(text)) for text in references)
+
+
+def clips_sheet(
+    predictions: Mapping[str, str], references: Mapping[str, Sequence[str]], *, with_java: bool
+) -> Sheet:
+    """Return every metric, where `score_clips` has CIDEr alone."""
+    samples = {
+        name: _sample(predictions.get(name, ""), texts) for name, texts in references.items()
+    }
+    sheet = sheet_of(samples, with_java=with_java)
+    distinct, length = _variety([text for text, _ in samples.values()])
+    sheet.scores.update({"Distinct": distinct, "Words": length})
+    return sheet
+
+
+def _variety(texts: Sequence[str]) -> tuple[float, float]:
+    """Return the share of different captions, and their mean length."""
+    split = [tuple(words(text)) for text in texts]
+    return len(set(split)) / len(split), sum(map(len, split)) / len(split)
 
 
 def score_clips(
@@ -36,10 +58,5 @@ def score_clips(
     """Score every clip of `references`; one without a prediction counts as an empty caption."""
     texts = [predictions.get(name, "") for name in references]
     scores = np.array(cider_each(texts, list(references.values())))
-    return ClipScores(
-        clips=len(texts),
-        cider=float(scores.mean()),
-        cider_error=float(scores.std() / np.sqrt(len(texts))),
-        distinct=len({tuple(words(text)) for text in texts}) / len(texts),
-        words=float(np.mean([len(words(text)) for text in texts])),
-    )
+    error = scores.std() / np.sqrt(len(texts))
+    return ClipScores(len(texts), float(scores.mean()), float(error), *_variety(texts))

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from statistics import fmean
 
 from dvcapp.core.time import Span
+from dvcapp.scoring.sheet import harmonic
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 
@@ -17,14 +17,23 @@ class ProposalScores:
 
     @property
     def f1(self) -> float:
-        total = self.precision + self.recall
-        return 2 * self.precision * self.recall / total if total else 0.0
+        return harmonic(self.precision, self.recall)
 
 
 def temporal_iou(first: Span, second: Span) -> float:
     """Unlike `Span.iou`, this has the evaluator's epsilon, which decides ties at a threshold."""
     overlap_us = first.overlap_us(second)
-    return overlap_us / (first.length_us + second.length_us - overlap_us + 1e-2)
+    return overlap_us and overlap_us / (first.length_us + second.length_us - overlap_us + 1e-2)
+
+
+def found_shares(
+    spans: Sequence[Span], truths: Sequence[Span], threshold: float
+) -> tuple[float, float]:
+    """Return the shares of `spans` and of `truths` that have a partner above the threshold."""
+    if not spans or not truths:
+        return 0.0, 0.0
+    paired = [[temporal_iou(span, truth) > threshold for truth in truths] for span in spans]
+    return fmean(map(any, paired)), fmean(map(any, zip(*paired, strict=True)))
 
 
 def score_proposals(
@@ -33,14 +42,12 @@ def score_proposals(
     thresholds: Sequence[float] = THRESHOLDS,
 ) -> ProposalScores:
     """Average over thresholds and over the videos of `references`; unpredicted ones score 0."""
-    precision = recall = 0.0
-    for name, truths in references.items():
-        if truths and (spans := predictions.get(name)):
-            overlaps = np.array([[temporal_iou(span, t) for t in truths] for span in spans])
-            paired = overlaps > np.array(thresholds)[:, None, None]  # [thresholds, spans, truths]
-            precision += paired.any(axis=2).mean()
-            recall += paired.any(axis=1).mean()
-    return ProposalScores(float(precision / len(references)), float(recall / len(references)))
+    shares = [
+        found_shares(predictions.get(name, ()), truths, threshold)
+        for name, truths in references.items()
+        for threshold in thresholds
+    ]
+    return ProposalScores(*map(fmean, zip(*shares, strict=True)))
 
 
 def even_split(duration_us: int, count: int) -> list[Span]:

@@ -1,6 +1,7 @@
 """Transactions on a project file, and what its failures mean to a user."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from dvcapp.core.errors import UserError, reason
 from dvcapp.store import schema
 
 _LOCK_WAIT_S = 10
+_PRAGMAS = "synchronous = FULL", "foreign_keys = ON", "recursive_triggers = ON", "cache_spill = OFF"
 _NOT_A_PROJECT = "it is not a dvcapp project", "Name a .dvcproj file, or a new one."
 _UNWRITABLE = "Check that the file and its folder exist and may be written to."
 _EXPLANATIONS = {
@@ -33,6 +35,15 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
+def tick(last: int | None) -> int:
+    """Return the next counter: the time in milliseconds, but always above the last.
+
+    Clocks can go backwards, so the time alone will not do. A plain count will not either, since
+    it could not order the work of two copies of a project.
+    """
+    return max((last or 0) + 1, time.time_ns() // 1_000_000)
+
+
 class Database:
     """One connection, for the thread that made it. A new file appears at the first transaction."""
 
@@ -42,7 +53,9 @@ class Database:
         self._is_new = not self.path.exists() or self.path.stat().st_size == 0
         if self._is_new and not create:
             cause = "the file is empty" if self.path.exists() else "there is no such project"
-            raise ProjectError(path, cause, "Check the name, or make one with `dvcapp analyze`.")
+            raise ProjectError(
+                path, cause, "Check the name, or make one with `dvcapp analyze` or `import`."
+            )
         if not self._is_new:
             try:
                 with self._transaction("BEGIN") as connection:
@@ -53,6 +66,19 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing has been written yet, so that even reading would make the file."""
+        return self._is_new
+
+    def damage(self) -> list[str]:
+        """Return what SQLite finds wrong with the file."""
+        with self.reading() as connection:
+            found = list(connection.exec_driver_sql("PRAGMA integrity_check").scalars())
+            orphans = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
+        found += sorted({f"rows of {row[0]} refer to a missing {row[2]}" for row in orphans})
+        return [text for text in found if text != "ok"]
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -87,7 +113,8 @@ class Database:
         connection = sqlite3.connect(self.path, timeout=_LOCK_WAIT_S, isolation_level=None)
         # The default rollback journal stays: with WAL, a copied file would lack recent edits.
         # Without recursive triggers, REPLACE would get past the append-only ones.
-        for pragma in ("synchronous = FULL", "foreign_keys = ON", "recursive_triggers = ON"):
+        # Without spilling, a large import shuts readers out only while it commits.
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 

@@ -1,31 +1,46 @@
 """A project: one SQLite file of videos, drafts and edits."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from dvcapp.core.dataset import spellings
 from dvcapp.core.errors import UserError
 from dvcapp.core.events import current_events
 from dvcapp.core.records import Event, Video
 from dvcapp.core.summary import Summary, summarise
+from dvcapp.core.terms import Terms
+from dvcapp.core.work import Work
 from dvcapp.store.database import Database
 from dvcapp.store.history import History
 from dvcapp.store.runs import Runs
+from dvcapp.store.settings import read_terms, write_terms
 from dvcapp.store.videos import Videos
 
 SUFFIX = ".dvcproj"
 _NAMES_SHOWN = 5
 
 
+def is_project(path: Path) -> bool:
+    """Whether a file is named like a project, or is a database; it need not have the suffix."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(16) == b"SQLite format 3\0":
+                    return True
+    return path.suffix.lower() == SUFFIX
+
+
 class Project:
     """Every write is on the disk before its method returns. Failures are `ProjectError`s."""
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
-        self._database = Database(path, create=create)
-        self.path = self._database.path
-        self.videos = Videos(self._database)
-        self.runs = Runs(self._database)
-        self.history = History(self._database)
+        self.database = Database(path, create=create)
+        self.path = self.database.path
+        self.videos = Videos(self.database)
+        self.runs = Runs(self.database)
+        self.history = History(self.database)
 
     def __enter__(self) -> Self:
         return self
@@ -34,17 +49,53 @@ class Project:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
+
+    @property
+    def terms(self) -> Terms:
+        return read_terms(self.database)
+
+    @terms.setter
+    def terms(self, terms: Terms) -> None:
+        write_terms(self.database, terms)
 
     def video(self, name: str) -> Video:
         """Return the video with that name. Raises `UserError` if there is none."""
-        found = self.videos.named(name)
+        found = next(filter(None, map(self.videos.named, spellings(name))), None)
         if found is None:
             names = [video.name for video in self.videos.all()]
             listed = ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")
             remedy = f"Choose one of: {listed}" if names else "Add one with `dvcapp analyze`."
             raise UserError(self.path, f'it has no video "{name}"', remedy)
         return found
+
+    def annotator(self, name: str) -> str:
+        """Return `name`. Raises `UserError` if nobody of that name has worked on a video."""
+        if name not in (names := sorted(self.history.annotators())):
+            remedy = f"Choose one of: {', '.join(names)}" if names else "Review some drafts first."
+            raise UserError(self.path, f'"{name}" has made no edits in it', remedy)
+        return name
+
+    def works(self, only: Video | None = None, names: Sequence[str] | None = None) -> list[Work]:
+        """Return what has been done on every video or on one, by everyone or by `names`."""
+        if self.database.is_blank:
+            return []
+        key, names = (
+            only.id if only else None,
+            self.history.annotators() if names is None else names,
+        )
+        runs = self.runs.by_video(key)
+        revisions = {name: self.history.by_video(name, key) for name in names}
+        verdicts = {name: self.history.verdicts(name, key) for name in names}
+        return [
+            Work(
+                video,
+                runs.get(video.id, ()),
+                {name: found[video.id] for name, found in revisions.items() if video.id in found},
+                {name: found[video.id] for name, found in verdicts.items() if video.id in found},
+            )
+            for video in ([only] if only else self.videos.all())
+        ]
 
     def events(self, video_id: str, annotator: str) -> list[Event]:
         return current_events(self.runs.of(video_id), self.history.revisions(video_id, annotator))
@@ -57,10 +108,14 @@ class Project:
     def summaries(self, videos: Sequence[Video], annotator: str) -> dict[str, Summary]:
         only = videos[0].id if len(videos) == 1 else None
         runs, revisions = self.runs.by_video(only), self.history.by_video(annotator, only)
-        verdicts = self.history.verdicts(annotator, only)
+        verdicts, blind = self.history.verdicts(annotator, only), set(self.terms.blind)
         return {
             v.id: summarise(
-                v, runs[v.id], current_events(runs[v.id], revisions[v.id]), verdicts.get(v.id)
+                v,
+                runs[v.id],
+                current_events(runs[v.id], revisions[v.id]),
+                verdicts.get(v.id),
+                blind=v.id in blind,
             )
             for v in videos
         }

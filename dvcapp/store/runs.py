@@ -10,8 +10,8 @@ from sqlalchemy import Row, func, insert, select, true
 from dvcapp.core.messages import RunStarted
 from dvcapp.core.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.time import Span
-from dvcapp.store.database import Database, now
-from dvcapp.store.schema import draft, outcome, run, strength
+from dvcapp.store.database import Database, now, tick
+from dvcapp.store.schema import draft, outcome, present, run, strength
 
 Result = Literal["finished", "cancelled", "failed"]
 
@@ -31,13 +31,13 @@ class Runs:
     ) -> str:
         """Add a run and return its id. It counts as unfinished until `end` says otherwise."""
         run_id = new_id()
-        counter = select(func.count()).where(run.c.video_id == video_id).scalar_subquery()
+        last = select(func.max(run.c.counter)).where(run.c.video_id == video_id)
         with self._database.writing() as connection:
             connection.execute(
                 insert(run).values(
                     id=run_id,
                     video_id=video_id,
-                    counter=counter,
+                    counter=tick(connection.scalar(last)),
                     time=now(),
                     suggests=suggests,
                     request=request,
@@ -54,16 +54,7 @@ class Runs:
 
     def add_draft(self, run_id: str, record: Draft) -> None:
         with self._database.writing() as connection:
-            connection.execute(
-                insert(draft).values(
-                    id=record.id,
-                    run_id=run_id,
-                    **asdict(record.span),
-                    text=record.text,
-                    score=record.score,
-                    trace=asdict(record.trace),
-                )
-            )
+            connection.execute(insert(draft), draft_row(run_id, record))
 
     def end(self, run_id: str, result: Result, message: str | None = None) -> None:
         with self._database.writing() as connection:
@@ -72,7 +63,7 @@ class Runs:
             )
 
     def last_finished_request(self, video_id: str) -> str | None:
-        query = select(run.c.request).join(outcome).where(~run.c.suggests)
+        query = select(run.c.request).join(outcome).where(~run.c.suggests, present(run.c.id))
         with self._database.reading() as connection:
             found = query.where(run.c.video_id == video_id, outcome.c.result == "finished")
             return connection.execute(found.order_by(run.c.counter.desc()).limit(1)).scalar()
@@ -83,14 +74,15 @@ class Runs:
 
     def by_video(self, only: str | None = None) -> defaultdict[str, list[Run]]:
         """Return every video's runs, or those of one, oldest first."""
-        mine = true() if only is None else run.c.video_id == only
+        mine = present(run.c.id) & (true() if only is None else run.c.video_id == only)
         runs = select(run, outcome.c.result, strength.c.seconds).select_from(run)
-        runs = runs.outerjoin(outcome).outerjoin(strength).where(mine).order_by(run.c.counter)
+        runs = runs.outerjoin(outcome).outerjoin(strength).where(mine)
+        runs = runs.order_by(run.c.counter, run.c.id)
         in_order = (
             select(draft)
             .join(run)
             .where(mine)
-            .order_by(draft.c.start_us, draft.c.end_us, draft.c.score.desc())
+            .order_by(draft.c.start_us, draft.c.end_us, draft.c.score.desc(), draft.c.id)
         )
         with self._database.reading() as connection:
             run_rows, draft_rows = (connection.execute(q).all() for q in (runs, in_order))
@@ -103,6 +95,11 @@ class Runs:
                 Run(*facts, tuple(drafts[row.id]), row.suggests, tuple(row.seconds or ()))
             )
         return found
+
+
+def draft_row(run_id: str, record: Draft) -> dict[str, Any]:
+    facts = {"text": record.text, "score": record.score, "trace": asdict(record.trace)}
+    return {"id": record.id, "run_id": run_id, **vars(record.span), **facts}
 
 
 def _draft(row: Row[Any]) -> Draft:

@@ -5,6 +5,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Connection,
     Float,
     ForeignKey,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    select,
 )
 
 APPLICATION_ID = int.from_bytes(b"DVCP")
@@ -45,6 +47,8 @@ video = Table(
     Column("name", Text, nullable=False, unique=True),
     Column("duration_us", BigInteger, nullable=False),
     Column("fingerprint", Text, index=True),
+    Column("splits", JSON, nullable=False),
+    Column("category", Text, nullable=False),
 )
 # Bytes, because a file name need not be valid text. The relative path survives moving the project
 # with its videos, and the absolute one moving it without them.
@@ -61,7 +65,7 @@ run = Table(
     metadata,
     _id(),
     _owner("video"),
-    Column("counter", Integer, nullable=False),  # orders a video's runs; clocks can go backwards
+    Column("counter", BigInteger, nullable=False),  # orders a video's runs; see `tick`
     Column("time", Text, nullable=False),
     Column("suggests", Boolean, nullable=False),
     Column("request", Text, nullable=False),  # equal for runs that were asked the same thing
@@ -86,7 +90,7 @@ draft = Table(
     _owner("run"),
     *_span(),
     Column("text", Text, nullable=False),
-    Column("score", Float, nullable=False),
+    Column("score", Float),
     Column("trace", JSON, nullable=False),
 )
 edit = Table(
@@ -94,10 +98,9 @@ edit = Table(
     metadata,
     _id(),
     _owner("annotator"),
-    _owner("video"),
-    Column("counter", Integer, nullable=False),  # orders one annotator's edits
+    Column("counter", BigInteger, nullable=False, index=True),  # orders edits; see `tick`
     Column("time", Text, nullable=False),
-    Column("kind", Text, nullable=False),  # change, undo or redo
+    Column("kind", Text, nullable=False),  # change, intake, delivered, undo or redo
     Column("label", Text, nullable=False),
     Column("target_id", Text, ForeignKey("edit.id"), index=True),  # what is undone or redone
     Index("ix_edit_order", "annotator_id", "counter"),
@@ -105,31 +108,52 @@ edit = Table(
 revision = Table(
     "revision",
     metadata,
-    _id(),
-    _owner("edit"),
+    _owner("edit", primary_key=True),
+    Column("position", Integer, primary_key=True),  # among its edit's revisions
     _owner("video"),
     Column("event_id", Text, nullable=False),
     *_span(),
     Column("text", Text, nullable=False),
-    Column("draft_id", Text, ForeignKey("draft.id")),
-    Column("fate", Text, nullable=False),  # kept, rejected, open or replaced
+    Column("draft_id", Text),  # a package may hold the revision without the draft
+    Column("fate", Text, nullable=False),  # a `Fate`
     Column("flag", Text),
     Column("origins", JSON, nullable=False),
-    Column("position", Integer, nullable=False),  # among its edit's revisions
 )
 verdict = Table(
     "verdict",
     metadata,
     _owner("edit", primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _owner("video"),
     Column("state", Text, nullable=False),  # finished, skipped or reopened
     Column("reason", Text, nullable=False),
 )
+# The videos, runs and edits that an import or a merge brought. Its own edit is of kind "intake".
+delivery = Table(
+    "delivery",
+    metadata,
+    _owner("edit", primary_key=True),
+    Column("item_id", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+# Derived: what only undone intakes brought. Every query leaves these out.
+withdrawn = Table("withdrawn", metadata, Column("item_id", Text, primary_key=True))
+setting = Table(
+    "setting",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+
+def present(item_id: ColumnElement[str]) -> ColumnElement[bool]:
+    return item_id.not_in(select(withdrawn.c.item_id))
 
 
 def create(connection: Connection) -> None:
     """Make an empty database a project."""
     metadata.create_all(connection)
-    for table in (run, outcome, strength, draft, edit, revision, verdict):
+    for table in (run, outcome, strength, draft, edit, revision, verdict, delivery):
         for action in ("UPDATE", "DELETE"):
             connection.exec_driver_sql(
                 f"CREATE TRIGGER {table.name}_no_{action.lower()} BEFORE {action} ON {table.name} "

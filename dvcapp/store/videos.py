@@ -1,27 +1,30 @@
 """A project's videos, and where their files are."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select, true
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from dvcapp.core.records import Video
 from dvcapp.store.database import Database
-from dvcapp.store.schema import location, video
+from dvcapp.store.schema import location, present, video, withdrawn
 
 _WITH_LOCATION = select(video, location.c.relative, location.c.absolute).outerjoin(location)
+_FACTS = "name", "duration_us", "fingerprint", "splits", "category"
 
 
 class Videos:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def all(self) -> list[Video]:
-        """Return every video, by name."""
+    def all(self, *, withdrawn_too: bool = False) -> list[Video]:
+        """Return every video, by name. Those that an undone import brought keep their names."""
+        query = _WITH_LOCATION.where(true() if withdrawn_too else present(video.c.id))
         with self._database.reading() as connection:
-            rows = connection.execute(_WITH_LOCATION.order_by(video.c.name)).all()
+            rows = connection.execute(query.order_by(video.c.name)).all()
         return [self._video(row) for row in rows]
 
     def named(self, name: str) -> Video | None:
@@ -35,21 +38,30 @@ class Videos:
             rows = connection.execute(query).all()
         return [self._video(row) for row in rows]
 
-    def save(self, record: Video) -> None:
-        """Add a video, or bring its length, fingerprint and location up to date."""
-        facts = {"duration_us": record.duration_us, "fingerprint": record.fingerprint}
+    def save(self, *records: Video) -> None:
+        """Add videos, or bring what is known about them up to date."""
         with self._database.writing() as connection:
-            adding = upsert(video).values(id=record.id, name=record.name, **facts)
-            connection.execute(adding.on_conflict_do_update([video.c.id], set_=facts))
-            if record.path is not None:
-                connection.execute(
-                    insert(location).prefix_with("OR REPLACE"),
-                    {
-                        "video_id": record.id,
-                        "relative": self._relative(record.path),
-                        "absolute": os.fsencode(record.path.resolve()),
-                    },
-                )
+            self.save_in(connection, records)
+
+    def save_in(self, connection: Connection, records: Sequence[Video]) -> None:
+        if not records:
+            return
+        adding = upsert(video)
+        connection.execute(
+            adding.on_conflict_do_update(
+                [video.c.id], set_={f: adding.excluded[f] for f in _FACTS}
+            ),
+            [vars(record) for record in records],
+        )
+        places = [
+            {"video_id": r.id, "relative": self._relative(r.path), "absolute": _absolute(r.path)}
+            for r in records
+            if r.path is not None
+        ]
+        if places:
+            connection.execute(insert(location).prefix_with("OR REPLACE"), places)
+            in_use = delete(withdrawn).where(withdrawn.c.item_id == bindparam("video_id"))
+            connection.execute(in_use, places)
 
     def _relative(self, path: Path) -> bytes | None:
         try:
@@ -58,8 +70,13 @@ class Videos:
             return None
         return os.fsencode(Path(relative).as_posix())
 
-    def _video(self, row: Row[Any]) -> Video:
-        folder = self._database.path.parent
-        paths = [(folder / os.fsdecode(p)).resolve() for p in (row.relative, row.absolute) if p]
-        path = next((path for path in paths if path.exists()), paths[-1] if paths else None)
-        return Video(row.id, row.name, row.duration_us, row.fingerprint, path)
+    def _video(self, row: Sequence[Any]) -> Video:
+        key, name, duration_us, fingerprint, splits, category, *places = row
+        path = None
+        if paths := [(self._database.path.parent / os.fsdecode(p)).resolve() for p in places if p]:
+            path = next((path for path in paths if path.exists()), paths[-1])
+        return Video(key, name, duration_us, fingerprint, path, tuple(splits), category)
+
+
+def _absolute(path: Path) -> bytes:
+    return os.fsencode(path.resolve())

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Need = Literal["nothing", "project", "video", "media", "sound", "event", "job", "undo", "redo"]
+Need = Literal[
+    "nothing", "project", "video", "media", "sound", "event", "job", "undo", "redo", "case", "pick"
+]
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,10 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("relink", "Find moved videos…", (), "project"),
         ],
         [
+            Command("import", "Import captions…", ("Ctrl+I",), "nothing", "Import captions"),
             Command("export", "Export reviewed captions…", ("Ctrl+E",), "video", "Export"),
             Command("export_drafts", "Export drafts…", (), "video"),
+            Command("publish", "Export or publish with options…", ("Ctrl+Shift+E",), "video"),
         ],
         [
             Command("close", "Close the project", ("Ctrl+W",), "project"),
@@ -136,6 +140,39 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("cancel", "Cancel drafting", ("Ctrl+.",), "job", "Cancel"),
         ],
         [Command("choose_model", "Choose the model…", ("Ctrl+M",))],
+    ],
+    "&Dataset": [
+        [
+            Command("hand_out", "Hand out packages…", (), "video"),
+            Command("merge_returns", "Merge returns…", ("Ctrl+Shift+M",), "project"),
+            Command("work_as", "Work as…", (), "project"),
+            Command("set_split", "Set this video's split…", (), "video"),
+        ],
+        [
+            Command("checks", "Checks", ("Ctrl+Shift+C",), "project"),
+            Command("cases", "Settle cases", ("Ctrl+J",), "project"),
+            Command("spot_check", "Spot check", ("Ctrl+Shift+S",), "project"),
+            Command("next_item", "Next in that list", ("P",), "project", repeats=True),
+            Command(
+                "previous_item", "Previous in that list", ("Shift+P",), "project", repeats=True
+            ),
+        ],
+        [
+            Command("settle_easy", "Settle the easy cases…", (), "project", "Easy cases…"),
+            Command("take_first", "Take the first annotator's", ("J",), "case"),
+            Command("take_second", "Take the second annotator's", ("K",), "case"),
+            Command("take_combined", "Take their changes combined", ("D",), "case"),
+            Command("take_both", "Take both", ("B",), "case"),
+            Command("take_neither", "Take neither", ("X",), "case"),
+            Command("edit_first", "Take the first's, and edit it", ("Shift+J",), "case"),
+            Command("edit_second", "Take the second's, and edit it", ("Shift+K",), "case"),
+            Command("send_back", "Send back with a note…", ("U",), "pick", "Send back…"),
+        ],
+        [
+            Command("agreement", "Agreement and rates…", (), "project"),
+            Command("scores", "Scores…", ()),
+            Command("changes", "Changes since a version…", (), "project"),
+        ],
     ],
     "&View": [
         [

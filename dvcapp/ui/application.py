@@ -34,22 +34,22 @@ def start_qt() -> QApplication:
     return application
 
 
-def run(
+def show(
     paths: Sequence[Path],
     project: Path | None,
     model: Model,
     annotator: str | None,
     *,
     as_last_time: bool,
-) -> int:
-    """Show the window until it is closed, and return the exit status.
+) -> Window:
+    """Start Qt, and show the window.
 
     With `as_last_time`, a model that was chosen in the window takes the place of `model`.
     """
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
         remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
         raise UserError("The window", "there is no display", remedy)
-    application = start_qt()
+    start_qt()
     window = Window(model, annotator)
     if as_last_time:
         window.restore_model()
@@ -72,8 +72,15 @@ def run(
     if not paths and project is None:
         project = next(iter(window.settings.recent), None)
     window.parts.opener.open(paths, project)
-    gc.enable()
-    return application.exec()
+    gc.freeze()
+    return window
+
+
+def run(window: Window) -> int:
+    """Return the exit status once the window is closed."""
+    status = QApplication.exec()
+    window.deleteLater()
+    return status
 
 
 def _share_one_heap() -> None:

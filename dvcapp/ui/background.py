@@ -49,7 +49,8 @@ class Background(QObject):
 
     def _run(self, items: Iterable[object], abandoned: threading.Event) -> None:
         try:
-            for item in chain([None], items):  # so the first item waits too
+            # With a gate, the first item waits too. Without, it is made even if abandoned at once.
+            for item in chain([None] * (self._gate is not None), items):
                 if abandoned.is_set():
                     return
                 if item is not None:
@@ -57,7 +58,8 @@ class Background(QObject):
                 if self._gate is not None:
                     self._gate.wait()
         except UserError as error:
-            self._made.emit(abandoned, error)
+            if not abandoned.is_set():
+                self._made.emit(abandoned, error)
 
     def _deliver(self, abandoned: threading.Event, item: object) -> None:
         if not abandoned.is_set():

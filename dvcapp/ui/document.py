@@ -1,17 +1,20 @@
 """The open project as the window sees it: its videos, and one video's events and selection."""
 
-import getpass
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
+from dvcapp.catalogue import login_name
 from dvcapp.core import edits
 from dvcapp.core.errors import UserError
 from dvcapp.core.events import current_events, suggestions_for
-from dvcapp.core.records import Draft, Event, Revision, Run, Status, Verdict, Video
+from dvcapp.core.memory import without_collecting
+from dvcapp.core.records import Draft, Event, Revision, Run, Status, Verdict, Video, tidy
 from dvcapp.core.summary import Summary, summarise
+from dvcapp.core.terms import Terms
+from dvcapp.core.work import CONSENSUS
 from dvcapp.store.history import Change, Step
 from dvcapp.store.project import Project
 from dvcapp.workflows.library import is_lost
@@ -21,6 +24,7 @@ class Document(QObject):
     """The one write path for edits. Each is on the disk before any signal shows it."""
 
     project_changed = Signal()
+    reloaded = Signal()  # any of the project may have changed, or whose work is shown
     videos_changed = Signal()  # `videos`, `summaries` or `lost`
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
@@ -32,18 +36,29 @@ class Document(QObject):
         super().__init__(parent)
         self._named_annotator = annotator
         self.annotator = ""
+        self.people: list[str] = []  # who had worked on any video when the project was last read
         self.project: Project | None = None
+        self.terms = Terms()
         self.videos: dict[str, Video] = {}  # by id, as are the next two
         self.summaries: dict[str, Summary] = {}
         self.lost: set[str] = set()
         self.video: Video | None = None
         self.runs: list[Run] = []
         self.events: list[Event] = []
+        self.others: dict[str, list[Event]] = {}  # the other annotators' events, by name
         self.selected: Event | None = None
         self.typed: str | None = None  # the selected event's caption, while it is being typed
         self.typed_note: str | None = None  # and its flag's note
         self.undoable: Change | None = None
         self.redoable: Change | None = None
+
+    @property
+    def duration_us(self) -> int:
+        """Of the shown video or, where that is unknown, as far as anyone's events go."""
+        if self.video is None or self.video.duration_us:
+            return self.video.duration_us if self.video else 0
+        events = (event for lane in (self.events, *self.others.values()) for event in lane)
+        return max((max(e.span.start_us, e.span.end_us) for e in events), default=0)
 
     @property
     def suggestions(self) -> list[Draft]:
@@ -56,20 +71,28 @@ class Document(QObject):
 
     def open(self, project: Project | None) -> None:
         """Take over a project, and close the last one. Call `save_typing` first."""
-        videos = project.videos.all() if project else []
-        names = project.history.annotators() if project else []
-        # A project moved to a machine with another login name must still show its edits.
-        login = _login_name()
-        annotator = self._named_annotator or (names[0] if names and login not in names else login)
-        self.summaries = project.summaries(videos, annotator) if project else {}
+        self._read(project, self._named_annotator)
         if self.project is not None:
             self.project.close()
-        self.project, self.annotator = project, annotator
+        self.project = project
         self.typed = self.typed_note = self.video = None
-        self.videos = {video.id: video for video in videos}
-        self.lost = {video.id for video in videos if is_lost(video)}
         self.project_changed.emit()
         self.show_video(None)
+
+    def refresh(self, annotator: str | None = None) -> bool:
+        """Read the whole project again, perhaps to work as someone else."""
+        if self.project is None or not self.save_typing():
+            return False
+        shown = self.video
+        self._read(self.project, annotator or self.annotator)
+        self.video = self.videos.get(shown.id) if shown else None
+        self.reloaded.emit()
+        if self.video is None:
+            self.show_video(next(iter(self.videos.values()), None))
+        else:
+            self.others = self._others_of(self.video)
+            self.update_video(self.video)
+        return True
 
     def update_video(self, video: Video) -> None:
         """Take note of a video that was added or relinked, or whose drafts have changed."""
@@ -87,6 +110,7 @@ class Document(QObject):
     def show_video(self, video: Video | None, select: Sequence[str] = ()) -> None:
         if self.save_typing():
             self.runs = self.project.runs.of(video.id) if self.project and video else []
+            self.others = self._others_of(video)
             self.video, self.events, self.selected = video, [], None
             self._reload(select)
             self.video_changed.emit()
@@ -99,11 +123,11 @@ class Document(QObject):
         self.events_changed.emit()
 
     def type(self, text: str) -> None:
-        self.typed = text if self.selected and edits.tidy(text) != self.selected.text else None
+        self.typed = text if self.selected and tidy(text) != self.selected.text else None
 
     def type_note(self, text: str) -> None:
         flag = self.selected.flag if self.selected else None
-        self.typed_note = text if flag not in (None, edits.tidy(text)) else None
+        self.typed_note = text if flag not in (None, tidy(text)) else None
 
     def save_typing(self) -> bool:
         """Save what is being typed. If that fails it is kept, and the selection must stay."""
@@ -111,7 +135,7 @@ class Document(QObject):
         if event is None or (self.typed is None and self.typed_note is None):
             return True
         if self.typed_note is not None:
-            event = replace(event, flag=edits.tidy(self.typed_note))
+            event = replace(event, flag=tidy(self.typed_note))
         if self.typed is None:
             return self._record("Edit note", [edits.flag(event, event.flag)])
         return self._record("Edit caption", [edits.reword(event, self.typed)])
@@ -182,7 +206,9 @@ class Document(QObject):
         if project is not None and video is not None:
             events = current_events(self.runs, project.history.revisions(video.id, name))
             verdict = project.history.verdicts(name, video.id).get(video.id)
-            self.summaries[video.id] = summarise(video, self.runs, events, verdict)
+            self.summaries[video.id] = summarise(
+                video, self.runs, events, verdict, blind=video.id in self.terms.blind
+            )
             self.undoable = project.history.next_undo(name)
             self.redoable = project.history.next_redo(name)
         by_id, last = {event.id: event for event in events}, self.selected
@@ -195,6 +221,28 @@ class Document(QObject):
         self.events_changed.emit()
         self.videos_changed.emit()
 
+    def _read(self, project: Project | None, annotator: str | None) -> None:
+        """Change nothing unless all of it can be read."""
+        with without_collecting():
+            videos = project.videos.all() if project else []
+            people, terms = (
+                (project.history.annotators(), project.terms) if project else ([], Terms())
+            )
+            annotator = annotator or terms.annotator or _likeliest(project, people)
+            self.summaries = project.summaries(videos, annotator) if project else {}
+        self.annotator, self.people, self.terms = annotator, people, terms
+        self.videos = {video.id: video for video in videos}
+        self.lost = {video.id for video in videos if is_lost(video)}
+
+    def _others_of(self, video: Video | None) -> dict[str, list[Event]]:
+        names = [name for name in self.people if name != self.annotator]
+        if self.project is None or video is None or not names:
+            return {}
+        [work] = self.project.works(video, names)
+        return {
+            n: [e for e in lane if e.status is not Status.DRAFT] for n, lane in work.lanes.items()
+        }
+
     def _summarise(self, video_ids: set[str]) -> None:
         if self.project is not None:
             videos = [self.videos[key] for key in video_ids if key in self.videos]
@@ -203,9 +251,11 @@ class Document(QObject):
     def _step(self, verb: str, step: Callable[[str], Change | None]) -> None:
         if self.project is None or not self.save_typing() or not (change := step(self.annotator)):
             return
-        if not self.videos.keys() >= set(change.video_ids):  # another program has added it
-            self.videos = {video.id: video for video in self.project.videos.all()}
-            self._summarise(set(self.videos))
+        if not change.video_ids or not self.videos.keys() >= set(change.video_ids):
+            self.refresh()  # it was an import or a merge, or another program has added the video
+        if not change.video_ids:
+            self.announced.emit(f"{verb}: {change.label[0].lower()}{change.label[1:]}")
+            return
         self._summarise(set(change.video_ids))
         if self.video is not None and self.video.id in change.video_ids:
             self._reload(change.event_ids)
@@ -232,8 +282,14 @@ def _successor(last: Event | None, events: Sequence[Event]) -> Event | None:
     )
 
 
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError):
-        return "annotator"
+def _likeliest(project: Project | None, people: Sequence[str]) -> str:
+    """A project moved to a machine with another login name must still show its edits.
+
+    But a lead who has merged returns must not find themself editing in someone else's name.
+    """
+    login = login_name()
+    if project is None or not people or login in people:
+        return login
+    if CONSENSUS in people:
+        return CONSENSUS
+    return login if project.history.leads() else people[0]

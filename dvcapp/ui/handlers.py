@@ -13,7 +13,6 @@ from dvcapp.ui.dialogs.model import ModelDialog, choice_of
 from dvcapp.ui.dialogs.replace import ReplaceDialog
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
-from dvcapp.workflows import exchange
 
 Table = dict[str, Callable[[], object]]
 _ZOOM = 1.5
@@ -22,13 +21,10 @@ _ZOOM = 1.5
 class Handlers:
     """Switches have no handler: whatever they affect watches them."""
 
-    def __init__(
-        self, parts: Parts, bench: Workbench, commands: Commands, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, parts: Parts, bench: Workbench, commands: Commands) -> None:
         self._parts = parts
         self._bench = bench
         self._commands = commands
-        self._warn = warn
         self.table = self._files() | self._editing() | self._moving() | self._showing()
 
     def _files(self) -> Table:
@@ -40,8 +36,6 @@ class Handlers:
             "add_videos": lambda: opener.add(questions.ask_files(window, projects=False)),
             "add_folder": lambda: opener.add(questions.ask_folder(window)),
             "relink": self._relink,
-            "export": partial(self._export, drafts=False),
-            "export_drafts": partial(self._export, drafts=True),
             "close": opener.close_project,
             "quit": window.close,
             "keys": self._show_keys,
@@ -141,7 +135,11 @@ class Handlers:
             self._parts.loader.relink(folder)
 
     def _skip(self) -> None:
-        if (reason := questions.ask_reason(self._bench)) is not None:
+        if (
+            reason := questions.ask_text(
+                self._bench, "Skip this video", "Why can it not be captioned?"
+            )
+        ) is not None:
             self._parts.review.skip(reason)
 
     def _show_keys(self) -> None:
@@ -172,19 +170,3 @@ class Handlers:
             label = f"Replace “{dialog.old.text()}” with “{dialog.new.text()}”"
             document.change_everywhere(label, dialog.revisions)
         dialog.deleteLater()
-
-    def _export(self, *, drafts: bool) -> None:
-        document, project = self._parts.document, self._parts.document.project
-        if project is None or document.video is None or not document.save_typing():
-            return
-        title = "Export drafts" if drafts else "Export reviewed captions"
-        if (choice := questions.ask_export(self._bench.window(), title, project.path)) is None:
-            return
-        path, file_format = choice
-        selection = exchange.Selection(
-            drafts, video=document.video.name if file_format.one_video else None
-        )
-        videos = exchange.gather(project, selection, self._warn)
-        exchange.write(videos, file_format, path)
-        count = sum(len(video.captions) for video in videos)
-        document.announced.emit(f"Exported {count} event{'s' * (count != 1)} to {path}")

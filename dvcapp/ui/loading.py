@@ -78,7 +78,8 @@ class Loader(QObject):
         if document.project is None:
             return
         try:  # the file may have been moved or replaced
-            video = register(document.project, ready.media, ready.video.name, self.noticed.emit)
+            name = document.videos.get(ready.video.id, ready.video).name  # an import may rename it
+            video = register(document.project, ready.media, name, self.noticed.emit)
         except UserError as error:  # a read-only project can still be watched
             self.failed.emit(error)
         else:
@@ -91,9 +92,11 @@ class Loader(QObject):
     def _keep(self, ready: _Ready) -> None:
         self.ready[ready.video] = ready
 
-    def _found(self, video: Video | int) -> None:
+    def _found(self, video: Video | int | str) -> None:
         document = self._document
-        if isinstance(video, int):
+        if isinstance(video, str):
+            self.noticed.emit(video)
+        elif isinstance(video, int):
             document.announced.emit(f"Videos found: {video}. Still missing: {len(document.lost)}")
         elif document.project is not None:
             document.project.videos.save(video)
@@ -108,7 +111,8 @@ def _reopened(video: Video, project: Path) -> Iterator[_Ready]:
         video = next(find_lost([video], near), video)
     if video.path is None or is_lost(video):
         remedy = "Its captions can still be edited. File > Find moved videos looks for it."
-        raise UserError(video.path or video.name, "the video is no longer there", remedy)
+        cause = "the video is no longer there" if video.path else "its file is not linked yet"
+        raise UserError(video.path or video.name, cause, remedy)
     yield _prepared(video, video.path)
 
 
@@ -128,10 +132,11 @@ def _preloaded(videos: Sequence[Video]) -> Iterator[_Ready]:
                 yield _prepared(video, video.path)
 
 
-def _search(videos: Sequence[Video], folder: Path) -> Iterator[Video | int]:
-    """Yield the videos that are found, and then their number."""
-    count = 0
-    for video in find_lost(videos, video_files(folder)):
+def _search(videos: Sequence[Video], folder: Path) -> Iterator[Video | int | str]:
+    """Yield the videos that are found, any warnings, and then the number found."""
+    count, warnings = 0, list[str]()
+    for video in find_lost(videos, video_files(folder), warnings.append):
         count += 1
         yield video
+    yield from warnings
     yield count

@@ -37,7 +37,7 @@ class Navigation:
 
     def seek(self, time_us: int) -> None:
         if self._document.video is not None:
-            self._player.seek(min(time_us, self._document.video.duration_us - 1))
+            self._player.seek(max(0, min(time_us, self._document.duration_us - 1)))
 
     def jump(self, seconds: int) -> None:
         self.seek(self._player.time_us + seconds * SECOND_US)
@@ -45,7 +45,7 @@ class Navigation:
     def to_end(self) -> None:
         if self._document.video is not None:
             self._player.pause()
-            self._player.scrub(self._document.video.duration_us - 1)
+            self._player.scrub(max(0, self._document.duration_us - 1))
 
     def step_event(self, offset: int) -> None:
         ids, selected = [event.id for event in self._document.events], self._document.selected
@@ -94,9 +94,9 @@ class Navigation:
             self._player.audition(Span(start_us, start_us + length_us), rest_at_start=not end)
 
     def next_gap(self) -> None:
-        if (video := self._document.video) is None:
+        if self._document.video is None:
             return
-        found = gaps(self._document.events, video.duration_us)
+        found = gaps(self._document.events, self._document.duration_us)
         later = (gap for gap in found if gap.start_us >= self._player.frame_span.end_us)
         if gap := next(later, found[0] if found else None):
             self.seek(gap.start_us)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from dvcapp.core.dataset import name_of
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Video
 from dvcapp.media.probe import Media, probe
@@ -12,7 +13,7 @@ from dvcapp.store.project import SUFFIX, Project
 from dvcapp.ui.background import Background
 from dvcapp.ui.document import Document
 from dvcapp.ui.places import Places
-from dvcapp.workflows.library import default_project, name_of, register, video_files
+from dvcapp.workflows.library import default_project, register, video_files
 
 
 class Opener(QObject):

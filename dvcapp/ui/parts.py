@@ -8,6 +8,7 @@ from dvcapp.ui.commands import Commands
 from dvcapp.ui.document import Document
 from dvcapp.ui.drafter import Drafter
 from dvcapp.ui.jobs import Jobs
+from dvcapp.ui.lead.desk import Desk
 from dvcapp.ui.loading import Loader
 from dvcapp.ui.navigation import Navigation
 from dvcapp.ui.opening import Opener
@@ -41,6 +42,7 @@ class Parts:
         self.places = Places(document, worklist, player, settings)
         self.opener = Opener(document, self.places)
         self.loader = Loader(document, worklist)
+        self.desk = Desk(document, self.navigation)
         self.opener.switching.connect(self.places.save)
         self.opener.switching.connect(self.jobs.close)
         self.opener.probed.connect(self.loader.offer)
@@ -53,7 +55,7 @@ class Parts:
         self.places.save()
         self.jobs.close()
         self.document.open(None)
-        for part in (self.opener, self.loader, self.player, self.survey):
+        for part in (self.opener, self.loader, self.desk, self.player, self.survey):
             part.close()
 
     def _show_media(self, media: Media | None, first: QImage | None) -> None:

@@ -53,8 +53,10 @@ class Places(QObject):
         if video := document.videos.get(str(place.get("video"))):
             document.show_video(video, [str(place.get("event"))])
             if isinstance(time_us := place.get("time_us"), int):
-                self._player.seek(min(time_us, video.duration_us - 1))
-        elif change := document.project.history.next_undo(document.annotator):
+                self._player.seek(max(0, min(time_us, document.duration_us - 1)))
+        elif (
+            change := document.project.history.next_undo(document.annotator)
+        ) and change.video_ids:
             document.show_video(document.videos[change.video_ids[0]], change.event_ids)
         else:
             document.show_video(next(iter(document.videos.values()), None))

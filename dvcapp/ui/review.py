@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core import edits
 from dvcapp.core.arrangement import follower, gaps
-from dvcapp.core.records import Event, Status, Verdict
+from dvcapp.core.records import Event, Status, Verdict, tidy
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.ui.document import Document
 from dvcapp.ui.navigation import Navigation
@@ -59,7 +59,7 @@ class Review(QObject):
             frame_end_us = max(self._player.frame_span.end_us, start_us + 1)
             around = (
                 Span(max(start_us, gap.start_us), gap.end_us)
-                for gap in gaps(document.events, document.video.duration_us)
+                for gap in gaps(document.events, document.duration_us)
                 if gap.start_us < frame_end_us <= gap.end_us and document.events
             )
             span = next(around, Span(start_us, start_us + _NEW_EVENT_US))
@@ -136,7 +136,7 @@ class Review(QObject):
             self._conclude("Finish video", Verdict("finished"))
 
     def skip(self, reason: str) -> None:
-        self._conclude("Skip video", Verdict("skipped", edits.tidy(reason)))
+        self._conclude("Skip video", Verdict("skipped", tidy(reason)))
 
     def reopen(self) -> None:
         document = self._document
@@ -167,7 +167,8 @@ class Review(QObject):
             return None
         if (media := self._player.media) is not None:
             span = Span(media.settled(span.start_us), media.settled(span.end_us))
-        span = Span(max(0, span.start_us), min(span.end_us, self._document.video.duration_us))
+        last_us = self._document.video.duration_us or span.end_us  # which may be unknown
+        span = Span(max(0, span.start_us), min(span.end_us, last_us))
         if span.length_us < edits.MIN_LENGTH_US:
             self._say("Not changed: an event must end after it starts")
             return None

@@ -50,6 +50,7 @@ _LOOKS: dict[Status | Stage, tuple[str, str]] = {
     Status.ACCEPTED: ("✓", "green"),
     Status.EDITED: ("✎", "blue"),
     Status.WRITTEN: ("+", "violet"),
+    Status.IMPORTED: ("↓", "green"),
     Status.REJECTED: ("✕", "muted"),
     Stage.NEW: ("·", "muted"),
     Stage.DRAFTED: ("○", "amber"),

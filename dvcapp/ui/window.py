@@ -4,17 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
 
 from dvcapp.core.errors import UserError
+from dvcapp.formats.table import SUFFIXES
 from dvcapp.ui import theme
 from dvcapp.ui.actions import COMMANDS, Need
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.model import model_of
 from dvcapp.ui.handlers import Handlers
+from dvcapp.ui.lead.files import Files
+from dvcapp.ui.lead.handlers import LeadHandlers
 from dvcapp.ui.panels.messages import MessageBar
 from dvcapp.ui.panels.status import StatusBar
 from dvcapp.ui.panels.welcome import Welcome
@@ -37,7 +40,10 @@ class Window(QMainWindow):
         self.parts = Parts(self, model, annotator, self.commands, self.settings)
         self.document, self.player = self.parts.document, self.parts.player
         self.workbench = Workbench(self.parts, self.commands)
-        self.welcome = Welcome([self.commands[n] for n in ("open", "open_folder", "open_sample")])
+        self.files = Files(self, self.document, self.parts.opener)
+        self.welcome = Welcome(
+            [self.commands[n] for n in ("open", "open_folder", "import", "open_sample")]
+        )
         self.messages = MessageBar()
         self.status = StatusBar(self.commands["cancel"])
         self._pages = QStackedWidget()
@@ -62,6 +68,7 @@ class Window(QMainWindow):
             event.ignore()
             return
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
+        self.files.close()
         self.parts.close()
         self.workbench.editor.caption.spelling.close()
         event.accept()
@@ -77,7 +84,10 @@ class Window(QMainWindow):
         event.setAccepted(bool(_dropped(event)))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.parts.opener.add(_dropped(event))
+        paths = _dropped(event)
+        captions = [path for path in paths if path.suffix.lower() in SUFFIXES]
+        self.parts.opener.add([path for path in paths if path not in captions])
+        QTimer.singleShot(0, self, partial(self.files.import_files, captions))  # after the drag
 
     def _lay_out(self) -> None:
         self._pages.addWidget(self.welcome)
@@ -116,6 +126,7 @@ class Window(QMainWindow):
         for signal in (
             document.events_changed,
             jobs.changed,
+            parts.desk.changed,
             player.changed,
             self.commands.keys_changed,
         ):
@@ -123,7 +134,9 @@ class Window(QMainWindow):
         self.welcome.chosen.connect(self._open_recent)
         self.commands["light"].toggled.connect(self._apply_theme)
         self.commands["light"].toggled.connect(self.workbench.restyle)
-        self.handlers = Handlers(parts, self.workbench, self.commands, self.messages.add)
+        self.files.noticed.connect(self.messages.add)
+        self.handlers = Handlers(parts, self.workbench, self.commands)
+        self.handlers.table |= LeadHandlers(parts, self.workbench, self.files).table
         for name, handler in self.handlers.table.items():
             self.commands[name].triggered.connect(partial(self._run, handler))
 
@@ -165,6 +178,8 @@ class Window(QMainWindow):
             "job": jobs.current,
             "undo": document.undoable,
             "redo": document.redoable,
+            "case": self.parts.desk.case,
+            "pick": self.parts.desk.pick,
         }
         for name, command in COMMANDS.items():
             self.commands[name].setEnabled(bool(present[command.needs]))

@@ -13,10 +13,14 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from dvcapp.core.arrangement import standing
+from dvcapp.core.events import current_events, latest_run
 from dvcapp.core.records import Event
 from dvcapp.ui import theme, widgets
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.heatmap import Heatmap
+from dvcapp.ui.lead.desk import Kind
+from dvcapp.ui.lead.panel import LeadPanel
 from dvcapp.ui.panels.alpha import AlphaPanel
 from dvcapp.ui.panels.dock import Dock
 from dvcapp.ui.panels.editor import Editor
@@ -30,6 +34,7 @@ from dvcapp.ui.parts import Parts
 from dvcapp.ui.timeline.view import Timeline
 
 _Area = Qt.DockWidgetArea
+_LEAD_PX = 340
 
 
 class Workbench(QMainWindow):
@@ -41,6 +46,7 @@ class Workbench(QMainWindow):
         self._commands = commands
         self._under: Sequence[Event] = ()
         self.videos = VideoPanel(parts.document, parts.worklist)
+        self.lead = LeadPanel(parts.document, parts.desk, commands)
         self.video = Screen()
         self.transport = Transport(parts.player, commands, parts.settings)
         self.alpha = AlphaPanel()
@@ -57,21 +63,31 @@ class Workbench(QMainWindow):
 
     def arrange(self, saved: str = "") -> None:
         """Put the panels where they were `saved`, or else in their usual places."""
-        videos, events, details, timeline = self.docks.values()
+        videos, events, details, timeline, lead = self.docks.values()
         self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
         left, right = _Area.LeftDockWidgetArea, _Area.RightDockWidgetArea
         for dock, area in zip(
-            self.docks.values(), (left, right, right, _Area.BottomDockWidgetArea), strict=True
+            self.docks.values(), (left, right, right, _Area.BottomDockWidgetArea, left), strict=True
         ):
             dock.setFloating(False)
             self.addDockWidget(area, dock)
-            dock.show()
+            dock.setVisible(dock is not lead)
+        self.tabifyDockWidget(videos, lead)
         if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
             size = self.window().size()
             widths = [max(220, size.width() // 7), max(410, size.width() * 27 // 100)]
             self.resizeDocks([videos, events], widths, Qt.Orientation.Horizontal)
             heights = [size.height() - 250, 190, max(268, size.height() * 31 // 100)]
             self.resizeDocks([events, details, timeline], heights, Qt.Orientation.Vertical)
+        lead.hide()  # its lists are made only when they are asked for
+
+    def show_lead(self, kind: Kind) -> None:
+        self._parts.desk.show(kind)
+        dock = self.docks["Dataset"]
+        dock.show()
+        dock.raise_()
+        self.resizeDocks([dock], [max(dock.width(), _LEAD_PX)], Qt.Orientation.Horizontal)
+        self.release_keys()
 
     def arrangement(self) -> str:
         return bytes(self.saveState().toBase64().data()).decode()
@@ -114,6 +130,7 @@ class Workbench(QMainWindow):
             Dock("Events", _column(self.events, self.editor), self.count),
             Dock("Details", pages, self.details),
             Dock("Timeline", self.timeline, self.tools),
+            Dock("Dataset", self.lead),
         )
         return {dock.objectName(): dock for dock in docks}
 
@@ -141,6 +158,10 @@ class Workbench(QMainWindow):
         self.timeline.events.drawn.connect(review.add)
         self.tools.detail_chosen.connect(parts.drafter.set_detail)
         review.wants_caption.connect(lambda: self.focus(editor.caption))
+        parts.desk.wants_caption.connect(lambda: self.focus(editor.caption))
+        self.docks["Dataset"].toggleViewAction().triggered.connect(
+            lambda shown: parts.desk.show("checks" if shown else None)
+        )
         review.wants_note.connect(lambda: self.focus(editor.note))
 
     def _connect_state(self) -> None:
@@ -148,6 +169,7 @@ class Workbench(QMainWindow):
         self._document.video_changed.connect(self._show_video)
         self._document.events_changed.connect(self._show_events)
         self.details.currentChanged.connect(self._show_history)
+        parts.desk.changed.connect(self._show_people)
         for switch in (
             "overlay",
             "stretch",
@@ -180,11 +202,11 @@ class Workbench(QMainWindow):
             self.release_keys()
 
     def _show_media(self) -> None:
-        if self._document.video and self._document.video.duration_us != self.transport.duration_us:
-            self._show_duration()  # the file has been replaced
+        if self._document.duration_us != self.transport.duration_us:
+            self._show_duration()  # the file has been replaced, or an event lies further out
 
     def _show_duration(self) -> None:
-        self.transport.duration_us = self._document.video.duration_us if self._document.video else 0
+        self.transport.duration_us = self._document.duration_us
         self.transport.refresh()
         self.timeline.show_duration(self.transport.duration_us)
 
@@ -193,6 +215,8 @@ class Workbench(QMainWindow):
         self.events.show_events(document.events, document.selected)
         self.timeline.events.show_events(document.events, document.selected)
         self.timeline.show_rows()
+        self._show_people()
+        self._show_media()
         strengths = (run.strength for run in reversed(document.runs) if run.strength)
         self.timeline.strength.show_strength(next(strengths, ()))
         self.editor.show_event(document)
@@ -207,6 +231,17 @@ class Workbench(QMainWindow):
         self._show_history()
         self._show_time(self._parts.player.time_us)
 
+    def _show_people(self) -> None:
+        document, desk = self._document, self._parts.desk
+        people, marked = dict(document.others), set[str]()
+        if people and (run := latest_run(document.runs)) is not None:
+            people = {"Draft": current_events([run], ()), **people}
+        if (case := desk.case) is not None:
+            marked = case.event_ids | {draft.id for draft in case.drafts}
+        elif desk.pick is not None:
+            marked = {desk.pick.event.id}
+        self.timeline.show_people({name: standing(lane) for name, lane in people.items()}, marked)
+
     def _show_history(self) -> None:
         if self.details.currentIndex():
             document, steps = self._document, self._document.steps()
@@ -218,10 +253,12 @@ class Workbench(QMainWindow):
 
     def _show_heatmap(self) -> None:
         event, heatmap = self._document.selected, None
-        if event is not None and event.draft is not None:
+        if event is not None and event.draft is not None and event.draft.trace.tokens:
             heatmap = Heatmap(event, stretched=self._commands.is_on("stretch"))
         why_none = (
-            "This event has no draft, so it has no α." if event else "A draft's α shows here."
+            "This event has no draft of a model here, so it has no α."
+            if event
+            else "A draft's α shows here."
         )
         self.alpha.show_heatmap(heatmap, why_none)
         self.video.show_overlay(heatmap if self._commands.is_on("overlay") else None)

@@ -41,6 +41,7 @@ class Worklist(QObject):
         self.ids: list[str] = []
         self._considered: set[str] = set()
         document.project_changed.connect(lambda: self.choose("all", ""))
+        document.reloaded.connect(lambda: self.choose(self.filter, self.search))
         document.videos_changed.connect(self._take_in)
 
     def choose(self, name: str, search: str) -> None:

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from dvcapp.core.dataset import spellings
+from dvcapp.core.dataset import name_of, spellings
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.messages import Failed, Reply
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.records import Video
 from dvcapp.core.time import Span, clock_text
-from dvcapp.formats.activitynet import read_segments
+from dvcapp.formats.table import read_segments
 from dvcapp.media.probe import probe
 from dvcapp.runner import Runner
 from dvcapp.store.database import ProjectError
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting import Drafting
-from dvcapp.workflows.library import name_of, register, video_files
+from dvcapp.workflows.library import register, video_files
 from dvcapp.workflows.models import Model
 
 

@@ -2,17 +2,18 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from dvcapp.core.dataset import Dataset, Footage, Labelled, spellings
+from dvcapp.core.dataset import Dataset, Footage, Labelled, name_of, spellings
 from dvcapp.core.errors import UserError
+from dvcapp.core.records import tidy
 from dvcapp.core.time import Span
-from dvcapp.formats.activitynet import read_labels
+from dvcapp.core.work import CONSENSUS
 from dvcapp.formats.clips import read_clips
+from dvcapp.formats.table import read_whole
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.library import is_lost, name_of, video_files
+from dvcapp.workflows.library import is_lost, video_files
 
 _LEAST_TO_HOLD_OUT = 5  # videos
 
@@ -45,13 +46,13 @@ def labelled(path: Path, videos: Path | None) -> list[Labelled]:
     """Read labels, and find each video's file if there is a folder of them."""
     files = {name_of(file): file for file in video_files(videos)} if videos else {}
     found = []
-    for video in read_labels(path):
-        name, duration_us = video.footage.name, video.footage.duration_us
+    for video in read_whole(path):
+        name, duration_us = video.name, video.duration_us
         file = next((files[each] for each in spellings(name) if each in files), None)
         if not (duration_us := duration_us or (probe(file).duration_us if file else 0)):
             raise UserError(path, f'"{name}" has no duration', "Add it, or name --videos.")
-        footage = replace(video.footage, path=file, duration_us=duration_us)
-        found.append(replace(video, footage=footage))
+        footage = Footage(name, file, duration_us, tuple(c.span for c in video.captions))
+        found.append(Labelled(footage, tuple((tidy(c.text),) for c in video.captions)))
     return found
 
 
@@ -64,12 +65,10 @@ def from_project(
     """
     with Project(path) as project:
         names = project.history.annotators()
-        if annotator is not None and annotator not in names:
-            remedy = f"Choose one of: {', '.join(names)}" if names else "Review some drafts first."
-            raise UserError(path, f'"{annotator}" has made no edits in it', remedy)
+        name = project.annotator(annotator) if annotator else next(iter(names), "")
         if annotator is None and len(names) > 1:
-            warn(f"Using the events of {names[0]}, who edited last. Choose with --annotator.")
-        name = annotator or next(iter(names), "")
+            name = CONSENSUS if CONSENSUS in names else name
+            warn(f"Using the events of {name}. Choose another annotator with --annotator.")
         events, verdicts = project.all_events(name), project.history.verdicts(name)
         found = []
         for video in project.videos.all():

@@ -5,10 +5,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 
+from dvcapp.core.dataset import name_of
 from dvcapp.core.messages import Machine
 from dvcapp.media.probe import probe
 from dvcapp.ui.window import Window
-from dvcapp.workflows.library import name_of, register
+from dvcapp.workflows.library import register
 from dvcapp.workflows.models import Model
 
 

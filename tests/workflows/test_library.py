@@ -3,8 +3,9 @@ import shutil
 from helpers import write_video
 
 from dvcapp.catalogue import data_folder, sample_video
+from dvcapp.core.dataset import name_of
 from dvcapp.media.probe import probe
-from dvcapp.workflows.library import default_project, name_of, register, video_files
+from dvcapp.workflows.library import default_project, register, video_files
 
 
 def test_two_videos_with_one_name_stay_apart(project, tmp_path, clip):

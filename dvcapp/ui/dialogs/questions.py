@@ -1,19 +1,32 @@
 """Dialogs that ask one thing."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from dvcapp.formats import FORMATS, Format
+from dvcapp.core.dataset import VIDEO_SUFFIXES
+from dvcapp.formats.table import FORMATS, SUFFIXES, WRITABLE
 from dvcapp.store.project import SUFFIX
-from dvcapp.workflows.library import VIDEO_SUFFIXES
 
 
 def ask_files(parent: QWidget, *, projects: bool) -> list[Path]:
-    patterns = " ".join(f"*{suffix}" for suffix in (*VIDEO_SUFFIXES, *[SUFFIX] * projects))
-    kinds = f"{'Videos and projects' if projects else 'Videos'} ({patterns});;All files (*)"
-    return [Path(name) for name in QFileDialog.getOpenFileNames(parent, "Open", "", kinds)[0]]
+    kind = "Videos and projects" if projects else "Videos"
+    return _ask_several(parent, "Open", kind, (*VIDEO_SUFFIXES, *[SUFFIX] * projects))
+
+
+def ask_annotations(parent: QWidget) -> list[Path]:
+    return _ask_several(parent, "Import captions", "Annotations", sorted(SUFFIXES))
+
+
+def ask_returns(parent: QWidget) -> list[Path]:
+    return _ask_several(parent, "Merge returns", "Projects", [SUFFIX])
+
+
+def _ask_several(parent: QWidget, title: str, kind: str, suffixes: Sequence[str]) -> list[Path]:
+    kinds = f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)});;All files (*)"
+    return [Path(name) for name in QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]]
 
 
 def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> list[Path]:
@@ -21,16 +34,19 @@ def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> lis
     return [Path(name)] if name else []
 
 
-def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, Format] | None:
+def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] | None:
     formats = {
-        f"{each.title}{', this video only' * each.one_video} (*{each.suffix})": each
-        for each in FORMATS.values()
+        f"{each.title}{', this video only' * each.one_video} (*{each.suffix})": name
+        for name, each in WRITABLE.items()
+        if each.suffix
     }
     dialog = QFileDialog(parent, title, str(project.parent))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters(list(formats))
-    dialog.setDefaultSuffix(next(iter(formats.values())).suffix)
-    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(formats[chosen].suffix))
+    dialog.setDefaultSuffix(FORMATS[next(iter(formats.values()))].suffix)
+    dialog.filterSelected.connect(
+        lambda chosen: dialog.setDefaultSuffix(FORMATS[formats[chosen]].suffix)
+    )
     dialog.selectFile(project.stem)
     accepted = dialog.exec()
     dialog.deleteLater()
@@ -39,7 +55,9 @@ def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, Format
     path = Path(dialog.selectedFiles()[0])
     # A typed suffix outranks the filter, or "x.vtt" could be filled with JSON.
     candidates = formats[dialog.selectedNameFilter()], *formats.values()
-    return path, next((c for c in candidates if c.suffix == path.suffix.lower()), candidates[0])
+    return path, next(
+        (c for c in candidates if FORMATS[c].suffix == path.suffix.lower()), candidates[0]
+    )
 
 
 def confirm_discard(parent: QWidget) -> bool:
@@ -51,8 +69,22 @@ def confirm_discard(parent: QWidget) -> bool:
     return answer == buttons.Discard
 
 
-def ask_reason(parent: QWidget) -> str | None:
-    text, accepted = QInputDialog.getText(parent, "Skip this video", "Why can it not be captioned?")
+def confirm(parent: QWidget, title: str, text: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    return (
+        QMessageBox.question(parent, title, text, buttons.Ok | buttons.Cancel, buttons.Ok)
+        == buttons.Ok
+    )
+
+
+def ask_text(parent: QWidget, title: str, question: str) -> str | None:
+    text, accepted = QInputDialog.getText(parent, title, question)
+    return text if accepted else None
+
+
+def ask_among(parent: QWidget, title: str, question: str, usual: Sequence[str]) -> str | None:
+    """Offer the usual answers, and take any other too."""
+    text, accepted = QInputDialog.getItem(parent, title, question, list(dict.fromkeys(usual)))
     return text if accepted else None
 
 

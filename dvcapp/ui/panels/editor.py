@@ -9,8 +9,7 @@ from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QLineEdit, QVBoxLayout, QWidget
 
 from dvcapp.core.doubt import faults
-from dvcapp.core.edits import tidy
-from dvcapp.core.records import Event, Status
+from dvcapp.core.records import Event, Status, tidy
 from dvcapp.core.time import to_us
 from dvcapp.core.wording import difference
 from dvcapp.ui import theme, widgets

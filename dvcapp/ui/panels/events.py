@@ -37,7 +37,7 @@ class EventList(RowList):
         event, colours = self._events[row], theme.now
         mark, colour = theme.look(event.status)
         latest = _short(self._events[-1].span.end_us)
-        left = width_of(self.fontMetrics(), f"✓ Accepted {theme.FLAG}", f"{latest}–{latest}")
+        left = width_of(self.fontMetrics(), f"✓ Imported {theme.FLAG}", f"{latest}–{latest}")
         flag = "" if event.flag is None else f" {theme.FLAG}"
         draw_line(painter, area, 0, f"{mark} {event.status.capitalize()}{flag}", colour)
         times = f"{_short(event.span.start_us)}–{_short(event.span.end_us)}"

@@ -82,7 +82,7 @@ class EventLane(Lane):
             row, area = self.rows[number], self.box(view, whole, number)
             area.setWidth(view.width)
             draw_indexed(painter, area, row.pixels(edges_us)[None], colours)
-            self._draw_labels(painter, view, row, area)
+            draw_labels(painter, view, row, area)
         drag, selected = self.drag, self.selected
         if drag is not None and drag.event is None:
             row_at = self.first_row + self.rows_in_view - 1
@@ -95,7 +95,7 @@ class EventLane(Lane):
         hit = None if event.isExit() else self._hit(event.pos())
         on_edge = hit is not None and hit[1] != "body"
         self.setCursor(Qt.CursorShape.SizeHorCursor if on_edge else Qt.CursorShape.ArrowCursor)
-        self.setToolTip(_tip(hit[0]) if hit else "Drag here to add an event")
+        self.setToolTip(tip_of(hit[0]) if hit else "Drag here to add an event")
 
     def mouseClickEvent(self, event: Any) -> None:
         if hit := self._hit(event.pos()):
@@ -134,21 +134,6 @@ class EventLane(Lane):
         if held is not None:
             self.chosen.emit(held.id)
 
-    def _draw_labels(self, painter: QPainter, view: View, row: Row, area: QRectF) -> None:
-        shown = row.between(view.start_us, view.end_us)
-        lefts = view.x(row.starts_us[shown]).clip(min=0)
-        widths = view.x(row.ends_us[shown]).clip(max=view.width) - lefts
-        metrics = painter.fontMetrics()
-        baseline = area.center().y() + (metrics.ascent() - metrics.descent()) / 2
-        painter.setPen(theme.now.text)
-        for n in np.flatnonzero(widths >= _MARK_PX).tolist():
-            event, width = row.events[shown.start + n], int(widths[n])
-            label = theme.look(event.status)[0] if event.flag is None else theme.FLAG
-            if width >= _LABEL_PX:
-                text = f"{label} {event.flag or event.text}"[: width // 4]
-                label = metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 10)
-            painter.drawText(QPointF(lefts[n] + 5, baseline), label)
-
     def _hit(self, position: QPointF) -> tuple[Event, Part] | None:
         """Return what is under the mouse. At a shared boundary, the selected event wins."""
         number = self.first_row + int(position.y() // self.row_height)
@@ -166,13 +151,29 @@ class EventLane(Lane):
         return event, "end" if time_us >= event.span.end_us - inner_us else "body"
 
 
+def draw_labels(painter: QPainter, view: View, row: Row, area: QRectF) -> None:
+    shown = row.between(view.start_us, view.end_us)
+    lefts = view.x(row.starts_us[shown]).clip(min=0)
+    widths = view.x(row.ends_us[shown]).clip(max=view.width) - lefts
+    metrics = painter.fontMetrics()
+    baseline = area.center().y() + (metrics.ascent() - metrics.descent()) / 2
+    painter.setPen(theme.now.text)
+    for n in np.flatnonzero(widths >= _MARK_PX).tolist():
+        event, width = row.events[shown.start + n], int(widths[n])
+        label = theme.look(event.status)[0] if event.flag is None else theme.FLAG
+        if width >= _LABEL_PX:
+            text = f"{label} {event.flag or event.text}"[: width // 4]
+            label = metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 10)
+        painter.drawText(QPointF(lefts[n] + 5, baseline), label)
+
+
 def _outline(painter: QPainter, box: QRectF, status: Status) -> None:
     painter.setBrush(theme.faded(theme.look(status)[1], 40))
     painter.setPen(QPen(theme.now.text, 2, j=Qt.PenJoinStyle.MiterJoin))
     painter.drawRect(box.adjusted(1, 1, -1, -1))
 
 
-def _tip(event: Event) -> str:
+def tip_of(event: Event) -> str:
     lines = [f"{event.status.capitalize()}, {event.span}", event.text]
     lines += [] if event.flag is None else [f"{theme.FLAG} {event.flag}"]
     return "".join(f"<div>{html.escape(line)}</div>" for line in lines)

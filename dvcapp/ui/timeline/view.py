@@ -1,9 +1,12 @@
 """The timeline: its lanes, the part of the video that they show, and the playhead."""
 
+from collections.abc import Collection, Mapping, Sequence
+
 import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QSize, Qt, Signal
 from PySide6.QtWidgets import QApplication, QGraphicsLineItem, QHBoxLayout, QScrollBar, QWidget
 
+from dvcapp.core.records import Event
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.ui import theme, widgets
 from dvcapp.ui.survey import Survey
@@ -11,11 +14,13 @@ from dvcapp.ui.timeline.events import EventLane
 from dvcapp.ui.timeline.filmstrip import Filmstrip
 from dvcapp.ui.timeline.lane import Lane
 from dvcapp.ui.timeline.overview import Overview
+from dvcapp.ui.timeline.people import PeopleLane
 from dvcapp.ui.timeline.ruler import Ruler
 from dvcapp.ui.timeline.sound import Spectrogram, Waveform
 from dvcapp.ui.timeline.strength import StrengthLane
 
 _NARROWEST_US = SECOND_US // 2
+_LOWEST_PX = 190
 _ROOMY_PX = 250  # in a taller timeline, the picture and sound lanes grow too
 
 
@@ -25,7 +30,7 @@ class Timeline(QWidget):
 
     def __init__(self, survey: Survey) -> None:
         super().__init__()
-        self.setMinimumHeight(190)
+        self.setMinimumHeight(_LOWEST_PX)
         self.following = True
         self.shown = Span(0, SECOND_US)
         self._survey = survey
@@ -38,6 +43,7 @@ class Timeline(QWidget):
         self.ruler, self.filmstrip = Ruler(), Filmstrip(survey)
         self.waveform, self.spectrogram = Waveform(survey), Spectrogram(survey)
         self.strength, self.events, self.overview = StrengthLane(), EventLane(survey), Overview()
+        self.people = PeopleLane()
         self._lanes: dict[Lane, tuple[str, int]] = {  # each with its name and its usual height
             self.ruler: ("", self.fontMetrics().height() + 1),
             self.filmstrip: ("Picture", 38),
@@ -45,9 +51,10 @@ class Timeline(QWidget):
             self.spectrogram: ("Spectrum", 22),
             self.strength: ("Change", 16),
             self.events: ("Events", 0),
+            self.people: ("", 0),
             self.overview: ("Overview", 14),
         }
-        self._labels: list[pg.LabelItem] = []
+        self._labels: list[pg.GraphicsWidget] = []
         self._playheads = QGraphicsLineItem(), QGraphicsLineItem()
         self._scroll = widgets.named(QScrollBar(), "Rows of events")
         self._lay_out()
@@ -60,7 +67,8 @@ class Timeline(QWidget):
     def restyle(self) -> None:
         self.graph.setBackground(theme.now.base)
         for label, (name, _) in zip(self._labels, self._lanes.values(), strict=True):
-            label.setText(name, color=theme.now.muted, size="8pt")
+            if isinstance(label, _Name):
+                label.setText(name, color=theme.now.muted, size="8pt")
         for playhead in self._playheads:
             playhead.setPen(pg.mkPen(theme.now.red, width=2))
         self._place_marks()
@@ -74,6 +82,11 @@ class Timeline(QWidget):
         """Call this after `events.show_events`."""
         self.overview.show_rows(self.events.rows)
         self._fit_scroll()
+
+    def show_people(self, people: Mapping[str, Sequence[Event]], marked: Collection[str]) -> None:
+        if people or self.people.rows:
+            self.people.show_people(people, marked)
+            self._fit_lanes()
 
     def show_spectrogram(self, wanted: bool) -> None:
         self._wants_spectrogram = wanted
@@ -120,7 +133,7 @@ class Timeline(QWidget):
         self.graph.ci.layout.setVerticalSpacing(2)
         self.graph.ci.layout.setHorizontalSpacing(2)
         for row, (lane, (name, _)) in enumerate(self._lanes.items()):
-            label = _Name(name, justify="left")
+            label = self.people.names if lane is self.people else _Name(name, justify="left")
             self._labels.append(label)
             self.graph.addItem(label, row, 0)
             self.graph.addItem(lane, row, 1)
@@ -147,11 +160,15 @@ class Timeline(QWidget):
         self._survey.sound_changed.connect(self._fit_lanes)
 
     def _fit_lanes(self) -> None:
-        media, scale = self._survey.media, max(1, self.height() / _ROOMY_PX)
+        extra = self.people.wanted_height
+        self.setMinimumHeight(_LOWEST_PX + extra)
+        media, scale = self._survey.media, max(1, (self.height() - extra) / _ROOMY_PX)
         spectral = self._wants_spectrogram and (media is None or media.has_sound)
         for label, (lane, (_, height)) in zip(self._labels, self._lanes.items(), strict=True):
             if lane in (self.filmstrip, self.waveform, self.spectrogram):
                 height = round(height * scale)
+            if lane is self.people:
+                height = self.people.wanted_height
             if lane is self.spectrogram:
                 height *= spectral
                 label.setVisible(spectral)
@@ -189,7 +206,7 @@ class Timeline(QWidget):
         self._place_playheads()
 
     def _place_playheads(self) -> None:
-        reaches = (self.ruler, self.events), (self.overview, self.overview)
+        reaches = (self.ruler, self.people), (self.overview, self.overview)
         for playhead, (top, bottom) in zip(self._playheads, reaches, strict=True):
             view = top.view
             x = round(view.x(self.events.playhead_us))

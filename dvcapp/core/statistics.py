@@ -1,0 +1,34 @@
+"""Means and correlations, each with its count and its 95% interval."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+# Student's t at 97.5%, for 1 to 10 degrees of freedom. Beyond, a series is right to 0.005.
+_T = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None  # None where there are too few values to tell
+    high: float | None
+    count: int
+
+    def text(self, scale: float = 1, decimals: int = 2) -> str:
+        value, *ends = (
+            f"{x * scale:.{decimals}f}" for x in (self.value, self.low, self.high) if x is not None
+        )
+        return f"{value} ({' to '.join(ends)})" if ends else value
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    """Return the mean of one or more independent values."""
+    mean, freedom = fmean(values), len(values) - 1
+    if not freedom:
+        return Estimate(mean, None, None, 1)
+    t = _T[freedom - 1] if freedom <= len(_T) else _Z + 2.372 / freedom + 2.823 / freedom**2
+    reach = t * stdev(values) / math.sqrt(len(values))
+    return Estimate(mean, mean - reach, mean + reach, len(values))

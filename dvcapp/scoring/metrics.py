@@ -1,0 +1,68 @@
+"""pycocoevalcap's metrics over corpora of tokenised samples."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from dvcapp.scoring import java
+from dvcapp.scoring.java import Sample
+from dvcapp.scoring.sheet import Sheet
+
+BLEUS = "Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"
+METRICS = *BLEUS, "METEOR", "ROUGE_L", "CIDEr"
+Corpus = tuple[Sample, ...]
+
+
+@dataclass(frozen=True)
+class Measured:
+    whole: dict[str, float]
+    each: dict[str, list[float]]  # by sample, for the metrics whose whole is the samples' mean
+
+
+def measure(corpora: Sequence[Corpus], *, meteor: bool) -> dict[Corpus, Measured]:
+    """Score each corpus by itself. None may be empty. Java works meanwhile, on another core."""
+    distinct = list(dict.fromkeys(corpora))
+    with ThreadPoolExecutor(1) as pool:
+        in_java = pool.submit(java.meteor, distinct if meteor else [])
+        measured = {corpus: _in_python(corpus) for corpus in distinct}
+        for corpus, score in zip(distinct, in_java.result(), strict=meteor):
+            measured[corpus].whole["METEOR"] = score
+    return measured
+
+
+def sheet_of(samples: Mapping[str, Sample], *, with_java: bool) -> Sheet:
+    """Score one sample for each video, all as one corpus."""
+    [found] = measure([tuple(samples.values())], meteor=with_java).values()
+    by_video = {
+        name: {metric: scores[n] for metric, scores in found.each.items()}
+        for n, name in enumerate(samples)
+    }
+    scores = {metric: found.whole[metric] for metric in METRICS if metric in found.whole}
+    return Sheet(scores, by_video, () if with_java else ("METEOR",))
+
+
+def cider_of(corpus: Sequence[Sample]) -> list[float]:
+    """Return each sample's CIDEr, with document frequencies from this corpus."""
+    if not any(text.split() for _, references in corpus for text in references):
+        return [0.0] * len(corpus)  # pycocoevalcap would raise
+    return [float(score) for score in Cider().compute_score(*_as_maps(corpus))[1]]
+
+
+def _in_python(corpus: Corpus) -> Measured:
+    bleus, _ = Bleu(len(BLEUS)).compute_score(*_as_maps(corpus), verbose=0)
+    rouge = Rouge()
+    each = {
+        "ROUGE_L": [float(rouge.calc_score([one], others)) for one, others in corpus],
+        "CIDEr": cider_of(corpus),
+    }
+    means = {name: sum(scores) / len(scores) for name, scores in each.items()}
+    return Measured(dict(zip(BLEUS, bleus, strict=True)) | means, each)
+
+
+def _as_maps(corpus: Sequence[Sample]) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+    references = {n: list(others) for n, (_, others) in enumerate(corpus)}
+    return references, {n: [one] for n, (one, _) in enumerate(corpus)}

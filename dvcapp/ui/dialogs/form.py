@@ -1,0 +1,160 @@
+"""A dialog of options, over a preview that follows them and is worked out in the background."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QPushButton,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from dvcapp.core.errors import UserError
+from dvcapp.ui import widgets
+from dvcapp.ui.background import Background
+from dvcapp.ui.dialogs.report import Part, Report
+
+Values = Mapping[str, Any]
+Preview = Callable[[Values], tuple[Sequence[Part], object]]  # gives what to show, and a result
+_SETTLE_MS = 250
+
+
+class Form(QDialog):
+    """Its main button works only once the preview has a result for the options as they stand."""
+
+    def __init__(self, parent: QWidget, title: str, button: str | None, preview: Preview) -> None:
+        """`preview` runs in another thread. Without a `button`, there is only something to read."""
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.fields: dict[str, Any] = {}
+        self.outcome: Any = None
+        self.ready = False
+        self.report = Report("Preview")
+        self._preview = preview
+        self._getters: dict[str, Callable[[], object]] = {}
+        self._rows = QFormLayout()
+        self._working = Background(self)
+        self._working.item.connect(lambda found: self._show(*found))
+        self._working.failed.connect(lambda error: self._show([f"⚠ {error}"], None))
+        self._waiting = QTimer(self, interval=_SETTLE_MS, singleShot=True)
+        self._waiting.timeout.connect(self._start)
+        kinds = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(kinds.Cancel if button else kinds.Close)
+        self.main = buttons.addButton(button or "", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.main.setVisible(bool(button))
+        self.main.setDefault(True)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        layout.addLayout(self._rows)
+        layout.addWidget(self.report, 1)
+        layout.addWidget(buttons)
+        self.resize(860, 620)
+
+    @property
+    def values(self) -> Values:
+        return {name: get() for name, get in self._getters.items()}
+
+    def text(self, name: str, label: str, value: str = "", hint: str = "") -> None:
+        field = QLineEdit(value, placeholderText=hint)
+        field.textChanged.connect(self._outdate)
+        self._add(name, label, field, lambda: field.text().strip())
+
+    def switch(self, name: str, label: str) -> None:
+        field = QCheckBox(label)
+        field.toggled.connect(self._outdate)
+        self._add(name, "", field, field.isChecked)
+
+    def number(self, name: str, label: str, value: int, most: int, suffix: str = "") -> None:
+        field = QSpinBox(maximum=most, suffix=suffix)
+        field.setValue(value)
+        field.valueChanged.connect(self._outdate)
+        self._add(name, label, field, field.value)
+
+    def choice(self, name: str, label: str, titles: Mapping[Any, str]) -> None:
+        field = QComboBox()
+        field.addItems(list(titles.values()))
+        field.currentIndexChanged.connect(self._outdate)
+        self._add(name, label, field, lambda: list(titles)[field.currentIndex()])
+
+    def paths(self, name: str, label: str, value: Path | None, kind: str = "files") -> None:
+        """Add a field for existing "files", a "folder" or a "new" file. Its value is a list."""
+        field, browse, both = (
+            QLineEdit(str(value or "")),
+            QPushButton("Choose…", autoDefault=False),
+            QWidget(),
+        )
+        field.textChanged.connect(self._outdate)
+        browse.clicked.connect(
+            lambda: field.setText(
+                " | ".join(self._browse(label, field.text(), kind)) or field.text()
+            )
+        )
+        both.setLayout(widgets.row(field, browse))
+        self._add(
+            name,
+            label,
+            both,
+            lambda: [Path(p.strip()).expanduser() for p in field.text().split(" | ") if p.strip()],
+        )
+        self.fields[name] = widgets.named(field, label)
+
+    def ask(self) -> bool:
+        """Show the dialog, and return whether its main button was pressed."""
+        self._outdate()
+        self._start()
+        accepted = bool(self.exec())
+        self._waiting.stop()
+        self._working.abandon()
+        self.deleteLater()
+        return accepted
+
+    def _add(self, name: str, label: str, field: QWidget, get: Callable[[], object]) -> None:
+        self.fields[name], self._getters[name] = field, get
+        self._rows.addRow(label, field)
+
+    def _browse(self, title: str, start: str, kind: str) -> list[str]:
+        if kind == "files":
+            return QFileDialog.getOpenFileNames(self, title, start)[0]
+        if kind == "folder":
+            return [QFileDialog.getExistingDirectory(self, title, start)]
+        return [QFileDialog.getSaveFileName(self, title, start)[0]]
+
+    def _outdate(self) -> None:
+        self.ready = False
+        self._working.abandon()
+        self.main.setEnabled(False)
+        self._waiting.start()
+
+    def _start(self) -> None:
+        self._waiting.stop()
+        self.report.show_parts(["Working…"])
+        self._working.start(_once(self._preview, self.values))
+
+    def _show(self, parts: Sequence[Part], outcome: object) -> None:
+        self.outcome, self.ready = outcome, True
+        self.report.show_parts(parts)
+        self.main.setEnabled(outcome is not None)
+
+
+def _once(preview: Preview, values: Values) -> Iterator[object]:
+    yield preview(values)
+
+
+def one_path(values: Values, name: str, what: str) -> Path:
+    if len(values[name]) != 1:
+        raise UserError(
+            what, "none is named" if not values[name] else "several are named", "Choose one."
+        )
+    path: Path = values[name][0]
+    return path

@@ -1,0 +1,54 @@
+"""Text and tables to read and to copy."""
+
+import html
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QTextBrowser
+
+from dvcapp.ui import theme
+
+Table = Sequence[Sequence[str]]
+Part = str | Table  # a paragraph, or rows
+_MOST_ROWS = 500  # more would stall the window
+
+
+class Report(QTextBrowser):
+    """Whatever it is given is shown as it is written, and never taken for markup."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(openLinks=False)
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setTabChangesFocus(True)
+
+    def show_parts(self, parts: Sequence[Part], *, headed: bool = True) -> None:
+        """With `headed`, each table's first row is its header."""
+        shown = [
+            _paragraph(p) if isinstance(p, str) else _table(p, headed) for p in parts[:_MOST_ROWS]
+        ]
+        self.setHtml("".join(shown) + _rest(len(parts)))
+
+
+def _paragraph(text: str) -> str:
+    return f'<p style="margin: 4px 0; white-space: pre-wrap">{html.escape(text)}</p>'
+
+
+def _table(rows: Table, headed: bool) -> str:
+    def cell(text: str, row: int, column: int) -> str:
+        bold = row == 0 if headed else column == 0
+        style = f"font-weight: 600; color: {theme.now.muted.name()};" * bold
+        style += "white-space: nowrap;" * (len(text) < 30)
+        return f'<td style="padding: 2px 12px 2px 0; {style}">{html.escape(text)}</td>'
+
+    lines = (
+        f"<tr>{''.join(cell(t, r, c) for c, t in enumerate(row))}</tr>"
+        for r, row in enumerate(rows[:_MOST_ROWS])
+    )
+    return f'<table style="margin-bottom: 8px">{"".join(lines)}</table>{_rest(len(rows))}'
+
+
+def _rest(count: int) -> str:
+    return _paragraph(f"… and {count - _MOST_ROWS:,} more, which the command line lists.") * (
+        count > _MOST_ROWS
+    )

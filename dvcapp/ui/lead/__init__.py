@@ -1,0 +1,1 @@
+"""What a dataset lead does in the window: exchanging files, checking, settling and scoring."""

@@ -1,0 +1,92 @@
+"""What the commands of the Dataset menu do, and those that import and export."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from dvcapp.core import cases
+from dvcapp.core.records import tidy
+from dvcapp.ui.dialogs import questions
+from dvcapp.ui.lead import reports
+from dvcapp.ui.lead.files import Files
+from dvcapp.ui.parts import Parts
+from dvcapp.ui.workbench import Workbench
+
+
+class LeadHandlers:
+    def __init__(self, parts: Parts, bench: Workbench, files: Files) -> None:
+        self._document, self._desk, self._window = parts.document, parts.desk, bench.window()
+        desk = parts.desk
+        self.table: dict[str, Callable[[], object]] = {
+            "import": lambda: files.import_files(questions.ask_annotations(self._window)),
+            "export": partial(files.export, drafts=False),
+            "export_drafts": partial(files.export, drafts=True),
+            "publish": files.publish,
+            "hand_out": files.hand_out,
+            "merge_returns": files.merge_returns,
+            "work_as": self._work_as,
+            "set_split": self._set_split,
+            "checks": partial(bench.show_lead, "checks"),
+            "cases": partial(bench.show_lead, "cases"),
+            "spot_check": partial(bench.show_lead, "spot_check"),
+            "next_item": partial(desk.step, 1),
+            "previous_item": partial(desk.step, -1),
+            "settle_easy": self._settle_easy,
+            "take_first": partial(desk.settle, 0),
+            "take_second": partial(desk.settle, 1),
+            "take_combined": partial(desk.settle, cases.COMBINED),
+            "take_both": partial(desk.settle, cases.BOTH),
+            "take_neither": partial(desk.settle, cases.NEITHER),
+            "edit_first": partial(desk.settle, 0, editing=True),
+            "edit_second": partial(desk.settle, 1, editing=True),
+            "send_back": self._send_back,
+            "agreement": partial(self._report, reports.show_agreement),
+            "changes": partial(self._report, reports.show_changes),
+            "scores": self._score,
+        }
+
+    def _report(self, show: Callable[[QWidget, Path], None]) -> None:
+        if self._document.project is not None and self._document.save_typing():
+            show(self._window, self._document.project.path)
+
+    def _score(self) -> None:
+        project = self._document.project
+        if self._document.save_typing():
+            reports.show_scores(self._window, project.path if project else None)
+
+    def _work_as(self) -> None:
+        document = self._document
+        names = [
+            document.annotator,
+            *sorted(document.project.history.annotators() if document.project else ()),
+        ]
+        if name := tidy(
+            questions.ask_among(self._window, "Work as", "Whose events to show and edit", names)
+            or ""
+        ):
+            document.refresh(name)
+
+    def _set_split(self) -> None:
+        video = self._document.video
+        used = sorted({split for each in self._document.videos.values() for split in each.splits})
+        names = [*(video.splits if video else ()), *used, "train", "val", "test", ""]
+        if (
+            name := questions.ask_among(
+                self._window, "Set the split", "This video's only split", names
+            )
+        ) is not None:
+            self._desk.set_split(name)
+
+    def _settle_easy(self) -> None:
+        if questions.confirm(
+            self._window, "Settle the easy cases", f"{cases.RULE}\n\nThis can be undone."
+        ):
+            self._desk.settle_easy()
+
+    def _send_back(self) -> None:
+        if (
+            note := questions.ask_text(self._window, "Send back", "What should they look at?")
+        ) is not None:
+            self._desk.send_back(note)

@@ -1,0 +1,100 @@
+"""Other people's events, and the drafts that they began with, in rows under one's own."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter, QPen
+
+from dvcapp.core.arrangement import lanes
+from dvcapp.core.records import Event
+from dvcapp.ui import theme
+from dvcapp.ui.timeline.bars import Row, palette
+from dvcapp.ui.timeline.events import draw_labels, tip_of
+from dvcapp.ui.timeline.lane import Lane, View, draw_indexed
+
+_ROW_PX = 17
+_MOST_ROWS = 7
+
+
+class PeopleLane(Lane):
+    """Where rows run short, the marked events get them first, and a count stands for the rest."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[tuple[str, Row | None]] = []  # each person's first row bears their name
+        self.marked: Collection[str] = ()
+        self.names = _Names(self)
+
+    @property
+    def wanted_height(self) -> int:
+        return len(self.rows) * _ROW_PX
+
+    def show_people(self, people: Mapping[str, Sequence[Event]], marked: Collection[str]) -> None:
+        self.rows, self.marked = [], marked
+        arranged = {name: _arranged(events, marked) for name, events in people.items()}
+        most = max(map(len, arranged.values()), default=1)
+        while most > 1 and sum(min(most, len(rows)) for rows in arranged.values()) > _MOST_ROWS:
+            most -= 1
+        for name, rows in arranged.items():
+            hidden = sum(map(len, rows[most:]))
+            titles = [f"+{hidden} {name}" if hidden else name, *[""] * most]
+            self.rows += zip(
+                titles, (Row(row) if row else None for row in rows[:most]), strict=False
+            )
+        self.names.update()
+        self.redraw()
+
+    def draw(self, painter: QPainter, view: View) -> None:
+        edges_us, colours = view.edges_us(painter.device().devicePixelRatioF()), palette(64)
+        for number, (name, row) in enumerate(self.rows):
+            area = QRectF(0, number * _ROW_PX + 1, view.width, _ROW_PX - 1)
+            painter.fillRect(QRectF(0, area.top() - 1, view.width * bool(name), 1), theme.now.line)
+            if row is not None:
+                draw_indexed(painter, area, row.pixels(edges_us)[None], colours)
+                draw_labels(painter, view, row, area)
+                painter.setPen(QPen(theme.now.text, 1.5))
+                for event in (event for event in row.events if event.id in self.marked):
+                    left, right = (
+                        min(max(view.x(t), -4), view.width + 4) for t in vars(event.span).values()
+                    )
+                    painter.drawRect(
+                        QRectF(left, area.top() + 1, right - left - 1, area.height() - 2)
+                    )
+
+    def hoverEvent(self, event: Any) -> None:
+        number = -1 if event.isExit() else int(event.pos().y() // _ROW_PX)
+        row = self.rows[number][1] if 0 <= number < len(self.rows) else None
+        time_us = self.time_at(event.pos()) if row else 0
+        near = row.events[row.between(time_us, time_us)] if row else []
+        self.setToolTip("".join(map(tip_of, near)))
+
+
+class _Names(pg.GraphicsWidget):
+    def __init__(self, lane: PeopleLane) -> None:
+        super().__init__()
+        self._lane = lane
+        self.setMinimumSize(0, 0)
+        self.setPreferredSize(0, 0)
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        font = painter.font()
+        font.setPointSize(8)
+        painter.setFont(font)
+        painter.setPen(theme.now.text)
+        for number, (name, _row) in enumerate(self._lane.rows):
+            area = QRectF(4, number * _ROW_PX, self.width() - 4, _ROW_PX)
+            shown = painter.fontMetrics().elidedText(
+                name, Qt.TextElideMode.ElideRight, int(area.width())
+            )
+            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, shown)
+
+
+def _arranged(events: Sequence[Event], marked: Collection[str]) -> list[list[Event]]:
+    numbers = lanes([event.span for event in events])
+    rows = [
+        [e for e, n in zip(events, numbers, strict=True) if n == row]
+        for row in sorted(set(numbers))
+    ]
+    return sorted(rows, key=lambda row: not any(event.id in marked for event in row)) or [[]]
