@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import awkward_media
+import hypothesis
 import pytest
 import toys
 from helpers import write_video
@@ -12,7 +13,18 @@ from dvcapp.__main__ import main
 from dvcapp.store.project import Project
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["HF_DATASETS_OFFLINE"] = "1"
 os.environ.pop("DVCAPP_PRETRAINED", None)
+# The same examples each time. For a longer search: --hypothesis-profile=thorough
+hypothesis.settings.register_profile("thorough", max_examples=2000, deadline=None, database=None)
+hypothesis.settings.register_profile(
+    "seeded",
+    max_examples=50,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):

@@ -41,8 +41,17 @@ class Work:
         return [event for event in self.lanes.get(name, ()) if event.is_label]
 
     def undecided(self, names: Sequence[str]) -> list[Event]:
-        """Return the drafts on which none of these annotators has decided."""
+        """Return the drafts on which none of these annotators has decided.
+
+        None wait in a video that someone captioned by hand, as blind ones are, and finished.
+        """
+        if any(self._done_by_hand(name) for name in names if name in self.lanes):
+            return []
         lanes = [self.lanes[name] for name in names if name in self.lanes]
         first, *others = lanes or [current_events(self.runs, ())]
         waiting = [{e.id for e in lane if e.status is Status.DRAFT} for lane in others]
         return [e for e in first if e.status is Status.DRAFT and all(e.id in w for w in waiting)]
+
+    def _done_by_hand(self, name: str) -> bool:
+        statuses = {event.status for event in self.lanes[name]} - {Status.DRAFT}
+        return self.finished_by(name) and statuses == {Status.WRITTEN}

@@ -1,6 +1,7 @@
 """The dense protocol, by the rules of the ActivityNet Captions evaluator as BMT ran it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from dvcapp.core.records import Caption
 from dvcapp.scoring import java
@@ -48,18 +49,25 @@ def _wording(
     guesses: Events, truths: Mapping[str, Sequence[Sequence[Caption]]], thresholds: Sequence[float]
 ) -> dict[tuple[str, float], dict[str, float]]:
     pooled = {name: [truth for each in files for truth in each] for name, files in truths.items()}
-    tokens = java.tokenised(c.text for name in guesses for c in (*guesses[name], *pooled[name]))
-    corpora: dict[tuple[str, float], Corpus] = {}
-    for name, own in guesses.items():
-        overlaps = [
-            [(temporal_iou(g.span, t.span), tokens[t.text]) for t in pooled[name]] for g in own
+    overlaps = {
+        name: [[(temporal_iou(g.span, t.span), t.text) for t in pooled[name]] for g in own]
+        for name, own in guesses.items()
+    }
+    pairs = {
+        (name, threshold): [
+            (guess.text, text)
+            for guess, row in zip(own, overlaps[name], strict=True)
+            for text in [text for overlap, text in row if overlap >= threshold] or [_NONSENSE]
         ]
-        for threshold in thresholds:
-            corpora[name, threshold] = tuple(
-                (tokens[guess.text], (text,))
-                for guess, row in zip(own, overlaps, strict=True)
-                for text in [text for overlap, text in row if overlap >= threshold] or [_NONSENSE]
-            )
+        for threshold in thresholds
+        for name, own in guesses.items()
+    }
+    tokens = java.tokenised([p[side] for side in (0, 1) for own in pairs.values() for p in own])
+    samples = zip(tokens, tokens[len(tokens) // 2 :], strict=False)
+    corpora: dict[tuple[str, float], Corpus] = {
+        key: tuple((guess, (truth,)) for guess, truth in islice(samples, len(own)))
+        for key, own in pairs.items()
+    }
     measured = measure([corpus for corpus in corpora.values() if corpus], meteor=True)
     return {
         key: {metric: measured[corpus].whole[metric] if corpus else 0.0 for metric in METRICS}

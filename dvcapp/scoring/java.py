@@ -11,10 +11,10 @@ import subprocess
 import tempfile
 import threading
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from importlib import resources
-from itertools import compress, count
+from itertools import compress, count, pairwise
 from pathlib import Path
 from typing import IO
 
@@ -36,6 +36,7 @@ _JAVA = (
     "-Duser.language=en",
 )
 _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
+_FINAL_INITIAL = re.compile(r"\b[A-Za-z]\.\s*$")
 _LONGEST_PHRASE = 7  # words, in the table
 _MOST_WORDS = 400_000  # beyond this, listing a corpus's phrases costs more than it saves
 _CHUNK = 1 << 16
@@ -48,16 +49,22 @@ def present() -> bool:
     return subprocess.run(["java", "-version"], capture_output=True, check=False).returncode == 0
 
 
-def tokenised(texts: Iterable[str]) -> dict[str, str]:
-    """Return each text in lower case, with a space between tokens and no punctuation."""
-    distinct = list(dict.fromkeys(texts))
+def tokenised(texts: Sequence[str]) -> list[str]:
+    """Return each text in lower case, with a space between tokens and no punctuation.
+
+    The evaluators send all texts as one document, in which a final "T." keeps its full stop unless
+    the next text begins like a sentence. So repeats are sent once, but such a text with its next.
+    """
+    keys = [(a, b if _FINAL_INITIAL.search(a) else "x") for a, b in pairwise([*texts, "x"])]
+    distinct = list(dict.fromkeys(keys))
     program = "edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"
     jar = _HOME / "tokenizer" / STANFORD_CORENLP_3_4_1_JAR
-    lines = _filtered(jar, program, [_NOT_PRINTABLE_ASCII.sub(" ", text) for text in distinct])
-    words = (
-        [word for word in line.rstrip().split(" ") if word not in PUNCTUATIONS] for line in lines
-    )
-    return dict(zip(distinct, map(" ".join, words), strict=True))
+    sent = [_NOT_PRINTABLE_ASCII.sub(" ", text) for key in distinct for text in key]
+    found = {
+        key: " ".join(word for word in line.rstrip().split(" ") if word not in PUNCTUATIONS)
+        for key, line in zip(distinct, _filtered(jar, program, sent)[::2], strict=True)
+    }
+    return [found[key] for key in keys]
 
 
 def meteor(corpora: Sequence[Sequence[Sample]]) -> list[float]:

@@ -18,7 +18,8 @@ def score_soda(predictions: Events, references: Sequence[Events]) -> Sheet:
         for name in videos_in(references)
         if name in predictions
     }
-    tokens = java.tokenised(c.text for both in videos.values() for side in both for c in side)
+    texts = [c.text for both in videos.values() for side in both for c in side]
+    tokens = dict(zip(texts, java.tokenised(texts), strict=True))
     pairs = list(
         {
             (guess.text, truth.text): None

@@ -43,7 +43,7 @@ _REVISIONS = select(*(revision.c[name] for name in _FIELDS)).join_from(revision,
 _FATES = {fate.value: fate for fate in Fate}
 _CHANGES = (
     select(edit.c.id, edit.c.label, annotator.c.name)
-    .join(annotator)
+    .join_from(edit, annotator)
     .where(edit.c.kind.in_(["change", "intake"]), present(edit.c.id))
 )
 

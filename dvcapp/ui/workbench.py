@@ -80,6 +80,8 @@ class Workbench(QMainWindow):
             heights = [size.height() - 250, 190, max(268, size.height() * 31 // 100)]
             self.resizeDocks([events, details, timeline], heights, Qt.Orientation.Vertical)
         lead.hide()  # its lists are made only when they are asked for
+        for tabs in self.findChildren(QTabBar):
+            tabs.setAccessibleName(tabs.accessibleName() or "Which panel")
 
     def show_lead(self, kind: Kind) -> None:
         self._parts.desk.show(kind)

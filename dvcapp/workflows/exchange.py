@@ -42,7 +42,8 @@ def render(videos: Sequence[CaptionedVideo], export: Export, subject: str | Path
     if file_format.one_video and len(videos) > 1:
         cause = f"a {file_format.title} file holds one video, and there are {len(videos)}"
         raise UserError(subject, cause, "Export to a folder, or choose one with --video.")
-    return codecs.BOM_UTF8 * export.bom + file_format.write(videos).encode(errors="replace")
+    text = file_format.write(videos).replace("\0", "\ufffd")  # a NUL would make it a binary file
+    return codecs.BOM_UTF8 * export.bom + text.encode(errors="replace")
 
 
 def write(gathered: Gathered, export: Export, output: Path, warn: Callable[[str], None]) -> None:

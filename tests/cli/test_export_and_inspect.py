@@ -72,7 +72,11 @@ def test_vtt_of_several_videos_needs_a_folder(dvcapp, reviewed, project, tmp_pat
     assert status == 1
     assert "--video" in err
     assert dvcapp(*command, tmp_path / "subs")[0] == 0
-    assert {path.name for path in (tmp_path / "subs").iterdir()} == {"v.vtt", "w.vtt", "..%2Fx.vtt"}
+    assert {path.name for path in (tmp_path / "subs").iterdir()} == {
+        "v.vtt",
+        "w.vtt",
+        "%2E.%2Fx.vtt",
+    }
     assert "00:00:00.000 --> 01:01:40.000" in (tmp_path / "subs" / "w.vtt").read_text()
 
 
