@@ -13,7 +13,7 @@ import re
 import tempfile
 import time
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
@@ -25,7 +25,7 @@ from dvcapp.scoring.metrics import METRICS
 from dvcapp.scoring.proposals import THRESHOLDS
 from dvcapp.workflows.evaluation import Question, evaluate
 
-VIDEOS = 300
+VIDEOS, TURNS = 300, 3
 
 
 def overlap(a: list[float], b: list[float]) -> float:
@@ -68,17 +68,18 @@ def main(folder: Path) -> None:
     first, second = (json.loads((folder / f"val_{n}.json").read_text()) for n in (1, 2))
     truths = {name: first[name] for name in sorted(first)[:VIDEOS]}
     guesses = {name: second[name] for name in truths if name in second}
-    began = time.perf_counter()
-    with contextlib.redirect_stdout(io.StringIO()):
-        theirs = plainly(guesses, truths)
-    theirs_s = time.perf_counter() - began
-    with tempfile.TemporaryDirectory() as scratch:
+    turns = []
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
         files = Path(scratch, "guesses.json"), Path(scratch, "truths.json")
         for file, content in zip(files, (guesses, truths), strict=True):
             file.write_text(json.dumps(content))
-        began = time.perf_counter()
-        ours = evaluate(files[0], files[1:], Question()).sheet.scores
-        ours_s = time.perf_counter() - began
+        for _ in range(TURNS):
+            began = time.perf_counter()
+            theirs = plainly(guesses, truths)
+            between = time.perf_counter()
+            ours = evaluate(files[0], files[1:], Question()).sheet.scores
+            turns.append((between - began, time.perf_counter() - between))
+    theirs_s, ours_s = map(median, zip(*turns, strict=True))
     gap = max(abs(ours[metric] - theirs[metric]) for metric in METRICS)
     print(f"pycocoevalcap {theirs_s:.1f} s, dvcapp {ours_s:.1f} s, ratio {theirs_s / ours_s:.1f}")
     print(f"Largest difference in a score: {gap:.1e}")

@@ -149,6 +149,12 @@ class Caption:
     status: Status | None = None
     annotator: str | None = None
     flag: str | None = None
+    # Its seconds, unrounded. In a model's results, their last digits can decide a tie in tIoU.
+    written: tuple[float, float] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def exact(self) -> tuple[float, float]:
+        return self.written or self.span.exact
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,9 @@ class Summary:
         return self.stage in (Stage.FINISHED, Stage.SKIPPED)
 
 
+UNREAD = Summary(wants_drafts=False)  # stands in, and is told apart by its identity
+
+
 def summarise(
     video: Video,
     runs: Sequence[Run],

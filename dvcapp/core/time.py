@@ -43,6 +43,10 @@ class Span:
         return to_ms(self.start_us) / 1000, to_ms(self.end_us) / 1000
 
     @property
+    def exact(self) -> tuple[float, float]:
+        return to_seconds(self.start_us), to_seconds(self.end_us)
+
+    @property
     def rounded(self) -> "Span":
         """To whole milliseconds, as it would come back from an export."""
         return Span(to_ms(self.start_us) * 1000, to_ms(self.end_us) * 1000)

@@ -119,7 +119,9 @@ def read_events(source: Source, entry: Entry, events: list[tuple[Any, Any]], pla
             if not isinstance(pair, list) or len(pair) != 2:
                 raise ValueError(f"{json.dumps(pair)[:40]} is not a start and an end")
             caption = "" if source.hints.spans_only else text_of(text)
-            entry.captions.append(Caption(source.span(*pair), caption))
+            span = source.span(*pair)
+            written = None if str in map(type, pair) else (pair[0], pair[1])
+            entry.captions.append(Caption(span, caption, written=written))
 
 
 def _texts_of_times(videos: dict[str, Any]) -> Iterator[object]:

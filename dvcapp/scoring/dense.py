@@ -40,8 +40,8 @@ def _coverage(
     guesses: Sequence[Caption], truths: Sequence[Sequence[Caption]], threshold: float
 ) -> dict[str, float]:
     """Precision and recall each take the file of references that suits them best."""
-    spans = [guess.span for guess in guesses]
-    shares = [found_shares(spans, [truth.span for truth in each], threshold) for each in truths]
+    spans = [guess.exact for guess in guesses]
+    shares = [found_shares(spans, [truth.exact for truth in each], threshold) for each in truths]
     return {"Precision": max(p for p, _ in shares), "Recall": max(r for _, r in shares)}
 
 
@@ -50,7 +50,7 @@ def _wording(
 ) -> dict[tuple[str, float], dict[str, float]]:
     pooled = {name: [truth for each in files for truth in each] for name, files in truths.items()}
     overlaps = {
-        name: [[(temporal_iou(g.span, t.span), t.text) for t in pooled[name]] for g in own]
+        name: [[(temporal_iou(g.exact, t.exact), t.text) for t in pooled[name]] for g in own]
         for name, own in guesses.items()
     }
     pairs = {

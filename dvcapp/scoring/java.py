@@ -10,17 +10,17 @@ import shutil
 import subprocess
 import tempfile
 import threading
-import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from importlib import resources
-from itertools import compress, count, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
 from dvcapp.core.errors import UserError, reason
+from dvcapp.scoring.paraphrases import usable
 
 Sample = tuple[str, tuple[str, ...]]  # a candidate and its references
 INSTALL = "Install Java 8 or newer; on Debian, the package default-jre-headless."
@@ -31,15 +31,14 @@ _JAVA = (
     "java",
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
+    "-XX:TieredStopAtLevel=1",  # these runs are too short for the slow compiler to pay
     "-Xmx2G",
     "-Dfile.encoding=UTF-8",
     "-Duser.language=en",
 )
 _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
 _FINAL_INITIAL = re.compile(r"\b[A-Za-z]\.\s*$")
-_LONGEST_PHRASE = 7  # words, in the table
 _MOST_WORDS = 400_000  # beyond this, listing a corpus's phrases costs more than it saves
-_CHUNK = 1 << 16
 
 
 def present() -> bool:
@@ -67,8 +66,13 @@ def tokenised(texts: Sequence[str]) -> list[str]:
     return [found[key] for key in keys]
 
 
-def meteor(corpora: Sequence[Sequence[Sample]]) -> list[float]:
-    """Return each corpus's METEOR, from statistics pooled over its samples. None may be empty."""
+def meteor(
+    corpora: Sequence[Sequence[Sample]], meanwhile: Callable[[], object] = lambda: None
+) -> list[float]:
+    """Return each corpus's METEOR, from statistics pooled over its samples. None may be empty.
+
+    `meanwhile` is called once Java has taken over, and a core is free.
+    """
     samples = list(dict.fromkeys(sample for corpus in corpora for sample in corpus))
     if not samples:
         return []
@@ -86,6 +90,7 @@ def meteor(corpora: Sequence[Sequence[Sample]]) -> list[float]:
             encoding="utf-8",
         ) as process:
             try:
+                meanwhile()
                 asked = [_joined("SCORE", *others, one) for one, others in samples]
                 statistics = dict(zip(samples, _ask(process, asked, len(asked)), strict=True))
                 asked = [
@@ -141,27 +146,6 @@ def _table_for(texts: Collection[str], folder: Path) -> Path:
     if sum(text.count(" ") + 1 for text in texts) > _MOST_WORDS:
         return _PARAPHRASES
     normal = _filtered(_METEOR, ("edu.cmu.meteor.util.Normalizer", "en", "true"), list(texts))
-    phrases = {
-        b" ".join(words[start : start + length])
-        for words in (line.lower().encode().split() for line in normal)
-        for start in range(len(words))
-        for length in range(1, min(_LONGEST_PHRASE, len(words) - start) + 1)
-    }
-    with gzip.open(folder / _PARAPHRASES.name, "wb", compresslevel=1) as file:
-        for lines in _entries():
-            for at in compress(count(0, 3), map(phrases.__contains__, lines[1::3])):
-                if lines[at + 2] in phrases:
-                    file.write(b"%s\n%s\n%s\n" % tuple(lines[at : at + 3]))
-    return folder / _PARAPHRASES.name
-
-
-def _entries() -> Iterator[list[bytes]]:
-    """Yield the table's lines in whole entries of three: a probability and two phrases."""
-    inflater, rest = zlib.decompressobj(wbits=31), b""
-    with _PARAPHRASES.open("rb") as file:
-        while packed := file.read(_CHUNK):
-            lines = (rest + inflater.decompress(packed)).split(b"\n")
-            whole = (len(lines) - 1) // 3 * 3
-            rest = b"\n".join(lines[whole:])
-            del lines[whole:]
-            yield lines
+    entries = usable(_PARAPHRASES, [line.lower() for line in normal])
+    (table := folder / _PARAPHRASES.name).write_bytes(gzip.compress(b"".join(entries), 1))
+    return table

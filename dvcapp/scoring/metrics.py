@@ -1,7 +1,7 @@
 """pycocoevalcap's metrics over corpora of tokenised samples."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from pycocoevalcap.bleu.bleu import Bleu
@@ -26,11 +26,20 @@ class Measured:
 def measure(corpora: Sequence[Corpus], *, meteor: bool) -> dict[Corpus, Measured]:
     """Score each corpus by itself. None may be empty. Java works meanwhile, on another core."""
     distinct = list(dict.fromkeys(corpora))
+    measured: dict[Corpus, Measured] = {}
+
+    def in_python() -> None:
+        measured.update((corpus, _in_python(corpus)) for corpus in distinct)
+
+    if not (meteor and distinct):
+        in_python()
+        return measured
     with ThreadPoolExecutor(1) as pool:
-        in_java = pool.submit(java.meteor, distinct if meteor else [])
-        measured = {corpus: _in_python(corpus) for corpus in distinct}
-        for corpus, score in zip(distinct, in_java.result(), strict=meteor):
-            measured[corpus].whole["METEOR"] = score
+        started: list[Future[None]] = []
+        scores = java.meteor(distinct, lambda: started.append(pool.submit(in_python)))
+        started[0].result()
+    for corpus, score in zip(distinct, scores, strict=True):
+        measured[corpus].whole["METEOR"] = score
     return measured
 
 

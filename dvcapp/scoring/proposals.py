@@ -7,6 +7,7 @@ from statistics import fmean
 from dvcapp.core.time import Span
 from dvcapp.scoring.sheet import harmonic
 
+Seconds = tuple[float, float]  # a start and an end
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 
 
@@ -20,14 +21,15 @@ class ProposalScores:
         return harmonic(self.precision, self.recall)
 
 
-def temporal_iou(first: Span, second: Span) -> float:
+def temporal_iou(first: Seconds, second: Seconds) -> float:
     """Unlike `Span.iou`, this has the evaluator's epsilon, which decides ties at a threshold."""
-    overlap_us = first.overlap_us(second)
-    return overlap_us and overlap_us / (first.length_us + second.length_us - overlap_us + 1e-2)
+    (a, b), (c, d) = first, second
+    shared = max(0, min(b, d) - max(a, c))
+    return shared and shared / (max(b, d) - min(a, c) + 1e-8)
 
 
 def found_shares(
-    spans: Sequence[Span], truths: Sequence[Span], threshold: float
+    spans: Sequence[Seconds], truths: Sequence[Seconds], threshold: float
 ) -> tuple[float, float]:
     """Return the shares of `spans` and of `truths` that have a partner above the threshold."""
     if not spans or not truths:
@@ -43,7 +45,9 @@ def score_proposals(
 ) -> ProposalScores:
     """Average over thresholds and over the videos of `references`; unpredicted ones score 0."""
     shares = [
-        found_shares(predictions.get(name, ()), truths, threshold)
+        found_shares(
+            [s.exact for s in predictions.get(name, ())], [t.exact for t in truths], threshold
+        )
         for name, truths in references.items()
         for threshold in thresholds
     ]

@@ -36,7 +36,7 @@ def score_soda(predictions: Events, references: Sequence[Events]) -> Sheet:
     for name, (guesses, truths) in videos.items():
         total = _best_matching(
             [
-                [temporal_iou(g.span, t.span) * likeness.get((g.text, t.text), 0) for t in truths]
+                [temporal_iou(g.exact, t.exact) * likeness.get((g.text, t.text), 0) for t in truths]
                 for g in guesses
             ]
         )

@@ -1,8 +1,10 @@
 """The open project as the window sees it: its videos, and one video's events and selection."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -12,12 +14,16 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.events import current_events, suggestions_for
 from dvcapp.core.memory import without_collecting
 from dvcapp.core.records import Draft, Event, Revision, Run, Status, Verdict, Video, tidy
-from dvcapp.core.summary import Summary, summarise
+from dvcapp.core.summary import UNREAD, Summary, summarise
 from dvcapp.core.terms import Terms
 from dvcapp.core.work import CONSENSUS
 from dvcapp.store.history import Change, Step
 from dvcapp.store.project import Project
+from dvcapp.ui.background import Background
 from dvcapp.workflows.library import is_lost
+
+_READ_AT_ONCE = 1000  # videos; with more, the window shows first and their summaries follow
+_HEAD_START_S = 0.4  # since that reading would hold up the first paint
 
 
 class Document(QObject):
@@ -25,6 +31,7 @@ class Document(QObject):
 
     project_changed = Signal()
     reloaded = Signal()  # any of the project may have changed, or whose work is shown
+    summarised = Signal()  # no summary is `UNREAD` any longer
     videos_changed = Signal()  # `videos`, `summaries` or `lost`
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
@@ -51,6 +58,9 @@ class Document(QObject):
         self.typed_note: str | None = None  # and its flag's note
         self.undoable: Change | None = None
         self.redoable: Change | None = None
+        self._summarising = Background(self)
+        self._summarising.item.connect(self._take_summaries)
+        self._summarising.failed.connect(self.failed)
 
     @property
     def duration_us(self) -> int:
@@ -229,10 +239,21 @@ class Document(QObject):
                 (project.history.annotators(), project.terms) if project else ([], Terms())
             )
             annotator = annotator or terms.annotator or _likeliest(project, people)
-            self.summaries = project.summaries(videos, annotator) if project else {}
+            self.summaries = (
+                project.summaries(videos, annotator)
+                if project and len(videos) <= _READ_AT_ONCE
+                else dict.fromkeys((video.id for video in videos), UNREAD)
+            )
+        (self._summarising.abandon if project else self._summarising.close)()
+        if project and len(videos) > _READ_AT_ONCE:
+            self._summarising.start(_summaries(project.path, videos, annotator))
         self.annotator, self.people, self.terms = annotator, people, terms
         self.videos = {video.id: video for video in videos}
         self.lost = {video.id for video in videos if is_lost(video)}
+
+    def _take_summaries(self, found: dict[str, Summary]) -> None:
+        self.summaries |= {key: s for key, s in found.items() if self.summaries[key] is UNREAD}
+        self.summarised.emit()
 
     def _others_of(self, video: Video | None) -> dict[str, list[Event]]:
         names = [name for name in self.people if name != self.annotator]
@@ -268,6 +289,14 @@ class Document(QObject):
         if len(change.video_ids) > 1:
             where = f"{len(change.video_ids)} videos"
         self.announced.emit(f"{verb}: {change.label[0].lower()}{change.label[1:]}, in {where}")
+
+
+def _summaries(path: Path, videos: list[Video], name: str) -> Iterator[dict[str, Summary] | None]:
+    time.sleep(_HEAD_START_S)
+    yield None
+    with without_collecting(), Project(path) as project:
+        found = project.summaries(videos, name)
+    yield found
 
 
 def _successor(last: Event | None, events: Sequence[Event]) -> Event | None:

@@ -6,6 +6,7 @@ from PySide6.QtGui import QAction
 from dvcapp.core.events import latest_run
 from dvcapp.core.messages import AnalyzeJob
 from dvcapp.core.records import Status, Video
+from dvcapp.core.summary import UNREAD
 from dvcapp.ui.document import Document
 from dvcapp.ui.jobs import Jobs
 from dvcapp.ui.worklist import Worklist
@@ -68,6 +69,9 @@ class Drafter(QObject):
 
     def draft_all(self) -> None:
         document, self._paused = self._document, False
+        if any(summary is UNREAD for summary in document.summaries.values()):
+            document.announced.emit("The project is still being read. Try again in a moment")
+            return
         for key in dict.fromkeys([*self._worklist.ids, *document.videos]):
             wanted = document.summaries[key].wants_drafts and key not in document.lost
             if wanted and document.project is not None:

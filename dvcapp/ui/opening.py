@@ -78,7 +78,7 @@ class Opener(QObject):
             return False
         try:
             project = Project(path, create=create)
-            project.videos.all()  # find out that it is unusable before the open one is given up
+            project.videos.named("")  # find out that it is unusable before giving up the open one
             self.switching.emit()
             document.open(project)
         except UserError as error:

@@ -43,6 +43,7 @@ class Parts:
         self.opener = Opener(document, self.places)
         self.loader = Loader(document, worklist)
         self.desk = Desk(document, self.navigation)
+        document.summarised.connect(self.drafter.attend)
         self.opener.switching.connect(self.places.save)
         self.opener.switching.connect(self.jobs.close)
         self.opener.probed.connect(self.loader.offer)

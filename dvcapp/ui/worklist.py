@@ -41,7 +41,8 @@ class Worklist(QObject):
         self.ids: list[str] = []
         self._considered: set[str] = set()
         document.project_changed.connect(lambda: self.choose("all", ""))
-        document.reloaded.connect(lambda: self.choose(self.filter, self.search))
+        for signal in (document.reloaded, document.summarised):
+            signal.connect(lambda: self.choose(self.filter, self.search))
         document.videos_changed.connect(self._take_in)
 
     def choose(self, name: str, search: str) -> None:
@@ -76,6 +77,8 @@ class Worklist(QObject):
 
     def _passes(self, video_id: str) -> bool:
         document = self._document
+        if self.filter == "all" and not self.search:
+            return True
         summary = document.summaries[video_id]
         text = f"{document.videos[video_id].name.casefold()}\n{summary.words}"
         found = all(word in text for word in self.search.casefold().split())

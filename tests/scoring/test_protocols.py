@@ -136,3 +136,12 @@ def test_references_corrected_from_the_scored_drafts_are_warned_of(evaluate, pro
 def test_a_final_initial_is_tokenised_in_its_context_as_the_evaluators_do():
     texts = ["A capital T.", "The end.", "A capital T.", "the end."]
     assert java.tokenised(texts) == ["a capital t", "the end", "a capital t.", "the end"]
+
+
+def test_digits_below_a_microsecond_decide_a_tie(evaluate, tmp_path, no_java):
+    (tmp_path / "known").write_text('{"v": {"timestamps": [[7.41, 11.21]], "sentences": ["A."]}}')
+    for times, expected in (([7.6, 14.63], 0), ([7.599999904632568, 14.630000114440918], 1)):
+        results = {"results": {"v": [{"timestamp": times, "sentence": "B."}]}}
+        (tmp_path / "said").write_text(json.dumps(results))
+        found = evaluate(tmp_path / "said", "-r", tmp_path / "known", "--tiou", 0.5)
+        assert found["scores"]["Recall"] == expected

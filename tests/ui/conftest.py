@@ -94,6 +94,35 @@ def in_dialog(qtbot, qapp, press):
 
 
 @pytest.fixture
+def fill_in(qtbot, qapp):
+    """Open a command's form, fill it in, press its button if that works, and return its preview."""
+
+    def run(window, command, **values):
+        previews = []
+
+        def inside():
+            form = qapp.activeModalWidget()
+            try:
+                for name, value in values.items():
+                    field = form.fields[name]
+                    getattr(field, "setCurrentText", getattr(field, "setText", None))(value)
+                qtbot.waitUntil(lambda: form.ready, timeout=60_000)
+                previews.append(form.report.toPlainText())
+                form.main.click()
+            finally:
+                form.close()
+
+        QTimer.singleShot(0, inside)
+        window.commands[command].trigger()
+        qtbot.waitUntil(lambda: not window.files.busy, timeout=60_000)
+        window.activateWindow()
+        qtbot.waitUntil(window.isActiveWindow)
+        return previews[0]
+
+    return run
+
+
+@pytest.fixture
 def sees(qtbot):
     """Wait until the picture on screen is the one that bears this frame number."""
 

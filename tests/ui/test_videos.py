@@ -3,12 +3,13 @@
 import shutil
 
 import pytest
-from helpers import draft, write_video
+from helpers import add_run, draft, write_video
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.messages import Cancelled, Failed, Finished, RunStarted, SuggestJob
+from dvcapp.core.records import Video
 
 
 class ScriptedRunner:
@@ -136,3 +137,16 @@ def test_moved_and_renamed_videos_are_found_by_content(
     press("Return")
     assert window.document.video.path == away / "-a #1 50%.mp4"
     assert (window.document.events[0].text, window.document.lost) == ("A draft. Edited.", set())
+
+
+def test_a_large_project_shows_first_and_is_summarised_after(new_window, project, qtbot, press):
+    videos = [Video(f"id{n}", f"v{n:04}", 10**7, None, None) for n in range(1200)]
+    project.videos.save(*videos)
+    for video in (videos[0], videos[-1]):
+        add_run(project, video, [draft(0, 1, "A needle.")])
+    window = new_window(project.path)
+    press("A")
+    window.parts.worklist.choose("all", "needle")
+    qtbot.waitUntil(lambda: len(window.parts.worklist.ids) == 2)
+    stages = [window.document.summaries[key].stage for key in ("id0", "id1", "id1199")]
+    assert stages == ["in progress", "not drafted", "to review"]

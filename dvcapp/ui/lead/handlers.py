@@ -2,14 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-
-from PySide6.QtWidgets import QWidget
 
 from dvcapp.core import cases
 from dvcapp.core.records import tidy
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.lead import reports
 from dvcapp.ui.lead.files import Files
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
@@ -42,19 +38,22 @@ class LeadHandlers:
             "edit_first": partial(desk.settle, 0, editing=True),
             "edit_second": partial(desk.settle, 1, editing=True),
             "send_back": self._send_back,
-            "agreement": partial(self._report, reports.show_agreement),
-            "changes": partial(self._report, reports.show_changes),
-            "scores": self._score,
+            "agreement": partial(self._report, "agreement"),
+            "changes": partial(self._report, "changes"),
+            "scores": partial(self._report, "scores"),
         }
 
-    def _report(self, show: Callable[[QWidget, Path], None]) -> None:
-        if self._document.project is not None and self._document.save_typing():
-            show(self._window, self._document.project.path)
+    def _report(self, name: str) -> None:
+        from dvcapp.ui.lead import reports  # with the scorers, it would slow the window's start
 
-    def _score(self) -> None:
         project = self._document.project
-        if self._document.save_typing():
+        if not self._document.save_typing():
+            return
+        if name == "scores":
             reports.show_scores(self._window, project.path if project else None)
+        elif project is not None:
+            show = reports.show_agreement if name == "agreement" else reports.show_changes
+            show(self._window, project.path)
 
     def _work_as(self) -> None:
         document = self._document

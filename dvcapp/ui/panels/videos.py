@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QVBoxLayout, QWidget
 
 from dvcapp.core.records import Video
-from dvcapp.core.summary import Stage, Summary
+from dvcapp.core.summary import UNREAD, Stage, Summary
 from dvcapp.ui import theme, widgets
 from dvcapp.ui.document import Document
 from dvcapp.ui.panels.rows import RowList, draw_line
@@ -88,6 +88,8 @@ class VideoPanel(QWidget):
         flagged = sum(bool(summary.flagged) for summary in document.summaries.values())
         counts = [f"{done} done", f"{flagged} flagged", f"{total - done - skipped} remaining"]
         counts += [f"{skipped} skipped"] * bool(skipped)
+        if any(summary is UNREAD for summary in document.summaries.values()):
+            counts = ["Counting…"]
         self.totals.setText(", ".join(count.replace(" ", "\N{NBSP}") for count in counts))
         self._bar.setRange(0, max(total, 1))
         self._bar.setValue(done + skipped)
@@ -115,6 +117,8 @@ class _Videos(RowList):
 
     def _state(self, key: str) -> str:
         summary = self._document.summaries[key]
+        if summary is UNREAD:
+            return "Reading…"
         parts = ["file missing"] * (key in self._document.lost)
         if self._worklist.filter == "doubtful":
             parts.append(str(summary.doubt))

@@ -1,0 +1,149 @@
+"""A dataset lead's twelve steps, in the window."""
+
+import json
+import shutil
+from pathlib import Path
+
+import lead
+import pytest
+from helpers import span
+
+from dvcapp.core.files import sha256_of
+from dvcapp.formats.table import read_whole
+from dvcapp.ui.dialogs import questions
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Stand in for one of the system's own dialogs."""
+    return lambda question, value: monkeypatch.setattr(questions, question, lambda *_, **__: value)
+
+
+@pytest.fixture
+def window(new_window, project, tmp_path, monkeypatch, qtbot):
+    monkeypatch.chdir(tmp_path)
+    lead.prepare(project, Path("videos"))
+    opened = new_window(project.path)
+    qtbot.waitUntil(lambda: opened.player.shown_index == 0)
+    return opened
+
+
+def listed(window, qtbot):
+    qtbot.waitUntil(lambda: window.parts.desk.ready)
+    return window.parts.desk.items
+
+
+def test_a_leads_day(window, project, fill_in, answer, press, qtbot):
+    document = window.document
+    assert "6 videos, 1 without drafts" in fill_in(window, "hand_out", names="a, b")
+    returns = [Path(f"packages/{name}.dvcproj") for name in "ab"]
+    drafted, blind = lead.annotate(*returns)
+    answer("ask_returns", returns)
+    assert "New: 12 edits of a, 12 edits of b" in fill_in(window, "merge_returns")
+    press("Ctrl+Z")
+    assert document.people == []
+    press("Ctrl+Y")
+    assert sorted(document.people) == ["a", "b"]
+    assert "Nothing is new" in fill_in(window, "merge_returns")
+    report = fill_in(window, "agreement")
+    assert all(part in report for part in ("Untouched drafts", "Boundaries: gap", "Words changed"))
+    settling(window, answer, press, qtbot, drafted)
+    checking(window, answer, press, qtbot, blind)
+    splitting(window, fill_in, answer, press, qtbot)
+    publishing(window, fill_in, press, drafted)
+
+
+def settling(window, answer, press, qtbot, drafted):
+    document, desk = window.document, window.parts.desk
+    press("Ctrl+J")
+    assert len(listed(window, qtbot)) == 29
+    answer("confirm", True)
+    window.commands["settle_easy"].trigger()
+    assert len(listed(window, qtbot)) == 3
+    desk.go_to([case.video.name for case in desk.items].index(drafted))
+    assert list(window.workbench.timeline.people) == ["Draft", "a", "b"]
+    assert [len(desk.case.of(name)) for name in "ab"] == [2, 1]
+    press("B", "Ctrl+Z")
+    assert len(listed(window, qtbot)) == 3
+    desk.go_to([case.video.name for case in desk.items].index(drafted))
+    press("Shift+K", "End", text=" Truly.")
+    press("Return")
+    assert [(event.span, event.text) for event in document.events] == [
+        (span(0, 2), "All is red."),
+        (span(2, 3.5), lead.ODD_TEXT),
+        (span(4, 8), "All is navy. Truly."),
+    ]
+    path = document.project.path
+    press("Ctrl+W")
+    window.parts.opener.open([], path)
+    qtbot.waitUntil(lambda: document.video is not None)
+    press("Ctrl+J")
+    assert len(listed(window, qtbot)) == 2
+    press("J", "J")
+    assert desk.items == []
+
+
+def checking(window, answer, press, qtbot, blind):
+    document, desk = window.document, window.parts.desk
+    press("Ctrl+Shift+C")
+    assert [problem.kind for problem in listed(window, qtbot)] == ["out-of-range", "cut-off"]
+    press("P")
+    assert (document.video.name, document.selected.text) == (blind, "It ends with a")
+    press("Delete")
+    assert desk.items == []
+
+    press("Ctrl+Shift+S")
+    sample = listed(window, qtbot)
+    answer("ask_text", "Is it red?")
+    press("P", "U")
+    [first] = [pick for pick in listed(window, qtbot) if pick.event.flag]
+    assert (first.code, first.event.flag[-10:]) == (sample[0].code, "Is it red?")
+
+
+def splitting(window, fill_in, answer, press, qtbot):
+    document = window.document
+    Path("again.csv").write_text("video_id,start,end,caption,split\nagain,0,1,It starts.,test\n")
+    answer("ask_annotations", [Path("again.csv")])
+    assert "CSV, with 1 event of 1 video" in fill_in(window, "import", annotator="a")
+    Path("elsewhere").mkdir()
+    shutil.copy(document.video.path, "elsewhere/again.mp4")
+    answer("ask_folder", [Path("elsewhere")])
+    window.commands["relink"].trigger()
+    qtbot.waitUntil(lambda: not document.lost)
+    answer("ask_among", "train")
+    window.commands["set_split"].trigger()
+    press("Ctrl+Shift+C")
+    assert [problem.kind for problem in listed(window, qtbot)] == ["two-splits"]
+    answer("ask_among", "test")
+    window.commands["set_split"].trigger()
+    assert listed(window, qtbot) == []
+
+
+def publishing(window, fill_in, press, drafted):
+    preview = fill_in(window, "publish", format="CSV", version="1", output="1.csv")
+    assert "29 events of 11 videos go to 1.csv" in preview
+    manifest = json.loads(Path("1.manifest.json").read_text())
+    assert manifest["sha256"] == {"1.csv": sha256_of(Path("1.csv"))}
+    [video] = [video for video in read_whole(Path("1.csv")) if video.name == drafted]
+    assert (video.captions[1].span, video.captions[1].text) == (span(2, 3.5), lead.ODD_TEXT)
+    window.document.show_video(window.document.project.video(drafted))
+    press("Delete")
+    assert "Changes: 1 removed." in fill_in(window, "changes", old="1.csv")
+
+
+def test_scores_state_their_protocol_and_what_flatters_them(window, fill_in, press, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    press("A")
+    report = fill_in(window, "scores")
+    assert "Protocol dense, tIoU 0.3, 0.5, 0.7, 0.9, at most 1,000 proposals; videos: 1;" in report
+    assert "corrected from the drafts of test" in report
+    assert "Java is missing" in report
+
+
+def test_an_import_needs_no_project_and_no_video(new_window, fill_in, answer, tmp_path, qtbot):
+    (file := tmp_path / "talk.srt").write_text("1\n00:00:20 --> 00:00:24\nHello.\n\nNo times.\n")
+    answer("ask_annotations", [file])
+    window = new_window()
+    assert 'line 5: "No times." has no times' in fill_in(window, "import")
+    qtbot.waitUntil(lambda: window.document.selected is not None)
+    assert (window.document.selected.span, window.document.annotator) == (span(20, 24), "imported")
