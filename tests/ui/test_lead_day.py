@@ -61,7 +61,7 @@ def settling(window, answer, press, qtbot, drafted):
     window.commands["settle_easy"].trigger()
     assert len(listed(window, qtbot)) == 3
     desk.go_to([case.video.name for case in desk.items].index(drafted))
-    assert list(window.workbench.timeline.people) == ["Draft", "a", "b"]
+    assert [name for name, _ in window.workbench.timeline.people.rows] == ["Draft", "a", "b"]
     assert [len(desk.case.of(name)) for name in "ab"] == [2, 1]
     press("B", "Ctrl+Z")
     assert len(listed(window, qtbot)) == 3

@@ -70,10 +70,12 @@ class Files(QObject):
         form.text("tiers", "ELAN tiers", hint="All; or their names, with ; between them")
         if form.ask():
             plan, actor = form.outcome, document.annotator
+            # Someone with no work of their own here has come for what they import.
+            idle = actor not in document.people and not document.undoable
             self._write(
                 path,
                 lambda p: importing.apply_import(p, plan, actor),
-                partial(self._imported, path, plan),
+                partial(self._imported, path, plan, idle),
             )
 
     def merge_returns(self) -> None:
@@ -205,11 +207,9 @@ class Files(QObject):
         self._document.announced.emit("Writing…")
         task.start(run())
 
-    def _imported(self, path: Path, plan: importing.Plan) -> None:
+    def _imported(self, path: Path, plan: importing.Plan, idle: bool) -> None:
         if self._document.project is None:
             self._opener.open([], path)
-        # Someone with no work of their own here has come for what they imported.
-        idle = self._document.annotator not in self._document.people and not self._document.undoable
         self._show(plan, next(iter(plan.lot.revisions), None) if idle else None)
 
     def _show(self, plan: Preview, annotator: str | None = None) -> None:
