@@ -4,6 +4,8 @@
 COMMANDS = {
     "analyze": "analyze.analyze",
     "inspect": "inspect.inspect",
+    "compare": "compare.compare",
+    "figure": "figure.figure",
     "import": "importing.import_files",
     "export": "export.export",
     "evaluate": "evaluate.evaluate",

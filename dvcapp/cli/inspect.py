@@ -1,65 +1,58 @@
 """`dvcapp inspect`."""
 
 import json
-from dataclasses import asdict
 from typing import Annotated
 
+import numpy as np
 from typer import Option
 
-from dvcapp.cli.options import AsJson, ProjectPath
-from dvcapp.cli.printing import emit, warn
-from dvcapp.core.errors import UserError
-from dvcapp.core.events import latest_run
-from dvcapp.core.records import Draft
-from dvcapp.core.time import to_seconds
+from dvcapp.cli import options
+from dvcapp.cli.printing import emit_lines
+from dvcapp.cli.trials import handling_of, traced
+from dvcapp.core.trials import Result
 from dvcapp.store.project import Project
+from dvcapp.workflows.traces import record_of
 
 
 def inspect(
-    project: ProjectPath,
+    project: options.ProjectPath,
     video: Annotated[str, Option(metavar="ID", help="The file name without its extension.")],
     event: Annotated[
         int | None, Option(min=0, metavar="N", help="One draft, counted from 0 in start order.")
     ] = None,
-    as_json: AsJson = False,
+    text: options.Sentence = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME_OR_PATH", help="Run this model on the same spans.")
+    ] = None,
+    off: options.LayersOff = None,
+    mute: options.Muted = None,
+    attention: Annotated[bool, Option("--attention", help="With --json, add attention.")] = False,
+    device: options.Device = None,
+    pretrained: options.Pretrained = None,
+    features: options.FeatureFiles = None,
+    weights: options.FeatureWeights = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Print the latest run's drafts, with α for each token and PAM layer."""
+    machine = options.machine_of(device, pretrained, features, weights)
     with Project(project) as opened:
-        run = latest_run(opened.runs.of(opened.video(video).id))
-    if run is None:
-        raise UserError(project, f'"{video}" has no drafts', "Make some with `dvcapp analyze`.")
-    if not run.finished:
-        warn(f"{video}: its drafts are incomplete. Draft it again to get them all.")
-    drafts = run.drafts if event is None else run.drafts[event : event + 1]
-    if not drafts:
-        remedy = f"Choose from 0 to {len(run.drafts) - 1}."
-        raise UserError(project, f'"{video}" has no draft {event}', remedy)
-    if as_json:
-        text = json.dumps([_record(draft) for draft in drafts])
-    else:
-        text = "\n\n".join(map(_table, drafts))
-    emit(f"{text}\n".encode())
+        names = [model] if model else []
+        [results] = traced(opened, video, event, names, machine, handling_of(off, mute), text)
+        if as_json:
+            records = [
+                record_of(r, opened.runs.detail(r.draft.id), attention=attention) for r in results
+            ]
+            emit_lines([json.dumps(records, default=np.ndarray.tolist)])
+        else:
+            emit_lines(["\n\n".join(map(_table, results))])
 
 
-def _record(draft: Draft) -> dict[str, object]:
-    start, end = draft.span.seconds
-    trace = draft.trace
-    return {
-        "start": start,
-        "end": end,
-        "caption": draft.text,
-        "tokens": trace.tokens,
-        "layers": [asdict(layer) for layer in trace.layers],
-        "probabilities": trace.probabilities,
-        "score": draft.score,
-        "key_frames": [to_seconds(time_us) for time_us in trace.key_frames_us],
-        "cut_off": trace.cut_off,
-    }
-
-
-def _table(draft: Draft) -> str:
-    layers = draft.trace.layers
-    lines = [f"{draft.span}  {draft.text}", " " * 16 + "".join(f"{x.name:>20}" for x in layers)]
+def _table(result: Result) -> str:
+    draft, layers = result.draft, result.draft.trace.layers
+    lines = [f"{draft.span}  {draft.text}  ({result.title})"]
+    lines.append(" " * 16 + "".join(f"{x.name:>20}" for x in layers) + f"{'probability':>14}")
     for n, token in enumerate(draft.trace.tokens):
-        lines.append(f"{token:<16}" + "".join(f"{layer.alpha[n]:>20.3f}" for layer in layers))
+        alphas = "".join(f"{layer.alpha[n]:>20.3f}" for layer in layers)
+        note = "  (not in its vocabulary)" * (n in draft.trace.unknown)
+        lines.append(f"{token:<16}{alphas}{draft.trace.probabilities[n]:>14.3f}{note}")
     return "\n".join(lines)

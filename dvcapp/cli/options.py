@@ -42,6 +42,17 @@ FeatureWeights = Annotated[
     list[Path] | None,
     Option("--feature-weights", help="A folder or file with the weights of VGGish or I3D."),
 ]
+Sentence = Annotated[
+    str | None, Option("--text", metavar="SENTENCE", help="Force the model through this sentence.")
+]
+LayersOff = Annotated[
+    list[str] | None, Option("--off", metavar="LAYER", help="Switch PAM off here. Can be repeated.")
+]
+Muted = Annotated[
+    list[str] | None,
+    Option("--mute", metavar="SENSE", help="Set the features of sound or picture to zero."),
+]
+Split = Annotated[str | None, Option("--split", metavar="NAME", help="Only this split.")]
 CheckpointOutput = Annotated[
     Path, Option("--output", "-o", help="The checkpoint, NAME.safetensors.")
 ]

@@ -56,7 +56,7 @@ def suggestions_for(event: Event, runs: Sequence[Run]) -> list[Draft]:
     found = {
         draft.text: draft
         for run in reversed(runs)
-        if run.suggests
+        if run.suggests and not run.is_trial
         for draft in run.drafts
         if draft.span.iou(event.span) >= _SAME_SPAN_IOU and draft.text != event.text
     }

@@ -9,6 +9,7 @@ from dvcapp.core.design import Design, Recipe
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
+from dvcapp.core.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class SuggestJob:
     machine: Machine
     span: Span
     known: tuple[str, ...]  # captions that the suggestions should differ from
+
+
+@dataclass(frozen=True)
+class TrialJob:
+    source: Path  # the video
+    checkpoint: Path
+    machine: Machine
+    trial: Trial
 
 
 @dataclass(frozen=True)
@@ -118,6 +127,7 @@ class Failed:
     error: UserError
 
 
-Job = AnalyzeJob | SuggestJob | TrainJob | FitJob | ConvertJob | ExtractJob
+VideoJob = AnalyzeJob | SuggestJob | TrialJob
+Job = VideoJob | TrainJob | FitJob | ConvertJob | ExtractJob
 Ending = Finished | Cancelled | Failed  # exactly one of these ends every job
 Reply = Progress | Notice | RunStarted | Strength | Draft | Ending

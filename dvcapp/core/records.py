@@ -51,6 +51,7 @@ class Trace:
     layers: tuple[LayerTrace, ...] = ()
     key_frames_us: tuple[int, ...] = ()
     cut_off: bool = False  # the length limit, not the model, ended the sentence
+    unknown: tuple[int, ...] = ()  # the tokens of a forced sentence that the model has no word for
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Draft:
     score: float | None  # the geometric mean of the tokens' probabilities
     trace: Trace
     id: str = field(default_factory=new_id)
+    # A packed `Detail`, on its way to the store. It is read back only when it is asked for.
+    detail: bytes | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,12 @@ class Run:
     provenance: Mapping[str, object]
     finished: bool
     drafts: tuple[Draft, ...]  # in start order
-    suggests: bool = False  # its drafts are other captions for one span, and never become events
+    suggests: bool = False  # its drafts are suggestions or a trial's, and never become events
     strength: tuple[float, ...] = ()  # of the proposer's case for a boundary, at each second
+
+    @property
+    def is_trial(self) -> bool:
+        return "trial" in self.provenance
 
 
 class Fate(StrEnum):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import correlation, fmean, stdev
 
 # Student's t at 97.5%, for 1 to 10 degrees of freedom. Beyond, a series is right to 0.005.
 _T = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228
@@ -32,3 +32,14 @@ def estimate(values: Sequence[float]) -> Estimate:
     t = _T[freedom - 1] if freedom <= len(_T) else _Z + 2.372 / freedom + 2.823 / freedom**2
     reach = t * stdev(values) / math.sqrt(len(values))
     return Estimate(mean, mean - reach, mean + reach, len(values))
+
+
+def correlated(xs: Sequence[float], ys: Sequence[float]) -> Estimate | None:
+    """Return Pearson's r with Fisher's interval, or None if either side does not vary."""
+    if len(xs) < 3 or len(set(xs)) < 2 or len(set(ys)) < 2:
+        return None
+    r = correlation(xs, ys)
+    if len(xs) < 4 or abs(r) >= 1:
+        return Estimate(r, None, None, len(xs))
+    reach = _Z / math.sqrt(len(xs) - 3)
+    return Estimate(r, math.tanh(math.atanh(r) - reach), math.tanh(math.atanh(r) + reach), len(xs))

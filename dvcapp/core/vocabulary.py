@@ -47,11 +47,23 @@ class Vocabulary:
     def ids(self, text: str) -> list[int]:
         return [self._ids.get(token, self.specials.unknown) for token in tokenise(text)]
 
-    def spell(self, ids: Sequence[int]) -> list[str]:
-        """Return a piece for each id that joins into a sentence. The stop token is a full stop."""
+    def unspell(self, pieces: Sequence[str]) -> list[int]:
+        """Return the ids that `spell` made these pieces of."""
+        spelt = {token.strip(): n for token, n in self._ids.items()}
+        first, *rest = (piece.strip() for piece in pieces)
+        words = [first if first in spelt else first[:1].lower() + first[1:], *rest]
+        ids = [spelt.get(word, self.specials.unknown) for word in words]
+        return [*ids[:-1], self.specials.stop] if rest[-1:] == ["."] else ids
+
+    def spell(self, ids: Sequence[int], words: Sequence[str] = ()) -> list[str]:
+        """Return a piece for each id that joins into a sentence. The stop token is a full stop.
+
+        `words` are what the first ids stand for, where some may be unknown.
+        """
         pieces: list[str] = []
-        for n in ids:
+        for place, n in enumerate(ids):
             word = "." if n == self.specials.stop else self.tokens[n].strip()
+            word = words[place] if place < len(words) else word
             if not pieces:
                 pieces.append(word[:1].upper() + word[1:])
             elif n != self.specials.stop or pieces[-1] not in (".", "!", "?"):

@@ -11,6 +11,11 @@ class Word:
     text: str
     alphas: tuple[float, ...]  # per layer, the mean over the word's tokens
     tokens: int
+    first: int  # of its tokens
+
+    @property
+    def part(self) -> slice:
+        return slice(self.first, self.first + self.tokens)
 
 
 def words_of(trace: Trace) -> list[Word]:
@@ -21,6 +26,7 @@ def words_of(trace: Trace) -> list[Word]:
             "".join(trace.tokens[first:stop]).strip(),
             tuple(fmean(layer.alpha[first:stop]) for layer in trace.layers),
             stop - first,
+            first,
         )
         for first, stop in zip(starts, [*starts[1:], len(trace.tokens)], strict=False)
     ]

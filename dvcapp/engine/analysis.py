@@ -5,10 +5,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
-from dvcapp.core.messages import AnalyzeJob, Machine, Strength, SuggestJob
+from dvcapp.core.messages import AnalyzeJob, Machine, Strength, SuggestJob, VideoJob
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
+from dvcapp.core.trials import Trial
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.bank import Bank
 from dvcapp.engine.loading import load_captioner, load_proposer
@@ -26,6 +27,9 @@ class Captioner(Protocol):
 
     def caption(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
         """Return a draft for each span, in start order."""
+
+    def attempt(self, media: Media, trial: Trial, reporter: Reporter) -> Iterator[Draft]:
+        """Return a draft for each of the trial's spans, with all of its attention."""
 
     def others(
         self, media: Media, span: Span, known: Sequence[str], reporter: Reporter
@@ -51,7 +55,7 @@ class Analyzer:
         self.captioner: Captioner = load_captioner(path, self._bank, reporter)
         self.device = describe_device(self._bank.device)
 
-    def provenance(self, job: AnalyzeJob | SuggestJob) -> dict[str, object]:
+    def provenance(self, job: VideoJob) -> dict[str, object]:
         detail, proposer = 0, None
         if isinstance(job, AnalyzeJob) and job.spans is None:
             detail, proposer = job.detail, self._proposer(job).provenance(job.detail)
@@ -72,6 +76,10 @@ class Analyzer:
     def suggestions(self, media: Media, job: SuggestJob, reporter: Reporter) -> Iterator[Draft]:
         others = self.captioner.others(media, job.span, job.known, reporter)
         return _counted(islice(others, _SUGGESTIONS), "Suggesting", _SUGGESTIONS, reporter)
+
+    def attempts(self, media: Media, trial: Trial, reporter: Reporter) -> Iterator[Draft]:
+        drafts = self.captioner.attempt(media, trial, reporter)
+        return _counted(drafts, "Tracing", len(trial.spans), reporter)
 
     def _proposer(self, job: AnalyzeJob) -> Proposer:
         if job.proposer is None:

@@ -28,6 +28,18 @@ def crop(design: Design, streams: Mapping[Modality, Stream], footage: Footage, s
     return made
 
 
+def row_spans(design: Design, stream: Stream, span: Span) -> NDArray[np.int64]:
+    """Return the time that each row of a crop stands for, [rows, 2]."""
+    if not len(stream.rows) or not stream.stride_us:
+        return np.array([[span.start_us, span.end_us]], np.int64)
+    edges: NDArray[np.int64] = row_numbers(design, stream, span)[:, None] + np.array([0, 1])
+    if design.architecture == "bmt":
+        edges[:] = edges * stream.duration_us // len(stream.rows)
+    else:
+        edges *= stream.stride_us
+    return edges
+
+
 def row_numbers(design: Design, stream: Stream, span: Span) -> NDArray[np.int64]:
     """BMT crops in proportion to the duration. The others go by stride, and thin a long span."""
     count = len(stream.rows)

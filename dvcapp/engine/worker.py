@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.messages import (
-    AnalyzeJob,
     Cancelled,
     ConvertJob,
     Ending,
@@ -20,6 +19,8 @@ from dvcapp.core.messages import (
     RunStarted,
     SuggestJob,
     TrainJob,
+    TrialJob,
+    VideoJob,
 )
 from dvcapp.core.protocols import CancelledError
 from dvcapp.engine.analysis import Analyzer
@@ -49,7 +50,7 @@ class Worker:
     """Keeps the last model loaded between jobs."""
 
     def __init__(self) -> None:
-        self._loaded: tuple[object, Analyzer] | None = None
+        self._loaded: dict[object, Analyzer] = {}  # the last used is last
 
     def run(self, job: Job, send: Callable[[Reply], None], cancelled: Callable[[], bool]) -> Ending:
         channel = _Channel(send, cancelled)
@@ -71,16 +72,18 @@ class Worker:
             return Failed(error)
         return Finished()
 
-    def _analyze(self, job: AnalyzeJob | SuggestJob, channel: _Channel) -> None:
+    def _analyze(self, job: VideoJob, channel: _Channel) -> None:
         media = probe(job.source)
         wanted = job.checkpoint, job.checkpoint.stat().st_mtime_ns, job.machine
-        if self._loaded is None or self._loaded[0] != wanted:
-            self._loaded = None  # free the old model first
-            self._loaded = wanted, Analyzer(job.checkpoint, job.machine, channel)
-        analyzer = self._loaded[1]
+        analyzer = self._loaded.pop(wanted, None)
+        # Trials go back and forth between two models. Otherwise, free the old one first.
+        self._loaded = dict([*self._loaded.items()][-1:] if isinstance(job, TrialJob) else [])
+        self._loaded[wanted] = analyzer = analyzer or Analyzer(job.checkpoint, job.machine, channel)
         channel.send(RunStarted(analyzer.device, analyzer.provenance(job)))
         if isinstance(job, SuggestJob):
             drafts = analyzer.suggestions(media, job, channel)
+        elif isinstance(job, TrialJob):
+            drafts = analyzer.attempts(media, job.trial, channel)
         elif job.spans is not None:
             drafts = analyzer.drafts(media, job.spans, channel)
         else:

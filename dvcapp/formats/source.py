@@ -21,6 +21,8 @@ from dvcapp.formats.times import AmbiguousError, Clock, Unit
 
 LINE_END = re.compile(r"\r\r?\n|[\r\n]")
 _TOKENS = re.compile(r'"(?:[^"\\]|\\.)*"|\r\n?|\n')
+_FENCED = re.compile(r"(\s*)```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
+_COMMENTS = re.compile(r"\A(?:[ \t]*(?://|#)[^\r\n]*[\r\n]++)+(?=\s*[\[{])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Place = int | str  # a line, or a key or text that stands on it
@@ -76,7 +78,7 @@ class Source:
         self.path = path
         self.hints = hints
         self.notes: list[str] = []
-        self.text = read_text(path, hints.encoding, self.notes.append)
+        self.text = _unwrapped(read_text(path, hints.encoding, self.notes.append))
         self.clock = Clock(frame_rate=hints.frame_rate)
         self.timed = True
         self._entries: dict[str, Entry] = {}
@@ -185,6 +187,13 @@ class Source:
                     json.loads(token, strict=False) if "\\" in token else token[1:-1], line
                 )
         return found
+
+
+def _unwrapped(text: str) -> str:
+    """Blank a code fence around the content, or comments above JSON. Lines keep their numbers."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    return _COMMENTS.sub(lambda found: re.sub(r"[^\r\n]", "", found[0]), text)
 
 
 def text_of(value: object, what: str = "the caption") -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
+from dvcapp.core.cells import as_cell, from_cell
 from dvcapp.core.records import CaptionedVideo
 from dvcapp.formats import fields
 from dvcapp.formats.source import Source
@@ -14,10 +15,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN, _LONGEST_HEADER = 50, 10_000  # lines, characters
 _ALWAYS = "video_id", "start", "end", "caption", "status", "annotator"
 _OPTIONAL = "flag", "split", "category", "video_duration"
-# A spreadsheet runs such a cell as a formula, unless an apostrophe leads. Text that already has
-# apostrophes there gets one more, so that taking one away always gives the text back.
-_FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"
-_NEEDS_GUARD, _GUARDED = re.compile(_FORMULA), re.compile(f"'(?:{_FORMULA})")
+_TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum):?\s*", re.IGNORECASE)
 _NO_NOTE = "(flagged)"  # since an empty cell means no flag
 
 
@@ -29,12 +27,8 @@ def write(videos: Sequence[CaptionedVideo], separator: str) -> str:
     output = io.StringIO()
     writer = csv.writer(output, delimiter=separator)
     writer.writerow(columns)
-    writer.writerows([_guarded(record[column]) for column in columns] for record in records)
+    writer.writerows([as_cell(record[column]) for column in columns] for record in records)
     return output.getvalue()
-
-
-def _guarded(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and _NEEDS_GUARD.match(value) else value
 
 
 def read(source: Source) -> None:
@@ -53,12 +47,19 @@ def read(source: Source) -> None:
                 ),
             )
             continue
-        row: dict[int, object] = {n: c[1:] if _GUARDED.match(c) else c for n, c in enumerate(cells)}
+        if _TOTAL.fullmatch(cells[0]) and not _cell(cells, found.get("text")):
+            source.skip(first, "it is a row of totals")
+            continue
+        row: dict[int, object] = dict(enumerate(map(from_cell, cells)))
         if (flag := found.get("flag")) is not None:
             note = row.get(int(flag.key)) or None
             row[int(flag.key)] = "" if note == _NO_NOTE else note
         kept.append((first, found, row))
     fields.read_rows(source, kept)
+
+
+def _cell(cells: list[str], field: fields.Field | None) -> str:
+    return "".join(cells[int(field.key) :][:1]).strip() if field else ""
 
 
 def _after_header(source: Source) -> tuple[list[tuple[int, list[str]]], list[str], fields.Fields]:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -98,7 +99,9 @@ class Clock:
 
 
 def _bare(value: str) -> tuple[str, Unit | None]:
-    text = _SPACED.sub("", value.strip().removeprefix("'").replace("−", "-"))
+    text = _SPACED.sub(
+        "", unicodedata.normalize("NFKC", value).strip().removeprefix("'").replace("−", "-")
+    )
     if found := _WITH_UNIT.fullmatch(text):
         return found[1], "ms" if found[2].lower() == "ms" else "s"
     return text, None

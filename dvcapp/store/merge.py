@@ -84,8 +84,15 @@ class Bundle:
         kept = {row["edit_id"] for found in rows.values() for row in found}
         rows[edit] = [e for e in self.rows[edit] if e["id"] in kept or e["target_id"] in kept]
         drafted = set(video_ids) - set(blind)
-        runs = {row["id"] for row in self.rows[run] if row["video_id"] in drafted}
+        chosen = [
+            r for r in self.rows[run] if r["video_id"] in drafted and "trial" not in r["provenance"]
+        ]
+        runs = {row["id"] for row in chosen}
         rows |= {t: [r for r in self.rows[t] if r[_PART_OF[t]] in runs] for t in _OF_RUNS}
+        rows[run] = [
+            row | {"provenance": {k: v for k, v in row["provenance"].items() if k != "paths"}}
+            for row in chosen
+        ]
         return replace(self, rows=rows)
 
     def rivals(self, other: "Bundle") -> list[str]:

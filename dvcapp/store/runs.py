@@ -1,17 +1,21 @@
 """What models have drafted. Rows are only ever added."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal
+from zipfile import BadZipFile
 
 from sqlalchemy import Row, func, insert, select, true
 
+from dvcapp.core.detail import Detail, unpack
+from dvcapp.core.errors import UserError, reason
 from dvcapp.core.messages import RunStarted
 from dvcapp.core.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.time import Span
 from dvcapp.store.database import Database, now, tick
-from dvcapp.store.schema import draft, outcome, present, run, strength
+from dvcapp.store.schema import detail, draft, outcome, present, run, strength
 
 Result = Literal["finished", "cancelled", "failed"]
 
@@ -55,6 +59,35 @@ class Runs:
     def add_draft(self, run_id: str, record: Draft) -> None:
         with self._database.writing() as connection:
             connection.execute(insert(draft), draft_row(run_id, record))
+            if record.detail is not None:
+                connection.execute(insert(detail).values(draft_id=record.id, npz=record.detail))
+
+    def detail(self, draft_id: str) -> Detail:
+        """A draft that was imported, suggested or handed out has an empty one."""
+        with self._database.reading() as connection:
+            packed = connection.scalar(select(detail.c.npz).where(detail.c.draft_id == draft_id))
+        try:
+            return Detail() if packed is None else unpack(packed)
+        except (
+            ValueError,
+            KeyError,
+            TypeError,
+            OSError,
+            EOFError,
+            BadZipFile,
+            zlib.error,
+        ) as error:
+            cause = f"a draft's attention is damaged ({reason(error)})"
+            raise UserError(self._database.path, cause, "Draft its video again.") from error
+
+    def copy_details(self, source: Database) -> None:
+        """Take those of another project's details whose drafts are here, a few at a time."""
+        lacking = select(draft.c.id).except_(select(detail.c.draft_id))
+        with source.reading() as theirs, self._database.writing() as ours:
+            wanted = set(ours.scalars(lacking))
+            for rows in theirs.execute(select(detail)).mappings().partitions(100):
+                if fresh := [dict(row) for row in rows if row["draft_id"] in wanted]:
+                    ours.execute(insert(detail), fresh)
 
     def end(self, run_id: str, result: Result, message: str | None = None) -> None:
         with self._database.writing() as connection:
@@ -110,5 +143,6 @@ def _draft(row: Row[Any]) -> Draft:
         layers=tuple(LayerTrace(each["name"], tuple(each["alpha"])) for each in stored["layers"]),
         key_frames_us=tuple(stored["key_frames_us"]),
         cut_off=stored["cut_off"],
+        unknown=tuple(stored.get("unknown", ())),
     )
     return Draft(Span(row.start_us, row.end_us), row.text, row.score, trace, row.id)

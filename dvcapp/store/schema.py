@@ -93,6 +93,13 @@ draft = Table(
     Column("score", Float),
     Column("trace", JSON, nullable=False),
 )
+# Apart from its draft, so that reading a project's drafts does not read these.
+detail = Table(
+    "detail",
+    metadata,
+    _owner("draft", primary_key=True),
+    Column("npz", LargeBinary, nullable=False),
+)
 edit = Table(
     "edit",
     metadata,
@@ -153,7 +160,7 @@ def present(item_id: ColumnElement[str]) -> ColumnElement[bool]:
 def create(connection: Connection) -> None:
     """Make an empty database a project."""
     metadata.create_all(connection)
-    for table in (run, outcome, strength, draft, edit, revision, verdict, delivery):
+    for table in (run, outcome, strength, draft, detail, edit, revision, verdict, delivery):
         for action in ("UPDATE", "DELETE"):
             connection.exec_driver_sql(
                 f"CREATE TRIGGER {table.name}_no_{action.lower()} BEFORE {action} ON {table.name} "

@@ -4,7 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 Need = Literal[
-    "nothing", "project", "video", "media", "sound", "event", "job", "undo", "redo", "case", "pick"
+    "nothing",
+    "project",
+    "video",
+    "media",
+    "sound",
+    "event",
+    "job",
+    "undo",
+    "redo",
+    "case",
+    "pick",
+    "contest",
 ]
 
 
@@ -174,10 +185,40 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("changes", "Changes since a version…", (), "project"),
         ],
     ],
+    "I&nspect": [
+        [
+            Command("inspecting", "Give the traces more room", ("Ctrl+Shift+I",), checked=False),
+            Command("overlay", "Tint the caption over the video", ("H",), checked=False),
+            Command("alpha_lanes", "α under the timeline", ("Shift+L",), checked=False),
+            Command("stretch", "Stretch the α scale", ("Shift+H",), checked=True),
+        ],
+        [
+            Command("previous_word", "Previous word", (",",), "video", repeats=True),
+            Command("next_word", "Next word", (".",), "video", repeats=True),
+            Command("next_layer", "Next layer", ("Q",), "video"),
+            Command("next_head", "Next head", ("Shift+Q",), "video"),
+        ],
+        [
+            Command("trace", "Trace the event as it stands", ("W",), "video", "Trace"),
+            Command("force", "Force its caption, or stop forcing", ("Shift+W",), "video"),
+            Command("experiment", "Try a change…", ("Ctrl+Shift+T",), "video", "Try…"),
+        ],
+        [
+            Command("compare", "Compare models…", ("Ctrl+B",), "video", "Models…"),
+            Command(
+                "run_compared", "Run them on all segments", ("Ctrl+Shift+B",), "contest", "Run all"
+            ),
+            Command("next_segment", "Next segment", ("]",), "contest", repeats=True),
+            Command("previous_segment", "Previous segment", ("[",), "contest", repeats=True),
+            Command("stop_comparing", "Stop comparing", (), "contest"),
+        ],
+        [
+            Command("plots", "Plots of the project…", ("Ctrl+Shift+P",), "project", "Plots…"),
+            Command("figure", "Export the figure…", ("Ctrl+Shift+F",), "video", "Figure…"),
+        ],
+    ],
     "&View": [
         [
-            Command("overlay", "Heatmap over the video", ("H",), checked=False),
-            Command("stretch", "Stretch the α scale", ("Shift+H",), checked=True),
             Command("subtitles", "Captions over the video", ("V",), checked=True),
             Command("history", "Switch between α and history", ("Y",), "project"),
         ],

@@ -56,6 +56,11 @@ class Jobs(QObject):
             self.waiting.append(drafting)
             self._advance()
 
+    def add_all(self, draftings: list[Drafting]) -> None:
+        queued = {drafting.job for drafting in self.pending}
+        self.waiting.extend(drafting for drafting in draftings if drafting.job not in queued)
+        self._advance()
+
     def add_first(self, drafting: Drafting) -> None:
         """Run what the user is waiting for. A video that has to give way is taken up again."""
         running = None if self._cancelling else self.current

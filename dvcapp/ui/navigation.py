@@ -47,6 +47,20 @@ class Navigation:
             self._player.pause()
             self._player.scrub(max(0, self._document.duration_us - 1))
 
+    def to_span(self, video_id: str, span: Span, draft_id: str = "") -> bool:
+        """Show a span of any video, and select the event that has it, if there is one."""
+        document = self._document
+        if document.video is None or document.video.id != video_id:
+            document.show_video(document.videos.get(video_id))
+        if document.video is None or document.video.id != video_id:
+            return False
+        here = [event for event in document.events if event.span.rounded == span.rounded]
+        here.sort(key=lambda e: (not (e.draft and e.draft.id == draft_id), not e.is_label))
+        if here:
+            document.select(here[0].id)
+        self.seek(span.start_us)
+        return True
+
     def step_event(self, offset: int) -> None:
         ids, selected = [event.id for event in self._document.events], self._document.selected
         if selected is not None and 0 <= (index := ids.index(selected.id) + offset) < len(ids):

@@ -7,6 +7,9 @@ from dvcapp.media.probe import Media
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.document import Document
 from dvcapp.ui.drafter import Drafter
+from dvcapp.ui.inspector.contest import Contest
+from dvcapp.ui.inspector.lens import Lens
+from dvcapp.ui.inspector.study import Study
 from dvcapp.ui.jobs import Jobs
 from dvcapp.ui.lead.desk import Desk
 from dvcapp.ui.loading import Loader
@@ -43,6 +46,9 @@ class Parts:
         self.opener = Opener(document, self.places)
         self.loader = Loader(document, worklist)
         self.desk = Desk(document, self.navigation)
+        self.contest = Contest(document, self.jobs)
+        self.study = Study(document, self.drafter, self.jobs, self.contest)
+        self.lens = Lens(self.study, self.contest, commands["stretch"])
         document.summarised.connect(self.drafter.attend)
         self.opener.switching.connect(self.places.save)
         self.opener.switching.connect(self.jobs.close)
@@ -56,7 +62,7 @@ class Parts:
         self.places.save()
         self.jobs.close()
         self.document.open(None)
-        for part in (self.opener, self.loader, self.desk, self.player, self.survey):
+        for part in (self.opener, self.loader, self.desk, self.contest, self.player, self.survey):
             part.close()
 
     def _show_media(self, media: Media | None, first: QImage | None) -> None:

@@ -16,6 +16,7 @@ from dvcapp.ui.commands import Commands
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.model import model_of
 from dvcapp.ui.handlers import Handlers
+from dvcapp.ui.inspector.handlers import InspectorHandlers
 from dvcapp.ui.lead.files import Files
 from dvcapp.ui.lead.handlers import LeadHandlers
 from dvcapp.ui.panels.messages import MessageBar
@@ -69,6 +70,8 @@ class Window(QMainWindow):
             return
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
         self.files.close()
+        self.inspector.close()
+        self.workbench.page.frames.reading.close()
         self.parts.close()
         self.workbench.editor.caption.spelling.close()
         event.accept()
@@ -127,6 +130,7 @@ class Window(QMainWindow):
             document.events_changed,
             jobs.changed,
             parts.desk.changed,
+            parts.contest.changed,
             player.changed,
             self.commands.keys_changed,
         ):
@@ -137,6 +141,8 @@ class Window(QMainWindow):
         self.files.noticed.connect(self.messages.add)
         self.handlers = Handlers(parts, self.workbench, self.commands)
         self.handlers.table |= LeadHandlers(parts, self.workbench, self.files).table
+        self.inspector = InspectorHandlers(parts, self.workbench, self.files)
+        self.handlers.table |= self.inspector.table
         for name, handler in self.handlers.table.items():
             self.commands[name].triggered.connect(partial(self._run, handler))
 
@@ -180,6 +186,7 @@ class Window(QMainWindow):
             "redo": document.redoable,
             "case": self.parts.desk.case,
             "pick": self.parts.desk.pick,
+            "contest": self.parts.contest.models,
         }
         for name, command in COMMANDS.items():
             self.commands[name].setEnabled(bool(present[command.needs]))

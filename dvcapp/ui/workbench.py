@@ -1,12 +1,12 @@
 """The panels, docked around the video, and kept showing the document."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import (
-    QFrame,
     QMainWindow,
-    QScrollArea,
     QStackedWidget,
     QTabBar,
     QVBoxLayout,
@@ -18,10 +18,9 @@ from dvcapp.core.events import current_events, latest_run
 from dvcapp.core.records import Event
 from dvcapp.ui import theme, widgets
 from dvcapp.ui.commands import Commands
-from dvcapp.ui.heatmap import Heatmap
+from dvcapp.ui.inspector.page import InspectorPage
+from dvcapp.ui.inspector.projector import Projector
 from dvcapp.ui.lead.desk import Kind
-from dvcapp.ui.lead.panel import LeadPanel
-from dvcapp.ui.panels.alpha import AlphaPanel
 from dvcapp.ui.panels.dock import Dock
 from dvcapp.ui.panels.editor import Editor
 from dvcapp.ui.panels.events import EventList
@@ -32,6 +31,10 @@ from dvcapp.ui.panels.transport import Transport
 from dvcapp.ui.panels.videos import VideoPanel
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.timeline.view import Timeline
+
+if TYPE_CHECKING:
+    from dvcapp.ui.inspector.ranking import Ranking
+    from dvcapp.ui.lead.panel import LeadPanel
 
 _Area = Qt.DockWidgetArea
 _LEAD_PX = 340
@@ -46,10 +49,10 @@ class Workbench(QMainWindow):
         self._commands = commands
         self._under: Sequence[Event] = ()
         self.videos = VideoPanel(parts.document, parts.worklist)
-        self.lead = LeadPanel(parts.document, parts.desk, commands)
         self.video = Screen()
         self.transport = Transport(parts.player, commands, parts.settings)
-        self.alpha = AlphaPanel()
+        self.page = InspectorPage(parts, commands)
+        self.alpha = self.page.alpha
         self.history = HistoryList()
         self.events = EventList()
         self.editor = Editor(commands, parts.settings)
@@ -58,34 +61,80 @@ class Workbench(QMainWindow):
         self.count = widgets.plain_label(role="muted")
         self.details = widgets.named(QTabBar(drawBase=False), "α or history")
         self.docks = self._make_docks()
+        self._projector = Projector(parts, commands, self.timeline, self.video)
         self._connect_intent()
         self._connect_state()
 
+    # These two are made when they are first wanted, since that would slow the window's start.
+    @cached_property
+    def lead(self) -> "LeadPanel":
+        from dvcapp.ui.lead.panel import LeadPanel
+
+        return LeadPanel(self._document, self._parts.desk, self._commands)
+
+    @cached_property
+    def ranking(self) -> "Ranking":
+        from dvcapp.ui.inspector.ranking import Ranking
+
+        return Ranking(self._parts, self._commands)
+
     def arrange(self, saved: str = "") -> None:
         """Put the panels where they were `saved`, or else in their usual places."""
-        videos, events, details, timeline, lead = self.docks.values()
+        videos, events, details, timeline, *extras = self.docks.values()
         self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
         left, right = _Area.LeftDockWidgetArea, _Area.RightDockWidgetArea
         for dock, area in zip(
-            self.docks.values(), (left, right, right, _Area.BottomDockWidgetArea, left), strict=True
+            self.docks.values(),
+            (left, right, right, _Area.BottomDockWidgetArea, left, left),
+            strict=True,
         ):
             dock.setFloating(False)
             self.addDockWidget(area, dock)
-            dock.setVisible(dock is not lead)
-        self.tabifyDockWidget(videos, lead)
+            dock.setVisible(dock not in extras)
+        for dock in extras:
+            self.tabifyDockWidget(videos, dock)
         if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
             size = self.window().size()
             widths = [max(220, size.width() // 7), max(410, size.width() * 27 // 100)]
             self.resizeDocks([videos, events], widths, Qt.Orientation.Horizontal)
             heights = [size.height() - 250, 190, max(268, size.height() * 31 // 100)]
             self.resizeDocks([events, details, timeline], heights, Qt.Orientation.Vertical)
-        lead.hide()  # its lists are made only when they are asked for
+        for dock in extras:
+            dock.hide()  # their lists are made only when they are asked for
+        if self._commands.is_on("inspecting"):
+            self._make_room(True)
         for tabs in self.findChildren(QTabBar):
             tabs.setAccessibleName(tabs.accessibleName() or "Which panel")
 
     def show_lead(self, kind: Kind) -> None:
+        self._bring_up(self.docks["Dataset"], self.lead)
         self._parts.desk.show(kind)
-        dock = self.docks["Dataset"]
+
+    def show_ranking(self) -> None:
+        self.inspect()
+        self._bring_up(self.docks["Compare"], self.ranking)
+
+    def show_alpha(self) -> None:
+        self.docks["Details"].show()
+        self.details.setCurrentIndex(0)
+
+    def inspect(self) -> None:
+        self._commands["inspecting"].setChecked(True)
+        self.show_alpha()
+
+    def _make_room(self, inspecting: bool) -> None:
+        """The traces take the place of the list of events."""
+        self.page.show_tools(inspecting)
+        if self._document.project is not None:
+            events, details = self.docks["Events"], self.docks["Details"]
+            events.setVisible(not inspecting)
+            self.show_alpha()
+            self.resizeDocks([events, details], [self.height() - 190, 190], Qt.Orientation.Vertical)
+            self.release_keys()
+
+    def _bring_up(self, dock: Dock, content: QWidget) -> None:
+        if dock.widget() is not content:
+            dock.setWidget(content)
         dock.show()
         dock.raise_()
         self.resizeDocks([dock], [max(dock.width(), _LEAD_PX)], Qt.Orientation.Horizontal)
@@ -117,12 +166,8 @@ class Workbench(QMainWindow):
     def _make_docks(self) -> dict[str, Dock]:
         self.setCentralWidget(_column(self.video, self.transport))
         self.setDockOptions(self.DockOption.AllowNestedDocks | self.DockOption.AllowTabbedDocks)
-        scroll = QScrollArea(widgetResizable=True)
-        scroll.setFrameShape(QFrame.Shape.NoFrame)
-        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroll.setWidget(self.alpha)
         pages = QStackedWidget()
-        for title, page in (("α", scroll), ("History", self.history)):
+        for title, page in (("α", self.page), ("History", self.history)):
             self.details.addTab(title)
             pages.addWidget(page)
         self.details.currentChanged.connect(pages.setCurrentIndex)
@@ -132,7 +177,8 @@ class Workbench(QMainWindow):
             Dock("Events", _column(self.events, self.editor), self.count),
             Dock("Details", pages, self.details),
             Dock("Timeline", self.timeline, self.tools),
-            Dock("Dataset", self.lead),
+            Dock("Dataset", QWidget()),
+            Dock("Compare", QWidget()),
         )
         return {dock.objectName(): dock for dock in docks}
 
@@ -162,8 +208,12 @@ class Workbench(QMainWindow):
         review.wants_caption.connect(lambda: self.focus(editor.caption))
         parts.desk.wants_caption.connect(lambda: self.focus(editor.caption))
         self.docks["Dataset"].toggleViewAction().triggered.connect(
-            lambda shown: parts.desk.show("checks" if shown else None)
+            lambda shown: self.show_lead("checks") if shown else parts.desk.show(None)
         )
+        self.docks["Compare"].toggleViewAction().triggered.connect(
+            lambda shown: self.show_ranking() if shown else None
+        )
+        self._commands["inspecting"].toggled.connect(self._make_room)
         review.wants_note.connect(lambda: self.focus(editor.note))
 
     def _connect_state(self) -> None:
@@ -173,8 +223,6 @@ class Workbench(QMainWindow):
         self.details.currentChanged.connect(self._show_history)
         parts.desk.changed.connect(self._show_people)
         for switch in (
-            "overlay",
-            "stretch",
             "subtitles",
             "follow",
             "snap",
@@ -192,7 +240,6 @@ class Workbench(QMainWindow):
         self.timeline.following, self.timeline.events.snapping = is_on("follow"), is_on("snap")
         self.timeline.show_spectrogram(is_on("spectrogram"))
         self.editor.caption.spelling.switch(is_on("spelling") and self._document.video is not None)
-        self._show_heatmap()
         self._show_subtitles()
 
     def _show_video(self) -> None:
@@ -229,7 +276,6 @@ class Workbench(QMainWindow):
             if summary
             else ""
         )
-        self._show_heatmap()
         self._show_history()
         self._show_time(self._parts.player.time_us)
 
@@ -253,23 +299,12 @@ class Workbench(QMainWindow):
             origin = next((drafts[key] for key in ids if key in drafts), None)
             self.history.show_history(origin if steps or not event else event.draft, steps)
 
-    def _show_heatmap(self) -> None:
-        event, heatmap = self._document.selected, None
-        if event is not None and event.draft is not None and event.draft.trace.tokens:
-            heatmap = Heatmap(event, stretched=self._commands.is_on("stretch"))
-        why_none = (
-            "This event has no draft of a model here, so it has no α."
-            if event
-            else "A draft's α shows here."
-        )
-        self.alpha.show_heatmap(heatmap, why_none)
-        self.video.show_overlay(heatmap if self._commands.is_on("overlay") else None)
-
     def _show_time(self, time_us: int) -> None:
         self.timeline.show_time(time_us)
         if (under := self.timeline.events.under(time_us)) != self._under:
             self._under = under
             self.events.light(under)
+            self._projector.show_under(under)
             self._show_subtitles()
 
     def _show_subtitles(self) -> None:

@@ -1,6 +1,7 @@
 """One video's pass through the model, saved as it happens."""
 
 import hashlib
+from dataclasses import replace
 from typing import Self
 
 from dvcapp.core.errors import UserError
@@ -14,9 +15,12 @@ from dvcapp.core.messages import (
     RunStarted,
     Strength,
     SuggestJob,
+    TrialJob,
+    VideoJob,
 )
 from dvcapp.core.records import Draft, Video
 from dvcapp.core.time import Span
+from dvcapp.core.trials import Trial
 from dvcapp.store.project import Project
 from dvcapp.workflows.models import Model
 
@@ -37,7 +41,7 @@ class Drafting:
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
         self.video = video
-        self.job: AnalyzeJob | SuggestJob = AnalyzeJob(
+        self.job: VideoJob = AnalyzeJob(
             video.path, model.checkpoint, model.machine, spans, detail, taken, model.proposer
         )
         self._project = project
@@ -56,9 +60,16 @@ class Drafting:
         drafting.job = SuggestJob(drafting.job.source, model.checkpoint, model.machine, span, known)
         return drafting
 
+    @classmethod
+    def trying(cls, project: Project, video: Video, model: Model, trial: Trial) -> Self:
+        drafting = cls(project, video, replace(model, proposer=None), trial.spans)
+        drafting.job = TrialJob(drafting.job.source, model.checkpoint, model.machine, trial)
+        return drafting
+
     @property
     def suggests(self) -> bool:
-        return isinstance(self.job, SuggestJob)
+        """Whether its drafts stay apart from those on offer."""
+        return not isinstance(self.job, AnalyzeJob)
 
     def already_done(self) -> bool:
         """Whether the latest finished run had this model, this file and these spans."""
@@ -73,10 +84,12 @@ class Drafting:
             run_id = self._run_id
         match reply, run_id:
             case RunStarted(device, provenance), _:
-                hashes = {"checkpoint_sha256": self._model.sha256}
+                known = self._model.provenance
+                if isinstance(self.job, TrialJob):
+                    known["trial"] = self.job.trial.record()
                 if self._model.proposer_sha256 and provenance.get("proposer"):
-                    hashes["proposer_sha256"] = self._model.proposer_sha256
-                started = RunStarted(device, {**provenance, **hashes})
+                    known["proposer_sha256"] = self._model.proposer_sha256
+                started = RunStarted(device, {**provenance, **known})
                 self._run_id = runs.start(
                     self.video.id, self._request, self._model.name, started, suggests=self.suggests
                 )

@@ -89,6 +89,10 @@ def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
     if plan or project.database.is_blank:
         label = MERGE + ", ".join(name_of(source) for source in plan.sources)
         write_bundle(project.database, list(plan.videos.values()), plan.bundle, (actor, label))
+        for source in plan.sources if plan.fresh.runs else ():
+            with Project(source) as other:
+                if not other.database.is_blank and not source.samefile(project.path):
+                    project.runs.copy_details(other.database)
 
 
 def _read(source: Path) -> tuple[list[Video], Bundle]:

@@ -1,15 +1,18 @@
 """The model that the user asked for: a captioner, and perhaps a trained proposer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from dvcapp import catalogue
-from dvcapp.core.errors import ModelError
+from dvcapp.core.cards import Card
+from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.files import sha256_of
 from dvcapp.core.messages import Machine
-from dvcapp.formats.checkpoints import PROPOSER, read_header
+from dvcapp.core.records import Run
+from dvcapp.formats.checkpoints import PROPOSER, damaged, read_header
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Model:
     checkpoint: Path
     sha256: str
     machine: Machine
+    card: Card
     proposer: Path | None = None
     proposer_sha256: str | None = None
 
@@ -32,8 +36,46 @@ class Model:
         captioner = roles.get("captioner") or catalogue.checkpoint_path(catalogue.DEFAULT_MODEL)
         proposer = roles.get("proposer")
         proposer_sha256 = sha256_of(proposer) if proposer else None
-        return cls(captioner, sha256_of(captioner), machine, proposer, proposer_sha256)
+        sha256 = sha256_of(captioner)
+        try:
+            card = Card.of_header(read_header(captioner), captioner.stem, sha256)
+        except (ValueError, KeyError, TypeError) as error:
+            raise damaged(captioner, error) from error
+        return cls(captioner, sha256, machine, card, proposer, proposer_sha256)
+
+    @classmethod
+    def of_run(cls, run: Run, machine: Machine, at_hand: Sequence[Self] = ()) -> Self:
+        """Return the very checkpoint that made a run: one at hand, built in, or where it was."""
+        card, paths = Card.of_run(run), run.provenance.get("paths")
+        paths = paths if isinstance(paths, dict) else {}
+        if model := next((each for each in at_hand if each.sha256 == card.sha256), None):
+            return model
+        features, weights = (tuple(map(Path, paths.get(k, ()))) for k in ("features", "weights"))
+        machine = replace(
+            machine, features=machine.features or features, weights=machine.weights or weights
+        )
+        for name in (paths.get("checkpoint", ""), card.name):
+            with suppress(ModelError):
+                if (model := cls.named([name], machine)).sha256 == card.sha256:
+                    return model
+        cause = (
+            "the checkpoint that wrote this draft is gone or changed"
+            if card.sha256
+            else "its drafts were imported"
+        )
+        raise UserError(run.model, cause, "Choose a model in the window, or name one with --model.")
+
+    @property
+    def provenance(self) -> dict[str, object]:
+        """Its paths hold only on this machine, and are left out of packages."""
+        folders = {"features": self.machine.features, "weights": self.machine.weights}
+        paths = {key: [str(path.absolute()) for path in each] for key, each in folders.items()}
+        return {
+            "checkpoint_sha256": self.sha256,
+            "card": asdict(self.card),
+            "paths": {"checkpoint": str(self.checkpoint), **paths},
+        }
 
     @property
     def name(self) -> str:
-        return " + ".join(path.stem for path in (self.checkpoint, self.proposer) if path)
+        return self.card.name + (f" + {self.proposer.stem}" if self.proposer else "")

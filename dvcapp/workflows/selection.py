@@ -55,7 +55,7 @@ def gather(project: Project, selection: Selection, warn: Callable[[str], None]) 
     """
     works = project.works(project.video(selection.video) if selection.video else None)
     if selection.split is not None:
-        works = _in_split(project, works, selection.split)
+        works = in_split(project, works, selection.split)
     counts, gathered = Counter[str](), Gathered([], [])
     if selection.drafts:
         for work in works:
@@ -86,7 +86,9 @@ def captions_at(path: Path, warn: Callable[[str], None]) -> list[CaptionedVideo]
         return gather(project, Selection(), warn).videos
 
 
-def _in_split(project: Project, works: Sequence[Work], split: str) -> list[Work]:
+def in_split(project: Project, works: Sequence[Work], split: str | None) -> list[Work]:
+    if split is None:
+        return list(works)
     found = [w for w in works if splits.meaning(split) in map(splits.meaning, w.video.splits)]
     if not found:
         known = ", ".join(splits.distinct(name for work in works for name in work.video.splits))

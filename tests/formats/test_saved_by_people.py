@@ -79,3 +79,9 @@ def test_bad_rows_are_listed_with_their_lines(read):
 def test_another_encoding_can_be_named(read):
     content = "start,end,caption\n0,1,Кошка спит\n".encode("cp1251")
     assert read(content, encoding="cp1251")[0] == [("v", span(0, 1), "Кошка спит")]
+
+
+def test_what_is_pasted_or_added_around_the_events(read):
+    assert read(f"```json\n{LINES}```\n") == read(f"// by hand\n{LINES}") == (EVENTS, [])
+    assert read(CLEAN.replace("1.5", "\uff11\uff0e\uff15")) == (EVENTS, [])
+    assert read(CLEAN + "Total,3601.5,3663.25,\n") == (EVENTS, ["line 4: it is a row of totals"])

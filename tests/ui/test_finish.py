@@ -51,7 +51,14 @@ def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
     press("Return")
     bench = again.workbench
     assert bench.dockWidgetArea(bench.docks["Timeline"]) == Qt.DockWidgetArea.TopDockWidgetArea
-    assert [dock.isVisible() for dock in bench.docks.values()] == [True, True, False, True, False]
+    assert [dock.isVisible() for dock in bench.docks.values()] == [
+        True,
+        True,
+        False,
+        True,
+        False,
+        False,
+    ]
     assert theme.now is theme.LIGHT
     again.commands["reset_layout"].trigger()
     assert bench.docks["Details"].isVisible()

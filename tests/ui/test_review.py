@@ -168,9 +168,9 @@ def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, pres
     assert (painted(panel, highest), painted(screen, highest)) == (True, False)
     press("H")
     assert (painted(panel, highest), painted(screen, highest)) == (True, True)
-    assert (panel.heatmap.low, panel.heatmap.high) == (0.2, 0.52)
+    assert (panel.heatmap.scale.low, panel.heatmap.scale.high) == (0.2, 0.52)
     press("Shift+H")
-    assert (panel.heatmap.low, panel.heatmap.high) == (-1, 1)
+    assert (panel.heatmap.scale.low, panel.heatmap.scale.high) == (-1, 1)
 
 
 def test_the_dictionary_is_whole_when_read_in_pieces():

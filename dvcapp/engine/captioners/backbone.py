@@ -58,11 +58,15 @@ class Backbone:
         widths = self.network.width, self.timeline.width, settings.width
         return Adapter(settings.layers, *widths, settings.heads, dropout).to(self.device)
 
-    def evidence(self, frames: Features, timeline: Features, span: Span) -> Evidence:
-        """Return a batch of one: a span's key frames, and its part of the video's timeline."""
+    def rows_of(self, timeline: Features, span: Span) -> Features:
         inside = timeline.during(span)
         count = min(len(inside.rows), self.settings.max_rows)
         kept = np.linspace(0, len(inside.rows) - 1, count).round().astype(int)
+        return Features(inside.rows[kept], inside.spans_us[kept])
+
+    def evidence(self, frames: Features, timeline: Features, span: Span) -> Evidence:
+        """Return a batch of one: a span's key frames, and its part of the video's timeline."""
+        inside = self.rows_of(timeline, span)
 
         def batch(values: np.ndarray) -> Tensor:
             return torch.tensor(values[None], dtype=torch.float32, device=self.device)
@@ -74,9 +78,9 @@ class Backbone:
         return Evidence(
             batch(frames.rows),
             shares(frames.spans_us),
-            batch(inside.rows[kept]),
-            shares(inside.spans_us[kept]),
-            torch.ones(1, count, dtype=torch.bool, device=self.device),
+            batch(inside.rows),
+            shares(inside.spans_us),
+            torch.ones(1, len(inside.rows), dtype=torch.bool, device=self.device),
         )
 
     @torch.no_grad()

@@ -4,8 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
+import torch
+from torch import Tensor
+
+from dvcapp.core.detail import RUNNERS_UP, Detail, Look, Moments, pack
 from dvcapp.core.records import Draft, LayerTrace, Trace
 from dvcapp.core.time import Span
 from dvcapp.engine.nn.search import Beam
@@ -33,6 +38,34 @@ def draft_of(
         cut_off=cut_off,
     )
     return Draft(span, "".join(tokens), math.exp(fmean(scores)), trace)
+
+
+def forced_beam(ids: Sequence[int], scores: Tensor, alphas: Sequence[Tensor]) -> Beam:
+    """Return a given sentence as a beam, from log probabilities, [tokens, vocabulary]."""
+    chances = scores[range(len(ids)), list(ids)].tolist()
+    by_token = torch.stack(list(alphas), dim=1).tolist()
+    return Beam(0, tuple(ids), tuple(chances), tuple(map(tuple, by_token)))
+
+
+def detailed(
+    draft: Draft,
+    ids: Sequence[int],
+    scores: Tensor,
+    spell: Callable[[int], str],
+    looks: Sequence[Look],
+    moments: Sequence[Moments] = (),
+    *,
+    whole: bool,
+) -> Draft:
+    """Add what a pass over the draft's `ids` showed. `scores` are its log probabilities."""
+    count = len(draft.trace.tokens)
+    chances, best = scores[:count].exp().topk(min(RUNNERS_UP + 1, scores.shape[1]))
+    runners_up = tuple(
+        tuple((spell(n), round(p, 5)) for n, p in zip(*both, strict=True) if n != own)[:RUNNERS_UP]
+        for own, *both in zip(ids, best.tolist(), chances.tolist(), strict=False)
+    )
+    kept = tuple(replace(look, weights=look.weights[:count]) for look in looks)
+    return replace(draft, detail=pack(Detail(kept, tuple(moments), runners_up), whole=whole))
 
 
 def differing(

@@ -1,7 +1,7 @@
 """The trained part of the default model: cross-attention and PAM between a decoder's layers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import cast
 
 import torch
@@ -74,11 +74,17 @@ class PamBlock(nn.Module):
         return self.key_norm(torch.cat([frames, rows], dim=1)), mask
 
     def forward(
-        self, hidden: Tensor, keys: Tensor, key_mask: Tensor, strength: float
+        self, hidden: Tensor, keys: Tensor, key_mask: Tensor, strength: float, *, off: bool = False
     ) -> tuple[Tensor, Modulation]:
         y = self.query(hidden)  # [batch, positions, width]
         x, _ = self.attention(y, keys, keys, key_padding_mask=~key_mask, need_weights=False)
+
+        def weights() -> Tensor:
+            found = self.attention(y, keys, keys, ~key_mask, average_attn_weights=False)
+            return cast(Tensor, found[1])
+
         pam = modulate(x, y, keys, key_mask)
+        pam = replace(pam, z=x if off else pam.z, attention=weights)
         size = hidden.square().mean(dim=-1, keepdim=True).sqrt()
         return hidden + strength * _GAIN * size * self.out(self.feed_forward(y + pam.z)), pam
 
@@ -109,8 +115,11 @@ class Adapter(nn.Module):
 class Reading:
     """An adapter with its keys computed, ready for any number of decoding steps."""
 
-    def __init__(self, adapter: Adapter, evidence: Evidence, strength: float) -> None:
-        self._strength = strength
+    def __init__(
+        self, adapter: Adapter, evidence: Evidence, strength: float, off: Collection[int] = ()
+    ) -> None:
+        """In the blocks before the layers `off`, PAM passes X on unchanged."""
+        self._strength, self._off = strength, off
         self._blocks = {
             int(number): (block, *block.keys(evidence))
             for number, block in adapter.blocks.items()
@@ -126,7 +135,11 @@ class Reading:
             block, keys, key_mask = self._blocks[number]
             batch = len(hidden)  # beams share one span's keys
             steered, pam = block(
-                hidden, keys.expand(batch, -1, -1), key_mask.expand(batch, -1), self._strength
+                hidden,
+                keys.expand(batch, -1, -1),
+                key_mask.expand(batch, -1),
+                self._strength,
+                off=number in self._off,
             )
             modulations.append(pam)
             return cast(Tensor, steered)

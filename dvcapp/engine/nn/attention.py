@@ -1,5 +1,7 @@
 """Multi-head attention, what follows it, and positions, as the papers' models need them."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -40,10 +42,7 @@ class Attention(nn.Module):
 
     def forward(self, queries: Tensor, pairs: Tensor, mask: Tensor | None) -> Tensor:
         """`mask` is [batch, 1 or queries, rows], and true where attention is allowed."""
-        query, key, value = (
-            part.unflatten(-1, (self._heads, -1)).transpose(1, 2)
-            for part in (self.query(queries), *pairs.chunk(2, dim=-1))
-        )
+        query, key, value = self._by_head(queries, pairs)
         mixed = functional.scaled_dot_product_attention(
             query,
             key,
@@ -55,6 +54,18 @@ class Attention(nn.Module):
         output: Tensor = self.out(self.drop(mixed.transpose(1, 2).flatten(2)))
         return output
 
+    def weights(self, queries: Tensor, pairs: Tensor, mask: Tensor | None) -> Tensor:
+        """Return what `forward` mixes the values by, and its fused kernel does not give out."""
+        query, key, _ = self._by_head(queries, pairs)
+        scores = query @ key.transpose(-1, -2) * (self._scale or query.shape[-1] ** -0.5)
+        return (scores if mask is None else scores.masked_fill(~mask[:, None], -math.inf)).softmax(
+            -1
+        )
+
+    def _by_head(self, queries: Tensor, pairs: Tensor) -> list[Tensor]:
+        parts = self.query(queries), *pairs.chunk(2, dim=-1)
+        return [part.unflatten(-1, (self._heads, -1)).transpose(1, 2) for part in parts]
+
 
 class PostAttention(nn.Module):
     """Turns a cross-attention's X into Z. α is measured whatever the kind, and changes only PAM."""
@@ -62,16 +73,23 @@ class PostAttention(nn.Module):
     def __init__(self, kind: PostAttentionKind, width: int) -> None:
         super().__init__()
         self._kind = kind
+        self.off = False  # for a trial: X goes on as it is
         self.gate = nn.Linear(2 * width, 2 * width) if kind == "aoa" else None
 
     def forward(
-        self, x: Tensor, y: Tensor, query_mask: Tensor, keys: Tensor | None, key_mask: Tensor | None
+        self,
+        x: Tensor,
+        y: Tensor,
+        query_mask: Tensor,
+        keys: Tensor | None,
+        key_mask: Tensor | None,
+        attention: Callable[[], Tensor],
     ) -> Modulation:
         pam = modulate(x, y, keys, key_mask)
         z = x if self._kind == "none" else pam.z
         if self.gate is not None:  # Attention on Attention (Huang et al., 2019)
             z = functional.glu(self.gate(torch.cat([y, x], dim=-1)))
-        return replace(pam, z=z, query_mask=query_mask)
+        return replace(pam, z=x if self.off else z, query_mask=query_mask, attention=attention)
 
 
 def positions(first: int, like: Tensor, *, paired: bool = True) -> Tensor:

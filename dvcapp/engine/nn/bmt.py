@@ -5,6 +5,7 @@ With one modality there is no bi-modal attention and no bridge, which gives the 
 """
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -56,7 +57,8 @@ class _CrossAttention(_Attending):
         self, rows: Tensor, valid: Tensor, pairs: Tensor, mask: Tensor, keys: Tensor | None = None
     ) -> tuple[Tensor, Modulation]:
         y = self.norm(rows)
-        pam = self.post(self.attention(y, pairs, mask[:, None]), y, valid, keys, mask)
+        weights = partial(self.attention.weights, y, pairs, mask[:, None])
+        pam = self.post(self.attention(y, pairs, mask[:, None]), y, valid, keys, mask, weights)
         return rows + self.drop(pam.z), pam
 
 
@@ -169,6 +171,16 @@ class Bmt(CaptionNetwork):
         self.generator = nn.Linear(design.word_width, vocabulary_size)
         self.drop = nn.Dropout(design.dropout)
         start_xavier(self)
+
+    def modulators(self) -> dict[str, PostAttention]:
+        stacks = {"encoder": self.encoder.layers, "decoder": self.decoder}
+        return {
+            f"{stack}.{n}.{name.rpartition('.')[2]}": module.post
+            for stack, layers in stacks.items()
+            for n, layer in enumerate(layers)
+            for name, module in layer.named_modules()
+            if isinstance(module, _CrossAttention)
+        }
 
     def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
         encoded, moments = self.encoder(sources)

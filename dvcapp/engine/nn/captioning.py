@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from dvcapp.core.design import Design, Modality
 from dvcapp.core.vocabulary import Specials
+from dvcapp.engine.nn.attention import PostAttention
 from dvcapp.engine.nn.pam import Modulation
 
 
@@ -58,11 +59,21 @@ class CaptionNetwork(nn.Module):
     specials: ClassVar[Specials]
     recurrent: ClassVar[bool] = False  # whether an event depends on those before it
     writes_unknown: ClassVar[bool] = False
+    first_query: ClassVar[int] = 0  # where the video's rows begin among the queries of `moments`
 
     def __init__(self, design: Design, vocabulary_size: int) -> None:
         super().__init__()
         self.design = design
         self.vocabulary_size = vocabulary_size
+
+    @property
+    def first_key(self) -> int:
+        """Where the video's rows begin among the keys of a layer's attention."""
+        return 0
+
+    def modulators(self) -> dict[str, PostAttention]:
+        """Return them by their layers' names."""
+        raise NotImplementedError
 
     def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
         raise NotImplementedError

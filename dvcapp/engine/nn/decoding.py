@@ -17,6 +17,7 @@ class Decoded:
     sentences: list[list[Beam]]  # for each span, best first
     layers: list[str]  # the names that go with a beam's α
     memory: Tensor | None  # after each span's best sentence
+    start: State  # before any word
 
 
 @torch.no_grad()
@@ -51,7 +52,7 @@ def decode(
     if network.recurrent:
         texts = [(specials.start, *sentences[0].ids) for sentences in found]
         memory = network.force(start, *padded(texts, specials.pad, first.device)).memory
-    return Decoded(found, stepper.layers, memory)
+    return Decoded(found, stepper.layers, memory, start)
 
 
 def padded(texts: Sequence[Sequence[int]], pad: int, device: torch.device) -> tuple[Tensor, Tensor]:

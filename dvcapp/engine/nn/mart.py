@@ -6,6 +6,7 @@ pads are left out. Equation numbers are those of the PAM paper.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -110,7 +111,8 @@ class _Layer(nn.Module):
             keys = torch.cat([memory, y], dim=1)
         pairs = slots.joined(f"{self.name}.cross", self.cross.pairs(keys))
         mask = functional.pad(slots.mask, (pairs.shape[1] - slots.mask.shape[2], 0), value=True)
-        pam = self.post(self.cross(y, pairs, mask), y, slots.valid, keys, None)
+        weights = partial(self.cross.weights, y, pairs, mask)
+        pam = self.post(self.cross(y, pairs, mask), y, slots.valid, keys, None, weights)
         return self.out_norm(a + self.drop(self.out(pam.z))), pam
 
 
@@ -119,6 +121,7 @@ class Mart(CaptionNetwork):
 
     specials = MART_SPECIALS
     recurrent = True
+    first_query = 1  # after CLS
 
     def __init__(self, design: Design, vocabulary_size: int) -> None:
         super().__init__(design, vocabulary_size)
@@ -134,6 +137,13 @@ class Mart(CaptionNetwork):
                 nn.init.normal_(module.weight, std=0.02)
             if isinstance(module, nn.Linear) and module.bias is not None:
                 nn.init.zeros_(module.bias)
+
+    @property
+    def first_key(self) -> int:
+        return self.design.memory_cells + self.first_query
+
+    def modulators(self) -> dict[str, PostAttention]:
+        return {layer.name: layer.post for layer in self._layers}
 
     def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
         source = sources["visual"]

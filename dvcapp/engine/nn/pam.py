@@ -4,7 +4,7 @@ X is a cross-attention's output, Y its query and K its keys. Everything works on
 per head, and has no parameters. Equation numbers are the paper's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
@@ -27,6 +27,7 @@ class Modulation:
     keys: Tensor | None = None  # [batch, keys, width]; only KM needs them
     key_mask: Tensor | None = None  # [batch, keys], false on padding
     query_mask: Tensor | None = None  # [batch, queries], likewise
+    attention: Callable[[], Tensor] | None = None  # gives [batch, heads, queries, keys]
 
 
 def modulate(

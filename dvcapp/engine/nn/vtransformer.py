@@ -5,6 +5,7 @@ fill `video_slots`. Attention is scaled by the whole width, and not by a head's.
 """
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -68,8 +69,9 @@ class _DecoderLayer(nn.Module):
         rest, video = self.rest, state.video
         pairs = state.append(self.name, rest.own.pairs(rows))
         y = rest.own_norm(rows + rest.drop(rest.own(rows, pairs, mask)))
-        x = self.cross(y, video[f"{self.name}.pairs"], None)
-        pam = self.post(x, y, valid, video[f"{self.name}.keys"], video["mask"])
+        asked, keys = (y, video[f"{self.name}.pairs"], None), video[f"{self.name}.keys"]
+        weights = partial(self.cross.weights, *asked)
+        pam = self.post(self.cross(*asked), y, valid, keys, video["mask"], weights)
         return rest.fed(self.cross_norm(y + rest.drop(pam.z))), pam
 
 
@@ -85,6 +87,9 @@ class VTransformer(CaptionNetwork):
         self._layers = [_DecoderLayer(design, f"decoder.{n}.visual") for n in range(design.layers)]
         self.decoder = nn.ModuleList(self._layers)
         self.generator = nn.Linear(design.width, vocabulary_size)  # its rows also embed the words
+
+    def modulators(self) -> dict[str, PostAttention]:
+        return {layer.name: layer.post for layer in self._layers}
 
     def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
         """Each decoder layer reads the encoder layer at its own level."""

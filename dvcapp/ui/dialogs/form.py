@@ -70,8 +70,9 @@ class Form(QDialog):
         field.textChanged.connect(self._outdate)
         self._add(name, label, field, lambda: field.text().strip())
 
-    def switch(self, name: str, label: str) -> None:
+    def switch(self, name: str, label: str, value: bool = False) -> None:
         field = QCheckBox(label)
+        field.setChecked(value)
         field.toggled.connect(self._outdate)
         self._add(name, "", field, field.isChecked)
 

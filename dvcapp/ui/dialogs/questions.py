@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from dvcapp.core.dataset import VIDEO_SUFFIXES
+from dvcapp.core.files import file_name
 from dvcapp.formats.table import FORMATS, SUFFIXES, WRITABLE
 from dvcapp.store.project import SUFFIX
 
@@ -58,6 +59,14 @@ def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] |
     return path, next(
         (c for c in candidates if FORMATS[c].suffix == path.suffix.lower()), candidates[0]
     )
+
+
+def ask_figure(parent: QWidget, folder: Path, name: str) -> Path | None:
+    start, kinds = folder / f"{file_name(name)}.pdf", "PDF (*.pdf);;SVG (*.svg);;PNG (*.png)"
+    text, kind = QFileDialog.getSaveFileName(parent, "Export the figure", str(start), kinds)
+    if not text:
+        return None
+    return Path(text if Path(text).suffix else f"{text}.{kind[:3].lower()}")
 
 
 def confirm_discard(parent: QWidget) -> bool:

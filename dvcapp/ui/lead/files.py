@@ -72,7 +72,7 @@ class Files(QObject):
             plan, actor = form.outcome, document.annotator
             # Someone with no work of their own here has come for what they import.
             idle = actor not in document.people and not document.undoable
-            self._write(
+            self.write(
                 path,
                 lambda p: importing.apply_import(p, plan, actor),
                 partial(self._imported, path, plan, idle),
@@ -96,7 +96,7 @@ class Files(QObject):
         )
         if form.ask():
             plan = form.outcome
-            self._write(
+            self.write(
                 project.path,
                 lambda p: merging.apply_merge(p, plan, actor),
                 lambda: self._show(plan),
@@ -119,7 +119,7 @@ class Files(QObject):
         if form.ask():
             shares, folder = form.outcome
             done = partial(self._document.announced.emit, f"Wrote the packages to {folder}")
-            self._write(project.path, lambda p: handing_out.write_packages(p, shares, folder), done)
+            self.write(project.path, lambda p: handing_out.write_packages(p, shares, folder), done)
 
     def export(self, *, drafts: bool) -> None:
         """Ask only for a file and its format."""
@@ -177,15 +177,15 @@ class Files(QObject):
     def _export(
         self, project: Path, get: Callable[[Project], Gathered], how: exchange.Export, path: Path
     ) -> None:
-        def write(opened: Project) -> None:
+        def export(opened: Project) -> None:
             exchange.write(gathered := get(opened), how, path, self.noticed.emit)
             self._document.announced.emit(
                 f"Exported {gathered.counts} to {path}. {exchange.drops(how.format)}"
             )
 
-        self._write(project, write, lambda: None)
+        self.write(project, export, lambda: None)
 
-    def _write(
+    def write(
         self, path: Path, work: Callable[[Project], object], then: Callable[[], None]
     ) -> None:
         def run() -> Iterator[bool]:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QRect
-from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -26,7 +24,7 @@ from dvcapp.ui.commands import Commands
 from dvcapp.ui.dialogs.report import Report
 from dvcapp.ui.document import Document
 from dvcapp.ui.lead.desk import Desk, Item, Kind
-from dvcapp.ui.panels.rows import RowList, draw_line
+from dvcapp.ui.panels.rows import TextList
 
 _TITLES: dict[Kind, str] = {"checks": "Checks", "cases": "Cases", "spot_check": "Spot check"}
 _EMPTY = {
@@ -155,7 +153,7 @@ class LeadPanel(QWidget):
         self._desk.settle(choice)
 
 
-class _Items(RowList):
+class _Items(TextList):
     def __init__(self) -> None:
         super().__init__("The lead's list")
         self._items: Sequence[Item] = ()
@@ -167,11 +165,6 @@ class _Items(RowList):
         self.show_current(
             next((n for n, item in enumerate(items) if item is current), None), reveal=True
         )
-
-    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
-        first, _, second = self.texts[row].partition("\n")
-        draw_line(painter, area, 0, first, theme.now.text)
-        draw_line(painter, area, 1, second, theme.now.muted)
 
 
 def _lines(item: Item) -> str:

@@ -1,37 +1,50 @@
-"""The selected draft's heatmap."""
+"""The heatmaps of the selected event, one under another."""
 
 import html
 import math
+from collections.abc import Iterator, Sequence
 
-from PySide6.QtCore import QPointF, QSize, Qt
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
+from dvcapp.core.grids import MEANING
 from dvcapp.ui import theme
 from dvcapp.ui.heatmap import Heatmap
 
 _MARGIN = 6
-_USUAL_LINES = 8
-_MEANING = (
-    "α is the cosine between a PAM layer's cross-attention query and its output, at the step that "
-    "wrote each word. It is neither an attention weight nor confidence."
-)
+_USUAL_LINES = 6
+_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 
 
 class AlphaPanel(QWidget):
-    """Grows as tall as the wrapped heatmap, so it belongs in a scroll area."""
+    """Grows as tall as the wrapped heatmaps, so it belongs in a scroll area."""
+
+    picked = Signal(int, int)  # a heatmap, and one of its words
 
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("α by layer and word")
         self.setMouseTracking(True)
-        self.heatmap: Heatmap | None = None
+        self.heatmaps: Sequence[Heatmap] = ()
         self._empty = ""
 
-    def show_heatmap(self, heatmap: Heatmap | None, why_none: str) -> None:
-        self.heatmap, self._empty = heatmap, why_none
+    @property
+    def heatmap(self) -> Heatmap | None:
+        return next(iter(self.heatmaps), None)
+
+    def show_heatmaps(self, heatmaps: Sequence[Heatmap], why_none: str) -> None:
+        self.heatmaps, self._empty = heatmaps, why_none
         self._fit()
         self.update()
+
+    def columns(self) -> Iterator[tuple[int, int, QRectF]]:
+        """Yield the number of each heatmap and word, with its place."""
+        for number, (heatmap, top) in enumerate(zip(self.heatmaps, self._tops(), strict=False)):
+            for word, column in enumerate(
+                heatmap.columns(QFontMetricsF(self.font()), self._room())
+            ):
+                yield number, word, column.translated(_MARGIN, top)
 
     def sizeHint(self) -> QSize:
         return QSize(400, _USUAL_LINES * self.fontMetrics().height())
@@ -42,28 +55,44 @@ class AlphaPanel(QWidget):
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), theme.now.base)
-            if self.heatmap is None:
-                painter.setPen(theme.now.muted)
-                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._empty)
-            else:
-                painter.translate(_MARGIN, _MARGIN)
-                self.heatmap.paint(painter, self._room(), theme.now)
+            painter.setPen(theme.now.muted)
+            painter.drawText(self.rect(), _WRAPPED, "" if self.heatmaps else self._empty)
+            for heatmap, top in zip(self.heatmaps, self._tops(), strict=False):
+                painter.save()
+                painter.translate(_MARGIN, top)
+                heatmap.paint(painter, self._room(), theme.now)
+                painter.restore()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        lines = [_MEANING]
-        if self.heatmap is not None:
-            columns = self.heatmap.columns(QFontMetricsF(self.font()), self._room())
-            for word, column in zip(self.heatmap.words, columns, strict=True):
-                if column.contains(event.position() - QPointF(_MARGIN, _MARGIN)):
-                    pairs = zip(self.heatmap.layers, word.alphas, strict=True)
-                    lines = [f"{name}: α = {alpha:.4f}" for name, alpha in pairs]
-                    lines += [f"The mean of {word.tokens} tokens"] * (word.tokens > 1)
+        lines = [MEANING]
+        if (place := self._at(event.position())) is not None:
+            heatmap = self.heatmaps[place[0]]
+            word, what = heatmap.words[place[1]], "α" if heatmap.grid.trace else "difference"
+            pairs = zip(heatmap.layers, word.alphas, strict=True)
+            lines = [f"{name}: {what} = {alpha:.4f}" for name, alpha in pairs]
+            lines += [f"The mean of {word.tokens} tokens"] * (word.tokens > 1)
         self.setToolTip("".join(f"<div>{html.escape(line)}</div>" for line in lines))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (place := self._at(event.position())) is not None:
+            self.picked.emit(*place)
+
+    def _at(self, position: QPointF) -> tuple[int, int] | None:
+        return next(((n, word) for n, word, box in self.columns() if box.contains(position)), None)
 
     def _room(self) -> int:
         return self.width() - 2 * _MARGIN
 
+    def _tops(self) -> list[int]:
+        """Return where each heatmap begins, and where the last one ends."""
+        tops, metrics = [_MARGIN], QFontMetricsF(self.font())
+        for heatmap in self.heatmaps:
+            tops.append(
+                tops[-1] + math.ceil(heatmap.extent(metrics, self._room()).height()) + _MARGIN
+            )
+        return tops
+
     def _fit(self) -> None:
-        metrics = QFontMetricsF(self.font())
-        height = self.heatmap.extent(metrics, self._room()).height() if self.heatmap else 0
-        self.setMinimumHeight(math.ceil(height) + 2 * _MARGIN)
+        self.setMinimumHeight(
+            self._tops()[-1] if self.heatmaps else 2 * self.fontMetrics().height()
+        )

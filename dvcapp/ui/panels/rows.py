@@ -80,6 +80,15 @@ class RowList(QListView):
                 painter.drawText(area, _WRAPPED, self.empty_text)
 
 
+class TextList(RowList):
+    """Each text is two lines, of which the second is muted."""
+
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        first, _, second = self.texts[row].partition("\n")
+        draw_line(painter, area, 0, first, theme.now.text)
+        draw_line(painter, area, 1, second, theme.now.muted)
+
+
 class _Delegate(QStyledItemDelegate):
     def __init__(self, rows: RowList) -> None:
         super().__init__(rows)

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPen
 
 from dvcapp.core.arrangement import lanes
@@ -12,24 +11,20 @@ from dvcapp.core.records import Event
 from dvcapp.ui import theme
 from dvcapp.ui.timeline.bars import Row, palette
 from dvcapp.ui.timeline.events import draw_labels, tip_of
-from dvcapp.ui.timeline.lane import Lane, View, draw_indexed
+from dvcapp.ui.timeline.lane import View, draw_indexed
+from dvcapp.ui.timeline.named import NamedRows
 
-_ROW_PX = 17
+_ROW_PX = NamedRows.row_px
 _MOST_ROWS = 7
 
 
-class PeopleLane(Lane):
+class PeopleLane(NamedRows):
     """Where rows run short, the marked events get them first, and a count stands for the rest."""
 
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[tuple[str, Row | None]] = []  # each person's first row bears their name
         self.marked: Collection[str] = ()
-        self.names = _Names(self)
-
-    @property
-    def wanted_height(self) -> int:
-        return len(self.rows) * _ROW_PX
 
     def show_people(self, people: Mapping[str, Sequence[Event]], marked: Collection[str]) -> None:
         self.rows, self.marked = [], marked
@@ -43,8 +38,7 @@ class PeopleLane(Lane):
             self.rows += zip(
                 titles, (Row(row) if row else None for row in rows[:most]), strict=False
             )
-        self.names.update()
-        self.redraw()
+        self.show_titles([name for name, _ in self.rows])
 
     def draw(self, painter: QPainter, view: View) -> None:
         edges_us, colours = view.edges_us(painter.device().devicePixelRatioF()), palette(64)
@@ -69,26 +63,6 @@ class PeopleLane(Lane):
         time_us = self.time_at(event.pos()) if row else 0
         near = row.events[row.between(time_us, time_us)] if row else []
         self.setToolTip("".join(map(tip_of, near)))
-
-
-class _Names(pg.GraphicsWidget):
-    def __init__(self, lane: PeopleLane) -> None:
-        super().__init__()
-        self._lane = lane
-        self.setMinimumSize(0, 0)
-        self.setPreferredSize(0, 0)
-
-    def paint(self, painter: QPainter, *_: object) -> None:
-        font = painter.font()
-        font.setPointSize(8)
-        painter.setFont(font)
-        painter.setPen(theme.now.text)
-        for number, (name, _row) in enumerate(self._lane.rows):
-            area = QRectF(4, number * _ROW_PX, self.width() - 4, _ROW_PX)
-            shown = painter.fontMetrics().elidedText(
-                name, Qt.TextElideMode.ElideRight, int(area.width())
-            )
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, shown)
 
 
 def _arranged(events: Sequence[Event], marked: Collection[str]) -> list[list[Event]]:

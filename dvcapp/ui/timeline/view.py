@@ -13,11 +13,13 @@ from dvcapp.ui.survey import Survey
 from dvcapp.ui.timeline.events import EventLane
 from dvcapp.ui.timeline.filmstrip import Filmstrip
 from dvcapp.ui.timeline.lane import Lane
+from dvcapp.ui.timeline.named import NamedRows
 from dvcapp.ui.timeline.overview import Overview
 from dvcapp.ui.timeline.people import PeopleLane
 from dvcapp.ui.timeline.ruler import Ruler
 from dvcapp.ui.timeline.sound import Spectrogram, Waveform
 from dvcapp.ui.timeline.strength import StrengthLane
+from dvcapp.ui.timeline.traces import AlphaLane, AttentionLane
 
 _NARROWEST_US = SECOND_US // 2
 _LOWEST_PX = 190
@@ -43,7 +45,7 @@ class Timeline(QWidget):
         self.ruler, self.filmstrip = Ruler(), Filmstrip(survey)
         self.waveform, self.spectrogram = Waveform(survey), Spectrogram(survey)
         self.strength, self.events, self.overview = StrengthLane(), EventLane(survey), Overview()
-        self.people = PeopleLane()
+        self.people, self.alpha, self.attention = PeopleLane(), AlphaLane(), AttentionLane()
         self._lanes: dict[Lane, tuple[str, int]] = {  # each with its name and its usual height
             self.ruler: ("", self.fontMetrics().height() + 1),
             self.filmstrip: ("Picture", 38),
@@ -52,6 +54,8 @@ class Timeline(QWidget):
             self.strength: ("Change", 16),
             self.events: ("Events", 0),
             self.people: ("", 0),
+            self.alpha: ("", 0),
+            self.attention: ("", 0),
             self.overview: ("Overview", 14),
         }
         self._labels: list[pg.GraphicsWidget] = []
@@ -86,11 +90,11 @@ class Timeline(QWidget):
     def show_people(self, people: Mapping[str, Sequence[Event]], marked: Collection[str]) -> None:
         if people or self.people.rows:
             self.people.show_people(people, marked)
-            self._fit_lanes()
+            self.fit_lanes()
 
     def show_spectrogram(self, wanted: bool) -> None:
         self._wants_spectrogram = wanted
-        self._fit_lanes()
+        self.fit_lanes()
 
     def show_time(self, time_us: int) -> None:
         """Move the playhead, and turn the page when it leaves the view or jumps elsewhere."""
@@ -126,14 +130,14 @@ class Timeline(QWidget):
         self._set_view(self.shown.start_us + share * self.shown.length_us, self.shown.length_us)
 
     def resizeEvent(self, _: object) -> None:
-        self._fit_lanes()
+        self.fit_lanes()
 
     def _lay_out(self) -> None:
         self.graph.ci.setContentsMargins(4, 2, 0, 3)
         self.graph.ci.layout.setVerticalSpacing(2)
         self.graph.ci.layout.setHorizontalSpacing(2)
         for row, (lane, (name, _)) in enumerate(self._lanes.items()):
-            label = self.people.names if lane is self.people else _Name(name, justify="left")
+            label = lane.names if isinstance(lane, NamedRows) else _Name(name, justify="left")
             self._labels.append(label)
             self.graph.addItem(label, row, 0)
             self.graph.addItem(lane, row, 1)
@@ -157,18 +161,19 @@ class Timeline(QWidget):
         self.overview.geometryChanged.connect(self._place_marks)
         self.events.sigResized.connect(self._fit_scroll)
         self._scroll.valueChanged.connect(self.events.scroll_to)
-        self._survey.sound_changed.connect(self._fit_lanes)
+        self._survey.sound_changed.connect(self.fit_lanes)
 
-    def _fit_lanes(self) -> None:
-        extra = self.people.wanted_height
+    def fit_lanes(self) -> None:
+        extra = sum(lane.wanted_height for lane in self._lanes if isinstance(lane, NamedRows))
         self.setMinimumHeight(_LOWEST_PX + extra)
         media, scale = self._survey.media, max(1, (self.height() - extra) / _ROOMY_PX)
         spectral = self._wants_spectrogram and (media is None or media.has_sound)
         for label, (lane, (_, height)) in zip(self._labels, self._lanes.items(), strict=True):
             if lane in (self.filmstrip, self.waveform, self.spectrogram):
                 height = round(height * scale)
-            if lane is self.people:
-                height = self.people.wanted_height
+            if isinstance(lane, NamedRows):
+                height = lane.wanted_height
+                label.setFixedHeight(height)
             if lane is self.spectrogram:
                 height *= spectral
                 label.setVisible(spectral)
@@ -206,7 +211,7 @@ class Timeline(QWidget):
         self._place_playheads()
 
     def _place_playheads(self) -> None:
-        reaches = (self.ruler, self.people), (self.overview, self.overview)
+        reaches = (self.ruler, self.attention), (self.overview, self.overview)
         for playhead, (top, bottom) in zip(self._playheads, reaches, strict=True):
             view = top.view
             x = round(view.x(self.events.playhead_us))

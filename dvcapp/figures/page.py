@@ -1,0 +1,59 @@
+"""What all figures share: type that stays text, no user's style, and the same bytes each time."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from matplotlib import style
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+TYPE_PT = 7
+SMALL_PT = 6
+GREY = "#444444"
+_DATES: dict[str, dict[str, Any]] = {
+    ".pdf": {"CreationDate": None},
+    ".svg": {"Date": None},
+    ".png": {},
+}
+SUFFIXES = tuple(_DATES)
+_STYLE = {
+    "font.size": TYPE_PT,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dvcapp",
+    "text.parse_math": False,  # a caption may hold dollar signs
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with style.context(["default", _STYLE]):
+        yield
+
+
+def printed(draw: Callable[[], Figure], suffix: str) -> bytes:
+    file, suffix = io.BytesIO(), suffix.lower()
+    with styled():
+        draw().savefig(file, format=suffix[1:], dpi=400, metadata=_DATES[suffix])
+    return file.getvalue()
+
+
+def width_of(text: str, size: float = TYPE_PT) -> float:
+    """In points."""
+    font = FontProperties(family="DejaVu Sans", size=size)
+    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
+
+
+def wrapped(text: str, room: float, size: float = TYPE_PT) -> list[str]:
+    lines: list[str] = []
+    for word in text.split():
+        if lines and width_of(f"{lines[-1]} {word}", size) <= room:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines

@@ -1,0 +1,1 @@
+"""What a model did, for the selected event and over the whole project."""

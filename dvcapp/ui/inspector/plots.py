@@ -1,0 +1,112 @@
+"""The plots of the whole project, in a window of their own. It shows the figure that it exports."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+from matplotlib.figure import Figure
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QDialog, QPushButton, QVBoxLayout, QWidget
+
+from dvcapp.core.charts import PLOTS, Chart, Dot
+from dvcapp.core.splits import distinct
+from dvcapp.figures.chart import draw_chart
+from dvcapp.figures.page import styled
+from dvcapp.store.project import Project
+from dvcapp.ui import widgets
+from dvcapp.ui.background import Background
+from dvcapp.ui.document import Document
+from dvcapp.workflows.plots import chart_of
+from dvcapp.workflows.selection import in_split
+
+_DPI = 150  # a figure's small type is then as large as the window's
+_HINT = "A click on a dot opens its segment."
+
+
+class _Canvas(FigureCanvasQTAgg):
+    def __init__(self) -> None:
+        super().__init__(Figure(dpi=_DPI))  # type: ignore[no-untyped-call]
+        self.chart: Chart | None = None
+
+    def draw(self) -> None:
+        """The notes are wrapped to the width, so each size is laid out afresh."""
+        with styled():
+            self.figure.clear()
+            if self.chart is not None:
+                draw_chart(self.chart, self.figure.get_figwidth(), self.figure)
+            super().draw()  # type: ignore[no-untyped-call]
+
+
+class Plots(QDialog):
+    opened = Signal(object)  # Dot
+    export_asked = Signal()
+
+    def __init__(self, parent: QWidget, document: Document) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Plots of the project")
+        self._document = document
+        self.ready = False
+        self.plot = widgets.named(QComboBox(), "Which plot")
+        self.split = widgets.named(QComboBox(), "Split")
+        for name, title in PLOTS.items():
+            self.plot.addItem(title, name)
+        self.export = QPushButton("Export…", autoDefault=False)
+        self.canvas = widgets.named(_Canvas(), "The plot")
+        self.said = widgets.plain_label(role="muted", wrap=True)
+        self.reading = Background(self)
+        layout = QVBoxLayout(self)
+        layout.addLayout(widgets.row(self.plot, self.split, 0, self.export))
+        layout.addWidget(self.canvas, 1)
+        layout.addWidget(self.said)
+        self.resize(860, 660)
+        for box in (self.plot, self.split):
+            box.activated.connect(self.refresh)
+        self.export.clicked.connect(self.export_asked)
+        self.canvas.mpl_connect("button_press_event", self._click)
+        self.reading.item.connect(lambda chart: self._show(chart, _HINT))
+        self.reading.failed.connect(lambda error: self._show(None, f"⚠ {error}"))
+        document.project_changed.connect(self.close)
+
+    def open_on(self, split: str | None) -> None:
+        self.split.clear()
+        self.split.addItem("All splits", None)
+        for name in distinct(s for video in self._document.videos.values() for s in video.splits):
+            self.split.addItem(name, name)
+        self.split.setCurrentIndex(max(self.split.findData(split), 0))
+        self.show()
+        self.raise_()
+        self.refresh()
+
+    def refresh(self) -> None:
+        if (project := self._document.project) is not None:
+            self._show(None, "Reading the project…")
+            self.ready = False
+            self.reading.start(
+                _chart(project.path, self.plot.currentData(), self.split.currentData())
+            )
+
+    def _show(self, chart: Chart | None, said: str) -> None:
+        self.canvas.chart, self.ready = chart, True
+        self.canvas.draw()
+        self.said.setText(said)
+        self.export.setEnabled(chart is not None)
+
+    def _click(self, event: Any) -> None:
+        """Take the nearest of the dots under the pointer."""
+        near: list[tuple[float, Dot]] = []
+        for cloud in event.inaxes.collections if event.inaxes else ():
+            if dots := getattr(cloud, "dots", ()):
+                places = event.inaxes.transData.transform(cloud.get_offsets()) - (event.x, event.y)
+                near += [
+                    (abs(complex(*places[n])), dots[n]) for n in cloud.contains(event)[1]["ind"]
+                ]
+        if near and (dot := min(near, key=lambda pair: pair[0])[1]).span is not None:
+            self.said.setText(f"Opened {dot.video}, {dot.span}: {dot.y:.2f} for {dot.series}.")
+            self.opened.emit(dot)
+
+
+def _chart(path: Path, plot: str, split: str | None) -> Iterator[Chart]:
+    with Project(path) as project:
+        works = in_split(project, project.works(), split)
+    yield chart_of(works, plot)

@@ -1,0 +1,91 @@
+"""The compared models, and their segments by the difference in score."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
+
+from dvcapp.core.wording import counted
+from dvcapp.ui import widgets
+from dvcapp.ui.commands import Commands
+from dvcapp.ui.panels.rows import TextList
+from dvcapp.ui.parts import Parts
+from dvcapp.workflows.comparing import Row
+
+_ORDERS = "The second model's best first", "Its worst first", "By video and time"
+
+
+class Ranking(QWidget):
+    def __init__(self, parts: Parts, commands: Commands) -> None:
+        super().__init__()
+        self._parts = parts
+        self.rows: Sequence[Row] = ()
+        self.cards, self.totals = (widgets.plain_label(role="muted", wrap=True) for _ in range(2))
+        self.order = widgets.named(QComboBox(), "The order of segments")
+        self.order.addItems(_ORDERS)
+        widgets.reached_by_tab(self.order, widgets.Key.Key_Space, *widgets.VERTICAL)
+        self.list = TextList("Segments")
+        self.list.setFocusPolicy(self.order.focusPolicy())
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(5, 0, 0, 5)
+        layout.setSpacing(4)
+        layout.addLayout(
+            widgets.row(
+                *(
+                    widgets.button(commands[n], "solid")
+                    for n in ("compare", "run_compared", "plots")
+                ),
+                0,
+            )
+        )
+        for widget in (self.cards, self.order, self.list, self.totals):
+            layout.addWidget(widget, widget is self.list)
+        self.order.currentIndexChanged.connect(self._refresh)
+        self.list.picked.connect(self.go_to)
+        parts.contest.changed.connect(self._refresh)
+        parts.study.changed.connect(self._show_place)
+        self._refresh()
+
+    @property
+    def place(self) -> int | None:
+        shown = self._parts.study.segment
+        row = shown and self._parts.contest.table.row_at(shown.video.id, shown.span)
+        return next((n for n, each in enumerate(self.rows) if each is row), None)
+
+    def step(self, offset: int) -> None:
+        place = 0 if self.place is None else self.place + offset
+        if 0 <= place < len(self.rows):
+            self.go_to(place)
+
+    def go_to(self, place: int) -> None:
+        segment = self.rows[place].segment
+        if self._parts.navigation.to_span(segment.video.id, segment.span):
+            self._parts.study.show_segment(segment)
+
+    def _refresh(self) -> None:
+        contest, table = self._parts.contest, self._parts.contest.table
+        unscored = [row for row in table.rows if not row.scores]
+        orders = [*table.scored, *unscored], [*reversed(table.scored), *unscored], table.rows
+        self.rows = orders[self.order.currentIndex()]
+        more = [f"And {len(contest.models) - 2} more, for the plots."] * (len(contest.models) > 2)
+        self.cards.setText("\n".join([*(str(model.card) for model in contest.models[:2]), *more]))
+        self.list.show_rows([_lines(row) for row in self.rows])
+        self.list.show_when_empty(
+            "Choose two models."
+            if not contest.models
+            else "No segment has both captions yet."
+            if contest.ready
+            else "Reading the project…"
+        )
+        waiting = f"Not run yet: {counted(table.waiting, 'segment')}." * bool(table.waiting)
+        self.totals.setText(
+            " ".join(filter(None, (table.verdict, table.protocol * bool(table.scored), waiting)))
+        )
+        self._show_place()
+
+    def _show_place(self) -> None:
+        self.list.show_current(self.place, reveal=True)
+
+
+def _lines(row: Row) -> str:
+    gain = "No reference" if row.difference is None else f"{row.difference:+.1f}"
+    return f"{gain}   {row.segment.video.name}, {row.segment.span}\n{row.results[-1].draft.text}"
