@@ -11,7 +11,7 @@ from dvcapp.core.records import Run
 _TITLES = {"adapted": "SmolVLM2", "bmt": "BMT", "vtransformer": "VTransformer", "mart": "MART"}
 _VARIANTS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
 _SIGNS_OF_TRAINING = {"history", "cross_entropy_by_epoch", "converted_from"}
-_DINOV2_WIDTH = 384
+_DINOV2_WIDTH = 768  # its class token beside the mean of its patches
 
 
 @dataclass(frozen=True)

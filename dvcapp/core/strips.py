@@ -31,7 +31,9 @@ class Strip:
     derived: bool = False  # α of words, spread over time by their attention
 
     def unseen(self, span: Span) -> list[Span]:
-        """Return the parts of a span that no row stands for."""
+        """Return the parts of a span that no row stands for. Key frames are only instants."""
+        if self.name == FRAMES:
+            return []
         starts = [span.start_us, *self.spans_us[:, 1].tolist()]
         ends = [*self.spans_us[:, 0].tolist(), span.end_us]
         return [Span(a, b) for a, b in zip(starts, ends, strict=True) if b - a > _GAP_US]

@@ -36,7 +36,14 @@ def draw_chart(chart: Chart, inches: float, figure: Figure | None = None) -> Fig
     axes = figure.add_subplot()
     for number, look in enumerate(zip(series, cycle(_COLOURS), cycle(_SHAPES), strict=False)):
         shift = 0.7 * ((number + 0.5) / len(series) - 0.5)
-        _draw_series(axes, chart, *look, {n: k + shift for k, n in enumerate(names)}, sideways)
+        _draw_series(
+            axes,
+            chart,
+            *look,
+            {n: k + shift for k, n in enumerate(names)},
+            sideways,
+            0.35 / len(series),
+        )
     along, across = (axes.yaxis, axes.xaxis) if sideways else (axes.xaxis, axes.yaxis)
     along.set_label_text("" if sideways else chart.x_label)
     across.set_label_text(chart.y_label)
@@ -80,6 +87,7 @@ def _draw_series(
     shape: str,
     places: dict[str, float],
     sideways: bool,
+    room: float,
 ) -> None:
     def xs(points: list[Dot] | list[Mean]) -> list[float]:
         return [places[p.x] if isinstance(p.x, str) else p.x for p in points]
@@ -87,7 +95,9 @@ def _draw_series(
     dots = [dot for dot in chart.dots if dot.series == series]
     means = sorted((m for m in chart.means if m.series == series), key=lambda m: xs([m]))
     along, across = "yx" if sideways else "xy"
-    spread: dict[str, Any] = {along: xs(dots), across: [dot.y for dot in dots]}
+    # Dots of one name are spread a little, by the golden ratio so that each time is the same.
+    spread_by = room * (np.arange(len(dots)) * 0.618 % 1 - 0.5) * bool(places)
+    spread: dict[str, Any] = {along: xs(dots) + spread_by, across: [dot.y for dot in dots]}
     cloud = axes.scatter(
         **spread,
         s=5 if len(dots) > 30 else 10,
@@ -108,8 +118,11 @@ def _draw_series(
         color=colour,
         marker=shape,
         markersize=3.5,
-        markeredgecolor="white",
-        markeredgewidth=0.3,
+        markeredgecolor="black",
+        ecolor="black" if places else colour,
+        capsize=1.5,
+        zorder=3,
+        markeredgewidth=0.5,
         linewidth=0.9,
         linestyle="none" if places else "-",
         label=f" {series}",  # a name that begins with "_" would be left out

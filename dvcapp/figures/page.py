@@ -21,6 +21,7 @@ _DATES: dict[str, dict[str, Any]] = {
 SUFFIXES = tuple(_DATES)
 _STYLE = {
     "font.size": TYPE_PT,
+    "image.composite_image": False,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "dvcapp",

@@ -84,7 +84,7 @@ class _Page:
     def grid(self, grid: Grid, scale: Scale) -> None:
         self.y += _GAP
         self.write(grid.title + " (stale: the event has changed since)" * grid.stale, weight="bold")
-        labels = telling_parts(grid.layers)
+        labels = _labels(grid.layers)
         left = max(width_of(label, SMALL_PT) for label in ("", *labels)) + 3
         x, top, height = left, self.y, (1 + len(labels)) * _ROW
         for number, word in enumerate(grid.words):
@@ -112,11 +112,14 @@ class _Page:
         self.y = top + height + 2
 
     def moments(self, strips: Sequence[Strip], span: Span, scale: Scale) -> None:
-        self.write("α where the queries are moments of the video", SMALL_PT, color=GREY)
-        labels = telling_parts([strip.name for strip in strips])
+        self.write(
+            "α where the queries are moments; hatched ones were not seen", SMALL_PT, color=GREY
+        )
+        labels = _labels([strip.name for strip in strips])
         left = max(width_of(label, SMALL_PT) for label in labels) + 3
         for label, strip in zip(labels, strips, strict=True):
             self._label(0, self.y, label)
+            self._hatch(strip, span, left, _ROW - 0.4)
             for (a, b), alpha in zip(
                 self._xs(strip.spans_us, span, left), strip.values, strict=True
             ):
@@ -133,10 +136,7 @@ class _Page:
             peak, bottom = max(float(strip.values.max()), 1e-12), self.y + _BARS
             self._label(0, self.y, label)
             self._label(0, self.y + _ROW - 2, f"peak {peak:.3f}")
-            unseen = [] if strip.name == FRAMES else strip.unseen(plate.span)
-            for a, b in self._xs([(s.start_us, s.end_us) for s in unseen], plate.span, left):
-                self._box(a, self.y, b - a, _BARS, "none", hatch="//////", edgecolor="#999999")
-                hatched = True
+            hatched |= self._hatch(strip, plate.span, left, _BARS)
             for (a, b), value in zip(
                 self._xs(strip.spans_us, plate.span, left), strip.values, strict=True
             ):
@@ -163,6 +163,13 @@ class _Page:
         self.axes.imshow(colours, extent=(left, right, self.y + 7.5, self.y + 2), aspect="auto")
         self.y += _ROW
 
+    def _hatch(self, strip: Strip, span: Span, left: float, height: float) -> bool:
+        """Mark what the model did not see, and return whether there is any."""
+        unseen = [(each.start_us, each.end_us) for each in strip.unseen(span)]
+        for a, b in self._xs(unseen, span, left):
+            self._box(a, self.y, b - a, height, "none", hatch="//////", edgecolor="#999999")
+        return bool(unseen)
+
     def _xs(self, spans_us: Any, span: Span, left: float) -> Any:
         shares = (np.reshape(spans_us, (-1, 2)) - span.start_us) / span.length_us
         return left + (self.room - left) * shares.clip(0, 1)
@@ -182,6 +189,10 @@ class _Page:
         self.axes.add_artist(
             Rectangle((x, y), width, height, facecolor=colour, linewidth=0, **look)
         )
+
+
+def _labels(layers: Sequence[str]) -> list[str]:
+    return [f"layer {part}" if part.isdigit() else part for part in telling_parts(layers)]
 
 
 def _colour(scale: Scale, value: float) -> tuple[float, float, float, float]:

@@ -1,17 +1,21 @@
 """The real networks with the shipped weights."""
 
+import json
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 import torch
-from helpers import span
+from helpers import add_run, span
 from transformers import SmolVLMForConditionalGeneration
 
 from dvcapp.catalogue import checkpoint_path, sample_video
+from dvcapp.core.detail import unpack
 from dvcapp.core.messages import AnalyzeJob, Machine, SuggestJob
 from dvcapp.core.protocols import Silent
 from dvcapp.core.time import Span
+from dvcapp.core.trials import Handling, Trial
 from dvcapp.engine.analysis import Analyzer
 from dvcapp.engine.captioners.sentence import SentenceRules
 from dvcapp.engine.pretrained import fetch
@@ -21,6 +25,8 @@ from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import score_clips
+from dvcapp.workflows.library import register
+from dvcapp.workflows.models import Model
 
 pytestmark = pytest.mark.model
 BIRD = span(16, 23)
@@ -121,6 +127,55 @@ def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(an
     assert draft.trace.probabilities == pytest.approx(expected, abs=1e-3)
     for layer, alpha in zip(draft.trace.layers, alphas, strict=True):
         assert layer.alpha == pytest.approx(alpha, abs=1e-4)
+
+
+def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer, media):
+    blocks, asked = analyzer.captioner.adapter.blocks, []
+    hook = blocks["27"].attention.register_forward_hook(lambda _, *both: asked.append(both))
+    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    hook.remove()
+    assert len(draft.detail) + len(json.dumps(asdict(draft.trace))) < 50_000
+    frames, rows = unpack(draft.detail).looks[2:]
+    count = len(draft.trace.tokens)
+    assert frames.weights.shape == (count, 4, 3, 6, 6)
+    assert rows.spans_us[:, 0].tolist() == [1_000_000 * second for second in range(16, 23)]
+    # Mixing the values by the stored weights gives the X of the forward pass.
+    ((_, keys, *_), (x, _)), attention = asked[-2], blocks["27"].attention
+    weights = torch.from_numpy(
+        np.concatenate([frames.weights.reshape(count, 4, -1), rows.weights], 2)
+    )
+    values = keys[0] @ attention.in_proj_weight.chunk(3)[2].T + attention.in_proj_bias.chunk(3)[2]
+    mixed = torch.einsum("thk,khw->thw", weights, values.unflatten(1, (4, -1))).flatten(1)
+    torch.testing.assert_close(attention.out_proj(mixed), x[0], atol=2e-2, rtol=0)
+
+    def trace(text, tokens=(), **handling):
+        trial = Trial((BIRD,), (), Handling(**handling), text, tokens)
+        return next(analyzer.attempts(media, trial, Silent())).trace
+
+    for again in (trace(draft.text), trace(draft.text, draft.trace.tokens)):
+        assert again.tokens == draft.trace.tokens
+        for old, new in zip(draft.trace.layers, again.layers, strict=True):
+            assert new.alpha == pytest.approx(old.alpha, abs=1e-5)
+    off = trace(draft.text, off=("decoder.24.visual",))
+    assert [a == b for a, b in zip(off.layers, again.layers, strict=True)] == [True, False]
+    assert "bird" not in "".join(trace(None, mute=("picture",)).tokens)
+    assert "".join(trace("A piñata: 猫!").tokens) == "A piñata: 猫!"
+    width = analyzer.captioner.backbone.timeline.width
+    assert Model.named([], Machine()).card.features == {"visual": f"dinov2 ({width})"}
+
+
+def test_what_is_drawn_and_exported_is_the_trace(analyzer, media, project, dvcapp, tmp_path):
+    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    add_run(project, register(project, media, "v", print), [draft])
+    dvcapp("figure", "-p", project.path, "--video", "v", "--word", 0, "-o", tmp_path / "f.svg")
+    arrays, picture = np.load(tmp_path / "f.npz"), (tmp_path / "f.svg").read_text()
+    assert arrays["0/token_alpha"].tolist() == [list(layer.alpha) for layer in draft.trace.layers]
+    assert all(f">{alpha:.2f}<" in picture for alpha in arrays["0/word_alpha"].ravel())
+    patches = [look.weights[0] for look in unpack(draft.detail).looks[::2]]
+    assert arrays["patch_attention"] == pytest.approx(np.mean(patches, axis=(0, 1)))
+    assert arrays["attention/frames"].sum() + arrays["attention/visual"].sum() == pytest.approx(
+        1, abs=1e-2
+    )
 
 
 def test_decoding_allows_only_one_proper_sentence(analyzer):

@@ -1,7 +1,7 @@
 import pytest
 from awkward_media import read_code
 from helpers import add_run, draft, pixels
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 
@@ -105,10 +105,12 @@ def fill_in(qtbot, qapp):
             try:
                 for name, value in values.items():
                     field = form.fields[name]
-                    getattr(field, "setCurrentText", getattr(field, "setText", None))(value)
+                    setter = "setChecked" if value is True else "setText"
+                    getattr(field, "setCurrentText", getattr(field, setter, None))(value)
                 qtbot.waitUntil(lambda: form.ready, timeout=60_000)
                 previews.append(form.report.toPlainText())
-                form.main.click()
+                QTest.keyClick(form.focusWidget(), Qt.Key.Key_Return)
+                assert form.result() == form.main.isEnabled()
             finally:
                 form.close()
 

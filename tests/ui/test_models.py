@@ -25,11 +25,22 @@ def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
     assert window.status.model.text().startswith("Model boxes + spans on ")
     press("Down")
     assert len(window.workbench.alpha.heatmap.layers) == 4
+    press("Return", "Ctrl+A", text="A green box hums loudly.")
+    press("Return", "W")
+    qtbot.waitUntil(lambda: window.parts.jobs.current is None, timeout=120_000)
+    old, new = window.workbench.alpha.heatmaps
+    assert (old.stale, new.stale, new.grid.title) == (True, False, "boxes, forced")
+    assert window.document.suggestions == []
     window.close()
 
     window = new_window(project.path)
     window.restore_model()
     assert window.parts.drafter.model.name == "boxes + spans"
+    press(".", "Shift+L")
+    timeline = window.workbench.timeline
+    assert [strip.name for strip in timeline.attention.strips] == ["visual", "audio"]
+    assert len(timeline.alpha.rows) == 8
+    assert window.parts.jobs.runner.pid is None  # all of that came from the project
 
 
 def test_only_reviewed_events_are_training_data(window, press, project):

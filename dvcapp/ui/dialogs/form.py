@@ -1,6 +1,7 @@
 """A dialog of options, over a preview that follows them and is worked out in the background."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -43,15 +44,18 @@ class Form(QDialog):
         self._preview = preview
         self._getters: dict[str, Callable[[], object]] = {}
         self._rows = QFormLayout()
+        self._stops: list[QWidget] = []  # for Tab
         self._working = Background(self)
         self._working.item.connect(lambda found: self._show(*found))
         self._working.failed.connect(lambda error: self._show([f"⚠ {error}"], None))
         self._waiting = QTimer(self, interval=_SETTLE_MS, singleShot=True)
         self._waiting.timeout.connect(self._start)
         kinds = QDialogButtonBox.StandardButton
-        buttons = QDialogButtonBox(kinds.Cancel if button else kinds.Close)
+        buttons = self._buttons = QDialogButtonBox(kinds.Cancel if button else kinds.Close)
         self.main = buttons.addButton(button or "", QDialogButtonBox.ButtonRole.AcceptRole)
         self.main.setVisible(bool(button))
+        for each in buttons.findChildren(QPushButton) if button else ():
+            each.setAutoDefault(False)  # or Enter would cancel while the preview is being made
         self.main.setDefault(True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
@@ -114,6 +118,10 @@ class Form(QDialog):
         """Show the dialog, and return whether its main button was pressed."""
         self._outdate()
         self._start()
+        chain = [*self._stops, self.report, *self._buttons.buttons()]
+        for pair in pairwise(chain):
+            self.setTabOrder(*pair)
+        chain[0].setFocus()
         accepted = bool(self.exec())
         self._waiting.stop()
         self._working.abandon()
@@ -123,6 +131,7 @@ class Form(QDialog):
     def _add(self, name: str, label: str, field: QWidget, get: Callable[[], object]) -> None:
         self.fields[name], self._getters[name] = field, get
         self._rows.addRow(label, field)
+        self._stops += [field] if field.layout() is None else field.findChildren(QWidget)
 
     def _browse(self, title: str, start: str, kind: str) -> list[str]:
         if kind == "files":

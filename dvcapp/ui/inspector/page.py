@@ -33,7 +33,7 @@ class InspectorPage(QWidget):
 
     def show_tools(self, shown: bool) -> None:
         self._tools.setVisible(shown)
-        self._show_choices()
+        self._refresh()
 
     def _lay_out(self) -> None:
         for box in (self.layer, self.head):
@@ -81,7 +81,14 @@ class InspectorPage(QWidget):
             label.setVisible(bool(text))
         self._show_choices()
         focus, chosen, video = lens.focus, lens.chosen, self._parts.document.video
-        if focus and chosen and video and video.id not in self._parts.document.lost:
+        # They need more room than there is under the list of events.
+        if (
+            focus
+            and chosen
+            and video
+            and not self._tools.isHidden()
+            and video.id not in self._parts.document.lost
+        ):
             times_us = chosen[0].draft.trace.key_frames_us
             self.frames.show_patches(video.path, times_us, strips.patches_of(chosen[1], focus))
         else:

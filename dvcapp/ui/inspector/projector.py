@@ -76,7 +76,7 @@ class Projector:
         models = ", ".join(dict.fromkeys(panel.result.run.model for panel in panels))
         legend = f"{models}. " if found else "No event here has α in time. " * wanted
         self._timeline.alpha.show_strips(
-            found, scale_of(values, stretched=lens.stretched, centred=False), legend
+            found, lens.layers, scale_of(values, stretched=lens.stretched, centred=False), legend
         )
 
     def _show_attention(self) -> None:

@@ -31,14 +31,17 @@ class AlphaLane(NamedRows):
         self.rows: dict[tuple[bool, str], list[tuple[Strip, bool]]] = {}  # with whether it is stale
         self.scale, self.legend = Scale(-1, 1, ""), ""
 
-    def show_strips(self, strips: Sequence[tuple[Strip, bool]], scale: Scale, legend: str) -> None:
+    def show_strips(
+        self, strips: Sequence[tuple[Strip, bool]], layers: Sequence[str], scale: Scale, legend: str
+    ) -> None:
+        """Rows are named by what tells their layer from the other `layers`."""
         self.rows, self.scale = {}, scale
         for strip, stale in strips:
             self.rows.setdefault((strip.derived, strip.name), []).append((strip, stale))
         self.rows = dict(sorted(self.rows.items(), key=lambda item: item[0]))
         self.legend = legend + _DERIVED * any(strip.derived for strip, _ in strips)
         self.legend += "Hatched is stale." * any(stale for _, stale in strips)
-        names = list(dict.fromkeys(name for _, name in self.rows))
+        names = list(dict.fromkeys([*layers, *(name for _, name in self.rows)]))
         short = dict(zip(names, telling_parts(names), strict=True))
         titles = [f"α {short[name]}" + ", derived" * derived for derived, name in self.rows]
         self.show_titles(titles + [""] * bool(legend))
@@ -83,9 +86,9 @@ class AttentionLane(NamedRows):
 
     def show_strips(self, strips: Sequence[Strip], span: Span, legend: str) -> None:
         self.strips = strips
-        self.unseen = [[] if strip.name == FRAMES else strip.unseen(span) for strip in strips]
+        self.unseen = [strip.unseen(span) for strip in strips]
         self.legend = legend + ". Hatched was not seen" * any(self.unseen)
-        titles = [f"{SOURCES[s.name].capitalize()} {s.values.sum():.0%}" for s in strips]
+        titles = [f"{SOURCES[s.name].capitalize()} {s.values.sum():.1%}" for s in strips]
         self.show_titles(titles + ["Attention"] * bool(legend))
 
     def draw(self, painter: QPainter, view: View) -> None:

@@ -158,7 +158,8 @@ class Timeline(QWidget):
             lane.panned.connect(self.pan)
             lane.scrubbed.connect(self.scrubbed)
             lane.sought.connect(self._look_at if lane is self.overview else self.sought)
-        self.overview.geometryChanged.connect(self._place_marks)
+        for lane in (self.ruler, self.attention, self.overview):
+            lane.geometryChanged.connect(self._place_marks)
         self.events.sigResized.connect(self._fit_scroll)
         self._scroll.valueChanged.connect(self.events.scroll_to)
         self._survey.sound_changed.connect(self.fit_lanes)
@@ -173,10 +174,11 @@ class Timeline(QWidget):
                 height = round(height * scale)
             if isinstance(lane, NamedRows):
                 height = lane.wanted_height
-                label.setFixedHeight(height)
             if lane is self.spectrogram:
                 height *= spectral
                 label.setVisible(spectral)
+            if lane is not self.events:
+                label.setMaximumHeight(height)
             if lane is not self.events and (lane.minimumHeight(), lane.maximumHeight()) != (
                 height,
                 height,

@@ -1,0 +1,116 @@
+"""Trials, plots and recipes from the command line, and reading a project from Python."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import add_run, add_video, draft
+
+from dvcapp import api
+from dvcapp.core import edits
+from dvcapp.core.detail import BUDGET, Detail, Look, pack, unpack
+from dvcapp.core.features import strided_spans
+
+
+@pytest.fixture
+def reviewed(project):
+    """Six drafts, of which each longer one has a higher α and had one more word replaced."""
+    video, words = add_video(project), ["A", "b", "c", "d", "e", "f", "g", "h"]
+    add_run(project, video, [draft(n, n + 1, " ".join(words[: n + 2])) for n in range(6)])
+    for n, event in enumerate(project.events(video.id, "me")):
+        text = " ".join([*words[:2], *["$x$"] * n])
+        project.history.record("me", video.id, "Edit", [edits.reword(event, text)])
+    return project
+
+
+def test_alpha_against_the_size_of_the_edit(reviewed, dvcapp, tmp_path):
+    assert (
+        dvcapp("figure", "-p", reviewed.path, "--plot", "edits", "-o", tmp_path / "e.svg")[0] == 0
+    )
+    arrays = np.load(tmp_path / "e.npz")
+    assert arrays["y"].tolist() == [2.5, 0, 1, 2, 3, 4, 5]
+    assert (arrays["low"][0], arrays["count"][0]) == (pytest.approx(0.536, abs=1e-3), 6)
+    assert "r = 1.00" in (tmp_path / "e.svg").read_text()
+    reviewed.history.undo("me")
+    assert "numbers differ" in dvcapp("figure", tmp_path / "e.recipe.json")[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--video", "v", "-o", "f.gif"], "no name for a figure"),
+        (["--video", "v", "-o", "f.pdf", "--event", 9], "no draft 9"),
+        (["--video", "v", "-o", "f.pdf", "--word", 0], "no attention for word 0"),
+        (["--video", "v", "-o", "f.pdf", "--text", "A dog."], "--model"),
+        (["--video", "v", "-o", "f.pdf", "--model", "fast", "--mute", "sound"], "reads no sound"),
+        (["--video", "v", "-o", "f.pdf", "--model", "fast", "--off", "3"], "decoder.24.visual"),
+        (["--video", "v", "-o", "f.pdf", "--model", "fast", "--text", " "], "has no words"),
+        (["--video", "v", "-o", "f.pdf", "--model", "fast"], "file is missing"),
+        (["--video", "v", "-o", "mine.pdf"], "mine.csv: it exists"),
+        (["--plot", "margins", "-o", "f.pdf"], "QM or KM"),
+        (["mine.csv"], "not valid JSON"),
+    ],
+)
+def test_what_cannot_be_drawn_says_why(reviewed, dvcapp, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.csv").write_text("Someone's own table.")
+    code, _, err = dvcapp("figure", "-p", reviewed.path, *options)
+    assert (code, cause in err) == (1, True)
+    assert not list(tmp_path.glob("*.pdf"))
+
+
+def test_forcing_and_muting_from_the_command_line(toy_models, toy_video, dvcapp, project, tmp_path):
+    labels = {
+        "boxes": {
+            "timestamps": [[0, 7.68], [7.68, 15.36]],
+            "sentences": ["A blue box clicks.", "A red box hums."],
+        }
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    dvcapp("import", tmp_path / "labels.json", "-p", project.path)
+    dvcapp("relink", tmp_path, "-p", project.path)
+    model = "-p", project.path, "--model", toy_models[0], "--json"
+    found = json.loads(dvcapp("compare", *model, "--mute", "sound")[1])
+    assert found["models"] == ["boxes", "boxes, sound muted"]
+    assert found["segments"][0]["scores"][0] == pytest.approx(1000)
+    assert found["segments"][-1]["scores"][1] < 1000
+    [forced] = json.loads(
+        dvcapp("inspect", *model, "--video", "boxes", "--event", 1, "--text", "A blue box hums.")[1]
+    )
+    assert (forced["caption"], forced["forced"]) == ("A blue box hums.", True)
+    assert forced["runners_up"][1][0][0] == "red"
+    dvcapp("merge", project.path, "-p", tmp_path / "other.dvcproj")
+    assert all(each["attention"] for each in api.traces(tmp_path / "other.dvcproj", every_run=True))
+    assert api.traces(project.path) == []  # a trial is no draft on offer
+
+
+def test_the_api_gives_plain_data_and_needs_neither_qt_nor_torch(reviewed):
+    [event, *_], [trace, *_] = api.events(reviewed.path, "v"), api.traces(str(reviewed.path))
+    assert (event["caption"], event["status"], event["annotator"]) == ("A b", "accepted", "me")
+    assert trace["layers"][1]["alpha"].tolist() == [0.5, 0.51]
+    with pytest.raises(api.UserError, match="no video"):
+        api.traces(reviewed.path, "w")
+    script = "import sys, dvcapp.api; sys.exit('torch' in sys.modules or 'PySide6' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "whole", "loss", "error"),
+    [
+        (20, False, "", 5e-4),
+        (90, False, "", 4e-3),
+        (900, True, "", 4e-3),
+        (2000, False, "heads averaged, every 2 rows joined", None),
+    ],
+)
+def test_attention_is_coarsened_only_as_far_as_it_must_be(rows, whole, loss, error):
+    weights = np.random.default_rng(0).dirichlet(np.ones(rows), (30, 12)).astype(np.float32)
+    packed = pack(Detail((Look("a", "audio", strided_spans(rows, 1000), weights),)), whole=whole)
+    [look] = (detail := unpack(packed)).looks
+    assert (detail.loss, whole or len(packed) <= BUDGET) == (loss, True)
+    assert look.spans_us[-1, 1] == 1000 * rows
+    assert look.weights.sum(axis=2) == pytest.approx(1, abs=0.01)
+    if error:
+        assert (abs(look.weights - weights).max(axis=2) <= 1.2 * error * weights.max(axis=2)).all()
