@@ -13,7 +13,6 @@ from dvcapp.core.statistics import estimate
 from dvcapp.store.project import Project
 from dvcapp.workflows.comparing import Row, System, table_of, wishes
 from dvcapp.workflows.models import Model
-from dvcapp.workflows.selection import in_split
 from dvcapp.workflows.trying import alike_handling, check_alike
 
 
@@ -44,15 +43,13 @@ def compare(
     for model in models:
         say(model.card)
     with Project(project) as opened:
-        works = in_split(opened, opened.works(), split)
+        works = opened.works_in(split)
         if not (wanted := [each for pair in tried for _, each in wishes(works, *pair)]):
             raise UserError(
                 project, "it has no segments", "Import references, or draft its videos."
             )
         failures = fulfil(opened, wanted)
-        table = table_of(
-            in_split(opened, opened.works(), split), [System(m.card, how) for m, how in tried]
-        )
+        table = table_of(opened.works_in(split), [System(m.card, how) for m, how in tried])
     rows = [*table.scored, *(row for row in table.rows if not row.scores)]
     titles = [system.title for system in table.systems]
     if as_json:

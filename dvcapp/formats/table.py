@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from dvcapp.core.dataset import CAPTION_SUFFIXES
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import CaptionedVideo
 from dvcapp.core.time import Span
@@ -74,7 +75,6 @@ _OTHER_NAMES = {
     "activitynet-paragraphs": "paragraphs",
     "labelstudio": "label-studio",
 }
-SUFFIXES = {each.suffix for each in FORMATS.values()} - {""}
 
 
 def format_name(written: str) -> str:
@@ -97,13 +97,13 @@ def read_all(path: Path, hints: Hints | None = None) -> list[Reading]:
     files = sorted(
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in SUFFIXES
+        if file.suffix.lower() in CAPTION_SUFFIXES
         and file.is_file()
         and not file.name.endswith("manifest.json")
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
     if not files:
-        remedy = f"Choose one with files that end in {', '.join(sorted(SUFFIXES))}."
+        remedy = f"Choose one with files that end in {', '.join(CAPTION_SUFFIXES)}."
         raise UserError(path, "the folder holds no annotation files", remedy)
     return [read_file(file, hints) for file in files]
 

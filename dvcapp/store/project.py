@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from dvcapp.core import splits
 from dvcapp.core.dataset import spellings
 from dvcapp.core.errors import UserError
 from dvcapp.core.events import current_events
@@ -96,6 +97,18 @@ class Project:
             )
             for video in ([only] if only else self.videos.all())
         ]
+
+    def works_in(self, split: str | None, only: Video | None = None) -> list[Work]:
+        """Raises `UserError` if that split has no video. None stands for all."""
+        works = self.works(only)
+        if split is None:
+            return works
+        found = [w for w in works if splits.meaning(split) in map(splits.meaning, w.video.splits)]
+        if not found:
+            known = ", ".join(splits.distinct(name for work in works for name in work.video.splits))
+            remedy = f"Choose one of: {known}" if known else "Set some with `dvcapp split`."
+            raise UserError(self.path, f'it has no video in the split "{split}"', remedy)
+        return found
 
     def events(self, video_id: str, annotator: str) -> list[Event]:
         return current_events(self.runs.of(video_id), self.history.revisions(video_id, annotator))

@@ -20,6 +20,7 @@ from dvcapp.ui.playback.player import Player
 from dvcapp.ui.review import Review
 from dvcapp.ui.settings import Settings
 from dvcapp.ui.survey import Survey
+from dvcapp.ui.tasks import Tasks
 from dvcapp.ui.worklist import Worklist
 from dvcapp.workflows.models import Model
 
@@ -38,6 +39,7 @@ class Parts:
         self.worklist = worklist = Worklist(owner, document)
         self.player = player = Player(owner)
         self.jobs = Jobs(owner)
+        self.tasks = Tasks(document)
         self.survey = Survey(owner, player.pictures.settled)
         self.navigation = Navigation(document, worklist, player, self.survey)
         self.review = Review(document, worklist, player, self.navigation, commands.hint)
@@ -59,6 +61,7 @@ class Parts:
         commands["loop"].toggled.connect(lambda on: setattr(player, "looping", on))
 
     def close(self) -> None:
+        self.tasks.close()
         self.places.save()
         self.jobs.close()
         self.document.open(None)

@@ -8,8 +8,8 @@ from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
 
+from dvcapp.core.dataset import CAPTION_SUFFIXES
 from dvcapp.core.errors import UserError
-from dvcapp.formats.table import SUFFIXES
 from dvcapp.ui import theme
 from dvcapp.ui.actions import COMMANDS, Need
 from dvcapp.ui.commands import Commands
@@ -17,7 +17,6 @@ from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.model import model_of
 from dvcapp.ui.handlers import Handlers
 from dvcapp.ui.inspector.handlers import InspectorHandlers
-from dvcapp.ui.lead.files import Files
 from dvcapp.ui.lead.handlers import LeadHandlers
 from dvcapp.ui.panels.messages import MessageBar
 from dvcapp.ui.panels.status import StatusBar
@@ -41,7 +40,6 @@ class Window(QMainWindow):
         self.parts = Parts(self, model, annotator, self.commands, self.settings)
         self.document, self.player = self.parts.document, self.parts.player
         self.workbench = Workbench(self.parts, self.commands)
-        self.files = Files(self, self.document, self.parts.opener)
         self.welcome = Welcome(
             [self.commands[n] for n in ("open", "open_folder", "import", "open_sample")]
         )
@@ -69,7 +67,6 @@ class Window(QMainWindow):
             event.ignore()
             return
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
-        self.files.close()
         self.inspector.close()
         self.workbench.page.frames.reading.close()
         self.parts.close()
@@ -88,9 +85,10 @@ class Window(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         paths = _dropped(event)
-        captions = [path for path in paths if path.suffix.lower() in SUFFIXES]
+        captions = [path for path in paths if path.suffix.lower() in CAPTION_SUFFIXES]
         self.parts.opener.add([path for path in paths if path not in captions])
-        QTimer.singleShot(0, self, partial(self.files.import_files, captions))  # after the drag
+        if captions:  # after the drag
+            QTimer.singleShot(0, self, partial(self._lead.files.import_files, captions))
 
     def _lay_out(self) -> None:
         self._pages.addWidget(self.welcome)
@@ -138,11 +136,11 @@ class Window(QMainWindow):
         self.welcome.chosen.connect(self._open_recent)
         self.commands["light"].toggled.connect(self._apply_theme)
         self.commands["light"].toggled.connect(self.workbench.restyle)
-        self.files.noticed.connect(self.messages.add)
+        parts.tasks.noticed.connect(self.messages.add)
         self.handlers = Handlers(parts, self.workbench, self.commands)
-        self.handlers.table |= LeadHandlers(parts, self.workbench, self.files).table
-        self.inspector = InspectorHandlers(parts, self.workbench, self.files)
-        self.handlers.table |= self.inspector.table
+        self._lead = LeadHandlers(parts, self.workbench)
+        self.inspector = InspectorHandlers(parts, self.workbench)
+        self.handlers.table |= self._lead.table | self.inspector.table
         for name, handler in self.handlers.table.items():
             self.commands[name].triggered.connect(partial(self._run, handler))
 

@@ -28,7 +28,6 @@ from dvcapp.store.project import Project
 from dvcapp.workflows.comparing import System, table_of
 from dvcapp.workflows.library import is_lost
 from dvcapp.workflows.plots import chart_of
-from dvcapp.workflows.selection import in_split
 
 _FRAMES = 3
 _FRAME_PX = 480
@@ -51,9 +50,7 @@ def write_figure(project: Project, recipe: Recipe, warn: Callable[[str], None]) 
         content = plate_of(project, recipe, warn)
         picture = printed(partial(draw_plate, content, recipe.width), output.suffix)
     else:
-        content = chart_of(
-            in_split(project, project.works(), recipe.split), recipe.plot, recipe.systems
-        )
+        content = chart_of(project.works_in(recipe.split), recipe.plot, recipe.systems)
         recipe = replace(recipe, systems=tuple(content.systems))
         picture = printed(partial(draw_chart, content, recipe.width), output.suffix)
     table, arrays = numbers.as_csv(content), numbers.as_npz(content)
@@ -105,6 +102,10 @@ def plate_of(project: Project, recipe: Recipe, warn: Callable[[str], None]) -> P
     attention, title, patches = _attention(project, recipe, shown, grids)
     seen = shown[recipe.panel if recipe.word is not None else -1].draft
     frames = _frames(work.video, seen.trace.key_frames_us, span, warn)
+    for result in (result for result in shown if result.draft.trace.unknown):
+        trace = result.draft.trace
+        words = ", ".join(trace.tokens[n].strip() for n in trace.unknown)
+        notes.append(f"Not in the vocabulary of {result.run.model}: {words}.")
     references = (s.references for s in segments_of(work) if s.span.rounded == span.rounded)
     return Plate(
         f"{work.video.name}, {span}",
@@ -128,7 +129,7 @@ def _scored(
     """Return each panel's title and, for two models' own captions, how they rank."""
     titles, systems = [r.title for r in shown], [System.of(r) for r in shown[:2]]
     if len({system.key for system in systems}) > 1 and all(r.forced is None for r in shown[:2]):
-        table = table_of(in_split(project, project.works(), recipe.split), systems)
+        table = table_of(project.works_in(recipe.split), systems)
         row = table.row_at(video.id, shown[0].draft.span)
         if (
             row

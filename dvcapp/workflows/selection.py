@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dvcapp.core import splits
 from dvcapp.core.arrangement import standing
 from dvcapp.core.cases import open_cases
-from dvcapp.core.errors import UserError
 from dvcapp.core.events import latest_run
 from dvcapp.core.records import Caption, CaptionedVideo, Run, Status
 from dvcapp.core.wording import counted
@@ -53,9 +51,8 @@ def gather(project: Project, selection: Selection, warn: Callable[[str], None]) 
     A video that was finished without events stays, because "nothing happens here" is a label.
     Imported videos keep their file's order, and the others follow by name.
     """
-    works = project.works(project.video(selection.video) if selection.video else None)
-    if selection.split is not None:
-        works = in_split(project, works, selection.split)
+    video = project.video(selection.video) if selection.video else None
+    works = project.works_in(selection.split, video)
     counts, gathered = Counter[str](), Gathered([], [])
     if selection.drafts:
         for work in works:
@@ -84,17 +81,6 @@ def captions_at(path: Path, warn: Callable[[str], None]) -> list[CaptionedVideo]
         return read_whole(path)
     with Project(path) as project:
         return gather(project, Selection(), warn).videos
-
-
-def in_split(project: Project, works: Sequence[Work], split: str | None) -> list[Work]:
-    if split is None:
-        return list(works)
-    found = [w for w in works if splits.meaning(split) in map(splits.meaning, w.video.splits)]
-    if not found:
-        known = ", ".join(splits.distinct(name for work in works for name in work.video.splits))
-        remedy = f"Choose one of: {known}" if known else "Set some with `dvcapp split`."
-        raise UserError(project.path, f'it has no video in the split "{split}"', remedy)
-    return found
 
 
 def _add(gathered: Gathered, work: Work, captions: Sequence[Caption]) -> None:

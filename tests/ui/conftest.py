@@ -116,7 +116,7 @@ def fill_in(qtbot, qapp):
 
         QTimer.singleShot(0, inside)
         window.commands[command].trigger()
-        qtbot.waitUntil(lambda: not window.files.busy, timeout=60_000)
+        qtbot.waitUntil(lambda: not window.parts.tasks.busy, timeout=60_000)
         window.activateWindow()
         qtbot.waitUntil(window.isActiveWindow)
         return previews[0]

@@ -73,7 +73,7 @@ def choosing_and_running(window, fill_in, press, settle, qtbot):
     cards = fill_in(window, "compare", first="base.safetensors", second="pam.safetensors")
     sha256 = parts.contest.models[1].sha256
     assert f"pam: MART, KM, b = 0.55; i3d (12); seed 3; SHA-256 {sha256[:12]}" in cards
-    assert "base: MART, no PAM" in ranking.cards.text()
+    assert "base: MART, no PAM" in window.workbench.page.below.text()
     press("Ctrl+Shift+B")
     settle()
     for row in ranking.rows:
@@ -155,7 +155,7 @@ def reading_attention(window, press, qtbot):
 
 def exporting(window, press, qtbot, dvcapp):
     press("Ctrl+Shift+F")
-    qtbot.waitUntil(lambda: not window.files.busy, timeout=60_000)
+    qtbot.waitUntil(lambda: not window.parts.tasks.busy, timeout=60_000)
     picture, shown = Path("out/figure.svg").read_text(), window.workbench.alpha.heatmaps
     assert 'width="252pt"' in picture
     assert all(f">{word.text}</text>" in picture for word in shown[0].words)
@@ -225,6 +225,6 @@ def plotting(window, press, qtbot, monkeypatch, dvcapp):
     assert (window.document.video.name, window.document.selected.span) == (dot.video, dot.span)
     monkeypatch.setattr(questions, "ask_figure", lambda *_: Path("score.png"))
     plots.export.click()
-    qtbot.waitUntil(lambda: not window.files.busy, timeout=60_000)
+    qtbot.waitUntil(lambda: not window.parts.tasks.busy, timeout=60_000)
     arrays = np.load("score.npz")
     assert arrays["y"][arrays["quantity"] == "dot"].tolist() == [dot.y for dot in scores.dots]

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from dvcapp.core.dataset import VIDEO_SUFFIXES
+from dvcapp.core.dataset import CAPTION_SUFFIXES, VIDEO_SUFFIXES
 from dvcapp.core.files import file_name
-from dvcapp.formats.table import FORMATS, SUFFIXES, WRITABLE
 from dvcapp.store.project import SUFFIX
 
 
@@ -18,7 +17,7 @@ def ask_files(parent: QWidget, *, projects: bool) -> list[Path]:
 
 
 def ask_annotations(parent: QWidget) -> list[Path]:
-    return _ask_several(parent, "Import captions", "Annotations", sorted(SUFFIXES))
+    return _ask_several(parent, "Import captions", "Annotations", CAPTION_SUFFIXES)
 
 
 def ask_returns(parent: QWidget) -> list[Path]:
@@ -36,6 +35,8 @@ def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> lis
 
 
 def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] | None:
+    from dvcapp.formats.table import FORMATS, WRITABLE  # they would slow the window's start
+
     formats = {
         f"{each.title}{', this video only' * each.one_video} (*{each.suffix})": name
         for name, each in WRITABLE.items()

@@ -15,7 +15,6 @@ from dvcapp.ui.jobs import Jobs
 from dvcapp.workflows.comparing import System, Table, table_of, wishes
 from dvcapp.workflows.library import is_lost
 from dvcapp.workflows.models import Model
-from dvcapp.workflows.selection import in_split
 from dvcapp.workflows.trying import alike_handling
 
 _SETTLE_MS, _WHILE_RUNNING_MS = 300, 5000
@@ -111,5 +110,5 @@ class Contest(QObject):
 
 def _works(path: Path, split: str | None) -> Iterator[list[Work]]:
     with Project(path) as project:
-        works = in_split(project, project.works(), split)
+        works = project.works_in(split)
     yield works

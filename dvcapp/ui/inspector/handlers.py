@@ -16,7 +16,6 @@ from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.form import Form, Values
 from dvcapp.ui.dialogs.report import Part
 from dvcapp.ui.inspector.study import Experiment
-from dvcapp.ui.lead.files import Files
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
 from dvcapp.workflows.models import Model
@@ -30,8 +29,8 @@ if TYPE_CHECKING:
 class InspectorHandlers:
     """Matplotlib is imported only once a figure is wanted, since it would slow the start."""
 
-    def __init__(self, parts: Parts, bench: Workbench, files: Files) -> None:
-        self._parts, self._bench, self._files, self._window = parts, bench, files, bench.window()
+    def __init__(self, parts: Parts, bench: Workbench) -> None:
+        self._parts, self._bench, self._window = parts, bench, bench.window()
         self.plots: Plots | None = None
         self.table: dict[str, Callable[[], object]] = {
             "next_word": partial(self._step_word, 1),
@@ -177,10 +176,12 @@ class InspectorHandlers:
         recipe = Recipe(project.path, output, **fields)
 
         def write(opened: Project) -> None:
-            write_figure(opened, recipe, self._files.noticed.emit)
+            write_figure(opened, recipe, self._parts.tasks.noticed.emit)
 
         said = f"Wrote {output}, with its numbers and its recipe beside it"
-        self._files.write(project.path, write, partial(self._parts.document.announced.emit, said))
+        self._parts.tasks.start(
+            project.path, write, partial(self._parts.document.announced.emit, said)
+        )
 
 
 def _planned_experiment(

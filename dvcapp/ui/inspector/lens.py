@@ -107,7 +107,7 @@ class Lens(QObject):
         if trace is None or self.chosen is None:
             return f"“{word.text}”: α differs by {values}."
         probability = math.prod(trace.probabilities[word.part])
-        text = f"“{word.text}”: α {values}. Probability {probability:.3f}"
+        text = f"“{word.text}”: α {values}. Probability {probability:.3g}"
         if set(trace.unknown) & set(range(word.first, word.first + word.tokens)):
             text += ", as an unknown word"
         others = "".join(

@@ -76,7 +76,10 @@ class InspectorPage(QWidget):
                 self._scroll.ensureVisible(
                     0, round(box.center().y()), 0, round(box.height() / 2) + 4
                 )
-        for label, text in ((self.above, self._context()), (self.below, lens.reading())):
+        for label, text in (
+            (self.above, self._context()),
+            (self.below, lens.reading() or self._cards()),
+        ):
             label.setText(text)
             label.setVisible(bool(text))
         self._show_choices()
@@ -93,6 +96,11 @@ class InspectorPage(QWidget):
             self.frames.show_patches(video.path, times_us, strips.patches_of(chosen[1], focus))
         else:
             self.frames.show_patches(None, (), None)
+
+    def _cards(self) -> str:
+        compared = [model.card for model in self._parts.contest.models]
+        cards = compared or [panel.result.card for panel in self._parts.study.panels]
+        return "" if self._tools.isHidden() else "\n".join(dict.fromkeys(map(str, cards)))
 
     def _context(self) -> str:
         study, contest, lines = self._parts.study, self._parts.contest, []

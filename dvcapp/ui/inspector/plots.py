@@ -18,7 +18,6 @@ from dvcapp.ui import widgets
 from dvcapp.ui.background import Background
 from dvcapp.ui.document import Document
 from dvcapp.workflows.plots import chart_of
-from dvcapp.workflows.selection import in_split
 
 _DPI = 150  # a figure's small type is then as large as the window's
 _HINT = "A click on a dot opens its segment."
@@ -108,5 +107,5 @@ class Plots(QDialog):
 
 def _chart(path: Path, plot: str, split: str | None) -> Iterator[Chart]:
     with Project(path) as project:
-        works = in_split(project, project.works(), split)
+        works = project.works_in(split)
     yield chart_of(works, plot)

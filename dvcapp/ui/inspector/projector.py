@@ -70,13 +70,14 @@ class Projector:
                 *strips.moments_of(detail),
                 *strips.derived_of(panel.result.draft, detail),
             )
-            if lens.layer in (None, strip.name)
         ]
+        layers = [strip.name for strip, _ in found]
+        found = [pair for pair in found if pair[0].name == lens.layer or lens.layer not in layers]
         values = (value for strip, _ in found for value in strip.values.tolist())
         models = ", ".join(dict.fromkeys(panel.result.run.model for panel in panels))
         legend = f"{models}. " if found else "No event here has α in time. " * wanted
         self._timeline.alpha.show_strips(
-            found, lens.layers, scale_of(values, stretched=lens.stretched, centred=False), legend
+            found, layers, scale_of(values, stretched=lens.stretched, centred=False), legend
         )
 
     def _show_attention(self) -> None:

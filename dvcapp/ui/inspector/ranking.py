@@ -1,4 +1,4 @@
-"""The compared models, and their segments by the difference in score."""
+"""The segments of the compared models, by the difference in score."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ class Ranking(QWidget):
         super().__init__()
         self._parts = parts
         self.rows: Sequence[Row] = ()
-        self.cards, self.totals = (widgets.plain_label(role="muted", wrap=True) for _ in range(2))
+        self.totals = widgets.plain_label(role="muted", wrap=True)
         self.order = widgets.named(QComboBox(), "The order of segments")
         self.order.addItems(_ORDERS)
         widgets.reached_by_tab(self.order, widgets.Key.Key_Space, *widgets.VERTICAL)
@@ -37,7 +37,7 @@ class Ranking(QWidget):
                 0,
             )
         )
-        for widget in (self.cards, self.order, self.list, self.totals):
+        for widget in (self.order, self.list, self.totals):
             layout.addWidget(widget, widget is self.list)
         self.order.currentIndexChanged.connect(self._refresh)
         self.list.picked.connect(self.go_to)
@@ -66,8 +66,6 @@ class Ranking(QWidget):
         unscored = [row for row in table.rows if not row.scores]
         orders = [*table.scored, *unscored], [*reversed(table.scored), *unscored], table.rows
         self.rows = orders[self.order.currentIndex()]
-        more = [f"And {len(contest.models) - 2} more, for the plots."] * (len(contest.models) > 2)
-        self.cards.setText("\n".join([*(str(model.card) for model in contest.models[:2]), *more]))
         self.list.show_rows([_lines(row) for row in self.rows])
         self.list.show_when_empty(
             "Choose two models."

@@ -111,6 +111,7 @@ class Desk(QObject):
         if document.video is None or document.video.id != item.video.id:
             document.show_video(document.videos.get(item.video.id))
         if isinstance(item, Case):
+            document.select(next((draft.id for draft in item.drafts), ""))
             self._navigation.seek(item.span.start_us)
         elif item.event is not None:
             document.select(item.event.id)

@@ -1,10 +1,9 @@
 """Files in and out: importing, merging, handing out and exporting, each previewed first."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from dvcapp.core.errors import UserError
@@ -13,32 +12,19 @@ from dvcapp.core.splits import distinct
 from dvcapp.formats.source import Hints
 from dvcapp.formats.table import DATASET_FOLDER, FORMATS, WRITABLE, read_all
 from dvcapp.store.project import Project
-from dvcapp.ui.background import Background
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.form import Form, Values, one_path
 from dvcapp.ui.dialogs.report import Part
-from dvcapp.ui.document import Document
-from dvcapp.ui.opening import Opener
+from dvcapp.ui.parts import Parts
 from dvcapp.workflows import exchange, handing_out, importing, merging
 from dvcapp.workflows.library import default_project
 from dvcapp.workflows.selection import Gathered, Selection, gather
 
 
-class Files(QObject):
-    """Writing goes on in the background, through a connection of its own."""
-
-    noticed = Signal(object)
-
-    def __init__(self, window: QWidget, document: Document, opener: Opener) -> None:
-        super().__init__(window)
+class Files:
+    def __init__(self, window: QWidget, parts: Parts) -> None:
         self._window = window
-        self._document = document
-        self._opener = opener
-        self._tasks: list[Background] = []
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._tasks)
+        self._document, self._opener, self._tasks = parts.document, parts.opener, parts.tasks
 
     def import_files(self, files: Sequence[Path]) -> None:
         document = self._document
@@ -72,7 +58,7 @@ class Files(QObject):
             plan, actor = form.outcome, document.annotator
             # Someone with no work of their own here has come for what they import.
             idle = actor not in document.people and not document.undoable
-            self.write(
+            self._tasks.start(
                 path,
                 lambda p: importing.apply_import(p, plan, actor),
                 partial(self._imported, path, plan, idle),
@@ -96,7 +82,7 @@ class Files(QObject):
         )
         if form.ask():
             plan = form.outcome
-            self.write(
+            self._tasks.start(
                 project.path,
                 lambda p: merging.apply_merge(p, plan, actor),
                 lambda: self._show(plan),
@@ -119,7 +105,9 @@ class Files(QObject):
         if form.ask():
             shares, folder = form.outcome
             done = partial(self._document.announced.emit, f"Wrote the packages to {folder}")
-            self.write(project.path, lambda p: handing_out.write_packages(p, shares, folder), done)
+            self._tasks.start(
+                project.path, lambda p: handing_out.write_packages(p, shares, folder), done
+            )
 
     def export(self, *, drafts: bool) -> None:
         """Ask only for a file and its format."""
@@ -134,7 +122,7 @@ class Files(QObject):
             )
             self._export(
                 project.path,
-                partial(gather, selection=selection, warn=self.noticed.emit),
+                partial(gather, selection=selection, warn=self._tasks.noticed.emit),
                 exchange.Export(name),
                 path,
             )
@@ -170,42 +158,16 @@ class Files(QObject):
             gathered, how, path = form.outcome
             self._export(project.path, lambda _: gathered, how, path)
 
-    def close(self) -> None:
-        for task in self._tasks:
-            task.close()
-
     def _export(
         self, project: Path, get: Callable[[Project], Gathered], how: exchange.Export, path: Path
     ) -> None:
         def export(opened: Project) -> None:
-            exchange.write(gathered := get(opened), how, path, self.noticed.emit)
+            exchange.write(gathered := get(opened), how, path, self._tasks.noticed.emit)
             self._document.announced.emit(
                 f"Exported {gathered.counts} to {path}. {exchange.drops(how.format)}"
             )
 
-        self.write(project, export, lambda: None)
-
-    def write(
-        self, path: Path, work: Callable[[Project], object], then: Callable[[], None]
-    ) -> None:
-        def run() -> Iterator[bool]:
-            with Project(path, create=True) as project:
-                work(project)
-            yield True
-
-        def end(result: object) -> None:
-            self._tasks.remove(task)
-            task.deleteLater()
-            if isinstance(result, UserError):
-                self.noticed.emit(result)
-            else:
-                then()
-
-        self._tasks.append(task := Background(self))
-        task.item.connect(end)
-        task.failed.connect(end)
-        self._document.announced.emit("Writing…")
-        task.start(run())
+        self._tasks.start(project, export, lambda: None)
 
     def _imported(self, path: Path, plan: importing.Plan, idle: bool) -> None:
         if self._document.project is None:

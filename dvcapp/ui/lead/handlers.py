@@ -1,27 +1,30 @@
 """What the commands of the Dataset menu do, and those that import and export."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from dvcapp.core import cases
 from dvcapp.core.records import tidy
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.lead.files import Files
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
 
+if TYPE_CHECKING:
+    from dvcapp.ui.lead.files import Files
+
 
 class LeadHandlers:
-    def __init__(self, parts: Parts, bench: Workbench, files: Files) -> None:
+    def __init__(self, parts: Parts, bench: Workbench) -> None:
         self._document, self._desk, self._window = parts.document, parts.desk, bench.window()
-        desk = parts.desk
+        self._parts, desk = parts, parts.desk
         self.table: dict[str, Callable[[], object]] = {
-            "import": lambda: files.import_files(questions.ask_annotations(self._window)),
-            "export": partial(files.export, drafts=False),
-            "export_drafts": partial(files.export, drafts=True),
-            "publish": files.publish,
-            "hand_out": files.hand_out,
-            "merge_returns": files.merge_returns,
+            "import": lambda: self.files.import_files(questions.ask_annotations(self._window)),
+            "export": lambda: self.files.export(drafts=False),
+            "export_drafts": lambda: self.files.export(drafts=True),
+            "publish": lambda: self.files.publish(),
+            "hand_out": lambda: self.files.hand_out(),
+            "merge_returns": lambda: self.files.merge_returns(),
             "work_as": self._work_as,
             "set_split": self._set_split,
             "checks": partial(bench.show_lead, "checks"),
@@ -42,6 +45,12 @@ class LeadHandlers:
             "changes": partial(self._report, "changes"),
             "scores": partial(self._report, "scores"),
         }
+
+    @cached_property
+    def files(self) -> "Files":
+        from dvcapp.ui.lead.files import Files  # with the formats, it would slow the window's start
+
+        return Files(self._window, self._parts)
 
     def _report(self, name: str) -> None:
         from dvcapp.ui.lead import reports  # with the scorers, it would slow the window's start

@@ -87,6 +87,7 @@ class LeadPanel(QWidget):
         )
         easy = widgets.button(self._commands["settle_easy"], "solid")
         self._pages = [[self.overlap, self.style_box], [self.sides, choices, easy], [sampling]]
+        shares: dict[QWidget, int] = {self.list: 2, self.sides: 3}
         layout = QVBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 5)
         layout.setSpacing(4)
@@ -96,7 +97,7 @@ class LeadPanel(QWidget):
             self.totals,
             *(w for page in self._pages for w in page),
         ):
-            layout.addWidget(widget, widget in (self.list, self.sides))
+            layout.addWidget(widget, shares.get(widget, 0))
 
     def _choose_list(self, number: int) -> None:
         if number >= 0:
@@ -145,9 +146,10 @@ class LeadPanel(QWidget):
         for number, choice in enumerate(case.choices if case else ()):
             key = f" ({self._commands.hint(keys[choice])})" if choice in keys else ""
             button = QPushButton(choice[:16].replace("&", "&&") + key)
+            button.setMinimumWidth(60)
             widgets.reached_by_tab(button, widgets.Key.Key_Space)
             button.clicked.connect(partial(self._choose, choice))
-            self._choices.addWidget(button, *divmod(number, 3))
+            self._choices.addWidget(button, *divmod(number, 4))
 
     def _choose(self, choice: str, _checked: bool = False) -> None:
         self._desk.settle(choice)
