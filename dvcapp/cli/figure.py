@@ -27,7 +27,7 @@ def figure(
         str | None, Option(help=f"Or draw the whole project: {', '.join(PLOTS)}.")
     ] = None,
     model: Annotated[
-        list[str] | None, Option(metavar="NAME_OR_PATH", help="A panel for this model. Repeat it.")
+        list[str] | None, Option(metavar="NAME_OR_PATH", help="Show this model. Can be repeated.")
     ] = None,
     text: options.Sentence = None,
     off: options.LayersOff = None,
@@ -52,14 +52,18 @@ def figure(
         raise BadParameter("give one of RECIPE, --video and --plot")
     if plot not in (None, *PLOTS):
         raise BadParameter(f"choose one of {', '.join(PLOTS)}", param_hint="--plot")
-    if video is None and (model or off or mute or text is not None):
-        raise BadParameter("--model, --text, --off and --mute go with --video")
+    if video is None and (off or mute or text is not None):
+        raise BadParameter("--text, --off and --mute go with --video")
     if saved is None and not (project and output):
         raise BadParameter("without a recipe, both --project and --output are needed")
     recipe = read_recipe(saved) if saved else Recipe(Path(), Path(), plot or SEGMENT)
     given = {"project": project, "output": output, "width": width, "split": split}
     given |= {"word": word, "layer": layer, "head": head, "stretched": False if fixed else None}
     recipe = replace(recipe, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+    if model and video is None:
+        recipe = replace(
+            recipe, systems=tuple(Path(n).name.removesuffix(".safetensors") for n in model)
+        )
     with Project(recipe.project) as opened:
         if video is not None:
             machine = options.machine_of(device, pretrained, features, weights)

@@ -8,6 +8,7 @@ from dvcapp.core import presets
 from dvcapp.core.design import Design, Recipe, margins_of
 from dvcapp.core.records import Run
 
+UNTRAINED = " (untrained)"  # ends the name of a checkpoint that has no record of training
 _TITLES = {"adapted": "SmolVLM2", "bmt": "BMT", "vtransformer": "VTransformer", "mart": "MART"}
 _VARIANTS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
 _SIGNS_OF_TRAINING = {"history", "cross_entropy_by_epoch", "converted_from"}
@@ -31,7 +32,7 @@ class Card:
         """Raises `ValueError`, `KeyError` or `TypeError` if the header is damaged."""
         settings, training = header["settings"], dict(header["training"])
         recipe = dict(training.get("recipe", {}))
-        name = stem if training.keys() & _SIGNS_OF_TRAINING else f"{stem} (untrained)"
+        name = stem if training.keys() & _SIGNS_OF_TRAINING else stem + UNTRAINED
         if header["architecture"] == "adapted":
             variant, features = recipe.get("loss", "pam"), {"visual": f"dinov2 ({_DINOV2_WIDTH})"}
             layers = [f"decoder.{n}.visual" for n in settings["layers"]]

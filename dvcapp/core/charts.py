@@ -49,6 +49,7 @@ class Chart:
     means: list[Mean] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     systems: Sequence[str] = ()  # the keys of the models that it shows
+    left_out: str = ""  # a warning about those that it does not
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from dvcapp.figures.page import GREY, SMALL_PT, width_of, wrapped
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
 _SHAPES = "os^DvPX<>"
 _LINE_PT = 1.35 * SMALL_PT
+_FEW = 30  # dots
 _MOST_UPRIGHT = 3  # long names, or any more, are listed down the side
 
 
@@ -28,7 +29,8 @@ def draw_chart(chart: Chart, inches: float, figure: Figure | None = None) -> Fig
     columns = max(1, int(72 * inches * 0.95 // widest))
     legend_pt = (_LINE_PT + 2) * math.ceil(len(series) / columns) * any(series)
     notes_pt = _LINE_PT * len(notes) + 4
-    plot_pt = 50 + len(names) * max(14, 3.5 * len(series) + 4) if sideways else 50 * inches
+    row_pt = 6 + 9 * max((len(wrapped(name, 24 * inches)) for name in names), default=0)
+    plot_pt = 50 + len(names) * max(row_pt, 3.5 * len(series) + 4) if sideways else 50 * inches
     if figure is None:
         figure = Figure((inches, (plot_pt + legend_pt + notes_pt) / 72))
     share = notes_pt / 72 / figure.get_figheight()
@@ -59,6 +61,12 @@ def draw_chart(chart: Chart, inches: float, figure: Figure | None = None) -> Fig
         axes.set(
             **{"ylim": (len(names) - 0.5, -0.5)} if sideways else {"xlim": (-0.5, len(names) - 0.5)}
         )
+    # The interval of two or three values can dwarf all else. It then runs off the edge.
+    values = [dot.y for dot in chart.dots]
+    room, (low, high) = (max(values) - min(values)) * 0.05, across.get_view_interval()
+    if room and len(values) > _FEW:
+        limits = max(low, min(values) - room), min(high, max(values) + room)
+        axes.set(**{"xlim" if sideways else "ylim": limits})
     axes.set_axisbelow(True)
     figure.suptitle(chart.title, size="medium", weight="bold")
     if any(series):
@@ -100,10 +108,10 @@ def _draw_series(
     spread: dict[str, Any] = {along: xs(dots) + spread_by, across: [dot.y for dot in dots]}
     cloud = axes.scatter(
         **spread,
-        s=5 if len(dots) > 30 else 10,
+        s=5 if len(dots) > _FEW else 10,
         c=colour,
         marker=shape,
-        alpha=0.3 if len(dots) > 30 else 0.55,
+        alpha=0.3 if len(dots) > _FEW else 0.55,
         linewidths=0,
         picker=True,
         pickradius=4,

@@ -115,7 +115,7 @@ class _Page:
         self.write(
             "α where the queries are moments; hatched ones were not seen", SMALL_PT, color=GREY
         )
-        labels = _labels([strip.name for strip in strips])
+        labels = [strip.name for strip in strips]
         left = max(width_of(label, SMALL_PT) for label in labels) + 3
         for label, strip in zip(labels, strips, strict=True):
             self._label(0, self.y, label)
@@ -146,7 +146,7 @@ class _Page:
             self.y = bottom + 2
         self._times(plate.span, left)
         notes = [
-            "Percentages are of all the word's attention.",
+            "Each percentage is a share of the attention that reads that source.",
             *["Hatched parts were not seen."] * hatched,
         ]
         notes += ["Frames are brighter where it looked."] * (plate.patches is not None)

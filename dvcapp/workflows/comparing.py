@@ -7,7 +7,7 @@ from functools import cached_property
 from importlib.metadata import version
 from statistics import fmean
 
-from dvcapp.core.cards import Card
+from dvcapp.core.cards import UNTRAINED, Card
 from dvcapp.core.segments import Segment, segments_of
 from dvcapp.core.statistics import estimate
 from dvcapp.core.time import Span
@@ -37,6 +37,10 @@ class System:
     def key(self) -> str:
         how = self.handling
         return " ".join((self.card.key, str(how.beams or self.card.beams), *how.off, *how.mute))
+
+    def goes_by(self, names: Sequence[str]) -> bool:
+        stem = self.card.name.removesuffix(UNTRAINED)
+        return not {self.key, self.card.key, stem}.isdisjoint(names)
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,7 @@ def table_of(works: Sequence[Work], systems: Sequence[System]) -> Table:
 
 
 def project_table(works: Sequence[Work], keys: Sequence[str] = ()) -> Table:
-    """Take the systems with these keys or else, of all in the project, those that cover most."""
+    """Take the systems that cover most segments: all, or those with these keys, hashes or names."""
     systems, covered = dict[str, System](), Counter[str]()
     for work in works:
         for _, there in _with_results(work, segments_of(work)):
@@ -142,12 +146,11 @@ def project_table(works: Sequence[Work], keys: Sequence[str] = ()) -> Table:
             here = {system.key: system for system in own}
             systems |= here
             covered.update(here.keys())
-    most = max(covered.values(), default=0)
-    usual = sorted(
-        (k for k in systems if 2 * covered[k] > most), key=lambda k: (systems[k].title, k)
-    )
-    chosen = [key for key in keys or usual if key in systems]
-    few = [] if keys else sorted(systems[key].title for key in systems.keys() - {*chosen})
+    named = [k for k, system in systems.items() if not keys or system.goes_by(keys)]
+    named.sort(key=lambda key: (systems[key].title, key))
+    most = max((covered[key] for key in named), default=0)
+    chosen = [key for key in named if 2 * covered[key] > most]
+    few = [systems[key].title for key in named if key not in chosen]
     return replace(table_of(works, [systems[key] for key in chosen]), left_out=few)
 
 

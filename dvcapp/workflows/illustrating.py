@@ -52,6 +52,8 @@ def write_figure(project: Project, recipe: Recipe, warn: Callable[[str], None]) 
     else:
         content = chart_of(project.works_in(recipe.split), recipe.plot, recipe.systems)
         recipe = replace(recipe, systems=tuple(content.systems))
+        if content.left_out:
+            warn(content.left_out)
         picture = printed(partial(draw_chart, content, recipe.width), output.suffix)
     table, arrays = numbers.as_csv(content), numbers.as_npz(content)
     sha256 = hashlib.sha256(table).hexdigest()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
+from dvcapp.core.cards import UNTRAINED
 from dvcapp.core.charts import PLOTS, Chart, Dot, Mean
 from dvcapp.core.errors import UserError
 from dvcapp.core.grids import telling_parts
@@ -35,7 +36,7 @@ def chart_of(works: Sequence[Work], plot: str, keys: Sequence[str] = ()) -> Char
         counts = f"{counted(len(table.rows), 'segment')} of {videos}."
         chart.notes.append(counts if plot in _NEEDS else table.protocol)
         if table.left_out:
-            chart.notes.append(f"Run on too few segments to be shown: {'; '.join(table.left_out)}.")
+            chart.left_out = f"Run on too few segments to be shown: {'; '.join(table.left_out)}."
     if not chart.means:
         needs = _NEEDS.get(plot, "model captions of segments that have references")
         remedy = "Import or review references, and run models on them with `dvcapp compare`."
@@ -113,7 +114,7 @@ def _edits(works: Sequence[Work], keys: Sequence[str]) -> Chart:
             result = result_of(work.runs, event.draft.id) if event.draft else None
             if result is None or (alpha := mean_alpha(result)) is None:
                 continue
-            if not keys or result.card.key in {key.partition(" ")[0] for key in keys}:
+            if not keys or System.of(result).goes_by(keys):
                 size = edit_size(result.draft.text, event.text)
                 dots.append(
                     Dot(result.card.name, alpha, size, work.video.name, event.span, result.draft.id)
@@ -152,7 +153,7 @@ def _seeds(table: Table) -> Chart:
 def _setting(system: System, table: Table) -> str:
     card = system.card
     senses = _senses(system) * (len({_senses(each) for each in table.systems}) > 1)
-    name = card.setting if card.architecture and "(untrained)" not in card.name else card.name
+    name = card.setting if card.architecture and UNTRAINED not in card.name else card.name
     return ", ".join(filter(None, (name, senses, str(system.handling))))
 
 

@@ -50,6 +50,7 @@ def test_alpha_against_the_size_of_the_edit(reviewed, dvcapp, tmp_path):
         (["--video", "v", "-o", "f.pdf", "--model", "fast"], "file is missing"),
         (["--video", "v", "-o", "mine.pdf"], "mine.csv: it exists"),
         (["--plot", "margins", "-o", "f.pdf"], "QM or KM"),
+        (["--plot", "edits", "-o", "f.pdf", "--model", "other"], "there are none"),
         (["mine.csv"], "not valid JSON"),
     ],
 )

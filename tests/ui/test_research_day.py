@@ -139,7 +139,7 @@ def reading_attention(window, press, qtbot):
     assert set(np.diff(strip.spans_us).ravel()) == {2_560_000}
     press("Shift+L")
     qtbot.wait(50)
-    assert timeline.alpha.titles == ["α 0", "α 0, derived", ""]
+    assert timeline.alpha.titles == ["α 0", "Derived α 0", ""]
     time_us = event.span.centres(1)[0]
 
     def point(lane):

@@ -129,7 +129,8 @@ class InspectorHandlers:
             self.plots.opened.connect(self._open)
             self.plots.export_asked.connect(self._export_plot)
         if self._parts.document.save_typing():
-            self.plots.open_on(self._parts.contest.split)
+            contest = self._parts.contest
+            self.plots.open_on(contest.split, [model.sha256 for model in contest.models])
 
     def _open(self, dot: "Dot") -> None:
         video = next((v for v in self._parts.document.videos.values() if v.name == dot.video), None)
@@ -139,7 +140,9 @@ class InspectorHandlers:
     def _export_plot(self) -> None:
         if self.plots is not None:
             plot, split = self.plots.plot.currentData(), self.plots.split.currentData()
-            self._export(plot, plot=plot, split=split)
+            self._export(
+                plot, plot=plot, split=split, systems=tuple(self.plots.models.currentData())
+            )
 
     def _export_segment(self) -> None:
         parts, lens, video = self._parts, self._parts.lens, self._parts.document.video

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from dvcapp.core import strips
+from dvcapp.core.cards import UNTRAINED
 from dvcapp.ui import widgets
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.heatmap import Heatmap
@@ -56,7 +57,7 @@ class InspectorPage(QWidget):
     def _refresh(self) -> None:
         lens, study = self._parts.lens, self._parts.study
         titled = len(lens.grids) > 1 or any(
-            p.result.run.is_trial or "untrained" in p.result.title for p in study.panels
+            p.result.run.is_trial or UNTRAINED in p.result.title for p in study.panels
         )
         heatmaps = [
             Heatmap(grid, lens.scale(grid), titled=titled, legend=number >= len(study.panels) - 1)

@@ -1,6 +1,6 @@
 """The plots of the whole project, in a window of their own. It shows the figure that it exports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,7 @@ class Plots(QDialog):
         self.ready = False
         self.plot = widgets.named(QComboBox(), "Which plot")
         self.split = widgets.named(QComboBox(), "Split")
+        self.models = widgets.named(QComboBox(), "Which models")
         for name, title in PLOTS.items():
             self.plot.addItem(title, name)
         self.export = QPushButton("Export…", autoDefault=False)
@@ -55,19 +56,24 @@ class Plots(QDialog):
         self.said = widgets.plain_label(role="muted", wrap=True)
         self.reading = Background(self)
         layout = QVBoxLayout(self)
-        layout.addLayout(widgets.row(self.plot, self.split, 0, self.export))
+        layout.addLayout(widgets.row(self.plot, self.models, self.split, 0, self.export))
         layout.addWidget(self.canvas, 1)
         layout.addWidget(self.said)
         self.resize(860, 660)
-        for box in (self.plot, self.split):
+        for box in (self.plot, self.models, self.split):
             box.activated.connect(self.refresh)
         self.export.clicked.connect(self.export_asked)
         self.canvas.mpl_connect("button_press_event", self._click)
-        self.reading.item.connect(lambda chart: self._show(chart, _HINT))
+        self.reading.item.connect(lambda chart: self._show(chart, f"{_HINT} {chart.left_out}"))
         self.reading.failed.connect(lambda error: self._show(None, f"⚠ {error}"))
         document.project_changed.connect(self.close)
 
-    def open_on(self, split: str | None) -> None:
+    def open_on(self, split: str | None, compared: Sequence[str]) -> None:
+        self.models.clear()
+        self.models.addItem("All models", [])
+        for title, keys in (("The chosen models", compared), ("The first two", compared[:2])):
+            if keys and (keys is compared or len(compared) > 2):
+                self.models.addItem(title, list(keys))
         self.split.clear()
         self.split.addItem("All splits", None)
         for name in distinct(s for video in self._document.videos.values() for s in video.splits):
@@ -82,7 +88,12 @@ class Plots(QDialog):
             self._show(None, "Reading the project…")
             self.ready = False
             self.reading.start(
-                _chart(project.path, self.plot.currentData(), self.split.currentData())
+                _chart(
+                    project.path,
+                    self.plot.currentData(),
+                    self.split.currentData(),
+                    self.models.currentData(),
+                )
             )
 
     def _show(self, chart: Chart | None, said: str) -> None:
@@ -105,7 +116,7 @@ class Plots(QDialog):
             self.opened.emit(dot)
 
 
-def _chart(path: Path, plot: str, split: str | None) -> Iterator[Chart]:
+def _chart(path: Path, plot: str, split: str | None, keys: Sequence[str]) -> Iterator[Chart]:
     with Project(path) as project:
         works = project.works_in(split)
-    yield chart_of(works, plot)
+    yield chart_of(works, plot, keys)

@@ -7,7 +7,7 @@ from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from dvcapp.ui import theme
 from dvcapp.ui.timeline.lane import Lane
 
-_WIDEST_PX = 130
+_WIDEST_PX = 170
 
 
 class NamedRows(Lane):

@@ -43,7 +43,7 @@ class AlphaLane(NamedRows):
         self.legend += "Hatched is stale." * any(stale for _, stale in strips)
         names = list(dict.fromkeys([*layers, *(name for _, name in self.rows)]))
         short = dict(zip(names, telling_parts(names), strict=True))
-        titles = [f"α {short[name]}" + ", derived" * derived for derived, name in self.rows]
+        titles = ["Derived " * derived + f"α {short[name]}" for derived, name in self.rows]
         self.show_titles(titles + [""] * bool(legend))
 
     def draw(self, painter: QPainter, view: View) -> None:
