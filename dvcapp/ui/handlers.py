@@ -8,9 +8,7 @@ from dvcapp.core.arrangement import standing
 from dvcapp.ui.actions import SUGGESTION_COMMANDS
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.dialogs.keys import KeysDialog
 from dvcapp.ui.dialogs.model import ModelDialog, choice_of
-from dvcapp.ui.dialogs.replace import ReplaceDialog
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
 
@@ -19,7 +17,10 @@ _ZOOM = 1.5
 
 
 class Handlers:
-    """Switches have no handler: whatever they affect watches them."""
+    """Switches have no handler: whatever they affect watches them.
+
+    Dialogs are imported when they are wanted, so that the window starts sooner.
+    """
 
     def __init__(self, parts: Parts, bench: Workbench, commands: Commands) -> None:
         self._parts = parts
@@ -143,6 +144,8 @@ class Handlers:
             self._parts.review.skip(reason)
 
     def _show_keys(self) -> None:
+        from dvcapp.ui.dialogs.keys import KeysDialog
+
         dialog = KeysDialog(self._bench.window(), self._commands)
         dialog.exec()
         dialog.deleteLater()
@@ -158,6 +161,8 @@ class Handlers:
         dialog.deleteLater()
 
     def _replace(self) -> None:
+        from dvcapp.ui.dialogs.replace import ReplaceDialog
+
         document = self._parts.document
         if document.project is None or not document.save_typing():
             return

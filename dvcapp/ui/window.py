@@ -55,9 +55,8 @@ class Window(QMainWindow):
         """Use the model that was last chosen in the window, or say why not."""
         drafter = self.parts.drafter
         try:
-            drafter.use(
-                model_of(self.settings.get("model", dict[str, object]()), drafter.model.machine)
-            )
+            if choice := self.settings.get("model", dict[str, object]()):
+                drafter.use(model_of(choice, drafter.model.machine))
         except UserError as error:
             self.messages.add(f"{error} Until then, drafts come from {drafter.model.name}.")
 

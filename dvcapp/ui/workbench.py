@@ -88,7 +88,8 @@ class Workbench(QMainWindow):
             (left, right, right, _Area.BottomDockWidgetArea, left, left),
             strict=True,
         ):
-            dock.setFloating(False)
+            if dock.isFloating():
+                dock.setFloating(False)
             self.addDockWidget(area, dock)
             dock.setVisible(dock not in extras)
         for dock in extras:

@@ -139,8 +139,8 @@ class Timeline(QWidget):
         for row, (lane, (name, _)) in enumerate(self._lanes.items()):
             label = lane.names if isinstance(lane, NamedRows) else _Name(name, justify="left")
             self._labels.append(label)
-            self.graph.addItem(label, row, 0)
-            self.graph.addItem(lane, row, 1)
+            for column, item in enumerate((label, lane)):
+                self.graph.ci.layout.addItem(item, row, column)  # `addItem` lays out each time
             lane.setMinimumHeight(0)
         for playhead in self._playheads:
             playhead.setZValue(10)
