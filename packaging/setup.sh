@@ -56,9 +56,10 @@ install_python_packages() {
   case $(cat "$stamp" 2>/dev/null) in "$wanted $dev" | "$wanted --dev") return 0 ;; esac
   echo "Installing dvcapp into .venv/. The first time takes a few minutes." >&2
   .venv/bin/python -m pip --version >/dev/null 2>&1 || "$python" -m venv .venv >&2
-  .venv/bin/python -m pip install --quiet --constraint packaging/constraints.txt \
+  .venv/bin/python -m pip install --quiet --no-compile --constraint packaging/constraints.txt \
     --editable ".${dev:+[dev]}" >&2
-  .venv/bin/python -m compileall -q dvcapp >&2 # pip leaves this out of an editable install
+  # On all cores, unlike pip. Some packages ship files for other Pythons, which do not compile.
+  .venv/bin/python -m compileall -qq -j 0 -x '/tests?/' dvcapp .venv/lib >&2 || true
   echo "$wanted $dev" >"$stamp"
 }
 

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tqdm import tqdm
-from transformers.utils import logging as transformers_logging
 
 from dvcapp import catalogue
 from dvcapp.core.errors import ModelError, reason
@@ -33,10 +32,13 @@ class LocalModel:
     folder: Path
     sha256: str
 
-    def load(self, model_class: Any, device: torch.device) -> Any:
-        """Return the frozen network in float32, built by a `transformers` class."""
-        transformers_logging.set_verbosity_error()
-        transformers_logging.disable_progress_bar()
+    def load(self, class_name: str, device: torch.device) -> Any:
+        """Return the frozen network in float32, built by that class of `transformers`."""
+        import transformers  # it takes seconds, and models on published features never need it
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        model_class = getattr(transformers, class_name)
         try:
             model, found = model_class.from_pretrained(
                 self.folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True

@@ -72,4 +72,6 @@ def read_recipe(path: Path) -> Recipe:
     if recipe.plot not in (SEGMENT, *PLOTS):
         remedy = f"Choose among: {', '.join((SEGMENT, *PLOTS))}"
         raise UserError(path, f'there is no plot "{recipe.plot}"', remedy)
-    return replace(recipe, project=path.parent / recipe.project, output=path.parent / recipe.output)
+    return replace(
+        recipe, project=path.parent / recipe.project, output=path.parent / Path(recipe.output).name
+    )

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dvcapp.core.arrangement import standing
+from dvcapp.core.cards import UNTRAINED
 from dvcapp.core.cases import open_cases
 from dvcapp.core.events import latest_run
 from dvcapp.core.records import Caption, CaptionedVideo, Run, Status
+from dvcapp.core.segments import segments_of
+from dvcapp.core.trials import Handling, results
 from dvcapp.core.wording import counted
 from dvcapp.core.work import CONSENSUS, Work
 from dvcapp.formats.table import read_whole
@@ -69,6 +72,8 @@ def gather(project: Project, selection: Selection, warn: Callable[[str], None]) 
                 f"This joins the events of {', '.join(joined)}. Choose one with "
                 "--annotator, or settle them."
             )
+    if untrained := sorted({run.model for run in gathered.runs if UNTRAINED in run.model}):
+        warn(f"This holds drafts of {', '.join(untrained)}, whose weights may be random.")
     for key, text in _LEFT_OUT.items():
         if counts[key]:
             warn(text.format(counts[key]))
@@ -97,6 +102,8 @@ def _add_drafts(
     warn: Callable[[str], None],
 ) -> None:
     run = latest_run([run for run in work.runs if model in (None, run.model)])
+    if run is None and model is not None:
+        run = _from_trials(work, model)
     if run is None:
         counts["undrafted"] += 1
         return
@@ -104,6 +111,21 @@ def _add_drafts(
         warn(f"{work.video.name}: its drafts are incomplete. Draft it again to get them all.")
     _add(gathered, work, [Caption(draft.span, draft.text, Status.DRAFT) for draft in run.drafts])
     gathered.runs.append(run)
+
+
+def _from_trials(work: Work, model: str) -> Run | None:
+    """Return a compared model's own captions of the video's segments, as one run."""
+    plain = [
+        result
+        for result in results([run for run in work.runs if run.model == model])
+        if result.is_of(result.card, Handling(beams=result.handling.beams), None)
+    ]
+    latest = {result.draft.span.rounded: result.draft for result in reversed(plain)}
+    spans = [segment.span.rounded for segment in segments_of(work)]
+    drafts = tuple(latest[span] for span in spans if span in latest)
+    return (
+        replace(plain[0].run, drafts=drafts, finished=len(drafts) == len(spans)) if drafts else None
+    )
 
 
 def _add_labels(gathered: Gathered, work: Work, only: str | None, counts: Counter[str]) -> None:

@@ -82,6 +82,12 @@ def test_forcing_and_muting_from_the_command_line(toy_models, toy_video, dvcapp,
     )
     assert (forced["caption"], forced["forced"]) == ("A blue box hums.", True)
     assert forced["runners_up"][1][0][0] == "red"
+    out = dvcapp(
+        "export", "-p", project.path, "-f", "jsonl", "-o", "-", "--drafts", "--model", "boxes"
+    )[1]
+    assert [json.loads(line)["caption"] for line in out.splitlines()] == labels["boxes"][
+        "sentences"
+    ]
     dvcapp("merge", project.path, "-p", tmp_path / "other.dvcproj")
     assert all(each["attention"] for each in api.traces(tmp_path / "other.dvcproj", every_run=True))
     assert api.traces(project.path) == []  # a trial is no draft on offer

@@ -7,8 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 import torch
-from helpers import add_run, span
-from transformers import SmolVLMForConditionalGeneration
+from helpers import add_run, span, write_video
 
 from dvcapp.catalogue import checkpoint_path, sample_video
 from dvcapp.core.detail import unpack
@@ -98,7 +97,7 @@ def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(an
     with FrameReader(media) as reader:
         frames = backbone.key_frames.extract(reader, BIRD)
     evidence = backbone.evidence(frames, backbone.timeline.extract(media, Silent()), BIRD)
-    stock = fetch(settings.base, None, Silent()).load(SmolVLMForConditionalGeneration, "cpu")
+    stock = fetch(settings.base, None, Silent()).load("SmolVLMForConditionalGeneration", "cpu")
     around = "<fake_token_around_image>"
     picture = f"{around}<global-img>{'<image>' * frames.rows.shape[1]}{around}"
     prompt = f"<|im_start|>User:{picture * settings.frames}{settings.prompt}"
@@ -218,9 +217,21 @@ def test_training_prefers_agreed_and_specific_captions():
     assert choose_captions([narrated], 1, 5) == [["A dog."]]
 
 
-def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, datasets):
+def test_a_picture_is_encoded_once(analyzer, clip, monkeypatch):
+    backbone, seen = analyzer.captioner.backbone, []
+    see = backbone.network.see
+    monkeypatch.setattr(backbone.network, "see", lambda pixels: seen.append(1) or see(pixels))
+    with FrameReader(probe(write_video(clip, [(90, 10, 10), (10, 10, 90)], 150))) as reader:
+        whole, late = (backbone.key_frames.extract(reader, span(t, 12)) for t in (0, 7))
+    assert len(seen) == 2
+    assert np.array_equal(late.rows, whole.rows[[2, 2, 2]])
+    assert not np.allclose(whole.rows[0], whole.rows[2], atol=0.1)
+
+
+@pytest.mark.parametrize("every", [12, pytest.param(4, marks=pytest.mark.long)])
+def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, datasets, every):
     """A guard against breakage on a few clips; benchmarks/captions.py gives the real figure."""
-    clips = read_clips(datasets / "msrvtt", "val")[::4]
+    clips = read_clips(datasets / "msrvtt", "val")[::every]
     texts = {}
     for clip in clips:
         [draft] = analyzer.drafts(probe(clip.path), [Span(0, clip.duration_us)], Silent())

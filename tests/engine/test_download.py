@@ -8,7 +8,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from transformers import Dinov2Model
 
 from dvcapp.core.errors import ModelError
 from dvcapp.core.protocols import Silent
@@ -88,4 +87,4 @@ def test_models_load_from_a_folder_and_a_gap_in_it_is_named(tmp_path):
     found = fetch("facebook/dinov2-small", tmp_path, Silent())
     assert found.folder == folder
     with pytest.raises(ModelError, match="cannot be loaded"):
-        found.load(Dinov2Model, "cpu")
+        found.load("Dinov2Model", "cpu")

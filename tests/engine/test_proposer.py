@@ -74,9 +74,10 @@ def test_sound_alone_can_make_a_boundary(tmp_path):
 
 
 @pytest.mark.model
-def test_proposals_beat_an_even_split_on_real_videos(datasets):
+@pytest.mark.parametrize("every", [4, pytest.param(1, marks=pytest.mark.long)])
+def test_proposals_beat_an_even_split_on_real_videos(datasets, every):
     folder = datasets / "activitynet-videos"
-    truth = read_segments(folder / "annotations.json")
+    truth = dict(list(read_segments(folder / "annotations.json").items())[::every])
     extractor = dinov2.Dinov2(fetch(dinov2.REPOSITORY, None, Silent()), torch.device("cpu"))
     proposed, even = {}, {}
     for name in truth:

@@ -177,6 +177,7 @@ def test_what_is_drawn_and_exported_is_the_trace(
     arrays, picture = np.load(tmp_path / "f.npz"), (tmp_path / "f.svg").read_text()
     assert arrays["0/token_alpha"].tolist() == alphas
     assert "random (untrained)" in picture
+    assert "(untrained)" in dvcapp("export", *where[:2], "-f", "csv", "-o", "-", "--drafts")[2]
     assert all(f">{alpha:.2f}<" in picture for alpha in arrays["0/word_alpha"].ravel())
     seen = [look.weights[0, 1] for look in detail.looks if look.source == "visual"]
     assert arrays["attention/visual"] == pytest.approx(np.mean(seen, axis=0))

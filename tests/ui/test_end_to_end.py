@@ -23,9 +23,8 @@ def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path)
     project, export = tmp_path / "bunny.dvcproj", tmp_path / "out.jsonl"
     window = new_window(sample_video(), project=project)
     wait_for(qtbot, window, lambda: window.document.events)
-    assert (
-        window.parts.jobs.current is not None
-    )  # drafts come one by one, and editing need not wait
+    # Drafts come one by one, and editing need not wait.
+    assert window.parts.jobs.current is not None
     assert window.status.stage.text().startswith("Captioning")
     press("Return", "Ctrl+A", text="Dawn breaks over a meadow.")
     press("Return")
@@ -55,6 +54,7 @@ def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path)
 
     QTimer.singleShot(0, answer)
     press("Ctrl+E")
+    qtbot.waitUntil(lambda: not window.parts.tasks.busy)
     lines = [json.loads(line) for line in export.read_text().splitlines()]
     assert [(line["caption"], line["status"]) for line in lines] == [
         ("Dawn breaks over a meadow.", "edited"),

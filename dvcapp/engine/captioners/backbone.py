@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
-from transformers import SmolVLMForConditionalGeneration
 
 from dvcapp.core.errors import reason
 from dvcapp.core.features import Features
@@ -38,7 +37,7 @@ class Backbone:
         self.device = device
         self.weight_hashes = {model.repository: model.sha256 for model in (base, timeline)}
         self.timeline = dinov2.Dinov2(timeline, device)
-        self.network = SmolVlm(base.load(SmolVLMForConditionalGeneration, device))
+        self.network = SmolVlm(base.load("SmolVLMForConditionalGeneration", device))
         self.key_frames = KeyFrames(
             self.network, base.sha256, settings.frames, settings.side, device
         )

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from transformers import Dinov2Model
 
 from dvcapp.core.features import Features, second_spans
 from dvcapp.core.protocols import Reporter
@@ -23,7 +22,7 @@ class Dinov2:
     def __init__(self, source: LocalModel, device: torch.device) -> None:
         self.source = source
         self._device = device
-        self._network = source.load(Dinov2Model, device)
+        self._network = source.load("Dinov2Model", device)
         self.width: int = 2 * self._network.config.hidden_size
 
     def extract(self, media: Media, reporter: Reporter) -> Features:

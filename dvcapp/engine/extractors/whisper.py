@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from transformers import WhisperFeatureExtractor, WhisperModel
 
 from dvcapp.core.features import Features, second_spans
 from dvcapp.core.protocols import Reporter
@@ -19,9 +18,11 @@ class Whisper:
     """Each row is the mean of that second's 50 outputs."""
 
     def __init__(self, source: LocalModel, device: torch.device) -> None:
+        from transformers import WhisperFeatureExtractor  # late, as in `LocalModel.load`
+
         self._source = source
         self._device = device
-        self._network = source.load(WhisperModel, device).encoder
+        self._network = source.load("WhisperModel", device).encoder
         self._log_mel = WhisperFeatureExtractor(self._network.config.num_mel_bins)
 
     def extract(self, media: Media, reporter: Reporter) -> Features:

@@ -7,7 +7,7 @@ _LEAST_ROWS = 32  # below this, reading the weights is the cost
 
 
 class _OneDnnLinear(nn.Linear):
-    """torch multiplies with MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it."""
+    """torch multiplies with MKL, which is slower than oneDNN on AMD processors."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.requires_grad or input.numel() < _LEAST_ROWS * self.in_features:
@@ -20,7 +20,7 @@ class _OneDnnLinear(nn.Linear):
 
 def quicken(network: nn.Module) -> None:
     """The arithmetic stays float32, so results differ only by rounding."""
-    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    wide = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     if wide and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
         for module in network.modules():
             if type(module) is nn.Linear and module.weight.is_cpu:

@@ -53,6 +53,7 @@ class Study(QObject):
         self._details: dict[str, Detail] = {}
         document.events_changed.connect(self._refresh)
         document.video_changed.connect(self._details.clear)
+        document.project_changed.connect(lambda: setattr(self, "experiment", Experiment()))
         contest.changed.connect(self._refresh)
 
     @property
@@ -182,11 +183,11 @@ class Study(QObject):
         )
 
     def _earlier(self, card: Card, trial: Trial) -> list[Panel]:
-        """Return the latest such trace of any span that the event has had."""
+        """Return the latest such trace of any span that the event has had, or an unforced one."""
         spans = {*trial.spans, *(step.revision.span for step in self._document.steps())}
         spans |= {self._own.draft.span} if self._own else set()
         found = (
-            Panel(r, stale=True)
+            Panel(r, r.forced is not None or not r.is_for(trial.spans[0], trial.all_spans))
             for r in results(self._document.runs)
             if r.draft.span.rounded in {span.rounded for span in spans}
             and r.is_of(card, trial.handling, trial.text and r.forced)
