@@ -1,15 +1,18 @@
 """Why a draft, or a video's drafts, may be wrong."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from dvcapp.core.arrangement import gaps
 from dvcapp.core.records import Draft, Event, Status
 from dvcapp.core.time import SECOND_US
+from dvcapp.core.words import words_of
 
 _LOW_SCORE = 0.38  # the default model's lowest fifth; see docs/model.md
+LOW_WORD = 0.2  # chosen on val clips; see docs/model.md
 _LONG_GAP_US = 10 * SECOND_US
 _SMALL_WORDS = {"and", "are", "from", "her", "his", "its", "that", "the", "their", "with"}
 
@@ -30,9 +33,26 @@ class Doubt:
         return f"word probability {self.least_score:.2f}"
 
 
+def weighty_words(draft: Draft) -> Iterator[tuple[slice, float]]:
+    """Yield where each word that carries meaning stands in the caption, and its probability."""
+    trace = draft.trace
+    for word in words_of(trace):
+        if _is_weighty(word.text.lower()):
+            stop = len("".join(trace.tokens[: word.part.stop]))
+            yield slice(stop - len(word.text), stop), math.prod(trace.probabilities[word.part])
+
+
+def doubtful_words(draft: Draft) -> list[slice]:
+    return [place for place, probability in weighty_words(draft) if probability < LOW_WORD]
+
+
+def _is_weighty(word: str) -> bool:
+    return len(word) > 2 and word not in _SMALL_WORDS
+
+
 def faults(draft: Draft) -> list[str]:
     words = re.findall(r"[\w']+", draft.text.lower())
-    weighty = [word for word in words if len(word) > 2 and word not in _SMALL_WORDS]
+    weighty = list(filter(_is_weighty, words))
     found = {
         "cut off": draft.trace.cut_off,
         "repeated words": len(set(weighty)) < len(weighty)

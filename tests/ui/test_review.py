@@ -175,3 +175,17 @@ def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, pres
 
 def test_the_dictionary_is_whole_when_read_in_pieces():
     assert spelling._counts() == dict(SpellChecker().word_frequency.dictionary)
+
+
+def test_doubtful_words_are_shaded_until_the_draft_is_decided(window_on, clip, press):
+    window = window_on(clip, (0, 4, "An owl is on the branch.", 0.05), (4, 8, "All is green.", 0.9))
+
+    def shaded():
+        marks = window.workbench.editor.caption.extraSelections()
+        return [mark.cursor.selectedText() for mark in marks]
+
+    assert shaded() == ["owl", "branch."]
+    press("A")
+    assert shaded() == []
+    press("Up")
+    assert shaded() == []

@@ -1,5 +1,6 @@
 """The field in which a caption is typed."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
@@ -11,8 +12,9 @@ from PySide6.QtGui import (
     QKeyEvent,
     QTextCursor,
 )
-from PySide6.QtWidgets import QMenu, QPlainTextEdit
+from PySide6.QtWidgets import QMenu, QPlainTextEdit, QTextEdit
 
+from dvcapp.ui import theme
 from dvcapp.ui.settings import Settings
 from dvcapp.ui.spelling import WORD, Spelling, qt_length
 from dvcapp.ui.widgets import ENTER
@@ -35,6 +37,18 @@ class CaptionField(QPlainTextEdit):
     def show_text(self, text: str) -> None:
         self.setPlainText(text)
         self.moveCursor(QTextCursor.MoveOperation.End)
+
+    def mark(self, places: Sequence[slice]) -> None:
+        """Shade these parts of the text, as doubtful."""
+        text, marks = self.toPlainText(), []
+        for place in places:
+            mark = QTextEdit.ExtraSelection()
+            mark.cursor = self.textCursor()
+            mark.cursor.setPosition(qt_length(text[: place.start]))
+            mark.cursor.setPosition(qt_length(text[: place.stop]), QTextCursor.MoveMode.KeepAnchor)
+            mark.format.setBackground(theme.faded(theme.now.amber, 70))
+            marks.append(mark)
+        self.setExtraSelections(marks)
 
     def menu_at(self, cursor: QTextCursor) -> QMenu:
         """Return the usual menu, headed by corrections if `cursor` is in a misspelt word."""

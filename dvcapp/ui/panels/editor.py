@@ -8,7 +8,7 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QLineEdit, QVBoxLayout, QWidget
 
-from dvcapp.core.doubt import faults
+from dvcapp.core.doubt import doubtful_words, faults
 from dvcapp.core.records import Event, Status, tidy
 from dvcapp.core.time import to_us
 from dvcapp.core.wording import difference
@@ -109,7 +109,10 @@ class Editor(QWidget):
         self.end.valueChanged.connect(lambda seconds: self._retime(end_us=to_us(seconds)))
 
     def _show_remark(self) -> None:
-        self.remark.setText(_remark(self._event, tidy(self.caption.toPlainText())))
+        event, text = self._event, self.caption.toPlainText()
+        draft = event.draft if event and event.status is Status.DRAFT else None
+        self.caption.mark(doubtful_words(draft) if draft and draft.text == text else ())
+        self.remark.setText(_remark(event, tidy(text)))
         self.remark.setVisible(bool(self.remark.text()))
 
     def _retime(self, **boundary: int) -> None:
