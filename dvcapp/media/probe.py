@@ -90,7 +90,7 @@ def probe_with_frame(path: Path) -> tuple[Media, VideoFrame | None]:
         usual = (n for n, sound in enumerate(sounds) if sound.disposition & Disposition.default)
         tick_us = float((stream.time_base or 1) * SECOND_US)
         times_us = np.round((pts - pts[0]) * tick_us).astype(np.int64)
-        steps_us = np.sort(np.diff(times_us))
+        steps_us = np.sort(np.diff(times_us))  # np.median would import numpy.ma at the start
         usual_us = int(steps_us[(len(pts) - 2) // 2]) if len(pts) > 1 else SECOND_US // 25
         duration_us = int(times_us[-1]) + max(round(last_ticks * tick_us), usual_us)
         warning = None

@@ -17,6 +17,7 @@ _RATE_HZ = 16_000
 _PART_S = 60
 _WINDOW = _RATE_HZ // COLUMNS_PER_SECOND
 # The first bin of each band: one bin wide at the bottom, and ever wider up to 8 kHz.
+# np.unique would import numpy.ma, which slows the start.
 _BAND_STARTS = np.array(sorted({*np.geomspace(12, _WINDOW / 2 + 10, 56).astype(int)})[:-1]) - 10
 BANDS = len(_BAND_STARTS)
 _RANGE_DB = 80

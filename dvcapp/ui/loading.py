@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSize, Qt, Signal
+from PySide6.QtCore import QObject, QSize, Signal
 from PySide6.QtGui import QImage
 
 from dvcapp.core.errors import UserError
@@ -14,7 +14,7 @@ from dvcapp.media.frames import upright
 from dvcapp.media.probe import Media, probe_with_frame
 from dvcapp.ui.background import Background
 from dvcapp.ui.document import Document
-from dvcapp.ui.playback.picture import to_image
+from dvcapp.ui.playback.picture import fitted, to_image
 from dvcapp.ui.worklist import Worklist
 from dvcapp.workflows.library import find_lost, is_lost, register, video_files, videos_beside
 
@@ -120,8 +120,7 @@ def _prepared(video: Video, path: Path) -> _Ready:
     media, frame = probe_with_frame(path)
     if frame is None:
         return _Ready(video, media)
-    room = QSize(*media.size).scaled(_FIRST_PICTURE, Qt.AspectRatioMode.KeepAspectRatio)
-    size = max(2, room.width()), max(2, room.height())
+    size = fitted(media, _FIRST_PICTURE)
     return _Ready(video, media, to_image(upright(frame, media, size, "bgra", "BILINEAR")))
 
 

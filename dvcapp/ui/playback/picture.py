@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSize, Qt, Signal
 from PySide6.QtGui import QImage
 
 from dvcapp.core.errors import UserError
@@ -32,6 +32,11 @@ def to_image(picture: Picture) -> QImage:
     return (
         borrowed.convertToFormat(QImage.Format.Format_RGB32) if channels == 3 else borrowed.copy()
     )
+
+
+def fitted(media: Media, room: QSize) -> tuple[int, int]:
+    size = QSize(*media.size).scaled(room, Qt.AspectRatioMode.KeepAspectRatio)
+    return max(2, size.width()), max(2, size.height())
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QImage
 from dvcapp.core.time import Span
 from dvcapp.media.probe import Media
 from dvcapp.ui.playback.clock import Clock
-from dvcapp.ui.playback.picture import Pictures, Request
+from dvcapp.ui.playback.picture import Pictures, Request, fitted
 from dvcapp.ui.playback.sound import Sound
 
 SPEEDS = 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0
@@ -159,7 +159,9 @@ class Player(QObject):
         end_us = min(media.settled(plan.span.end_us), media.duration_us)
         clock = Clock(Span(self.time_us, max(end_us, self.time_us + 1)), self.speed)
         self._plan = plan
-        self._ask(Request(media, media.index_at(self.time_us), self._size(media), clock=clock))
+        self._ask(
+            Request(media, media.index_at(self.time_us), fitted(media, self._room), clock=clock)
+        )
         self._timer.start()
         self.changed.emit()
 
@@ -195,7 +197,11 @@ class Player(QObject):
     def _show(self, time_us: int, *, scrubbing: bool = False, backwards: bool = False) -> None:
         self._move(time_us)
         if (media := self.media) is not None:
-            index, size, last = media.index_at(self.time_us), self._size(media), self._request
+            index, size, last = (
+                media.index_at(self.time_us),
+                fitted(media, self._room),
+                self._request,
+            )
             if last is None or (last.index, last.size, last.clock) != (index, size, None):
                 self._ask(Request(media, index, size, scrubbing, backwards))
 
@@ -206,10 +212,6 @@ class Player(QObject):
     def _ask(self, request: Request) -> None:
         self._request = request
         self.pictures.ask(request)
-
-    def _size(self, media: Media) -> tuple[int, int]:
-        size = QSize(*media.size).scaled(self._room, Qt.AspectRatioMode.KeepAspectRatio)
-        return max(2, size.width()), max(2, size.height())
 
     def _arrived(self, request: Request, index: int, image: QImage, preview: bool) -> None:
         if self.media is not None and request.media.pts is self.media.pts and not self.playing:
