@@ -10,6 +10,7 @@ from PySide6.QtGui import QKeyEvent
 from spellchecker import SpellChecker
 
 from dvcapp.ui import spelling
+from dvcapp.ui.actions import COMMANDS
 
 
 @pytest.fixture
@@ -189,3 +190,26 @@ def test_doubtful_words_are_shaded_until_the_draft_is_decided(window_on, clip, p
     assert shaded() == []
     press("Up")
     assert shaded() == []
+
+
+def test_the_highlighted_row_is_always_the_selected_event(window, qtbot):
+    rows, document = window.workbench.events, window.document
+
+    def shown():
+        return [index.row() for index in rows.selectedIndexes()], document.selected.text
+
+    for name in COMMANDS:
+        window.commands[name].setShortcuts([])
+    for key, modifier, expected in (
+        (Qt.Key.Key_Down, Qt.KeyboardModifier.NoModifier, ([1], "All is green.")),
+        (Qt.Key.Key_End, Qt.KeyboardModifier.ShiftModifier, ([2], "All is blue.")),
+        (Qt.Key.Key_Up, Qt.KeyboardModifier.ControlModifier, ([1], "All is green.")),
+        (Qt.Key.Key_Space, Qt.KeyboardModifier.ControlModifier, ([1], "All is green.")),
+    ):
+        qtbot.keyClick(rows, key, modifier)
+        assert shown() == expected
+    middle = rows.visualRect(rows.currentIndex()).center()
+    qtbot.mouseClick(
+        rows.viewport(), Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier, middle
+    )
+    assert shown() == ([1], "All is green.")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import (
+    QEvent,
+    QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
     QRect,
@@ -11,7 +13,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent, QTextLayout
+from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPaintEvent, QTextLayout
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dvcapp.ui import theme
@@ -58,12 +60,29 @@ class RowList(QListView):
 
     def show_current(self, row: int | None, *, reveal: bool) -> None:
         self.setAutoScroll(reveal)
-        self.setCurrentIndex(QModelIndex() if row is None else self._model.index(row))
+        if row is None:
+            self.selectionModel().clear()
+        else:
+            self.setCurrentIndex(self._model.index(row))
 
     def show_when_empty(self, text: str) -> None:
         if text != self.empty_text:
             self.empty_text = text
             self.viewport().update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """A key that is no command, but moves the highlight, picks that row."""
+        before = self.currentIndex().row()
+        super().keyPressEvent(event)
+        if (row := self.currentIndex().row()) != before:
+            self.picked.emit(row)
+
+    def selectionCommand(
+        self, index: Index, _event: QEvent | None = None
+    ) -> QItemSelectionModel.SelectionFlag:
+        """With Ctrl held, Qt would take the highlight off the current row."""
+        flags = QItemSelectionModel.SelectionFlag
+        return flags.ClearAndSelect if index.isValid() else flags.NoUpdate
 
     def keyboardSearch(self, _: str) -> None:
         """A letter that is no command must not move the highlight."""
