@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Annotated
 
-from typer import BadParameter, Exit, Option
+from typer import Exit, Option
 
-from dvcapp.cli.options import AsJson, ProjectPath
+from dvcapp.cli.options import AsJson, ProjectPath, check_among
 from dvcapp.cli.printing import emit_json, emit_lines, emit_table, say
 from dvcapp.core.checks import Problem, problems_of
 from dvcapp.core.errors import UserError
@@ -33,8 +33,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """List quality problems and damage, and what became of drafts by person and by model."""
-    if style not in (None, *STYLES):
-        raise BadParameter(f"choose one of {', '.join(STYLES)}", param_hint="--style")
+    check_among(STYLES, style, "--style")
     with without_collecting(), Project(project) as opened:
         if damage := opened.database.damage():
             raise UserError(project, f"it is damaged: {'; '.join(damage[:5])}", "Restore a copy.")

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
-from dvcapp.cli.options import AsJson
+from dvcapp.cli.options import AsJson, check_among
 from dvcapp.cli.printing import emit_json, emit_lines, emit_table, warn
 from dvcapp.core.memory import without_collecting
 from dvcapp.workflows import evaluation
@@ -56,8 +56,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score predictions against references."""
-    if protocol not in PROTOCOLS:
-        raise BadParameter(f"choose one of {', '.join(PROTOCOLS)}", param_hint="--protocol")
+    check_among(PROTOCOLS, protocol, "--protocol")
     thresholds = tuple(dict.fromkeys(tiou or Question.thresholds))
     people = tuple(annotator or ())
     question = Question(

@@ -50,8 +50,7 @@ def figure(
 
     if sum(each is not None for each in (saved, video, plot)) != 1:
         raise BadParameter("give one of RECIPE, --video and --plot")
-    if plot not in (None, *PLOTS):
-        raise BadParameter(f"choose one of {', '.join(PLOTS)}", param_hint="--plot")
+    options.check_among(PLOTS, plot, "--plot")
     if video is None and (off or mute or text is not None):
         raise BadParameter("--text, --off and --mute go with --video")
     if saved is None and not (project and output):

@@ -65,9 +65,13 @@ def machine_of(
     return Machine(device, pretrained, tuple(features or ()), tuple(weights or ()))
 
 
+def check_among(known: Collection[str], value: str | None, option: str) -> None:
+    if value is not None and value not in known:
+        raise BadParameter(f"choose one of {', '.join(known)}", param_hint=option)
+
+
 def format_among(known: Collection[str], written: str) -> str:
-    if (name := format_name(written)) not in known:
-        raise BadParameter(f"choose one of {', '.join(known)}", param_hint="--format")
+    check_among(known, name := format_name(written), "--format")
     return name
 
 

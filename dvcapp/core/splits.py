@@ -10,6 +10,10 @@ def meaning(split: str) -> str:
     return _MEANINGS.get(name, name)
 
 
+def among(split: str, splits: Iterable[str]) -> bool:
+    return meaning(split) in map(meaning, splits)
+
+
 def distinct(splits: Iterable[str]) -> tuple[str, ...]:
     """Return one spelling of each split; the same, in whatever order they come."""
     found = {meaning(split): split.strip() for split in sorted(splits, reverse=True)}

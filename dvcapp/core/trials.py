@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from dvcapp.core.cards import Card
@@ -48,7 +49,7 @@ class Result:
     run: Run
     draft: Draft
 
-    @property
+    @cached_property
     def card(self) -> Card:
         return Card.of_run(self.run)
 

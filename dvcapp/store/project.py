@@ -103,7 +103,7 @@ class Project:
         works = self.works(only)
         if split is None:
             return works
-        found = [w for w in works if splits.meaning(split) in map(splits.meaning, w.video.splits)]
+        found = [w for w in works if splits.among(split, w.video.splits)]
         if not found:
             known = ", ".join(splits.distinct(name for work in works for name in work.video.splits))
             remedy = f"Choose one of: {known}" if known else "Set some with `dvcapp split`."

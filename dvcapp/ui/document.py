@@ -14,6 +14,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.events import current_events, suggestions_for
 from dvcapp.core.memory import without_collecting
 from dvcapp.core.records import Draft, Event, Revision, Run, Status, Verdict, Video, tidy
+from dvcapp.core.splits import distinct
 from dvcapp.core.summary import UNREAD, Summary, summarise
 from dvcapp.core.terms import Terms
 from dvcapp.core.work import CONSENSUS
@@ -61,6 +62,10 @@ class Document(QObject):
         self._summarising = Background(self)
         self._summarising.item.connect(self._take_summaries)
         self._summarising.failed.connect(self.failed)
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        return distinct(split for video in self.videos.values() for split in video.splits)
 
     @property
     def duration_us(self) -> int:

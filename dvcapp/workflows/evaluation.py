@@ -227,12 +227,11 @@ def _chosen(
 ) -> set[str]:
     kept = set(names)
     if question.split is not None:
-        wanted = splits.meaning(question.split)
         kept = {
             n
             for side in truths
             for n, v in side.videos.items()
-            if wanted in map(splits.meaning, v.splits)
+            if splits.among(question.split, v.splits)
         }
         if not kept:
             raise UserError(

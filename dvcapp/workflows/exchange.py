@@ -3,13 +3,12 @@
 import codecs
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dvcapp.core.dataset import VIDEO_SUFFIXES
 from dvcapp.core.errors import UserError
-from dvcapp.core.files import file_name, replacing
+from dvcapp.core.files import file_name, write_all
 from dvcapp.core.records import CaptionedVideo
 from dvcapp.formats.table import DATASET_FOLDER, FORMATS
 from dvcapp.store.project import is_project
@@ -67,9 +66,7 @@ def write(gathered: Gathered, export: Export, output: Path, warn: Callable[[str]
     if export.version is not None:
         hashes = {path.name: hashlib.sha256(content).hexdigest() for path, content in files.items()}
         files[manifest] = publishing.manifest(gathered, export.format, export.version, hashes)
-    with ExitStack() as stack:
-        for path, content in files.items():
-            stack.enter_context(replacing(path)).write_bytes(content)
+    write_all(files)
 
 
 def _check_target(output: Path, export: Export) -> None:

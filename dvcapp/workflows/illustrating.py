@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from dvcapp.core import strips
 from dvcapp.core.charts import Chart, Plate
 from dvcapp.core.errors import UserError
-from dvcapp.core.files import replacing
+from dvcapp.core.files import write_all
 from dvcapp.core.grids import MEANING, Grid, compared, grid_of, scale_of
 from dvcapp.core.records import Video
 from dvcapp.core.segments import segments_of
@@ -73,9 +72,7 @@ def write_figure(project: Project, recipe: Recipe, warn: Callable[[str], None]) 
             raise UserError(
                 path, "it exists, and belongs to no figure", "Give the figure another name."
             )
-    with ExitStack() as stack:
-        for path, data in files.items():
-            stack.enter_context(replacing(path)).write_bytes(data)
+    write_all(files)
 
 
 def plate_of(project: Project, recipe: Recipe, warn: Callable[[str], None]) -> Plate:

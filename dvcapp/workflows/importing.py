@@ -174,7 +174,7 @@ class _Shelf:
             new_id(), found.name, 0, None, None
         )
         given = (split,) if split else found.splits
-        fresh = [s for s in given if splits.meaning(s) not in map(splits.meaning, old.splits)]
+        fresh = [s for s in given if not splits.among(s, old.splits)]
         video = Video(
             old.id,
             old.name if after_file else found.name,

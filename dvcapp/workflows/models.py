@@ -44,12 +44,10 @@ class Model:
         return cls(captioner, sha256, machine, card, proposer, proposer_sha256)
 
     @classmethod
-    def of_run(cls, run: Run, machine: Machine, at_hand: Sequence[Self] = ()) -> Self:
-        """Return the very checkpoint that made a run: one at hand, built in, or where it was."""
+    def of_run(cls, run: Run, machine: Machine) -> Self:
+        """Return the very checkpoint that made a run: built in, or where it was."""
         card, paths = Card.of_run(run), run.provenance.get("paths")
         paths = paths if isinstance(paths, dict) else {}
-        if model := next((each for each in at_hand if each.sha256 == card.sha256), None):
-            return model
         features, weights = (tuple(map(Path, paths.get(k, ()))) for k in ("features", "weights"))
         machine = replace(
             machine, features=machine.features or features, weights=machine.weights or weights

@@ -87,10 +87,11 @@ def _scattered(title: str, y_label: str, dots: Iterable[Dot]) -> Chart:
 
 
 def _layers(table: Table) -> Chart:
+    titles = _titles(table)
     dots = (
         _dot(title, name, fmean(layer.alpha), row, result)
         for row in table.rows
-        for title, result in zip(_titles(table), row.results, strict=True)
+        for title, result in zip(titles, row.results, strict=True)
         for layers in [result.draft.trace.layers]
         for name, layer in zip(telling_parts([x.name for x in layers]), layers, strict=True)
     )
@@ -98,10 +99,11 @@ def _layers(table: Table) -> Chart:
 
 
 def _score(table: Table) -> Chart:
+    titles = _titles(table)
     dots = (
         _dot(title, alpha, score, row, result)
         for row in table.scored
-        for title, result, score in zip(_titles(table), row.results, row.scores, strict=True)
+        for title, result, score in zip(titles, row.results, row.scores, strict=True)
         if (alpha := mean_alpha(result)) is not None
     )
     return _scattered(PLOTS["score"], _CIDER, dots)

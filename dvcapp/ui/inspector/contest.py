@@ -76,7 +76,8 @@ class Contest(QObject):
                 if (drafting := each.drafting(project, work.runs))
             ]
             self._jobs.add_all(jobs)
-            lost = f". Videos without a file: {len(works) - len(there):,}" * (there != works)
+            missing = len(works) - len(there)
+            lost = f". Videos without a file: {missing:,}" * bool(missing)
             said = (
                 f"Queued {counted(len(jobs), 'run')}" if jobs else "Every result is there already"
             )

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from dvcapp.core.errors import UserError
 from dvcapp.core.messages import Machine
 from dvcapp.core.segments import Segment
-from dvcapp.core.splits import distinct
 from dvcapp.core.trials import SENSES, Handling
 from dvcapp.store.project import Project
 from dvcapp.ui.dialogs import questions
@@ -19,7 +18,7 @@ from dvcapp.ui.inspector.study import Experiment
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
 from dvcapp.workflows.models import Model
-from dvcapp.workflows.trying import check_alike
+from dvcapp.workflows.trying import alike_handling, check_alike
 
 if TYPE_CHECKING:
     from dvcapp.core.charts import Dot
@@ -102,8 +101,9 @@ class InspectorHandlers:
         for name, text in zip(("first", "second", "more"), last, strict=False):
             form.fields[name].setText(text)
         form.paths("features", "Published features", next(iter(machine.features), None), "folder")
-        splits = distinct(s for video in parts.document.videos.values() for s in video.splits)
-        form.choice("split", "Split", {None: "All"} | {split: split for split in splits})
+        form.choice(
+            "split", "Split", {None: "All"} | {split: split for split in parts.document.splits}
+        )
         form.resize(860, 420)
         if form.ask():
             models, split, texts = form.outcome
@@ -213,6 +213,6 @@ def _planned_contest(machine: Machine, values: Values) -> tuple[list[Part], obje
     check_alike(models)
     lines: list[Part] = [str(model.card) for model in models]
     lines.append(
-        f"All get the same segments, and decode with a beam of {max(m.card.beams for m in models)}."
+        f"All get the same segments, and decode with a beam of {alike_handling(models).beams}."
     )
     return lines, (models, values["split"], [" | ".join(map(str, group)) for group in groups])

@@ -13,6 +13,7 @@ from dvcapp.core.time import clock_text
 from dvcapp.media.stills import stills
 from dvcapp.ui import theme
 from dvcapp.ui.background import Background
+from dvcapp.ui.playback.picture import to_image
 
 _PICTURE_PX, _GAP = 84, 4
 _DECODED_PX = 320
@@ -103,9 +104,4 @@ def _cells(box: QRectF, weights: NDArray[np.float32]) -> Iterator[tuple[QRectF, 
 
 
 def _images(path: Path, times_us: Sequence[int]) -> Iterator[list[QImage]]:
-    yield [
-        QImage(
-            rgb.tobytes(), rgb.shape[1], rgb.shape[0], 3 * rgb.shape[1], QImage.Format.Format_RGB888
-        ).copy()
-        for _, rgb in stills(path, times_us, _DECODED_PX)
-    ]
+    yield [to_image(rgb) for _, rgb in stills(path, times_us, _DECODED_PX)]

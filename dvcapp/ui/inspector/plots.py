@@ -10,7 +10,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QPushButton, QVBoxLayout, QWidget
 
 from dvcapp.core.charts import PLOTS, Chart, Dot
-from dvcapp.core.splits import distinct
 from dvcapp.figures.chart import draw_chart
 from dvcapp.figures.page import styled
 from dvcapp.store.project import Project
@@ -76,7 +75,7 @@ class Plots(QDialog):
                 self.models.addItem(title, list(keys))
         self.split.clear()
         self.split.addItem("All splits", None)
-        for name in distinct(s for video in self._document.videos.values() for s in video.splits):
+        for name in self._document.splits:
             self.split.addItem(name, name)
         self.split.setCurrentIndex(max(self.split.findData(split), 0))
         self.show()

@@ -186,10 +186,11 @@ class Study(QObject):
         """Return the latest such trace of any span that the event has had, or an unforced one."""
         spans = {*trial.spans, *(step.revision.span for step in self._document.steps())}
         spans |= {self._own.draft.span} if self._own else set()
+        spans = {span.rounded for span in spans}
         found = (
             Panel(r, r.forced is not None or not r.is_for(trial.spans[0], trial.all_spans))
             for r in results(self._document.runs)
-            if r.draft.span.rounded in {span.rounded for span in spans}
+            if r.draft.span.rounded in spans
             and r.is_of(card, trial.handling, trial.text and r.forced)
         )
         return [*found][:1]

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QWidget
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.protocols import Preview
-from dvcapp.core.splits import distinct
 from dvcapp.formats.source import Hints
 from dvcapp.formats.table import DATASET_FOLDER, FORMATS, WRITABLE, read_all
 from dvcapp.store.project import Project
@@ -143,8 +142,7 @@ class Files:
             "Events",
             {(False, None): "Reviewed"} | people | {(True, None): "The latest drafts"},
         )
-        splits = distinct(split for video in document.videos.values() for split in video.splits)
-        form.choice("split", "Split", {None: "All"} | {split: split for split in splits})
+        form.choice("split", "Split", {None: "All"} | {split: split for split in document.splits})
         form.text(
             "version",
             "Publish as version",
