@@ -1,53 +1,114 @@
-"""Score a model's captions by the clips protocol, beside its base model.
+"""Score a model's captions by the clips protocol, and how well its doubt tells the bad ones.
 
-Usage: python benchmarks/captions.py FOLDER [--split val] [--model NAME_OR_PATH] [--show]
+A word counts as unsupported if its first four letters begin no word of the clip's references.
+Drafts are kept in OUT, so the same command resumes.
+
+Usage: python benchmarks/captions.py FOLDER OUT [--splits val test] [--model NAME] [--base] [--show]
 """
 
 import argparse
+import pickle
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from dvcapp.catalogue import DEFAULT_MODEL, checkpoint_path
+from dvcapp.catalogue import DEFAULT_MODEL
+from dvcapp.core.doubt import LOW_WORD, doubt_of, weighty_words
+from dvcapp.core.events import current_events
+from dvcapp.core.files import replacing
+from dvcapp.core.hints import NO_HINTS
 from dvcapp.core.messages import Machine
 from dvcapp.core.protocols import Silent
+from dvcapp.core.records import Draft, Run
 from dvcapp.core.time import Span
+from dvcapp.core.trials import Trial
 from dvcapp.engine.analysis import Analyzer
-from dvcapp.formats.clips import read_clips
+from dvcapp.engine.captioners.adapted import AdaptedCaptioner, Batch
+from dvcapp.formats.clips import Clip, read_clips
+from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
-from dvcapp.scoring.clips import score_clips
+from dvcapp.scoring.clips import cider_each, score_clips, words
+from dvcapp.workflows.models import Model
+
+BATCH = 8
 
 
-def main(folder: Path, split: str, model: str, show: bool) -> None:
-    clips = read_clips(folder, split)
-    analyzer = Analyzer(checkpoint_path(model), Machine(), Silent())
-    for title in (model, "base model"):
-        if title != model:  # untrained blocks add exactly nothing to the decoder's state
-            analyzer.captioner.adapter = analyzer.captioner.backbone.new_adapter().eval()
-        drafts = {}
-        for clip in clips:
-            media = probe(clip.path)
-            span = Span(0, clip.duration_us or media.duration_us)
-            [drafts[clip.name]] = analyzer.drafts(media, [span], Silent())
-            if show:
-                print(f"{clip.name}\t{drafts[clip.name].text}")
-        texts = {name: draft.text for name, draft in drafts.items()}
+def drafted(captioner: AdaptedCaptioner, clips: Sequence[Clip], out: Path) -> list[Draft]:
+    backbone, settings = captioner.backbone, captioner.settings
+    missing = [clip for clip in clips if not (out / clip.name).exists()]
+    for some in (missing[first : first + BATCH] for first in range(0, len(missing), BATCH)):
+        scenes = []
+        for clip in some:
+            with FrameReader(media := probe(clip.path)) as reader:
+                span = Span(0, clip.duration_us or media.duration_us)
+                scenes += backbone.scenes(reader, [span], settings, NO_HINTS, Silent())
+        drafts = captioner.write(Batch(backbone, scenes, settings.prompt, Silent()), Trial(()))
+        for clip, draft in zip(some, drafts, strict=True):
+            with replacing(out / clip.name) as scratch:
+                scratch.write_bytes(pickle.dumps(draft))
+    return [pickle.loads((out / clip.name).read_bytes()) for clip in clips]
+
+
+def queue_rank(draft: Draft) -> tuple[int, float]:
+    """As "Not reviewed, doubtful first" orders a video with this one draft."""
+    events = current_events([Run("", "", "", {}, True, (draft,))], ())
+    return doubt_of(events, draft.span.end_us, drafted=True).rank
+
+
+def report_doubt(clips: Sequence[Clip], drafts: Sequence[Draft]) -> None:
+    scores = cider_each([draft.text for draft in drafts], [clip.captions for clip in clips])
+    order, fifth = sorted(range(len(clips)), key=lambda n: queue_rank(drafts[n])), len(clips) // 5
+    most, least = (100 * fmean(scores[n] for n in ns) for ns in (order[:fifth], order[-fifth:]))
+    print(f"{len(clips)} clips: most doubt {most:.1f}, least {least:.1f}, ratio {most / least:.2f}")
+    print(f"The lowest fifth of scores is under {sorted(d.score for d in drafts)[fifth]:.2f}")
+    judged = []
+    for clip, draft in zip(clips, drafts, strict=True):
+        said = {word[:4] for text in clip.captions for word in words(text)}
+        judged += [
+            (chance < LOW_WORD, any(word[:4] not in said for word in words(draft.text[place])))
+            for place, chance in weighty_words(draft)
+        ]
+    marked, rest = ([wrong for low, wrong in judged if low == kind] for kind in (True, False))
+    print(
+        f"Shaded: {len(marked) / len(clips):.1f} words a caption, of which {fmean(marked):.0%} "
+        f"are unsupported, against {fmean(rest):.0%} of the others"
+    )
+
+
+def main(folder: Path, out: Path, splits: list[str], model: str, base: bool, show: bool) -> None:
+    chosen = Model.named([model], Machine())
+    captioner = Analyzer(chosen.checkpoint, chosen.machine, Silent()).captioner
+    if base:  # untrained blocks add exactly nothing to the decoder's state
+        captioner.adapter = captioner.backbone.new_adapter(captioner.settings).eval()
+    all_clips, all_drafts = [], []
+    for split in splits:
+        clips = read_clips(folder, split)
+        drafts = drafted(captioner, clips, out / (chosen.sha256[:12] + "-base" * base))
+        texts = {clip.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
+        for name in texts if show else ():
+            print(f"{name}\t{texts[name]}")
         scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
         print(
-            f"{title}, {scores.clips} {split} clips: CIDEr {100 * scores.cider:.1f} "
+            f"{scores.clips} {split} clips: CIDEr {100 * scores.cider:.1f} "
             f"± {100 * scores.cider_error:.1f}, {scores.distinct:.0%} distinct, "
-            f"{scores.words:.1f} words, {sum(d.trace.cut_off for d in drafts.values())} cut off",
+            f"{scores.words:.1f} words",
             flush=True,
         )
-        if title == model:
-            for layers in zip(*(draft.trace.layers for draft in drafts.values()), strict=True):
-                mean = fmean(alpha for layer in layers for alpha in layer.alpha)
-                print(f"  mean α of {layers[0].name}: {mean:.2f}")
+        all_clips, all_drafts = all_clips + clips, all_drafts + drafts
+    if not base:
+        for layers in zip(*(draft.trace.layers for draft in all_drafts), strict=True):
+            print(
+                f"Mean α of {layers[0].name}: {fmean(a for each in layers for a in each.alpha):.2f}"
+            )
+        report_doubt(all_clips, all_drafts)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--split", default="val")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--splits", nargs="+", default=["val"])
     parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--base", action="store_true", help="leave out the trained blocks")
     parser.add_argument("--show", action="store_true", help="print every caption")
     main(**vars(parser.parse_args()))

@@ -11,6 +11,7 @@ import platformdirs
 
 from dvcapp.core.errors import ModelError
 
+BUILT_IN = "fast", "accurate"
 DEFAULT_MODEL = "fast"
 
 
@@ -63,9 +64,8 @@ def pretrained(repository: str) -> Pretrained:
 
 def checkpoint_path(model: str) -> Path:
     """Return the checkpoint that a preset's name or a path stands for."""
-    presets = {path.stem: path for path in resource("weights").glob("*.safetensors")}
-    path = presets.get(model, Path(model))
+    path = resource(f"weights/{model}.safetensors") if model in BUILT_IN else Path(model)
     if not path.is_file():
-        remedy = f"Choose {' or '.join(sorted(presets))}, or a file written by `dvcapp train`."
+        remedy = f"Choose {', '.join(BUILT_IN)}, a SmolVLM2 folder or a file from `dvcapp train`."
         raise ModelError(model, "this is neither a built-in model nor a checkpoint file", remedy)
     return path.absolute()

@@ -1,5 +1,6 @@
 """`dvcapp analyze`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,16 +13,19 @@ from dvcapp.cli.options import (
     ModelNames,
     Pretrained,
     ProjectPath,
+    check_among,
     machine_of,
 )
 from dvcapp.cli.printing import complain, say, warn
 from dvcapp.cli.terminal import JobDisplay
 from dvcapp.core.errors import UserError
+from dvcapp.core.hints import SPEECH_MODELS, read_hints
 from dvcapp.core.messages import Finished, Reply, RunStarted
 from dvcapp.core.records import Draft, Video
 from dvcapp.store.project import Project
 from dvcapp.workflows import analyze as workflow
 from dvcapp.workflows.estimate import Estimate
+from dvcapp.workflows.lineage import own_model
 from dvcapp.workflows.models import Model
 
 
@@ -39,10 +43,20 @@ def analyze(
     again: Annotated[
         bool, Option("--again", help="Also draft videos that this model has already finished.")
     ] = False,
+    topic: Annotated[
+        str | None, Option(help='Set the project\'s topic, as in "long jump".')
+    ] = None,
+    glossary: Annotated[str | None, Option(help="Set its terms, with commas between.")] = None,
+    speech: Annotated[
+        str | None, Option(help="Set whether the model is told the speech: off, tiny, base, small.")
+    ] = None,
 ) -> None:
     """Draft timed captions for videos or folders. Repeat the command to resume."""
+    check_among(("off", *SPEECH_MODELS), speech, "--speech")
     chosen = Model.named(model or (), machine_of(device, pretrained, features, weights))
     with Project(project, create=True) as opened, JobDisplay() as display:
+        _set_hints(opened, topic, glossary, speech)
+        chosen = chosen if model else own_model(opened, chosen)
         printer = _Printer(display, chosen.name)
         tally = workflow.analyze(
             paths, opened, chosen, printer, segments_file=segments, again=again
@@ -53,6 +67,22 @@ def analyze(
     )
     if tally.failed:
         raise Exit(1)
+
+
+def _set_hints(
+    project: Project, topic: str | None, glossary: str | None, speech: str | None
+) -> None:
+    old = project.terms
+    typed = read_hints(
+        old.topic if topic is None else topic,
+        ",".join(old.glossary) if glossary is None else glossary,
+    )
+    terms = replace(old, topic=typed[0], glossary=typed[1])
+    if speech is not None:
+        size = old.speech_model if speech == "off" else speech
+        terms = replace(terms, use_speech=speech != "off", speech_model=size)
+    if terms != old:
+        project.terms = terms
 
 
 class _Printer:

@@ -19,7 +19,7 @@ ModelNames = Annotated[
     Option(
         "--model",
         metavar="NAME_OR_PATH",
-        help="A built-in model, by default fast, or a checkpoint. Repeat it to add a proposer.",
+        help="fast, accurate, a checkpoint or a SmolVLM2 folder. Repeat it to add a proposer.",
     ),
 ]
 Device = Annotated[

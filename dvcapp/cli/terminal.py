@@ -1,6 +1,8 @@
 """A job's progress, on standard error."""
 
 import sys
+from collections import deque
+from collections.abc import Iterator
 from typing import Self
 
 from rich import progress
@@ -58,13 +60,19 @@ class JobDisplay:
         self._shown = shown
 
 
-def run_job(job: Job, output: object, *, quiet: bool = False) -> None:
-    """Run a job that writes one file, and raise its error if it fails."""
+def shown_replies(job: Job, *, quiet: bool = False) -> Iterator[Reply]:
+    """Run a job, and raise its error if it fails."""
     with Runner() as runner, JobDisplay() as display:
         for reply in runner.replies(job):
             if isinstance(reply, Failed):
                 raise reply.error
             if not quiet:
                 display.show(reply)
+            yield reply
+
+
+def run_job(job: Job, output: object, *, quiet: bool = False) -> None:
+    """Run a job that writes one file."""
+    deque(shown_replies(job, quiet=quiet), maxlen=0)
     if not quiet:
         say(f"Wrote {output}.")

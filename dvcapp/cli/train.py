@@ -6,21 +6,34 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.catalogue import DEFAULT_MODEL
-from dvcapp.cli import options
+from dvcapp.catalogue import BUILT_IN
+from dvcapp.cli import learning, options
 from dvcapp.cli.printing import warn
 from dvcapp.cli.terminal import run_job
 from dvcapp.core.messages import FitJob, TrainJob
 from dvcapp.core.presets import PRESETS, configured
 from dvcapp.formats.checkpoints import PROPOSER
 from dvcapp.workflows import datasets
+from dvcapp.workflows.learning import job_for
+from dvcapp.workflows.models import Model
 
-_RECIPES = ", ".join([DEFAULT_MODEL, *PRESETS])
+_RECIPES = ", ".join([*BUILT_IN, *PRESETS])
 
 
 def train(
-    output: options.CheckpointOutput,
-    recipe: Annotated[str, Option(help=f"{_RECIPES}.")] = DEFAULT_MODEL,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", help="NAME.safetensors. Without it, a project takes the model up."
+        ),
+    ] = None,
+    recipe: Annotated[str | None, Option(help=f"Train from the start: {_RECIPES}.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME_OR_PATH", help="The model to tune, without --recipe.")
+    ] = None,
+    back: Annotated[
+        bool, Option("--go-back", help="Return the project to the model that it had before.")
+    ] = False,
     clips: Annotated[
         Path | None, Option(help="A folder with captions.json and videos/NAME.mp4.")
     ] = None,
@@ -47,26 +60,42 @@ def train(
     features: options.FeatureFiles = None,
     weights: options.FeatureWeights = None,
 ) -> None:
-    """Train the default model's PAM layers, or one of the papers' models. Repeat it to resume."""
-    options.check_suffix(output, ".safetensors")
+    """Learn from corrections, or with --recipe train a new model. Repeat it to resume."""
+    if output:
+        options.check_suffix(output, ".safetensors")
     machine = options.machine_of(device, pretrained, features, weights)
     flags = {"visual": visual, "audio": audio, "post_attention": post_attention}
     changes = {name: value for name, value in flags.items() if value} | _parsed(settings or [])
     source = clips or project or labels
     faults = {
-        f"choose a recipe among {_RECIPES}": recipe not in (DEFAULT_MODEL, *PRESETS),
+        f"choose a recipe among {_RECIPES}": recipe not in (None, *BUILT_IN, *PRESETS),
         "give one of --clips, --project and --labels": [clips, project, labels].count(None) != 2,
         "--validation and --videos go with --labels": (validation or videos) and not labels,
         "--annotator goes with --project": annotator and not project,
         "only bmt and mart use GloVe": glove and recipe not in ("bmt", "mart"),
         "only bmt-proposer takes --encoder": encoder and recipe != PROPOSER,
-        "fast trains on --clips, as it is; choose another --recipe": recipe == DEFAULT_MODEL
-        and (changes or not clips),
+        f"{recipe} trains on --clips; to tune it, give it as --model": recipe in BUILT_IN
+        and not clips,
+        "only the papers' recipes can be changed; choose one with --recipe": changes
+        and recipe not in PRESETS,
+        "--model is tuned as it is, without --recipe": model and recipe,
+        "--go-back goes with --project alone": back and (not project or output or recipe or model),
+        "name the checkpoint with --output": not output and (recipe or not project),
     }
     if (fault := next((text for text, found in faults.items() if found), None)) or not source:
         raise BadParameter(str(fault))
-    if recipe == DEFAULT_MODEL:
-        run_job(TrainJob(source, output, machine, seed), output)
+    if recipe is None or output is None:
+        start = Model.named([model] if model else [], machine)
+        if project and back:
+            learning.go_back(project, start)
+        elif project:
+            learning.from_project(project, annotator, start, output, seed, own=not model)
+        elif output:
+            found = datasets.from_labels(labels, validation, videos) if labels else None
+            learning.run(job_for(source, found or datasets.from_clips(source), start, output, seed))
+        return
+    if recipe in BUILT_IN:
+        run_job(TrainJob(source, output, machine, recipe, seed), output)
         return
     try:
         design, fitting = configured(recipe, {"seed": seed, **changes})

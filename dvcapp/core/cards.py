@@ -13,6 +13,12 @@ _TITLES = {"adapted": "SmolVLM2", "bmt": "BMT", "vtransformer": "VTransformer", 
 _VARIANTS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
 _SIGNS_OF_TRAINING = {"history", "cross_entropy_by_epoch", "converted_from"}
 _DINOV2_WIDTH = 768  # its class token beside the mean of its patches
+WHISPER_WIDTH = 384
+
+
+def layer_name(number: int, sense: str) -> str:
+    """Name a block of the default model."""
+    return f"decoder.{number}.{sense}"
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,10 @@ class Card:
         name = stem if training.keys() & _SIGNS_OF_TRAINING else stem + UNTRAINED
         if header["architecture"] == "adapted":
             variant, features = recipe.get("loss", "pam"), {"visual": f"dinov2 ({_DINOV2_WIDTH})"}
-            layers = [f"decoder.{n}.visual" for n in settings["layers"]]
+            features |= {"audio": f"whisper ({WHISPER_WIDTH})"} if settings.get("hears") else {}
+            layers = [layer_name(n, sense) for n in settings["layers"] for sense in features]
+            if not layers:  # a base model alone, in which nothing is untrained
+                name, variant = stem, "none"
             margins = (recipe.get("margin", 0),) * len(layers)
         else:
             design = presets.changed(Design(), dict(settings))
@@ -80,6 +89,8 @@ class Card:
             return f"{self.name}: drafts with no checkpoint"
         seed = "seed unknown" if self.seed is None else f"seed {self.seed}"
         features = " + ".join(self.features.values())
+        if self.architecture == "adapted" and "audio" not in self.features:
+            features += ", audio untrained and closed"
         return f"{self.name}: {self.setting}; {features}; {seed}; SHA-256 {self.sha256[:12]}"
 
 

@@ -1,5 +1,6 @@
 """Captioned videos to learn from, and how their ids go with their files."""
 
+import hashlib
 import os
 import unicodedata
 from dataclasses import dataclass
@@ -28,6 +29,11 @@ class Footage:
 def name_of(path: Path) -> str:
     """Return a video's id: its file name without the extension, however accents were stored."""
     return unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
+
+
+def mark_of(name: str) -> str:
+    """Return what stands for a video in a checkpoint, and orders videos for holding out."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def spellings(name: str) -> tuple[str, ...]:

@@ -18,10 +18,17 @@ class Features:
 
     def during(self, span: Span) -> "Features":
         """Return the rows that overlap `span`, or the nearest row if none does."""
-        first = int(np.searchsorted(self.spans_us[:, 1], span.start_us, side="right"))
-        first = min(first, len(self.rows) - 1)
-        stop = max(int(np.searchsorted(self.spans_us[:, 0], span.end_us)), first + 1)
-        return Features(self.rows[first:stop], self.spans_us[first:stop])
+        return self.at(rows_during(self.spans_us, span))
+
+    def at(self, numbers: NDArray[np.intp]) -> "Features":
+        return Features(self.rows[numbers], self.spans_us[numbers])
+
+
+def rows_during(spans_us: NDArray[np.int64], span: Span, most: int = 0) -> NDArray[np.intp]:
+    """Return the numbers of the rows that `Features.during` gives, evenly thinned to `most`."""
+    first = min(int(np.searchsorted(spans_us[:, 1], span.start_us, "right")), len(spans_us) - 1)
+    count = max(int(np.searchsorted(spans_us[:, 0], span.end_us)) - first, 1)
+    return first + np.linspace(0, count - 1, min(count, most or count)).round().astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)

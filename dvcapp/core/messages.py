@@ -7,7 +7,10 @@ from pathlib import Path
 from dvcapp.core.dataset import Dataset, Footage
 from dvcapp.core.design import Design, Recipe
 from dvcapp.core.errors import UserError
+from dvcapp.core.hints import NO_HINTS, Hints
+from dvcapp.core.lessons import Lesson
 from dvcapp.core.records import Draft
+from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.trials import Trial
 
@@ -31,6 +34,7 @@ class AnalyzeJob:
     detail: int = 0  # above 0 for finer proposals, below for coarser
     taken: tuple[Span, ...] = ()  # decided events, which proposals should not repeat
     proposer: Path | None = None  # a checkpoint, in place of change points
+    hints: Hints = NO_HINTS
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class SuggestJob:
     machine: Machine
     span: Span
     known: tuple[str, ...]  # captions that the suggestions should differ from
+    hints: Hints = NO_HINTS
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,15 @@ class TrialJob:
     checkpoint: Path
     machine: Machine
     trial: Trial
+    hints: Hints = NO_HINTS
+
+
+@dataclass(frozen=True)
+class SpeechJob:
+    source: Path  # the video
+    machine: Machine
+    track: int
+    model: str  # a size of Whisper
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,21 @@ class TrainJob:
     source: Path  # a folder of captioned clips
     output: Path
     machine: Machine
+    preset: str
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class LearnJob:
+    """Tuning the default model on corrections. It writes `output` only if that is better."""
+
+    source: Path  # where they came from
+    output: Path
+    machine: Machine
+    checkpoint: Path
+    dataset: Dataset  # its validation videos are held out
+    finished: tuple[Footage, ...] = ()  # videos whose events are all known
+    hints: Hints = NO_HINTS
     seed: int = 0
 
 
@@ -128,6 +157,6 @@ class Failed:
 
 
 VideoJob = AnalyzeJob | SuggestJob | TrialJob
-Job = VideoJob | TrainJob | FitJob | ConvertJob | ExtractJob
+Job = VideoJob | SpeechJob | TrainJob | LearnJob | FitJob | ConvertJob | ExtractJob
 Ending = Finished | Cancelled | Failed  # exactly one of these ends every job
-Reply = Progress | Notice | RunStarted | Strength | Draft | Ending
+Reply = Progress | Notice | RunStarted | Strength | Draft | Transcript | Lesson | Ending

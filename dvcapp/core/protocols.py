@@ -1,7 +1,7 @@
 """How long jobs talk to whoever started them."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Protocol, Self
 
 DOWNLOADING = "Downloading"
 
@@ -21,14 +21,19 @@ class Reporter(Protocol):
 class Counted:
     """Reports one item of many, in place of the stages within it. Downloads still show."""
 
-    def __init__(self, reporter: Reporter, stage: str, done: int, total: int) -> None:
+    def __init__(self, reporter: Reporter) -> None:
+        """Until the first `move`, every stage shows."""
         self._reporter = reporter
+        self._place: tuple[str, int, int] | None = None
+
+    def move(self, stage: str, done: int, total: int) -> Self:
         self._place = stage, done, total
-        reporter.progress(*self._place)
+        self._reporter.progress(*self._place)
+        return self
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        own = stage.startswith(DOWNLOADING)
-        self._reporter.progress(*((stage, done, total) if own else self._place))
+        held = None if stage.startswith(DOWNLOADING) else self._place
+        self._reporter.progress(*(held or (stage, done, total)))
 
     def notice(self, text: str) -> None:
         self._reporter.notice(text)

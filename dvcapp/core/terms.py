@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from dvcapp.core.hints import SPEECH_MODELS, Hints
+
 STYLES = {
     "any": "Any style",
     "sentence": "A capital first and a full stop last",  # as in ActivityNet
@@ -15,3 +17,13 @@ class Terms:
     style: str = "any"
     annotator: str = ""  # whom the window works as, unless it is told otherwise
     blind: tuple[str, ...] = ()  # the ids of videos that were handed out without drafts
+    topic: str = ""
+    glossary: tuple[str, ...] = ()
+    speech_model: str = SPEECH_MODELS[0]
+    use_speech: bool = False  # whether the captioner is told what is said
+    # The files of the models that it has taken up, in order; "" is the user's usual model.
+    models: tuple[str, ...] = ()
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.topic, self.glossary, self.speech_model * self.use_speech)

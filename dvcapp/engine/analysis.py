@@ -1,19 +1,23 @@
 """From a video to drafts: features, then spans, then captions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
+from dvcapp.core.hints import NO_HINTS, Hints
 from dvcapp.core.messages import AnalyzeJob, Machine, Strength, SuggestJob, VideoJob
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.protocols import Counted, Reporter
 from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
 from dvcapp.core.trials import Trial
+from dvcapp.engine.captioners.adapted import AdaptedCaptioner
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.bank import Bank
 from dvcapp.engine.loading import load_captioner, load_proposer
-from dvcapp.engine.proposers.change_points import ChangePointProposer
+from dvcapp.engine.proposers.change_points import ChangePointProposer, Tuning
 from dvcapp.media.probe import Media
 
 _REPEAT_IOU = 0.7
@@ -21,18 +25,22 @@ _SUGGESTIONS = 3
 
 
 class Captioner(Protocol):
-    """Its methods extract the video's features at once, and write drafts as they are asked for."""
+    """Its methods write drafts as they are asked for. Only stages before that are shown."""
 
     provenance: dict[str, object]
 
-    def caption(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
+    def caption(
+        self, media: Media, spans: Sequence[Span], hints: Hints, reporter: Reporter, /
+    ) -> Iterator[Draft]:
         """Return a draft for each span, in start order."""
 
-    def attempt(self, media: Media, trial: Trial, reporter: Reporter) -> Iterator[Draft]:
+    def attempt(
+        self, media: Media, trial: Trial, hints: Hints, reporter: Reporter, /
+    ) -> Iterator[Draft]:
         """Return a draft for each of the trial's spans, with all of its attention."""
 
     def others(
-        self, media: Media, span: Span, known: Sequence[str], reporter: Reporter
+        self, media: Media, span: Span, known: Sequence[str], hints: Hints, reporter: Reporter, /
     ) -> Iterator[Draft]:
         """Return captions for one span that differ from those `known`."""
 
@@ -59,7 +67,9 @@ class Analyzer:
         detail, proposer = 0, None
         if isinstance(job, AnalyzeJob) and job.spans is None:
             detail, proposer = job.detail, self._proposer(job).provenance(job.detail)
-        return {**self.captioner.provenance, "proposer": proposer, "detail": detail}
+        told = isinstance(self.captioner, AdaptedCaptioner) and job.hints != NO_HINTS
+        hints = {"hints": asdict(job.hints)} if told else {}
+        return {**self.captioner.provenance, "proposer": proposer, "detail": detail, **hints}
 
     def propose(
         self, media: Media, job: AnalyzeJob, reporter: Reporter
@@ -68,22 +78,28 @@ class Analyzer:
         fresh = [s for s in spans if all(s.iou(other) < _REPEAT_IOU for other in job.taken)]
         return fresh, Strength(strength)
 
-    def drafts(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
+    def drafts(
+        self, media: Media, spans: Sequence[Span], reporter: Reporter, hints: Hints = NO_HINTS
+    ) -> Iterator[Draft]:
         """Yield a draft for each span, in start order."""
-        drafts = self.captioner.caption(media, spans, reporter)
-        return _counted(drafts, "Captioning", len(spans), reporter)
+        start = partial(self.captioner.caption, media, spans, hints)
+        return _counted(start, "Captioning", len(spans), reporter)
 
     def suggestions(self, media: Media, job: SuggestJob, reporter: Reporter) -> Iterator[Draft]:
-        others = self.captioner.others(media, job.span, job.known, reporter)
-        return _counted(islice(others, _SUGGESTIONS), "Suggesting", _SUGGESTIONS, reporter)
+        start = partial(self.captioner.others, media, job.span, job.known, job.hints)
+        return _counted(start, "Suggesting", _SUGGESTIONS, reporter)
 
-    def attempts(self, media: Media, trial: Trial, reporter: Reporter) -> Iterator[Draft]:
-        drafts = self.captioner.attempt(media, trial, reporter)
-        return _counted(drafts, "Tracing", len(trial.spans), reporter)
+    def attempts(
+        self, media: Media, trial: Trial, reporter: Reporter, hints: Hints = NO_HINTS
+    ) -> Iterator[Draft]:
+        start = partial(self.captioner.attempt, media, trial, hints)
+        return _counted(start, "Tracing", len(trial.spans), reporter)
 
     def _proposer(self, job: AnalyzeJob) -> Proposer:
         if job.proposer is None:
-            return ChangePointProposer(self._bank)
+            own = self.captioner.settings if isinstance(self.captioner, AdaptedCaptioner) else None
+            tuning = Tuning.learnt(own.grain, own.longer_events) if own else Tuning()
+            return ChangePointProposer(self._bank, tuning)
         wanted = job.proposer, job.proposer.stat().st_mtime_ns
         if self._learned is None or self._learned[0] != wanted:
             self._learned = wanted, load_proposer(job.proposer, self._bank)
@@ -91,9 +107,11 @@ class Analyzer:
 
 
 def _counted(
-    drafts: Iterator[Draft], stage: str, total: int, reporter: Reporter
+    start: Callable[[Reporter], Iterator[Draft]], stage: str, total: int, reporter: Reporter
 ) -> Iterator[Draft]:
-    reporter.progress(stage, 0, total)
-    for done, draft in enumerate(drafts, 1):
+    counted = Counted(reporter)
+    drafts = start(counted)
+    counted.move(stage, 0, total)
+    for done, draft in enumerate(islice(drafts, total), 1):
         yield draft
-        reporter.progress(stage, done, total)
+        counted.move(stage, done, total)

@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
 import h5py
 
@@ -12,24 +14,43 @@ from dvcapp.core.files import replacing
 from dvcapp.media.probe import Media
 
 
+@dataclass(frozen=True)
+class Slot:
+    """Where some features belong. `settings` must hold everything that changes them."""
+
+    media: Media
+    extractor: str
+    settings: Mapping[str, object]
+
+    def load(self) -> Features | None:
+        try:
+            with h5py.File(self._path, "r", locking=False) as file:
+                return Features(file["rows"][()], file["spans_us"][()])
+        except (OSError, KeyError):  # absent or damaged
+            return None
+
+    def store(self, features: Features) -> Features:
+        """A file is written once and never modified: HDF5 does not survive a kill in mid-write."""
+        with replacing(self._path) as scratch, h5py.File(scratch, "w", locking=False) as file:
+            file.create_dataset("rows", data=features.rows, fletcher32=True)
+            file.create_dataset("spans_us", data=features.spans_us, fletcher32=True)
+            file.attrs["settings"] = self._description
+        return features
+
+    @property
+    def _description(self) -> str:
+        return json.dumps(self.settings, sort_keys=True)
+
+    @property
+    def _path(self) -> Path:
+        key = hashlib.sha256(self._description.encode()).hexdigest()[:16]
+        folder = catalogue.cache_folder() / "features" / self.media.fingerprint
+        return folder / f"{self.extractor}-{key}.h5"
+
+
 def cached(
     media: Media, extractor: str, settings: Mapping[str, object], compute: Callable[[], Features]
 ) -> Features:
-    """Return the stored features, or compute and store them.
-
-    `settings` must hold everything that changes the result. A file is written once and never
-    modified, because HDF5 does not survive a kill in mid-write.
-    """
-    description = json.dumps(settings, sort_keys=True)
-    key = hashlib.sha256(description.encode()).hexdigest()[:16]
-    path = catalogue.cache_folder() / "features" / media.fingerprint / f"{extractor}-{key}.h5"
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            return Features(file["rows"][()], file["spans_us"][()])
-    except (OSError, KeyError):  # absent or damaged
-        features = compute()
-    with replacing(path) as scratch, h5py.File(scratch, "w", locking=False) as file:
-        file.create_dataset("rows", data=features.rows, fletcher32=True)
-        file.create_dataset("spans_us", data=features.spans_us, fletcher32=True)
-        file.attrs["settings"] = description
-    return features
+    """Return the stored features, or compute and store them."""
+    slot = Slot(media, extractor, settings)
+    return slot.load() or slot.store(compute())

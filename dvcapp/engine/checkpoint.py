@@ -18,12 +18,12 @@ from dvcapp.formats.checkpoints import ADAPTED, FORMAT_VERSION, REMEDY, damaged,
 
 @dataclass(frozen=True)
 class Settings:
-    """How the default model is built and decoded. The defaults are those of `fast`."""
+    """How the default model is built and decoded. A default is what older files mean."""
 
-    base: str = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+    base: str = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"  # or a folder's absolute path
     prompt: str = "Describe what happens in this video in one sentence."
     frames: int = 3
-    side: int = 384  # pixels; a multiple of 64
+    side: int = 384  # pixels; a whole number of picture tokens
     max_rows: int = 32  # of the visual timeline, evenly thinned in a longer span
     layers: tuple[int, ...] = (24, 27)
     width: int = 192
@@ -32,6 +32,11 @@ class Settings:
     beams: int = 3
     length_exponent: float = 1.0
     max_tokens: int = 32
+    hears: bool = False  # whether it has audio blocks, which only training on sound gives it
+    capital: bool = True
+    full_stop: bool = True
+    grain: float = 0.0  # the `detail` of its usual proposals
+    longer_events: bool = True  # whether runs of steps are proposed too
 
 
 @dataclass(frozen=True)

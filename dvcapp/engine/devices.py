@@ -27,3 +27,8 @@ def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"CUDA ({torch.cuda.get_device_name(device)})"
     return device.type.upper()
+
+
+def out_of_memory(device: torch.device) -> ModelError:
+    remedy = "Close other programs that use it, choose the model fast, or use the CPU."
+    return ModelError(f"Device {device}", "it has run out of memory", remedy)

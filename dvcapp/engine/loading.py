@@ -22,10 +22,9 @@ def load_captioner(path: Path, bank: Bank, reporter: Reporter) -> AdaptedCaption
     checkpoint = load_checkpoint(path)
     settings = checkpoint.settings
     if isinstance(settings, Settings):
-        backbone = Backbone(settings, bank.machine.library, bank.device, reporter)
-        bank.extractors["dinov2"] = backbone.timeline
-        fill(adapter := backbone.new_adapter(), checkpoint.tensors, path)
-        return AdaptedCaptioner(backbone, adapter)
+        backbone = Backbone(settings.base, settings.side, bank, reporter)
+        fill(adapter := backbone.new_adapter(settings), checkpoint.tensors, path)
+        return AdaptedCaptioner(backbone, settings, adapter)
     if settings.architecture not in CAPTIONERS:
         raise ModelError(path, "it proposes events, and writes no captions", REMEDY)
     network = CAPTIONERS[settings.architecture](settings, len(checkpoint.vocabulary))

@@ -1,7 +1,7 @@
 """What the model process does with a job."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.messages import (
@@ -13,10 +13,12 @@ from dvcapp.core.messages import (
     Finished,
     FitJob,
     Job,
+    LearnJob,
     Notice,
     Progress,
     Reply,
     RunStarted,
+    SpeechJob,
     SuggestJob,
     TrainJob,
     TrialJob,
@@ -25,8 +27,11 @@ from dvcapp.core.messages import (
 from dvcapp.core.protocols import CancelledError
 from dvcapp.engine.analysis import Analyzer
 from dvcapp.engine.converting.convert import convert
-from dvcapp.engine.extractors.bank import write_features
+from dvcapp.engine.devices import choose_device
+from dvcapp.engine.extractors.bank import Bank, write_features
+from dvcapp.engine.speech import transcribe
 from dvcapp.engine.training import adapted, papers
+from dvcapp.engine.training.learning import learn
 from dvcapp.media.probe import probe
 
 
@@ -51,6 +56,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._loaded: dict[object, Analyzer] = {}  # the last used is last
+        self._listener: Bank | None = None
 
     def run(self, job: Job, send: Callable[[Reply], None], cancelled: Callable[[], bool]) -> Ending:
         channel = _Channel(send, cancelled)
@@ -58,6 +64,10 @@ class Worker:
             match job:
                 case TrainJob():
                     adapted.train(job, channel)
+                case LearnJob():
+                    send(learn(job, channel))
+                case SpeechJob():
+                    self._listen(job, channel)
                 case FitJob():
                     papers.train(job, channel)
                 case ConvertJob():
@@ -72,6 +82,13 @@ class Worker:
             return Failed(error)
         return Finished()
 
+    def _listen(self, job: SpeechJob, channel: _Channel) -> None:
+        if self._listener is None or self._listener.machine != job.machine:
+            self._listener = Bank(job.machine, choose_device(job.machine.device))
+        media = replace(probe(job.source), track=job.track)
+        for transcript in transcribe(self._listener.whisper(channel, job.model), media, channel):
+            channel.send(transcript)
+
     def _analyze(self, job: VideoJob, channel: _Channel) -> None:
         media = probe(job.source)
         wanted = job.checkpoint, job.checkpoint.stat().st_mtime_ns, job.machine
@@ -83,12 +100,12 @@ class Worker:
         if isinstance(job, SuggestJob):
             drafts = analyzer.suggestions(media, job, channel)
         elif isinstance(job, TrialJob):
-            drafts = analyzer.attempts(media, job.trial, channel)
+            drafts = analyzer.attempts(media, job.trial, channel, job.hints)
         elif job.spans is not None:
-            drafts = analyzer.drafts(media, job.spans, channel)
+            drafts = analyzer.drafts(media, job.spans, channel, job.hints)
         else:
             spans, strength = analyzer.propose(media, job, channel)
             channel.send(strength)
-            drafts = analyzer.drafts(media, spans, channel)
+            drafts = analyzer.drafts(media, spans, channel, job.hints)
         for draft in drafts:
             channel.send(draft)

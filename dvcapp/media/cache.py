@@ -38,3 +38,9 @@ def store(fingerprint: str, name: str, arrays: Arrays) -> Arrays:
 
 def _path(fingerprint: str, name: str) -> Path:
     return catalogue.cache_folder() / "media" / fingerprint / f"{name}-v{_VERSION}.npz"
+
+
+def names(fingerprint: str, start: str) -> list[str]:
+    """Return the names that begin with `start` and have arrays stored."""
+    pattern = _path(fingerprint, f"{start}*")
+    return sorted(path.stem.rpartition("-")[0] for path in pattern.parent.glob(pattern.name))

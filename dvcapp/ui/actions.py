@@ -16,6 +16,8 @@ Need = Literal[
     "case",
     "pick",
     "contest",
+    "lesson",
+    "ancestor",
 ]
 
 
@@ -64,6 +66,7 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("accept", "Accept", ("A",), "event"),
             Command("reject", "Reject", ("Del",), "event"),
             Command("edit", "Edit the caption", ("Return", "Enter"), "event"),
+            Command("quote", "Quote the speech", ("'", "F2"), "event"),
             Command("flag", "Flag with a note", ("F",), "event", "Flag"),
             Command("unflag", "Clear the flag", ("Shift+F",), "event", "Clear"),
         ],
@@ -117,6 +120,7 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("next_event", "Next event", ("Down",), "event", repeats=True),
             Command("playhead_event", "Event under the playhead", ("E",), "event"),
             Command("next_gap", "Next stretch without an event", ("G",), "video"),
+            Command("find_speech", "Find in the speech…", ("/",), "video"),
         ],
     ],
     "V&ideo": [
@@ -148,9 +152,17 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("draft", "Draft this video", ("Ctrl+D",), "media", "Draft"),
             Command("draft_all", "Draft all remaining videos", ("Ctrl+Shift+D",), "video"),
             Command("draft_ahead", "Draft ahead automatically", checked=True),
-            Command("cancel", "Cancel drafting", ("Ctrl+.",), "job", "Cancel"),
+            Command("cancel", "Cancel the model's work", ("Ctrl+.",), "job", "Cancel"),
         ],
-        [Command("choose_model", "Choose the model…", ("Ctrl+M",))],
+        [
+            Command("learn", "Learn from my corrections", ("Ctrl+Shift+L",), "video"),
+            Command("lesson", "Show what was learnt…", ("Ctrl+Shift+R",), "lesson"),
+            Command("go_back", "Go back to the model before", (), "ancestor"),
+        ],
+        [
+            Command("hints", "Topic, glossary and speech…", ("Ctrl+G",), "project"),
+            Command("choose_model", "Choose the model…", ("Ctrl+M",)),
+        ],
     ],
     "&Dataset": [
         [
@@ -230,6 +242,7 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("follow", "Follow the playhead", checked=True),
             Command("snap", "Snap to cuts and events", checked=True),
             Command("spectrogram", "Spectrogram", checked=True),
+            Command("speech", "Speech lane", checked=True),
         ],
         [
             Command("light", "Light theme", ("Ctrl+T",), checked=False),

@@ -44,7 +44,7 @@ def show(
 ) -> Window:
     """Start Qt, and show the window.
 
-    With `as_last_time`, a model that was chosen in the window takes the place of `model`.
+    With `as_last_time`, a project's own model or one chosen in the window replaces `model`.
     """
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
         remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
@@ -53,6 +53,7 @@ def show(
     window = Window(model, annotator)
     if as_last_time:
         window.restore_model()
+    window.parts.learner.insists = not as_last_time
 
     def report(_kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
         if isinstance(error, UserError):

@@ -29,6 +29,7 @@ class Drafter(QObject):
         self.model = model
         self._automatic = automatic
         self._paused = False  # by a cancel or a broken model, until drafts are asked for again
+        self._held = False  # while the cores are wanted for learning
         self._tried: set[str] = set()  # a video that fails is not tried again unasked
         jobs.drafted.connect(self._show)
         jobs.given_up.connect(self._pause)
@@ -62,6 +63,18 @@ class Drafter(QObject):
         self._jobs.changed.emit()
         self.attend()
 
+    def hold(self, held: bool, *, go_on: bool = True) -> None:
+        self._held = held
+        if go_on:
+            self._run_ahead()
+
+    def redraft(self, draftings: list[Drafting]) -> int:
+        """Queue these in the order of review, and return how many there are."""
+        shown = [self._document.video] if self._document.video else []
+        order = {video.id: n for n, video in enumerate([*shown, *self._worklist.upcoming()])}
+        self._jobs.add_all(sorted(draftings, key=lambda d: order.get(d.video.id, len(order))))
+        return len(draftings)
+
     def draft(self) -> None:
         if self._document.video is not None:
             self._paused = False
@@ -77,7 +90,7 @@ class Drafter(QObject):
             if wanted and document.project is not None:
                 self._tried.add(key)
                 self._jobs.add(Drafting(document.project, document.videos[key], self.model))
-        if self._jobs.current is None:
+        if not self._jobs.pending:
             document.announced.emit("Every video has been drafted")
 
     def set_detail(self, detail: int) -> None:
@@ -110,7 +123,7 @@ class Drafter(QObject):
 
     def _run_ahead(self) -> None:
         project = self._document.project
-        if project is not None and self._jobs.current is None:
+        if project is not None and self._jobs.current is None and not self._held:
             for video in filter(self._is_due, self._worklist.upcoming()[:_AHEAD]):
                 self._tried.add(video.id)
                 self._jobs.add(Drafting(project, video, self.model))
@@ -118,7 +131,9 @@ class Drafter(QObject):
 
     def _is_due(self, video: Video, *, again: bool = False) -> bool:
         """With `again`, a video that is waiting in the queue counts too."""
-        queued = again and any(drafting.video.id == video.id for drafting in self._jobs.waiting)
+        queued = again and any(
+            isinstance(work, Drafting) and work.video.id == video.id for work in self._jobs.waiting
+        )
         return (
             self._automatic.isChecked()
             and not self._paused

@@ -8,7 +8,6 @@ from dvcapp.core.arrangement import standing
 from dvcapp.ui.actions import SUGGESTION_COMMANDS
 from dvcapp.ui.commands import Commands
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.dialogs.model import ModelDialog, choice_of
 from dvcapp.ui.parts import Parts
 from dvcapp.ui.workbench import Workbench
 
@@ -44,7 +43,7 @@ class Handlers:
         }
 
     def _editing(self) -> Table:
-        parts, review, drafter = self._parts, self._parts.review, self._parts.drafter
+        parts, review = self._parts, self._parts.review
         return {
             "undo": parts.document.undo,
             "redo": parts.document.redo,
@@ -62,14 +61,7 @@ class Handlers:
             "finish": review.finish,
             "skip": self._skip,
             "reopen": review.reopen,
-            "suggest": drafter.suggest,
             **{name: partial(review.take, n) for n, name in enumerate(SUGGESTION_COMMANDS)},
-            "coarser": lambda: drafter.set_detail(drafter.detail - 1),
-            "finer": lambda: drafter.set_detail(drafter.detail + 1),
-            "draft": drafter.draft,
-            "draft_all": drafter.draft_all,
-            "cancel": parts.jobs.cancel,
-            "choose_model": self._choose_model,
         }
 
     def _moving(self) -> Table:
@@ -126,6 +118,7 @@ class Handlers:
         if (media := self._parts.player.media) is not None:
             track = (media.track + 1) % len(media.tracks)
             self._parts.player.set_track(track)
+            self._parts.listener.attend()
             self._parts.document.announced.emit(f"Sound: {media.tracks[track].title}")
 
     def _relink(self) -> None:
@@ -148,16 +141,6 @@ class Handlers:
 
         dialog = KeysDialog(self._bench.window(), self._commands)
         dialog.exec()
-        dialog.deleteLater()
-
-    def _choose_model(self) -> None:
-        parts = self._parts
-        dialog = ModelDialog(self._bench.window(), parts.drafter.model)
-        if dialog.exec():
-            parts.settings.set("model", choice_of(dialog.model))
-            parts.drafter.use(dialog.model)
-            key = self._commands.hint("draft")
-            parts.document.announced.emit(f"{key} now drafts with {dialog.model.name}")
         dialog.deleteLater()
 
     def _replace(self) -> None:

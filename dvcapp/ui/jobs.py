@@ -1,6 +1,8 @@
 """The bridge from the model process to Qt."""
 
 from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -9,13 +11,14 @@ from dvcapp.core.messages import (
     Ending,
     Failed,
     Finished,
+    Job,
     Notice,
     Progress,
     Reply,
     RunStarted,
     Strength,
 )
-from dvcapp.core.records import Draft
+from dvcapp.core.records import Draft, Video
 from dvcapp.runner import Runner
 from dvcapp.workflows.drafting import Drafting
 from dvcapp.workflows.estimate import Estimate
@@ -23,8 +26,21 @@ from dvcapp.workflows.estimate import Estimate
 _POLL_MS = 40
 
 
+@dataclass(frozen=True)
+class Errand:
+    """A job that writes no drafts."""
+
+    job: Job
+    save: Callable[[Reply], None]
+    video: Video | None = None
+    suggests = False
+
+
+Work = Drafting | Errand
+
+
 class Jobs(QObject):
-    """Drafts videos one after another, saving each reply before it is signalled."""
+    """Runs jobs one after another, saving each reply before it is signalled."""
 
     changed = Signal()  # `current`, `waiting`, `progress` or `device`
     drafted = Signal(str)  # the id of a video whose drafts have changed
@@ -36,8 +52,8 @@ class Jobs(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.runner = Runner(background=True)
-        self.current: Drafting | None = None
-        self.waiting: deque[Drafting] = deque()
+        self.current: Work | None = None
+        self.waiting: deque[Work] = deque()
         self.progress = Progress("")
         self.device: str | None = None
         self.estimate = Estimate()
@@ -47,8 +63,25 @@ class Jobs(QObject):
 
     @property
     def pending(self) -> list[Drafting]:
+        return [work for work in self._all if isinstance(work, Drafting)]
+
+    @property
+    def _all(self) -> list[Work]:
         running = [self.current] if self.current and not self._cancelling else []
         return [*running, *self.waiting]
+
+    def set_errand(self, errand: Errand | None) -> None:
+        """Replace the one errand. It waits only for the running job, and for its own video's."""
+        if errand and any(work.job == errand.job for work in self._all):
+            return
+        if isinstance(self.current, Errand) and not self._cancelling:
+            self._cancelling = True
+            self.runner.interrupt()
+        self.waiting = deque(work for work in self.waiting if isinstance(work, Drafting))
+        if errand:
+            others = (n for n, work in enumerate(self.waiting) if work.video != errand.video)
+            self.waiting.insert(next(others, len(self.waiting)), errand)
+        self._advance()
 
     def add(self, drafting: Drafting) -> None:
         """Queue a video behind the others, unless it is queued already."""
@@ -111,7 +144,7 @@ class Jobs(QObject):
                 return
             self._show(drafting, reply)
 
-    def _show(self, drafting: Drafting, reply: Reply) -> None:
+    def _show(self, drafting: Work, reply: Reply) -> None:
         match reply:
             case Progress() if not self._cancelling:
                 self.progress = reply
@@ -119,26 +152,27 @@ class Jobs(QObject):
                 self.device = device
                 self.estimate.start_video()
             case Finished() if not drafting.suggests:
-                self.estimate.finish_video()
+                if isinstance(drafting, Drafting):
+                    self.estimate.finish_video()
                 self.waiting = deque(d for d in self.waiting if d is not drafting)
             case Notice(text):
                 self.noticed.emit(text)
             case Failed(error):
-                if isinstance(error, ModelError):
+                if isinstance(error, ModelError) and isinstance(drafting, Drafting):
                     self.waiting.clear()
                     self.given_up.emit()
                 self.failed.emit(error)
         if isinstance(reply, Ending):
             self.current = None
         self._advance()
-        if isinstance(reply, Strength | Draft | Ending):
+        if isinstance(drafting, Drafting) and isinstance(reply, Strength | Draft | Ending):
             self.drafted.emit(drafting.video.id)
         if isinstance(reply, Ending):
             self.ended.emit()
 
 
-def _rivals(first: Drafting, second: Drafting) -> bool:
+def _rivals(first: Drafting, second: Work) -> bool:
     """Whether one makes the other pointless."""
-    if first.suggests or second.suggests:
+    if isinstance(second, Errand) or first.suggests or second.suggests:
         return first.job == second.job
     return first.video.id == second.video.id

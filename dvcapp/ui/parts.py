@@ -12,6 +12,8 @@ from dvcapp.ui.inspector.lens import Lens
 from dvcapp.ui.inspector.study import Study
 from dvcapp.ui.jobs import Jobs
 from dvcapp.ui.lead.desk import Desk
+from dvcapp.ui.learner import Learner
+from dvcapp.ui.listener import Listener
 from dvcapp.ui.loading import Loader
 from dvcapp.ui.navigation import Navigation
 from dvcapp.ui.opening import Opener
@@ -44,6 +46,8 @@ class Parts:
         self.navigation = Navigation(document, worklist, player, self.survey)
         self.review = Review(document, worklist, player, self.navigation, commands.hint)
         self.drafter = Drafter(document, worklist, self.jobs, model, commands["draft_ahead"])
+        self.learner = Learner(document, self.drafter)
+        self.listener = Listener(document, player, self.jobs, model.machine, commands["speech"])
         self.places = Places(document, worklist, player, settings)
         self.opener = Opener(document, self.places)
         self.loader = Loader(document, worklist)
@@ -54,6 +58,7 @@ class Parts:
         document.summarised.connect(self.drafter.attend)
         self.opener.switching.connect(self.places.save)
         self.opener.switching.connect(self.jobs.close)
+        self.opener.switching.connect(self.learner.close)
         self.opener.probed.connect(self.loader.offer)
         self.loader.media_changed.connect(self._show_media)
         player.changed.connect(lambda: self.survey.show(player.media))
@@ -64,6 +69,7 @@ class Parts:
         self.tasks.close()
         self.places.save()
         self.jobs.close()
+        self.learner.close()
         self.document.open(None)
         for part in (self.opener, self.loader, self.desk, self.contest, self.player, self.survey):
             part.close()
@@ -74,3 +80,4 @@ class Parts:
             self.player.seek(0)
         else:
             self.drafter.attend()
+        self.listener.attend()

@@ -18,6 +18,7 @@ from dvcapp.ui.dialogs.model import model_of
 from dvcapp.ui.handlers import Handlers
 from dvcapp.ui.inspector.handlers import InspectorHandlers
 from dvcapp.ui.lead.handlers import LeadHandlers
+from dvcapp.ui.model_handlers import ModelHandlers
 from dvcapp.ui.panels.messages import MessageBar
 from dvcapp.ui.panels.status import StatusBar
 from dvcapp.ui.panels.welcome import Welcome
@@ -56,7 +57,7 @@ class Window(QMainWindow):
         drafter = self.parts.drafter
         try:
             if choice := self.settings.get("model", dict[str, object]()):
-                drafter.use(model_of(choice, drafter.model.machine))
+                self.parts.learner.choose(model_of(choice, drafter.model.machine))
         except UserError as error:
             self.messages.add(f"{error} Until then, drafts come from {drafter.model.name}.")
 
@@ -115,9 +116,11 @@ class Window(QMainWindow):
 
     def _connect(self) -> None:
         parts, document, player, jobs = self.parts, self.document, self.player, self.parts.jobs
-        for part in (jobs, parts.opener, parts.loader):
+        for part in (jobs, parts.learner.jobs, parts.opener, parts.loader):
             part.failed.connect(self.messages.add)
             part.noticed.connect(self.messages.add)
+        parts.learner.noticed.connect(self.messages.add)
+        parts.learner.learnt.connect(self._tell_of_lesson)
         document.failed.connect(self.messages.add)
         player.pictures.failed.connect(self.messages.add)
         player.sound.unavailable.connect(self._tell_of_silence)
@@ -126,6 +129,7 @@ class Window(QMainWindow):
         for signal in (
             document.events_changed,
             jobs.changed,
+            parts.learner.jobs.changed,
             parts.desk.changed,
             parts.contest.changed,
             player.changed,
@@ -139,7 +143,8 @@ class Window(QMainWindow):
         self.handlers = Handlers(parts, self.workbench, self.commands)
         self._lead = LeadHandlers(parts, self.workbench)
         self.inspector = InspectorHandlers(parts, self.workbench)
-        self.handlers.table |= self._lead.table | self.inspector.table
+        self._model = ModelHandlers(parts, self.workbench, self.commands)
+        self.handlers.table |= self._lead.table | self.inspector.table | self._model.table
         for name, handler in self.handlers.table.items():
             self.commands[name].triggered.connect(partial(self._run, handler))
 
@@ -171,6 +176,7 @@ class Window(QMainWindow):
     def _show_state(self) -> None:
         document, project, jobs = self.document, self.document.project, self.parts.jobs
         video, media, hint = document.video, self.player.media, self.commands.hint
+        learner = self.parts.learner
         present: dict[Need, object] = {
             "nothing": True,
             "project": project,
@@ -178,7 +184,9 @@ class Window(QMainWindow):
             "media": media,
             "sound": media and media.has_sound,
             "event": document.selected,
-            "job": jobs.current,
+            "job": jobs.current or learner.jobs.current,
+            "lesson": learner.lesson,
+            "ancestor": document.terms.models,
             "undo": document.undoable,
             "redo": document.redoable,
             "case": self.parts.desk.case,
@@ -192,7 +200,8 @@ class Window(QMainWindow):
             self.commands[name].setText(COMMANDS[name].text + label)
         names = video.name if video else "", project.path.name if project else "", "dvcapp"
         self.setWindowTitle(" – ".join(filter(None, names)))
-        self.status.show_jobs(jobs, video.id if video else None, self.parts.drafter.model.name)
+        self.status.show_jobs(jobs if jobs.current else learner.jobs, video.id if video else None)
+        self.status.show_model(self.parts.drafter.model.name, jobs.device)
         self.status.annotator.setText(f"Editing as {document.annotator}" if project else "")
         self.workbench.tools.show_detail(self.parts.drafter.detail, enabled=media is not None)
         self.workbench.events.show_when_empty(
@@ -211,6 +220,14 @@ class Window(QMainWindow):
 
     def _open_recent(self, project: Path) -> None:
         self.parts.opener.open([], project)
+
+    def _tell_of_lesson(self) -> None:
+        """A dialog that opened unasked would take the keys from someone who is typing."""
+        if (lesson := self.parts.learner.lesson) is not None:
+            more = ", and offers it" * lesson.better
+            self.messages.add(
+                f"{lesson.verdict} {self.commands.hint('lesson')} compares them{more}."
+            )
 
     def _tell_of_silence(self, why: str) -> None:
         if not self._told_of_silence:

@@ -231,6 +231,7 @@ class Workbench(QMainWindow):
             "spelling",
         ):
             self._commands[switch].toggled.connect(self._apply_switches)
+        parts.listener.changed.connect(self._show_speech)
         parts.player.picture_changed.connect(self.video.show_picture)
         parts.player.moved.connect(self._show_time)
         parts.loader.unavailable.connect(self.video.show_notice)
@@ -279,6 +280,13 @@ class Workbench(QMainWindow):
         )
         self._show_history()
         self._show_time(self._parts.player.time_us)
+
+    def _show_speech(self) -> None:
+        listener = self._parts.listener
+        whole = listener.transcript and listener.transcript.heard_us >= self._document.duration_us
+        notice = "No speech" if whole else "Not transcribed" if listener.stopped else "Listening…"
+        self.timeline.speech.show_speech(listener.transcript, notice)
+        self.timeline.fit_lanes()
 
     def _show_people(self) -> None:
         document, desk = self._document, self._parts.desk

@@ -19,6 +19,7 @@ from dvcapp.store.project import Project
 from dvcapp.workflows.drafting import Drafting
 from dvcapp.workflows.library import register, video_files
 from dvcapp.workflows.models import Model
+from dvcapp.workflows.redrafting import redraft
 
 
 class Listener(Reporter, Protocol):
@@ -60,8 +61,8 @@ def analyze(
             try:
                 video = register(project, probe(file), name or name_of(file), listener.notice)
                 spans = _usable(segments[name], video, listener) if segments and name else None
-                drafting = Drafting(project, video, model, spans)
-                if not again and drafting.already_done():
+                drafting = _due(project, video, model, spans, again=again)
+                if drafting is None:
                     tally.already_done += 1
                     continue
                 for reply in runner.replies(drafting.job):
@@ -78,6 +79,19 @@ def analyze(
     if segments_file and tally.unlisted:
         _explain_unlisted(segments_file, tally.unlisted, len(files), listener)
     return tally
+
+
+def _due(
+    project: Project, video: Video, model: Model, spans: tuple[Span, ...] | None, *, again: bool
+) -> Drafting | None:
+    """Once a project has learnt, a drafted video gets only its untouched drafts replaced."""
+    drafting = Drafting(project, video, model, spans)
+    if again:
+        return drafting
+    drafted = project.runs.last_finished_request(video.id) is not None
+    if drafted and spans is None and model.checkpoint.name in project.terms.models:
+        return redraft(project, project.works(video)[0], model)
+    return None if drafting.already_done() else drafting
 
 
 def _files(paths: Sequence[Path], listener: Listener, tally: Tally) -> list[Path]:

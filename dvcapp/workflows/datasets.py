@@ -1,12 +1,12 @@
 """Gathering training data from a project, from label files or from a folder of clips."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from dvcapp.core.dataset import Dataset, Footage, Labelled, name_of, spellings
+from dvcapp.core.dataset import Dataset, Footage, Labelled, mark_of, name_of, spellings
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import tidy
+from dvcapp.core.splits import among
 from dvcapp.core.time import Span
 from dvcapp.core.work import CONSENSUS
 from dvcapp.formats.clips import read_clips
@@ -59,29 +59,41 @@ def labelled(path: Path, videos: Path | None) -> list[Labelled]:
 def from_project(
     path: Path, annotator: str | None, warn: Callable[[str], None], *, whole: bool
 ) -> Dataset:
-    """Return the reviewed events; with `whole`, only of videos that were finished.
+    with Project(path) as project:
+        dataset = reviewed(project, reviewer(project, annotator, warn), whole=whole)
+    if not dataset.train:
+        lacking = "finished videos" if whole else "reviewed events"
+        raise UserError(path, f"it has no {lacking} to learn from", "Review some videos first.")
+    return _split(dataset.title, dataset.train, dataset.validation)
+
+
+def reviewer(project: Project, annotator: str | None, warn: Callable[[str], None]) -> str:
+    names = project.history.annotators()
+    name = project.annotator(annotator) if annotator else next(iter(names), "")
+    if annotator is None and len(names) > 1:
+        name = CONSENSUS if CONSENSUS in names else name
+        warn(f"Using the events of {name}. Choose another annotator with --annotator.")
+    return name
+
+
+def reviewed(project: Project, annotator: str, *, whole: bool) -> Dataset:
+    """Return the reviewed events outside the test split; with `whole`, only of finished videos.
 
     A proposer needs that, because time that nobody has reviewed is not time without events.
     """
-    with Project(path) as project:
-        names = project.history.annotators()
-        name = project.annotator(annotator) if annotator else next(iter(names), "")
-        if annotator is None and len(names) > 1:
-            name = CONSENSUS if CONSENSUS in names else name
-            warn(f"Using the events of {name}. Choose another annotator with --annotator.")
-        events, verdicts = project.all_events(name), project.history.verdicts(name)
-        found = []
-        for video in project.videos.all():
-            labels = [event for event in events.get(video.id, []) if event.is_label]
-            state = verdicts[video.id].state if video.id in verdicts else None
-            if (state == "finished") if whole else (labels and state != "skipped"):
-                file, spans = None if is_lost(video) else video.path, (e.span for e in labels)
-                footage = Footage(video.name, file, video.duration_us, tuple(spans))
-                found.append(Labelled(footage, tuple((event.text,) for event in labels)))
-    if not found:
-        lacking = "finished videos" if whole else "reviewed events"
-        raise UserError(path, f"it has no {lacking} to learn from", "Review some videos first.")
-    return _split(path.name, found, [])
+    events, verdicts = project.all_events(annotator), project.history.verdicts(annotator)
+    train: list[Labelled] = []
+    validation: list[Labelled] = []
+    for video in project.videos.all():
+        labels = [event for event in events.get(video.id, []) if event.is_label]
+        state = verdicts[video.id].state if video.id in verdicts else None
+        wanted = (state == "finished") if whole else (labels and state != "skipped")
+        if wanted and not among("test", video.splits):
+            file, spans = None if is_lost(video) else video.path, (e.span for e in labels)
+            footage = Footage(video.name, file, video.duration_us, tuple(spans))
+            found = Labelled(footage, tuple((event.text,) for event in labels))
+            (validation if among("val", video.splits) else train).append(found)
+    return Dataset(project.path.name, tuple(train), tuple(validation))
 
 
 def _split(title: str, train: Sequence[Labelled], validation: Sequence[Labelled]) -> Dataset:
@@ -89,7 +101,7 @@ def _split(title: str, train: Sequence[Labelled], validation: Sequence[Labelled]
     validation = [video for video in validation if video.events]
     candidates = [video for video in train if video.events]
     if not validation and len(candidates) >= _LEAST_TO_HOLD_OUT:
-        candidates.sort(key=lambda v: hashlib.sha256(v.footage.name.encode()).digest())
+        candidates.sort(key=lambda v: mark_of(v.footage.name))
         validation = candidates[: max(1, len(candidates) // 10)]
         held = {video.footage.name for video in validation}
         train = [video for video in train if video.footage.name not in held]

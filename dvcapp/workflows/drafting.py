@@ -40,14 +40,14 @@ class Drafting:
     ) -> None:
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
-        self.video = video
+        self.video, hints = video, project.terms.hints
         self.job: VideoJob = AnalyzeJob(
-            video.path, model.checkpoint, model.machine, spans, detail, taken, model.proposer
+            video.path, model.checkpoint, model.machine, spans, detail, taken, model.proposer, hints
         )
         self._project = project
         self._model = model
         asked = spans and sorted((span.start_us, span.end_us) for span in spans)
-        request = f"{model.sha256} {model.proposer_sha256} {video.fingerprint} {asked}"
+        request = f"{model.sha256} {model.proposer_sha256} {video.fingerprint} {asked} {hints}"
         self._request = hashlib.sha256(request.encode()).hexdigest()
         self._run_id: str | None = None
 
@@ -57,13 +57,15 @@ class Drafting:
     ) -> Self:
         """Ask for captions of one span that differ from those `known`."""
         drafting = cls(project, video, model, (span,))
-        drafting.job = SuggestJob(drafting.job.source, model.checkpoint, model.machine, span, known)
+        job = drafting.job
+        drafting.job = SuggestJob(job.source, job.checkpoint, job.machine, span, known, job.hints)
         return drafting
 
     @classmethod
     def trying(cls, project: Project, video: Video, model: Model, trial: Trial) -> Self:
         drafting = cls(project, video, replace(model, proposer=None), trial.spans)
-        drafting.job = TrialJob(drafting.job.source, model.checkpoint, model.machine, trial)
+        job = drafting.job
+        drafting.job = TrialJob(job.source, job.checkpoint, job.machine, trial, job.hints)
         return drafting
 
     @property

@@ -102,4 +102,6 @@ def write_packages(project: Project, shares: Mapping[str, Share], folder: Path) 
             write_bundle(
                 package.database, videos, bundle.share(name, {v.id for v in videos}, share.blind)
             )
-            package.terms = replace(terms, annotator=name, blind=tuple(sorted(share.blind)))
+            package.terms = replace(
+                terms, models=(), annotator=name, blind=tuple(sorted(share.blind))
+            )

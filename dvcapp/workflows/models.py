@@ -28,7 +28,7 @@ class Model:
     def named(cls, names: Sequence[str], machine: Machine) -> Self:
         """Each name or path takes the role that its file has. The default captions if none does."""
         roles: dict[str, Path] = {}
-        for path in map(catalogue.checkpoint_path, names):
+        for path in map(_checkpoint, names):
             role = "proposer" if read_header(path)["architecture"] == PROPOSER else "captioner"
             if roles.setdefault(role, path) != path:
                 cause = f"it is a {role}, and so is {roles[role].name}"
@@ -77,3 +77,11 @@ class Model:
     @property
     def name(self) -> str:
         return self.card.name + (f" + {self.proposer.stem}" if self.proposer else "")
+
+
+def _checkpoint(name: str) -> Path:
+    if name and name not in catalogue.BUILT_IN and Path(name).is_dir():
+        from dvcapp.formats.smolvlm_folder import checkpoint_for  # it would slow the window's start
+
+        return checkpoint_for(Path(name))
+    return catalogue.checkpoint_path(name)

@@ -15,8 +15,9 @@ from dvcapp.workflows.models import Model
 
 @pytest.fixture
 def new_window(qtbot):
-    def make(*paths, project=None):
+    def make(*paths, project=None, speech=False):
         window = Window(Model.named([], Machine()), "me")
+        window.commands["speech"].setChecked(speech)
         qtbot.addWidget(window)
         window.resize(1358, 728)
         with qtbot.waitActive(window):

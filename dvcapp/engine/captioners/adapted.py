@@ -2,106 +2,165 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
+from pathlib import PurePath
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from dvcapp.core.detail import FRAMES, Look
-from dvcapp.core.features import Features
+from dvcapp.core.hints import Hints
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
 from dvcapp.core.trials import Handling, Trial
-from dvcapp.engine.captioners.backbone import Backbone
+from dvcapp.engine.batching import Batcher
+from dvcapp.engine.captioners.backbone import Backbone, Scene
 from dvcapp.engine.captioners.drafts import detailed, differing, draft_of, forced_beam
 from dvcapp.engine.captioners.sentence import SentenceRules
-from dvcapp.engine.nn.adapter import Adapter, Reading
-from dvcapp.engine.nn.pam import Modulation
+from dvcapp.engine.checkpoint import Settings
+from dvcapp.engine.nn.adapter import Adapter, Evidence, Reading, joined
+from dvcapp.engine.nn.pam import Modulation, alphas_of
 from dvcapp.engine.nn.search import Beam, search
-from dvcapp.engine.nn.smolvlm import KeysValues
+from dvcapp.engine.nn.smolvlm import Prompt
+from dvcapp.engine.nn.stepping import Stepper
+from dvcapp.engine.pretrained import is_folder
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import Media
 
 
-@dataclass(frozen=True)
-class _Scene:
-    """One span, read and ready for any number of sentences."""
+class Batch:
+    """Some scenes, read by the frozen decoder and ready for any blocks and sentences."""
 
-    span: Span
-    frames_us: NDArray[np.int64]
-    rows_us: NDArray[np.int64]
-    reading: Reading
-    prompt: KeysValues
-    beams: int
+    def __init__(
+        self, backbone: Backbone, scenes: Sequence[Scene], question: str, reporter: Reporter
+    ) -> None:
+        self.scenes, self.reporter = scenes, reporter
+        prompts = []
+        for scene in scenes:
+            reporter.progress("Reading")
+            prompts.append(backbone.read_prompt(scene, question))
+        self.prompt = Prompt.joined(prompts)
+        self.evidence: Evidence = joined([backbone.evidence(scene) for scene in scenes])
 
 
 class AdaptedCaptioner:
-    def __init__(self, backbone: Backbone, adapter: Adapter) -> None:
+    def __init__(self, backbone: Backbone, settings: Settings, adapter: Adapter) -> None:
         self.backbone = backbone
+        self.settings = settings
         self.adapter = adapter.eval()
-        self.settings = backbone.settings
+        base = PurePath(settings.base).name if is_folder(settings.base) else settings.base
         self.provenance: dict[str, object] = {
             "pretrained_sha256": backbone.weight_hashes,
-            "settings": asdict(self.settings),
+            "settings": asdict(settings) | {"base": base},
+            "precision": backbone.key_frames.precision,
         }
-        self._rules = SentenceRules(backbone.tokenizer, self.settings.max_tokens, backbone.device)
-        self._layers = [f"decoder.{n}.visual" for n in self.settings.layers]
-
-    def caption(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
-        timeline = self.backbone.timeline.extract(media, reporter)
-        return self._passes(media, timeline, Trial(tuple(spans)), whole=False)
-
-    def attempt(self, media: Media, trial: Trial, reporter: Reporter) -> Iterator[Draft]:
-        timeline = self.backbone.timeline.extract(media, reporter)
-        return self._passes(media, timeline, trial, whole=True)
-
-    def others(
-        self, media: Media, span: Span, known: Sequence[str], reporter: Reporter
-    ) -> Iterator[Draft]:
-        backbone = self.backbone
-        with FrameReader(media) as reader:
-            frames = backbone.key_frames.extract(reader, span)
-        scene = self._scene(span, frames, backbone.timeline.extract(media, reporter), Handling())
-        return differing(
-            known,
-            lambda word: backbone.ids(f" {word}")[0],
-            lambda costs: [self._draft(scene, beam) for beam in self._search(scene, costs)],
+        self.batcher = Batcher("events", backbone.device, 8, 64)
+        self._rules = SentenceRules(
+            backbone.tokenizer,
+            backbone.network.vocabulary,
+            backbone.device,
+            capital=settings.capital,
         )
 
-    def _passes(
-        self, media: Media, timeline: Features, trial: Trial, *, whole: bool
+    def caption(
+        self, media: Media, spans: Sequence[Span], hints: Hints, reporter: Reporter
+    ) -> Iterator[Draft]:
+        return self._passes(media, Trial(tuple(spans)), hints, reporter, whole=False)
+
+    def attempt(
+        self, media: Media, trial: Trial, hints: Hints, reporter: Reporter
+    ) -> Iterator[Draft]:
+        return self._passes(media, trial, hints, reporter, whole=True)
+
+    def others(
+        self, media: Media, span: Span, known: Sequence[str], hints: Hints, reporter: Reporter
     ) -> Iterator[Draft]:
         with FrameReader(media) as reader:
-            for span in sorted(trial.spans):
-                frames = self.backbone.key_frames.extract(reader, span)
-                yield self._traced(
-                    self._scene(span, frames, timeline, trial.handling), trial, whole
-                )
+            batch = self._batch(reader, [span], Handling(), hints, reporter)
+
+        def write(costs: Mapping[int, float]) -> list[Draft]:
+            [beams] = self._search(batch, Handling(), costs)
+            return [self._draft(batch.scenes[0], beam) for beam in filter(self._is_whole, beams)]
+
+        yield from differing(known, lambda word: self.backbone.ids(f" {word}")[0], write)
 
     @torch.no_grad()
-    def _scene(self, span: Span, frames: Features, timeline: Features, how: Handling) -> _Scene:
-        backbone, settings = self.backbone, self.settings
-        if "picture" in how.mute:
-            frames, timeline = (replace(each, rows=0 * each.rows) for each in (frames, timeline))
-        evidence = backbone.evidence(frames, timeline, span)
-        off = [n for n, name in zip(settings.layers, self._layers, strict=True) if name in how.off]
-        reading = Reading(self.adapter, evidence, settings.strength, off)
-        rows_us, prompt = backbone.rows_of(timeline, span).spans_us, backbone.read_prompt(evidence)
-        return _Scene(span, frames.spans_us, rows_us, reading, prompt, how.beams or settings.beams)
+    def write(self, batch: Batch, trial: Trial, *, whole: bool = False) -> list[Draft]:
+        """Find or force each sentence, and pass over it once for what the search does not keep."""
+        if trial.text is None:
+            found = self._search(batch, trial.handling, {})
+            beams = [next(filter(self._is_whole, each), each[0]) for each in found]
+            sentences = [beam.ids for beam in beams]
+        else:
+            pieces = [f" {trial.tokens[0]}", *trial.tokens[1:]] if trial.tokens else []
+            ids = [*map(self._rules.spellings.index, pieces)] or self.backbone.ids(f" {trial.text}")
+            beams, sentences = [], [tuple(ids)] * len(batch.scenes)
+        network = self.backbone.network
+        modulations: list[Modulation] = []
+        hidden, _ = network.run(
+            network.embed([(self.backbone.start_id, *ids[:-1]) for ids in sentences]),
+            *batch.prompt.followed_by([[len(ids)] for ids in sentences]),
+            batch.prompt.past,
+            range(network.depth),
+            self._reading(batch, trial.handling).into(modulations),
+        )
+        alphas, looks, drafts = alphas_of(modulations, hidden), self._looks(batch, modulations), []
+        for n, (scene, written) in enumerate(zip(batch.scenes, sentences, strict=True)):
+            scores = network.logits(hidden[n, : len(written)]).log_softmax(dim=-1)
+            if beams and self._is_whole(beams[n]):
+                beam = beams[n]
+            else:
+                if beams:
+                    written = self._rules.ended(written, scores[:, self._rules.stop_id].tolist())
+                beam = forced_beam(written, scores[: len(written)], alphas[n, : len(written)])
+            draft = self._draft(scene, beam, forced=not beams)
+            drafts.append(detailed(draft, written, scores, self._word, looks[n], whole=whole))
+        return drafts
 
-    def _draft(self, scene: _Scene, beam: Beam, *, forced: bool = False) -> Draft:
-        first, *rest = self._spelt(beam.ids)
+    def _passes(
+        self, media: Media, trial: Trial, hints: Hints, reporter: Reporter, *, whole: bool
+    ) -> Iterator[Draft]:
+        with FrameReader(media) as reader:
+
+            def work(spans: Sequence[Span]) -> list[Draft]:
+                batch = self._batch(reader, spans, trial.handling, hints, reporter)
+                return self.write(batch, trial, whole=whole)
+
+            yield from self.batcher.run(work, sorted(trial.spans), reporter, first=1)
+
+    def _batch(
+        self,
+        reader: FrameReader,
+        spans: Sequence[Span],
+        how: Handling,
+        hints: Hints,
+        reporter: Reporter,
+    ) -> Batch:
+        hints = Hints(hints.topic, hints.glossary) if "sound" in how.mute else hints
+        scenes = self.backbone.scenes(reader, spans, self.settings, hints, reporter)
+        muted = [scene.muted(how.mute) for scene in scenes]
+        return Batch(self.backbone, muted, self.settings.prompt, reporter)
+
+    def _reading(self, batch: Batch, how: Handling) -> Reading:
+        return Reading(self.adapter, batch.evidence, self.settings.strength, how.off)
+
+    def _is_whole(self, beam: Beam) -> bool:
+        return beam.ids[-1] == self._rules.stop_id
+
+    def _draft(self, scene: Scene, beam: Beam, *, forced: bool = False) -> Draft:
+        first, *rest = self._spelt(beam.ids if forced or self.settings.full_stop else beam.ids[:-1])
         return draft_of(
             scene.span,
             beam,
             (first.lstrip(), *rest),
-            self._layers,
-            cut_off=not forced and len(beam.ids) == self._rules.max_tokens,
-            key_frames_us=tuple(scene.frames_us[:, 0].tolist()),
+            [name for _, name, _ in self.adapter.in_order()],
+            cut_off=False,
+            key_frames_us=tuple(scene.features[FRAMES].spans_us[:, 0].tolist()),
         )
+
+    def _word(self, token: int) -> str:
+        return self._rules.spellings[token].strip()
 
     def _spelt(self, ids: Sequence[int]) -> list[str]:
         """A letter of several tokens goes to the last of them."""
@@ -113,69 +172,37 @@ class AdaptedCaptioner:
             first = first if waits else stop
         return pieces
 
-    @torch.no_grad()
-    def _traced(self, scene: _Scene, trial: Trial, whole: bool) -> Draft:
-        """Pass once over the whole sentence, for what the search does not keep."""
-        backbone, network, spellings = self.backbone, self.backbone.network, self._rules.spellings
-        beam = self._search(scene, {})[0] if trial.text is None else None
-        pieces = [f" {trial.tokens[0]}", *trial.tokens[1:]] if trial.tokens else []
-        ids = (
-            beam.ids if beam else [*map(spellings.index, pieces)] or backbone.ids(f" {trial.text}")
-        )
-        seen, device = scene.prompt[0][0].shape[2], backbone.device
-        positions = torch.arange(seen + len(ids), device=device)
-        modulations: list[Modulation] = []
-        hidden, _ = network.run(
-            network.embed(torch.tensor([[backbone.start_id, *ids[:-1]]], device=device)),
-            positions[None, seen:],
-            (positions[seen:, None] >= positions)[None, None],
-            scene.prompt,
-            range(network.depth),
-            scene.reading.into(modulations),
-        )
-        scores = network.logits(hidden[0]).log_softmax(dim=-1)
-        beam = beam or forced_beam(ids, scores, [pam.alpha[0] for pam in modulations])
-        looks, rows = [], len(scene.rows_us)
-        for layer, pam in zip(self._layers, modulations, strict=True):
+    def _looks(self, batch: Batch, modulations: Sequence[Modulation]) -> list[list[Look]]:
+        """Return each scene's attention, by block and source, without the batch's padding."""
+        looks: list[list[Look]] = [[] for _ in batch.scenes]
+        for (_, name, block), pam in zip(self.adapter.in_order(), modulations, strict=True):
             assert pam.attention is not None
-            weights = pam.attention()[0].transpose(0, 1).cpu().numpy()
-            side = math.isqrt((weights.shape[2] - rows) // len(scene.frames_us))
-            patches = weights[:, :, :-rows].reshape(*weights.shape[:2], -1, side, side)
-            looks.append(Look(layer, FRAMES, scene.frames_us, patches))
-            looks.append(Look(layer, "visual", scene.rows_us, weights[:, :, -rows:]))
-        draft = self._draft(scene, beam, forced=trial.text is not None)
-        return detailed(draft, ids, scores, lambda n: spellings[n].strip(), looks, whole=whole)
+            padded = [batch.evidence[source].rows.shape[1:-1] for source in block.sources]
+            parts = pam.attention().transpose(1, 2).cpu().split([*map(math.prod, padded)], dim=3)
+            for source, shape, part in zip(block.sources, padded, parts, strict=True):
+                patches = [math.isqrt(shape[1])] * 2 if source == FRAMES else []
+                for own, scene, weights in zip(looks, batch.scenes, part, strict=True):
+                    spans_us = scene.features[source].spans_us
+                    weights = weights.unflatten(2, (shape[0], *patches))[:, :, : len(spans_us)]
+                    own.append(Look(name, source, spans_us, weights.numpy()))
+        return looks
 
     @torch.no_grad()
-    def _search(self, scene: _Scene, costs: Mapping[int, float]) -> list[Beam]:
-        network, device, settings = self.backbone.network, self.backbone.device, self.settings
-        reading, past = scene.reading, scene.prompt
-
-        def step(live: Sequence[Beam], parents: list[int]) -> tuple[Tensor, Tensor]:
-            nonlocal past
-            latest = [[beam.ids[-1] if beam.ids else self.backbone.start_id] for beam in live]
-            modulations: list[Modulation] = []
-            hidden, past = network.run(
-                network.embed(torch.tensor(latest, device=device)),
-                torch.tensor([[past[0][0].shape[2]]], device=device),
-                None,
-                {n: (keys[parents], values[parents]) for n, (keys, values) in past.items()},
-                range(network.depth),
-                reading.into(modulations),
-            )
-            alphas = torch.cat([pam.alpha for pam in modulations], dim=1)
-            return network.logits(hidden[:, 0]).log_softmax(dim=-1), alphas
+    def _search(self, batch: Batch, how: Handling, costs: Mapping[int, float]) -> list[list[Beam]]:
+        backbone, settings = self.backbone, self.settings
 
         def adjust(live: Sequence[Beam], scores: Tensor) -> None:
+            batch.reporter.progress("Writing")
             scores[:, list(costs)] -= scores.new_tensor(list(costs.values()))
-            scores[~torch.stack([self._rules.allowed(beam.ids) for beam in live])] = -math.inf
+            allowed = torch.stack([self._rules.allowed(beam.ids) for beam in live])
+            scores.masked_fill_(~allowed, -math.inf)
 
         return search(
-            step,
+            Stepper(backbone.network, batch.prompt, self._reading(batch, how), backbone.start_id),
             adjust,
-            1,
-            beams=scene.beams,
+            len(batch.scenes),
+            beams=how.beams or settings.beams,
             stop_id=self._rules.stop_id,
             max_tokens=settings.max_tokens,
             length_exponent=settings.length_exponent,
-        )[0]
+        )

@@ -1,95 +1,147 @@
 """The frozen side of the default model, shared by drafting and training."""
 
-from pathlib import Path
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 
-from dvcapp.core.errors import reason
-from dvcapp.core.features import Features
+from dvcapp.core.cards import WHISPER_WIDTH
+from dvcapp.core.detail import FRAMES
+from dvcapp.core.features import Features, rows_during, second_spans
+from dvcapp.core.hints import Hints
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.time import Span
+from dvcapp.core.trials import SENSES
 from dvcapp.engine.checkpoint import Settings
-from dvcapp.engine.extractors import dinov2
+from dvcapp.engine.extractors.bank import Bank
 from dvcapp.engine.extractors.key_frames import KeyFrames
-from dvcapp.engine.nn.adapter import Adapter, Evidence
-from dvcapp.engine.nn.smolvlm import KeysValues, SmolVlm
-from dvcapp.engine.pretrained import fetch
+from dvcapp.engine.nn.adapter import Adapter, Evidence, Timed
+from dvcapp.engine.nn.smolvlm import Prompt, SmolVlm
+from dvcapp.engine.pretrained import find
+from dvcapp.engine.speech import transcribe
+from dvcapp.media.frames import FrameReader
+from dvcapp.media.probe import Media
 
 # SmolVLM2's chat format, with one unsplit picture per key frame.
 _OPENING = "<|im_start|>User:"
 _BEFORE_FRAME, _AFTER_FRAME = "<fake_token_around_image><global-img>", "<fake_token_around_image>"
 _CLOSING = "<end_of_utterance>\nAssistant:"
+_MOST_SPEECH = 300  # letters
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One span, seen and heard."""
+
+    span: Span
+    features: Mapping[str, Features]  # by source, as in `Evidence`
+    told: str = ""  # what stands between the key frames and the question
+
+    def muted(self, senses: Sequence[str]) -> "Scene":
+        sources = {SENSES[sense] for sense in senses} | ({FRAMES} if "picture" in senses else set())
+        features = {
+            source: replace(each, rows=0 * each.rows) if source in sources else each
+            for source, each in self.features.items()
+        }
+        return replace(self, features=features)
 
 
 class Backbone:
-    """SmolVLM2 and DINOv2, loaded, and the inputs that they make for the PAM blocks."""
+    """The pretrained models, loaded, and the inputs that they make for the PAM blocks."""
 
-    def __init__(
-        self, settings: Settings, library: Path | None, device: torch.device, reporter: Reporter
-    ) -> None:
-        base = fetch(settings.base, library, reporter)
-        timeline = fetch(dinov2.REPOSITORY, library, reporter)
+    def __init__(self, base: str, side: int, bank: Bank, reporter: Reporter) -> None:
+        source = find(base, bank.machine.library, reporter)
+        self.bank, self.device = bank, bank.device
+        self.timeline = bank.dinov2(reporter)
         reporter.progress("Loading the model")
-        self.settings = settings
-        self.device = device
-        self.weight_hashes = {model.repository: model.sha256 for model in (base, timeline)}
-        self.timeline = dinov2.Dinov2(timeline, device)
-        self.network = SmolVlm(base.load("SmolVLMForConditionalGeneration", device))
-        self.key_frames = KeyFrames(
-            self.network, base.sha256, settings.frames, settings.side, device
-        )
-        try:
-            self.tokenizer = Tokenizer.from_file(str(base.folder / "tokenizer.json"))
-        except Exception as error:  # tokenizers raises the bare base class
-            raise base.damaged(reason(error)) from error
+        with source.opened(self.device) as (weights, config):
+            self.network = SmolVlm(weights, config)
+        self.key_frames = KeyFrames(source, side, self.device)
+        self.tokenizer = source.tokenizer()
+        source.check(reporter)
+        self.weight_hashes = {m.public_name: m.sha256 for m in (source, self.timeline.source)}
         # The prompt's last token predicts the caption's first, so it passes through the blocks.
-        *self._question, self.start_id = self.ids(settings.prompt + _CLOSING)
+        self.start_id = self.ids(_CLOSING)[-1]
+        self._opening = lru_cache(1)(lambda: self.network.read(self._embedded(_OPENING)))
 
     def ids(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
 
-    def new_adapter(self, dropout: float = 0.0) -> Adapter:
+    def new_adapter(self, settings: Settings, dropout: float = 0.0) -> Adapter:
         """Return untrained blocks that fit this backbone."""
-        settings = self.settings
-        widths = self.network.width, self.timeline.width, settings.width
-        return Adapter(settings.layers, *widths, settings.heads, dropout).to(self.device)
-
-    def rows_of(self, timeline: Features, span: Span) -> Features:
-        inside = timeline.during(span)
-        count = min(len(inside.rows), self.settings.max_rows)
-        kept = np.linspace(0, len(inside.rows) - 1, count).round().astype(int)
-        return Features(inside.rows[kept], inside.spans_us[kept])
-
-    def evidence(self, frames: Features, timeline: Features, span: Span) -> Evidence:
-        """Return a batch of one: a span's key frames, and its part of the video's timeline."""
-        inside = self.rows_of(timeline, span)
-
-        def batch(values: np.ndarray) -> Tensor:
-            return torch.tensor(values[None], dtype=torch.float32, device=self.device)
-
-        def shares(spans_us: np.ndarray) -> Tensor:
-            offsets_us = spans_us.mean(axis=1) - span.start_us
-            return batch(offsets_us / max(span.length_us, 1)).clamp(0, 1)
-
-        return Evidence(
-            batch(frames.rows),
-            shares(frames.spans_us),
-            batch(inside.rows),
-            shares(inside.spans_us),
-            torch.ones(1, len(inside.rows), dtype=torch.bool, device=self.device),
+        rows = {"visual": self.timeline.width} | (
+            {"audio": WHISPER_WIDTH} if settings.hears else {}
         )
+        sizes = self.network.width, rows, settings.width, settings.heads
+        return Adapter(settings.layers, *sizes, dropout).to(self.device)
+
+    def scenes(
+        self,
+        reader: FrameReader,
+        spans: Sequence[Span],
+        settings: Settings,
+        hints: Hints,
+        reporter: Reporter,
+    ) -> list[Scene]:
+        media = reader.media
+        frames = self.key_frames.extract(reader, spans, settings.frames, reporter)
+        seconds = [
+            rows_during(second_spans(media.duration_us), s, settings.max_rows) for s in spans
+        ]
+        sound = self._sound(media, reporter) if settings.hears else None
+        speech = None
+        if hints.speech and media.has_sound:
+            whisper = self.bank.whisper(reporter, hints.speech)
+            [speech] = deque(transcribe(whisper, media, reporter), maxlen=1)
+        scenes = []
+        for span, seen, numbers in zip(spans, frames, seconds, strict=True):
+            features = {FRAMES: seen, "visual": self.timeline.at(media, numbers, reporter)}
+            features |= {"audio": sound.at(numbers)} if sound else {}
+            scenes.append(
+                Scene(span, features, _told(hints, speech.during(span) if speech else ""))
+            )
+        return scenes
+
+    def evidence(self, scene: Scene) -> Evidence:
+        """Return a batch of one."""
+
+        def timed(features: Features) -> Timed:
+            offsets_us = features.spans_us.mean(axis=1) - scene.span.start_us
+            rows, times = (
+                torch.tensor(values[None], dtype=torch.float32, device=self.device)
+                for values in (features.rows, offsets_us / max(scene.span.length_us, 1))
+            )
+            return Timed(rows, times.clamp(0, 1), torch.ones_like(times, dtype=torch.bool))
+
+        return {source: timed(features) for source, features in scene.features.items()}
 
     @torch.no_grad()
-    def read_prompt(self, evidence: Evidence) -> KeysValues:
+    def read_prompt(self, scene: Scene, question: str) -> Prompt:
         """Run the decoder over one span's key frames and the question, up to `start_id`."""
+        parts = []
+        for frame in torch.from_numpy(scene.features[FRAMES].rows).to(self.device):
+            parts += [self._embedded(_BEFORE_FRAME), frame, self._embedded(_AFTER_FRAME)]
+        parts.append(self._embedded(scene.told + question + _CLOSING)[:-1])
+        return self.network.read(torch.cat(parts), self._opening())
 
-        def embedded(ids: list[int]) -> Tensor:
-            return self.network.embed(torch.tensor(ids, device=self.device))
+    def _embedded(self, text: str) -> Tensor:
+        return self.network.embed([self.ids(text)])[0]
 
-        parts = [embedded(self.ids(_OPENING))]
-        for frame in evidence.frames[0]:
-            parts += [embedded(self.ids(_BEFORE_FRAME)), frame, embedded(self.ids(_AFTER_FRAME))]
-        return self.network.read(torch.cat([*parts, embedded(self._question)])[None])
+    def _sound(self, media: Media, reporter: Reporter) -> Features:
+        if media.has_sound:
+            return self.bank.extractor("whisper", reporter).extract(media, reporter)
+        spans_us = second_spans(media.duration_us)
+        return Features(np.zeros((len(spans_us), WHISPER_WIDTH), np.float32), spans_us)
+
+
+def _told(hints: Hints, speech: str) -> str:
+    parts = (
+        hints.topic and f"This video is about {hints.topic.rstrip('.')}. ",
+        hints.glossary and f"Use these terms if they fit: {', '.join(hints.glossary)}. ",
+        speech and f'Someone says: "{speech[:_MOST_SPEECH]}" ',
+    )
+    return "".join(str(part) for part in parts if part).replace("<", " ")  # so, no special tokens

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-import torch
 from torch import Tensor
 
 from dvcapp.core.detail import RUNNERS_UP, Detail, Look, Moments, pack
@@ -40,11 +39,10 @@ def draft_of(
     return Draft(span, "".join(tokens), math.exp(fmean(scores)), trace)
 
 
-def forced_beam(ids: Sequence[int], scores: Tensor, alphas: Sequence[Tensor]) -> Beam:
-    """Return a given sentence as a beam, from log probabilities, [tokens, vocabulary]."""
+def forced_beam(ids: Sequence[int], scores: Tensor, alphas: Tensor) -> Beam:
+    """Make a beam of log probabilities, [tokens, vocabulary], and α, [tokens, layers]."""
     chances = scores[range(len(ids)), list(ids)].tolist()
-    by_token = torch.stack(list(alphas), dim=1).tolist()
-    return Beam(0, tuple(ids), tuple(chances), tuple(map(tuple, by_token)))
+    return Beam(0, tuple(ids), tuple(chances), tuple(map(tuple, alphas.tolist())))
 
 
 def detailed(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dvcapp.core.dataset import Footage
 from dvcapp.core.detail import Look, Moments
+from dvcapp.core.hints import Hints
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.records import Draft
 from dvcapp.core.time import Span
@@ -21,6 +22,7 @@ from dvcapp.engine.extractors.supply import Supply
 from dvcapp.engine.inputs import Crop, batched, crop, row_spans
 from dvcapp.engine.nn.captioning import CaptionNetwork, Layers
 from dvcapp.engine.nn.decoding import Decoded, decode, padded
+from dvcapp.engine.nn.pam import alphas_of
 from dvcapp.media.probe import Media
 
 _BATCH = 32
@@ -63,18 +65,22 @@ def describe(
 
 
 class PaperCaptioner:
+    """It has no prompt, and so takes no hints."""
+
     def __init__(self, network: CaptionNetwork, vocabulary: Vocabulary, supply: Supply) -> None:
         self.network = network.eval()
         self.vocabulary = vocabulary
         self.provenance: dict[str, object] = {"settings": asdict(network.design)}
         self._supply = supply
 
-    def caption(self, media: Media, spans: Sequence[Span], reporter: Reporter) -> Iterator[Draft]:
+    def caption(
+        self, media: Media, spans: Sequence[Span], _: Hints, reporter: Reporter
+    ) -> Iterator[Draft]:
         footage = replace(footage_of(media), spans=tuple(spans))
         streams = self._supply.streams(footage, reporter)
         return self._passes(footage, streams, Trial(tuple(spans)), whole=False)
 
-    def attempt(self, media: Media, trial: Trial, reporter: Reporter) -> Iterator[Draft]:
+    def attempt(self, media: Media, trial: Trial, _: Hints, reporter: Reporter) -> Iterator[Draft]:
         footage = replace(footage_of(media), spans=trial.all_spans)
         streams = self._supply.streams(footage, reporter)
         for modality in streams.keys() & {SENSES[sense] for sense in trial.handling.mute}:
@@ -82,7 +88,7 @@ class PaperCaptioner:
         return self._passes(footage, streams, trial, whole=True)
 
     def others(
-        self, media: Media, span: Span, known: Sequence[str], reporter: Reporter
+        self, media: Media, span: Span, known: Sequence[str], _: Hints, reporter: Reporter
     ) -> Iterator[Draft]:
         """MART sees the span as if it were the video's first."""
         network, words = self.network, self.vocabulary
@@ -137,9 +143,7 @@ class PaperCaptioner:
             scores = network.logits(hidden[n, : len(ids)]).float().log_softmax(dim=-1)
             beam = decoded.sentences[n][0]
             if trial.text is not None:
-                beam = forced_beam(
-                    ids, scores, [pam.alpha[n, : len(ids)] for pam in layers.values()]
-                )
+                beam = forced_beam(ids, scores, alphas_of(layers.values(), hidden)[n, : len(ids)])
             pieces = trial.tokens or words.spell(ids, given)
             cut_off = trial.text is None and ids[-1] != specials.stop
             draft = draft_of(span, beam, pieces, list(layers), cut_off=cut_off)

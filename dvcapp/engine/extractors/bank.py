@@ -15,10 +15,11 @@ from dvcapp.core.messages import ExtractJob, Machine
 from dvcapp.core.protocols import Counted, Reporter
 from dvcapp.core.time import clock_text
 from dvcapp.engine.devices import choose_device
-from dvcapp.engine.extractors import dinov2, whisper
+from dvcapp.engine.extractors.dinov2 import REPOSITORY, Dinov2
 from dvcapp.engine.extractors.i3d import I3d
 from dvcapp.engine.extractors.published import OURS, Published, group_of
 from dvcapp.engine.extractors.vggish import Vggish
+from dvcapp.engine.extractors.whisper import FAMILY, Whisper
 from dvcapp.engine.pretrained import fetch
 from dvcapp.media.probe import Media, probe
 
@@ -37,17 +38,29 @@ class Bank:
         self.device = device
         self._published = Published(machine.features)
         self.extractors: dict[str, Extractor] = {}
+        self._dinov2: Dinov2 | None = None
+        self._whispers: dict[str, Whisper] = {}
+
+    def dinov2(self, reporter: Reporter) -> Dinov2:
+        if self._dinov2 is None:
+            source = fetch(REPOSITORY, self.machine.library, reporter)
+            self._dinov2 = Dinov2(source, self.device)
+        return self._dinov2
+
+    def whisper(self, reporter: Reporter, size: str = "tiny") -> Whisper:
+        """Features always come from `tiny`. Larger sizes are for speech."""
+        if size not in self._whispers:
+            source = fetch(FAMILY + size, self.machine.library, reporter)
+            self._whispers[size] = Whisper(source, self.device)
+        return self._whispers[size]
 
     def extractor(self, kind: str, reporter: Reporter) -> Extractor:
         if kind not in self.extractors:
-            machine, device = self.machine, self.device
             made: Extractor
-            if kind == "dinov2":
-                made = dinov2.Dinov2(fetch(dinov2.REPOSITORY, machine.library, reporter), device)
-            elif kind == "whisper":
-                made = whisper.Whisper(fetch(whisper.REPOSITORY, machine.library, reporter), device)
+            if kind in ("dinov2", "whisper"):
+                made = (self.dinov2 if kind == "dinov2" else self.whisper)(reporter)
             else:
-                made = (Vggish if kind == "vggish" else I3d)(machine.weights, device)
+                made = (Vggish if kind == "vggish" else I3d)(self.machine.weights, self.device)
             self.extractors[kind] = made
         return self.extractors[kind]
 
@@ -105,7 +118,7 @@ def write_features(job: ExtractJob, reporter: Reporter) -> None:
     with replacing(job.output) as scratch, h5py.File(scratch, "w", locking=False) as file:
         file.attrs[OURS] = 1
         for done, footage in enumerate(job.videos):
-            counted = Counted(reporter, "Extracting features", done, len(job.videos))
+            counted = Counted(reporter).move("Extracting features", done, len(job.videos))
             try:
                 streams = {kind: bank.stream(kind, footage, counted) for kind in job.kinds}
             except ModelError:

@@ -1,19 +1,24 @@
 """The visual timeline: one DINOv2 vector a second."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from dvcapp.core.features import Features, second_spans
 from dvcapp.core.protocols import Reporter
-from dvcapp.engine.cache import cached
+from dvcapp.engine.batching import Batcher
+from dvcapp.engine.cache import Slot
+from dvcapp.engine.nn.linear import float_type
+from dvcapp.engine.nn.towers import Dino
 from dvcapp.engine.pretrained import LocalModel
-from dvcapp.media.frames import FrameReader
+from dvcapp.media.frames import FrameReader, Picture
 from dvcapp.media.probe import Media
 
 REPOSITORY = "facebook/dinov2-small"
 _SIZE = (168, 126)  # 12 × 9 patches: enough to tell scenes apart, at 40% of the usual cost
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as in pretraining
-_BATCH = 16
 
 
 class Dinov2:
@@ -22,25 +27,51 @@ class Dinov2:
     def __init__(self, source: LocalModel, device: torch.device) -> None:
         self.source = source
         self._device = device
-        self._network = source.load("Dinov2Model", device)
-        self.width: int = 2 * self._network.config.hidden_size
+        with source.opened(device) as (weights, config):
+            self._network = Dino(weights, config)
+        self._batcher = Batcher("frames", device, 8, 256)
+        self.width = 2 * self._network.width
 
     def extract(self, media: Media, reporter: Reporter) -> Features:
-        settings = {"version": 1, "weights": self.source.sha256, "size": _SIZE}
-        return cached(media, "dinov2", settings, lambda: self._encode(media, reporter))
+        slot, spans_us = self._slot(media), second_spans(media.duration_us)
+        return slot.load() or slot.store(self._encode(media, spans_us, reporter))
+
+    def at(self, media: Media, seconds: NDArray[np.intp], reporter: Reporter) -> Features:
+        """Return some rows of `extract`, without watching the rest of the video for them."""
+        if whole := self._slot(media).load():
+            return whole.at(seconds)
+        slot = self._slot(media, seconds=seconds.tolist())
+        spans_us = second_spans(media.duration_us)[seconds]
+        return slot.load() or slot.store(self._encode(media, spans_us, reporter))
+
+    def _slot(self, media: Media, **more: object) -> Slot:
+        settings = {
+            "weights": self.source.sha256,
+            "size": _SIZE,
+            "type": str(float_type(self._device)),
+        }
+        return Slot(media, "dinov2", {"version": 1, **settings, **more})
+
+    def _encode(self, media: Media, spans_us: NDArray[np.int64], reporter: Reporter) -> Features:
+        row_of: list[int] = []
+
+        def fresh_pictures(reader: FrameReader) -> Iterator[Picture]:
+            last = None
+            for done, middle_us in enumerate(spans_us.sum(axis=1) // 2):
+                if done % 8 == 0:
+                    reporter.progress("Watching the video", done, len(spans_us))
+                picture = reader.picture(media.index_at(int(middle_us)), _SIZE)
+                fresh = last is None or not np.array_equal(picture, last)
+                row_of.append(row_of[-1] + fresh if row_of else 0)
+                if fresh:
+                    yield (last := picture)
+
+        with FrameReader(media) as reader:
+            rows = list(self._batcher.run(self._rows, fresh_pictures(reader), reporter))
+        return Features(np.stack(rows)[row_of], spans_us)
 
     @torch.no_grad()
-    def _encode(self, media: Media, reporter: Reporter) -> Features:
-        spans_us = second_spans(media.duration_us)
-        wanted = [media.index_at(int(middle)) for middle in spans_us.sum(axis=1) // 2]
-        indices, row_of = np.unique(wanted, return_inverse=True)  # slow videos repeat frames
-        rows = []
-        with FrameReader(media) as reader:
-            for start in range(0, len(indices), _BATCH):
-                reporter.progress("Watching the video", start, len(indices))
-                pictures = [reader.picture(int(n), _SIZE) for n in indices[start : start + _BATCH]]
-                pixels = ((np.stack(pictures) / 255 - _MEAN) / _STD).astype(np.float32)
-                batch = torch.from_numpy(pixels).permute(0, 3, 1, 2).to(self._device)
-                tokens = self._network(batch).last_hidden_state  # [frames, 1 + patches, width]
-                rows.append(torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1).cpu().numpy())
-        return Features(np.concatenate(rows)[row_of], spans_us)
+    def _rows(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
+        pixels = ((np.stack(pictures) / 255 - _MEAN) / _STD).astype(np.float32)
+        tokens = self._network(torch.from_numpy(pixels).permute(0, 3, 1, 2).to(self._device))
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1).float().cpu().numpy()

@@ -1,7 +1,12 @@
-"""The audio timeline: one vector of Whisper's encoder a second."""
+"""Whisper, and the audio timeline: one vector of its encoder a second."""
+
+from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+from torch import Tensor
 
 from dvcapp.core.features import Features, second_spans
 from dvcapp.core.protocols import Reporter
@@ -10,8 +15,8 @@ from dvcapp.engine.pretrained import LocalModel
 from dvcapp.media.audio import sound_blocks
 from dvcapp.media.probe import Media
 
-REPOSITORY = "openai/whisper-tiny"
-_RATE_HZ, _CHUNK_S = 16_000, 30
+FAMILY = "openai/whisper-"
+RATE_HZ, CHUNK_S = 16_000, 30
 
 
 class Whisper:
@@ -22,20 +27,34 @@ class Whisper:
 
         self._source = source
         self._device = device
-        self._network = source.load("WhisperModel", device).encoder
-        self._log_mel = WhisperFeatureExtractor(self._network.config.num_mel_bins)
+        self.size = source.repository.removeprefix(FAMILY)
+        self.network = source.load("WhisperForConditionalGeneration", device)
+        self._log_mel = WhisperFeatureExtractor(self.network.config.num_mel_bins)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return self._source.tokenizer()
+
+    def token(self, name: str) -> int:
+        if (number := self.tokenizer.token_to_id(name)) is None:
+            raise self._source.damaged(f"it has no token {name}")
+        return int(number)
 
     def extract(self, media: Media, reporter: Reporter) -> Features:
         settings = {"version": 1, "weights": self._source.sha256, "track": media.track}
-        return cached(media, "whisper", settings, lambda: self._encode(media, reporter))
+        return cached(media, "whisper", settings, lambda: self._timeline(media, reporter))
 
     @torch.no_grad()
-    def _encode(self, media: Media, reporter: Reporter) -> Features:
+    def encode(self, samples: NDArray[np.float32]) -> Tensor:
+        """Turn up to 30 s of sound into [1, 1500, width]."""
+        made = self._log_mel(np.nan_to_num(samples), sampling_rate=RATE_HZ, return_tensors="pt")
+        hidden: Tensor = self.network.model.encoder(made.input_features.to(self._device))[0]
+        return hidden
+
+    def _timeline(self, media: Media, reporter: Reporter) -> Features:
         spans_us, rows = second_spans(media.duration_us), []
-        for n, block in enumerate(sound_blocks(media, _RATE_HZ, 1, _CHUNK_S * _RATE_HZ)):
-            reporter.progress("Listening to the sound", n * _CHUNK_S, len(spans_us))
-            samples = np.nan_to_num(block[:, 0])
-            made = self._log_mel(samples, sampling_rate=_RATE_HZ, return_tensors="pt")
-            hidden = self._network(made.input_features.to(self._device)).last_hidden_state[0]
-            rows.append(hidden.unflatten(0, (_CHUNK_S, -1)).mean(dim=1).cpu().numpy())
+        for n, block in enumerate(sound_blocks(media, RATE_HZ, 1, CHUNK_S * RATE_HZ)):
+            reporter.progress("Listening to the sound", n * CHUNK_S, len(spans_us))
+            hidden = self.encode(block[:, 0])[0]
+            rows.append(hidden.unflatten(0, (CHUNK_S, -1)).mean(dim=1).cpu().numpy())
         return Features(np.concatenate(rows)[: len(spans_us)], spans_us)

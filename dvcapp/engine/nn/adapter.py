@@ -1,51 +1,53 @@
 """The trained part of the default model: cross-attention and PAM between a decoder's layers."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
+from dvcapp.core.cards import layer_name
+from dvcapp.core.detail import FRAMES
 from dvcapp.engine.nn.pam import Modulation, modulate
 
 _GAIN = 0.3  # of a block's output, relative to the size of the decoder's own state
 _TIME_WAVES = 4
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What the blocks may look at. Times are shares of the span, from 0 to 1."""
+class Timed:
+    """Rows of one kind, for a batch of spans."""
 
-    frames: Tensor  # [batch, frames, tokens, decoder width]
-    frame_times: Tensor  # [batch, frames]
-    rows: Tensor  # [batch, rows, row width], from the visual timeline
-    row_times: Tensor  # [batch, rows]
-    row_mask: Tensor  # [batch, rows], false on padding
+    rows: Tensor  # [batch, rows, ..., width]
+    times: Tensor  # [batch, rows], as shares of the span from 0 to 1
+    mask: Tensor  # [batch, rows], false on padding
 
     @staticmethod
-    def joined(parts: Sequence["Evidence"]) -> "Evidence":
-        """Make one batch, padding the rows."""
-
-        def padded(tensors: list[Tensor]) -> Tensor:
+    def joined(parts: Sequence["Timed"]) -> "Timed":
+        def padded(tensors: Iterable[Tensor]) -> Tensor:
             return nn.utils.rnn.pad_sequence([row for t in tensors for row in t], batch_first=True)
 
-        return Evidence(
-            torch.cat([part.frames for part in parts]),
-            torch.cat([part.frame_times for part in parts]),
-            padded([part.rows for part in parts]),
-            padded([part.row_times for part in parts]),
-            padded([part.row_mask for part in parts]),
-        )
+        return Timed(*map(padded, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+# What the blocks may look at: the key frames' tokens, "visual" rows and perhaps "audio" rows.
+Evidence = Mapping[str, Timed]
+
+
+def joined(parts: Sequence[Evidence]) -> Evidence:
+    return {source: Timed.joined([part[source] for part in parts]) for source in parts[0]}
 
 
 class PamBlock(nn.Module):
     """Attends from caption positions to the evidence, modulates, and adds the result."""
 
     def __init__(
-        self, decoder_width: int, row_width: int, width: int, heads: int, dropout: float
+        self, sense: str, decoder_width: int, row_width: int, width: int, heads: int, dropout: float
     ) -> None:
         super().__init__()
+        self.sources = (FRAMES, sense) if sense == "visual" else (sense,)
 
         def projection(source_width: int) -> nn.Module:
             return nn.Sequential(
@@ -53,7 +55,8 @@ class PamBlock(nn.Module):
             )
 
         self.query = nn.Sequential(projection(decoder_width), nn.LayerNorm(width))
-        self.frame_key = projection(decoder_width)
+        if FRAMES in self.sources:
+            self.frame_key = projection(decoder_width)
         self.row_key = projection(row_width)
         self.time = nn.Linear(_TIME_WAVES, width, bias=False)
         self.key_norm = nn.LayerNorm(width)
@@ -66,12 +69,15 @@ class PamBlock(nn.Module):
             nn.init.zeros_(parameter)  # so an untrained block changes nothing
 
     def keys(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        """Return K, [batch, keys, width], and its mask: the frames' tokens, then the rows."""
-        frames = self.frame_key(evidence.frames) + self._when(evidence.frame_times)[:, :, None]
-        frames = frames.flatten(1, 2)
-        rows = self.row_key(evidence.rows) + self._when(evidence.row_times)
-        mask = torch.cat([evidence.row_mask.new_ones(frames.shape[:2]), evidence.row_mask], dim=1)
-        return self.key_norm(torch.cat([frames, rows], dim=1)), mask
+        """Return K, [batch, keys, width], and its mask: one source after the other."""
+        keys, masks = [], []
+        for source in self.sources:
+            timed = evidence[source]
+            rows = (self.frame_key if source == FRAMES else self.row_key)(timed.rows)
+            rows = rows.view(*timed.mask.shape, -1, rows.shape[-1])
+            keys.append((rows + self._when(timed.times)[:, :, None]).flatten(1, 2))
+            masks.append(timed.mask.repeat_interleave(rows.shape[2], dim=1))
+        return self.key_norm(torch.cat(keys, dim=1)), torch.cat(masks, dim=1)
 
     def forward(
         self, hidden: Tensor, keys: Tensor, key_mask: Tensor, strength: float, *, off: bool = False
@@ -95,53 +101,57 @@ class PamBlock(nn.Module):
 
 
 class Adapter(nn.Module):
-    """One block before each of the decoder's `layers`."""
+    """Before each of the decoder's `layers`, a block for each sense in `row_widths`."""
 
     def __init__(
         self,
         layers: Sequence[int],
         decoder_width: int,
-        row_width: int,
+        row_widths: Mapping[str, int],
         width: int,
         heads: int,
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.blocks = nn.ModuleDict(
-            {str(n): PamBlock(decoder_width, row_width, width, heads, dropout) for n in layers}
-        )
+
+        def blocks(sense: str) -> nn.ModuleDict:
+            sizes = decoder_width, row_widths.get(sense, 0), width, heads, dropout
+            return nn.ModuleDict(
+                {str(n): PamBlock(sense, *sizes) for n in layers if sense in row_widths}
+            )
+
+        self.blocks, self.audio_blocks = blocks("visual"), blocks("audio")
+
+    def in_order(self) -> Iterator[tuple[int, str, PamBlock]]:
+        """Yield each block, with its decoder layer and its name, as a pass meets them."""
+        for number in self.blocks:
+            for blocks in (self.blocks, self.audio_blocks):
+                if number in blocks:
+                    block = cast(PamBlock, blocks[number])
+                    yield int(number), layer_name(int(number), block.sources[-1]), block
 
 
 class Reading:
     """An adapter with its keys computed, ready for any number of decoding steps."""
 
     def __init__(
-        self, adapter: Adapter, evidence: Evidence, strength: float, off: Collection[int] = ()
+        self, adapter: Adapter, evidence: Evidence, strength: float, off: Collection[str] = ()
     ) -> None:
-        """In the blocks before the layers `off`, PAM passes X on unchanged."""
+        """In the blocks named in `off`, PAM passes X on unchanged."""
         self._strength, self._off = strength, off
-        self._blocks = {
-            int(number): (block, *block.keys(evidence))
-            for number, block in adapter.blocks.items()
-            if isinstance(block, PamBlock)
-        }
+        self._blocks = [(*place, *place[2].keys(evidence)) for place in adapter.in_order()]
 
-    def into(self, modulations: list[Modulation]) -> Callable[[int, Tensor], Tensor]:
+    def into(
+        self, modulations: list[Modulation], spans: list[int] | slice = _ALL
+    ) -> Callable[[int, Tensor], Tensor]:
         """Return a `before_layer` step for one pass, which appends each block's PAM values."""
 
         def before_layer(number: int, hidden: Tensor) -> Tensor:
-            if number not in self._blocks:
-                return hidden
-            block, keys, key_mask = self._blocks[number]
-            batch = len(hidden)  # beams share one span's keys
-            steered, pam = block(
-                hidden,
-                keys.expand(batch, -1, -1),
-                key_mask.expand(batch, -1),
-                self._strength,
-                off=number in self._off,
-            )
-            modulations.append(pam)
-            return cast(Tensor, steered)
+            for layer, name, block, keys, mask in self._blocks:
+                if layer == number:
+                    off = name in self._off
+                    hidden, pam = block(hidden, keys[spans], mask[spans], self._strength, off=off)
+                    modulations.append(pam)
+            return hidden
 
         return before_layer

@@ -4,7 +4,7 @@ X is a cross-attention's output, Y its query and K its keys. Everything works on
 per head, and has no parameters. Equation numbers are the paper's.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
@@ -37,6 +37,11 @@ def modulate(
     alpha = _cosine(x, y)  # eq. 8
     z = (1 - alpha[..., None]) * x + alpha[..., None] * y  # eq. 7
     return Modulation(x, y, z, alpha, keys, key_mask)
+
+
+def alphas_of(modulations: Iterable[Modulation], hidden: Tensor) -> Tensor:
+    """Return the α of the pass that made `hidden`, [batch, positions, layers], if any."""
+    return torch.cat([hidden[..., :0], *(pam.alpha[..., None] for pam in modulations)], dim=-1)
 
 
 def modulation_loss(

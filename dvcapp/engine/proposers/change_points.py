@@ -38,25 +38,36 @@ class Tuning:
     evenness: float = 0.1  # weight of the prior against very unequal steps
     steps_per_event: int = 3  # in the longer events; 0 proposes none
 
-    def detailed(self, detail: int) -> "Tuning":
+    @staticmethod
+    def learnt(grain: float, longer_events: bool) -> "Tuning":
+        """Return the usual constants, changed as a checkpoint's settings say."""
+        usual = Tuning().detailed(grain)
+        return usual if longer_events else replace(usual, steps_per_event=0)
+
+    def detailed(self, detail: float) -> "Tuning":
         """Each step of `detail` halves the price of a boundary, or below 0 doubles it."""
         return replace(self, penalty=self.penalty / 2**detail)
 
 
 class ChangePointProposer:
-    def __init__(self, bank: Bank) -> None:
+    def __init__(self, bank: Bank, tuning: Tuning) -> None:
         self._bank = bank
+        self._tuning = tuning
 
     def provenance(self, detail: int) -> object:
-        return asdict(Tuning().detailed(detail))
+        return asdict(self._tuning.detailed(detail))
 
     def propose(
         self, media: Media, detail: int, reporter: Reporter
     ) -> tuple[list[Span], tuple[float, ...]]:
-        picture = self._bank.extractor("dinov2", reporter).extract(media, reporter)
-        sound = spectrum.extract(media, reporter) if media.has_sound else None
-        spans = propose(media, picture, sound, Tuning().detailed(detail), reporter)
+        picture, sound = timelines(self._bank, media, reporter)
+        spans = propose(media, picture, sound, self._tuning.detailed(detail), reporter)
         return spans, strength(picture, sound)
+
+
+def timelines(bank: Bank, media: Media, reporter: Reporter) -> tuple[Features, Features | None]:
+    picture = bank.extractor("dinov2", reporter).extract(media, reporter)
+    return picture, spectrum.extract(media, reporter) if media.has_sound else None
 
 
 def propose(

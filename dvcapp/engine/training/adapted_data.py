@@ -1,20 +1,24 @@
-"""Turning captioned clips into what the upper decoder layers receive."""
+"""Turning captioned events into what the upper decoder layers receive."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from dvcapp.core.protocols import Silent
+from dvcapp.core.hints import Hints
+from dvcapp.core.protocols import Counted, Reporter
 from dvcapp.core.time import Span
-from dvcapp.engine.captioners.backbone import Backbone
+from dvcapp.engine.batching import Batcher
+from dvcapp.engine.captioners.adapted import Batch
+from dvcapp.engine.captioners.backbone import Backbone, Scene
+from dvcapp.engine.checkpoint import Settings
 from dvcapp.engine.nn.adapter import Evidence
-from dvcapp.engine.nn.smolvlm import KeysValues
+from dvcapp.engine.nn.smolvlm import Prompt
 from dvcapp.formats.clips import Clip
 from dvcapp.media.frames import FrameReader
-from dvcapp.media.probe import probe
+from dvcapp.media.probe import Media
 from dvcapp.scoring.clips import cider_each, words
 
 _ABOUT_SPEECH = re.compile(
@@ -22,12 +26,15 @@ _ABOUT_SPEECH = re.compile(
 )
 
 
+Captioned = tuple[Scene, Sequence[str]]
+
+
 @dataclass(frozen=True)
 class Example:
-    """One clip, with everything below the first PAM block already computed."""
+    """One event, with everything below the first PAM block already computed."""
 
     evidence: Evidence
-    prompt: KeysValues  # of the upper layers only
+    prompt: Prompt  # of the upper layers only
     hidden: list[Tensor]  # per caption, [tokens, width]
     targets: list[Tensor]  # per caption, [tokens]
 
@@ -64,43 +71,42 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-@torch.no_grad()
-def prepare(backbone: Backbone, clip: Clip, captions: Sequence[str]) -> Example:
-    """Encode a clip, and run its captions through the layers that training cannot change."""
-    media = probe(clip.path)
-    span = Span(0, clip.duration_us or media.duration_us)
+def scenes_of(
+    backbone: Backbone,
+    settings: Settings,
+    media: Media,
+    events: Sequence[tuple[Span, Sequence[str]]],
+    hints: Hints,
+    reporter: Reporter,
+) -> Iterator[Captioned]:
     with FrameReader(media) as reader:
-        frames = backbone.key_frames.extract(reader, span)
-    evidence = backbone.evidence(frames, backbone.timeline.extract(media, Silent()), span)
-    prompt = backbone.read_prompt(evidence)
-    ids = [
-        torch.tensor([backbone.start_id, *backbone.ids(f" {text}")], device=backbone.device)
-        for text in captions
-    ]
-    lengths = [len(sequence) - 1 for sequence in ids]
-    first = min(backbone.settings.layers)
-    hidden, _ = backbone.network.run(
-        backbone.network.embed(torch.cat([sequence[:-1] for sequence in ids])[None]),
-        *side_by_side([lengths], prompt),
-        prompt,
-        range(first),
-    )
-    upper = {number: pair for number, pair in prompt.items() if number >= first}
-    return Example(evidence, upper, list(hidden[0].split(lengths)), [s[1:] for s in ids])
+        for span, captions in events:
+            yield backbone.scenes(reader, [span], settings, hints, reporter)[0], captions
 
 
-def side_by_side(lengths: Sequence[Sequence[int]], prompt: KeysValues) -> tuple[Tensor, Tensor]:
-    """Return positions and a mask that let one row hold several captions of the same clip.
+def prepare(
+    backbone: Backbone, settings: Settings, events: Sequence[Captioned], reporter: Reporter
+) -> list[Example]:
+    """Run events and their captions through the layers that training cannot change."""
+    first, counted, examples = min(settings.layers), Counted(reporter), list[Example]()
 
-    Each caption sees the prompt and its own past only, so the prompt is stored once per clip.
-    """
-    keys = next(iter(prompt.values()))[0]
-    seen, longest = keys.shape[2], max(map(sum, lengths))
-    steps = torch.zeros(len(lengths), longest, dtype=torch.long)
-    owners = torch.full_like(steps, -1)
-    for row, sizes in enumerate(lengths):
-        steps[row, : sum(sizes)] = torch.cat([torch.arange(size) for size in sizes])
-        owners[row, : sum(sizes)] = torch.repeat_interleave(torch.tensor(sizes))
-    own_past = (owners[:, :, None] == owners[:, None]) & (steps[:, :, None] >= steps[:, None])
-    mask = torch.cat([own_past.new_ones(len(lengths), longest, seen), own_past], dim=2)
-    return (seen + steps).to(keys.device), mask[:, None].to(keys.device)
+    @torch.no_grad()
+    def work(some: Sequence[Captioned]) -> Iterator[Example]:
+        counted.move("Reading captions", len(examples), len(events))
+        batch = Batch(backbone, [scene for scene, _ in some], settings.prompt, counted)
+        ids = [[backbone.ids(f" {text}") for text in captions] for _, captions in some]
+        lengths = [[*map(len, own)] for own in ids]
+        rows = [[n for each in own for n in (backbone.start_id, *each[:-1])] for own in ids]
+        places, past = batch.prompt.followed_by(lengths), batch.prompt.past
+        hidden, _ = backbone.network.run(backbone.network.embed(rows), *places, past, range(first))
+        for n, (scene, _) in enumerate(some):
+            yield Example(
+                backbone.evidence(scene),
+                batch.prompt.part(n, first),
+                list(hidden[n, : len(rows[n])].split(lengths[n])),
+                [torch.tensor(each, device=backbone.device) for each in ids[n]],
+            )
+
+    for example in Batcher("events", backbone.device, 8, 32).run(work, events, reporter):
+        examples.append(example)
+    return examples

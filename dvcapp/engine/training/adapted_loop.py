@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -12,17 +12,19 @@ from torch.nn.utils.rnn import pad_sequence
 
 from dvcapp.core.protocols import Reporter
 from dvcapp.engine.captioners.backbone import Backbone
-from dvcapp.engine.nn.adapter import Adapter, Evidence, Reading
+from dvcapp.engine.checkpoint import Settings
+from dvcapp.engine.nn.adapter import Adapter, Reading, joined
 from dvcapp.engine.nn.pam import Modulation, Variant, modulation_loss
-from dvcapp.engine.training.adapted_data import Example, side_by_side
+from dvcapp.engine.nn.smolvlm import Prompt
+from dvcapp.engine.training.adapted_data import Example
 
 _PADDING = -1
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults made the starter weights."""
-
+    frames: int = 3  # of each training clip, as is the next
+    max_rows: int = 32
     captions_per_clip: int = 8
     min_words: int = 8
     captions_per_step: int = 4  # of each clip, drawn afresh every epoch
@@ -34,16 +36,26 @@ class Recipe:
     loss: Variant = "qm"
     margin: float = 0.25
     gamma: float = 1.0
+    strength: float = 1.0
     seed: int = 0
 
 
 def fit(
-    backbone: Backbone, examples: Sequence[Example], recipe: Recipe, reporter: Reporter
+    backbone: Backbone,
+    settings: Settings,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    reporter: Reporter,
+    start: Mapping[str, Tensor] | None = None,
 ) -> tuple[Adapter, list[float]]:
-    """Return trained blocks, and each epoch's mean cross-entropy."""
+    """Return trained blocks, and each epoch's mean cross-entropy.
+
+    Blocks that have no weights in `start` begin untrained.
+    """
     torch.manual_seed(recipe.seed)
     dice = random.Random(recipe.seed)
-    adapter = backbone.new_adapter(recipe.dropout).train()
+    adapter = backbone.new_adapter(settings, recipe.dropout).train()
+    adapter.load_state_dict(start or {}, strict=False)
     steps = math.ceil(len(examples) / recipe.clips_per_step)
     optimiser = torch.optim.AdamW(adapter.parameters(), weight_decay=recipe.weight_decay)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
@@ -60,7 +72,9 @@ def fit(
                 dice.sample(range(len(e.targets)), min(len(e.targets), recipe.captions_per_step))
                 for e in batch
             ]
-            cross_entropy, modulations, valid = teacher_forced(backbone, adapter, batch, picks)
+            cross_entropy, modulations, valid = teacher_forced(
+                backbone, adapter, batch, picks, recipe.strength
+            )
             pam = modulation_loss(recipe.loss, modulations, recipe.margin, valid)
             optimiser.zero_grad()
             (cross_entropy + recipe.gamma * pam).backward()  # eq. 12
@@ -73,7 +87,11 @@ def fit(
 
 
 def teacher_forced(
-    backbone: Backbone, adapter: Adapter, batch: Sequence[Example], picks: Sequence[Sequence[int]]
+    backbone: Backbone,
+    adapter: Adapter,
+    batch: Sequence[Example],
+    picks: Sequence[Sequence[int]],
+    strength: float = 1.0,
 ) -> tuple[Tensor, list[Modulation], Tensor]:
     """Return the picked captions' cross-entropy per token, PAM's values, and the unpadded rows."""
     chosen = list(zip(batch, picks, strict=True))
@@ -81,20 +99,14 @@ def teacher_forced(
     targets = pad_sequence(
         [torch.cat([e.targets[n] for n in ns]) for e, ns in chosen], True, _PADDING
     )
-    prompt = {
-        number: (
-            torch.cat([e.prompt[number][0] for e in batch]),
-            torch.cat([e.prompt[number][1] for e in batch]),
-        )
-        for number in batch[0].prompt
-    }
-    reading = Reading(adapter, Evidence.joined([e.evidence for e in batch]), strength=1.0)
+    prompt = Prompt.joined([e.prompt for e in batch])
+    reading = Reading(adapter, joined([e.evidence for e in batch]), strength)
     modulations: list[Modulation] = []
     hidden, _ = backbone.network.run(
         hidden,
-        *side_by_side([[len(e.targets[n]) for n in ns] for e, ns in chosen], prompt),
-        prompt,
-        range(min(prompt), backbone.network.depth),
+        *prompt.followed_by([[len(e.targets[n]) for n in ns] for e, ns in chosen]),
+        prompt.past,
+        range(min(prompt.past), backbone.network.depth),
         reading.into(modulations),
     )
     valid = targets != _PADDING

@@ -29,7 +29,9 @@ class Corpus:
         mine = team.share(videos)
         facts = team.gather(
             [
-                self._look(video.footage, Counted(reporter, "Reading features", done, len(mine)))
+                self._look(
+                    video.footage, Counted(reporter).move("Reading features", done, len(mine))
+                )
                 for done, video in enumerate(mine)
             ]
         )

@@ -74,7 +74,7 @@ class ProposalTask:
                     self._corpus.streams(video.footage),
                     to_seconds(video.footage.duration_us),
                     count,
-                    Counted(reporter, "Validating", 0, 0),
+                    Counted(reporter).move("Validating", 0, 0),
                 )
                 for video in team.share(videos)
             ]

@@ -11,24 +11,26 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QFormLayout,
     QLineEdit,
+    QMenu,
     QPushButton,
     QWidget,
 )
 
-from dvcapp.catalogue import DEFAULT_MODEL, resource
+from dvcapp.catalogue import BUILT_IN, DEFAULT_MODEL, resource
 from dvcapp.core.errors import UserError
 from dvcapp.core.messages import Machine
 from dvcapp.ui import widgets
 from dvcapp.workflows.models import Model
 
 _FIELDS = {  # each with its title, and what it means when left empty
-    "captioner": ("&Captioner", f"{DEFAULT_MODEL}, the built-in model"),
+    "captioner": ("&Captioner", f"{DEFAULT_MODEL}, the default"),
     "proposer": ("&Proposer", "Change points in picture and sound"),
     "features": ("Published &features", "Beside the video, or else extracted from it"),
     "weights": ("VGGish and I3D &weights", "Needed only to extract those features"),
 }
 _INTRO = (
-    "Checkpoints come from “dvcapp train” or “dvcapp convert”. "
+    f"A captioner is {' or '.join(BUILT_IN)}, a SmolVLM2 folder, or a checkpoint from "
+    "“dvcapp train” or “dvcapp convert”. "
     "Drafts that are there stay until you draft their video again."
 )
 
@@ -48,10 +50,10 @@ def model_of(choice: Mapping[str, object], machine: Machine) -> Model:
 
 def choice_of(model: Model) -> dict[str, str]:
     built_in = model.checkpoint.parent == resource("weights").absolute()
-    paths = None if built_in else model.checkpoint, model.proposer
+    name = model.checkpoint.stem if built_in else str(model.checkpoint)
     folders = (next(iter(each), None) for each in (model.machine.features, model.machine.weights))
-    texts = (str(path.absolute()) if path else "" for path in (*paths, *folders))
-    return dict(zip(_FIELDS, texts, strict=True))
+    texts = (str(path.absolute()) if path else "" for path in (model.proposer, *folders))
+    return dict(zip(_FIELDS, ("" if name == DEFAULT_MODEL else name, *texts), strict=True))
 
 
 class ModelDialog(QDialog):
@@ -71,7 +73,8 @@ class ModelDialog(QDialog):
             browse.clicked.connect(partial(self._browse, key))
             label = widgets.plain_label(title)
             label.setBuddy(field)
-            form.addRow(label, widgets.row(field, browse))
+            others = [self._other_captioners()] if key == "captioner" else []
+            form.addRow(label, widgets.row(field, *others, browse))
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
         buttons.accepted.connect(self._confirm)
@@ -80,9 +83,17 @@ class ModelDialog(QDialog):
         form.addRow(buttons)
         self.resize(720, self.sizeHint().height())
 
-    def _browse(self, key: str, _checked: bool = False) -> None:
+    def _other_captioners(self) -> QPushButton:
+        button, field = QPushButton("Other", autoDefault=False), self.fields["captioner"]
+        button.setMenu(menu := QMenu(button))
+        for name in BUILT_IN:
+            menu.addAction(name, partial(field.setText, name))
+        menu.addAction("A SmolVLM2 folder…", partial(self._browse, "captioner", folder=True))
+        return button
+
+    def _browse(self, key: str, _checked: bool = False, *, folder: bool = False) -> None:
         title, start = _FIELDS[key][0].replace("&", ""), self.fields[key].text()
-        if key in ("features", "weights"):
+        if folder or key in ("features", "weights"):
             name = QFileDialog.getExistingDirectory(self, title, start)
         else:
             name = QFileDialog.getOpenFileName(self, title, start, "Checkpoints (*.safetensors)")[0]

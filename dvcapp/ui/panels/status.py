@@ -5,7 +5,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QAction
 from PySide6.QtWidgets import QProgressBar, QStatusBar
 
 from dvcapp.ui import widgets
-from dvcapp.ui.jobs import Jobs
+from dvcapp.ui.jobs import Errand, Jobs
 
 _ANNOUNCE_MS = 10_000
 
@@ -33,18 +33,21 @@ class StatusBar(QStatusBar):
         if QAccessible.isActive():
             QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, text))
 
-    def show_jobs(self, jobs: Jobs, shown_id: str | None, model: str) -> None:
+    def show_jobs(self, jobs: Jobs, shown_id: str | None) -> None:
         progress, current = jobs.progress, jobs.current
         text = progress.stage + (
             f": {progress.done} of {progress.total}" if progress.total else "…"
         )
-        notes = ["another video"] if current and current.video.id != shown_id else []
-        if jobs.waiting:
-            notes = [f"{len(jobs.waiting)} more waiting", jobs.estimate.text(len(jobs.waiting) + 1)]
+        notes = []
+        if current is not None and (current.video is None or current.video.id != shown_id):
+            notes = ["another video" if current.video else "learning"]
+        if waiting := sum(not isinstance(work, Errand) for work in jobs.waiting):
+            notes = [f"{waiting} more waiting", jobs.estimate.text(waiting + 1)]
         self.stage.setText(f"{text} ({', '.join(filter(None, notes))})" if notes else text)
         self._bar.setRange(0, progress.total)
         self._bar.setValue(progress.done)
         for widget in (self.stage, self._bar, self._cancel):
             widget.setVisible(current is not None)
-        where = f" on {jobs.device}" if jobs.device else ", not loaded"
-        self.model.setText(f"Model {model}{where}")
+
+    def show_model(self, name: str, device: str | None) -> None:
+        self.model.setText(f"Model {name}" + (f" on {device}" if device else ", not loaded"))

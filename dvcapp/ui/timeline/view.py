@@ -18,6 +18,7 @@ from dvcapp.ui.timeline.overview import Overview
 from dvcapp.ui.timeline.people import PeopleLane
 from dvcapp.ui.timeline.ruler import Ruler
 from dvcapp.ui.timeline.sound import Spectrogram, Waveform
+from dvcapp.ui.timeline.speech import SpeechLane
 from dvcapp.ui.timeline.strength import StrengthLane
 from dvcapp.ui.timeline.traces import AlphaLane, AttentionLane
 
@@ -46,11 +47,13 @@ class Timeline(QWidget):
         self.waveform, self.spectrogram = Waveform(survey), Spectrogram(survey)
         self.strength, self.events, self.overview = StrengthLane(), EventLane(survey), Overview()
         self.people, self.alpha, self.attention = PeopleLane(), AlphaLane(), AttentionLane()
+        self.speech = SpeechLane()
         self._lanes: dict[Lane, tuple[str, int]] = {  # each with its name and its usual height
             self.ruler: ("", self.fontMetrics().height() + 1),
             self.filmstrip: ("Picture", 38),
             self.waveform: ("Sound", 24),
             self.spectrogram: ("Spectrum", 22),
+            self.speech: ("Speech", 16),
             self.strength: ("Change", 16),
             self.events: ("Events", 0),
             self.people: ("", 0),
@@ -166,17 +169,20 @@ class Timeline(QWidget):
 
     def fit_lanes(self) -> None:
         extra = sum(lane.wanted_height for lane in self._lanes if isinstance(lane, NamedRows))
+        spoken = self.speech.transcript is not None
+        extra += self._lanes[self.speech][1] * spoken
         self.setMinimumHeight(_LOWEST_PX + extra)
         media, scale = self._survey.media, max(1, (self.height() - extra) / _ROOMY_PX)
         spectral = self._wants_spectrogram and (media is None or media.has_sound)
+        optional: dict[Lane, bool] = {self.spectrogram: spectral, self.speech: spoken}
         for label, (lane, (_, height)) in zip(self._labels, self._lanes.items(), strict=True):
             if lane in (self.filmstrip, self.waveform, self.spectrogram):
                 height = round(height * scale)
             if isinstance(lane, NamedRows):
                 height = lane.wanted_height
-            if lane is self.spectrogram:
-                height *= spectral
-                label.setVisible(spectral)
+            if lane in optional:
+                height *= optional[lane]
+                label.setVisible(optional[lane])
             if lane is not self.events:
                 label.setMaximumHeight(height)
             if lane is not self.events and (lane.minimumHeight(), lane.maximumHeight()) != (

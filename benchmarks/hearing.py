@@ -1,0 +1,116 @@
+"""Check that the default model learns to hear, and measure what speech adds to its prompt.
+
+`sounds` makes clips that differ only in their sound: each still of the sample video comes with
+every kind. The model learns from some, and is scored on other stills with sounds drawn
+afresh. `speech` drafts real clips with and without their transcripts. The same command resumes.
+
+Usage: python benchmarks/hearing.py sounds OUT [--model NAME]
+       python benchmarks/hearing.py speech OUT --clips DATA/clips-with-sound [--model NAME]
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import av
+import numpy as np
+from commands import dvcapp, write_labels
+
+from dvcapp import api
+from dvcapp.catalogue import DEFAULT_MODEL, sample_video
+from dvcapp.core.files import replacing
+from dvcapp.media.frames import FrameReader, Picture
+from dvcapp.media.probe import probe
+from dvcapp.scoring.clips import cider_each
+
+SECONDS, RATE_HZ = 3, 16_000
+SOUNDS = {
+    "hum": lambda t, dice: np.sin(2 * np.pi * dice.uniform(110, 180) * t),
+    "whistle": lambda t, dice: np.sin(2 * np.pi * dice.uniform(1800, 2600) * t),
+    "hiss": lambda t, dice: dice.uniform(-1, 1, len(t)),
+    "siren": lambda t, dice: np.sin(
+        2 * np.pi * dice.uniform(700, 1000) * t + 200 * np.sin(dice.uniform(5, 9) * t)
+    ),
+    "knock": lambda t, dice: (
+        dice.uniform(-1, 1, len(t)) * np.exp(-60 * (t % dice.uniform(0.3, 0.6)))
+    ),
+}
+STILLS = {"train": 16, "test": 8}
+
+
+def film(path: Path, picture: Picture, sound: np.ndarray) -> None:
+    with replacing(path) as scratch, av.open(str(scratch), "w", "matroska") as file:
+        video = file.add_stream("ffv1", rate=1, width=320, height=180)
+        audio = file.add_stream("flac", rate=RATE_HZ, layout="mono")
+        for _ in range(SECONDS):
+            file.mux(video.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        block = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "flt", "mono")
+        block.sample_rate, block.pts = RATE_HZ, 0
+        file.mux([*video.encode(), *audio.encode(block), *audio.encode()])
+
+
+def drafts(videos: Path, project: Path, *options: object) -> dict[str, str]:
+    dvcapp("analyze", videos, "-p", project, *options, cache=project.with_name("cache"))
+    return {draft["video_id"]: draft["caption"] for draft in api.traces(project)}
+
+
+def sounds(out: Path, model: str) -> None:
+    dice, media = np.random.default_rng(0), probe(sample_video())
+    frames, times = iter(dice.permutation(len(media.pts))), np.arange(SECONDS * RATE_HZ) / RATE_HZ
+    for split, count in STILLS.items():
+        labels = {}
+        for n in range(count):
+            with FrameReader(media) as reader:
+                picture = reader.picture(int(next(frames)), (320, 180))
+            for kind, make in SOUNDS.items():
+                sound = dice.uniform(0.1, 0.5) * make(times, dice) + dice.normal(
+                    0, 0.003, len(times)
+                )
+                if not (path := out / split / f"{split}-{n}-{kind}.mkv").exists():
+                    film(path, picture, sound)
+                labels[path.stem] = [(0, SECONDS, f"A {kind} is heard in a cartoon.")]
+        write_labels(out / f"{split}.json", labels)
+    if not (tuned := out / "tuned.safetensors").exists():
+        options = "--labels", out / "train.json", "--videos", out / "train", "--model", model
+        print(*dvcapp("train", *options, "-o", tuned, cache=out / "cache").lines[:6], sep="\n")
+    options = "--segments", out / "test.json", "--model", tuned
+    texts = drafts(out / "test", out / "test.dvcproj", *options)
+    right = sum(
+        [kind for kind in SOUNDS if kind in text] == [name.rpartition("-")[2]]
+        for name, text in texts.items()
+    )
+    print(f"The sound is named in {right} of {len(texts)} clips; chance is one in {len(SOUNDS)}")
+
+
+def speech(out: Path, model: str, folder: Path) -> None:
+    clips = json.loads((folder / "captions.json").read_text())
+    spans = {name: [(0, clip["duration"], "")] for name, clip in clips.items()}
+    options = "--segments", write_labels(out / "spans.json", spans), "--model", model
+    found, scores = [], []
+    for size in ("off", "tiny"):
+        texts = drafts(folder, out / f"{size}.dvcproj", *options, "--speech", size)
+        found.append([texts[name] for name in clips])
+        scores.append(
+            100 * np.array(cider_each(found[-1], [c["captions"] for c in clips.values()]))
+        )
+    for name, *both in zip(clips, *found, strict=True):
+        print(name, *both, sep="\t")
+    gains = scores[1] - scores[0]
+    print(
+        f"CIDEr {scores[0].mean():.1f} without speech and {scores[1].mean():.1f} with it: "
+        f"{gains.mean():+.1f} ± {gains.std() / np.sqrt(len(gains)):.1f} over {len(gains)} clips"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=["sounds", "speech"])
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--clips", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+    if given.check == "sounds":
+        sounds(given.out, given.model)
+    else:
+        speech(given.out, given.model, given.clips)
