@@ -50,10 +50,11 @@ def three_hours() -> Path:
 
 
 def new_window() -> Window:
-    """Show a window, as big as the screen, that drafts only when told to."""
+    """Show a window, as big as the screen, that runs a model only when told to."""
     start_qt()
     window = Window(Model.named([], Machine()), "benchmark")
-    window.commands["draft_ahead"].setChecked(False)
+    for switch in ("draft_ahead", "speech"):
+        window.commands[switch].setChecked(False)
     window.show()
     return window
 

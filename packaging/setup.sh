@@ -30,6 +30,7 @@ missing_packages() {
   command -v java >/dev/null || echo default-jre-headless
   "$python" -c 'import ensurepip' 2>/dev/null || echo python3-venv
   [[ $dev != --dev ]] || command -v ffmpeg >/dev/null || echo ffmpeg # makes the test videos
+  [[ $dev != --dev ]] || command -v espeak-ng >/dev/null || echo espeak-ng # and speaks in them
 }
 
 install_system_packages() {

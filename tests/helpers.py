@@ -64,3 +64,14 @@ def pixels(image):
     """Return a QImage's blue, green, red and alpha."""
     rows = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1, 4)
     return rows[:, : image.width()].copy()
+
+
+def write_talk(path, seconds, *lines):
+    """Write a video in which a synthetic voice says each (start, text)."""
+    voices = [path.with_suffix(f".{n}.wav") for n in range(len(lines))]
+    for voice, (_, text) in zip(voices, lines, strict=True):
+        subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", voice, text], check=True)
+    delays = "".join(f"[{n + 1}]adelay={1000 * at}[v{n}];" for n, (at, _) in enumerate(lines))
+    mix = "".join(f"[v{n}]" for n in range(len(lines))) + f"amix={len(lines)}:normalize=0,apad"
+    inputs = "-f lavfi -i color=teal:160x96:5" + " -i {}" * len(lines)
+    return ffmpeg(f"{inputs} -filter_complex {delays}{mix} -t {seconds} {{}}", *voices, path)

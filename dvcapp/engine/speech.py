@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dvcapp.core.protocols import Reporter
@@ -21,6 +22,8 @@ from dvcapp.media.probe import Media
 _TICK_US = 20_000  # between two of Whisper's time tokens
 _MOST_TOKENS = 200
 _QUIET = 0.003  # the peak, of full scale, under which nothing is audible
+_BEAT = RATE_HZ // 20  # samples over which loudness is taken
+_LEAST_SWING = 1.3  # of loud beats over soft ones; syllables swing more, and steady noise less
 _NO_SPEECH = 0.6
 _LEAST_LOG_PROBABILITY = -1.0  # an utterance's mean
 _MOST_COMPRESSION = 2.4  # text that shrinks more is a loop
@@ -46,7 +49,7 @@ def _hear(whisper: Whisper, media: Media, window: Span) -> tuple[list[Utterance]
     """Return a window's utterances, and where the next window starts."""
     blocks = sound_blocks(media, RATE_HZ, 1, CHUNK_S * RATE_HZ, window.start_us, window.end_us)
     samples = np.nan_to_num(next(blocks, np.zeros((1, 1), np.float32))[:, 0])
-    if np.abs(samples).max() < _QUIET:
+    if not _could_be_speech(samples):
         return [], window.end_us
     zero = whisper.token("<|notimestamps|>") + 1
     said, words, start_us = [], list[tuple[int, float]](), window.start_us
@@ -56,7 +59,7 @@ def _hear(whisper: Whisper, media: Media, window: Span) -> tuple[list[Utterance]
         first, stop = ((t - window.start_us) * RATE_HZ // SECOND_US for t in (start_us, end_us))
         if (
             re.search(r"\w", text)
-            and np.abs(samples[first:stop]).max(initial=0) >= _QUIET
+            and _could_be_speech(samples[first:stop])
             and fmean(chance for _, chance in words) >= _LEAST_LOG_PROBABILITY
             and len(text.encode()) <= _MOST_COMPRESSION * len(zlib.compress(text.encode()))
         ):
@@ -76,6 +79,14 @@ def _hear(whisper: Whisper, media: Media, window: Span) -> tuple[list[Utterance]
         return said, start_us
     close(window.end_us)
     return said, window.end_us
+
+
+def _could_be_speech(samples: NDArray[np.float32]) -> bool:
+    changes = np.diff(samples)  # which leaves out rumble
+    beats = changes[: len(changes) // _BEAT * _BEAT].reshape(-1, _BEAT).std(axis=1)
+    if not len(beats) or np.abs(samples).max() < _QUIET:
+        return False
+    return bool(beats.max() > _LEAST_SWING * np.quantile(beats, 0.1))
 
 
 @torch.no_grad()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from dvcapp.core.arrangement import standing
 from dvcapp.core.hints import SPEECH_MODELS, read_hints
 from dvcapp.core.time import Span
 from dvcapp.media import transcripts
@@ -121,5 +122,10 @@ class ModelHandlers:
                 )
         dialog = SpeechDialog(self._bench.window(), [pair for pair in heard if pair[1].heard_us])
         if dialog.exec() and (chosen := dialog.chosen):
-            self._parts.navigation.to_span(chosen[0].id, chosen[1].span)
+            video, said = chosen
+            if self._parts.navigation.to_span(video.id, said.span):
+                middle_us = (said.span.start_us + said.span.end_us) // 2
+                under = [e for e in standing(document.events) if e.span.holds(middle_us)]
+                if under:
+                    document.select(min(under, key=lambda e: e.span.length_us).id)
         dialog.deleteLater()

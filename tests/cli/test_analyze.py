@@ -8,6 +8,9 @@ import pytest
 from helpers import span, write_video
 
 from dvcapp.core import edits
+from dvcapp.core.protocols import Silent
+from dvcapp.engine.checkpoint import Settings
+from dvcapp.engine.pretrained import find
 from dvcapp.store.project import Project
 
 
@@ -101,10 +104,30 @@ def test_a_trained_checkpoint_drafts(dvcapp, clip, tmp_path):
     captions = {"clip": {"split": "train", "captions": ["three colours"]}, "x": {"split": "test"}}
     (tmp_path / "captions.json").write_text(json.dumps(captions))
     weights = tmp_path / "mine.safetensors"
-    status, _, err = dvcapp("train", "--clips", tmp_path, "-o", weights)
+    status, _, err = dvcapp("train", "--recipe", "fast", "--clips", tmp_path, "-o", weights)
     assert (status, "Training on 1 clips" in err) == (0, True)
     assert dvcapp("analyze", clip, "-p", tmp_path / "p", "--model", weights)[0] == 0
     with Project(tmp_path / "p") as project:
         [run] = project.runs.of(project.video("clip").id)
     assert (run.model, run.finished) == ("mine", True)
     assert run.drafts
+
+
+@pytest.mark.model
+def test_a_smolvlm2_folder_drafts_with_the_topic_and_shows_no_alpha(dvcapp, clip, tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    (tmp_path / "s.json").write_text('{"clip": {"timestamps": [[0, 4]]}}')
+    project = "-p", tmp_path / "p"
+    command = "analyze", clip, *project, "--segments", tmp_path / "s.json", "--model", folder
+    status, _, err = dvcapp(*command)
+    assert (status, "mine: it has no config.json" in err) == (1, True)
+    for file in find(Settings.base, None, Silent()).folder.iterdir():
+        (folder / file.name).symlink_to(file)
+    status, out, err = dvcapp(*command, "--topic", "paint")
+    assert (status, "Model mine on " in err, out[-2:]) == (0, True, ".\n")
+    [draft] = json.loads(dvcapp("inspect", *project, "--video", "clip", "--json")[1])
+    assert draft["layers"] == []
+    with Project(tmp_path / "p") as opened:
+        [run] = opened.runs.of(opened.video("clip").id)
+    assert run.provenance["hints"]["topic"] == "paint"
+    assert "1 already done" in dvcapp(*command)[2]

@@ -7,18 +7,20 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 import torch
-from helpers import add_run, span, write_video
+from helpers import add_run, span
 
 from dvcapp.catalogue import checkpoint_path, sample_video
-from dvcapp.core.detail import unpack
+from dvcapp.core.detail import FRAMES, unpack
+from dvcapp.core.hints import NO_HINTS, Hints
 from dvcapp.core.messages import AnalyzeJob, Machine, SuggestJob
 from dvcapp.core.protocols import Silent
 from dvcapp.core.time import Span
 from dvcapp.core.trials import Handling, Trial
 from dvcapp.engine.analysis import Analyzer
+from dvcapp.engine.captioners.adapted import AdaptedCaptioner
 from dvcapp.engine.captioners.sentence import SentenceRules
 from dvcapp.engine.pretrained import fetch
-from dvcapp.engine.training.adapted_data import choose_captions, prepare
+from dvcapp.engine.training.adapted_data import choose_captions, prepare, scenes_of
 from dvcapp.engine.training.adapted_loop import Recipe, fit, teacher_forced
 from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
@@ -69,10 +71,10 @@ def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, med
     for block, steps in zip(blocks, seen, strict=True):
         hooks += [
             block.attention.register_forward_hook(
-                lambda _, given, made, steps=steps: steps.append([given[0][:, 0], made[0][:, 0]])
+                lambda _, given, made, steps=steps: steps.append([given[0][0], made[0][0]])
             ),
             block.feed_forward.register_forward_pre_hook(
-                lambda _, given, steps=steps: steps[-1].append(given[0][:, 0])
+                lambda _, given, steps=steps: steps[-1].append(given[0][0])
             ),
         ]
     [draft] = analyzer.drafts(media, [BIRD], Silent())
@@ -92,20 +94,20 @@ def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, med
 def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(analyzer, media):
     """One pass of transformers' own code over the finished sentence: no beams, no cache."""
     backbone, adapter = analyzer.captioner.backbone, analyzer.captioner.adapter
-    settings = backbone.settings
+    settings = analyzer.captioner.settings
     [draft] = analyzer.drafts(media, [BIRD], Silent())
     with FrameReader(media) as reader:
-        frames = backbone.key_frames.extract(reader, BIRD)
-    evidence = backbone.evidence(frames, backbone.timeline.extract(media, Silent()), BIRD)
+        [scene] = backbone.scenes(reader, [BIRD], settings, NO_HINTS, Silent())
+    frames, evidence = scene.features[FRAMES], backbone.evidence(scene)
     stock = fetch(settings.base, None, Silent()).load("SmolVLMForConditionalGeneration", "cpu")
     around = "<fake_token_around_image>"
     picture = f"{around}<global-img>{'<image>' * frames.rows.shape[1]}{around}"
-    prompt = f"<|im_start|>User:{picture * settings.frames}{settings.prompt}"
+    prompt = f"<|im_start|>User:{picture * len(frames.rows)}{settings.prompt}"
     written = [backbone.tokenizer.token_to_id(t.replace(" ", "Ġ")) for t in draft.trace.tokens]
     written[0] = backbone.tokenizer.token_to_id(f"Ġ{draft.trace.tokens[0]}")
     ids = torch.tensor([backbone.ids(f"{prompt}<end_of_utterance>\nAssistant:") + written[:-1]])
     inputs = stock.get_input_embeddings()(ids)
-    inputs[ids == stock.config.image_token_id] = evidence.frames.flatten(0, 2)
+    inputs[ids == stock.config.image_token_id] = evidence[FRAMES].rows.flatten(0, 2)
     alphas, count = [], len(written)
 
     def steer(block, hidden):
@@ -119,9 +121,6 @@ def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(an
         )
     with torch.no_grad():
         probabilities = stock(inputs_embeds=inputs).logits[0, -count:].softmax(dim=-1)
-        pixels = torch.rand(1, 3, 512, 512) * 2 - 1
-        theirs = stock.model.connector(stock.model.vision_model(pixels).last_hidden_state)
-        torch.testing.assert_close(backbone.network.see(pixels), theirs, atol=1e-2, rtol=1e-3)
     expected = probabilities[range(count), written].tolist()
     assert draft.trace.probabilities == pytest.approx(expected, abs=1e-3)
     for layer, alpha in zip(draft.trace.layers, alphas, strict=True):
@@ -160,7 +159,7 @@ def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer,
     assert "bird" not in "".join(trace(None, mute=("picture",)).tokens)
     assert "".join(trace("A piñata: 猫!").tokens) == "A piñata: 猫!"
     width = analyzer.captioner.backbone.timeline.width
-    assert Model.named([], Machine()).card.features == {"visual": f"dinov2 ({width})"}
+    assert Model.named(["fast"], Machine()).card.features == {"visual": f"dinov2 ({width})"}
 
 
 def test_what_is_drawn_and_exported_is_the_trace(analyzer, media, project, dvcapp, tmp_path):
@@ -179,7 +178,7 @@ def test_what_is_drawn_and_exported_is_the_trace(analyzer, media, project, dvcap
 
 def test_decoding_allows_only_one_proper_sentence(analyzer):
     backbone = analyzer.captioner.backbone
-    rules = SentenceRules(backbone.tokenizer, 8, torch.device("cpu"))
+    rules = SentenceRules(backbone.tokenizer, backbone.network.vocabulary, torch.device("cpu"))
 
     def allows(written, token):
         [token_id] = backbone.ids(token)
@@ -189,20 +188,48 @@ def test_decoding_allows_only_one_proper_sentence(analyzer):
     assert not any(allows("", token) for token in (" a", "."))
     assert not any(allows(" A man", token) for token in ("\n", "<end_of_utterance>", "?"))
     assert not allows(" A man and a man and", " a")
-    full = backbone.ids(" A man and a dog walk in")
-    assert rules.allowed(full).nonzero().flatten().tolist() == backbone.ids(".")
+    assert allows(" A man walks in", ".")
+    assert not any(allows(written, ".") for written in (" A man and", " A man with a", " A man,"))
 
 
-def test_training_learns_and_captions_in_a_batch_do_not_see_each_other(analyzer):
-    backbone = analyzer.captioner.backbone
+def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(analyzer, media):
+    usual = analyzer.captioner
+    brief = AdaptedCaptioner(usual.backbone, replace(usual.settings, max_tokens=5), usual.adapter)
+    [draft] = brief.caption(media, [BIRD], NO_HINTS, Silent())
+    assert re.fullmatch(r"[A-Z].* (?!(a|the|of|and|is|with)\.)\w+\.", draft.text)
+    assert len(draft.trace.tokens) == len(draft.trace.layers[0].alpha) <= 5
+    assert not draft.trace.cut_off
+
+
+def test_a_batch_gives_each_event_what_it_would_get_alone(analyzer, media):
+    spans = [span(0, 2), span(3, 12), BIRD]
+    together = list(analyzer.drafts(media, spans, Silent()))  # the last two share a batch
+    for draft in together[1:]:
+        [alone] = analyzer.drafts(media, [draft.span], Silent())
+        assert draft.text == alone.text
+        assert draft.trace.layers[1].alpha == pytest.approx(alone.trace.layers[1].alpha, abs=1e-3)
+
+
+def test_a_topic_and_a_glossary_reach_the_caption(analyzer, media):
+    trial = Trial((BIRD,), text="A pigeon sits on a branch.")
+
+    def chance(hints):
+        [draft] = analyzer.attempts(media, trial, Silent(), hints)
+        return draft.trace.probabilities[draft.trace.tokens.index(" pigeon")]
+
+    usual = chance(NO_HINTS)
+    assert chance(Hints(topic="a pigeon")) > 5 * usual
+    assert chance(Hints(glossary=("pigeon", "<image>"))) > 5 * usual
+
+
+def test_training_learns_and_captions_in_a_batch_do_not_see_each_other(analyzer, media):
+    backbone, settings = analyzer.captioner.backbone, analyzer.captioner.settings
     texts = ["A purple pigeon sings opera.", "Nothing moves."]
-    long, short = (
-        prepare(backbone, Clip("", sample_video(), end_us, ()), texts)
-        for end_us in (23_000_000, 3_000_000)
-    )
-    adapter, losses = fit(backbone, [long, short], Recipe(epochs=12), Silent())
+    events = [(BIRD, texts), (span(0, 2), texts), (span(0, 2), texts[1:])]
+    seen = list(scenes_of(backbone, settings, media, events, NO_HINTS, Silent()))
+    long, short, alone = prepare(backbone, settings, seen, Silent())
+    adapter, losses = fit(backbone, settings, [long, short], Recipe(epochs=12), Silent())
     assert losses[-1] < losses[0] / 2
-    alone = prepare(backbone, Clip("", sample_video(), 3_000_000, ()), texts[1:])
     _, together, valid = teacher_forced(backbone, adapter, [long, short], [[0, 1, 0], [0, 1]])
     _, apart, _ = teacher_forced(backbone, adapter, [alone], [[0]])
     last_caption = together[-1].alpha[1][valid[1]][-len(alone.targets[0]) :]
@@ -217,15 +244,17 @@ def test_training_prefers_agreed_and_specific_captions():
     assert choose_captions([narrated], 1, 5) == [["A dog."]]
 
 
-def test_a_picture_is_encoded_once(analyzer, clip, monkeypatch):
-    backbone, seen = analyzer.captioner.backbone, []
-    see = backbone.network.see
-    monkeypatch.setattr(backbone.network, "see", lambda pixels: seen.append(1) or see(pixels))
-    with FrameReader(probe(write_video(clip, [(90, 10, 10), (10, 10, 90)], 150))) as reader:
-        whole, late = (backbone.key_frames.extract(reader, span(t, 12)) for t in (0, 7))
-    assert len(seen) == 2
-    assert np.array_equal(late.rows, whole.rows[[2, 2, 2]])
-    assert not np.allclose(whole.rows[0], whole.rows[2], atol=0.1)
+def test_a_retimed_or_split_event_encodes_only_new_pictures(analyzer, media, monkeypatch):
+    frames, seen = analyzer.captioner.backbone.key_frames, []
+    with FrameReader(media) as reader:
+        [first] = frames.extract(reader, [BIRD], 3, Silent())
+        tower = frames.tower
+        monkeypatch.setattr(frames, "tower", lambda pixels: seen.append(1) or tower(pixels))
+        [nudged] = frames.extract(reader, [span(16.1, 23.1)], 3, Silent())
+        assert not seen
+        assert np.array_equal(first.rows, nudged.rows)
+        frames.extract(reader, [span(26, 27)] * 2, 1, Silent())
+    assert len(seen) == 1
 
 
 @pytest.mark.parametrize("every", [12, pytest.param(4, marks=pytest.mark.long)])

@@ -88,3 +88,5 @@ def test_models_load_from_a_folder_and_a_gap_in_it_is_named(tmp_path):
     assert found.folder == folder
     with pytest.raises(ModelError, match="cannot be loaded"):
         found.load("Dinov2Model", "cpu")
+    with pytest.raises(ModelError, match="cannot be loaded"), found.opened("cpu"):
+        pass
