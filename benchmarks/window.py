@@ -109,8 +109,9 @@ def timeline() -> None:
 
 
 def model() -> None:
-    """The longest time between two turns of the event loop, while playing."""
-    window, beats = rig.window_on(rig.full_hd()), []
+    """The longest time between two turns of the event loop, and dropped frames, while playing."""
+    window, beats, painted = rig.window_on(rig.full_hd()), [], []
+    rig.on_paint(window, painted.append)
     timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: beats.append(time.perf_counter()))
     timer.start()
@@ -124,6 +125,8 @@ def model() -> None:
         f"{beats[-1] - beats[0]:.0f} s that the model took to load and write "
         f"{len(window.document.events)} drafts"
     )
+    steps = [b - a for a, b in pairwise(painted) if b > a]
+    print(f"Dropped {sum(steps) - len(steps)} of {sum(steps)} frames meanwhile")
     window.close()
 
 

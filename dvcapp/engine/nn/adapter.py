@@ -91,7 +91,8 @@ class PamBlock(nn.Module):
 
         pam = modulate(x, y, keys, key_mask)
         pam = replace(pam, z=x if off else pam.z, attention=weights)
-        size = hidden.square().mean(dim=-1, keepdim=True).sqrt()
+        # The root mean square, by way of a norm, whose gradient is finite on padding too.
+        size = hidden.norm(dim=-1, keepdim=True) / hidden.shape[-1] ** 0.5
         return hidden + strength * _GAIN * size * self.out(self.feed_forward(y + pam.z)), pam
 
     def _when(self, times: Tensor) -> Tensor:

@@ -18,7 +18,12 @@ from dvcapp.media.probe import probe
 PRESETS = {
     "fast": (Settings(), Recipe()),
     "accurate": (
-        Settings(base="HuggingFaceTB/SmolVLM2-500M-Video-Instruct", max_rows=16, layers=(26, 29)),
+        Settings(
+            base="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
+            max_rows=16,
+            layers=(26, 29),
+            strength=1.0,
+        ),
         Recipe(frames=2, max_rows=8),
     ),
 }

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from dvcapp.core.errors import ModelError
 from dvcapp.core.protocols import Reporter
 from dvcapp.engine.captioners.backbone import Backbone
 from dvcapp.engine.checkpoint import Settings
@@ -78,7 +79,9 @@ def fit(
             pam = modulation_loss(recipe.loss, modulations, recipe.margin, valid)
             optimiser.zero_grad()
             (cross_entropy + recipe.gamma * pam).backward()  # eq. 12
-            torch.nn.utils.clip_grad_norm_(adapter.parameters(), 1.0)
+            if not torch.nn.utils.clip_grad_norm_(adapter.parameters(), 1.0).isfinite():
+                cause = "its gradients stopped being finite, so no model was written"
+                raise ModelError("Training", cause, "Try another --seed, or --device cpu.")
             optimiser.step()
             schedule.step()
             total += cross_entropy.item()

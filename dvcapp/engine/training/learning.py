@@ -1,5 +1,6 @@
 """Tuning the default model on reviewed events, and judging it on videos that were held out."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
@@ -23,8 +24,8 @@ from dvcapp.engine.training.lengths import learn_lengths
 from dvcapp.media.probe import Media, probe
 from dvcapp.scoring.clips import cider_each
 
-_SHOWINGS = 1200  # of events to the model, which sets the number of epochs
-_EPOCHS = 3, 16
+_STEPS = 150  # which sets the number of epochs; the audio blocks need about 50 to begin hearing
+_LEAST_EPOCHS = 3
 _MOST_FINISHED = 40  # videos, which is plenty for two numbers
 
 
@@ -56,7 +57,7 @@ def learn(job: LearnJob, reporter: Reporter) -> Lesson:
     if not taught or not held:
         raise UserError(job.source, "too few of its videos can be read", "Check their files.")
     events = [(scene, [_ended(text) for text in texts]) for _, (scene, texts) in taught]
-    epochs = min(max(round(_SHOWINGS / len(events)), _EPOCHS[0]), _EPOCHS[1])
+    epochs = max(round(_STEPS / math.ceil(len(events) / Recipe.clips_per_step)), _LEAST_EPOCHS)
     recipe = Recipe(settings.frames, settings.max_rows, epochs=epochs, seed=job.seed)
     examples = prepare(old.backbone, settings, events, reporter)
     adapter, losses = fit(
