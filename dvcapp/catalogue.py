@@ -12,7 +12,7 @@ import platformdirs
 from dvcapp.core.errors import ModelError
 
 BUILT_IN = "fast", "accurate"
-DEFAULT_MODEL = "fast"
+DEFAULT_MODEL = "accurate"
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def test_segments_for_other_videos_are_an_error(dvcapp, clip, tmp_path):
 def test_an_unknown_model_is_not_swapped_for_another(dvcapp, clip, tmp_path):
     status, _, err = dvcapp("analyze", clip, "-p", tmp_path / "p", "--model", "fastest")
     assert status == 1
-    assert "Choose fast" in err
+    assert "Choose fast, accurate" in err
 
 
 def test_a_model_that_cannot_load_ends_the_folder_at_once(dvcapp, clip, tmp_path):
@@ -57,7 +57,7 @@ def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvc
         "v_c": {"timestamps": [[4, 8.004], [0, 4], [2, 6]]},
     }
     (tmp_path / "s.json").write_text(json.dumps(segments))
-    command = "analyze", videos, "-p", path, "--segments", tmp_path / "s.json"
+    command = "analyze", videos, "-p", path, "--segments", tmp_path / "s.json", "--model", "fast"
     program = [sys.executable, "-m", "dvcapp", *command]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(program, text=True, **pipes) as first:
@@ -88,7 +88,8 @@ def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvc
 @pytest.mark.model
 def test_the_long_jump_gets_different_captions_about_it(dvcapp, datasets, tmp_path):
     path = tmp_path / "x.dvcproj"
-    assert dvcapp("analyze", datasets / "sample" / "women_long_jump.mp4", "-p", path)[0] == 0
+    status, _, err = dvcapp("analyze", datasets / "sample" / "women_long_jump.mp4", "-p", path)
+    assert (status, "Model accurate on " in err) == (0, True)
     drafts = json.loads(dvcapp("inspect", "-p", path, "--video", "women_long_jump", "--json")[1])
     on_screen = re.compile(r"track|run|crowd|stadium|wom[ae]n|girl|athlete|sand|field")
     assert len({each["caption"] for each in drafts if on_screen.search(each["caption"])}) >= 3

@@ -135,7 +135,7 @@ def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer,
     assert len(draft.detail) + len(json.dumps(asdict(draft.trace))) < 50_000
     frames, rows = unpack(draft.detail).looks[2:]
     count = len(draft.trace.tokens)
-    assert frames.weights.shape == (count, 4, 3, 6, 6)
+    assert frames.weights.shape == (count, 4, 2, 6, 6)
     assert rows.spans_us[:, 0].tolist() == [1_000_000 * second for second in range(16, 23)]
     # Mixing the values by the stored weights gives the X of the forward pass.
     ((_, keys, *_), (x, _)), attention = asked[-2], blocks["27"].attention
@@ -202,10 +202,11 @@ def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(analyzer, med
 
 
 def test_a_batch_gives_each_event_what_it_would_get_alone(analyzer, media):
-    spans = [span(0, 2), span(3, 12), BIRD]
-    together = list(analyzer.drafts(media, spans, Silent()))  # the last two share a batch
-    for draft in together[1:]:
-        [alone] = analyzer.drafts(media, [draft.span], Silent())
+    def drafts(*spans):
+        return list(analyzer.attempts(media, Trial(spans, (), Handling(beams=3)), Silent()))
+
+    for draft in drafts(span(0, 2), span(3, 12), BIRD)[1:]:  # the last two share a batch
+        [alone] = drafts(draft.span)
         assert draft.text == alone.text
         assert draft.trace.layers[1].alpha == pytest.approx(alone.trace.layers[1].alpha, abs=1e-3)
 

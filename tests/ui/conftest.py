@@ -16,7 +16,7 @@ from dvcapp.workflows.models import Model
 @pytest.fixture
 def new_window(qtbot):
     def make(*paths, project=None, speech=False):
-        window = Window(Model.named([], Machine()), "me")
+        window = Window(Model.named(["fast"], Machine()), "me")
         window.commands["speech"].setChecked(speech)
         qtbot.addWidget(window)
         window.resize(1358, 728)

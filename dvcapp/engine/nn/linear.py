@@ -35,11 +35,21 @@ def tower_precision(device: torch.device) -> str:
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `functional.linear`, which multiplies with MKL: slower than oneDNN on AMD processors."""
-    plain = rows.requires_grad or rows.numel() < _LEAST_ROWS * rows.shape[-1]
-    if plain or not (rows.is_cpu and rows.dtype == torch.float32 and _has_onednn()):
+    if rows.requires_grad or not (rows.is_cpu and rows.dtype == torch.float32 and _has_onednn()):
         return functional.linear(rows, weight, bias)
+    if rows.numel() < _LEAST_ROWS * rows.shape[-1]:
+        return _shared_out(rows, weight) if bias is None else functional.linear(rows, weight, bias)
     output: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
     return output
+
+
+def _shared_out(rows: Tensor, weight: Tensor) -> Tensor:
+    """Give each thread a slice of the weights. On a few rows, MKL leaves all to one."""
+    parts, width = math.gcd(torch.get_num_threads(), len(weight)), weight.shape[1]
+    slices = torch.bmm(
+        rows.reshape(-1, width).expand(parts, -1, -1), weight.view(parts, -1, width).mT
+    )
+    return slices.transpose(0, 1).reshape(*rows.shape[:-1], -1)
 
 
 class Dense:

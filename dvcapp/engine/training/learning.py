@@ -24,7 +24,8 @@ from dvcapp.engine.training.lengths import learn_lengths
 from dvcapp.media.probe import Media, probe
 from dvcapp.scoring.clips import cider_each
 
-_STEPS = 150  # which sets the number of epochs; the audio blocks need about 50 to begin hearing
+_STEPS = 90  # which sets the number of epochs
+_STEPS_WITH_SOUND = 150  # new audio blocks need about 50 to begin hearing
 _LEAST_EPOCHS = 3
 _MOST_FINISHED = 40  # videos, which is plenty for two numbers
 
@@ -57,7 +58,8 @@ def learn(job: LearnJob, reporter: Reporter) -> Lesson:
     if not taught or not held:
         raise UserError(job.source, "too few of its videos can be read", "Check their files.")
     events = [(scene, [_ended(text) for text in texts]) for _, (scene, texts) in taught]
-    epochs = max(round(_STEPS / math.ceil(len(events) / Recipe.clips_per_step)), _LEAST_EPOCHS)
+    steps = _STEPS_WITH_SOUND if settings.hears else _STEPS
+    epochs = max(round(steps / math.ceil(len(events) / Recipe.clips_per_step)), _LEAST_EPOCHS)
     recipe = Recipe(settings.frames, settings.max_rows, epochs=epochs, seed=job.seed)
     examples = prepare(old.backbone, settings, events, reporter)
     adapter, losses = fit(
