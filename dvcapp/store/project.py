@@ -54,7 +54,7 @@ class Project:
 
     @property
     def terms(self) -> Terms:
-        return read_terms(self.database)
+        return Terms() if self.database.is_blank else read_terms(self.database)
 
     @terms.setter
     def terms(self, terms: Terms) -> None:
