@@ -29,7 +29,9 @@ def show_window(
             from dvcapp.ui import application
         except ImportError as error:
             cause = f"a library that it needs is missing ({reason(error)})"
-            raise UserError("The window", cause, "Run packaging/setup.sh to install it.") from error
+            raise UserError(
+                "The window", cause, "docs/install.md lists what to install."
+            ) from error
         window = application.show(paths, project, chosen, annotator, as_last_time=not models)
     return application.run(window)
 
@@ -37,7 +39,7 @@ def show_window(
 def main(arguments: list[str] | None = None) -> None:
     """Run the program and exit: 0 when done, 1 when something failed, 2 on wrong usage."""
     words = sys.argv[1:] if arguments is None else arguments
-    if not words or words[0] not in (*COMMANDS, "open", "--help", "-h"):
+    if not words or words[0] not in (*COMMANDS, "open", "--help", "-h", "--version"):
         words = ["open", *words]
     try:
         if words[0] == "open" and not any(word.startswith("-") for word in words):
@@ -49,6 +51,11 @@ def main(arguments: list[str] | None = None) -> None:
         run_command(words, show_window)
     except UserError as error:
         complain(error)
+        sys.exit(1)
+    except Exception as error:
+        from dvcapp.local.log import logged
+
+        complain(logged(error))
         sys.exit(1)
 
 

@@ -23,10 +23,17 @@ class Pretrained:
     files: tuple[str, ...]
     weights_bytes: int
     weights_sha256: str
+    needed_for: tuple[str, ...]  # built-in models, or speech
 
     @property
     def name(self) -> str:
         return self.repository.rpartition("/")[2]
+
+
+def version() -> str:
+    from importlib import metadata  # it would slow the window's start
+
+    return metadata.version("dvcapp")
 
 
 def resource(name: str) -> Path:
@@ -54,12 +61,18 @@ def login_name() -> str:
         return "annotator"
 
 
-def pretrained(repository: str) -> Pretrained:
+def public_models() -> dict[str, Pretrained]:
     entries = json.loads(resource("pretrained.json").read_text(encoding="utf-8"))
-    if repository not in entries:
+    return {
+        name: Pretrained(name, tuple(e["files"]), e["bytes"], e["sha256"], tuple(e["for"]))
+        for name, e in entries.items()
+    }
+
+
+def pretrained(repository: str) -> Pretrained:
+    if (entry := public_models().get(repository)) is None:
         raise ModelError(repository, "this version does not know that model", "Update dvcapp.")
-    entry = entries[repository]
-    return Pretrained(repository, tuple(entry["files"]), entry["bytes"], entry["sha256"])
+    return entry
 
 
 def checkpoint_path(model: str) -> Path:

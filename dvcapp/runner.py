@@ -13,20 +13,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from pathlib import Path
 from typing import Any, Self
 
-from dvcapp import catalogue
 from dvcapp.core.errors import ModelError, UserError, reason
 from dvcapp.core.messages import Cancelled, Ending, Failed, Job, Reply
+from dvcapp.local import cache_size
+from dvcapp.local.log import log_path, open_log
 
 CANCEL_GRACE_S = 3.0
 _CANCEL = "cancel"
-
-
-def log_path() -> Path:
-    """Return the file that takes the model process's tracebacks and library chatter."""
-    return catalogue.cache_folder() / "model.log"
+_LOG = "model"  # it takes the process's tracebacks, and its libraries' chatter
 
 
 class Runner:
@@ -130,8 +126,7 @@ def _main(pipe: "Connection[Any, Any]", background: bool) -> None:
     if background and hasattr(os, "nice"):
         os.nice(10)
     with suppress(OSError):
-        log_path().parent.mkdir(parents=True, exist_ok=True)
-        with log_path().open("a") as log:
+        with open_log(_LOG) as log:
             for descriptor in (1, 2):
                 os.dup2(log.fileno(), descriptor)
         faulthandler.enable()
@@ -141,6 +136,7 @@ def _main(pipe: "Connection[Any, Any]", background: bool) -> None:
     worker = None
     while job := jobs.get():
         try:
+            cache_size.trim_when_due()
             worker = worker or importlib.import_module("dvcapp.engine.worker").Worker()
             ending = worker.run(job, pipe.send, cancelled.is_set)
         except Exception as error:
@@ -170,5 +166,5 @@ def _unexpected(job: Job, error: Exception) -> UserError:
     return UserError(
         job.source,
         f"the model failed unexpectedly ({reason(error)})",
-        f"Saved work is kept. Try again, or on the CPU; the details are in {log_path()}.",
+        f"Saved work is kept. Try again, or on the CPU; the details are in {log_path(_LOG)}.",
     )

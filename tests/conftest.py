@@ -1,6 +1,8 @@
 """Fixtures shared by all tests. Nothing touches the user's own settings, cache or display."""
 
 import os
+import socketserver
+import threading
 from pathlib import Path
 
 import awkward_media
@@ -12,7 +14,7 @@ from helpers import write_video
 from dvcapp.__main__ import main
 from dvcapp.store.project import Project
 
-os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["QT_QPA_PLATFORM"] = os.environ.get("DVCAPP_TEST_PLATFORM", "offscreen")
 os.environ["HF_DATASETS_OFFLINE"] = "1"
 os.environ.pop("DVCAPP_PRETRAINED", None)
 # The same examples each time. For a longer search: --hypothesis-profile=thorough
@@ -98,7 +100,7 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def dvcapp(capfd):
+def dvcapp(capfd, cache):
     """Run the command line, and return its exit status, output and messages."""
 
     def run(*arguments):
@@ -106,6 +108,22 @@ def dvcapp(capfd):
             main([str(argument) for argument in arguments])
         out, err = capfd.readouterr()
         assert "Traceback" not in err
+        assert "something unexpected" not in err, (cache / "dvcapp.log").read_text()[-3000:]
         return ending.value.code or 0, out, err
 
     return run
+
+
+@pytest.fixture
+def listener():
+    """A server on this machine, at `url`, which keeps in `calls` whoever connects to it."""
+
+    class Noting(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.server.calls.append(self.client_address)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Noting) as server:
+        server.calls, server.url = [], f"http://127.0.0.1:{server.server_address[1]}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -52,6 +52,14 @@ def add_run(project, video, drafts, result="finished", suggests=False):
         project.runs.end(run_id, result)
 
 
+def record(project, name, video_id, label, revisions):
+    project.history.record(name, label, [(video_id, each) for each in revisions])
+
+
+def conclude(project, name, video_id, label, verdict):
+    project.history.record(name, label, (), [(video_id, verdict)])
+
+
 def ffmpeg(arguments, *paths):
     """Run ffmpeg, with each {} among the arguments standing for the next path."""
     remaining = iter(paths)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from helpers import add_run, draft, span, write_video
+from helpers import add_run, conclude, draft, record, span, write_video
 
 from dvcapp.core import edits
 from dvcapp.core.records import Verdict
@@ -33,8 +33,8 @@ def annotate(first_package, second_package):
             for video in package.videos.all():
                 events = package.events(video.id, name)
                 own = {drafted: _corrected, blind: _written}.get(video.name, _accepted)
-                package.history.record(name, video.id, "Work", own(name, events))
-                package.history.conclude(name, video.id, "Finish", Verdict("finished"))
+                record(package, name, video.id, "Work", own(name, events))
+                conclude(package, name, video.id, "Finish", Verdict("finished"))
     return drafted, blind
 
 

@@ -24,5 +24,9 @@ COMMANDS = {
     "features": "features.extract_features",
     "convert": "convert.convert",
     "still": "still.still",
+    "backups": "backups.backups",
+    "models": "models.models",
+    "cache": "cache.cache",
+    "doctor": "doctor.doctor",
 }
 PRETRAINED_VARIABLE = "DVCAPP_PRETRAINED"

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import (
     Device,
     FeatureFiles,
@@ -54,7 +55,7 @@ def analyze(
     """Draft timed captions for videos or folders. Repeat the command to resume."""
     check_among(("off", *SPEECH_MODELS), speech, "--speech")
     chosen = Model.named(model or (), machine_of(device, pretrained, features, weights))
-    with Project(project, create=True) as opened, JobDisplay() as display:
+    with backed_up(project, create=True) as opened, JobDisplay() as display:
         _set_hints(opened, topic, glossary, speech)
         chosen = chosen if model else own_model(opened, chosen)
         printer = _Printer(display, chosen.name)

@@ -13,6 +13,7 @@ from dvcapp.core.memory import without_collecting
 from dvcapp.core.rates import rates_of, tabled
 from dvcapp.core.terms import STYLES
 from dvcapp.core.wording import tallied
+from dvcapp.store.database import RESTORE
 from dvcapp.store.project import Project
 
 
@@ -36,7 +37,7 @@ def check(
     check_among(STYLES, style, "--style")
     with without_collecting(), Project(project) as opened:
         if damage := opened.database.damage():
-            raise UserError(project, f"it is damaged: {'; '.join(damage[:5])}", "Restore a copy.")
+            raise UserError(project, f"it is damaged: {'; '.join(damage[:5])}", RESTORE)
         old = opened.terms
         overlap = old.forbid_overlap if forbid_overlap is None else forbid_overlap
         if (terms := replace(old, forbid_overlap=overlap, style=style or old.style)) != old:

@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from dvcapp.catalogue import login_name
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import DryRun, ProjectPath, format_among
 from dvcapp.cli.preview import show_plan
 from dvcapp.core.errors import UserError
 from dvcapp.core.memory import without_collecting
 from dvcapp.formats.source import Hints
 from dvcapp.formats.table import FORMATS, read_all
-from dvcapp.store.project import Project
 from dvcapp.workflows.importing import Choices, apply_import, plan_import
 
 
@@ -60,7 +60,7 @@ def import_files(
         raise BadParameter("new drafts always take the place of the old", param_hint="--replace")
     named = format_name and format_among(FORMATS, format_name)
     hints = Hints(named, encoding, frame_rate, tuple(tier or ()), collapse)
-    with without_collecting(), Project(project, create=True) as opened:
+    with without_collecting(), backed_up(project, create=True) as opened:
         readings = [reading for file in files for reading in read_all(file, hints)]
         plan = plan_import(
             opened, readings, Choices(annotator and annotator.strip(), drafts, split, replace)

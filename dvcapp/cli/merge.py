@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dvcapp.catalogue import login_name
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import DryRun, ProjectPath
 from dvcapp.cli.preview import show_plan
 from dvcapp.core.memory import without_collecting
-from dvcapp.store.project import Project
 from dvcapp.workflows.merging import apply_merge, plan_merge, renamings
 
 
@@ -25,7 +25,7 @@ def merge(
     dry_run: DryRun = False,
 ) -> None:
     """Add other people's work, each in their own lane. It can be repeated, and undone."""
-    with without_collecting(), Project(project, create=True) as opened:
+    with without_collecting(), backed_up(project, create=True) as opened:
         plan = plan_merge(opened, sources, renamings(rename or ()))
         if not dry_run:
             apply_merge(opened, plan, login_name())

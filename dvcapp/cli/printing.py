@@ -4,6 +4,8 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
+from dvcapp.core.errors import UserError, reason
+
 
 def say(text: object) -> None:
     print(text, file=sys.stderr, flush=True)
@@ -19,8 +21,14 @@ def complain(error: Exception) -> None:
 
 def emit(content: bytes) -> None:
     """Write a result as UTF-8, whatever the terminal's encoding."""
-    sys.stdout.buffer.write(content)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = f"it cannot be written ({reason(error)})"
+        raise UserError("Standard output", cause, "Make room on its disk.") from error
 
 
 def emit_lines(lines: Iterable[str]) -> None:

@@ -8,14 +8,21 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from dvcapp.catalogue import sample_video
+from dvcapp.catalogue import sample_video, version
 from dvcapp.cli import COMMANDS, options
+from dvcapp.cli.printing import emit_lines
 from dvcapp.core.messages import Machine
 
 ShowWindow = Callable[[Sequence[Path], Path | None, str | None, Sequence[str], Machine], int]
 
 
 def run_command(arguments: list[str], show_window: ShowWindow) -> None:
+    build(arguments[:1], show_window)(_with_lists_spelt_out(arguments), prog_name="dvcapp")
+
+
+def build(wanted: list[str], show_window: ShowWindow) -> Typer:
+    """Return the program with the wanted commands alone or, if none is known, with all."""
+
     def open_window(
         paths: Annotated[list[Path] | None, Argument(help="Videos, a folder or a project.")] = None,
         project: Annotated[
@@ -40,11 +47,26 @@ def run_command(arguments: list[str], show_window: ShowWindow) -> None:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
     )
+    app.callback()(_top)
     app.command("open")(open_window)
-    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
+    for name in COMMANDS.keys() & wanted or COMMANDS:
         module, function = COMMANDS[name].split(".")
         app.command(name)(getattr(import_module(f"dvcapp.cli.{module}"), function))
-    app(_with_lists_spelt_out(arguments), prog_name="dvcapp")
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        emit_lines([f"dvcapp {version()}"])
+        raise Exit
+
+
+def _top(
+    _: Annotated[
+        bool, Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def _with_lists_spelt_out(arguments: list[str]) -> list[str]:

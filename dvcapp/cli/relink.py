@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import ProjectPath
 from dvcapp.cli.printing import emit_lines, warn
-from dvcapp.store.project import Project
 from dvcapp.workflows.library import find_lost, is_lost, video_files
 
 
@@ -16,7 +16,7 @@ def relink(
     project: ProjectPath,
 ) -> None:
     """Find the files of videos that have moved, or that were imported without any."""
-    with Project(project) as opened:
+    with backed_up(project) as opened:
         lost = [video for video in opened.videos.all() if is_lost(video)]
         found = list(find_lost(lost, video_files(folder), warn))
         opened.videos.save(*found)

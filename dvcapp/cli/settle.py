@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import AsJson, ProjectPath
 from dvcapp.cli.printing import emit_json, emit_lines, say
 from dvcapp.core.cases import RULE, Case, cases_of, open_cases
@@ -23,7 +24,7 @@ def settle(
     as_json: AsJson = False,
 ) -> None:
     """List the open cases among annotators, or settle some as the consensus."""
-    with Project(project) as opened:
+    with backed_up(project) as opened:
         if easy:
             say(f"{RULE}\nSettled {counted(settling.settle_easy(opened), 'easy case')}.")
         if take:

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument
 
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import ProjectPath
 from dvcapp.cli.printing import say
 from dvcapp.core.splits import distinct
 from dvcapp.core.wording import counted
-from dvcapp.store.project import Project
 
 
 def split(
@@ -18,7 +18,7 @@ def split(
     project: ProjectPath,
 ) -> None:
     """Put videos in one split, and take them out of any other."""
-    with Project(project) as opened:
+    with backed_up(project) as opened:
         opened.videos.save(
             *(replace(opened.video(each), splits=distinct([name])) for each in videos)
         )

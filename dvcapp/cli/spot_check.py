@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dvcapp.catalogue import login_name
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import ProjectPath, Seed
 from dvcapp.cli.printing import emit_lines, say
 from dvcapp.core.errors import UserError
@@ -30,7 +31,7 @@ def send_back(
     note: Annotated[str, Option(help="What the annotator should look at.")],
 ) -> None:
     """Flag events for their annotators, with a note that travels in their next package."""
-    with Project(project) as opened:
+    with backed_up(project) as opened:
         chosen = [pick for pick in spot_check.picks(opened.works()) if pick.code in codes]
         for code in set(codes) - {pick.code for pick in chosen}:
             raise UserError(

@@ -47,6 +47,12 @@ class JobDisplay:
         elif isinstance(reply, Progress):
             self._advance(reply)
 
+    def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
+        self._advance(Progress(stage, done, total))
+
+    def notice(self, text: str) -> None:
+        say(text)
+
     def _advance(self, now: Progress) -> None:
         shown = now.stage, _LOGGED_STEPS * now.done // max(now.total, 1)
         if not self._bar.disable:

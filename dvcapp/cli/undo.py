@@ -1,14 +1,14 @@
 """`dvcapp undo`."""
 
+from dvcapp.cli.backups import backed_up
 from dvcapp.cli.options import ProjectPath
 from dvcapp.cli.printing import emit_lines
 from dvcapp.core.errors import UserError
-from dvcapp.store.project import Project
 
 
 def undo(project: ProjectPath) -> None:
     """Take back the last import, merge, sending back or settling."""
-    with Project(project) as opened:
+    with backed_up(project) as opened:
         change = opened.history.undo_for_lead()
     if change is None:
         remedy = "An annotator's own edits are undone in the window."

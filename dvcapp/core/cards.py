@@ -9,6 +9,7 @@ from dvcapp.core.design import Design, Recipe, margins_of
 from dvcapp.core.records import Run
 
 UNTRAINED = " (untrained)"  # ends the name of a checkpoint that has no record of training
+STANDALONE: set[str] = set()  # architectures with a loader of their own; see docs/extending.md
 _TITLES = {"adapted": "SmolVLM2", "bmt": "BMT", "vtransformer": "VTransformer", "mart": "MART"}
 _VARIANTS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
 _SIGNS_OF_TRAINING = {"history", "cross_entropy_by_epoch", "converted_from"}
@@ -39,6 +40,8 @@ class Card:
         settings, training = header["settings"], dict(header["training"])
         recipe = dict(training.get("recipe", {}))
         name = stem if training.keys() & _SIGNS_OF_TRAINING else stem + UNTRAINED
+        if header["architecture"] in STANDALONE:
+            return cls(name, sha256, header["architecture"])
         if header["architecture"] == "adapted":
             variant, features = recipe.get("loss", "pam"), {"visual": f"dinov2 ({_DINOV2_WIDTH})"}
             features |= {"audio": f"whisper ({WHISPER_WIDTH})"} if settings.get("hears") else {}

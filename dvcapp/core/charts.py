@@ -11,6 +11,7 @@ from dvcapp.core.statistics import Estimate
 from dvcapp.core.strips import Strip
 from dvcapp.core.time import Span
 
+SUFFIXES = ".pdf", ".svg", ".png"  # of a figure's file
 PLOTS = {
     "layers": "α by layer",
     "score": "α against CIDEr",

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dvcapp.core.limits import ARRAY_BYTES
+
 BUDGET = 42_000  # bytes; with the rest of its trace, a draft stays under 50 kB
 RUNNERS_UP = 3
 FRAMES = "frames"  # the source whose keys are patches of key frames
@@ -120,6 +122,8 @@ def _written(detail: Detail, *, small: bool) -> bytes:
 
 def unpack(packed: bytes) -> Detail:
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+        if 4 * sum(part.file_size for part in arrays.zip.infolist()) > ARRAY_BYTES:  # as float32
+            raise ValueError(f"it unpacks to over {ARRAY_BYTES // 10**6:,} MB, which is the limit")
         header = json.loads(arrays["header"].tobytes())
 
         def timed(n: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:

@@ -41,6 +41,7 @@ PRESETS: dict[str, tuple[Design, Recipe]] = {
 _MEASURED = {"architecture", "threshold", "frozen_words"} | {
     f"{modality}_{what}" for modality in ("audio", "visual") for what in ("width", "stride")
 }
+_WIDEST = 16_384
 _MAY_BE_ZERO = {"max_events", "seed"}
 _SHARES = {"dropout", "smoothing", "average", "warm_up"}
 _PROPOSING = {"window", "top", "nms", "negative_weight"} | {
@@ -90,6 +91,10 @@ def check(design: Design) -> None:
         "audio and visual cannot both be none": not design.features,
         f"{name} reads no sound, so audio must be none": not is_bmt and design.audio != "none",
         "width must be a multiple of heads": design.width % design.heads,
+        "layers and beams must be at most 64": max(design.layers, design.beams) > 64,
+        f"widths and slots must be at most {_WIDEST:,}": any(
+            isinstance(value, int) and value > _WIDEST for value in vars(design).values()
+        ),
         "text_slots must be at least 3": design.text_slots < 3,
         "mart needs at least 3 video_slots": name == "mart" and design.video_slots < 3,
         f"a proposer needs rows of one fixed length, which {design.visual} lacks": (

@@ -16,6 +16,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.{int(size < 1e7)}f} MB"
+
+
 def tallied(kinds: Iterable[str]) -> str:
     return ", ".join(f"{n:,} {kind}" for kind, n in Counter(kinds).most_common()) or "none"
 

@@ -24,27 +24,6 @@ _REPEAT_IOU = 0.7
 _SUGGESTIONS = 3
 
 
-class Captioner(Protocol):
-    """Its methods write drafts as they are asked for. Only stages before that are shown."""
-
-    provenance: dict[str, object]
-
-    def caption(
-        self, media: Media, spans: Sequence[Span], hints: Hints, reporter: Reporter, /
-    ) -> Iterator[Draft]:
-        """Return a draft for each span, in start order."""
-
-    def attempt(
-        self, media: Media, trial: Trial, hints: Hints, reporter: Reporter, /
-    ) -> Iterator[Draft]:
-        """Return a draft for each of the trial's spans, with all of its attention."""
-
-    def others(
-        self, media: Media, span: Span, known: Sequence[str], hints: Hints, reporter: Reporter, /
-    ) -> Iterator[Draft]:
-        """Return captions for one span that differ from those `known`."""
-
-
 class Proposer(Protocol):
     def provenance(self, detail: int) -> object: ...
 
@@ -60,7 +39,7 @@ class Analyzer:
     def __init__(self, path: Path, machine: Machine, reporter: Reporter) -> None:
         self._bank = Bank(machine, choose_device(machine.device))
         self._learned: tuple[object, Proposer] | None = None
-        self.captioner: Captioner = load_captioner(path, self._bank, reporter)
+        self.captioner = load_captioner(path, self._bank, reporter)
         self.device = describe_device(self._bank.device)
 
     def provenance(self, job: VideoJob) -> dict[str, object]:

@@ -1,16 +1,19 @@
 """Features kept in HDF5, so that no video is encoded twice."""
 
 import hashlib
+import io
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
 
 from dvcapp import catalogue
+from dvcapp.core.errors import UserError
 from dvcapp.core.features import Features
-from dvcapp.core.files import replacing
+from dvcapp.core.files import write_all
 from dvcapp.media.probe import Media
 
 
@@ -26,15 +29,18 @@ class Slot:
         try:
             with h5py.File(self._path, "r", locking=False) as file:
                 return Features(file["rows"][()], file["spans_us"][()])
-        except (OSError, KeyError):  # absent or damaged
+        except Exception:  # absent or damaged, for which h5py raises many kinds
             return None
 
     def store(self, features: Features) -> Features:
         """A file is written once and never modified: HDF5 does not survive a kill in mid-write."""
-        with replacing(self._path) as scratch, h5py.File(scratch, "w", locking=False) as file:
+        # In this version of the format, the file's own structure has checksums too.
+        with h5py.File(content := io.BytesIO(), "w", libver="v110") as file:
             file.create_dataset("rows", data=features.rows, fletcher32=True)
             file.create_dataset("spans_us", data=features.spans_us, fletcher32=True)
             file.attrs["settings"] = self._description
+        with suppress(UserError):  # a full cache costs only time
+            write_all({self._path: content.getvalue()})
         return features
 
     @property

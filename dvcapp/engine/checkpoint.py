@@ -39,6 +39,14 @@ class Settings:
     longer_events: bool = True  # whether runs of steps are proposed too
 
 
+_RANGES = {  # of a number, or of a text's or a list's length
+    **dict.fromkeys(("frames", "beams", "heads"), (1, 64)),
+    **dict.fromkeys(("side", "max_rows", "width", "max_tokens"), (1, 2048)),
+    **dict.fromkeys(("strength", "length_exponent", "grain"), (-100, 100)),
+    "layers": (0, 64),
+}
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     settings: Settings | Design
@@ -72,7 +80,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
         fields = header["settings"]
         settings: Settings | Design
         if header["architecture"] == ADAPTED:
-            settings = Settings(**{**fields, "layers": tuple(fields["layers"])})
+            settings = _checked(Settings(**{**fields, "layers": tuple(fields["layers"])}))
         else:
             settings = presets.changed(Design(), dict(fields))
             presets.check(settings)
@@ -80,6 +88,20 @@ def load_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint(settings, load_file(path), dict(header["training"]), vocabulary)
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
         raise damaged(path, error) from error
+
+
+def _checked(settings: Settings) -> Settings:
+    """Settings decide what is allocated, before any weight is looked at. Raises `ValueError`."""
+    for name, usual in vars(Settings()).items():
+        value, (least, most) = getattr(settings, name), _RANGES.get(name, (0, 10_000))
+        if type(value) not in ((int, float) if isinstance(usual, float) else (type(usual),)):
+            raise ValueError(f"its {name} is of the wrong type")
+        size = len(value) if isinstance(value, str | tuple) else value
+        if not least <= size <= most:
+            raise ValueError(f"its {name} is outside {least} to {most}")
+    if settings.width % settings.heads or not all(type(n) is int for n in settings.layers):
+        raise ValueError("its width, heads or layers do not fit")
+    return settings
 
 
 def fill(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:

@@ -32,3 +32,13 @@ def describe_device(device: torch.device) -> str:
 def out_of_memory(device: torch.device) -> ModelError:
     remedy = "Close other programs that use it, choose the model fast, or use the CPU."
     return ModelError(f"Device {device}", "it has run out of memory", remedy)
+
+
+def try_device() -> str:
+    device = choose_device(None)
+    torch.ones(8, 8, device=device).matmul(torch.ones(8, device=device)).sum().item()
+    text = f"{describe_device(device)}, with torch {torch.__version__}"
+    if device.type != "cpu":
+        return text
+    why = "it finds no GPU" if torch.version.cuda else "this build has no CUDA"
+    return f"{text}; {why}. For a GPU, see docs/install.md"

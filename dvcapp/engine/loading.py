@@ -1,30 +1,43 @@
 """From a checkpoint to a captioner or a proposer."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from dvcapp.core.design import Design
 from dvcapp.core.errors import ModelError
+from dvcapp.core.presets import PRESETS
 from dvcapp.core.protocols import Reporter
 from dvcapp.core.vocabulary import Vocabulary
 from dvcapp.engine.captioners.adapted import AdaptedCaptioner
 from dvcapp.engine.captioners.backbone import Backbone
 from dvcapp.engine.captioners.papers import PaperCaptioner
+from dvcapp.engine.captioners.protocol import Captioner
 from dvcapp.engine.checkpoint import Settings, fill, load_checkpoint
 from dvcapp.engine.extractors.bank import Bank
 from dvcapp.engine.extractors.supply import Supply
 from dvcapp.engine.nn.networks import CAPTIONERS
 from dvcapp.engine.nn.proposal_generator import ProposalGenerator
 from dvcapp.engine.proposers.learned import LearnedProposer
-from dvcapp.formats.checkpoints import PROPOSER, REMEDY
+from dvcapp.formats.checkpoints import ADAPTED, PROPOSER, REMEDY, read_header
 
 
-def load_captioner(path: Path, bank: Bank, reporter: Reporter) -> AdaptedCaptioner | PaperCaptioner:
+def load_captioner(path: Path, bank: Bank, reporter: Reporter) -> Captioner:
+    return LOADERS[read_header(path)["architecture"]](path, bank, reporter)
+
+
+def _adapted(path: Path, bank: Bank, reporter: Reporter) -> AdaptedCaptioner:
     checkpoint = load_checkpoint(path)
     settings = checkpoint.settings
-    if isinstance(settings, Settings):
-        backbone = Backbone(settings.base, settings.side, bank, reporter)
-        fill(adapter := backbone.new_adapter(settings), checkpoint.tensors, path)
-        return AdaptedCaptioner(backbone, settings, adapter)
+    assert isinstance(settings, Settings)
+    backbone = Backbone(settings.base, settings.side, bank, reporter)
+    fill(adapter := backbone.new_adapter(settings), checkpoint.tensors, path)
+    return AdaptedCaptioner(backbone, settings, adapter)
+
+
+def _paper(path: Path, bank: Bank, _: Reporter) -> PaperCaptioner:
+    checkpoint = load_checkpoint(path)
+    settings = checkpoint.settings
+    assert isinstance(settings, Design)
     if settings.architecture not in CAPTIONERS:
         raise ModelError(path, "it proposes events, and writes no captions", REMEDY)
     network = CAPTIONERS[settings.architecture](settings, len(checkpoint.vocabulary))
@@ -32,6 +45,12 @@ def load_captioner(path: Path, bank: Bank, reporter: Reporter) -> AdaptedCaption
     vocabulary = Vocabulary(checkpoint.vocabulary, network.specials)
     supply = Supply(settings, checkpoint.training, bank)
     return PaperCaptioner(network.to(bank.device), vocabulary, supply)
+
+
+LOADERS: dict[str, Callable[[Path, Bank, Reporter], Captioner]] = {
+    ADAPTED: _adapted,
+    **dict.fromkeys(PRESETS, _paper),
+}
 
 
 def load_proposer(path: Path, bank: Bank) -> LearnedProposer:

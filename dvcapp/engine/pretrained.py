@@ -1,35 +1,29 @@
-"""Finding, downloading and loading the public models."""
+"""Loading the public models, or a user's own."""
 
 import hashlib
-import io
 import json
-import threading
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
-from tqdm import tqdm
 
 from dvcapp import catalogue
-from dvcapp.core.errors import ModelError, reason
-from dvcapp.core.files import replacing, sha256_of
-from dvcapp.core.protocols import DOWNLOADING, CancelledError, Reporter
+from dvcapp.core.errors import ModelError, UserError, reason
+from dvcapp.core.files import sha256_of, write_all
+from dvcapp.core.protocols import Reporter
 from dvcapp.engine.devices import out_of_memory
 from dvcapp.engine.nn.linear import float_type
 from dvcapp.engine.nn.towers import Weights
+from dvcapp.local import chosen, downloads
 
 _WEIGHTS = "model.safetensors"
-_MEGABYTE = 1_000_000
-
-# tqdm's own lock is a semaphore, which Python reports as leaked when the model process is ended.
-tqdm.set_lock(threading.RLock())
 
 
 class LocalModel:
@@ -111,7 +105,7 @@ class LocalModel:
         return model.to(device).eval().requires_grad_(False)
 
     def damaged(self, detail: str) -> ModelError:
-        remedy = f"Delete that model's folder and download {self.repository} again."
+        remedy = f"Run `dvcapp models --remove {self.repository}`, and it is downloaded again."
         if is_folder(self.repository):
             remedy = "Copy the model's files into that folder again."
         return ModelError(self.folder, f"the model cannot be loaded ({detail})", remedy)
@@ -128,16 +122,16 @@ def find(repository: str, library: Path | None, reporter: Reporter) -> LocalMode
     Only the last of these touches the network. Call `check` once the model is loaded.
     """
     if is_folder(repository):
-        folder = Path(repository)
-        if not folder.is_dir() and library is not None:
-            folder = library / folder.name
-        if not folder.is_dir():
-            remedy = "Put it back, or name the folder that now holds it with --pretrained."
-            raise ModelError(repository, "the base model's folder is gone", remedy)
+        own = Path(repository)
+        places = [own] * chosen.was_chosen(own) + ([library / own.name] if library else [])
+        if (folder := next(filter(Path.is_dir, places), None)) is None:
+            cause = "the base model's folder is gone, or was never chosen on this machine"
+            remedy = "Choose it once as the model, or name the folder above it with --pretrained."
+            raise ModelError(repository, cause, remedy)
         return LocalModel(repository, folder)
     entry = catalogue.pretrained(repository)
-    found = _in_library(entry, library) if library else _cached(entry)
-    return LocalModel(repository, found or _download(entry, reporter))
+    found = downloads.in_library(entry, library) if library else downloads.downloaded(entry)
+    return LocalModel(repository, found or downloads.download(entry, reporter))
 
 
 def fetch(repository: str, library: Path | None, reporter: Reporter) -> LocalModel:
@@ -147,57 +141,15 @@ def fetch(repository: str, library: Path | None, reporter: Reporter) -> LocalMod
     return model
 
 
-def _in_library(entry: catalogue.Pretrained, library: Path) -> Path:
-    for folder in (library / entry.name, library / entry.repository):
-        if all((folder / name).is_file() for name in entry.files):
-            return folder
-    raise ModelError(
-        library / entry.name,
-        "the model is missing or incomplete there",
-        f"Put {', '.join(entry.files)} from huggingface.co/{entry.repository} in that folder.",
-    )
-
-
-def _cached(entry: catalogue.Pretrained) -> Path | None:
-    paths = [try_to_load_from_cache(entry.repository, name) for name in entry.files]
-    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
-
-
-def _download(entry: catalogue.Pretrained, reporter: Reporter) -> Path:
-    total_mb = round(entry.weights_bytes / _MEGABYTE)
-    stage = f"{DOWNLOADING} {entry.name} ({total_mb:,} MB, once)"
-
-    class Bar(tqdm):
-        """Forwards the hub's byte count instead of drawing it."""
-
-        def __init__(self, *_: Any, initial: int = 0, **__: Any) -> None:
-            super().__init__(file=io.StringIO(), initial=initial, disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            reporter.progress(stage, min(round(self.n / _MEGABYTE), total_mb), total_mb)
-
-    reporter.progress(stage, 0, total_mb)
-    try:
-        paths = [hf_hub_download(entry.repository, name, tqdm_class=Bar) for name in entry.files]
-    except CancelledError:
-        raise
-    except Exception as error:  # network, HTTP and disk errors share no base class
-        raise ModelError(
-            entry.repository,
-            f"the download from huggingface.co failed ({reason(error.__cause__ or error)})",
-            f"Check the connection and that {total_mb:,} MB are free, then try again; or copy the "
-            "model into a folder and name that with --pretrained.",
-        ) from error
-    return Path(paths[0]).parent
-
-
 def remembered_hash(path: Path) -> str:
     """Return a file's SHA-256, reading it again only when its size or date has changed."""
     status = path.stat()
     identity = f"{path.resolve()} {status.st_size} {status.st_mtime_ns}".encode(errors="replace")
     note = catalogue.cache_folder() / "hashes" / hashlib.sha256(identity).hexdigest()
-    if not note.is_file():
-        with replacing(note) as scratch:
-            scratch.write_text(sha256_of(path))
-    return note.read_text()
+    with suppress(OSError, ValueError):
+        if re.fullmatch("[0-9a-f]{64}", known := note.read_text()):
+            return known
+    found = sha256_of(path)
+    with suppress(UserError):  # a full cache costs only time
+        write_all({note: found.encode()})
+    return found

@@ -18,7 +18,6 @@ _DATES: dict[str, dict[str, Any]] = {
     ".svg": {"Date": None},
     ".png": {},
 }
-SUFFIXES = tuple(_DATES)
 _STYLE = {
     "font.size": TYPE_PT,
     "image.composite_image": False,

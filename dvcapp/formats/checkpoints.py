@@ -6,6 +6,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from dvcapp.core.cards import STANDALONE
 from dvcapp.core.errors import ModelError, reason
 from dvcapp.core.presets import PRESETS
 
@@ -21,9 +22,10 @@ def read_header(path: Path) -> dict[str, Any]:
             header = json.loads((file.metadata() or {}).get("dvcapp", "null"))
         if not isinstance(header, dict):
             raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-        if header["format"] > FORMAT_VERSION or header["architecture"] not in (ADAPTED, *PRESETS):
+        known = header["architecture"] in (ADAPTED, *PRESETS, *STANDALONE)
+        if header["format"] > FORMAT_VERSION or not known:
             raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
-    except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
+    except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged(path, error) from error
     return header
 

@@ -1,7 +1,7 @@
 """A folder of captioned clips: `captions.json` beside `videos/NAME.mp4`."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import meaning
@@ -35,6 +35,8 @@ def read_clips(folder: Path, split: str, *, required: bool = True) -> list[Clip]
             raise UserError(path, cause, "Use train, val or test.")
         if own != split:
             continue
+        if ".." in PureWindowsPath(name).parts or PureWindowsPath(name).anchor or "\0" in name:
+            raise UserError(path, f'"{name}" names no file within videos/', _REMEDY)
         texts = entry.get("captions")
         if not (
             isinstance(texts, list)

@@ -8,10 +8,12 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+from dvcapp.core import limits
 from dvcapp.core.arrangement import lanes
 from dvcapp.core.dataset import name_of
 from dvcapp.core.records import Caption, CaptionedVideo
 from dvcapp.core.time import Span, to_ms
+from dvcapp.formats.reading import too_deep
 from dvcapp.formats.source import Source
 
 _ROOT = {
@@ -179,6 +181,8 @@ def _parse(source: Source) -> list[_Node]:
     skipped = source.text.count("\n", 0, len(source.text) - len(text))
 
     def start(tag: str, attributes: dict[str, str]) -> None:
+        if len(open_nodes) >= limits.NESTING:
+            raise too_deep(source.path)
         tier = attributes if tag == "TIER" else open_nodes[-1].tier if open_nodes else {}
         open_nodes.append(_Node(tag, parser.CurrentLineNumber + skipped, attributes, tier))
         nodes.append(open_nodes[-1])

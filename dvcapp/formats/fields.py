@@ -10,7 +10,7 @@ from typing import Any
 from dvcapp.core.records import Caption, CaptionedVideo
 from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.source import Entry, Place, Source, status_of, text_of
-from dvcapp.formats.times import Unit
+from dvcapp.formats.times import LONGEST_TIME, Unit
 
 # Each role's names, without case, spaces or marks. An earlier name outranks a later one.
 _NAMES = {
@@ -125,7 +125,7 @@ def _check_ids(source: Source, records: list[dict[str, object]]) -> None:
 def _span(source: Source, fields: Fields, values: Mapping[str, object]) -> Span:
     if "start" not in fields:
         pair = values["span"]
-        if isinstance(pair, str):
+        if isinstance(pair, str) and len(pair := pair.strip()) <= 2 * LONGEST_TIME:
             pair = re.split(r"\s*(?:-->|;|, |,(?=[^,]*\.)|(?<=\d)[-–])\s*", pair.strip("[]() "))
         if not isinstance(pair, list) or len(pair) != 2:
             raise ValueError("its timestamp is not a start and an end")

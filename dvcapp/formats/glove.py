@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dvcapp.core.errors import UserError, reason
 
+_LONGEST_LINE = 1_000_000
 _REMEDY = "Name an unzipped GloVe text file, such as glove.840B.300d.txt."
 
 
@@ -17,14 +18,17 @@ def read_glove(path: Path, words: Collection[str], width: int) -> dict[str, NDAr
     wanted, number = set(words), 0
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+                if len(line) == _LONGEST_LINE:
+                    raise ValueError(f"it has {_LONGEST_LINE:,} characters or more")
                 word, *rest = line.split(maxsplit=1) or [""]
                 if word not in wanted or word in vectors:
                     continue
                 numbers = "".join(rest).split()
                 if len(numbers) > width and vectors:  # a few words hold spaces, like "at name@x"
                     continue
-                vector = vectors[word] = np.array(numbers, np.float32)
+                with np.errstate(over="ignore"):
+                    vector = vectors[word] = np.array(numbers, np.float32)
                 if not np.isfinite(vector).all():
                     raise ValueError("a value is not finite")
                 if len(numbers) != width:

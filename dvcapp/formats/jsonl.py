@@ -74,7 +74,7 @@ def _values(source: Source) -> list[tuple[Place, Any]]:
         if text := line.strip().lstrip("\ufeff\x1e").removesuffix(","):
             try:
                 values.append((number, parse_json(text, source.path)))
-            except (ValueError, RecursionError) as error:
+            except ValueError as error:
                 source.skip(
                     number, f"it is not valid JSON ({getattr(error, 'msg', reason(error))})"
                 )

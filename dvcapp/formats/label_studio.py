@@ -38,7 +38,9 @@ def read(source: Source) -> None:
         for work in [*listed(task.get("annotations")), *filter(None, [task.get("annotation")])]:
             person = mapped(work).get("completed_by")
             name = mapped(person).get("email") or f"annotator {mapped(person).get('id', person)}"
-            _read_work(source, data, mapped(work), str(name) if several and person else None)
+            _read_work(
+                source, data, mapped(work), text_of(str(name)) if several and person else None
+            )
         for work in listed(task.get("predictions")):
             _read_work(source, data, mapped(work), None, predicted=True)
 

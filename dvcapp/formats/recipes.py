@@ -4,9 +4,9 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from dvcapp.core.charts import PLOTS
+from dvcapp.core.charts import PLOTS, SUFFIXES
 from dvcapp.core.errors import UserError
 from dvcapp.formats.reading import read_json
 
@@ -72,6 +72,8 @@ def read_recipe(path: Path) -> Recipe:
     if recipe.plot not in (SEGMENT, *PLOTS):
         remedy = f"Choose among: {', '.join((SEGMENT, *PLOTS))}"
         raise UserError(path, f'there is no plot "{recipe.plot}"', remedy)
-    return replace(
-        recipe, project=path.parent / recipe.project, output=path.parent / Path(recipe.output).name
-    )
+    name = PureWindowsPath(recipe.output).name  # which ends at either kind of slash
+    if "\0" in f"{recipe.project}{name}" or Path(name).suffix.lower() not in SUFFIXES:
+        remedy = f"Name a project, and an output that ends in {', '.join(SUFFIXES)}."
+        raise UserError(path, 'its "project" or "output" is no usable name', remedy)
+    return replace(recipe, project=path.parent / recipe.project, output=path.parent / name)

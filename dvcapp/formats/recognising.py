@@ -31,7 +31,7 @@ def recognise(source: Source) -> str:
 
 def _has_header(source: Source) -> bool:
     """A table's caption may quote a cue."""
-    return bool(re.search(r"(?i)\bstart\b.*\bend\b.*[,\t]", source.lines[0]))
+    return bool(re.match(r"(?i)(?>.*?\bstart\b)(?>.*?\bend\b).*[,\t]", source.lines[0]))
 
 
 def _kind_of_json(source: Source) -> str:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from safetensors.numpy import save
 
-from dvcapp import catalogue
 from dvcapp.core.errors import ModelError
 from dvcapp.core.files import file_name, write_all
 from dvcapp.core.records import id_from
 from dvcapp.formats.checkpoints import ADAPTED, FORMAT_VERSION
 from dvcapp.formats.reading import read_json
+from dvcapp.local import chosen
 
 _SIDE = 384
 _REMEDY = "Choose a folder with SmolVLM2's config.json, tokenizer.json and model*.safetensors."
@@ -38,7 +38,7 @@ def checkpoint_for(folder: Path) -> Path:
         # So that other weights in the same folder count as another model.
         "training": {"files": [(p.name, p.stat().st_mtime_ns) for p in _weights(folder)]},
     }
-    place = catalogue.data_folder() / "models" / id_from(header)
+    place = chosen.folder_for(folder) / id_from(header)
     if not (path := place / f"{file_name(folder.name)}.safetensors").is_file():
         write_all({path: save({}, {"dvcapp": json.dumps(header)})})
     return path

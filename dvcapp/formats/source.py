@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from dvcapp.core import splits
+from dvcapp.core import limits, splits
 from dvcapp.core.dataset import MEDIA_SUFFIXES, name_of
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Caption, CaptionedVideo, Status
@@ -20,10 +20,11 @@ from dvcapp.formats.reading import not_json, parse_json, read_text
 from dvcapp.formats.times import AmbiguousError, Clock, Unit
 
 LINE_END = re.compile(r"\r\r?\n|[\r\n]")
-_TOKENS = re.compile(r'"(?:[^"\\]|\\.)*"|\r\n?|\n')
+_TOKENS = re.compile(r'"(?:[^"\\]++|\\.)*+"|\r\n?|\n')
 _FENCED = re.compile(r"(\s*)```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
 _COMMENTS = re.compile(r"\A(?:[ \t]*(?://|#)[^\r\n]*[\r\n]++)+(?=\s*[\[{])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MOST_SPLITS = 100
 
 Place = int | str  # a line, or a key or text that stands on it
 
@@ -93,7 +94,7 @@ class Source:
     def json(self) -> Any:
         try:
             return parse_json(self.text, self.path)
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise not_json(self.path, error) from error
 
     def fit_clock(self, values: Iterator[object]) -> None:
@@ -146,7 +147,10 @@ class Source:
         """Take what a file says about a video. Any of it may be missing."""
         with self.item(place, f'the details of "{entry.name}"'):
             if split not in (None, "") and split not in entry.splits:
-                entry.splits += text_of(split, "the split").split("+")
+                named = text_of(split, "the split").split("+")
+                if len(known := dict.fromkeys([*entry.splits, *named])) > _MOST_SPLITS:
+                    raise ValueError(f"it is in over {_MOST_SPLITS} splits")
+                entry.splits = list(known)
             if category not in (None, ""):
                 entry.category = text_of(category, "the category").strip()
             if duration not in (None, ""):
@@ -154,7 +158,18 @@ class Source:
                     raise ValueError("the duration is negative")
                 entry.duration_us = duration_us
 
+    def check_limits(self) -> None:
+        for entry in self._entries.values():
+            captions = [*entry.captions, *entry.predictions]
+            if cause := limits.too_many(entry.name, len(captions)):
+                raise self.refuse(cause, "Check that its events have the right video ids.")
+            for caption in captions:
+                if cause := limits.too_long(caption.text, caption.flag):
+                    where = f'in "{entry.name[:80]}" at {caption.span}'
+                    raise self.refuse(f"{where}, {cause}", "Shorten it, or remove it.")
+
     def reading(self, format_name: str) -> Reading:
+        self.check_limits()
         videos = tuple(
             CaptionedVideo(
                 e.name, e.duration_us, tuple(e.captions), splits.distinct(e.splits), e.category

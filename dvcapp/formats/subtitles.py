@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from dvcapp.core import limits
 from dvcapp.core.records import Caption, CaptionedVideo
 from dvcapp.core.time import Span, clock_text
 from dvcapp.formats.source import LINE_END, Source
 
 # A line that begins like a cue's times, however badly it goes on.
-TIMING = re.compile(r"\s*(-?\d[\d:.,; ]*?)\s*(?:--?|[–—])\s?>\s*(\S*)")
+TIMING = re.compile(r"\s*+(-?\d[\d:.,; ]{0,60}?)\s*+(?:--?|[–—])\s?>\s*(\S*)")
 _NO_CUES = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 _VTT_TAG = re.compile(r"<(?:/?(?:c|i|b|u|v|lang|ruby|rt|font)(?:[. \t][^<>]*)?|\d[\d:.]+)>", re.I)
 _SRT_TAG = re.compile(r"</?(?:i|b|u|s|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.I)
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#x[0-9a-f]{1,6}|[a-z][a-z0-9]{1,30});", re.I)
+_MOST_REPEATED = 20  # lines
 _THIRD_COLON = re.compile(r"(?<=\d:\d\d:\d\d):(?=\d{3}$)")
 
 
@@ -63,6 +65,8 @@ def read_srt(source: Source) -> None:
 def _read(source: Source, tag: re.Pattern[str]) -> None:
     entry = source.video_in(None)
     for block in _blocks(source.lines, identifiers=tag is _VTT_TAG):
+        if len(entry.captions) > limits.EVENTS_PER_VIDEO:
+            break  # and be refused below
         if block.timing is None:
             if not (tag is _VTT_TAG and _NO_CUES.match(block.texts[0])):
                 source.skip(block.line, f'"{" ".join(block.texts)[:40]}" has no times')
@@ -75,6 +79,7 @@ def _read(source: Source, tag: re.Pattern[str]) -> None:
             entry.captions.append(
                 Caption(source.span(times[0], times[1]), "\n".join(filter(None, lines)))
             )
+    source.check_limits()
     collapsed = _collapsed(entry.captions)
     if source.hints.collapse:
         entry.captions[:] = collapsed
@@ -131,7 +136,7 @@ def _collapsed(captions: Sequence[Caption]) -> list[Caption]:
     for before, caption in pairwise(captions):
         old, new = before.text.split("\n"), caption.text.split("\n")
         follows = abs(caption.span.start_us - before.span.end_us) <= 50_000
-        counts = range(min(len(old), len(new)), 0, -1) if follows else ()
+        counts = range(min(len(old), len(new), _MOST_REPEATED), 0, -1) if follows else ()
         repeated = next((n for n in counts if old[-n:] == new[:n]), 0)
         if repeated < len(new):
             kept.append(replace(caption, text="\n".join(new[repeated:])))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
+from dvcapp.core import limits
 from dvcapp.core.cells import as_cell, from_cell
 from dvcapp.core.records import CaptionedVideo
 from dvcapp.formats import fields
@@ -98,6 +99,9 @@ def _rows(
         except StopIteration:
             return rows
         except csv.Error as error:
+            if "field limit" in str(error) and header_line + reader.line_num == first:
+                cause = f"a cell is far over the limit of {limits.CAPTION_LETTERS:,} characters"
+                raise source.refuse(cause, "Shorten it, or remove it.", first) from error
             if header_line + reader.line_num > first or "expected after" not in str(error):
                 remedy = 'Close it. Inside quotes, write a quote twice, as in "a ""b"" c".'
                 raise source.refuse("a quote opens and is not closed", remedy, first) from error

@@ -11,6 +11,7 @@ from typing import Literal, Self
 from dvcapp.core.time import to_us
 
 Unit = Literal["s", "ms", "min", "frames"]
+LONGEST_TIME = 100  # characters
 _MAX_SECONDS = 10**9
 _SECONDS_IN = {"s": 1.0, "ms": 0.001, "min": 60.0}
 _CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
@@ -99,6 +100,8 @@ class Clock:
 
 
 def _bare(value: str) -> tuple[str, Unit | None]:
+    if len(value.strip()) > LONGEST_TIME:
+        return "", None
     text = _SPACED.sub(
         "", unicodedata.normalize("NFKC", value).strip().removeprefix("'").replace("−", "-")
     )

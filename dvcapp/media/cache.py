@@ -3,14 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp import catalogue
 from dvcapp.core.errors import UserError
-from dvcapp.core.files import replacing
+from dvcapp.core.files import file_name, replacing
 
 Arrays = dict[str, NDArray[Any]]
 _VERSION = 1  # raise it when anything that is stored here changes
@@ -21,7 +20,7 @@ def load(fingerprint: str, name: str) -> Arrays | None:
     try:
         with _path(fingerprint, name).open("rb") as file, np.load(file) as stored:
             return dict(stored)
-    except (OSError, ValueError, EOFError, BadZipFile, NotImplementedError):
+    except Exception:  # zipfile and NumPy raise many kinds for a damaged file
         return None
 
 
@@ -37,10 +36,14 @@ def store(fingerprint: str, name: str, arrays: Arrays) -> Arrays:
 
 
 def _path(fingerprint: str, name: str) -> Path:
-    return catalogue.cache_folder() / "media" / fingerprint / f"{name}-v{_VERSION}.npz"
+    return _folder(fingerprint) / f"{name}-v{_VERSION}.npz"
+
+
+def _folder(fingerprint: str) -> Path:
+    return catalogue.cache_folder() / "media" / file_name(fingerprint)  # a project may give any
 
 
 def names(fingerprint: str, start: str) -> list[str]:
     """Return the names that begin with `start` and have arrays stored."""
-    pattern = _path(fingerprint, f"{start}*")
-    return sorted(path.stem.rpartition("-")[0] for path in pattern.parent.glob(pattern.name))
+    paths = _folder(fingerprint).glob(f"{start}*-v{_VERSION}.npz")
+    return sorted(path.stem.rpartition("-")[0] for path in paths)

@@ -9,10 +9,20 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from dvcapp.core import limits
 from dvcapp.core.errors import UserError, reason
 
-# FFmpeg presents text files, still pictures and playlists as video streams too.
-_NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf", "image2", "hls", "concat", "dash")
+# Only these are opened. FFmpeg also takes playlists and scripts for videos, and follows them.
+_CONTAINERS = (
+    *("mov", "matroska", "avi", "mpeg", "mpegts", "mpegvideo", "asf", "flv", "ogg", "mxf", "nut"),
+    *("gif", "apng", "dv", "rm", "ivf", "wtv", "yuv4mpegpipe", "h264", "hevc", "m4v", "obu"),
+    *("wav", "mp3", "flac", "aac"),  # to be told apart as sound alone
+)
+_OPTIONS = {
+    "format_whitelist": ",".join(_CONTAINERS),
+    "protocol_whitelist": "file",
+    "max_pixels": str(limits.PICTURE_PIXELS + 2**20),  # decoders pad their rows
+}
 COPY_AGAIN = "Copy or download it again, or choose another video."
 
 
@@ -25,9 +35,7 @@ def open_container(path: Path) -> InputContainer:
         if not status.st_size:
             raise UserError(path, "the file is empty", COPY_AGAIN)
         # An absolute path keeps a name like "a:b.mp4" from being read as a protocol.
-        container = av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        )
+        return av.open(str(path.absolute()), options=_OPTIONS, metadata_errors="replace")
     except FileNotFoundError as error:
         raise UserError(path, "there is no such file", "Check its name and folder.") from error
     except PermissionError as error:
@@ -35,10 +43,6 @@ def open_container(path: Path) -> InputContainer:
     except (OSError, av.FFmpegError) as error:
         cause = f"it is not a video, or it is cut short or damaged ({reason(error)})"
         raise UserError(path, cause, COPY_AGAIN) from error
-    if container.format.name in _NOT_VIDEO or container.format.name.endswith("_pipe"):
-        container.close()
-        raise UserError(path, "it is not a video", "Choose a video file, such as an MP4.")
-    return container
 
 
 def packets(container: InputContainer, stream: Any) -> Iterator["av.Packet[Any]"]:

@@ -16,6 +16,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
+from dvcapp.core import limits
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import SECOND_US, Span, clock_text
 from dvcapp.media import cache
@@ -23,6 +24,7 @@ from dvcapp.media.container import COPY_AGAIN, decoded, open_container, packets
 
 _FINGERPRINT_BYTES = 1 << 20
 _ROUNDING_US = 500  # files and people give times to the millisecond
+_LONGEST_US = limits.VIDEO_HOURS * 3600 * SECOND_US
 _SLOW_FRAMES = 20_000  # an index this long is worth caching
 
 
@@ -79,20 +81,24 @@ def probe_with_frame(path: Path) -> tuple[Media, VideoFrame | None]:
     with open_container(path) as container:
         stream = picture_stream(container, path)
         source, stamps = packets(container, stream), list[_Stamp]()
+        _check_size(path, stream.codec_context.width, stream.codec_context.height)
         frame = _any_frame(stream, _noted(source, stamps), path)
         size, quarter_turns = _geometry(stream, frame)
+        _check_size(path, *size)
+        tick_us = float((stream.time_base or 1) * SECOND_US)
         identity = fingerprint(path)
         name = f"index-{path.stat().st_mtime_ns}"
-        every = chain(stamps, map(_Stamp.of, source))
+        every = _within_limits(chain(stamps, map(_Stamp.of, source)), tick_us, path)
         index = cache.load(identity, name) or _index(every, path, identity, name)
         pts, keyframes, last_ticks = index["pts"], index["keyframes"], int(index["last_ticks"])
         sounds = [sound for sound in container.streams.audio if sound.codec_context is not None]
         usual = (n for n, sound in enumerate(sounds) if sound.disposition & Disposition.default)
-        tick_us = float((stream.time_base or 1) * SECOND_US)
         times_us = np.round((pts - pts[0]) * tick_us).astype(np.int64)
         steps_us = np.sort(np.diff(times_us))  # np.median would import numpy.ma at the start
         usual_us = int(steps_us[(len(pts) - 2) // 2]) if len(pts) > 1 else SECOND_US // 25
         duration_us = int(times_us[-1]) + max(round(last_ticks * tick_us), usual_us)
+        if duration_us > _LONGEST_US:
+            raise _too_long(path)
         warning = None
         promised_us = _promised_us(container, stream)
         if duration_us < promised_us - max(SECOND_US, 3 * usual_us):
@@ -147,6 +153,27 @@ def _noted(source: Iterator["Packet[Any]"], stamps: list[_Stamp]) -> Iterator["P
     for packet in source:
         stamps.append(_Stamp.of(packet))
         yield packet
+
+
+def _check_size(path: Path, width: int, height: int) -> None:
+    if width * height > limits.PICTURE_PIXELS:
+        most = f"{limits.PICTURE_PIXELS // 10**6} million pixels"
+        cause = f"its picture is {width:,} × {height:,}, and the limit is {most}"
+        raise UserError(path, cause, "Scale it down.")
+
+
+def _within_limits(stamps: Iterable[_Stamp], tick_us: float, path: Path) -> Iterator[_Stamp]:
+    first, most_ticks = None, _LONGEST_US / tick_us
+    for number, stamp in enumerate(stamps):
+        first = stamp.pts if first is None else first
+        if number >= limits.VIDEO_FRAMES or (stamp.pts and stamp.pts - (first or 0) > most_ticks):
+            raise _too_long(path)
+        yield stamp
+
+
+def _too_long(path: Path) -> UserError:
+    most = f"{limits.VIDEO_HOURS} hours or {limits.VIDEO_FRAMES:,} frames"
+    return UserError(path, f"it is longer than the limit of {most}", "Cut it into parts.")
 
 
 def _any_frame(stream: VideoStream, source: Iterator["Packet[Any]"], path: Path) -> VideoFrame:
@@ -207,7 +234,7 @@ def _promised_us(container: InputContainer, stream: VideoStream) -> int:
         return round((hours * 3600 + minutes * 60 + seconds) * SECOND_US) - (
             container.start_time or 0
         )
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, OverflowError):
         return container.duration or 0
 
 

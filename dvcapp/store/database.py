@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,17 +11,29 @@ from sqlalchemy import Connection, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from dvcapp.core.errors import UserError, reason
-from dvcapp.store import schema
+from dvcapp.store import backups, migrations, schema
 
 _LOCK_WAIT_S = 10
-_PRAGMAS = "synchronous = FULL", "foreign_keys = ON", "recursive_triggers = ON", "cache_spill = OFF"
-_NOT_A_PROJECT = "it is not a dvcapp project", "Name a .dvcproj file, or a new one."
+RESTORE = "Use File > Restore a backup, or `dvcapp backups`."
+_PRAGMAS = (
+    "synchronous = EXTRA",  # with FULL, a power cut could bring the last journal back
+    "foreign_keys = ON",
+    "recursive_triggers = ON",  # or REPLACE would get past the append-only ones
+    "cache_spill = OFF",  # so that a large import shuts readers out only while it commits
+    "trusted_schema = OFF",
+)
+_DAMAGED = "the project is damaged, and was left as it is"
+_NOT_A_PROJECT = "it is not a dvcapp project", f"Name another file. If it was one: {RESTORE}"
 _UNWRITABLE = "Check that the file and its folder exist and may be written to."
 _EXPLANATIONS = {
     sqlite3.SQLITE_NOTADB: _NOT_A_PROJECT,
-    sqlite3.SQLITE_CORRUPT: ("the project is damaged, and was left as it is", "Restore a copy."),
+    sqlite3.SQLITE_CORRUPT: (_DAMAGED, RESTORE),
     sqlite3.SQLITE_BUSY: ("another program is holding the project", "Let it end, then try again."),
     sqlite3.SQLITE_FULL: ("the disk is full", "Make room, then try again."),
+    sqlite3.SQLITE_IOERR: (
+        "the disk failed or is full, or the file has gone",
+        "Check the disk and its free room, then try again.",
+    ),
     sqlite3.SQLITE_READONLY: ("the project is read-only", _UNWRITABLE),
     sqlite3.SQLITE_CANTOPEN: ("the project cannot be opened", _UNWRITABLE),
 }
@@ -45,10 +57,16 @@ def tick(last: int | None) -> int:
 
 
 class Database:
-    """One connection, for the thread that made it. A new file appears at the first transaction."""
+    """One connection, for the thread that made it. A new file appears at the first transaction.
+
+    A file of an earlier format is read through an upgraded copy, until something is written.
+    """
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path.absolute()
+        self._is_old = False
+        self._raw: sqlite3.Connection | None = None
+        self._wait_s: float = _LOCK_WAIT_S
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
         self._is_new = not self.path.exists() or self.path.stat().st_size == 0
         if self._is_new and not create:
@@ -63,6 +81,8 @@ class Database:
             except ProjectError:
                 self.close()
                 raise
+        if self._is_old:
+            self.close()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -71,6 +91,20 @@ class Database:
     def is_blank(self) -> bool:
         """Whether nothing has been written yet, so that even reading would make the file."""
         return self._is_new
+
+    def version(self) -> int:
+        """Return a number that changes whenever another connection writes."""
+        with self.reading() as connection:
+            return int(connection.exec_driver_sql("PRAGMA data_version").scalar_one())
+
+    @contextmanager
+    def waiting(self, seconds: float) -> Iterator[None]:
+        """Within the block, give up on another program's lock after this long."""
+        usual, self._wait_s = self._wait_s, min(seconds, self._wait_s)
+        try:
+            yield
+        finally:
+            self._wait_s = usual
 
     def damage(self) -> list[str]:
         """Return what SQLite finds wrong with the file."""
@@ -82,12 +116,23 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.writing() if self._is_new else self._transaction("BEGIN") as connection:
+        begun = self.writing() if self._is_new else self._transaction("BEGIN")
+        with self.decoding(), begun as connection:
             yield connection
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Within the block, a stored value that does not fit its record counts as damage."""
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise ProjectError(self.path, f"{_DAMAGED} ({reason(error)})", RESTORE) from error
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """Take the write lock at once. Everything is on the disk when the block ends."""
+        if self._is_old:
+            self._upgrade()
         with self._transaction("BEGIN IMMEDIATE") as connection:
             if self._is_new:
                 self._check(connection, create=True)  # another program may have been quicker
@@ -98,22 +143,57 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._explained(), self._engine.begin() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {round(1000 * self._wait_s)}")
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
-        except (DBAPIError, OSError) as error:
+            yield
+        except (DBAPIError, sqlite3.Error, OSError) as error:
             original = getattr(error, "orig", error)
             code = getattr(original, "sqlite_errorcode", 0) & 0xFF
-            fallback = f"the project cannot be used ({reason(original)})", _UNWRITABLE
-            raise ProjectError(self.path, *_EXPLANATIONS.get(code, fallback)) from error
+            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                self._roll_back()
+            elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+                self.close()  # a connection stays read-only after the file no longer is
+            unfit = code == sqlite3.SQLITE_ERROR  # as when a table is missing
+            fallback = f"the project cannot be used ({reason(original)})"
+            explanation = _EXPLANATIONS.get(code, (fallback, RESTORE if unfit else _UNWRITABLE))
+            raise ProjectError(self.path, *explanation) from error
+
+    def _roll_back(self) -> None:
+        """A commit that fails leaves its transaction open, and with it the lock."""
+        if self._raw is not None:
+            with suppress(sqlite3.Error):
+                self._raw.rollback()
+
+    def _upgrade(self) -> None:
+        backups.back_up(self.path, f"before format {schema.FORMAT_VERSION}")
+        with self._explained(), closing(self._open(self.path)) as connection:
+            migrations.upgrade(connection)
+        self._is_old = False
+        self.close()
 
     def _connect(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self.path, timeout=_LOCK_WAIT_S, isolation_level=None)
+        if self._is_new:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not self._is_old:
+            self._raw = self._open(self.path)
+            return self._raw
+        self._raw = self._open(None)
+        with closing(self._open(self.path)) as original:
+            original.backup(self._raw)
+        migrations.upgrade(self._raw)
+        return self._raw
+
+    def _open(self, path: Path | None) -> sqlite3.Connection:
+        """Connect to a file, or to a temporary one. Only a new project's file is made."""
+        address = f"{path.as_uri()}?mode=rw{'c' * self._is_new}" if path else ""
+        connection = sqlite3.connect(address, self._wait_s, isolation_level=None, uri=True)
         # The default rollback journal stays: with WAL, a copied file would lack recent edits.
-        # Without recursive triggers, REPLACE would get past the append-only ones.
-        # Without spilling, a large import shuts readers out only while it commits.
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
@@ -125,8 +205,16 @@ class Database:
             for name in ("application_id", "user_version", "schema_version")
         )
         self._is_new = create and not (application or schema_version)
-        if not self._is_new and application != schema.APPLICATION_ID:
+        if self._is_new:
+            return
+        if application != schema.APPLICATION_ID or version < 1:
             raise ProjectError(self.path, *_NOT_A_PROJECT)
         if version > schema.FORMAT_VERSION:
             cause = f"a newer dvcapp wrote it (format {version}), and it was left as it is"
             raise ProjectError(self.path, cause, "Update dvcapp.")
+        if code := schema.foreign_code(connection):
+            cause = f"someone has added the {code} to it, which dvcapp will not run"
+            raise ProjectError(
+                self.path, cause, "Drop that with an SQLite tool, or get a new copy."
+            )
+        self._is_old = version < schema.FORMAT_VERSION

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import index
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select, true
 
+from dvcapp.core import limits
+from dvcapp.core.errors import UserError
 from dvcapp.core.records import Event, Fate, Revision, Verdict
 from dvcapp.core.time import Span
 from dvcapp.core.work import CONSENSUS
@@ -80,8 +83,9 @@ class History:
         with self._database.reading() as connection:
             rows = connection.execute(query).all()
         found = defaultdict[str, list[Revision]](list)
-        for row in rows:
-            found[row[-1]].append(_revision(row))
+        with self._database.decoding():
+            for row in rows:
+                found[row[-1]].append(_revision(row))
         return found
 
     def verdicts(self, name: str, only: str | None = None) -> dict[str, Verdict]:
@@ -126,11 +130,7 @@ class History:
         rows.sort(key=lambda row: (row.counter, row.start_us))
         return [Step(row.time, row.label, _revision(row), bool(row.undone)) for row in rows]
 
-    def record(self, name: str, video_id: str, label: str, revisions: Sequence[Revision]) -> None:
-        """Save one action, all or nothing."""
-        self.record_across(name, label, [(video_id, each) for each in revisions])
-
-    def record_across(
+    def record(
         self,
         name: str,
         label: str,
@@ -138,11 +138,10 @@ class History:
         verdicts: Sequence[tuple[str, Verdict]] = (),
     ) -> None:
         """Save one action on any number of videos; each record comes with its video's id."""
+        if cause := limits.too_long(*(text for _, r in revisions for text in (r.text, r.flag))):
+            raise UserError(self._database.path, cause, "Shorten it.")
         with self._database.writing() as connection:
             ledger.append(connection, name, "change", label, revisions, verdicts)
-
-    def conclude(self, name: str, video_id: str, label: str, conclusion: Verdict) -> None:
-        self.record_across(name, label, (), [(video_id, conclusion)])
 
     def next_undo(self, name: str) -> Change | None:
         with self._database.reading() as connection:
@@ -170,7 +169,7 @@ class History:
 
 def _revision(row: Sequence[Any]) -> Revision:
     event_id, start_us, end_us, text, draft_id, fate, flag, origins, *_ = row
-    span = Span(start_us, end_us)
+    span = Span(index(start_us), index(end_us))
     return Revision(event_id, span, text, draft_id, _FATES[fate], flag, tuple(origins))
 
 

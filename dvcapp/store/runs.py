@@ -1,11 +1,10 @@
 """What models have drafted. Rows are only ever added."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from operator import index
 from typing import Any, Literal
-from zipfile import BadZipFile
 
 from sqlalchemy import Row, func, insert, select, true
 
@@ -68,15 +67,7 @@ class Runs:
             packed = connection.scalar(select(detail.c.npz).where(detail.c.draft_id == draft_id))
         try:
             return Detail() if packed is None else unpack(packed)
-        except (
-            ValueError,
-            KeyError,
-            TypeError,
-            OSError,
-            EOFError,
-            BadZipFile,
-            zlib.error,
-        ) as error:
+        except Exception as error:  # zipfile and NumPy raise many kinds for a damaged file
             cause = f"a draft's attention is damaged ({reason(error)})"
             raise UserError(self._database.path, cause, "Draft its video again.") from error
 
@@ -120,13 +111,20 @@ class Runs:
         with self._database.reading() as connection:
             run_rows, draft_rows = (connection.execute(q).all() for q in (runs, in_order))
         drafts, found = defaultdict(list), defaultdict[str, list[Run]](list)
-        for row in draft_rows:
-            drafts[row.run_id].append(_draft(row))
-        for row in run_rows:
-            facts = row.id, row.model, row.device, row.provenance, row.result == "finished"
-            found[row.video_id].append(
-                Run(*facts, tuple(drafts[row.id]), row.suggests, tuple(row.seconds or ()))
-            )
+        with self._database.decoding():
+            for row in draft_rows:
+                drafts[row.run_id].append(_draft(row))
+            for row in run_rows:
+                facts = (
+                    row.id,
+                    row.model,
+                    row.device,
+                    dict(row.provenance),
+                    row.result == "finished",
+                )
+                found[row.video_id].append(
+                    Run(*facts, tuple(drafts[row.id]), row.suggests, tuple(row.seconds or ()))
+                )
         return found
 
 
@@ -145,4 +143,4 @@ def _draft(row: Row[Any]) -> Draft:
         cut_off=stored["cut_off"],
         unknown=tuple(stored.get("unknown", ())),
     )
-    return Draft(Span(row.start_us, row.end_us), row.text, row.score, trace, row.id)
+    return Draft(Span(index(row.start_us), index(row.end_us)), row.text, row.score, trace, row.id)

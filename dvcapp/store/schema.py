@@ -153,6 +153,24 @@ setting = Table(
 )
 
 
+_TRIGGERS = [
+    f"CREATE TRIGGER {table.name}_no_{action.lower()} BEFORE {action} ON {table.name} "
+    f"BEGIN SELECT RAISE(ABORT, '{table.name} is append-only'); END"
+    for table in (run, outcome, strength, draft, detail, edit, revision, verdict, delivery)
+    for action in ("UPDATE", "DELETE")
+]
+
+
+def foreign_code(connection: Connection) -> str | None:
+    """Name any SQL in a file that dvcapp did not write, and that using the file would run."""
+    listed = "SELECT type, name, rootpage, sql FROM sqlite_master"
+    for kind, name, page, sql in connection.exec_driver_sql(listed).all():
+        ours = str(name).lower() in metadata.tables
+        if (kind == "trigger" and sql not in _TRIGGERS) or (ours and not page):
+            return f"{kind} {name}"
+    return None
+
+
 def present(item_id: ColumnElement[str]) -> ColumnElement[bool]:
     return item_id.not_in(select(withdrawn.c.item_id))
 
@@ -160,11 +178,7 @@ def present(item_id: ColumnElement[str]) -> ColumnElement[bool]:
 def create(connection: Connection) -> None:
     """Make an empty database a project."""
     metadata.create_all(connection)
-    for table in (run, outcome, strength, draft, detail, edit, revision, verdict, delivery):
-        for action in ("UPDATE", "DELETE"):
-            connection.exec_driver_sql(
-                f"CREATE TRIGGER {table.name}_no_{action.lower()} BEFORE {action} ON {table.name} "
-                f"BEGIN SELECT RAISE(ABORT, '{table.name} is append-only'); END"
-            )
+    for trigger in _TRIGGERS:
+        connection.exec_driver_sql(trigger)
     connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")

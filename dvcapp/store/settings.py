@@ -5,9 +5,12 @@ from typing import Any
 
 from sqlalchemy import insert, select
 
-from dvcapp.core.terms import Terms
+from dvcapp.core.hints import SPEECH_MODELS
+from dvcapp.core.terms import STYLES, Terms
 from dvcapp.store.database import Database
 from dvcapp.store.schema import setting
+
+_CHOICES = {"style": tuple(STYLES), "speech_model": SPEECH_MODELS}
 
 
 def read_terms(database: Database) -> Terms:
@@ -15,7 +18,17 @@ def read_terms(database: Database) -> Terms:
     with database.reading() as connection:
         rows = connection.execute(known).all()
     values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in rows}
-    return Terms(**values)
+    usual = asdict(Terms())
+    return Terms(**{key: value for key, value in values.items() if _fits(key, value, usual[key])})
+
+
+def _fits(key: str, value: object, usual: object) -> bool:
+    """A setting that does not is passed over, so that the work in the project still opens."""
+    if type(value) is not type(usual):
+        return False
+    if isinstance(value, tuple):
+        return all(isinstance(item, str) for item in value)
+    return value in _CHOICES.get(key, [value])
 
 
 def write_terms(database: Database, terms: Terms) -> None:

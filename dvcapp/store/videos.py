@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from operator import index
 from pathlib import Path
 from typing import Any
 
@@ -73,9 +74,11 @@ class Videos:
     def _video(self, row: Sequence[Any]) -> Video:
         key, name, duration_us, fingerprint, splits, category, *places = row
         path = None
-        if paths := [(self._database.path.parent / os.fsdecode(p)).resolve() for p in places if p]:
-            path = next((path for path in paths if path.exists()), paths[-1])
-        return Video(key, name, duration_us, fingerprint, path, tuple(splits), category)
+        with self._database.decoding():
+            folder = self._database.path.parent
+            if paths := [Path(os.path.realpath(folder / os.fsdecode(p))) for p in places if p]:
+                path = next(filter(os.path.exists, paths), paths[-1])
+            return Video(key, name, index(duration_us), fingerprint, path, tuple(splits), category)
 
 
 def _absolute(path: Path) -> bytes:

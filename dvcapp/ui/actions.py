@@ -18,6 +18,7 @@ Need = Literal[
     "contest",
     "lesson",
     "ancestor",
+    "unsaved",
 ]
 
 
@@ -51,6 +52,13 @@ MENUS: dict[str, list[list[Command]]] = {
             Command("export", "Export reviewed captions…", ("Ctrl+E",), "video", "Export"),
             Command("export_drafts", "Export drafts…", (), "video"),
             Command("publish", "Export or publish with options…", ("Ctrl+Shift+E",), "video"),
+        ],
+        [
+            Command("retry", "Save now", ("Ctrl+S",), "project", "Try again"),
+            Command("save_elsewhere", "Save elsewhere…", (), "project", "Save elsewhere…"),
+            Command("discard", "Discard the edit that is not saved", (), "unsaved", "Discard"),
+            Command("back_up", "Back up now", (), "project"),
+            Command("restore", "Restore a backup…"),
         ],
         [
             Command("close", "Close the project", ("Ctrl+W",), "project"),

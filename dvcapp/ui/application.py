@@ -2,25 +2,22 @@
 
 import ctypes
 import gc
-import logging
-import os
 import platform
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from types import TracebackType
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from dvcapp.catalogue import resource
-from dvcapp.core.errors import UserError, reason
+from dvcapp.ui.faults import Faults
+from dvcapp.ui.machine import need_display
 from dvcapp.ui.window import Window
 from dvcapp.workflows.models import Model
 
-_DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
 _SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
 _M_ARENA_MAX = -8
 
@@ -28,6 +25,7 @@ _M_ARENA_MAX = -8
 def start_qt() -> QApplication:
     _share_one_heap()
     application = QApplication(["dvcapp"])
+    application.setDesktopFileName("dvcapp")
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
     sys.setswitchinterval(_SWITCH_S)
     gc.freeze()  # searching the imported modules for garbage would stall the window for 0.1 s
@@ -46,23 +44,13 @@ def show(
 
     With `as_last_time`, a project's own model or one chosen in the window replaces `model`.
     """
-    if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
-        remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
-        raise UserError("The window", "there is no display", remedy)
+    need_display()
     start_qt()
     window = Window(model, annotator)
     if as_last_time:
         window.restore_model()
     window.parts.learner.insists = not as_last_time
-
-    def report(_kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
-        if isinstance(error, UserError):
-            window.messages.add(error)
-        else:
-            logging.error("Unexpected error", exc_info=error)
-            window.messages.add(f"Something went wrong ({reason(error)}). Saved edits are safe.")
-
-    sys.excepthook = report
+    Faults(window, window.messages.add)
     # Python handles a signal only while it is running, so a timer wakes it now and then.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))

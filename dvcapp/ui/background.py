@@ -6,7 +6,7 @@ from itertools import chain
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from dvcapp.core.errors import UserError
+from dvcapp.core.errors import UserError, reason
 
 
 class Background(QObject):
@@ -60,6 +60,10 @@ class Background(QObject):
         except UserError as error:
             if not abandoned.is_set():
                 self._made.emit(abandoned, error)
+        except Exception as error:  # whoever waits is told, and then the thread's hook logs it
+            cause = f"it stopped unexpectedly ({reason(error)})"
+            self._made.emit(abandoned, UserError("Work in the background", cause, "Try again."))
+            raise
 
     def _deliver(self, abandoned: threading.Event, item: object) -> None:
         if not abandoned.is_set():

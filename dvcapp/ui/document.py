@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -25,10 +24,25 @@ from dvcapp.workflows.library import is_lost
 
 _READ_AT_ONCE = 1000  # videos; with more, the window shows first and their summaries follow
 _HEAD_START_S = 0.4  # since that reading would hold up the first paint
+_LOCK_WAIT_S = 1.0  # the window stands still meanwhile
+
+
+@dataclass(frozen=True)
+class _Edit:
+    """One action. Each record comes with its video's id."""
+
+    label: str
+    annotator: str
+    revisions: Sequence[tuple[str, Revision]] = ()
+    verdicts: Sequence[tuple[str, Verdict]] = ()
+    about: object = None  # the video and event that were selected
 
 
 class Document(QObject):
-    """The one write path for edits. Each is on the disk before any signal shows it."""
+    """The one write path for edits. Each is on the disk before any signal shows it.
+
+    One that cannot be saved waits. It goes before the next, which would otherwise overwrite it.
+    """
 
     project_changed = Signal()
     reloaded = Signal()  # any of the project may have changed, or whose work is shown
@@ -37,6 +51,8 @@ class Document(QObject):
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
     revisited = Signal()  # undo or redo has selected the event that it changed
+    typing_changed = Signal()
+    unsaved_changed = Signal()
     announced = Signal(str)
     failed = Signal(object)  # UserError
 
@@ -57,6 +73,9 @@ class Document(QObject):
         self.selected: Event | None = None
         self.typed: str | None = None  # the selected event's caption, while it is being typed
         self.typed_note: str | None = None  # and its flag's note
+        self.unsaved: str | None = None  # what could not be saved, and why
+        self.version = 0  # of the project when it was last read
+        self._waiting: _Edit | None = None
         self.undoable: Change | None = None
         self.redoable: Change | None = None
         self._summarising = Background(self)
@@ -85,12 +104,13 @@ class Document(QObject):
         return self.project.history.steps(self.video.id, self.annotator, self.selected)
 
     def open(self, project: Project | None) -> None:
-        """Take over a project, and close the last one. Call `save_typing` first."""
+        """Take over a project, and close the last one. Call `save_all` first."""
         self._read(project, self._named_annotator)
         if self.project is not None:
             self.project.close()
         self.project = project
-        self.typed = self.typed_note = self.video = None
+        self.typed = self.typed_note = self.video = self._waiting = None
+        self._set_unsaved(None)
         self.project_changed.emit()
         self.show_video(None)
 
@@ -137,53 +157,83 @@ class Document(QObject):
             self.selected = next((e for e in self.events if e.id == event_id), self.selected)
         self.events_changed.emit()
 
+    @property
+    def is_typing(self) -> bool:
+        return self.selected is not None and (self.typed, self.typed_note) != (None, None)
+
     def type(self, text: str) -> None:
         self.typed = text if self.selected and tidy(text) != self.selected.text else None
+        self.typing_changed.emit()
 
     def type_note(self, text: str) -> None:
         flag = self.selected.flag if self.selected else None
         self.typed_note = text if flag not in (None, tidy(text)) else None
+        self.typing_changed.emit()
 
     def save_typing(self) -> bool:
         """Save what is being typed. If that fails it is kept, and the selection must stay."""
-        event = self.selected
-        if event is None or (self.typed is None and self.typed_note is None):
+        return not self.is_typing or self.save_all()
+
+    def save_all(self) -> bool:
+        """Save the edit that waits and what is being typed, and return whether both are saved."""
+        if not self.retry():
+            return False
+        if (event := self.selected) is None or not self.is_typing:
+            self._set_unsaved(None)
             return True
         if self.typed_note is not None:
             event = replace(event, flag=tidy(self.typed_note))
         if self.typed is None:
-            return self._record("Edit note", [edits.flag(event, event.flag)])
-        return self._record("Edit caption", [edits.reword(event, self.typed)])
+            edit = self._edit("Edit note", [edits.flag(event, event.flag)])
+        else:
+            edit = self._edit("Edit caption", [edits.reword(event, self.typed)])
+        if saved := self._write(edit):
+            self.typed = self.typed_note = None
+            self.typing_changed.emit()
+            self._show(edit)
+        return saved
+
+    def retry(self, wait_s: float = _LOCK_WAIT_S) -> bool:
+        """Save the edit that waits, if there is one."""
+        if (edit := self._waiting) is not None and self._write(edit, wait_s):
+            self._waiting = None
+            self._show(edit)
+        return self._waiting is None
+
+    def save_into(self, copy: Project) -> bool:
+        """Save all that is unsaved in a copy of the project, which should be opened next."""
+        own, self.project = self.project, copy
+        try:
+            return self.save_all()
+        finally:
+            self.project = own
+
+    def discard(self) -> None:
+        self.typed = self.typed_note = self._waiting = None
+        self._set_unsaved(None)
+        self.typing_changed.emit()
+        self.events_changed.emit()
 
     def change(self, label: str, make: Callable[[Event], Revision | list[Revision]]) -> bool:
         """Apply an edit to the selected event, and return whether it was saved."""
-        if not self.save_typing() or self.selected is None:
+        if not self._make_way(label) or self.selected is None:
             return False
         made = make(self.selected)
-        return self._record(label, made if isinstance(made, list) else [made])
+        return self._act(self._edit(label, made if isinstance(made, list) else [made]))
 
     def add(self, revision: Revision) -> bool:
-        return self.save_typing() and self._record("Add event", [revision])
+        label = "Add event"
+        return self._make_way(label) and self._act(self._edit(label, [revision]))
 
     def change_everywhere(self, label: str, revisions: Sequence[tuple[str, Revision]]) -> bool:
         """Save revisions of any videos, each with its video's id, as one edit."""
-        if self.project is None or not self.save_typing():
-            return False
-        saved = self._write(
-            label, partial(self.project.history.record_across, self.annotator, label, revisions)
-        )
-        if saved:
-            self._summarise({video_id for video_id, _ in revisions})
-            self._reload()
-        return saved
+        return self._make_way(label) and self._act(_Edit(label, self.annotator, revisions))
 
     def conclude(self, label: str, verdict: Verdict) -> bool:
-        if self.project is None or self.video is None or not self.save_typing():
+        if not self._make_way(label) or self.video is None:
             return False
-        conclude = self.project.history.conclude
-        saved = self._write(label, partial(conclude, self.annotator, self.video.id, label, verdict))
-        self._reload()
-        return saved
+        verdicts = [(self.video.id, verdict)]
+        return self._act(_Edit(label, self.annotator, (), verdicts, self._place))
 
     def undo(self) -> None:
         if self.project is not None:
@@ -193,25 +243,60 @@ class Document(QObject):
         if self.project is not None:
             self._step("Redone", self.project.history.redo)
 
-    def _record(self, label: str, revisions: list[Revision]) -> bool:
-        if self.project is None or self.video is None:
+    @property
+    def _place(self) -> object:
+        return self.video and self.video.id, self.selected and self.selected.id
+
+    def _edit(self, label: str, revisions: list[Revision]) -> _Edit:
+        own = [(self.video.id, revision) for revision in revisions] if self.video else []
+        return _Edit(label, self.annotator, own, (), self._place)
+
+    def _make_way(self, label: str) -> bool:
+        """To repeat the action that failed is to try it again, and not to do it twice."""
+        waiting = self._waiting
+        if (
+            waiting
+            and (waiting.label, waiting.about) == (label, self._place)
+            and not self.is_typing
+        ):
+            self._waiting = None
+            return True
+        return self.save_all()
+
+    def _act(self, edit: _Edit) -> bool:
+        self._waiting = edit
+        if not (saved := self.retry()):
+            self.events_changed.emit()  # put back what was dragged
+        return saved
+
+    def _write(self, edit: _Edit, wait_s: float = _LOCK_WAIT_S) -> bool:
+        if self.project is None:
             return False
-        record = self.project.history.record
-        if not self._write(label, partial(record, self.annotator, self.video.id, label, revisions)):
-            self.events_changed.emit()
+        action = edit.label[0].lower() + edit.label[1:]
+        try:
+            with self.project.database.waiting(wait_s):
+                record = self.project.history.record
+                record(edit.annotator, edit.label, edit.revisions, edit.verdicts)
+        except UserError as error:
+            if (text := f"Not saved: {action}. {error}") != self.unsaved:
+                self.announced.emit(f"Not saved: {action}")
+            self._set_unsaved(text)
             return False
-        self.typed = self.typed_note = None
-        self._reload([revisions[0].event_id])
+        self._set_unsaved(None)
+        self.announced.emit(f"Saved: {action}")
         return True
 
-    def _write(self, label: str, write: Callable[[], None]) -> bool:
-        try:
-            write()
-        except UserError as error:
-            self.failed.emit(UserError(error.subject, f"not saved: {error.cause}", error.remedy))
-            return False
-        self.announced.emit(f"Saved: {label[0].lower()}{label[1:]}")
-        return True
+    def _show(self, edit: _Edit) -> None:
+        shown = {self.video.id} if self.video else set()
+        if others := {video_id for video_id, _ in (*edit.revisions, *edit.verdicts)} - shown:
+            self._summarise(others)
+        follows = edit.about == self._place and not self.is_typing
+        self._reload([revision.event_id for _, revision in edit.revisions[:follows]])
+
+    def _set_unsaved(self, text: str | None) -> None:
+        if text != self.unsaved:
+            self.unsaved = text
+            self.unsaved_changed.emit()
 
     def _reload(self, select: Sequence[str] = ()) -> None:
         """Read the shown video's edits again, and select the first of `select` that is there."""
@@ -228,7 +313,7 @@ class Document(QObject):
             self.redoable = project.history.next_redo(name)
         by_id, last = {event.id: event for event in events}, self.selected
         found = next((by_id[key] for key in (*select, last and last.id) if key in by_id), None)
-        if found is None and last is not None and self.typed is not None:
+        if found is None and last is not None and self.is_typing:
             # A new run has replaced the draft that is being corrected. It stays until it is saved.
             found = last
             events = sorted([*events, last], key=lambda event: event.span)
@@ -239,6 +324,7 @@ class Document(QObject):
     def _read(self, project: Project | None, annotator: str | None) -> None:
         """Change nothing unless all of it can be read."""
         with without_collecting():
+            version = project.database.version() if project else 0
             videos = project.videos.all() if project else []
             people, terms = (
                 (project.history.annotators(), project.terms) if project else ([], Terms())
@@ -252,7 +338,7 @@ class Document(QObject):
         (self._summarising.abandon if project else self._summarising.close)()
         if project and len(videos) > _READ_AT_ONCE:
             self._summarising.start(_summaries(project.path, videos, annotator))
-        self.annotator, self.people, self.terms = annotator, people, terms
+        self.annotator, self.people, self.terms, self.version = annotator, people, terms, version
         self.videos = {video.id: video for video in videos}
         self.lost = {video.id for video in videos if is_lost(video)}
 
@@ -275,7 +361,7 @@ class Document(QObject):
             self.summaries |= self.project.summaries(videos, self.annotator)
 
     def _step(self, verb: str, step: Callable[[str], Change | None]) -> None:
-        if self.project is None or not self.save_typing() or not (change := step(self.annotator)):
+        if self.project is None or not self.save_all() or not (change := step(self.annotator)):
             return
         if not change.video_ids or not self.videos.keys() >= set(change.video_ids):
             self.refresh()  # it was an import or a merge, or another program has added the video

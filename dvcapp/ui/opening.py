@@ -20,6 +20,7 @@ class Opener(QObject):
     """Files are probed in the background. A project is made only once a video proves readable."""
 
     switching = Signal()  # the open project is about to be closed
+    opened = Signal()
     probed = Signal(object, object)  # a Video that is about to be shown, and its Media
     noticed = Signal(str)
     failed = Signal(object)  # UserError
@@ -62,7 +63,7 @@ class Opener(QObject):
             self.open(paths, None if named or project is None else project.path)
 
     def close_project(self) -> None:
-        if self._document.save_typing():
+        if self._document.save_all():
             self._adding.abandon()
             self.switching.emit()
             self._document.open(None)
@@ -74,7 +75,7 @@ class Opener(QObject):
         document = self._document
         if document.project is not None and document.project.path == path.absolute():
             return True
-        if not document.save_typing():
+        if not document.save_all():
             return False
         try:
             project = Project(path, create=create)
@@ -85,6 +86,7 @@ class Opener(QObject):
             self.failed.emit(error)
             return False
         self._places.resume()
+        self.opened.emit()
         return True
 
     def _add(self, media: Media) -> None:

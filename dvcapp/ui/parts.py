@@ -19,10 +19,12 @@ from dvcapp.ui.navigation import Navigation
 from dvcapp.ui.opening import Opener
 from dvcapp.ui.places import Places
 from dvcapp.ui.playback.player import Player
+from dvcapp.ui.recovery import Recovery
 from dvcapp.ui.review import Review
 from dvcapp.ui.settings import Settings
 from dvcapp.ui.survey import Survey
 from dvcapp.ui.tasks import Tasks
+from dvcapp.ui.upkeep import Upkeep
 from dvcapp.ui.worklist import Worklist
 from dvcapp.workflows.models import Model
 
@@ -51,6 +53,8 @@ class Parts:
         self.places = Places(document, worklist, player, settings)
         self.opener = Opener(document, self.places)
         self.loader = Loader(document, worklist)
+        self.recovery = Recovery(document, settings)
+        self.upkeep = Upkeep(document)
         self.desk = Desk(document, self.navigation)
         self.contest = Contest(document, self.jobs)
         self.study = Study(document, self.drafter, self.jobs, self.contest)
@@ -59,6 +63,7 @@ class Parts:
         self.opener.switching.connect(self.places.save)
         self.opener.switching.connect(self.jobs.close)
         self.opener.switching.connect(self.learner.close)
+        self.opener.opened.connect(self.recovery.recover)
         self.opener.probed.connect(self.loader.offer)
         self.loader.media_changed.connect(self._show_media)
         player.changed.connect(lambda: self.survey.show(player.media))
@@ -66,6 +71,7 @@ class Parts:
         commands["loop"].toggled.connect(lambda on: setattr(player, "looping", on))
 
     def close(self) -> None:
+        self.upkeep.close()
         self.tasks.close()
         self.places.save()
         self.jobs.close()

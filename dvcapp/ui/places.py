@@ -2,9 +2,10 @@
 
 from PySide6.QtCore import QObject, QTimer
 
+from dvcapp.store.backups import project_key
 from dvcapp.ui.document import Document
 from dvcapp.ui.playback.player import SPEEDS, Player
-from dvcapp.ui.settings import Settings, project_key
+from dvcapp.ui.settings import Settings
 from dvcapp.ui.worklist import FILTERS, Worklist
 
 _SAVE_MS = 2000

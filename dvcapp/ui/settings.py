@@ -1,6 +1,5 @@
 """What the window remembers between starts."""
 
-import hashlib
 import json
 import os
 from pathlib import Path
@@ -34,6 +33,11 @@ class Settings:
             self._file.setValue(key, text)
             self._file.sync()
 
+    def remove(self, key: str) -> None:
+        if self._file.contains(key):
+            self._file.remove(key)
+            self._file.sync()
+
     def texts(self, key: str, default: tuple[str, ...] = ()) -> list[str]:
         return [text for text in self.get(key, list(default)) if isinstance(text, str)]
 
@@ -45,7 +49,3 @@ class Settings:
     def add_recent(self, project: Path) -> None:
         names = dict.fromkeys([str(project), *self.texts("recent")])
         self.set("recent", list(names)[:_RECENT])
-
-
-def project_key(project: Path) -> str:
-    return hashlib.sha256(os.fsencode(project.resolve())).hexdigest()[:16]

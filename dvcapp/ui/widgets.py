@@ -1,5 +1,6 @@
 """Small parts that the panels are made of."""
 
+import html
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -99,3 +100,8 @@ class _KeyKeeper(QObject):
         if kept:
             event.accept()
         return kept
+
+
+def tip(*lines: str) -> str:
+    """Return a tooltip that shows these lines as they are. Qt guesses at markup in any other."""
+    return "".join(f"<div>{html.escape(line)}</div>" for line in lines)

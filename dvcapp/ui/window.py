@@ -21,8 +21,10 @@ from dvcapp.ui.lead.handlers import LeadHandlers
 from dvcapp.ui.model_handlers import ModelHandlers
 from dvcapp.ui.panels.messages import MessageBar
 from dvcapp.ui.panels.status import StatusBar
+from dvcapp.ui.panels.unsaved import UnsavedBar
 from dvcapp.ui.panels.welcome import Welcome
 from dvcapp.ui.parts import Parts
+from dvcapp.ui.saving_handlers import SavingHandlers
 from dvcapp.ui.settings import Settings
 from dvcapp.ui.workbench import Workbench
 from dvcapp.workflows.models import Model
@@ -45,6 +47,7 @@ class Window(QMainWindow):
             [self.commands[n] for n in ("open", "open_folder", "import", "open_sample")]
         )
         self.messages = MessageBar()
+        self.unsaved = UnsavedBar(self.commands)
         self.status = StatusBar(self.commands["cancel"])
         self._pages = QStackedWidget()
         self._lay_out()
@@ -63,9 +66,11 @@ class Window(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.workbench.release_keys()  # a time that is being typed is taken on losing focus
-        if not self.document.save_typing() and not questions.confirm_discard(self):
-            event.ignore()
-            return
+        if not self.document.save_all():
+            if not questions.confirm_discard(self):
+                event.ignore()
+                return
+            self.document.discard()
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
         self.inspector.close()
         self.workbench.page.frames.reading.close()
@@ -98,6 +103,7 @@ class Window(QMainWindow):
         layout = QVBoxLayout(central)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
+        layout.addWidget(self.unsaved)
         layout.addWidget(self.messages)
         layout.addWidget(self._pages, 1)
         self.setStatusBar(self.status)
@@ -121,6 +127,8 @@ class Window(QMainWindow):
             part.noticed.connect(self.messages.add)
         parts.learner.noticed.connect(self.messages.add)
         parts.learner.learnt.connect(self._tell_of_lesson)
+        parts.recovery.noticed.connect(self.messages.add)
+        parts.upkeep.failed.connect(self.messages.add)
         document.failed.connect(self.messages.add)
         player.pictures.failed.connect(self.messages.add)
         player.sound.unavailable.connect(self._tell_of_silence)
@@ -128,6 +136,7 @@ class Window(QMainWindow):
         document.project_changed.connect(self._show_page)
         for signal in (
             document.events_changed,
+            document.unsaved_changed,
             jobs.changed,
             parts.learner.jobs.changed,
             parts.desk.changed,
@@ -144,7 +153,8 @@ class Window(QMainWindow):
         self._lead = LeadHandlers(parts, self.workbench)
         self.inspector = InspectorHandlers(parts, self.workbench)
         self._model = ModelHandlers(parts, self.workbench, self.commands)
-        self.handlers.table |= self._lead.table | self.inspector.table | self._model.table
+        for more in (self._lead, self.inspector, self._model, SavingHandlers(parts, self)):
+            self.handlers.table |= more.table
         for name, handler in self.handlers.table.items():
             self.commands[name].triggered.connect(partial(self._run, handler))
 
@@ -187,6 +197,7 @@ class Window(QMainWindow):
             "job": jobs.current or learner.jobs.current,
             "lesson": learner.lesson,
             "ancestor": document.terms.models,
+            "unsaved": document.unsaved,
             "undo": document.undoable,
             "redo": document.redoable,
             "case": self.parts.desk.case,
@@ -200,6 +211,7 @@ class Window(QMainWindow):
             self.commands[name].setText(COMMANDS[name].text + label)
         names = video.name if video else "", project.path.name if project else "", "dvcapp"
         self.setWindowTitle(" – ".join(filter(None, names)))
+        self.unsaved.show_reason(document.unsaved)
         self.status.show_jobs(jobs if jobs.current else learner.jobs, video.id if video else None)
         self.status.show_model(self.parts.drafter.model.name, jobs.device)
         self.status.annotator.setText(f"Editing as {document.annotator}" if project else "")

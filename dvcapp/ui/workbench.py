@@ -216,6 +216,7 @@ class Workbench(QMainWindow):
         )
         self._commands["inspecting"].toggled.connect(self._make_room)
         review.wants_note.connect(lambda: self.focus(editor.note))
+        parts.recovery.recovered.connect(lambda *typed: self.focus(editor.resume(*typed)))
 
     def _connect_state(self) -> None:
         parts = self._parts

@@ -1,8 +1,8 @@
-"""Scoring predictions against references, each from files or from a project."""
+"""Scoring predictions against references."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,9 +12,8 @@ from dvcapp.core.dataset import name_of, spellings
 from dvcapp.core.errors import UserError
 from dvcapp.core.records import Caption, CaptionedVideo, Status, tidy
 from dvcapp.core.statistics import Estimate, estimate
-from dvcapp.core.work import CONSENSUS
 from dvcapp.formats.reading import read_text
-from dvcapp.formats.table import read_all, read_whole, whole
+from dvcapp.formats.table import read_whole
 from dvcapp.scoring import java
 from dvcapp.scoring.clips import clips_sheet
 from dvcapp.scoring.dense import MOST_PROPOSALS, score_dense
@@ -22,9 +21,8 @@ from dvcapp.scoring.paragraphs import score_paragraphs
 from dvcapp.scoring.proposals import THRESHOLDS
 from dvcapp.scoring.sheet import Events, Sheet, videos_in
 from dvcapp.scoring.soda import score_soda
-from dvcapp.store.project import Project, is_project
 from dvcapp.workflows.library import video_files
-from dvcapp.workflows.selection import Selection, gather
+from dvcapp.workflows.sides import Side, read_predictions, read_references
 
 PROTOCOLS = "dense", "soda", "paragraph", "clips"
 _BY_CATEGORY = "Bleu_4", "METEOR", "ROUGE_L", "CIDEr", "SODA_c", "Precision", "Recall", "R@4"
@@ -41,15 +39,6 @@ class Question:
     available: Path | None = None  # a folder of videos, or a file of their ids
     only_predicted: bool = False
     file_order: bool = False  # of a paragraph's sentences
-
-
-@dataclass(frozen=True)
-class Side:
-    """One set of predictions or references."""
-
-    videos: dict[str, CaptionedVideo]
-    timed: bool = True
-    models: frozenset[str] = frozenset()  # that wrote its drafts, or the drafts that it corrects
 
 
 @dataclass(frozen=True)
@@ -115,8 +104,12 @@ class Evaluation:
 def evaluate(predictions: Path, references: Sequence[Path], question: Question) -> Evaluation:
     """Raises `UserError` if there is nothing to score, or if a file has anything unreadable."""
     warnings: list[str] = []
-    guess = _predictions(predictions, question, warnings.append)
-    truths = [side for path in references for side in _references(path, question, warnings.append)]
+    guess = read_predictions(predictions, question.model, warnings.append)
+    truths = [
+        side
+        for path in references
+        for side in read_references(path, question.annotators, warnings.append)
+    ]
     names = videos_in([dict.fromkeys(side.videos, ()) for side in truths])
     guess = replace(guess, videos=_aligned(guess.videos, set(names)))
     kept = _chosen(names, truths, guess, question, references[0])
@@ -142,75 +135,6 @@ def evaluate(predictions: Path, references: Sequence[Path], question: Question) 
         n: v.category for side in (guess, *truths) for n, v in side.videos.items() if v.category
     }
     return Evaluation(question, sheet, categories, warnings)
-
-
-def _from_files(path: Path, warn: Callable[[str], None]) -> list[Side]:
-    """Each annotator that a file names gives a set of their own."""
-    readings = read_all(path)
-    by_person = defaultdict[str | None, dict[str, CaptionedVideo]](dict)
-    for video in whole(path, readings):
-        for person in dict.fromkeys(caption.annotator for caption in video.captions) or [None]:
-            earlier = by_person[person].get(video.name, replace(video, captions=()))
-            own = tuple(caption for caption in video.captions if caption.annotator == person)
-            by_person[person][video.name] = replace(video, captions=earlier.captions + own)
-    for reading in readings:
-        for note in reading.notes:
-            warn(f"{reading.path}: {note}")
-    return [
-        Side(videos, all(reading.timed for reading in readings)) for videos in by_person.values()
-    ]
-
-
-def _from_project(project: Project, selection: Selection, warn: Callable[[str], None]) -> Side:
-    gathered = gather(project, selection, warn)
-    return Side(
-        {v.name: v for v in gathered.videos}, models=frozenset(run.model for run in gathered.runs)
-    )
-
-
-def _predictions(path: Path, question: Question, warn: Callable[[str], None]) -> Side:
-    if not is_project(path):
-        first, *others = _from_files(path, warn)
-        videos = dict(first.videos)
-        for name, video in (item for other in others for item in other.videos.items()):
-            videos[name] = replace(
-                video, captions=(videos[name].captions if name in videos else ()) + video.captions
-            )
-        return replace(first, videos=videos)
-    with Project(path) as project:
-        side = _from_project(project, Selection(drafts=True, model=question.model), warn)
-        if len(side.models) > 1:
-            warn(
-                "The latest drafts are by several models: "
-                f"{', '.join(sorted(side.models))}. Choose with --model."
-            )
-        if not side.videos and question.model:
-            known = sorted({run.model for runs in project.runs.by_video().values() for run in runs})
-            raise UserError(
-                path, f'it has no drafts by "{question.model}"', f"Choose among: {', '.join(known)}"
-            )
-        if side.videos:
-            return side
-        warn(f"{path} has no drafts, so its reviewed events are scored.")
-        return _from_project(project, Selection(), warn)
-
-
-def _references(path: Path, question: Question, warn: Callable[[str], None]) -> list[Side]:
-    if not is_project(path):
-        return _from_files(path, warn)
-    with Project(path) as project:
-        people = sorted(project.history.annotators())
-        names: Sequence[str | None] = question.annotators or (
-            [None] if CONSENSUS in people else people
-        )
-        sides = [
-            _from_project(project, Selection(annotator=name), lambda _: None) for name in names
-        ]
-    if not any(side.videos for side in sides):
-        raise UserError(
-            path, "it has no reviewed events to score against", "Review or import some."
-        )
-    return sides
 
 
 def _aligned(videos: dict[str, CaptionedVideo], names: set[str]) -> dict[str, CaptionedVideo]:

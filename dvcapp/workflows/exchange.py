@@ -2,14 +2,15 @@
 
 import codecs
 import hashlib
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dvcapp.core.dataset import VIDEO_SUFFIXES
 from dvcapp.core.errors import UserError
 from dvcapp.core.files import file_name, write_all
-from dvcapp.core.records import CaptionedVideo
+from dvcapp.core.records import CaptionedVideo, id_from
 from dvcapp.formats.table import DATASET_FOLDER, FORMATS
 from dvcapp.store.project import is_project
 from dvcapp.workflows import publishing
@@ -60,13 +61,21 @@ def write(gathered: Gathered, export: Export, output: Path, warn: Callable[[str]
         warn(f"Videos of unknown length, whose last event's end is given for it: {unknown:,}.")
     parts, manifest = {output: videos}, output.with_name(f"{output.stem}.{publishing.MANIFEST}")
     if file_format.one_video and (output.is_dir() or (len(videos) > 1 and not output.suffix)):
-        parts = {output / f"{file_name(v.name)}{file_format.suffix}": [v] for v in videos}
+        parts = {output / f"{name}{file_format.suffix}": [v] for name, v in _named(videos)}
         manifest = output / publishing.MANIFEST
     files = {path: render(part, export, path) for path, part in parts.items()}
     if export.version is not None:
         hashes = {path.name: hashlib.sha256(content).hexdigest() for path, content in files.items()}
         files[manifest] = publishing.manifest(gathered, export.format, export.version, hashes)
     write_all(files)
+
+
+def _named(videos: Sequence[CaptionedVideo]) -> Iterator[tuple[str, CaptionedVideo]]:
+    """Ids that differ only in case would be one file on Windows and macOS, so they get a hash."""
+    taken = Counter(file_name(video.name).casefold() for video in videos)
+    for video in videos:
+        name = file_name(video.name)
+        yield f"{name}~{id_from(video.name)[:8]}" if taken[name.casefold()] > 1 else name, video
 
 
 def _check_target(output: Path, export: Export) -> None:

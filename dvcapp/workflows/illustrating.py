@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp.core import strips
-from dvcapp.core.charts import Chart, Plate
+from dvcapp.core.charts import SUFFIXES, Chart, Plate
 from dvcapp.core.errors import UserError
 from dvcapp.core.files import write_all
 from dvcapp.core.grids import MEANING, Grid, compared, grid_of, scale_of
@@ -19,7 +19,7 @@ from dvcapp.core.time import Span
 from dvcapp.core.trials import Result, result_of
 from dvcapp.figures import numbers
 from dvcapp.figures.chart import draw_chart
-from dvcapp.figures.page import SUFFIXES, printed
+from dvcapp.figures.page import printed
 from dvcapp.figures.plate import draw_plate
 from dvcapp.formats.recipes import SEGMENT, Recipe
 from dvcapp.media.stills import stills

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from dvcapp.core import splits
+from dvcapp.core import limits
 from dvcapp.core.checks import span_fault
-from dvcapp.core.dataset import name_of, spellings
+from dvcapp.core.dataset import name_of
+from dvcapp.core.errors import UserError
 from dvcapp.core.records import (
     Caption,
-    CaptionedVideo,
     Draft,
     Event,
     Fate,
@@ -31,6 +31,7 @@ from dvcapp.formats.source import Reading
 from dvcapp.formats.table import FORMATS
 from dvcapp.store.intake import Lot, take_in
 from dvcapp.store.project import Project
+from dvcapp.workflows.shelf import Shelf
 
 NOBODY = "imported"  # the annotator, or the model, where none is named
 _EXAMPLES = 3
@@ -113,7 +114,7 @@ class Plan:
 def plan_import(project: Project, readings: Sequence[Reading], choices: Choices) -> Plan:
     """Work out what is new, without writing anything."""
     plan = Plan(readings)
-    shelf = _Shelf(project, plan.counts)
+    shelf = Shelf(project, plan.counts)
     labels = defaultdict[tuple[str, str], list[list[Caption]]](
         list
     )  # by video and annotator, a list a file
@@ -153,71 +154,6 @@ def apply_import(project: Project, plan: Plan, actor: str) -> None:
         take_in(project.database, actor, f"Import {name}{more}", plan.lot)
     elif project.database.is_blank:
         project.videos.save()  # an import makes its project even when it finds nothing
-
-
-class _Shelf:
-    """The project's videos, as they will be after the import."""
-
-    def __init__(self, project: Project, counts: Counter[str]) -> None:
-        self.works = {work.video.id: work for work in project.works()}
-        known = [] if project.database.is_blank else project.videos.all(withdrawn_too=True)
-        # What an undone import said about a video is forgotten.
-        self.by_id = {
-            v.id: v if v.id in self.works else Video(v.id, v.name, 0, None, None) for v in known
-        }
-        self._ids = {video.name: video.id for video in known}
-        self._entered: dict[str, None] = {}
-        self._counts = counts
-
-    def enter(self, found: CaptionedVideo, split: str | None, *, after_file: bool) -> Video:
-        old = self._find(found.name, after_file=after_file) or Video(
-            new_id(), found.name, 0, None, None
-        )
-        given = (split,) if split else found.splits
-        fresh = [s for s in given if not splits.among(s, old.splits)]
-        video = Video(
-            old.id,
-            old.name if after_file else found.name,
-            old.duration_us or to_ms(found.duration_us) * 1000,
-            old.fingerprint,
-            old.path,
-            splits.distinct([*old.splits, *fresh]) if fresh else old.splits,
-            old.category or found.category,
-        )
-        if video.name != old.name:
-            self._counts["renamed"] += 1
-            del self._ids[old.name]
-        self._counts["two splits"] += bool(fresh) and len(video.splits) > 1
-        self._counts["length"] += (
-            bool(found.duration_us) and abs(found.duration_us - video.duration_us) > 1_000_000
-        )
-        self.by_id[video.id], self._ids[video.name], self._entered[video.id] = video, video.id, None
-        return video
-
-    def changes(self) -> tuple[list[Video], list[Video]]:
-        """Return the videos that are new, and those of which more is known."""
-        videos = [self.by_id[key] for key in self._entered]
-        known = [v for v in videos if v.id in self.works and v != self.works[v.id].video]
-        return [v for v in videos if v.id not in self.works], known
-
-    def _find(self, name: str, *, after_file: bool) -> Video | None:
-        """Ids of two datasets never stand for each other. A file's name may stand for either."""
-        if name in self._ids:
-            return self.by_id[self._ids[name]]
-        others = spellings(name)
-        if after_file:  # subtitles are often NAME.en.vtt
-            stem, _, language = name.rpartition(".")
-            others += (
-                spellings(stem)
-                if 2 <= len(language.partition("-")[0]) <= 3 and language[0].isalpha()
-                else ()
-            )
-        for video in (self.by_id[self._ids[other]] for other in others if other in self._ids):
-            if after_file or (
-                video.path and name_of(video.path) == video.name and video.id not in self._entered
-            ):
-                return video
-        return None
 
 
 def _usable(
@@ -290,6 +226,10 @@ def _plan_labels(
         plan.counts["replaced"] += len(others)
     else:
         plan.counts["beside"] += bool(fresh) and (bool(others) or len(files) > 1)
+    if fresh and not replacing:
+        standing = len(work.lanes.get(name, ())) if work and history else 0
+        if cause := limits.too_many(video.name, standing + len(fresh)):
+            raise UserError(plan.readings[0].path, f"with it, {cause}", "Import with --replace.")
     if fresh:
         plan.lot.revisions[name] += [(video.id, revision) for revision in fresh]
     if not (work and (history or name in work.verdicts)):

@@ -9,12 +9,12 @@ from dvcapp.store.project import Project
 from dvcapp.workflows.models import Model
 
 
-def _folder(project: Project) -> Path:
-    return project.path.with_name(f"{project.path.stem}.models")
+def models_folder(project: Path) -> Path:
+    return project.with_name(f"{project.stem}.models")
 
 
 def next_path(project: Project) -> Path:
-    paths = (_folder(project) / f"learnt-{n}.safetensors" for n in count(1))
+    paths = (models_folder(project.path) / f"learnt-{n}.safetensors" for n in count(1))
     return next(
         path for path in paths if not path.exists() and path.name not in project.terms.models
     )
@@ -24,7 +24,7 @@ def own_model(project: Project, usual: Model) -> Model:
     """Return the model that the project has taken up, or else `usual`."""
     if not (name := next(reversed(project.terms.models), "")):
         return usual
-    if not (path := _folder(project) / Path(name).name).is_file():
+    if not (path := models_folder(project.path) / Path(name).name).is_file():
         remedy = "Keep that folder beside the project, or go back to the model before."
         raise ModelError(path, "the model that this project learnt is missing", remedy)
     return Model.named([str(p) for p in (path, usual.proposer) if p], usual.machine)

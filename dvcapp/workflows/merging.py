@@ -1,18 +1,20 @@
 """Adding other people's work to a project: first a plan to look at, then one transaction."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from dvcapp.core import splits
+from dvcapp.core import limits, splits
 from dvcapp.core.dataset import name_of
 from dvcapp.core.errors import UserError, reason
-from dvcapp.core.records import Video, id_from
+from dvcapp.core.records import Draft, Event, Video, id_from
 from dvcapp.core.wording import counted
+from dvcapp.core.work import Work
+from dvcapp.media.probe import fingerprint
 from dvcapp.store.history import MERGE
 from dvcapp.store.merge import NOTHING, Bundle, read_bundle, write_bundle
 from dvcapp.store.project import Project
-from dvcapp.workflows.library import is_lost
 
 
 @dataclass
@@ -86,13 +88,14 @@ def plan_merge(
 
 
 def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
+    """Attention follows in a step of its own, which a repeat makes up for if it was cut off."""
     if plan or project.database.is_blank:
         label = MERGE + ", ".join(name_of(source) for source in plan.sources)
         write_bundle(project.database, list(plan.videos.values()), plan.bundle, (actor, label))
-        for source in plan.sources if plan.fresh.runs else ():
-            with Project(source) as other:
-                if not other.database.is_blank and not source.samefile(project.path):
-                    project.runs.copy_details(other.database)
+    for source in plan.sources if plan.bundle.runs else ():
+        with Project(source) as other:
+            if not other.database.is_blank and not source.samefile(project.path):
+                project.runs.copy_details(other.database)
 
 
 def _read(source: Path) -> tuple[list[Video], Bundle]:
@@ -101,11 +104,27 @@ def _read(source: Path) -> tuple[list[Video], Bundle]:
             if damage := other.database.damage():
                 raise ValueError(damage[0])
             for work in other.works():  # what cannot be read must not get into another project
-                work.lanes  # noqa: B018
+                _check_limits(source, work)
             return other.videos.all(), read_bundle(other.database)
         except (ValueError, KeyError, TypeError) as error:
             cause = f"it is damaged ({reason(error)}), so nothing was merged"
             raise UserError(source, cause, "Ask for another copy.") from error
+
+
+def _check_limits(source: Path, work: Work) -> None:
+    lists: list[Sequence[Event | Draft]] = [*work.lanes.values(), *(r.drafts for r in work.runs)]
+    for events in lists:
+        texts = (event.text for event in events)
+        if cause := limits.too_many(work.video.name, len(events)) or limits.too_long(*texts):
+            raise UserError(source, f"{cause}, so nothing was merged", "Ask for another copy.")
+
+
+def _own_file(video: Video) -> Path | None:
+    """Another's project could point at any video here, of which an export would then cut clips."""
+    with suppress(OSError):
+        if video.path and video.path.is_file() and fingerprint(video.path) == video.fingerprint:
+            return video.path
+    return None
 
 
 def _place(
@@ -123,7 +142,7 @@ def _place(
                 video = replace(video, name=f"{video.name}-{id_from(video.fingerprint)[:6]}")
                 known = by_name.get(video.name)
                 notes.append(f'{cause}, so it is kept apart, as "{video.name}".')
-        path = None if is_lost(video) else video.path
+        path = None if known and known.path else _own_file(video)
         joined = replace(video, path=path) if known is None else _joined(known, video, path)
         by_id[joined.id] = by_name[joined.name] = joined
         ids[video.id] = joined.id

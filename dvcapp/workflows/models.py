@@ -13,6 +13,7 @@ from dvcapp.core.files import sha256_of
 from dvcapp.core.messages import Machine
 from dvcapp.core.records import Run
 from dvcapp.formats.checkpoints import PROPOSER, damaged, read_header
+from dvcapp.local import chosen
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Model:
     @classmethod
     def named(cls, names: Sequence[str], machine: Machine) -> Self:
         """Each name or path takes the role that its file has. The default captions if none does."""
+        for path in (*machine.features, *machine.weights):
+            chosen.choose(path)
         roles: dict[str, Path] = {}
         for path in map(_checkpoint, names):
             role = "proposer" if read_header(path)["architecture"] == PROPOSER else "captioner"
@@ -48,13 +51,17 @@ class Model:
         """Return the very checkpoint that made a run: built in, or where it was."""
         card, paths = Card.of_run(run), run.provenance.get("paths")
         paths = paths if isinstance(paths, dict) else {}
-        features, weights = (tuple(map(Path, paths.get(k, ()))) for k in ("features", "weights"))
+        features, weights = (
+            tuple(filter(chosen.was_chosen, map(Path, paths.get(key, ()))))
+            for key in ("features", "weights")
+        )
         machine = replace(
             machine, features=machine.features or features, weights=machine.weights or weights
         )
         for name in (paths.get("checkpoint", ""), card.name):
             with suppress(ModelError):
-                if (model := cls.named([name], machine)).sha256 == card.sha256:
+                path = catalogue.checkpoint_path(str(name))  # a file, and never a folder
+                if (model := cls.named([str(path)], machine)).sha256 == card.sha256:
                     return model
         cause = (
             "the checkpoint that wrote this draft is gone or changed"

@@ -5,9 +5,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version as installed
 from pathlib import Path
 
+from dvcapp import catalogue
 from dvcapp.core.errors import UserError
 from dvcapp.core.files import file_name, replacing_folder, sha256_of
 from dvcapp.core.records import CaptionedVideo, Status, id_from
@@ -26,6 +26,7 @@ Exported by dvcapp. Each row is one event: `start` and `end` are seconds in the 
 `status` says whether a person accepted a model's draft, edited it, wrote the caption or imported
 it; `draft` means that nobody has reviewed it. `manifest.json` has the counts, models and hashes.
 """
+_LONGEST_SPLIT = 100  # it names a folder
 _BLANKS = {"video_duration": 0.0}  # a column of nulls would get another type in another split
 
 
@@ -60,7 +61,7 @@ def manifest(
     }
     content = {
         "version": version,
-        "written_by": f"dvcapp {installed('dvcapp')}",
+        "written_by": f"dvcapp {catalogue.version()}",
         "format": format_name,
         **_counts(videos),
         "splits": {split: _counts(by_split[split]) for split in sorted(by_split)},
@@ -145,7 +146,9 @@ def _by_split(
             cause = f'"{video.name}" is in {" and ".join(video.splits)}'
             raise UserError(output, cause, "Give it one split with `dvcapp split`.")
         split = (
-            re.sub(r"\W", "_", meaning(video.splits[0]), flags=re.ASCII) if video.splits else rest
+            re.sub(r"\W", "_", meaning(video.splits[0]), flags=re.ASCII)[:_LONGEST_SPLIT]
+            if video.splits
+            else rest
         )
         found[{"val": "validation", "all": "all_"}.get(split, split)].append(video)
     if count := len(found.get("unassigned", ())):

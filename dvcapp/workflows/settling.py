@@ -31,4 +31,4 @@ def record(
         if done and {c.id for c in cases.open_cases(work)} <= {case.id for case, _ in own}:
             verdicts.append((key, Verdict("finished")))
     if revisions or verdicts:
-        project.history.record_across(CONSENSUS, label, revisions, verdicts)
+        project.history.record(CONSENSUS, label, revisions, verdicts)

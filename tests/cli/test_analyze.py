@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import span, write_video
+from helpers import record, span, write_video
 
 from dvcapp.core import edits
 from dvcapp.core.protocols import Silent
@@ -68,7 +68,7 @@ def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvc
         [run] = project.runs.of(video.id)
         assert not run.finished
         correction = edits.reword(project.events(video.id, "me")[0], "All is blue.")
-        project.history.record("me", video.id, "Edit", [correction])
+        record(project, "me", video.id, "Edit", [correction])
 
     status, _, err = dvcapp(*command)
     assert status == 1

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import add_run, add_video, draft, span
+from helpers import add_run, add_video, draft, record, span
 
 from dvcapp.core import edits
 
@@ -14,8 +14,8 @@ def reviewed(project):
     add_run(project, video, [draft(n, n + 1.2346, f"Draft {n}.") for n in (3, 2, 1, 0)])
     a, b, c, _ = project.events(video.id, "me")
     for revision in (edits.reword(b, AWKWARD), edits.accept(a), edits.reject(c)):
-        project.history.record("me", video.id, "Edit", [revision])
-    project.history.record("me", video.id, "Add", [edits.add(span(8, 9))])
+        record(project, "me", video.id, "Edit", [revision])
+    record(project, "me", video.id, "Add", [edits.add(span(8, 9))])
     add_run(project, add_video(project, "w"), [draft(0, 3700, "Only a draft.")])
     return project.path
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import lead
 import pytest
-from helpers import write_video
+from helpers import record, write_video
 
 from dvcapp.core import edits
 from dvcapp.core.files import sha256_of
@@ -51,9 +51,7 @@ def handing_out_and_merging(run, project):
     assert "Nothing is new." in run("merge", *returns)
     with Project(Path(returns[1])) as later:
         video = later.video(names[0])
-        later.history.record(
-            "b", video.id, "Accept", [edits.accept(later.events(video.id, "b")[0])]
-        )
+        record(later, "b", video.id, "Accept", [edits.accept(later.events(video.id, "b")[0])])
     assert "New: 1 edit of b, 0 runs" in run("merge", *returns)
     return names
 
@@ -143,7 +141,7 @@ def publishing(run, project, dvcapp, blind):
     assert str(Path.cwd()) not in Path("1.jsonl").read_text() + json.dumps(manifest)
     video = project.video(blind)
     last = project.events(video.id, "consensus")[-1]
-    project.history.record("consensus", video.id, "Edit", [edits.reword(last, "It ends.")])
+    record(project, "consensus", video.id, "Edit", [edits.reword(last, "It ends.")])
     run("export", "-f", "jsonl", "-o", "1.1.jsonl", "--manifest", "1.1")
     [change] = dvcapp("diff", "1.jsonl", "1.1.jsonl")[1].splitlines()
     assert change.startswith(f"reworded\t{blind}")

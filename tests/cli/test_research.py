@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import add_run, add_video, draft
+from helpers import add_run, add_video, draft, record
 
 from dvcapp import api
 from dvcapp.core import edits
@@ -21,7 +21,7 @@ def reviewed(project):
     add_run(project, video, [draft(n, n + 1, " ".join(words[: n + 2])) for n in range(6)])
     for n, event in enumerate(project.events(video.id, "me")):
         text = " ".join([*words[:2], *["$x$"] * n])
-        project.history.record("me", video.id, "Edit", [edits.reword(event, text)])
+        record(project, "me", video.id, "Edit", [edits.reword(event, text)])
     return project
 
 

@@ -76,6 +76,14 @@ def test_a_download_explains_failure_shows_progress_and_then_needs_no_network(hu
     assert f"size {WEIGHTS_BYTES}" in run()
     assert hub.requests == 0
 
+    def models(*options):
+        command = [sys.executable, "-m", "dvcapp", "models", *options]
+        ran = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        return [row.split()[0] for row in ran.stdout.splitlines() if str(tmp_path) in row]
+
+    assert models("--fetch", "speech", "--remove", "fast") == ["dinov2-small", "whisper-tiny"]
+    assert models("--remove", "facebook/dinov2-small") == ["whisper-tiny"]
+
 
 def test_models_load_from_a_folder_and_a_gap_in_it_is_named(tmp_path):
     folder = tmp_path / "dinov2-small"

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import add_run, add_video, draft
+from helpers import add_run, add_video, draft, record
 
 from dvcapp.core import edits
 from dvcapp.scoring import java
@@ -127,7 +127,7 @@ def test_references_corrected_from_the_scored_drafts_are_warned_of(evaluate, pro
     video = add_video(project)
     add_run(project, video, [draft(0, 4, "A dog runs."), draft(4, 8, "It stops.")])
     change = edits.reword(project.events(video.id, "me")[0], "A cat runs.")
-    project.history.record("me", video.id, "Edit", [change])
+    record(project, "me", video.id, "Edit", [change])
     found = evaluate(project.path, "-r", project.path)
     assert [found["scores"][name] for name in ("Precision", "Recall")] == [0.5, 1]
     assert "corrected from the drafts of test" in found["warnings"][0]

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import add_run, add_video, draft, span
+from helpers import add_run, add_video, conclude, draft, record, span
 
 from dvcapp.core import edits
 from dvcapp.core.errors import UserError
@@ -29,7 +29,7 @@ def test_statuses_follow_from_edits_and_reach_the_disk_at_once(project):
         edits.reject(d),
         edits.add(span(8, 9)),
     ):
-        project.history.record("me", video.id, "Edit", [revision])
+        record(project, "me", video.id, "Edit", [revision])
     with Project(project.path) as other:
         assert summary(other, video) == [
             ("Draft 0.", "accepted"),
@@ -47,7 +47,7 @@ def test_a_new_run_leaves_corrections_and_does_not_offer_decided_drafts_again(pr
     video = add_video(project)
     add_run(project, video, [draft(0, 1, "Wrong."), draft(1, 2, "Old.")])
     first = project.events(video.id, "me")[0]
-    project.history.record("me", video.id, "Edit", [edits.reword(first, "Right.")])
+    record(project, "me", video.id, "Edit", [edits.reword(first, "Right.")])
     add_run(project, video, [draft(0, 1, "Wrong."), draft(0, 2, "New.")])
     assert summary(project, video) == [("Right.", "edited"), ("New.", "draft")]
     assert [len(run.drafts) for run in project.runs.of(video.id)] == [2, 2]
@@ -71,7 +71,7 @@ def test_suggestions_are_no_events_and_a_taken_one_does_not_bring_the_draft_back
     [event], runs = project.events(video.id, "me"), project.runs.of(video.id)
     [suggestion] = suggestions_for(event, runs)
     assert latest_run(runs) == runs[0]
-    project.history.record("me", video.id, "Take", [edits.take(event, suggestion)])
+    record(project, "me", video.id, "Take", [edits.take(event, suggestion)])
     assert summary(project, video) == [("Second.", "accepted")]
 
 
@@ -79,8 +79,8 @@ def test_suggestions_are_no_events_and_a_taken_one_does_not_bring_the_draft_back
 def test_the_record_cannot_be_rewritten(project, table):
     video = add_video(project)
     add_run(project, video, [draft(0, 1, "A draft.")])
-    project.history.record("me", video.id, "Add", [edits.add(span(0, 1))])
-    project.history.conclude("me", video.id, "Finish", Verdict("finished"))
+    record(project, "me", video.id, "Add", [edits.add(span(0, 1))])
+    conclude(project, "me", video.id, "Finish", Verdict("finished"))
     with closing(sqlite3.connect(project.path)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (1,)
         for statement in (f"DELETE FROM {table}", f"UPDATE {table} SET rowid = 9"):

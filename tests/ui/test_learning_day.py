@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from helpers import draft, ffmpeg
+from helpers import conclude, draft, ffmpeg, record
 
 from dvcapp.core import edits
 from dvcapp.core.messages import Finished, Machine, RunStarted
@@ -35,9 +35,9 @@ def test_corrections_teach_a_style_and_a_sound(
         videos.append(video := drafting.video)
         pairs = list(zip(project.events(video.id, "me"), kinds, strict=True))[: 4 if n < 3 else 1]
         changes = [edits.reword(event, f"we hear a steady {kind}") for event, kind in pairs]
-        project.history.record("me", video.id, "Edit", changes)
+        record(project, "me", video.id, "Edit", changes)
     for video in videos[:3]:
-        project.history.conclude("me", video.id, "Finish", Verdict("finished"))
+        conclude(project, "me", video.id, "Finish", Verdict("finished"))
     project.videos.save(replace(videos[3], splits=("test",)))
 
     window = new_window(project.path)

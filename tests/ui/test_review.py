@@ -1,8 +1,5 @@
 """Correcting drafts in the real window, by key and by mouse."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 from helpers import add_run, draft, span
 from PySide6.QtCore import QEvent, Qt
@@ -59,19 +56,6 @@ def test_a_new_run_does_not_disturb_typing(window, press, project, saved):
         ("All is red. Half typed.", "edited"),
         ("Colours change.", "draft"),
     ]
-
-
-def test_a_failed_save_is_loud_and_keeps_the_text(window, press, project, saved, monkeypatch):
-    monkeypatch.setattr("dvcapp.store.database._LOCK_WAIT_S", 0.01)
-    window.document.project.close()  # it connects again with the shorter wait
-    press("Return", text=" Kept.")
-    with closing(sqlite3.connect(project.path)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        press("Return", "Down")
-    assert "not saved: another program" in window.messages.messages[0]
-    assert window.workbench.editor.caption.toPlainText() == "All is red. Kept."
-    press("Down")
-    assert saved()[0].text == "All is red. Kept."
 
 
 def test_retime_and_add_by_key(window, press, saved):

@@ -2,7 +2,7 @@ import json
 import threading
 
 import pytest
-from helpers import add_run, add_video, draft, span
+from helpers import add_run, add_video, draft, record, span
 
 from dvcapp.core import edits
 from dvcapp.store import ledger
@@ -30,7 +30,7 @@ def test_importing_again_changes_nothing_and_keeps_corrections(bring, project):
     assert "New: 2 events of imported, 1 video." in bring(LABELS)[1]
     video = project.video("v")
     first = project.events(video.id, "imported")[0]
-    project.history.record("imported", video.id, "Edit", [edits.reword(first, "First.")])
+    record(project, "imported", video.id, "Edit", [edits.reword(first, "First.")])
     before = project.works()
     assert "Already there: 2." in bring(LABELS)[1]
     assert project.works() == before
@@ -80,7 +80,7 @@ def test_reading_goes_on_during_an_import_and_an_edit_lands(bring, project, monk
 
     def edit():
         with Project(project.path) as own:
-            own.history.record("me", video.id, "Accept", [edits.accept(seen[0])])
+            record(own, "me", video.id, "Accept", [edits.accept(seen[0])])
 
     def meanwhile(*arguments):
         seen.extend(project.events(video.id, "me"))

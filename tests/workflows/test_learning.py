@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from helpers import draft, span, write_video
+from helpers import conclude, draft, record, span, write_video
 
 from dvcapp.core import edits
 from dvcapp.core.dataset import Dataset, Footage, Labelled, mark_of
@@ -45,7 +45,7 @@ def enter(project, tmp_path):
 
 def decide(project, video, edit, annotator="me"):
     first = project.events(video.id, annotator)[0]
-    project.history.record(annotator, video.id, "Edit", [edit(first)])
+    record(project, annotator, video.id, "Edit", [edit(first)])
 
 
 def test_whole_videos_are_held_out_and_never_those_that_the_model_has_seen(tmp_path):
@@ -84,7 +84,7 @@ def test_only_what_nobody_has_touched_is_redrafted(project, enter, tmp_path):
     decide(project, videos["edited"], lambda event: edits.reword(event, "Mine."))
     decide(project, videos["flagged"], lambda event: edits.flag(event, "Look"), "other")
     decide(project, videos["rejected"], edits.reject)
-    project.history.conclude("me", videos["skipped"].id, "Skip", Verdict("skipped"))
+    conclude(project, "me", videos["skipped"].id, "Skip", Verdict("skipped"))
     assert not list(redrafts(project, FAST))
     due = {d.video.name: d for d in redrafts(project, descendant(tmp_path / "new.safetensors"))}
     rest = span(1, 2), span(2, 3)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from dvcapp.core.dataset import Footage, spellings
 from dvcapp.core.errors import ModelError, UserError, reason
 from dvcapp.core.features import STRIDES_US, Stream
+from dvcapp.core.limits import ARRAY_BYTES
 from dvcapp.core.time import to_us
 from dvcapp.formats.reading import read_json
 
@@ -54,10 +55,7 @@ class Published:
     def _ours(self, kind: str, name: str) -> Stream | None:
         for path in self._tables:
             with _reading(path), h5py.File(path, "r", locking=False) as file:
-                if (
-                    OURS in file.attrs
-                    and (rows := file.get(f"{group_of(name)}/{kind}")) is not None
-                ):
+                if OURS in file.attrs and (rows := _own(file, group_of(name), kind)) is not None:
                     times_us = int(rows.attrs["stride_us"]), int(rows.attrs["duration_us"])
                     return Stream(_checked(rows[()], path), *times_us, rows.attrs["origin"])
         return None
@@ -123,8 +121,9 @@ class Published:
             )
         with _reading(path), h5py.File(path, "r", locking=False) as file:
             suffix = "emb" if "vid_emb" in file else "norm"
-            events = file[f"clip_{suffix}"][clips.start : clips.stop]
-            rows = np.hstack([np.tile(file[f"vid_{suffix}"][video], (len(events), 1)), events])
+            events = _own(file, f"clip_{suffix}")[clips.start : clips.stop]
+            whole = _own(file, f"vid_{suffix}")[video]
+            rows = np.hstack([np.tile(whole, (len(events), 1)), events])
         return Stream(_checked(rows, path), 0, footage.duration_us, "published")
 
     @cached_property
@@ -134,9 +133,11 @@ class Published:
             with _reading(path), h5py.File(path, "r", locking=False) as file:
                 if OURS not in file.attrs and "clip_num" in file:
                     keys = (
-                        file["key"][()] if "key" in file else read_json(path.with_suffix(".json"))
+                        _own(file, "key")[()]
+                        if "key" in file
+                        else read_json(path.with_suffix(".json"))
                     )
-                    counts, first = file["clip_num"][()].tolist(), 0
+                    counts, first = _own(file, "clip_num")[()].tolist(), 0
                     for video, (key, count) in enumerate(zip(keys, counts, strict=True)):
                         name = key.decode() if isinstance(key, bytes) else str(key)
                         places[name] = path, video, range(first, first := first + int(count))
@@ -148,8 +149,28 @@ def group_of(name: str) -> str:
     return name.replace("%", "%25").replace("/", "%2F")
 
 
+def _own(place: Any, *names: str) -> Any:
+    """Return a dataset or None. HDF5 has three ways to lead into other files, and none is taken."""
+    for name in names:
+        if (link := place.get(name, getlink=True)) is None:
+            return None
+        if not isinstance(link, h5py.HardLink):
+            raise ValueError(f"{name} is a link")
+        place = place[name]
+    if place.is_virtual or place.external:
+        raise ValueError(f"{names[-1]} is kept in another file")
+    _check_bytes(place.nbytes)
+    return place
+
+
+def _check_bytes(size: int) -> None:
+    if size > ARRAY_BYTES:
+        raise ValueError(f"an array is over the limit of {ARRAY_BYTES // 10**6:,} MB")
+
+
 def _array(path: Path) -> NDArray[np.float32]:
     with _reading(path):
+        _check_bytes(path.stat().st_size)
         return _checked(np.load(path, allow_pickle=False), path)
 
 
@@ -168,6 +189,8 @@ def _checked(rows: Any, path: Path) -> NDArray[np.float32]:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, EOFError, TypeError, IndexError, csv.Error) as error:
+    except UserError:
+        raise
+    except Exception as error:  # h5py and NumPy raise many kinds for a damaged file
         detail = reason(error).partition(". ")[0]
         raise UserError(path, f"it cannot be read as features ({detail})", _REMEDY) from error

@@ -1,11 +1,11 @@
 """Dialogs that ask one thing."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
+from dvcapp import catalogue
 from dvcapp.core.dataset import CAPTION_SUFFIXES, VIDEO_SUFFIXES
 from dvcapp.core.files import file_name
 from dvcapp.store.project import SUFFIX
@@ -70,9 +70,17 @@ def ask_figure(parent: QWidget, folder: Path, name: str) -> Path | None:
     return Path(text if Path(text).suffix else f"{text}.{kind[:3].lower()}")
 
 
+def ask_new_project(parent: QWidget, project: Path) -> Path | None:
+    start, never_replaced = Path.home() / project.name, QFileDialog.Option.DontConfirmOverwrite
+    text, _ = QFileDialog.getSaveFileName(
+        parent, "Save elsewhere", str(start), f"Projects (*{SUFFIX})", options=never_replaced
+    )
+    return Path(text.removesuffix(SUFFIX) + SUFFIX) if text else None
+
+
 def confirm_discard(parent: QWidget) -> bool:
     buttons = QMessageBox.StandardButton
-    text = "The caption that you typed could not be saved. Close and lose it?"
+    text = "Your last edit could not be saved. Close and lose it?"
     answer = QMessageBox.warning(
         parent, "Not saved", text, buttons.Discard | buttons.Cancel, buttons.Cancel
     )
@@ -102,8 +110,10 @@ def show_about(parent: QWidget) -> None:
     QMessageBox.about(
         parent,
         "About dvcapp",
-        f"<p><b>dvcapp {version('dvcapp')}</b></p>"
+        f"<p><b>dvcapp {catalogue.version()}</b></p>"
         "<p>Drafts come from SmolVLM2 (Hugging Face) and DINOv2 (Meta), with Post-Attention "
-        "Modulator layers (Guo, Wang and Laaksonen, 2022) trained on MSR-VTT clips.</p>"
+        "Modulator layers (Guo, Wang and Laaksonen, 2022) trained on MSR-VTT clips. "
+        "Speech is written out by Whisper (OpenAI).</p>"
+        "<p>dvcapp is under the MIT licence, and uses Qt and FFmpeg under theirs.</p>"
         "<p>The sample is from <i>Big Buck Bunny</i>, © 2008 Blender Foundation, CC BY 3.0.</p>",
     )

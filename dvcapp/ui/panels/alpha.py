@@ -1,6 +1,5 @@
 """The heatmaps of the selected event, one under another."""
 
-import html
 import math
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from dvcapp.core.grids import MEANING
 from dvcapp.ui import theme
 from dvcapp.ui.heatmap import Heatmap
+from dvcapp.ui.widgets import tip
 
 _MARGIN = 6
 _USUAL_LINES = 6
@@ -71,7 +71,7 @@ class AlphaPanel(QWidget):
             pairs = zip(heatmap.layers, word.alphas, strict=True)
             lines = [f"{name}: {what} = {alpha:.4f}" for name, alpha in pairs]
             lines += [f"The mean of {word.tokens} tokens"] * (word.tokens > 1)
-        self.setToolTip("".join(f"<div>{html.escape(line)}</div>" for line in lines))
+        self.setToolTip(tip(*lines))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (place := self._at(event.position())) is not None:

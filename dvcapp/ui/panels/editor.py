@@ -77,6 +77,15 @@ class Editor(QWidget):
         self.suggestions.show_suggestions([draft.text for draft in document.suggestions])
         self._show_remark()
 
+    def resume(self, caption: str | None, note: str | None) -> QWidget:
+        """Fill in the fields as if by typing, and return the one to go on in."""
+        if note is not None:
+            self.note.setText(note)
+            self.note_typed.emit(note)
+        if caption is not None:
+            self.caption.show_text(caption)
+        return self.note if caption is None else self.caption
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Enter and Esc arrive here from the note and the times."""
         if event.key() in (*widgets.ENTER, Qt.Key.Key_Escape):

@@ -1,5 +1,6 @@
 """A thread that serves only the newest request."""
 
+import sys
 import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -41,5 +42,8 @@ class Latest(Generic[Request]):
         while not self._closed:
             self._asked.wait()
             self._asked.clear()
-            self._serve(self._request)
+            try:
+                self._serve(self._request)
+            except Exception:  # the next request may well succeed
+                sys.excepthook(*sys.exc_info())
         self._serve(None)

@@ -11,6 +11,7 @@ from dvcapp.core.time import to_us
 from dvcapp.media.audio import sound_blocks
 from dvcapp.media.probe import Media
 from dvcapp.media.tempo import at_speed
+from dvcapp.ui.machine import NO_PORTAUDIO
 from dvcapp.ui.playback.clock import Clock
 from dvcapp.ui.playback.latest import Latest
 
@@ -49,7 +50,7 @@ class Sound(QObject):
         try:
             import sounddevice  # raises OSError where PortAudio is not installed
         except OSError:
-            self.unavailable.emit("PortAudio is not installed. Run packaging/setup.sh to get it.")
+            self.unavailable.emit(". ".join(NO_PORTAUDIO))
             return
         try:
             stream = sounddevice.OutputStream(channels=2, dtype="float32", latency=_LATENCY_S)

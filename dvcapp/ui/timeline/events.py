@@ -1,6 +1,5 @@
 """Events on the timeline: drawn in rows, and dragged to move, resize or add."""
 
-import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from dvcapp.ui.survey import Survey
 from dvcapp.ui.timeline.bars import Row, palette, rows_of
 from dvcapp.ui.timeline.dragging import Drag, Part
 from dvcapp.ui.timeline.lane import Lane, View, draw_indexed
+from dvcapp.ui.widgets import tip
 
 _GRIP_PX, _SNAP_PX = 6, 8
 _LOWEST_ROW_PX, _HIGHEST_ROW_PX = 17, 30
@@ -176,4 +176,4 @@ def _outline(painter: QPainter, box: QRectF, status: Status) -> None:
 def tip_of(event: Event) -> str:
     lines = [f"{event.status.capitalize()}, {event.span}", event.text]
     lines += [] if event.flag is None else [f"{theme.FLAG} {event.flag}"]
-    return "".join(f"<div>{html.escape(line)}</div>" for line in lines)
+    return tip(*lines)

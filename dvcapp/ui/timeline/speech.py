@@ -1,6 +1,5 @@
 """What is said, and when."""
 
-import html
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from dvcapp.core.speech import Transcript, Utterance
 from dvcapp.ui import theme
 from dvcapp.ui.timeline.lane import Lane, View, draw_notice
 from dvcapp.ui.timeline.named import small_font
+from dvcapp.ui.widgets import tip
 
 _LEAST_TEXT_PX = 24
 
@@ -44,7 +44,7 @@ class SpeechLane(Lane):
 
     def hoverEvent(self, event: Any) -> None:
         near = [] if event.isExit() else self._between(*[self.time_at(event.pos())] * 2)
-        self.setToolTip("".join(f"<p>{each.span}<br>{html.escape(each.text)}</p>" for each in near))
+        self.setToolTip("".join(tip(str(each.span), each.text) for each in near))
 
     def _between(self, start_us: int, end_us: int) -> Sequence[Utterance]:
         said = self.transcript.utterances if self.transcript else ()

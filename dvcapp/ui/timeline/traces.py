@@ -15,6 +15,7 @@ from dvcapp.ui import theme
 from dvcapp.ui.heatmap import colour_of, paint_colour_bar
 from dvcapp.ui.timeline.lane import View
 from dvcapp.ui.timeline.named import NamedRows, small_font
+from dvcapp.ui.widgets import tip
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _INSTANT_PX = 5  # the width of a key frame's bar
@@ -70,7 +71,7 @@ class AlphaLane(NamedRows):
             for strip, _ in row
             for span, alpha in _under(strip, self.time_at(event.pos()), 0)
         ]
-        self.setToolTip("".join(tips[-1:]))
+        self.setToolTip(tip(*tips[-1:]))
 
 
 class AttentionLane(NamedRows):

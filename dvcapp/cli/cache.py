@@ -1,0 +1,27 @@
+"""`dvcapp cache`."""
+
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from dvcapp.catalogue import cache_folder
+from dvcapp.cli.printing import emit_lines
+from dvcapp.core.wording import megabytes
+from dvcapp.local import cache_size
+
+_MOST_GB = 10**6
+
+
+def cache(
+    cap: Annotated[
+        float | None, Option(metavar="GB", help="Keep the cache under this size from now on.")
+    ] = None,
+    clear: Annotated[bool, Option("--clear", help="Empty it. Projects and models stay.")] = False,
+) -> None:
+    """Show, cap or empty the cache of features, transcripts, thumbnails and waveforms."""
+    if cap is not None:
+        if not 0 <= cap <= _MOST_GB:
+            raise BadParameter(f"give a number from 0 to {_MOST_GB:,}", param_hint="--cap")
+        cache_size.set_cap(round(cap * 10**9))
+    size = cache_size.trim(0 if clear else cache_size.cap())
+    emit_lines([f"{cache_folder()}: {megabytes(size)}, of at most {megabytes(cache_size.cap())}."])

@@ -1,0 +1,1 @@
+"""What dvcapp keeps on this machine, outside any project."""

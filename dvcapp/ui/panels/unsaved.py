@@ -1,0 +1,25 @@
+"""The bar that stays for as long as an edit is not saved."""
+
+from PySide6.QtWidgets import QFrame
+
+from dvcapp.ui import widgets
+from dvcapp.ui.commands import Commands
+
+
+class UnsavedBar(QFrame):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__()
+        self.setObjectName("unsaved")
+        self.setAccessibleName("Not saved")
+        self.label = widgets.plain_label(wrap=True)
+        self.label.setMinimumWidth(200)  # or a long path would widen the window
+        names = "retry", "save_elsewhere", "discard"
+        layout = widgets.row(self.label, *(widgets.button(commands[n], "solid") for n in names))
+        layout.setStretch(0, 1)
+        layout.setContentsMargins(10, 4, 6, 4)
+        self.setLayout(layout)
+        self.hide()
+
+    def show_reason(self, text: str | None) -> None:
+        self.label.setText(f"⚠ {text}" if text else "")
+        self.setVisible(text is not None)

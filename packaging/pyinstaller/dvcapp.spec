@@ -1,0 +1,29 @@
+# A folder that runs without Python. docs/install.md has the commands.
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+
+root = Path(SPECPATH).parents[1]
+# Commands and the engine are imported by name, as are the models within transformers.
+modules = [
+    ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    for path in (root / "dvcapp").rglob("*.py")
+]
+modules += collect_submodules("transformers.models.whisper")
+modules += [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf", "svg")]
+files = [
+    (root / "resources", "dvcapp/resources"),
+    *collect_data_files("pycocoevalcap"),
+    *collect_data_files("spellchecker", includes=["**/en.json.gz"]),
+    *copy_metadata("dvcapp"),
+    *copy_metadata("pycocoevalcap"),
+]
+analysis = Analysis(
+    [str(Path(SPECPATH) / "start.py")],
+    pathex=[str(root)],
+    datas=[(str(source), str(folder)) for source, folder in files],
+    hiddenimports=modules,
+    excludes=["datasets", "hypothesis", "mypy", "pandas", "pyarrow", "pytest", "tkinter"],
+)
+program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="dvcapp")
+COLLECT(program, analysis.binaries, analysis.datas, name="dvcapp")

@@ -1,0 +1,75 @@
+"""All that can be read from a project, and all that a program can call, as plain values."""
+
+import inspect
+import json
+from dataclasses import asdict
+
+import typer
+
+from dvcapp import api
+from dvcapp.cli.program import build
+from dvcapp.store.project import Project
+
+
+def _plain(value):
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()))
+
+
+def contents_of(path):
+    with Project(path) as project:
+        names, history = sorted(project.history.annotators()), project.history
+        videos = project.videos.all()
+        steps = {
+            f"{name} {video.name} {event.span}": [
+                (step.time, step.label, step.undone, step.revision.text)
+                for step in history.steps(video.id, name, event)
+            ]
+            for name in names
+            for video in videos
+            for event in project.events(video.id, name)
+        }
+        found = {
+            "videos": [asdict(v) | {"path": v.path and v.path.name} for v in videos],
+            "terms": asdict(project.terms),
+            "strength": [run.strength for work in project.works() for run in work.runs],
+            "verdicts": {n: {k: asdict(v) for k, v in history.verdicts(n).items()} for n in names},
+            "redo": {name: (c := history.next_redo(name)) and c.label for name in names},
+            "steps": steps,
+        }
+    found["events"] = {name: api.events(path, annotator=name) for name in names}
+    return _plain(found | {"traces": api.traces(path, every_run=True)})
+
+
+def surface():
+    """Each command's flags and whether they are required, and each public name's arguments."""
+    group = typer.main.get_command(build([], None))
+    commands = {
+        name: {
+            flag: each.required
+            for each in command.params
+            for flag in each.opts + each.secondary_opts
+        }
+        for name, command in {"": group, **group.commands}.items()
+    }
+    functions = {
+        name: {
+            each.name: [each.kind.name, place, repr(each.default)]
+            for place, each in enumerate(inspect.signature(getattr(api, name)).parameters.values())
+        }
+        for name in api.__all__
+    }
+    return _plain({"commands": commands, "api": functions})
+
+
+def lacks(now, then, place=""):
+    """Return where `now` has lost or changed anything of `then`. It may have more keys."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return [
+            fault
+            for key, value in then.items()
+            for fault in (lacks(now[key], value, f"{place}/{key}") if key in now else [key])
+        ]
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return [fault for pair in zip(now, then, strict=True) for fault in lacks(*pair, place)]
+    close = isinstance(then, float) and isinstance(now, float) and abs(now - then) < 1e-6
+    return [] if close or now == then else [place]

@@ -1,0 +1,126 @@
+"""What the first release wrote and offered. The files in format-1/ are never changed.
+
+Its drafts come from a toy BMT, and adapted.safetensors has untrained weights.
+"""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from compatibility.contents import contents_of, lacks, surface
+from helpers import add_video
+
+from dvcapp.core.errors import UserError
+from dvcapp.core.messages import Machine
+from dvcapp.core.protocols import Silent
+from dvcapp.engine.extractors.bank import Bank
+from dvcapp.engine.loading import load_captioner
+from dvcapp.store import migrations, schema
+from dvcapp.store.backups import backups_of
+from dvcapp.store.project import Project
+from dvcapp.ui.window import Window
+from dvcapp.workflows.models import Model
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "old")
+
+
+@pytest.fixture
+def expected(old):
+    return json.loads((old / "expected.json").read_text())
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def test_the_project_opens_whole_and_takes_more(old, expected, dvcapp):
+    path = old / "project.dvcproj"
+    tables = [name for [name] in query(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+    assert all(query(path, f"SELECT 1 FROM {table}") for table in tables)
+    before = path.read_bytes()
+    assert lacks(contents_of(path), expected["project"]) == []
+    assert path.read_bytes() == before
+    assert dvcapp("merge", path, "-p", old / "new.dvcproj")[0] == 0
+    assert lacks(contents_of(old / "new.dvcproj")["events"], expected["project"]["events"]) == []
+    assert dvcapp("undo", "-p", path)[0] == 0
+
+
+def test_its_tables_are_those_of_a_new_project(old, project):
+    """So the schema cannot change without a new format and a migration."""
+    for path in (old / "project.dvcproj", project.path):
+        with Project(path, create=True) as opened:
+            add_video(opened, "another")
+    columns = """SELECT m.type, m.name, c.name, c.type, c."notnull", c.pk
+        FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY 2, 3"""
+    assert query(old / "project.dvcproj", columns) == query(project.path, columns)
+
+
+def test_the_checkpoint_and_features_give_the_same_drafts(old, expected, dvcapp):
+    options = "--model", old / "bmt.safetensors", "--features", old / "features.h5"
+    segments = "--segments", old / "segments.json"
+    ran = dvcapp("analyze", old / "boxes.mp4", "-p", old / "new.dvcproj", *options, *segments)
+    assert ran[:2] == (0, expected["drafts"])
+
+
+@pytest.mark.model
+def test_a_checkpoint_of_the_default_model_loads(old, expected):
+    captioner = load_captioner(old / "adapted.safetensors", Bank(Machine(), "cpu"), Silent())
+    assert lacks(json.loads(json.dumps(vars(captioner.settings))), expected["settings"]) == []
+
+
+def test_the_recipe_draws_the_same_numbers(old, dvcapp):
+    status, _, messages = dvcapp("figure", old / "figure.recipe.json")
+    assert (status, "Warning" in messages) == (0, False)
+    assert (old / "figure.svg").exists()
+
+
+def test_the_settings_are_taken(old, monkeypatch, qtbot):
+    monkeypatch.setenv("DVCAPP_DATA", str(old))
+    qtbot.addWidget(window := Window(Model.named([], Machine())))
+    window.restore_model()
+    assert window.commands.keys("accept") == ["F12"]
+    assert not window.commands.is_on("draft_ahead")
+    assert window.parts.drafter.model.name == "fast"
+
+
+def test_every_command_flag_and_function_is_still_there(expected):
+    now, then = surface(), expected["surface"]
+    assert lacks(now, then) == []
+    for name, flags in then["commands"].items():
+        assert not any(now["commands"][name][new] for new in now["commands"][name].keys() - flags)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_upgrade_waits_for_a_write_and_follows_a_backup(fails, old, expected, monkeypatch):
+    path, version = old / "project.dvcproj", schema.FORMAT_VERSION
+    before, calls = path.read_bytes(), []
+
+    def step(connection):
+        connection.execute("ALTER TABLE video ADD COLUMN more TEXT")
+        if calls:
+            connection.execute("no such statement")
+
+    monkeypatch.setattr(schema, "FORMAT_VERSION", version + 1)
+    monkeypatch.setitem(migrations.STEPS, version, step)
+    assert lacks(contents_of(path), expected["project"]) == []
+    assert (path.read_bytes(), backups_of(path)) == (before, [])
+    with Project(path) as project:
+        if fails:
+            calls.append("fail")
+            with pytest.raises(UserError):
+                add_video(project, "new")
+            assert path.read_bytes() == before
+        else:
+            add_video(project, "new")
+            assert query(path, "PRAGMA user_version") == [(version + 1,)]
+            assert query(path, "SELECT more FROM video WHERE name = 'new'") == [(None,)]
+    [backup] = backups_of(path)
+    assert backup.note == f"before format {version + 1}"
+    assert query(backup.path, "PRAGMA user_version") == [(1,)]

@@ -1,0 +1,46 @@
+"""A dvcapp that is about to be killed. It prints "ready" once its modules are loaded.
+
+Usage: victim.py COMMAND..., or victim.py edit PROJECT, which types captions in the window.
+"""
+
+import importlib
+import itertools
+import os
+import sys
+
+from dvcapp.__main__ import main
+from dvcapp.cli import COMMANDS
+
+
+def edit(project):
+    from PySide6.QtCore import Qt
+    from PySide6.QtTest import QTest
+
+    from dvcapp.core.messages import Machine
+    from dvcapp.ui import application
+    from dvcapp.workflows.models import Model
+
+    window = application.show([], project, Model.named([], Machine()), "me", as_last_time=False)
+    assert QTest.qWaitForWindowActive(window)
+    print("ready", flush=True)
+    for number in itertools.count():
+        QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
+        window.focusWidget().selectAll()
+        QTest.keyClicks(window.focusWidget(), text := f"{os.getpid()} {number}")
+        QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
+        assert window.status.said.text() == "Saved: edit caption"
+        print(text, flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "edit":
+        from pathlib import Path
+
+        edit(Path(sys.argv[2]))
+    for module in ("program", COMMANDS[sys.argv[1]].partition(".")[0]):
+        importlib.import_module(f"dvcapp.cli.{module}")
+    print("ready", flush=True)
+    try:
+        main(sys.argv[1:])
+    finally:
+        print("done", flush=True)
