@@ -49,7 +49,7 @@ def tower_rates() -> None:
     levels = torch.randint(255, square.shape, dtype=torch.uint8)
     packed = linear.Int8AfterGelu(square, square[0])
     works: dict[str, tuple[int, Callable[[], object]]] = {
-        "Matrix product, float32": (2 * 2048**3, lambda: square @ square),
+        "Matrix product, float32": (2 * 2048**3, lambda: linear.product(square, square)),
         "Matrix product, int8": (2 * 2048**3, lambda: packed._product(levels, 1.0, 0, None)),
         "Vision tower, float32": (FRAME_OPERATIONS, lambda: exact(pixels)),
         "Vision tower, int8": (FRAME_OPERATIONS, lambda: quick(pixels)),

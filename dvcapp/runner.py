@@ -1,6 +1,7 @@
 """The model process's lifetime: starting it, feeding it jobs, and noticing when it is gone."""
 
 import faulthandler
+import gc
 import importlib
 import logging
 import multiprocessing
@@ -16,6 +17,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, Self
 
 from dvcapp.core.errors import ModelError, UserError, reason
+from dvcapp.core.memory import keep_freed_memory, without_collecting
 from dvcapp.core.messages import Cancelled, Ending, Failed, Job, Reply
 from dvcapp.local import cache_size
 from dvcapp.local.log import log_path, open_log
@@ -125,6 +127,7 @@ def _main(pipe: "Connection[Any, Any]", background: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
     if background and hasattr(os, "nice"):
         os.nice(10)
+    keep_freed_memory()
     with suppress(OSError):
         with open_log(_LOG) as log:
             for descriptor in (1, 2):
@@ -137,7 +140,10 @@ def _main(pipe: "Connection[Any, Any]", background: bool) -> None:
     while job := jobs.get():
         try:
             cache_size.trim_when_due()
-            worker = worker or importlib.import_module("dvcapp.engine.worker").Worker()
+            if worker is None:
+                with without_collecting():
+                    worker = importlib.import_module("dvcapp.engine.worker").Worker()
+                    gc.freeze()  # what the imports made stays, and need never be searched
             ending = worker.run(job, pipe.send, cancelled.is_set)
         except Exception as error:
             logging.exception("job failed: %s", job)

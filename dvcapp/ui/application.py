@@ -1,8 +1,6 @@
 """Starting Qt and showing the window."""
 
-import ctypes
 import gc
-import platform
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,17 +11,17 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from dvcapp.catalogue import resource
+from dvcapp.core.memory import share_one_heap
 from dvcapp.ui.faults import Faults
 from dvcapp.ui.machine import need_display
 from dvcapp.ui.window import Window
 from dvcapp.workflows.models import Model
 
 _SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
-_M_ARENA_MAX = -8
 
 
 def start_qt() -> QApplication:
-    _share_one_heap()
+    share_one_heap()
     application = QApplication(["dvcapp"])
     application.setDesktopFileName("dvcapp")
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
@@ -70,9 +68,3 @@ def run(window: Window) -> int:
     status = QApplication.exec()
     window.deleteLater()
     return status
-
-
-def _share_one_heap() -> None:
-    """With glibc's heap for each thread, what one reader frees is of no use to the next."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

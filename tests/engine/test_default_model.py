@@ -136,7 +136,7 @@ def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer,
     frames, rows = unpack(draft.detail).looks[2:]
     count = len(draft.trace.tokens)
     assert frames.weights.shape == (count, 4, 2, 6, 6)
-    assert rows.spans_us[:, 0].tolist() == [1_000_000 * second for second in range(16, 23)]
+    assert rows.spans_us[:, 0].tolist() == [1_000_000 * second for second in (16, 18, 20, 22)]
     # Mixing the values by the stored weights gives the X of the forward pass.
     ((_, keys, *_), (x, _)), attention = asked[-2], blocks["27"].attention
     weights = torch.from_numpy(

@@ -1,4 +1,4 @@
-"""What spares the model work: few key frames, and batches that fit."""
+"""What spares the model work: few key frames, batches that fit, and weights in 16 bits."""
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from dvcapp.core.errors import ModelError
 from dvcapp.core.time import Span
 from dvcapp.engine.batching import Batcher
 from dvcapp.engine.extractors.key_frames import key_times, telling
+from dvcapp.engine.nn.linear import halved
 
 
 @given(st.integers(0, 10**10), st.integers(1, 10**10), st.integers(1, 4))
@@ -51,3 +52,14 @@ def test_a_batch_that_does_not_fit_is_halved_and_nothing_is_lost():
     room = 0
     with pytest.raises(ModelError, match="use the CPU"):
         list(batcher.run(work, range(3), told))
+
+
+@pytest.mark.parametrize("kind", [torch.bfloat16, torch.float32])
+def test_halving_weights_changes_neither_products_nor_gradients(kind):
+    dice = torch.Generator().manual_seed(0)
+    weight = torch.randn(48, 64, generator=dice).to(kind).float()
+    rows = 1e5 * torch.randn(2, 3, 64, generator=dice)  # beyond float16
+    [matrix] = halved([weight])
+    torch.testing.assert_close(matrix(rows), rows @ weight.T, atol=1, rtol=1e-5)
+    matrix(rows.requires_grad_()).sum().backward()
+    torch.testing.assert_close(rows.grad[0, 0], weight.sum(dim=0))

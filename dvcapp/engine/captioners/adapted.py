@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from dvcapp.core.detail import FRAMES, Look
 from dvcapp.core.hints import Hints
@@ -80,7 +81,8 @@ class AdaptedCaptioner:
             batch = self._batch(reader, [span], Handling(), hints, reporter)
 
         def write(costs: Mapping[int, float]) -> list[Draft]:
-            [beams] = self._search(batch, Handling(), costs)
+            stepper = self._stepper(batch, self._reading(batch, Handling()))
+            [beams] = self._search(batch, stepper, Handling(), costs)
             return [self._draft(batch.scenes[0], beam) for beam in filter(self._is_whole, beams)]
 
         yield from differing(known, lambda word: self.backbone.ids(f" {word}")[0], write)
@@ -88,22 +90,26 @@ class AdaptedCaptioner:
     @torch.no_grad()
     def write(self, batch: Batch, trial: Trial, *, whole: bool = False) -> list[Draft]:
         """Find or force each sentence, and pass over it once for what the search does not keep."""
+        network, reading = self.backbone.network, self._reading(batch, trial.handling)
         if trial.text is None:
-            found = self._search(batch, trial.handling, {})
+            stepper = self._stepper(batch, reading)
+            found = self._search(batch, stepper, trial.handling, {})
             beams = [next(filter(self._is_whole, each), each[0]) for each in found]
             sentences = [beam.ids for beam in beams]
+            states = [stepper.entering(beam.owner, beam.ids) for beam in beams]
+            hidden, first = pad_sequence(states, batch_first=True), reading.first_layer
         else:
             pieces = [f" {trial.tokens[0]}", *trial.tokens[1:]] if trial.tokens else []
             ids = [*map(self._rules.spellings.index, pieces)] or self.backbone.ids(f" {trial.text}")
             beams, sentences = [], [tuple(ids)] * len(batch.scenes)
-        network = self.backbone.network
+            hidden, first = network.embed([(self.backbone.start_id, *ids[:-1])] * len(sentences)), 0
         modulations: list[Modulation] = []
         hidden, _ = network.run(
-            network.embed([(self.backbone.start_id, *ids[:-1]) for ids in sentences]),
+            hidden,
             *batch.prompt.followed_by([[len(ids)] for ids in sentences]),
             batch.prompt.past,
-            range(network.depth),
-            self._reading(batch, trial.handling).into(modulations),
+            range(first, network.depth),
+            reading.into(modulations),
         )
         alphas, looks, drafts = alphas_of(modulations, hidden), self._looks(batch, modulations), []
         for n, (scene, written) in enumerate(zip(batch.scenes, sentences, strict=True)):
@@ -142,6 +148,10 @@ class AdaptedCaptioner:
         muted = [scene.muted(how.mute) for scene in scenes]
         return Batch(self.backbone, muted, self.settings.prompt, reporter)
 
+    def _stepper(self, batch: Batch, reading: Reading) -> Stepper:
+        return Stepper(self.backbone.network, batch.prompt, reading, self.backbone.start_id)
+
+    @torch.no_grad()
     def _reading(self, batch: Batch, how: Handling) -> Reading:
         return Reading(self.adapter, batch.evidence, self.settings.strength, how.off)
 
@@ -188,8 +198,10 @@ class AdaptedCaptioner:
         return looks
 
     @torch.no_grad()
-    def _search(self, batch: Batch, how: Handling, costs: Mapping[int, float]) -> list[list[Beam]]:
-        backbone, settings = self.backbone, self.settings
+    def _search(
+        self, batch: Batch, stepper: Stepper, how: Handling, costs: Mapping[int, float]
+    ) -> list[list[Beam]]:
+        settings = self.settings
 
         def adjust(live: Sequence[Beam], scores: Tensor) -> None:
             batch.reporter.progress("Writing")
@@ -198,7 +210,7 @@ class AdaptedCaptioner:
             scores.masked_fill_(~allowed, -math.inf)
 
         return search(
-            Stepper(backbone.network, batch.prompt, self._reading(batch, how), backbone.start_id),
+            stepper,
             adjust,
             len(batch.scenes),
             beams=how.beams or settings.beams,

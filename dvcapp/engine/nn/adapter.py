@@ -83,10 +83,13 @@ class PamBlock(nn.Module):
         self, hidden: Tensor, keys: Tensor, key_mask: Tensor, strength: float, *, off: bool = False
     ) -> tuple[Tensor, Modulation]:
         y = self.query(hidden)  # [batch, positions, width]
-        x, _ = self.attention(y, keys, keys, key_padding_mask=~key_mask, need_weights=False)
+        # Not as a `key_padding_mask`, for whose check torch takes a second to import SymPy.
+        shut = (~key_mask).repeat_interleave(self.attention.num_heads, dim=0)
+        shut = shut[:, None].expand(-1, y.shape[1], -1)
+        x, _ = self.attention(y, keys, keys, attn_mask=shut, need_weights=False)
 
         def weights() -> Tensor:
-            found = self.attention(y, keys, keys, ~key_mask, average_attn_weights=False)
+            found = self.attention(y, keys, keys, attn_mask=shut, average_attn_weights=False)
             return cast(Tensor, found[1])
 
         pam = modulate(x, y, keys, key_mask)
@@ -141,6 +144,7 @@ class Reading:
         """In the blocks named in `off`, PAM passes X on unchanged."""
         self._strength, self._off = strength, off
         self._blocks = [(*place, *place[2].keys(evidence)) for place in adapter.in_order()]
+        self.first_layer = min((layer for layer, *_ in self._blocks), default=0)
 
     def into(
         self, modulations: list[Modulation], spans: list[int] | slice = _ALL

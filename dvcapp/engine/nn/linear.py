@@ -1,6 +1,8 @@
 """Quicker matrix products for frozen networks."""
 
 import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import torch
@@ -18,6 +20,12 @@ _GELU_FLOOR = 0.17
 def _has_onednn() -> bool:
     wide = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+@cache
+def _has_fbgemm() -> bool:
+    there = hasattr(torch.ops.quantized, "linear_prepack_fp16")
+    return there and _has_onednn() and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
 def float_type(device: torch.device) -> torch.dtype:
@@ -50,6 +58,30 @@ def _shared_out(rows: Tensor, weight: Tensor) -> Tensor:
         rows.reshape(-1, width).expand(parts, -1, -1), weight.view(parts, -1, width).mT
     )
     return slices.transpose(0, 1).reshape(*rows.shape[:-1], -1)
+
+
+class Halved:
+    """A frozen matrix, also kept in 16 bits where that loses nothing. Sums stay in float32.
+
+    A decoding step spends its time reading weights, and SmolVLM2's are bfloat16 stored as float32.
+    """
+
+    def __init__(self, weight: Tensor) -> None:
+        self._weight, self._packed = weight, None
+        suits, sample = weight.is_cpu and weight.dtype == torch.float32, weight[-1]
+        if suits and _has_fbgemm() and torch.equal(sample.bfloat16().float(), sample):
+            self._packed = torch.ops.quantized.linear_prepack_fp16(weight, None)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        if self._packed is None or rows.requires_grad:
+            return product(rows, self._weight)
+        output: Tensor = torch.ops.quantized.linear_dynamic_fp16(rows, self._packed)
+        return output
+
+
+def halved(weights: Sequence[Tensor]) -> list[Halved]:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # packing one takes one thread
+        return list(pool.map(Halved, weights))
 
 
 class Dense:

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dvcapp.engine.nn.linear import product
+from dvcapp.engine.nn.linear import Halved, halved
 from dvcapp.engine.nn.towers import Weights
 
 KeysValues = dict[int, tuple[Tensor, Tensor]]  # per layer, each [batch, heads, seen, head width]
-_PARTS = (
-    *("input_layernorm", "post_attention_layernorm"),
+_NORMS = "input_layernorm", "post_attention_layernorm"
+_MATRICES = (
     *(f"self_attn.{letter}_proj" for letter in "qkvo"),
     *(f"mlp.{name}_proj" for name in ("gate", "up", "down")),
 )
@@ -75,13 +75,14 @@ class SmolVlm:
     def __init__(self, weights: Weights, config: Mapping[str, Any]) -> None:
         text, at = config["text_config"], "model.text_model"
         self.depth: int = text["num_hidden_layers"]
-        self._layers = [
-            [weights(f"{at}.layers.{n}.{part}.weight") for part in _PARTS]
-            for n in range(self.depth)
-        ]
+        layers = [f"{at}.layers.{n}" for n in range(self.depth)]
+        self._norms = [[weights(f"{layer}.{part}.weight") for part in _NORMS] for layer in layers]
         self._table, self._norm = (weights(f"{at}.{n}.weight") for n in ("embed_tokens", "norm"))
         tied = config.get("tie_word_embeddings")
-        self._head = self._table if tied else weights("lm_head.weight")
+        head = self._table if tied else weights("lm_head.weight")
+        matrices = [weights(f"{layer}.{part}.weight") for layer in layers for part in _MATRICES]
+        self._head, *rest = halved([head, *matrices])
+        self._matrices = [rest[n : n + len(_MATRICES)] for n in range(0, len(rest), len(_MATRICES))]
         self.vocabulary, self.width = self._table.shape
         self._epsilon: float = text["rms_norm_eps"]
         self._head_width: int = text["head_dim"]
@@ -115,8 +116,8 @@ class SmolVlm:
         sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(self._norm.dtype)
         bias = cos.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
 
-        def heads(rows: Tensor, weight: Tensor, *, turned: bool = True) -> Tensor:
-            split = product(rows, weight).unflatten(-1, (-1, self._head_width)).transpose(1, 2)
+        def heads(rows: Tensor, matrix: Halved, *, turned: bool = True) -> Tensor:
+            split = matrix(rows).unflatten(-1, (-1, self._head_width)).transpose(1, 2)
             if turned:  # rotary position embeddings
                 split = split * cos + split.roll(self._head_width // 2, -1) * sin
             return cast(Tensor, split)
@@ -125,7 +126,8 @@ class SmolVlm:
         for number in layers:
             if before_layer is not None:
                 hidden = before_layer(number, hidden)
-            first, second, to_query, to_key, to_value, merge, gate, up, down = self._layers[number]
+            first, second = self._norms[number]
+            to_query, to_key, to_value, merge, gate, up, down = self._matrices[number]
             normed = self._normed(hidden, first)
             key, value = heads(normed, to_key), heads(normed, to_value, turned=False)
             if number in past:
@@ -137,10 +139,9 @@ class SmolVlm:
             mixed = functional.scaled_dot_product_attention(
                 heads(normed, to_query), key, value, attn_mask=bias, enable_gqa=True
             )
-            hidden = hidden + product(mixed.transpose(1, 2).flatten(2), merge)
+            hidden = hidden + merge(mixed.transpose(1, 2).flatten(2))
             normed = self._normed(hidden, second)
-            gated = functional.silu(product(normed, gate)) * product(normed, up)
-            hidden = hidden + product(gated, down)
+            hidden = hidden + down(functional.silu(gate(normed)) * up(normed))
         return hidden, grown
 
     def read(self, embedded: Tensor, before: Prompt | None = None) -> Prompt:
@@ -151,7 +152,7 @@ class SmolVlm:
         return Prompt(past, places[1][:, 0, -1])
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return product(self._normed(hidden, self._norm), self._head).float()
+        return self._head(self._normed(hidden, self._norm)).float()
 
     def _normed(self, hidden: Tensor, gains: Tensor) -> Tensor:
         return functional.rms_norm(hidden, (self.width,), eps=self._epsilon).to(gains.dtype) * gains

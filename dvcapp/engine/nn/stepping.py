@@ -24,6 +24,11 @@ class Stepper:
         self._sight = prompt.mask  # [beams of the last step, seen]
         self._lengths = prompt.mask.sum(dim=1, keepdim=True)
         self._spans = list(range(len(prompt.mask)))  # those that still have a row
+        self._entering: dict[tuple[int, tuple[int, ...]], Tensor] = {}  # by span and tokens so far
+
+    def entering(self, owner: int, ids: tuple[int, ...]) -> Tensor:
+        """Return the states with which a found sentence came to the first block's layer."""
+        return torch.stack([self._entering[owner, ids[:n]] for n in range(len(ids))])
 
     def __call__(self, live: Sequence[Beam], parents: list[int]) -> tuple[Tensor, Tensor]:
         """A `Step` of the search, which keeps each span's beams together."""
@@ -39,14 +44,14 @@ class Stepper:
         sight = torch.cat([inherited, itself], dim=2)
         latest = [[(self._start_id, *live[n].ids)[-1] for n in ns] for ns in grid]
         modulations: list[Modulation] = []
-        hidden, self._past = self._network.run(
-            self._network.embed(latest),
-            self._lengths[spans] + len(live[0].ids),
-            sight[:, None],
-            self._past,
-            range(self._network.depth),
-            self._reading.into(modulations, spans),
-        )
+        network, first = self._network, self._reading.first_layer
+        seen = self._lengths[spans] + len(live[0].ids), sight[:, None], self._past
+        hidden, lower = network.run(network.embed(latest), *seen, range(first))
+        for beam, state in zip(live, hidden.flatten(0, 1)[filled], strict=True):
+            self._entering[beam.owner, beam.ids] = state
+        blocks = self._reading.into(modulations, spans)
+        hidden, upper = network.run(hidden, *seen, range(first, network.depth), blocks)
+        self._past = lower | upper
         self._sight = sight.flatten(0, 1)[filled]
-        scores = self._network.logits(hidden.flatten(0, 1)[filled]).log_softmax(dim=-1)
+        scores = network.logits(hidden.flatten(0, 1)[filled]).log_softmax(dim=-1)
         return scores, alphas_of(modulations, hidden).flatten(0, 1)[filled]

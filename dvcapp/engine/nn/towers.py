@@ -45,7 +45,8 @@ class _Block:
         rows = hidden.view(-1, hidden.shape[2])
         joint = self._attend(functional.layer_norm(rows, rows.shape[1:], eps=_EPSILON))
         parts = joint.view(*hidden.shape[:2], 3, self._heads, -1).permute(2, 0, 3, 1, 4)
-        mixed = functional.scaled_dot_product_attention(parts[0], parts[1], parts[2])
+        # Keys and values are read many times, so copying them together pays.
+        mixed = functional.scaled_dot_product_attention(parts[0], *parts[1:].contiguous())
         rows += self._merge(mixed.transpose(1, 2).reshape(rows.shape))
         rows += self._narrow(self._widen(functional.layer_norm(rows, rows.shape[1:], eps=_EPSILON)))
 

@@ -16,7 +16,7 @@ from dvcapp.formats.clips import read_clips
 from dvcapp.media.probe import probe
 
 PRESETS = {
-    "fast": (Settings(frames=2, max_rows=8, beams=1), Recipe()),
+    "fast": (Settings(frames=2, max_rows=4, beams=1), Recipe()),
     "accurate": (
         Settings(
             base="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
