@@ -1,6 +1,8 @@
 """What all figures share: type that stays text, no user's style, and the same bytes each time."""
 
 import io
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,10 +38,17 @@ def styled() -> Iterator[None]:
         yield
 
 
-def printed(draw: Callable[[], Figure], suffix: str) -> bytes:
+def printed(draw: Callable[[], Figure], suffix: str, warn: Callable[[str], None]) -> bytes:
     file, suffix = io.BytesIO(), suffix.lower()
-    with styled():
+    with styled(), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph")
         draw().savefig(file, format=suffix[1:], dpi=400, metadata=_DATES[suffix])
+    codes = (re.match(r"Glyph (\d+)", str(each.message)) for each in caught)
+    letters = "".join(dict.fromkeys(chr(int(code[1])) for code in codes if code))
+    if letters and suffix != ".svg":  # which leaves fonts to its viewer
+        warn(
+            f"The figure's font lacks {letters[:20]}, so boxes stand there. SVG keeps all letters."
+        )
     return file.getvalue()
 
 

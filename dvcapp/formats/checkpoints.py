@@ -22,8 +22,8 @@ def read_header(path: Path) -> dict[str, Any]:
             header = json.loads((file.metadata() or {}).get("dvcapp", "null"))
         if not isinstance(header, dict):
             raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-        known = header["architecture"] in (ADAPTED, *PRESETS, *STANDALONE)
-        if header["format"] > FORMAT_VERSION or not known:
+        known = ADAPTED, *PRESETS, *STANDALONE
+        if header["format"] > FORMAT_VERSION or header["architecture"] not in known:
             raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged(path, error) from error

@@ -47,13 +47,13 @@ def write_figure(project: Project, recipe: Recipe, warn: Callable[[str], None]) 
     content: Plate | Chart
     if recipe.plot == SEGMENT:
         content = plate_of(project, recipe, warn)
-        picture = printed(partial(draw_plate, content, recipe.width), output.suffix)
+        picture = printed(partial(draw_plate, content, recipe.width), output.suffix, warn)
     else:
         content = chart_of(project.works_in(recipe.split), recipe.plot, recipe.systems)
         recipe = replace(recipe, systems=tuple(content.systems))
         if content.left_out:
             warn(content.left_out)
-        picture = printed(partial(draw_chart, content, recipe.width), output.suffix)
+        picture = printed(partial(draw_chart, content, recipe.width), output.suffix, warn)
     table, arrays = numbers.as_csv(content), numbers.as_npz(content)
     sha256 = hashlib.sha256(table).hexdigest()
     if recipe.numbers_sha256 not in ("", sha256):

@@ -16,8 +16,7 @@ from helpers import add_video
 from dvcapp.core.errors import UserError
 from dvcapp.core.messages import Machine
 from dvcapp.core.protocols import Silent
-from dvcapp.engine.extractors.bank import Bank
-from dvcapp.engine.loading import load_captioner
+from dvcapp.engine.analysis import Analyzer
 from dvcapp.store import migrations, schema
 from dvcapp.store.backups import backups_of
 from dvcapp.store.project import Project
@@ -71,7 +70,7 @@ def test_the_checkpoint_and_features_give_the_same_drafts(old, expected, dvcapp)
 
 @pytest.mark.model
 def test_a_checkpoint_of_the_default_model_loads(old, expected):
-    captioner = load_captioner(old / "adapted.safetensors", Bank(Machine(), "cpu"), Silent())
+    captioner = Analyzer(old / "adapted.safetensors", Machine(), Silent()).captioner
     assert lacks(json.loads(json.dumps(vars(captioner.settings))), expected["settings"]) == []
 
 
@@ -79,6 +78,7 @@ def test_the_recipe_draws_the_same_numbers(old, dvcapp):
     status, _, messages = dvcapp("figure", old / "figure.recipe.json")
     assert (status, "Warning" in messages) == (0, False)
     assert (old / "figure.svg").exists()
+    assert "font lacks 箱," in dvcapp("figure", old / "figure.recipe.json", "-o", old / "f.png")[2]
 
 
 def test_the_settings_are_taken(old, monkeypatch, qtbot):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from helpers import add_run, add_video, draft, span
+from helpers import add_run, add_video, conclude, draft, record, span
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,14 +41,14 @@ def work(project, name, action, number):
     video, history = project.video("v"), project.history
     if action in ACTIONS:
         events = project.events(video.id, name)
-        history.record(name, video.id, action, ACTIONS[action](events[number % len(events)]))
+        record(project, name, video.id, action, ACTIONS[action](events[number % len(events)]))
     elif action == "finish":
-        history.conclude(name, video.id, action, Verdict("finished"))
+        conclude(project, name, video.id, action, Verdict("finished"))
     elif action == "run":
         add_run(project, video, [draft(number, 9, "Again.")])
     elif action == "video":
         if "w" not in {each.name for each in project.videos.all()}:
-            history.record(name, add_video(project, "w").id, "add", [edits.add(span(0, number))])
+            record(project, name, add_video(project, "w").id, "add", [edits.add(span(0, number))])
     else:
         getattr(history, action)(name)
 
