@@ -20,7 +20,7 @@ _ORIGIN = "project"  # the file that holds the path of a folder's project
 _ROTATION = (EVERY_S, 6), (24 * 3600, 7), (7 * 24 * 3600, 4)
 _LEAST, _MOST_BYTES = 3, 2 * 10**9  # the newest few stay, however large
 _PAGES_A_STEP = 4096  # between steps, the window can save
-_PATIENCE_S = 10
+_PATIENCE_S = 10  # for a lock, a second at a time
 
 
 @dataclass(frozen=True)
@@ -77,15 +77,6 @@ def back_up_when_due(project: Path) -> None:
 
 def copy_project(source: Path, target: Path) -> None:
     """Write a whole and checked copy, even while another program works on the source."""
-    deadline = time.monotonic() + _PATIENCE_S
-
-    def watch(status: int, *_: int) -> None:
-        nonlocal deadline
-        if status == sqlite3.SQLITE_OK:
-            deadline = time.monotonic() + _PATIENCE_S
-        elif status != sqlite3.SQLITE_DONE and time.monotonic() > deadline:
-            raise UserError(source, "another program is holding the project", "Let it end.")
-
     address = f"{source.absolute().as_uri()}?mode=rw"  # or a missing file would be made
     try:
         with (
@@ -95,14 +86,33 @@ def copy_project(source: Path, target: Path) -> None:
         ):
             ours.execute("PRAGMA journal_mode = OFF")
             ours.execute("PRAGMA trusted_schema = OFF")
-            theirs.backup(ours, pages=_PAGES_A_STEP, progress=watch, sleep=0.05)
+            _copy_pages(theirs, ours)
             if ours.execute("PRAGMA quick_check").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("it is damaged")
     except sqlite3.OperationalError as error:
-        remedy = f"Check that the project is there, and that {target.parent} has room."
+        remedy = f"Check that the project is there and free, and that {target.parent} has room."
         raise UserError(source, f"it cannot be copied ({reason(error)})", remedy) from error
     except sqlite3.DatabaseError as error:
         raise UserError(source, "it is damaged", "Restore an earlier backup.") from error
+
+
+def _copy_pages(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    """Each write to the source starts the copy anew, so in the end writers have to wait for it."""
+    waits = steps = 0
+
+    def watch(status: int, _remaining: int, total: int) -> None:
+        nonlocal waits, steps
+        steps += status == sqlite3.SQLITE_OK
+        waits = 0 if status in (sqlite3.SQLITE_OK, sqlite3.SQLITE_DONE) else waits + 1
+        if waits > _PATIENCE_S:
+            raise sqlite3.OperationalError("another program is holding it")
+        if status == sqlite3.SQLITE_OK and steps > 3 * (total // _PAGES_A_STEP + 1):
+            raise InterruptedError
+
+    try:
+        source.backup(target, pages=_PAGES_A_STEP, progress=watch, sleep=0)
+    except InterruptedError:
+        source.backup(target, progress=watch, sleep=0)
 
 
 def _rotate(backups: list[Backup]) -> None:

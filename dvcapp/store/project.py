@@ -25,12 +25,13 @@ _NAMES_SHOWN = 5
 
 def is_project(path: Path) -> bool:
     """Whether a file is named like a project, or is a database; it need not have the suffix."""
+    if path.suffix.lower() == SUFFIX:  # closing it here would drop this process's locks on it
+        return True
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                if file.read(16) == b"SQLite format 3\0":
-                    return True
-    return path.suffix.lower() == SUFFIX
+                return file.read(16) == b"SQLite format 3\0"
+    return False
 
 
 class Project:

@@ -62,7 +62,8 @@ class Background(QObject):
                 self._made.emit(abandoned, error)
         except Exception as error:  # whoever waits is told, and then the thread's hook logs it
             cause = f"it stopped unexpectedly ({reason(error)})"
-            self._made.emit(abandoned, UserError("Work in the background", cause, "Try again."))
+            if not abandoned.is_set():
+                self._made.emit(abandoned, UserError("Work in the background", cause, "Try again."))
             raise
 
     def _deliver(self, abandoned: threading.Event, item: object) -> None:

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.catalogue import login_name
 from dvcapp.core import edits
-from dvcapp.core.errors import UserError
 from dvcapp.core.events import current_events, suggestions_for
 from dvcapp.core.memory import without_collecting
 from dvcapp.core.records import Draft, Event, Revision, Run, Status, Verdict, Video, tidy
@@ -20,22 +19,11 @@ from dvcapp.core.work import CONSENSUS
 from dvcapp.store.history import Change, Step
 from dvcapp.store.project import Project
 from dvcapp.ui.background import Background
+from dvcapp.ui.saver import LOCK_WAIT_S, Edit, Saver
 from dvcapp.workflows.library import is_lost
 
 _READ_AT_ONCE = 1000  # videos; with more, the window shows first and their summaries follow
 _HEAD_START_S = 0.4  # since that reading would hold up the first paint
-_LOCK_WAIT_S = 1.0  # the window stands still meanwhile
-
-
-@dataclass(frozen=True)
-class _Edit:
-    """One action. Each record comes with its video's id."""
-
-    label: str
-    annotator: str
-    revisions: Sequence[tuple[str, Revision]] = ()
-    verdicts: Sequence[tuple[str, Verdict]] = ()
-    about: object = None  # the video and event that were selected
 
 
 class Document(QObject):
@@ -52,7 +40,6 @@ class Document(QObject):
     events_changed = Signal()  # also when only the selection has changed
     revisited = Signal()  # undo or redo has selected the event that it changed
     typing_changed = Signal()
-    unsaved_changed = Signal()
     announced = Signal(str)
     failed = Signal(object)  # UserError
 
@@ -73,11 +60,11 @@ class Document(QObject):
         self.selected: Event | None = None
         self.typed: str | None = None  # the selected event's caption, while it is being typed
         self.typed_note: str | None = None  # and its flag's note
-        self.unsaved: str | None = None  # what could not be saved, and why
         self.version = 0  # of the project when it was last read
-        self._waiting: _Edit | None = None
         self.undoable: Change | None = None
         self.redoable: Change | None = None
+        self.saver = Saver(self)
+        self.saver.announced.connect(self.announced)
         self._summarising = Background(self)
         self._summarising.item.connect(self._take_summaries)
         self._summarising.failed.connect(self.failed)
@@ -109,8 +96,8 @@ class Document(QObject):
         if self.project is not None:
             self.project.close()
         self.project = project
-        self.typed = self.typed_note = self.video = self._waiting = None
-        self._set_unsaved(None)
+        self.typed = self.typed_note = self.video = None
+        self.saver.clear()
         self.project_changed.emit()
         self.show_video(None)
 
@@ -179,7 +166,7 @@ class Document(QObject):
         if not self.retry():
             return False
         if (event := self.selected) is None or not self.is_typing:
-            self._set_unsaved(None)
+            self.saver.clear()
             return True
         if self.typed_note is not None:
             event = replace(event, flag=tidy(self.typed_note))
@@ -187,18 +174,17 @@ class Document(QObject):
             edit = self._edit("Edit note", [edits.flag(event, event.flag)])
         else:
             edit = self._edit("Edit caption", [edits.reword(event, self.typed)])
-        if saved := self._write(edit):
+        if saved := self.saver.write(self.project, edit):
             self.typed = self.typed_note = None
             self.typing_changed.emit()
             self._show(edit)
         return saved
 
-    def retry(self, wait_s: float = _LOCK_WAIT_S) -> bool:
+    def retry(self, wait_s: float = LOCK_WAIT_S) -> bool:
         """Save the edit that waits, if there is one."""
-        if (edit := self._waiting) is not None and self._write(edit, wait_s):
-            self._waiting = None
+        if (edit := self.saver.waiting) and self.saver.write(self.project, edit, wait_s):
             self._show(edit)
-        return self._waiting is None
+        return self.saver.waiting is None
 
     def save_into(self, copy: Project) -> bool:
         """Save all that is unsaved in a copy of the project, which should be opened next."""
@@ -209,14 +195,15 @@ class Document(QObject):
             self.project = own
 
     def discard(self) -> None:
-        self.typed = self.typed_note = self._waiting = None
-        self._set_unsaved(None)
+        self.typed = self.typed_note = None
+        self.saver.clear()
         self.typing_changed.emit()
         self.events_changed.emit()
 
     def change(self, label: str, make: Callable[[Event], Revision | list[Revision]]) -> bool:
         """Apply an edit to the selected event, and return whether it was saved."""
-        if not self._make_way(label) or self.selected is None:
+        place = self._place  # the edit that waits may be this event's split
+        if not self._make_way(label) or self.selected is None or self._place != place:
             return False
         made = make(self.selected)
         return self._act(self._edit(label, made if isinstance(made, list) else [made]))
@@ -227,13 +214,14 @@ class Document(QObject):
 
     def change_everywhere(self, label: str, revisions: Sequence[tuple[str, Revision]]) -> bool:
         """Save revisions of any videos, each with its video's id, as one edit."""
-        return self._make_way(label) and self._act(_Edit(label, self.annotator, revisions))
+        edit = Edit(label, self.annotator, self._place, revisions)
+        return self._make_way(label) and self._act(edit)
 
     def conclude(self, label: str, verdict: Verdict) -> bool:
         if not self._make_way(label) or self.video is None:
             return False
         verdicts = [(self.video.id, verdict)]
-        return self._act(_Edit(label, self.annotator, (), verdicts, self._place))
+        return self._act(Edit(label, self.annotator, self._place, (), verdicts))
 
     def undo(self) -> None:
         if self.project is not None:
@@ -247,56 +235,28 @@ class Document(QObject):
     def _place(self) -> object:
         return self.video and self.video.id, self.selected and self.selected.id
 
-    def _edit(self, label: str, revisions: list[Revision]) -> _Edit:
+    def _edit(self, label: str, revisions: list[Revision]) -> Edit:
         own = [(self.video.id, revision) for revision in revisions] if self.video else []
-        return _Edit(label, self.annotator, own, (), self._place)
+        return Edit(label, self.annotator, self._place, own, selects=[revisions[0].event_id])
 
     def _make_way(self, label: str) -> bool:
         """To repeat the action that failed is to try it again, and not to do it twice."""
-        waiting = self._waiting
-        if (
-            waiting
-            and (waiting.label, waiting.about) == (label, self._place)
-            and not self.is_typing
-        ):
-            self._waiting = None
+        last = self.saver.waiting
+        if last and (last.label, last.place) == (label, self._place) and not self.is_typing:
             return True
         return self.save_all()
 
-    def _act(self, edit: _Edit) -> bool:
-        self._waiting = edit
+    def _act(self, edit: Edit) -> bool:
+        self.saver.waiting = edit
         if not (saved := self.retry()):
             self.events_changed.emit()  # put back what was dragged
         return saved
 
-    def _write(self, edit: _Edit, wait_s: float = _LOCK_WAIT_S) -> bool:
-        if self.project is None:
-            return False
-        action = edit.label[0].lower() + edit.label[1:]
-        try:
-            with self.project.database.waiting(wait_s):
-                record = self.project.history.record
-                record(edit.annotator, edit.label, edit.revisions, edit.verdicts)
-        except UserError as error:
-            if (text := f"Not saved: {action}. {error}") != self.unsaved:
-                self.announced.emit(f"Not saved: {action}")
-            self._set_unsaved(text)
-            return False
-        self._set_unsaved(None)
-        self.announced.emit(f"Saved: {action}")
-        return True
-
-    def _show(self, edit: _Edit) -> None:
+    def _show(self, edit: Edit) -> None:
         shown = {self.video.id} if self.video else set()
         if others := {video_id for video_id, _ in (*edit.revisions, *edit.verdicts)} - shown:
             self._summarise(others)
-        follows = edit.about == self._place and not self.is_typing
-        self._reload([revision.event_id for _, revision in edit.revisions[:follows]])
-
-    def _set_unsaved(self, text: str | None) -> None:
-        if text != self.unsaved:
-            self.unsaved = text
-            self.unsaved_changed.emit()
+        self._reload(edit.selects if edit.place == self._place and not self.is_typing else ())
 
     def _reload(self, select: Sequence[str] = ()) -> None:
         """Read the shown video's edits again, and select the first of `select` that is there."""
@@ -361,8 +321,11 @@ class Document(QObject):
             self.summaries |= self.project.summaries(videos, self.annotator)
 
     def _step(self, verb: str, step: Callable[[str], Change | None]) -> None:
-        if self.project is None or not self.save_all() or not (change := step(self.annotator)):
+        if self.project is None or not self.save_all():
             return
+        with self.project.database.waiting(LOCK_WAIT_S):
+            if (change := step(self.annotator)) is None:
+                return
         if not change.video_ids or not self.videos.keys() >= set(change.video_ids):
             self.refresh()  # it was an import or a merge, or another program has added the video
         if not change.video_ids:

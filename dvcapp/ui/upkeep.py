@@ -55,7 +55,7 @@ class Upkeep(QObject):
 
     def close(self) -> None:
         self._timer.stop()
-        self._chores.close()
+        self._chores.abandon()  # a backup that is cut off leaves only a scratch file
 
     def _tell_once(self, error: UserError) -> None:
         if str(error) != str(self._told):

@@ -136,7 +136,7 @@ class Window(QMainWindow):
         document.project_changed.connect(self._show_page)
         for signal in (
             document.events_changed,
-            document.unsaved_changed,
+            document.saver.changed,
             jobs.changed,
             parts.learner.jobs.changed,
             parts.desk.changed,
@@ -197,7 +197,7 @@ class Window(QMainWindow):
             "job": jobs.current or learner.jobs.current,
             "lesson": learner.lesson,
             "ancestor": document.terms.models,
-            "unsaved": document.unsaved,
+            "unsaved": document.saver.trouble,
             "undo": document.undoable,
             "redo": document.redoable,
             "case": self.parts.desk.case,
@@ -211,7 +211,7 @@ class Window(QMainWindow):
             self.commands[name].setText(COMMANDS[name].text + label)
         names = video.name if video else "", project.path.name if project else "", "dvcapp"
         self.setWindowTitle(" – ".join(filter(None, names)))
-        self.unsaved.show_reason(document.unsaved)
+        self.unsaved.show_reason(document.saver.trouble)
         self.status.show_jobs(jobs if jobs.current else learner.jobs, video.id if video else None)
         self.status.show_model(self.parts.drafter.model.name, jobs.device)
         self.status.annotator.setText(f"Editing as {document.annotator}" if project else "")

@@ -8,6 +8,7 @@ import pytest
 from helpers import add_video
 
 from dvcapp.core.errors import UserError
+from dvcapp.core.records import new_id
 from dvcapp.store import backups
 from dvcapp.store.project import Project
 
@@ -81,3 +82,25 @@ def test_a_damaged_project_does_not_enter_the_backups(project):
     with pytest.raises(UserError, match="no backup was made: it is damaged"):
         backups.back_up(project.path)
     assert backups.backups_of(project.path) == []
+
+
+def test_a_backup_ends_though_the_project_keeps_changing(project, monkeypatch, tmp_path):
+    add_video(project)
+
+    class Disturbed(sqlite3.Connection):
+        def backup(self, target, *, progress, **options):
+            def write_too(status, *counts):
+                if status == sqlite3.SQLITE_OK:
+                    add_video(project, new_id())
+                progress(status, *counts)
+
+            super().backup(target, progress=write_too, **options)
+
+    monkeypatch.setattr(backups, "_PAGES_A_STEP", 8)
+    with (
+        closing(sqlite3.connect(project.path, factory=Disturbed)) as source,
+        closing(sqlite3.connect(tmp_path / "copy.dvcproj")) as target,
+    ):
+        backups._copy_pages(source, target)
+    assert names(tmp_path / "copy.dvcproj") == names(project.path)
+    assert len(names(project.path)) > 5

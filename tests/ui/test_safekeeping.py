@@ -88,6 +88,14 @@ def test_an_edit_waits_and_is_saved_once_and_before_the_next(window, press, proj
     assert (last["end"], last["caption"]) == (2.04, "All is red. More.")
 
 
+def test_a_key_meant_for_an_event_that_was_split_meanwhile_does_nothing(window, press, project):
+    press("Shift+Right")
+    with locked(window):
+        press("S")
+    press("Del")
+    assert captions(project.path) == ["All is red."] * 2
+
+
 def test_an_edit_saves_itself_when_it_can_unless_discarded(window, press, project):
     with locked(window):
         press("A")
