@@ -127,6 +127,9 @@ def _main(pipe: "Connection[Any, Any]", background: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
     if background and hasattr(os, "nice"):
         os.nice(10)
+    # Torch's threads spin while they wait for each other, by default for 30 times as long. Beside
+    # playback or any other work, that takes the processor from the thread that they wait for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     keep_freed_memory()
     with suppress(OSError):
         with open_log(_LOG) as log:
