@@ -13,6 +13,7 @@ modules += collect_submodules("transformers.models.whisper")
 modules += [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf", "svg")]
 files = [
     (root / "resources", "dvcapp/resources"),
+    *collect_data_files("kernels"),  # which transformers imports
     *collect_data_files("pycocoevalcap"),
     *collect_data_files("spellchecker", includes=["**/en.json.gz"]),
     *copy_metadata("dvcapp"),
