@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from dvcapp.core.dataset import MEDIA_SUFFIXES
@@ -51,10 +52,10 @@ def _set_rate(source: Source, task: dict[str, Any], data: dict[str, Any]) -> Non
     written = (data.get(found[1][1:]) if found[1][0] == "$" else found[1]) if found else None
     try:
         rate = float(written or 0)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         rate = 0
     source.clock = replace(
-        source.clock, frame_rate=source.hints.frame_rate or (rate if rate > 0 else None)
+        source.clock, frame_rate=source.hints.frame_rate or (rate if 0 < rate < inf else None)
     )
 
 

@@ -1,10 +1,12 @@
 """A seeded sample of what `search.py` does for minutes."""
 
+import json
 import random
 
 import pytest
 from fuzzing.targets import TARGETS, attempt, spoilt
 
+from dvcapp.core.errors import UserError
 from dvcapp.formats.table import read_file
 
 
@@ -26,3 +28,12 @@ def test_half_a_character_in_a_name_is_replaced(tmp_path):
     seed = TARGETS["label-studio"][1][0].replace(b'{"id": 1}', rb'{"email": "a\ud800"}')
     (file := tmp_path / "tasks.json").write_bytes(seed)
     assert read_file(file).videos[0].captions[0].annotator == "a\ufffd"
+
+
+@pytest.mark.parametrize("rate", [10**400, "inf", "nan", -1])
+def test_an_impossible_frame_rate_counts_as_none(rate, tmp_path):
+    [task] = json.loads(TARGETS["label-studio"][1][0])
+    task["data"]["fps"] = rate
+    (file := tmp_path / "tasks.json").write_text(json.dumps([task]))
+    with pytest.raises(UserError, match="frame-rate"):
+        read_file(file)
