@@ -1,4 +1,4 @@
-"""Reading a project from Python. This is the only public module; docs/research.md describes it.
+"""Reading a project from Python. This is the only public module; docs/api.md describes it.
 
 Neither function changes the project, or needs Qt, torch or the videos. Both raise `UserError`.
 """
