@@ -46,6 +46,16 @@ class Design:
     threshold: float = 0.0
 
     @property
+    def hashed_text(self) -> str:
+        """The text that stands for these values in a training run's identity.
+
+        Runs resume only while it stays the same, so a field that is added later must be left
+        out of it while it has its default value.
+        """
+        values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"Design({values})"
+
+    @property
     def features(self) -> dict[Modality, str]:
         kinds: dict[Modality, str] = {"audio": self.audio, "visual": self.visual}
         return {modality: kind for modality, kind in kinds.items() if kind != "none"}

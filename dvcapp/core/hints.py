@@ -16,6 +16,11 @@ class Hints:
     glossary: tuple[str, ...] = ()
     speech: str = ""  # the size of Whisper whose words it is given, if any
 
+    @property
+    def hashed_text(self) -> str:
+        """The text that stands for these values in a run's request hash. It must never change."""
+        return f"Hints(topic={self.topic!r}, glossary={self.glossary!r}, speech={self.speech!r})"
+
 
 NO_HINTS = Hints()
 

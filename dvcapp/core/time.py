@@ -66,5 +66,9 @@ class Span:
         """Return the middles of `count` equal parts."""
         return [self.start_us + self.length_us * (2 * n + 1) // (2 * count) for n in range(count)]
 
+    def __repr__(self) -> str:
+        # Stored ids hash this exact text, so it must not follow a change of the fields.
+        return f"Span(start_us={self.start_us!r}, end_us={self.end_us!r})"
+
     def __str__(self) -> str:
         return f"{clock_text(self.start_us)}–{clock_text(self.end_us)}"

@@ -47,7 +47,10 @@ class Drafting:
         self._project = project
         self._model = model
         asked = spans and sorted((span.start_us, span.end_us) for span in spans)
-        request = f"{model.sha256} {model.proposer_sha256} {video.fingerprint} {asked} {hints}"
+        request = (
+            f"{model.sha256} {model.proposer_sha256} {video.fingerprint} {asked} "
+            f"{hints.hashed_text}"
+        )
         self._request = hashlib.sha256(request.encode()).hexdigest()
         self._run_id: str | None = None
 

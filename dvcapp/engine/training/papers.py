@@ -58,7 +58,8 @@ def train(job: FitJob, reporter: Reporter) -> None:
             + "."
         )
         training = _provenance(job, corpus)
-        identity = hashlib.sha256(repr((network.design, training)).encode()).hexdigest()
+        description = f"({network.design.hashed_text}, {training!r})"
+        identity = hashlib.sha256(description.encode()).hexdigest()
         resume = ResumeFile(job.output, identity)
         show = partial(_show, task.metric, None if team.rank else job.output, reporter)
         history = Trainer(task, recipe, team, resume, reporter).fit(show)
