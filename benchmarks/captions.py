@@ -12,22 +12,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from dvcapp.catalogue import DEFAULT_MODEL
-from dvcapp.core.doubt import LOW_WORD, doubt_of, weighty_words
-from dvcapp.core.events import current_events
-from dvcapp.core.files import replacing
-from dvcapp.core.hints import NO_HINTS
-from dvcapp.core.messages import Machine
-from dvcapp.core.protocols import Silent
-from dvcapp.core.records import Draft, Run
+from dvcapp.core.annotation.events import current_events
+from dvcapp.core.annotation.prompt_context import NO_HINTS
+from dvcapp.core.annotation.records import Draft, Run
+from dvcapp.core.jobs import Machine
+from dvcapp.core.progress import Silent
+from dvcapp.core.quality.uncertainty import LOW_WORD, doubt_of, weighty_words
 from dvcapp.core.time import Span
-from dvcapp.core.trials import Trial
-from dvcapp.engine.analysis import Analyzer
-from dvcapp.engine.captioners.adapted import AdaptedCaptioner, Batch
-from dvcapp.formats.clips import Clip, read_clips
+from dvcapp.core.traces.trials import Trial
+from dvcapp.engine.pipeline import Analyzer
+from dvcapp.engine.smolvlm.captioner import AdaptedCaptioner, Batch
+from dvcapp.formats.annotations.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_each, score_clips, words
+from dvcapp.system.files import replacing
+from dvcapp.system.paths import DEFAULT_MODEL
 from dvcapp.workflows.models import Model
 
 BATCH = 8

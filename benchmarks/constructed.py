@@ -15,16 +15,16 @@ from statistics import fmean
 import av
 import numpy as np
 
-from dvcapp.core.files import replacing
-from dvcapp.core.messages import AnalyzeJob, FitJob, Machine
-from dvcapp.core.presets import configured
-from dvcapp.core.protocols import Silent
-from dvcapp.core.vocabulary import tokenise
-from dvcapp.engine.analysis import Analyzer
-from dvcapp.engine.training.papers import train
+from dvcapp.core.jobs import AnalyzeJob, FitJob, Machine
+from dvcapp.core.models.presets import configured
+from dvcapp.core.models.vocabulary import tokenise
+from dvcapp.core.progress import Silent
+from dvcapp.engine.papers.training.train import train
+from dvcapp.engine.pipeline import Analyzer
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import score_proposals
-from dvcapp.workflows import datasets
+from dvcapp.system.files import replacing
+from dvcapp.workflows.training import datasets
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 190, 50), "blue": (40, 60, 230)}
 SOUNDS = {

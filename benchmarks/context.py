@@ -14,18 +14,18 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean, stdev
 
-from dvcapp.catalogue import DEFAULT_MODEL
-from dvcapp.core.hints import NO_HINTS
-from dvcapp.core.messages import Machine
-from dvcapp.core.protocols import Silent
+from dvcapp.core.annotation.prompt_context import NO_HINTS
+from dvcapp.core.jobs import Machine
+from dvcapp.core.progress import Silent
 from dvcapp.core.time import Span, to_us
-from dvcapp.core.trials import Trial
-from dvcapp.engine.analysis import Analyzer
-from dvcapp.engine.captioners.adapted import Batch
-from dvcapp.engine.captioners.backbone import Scene
+from dvcapp.core.traces.trials import Trial
+from dvcapp.engine.pipeline import Analyzer
+from dvcapp.engine.smolvlm.backbone import Scene
+from dvcapp.engine.smolvlm.captioner import Batch
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_each
+from dvcapp.system.paths import DEFAULT_MODEL
 from dvcapp.workflows.models import Model
 
 

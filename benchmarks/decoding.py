@@ -10,11 +10,11 @@ import time
 
 import torch
 
-from dvcapp.core.presets import PRESETS
+from dvcapp.core.models.presets import PRESETS
 from dvcapp.engine.devices import choose_device, describe_device
-from dvcapp.engine.nn.captioning import Source
-from dvcapp.engine.nn.decoding import decode
-from dvcapp.engine.nn.networks import CAPTIONERS
+from dvcapp.engine.papers.base import Source
+from dvcapp.engine.papers.generation import decode
+from dvcapp.engine.papers.networks import CAPTIONERS
 
 # For each: spans, words in the vocabulary, and the most rows. BMT's are those of its 35 s sample.
 CASES = {

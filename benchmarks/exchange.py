@@ -21,7 +21,7 @@ _WINDOW = """
 import gc, os, sys
 from dvcapp.__main__ import main
 gc.disable()  # as the program does before it imports the window
-from dvcapp.ui.panels.screen import Screen
+from dvcapp.ui.panels.video_view import Screen
 paint = Screen.paintEvent
 def painted(self, event):
     paint(self, event)

@@ -17,11 +17,11 @@ import numpy as np
 from commands import dvcapp, write_labels
 
 from dvcapp import api
-from dvcapp.catalogue import DEFAULT_MODEL, sample_video
-from dvcapp.core.files import replacing
 from dvcapp.media.frames import FrameReader, Picture
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_each
+from dvcapp.system.files import replacing
+from dvcapp.system.paths import DEFAULT_MODEL, sample_video
 
 SECONDS, RATE_HZ = 3, 16_000
 SOUNDS = {

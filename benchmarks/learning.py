@@ -19,9 +19,9 @@ import cv2
 from commands import dvcapp, write_labels
 
 from dvcapp import api
-from dvcapp.catalogue import DEFAULT_MODEL
-from dvcapp.core.wording import edit_size
+from dvcapp.core.text import edit_size
 from dvcapp.scoring.clips import score_clips
+from dvcapp.system.paths import DEFAULT_MODEL
 
 Stills = list[tuple[Path, str]]
 TIMED = 200  # corrections, which are drafted first, as a user's would be

@@ -17,19 +17,19 @@ from statistics import fmean, stdev
 
 import torch
 
-from dvcapp.core.files import replacing
-from dvcapp.core.messages import ExtractJob, FitJob, Machine
-from dvcapp.core.presets import configured
-from dvcapp.core.protocols import Silent
-from dvcapp.engine.captioners.papers import describe
+from dvcapp.core.jobs import ExtractJob, FitJob, Machine
+from dvcapp.core.models.presets import configured
+from dvcapp.core.progress import Silent
 from dvcapp.engine.devices import choose_device
-from dvcapp.engine.extractors.bank import Bank, write_features
-from dvcapp.engine.inputs import crop
+from dvcapp.engine.extractors.provider import Bank, write_features
 from dvcapp.engine.loading import load_captioner
-from dvcapp.engine.training.papers import train
-from dvcapp.formats.checkpoints import read_header
+from dvcapp.engine.papers.captioner import describe
+from dvcapp.engine.papers.collate import crop
+from dvcapp.engine.papers.training.train import train
+from dvcapp.formats.models.checkpoints import read_header
 from dvcapp.scoring.clips import score_clips
-from dvcapp.workflows import datasets
+from dvcapp.system.files import replacing
+from dvcapp.workflows.training import datasets
 
 VARIANTS = {"vtransformer": ("none", "pam", "dm", "qm", "km"), "mart": ("none", "km")}
 SEEDS = 0, 1, 2

@@ -8,13 +8,13 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from dvcapp.core.protocols import Silent
+from dvcapp.core.progress import Silent
 from dvcapp.core.time import Span
 from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors import dinov2, spectrum
 from dvcapp.engine.pretrained import fetch
 from dvcapp.engine.proposers.change_points import Tuning, propose
-from dvcapp.formats.table import read_segments
+from dvcapp.formats.registry import read_segments
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import even_split, score_proposals
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
 
-from dvcapp import catalogue
-from dvcapp.core.messages import Machine
+from dvcapp.core.jobs import Machine
+from dvcapp.system import paths
 from dvcapp.ui.application import start_qt
-from dvcapp.ui.window import Window
+from dvcapp.ui.main_window import Window
 from dvcapp.workflows.models import Model
 
-FOOTAGE = catalogue.cache_folder() / "benchmarks"
+FOOTAGE = paths.cache_folder() / "benchmarks"
 USER_ENVIRONMENT = dict(os.environ)
 SCRATCH = tempfile.TemporaryDirectory()
 os.environ["DVCAPP_DATA"] = os.environ["DVCAPP_CACHE"] = SCRATCH.name
@@ -39,13 +39,13 @@ def full_hd() -> Path:
     """The sample at 1080p30 and 6 Mbit/s, with grain so that it decodes like camera footage."""
     picture = "-vf fps=30,scale=1920:1080,noise=alls=5:allf=t"
     after = f"-frames:v 750 {picture} {_H264} -b:v 6M -c:a aac -shortest"
-    return made("1080p.mp4", catalogue.sample_video(), "-stream_loop 1", after)
+    return made("1080p.mp4", paths.sample_video(), "-stream_loop 1", after)
 
 
 def three_hours() -> Path:
     """The same at a low bit rate, repeated."""
     after = f"-vf fps=30,scale=1920:1080 -t 25 {_H264} -b:v 200k -c:a aac -b:a 32k"
-    lean = made("lean.mp4", catalogue.sample_video(), "-stream_loop 1", after)
+    lean = made("lean.mp4", paths.sample_video(), "-stream_loop 1", after)
     return made("three-hours.mp4", lean, "-stream_loop 440", "-t 10800 -c copy")
 
 

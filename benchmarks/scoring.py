@@ -23,7 +23,7 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from dvcapp.scoring.metrics import METRICS
 from dvcapp.scoring.proposals import THRESHOLDS
-from dvcapp.workflows.evaluation import Question, evaluate
+from dvcapp.workflows.research.evaluation import Question, evaluate
 
 VIDEOS, TURNS = 300, 3
 

@@ -17,8 +17,8 @@ import rig
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from dvcapp.core import edits
-from dvcapp.core.records import Revision, new_id
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.records import Revision, new_id
 from dvcapp.core.time import Span
 
 EVENTS, PANS, STARTS = 10_000, 100, 11
@@ -39,7 +39,7 @@ _OURS = """
 import gc, os, sys
 from dvcapp.__main__ import main
 gc.disable()  # as the program does before it imports the window
-from dvcapp.ui.panels.screen import Screen
+from dvcapp.ui.panels.video_view import Screen
 paint = Screen.paintEvent
 def painted(self, event):
     paint(self, event)

@@ -11,8 +11,8 @@ from pathlib import Path
 from dvcapp.cli import COMMANDS, PRETRAINED_VARIABLE
 from dvcapp.cli.printing import complain
 from dvcapp.core.errors import UserError, reason
-from dvcapp.core.memory import without_collecting
-from dvcapp.core.messages import Machine
+from dvcapp.core.jobs import Machine
+from dvcapp.system.memory import without_collecting
 from dvcapp.workflows.models import Model
 
 
@@ -53,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
         complain(error)
         sys.exit(1)
     except Exception as error:
-        from dvcapp.local.log import logged
+        from dvcapp.system.log import logged
 
         complain(logged(error))
         sys.exit(1)

@@ -7,13 +7,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.errors import UserError
-from dvcapp.core.events import latest_run
-from dvcapp.core.trials import Result
+from dvcapp.core.traces.trials import Result
 from dvcapp.formats.fields import record_of as event_record
 from dvcapp.store.project import Project
-from dvcapp.workflows.selection import Selection, gather
-from dvcapp.workflows.traces import record_of
+from dvcapp.workflows.exchange.selection import Selection, gather
+from dvcapp.workflows.research.traces import record_of
 
 __all__ = ["UserError", "events", "traces"]
 

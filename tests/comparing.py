@@ -2,7 +2,7 @@
 
 import torch
 
-from dvcapp.engine.converting.names import renamed
+from dvcapp.engine.papers.convert.key_map import renamed
 
 
 def same(ours, theirs):

@@ -71,7 +71,7 @@ def toy_data(tmp_path_factory):
 @pytest.fixture(scope="session")
 def toy_models(toy_data, tmp_path_factory):
     """A BMT that has learnt the toy dataset, and a proposer on its encoder."""
-    from dvcapp.engine.training.papers import train
+    from dvcapp.engine.papers.training.train import train
 
     folder = tmp_path_factory.mktemp("models")
     captioner, proposer = folder / "boxes.safetensors", folder / "spans.safetensors"

@@ -5,8 +5,8 @@ import subprocess
 import av
 import numpy as np
 
-from dvcapp.core.messages import RunStarted
-from dvcapp.core.records import Draft, LayerTrace, Trace, Video, new_id
+from dvcapp.core.annotation.records import Draft, LayerTrace, Trace, Video, new_id
+from dvcapp.core.jobs import RunStarted
 from dvcapp.core.time import Span, to_us
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from helpers import add_run, conclude, draft, record, span, write_video
 
-from dvcapp.core import edits
-from dvcapp.core.records import Verdict
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.records import Verdict
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.library import register
+from dvcapp.workflows.videos import register
 
 DRAFTS = (0, 2, "All is red."), (2, 4, "All is green."), (4, 8, "All is blue.")
 ODD_TEXT = 'She says, "<b>piñata</b>" --> & laughs.'

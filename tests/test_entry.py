@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from dvcapp import __main__ as entry
-from dvcapp.core.messages import Machine
+from dvcapp.core.jobs import Machine
 
 
 @pytest.mark.parametrize("arguments", [["a.mp4"], ["open", "a.mp4"], ["--", "a.mp4"]])

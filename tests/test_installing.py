@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from dvcapp import api, catalogue
-from dvcapp.cli import cache as cache_command
+from dvcapp import api
+from dvcapp.cli.maintenance import cache as cache_command
+from dvcapp.system import paths
 
 ROOT = Path(__file__).parents[1]
 
@@ -54,7 +55,7 @@ def test_the_wheel_drafts_a_clip_elsewhere_and_without_the_network(tmp_path, cli
     drafts = api.traces(tmp_path / "p.dvcproj")
     assert drafts
     assert all(len(each["caption"].split()) >= 3 and each["layers"] for each in drafts)
-    assert output(program, "--version", **there) == f"dvcapp {catalogue.version()}\n"
+    assert output(program, "--version", **there) == f"dvcapp {paths.version()}\n"
     assert listener.calls == []
 
 

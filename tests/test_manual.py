@@ -8,16 +8,16 @@ from compatibility.contents import surface
 from helpers import span
 
 from dvcapp import api
-from dvcapp.core import cards
-from dvcapp.core.messages import Finished, Machine
+from dvcapp.core.jobs import Finished, Machine
+from dvcapp.core.models import model_info
 from dvcapp.engine import loading
 from dvcapp.engine.worker import Worker
-from dvcapp.formats import table
+from dvcapp.formats import registry
 from dvcapp.media.probe import probe
-from dvcapp.ui.actions import COMMANDS
-from dvcapp.workflows.drafting import Drafting
-from dvcapp.workflows.library import register
+from dvcapp.ui.actions.spec import COMMANDS
+from dvcapp.workflows.drafting.task import Drafting
 from dvcapp.workflows.models import Model
+from dvcapp.workflows.videos import register
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/*/*.md")]
@@ -36,8 +36,8 @@ def examples(tmp_path):
 
 
 def test_the_example_format(examples, monkeypatch, dvcapp, project, tmp_path):
-    entry = table.Format("Audacity", ".txt", examples["read"], examples["write"], one_video=True)
-    for formats in (table.FORMATS, table.WRITABLE):
+    entry = registry.Format("Audacity", ".txt", examples["read"], examples["write"], one_video=True)
+    for formats in (registry.FORMATS, registry.WRITABLE):
         monkeypatch.setitem(formats, "audacity", entry)
     (file := tmp_path / "talk.txt").write_text("0.5\t2.0\tA cat.\nno times\n")
     status, _, warnings = dvcapp("import", file, "-p", project.path, "--format", "audacity")
@@ -48,14 +48,14 @@ def test_the_example_format(examples, monkeypatch, dvcapp, project, tmp_path):
 
 def test_the_example_captioner(examples, monkeypatch, project, clip, tmp_path):
     monkeypatch.setitem(loading.LOADERS, "colours", examples["ColourCaptioner"])
-    cards.STANDALONE.add("colours")
+    model_info.STANDALONE.add("colours")
     try:
         model = Model.named([str(tmp_path / "colours.safetensors")], Machine())
         video = register(project, probe(clip), "clip", print)
         drafting = Drafting(project, video, model, (span(0, 4), span(8, 12)))
         assert Worker().run(drafting.job, drafting.save, lambda: False) == Finished()
     finally:
-        cards.STANDALONE.remove("colours")
+        model_info.STANDALONE.remove("colours")
     found = [(each["model"], each["caption"]) for each in api.traces(project.path)]
     assert found == [("colours (untrained)", f"All is {colour}.") for colour in ("red", "blue")]
 

@@ -7,10 +7,10 @@ import json
 
 import numpy as np
 
-from dvcapp.core.messages import FitJob, Machine
-from dvcapp.core.presets import configured
-from dvcapp.core.protocols import Silent
-from dvcapp.workflows.datasets import from_labels
+from dvcapp.core.jobs import FitJob, Machine
+from dvcapp.core.models.presets import configured
+from dvcapp.core.progress import Silent
+from dvcapp.workflows.training.datasets import from_labels
 
 COLOURS, SOUNDS = ("red", "green", "blue"), ("hums", "clicks")
 EVENT_S = 7.68

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from dvcapp.cli import PRETRAINED_VARIABLE
-from dvcapp.core.messages import Machine
-from dvcapp.formats.table import format_name
+from dvcapp.core.jobs import Machine
+from dvcapp.formats.registry import format_name
 
 ProjectPath = Annotated[Path, Option("--project", "-p", help="The project file, NAME.dvcproj.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of text.")]

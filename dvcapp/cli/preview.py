@@ -1,7 +1,7 @@
 """Printing what an import or a merge brings."""
 
 from dvcapp.cli.printing import emit_lines, warn
-from dvcapp.core.protocols import Preview
+from dvcapp.core.progress import Preview
 
 
 def show_plan(plan: Preview, *, done: bool) -> None:

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from dvcapp.catalogue import sample_video, version
 from dvcapp.cli import COMMANDS, options
 from dvcapp.cli.printing import emit_lines
-from dvcapp.core.messages import Machine
+from dvcapp.core.jobs import Machine
+from dvcapp.system.paths import sample_video, version
 
 ShowWindow = Callable[[Sequence[Path], Path | None, str | None, Sequence[str], Machine], int]
 
@@ -50,7 +50,7 @@ def build(wanted: list[str], show_window: ShowWindow) -> Typer:
     app.callback()(_top)
     app.command("open")(open_window)
     for name in COMMANDS.keys() & wanted or COMMANDS:
-        module, function = COMMANDS[name].split(".")
+        module, function = COMMANDS[name].rsplit(".", 1)
         app.command(name)(getattr(import_module(f"dvcapp.cli.{module}"), function))
     return app
 

@@ -9,8 +9,8 @@ from rich import progress
 from rich.console import Console
 
 from dvcapp.cli.printing import say
-from dvcapp.core.messages import Failed, Job, Notice, Progress, Reply
-from dvcapp.runner import Runner
+from dvcapp.core.jobs import Failed, Job, Notice, Progress, Reply
+from dvcapp.runner.local import Runner
 
 _LOGGED_STEPS = 5  # lines for each stage, where there is no terminal to draw a bar on
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.progress import Reporter
 from dvcapp.engine.devices import out_of_memory
 
 Item = TypeVar("Item")

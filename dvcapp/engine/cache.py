@@ -10,11 +10,11 @@ from pathlib import Path
 
 import h5py
 
-from dvcapp import catalogue
 from dvcapp.core.errors import UserError
 from dvcapp.core.features import Features
-from dvcapp.core.files import write_all
 from dvcapp.media.probe import Media
+from dvcapp.system import paths
+from dvcapp.system.files import write_all
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Slot:
     @property
     def _path(self) -> Path:
         key = hashlib.sha256(self._description.encode()).hexdigest()[:16]
-        folder = catalogue.cache_folder() / "features" / self.media.fingerprint
+        folder = paths.cache_folder() / "features" / self.media.fingerprint
         return folder / f"{self.extractor}-{key}.h5"
 
 

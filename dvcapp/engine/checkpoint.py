@@ -9,11 +9,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from dvcapp.core import presets
-from dvcapp.core.design import Design
 from dvcapp.core.errors import ModelError
-from dvcapp.core.files import replacing
-from dvcapp.formats.checkpoints import ADAPTED, FORMAT_VERSION, REMEDY, damaged, read_header
+from dvcapp.core.models import presets
+from dvcapp.core.models.config import Design
+from dvcapp.formats.models.checkpoints import ADAPTED, FORMAT_VERSION, REMEDY, damaged, read_header
+from dvcapp.system.files import replacing
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from dvcapp.core.design import Design
 from dvcapp.core.errors import ModelError
-from dvcapp.core.presets import PRESETS
-from dvcapp.core.protocols import Reporter
-from dvcapp.core.vocabulary import Vocabulary
-from dvcapp.engine.captioners.adapted import AdaptedCaptioner
-from dvcapp.engine.captioners.backbone import Backbone
-from dvcapp.engine.captioners.papers import PaperCaptioner
-from dvcapp.engine.captioners.protocol import Captioner
+from dvcapp.core.models.config import Design
+from dvcapp.core.models.presets import PRESETS
+from dvcapp.core.models.vocabulary import Vocabulary
+from dvcapp.core.progress import Reporter
+from dvcapp.engine.captioners.base import Captioner
 from dvcapp.engine.checkpoint import Settings, fill, load_checkpoint
-from dvcapp.engine.extractors.bank import Bank
-from dvcapp.engine.extractors.supply import Supply
-from dvcapp.engine.nn.networks import CAPTIONERS
-from dvcapp.engine.nn.proposal_generator import ProposalGenerator
-from dvcapp.engine.proposers.learned import LearnedProposer
-from dvcapp.formats.checkpoints import ADAPTED, PROPOSER, REMEDY, read_header
+from dvcapp.engine.extractors.model_features import Supply
+from dvcapp.engine.extractors.provider import Bank
+from dvcapp.engine.papers.captioner import PaperCaptioner
+from dvcapp.engine.papers.networks import CAPTIONERS
+from dvcapp.engine.papers.proposal_generator import ProposalGenerator
+from dvcapp.engine.papers.proposer import LearnedProposer
+from dvcapp.engine.smolvlm.backbone import Backbone
+from dvcapp.engine.smolvlm.captioner import AdaptedCaptioner
+from dvcapp.formats.models.checkpoints import ADAPTED, PROPOSER, REMEDY, read_header
 
 
 def load_captioner(path: Path, bank: Bank, reporter: Reporter) -> Captioner:

@@ -14,14 +14,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
-from dvcapp import catalogue
 from dvcapp.core.errors import ModelError, UserError, reason
-from dvcapp.core.files import sha256_of, write_all
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.progress import Reporter
 from dvcapp.engine.devices import out_of_memory
-from dvcapp.engine.nn.linear import float_type
-from dvcapp.engine.nn.towers import Weights
-from dvcapp.local import chosen, downloads
+from dvcapp.engine.nn.quantized import float_type
+from dvcapp.engine.nn.vision_encoders import Weights
+from dvcapp.system import downloads, paths, trusted_paths
+from dvcapp.system.files import sha256_of, write_all
 
 _WEIGHTS = "model.safetensors"
 
@@ -57,7 +56,7 @@ class LocalModel:
         """Say so if a public model's weights are not the known ones."""
         if is_folder(self.repository):
             return
-        if self.sha256 != catalogue.pretrained(self.repository).weights_sha256:
+        if self.sha256 != paths.pretrained(self.repository).weights_sha256:
             reporter.notice(
                 f"{self.folder / _WEIGHTS}: these are not the weights of {self.repository} that "
                 "dvcapp was tested with, so drafts may be worse. Download them again unless that "
@@ -123,13 +122,13 @@ def find(repository: str, library: Path | None, reporter: Reporter) -> LocalMode
     """
     if is_folder(repository):
         own = Path(repository)
-        places = [own] * chosen.was_chosen(own) + ([library / own.name] if library else [])
+        places = [own] * trusted_paths.was_chosen(own) + ([library / own.name] if library else [])
         if (folder := next(filter(Path.is_dir, places), None)) is None:
             cause = "the base model's folder is gone, or was never chosen on this machine"
             remedy = "Choose it once as the model, or name the folder above it with --pretrained."
             raise ModelError(repository, cause, remedy)
         return LocalModel(repository, folder)
-    entry = catalogue.pretrained(repository)
+    entry = paths.pretrained(repository)
     found = downloads.in_library(entry, library) if library else downloads.downloaded(entry)
     return LocalModel(repository, found or downloads.download(entry, reporter))
 
@@ -145,7 +144,7 @@ def remembered_hash(path: Path) -> str:
     """Return a file's SHA-256, reading it again only when its size or date has changed."""
     status = path.stat()
     identity = f"{path.resolve()} {status.st_size} {status.st_mtime_ns}".encode(errors="replace")
-    note = catalogue.cache_folder() / "hashes" / hashlib.sha256(identity).hexdigest()
+    note = paths.cache_folder() / "hashes" / hashlib.sha256(identity).hexdigest()
     with suppress(OSError, ValueError):
         if re.fullmatch("[0-9a-f]{64}", known := note.read_text()):
             return known

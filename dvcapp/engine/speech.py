@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dvcapp.core.protocols import Reporter
-from dvcapp.core.records import tidy
+from dvcapp.core.annotation.records import tidy
+from dvcapp.core.progress import Reporter
 from dvcapp.core.speech import Transcript, Utterance
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.engine.extractors.whisper import CHUNK_S, RATE_HZ, Whisper

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.messages import (
+from dvcapp.core.jobs import (
     Cancelled,
     ConvertJob,
     Ending,
@@ -24,14 +24,15 @@ from dvcapp.core.messages import (
     TrialJob,
     VideoJob,
 )
-from dvcapp.core.protocols import CancelledError
-from dvcapp.engine.analysis import Analyzer
-from dvcapp.engine.converting.convert import convert
+from dvcapp.core.progress import CancelledError
 from dvcapp.engine.devices import choose_device
-from dvcapp.engine.extractors.bank import Bank, write_features
+from dvcapp.engine.extractors.provider import Bank, write_features
+from dvcapp.engine.papers.convert.convert import convert
+from dvcapp.engine.papers.training import train as papers
+from dvcapp.engine.pipeline import Analyzer
+from dvcapp.engine.smolvlm import train
+from dvcapp.engine.smolvlm.finetune import learn
 from dvcapp.engine.speech import transcribe
-from dvcapp.engine.training import adapted, papers
-from dvcapp.engine.training.learning import learn
 from dvcapp.media.probe import probe
 
 
@@ -63,7 +64,7 @@ class Worker:
         try:
             match job:
                 case TrainJob():
-                    adapted.train(job, channel)
+                    train.train(job, channel)
                 case LearnJob():
                     send(learn(job, channel))
                 case SpeechJob():

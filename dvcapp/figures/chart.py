@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dvcapp.core.charts import Chart, Dot, Mean
+from dvcapp.core.traces.charts import Chart, Dot, Mean
 from dvcapp.figures.page import GREY, SMALL_PT, width_of, wrapped
 
 # Okabe and Ito's colours, and a shape for each, so that neither is the only sign.

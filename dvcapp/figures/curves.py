@@ -8,8 +8,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dvcapp.core.design import Epoch
-from dvcapp.core.files import replacing
+from dvcapp.core.models.config import Epoch
+from dvcapp.system.files import replacing
 
 
 def write_curves(history: Sequence[Epoch], metric: str, checkpoint: Path) -> None:

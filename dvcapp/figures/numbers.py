@@ -8,10 +8,10 @@ from dataclasses import astuple
 
 import numpy as np
 
-from dvcapp.core.cells import as_cell
-from dvcapp.core.charts import Chart, Plate
-from dvcapp.core.strips import Strip
+from dvcapp.core.csv_escape import as_cell
 from dvcapp.core.time import SECOND_US
+from dvcapp.core.traces.charts import Chart, Plate
+from dvcapp.core.traces.time_series import Strip
 
 _OF_PLATES = "quantity", "panel", "title", "layer", "position", "text", "start", "end", "value"
 _OF_CHARTS = "quantity", "series", "x", "y", "low", "high", "count", "video_id", "start", "end"

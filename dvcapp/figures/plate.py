@@ -8,11 +8,11 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from dvcapp.core.charts import Plate
-from dvcapp.core.detail import FRAMES
-from dvcapp.core.grids import Grid, Scale, telling_parts
-from dvcapp.core.strips import SOURCES, Strip
 from dvcapp.core.time import Span, clock_text
+from dvcapp.core.traces.attention import FRAMES
+from dvcapp.core.traces.charts import Plate
+from dvcapp.core.traces.heatmaps import Grid, Scale, telling_parts
+from dvcapp.core.traces.time_series import SOURCES, Strip
 from dvcapp.figures.page import GREY, SMALL_PT, TYPE_PT, width_of, wrapped
 
 _MARGIN, _ROW, _GAP = 3, 10, 4  # points

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from dvcapp.core.records import Caption, CaptionedVideo
+from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.time import Span, to_ms
-from dvcapp.formats.source import Entry, Place, Source, status_of, text_of
+from dvcapp.formats.context import Entry, Place, Source, status_of, text_of
 from dvcapp.formats.times import LONGEST_TIME, Unit
 
 # Each role's names, without case, spaces or marks. An earlier name outranks a later one.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dvcapp import catalogue
 from dvcapp.core.errors import UserError
-from dvcapp.core.files import file_name, replacing
+from dvcapp.system import paths as catalogue
+from dvcapp.system.files import file_name, replacing
 
 Arrays = dict[str, NDArray[Any]]
 _VERSION = 1  # raise it when anything that is stored here changes

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from dvcapp.core.records import Caption
+from dvcapp.core.annotation.records import Caption
 from dvcapp.scoring import java
 from dvcapp.scoring.metrics import METRICS, Corpus, measure
 from dvcapp.scoring.proposals import THRESHOLDS, found_shares, temporal_iou

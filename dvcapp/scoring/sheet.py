@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from dvcapp.core.records import Caption
+from dvcapp.core.annotation.records import Caption
 
 Events = Mapping[str, Sequence[Caption]]  # by video
 

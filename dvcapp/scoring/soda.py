@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from dvcapp.core.records import Caption
+from dvcapp.core.annotation.records import Caption
 from dvcapp.scoring import java
 from dvcapp.scoring.proposals import temporal_iou
 from dvcapp.scoring.sheet import Events, Sheet, harmonic, means, videos_in

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dvcapp import catalogue
 from dvcapp.core.errors import UserError, reason
-from dvcapp.core.files import file_name, replacing, write_all
+from dvcapp.system import paths
+from dvcapp.system.files import file_name, replacing, write_all
 
 EVERY_S = 30 * 60
 _STAMP = "%Y-%m-%dT%H-%M-%S.%fZ"
@@ -129,7 +129,7 @@ def _rotate(backups: list[Backup]) -> None:
 
 
 def _home() -> Path:
-    return catalogue.data_folder() / "backups"
+    return paths.data_folder() / "backups"
 
 
 def _folder(project: Path) -> Path:

@@ -9,13 +9,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select, true
 
 from dvcapp.core import limits
+from dvcapp.core.annotation.records import Event, Fate, Revision, Verdict
+from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.errors import UserError
-from dvcapp.core.records import Event, Fate, Revision, Verdict
 from dvcapp.core.time import Span
-from dvcapp.core.work import CONSENSUS
-from dvcapp.store import ledger
+from dvcapp.store import edit_log
 from dvcapp.store.database import Database
-from dvcapp.store.ledger import IN_ORDER, STANDS, UNDONE, by
+from dvcapp.store.edit_log import IN_ORDER, STANDS, UNDONE, by
 from dvcapp.store.schema import annotator, edit, present, revision, verdict
 
 
@@ -141,7 +141,7 @@ class History:
         if cause := limits.too_long(*(text for _, r in revisions for text in (r.text, r.flag))):
             raise UserError(self._database.path, cause, "Shorten it.")
         with self._database.writing() as connection:
-            ledger.append(connection, name, "change", label, revisions, verdicts)
+            edit_log.append(connection, name, "change", label, revisions, verdicts)
 
     def next_undo(self, name: str) -> Change | None:
         with self._database.reading() as connection:
@@ -196,7 +196,7 @@ def _next_redo(connection: Connection, name: str) -> Change | None:
     undoing = edit.alias("undoing")
     query = (
         _CHANGES.join_from(edit, undoing, undoing.c.target_id == edit.c.id)
-        .where(undoing.c.annotator_id == ledger.annotator_id(name))
+        .where(undoing.c.annotator_id == edit_log.annotator_id(name))
         .where(undoing.c.counter > last_change, UNDONE)
         .order_by(undoing.c.counter.desc())
     )
@@ -205,7 +205,7 @@ def _next_redo(connection: Connection, name: str) -> Change | None:
 
 def _mark(connection: Connection, kind: str, change: Change | None) -> Change | None:
     if change is not None:
-        ledger.append(connection, change.annotator, kind, change.label, target_id=change.id)
+        edit_log.append(connection, change.annotator, kind, change.label, target_id=change.id)
         if not change.video_ids:
-            ledger.withdraw(connection)
+            edit_log.withdraw(connection)
     return change

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from dvcapp.core.records import Video
-from dvcapp.store import ledger
+from dvcapp.core.annotation.records import Video
+from dvcapp.store import edit_log
 from dvcapp.store.database import Database
 from dvcapp.store.schema import (
     annotator,
@@ -65,7 +65,7 @@ class Bundle:
     def moved(self, video_ids: Mapping[str, str], names: Mapping[str, str]) -> "Bundle":
         """Return the rows with other ids for their videos, and other names for their annotators."""
         renamed = {key: names.get(name, name) for key, name in self.names.items()}
-        ids = {key: ledger.annotator_id(name) for key, name in renamed.items()}
+        ids = {key: edit_log.annotator_id(name) for key, name in renamed.items()}
         rows = dict(self.rows)
         rows[edit] = [row | {"annotator_id": ids[row["annotator_id"]]} for row in rows[edit]]
         for table in (run, revision, verdict):
@@ -152,11 +152,11 @@ def write_bundle(
         own = {key for t in (video, run, edit) for key in connection.scalars(select(t.c.id))}
         own -= set(connection.scalars(select(delivery.c.item_id)))
         Videos(database).save_in(connection, videos)
-        ledger.enrol(connection, bundle.edits)
+        edit_log.enrol(connection, bundle.edits)
         for table in _PART_OF:
-            ledger.insert_rows(connection, table, _missing(connection, table, bundle.rows[table]))
+            edit_log.insert_rows(connection, table, _missing(connection, table, bundle.rows[table]))
         if step is not None:
-            ledger.deliver(connection, *step, (bundle.items | {v.id for v in videos}) - own)
+            edit_log.deliver(connection, *step, (bundle.items | {v.id for v in videos}) - own)
 
 
 def _key(table: Table, row: Record) -> tuple[Any, ...]:

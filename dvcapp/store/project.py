@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from dvcapp.core import splits
+from dvcapp.core.annotation.events import current_events
+from dvcapp.core.annotation.project_settings import Terms
+from dvcapp.core.annotation.records import Event, Video
+from dvcapp.core.annotation.video_annotations import Work
 from dvcapp.core.dataset import spellings
 from dvcapp.core.errors import UserError
-from dvcapp.core.events import current_events
-from dvcapp.core.records import Event, Video
-from dvcapp.core.summary import Summary, summarise
-from dvcapp.core.terms import Terms
-from dvcapp.core.work import Work
+from dvcapp.core.quality.review_progress import Summary, summarise
 from dvcapp.store.database import Database
 from dvcapp.store.history import History
 from dvcapp.store.runs import Runs

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from sqlalchemy import Row, func, insert, select, true
 
-from dvcapp.core.detail import Detail, unpack
+from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.errors import UserError, reason
-from dvcapp.core.messages import RunStarted
-from dvcapp.core.records import Draft, LayerTrace, Run, Trace, new_id
+from dvcapp.core.jobs import RunStarted
 from dvcapp.core.time import Span
+from dvcapp.core.traces.attention import Detail, unpack
 from dvcapp.store.database import Database, now, tick
 from dvcapp.store.schema import detail, draft, outcome, present, run, strength
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import insert, select
 
-from dvcapp.core.hints import SPEECH_MODELS
-from dvcapp.core.terms import STYLES, Terms
+from dvcapp.core.annotation.project_settings import STYLES, Terms
+from dvcapp.core.annotation.prompt_context import SPEECH_MODELS
 from dvcapp.store.database import Database
 from dvcapp.store.schema import setting
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, insert, select, true
 from sqlalchemy.dialects.sqlite import insert as upsert
 
-from dvcapp.core.records import Video
+from dvcapp.core.annotation.records import Video
 from dvcapp.store.database import Database
 from dvcapp.store.schema import location, present, video, withdrawn
 

@@ -10,11 +10,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from dvcapp.catalogue import resource
-from dvcapp.core.memory import share_one_heap
-from dvcapp.ui.faults import Faults
-from dvcapp.ui.machine import need_display
-from dvcapp.ui.window import Window
+from dvcapp.system.memory import share_one_heap
+from dvcapp.system.paths import resource
+from dvcapp.ui.excepthook import Faults
+from dvcapp.ui.main_window import Window
+from dvcapp.ui.system_check import need_display
 from dvcapp.workflows.models import Model
 
 _SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread

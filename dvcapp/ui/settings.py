@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import QSettings
 
-from dvcapp import catalogue
+from dvcapp.system import paths
 
 Value = TypeVar("Value")
 _RECENT = 8
@@ -17,7 +17,7 @@ class Settings:
     """Values are stored as JSON. One that is damaged, or of the wrong kind, gives the default."""
 
     def __init__(self) -> None:
-        path = catalogue.data_folder() / "settings.ini"
+        path = paths.data_folder() / "settings.ini"
         self._file = QSettings(str(path), QSettings.Format.IniFormat)
 
     def get(self, key: str, default: Value) -> Value:

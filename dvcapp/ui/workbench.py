@@ -13,28 +13,28 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dvcapp.core.arrangement import standing
-from dvcapp.core.events import current_events, latest_run
-from dvcapp.core.records import Event
-from dvcapp.ui import theme, widgets
-from dvcapp.ui.commands import Commands
+from dvcapp.core.annotation.events import current_events, latest_run
+from dvcapp.core.annotation.intervals import standing
+from dvcapp.core.annotation.records import Event
+from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.dataset.controller import Kind
+from dvcapp.ui.inspector.overlays import Projector
 from dvcapp.ui.inspector.page import InspectorPage
-from dvcapp.ui.inspector.projector import Projector
-from dvcapp.ui.lead.desk import Kind
-from dvcapp.ui.panels.dock import Dock
 from dvcapp.ui.panels.editor import Editor
 from dvcapp.ui.panels.events import EventList
 from dvcapp.ui.panels.history import HistoryList
-from dvcapp.ui.panels.screen import Screen
 from dvcapp.ui.panels.timeline_tools import TimelineTools
 from dvcapp.ui.panels.transport import Transport
+from dvcapp.ui.panels.video_view import Screen
 from dvcapp.ui.panels.videos import VideoPanel
-from dvcapp.ui.parts import Parts
+from dvcapp.ui.services import Parts
 from dvcapp.ui.timeline.view import Timeline
+from dvcapp.ui.widgets import factory, theme
+from dvcapp.ui.widgets.dock import Dock
 
 if TYPE_CHECKING:
+    from dvcapp.ui.dataset.panel import LeadPanel
     from dvcapp.ui.inspector.ranking import Ranking
-    from dvcapp.ui.lead.panel import LeadPanel
 
 _Area = Qt.DockWidgetArea
 _LEAD_PX = 340
@@ -58,8 +58,8 @@ class Workbench(QMainWindow):
         self.editor = Editor(commands, parts.settings)
         self.timeline = Timeline(parts.survey)
         self.tools = TimelineTools(commands)
-        self.count = widgets.plain_label(role="muted")
-        self.details = widgets.named(QTabBar(drawBase=False), "α or history")
+        self.count = factory.plain_label(role="muted")
+        self.details = factory.named(QTabBar(drawBase=False), "α or history")
         self.docks = self._make_docks()
         self._projector = Projector(parts, commands, self.timeline, self.video)
         self._connect_intent()
@@ -68,7 +68,7 @@ class Workbench(QMainWindow):
     # These two are made when they are first wanted, since that would slow the window's start.
     @cached_property
     def lead(self) -> "LeadPanel":
-        from dvcapp.ui.lead.panel import LeadPanel
+        from dvcapp.ui.dataset.panel import LeadPanel
 
         return LeadPanel(self._document, self._parts.desk, self._commands)
 
@@ -172,7 +172,7 @@ class Workbench(QMainWindow):
             self.details.addTab(title)
             pages.addWidget(page)
         self.details.currentChanged.connect(pages.setCurrentIndex)
-        widgets.reached_by_tab(self.details, *widgets.HORIZONTAL)
+        factory.reached_by_tab(self.details, *factory.HORIZONTAL)
         docks = (
             Dock("Videos", self.videos),
             Dock("Events", _column(self.events, self.editor), self.count),

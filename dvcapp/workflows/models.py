@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from dvcapp import catalogue
-from dvcapp.core.cards import Card
+from dvcapp.core.annotation.records import Run
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.files import sha256_of
-from dvcapp.core.messages import Machine
-from dvcapp.core.records import Run
-from dvcapp.formats.checkpoints import PROPOSER, damaged, read_header
-from dvcapp.local import chosen
+from dvcapp.core.jobs import Machine
+from dvcapp.core.models.model_info import Card
+from dvcapp.formats.models.checkpoints import PROPOSER, damaged, read_header
+from dvcapp.system import paths as catalogue
+from dvcapp.system import trusted_paths
+from dvcapp.system.files import sha256_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Model:
     def named(cls, names: Sequence[str], machine: Machine) -> Self:
         """Each name or path takes the role that its file has. The default captions if none does."""
         for path in (*machine.features, *machine.weights):
-            chosen.choose(path)
+            trusted_paths.choose(path)
         roles: dict[str, Path] = {}
         for path in map(_checkpoint, names):
             role = "proposer" if read_header(path)["architecture"] == PROPOSER else "captioner"
@@ -52,7 +52,7 @@ class Model:
         card, paths = Card.of_run(run), run.provenance.get("paths")
         paths = paths if isinstance(paths, dict) else {}
         features, weights = (
-            tuple(filter(chosen.was_chosen, map(Path, paths.get(key, ()))))
+            tuple(filter(trusted_paths.was_chosen, map(Path, paths.get(key, ()))))
             for key in ("features", "weights")
         )
         machine = replace(
@@ -88,7 +88,9 @@ class Model:
 
 def _checkpoint(name: str) -> Path:
     if name and name not in catalogue.BUILT_IN and Path(name).is_dir():
-        from dvcapp.formats.smolvlm_folder import checkpoint_for  # it would slow the window's start
+        from dvcapp.formats.models.smolvlm_folder import (
+            checkpoint_for,  # it would slow the window's start
+        )
 
         return checkpoint_for(Path(name))
     return catalogue.checkpoint_path(name)

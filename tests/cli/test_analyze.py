@@ -7,8 +7,8 @@ import sys
 import pytest
 from helpers import record, span, write_video
 
-from dvcapp.core import edits
-from dvcapp.core.protocols import Silent
+from dvcapp.core.annotation import edits
+from dvcapp.core.progress import Silent
 from dvcapp.engine.checkpoint import Settings
 from dvcapp.engine.pretrained import find
 from dvcapp.store.project import Project

@@ -3,7 +3,7 @@ import json
 import pytest
 from helpers import add_run, add_video, draft, record, span
 
-from dvcapp.core import edits
+from dvcapp.core.annotation import edits
 
 AWKWARD = 'A <b> & "piñata" --> here.'
 

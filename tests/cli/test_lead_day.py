@@ -8,11 +8,11 @@ import lead
 import pytest
 from helpers import record, write_video
 
-from dvcapp.core import edits
-from dvcapp.core.files import sha256_of
-from dvcapp.formats.table import WRITABLE, read_whole
+from dvcapp.core.annotation import edits
+from dvcapp.formats.registry import WRITABLE, read_whole
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
+from dvcapp.system.files import sha256_of
 
 
 @pytest.fixture

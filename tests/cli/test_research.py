@@ -9,9 +9,9 @@ import pytest
 from helpers import add_run, add_video, draft, record
 
 from dvcapp import api
-from dvcapp.core import edits
-from dvcapp.core.detail import BUDGET, Detail, Look, pack, unpack
+from dvcapp.core.annotation import edits
 from dvcapp.core.features import strided_spans
+from dvcapp.core.traces.attention import BUDGET, Detail, Look, pack, unpack
 
 
 @pytest.fixture

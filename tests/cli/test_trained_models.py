@@ -8,7 +8,7 @@ import time
 import toys
 from toys import EVENT_S
 
-from dvcapp.formats.checkpoints import read_header
+from dvcapp.formats.models.checkpoints import read_header
 
 
 def test_a_trained_bmt_captions_given_segments(dvcapp, toy_models, toy_video, tmp_path):

@@ -14,13 +14,13 @@ from compatibility.contents import contents_of, lacks, surface
 from helpers import add_video
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.messages import Machine
-from dvcapp.core.protocols import Silent
-from dvcapp.engine.analysis import Analyzer
+from dvcapp.core.jobs import Machine
+from dvcapp.core.progress import Silent
+from dvcapp.engine.pipeline import Analyzer
 from dvcapp.store import migrations, schema
 from dvcapp.store.backups import backups_of
 from dvcapp.store.project import Project
-from dvcapp.ui.window import Window
+from dvcapp.ui.main_window import Window
 from dvcapp.workflows.models import Model
 
 

@@ -13,16 +13,16 @@ from pathlib import Path
 import pytest
 import toys
 
+from dvcapp.core.annotation.records import id_from
 from dvcapp.core.dataset import mark_of
-from dvcapp.core.messages import Machine, RunStarted
-from dvcapp.core.records import id_from
+from dvcapp.core.jobs import Machine, RunStarted
 from dvcapp.core.time import Span
-from dvcapp.engine.training import papers
+from dvcapp.engine.papers.training import train
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.drafting import Drafting
-from dvcapp.workflows.library import register
+from dvcapp.workflows.drafting.task import Drafting
 from dvcapp.workflows.models import Model
+from dvcapp.workflows.videos import register
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -109,7 +109,7 @@ def test_a_training_run_keeps_its_identity_and_its_data_hash(toy_data, tmp_path,
     def report_identity(output, identity):
         raise Stop(identity)
 
-    monkeypatch.setattr(papers, "ResumeFile", report_identity)
+    monkeypatch.setattr(train, "ResumeFile", report_identity)
     with pytest.raises(Stop) as stop:
-        papers.train(toys.job(toy_data, tmp_path / "m.safetensors", "mart"), toys.Notices())
+        train.train(toys.job(toy_data, tmp_path / "m.safetensors", "mart"), toys.Notices())
     assert stop.value.args[0] == "721c70771e78ce232ffca70b454f94ae5d2c38975fce0040a3d876eb21b3a04f"

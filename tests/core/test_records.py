@@ -1,10 +1,10 @@
 import pytest
 
+from dvcapp.core.annotation.records import LayerTrace, Trace
 from dvcapp.core.errors import UserError
-from dvcapp.core.files import replacing
-from dvcapp.core.records import LayerTrace, Trace
 from dvcapp.core.time import clock_text
-from dvcapp.core.words import words_of
+from dvcapp.core.traces.words import words_of
+from dvcapp.system.files import replacing
 
 
 def test_rounding_carries_into_minutes_and_hours():

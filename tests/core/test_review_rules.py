@@ -5,11 +5,11 @@ from helpers import draft, span
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvcapp.core.arrangement import follower, gaps, lanes
-from dvcapp.core.doubt import doubt_of, faults
-from dvcapp.core.records import Event, Status
+from dvcapp.core.annotation.intervals import follower, gaps, lanes
+from dvcapp.core.annotation.records import Event, Status
+from dvcapp.core.quality.uncertainty import doubt_of, faults
+from dvcapp.core.text import Replacement, difference
 from dvcapp.core.time import Span
-from dvcapp.core.wording import Replacement, difference
 
 
 def event(start, end, status=Status.DRAFT):

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from dvcapp.core.errors import ModelError
-from dvcapp.core.protocols import Silent
+from dvcapp.core.progress import Silent
 from dvcapp.engine.pretrained import fetch
 
 FETCH = """

@@ -7,13 +7,13 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from dvcapp.catalogue import checkpoint_path
 from dvcapp.core.errors import ModelError
 from dvcapp.core.features import Features, second_spans
 from dvcapp.engine.cache import cached
 from dvcapp.engine.checkpoint import load_checkpoint
 from dvcapp.engine.devices import choose_device
 from dvcapp.media.probe import probe
+from dvcapp.system.paths import checkpoint_path
 
 
 def test_features_are_computed_once_for_each_setting_and_again_after_damage(clip, cache):

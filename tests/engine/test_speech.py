@@ -2,13 +2,13 @@ import pytest
 import torch
 from helpers import ffmpeg, span, write_talk
 
-from dvcapp.catalogue import sample_video
-from dvcapp.core.messages import Machine
-from dvcapp.core.protocols import Silent
+from dvcapp.core.jobs import Machine
+from dvcapp.core.progress import Silent
 from dvcapp.core.speech import Transcript, Utterance
-from dvcapp.engine.extractors.bank import Bank
+from dvcapp.engine.extractors.provider import Bank
 from dvcapp.engine.speech import transcribe
 from dvcapp.media.probe import probe
+from dvcapp.system.paths import sample_video
 
 
 @pytest.fixture(scope="module")

@@ -12,25 +12,25 @@ from helpers import span, write_video
 from torch.nn import functional
 
 from dvcapp import api
-from dvcapp.core import strips
-from dvcapp.core.cards import Card
-from dvcapp.core.design import Design
-from dvcapp.core.detail import unpack
-from dvcapp.core.grids import grid_of
-from dvcapp.core.messages import Finished, Machine
-from dvcapp.core.protocols import Silent
-from dvcapp.core.trials import Handling, Trial
-from dvcapp.core.vocabulary import MART_SPECIALS, Vocabulary
-from dvcapp.engine.analysis import Analyzer
+from dvcapp.core.jobs import Finished, Machine
+from dvcapp.core.models.config import Design
+from dvcapp.core.models.model_info import Card
+from dvcapp.core.models.vocabulary import MART_SPECIALS, Vocabulary
+from dvcapp.core.progress import Silent
+from dvcapp.core.traces import time_series
+from dvcapp.core.traces.attention import unpack
+from dvcapp.core.traces.heatmaps import grid_of
+from dvcapp.core.traces.trials import Handling, Trial
 from dvcapp.engine.checkpoint import Checkpoint, save_checkpoint
-from dvcapp.engine.extractors.bank import footage_of
-from dvcapp.engine.inputs import batched, crop
-from dvcapp.engine.nn.networks import CAPTIONERS
+from dvcapp.engine.extractors.provider import footage_of
+from dvcapp.engine.papers.collate import batched, crop
+from dvcapp.engine.papers.networks import CAPTIONERS
+from dvcapp.engine.pipeline import Analyzer
 from dvcapp.engine.worker import Worker
 from dvcapp.media.probe import probe
-from dvcapp.workflows.drafting import Drafting
-from dvcapp.workflows.library import register
+from dvcapp.workflows.drafting.task import Drafting
 from dvcapp.workflows.models import Model
+from dvcapp.workflows.videos import register
 
 SPANS = span(0, 5), span(3, 23), span(16, 20)  # of unequal lengths, so that a batch has padding
 SMALL = Design(
@@ -205,8 +205,10 @@ def test_a_trace_of_the_longest_span_at_the_papers_size_is_under_50_kb(name, tmp
     )
     assert len(draft.trace.tokens) == 30
     assert len(draft.detail) + len(json.dumps(asdict(draft.trace))) < 50_000
-    focus = strips.Focus(grid_of(draft).words[0])
-    [*_, picture] = sorted(strips.attention_of(unpack(draft.detail), focus), key=lambda s: s.name)
+    focus = time_series.Focus(grid_of(draft).words[0])
+    [*_, picture] = sorted(
+        time_series.attention_of(unpack(draft.detail), focus), key=lambda s: s.name
+    )
     assert bool(picture.unseen(draft.span)) == (name != "bmt")
 
 
@@ -241,7 +243,9 @@ def test_the_word_that_depends_on_one_moment_looks_at_that_moment(toy_video, col
     analyzer = colour_finder(toy_video.with_name("finder.safetensors"))
     [draft] = analyzer.drafts(probe(toy_video), [span(6, 23)], Silent())
     assert draft.text == f"A {toys.COLOURS[colour]}."
-    [strip] = strips.attention_of(unpack(draft.detail), strips.Focus(grid_of(draft).words[1]))
+    [strip] = time_series.attention_of(
+        unpack(draft.detail), time_series.Focus(grid_of(draft).words[1])
+    )
     peak = strip.spans_us[strip.values.argmax()]
     assert peak.tolist() == [2_560_000 * moment, 2_560_000 * (moment + 1)]
     assert strip.values.max() > 0.9

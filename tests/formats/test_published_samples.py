@@ -6,8 +6,8 @@ import pytest
 from helpers import span
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.source import Hints
-from dvcapp.formats.table import read_file
+from dvcapp.formats.context import Hints
+from dvcapp.formats.registry import read_file
 
 # The events in each file, and how many things in it are skipped.
 EXPECTED = {

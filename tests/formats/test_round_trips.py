@@ -9,12 +9,12 @@ from helpers import span
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvcapp.core.records import Caption, CaptionedVideo, Status, tidy
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, Status, tidy
 from dvcapp.core.time import Span
-from dvcapp.formats.eaf import NOT_IN_XML
-from dvcapp.formats.source import LINE_END
-from dvcapp.formats.table import DATASET_FOLDER, WRITABLE, read_file
-from dvcapp.workflows.exchange import Export, render
+from dvcapp.formats.annotations.eaf import NOT_IN_XML
+from dvcapp.formats.context import LINE_END
+from dvcapp.formats.registry import DATASET_FOLDER, WRITABLE, read_file
+from dvcapp.workflows.exchange.exporting import Export, render
 
 TRAPS = [
     *("=1+1", "'=x", "@a", "-2", "\t", "\n", "\r\n", "\n\n", '"', "'", ",", ";", "piñata", "猫"),

@@ -4,8 +4,8 @@ import pytest
 from helpers import span
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.source import Hints
-from dvcapp.formats.table import read_file
+from dvcapp.formats.context import Hints
+from dvcapp.formats.registry import read_file
 
 CLEAN = "video_id,start,end,caption\nv,1.5,62.25,A café.\nv,3600,3601,Two.\n"
 SRT = "1\n00:00:01,500 --> 00:01:02,250\nA café.\n\n2\n01:00:00 --> 01:00:01\nTwo.\n"

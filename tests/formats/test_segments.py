@@ -4,7 +4,7 @@ import pytest
 from helpers import span
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.table import read_segments
+from dvcapp.formats.registry import read_segments
 
 LABELS = {"café": {"duration": 99, "timestamps": [[0, 1.5], [61.29, 60.71]], "sentences": ["a"]}}
 SPANS = {"café": [span(0, 1.5), span(61.29, 60.71)]}

@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, Status
 from dvcapp.core.errors import UserError
-from dvcapp.core.records import Caption, CaptionedVideo, Status
 from dvcapp.core.time import Span
-from dvcapp.formats.clips import read_clips
-from dvcapp.formats.glove import read_glove
-from dvcapp.formats.recipes import Recipe, read_recipe
-from dvcapp.formats.source import Hints
-from dvcapp.formats.table import FORMATS, read_file
+from dvcapp.formats.annotations.clips import read_clips
+from dvcapp.formats.context import Hints
+from dvcapp.formats.figure_spec import Recipe, read_recipe
+from dvcapp.formats.models.glove import read_glove
+from dvcapp.formats.registry import FORMATS, read_file
 
 _CAPTIONS = (
     Caption(Span(0, 1_500_000), 'A "piñata", <b>hit</b>.', Status.EDITED, "a", "why?"),

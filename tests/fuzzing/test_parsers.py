@@ -7,7 +7,7 @@ import pytest
 from fuzzing.targets import TARGETS, attempt, spoilt
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.table import read_file
+from dvcapp.formats.registry import read_file
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -4,13 +4,13 @@ import torch
 from comparing import loaded, recorded, same, up_to
 from safetensors.numpy import load_file
 
-from dvcapp.engine.converting.designs import bmt_design
 from dvcapp.engine.nn import vggish
-from dvcapp.engine.nn.bmt import Bmt
-from dvcapp.engine.nn.captioning import Source
-from dvcapp.engine.nn.decoding import decode
 from dvcapp.engine.nn.losses import caption_term
-from dvcapp.engine.nn.proposal_generator import (
+from dvcapp.engine.papers.base import Source
+from dvcapp.engine.papers.bmt import Bmt
+from dvcapp.engine.papers.convert.configs import bmt_design
+from dvcapp.engine.papers.generation import decode
+from dvcapp.engine.papers.proposal_generator import (
     ProposalGenerator,
     clipped,
     long_enough,

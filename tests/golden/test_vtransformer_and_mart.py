@@ -4,12 +4,12 @@ from comparing import loaded, recorded, same, up_to
 from helpers import span
 
 from dvcapp.core.features import Stream
-from dvcapp.engine.converting.designs import mart_design
-from dvcapp.engine.inputs import row_numbers
-from dvcapp.engine.nn.captioning import Source
-from dvcapp.engine.nn.decoding import decode
 from dvcapp.engine.nn.losses import caption_term
-from dvcapp.engine.nn.networks import CAPTIONERS
+from dvcapp.engine.papers.base import Source
+from dvcapp.engine.papers.collate import row_numbers
+from dvcapp.engine.papers.convert.configs import mart_design
+from dvcapp.engine.papers.generation import decode
+from dvcapp.engine.papers.networks import CAPTIONERS
 
 pytestmark = pytest.mark.golden
 STOP, VIDEO_SLOTS = 5, 7

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from helpers import add_video
 
+from dvcapp.core.annotation.records import new_id
 from dvcapp.core.errors import UserError
-from dvcapp.core.records import new_id
 from dvcapp.store import backups
 from dvcapp.store.project import Project
 

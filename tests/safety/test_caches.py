@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from dvcapp.core.features import Features
-from dvcapp.core.files import sha256_of
 from dvcapp.engine.cache import Slot
 from dvcapp.engine.pretrained import remembered_hash
-from dvcapp.local import cache_size
 from dvcapp.media import cache
 from dvcapp.media.probe import probe
+from dvcapp.system import cache_eviction
+from dvcapp.system.files import sha256_of
 
 ROWS = Features(np.arange(12, dtype=np.float32).reshape(3, 4), np.zeros((3, 2), np.int64))
 
@@ -51,10 +51,10 @@ def test_the_cap_drops_the_oldest_videos_and_nothing_else(folder, dvcapp):
     (own := folder / "media" / "holiday" / "film.mp4").parent.mkdir()
     own.write_bytes(bytes(10**6))
     assert "2.0 MB, of at most 2.5 MB" in dvcapp("cache", "--cap", "0.0025")[1]
-    assert sorted(entry.folder.name for entry in cache_size.entries()) == ["a", "b"]
+    assert sorted(entry.folder.name for entry in cache_eviction.entries()) == ["a", "b"]
     cache.store("d", "test", {"rows": np.zeros(10**6, np.uint8)})
-    cache_size.trim_when_due()
-    assert sorted(entry.folder.name for entry in cache_size.entries()) == ["a", "d"]
+    cache_eviction.trim_when_due()
+    assert sorted(entry.folder.name for entry in cache_eviction.entries()) == ["a", "d"]
     assert dvcapp("cache", "--cap", "nan")[0] == 2
     assert "0.0 MB" in dvcapp("cache", "--clear")[1]
     assert own.exists()

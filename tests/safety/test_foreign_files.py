@@ -18,18 +18,18 @@ from helpers import add_run, add_video, draft
 from safetensors.numpy import save_file
 
 from dvcapp import api
-from dvcapp.core import detail
+from dvcapp.core.annotation.project_settings import Terms
 from dvcapp.core.dataset import Footage
 from dvcapp.core.errors import UserError
-from dvcapp.core.messages import Machine
-from dvcapp.core.protocols import Silent
-from dvcapp.core.terms import Terms
+from dvcapp.core.jobs import Machine
+from dvcapp.core.progress import Silent
+from dvcapp.core.traces import attention
 from dvcapp.engine.checkpoint import load_checkpoint
-from dvcapp.engine.extractors.published import OURS, Published
+from dvcapp.engine.extractors.precomputed import OURS, Published
 from dvcapp.engine.pretrained import find
-from dvcapp.engine.unpickling import read_foreign
-from dvcapp.formats.recipes import read_recipe
-from dvcapp.formats.table import read_file
+from dvcapp.engine.safe_load import read_foreign
+from dvcapp.formats.figure_spec import read_recipe
+from dvcapp.formats.registry import read_file
 from dvcapp.media import cache
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
@@ -180,9 +180,9 @@ def test_a_project_leads_to_no_other_place(project, clip, dvcapp, tmp_path):
 def test_attention_does_not_unpack_without_bound(monkeypatch):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("header.npy", bytes(10**6))
-    monkeypatch.setattr(detail, "ARRAY_BYTES", 10**6)
+    monkeypatch.setattr(attention, "ARRAY_BYTES", 10**6)
     with pytest.raises(ValueError, match="limit"):
-        detail.unpack(packed.getvalue())
+        attention.unpack(packed.getvalue())
 
 
 def test_a_recipe_writes_only_a_figure_beside_itself(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from helpers import add_run, add_video, draft, record, span
 
 from dvcapp import api
-from dvcapp.core import edits
+from dvcapp.core.annotation import edits
 from dvcapp.store.project import Project
 
 

@@ -15,7 +15,7 @@ import pytest
 from helpers import add_run, add_video, draft, record
 
 from dvcapp import api
-from dvcapp.core import edits
+from dvcapp.core.annotation import edits
 from dvcapp.store.project import Project
 
 pytestmark = pytest.mark.parametrize("kills", [2, pytest.param(40, marks=pytest.mark.long)])

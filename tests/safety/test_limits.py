@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 from helpers import add_video, ffmpeg, record, span
 
-from dvcapp.core import edits, limits
+from dvcapp.core import limits
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.records import Revision
 from dvcapp.core.errors import UserError
-from dvcapp.core.records import Revision
-from dvcapp.formats.table import read_file
+from dvcapp.formats.registry import read_file
 from dvcapp.media.probe import probe
 
 LONG, MANY = "x" * (limits.CAPTION_LETTERS + 1), limits.EVENTS_PER_VIDEO + 1

@@ -16,7 +16,7 @@ def edit(project):
     from PySide6.QtCore import Qt
     from PySide6.QtTest import QTest
 
-    from dvcapp.core.messages import Machine
+    from dvcapp.core.jobs import Machine
     from dvcapp.ui import application
     from dvcapp.workflows.models import Model
 
@@ -37,7 +37,7 @@ if __name__ == "__main__":
         from pathlib import Path
 
         edit(Path(sys.argv[2]))
-    for module in ("program", COMMANDS[sys.argv[1]].partition(".")[0]):
+    for module in ("program", COMMANDS[sys.argv[1]].rpartition(".")[0]):
         importlib.import_module(f"dvcapp.cli.{module}")
     print("ready", flush=True)
     try:

@@ -5,7 +5,7 @@ import json
 import pytest
 from helpers import add_run, add_video, draft, record
 
-from dvcapp.core import edits
+from dvcapp.core.annotation import edits
 from dvcapp.scoring import java
 
 PARAGRAPHS = [f"activitynet/anet_entities_test_{n}_para.json" for n in (1, 2)]

@@ -1,7 +1,7 @@
 import pytest
 from helpers import span
 
-from dvcapp.formats.table import read_segments
+from dvcapp.formats.registry import read_segments
 from dvcapp.scoring.clips import score_clips
 from dvcapp.scoring.proposals import score_proposals
 

@@ -4,13 +4,13 @@ from contextlib import closing
 import pytest
 from helpers import add_run, add_video, conclude, draft, record, span
 
-from dvcapp.core import edits
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.events import latest_run, suggestions_for
+from dvcapp.core.annotation.records import Verdict
 from dvcapp.core.errors import UserError
-from dvcapp.core.events import latest_run, suggestions_for
-from dvcapp.core.records import Verdict
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.library import register
+from dvcapp.workflows.videos import register
 
 
 def summary(project, video, annotator="me"):

@@ -6,11 +6,11 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 
 from dvcapp.core.dataset import name_of
-from dvcapp.core.messages import Machine
+from dvcapp.core.jobs import Machine
 from dvcapp.media.probe import probe
-from dvcapp.ui.window import Window
-from dvcapp.workflows.library import register
+from dvcapp.ui.main_window import Window
 from dvcapp.workflows.models import Model
+from dvcapp.workflows.videos import register
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
-from dvcapp.catalogue import sample_video
+from dvcapp.system.paths import sample_video
 
 pytestmark = pytest.mark.model
 PATIENCE_MS = 600_000  # the first run downloads the models

@@ -6,11 +6,11 @@ import pytest
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
-from dvcapp.catalogue import data_folder
-from dvcapp.core.records import Status
-from dvcapp.core.summary import Stage
-from dvcapp.ui import icons, theme
-from dvcapp.ui.actions import COMMANDS
+from dvcapp.core.annotation.records import Status
+from dvcapp.core.quality.review_progress import Stage
+from dvcapp.system.paths import data_folder
+from dvcapp.ui.actions.spec import COMMANDS
+from dvcapp.ui.widgets import icons, theme
 
 
 def test_every_command_does_something_and_no_key_is_shared(window):

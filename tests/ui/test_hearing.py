@@ -1,7 +1,7 @@
 import pytest
 from helpers import write_talk
 
-from dvcapp.core.hints import Hints
+from dvcapp.core.annotation.prompt_context import Hints
 
 
 @pytest.mark.model

@@ -8,8 +8,8 @@ import lead
 import pytest
 from helpers import span
 
-from dvcapp.core.files import sha256_of
-from dvcapp.formats.table import read_whole
+from dvcapp.formats.registry import read_whole
+from dvcapp.system.files import sha256_of
 from dvcapp.ui.dialogs import questions
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 from helpers import conclude, draft, ffmpeg, record
 
-from dvcapp.core import edits
-from dvcapp.core.messages import Finished, Machine, RunStarted
-from dvcapp.core.records import Verdict
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.records import Verdict
+from dvcapp.core.jobs import Finished, Machine, RunStarted
 from dvcapp.media.probe import probe
-from dvcapp.workflows.drafting import Drafting
-from dvcapp.workflows.library import register
+from dvcapp.workflows.drafting.task import Drafting
 from dvcapp.workflows.models import Model
+from dvcapp.workflows.videos import register
 
 SOUNDS = {"hum": "sine={}", "hiss": "anoisesrc=a=0.2:seed={}"}
 

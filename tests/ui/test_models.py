@@ -1,6 +1,6 @@
 """Choosing a trained model in the window, and training on what was reviewed there."""
 
-from dvcapp.workflows.datasets import from_project
+from dvcapp.workflows.training.datasets import from_project
 
 
 def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(

@@ -10,11 +10,11 @@ import toys
 from helpers import write_video
 from PySide6.QtCore import QPointF, Qt
 
-from dvcapp.core.charts import PLOTS
-from dvcapp.core.protocols import Silent
-from dvcapp.engine.training.papers import train
+from dvcapp.core.progress import Silent
+from dvcapp.core.traces.charts import PLOTS
+from dvcapp.engine.papers.training.train import train
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.heatmap import colour_of
+from dvcapp.ui.widgets.heatmap import colour_of
 
 EVENTS = {"first": [(2, 1), (0, 0), (1, 1)], "second": [(0, 1), (1, 0), (2, 0)]}
 

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from spellchecker import SpellChecker
 
-from dvcapp.ui import spelling
-from dvcapp.ui.actions import COMMANDS
+from dvcapp.ui.actions.spec import COMMANDS
+from dvcapp.ui.widgets import spelling
 
 
 @pytest.fixture

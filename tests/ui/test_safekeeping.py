@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QLabel, QWidget
 from dvcapp import api
 from dvcapp.store.backups import backups_of
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.faults import Faults
+from dvcapp.ui.excepthook import Faults
 
 MARKUP = '<img src="x"><b>$\\frac{a$</b>'
 

@@ -5,7 +5,7 @@ from helpers import pixels, span
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 
-from dvcapp.ui import theme
+from dvcapp.ui.widgets import theme
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

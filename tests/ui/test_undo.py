@@ -8,11 +8,11 @@ from helpers import add_run, add_video, draft, span
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dvcapp.core import edits
-from dvcapp.core.arrangement import follower
-from dvcapp.core.records import Verdict
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.intervals import follower
+from dvcapp.core.annotation.records import Verdict
 from dvcapp.store.project import Project
-from dvcapp.ui.document import Document
+from dvcapp.ui.project.document import Document
 
 EDITS = "accept reject reword retime flag add split merge take replace finish skip".split()  # noqa: SIM905
 STEPS = st.tuples(

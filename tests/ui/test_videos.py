@@ -7,9 +7,9 @@ from helpers import add_run, draft, write_video
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 
+from dvcapp.core.annotation.records import Video
 from dvcapp.core.errors import UserError
-from dvcapp.core.messages import Cancelled, Failed, Finished, RunStarted, SuggestJob
-from dvcapp.core.records import Video
+from dvcapp.core.jobs import Cancelled, Failed, Finished, RunStarted, SuggestJob
 
 
 class ScriptedRunner:
@@ -36,7 +36,7 @@ class ScriptedRunner:
 
 @pytest.fixture(autouse=True)
 def scripted(monkeypatch):
-    monkeypatch.setattr("dvcapp.ui.jobs.Runner", ScriptedRunner)
+    monkeypatch.setattr("dvcapp.ui.inference.job_queue.Runner", ScriptedRunner)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from helpers import add_run, draft, span
 from PySide6.QtGui import QInputMethodEvent
 
-from dvcapp.core.records import Fate
+from dvcapp.core.annotation.records import Fate
 from dvcapp.store.project import Project
 
 pytestmark = pytest.mark.model

@@ -9,10 +9,10 @@ from statistics import fmean
 
 from torch import Tensor
 
-from dvcapp.core.detail import RUNNERS_UP, Detail, Look, Moments, pack
-from dvcapp.core.records import Draft, LayerTrace, Trace
+from dvcapp.core.annotation.records import Draft, LayerTrace, Trace
 from dvcapp.core.time import Span
-from dvcapp.engine.nn.search import Beam
+from dvcapp.core.traces.attention import RUNNERS_UP, Detail, Look, Moments, pack
+from dvcapp.engine.nn.beam_search import Beam
 
 _REUSE_COST = 0.8  # in log probability, for each earlier use of a word
 

@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 
 from dvcapp.core.features import Features, second_spans
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.progress import Reporter
 from dvcapp.engine.batching import Batcher
 from dvcapp.engine.cache import Slot
-from dvcapp.engine.nn.linear import float_type
-from dvcapp.engine.nn.towers import Dino
+from dvcapp.engine.nn.quantized import float_type
+from dvcapp.engine.nn.vision_encoders import Dino
 from dvcapp.engine.pretrained import LocalModel
 from dvcapp.media.frames import FrameReader, Picture
 from dvcapp.media.probe import Media

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from dvcapp.core.features import STRIDES_US, Features, strided_spans
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.progress import Reporter
 from dvcapp.engine.cache import cached
 from dvcapp.engine.extractors.weights import NamedWeights
 from dvcapp.engine.nn import i3d

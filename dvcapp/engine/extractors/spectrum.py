@@ -3,7 +3,7 @@
 import numpy as np
 
 from dvcapp.core.features import Features, second_spans
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.progress import Reporter
 from dvcapp.engine.cache import cached
 from dvcapp.media.audio import sound_blocks
 from dvcapp.media.probe import Media

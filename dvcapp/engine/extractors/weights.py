@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dvcapp.core.errors import ModelError, reason
 from dvcapp.engine.pretrained import remembered_hash
-from dvcapp.engine.unpickling import read_foreign
+from dvcapp.engine.safe_load import read_foreign
 
 _SUFFIXES = ".pt", ".pth", ".safetensors"
 

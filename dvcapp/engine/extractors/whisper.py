@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from dvcapp.core.features import Features, second_spans
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.progress import Reporter
 from dvcapp.engine.cache import cached
 from dvcapp.engine.pretrained import LocalModel
 from dvcapp.media.audio import sound_blocks

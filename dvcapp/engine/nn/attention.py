@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dvcapp.core.design import PostAttentionKind
+from dvcapp.core.models.config import PostAttentionKind
 from dvcapp.engine.nn.pam import Modulation, modulate
 
 

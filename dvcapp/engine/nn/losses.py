@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dvcapp.core.design import PostAttentionKind
-from dvcapp.engine.nn.captioning import Layers
-from dvcapp.engine.nn.pam import modulation_terms
+from dvcapp.core.models.config import PostAttentionKind
+from dvcapp.engine.nn.pam import Layers, modulation_terms
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,9 @@ class Modulation:
     attention: Callable[[], Tensor] | None = None  # gives [batch, heads, queries, keys]
 
 
+Layers = dict[str, Modulation]  # by a name such as "decoder.0.visual"
+
+
 def modulate(
     x: Tensor, y: Tensor, keys: Tensor | None = None, key_mask: Tensor | None = None
 ) -> Modulation:

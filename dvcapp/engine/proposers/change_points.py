@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp.core.features import Features
-from dvcapp.core.protocols import Reporter
+from dvcapp.core.progress import Reporter
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.engine.extractors import spectrum
-from dvcapp.engine.extractors.bank import Bank
+from dvcapp.engine.extractors.provider import Bank
 from dvcapp.media.cuts import nearest_cut
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import Media

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QVBoxLayout, QWidget
 
-from dvcapp.core.wording import megabytes
+from dvcapp.core.text import megabytes
 from dvcapp.store.backups import Backup
-from dvcapp.ui import widgets
+from dvcapp.ui.widgets import factory
 
 _NOTE = "The backup opens as a new project beside the old one, which stays as it is."
 
@@ -15,7 +15,7 @@ class BackupsDialog(QDialog):
     def __init__(self, parent: QWidget, backups: Sequence[Backup]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Restore a backup")
-        self.list = widgets.named(QListWidget(), "Backups")
+        self.list = factory.named(QListWidget(), "Backups")
         self.list.addItems([f"{b}    {megabytes(b.size)}    {b.project}" for b in backups])
         self.list.setCurrentRow(0)
         self.list.itemDoubleClicked.connect(self.accept)
@@ -24,6 +24,6 @@ class BackupsDialog(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
-        for widget in (self.list, widgets.plain_label(_NOTE, "muted", wrap=True), buttons):
+        for widget in (self.list, factory.plain_label(_NOTE, "muted", wrap=True), buttons):
             layout.addWidget(widget)
         self.resize(720, 360)

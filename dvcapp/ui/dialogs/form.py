@@ -21,9 +21,9 @@ from PySide6.QtWidgets import (
 )
 
 from dvcapp.core.errors import UserError
-from dvcapp.ui import widgets
-from dvcapp.ui.background import Background
 from dvcapp.ui.dialogs.report import Part, Report
+from dvcapp.ui.threads import Background
+from dvcapp.ui.widgets import factory
 
 Values = Mapping[str, Any]
 Preview = Callable[[Values], tuple[Sequence[Part], object]]  # gives what to show, and a result
@@ -105,14 +105,14 @@ class Form(QDialog):
                 " | ".join(self._browse(label, field.text(), kind)) or field.text()
             )
         )
-        both.setLayout(widgets.row(field, browse))
+        both.setLayout(factory.row(field, browse))
         self._add(
             name,
             label,
             both,
             lambda: [Path(p.strip()).expanduser() for p in field.text().split(" | ") if p.strip()],
         )
-        self.fields[name] = widgets.named(field, label)
+        self.fields[name] = factory.named(field, label)
 
     def ask(self) -> bool:
         """Show the dialog, and return whether its main button was pressed."""

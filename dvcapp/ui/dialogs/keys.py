@@ -13,10 +13,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dvcapp.ui import widgets
-from dvcapp.ui.actions import COMMANDS, MENUS
-from dvcapp.ui.commands import Commands
-from dvcapp.ui.widgets import Key
+from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.actions.spec import COMMANDS, MENUS
+from dvcapp.ui.widgets import factory
+from dvcapp.ui.widgets.factory import Key
 
 _HELP = "Enter or a double click gives a command a new key, Insert one more. Delete clears them."
 _NOT_ALONE = (
@@ -37,9 +37,9 @@ class KeysDialog(QDialog):
         self._commands = commands
         self._kept: list[str] = []  # the keys that stay beside the one being recorded
         self.items: dict[str, QTreeWidgetItem] = {}
-        self.search = widgets.named(QLineEdit(placeholderText="Search"), "Search commands")
+        self.search = factory.named(QLineEdit(placeholderText="Search"), "Search commands")
         self.tree = _Tree()
-        self.said = widgets.plain_label(_HELP, "muted", wrap=True)
+        self.said = factory.plain_label(_HELP, "muted", wrap=True)
         for title, groups in MENUS.items():
             menu = QTreeWidgetItem(self.tree, [title.replace("&", "")])
             for command in (command for group in groups for command in group):
@@ -51,7 +51,7 @@ class KeysDialog(QDialog):
         layout = QVBoxLayout(self)
         for widget in (self.search, self.tree, self.said):
             layout.addWidget(widget)
-        layout.addLayout(widgets.row(reset, 0, close))
+        layout.addLayout(factory.row(reset, 0, close))
         self.resize(560, 620)
         self.search.textChanged.connect(self._filter)
         self.search.returnPressed.connect(self.tree.setFocus)
@@ -130,7 +130,7 @@ class _Tree(QTreeWidget):
         if self.recording and event.key() not in _NOT_ALONE:
             given_up = event.key() == Key.Key_Escape
             self._finish("" if given_up else QKeySequence(event.keyCombination()).toString())
-        elif event.key() in (*widgets.ENTER, Key.Key_Insert, Key.Key_Delete):
+        elif event.key() in (*factory.ENTER, Key.Key_Insert, Key.Key_Delete):
             self.asked.emit(event.key())
         else:
             super().keyPressEvent(event)

@@ -16,10 +16,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dvcapp.catalogue import BUILT_IN, DEFAULT_MODEL, resource
 from dvcapp.core.errors import UserError
-from dvcapp.core.messages import Machine
-from dvcapp.ui import widgets
+from dvcapp.core.jobs import Machine
+from dvcapp.system.paths import BUILT_IN, DEFAULT_MODEL, resource
+from dvcapp.ui.widgets import factory
 from dvcapp.workflows.models import Model
 
 _FIELDS = {  # each with its title, and what it means when left empty
@@ -62,7 +62,7 @@ class ModelDialog(QDialog):
         self.setWindowTitle("Choose the model")
         self.model = model
         self.fields: dict[str, QLineEdit] = {}
-        self.said = widgets.plain_label(_INTRO, "muted", wrap=True)
+        self.said = factory.plain_label(_INTRO, "muted", wrap=True)
         form = QFormLayout(self)
         for key, text in choice_of(model).items():
             title, empty = _FIELDS[key]
@@ -71,10 +71,10 @@ class ModelDialog(QDialog):
             field.setClearButtonEnabled(True)
             browse = QPushButton("Browse…", autoDefault=False)
             browse.clicked.connect(partial(self._browse, key))
-            label = widgets.plain_label(title)
+            label = factory.plain_label(title)
             label.setBuddy(field)
             others = [self._other_captioners()] if key == "captioner" else []
-            form.addRow(label, widgets.row(field, *others, browse))
+            form.addRow(label, factory.row(field, *others, browse))
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
         buttons.accepted.connect(self._confirm)

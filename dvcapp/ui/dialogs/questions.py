@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from dvcapp import catalogue
 from dvcapp.core.dataset import CAPTION_SUFFIXES, VIDEO_SUFFIXES
-from dvcapp.core.files import file_name
 from dvcapp.store.project import SUFFIX
+from dvcapp.system import paths
+from dvcapp.system.files import file_name
 
 
 def ask_files(parent: QWidget, *, projects: bool) -> list[Path]:
@@ -35,7 +35,7 @@ def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> lis
 
 
 def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] | None:
-    from dvcapp.formats.table import FORMATS, WRITABLE  # they would slow the window's start
+    from dvcapp.formats.registry import FORMATS, WRITABLE  # they would slow the window's start
 
     formats = {
         f"{each.title}{', this video only' * each.one_video} (*{each.suffix})": name
@@ -110,7 +110,7 @@ def show_about(parent: QWidget) -> None:
     QMessageBox.about(
         parent,
         "About dvcapp",
-        f"<p><b>dvcapp {catalogue.version()}</b></p>"
+        f"<p><b>dvcapp {paths.version()}</b></p>"
         "<p>Drafts come from SmolVLM2 (Hugging Face) and DINOv2 (Meta), with Post-Attention "
         "Modulator layers (Guo, Wang and Laaksonen, 2022) trained on MSR-VTT clips. "
         "Speech is written out by Whisper (OpenAI).</p>"

@@ -15,11 +15,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dvcapp.core import edits
-from dvcapp.core.records import Event, Revision, Video
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.records import Event, Revision, Video
+from dvcapp.core.text import Replacement
 from dvcapp.core.time import clock_text
-from dvcapp.core.wording import Replacement
-from dvcapp.ui import widgets
+from dvcapp.ui.widgets import factory
 
 _MOST_SHOWN = 2000
 _INTRO = "Untick a row to leave it alone. Drafts stay undecided, and one undo takes it all back."
@@ -32,27 +32,27 @@ class ReplaceDialog(QDialog):
         self._events = events
         self._found: list[tuple[Video, Event, str]] = []
         self._spared: set[str] = set()  # event ids
-        self.old = widgets.named(QLineEdit(word), "Find")
-        self.new = widgets.named(QLineEdit(), "Replace with")
+        self.old = factory.named(QLineEdit(word), "Find")
+        self.new = factory.named(QLineEdit(), "Replace with")
         self.whole, self.case = QCheckBox("&Whole words"), QCheckBox("Match &case")
         self.whole.setChecked(True)
-        self.preview = widgets.named(QTreeWidget(), "Preview")
+        self.preview = factory.named(QTreeWidget(), "Preview")
         self.preview.setRootIsDecorated(False)
         self.preview.setWordWrap(True)
         self.preview.setHeaderLabels(["Video", "At", "Now", "Becomes"])
         for column, width in enumerate((150, 56, 330)):
             self.preview.setColumnWidth(column, width)
-        self.said = widgets.plain_label(role="muted", wrap=True)
+        self.said = factory.plain_label(role="muted", wrap=True)
         self.apply, cancel = QPushButton(default=True), QPushButton("Cancel", autoDefault=False)
         form = QFormLayout()
         form.addRow("&Find", self.old)
         form.addRow("&Replace with", self.new)
-        form.addRow("", widgets.row(self.whole, 10, self.case, 0))
+        form.addRow("", factory.row(self.whole, 10, self.case, 0))
         layout = QVBoxLayout(self)
         layout.addLayout(form)
         layout.addWidget(self.preview)
         layout.addWidget(self.said)
-        layout.addLayout(widgets.row(0, cancel, self.apply))
+        layout.addLayout(factory.row(0, cancel, self.apply))
         self.resize(940, 520)
         for signal in (
             self.old.textChanged,

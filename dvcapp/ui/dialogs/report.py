@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTextBrowser
 
-from dvcapp.ui import theme
+from dvcapp.ui.widgets import theme
 
 Table = Sequence[Sequence[str]]
 Part = str | Table  # a paragraph, or rows

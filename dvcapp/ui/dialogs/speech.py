@@ -7,11 +7,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QVBoxLayout, QWidget
 
-from dvcapp.core.records import Video, tidy
+from dvcapp.core.annotation.records import Video, tidy
 from dvcapp.core.speech import Transcript, Utterance
+from dvcapp.core.text import counted
 from dvcapp.core.time import clock_text
-from dvcapp.core.wording import counted
-from dvcapp.ui import widgets
+from dvcapp.ui.widgets import factory
 
 _MOST_ROWS = 500
 
@@ -22,15 +22,15 @@ class SpeechDialog(QDialog):
         self.setWindowTitle("Find in the speech")
         self._said = [(video, each) for video, own in heard for each in own.utterances]
         self._found: list[tuple[Video, Utterance]] = []
-        self.words = widgets.named(QLineEdit(placeholderText="Words that are said"), "Words")
-        self.list = widgets.named(QListWidget(), "Where they are said")
+        self.words = factory.named(QLineEdit(placeholderText="Words that are said"), "Words")
+        self.list = factory.named(QListWidget(), "Where they are said")
         self.list.setWordWrap(True)
         self.words.textChanged.connect(self._search)
         self.words.returnPressed.connect(self.accept)
         self.list.itemActivated.connect(self.accept)
         note = f"In {counted(len(heard), 'video')} listened to so far. Enter goes there."
         layout = QVBoxLayout(self)
-        for widget in (self.words, self.list, widgets.plain_label(note, "muted")):
+        for widget in (self.words, self.list, factory.plain_label(note, "muted")):
             layout.addWidget(widget)
         self.resize(720, 420)
         self._search("")

@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QWidget
 
 from dvcapp.core.time import clock_text
 from dvcapp.media.stills import stills
-from dvcapp.ui import theme
-from dvcapp.ui.background import Background
 from dvcapp.ui.playback.picture import to_image
+from dvcapp.ui.threads import Background
+from dvcapp.ui.widgets import theme
 
 _PICTURE_PX, _GAP = 84, 4
 _DECODED_PX = 320

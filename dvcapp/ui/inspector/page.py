@@ -3,14 +3,14 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QScrollArea, QVBoxLayout, QWidget
 
-from dvcapp.core import strips
-from dvcapp.core.cards import UNTRAINED
-from dvcapp.ui import widgets
-from dvcapp.ui.commands import Commands
-from dvcapp.ui.heatmap import Heatmap
+from dvcapp.core.models.model_info import UNTRAINED
+from dvcapp.core.traces import time_series
+from dvcapp.ui.actions.collection import Commands
 from dvcapp.ui.inspector.key_frames import KeyFrames
 from dvcapp.ui.panels.alpha import AlphaPanel
-from dvcapp.ui.parts import Parts
+from dvcapp.ui.services import Parts
+from dvcapp.ui.widgets import factory
+from dvcapp.ui.widgets.heatmap import Heatmap
 
 
 class InspectorPage(QWidget):
@@ -18,9 +18,9 @@ class InspectorPage(QWidget):
         super().__init__()
         self._parts, self._commands, lens = parts, commands, parts.lens
         self.alpha, self.frames = AlphaPanel(), KeyFrames()
-        self.above, self.below = (widgets.plain_label(wrap=True) for _ in range(2))
-        self.layer = widgets.named(QComboBox(minimumContentsLength=15), "Layer")
-        self.head = widgets.named(QComboBox(minimumContentsLength=7), "Head")
+        self.above, self.below = (factory.plain_label(wrap=True) for _ in range(2))
+        self.layer = factory.named(QComboBox(minimumContentsLength=15), "Layer")
+        self.head = factory.named(QComboBox(minimumContentsLength=7), "Head")
         self._scroll = QScrollArea(widgetResizable=True)
         self._tools = QWidget()
         self._lay_out()
@@ -39,11 +39,11 @@ class InspectorPage(QWidget):
     def _lay_out(self) -> None:
         for box in (self.layer, self.head):
             box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-            widgets.reached_by_tab(box, widgets.Key.Key_Space, *widgets.VERTICAL)
+            factory.reached_by_tab(box, factory.Key.Key_Space, *factory.VERTICAL)
         buttons = (
-            widgets.button(self._commands[n], "solid") for n in ("trace", "experiment", "figure")
+            factory.button(self._commands[n], "solid") for n in ("trace", "experiment", "figure")
         )
-        self._tools.setLayout(widgets.row(self.layer, self.head, 0, *buttons))
+        self._tools.setLayout(factory.row(self.layer, self.head, 0, *buttons))
         self._tools.hide()
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -94,7 +94,7 @@ class InspectorPage(QWidget):
             and video.id not in self._parts.document.lost
         ):
             times_us = chosen[0].draft.trace.key_frames_us
-            self.frames.show_patches(video.path, times_us, strips.patches_of(chosen[1], focus))
+            self.frames.show_patches(video.path, times_us, time_series.patches_of(chosen[1], focus))
         else:
             self.frames.show_patches(None, (), None)
 

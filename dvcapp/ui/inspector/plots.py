@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QPushButton, QVBoxLayout, QWidget
 
-from dvcapp.core.charts import PLOTS, Chart, Dot
+from dvcapp.core.traces.charts import PLOTS, Chart, Dot
 from dvcapp.figures.chart import draw_chart
 from dvcapp.figures.page import styled
 from dvcapp.store.project import Project
-from dvcapp.ui import widgets
-from dvcapp.ui.background import Background
-from dvcapp.ui.document import Document
-from dvcapp.workflows.plots import chart_of
+from dvcapp.ui.project.document import Document
+from dvcapp.ui.threads import Background
+from dvcapp.ui.widgets import factory
+from dvcapp.workflows.research.plots import chart_of
 
 _DPI = 150  # a figure's small type is then as large as the window's
 _HINT = "A click on a dot opens its segment."
@@ -45,17 +45,17 @@ class Plots(QDialog):
         self.setWindowTitle("Plots of the project")
         self._document = document
         self.ready = False
-        self.plot = widgets.named(QComboBox(), "Which plot")
-        self.split = widgets.named(QComboBox(), "Split")
-        self.models = widgets.named(QComboBox(), "Which models")
+        self.plot = factory.named(QComboBox(), "Which plot")
+        self.split = factory.named(QComboBox(), "Split")
+        self.models = factory.named(QComboBox(), "Which models")
         for name, title in PLOTS.items():
             self.plot.addItem(title, name)
         self.export = QPushButton("Export…", autoDefault=False)
-        self.canvas = widgets.named(_Canvas(), "The plot")
-        self.said = widgets.plain_label(role="muted", wrap=True)
+        self.canvas = factory.named(_Canvas(), "The plot")
+        self.said = factory.plain_label(role="muted", wrap=True)
         self.reading = Background(self)
         layout = QVBoxLayout(self)
-        layout.addLayout(widgets.row(self.plot, self.models, self.split, 0, self.export))
+        layout.addLayout(factory.row(self.plot, self.models, self.split, 0, self.export))
         layout.addWidget(self.canvas, 1)
         layout.addWidget(self.said)
         self.resize(860, 660)

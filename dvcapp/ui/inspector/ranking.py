@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
-from dvcapp.core.wording import counted
-from dvcapp.ui import widgets
-from dvcapp.ui.commands import Commands
-from dvcapp.ui.panels.rows import TextList
-from dvcapp.ui.parts import Parts
-from dvcapp.workflows.comparing import Row
+from dvcapp.core.text import counted
+from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.services import Parts
+from dvcapp.ui.widgets import factory
+from dvcapp.ui.widgets.list_view import TextList
+from dvcapp.workflows.research.comparison import Row
 
 _ORDERS = "The second model's best first", "Its worst first", "By video and time"
 
@@ -19,19 +19,19 @@ class Ranking(QWidget):
         super().__init__()
         self._parts = parts
         self.rows: Sequence[Row] = ()
-        self.totals = widgets.plain_label(role="muted", wrap=True)
-        self.order = widgets.named(QComboBox(), "The order of segments")
+        self.totals = factory.plain_label(role="muted", wrap=True)
+        self.order = factory.named(QComboBox(), "The order of segments")
         self.order.addItems(_ORDERS)
-        widgets.reached_by_tab(self.order, widgets.Key.Key_Space, *widgets.VERTICAL)
+        factory.reached_by_tab(self.order, factory.Key.Key_Space, *factory.VERTICAL)
         self.list = TextList("Segments")
         self.list.setFocusPolicy(self.order.focusPolicy())
         layout = QVBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 5)
         layout.setSpacing(4)
         layout.addLayout(
-            widgets.row(
+            factory.row(
                 *(
-                    widgets.button(commands[n], "solid")
+                    factory.button(commands[n], "solid")
                     for n in ("compare", "run_compared", "plots")
                 ),
                 0,

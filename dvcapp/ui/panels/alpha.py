@@ -7,10 +7,10 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.grids import MEANING
-from dvcapp.ui import theme
-from dvcapp.ui.heatmap import Heatmap
-from dvcapp.ui.widgets import tip
+from dvcapp.core.traces.heatmaps import MEANING
+from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import tip
+from dvcapp.ui.widgets.heatmap import Heatmap
 
 _MARGIN = 6
 _USUAL_LINES = 6

@@ -14,10 +14,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMenu, QPlainTextEdit, QTextEdit
 
-from dvcapp.ui import theme
 from dvcapp.ui.settings import Settings
-from dvcapp.ui.spelling import WORD, Spelling, qt_length
-from dvcapp.ui.widgets import ENTER
+from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import ENTER
+from dvcapp.ui.widgets.spelling import WORD, Spelling, qt_length
 
 _LINES = 3
 

@@ -8,18 +8,18 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QLineEdit, QVBoxLayout, QWidget
 
-from dvcapp.core.doubt import doubtful_words, faults
-from dvcapp.core.records import Event, Status, tidy
+from dvcapp.core.annotation.records import Event, Status, tidy
+from dvcapp.core.quality.uncertainty import doubtful_words, faults
+from dvcapp.core.text import difference
 from dvcapp.core.time import to_us
-from dvcapp.core.wording import difference
-from dvcapp.ui import theme, widgets
-from dvcapp.ui.actions import SUGGESTION_COMMANDS
-from dvcapp.ui.commands import Commands
-from dvcapp.ui.document import Document
+from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.actions.spec import SUGGESTION_COMMANDS
 from dvcapp.ui.panels.caption import CaptionField
-from dvcapp.ui.panels.rows import RowList, draw_line, draw_wrapped, width_of
+from dvcapp.ui.project.document import Document
 from dvcapp.ui.settings import Settings
-from dvcapp.ui.widgets import button, row
+from dvcapp.ui.widgets import factory, theme
+from dvcapp.ui.widgets.factory import button, row
+from dvcapp.ui.widgets.list_view import RowList, draw_line, draw_wrapped, width_of
 
 _MAX_SECONDS = 999_999
 
@@ -39,11 +39,11 @@ class Editor(QWidget):
         self.remark = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
         self.remark.setProperty("role", "muted")
         self.remark.setMinimumWidth(100)
-        self.note = widgets.named(QLineEdit(placeholderText="What are you unsure of?"), "Note")
-        widgets.keep_keys(self.note, *widgets.ENTER)
+        self.note = factory.named(QLineEdit(placeholderText="What are you unsure of?"), "Note")
+        factory.keep_keys(self.note, *factory.ENTER)
         self._flag = QWidget()
         self._flag.setLayout(
-            row(widgets.plain_label(theme.FLAG), self.note, button(commands["unflag"], "solid"))
+            row(factory.plain_label(theme.FLAG), self.note, button(commands["unflag"], "solid"))
         )
         self.suggestions = _Suggestions(commands)
         self.start, self.end = _time_field("Start"), _time_field("End")
@@ -88,7 +88,7 @@ class Editor(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Enter and Esc arrive here from the note and the times."""
-        if event.key() in (*widgets.ENTER, Qt.Key.Key_Escape):
+        if event.key() in (*factory.ENTER, Qt.Key.Key_Escape):
             self.left.emit()
         else:
             super().keyPressEvent(event)
@@ -157,7 +157,7 @@ def _time_field(name: str) -> QDoubleSpinBox:
     field.setButtonSymbols(field.ButtonSymbols.NoButtons)
     field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     field.setFixedWidth(width_of(field.fontMetrics(), "00000.000 s") + 6)
-    widgets.keep_keys(field, *widgets.ENTER, *widgets.VERTICAL)
+    factory.keep_keys(field, *factory.ENTER, *factory.VERTICAL)
     return field
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRect, Signal
 from PySide6.QtGui import QPainter
 
-from dvcapp.core.records import Event, Status
+from dvcapp.core.annotation.records import Event, Status
 from dvcapp.core.time import clock_text
-from dvcapp.ui import theme
-from dvcapp.ui.panels.rows import RowList, draw_line, draw_wrapped, width_of
+from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.list_view import RowList, draw_line, draw_wrapped, width_of
 
 
 class EventList(RowList):

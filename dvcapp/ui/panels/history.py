@@ -6,10 +6,10 @@ from datetime import datetime
 from PySide6.QtCore import QRect
 from PySide6.QtGui import QPainter
 
-from dvcapp.core.records import Draft
+from dvcapp.core.annotation.records import Draft
 from dvcapp.store.history import Step
-from dvcapp.ui import theme
-from dvcapp.ui.panels.rows import RowList, draw_line
+from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.list_view import RowList, draw_line
 
 
 class HistoryList(RowList):

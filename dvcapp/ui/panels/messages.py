@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton
 
-from dvcapp.ui import widgets
+from dvcapp.ui.widgets import factory
 
 _SHOWN = 3
 
@@ -14,11 +14,11 @@ class MessageBar(QFrame):
         self.messages: list[str] = []
         self.setObjectName("messages")
         self.setAccessibleName("Messages")
-        self._label = widgets.plain_label(wrap=True)
+        self._label = factory.plain_label(wrap=True)
         self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._label.setMinimumWidth(200)  # or a long path would widen the window
         self._button = QPushButton()
-        widgets.reached_by_tab(self._button, widgets.Key.Key_Space)
+        factory.reached_by_tab(self._button, factory.Key.Key_Space)
         self._button.clicked.connect(self.dismiss)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(10, 4, 6, 4)

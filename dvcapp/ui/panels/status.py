@@ -4,8 +4,8 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QAction
 from PySide6.QtWidgets import QProgressBar, QStatusBar
 
-from dvcapp.ui import widgets
-from dvcapp.ui.jobs import Errand, Jobs
+from dvcapp.ui.inference.job_queue import Errand, Jobs
+from dvcapp.ui.widgets import factory
 
 _ANNOUNCE_MS = 10_000
 
@@ -13,13 +13,13 @@ _ANNOUNCE_MS = 10_000
 class StatusBar(QStatusBar):
     def __init__(self, cancel: QAction) -> None:
         super().__init__(sizeGripEnabled=False)
-        self.said = widgets.ElidedLabel()
-        self.stage = widgets.plain_label()
-        self.model = widgets.plain_label(role="muted")
-        self.annotator = widgets.plain_label(role="muted")
-        self._bar = widgets.named(QProgressBar(textVisible=False), "The model's progress")
+        self.said = factory.ElidedLabel()
+        self.stage = factory.plain_label()
+        self.model = factory.plain_label(role="muted")
+        self.annotator = factory.plain_label(role="muted")
+        self._bar = factory.named(QProgressBar(textVisible=False), "The model's progress")
         self._bar.setFixedSize(90, 6)
-        self._cancel = widgets.button(cancel)
+        self._cancel = factory.button(cancel)
         self._fading = QTimer(self, interval=_ANNOUNCE_MS, singleShot=True)
         self._fading.timeout.connect(self.said.clear)
         self.setMinimumHeight(self.fontMetrics().height() + 14)

@@ -3,10 +3,10 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSlider, QWidget
 
-from dvcapp.ui import widgets
-from dvcapp.ui.commands import Commands
-from dvcapp.ui.drafter import MOST_DETAIL
-from dvcapp.ui.widgets import button, plain_label
+from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.inference.draft_scheduler import MOST_DETAIL
+from dvcapp.ui.widgets import factory
+from dvcapp.ui.widgets.factory import button, plain_label
 
 
 class TimelineTools(QWidget):
@@ -21,12 +21,12 @@ class TimelineTools(QWidget):
         self.detail.setFixedWidth(80)
         self.detail.setAccessibleName("Coarser or finer drafts")
         self.detail.setToolTip("Replace the undecided drafts with coarser or finer ones")
-        widgets.reached_by_tab(self.detail, *widgets.HORIZONTAL)
+        factory.reached_by_tab(self.detail, *factory.HORIZONTAL)
         self.detail.valueChanged.connect(self.detail_chosen)
         switches = (button(commands[name]) for name in ("snap", "follow", "spectrogram"))
         zooms = (button(commands[name]) for name in ("zoom_out", "zoom_in", "zoom_all"))
         grain = plain_label("Drafts: coarser", "muted"), self.detail, plain_label("finer", "muted")
-        self.setLayout(widgets.row(*grain, 16, *switches, 10, *zooms))
+        self.setLayout(factory.row(*grain, 16, *switches, 10, *zooms))
 
     def show_detail(self, detail: int, *, enabled: bool) -> None:
         self.detail.setEnabled(enabled)

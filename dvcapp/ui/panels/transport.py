@@ -4,11 +4,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QSlider, QWidget
 
 from dvcapp.core.time import clock_text
-from dvcapp.ui import icons, widgets
-from dvcapp.ui.commands import Commands
+from dvcapp.ui.actions.collection import Commands
 from dvcapp.ui.playback.player import SPEEDS, Player
 from dvcapp.ui.settings import Settings
-from dvcapp.ui.widgets import Key, button
+from dvcapp.ui.widgets import factory, icons
+from dvcapp.ui.widgets.factory import Key, button
 
 _LOUDEST, _VOLUME_STEP = 100, 10
 
@@ -20,10 +20,10 @@ class Transport(QWidget):
         self._commands = commands
         self._settings = settings
         self.duration_us = 0
-        self.time = widgets.ElidedLabel()
-        self.speed = widgets.named(QComboBox(), "Speed")
+        self.time = factory.ElidedLabel()
+        self.speed = factory.named(QComboBox(), "Speed")
         self.speed.addItems([f"{speed:g}×" for speed in SPEEDS])
-        self.track = widgets.named(QComboBox(), "Sound track")
+        self.track = factory.named(QComboBox(), "Sound track")
         self.track.setMaximumWidth(110)
         self.volume = QSlider(Qt.Orientation.Horizontal)
         self.volume.setMaximum(_LOUDEST)
@@ -33,13 +33,13 @@ class Transport(QWidget):
         self.volume.setValue(settings.get("volume", _LOUDEST))
         for widget in (self.speed, self.track, self.volume):
             widget.setToolTip(widget.accessibleName())
-            widgets.reached_by_tab(widget, Key.Key_Space, *widgets.VERTICAL, *widgets.HORIZONTAL)
+            factory.reached_by_tab(widget, Key.Key_Space, *factory.VERTICAL, *factory.HORIZONTAL)
         playing = (
             button(commands[n]) for n in ("frame_back", "play", "frame_on", "play_event", "loop")
         )
         mute, overlay = button(commands["mute"]), button(commands["overlay"])
         sound, finish = (self.track, mute, self.volume), button(commands["finish"], "solid")
-        layout = widgets.row(*playing, 6, self.time, self.speed, *sound, 6, overlay, finish)
+        layout = factory.row(*playing, 6, self.time, self.speed, *sound, 6, overlay, finish)
         layout.setContentsMargins(2, 4, 0, 0)
         layout.setStretchFactor(self.time, 1)
         self.setLayout(layout)

@@ -2,8 +2,8 @@
 
 from PySide6.QtWidgets import QFrame
 
-from dvcapp.ui import widgets
-from dvcapp.ui.commands import Commands
+from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.widgets import factory
 
 
 class UnsavedBar(QFrame):
@@ -11,10 +11,10 @@ class UnsavedBar(QFrame):
         super().__init__()
         self.setObjectName("unsaved")
         self.setAccessibleName("Not saved")
-        self.label = widgets.plain_label(wrap=True)
+        self.label = factory.plain_label(wrap=True)
         self.label.setMinimumWidth(200)  # or a long path would widen the window
         names = "retry", "save_elsewhere", "discard"
-        layout = widgets.row(self.label, *(widgets.button(commands[n], "solid") for n in names))
+        layout = factory.row(self.label, *(factory.button(commands[n], "solid") for n in names))
         layout.setStretch(0, 1)
         layout.setContentsMargins(10, 4, 6, 4)
         self.setLayout(layout)

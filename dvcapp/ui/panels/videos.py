@@ -6,13 +6,13 @@ from PySide6.QtCore import QRect, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QVBoxLayout, QWidget
 
-from dvcapp.core.records import Video
-from dvcapp.core.summary import UNREAD, Stage, Summary
-from dvcapp.ui import theme, widgets
-from dvcapp.ui.document import Document
-from dvcapp.ui.panels.rows import RowList, draw_line
-from dvcapp.ui.widgets import Key
-from dvcapp.ui.worklist import FILTERS, Worklist
+from dvcapp.core.annotation.records import Video
+from dvcapp.core.quality.review_progress import UNREAD, Stage, Summary
+from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.video_queue import FILTERS, Worklist
+from dvcapp.ui.widgets import factory, theme
+from dvcapp.ui.widgets.factory import Key
+from dvcapp.ui.widgets.list_view import RowList, draw_line
 
 
 class VideoPanel(QWidget):
@@ -27,19 +27,19 @@ class VideoPanel(QWidget):
         self._document = document
         self._worklist = worklist
         self._shown: Video | None = None
-        self.filter = widgets.named(QComboBox(minimumContentsLength=12), "Which videos to list")
+        self.filter = factory.named(QComboBox(minimumContentsLength=12), "Which videos to list")
         self.filter.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.filter.addItems([each.title for each in FILTERS.values()])
-        widgets.reached_by_tab(self.filter, Key.Key_Space, *widgets.VERTICAL)
+        factory.reached_by_tab(self.filter, Key.Key_Space, *factory.VERTICAL)
         self.search = QLineEdit(placeholderText="Search names and captions")
         self.search.setAccessibleName("Search videos")
         self.search.setClearButtonEnabled(True)
-        widgets.keep_keys(self.search, *widgets.ENTER)
+        factory.keep_keys(self.search, *factory.ENTER)
         self.list = _Videos(document, worklist)
-        self.totals = widgets.plain_label(role="muted", wrap=True)
-        self._bar = widgets.named(QProgressBar(textVisible=False), "Videos done")
+        self.totals = factory.plain_label(role="muted", wrap=True)
+        self._bar = factory.named(QProgressBar(textVisible=False), "Videos done")
         self._bar.setFixedHeight(5)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 5)

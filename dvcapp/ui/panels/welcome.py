@@ -7,9 +7,9 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QAction, QIcon, QKeyEvent, QPainter
 from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from dvcapp.catalogue import resource
-from dvcapp.ui import theme, widgets
-from dvcapp.ui.panels.rows import RowList, draw_line
+from dvcapp.system.paths import resource
+from dvcapp.ui.widgets import factory, theme
+from dvcapp.ui.widgets.list_view import RowList, draw_line
 
 _PITCH = "A local model drafts timed captions for your videos. You correct and export them."
 _DROP = "You can also drop videos, a folder or a project on this window."
@@ -25,25 +25,25 @@ class Welcome(QWidget):
         logo = QLabel(pixmap=QIcon(str(resource("icon.svg"))).pixmap(64))
         self.recent = _Recent()
         self.recent.picked.connect(lambda row: self.chosen.emit(Path(self.recent.texts[row])))
-        self._heading = widgets.plain_label("Recent projects", "heading")
+        self._heading = factory.plain_label("Recent projects", "heading")
         buttons = QWidget()
-        buttons.setLayout(widgets.row(*(widgets.button(action, "big") for action in actions)))
+        buttons.setLayout(factory.row(*(factory.button(action, "big") for action in actions)))
         layout = QVBoxLayout(self)
         layout.setSpacing(12)
         layout.addStretch(2)
         for widget in (
             logo,
-            widgets.plain_label("dvcapp", "title"),
-            widgets.plain_label(_PITCH),
+            factory.plain_label("dvcapp", "title"),
+            factory.plain_label(_PITCH),
             buttons,
-            widgets.plain_label(_DROP, "muted"),
+            factory.plain_label(_DROP, "muted"),
             self._heading,
             self.recent,
         ):
             layout.addWidget(widget, 0, Qt.AlignmentFlag.AlignCenter)
         layout.insertSpacing(layout.indexOf(self._heading), 12)
         layout.addStretch(3)
-        layout.addWidget(widgets.plain_label(_DOWNLOAD, "muted"), 0, Qt.AlignmentFlag.AlignCenter)
+        layout.addWidget(factory.plain_label(_DOWNLOAD, "muted"), 0, Qt.AlignmentFlag.AlignCenter)
 
     def show_recent(self, projects: Sequence[Path]) -> None:
         self.recent.show_rows([str(path) for path in projects[:_SHOWN]])
@@ -59,7 +59,7 @@ class _Recent(RowList):
         super().__init__("Recent projects")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in widgets.ENTER and self.currentIndex().isValid():
+        if event.key() in factory.ENTER and self.currentIndex().isValid():
             self.picked.emit(self.currentIndex().row())
         else:
             super().keyPressEvent(event)

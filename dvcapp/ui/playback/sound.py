@@ -11,9 +11,9 @@ from dvcapp.core.time import to_us
 from dvcapp.media.audio import sound_blocks
 from dvcapp.media.probe import Media
 from dvcapp.media.tempo import at_speed
-from dvcapp.ui.machine import NO_PORTAUDIO
 from dvcapp.ui.playback.clock import Clock
 from dvcapp.ui.playback.latest import Latest
+from dvcapp.ui.system_check import NO_PORTAUDIO
 
 _BLOCK = 1024
 _LATENCY_S = 0.1  # enough to ride out the window's longest repaint

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtGui import QColor
 
-from dvcapp.core.arrangement import lanes, standing
-from dvcapp.core.records import Event, Status
-from dvcapp.ui import theme
+from dvcapp.core.annotation.intervals import lanes, standing
+from dvcapp.core.annotation.records import Event, Status
+from dvcapp.ui.widgets import theme
 
 _STATUSES = list(Status)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from dvcapp.core.edits import MIN_LENGTH_US
-from dvcapp.core.records import Event
+from dvcapp.core.annotation.edits import MIN_LENGTH_US
+from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import Span
 from dvcapp.media.probe import Media
 

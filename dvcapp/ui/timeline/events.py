@@ -7,14 +7,14 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPen
 
-from dvcapp.core.records import Event, Status
+from dvcapp.core.annotation.records import Event, Status
 from dvcapp.core.time import Span
-from dvcapp.ui import theme
-from dvcapp.ui.survey import Survey
 from dvcapp.ui.timeline.bars import Row, palette, rows_of
 from dvcapp.ui.timeline.dragging import Drag, Part
 from dvcapp.ui.timeline.lane import Lane, View, draw_indexed
-from dvcapp.ui.widgets import tip
+from dvcapp.ui.timeline.media_previews import Survey
+from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import tip
 
 _GRIP_PX, _SNAP_PX = 6, 8
 _LOWEST_ROW_PX, _HIGHEST_ROW_PX = 17, 30

@@ -6,8 +6,8 @@ from bisect import bisect_left
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from dvcapp.ui.survey import Survey
 from dvcapp.ui.timeline.lane import Lane, View
+from dvcapp.ui.timeline.media_previews import Survey
 
 _CUT_GAP_PX = 8  # on average; closer than this, the marks would hide the pictures
 

@@ -11,7 +11,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
 
 from dvcapp.core.time import SECOND_US, to_us
-from dvcapp.ui import theme
+from dvcapp.ui.widgets import theme
 
 _NOTCH = 120  # of a mouse wheel
 _ZOOM_PER_NOTCH, _PAN_PER_NOTCH = 1.3, 0.1

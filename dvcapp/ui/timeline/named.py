@@ -4,8 +4,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 
-from dvcapp.ui import theme
 from dvcapp.ui.timeline.lane import Lane
+from dvcapp.ui.widgets import theme
 
 _WIDEST_PX = 170
 

@@ -9,9 +9,9 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGraphicsRectItem
 
-from dvcapp.ui import theme
 from dvcapp.ui.timeline.bars import Row, palette
 from dvcapp.ui.timeline.lane import Lane, View, draw_indexed
+from dvcapp.ui.widgets import theme
 
 
 class Overview(Lane):

@@ -6,13 +6,13 @@ from typing import Any
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPen
 
-from dvcapp.core.arrangement import lanes
-from dvcapp.core.records import Event
-from dvcapp.ui import theme
+from dvcapp.core.annotation.intervals import lanes
+from dvcapp.core.annotation.records import Event
 from dvcapp.ui.timeline.bars import Row, palette
 from dvcapp.ui.timeline.events import draw_labels, tip_of
 from dvcapp.ui.timeline.lane import View, draw_indexed
 from dvcapp.ui.timeline.named import NamedRows
+from dvcapp.ui.widgets import theme
 
 _ROW_PX = NamedRows.row_px
 _MOST_ROWS = 7

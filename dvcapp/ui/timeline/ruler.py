@@ -6,8 +6,8 @@ from PySide6.QtCore import QLineF, QPointF
 from PySide6.QtGui import QPainter
 
 from dvcapp.core.time import clock_text, to_us
-from dvcapp.ui import theme
 from dvcapp.ui.timeline.lane import Lane, View
+from dvcapp.ui.widgets import theme
 
 # Seconds between labels, and how many ticks each such step has.
 _STEPS = {0.1: 5, 0.2: 4, 0.5: 5, 1: 5, 2: 4, 5: 5, 10: 5, 15: 3, 30: 6, 60: 6, 120: 4, 300: 5}

@@ -8,9 +8,9 @@ from PySide6.QtGui import QColor, QPainter
 
 from dvcapp.core.time import SECOND_US
 from dvcapp.media.waveform import COLUMNS_PER_SECOND, PEAKS_PER_SECOND
-from dvcapp.ui import theme
-from dvcapp.ui.survey import Survey
 from dvcapp.ui.timeline.lane import Lane, View, draw_indexed, draw_notice
+from dvcapp.ui.timeline.media_previews import Survey
+from dvcapp.ui.widgets import theme
 
 _QUIETEST_SCALE = 0.05  # hiss is not blown up to fill the lane
 

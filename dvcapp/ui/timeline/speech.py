@@ -8,10 +8,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 
 from dvcapp.core.speech import Transcript, Utterance
-from dvcapp.ui import theme
 from dvcapp.ui.timeline.lane import Lane, View, draw_notice
 from dvcapp.ui.timeline.named import small_font
-from dvcapp.ui.widgets import tip
+from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import tip
 
 _LEAST_TEXT_PX = 24
 

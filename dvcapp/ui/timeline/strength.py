@@ -6,9 +6,9 @@ import numpy as np
 from PySide6.QtGui import QPainter
 
 from dvcapp.core.time import SECOND_US
-from dvcapp.ui import theme
 from dvcapp.ui.timeline.lane import Lane, View, draw_indexed
 from dvcapp.ui.timeline.sound import highest
+from dvcapp.ui.widgets import theme
 
 
 class StrengthLane(Lane):

@@ -7,15 +7,15 @@ import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QBrush, QPainter
 
-from dvcapp.core.detail import FRAMES
-from dvcapp.core.grids import Scale, telling_parts
-from dvcapp.core.strips import SOURCES, Strip
 from dvcapp.core.time import Span
-from dvcapp.ui import theme
-from dvcapp.ui.heatmap import colour_of, paint_colour_bar
+from dvcapp.core.traces.attention import FRAMES
+from dvcapp.core.traces.heatmaps import Scale, telling_parts
+from dvcapp.core.traces.time_series import SOURCES, Strip
 from dvcapp.ui.timeline.lane import View
 from dvcapp.ui.timeline.named import NamedRows, small_font
-from dvcapp.ui.widgets import tip
+from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import tip
+from dvcapp.ui.widgets.heatmap import colour_of, paint_colour_bar
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _INSTANT_PX = 5  # the width of a key frame's bar

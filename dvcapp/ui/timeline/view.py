@@ -6,13 +6,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QSize, Qt, Signal
 from PySide6.QtWidgets import QApplication, QGraphicsLineItem, QHBoxLayout, QScrollBar, QWidget
 
-from dvcapp.core.records import Event
+from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import SECOND_US, Span
-from dvcapp.ui import theme, widgets
-from dvcapp.ui.survey import Survey
 from dvcapp.ui.timeline.events import EventLane
 from dvcapp.ui.timeline.filmstrip import Filmstrip
 from dvcapp.ui.timeline.lane import Lane
+from dvcapp.ui.timeline.media_previews import Survey
 from dvcapp.ui.timeline.named import NamedRows
 from dvcapp.ui.timeline.overview import Overview
 from dvcapp.ui.timeline.people import PeopleLane
@@ -21,6 +20,7 @@ from dvcapp.ui.timeline.sound import Spectrogram, Waveform
 from dvcapp.ui.timeline.speech import SpeechLane
 from dvcapp.ui.timeline.strength import StrengthLane
 from dvcapp.ui.timeline.traces import AlphaLane, AttentionLane
+from dvcapp.ui.widgets import factory, theme
 
 _NARROWEST_US = SECOND_US // 2
 _LOWEST_PX = 190
@@ -63,7 +63,7 @@ class Timeline(QWidget):
         }
         self._labels: list[pg.GraphicsWidget] = []
         self._playheads = QGraphicsLineItem(), QGraphicsLineItem()
-        self._scroll = widgets.named(QScrollBar(), "Rows of events")
+        self._scroll = factory.named(QScrollBar(), "Rows of events")
         self._lay_out()
         self._connect()
         self.restyle()
@@ -148,7 +148,7 @@ class Timeline(QWidget):
         for playhead in self._playheads:
             playhead.setZValue(10)
             self.graph.scene().addItem(playhead)
-        widgets.reached_by_tab(self._scroll, *widgets.VERTICAL)
+        factory.reached_by_tab(self._scroll, *factory.VERTICAL)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 0)
         layout.setSpacing(0)

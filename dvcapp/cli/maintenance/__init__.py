@@ -1,0 +1,1 @@
+"""Commands that look after projects, models and the installation."""

@@ -1,0 +1,1 @@
+"""Commands that inspect, compare and evaluate models."""

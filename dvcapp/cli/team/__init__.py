@@ -1,0 +1,1 @@
+"""Commands for leading a team of annotators."""

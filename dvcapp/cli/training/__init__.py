@@ -1,0 +1,1 @@
+"""Commands that extract features, train models and convert checkpoints."""

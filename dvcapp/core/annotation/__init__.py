@@ -1,0 +1,1 @@
+"""Videos, drafts, edits and events, and the rules that relate them."""

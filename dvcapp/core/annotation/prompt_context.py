@@ -1,0 +1,34 @@
+"""What the default model is told beyond the pictures."""
+
+import re
+from dataclasses import dataclass
+
+from dvcapp.core.annotation.records import tidy
+from dvcapp.core.errors import UserError
+
+SPEECH_MODELS = "tiny", "base", "small"  # sizes of Whisper
+_MOST_LETTERS = 600  # a longer prompt slows every draft, and drowns the pictures
+
+
+@dataclass(frozen=True)
+class Hints:
+    topic: str = ""
+    glossary: tuple[str, ...] = ()
+    speech: str = ""  # the size of Whisper whose words it is given, if any
+
+    @property
+    def hashed_text(self) -> str:
+        """The text that stands for these values in a run's request hash. It must never change."""
+        return f"Hints(topic={self.topic!r}, glossary={self.glossary!r}, speech={self.speech!r})"
+
+
+NO_HINTS = Hints()
+
+
+def read_hints(topic: str, glossary: str) -> tuple[str, tuple[str, ...]]:
+    """Tidy what a user typed. A glossary's terms stand between commas."""
+    terms = tuple(dict.fromkeys(filter(None, map(tidy, re.split(r"[,;\n]", glossary)))))
+    if (letters := len(tidy(topic)) + sum(map(len, terms))) > _MOST_LETTERS:
+        cause = f"together they have {letters:,} letters, and the model takes {_MOST_LETTERS}"
+        raise UserError("The topic and glossary", cause, "Keep the terms that drafts most lack.")
+    return tidy(topic), terms

@@ -1,0 +1,1 @@
+"""Descriptions of models and of their training, which need no torch."""

@@ -1,0 +1,1 @@
+"""Measures of annotation quality: agreement, adjudication, validation and progress."""

@@ -1,0 +1,1 @@
+"""What a model recorded while it wrote a caption, and the numbers that plots show of it."""

@@ -1,0 +1,1 @@
+"""The papers' models: BMT with its proposal generator, VTransformer and MART."""

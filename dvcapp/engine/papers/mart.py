@@ -1,0 +1,190 @@
+"""The Memory-Augmented Recurrent Transformer (Lei et al., ACL 2020), as its code computes it.
+
+There, an event is one sequence of video slots and then text slots. Video never sees text, so the
+video slots are run first and kept. Padded ones are seen by nothing, so those that the whole batch
+pads are left out. Equation numbers are those of the PAM paper.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dvcapp.core.models.config import Design
+from dvcapp.core.models.vocabulary import MART_SPECIALS
+from dvcapp.engine.nn.attention import Attention, PostAttention, causal, positions
+from dvcapp.engine.nn.pam import Layers, Modulation
+from dvcapp.engine.papers.base import CaptionNetwork, Forced, Sources, State
+
+_CLS, _SEP, _VID = 1, 2, 3
+
+
+def _norm(width: int) -> nn.LayerNorm:
+    return nn.LayerNorm(width, eps=1e-12)
+
+
+def _attention(design: Design, *, projected: bool) -> Attention:
+    width, heads = design.width, design.heads
+    return Attention(width, width, width, heads, projected=projected, weight_dropout=design.dropout)
+
+
+class _Embedding(nn.Module):
+    def __init__(self, design: Design, vocabulary_size: int) -> None:
+        super().__init__()
+        self.drop = nn.Dropout(design.dropout)
+
+        def projection(width: int) -> nn.Module:
+            linear = nn.Linear(width, design.width)
+            return nn.Sequential(_norm(width), self.drop, linear, nn.ReLU(), _norm(design.width))
+
+        self.words = nn.Embedding(vocabulary_size, design.word_width)
+        self.word, self.video = projection(design.word_width), projection(design.visual_width)
+        self.types = nn.Embedding(2, design.width)
+        self.norm = _norm(design.width)
+
+    def forward(self, ids: Tensor, features: Tensor, kind: int, first: int) -> Tensor:
+        rows = self.word(self.words(ids)) + self.video(features) + self.types.weight[kind]
+        output: Tensor = self.drop(self.norm(rows + positions(first, rows)))
+        return output
+
+
+class _Memory(nn.Module):
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        width = design.width
+        self.offsets = nn.Parameter(torch.randn(1, design.memory_cells, 1))
+        self.start = nn.Sequential(
+            nn.Linear(width, width), _norm(width), nn.Dropout(design.dropout)
+        )
+        self.attention = _attention(design, projected=False)
+        self.mc, self.mz = nn.Linear(width, width, False), nn.Linear(width, width, False)
+        self.sc, self.sz = nn.Linear(width, width), nn.Linear(width, width)
+
+    def first(self, y: Tensor, valid: Tensor) -> Tensor:
+        mean = (y * valid[..., None]).sum(dim=1) / valid.sum(dim=1, keepdim=True)
+        memory: Tensor = self.start(mean[:, None] + self.offsets)
+        return memory
+
+    def forward(self, memory: Tensor, y: Tensor, valid: Tensor) -> Tensor:
+        s = self.attention(memory, self.attention.pairs(y), valid[:, None])  # eq. 5
+        gate = torch.sigmoid(self.mz(memory) + self.sz(s))  # eq. 4
+        return (1 - gate) * torch.tanh(self.mc(memory) + self.sc(s)) + gate * memory  # eqs. 2, 3
+
+
+@dataclass(frozen=True)
+class _Slots:
+    """The slots that are being run, and what they may see."""
+
+    valid: Tensor  # [batch, new]
+    mask: Tensor  # [batch, 1 or new, all so far]
+    earlier: dict[str, Tensor]  # of the video; empty while the video itself is being run
+    state: State
+
+    def joined(self, name: str, rows: Tensor) -> Tensor:
+        rows = self.state.append(name, rows)
+        return torch.cat([self.earlier[name], rows], dim=1) if self.earlier else rows
+
+
+class _Layer(nn.Module):
+    def __init__(self, design: Design, name: str) -> None:
+        super().__init__()
+        width = design.width
+        self.name = name
+        self.own, self.own_norm = _attention(design, projected=True), _norm(width)
+        self.inner = nn.Linear(width, width)
+        self.memory = _Memory(design)
+        self.cross = _attention(design, projected=True)
+        self.post = PostAttention(design.post_attention, width)
+        self.out, self.out_norm = nn.Linear(width, width), _norm(width)
+        self.drop = nn.Dropout(design.dropout)
+
+    def forward(
+        self, rows: Tensor, slots: _Slots, memory: Tensor | None = None
+    ) -> tuple[Tensor, Modulation]:
+        pairs = slots.joined(f"{self.name}.own", self.own.pairs(rows))
+        a = self.own_norm(rows + self.drop(self.own(rows, pairs, slots.mask)))
+        keys = y = functional.gelu(self.inner(a))
+        if not slots.earlier:
+            memory = self.memory.first(y, slots.valid) if memory is None else memory
+            keys = torch.cat([memory, y], dim=1)
+        pairs = slots.joined(f"{self.name}.cross", self.cross.pairs(keys))
+        mask = functional.pad(slots.mask, (pairs.shape[1] - slots.mask.shape[2], 0), value=True)
+        weights = partial(self.cross.weights, y, pairs, mask)
+        pam = self.post(self.cross(y, pairs, mask), y, slots.valid, keys, None, weights)
+        return self.out_norm(a + self.drop(self.out(pam.z))), pam
+
+
+class Mart(CaptionNetwork):
+    """Memory is [batch, layers, cells, width]."""
+
+    specials = MART_SPECIALS
+    recurrent = True
+    first_query = 1  # after CLS
+
+    def __init__(self, design: Design, vocabulary_size: int) -> None:
+        super().__init__(design, vocabulary_size)
+        width = design.width
+        self.embedding = _Embedding(design, vocabulary_size)
+        self._layers = [_Layer(design, f"layer.{n}.memory") for n in range(design.layers)]
+        self.layers = nn.ModuleList(self._layers)
+        self.generator = nn.Sequential(
+            nn.Linear(width, width), nn.GELU(), _norm(width), nn.Linear(width, vocabulary_size)
+        )
+        for module in self.modules():
+            if isinstance(module, nn.Linear | nn.Embedding):
+                nn.init.normal_(module.weight, std=0.02)
+            if isinstance(module, nn.Linear) and module.bias is not None:
+                nn.init.zeros_(module.bias)
+
+    @property
+    def first_key(self) -> int:
+        return self.design.memory_cells + self.first_query
+
+    def modulators(self) -> dict[str, PostAttention]:
+        return {layer.name: layer.post for layer in self._layers}
+
+    def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
+        source = sources["visual"]
+        ids = functional.pad(source.mask.long() * _VID, (1, 1))
+        ids[:, 0] = _CLS
+        ids.scatter_(1, source.mask.sum(dim=1, keepdim=True) + 1, _SEP)
+        valid = ids != self.specials.pad
+        features = functional.pad(source.rows * source.mask[..., None], (0, 0, 1, 1))
+        rows = self.embedding(ids, features, 0, 0)
+        slots, moments = _Slots(valid, valid[:, None], {}, State({})), Layers()
+        for n, layer in enumerate(self._layers):
+            rows, moments[layer.name] = layer(rows, slots, None if memory is None else memory[:, n])
+        return State(slots.state.text | {"valid": valid}, moments=moments)
+
+    def advance(self, state: State, ids: Tensor, valid: Tensor) -> tuple[Tensor, Layers, State]:
+        design = self.design
+        nothing = torch.zeros(*ids.shape, design.visual_width, device=ids.device)
+        rows = self.embedding(ids, nothing, 1, design.video_slots + state.length)
+        state, layers = state.fork(), Layers()
+        seen = torch.cat([state.video["valid"], state.append("valid", valid)], dim=1)
+        slots = _Slots(valid, causal(seen, ids.shape[1]), state.video, state)
+        for layer in self._layers:
+            rows, layers[layer.name] = layer(rows, slots)
+        return rows, layers, state
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        scores: Tensor = self.generator(hidden)
+        return scores
+
+    def force(self, state: State, ids: Tensor, valid: Tensor) -> Forced:
+        """PAM's losses cover the video's slots too, and KM's keys are memory and every slot."""
+        hidden, words, _ = self.advance(state, ids, valid)
+        seen, cells = torch.cat([state.video["valid"], valid], dim=1), self.design.memory_cells
+        key_mask = functional.pad(seen, (cells, 0), value=True)
+        layers, memories = Layers(), []
+        for layer in self._layers:
+            halves = state.moments[layer.name], words[layer.name]
+            x, y, z, alpha, keys = (
+                torch.cat([getattr(half, what) for half in halves], dim=1)
+                for what in ("x", "y", "z", "alpha", "keys")
+            )
+            layers[layer.name] = Modulation(x, y, z, alpha, keys, key_mask, seen)
+            memories.append(layer.memory(keys[:, :cells], y, seen))
+        return Forced(hidden, words, layers, torch.stack(memories, dim=1))

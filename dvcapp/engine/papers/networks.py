@@ -1,0 +1,12 @@
+"""The papers' captioners by name."""
+
+from dvcapp.engine.papers.base import CaptionNetwork
+from dvcapp.engine.papers.bmt import Bmt
+from dvcapp.engine.papers.mart import Mart
+from dvcapp.engine.papers.vtransformer import VTransformer
+
+CAPTIONERS: dict[str, type[CaptionNetwork]] = {
+    "bmt": Bmt,
+    "vtransformer": VTransformer,
+    "mart": Mart,
+}

@@ -1,0 +1,158 @@
+"""SmolVLM2's frozen decoder, run a layer at a time so that PAM blocks can stand in between.
+
+tests/engine/smolvlm/test_default_model.py holds it to the outputs of `transformers`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dvcapp.engine.nn.quantized import Halved, halved
+from dvcapp.engine.nn.vision_encoders import Weights
+
+KeysValues = dict[int, tuple[Tensor, Tensor]]  # per layer, each [batch, heads, seen, head width]
+_NORMS = "input_layernorm", "post_attention_layernorm"
+_MATRICES = (
+    *(f"self_attn.{letter}_proj" for letter in "qkvo"),
+    *(f"mlp.{name}_proj" for name in ("gate", "up", "down")),
+)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What the decoder has read, for a batch of spans."""
+
+    past: KeysValues
+    mask: Tensor  # [batch, seen], false on padding
+
+    @staticmethod
+    def joined(parts: Sequence["Prompt"]) -> "Prompt":
+        longest = max(part.mask.shape[1] for part in parts)
+
+        def padded(tensors: Sequence[Tensor]) -> Tensor:
+            return torch.cat([functional.pad(t, (0, 0, 0, longest - t.shape[2])) for t in tensors])
+
+        past = {
+            n: (padded([p.past[n][0] for p in parts]), padded([p.past[n][1] for p in parts]))
+            for n in parts[0].past
+        }
+        masks = [functional.pad(p.mask, (0, longest - p.mask.shape[1])) for p in parts]
+        return Prompt(past, torch.cat(masks))
+
+    def part(self, row: int, first_layer: int) -> "Prompt":
+        """Return a copy of one span's upper layers, without padding."""
+        own = self.mask[row]
+        past = {
+            n: (keys[row, None, :, own], values[row, None, :, own])
+            for n, (keys, values) in self.past.items()
+            if n >= first_layer
+        }
+        return Prompt(past, own[own][None])
+
+    def followed_by(self, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """Return positions and a mask for rows that each hold sentences of these lengths.
+
+        Each sentence sees the prompt and its own past only, so a prompt is stored once.
+        """
+        steps = torch.zeros(len(lengths), max(map(sum, lengths)), dtype=torch.long)
+        owners = torch.full_like(steps, -1)
+        for row, sizes in enumerate(lengths):
+            steps[row, : sum(sizes)] = torch.cat([torch.arange(size) for size in sizes])
+            owners[row, : sum(sizes)] = torch.repeat_interleave(torch.tensor(sizes))
+        steps, owners = steps.to(self.mask.device), owners.to(self.mask.device)
+        own_past = (owners[:, :, None] == owners[:, None]) & (steps[:, :, None] >= steps[:, None])
+        mask = torch.cat([self.mask[:, None].expand(-1, steps.shape[1], -1), own_past], dim=2)
+        return self.mask.sum(dim=1, keepdim=True) + steps, mask[:, None]
+
+
+class SmolVlm:
+    """Its state is float32, whatever the type of its weights."""
+
+    def __init__(self, weights: Weights, config: Mapping[str, Any]) -> None:
+        text, at = config["text_config"], "model.text_model"
+        self.depth: int = text["num_hidden_layers"]
+        layers = [f"{at}.layers.{n}" for n in range(self.depth)]
+        self._norms = [[weights(f"{layer}.{part}.weight") for part in _NORMS] for layer in layers]
+        self._table, self._norm = (weights(f"{at}.{n}.weight") for n in ("embed_tokens", "norm"))
+        tied = config.get("tie_word_embeddings")
+        head = self._table if tied else weights("lm_head.weight")
+        matrices = [weights(f"{layer}.{part}.weight") for layer in layers for part in _MATRICES]
+        self._head, *rest = halved([head, *matrices])
+        self._matrices = [rest[n : n + len(_MATRICES)] for n in range(0, len(rest), len(_MATRICES))]
+        self.vocabulary, self.width = self._table.shape
+        self._epsilon: float = text["rms_norm_eps"]
+        self._head_width: int = text["head_dim"]
+        theta = (text.get("rope_parameters") or text)["rope_theta"]
+        shares = torch.arange(0, self._head_width, 2, device=self._table.device) / self._head_width
+        self._frequencies: Tensor = 1 / theta**shares
+
+    def embed(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        """Return [rows, tokens, width], with shorter rows padded at the end."""
+        longest = max(map(len, rows))
+        ids = [[*row, *[0] * (longest - len(row))] for row in rows]
+        return self._table[torch.tensor(ids, device=self._table.device)].float()
+
+    def run(
+        self,
+        hidden: Tensor,  # [batch, new, width]
+        positions: Tensor,  # [batch, new]
+        mask: Tensor,  # [batch, 1, new, seen + new], true where attention is allowed
+        past: KeysValues,
+        layers: range,
+        before_layer: Callable[[int, Tensor], Tensor] | None = None,
+        *,
+        keys_only: bool = False,
+    ) -> tuple[Tensor, KeysValues]:
+        """Run some layers. Returns their output, and `past` grown by the new positions.
+
+        With `keys_only`, the last layer stops once it has its keys and values.
+        """
+        angles = positions[:, None, :, None] * self._frequencies
+        cos = torch.cat([angles.cos()] * 2, dim=-1).to(self._norm.dtype)
+        sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(self._norm.dtype)
+        bias = cos.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
+
+        def heads(rows: Tensor, matrix: Halved, *, turned: bool = True) -> Tensor:
+            split = matrix(rows).unflatten(-1, (-1, self._head_width)).transpose(1, 2)
+            if turned:  # rotary position embeddings
+                split = split * cos + split.roll(self._head_width // 2, -1) * sin
+            return cast(Tensor, split)
+
+        grown: KeysValues = {}
+        for number in layers:
+            if before_layer is not None:
+                hidden = before_layer(number, hidden)
+            first, second = self._norms[number]
+            to_query, to_key, to_value, merge, gate, up, down = self._matrices[number]
+            normed = self._normed(hidden, first)
+            key, value = heads(normed, to_key), heads(normed, to_value, turned=False)
+            if number in past:
+                key = torch.cat([past[number][0], key], dim=2)
+                value = torch.cat([past[number][1], value], dim=2)
+            grown[number] = key, value
+            if keys_only and number == layers[-1]:
+                break
+            mixed = functional.scaled_dot_product_attention(
+                heads(normed, to_query), key, value, attn_mask=bias, enable_gqa=True
+            )
+            hidden = hidden + merge(mixed.transpose(1, 2).flatten(2))
+            normed = self._normed(hidden, second)
+            hidden = hidden + down(functional.silu(gate(normed)) * up(normed))
+        return hidden, grown
+
+    def read(self, embedded: Tensor, before: Prompt | None = None) -> Prompt:
+        """Read one prompt, [length, width], or the rest of one that began as `before`."""
+        before = before or Prompt({}, embedded.new_ones(1, 0, dtype=torch.bool))
+        places = before.followed_by([[len(embedded)]])
+        _, past = self.run(embedded[None], *places, before.past, range(self.depth), keys_only=True)
+        return Prompt(past, places[1][:, 0, -1])
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        return self._head(self._normed(hidden, self._norm)).float()
+
+    def _normed(self, hidden: Tensor, gains: Tensor) -> Tensor:
+        return functional.rms_norm(hidden, (self.width,), eps=self._epsilon).to(gains.dtype) * gains

@@ -1,0 +1,57 @@
+"""Teaching the change-point proposer how long a project's events are."""
+
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+
+from dvcapp.core.dataset import Footage
+from dvcapp.core.features import Features
+from dvcapp.core.models.finetune_report import Lengths
+from dvcapp.core.progress import Counted, Reporter
+from dvcapp.core.time import SECOND_US, Span
+from dvcapp.engine.extractors.provider import Bank
+from dvcapp.engine.proposers.change_points import Tuning, segment, timelines
+from dvcapp.media.probe import Media
+from dvcapp.scoring.proposals import score_proposals
+
+Grain = tuple[float, bool]  # the arguments of `Tuning.learnt`
+_GRAINS = [(n / 2, longer) for n in sorted(range(-6, 11), key=abs) for longer in (True, False)]
+
+
+def learn_lengths(
+    bank: Bank, videos: Sequence[tuple[Footage, Media]], current: Grain, reporter: Reporter
+) -> tuple[Grain, Lengths]:
+    """Return the grain whose proposals fit two or more videos best, and how it compares."""
+    grains, proposed = [current, *_GRAINS], []  # a tie goes to the earliest
+    for done, (_, media) in enumerate(videos):
+        counted = Counted(reporter).move("Learning how long events are", done, len(videos))
+        picture, sound = timelines(bank, media, counted)
+        proposed.append([_spans(picture, sound, grain) for grain in grains])
+    scores = np.array(  # [videos, grains]
+        [
+            [score_proposals({"": spans}, {"": footage.spans}).f1 for spans in own]
+            for (footage, _), own in zip(videos, proposed, strict=True)
+        ]
+    )
+    totals = scores.sum(axis=0)
+    best, by_others = int(totals.argmax()), (totals - scores).round(9).argmax(axis=1)
+
+    def median_s(lists: Sequence[Sequence[Span]]) -> float:
+        return median([span.length_us for spans in lists for span in spans]) / SECOND_US
+
+    return grains[best], Lengths(
+        len(videos),
+        median_s([footage.spans for footage, _ in videos]),
+        before_s=median_s([own[0] for own in proposed]),
+        after_s=median_s([own[best] for own in proposed]),
+        f1_before=float(scores[:, 0].mean()),
+        f1_after=float(scores[range(len(videos)), by_others].mean()),
+    )
+
+
+def _spans(picture: Features, sound: Features | None, grain: Grain) -> list[Span]:
+    edges_us = [*picture.spans_us[:, 0].tolist(), int(picture.spans_us[-1, 1])]
+    return [
+        Span(edges_us[a], edges_us[b]) for a, b in segment(picture, sound, Tuning.learnt(*grain))
+    ]

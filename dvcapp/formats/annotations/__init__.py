@@ -1,0 +1,1 @@
+"""Readers and writers of annotation files, with one module for each format."""

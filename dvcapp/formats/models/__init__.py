@@ -1,0 +1,1 @@
+"""Readers of model files that need no torch."""

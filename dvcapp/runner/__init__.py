@@ -1,0 +1,1 @@
+"""Running jobs in the model process."""

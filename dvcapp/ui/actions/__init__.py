@@ -1,0 +1,1 @@
+"""The window's actions, with their menus, shortcuts and handlers."""

@@ -1,0 +1,152 @@
+"""Deciding what the model works on: what was asked for, and the videos that come next."""
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+
+from dvcapp.core.annotation.events import latest_run
+from dvcapp.core.annotation.records import Status, Video
+from dvcapp.core.jobs import AnalyzeJob
+from dvcapp.core.quality.review_progress import UNREAD
+from dvcapp.ui.inference.job_queue import Jobs
+from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.video_queue import Worklist
+from dvcapp.workflows.drafting.task import Drafting
+from dvcapp.workflows.models import Model
+
+DETAILS = "Coarsest", "Coarser", "Usual", "Finer", "Finest"
+MOST_DETAIL = len(DETAILS) // 2
+_AHEAD = 5  # videos
+
+
+class Drafter(QObject):
+    def __init__(
+        self, document: Document, worklist: Worklist, jobs: Jobs, model: Model, automatic: QAction
+    ) -> None:
+        super().__init__(document)
+        self._document = document
+        self._worklist = worklist
+        self._jobs = jobs
+        self.model = model
+        self._automatic = automatic
+        self._paused = False  # by a cancel or a broken model, until drafts are asked for again
+        self._held = False  # while the cores are wanted for learning
+        self._tried: set[str] = set()  # a video that fails is not tried again unasked
+        jobs.drafted.connect(self._show)
+        jobs.given_up.connect(self._pause)
+        jobs.ended.connect(self._run_ahead)
+        automatic.toggled.connect(self.attend)
+        document.project_changed.connect(self._reset)
+
+    @property
+    def detail(self) -> int:
+        """How fine the shown video's drafts are, or are about to be."""
+        shown = self._document.video
+        for drafting in self._jobs.pending:
+            if shown and drafting.video.id == shown.id and isinstance(drafting.job, AnalyzeJob):
+                return drafting.job.detail
+        run = latest_run(self._document.runs)
+        detail = run.provenance.get("detail") if run else 0
+        return max(-MOST_DETAIL, min(detail, MOST_DETAIL)) if isinstance(detail, int) else 0
+
+    def attend(self) -> None:
+        """Call this when a video has opened: it goes first if it has no drafts."""
+        video = self._document.video
+        if video is not None and self._is_due(video, again=True):
+            self._start(video)
+        self._run_ahead()
+
+    def use(self, model: Model) -> None:
+        """What is being drafted is finished by the model that began it."""
+        self.model, self._paused = model, False
+        self._tried.clear()
+        self._jobs.waiting.clear()
+        self._jobs.changed.emit()
+        self.attend()
+
+    def hold(self, held: bool, *, go_on: bool = True) -> None:
+        self._held = held
+        if go_on:
+            self._run_ahead()
+
+    def redraft(self, draftings: list[Drafting]) -> int:
+        """Queue these in the order of review, and return how many there are."""
+        shown = [self._document.video] if self._document.video else []
+        order = {video.id: n for n, video in enumerate([*shown, *self._worklist.upcoming()])}
+        self._jobs.add_all(sorted(draftings, key=lambda d: order.get(d.video.id, len(order))))
+        return len(draftings)
+
+    def draft(self) -> None:
+        if self._document.video is not None:
+            self._paused = False
+            self._start(self._document.video, self.detail)
+
+    def draft_all(self) -> None:
+        document, self._paused = self._document, False
+        if any(summary is UNREAD for summary in document.summaries.values()):
+            document.announced.emit("The project is still being read. Try again in a moment")
+            return
+        for key in dict.fromkeys([*self._worklist.ids, *document.videos]):
+            wanted = document.summaries[key].wants_drafts and key not in document.lost
+            if wanted and document.project is not None:
+                self._tried.add(key)
+                self._jobs.add(Drafting(document.project, document.videos[key], self.model))
+        if not self._jobs.pending:
+            document.announced.emit("Every video has been drafted")
+
+    def set_detail(self, detail: int) -> None:
+        """Draft the shown video again, leaving out what would repeat a decided event."""
+        document = self._document
+        if document.video is not None and abs(detail) <= MOST_DETAIL and detail != self.detail:
+            self._paused = False
+            self._start(document.video, detail, around_decided=True)
+            name = DETAILS[detail + MOST_DETAIL].lower()
+            document.announced.emit(f"Replacing the undecided drafts with the {name} ones")
+
+    def suggest(self) -> None:
+        document = self._document
+        project, video, event = document.project, document.video, document.selected
+        if project is None or video is None or event is None:
+            return
+        drafts = [*filter(None, [event.draft]), *document.suggestions]
+        known = tuple(dict.fromkeys(filter(None, [event.text, *(d.text for d in drafts)])))
+        self._jobs.add_first(Drafting.suggesting(project, video, self.model, event.span, known))
+
+    def _start(self, video: Video, detail: int = 0, *, around_decided: bool = False) -> None:
+        document = self._document
+        if document.project is not None:
+            decided = (e.span for e in document.events if e.status is not Status.DRAFT)
+            taken = tuple(decided) if around_decided else ()
+            self._tried.add(video.id)
+            self._jobs.add_first(
+                Drafting(document.project, video, self.model, detail=detail, taken=taken)
+            )
+
+    def _run_ahead(self) -> None:
+        project = self._document.project
+        if project is not None and self._jobs.current is None and not self._held:
+            for video in filter(self._is_due, self._worklist.upcoming()[:_AHEAD]):
+                self._tried.add(video.id)
+                self._jobs.add(Drafting(project, video, self.model))
+                return
+
+    def _is_due(self, video: Video, *, again: bool = False) -> bool:
+        """With `again`, a video that is waiting in the queue counts too."""
+        queued = again and any(
+            isinstance(work, Drafting) and work.video.id == video.id for work in self._jobs.waiting
+        )
+        return (
+            self._automatic.isChecked()
+            and not self._paused
+            and (queued or video.id not in self._tried)
+            and video.id not in self._document.lost
+            and self._document.summaries[video.id].wants_drafts
+        )
+
+    def _show(self, video_id: str) -> None:
+        self._document.update_video(self._document.videos[video_id])
+
+    def _pause(self) -> None:
+        self._paused = True
+
+    def _reset(self) -> None:
+        self._paused, self._tried = False, set()

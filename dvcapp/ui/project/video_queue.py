@@ -1,0 +1,85 @@
+"""Which videos are listed, and in what order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from dvcapp.core.annotation.records import Video
+from dvcapp.core.quality.review_progress import Stage, Summary
+from dvcapp.ui.project.document import Document
+
+
+@dataclass(frozen=True)
+class Filter:
+    title: str
+    passes: Callable[[Summary, bool], object]  # also given whether the file is missing
+
+
+FILTERS = {
+    "all": Filter("All videos", lambda summary, lost: True),
+    "doubtful": Filter("Not reviewed, doubtful first", lambda summary, _: not summary.concluded),
+    "open": Filter("Not reviewed", lambda summary, _: not summary.concluded),
+    "flagged": Filter("Flagged", lambda summary, _: summary.flagged),
+    "finished": Filter("Finished", lambda summary, _: summary.stage is Stage.FINISHED),
+    "skipped": Filter("Skipped", lambda summary, _: summary.stage is Stage.SKIPPED),
+    "new": Filter("Not drafted", lambda summary, _: summary.wants_drafts),
+    "lost": Filter("File missing", lambda _, lost: lost),
+}
+
+
+class Worklist(QObject):
+    """The order is fixed when a filter is chosen, so that it does not shift as work goes on."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject, document: Document) -> None:
+        super().__init__(parent)
+        self._document = document
+        self.filter = "all"
+        self.search = ""
+        self.ids: list[str] = []
+        self._considered: set[str] = set()
+        document.project_changed.connect(lambda: self.choose("all", ""))
+        for signal in (document.reloaded, document.summarised):
+            signal.connect(lambda: self.choose(self.filter, self.search))
+        document.videos_changed.connect(self._take_in)
+
+    def choose(self, name: str, search: str) -> None:
+        self.filter, self.search = name, search
+        self.ids, self._considered = [], set()
+        self._take_in()
+
+    def neighbour(self, offset: int) -> Video | None:
+        shown = self._document.video
+        index = self.ids.index(shown.id) + offset if shown and shown.id in self.ids else 0
+        return self._document.videos[self.ids[index]] if 0 <= index < len(self.ids) else None
+
+    def upcoming(self) -> list[Video]:
+        """Return the other listed videos that still need work, from the shown one onwards."""
+        document, ids = self._document, self.ids
+        if document.video is not None and document.video.id in ids:
+            index = ids.index(document.video.id)
+            ids = ids[index + 1 :] + ids[:index]
+        return [document.videos[key] for key in ids if not document.summaries[key].concluded]
+
+    def _take_in(self) -> None:
+        """Place the videos that are new to the list."""
+        videos, summaries = self._document.videos, self._document.summaries
+        if fresh := videos.keys() - self._considered:
+            self._considered |= fresh
+            listed = sorted(filter(self._passes, fresh), key=lambda key: videos[key].name)
+            if self.filter == "doubtful":
+                self.ids = self.ids + sorted(listed, key=lambda key: summaries[key].doubt.rank)
+            else:
+                self.ids = sorted([*self.ids, *listed], key=lambda key: videos[key].name)
+        self.changed.emit()
+
+    def _passes(self, video_id: str) -> bool:
+        document = self._document
+        if self.filter == "all" and not self.search:
+            return True
+        summary = document.summaries[video_id]
+        text = f"{document.videos[video_id].name.casefold()}\n{summary.words}"
+        found = all(word in text for word in self.search.casefold().split())
+        return found and bool(FILTERS[self.filter].passes(summary, video_id in document.lost))

@@ -1,0 +1,1 @@
+"""Widgets and styling that several parts of the window share."""

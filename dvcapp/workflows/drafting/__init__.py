@@ -1,0 +1,1 @@
+"""Drafting captions for videos and recording them in a project."""

@@ -1,0 +1,1 @@
+"""Traces, trials, comparisons, evaluation and figures."""

@@ -1,0 +1,1 @@
+"""Assigning videos to annotators, merging their work and adjudicating it."""

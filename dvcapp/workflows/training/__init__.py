@@ -1,0 +1,1 @@
+"""Collecting training data from projects and label files."""

@@ -1,0 +1,193 @@
+"""Training the papers' models on the toy dataset."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import toys
+from toys import Notices
+
+from dvcapp.core.errors import UserError
+from dvcapp.core.features import Stream
+from dvcapp.core.models.presets import configured
+from dvcapp.core.progress import CancelledError, Silent
+from dvcapp.engine.checkpoint import load_checkpoint
+from dvcapp.engine.papers.proposal_generator import ProposalGenerator
+from dvcapp.engine.papers.proposer import proposals, window_starts
+from dvcapp.engine.papers.training import resume
+from dvcapp.engine.papers.training.proposing import anchors
+from dvcapp.engine.papers.training.train import train
+
+
+@pytest.fixture
+def trained(toy_data, tmp_path):
+    def run(recipe, name="model", reporter=None, data=toy_data, **changes):
+        output = tmp_path / f"{name}.safetensors"
+        train(toys.job(data, output, recipe, **changes), reporter or Silent())
+        return load_checkpoint(output)
+
+    return run
+
+
+class StopsAt(Silent):
+    def __init__(self, epoch, step):
+        self.place = f"Epoch {epoch}", step
+
+    def progress(self, stage, done=0, total=0):
+        if (stage.partition(" of")[0], done) == self.place:
+            raise CancelledError
+
+
+@pytest.mark.parametrize("recipe", toys.SETTINGS)
+def test_every_recipe_learns_and_draws_its_curves(trained, recipe, tmp_path):
+    checkpoint = trained(recipe, epochs=5, post_attention="km")
+    first, *_, last = checkpoint.training["history"]
+    assert last["validation_loss"] < 0.8 * first["validation_loss"]
+    assert checkpoint.settings.post_attention == "km"
+    assert checkpoint.settings.visual_width == 12
+    assert checkpoint.training["features"]["i3d"] == ["published"]
+    assert ("red" in checkpoint.vocabulary) == (recipe != "bmt-proposer")
+    assert {path.suffix for path in tmp_path.iterdir()} == {".safetensors", ".png", ".csv"}
+
+
+@pytest.mark.parametrize("recipe", toys.SETTINGS)
+def test_resuming_gives_the_same_bits(trained, recipe, monkeypatch):
+    monkeypatch.setattr(resume, "SAVE_EVERY_S", 0)
+    changes = {"average": 0.9, "post_attention": "qm", "epochs": 3}
+    whole = trained(recipe, "whole", **changes)
+    with pytest.raises(CancelledError):
+        trained(recipe, "parts", StopsAt(2, 2), **changes)
+    parts = trained(recipe, "parts", said := Notices(), **changes)
+    assert any(text.startswith("Resuming after step") for text in said.texts)
+    assert parts.training == whole.training
+    torch.testing.assert_close(parts.tensors, whole.tensors, atol=0, rtol=0)
+
+
+def test_another_runs_place_is_kept(trained, tmp_path):
+    with pytest.raises(CancelledError):
+        trained("mart", reporter=StopsAt(2, 0))
+    before = (tmp_path / "model.resume").read_bytes()
+    with pytest.raises(UserError, match="other data or settings"):
+        trained("mart", seed=1)
+    assert (tmp_path / "model.resume").read_bytes() == before
+
+
+def test_seeds_differ(trained):
+    first, second = (trained("mart", f"seed{n}", epochs=1, seed=n) for n in (0, 1))
+    assert first.training["history"] != second.training["history"]
+
+
+def test_training_stops_early_and_keeps_the_best_epoch(trained):
+    checkpoint = trained("bmt", epochs=200, patience=1, learning_rate=0.05)
+    history, kept = checkpoint.training["history"], checkpoint.training["epoch"]
+    assert len(history) == kept + 1 < 200
+    assert history[kept - 1]["score"] == max(epoch["score"] for epoch in history)
+
+
+@pytest.mark.parametrize("recipe", toys.SETTINGS)
+def test_bfloat16_stays_near_float32(trained, recipe):
+    losses = [
+        trained(recipe, p, epochs=1, precision=p, post_attention="km", dropout=0).training
+        for p in ("fp32", "bf16")
+    ]
+    full, half = (training["history"][0]["loss"] for training in losses)
+    assert half != full
+    assert half == pytest.approx(full, rel=0.05)
+
+
+@pytest.mark.parametrize("recipe", ["mart", "bmt-proposer"])
+def test_two_processes_match_one(trained, toy_data, tmp_path, recipe):
+    """Batches of 13 split unevenly, and the last one leaves a process with nothing."""
+    changes = {"dropout": 0, "batch": 13, "post_attention": "km", "learning_rate": 0.001}
+    one, output = trained(recipe, **changes), tmp_path / "two.safetensors"
+    launch = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
+    command = [sys.executable, *launch.split(), "-m", "dvcapp"]
+    command += [*toys.arguments(toy_data, output, recipe, **changes), "--device", "cpu"]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | loopback)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("in 2 processes") == 1
+    two = load_checkpoint(output)
+    for alone, shared in zip(one.training["history"], two.training["history"], strict=True):
+        assert shared == pytest.approx(alone, rel=1e-5)
+    # Softmax ignores the keys' bias, so its gradient is rounding noise, which Adam magnifies.
+    for name in (name for name in one.tensors if not name.endswith("key.bias")):
+        torch.testing.assert_close(two.tensors[name], one.tensors[name], atol=1e-5, rtol=1e-4)
+
+
+def test_a_proposer_keeps_its_captioners_encoder(toy_models):
+    captioner, proposer = map(load_checkpoint, toy_models)
+    encoder = {k: tensor for k, tensor in proposer.tensors.items() if k.startswith("encoder.")}
+    assert encoder
+    torch.testing.assert_close(encoder, {name: captioner.tensors[name] for name in encoder})
+
+
+def test_glove_is_frozen_in_bmt_and_other_words_are_zeros(trained, tmp_path):
+    glove = tmp_path / "glove.txt"
+    glove.write_text("zebra" + " 2" * 48 + "\nred" + " 0.5" * 48 + "\n")
+    checkpoint = trained("bmt", epochs=1, glove=glove)
+    table = dict(zip(checkpoint.vocabulary, checkpoint.tensors["words.weight"], strict=True))
+    assert table["red"].tolist() == [0.5] * 48
+    assert not table["blue"].any()
+    with pytest.raises(UserError, match="line 2 has 48 numbers, and word_width is 8"):
+        trained("mart", glove=glove)
+
+
+def test_videos_with_bad_features_are_left_out_and_counted(trained, toy_data, tmp_path):
+    data = shutil.copytree(toy_data, tmp_path / "data")
+    (data / "v_1_rgb.npy").write_bytes(b"\x93NUMPY")
+    (data / "v_2_flow.npy").unlink()
+    np.save(data / "v_3_vggish.npy", np.ones((24, 5)))
+    training = trained("bmt", reporter=(said := Notices()), data=data, epochs=1).training
+    assert training["videos"] + training["validation_videos"] == 27
+    assert said.texts[0].startswith("Videos left out: 3.")
+
+
+def test_a_video_in_both_splits_is_refused(dvcapp, toy_data, tmp_path):
+    labels = json.loads((toy_data / "labels.json").read_text())
+    (tmp_path / "val.json").write_text(json.dumps({"v_4": labels["v_4"]}))
+    arguments = toys.arguments(toy_data, tmp_path / "m.safetensors", "bmt")
+    status, _, err = dvcapp(*arguments, "--validation", tmp_path / "val.json")
+    assert status == 1
+    assert '"v_4" is a training video too' in err
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"widht": 8}, "did you mean width"),
+        ({"heads": 5}, "multiple of heads"),
+        ({"dropout": "1.5"}, "under 1"),
+        ({"epochs": "nan"}, "whole number from 1"),
+        ({"margins": "0.1,0.2,0.3"}, "one for each of 2 layers"),
+        ({"audio": "whisper"}, "reads no sound"),
+        ({"post_attention": "yes"}, "one of none, aoa"),
+    ],
+)
+def test_wrong_settings_are_explained(changes, message):
+    with pytest.raises(ValueError, match=message):
+        configured("mart", changes)
+
+
+def test_anchors_are_the_centres_of_the_lengths():
+    lengths = [1.9, 2.0, 2.1, 9.0, 11.0, 59.0, 60.0, 61.0]
+    assert anchors(lengths, 3, seed=0) == pytest.approx((2, 10, 60))
+
+
+def test_a_long_video_is_proposed_in_windows():
+    assert window_starts(768, 768) == [0]
+    assert window_starts(1200, 768) == [0, 384, 768]
+    design, _ = configured("bmt-proposer", toys.SETTINGS["bmt-proposer"] | {"audio": "none"})
+    network = ProposalGenerator(replace(design, visual_width=12, visual_anchors=(4.0,))).eval()
+    stream = Stream(np.ones((50, 12), np.float32), 2_560_000, 128_000_000, "published")
+    rows = proposals(network, {"visual": stream}, 128, 100, Silent())
+    centres = rows[:, :2].mean(dim=1)
+    assert rows[:, :2].min() >= 0
+    assert rows[:, :2].max() <= 128
+    assert set((centres // 16).int().tolist()) == set(range(8))

@@ -1,0 +1,89 @@
+import subprocess
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from helpers import span, write_video
+
+from dvcapp.core.features import Features, second_spans
+from dvcapp.core.progress import Silent
+from dvcapp.engine.extractors import dinov2, spectrum
+from dvcapp.engine.pretrained import fetch
+from dvcapp.engine.proposers.change_points import Tuning, propose, segment, strength
+from dvcapp.formats.registry import read_segments
+from dvcapp.media.probe import probe
+from dvcapp.scoring.proposals import even_split, score_proposals
+
+STEPS = Tuning(steps_per_event=0)
+
+
+def scenes(*lengths):
+    """Return features that hold still, but for a little noise, during each scene."""
+    random = np.random.default_rng(0)
+    rows = np.repeat(random.normal(size=(len(lengths), 64)), lengths, axis=0)
+    rows += 0.02 * random.normal(size=rows.shape)
+    return Features(rows.astype(np.float32), second_spans(len(rows) * 10**6))
+
+
+def test_scenes_become_steps_and_runs_of_steps_become_longer_events():
+    steps = {(0, 10), (10, 25), (25, 33), (33, 50)}
+    features = scenes(10, 15, 8, 17)
+    features.rows[:] += scenes(25, 25).rows[:, ::-1]  # two places, with two scenes in each
+    assert segment(features, None, STEPS) == steps
+    assert segment(features, None, Tuning()) == steps | {(0, 25), (25, 50)}
+
+
+@pytest.mark.parametrize("seconds", [1, 2, 3, 15])
+def test_a_short_still_shot_is_one_event(seconds):
+    assert segment(scenes(seconds), None, Tuning()) == {(0, seconds)}
+
+
+def test_windows_add_no_boundaries_to_a_long_video():
+    assert segment(scenes(*[70] * 20), None, STEPS) == set(pairwise(range(0, 1401, 70)))
+
+
+def test_each_step_of_detail_gives_more_events():
+    drifting = np.random.default_rng(0).normal(size=(120, 64)).cumsum(axis=0).astype(np.float32)
+    features = Features(drifting, second_spans(120 * 10**6))
+    counts = [len(segment(features, None, Tuning().detailed(n))) for n in range(-2, 3)]
+    assert counts == sorted(set(counts))
+
+
+def test_the_strength_peaks_at_each_change_also_where_windows_meet():
+    values = np.array(strength(scenes(100, 200, 250, 90), None))
+    assert len(values) == 640
+    assert sorted(np.argsort(-values)[:3]) == [100, 300, 550]
+    assert values[110:290].max() < 0.05 < 0.4 < values[300]
+
+
+def test_boundaries_move_to_the_cut(tmp_path):
+    media = probe(write_video(tmp_path / "v.mp4", [0, 255], 133))
+    spans = propose(media, scenes(5, 6), None, Tuning(), Silent())
+    assert spans == [span(0, 5.32), span(5.32, 10.64)]
+
+
+def test_sound_alone_can_make_a_boundary(tmp_path):
+    sound = "aevalsrc='0.5*sin(2*PI*t*if(lt(t,7),200,3000))':d=20"
+    inputs = ["-f", "lavfi", "-i", "color=gray:64x64:d=20", "-f", "lavfi", "-i", sound]
+    subprocess.run(["ffmpeg", "-v", "error", *inputs, tmp_path / "v.mp4"], check=True)
+    media = probe(tmp_path / "v.mp4")
+    heard = spectrum.extract(media, Silent())
+    assert propose(media, scenes(20), None, Tuning(), Silent()) == [span(0, 20)]
+    assert propose(media, scenes(20), heard, Tuning(), Silent()) == [span(0, 7), span(7, 20)]
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("every", [4, pytest.param(1, marks=pytest.mark.long)])
+def test_proposals_beat_an_even_split_on_real_videos(datasets, every):
+    folder = datasets / "activitynet-videos"
+    truth = dict(list(read_segments(folder / "annotations.json").items())[::every])
+    extractor = dinov2.Dinov2(fetch(dinov2.REPOSITORY, None, Silent()), torch.device("cpu"))
+    proposed, even = {}, {}
+    for name in truth:
+        media = probe(folder / "videos" / f"{name}.mp4")
+        proposed[name] = propose(
+            media, extractor.extract(media, Silent()), None, Tuning(), Silent()
+        )
+        even[name] = even_split(media.duration_us, len(proposed[name]))
+    assert score_proposals(proposed, truth).f1 >= max(0.32, score_proposals(even, truth).f1 + 0.06)

@@ -1,0 +1,62 @@
+"""The model process, really started, stopped and killed."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from dvcapp.core.jobs import AnalyzeJob, Cancelled, Failed, Machine
+from dvcapp.runner.local import Runner
+from dvcapp.runner.local import local as runner_module
+from dvcapp.system.paths import checkpoint_path
+
+
+@pytest.fixture
+def job(tmp_path):
+    return AnalyzeJob(tmp_path / "missing.mp4", checkpoint_path("fast"), Machine())
+
+
+def ending(runner):
+    while (reply := runner.poll(0.1)) is None:
+        pass
+    return reply
+
+
+def test_a_dead_process_is_explained_and_the_next_job_gets_a_new_one(job):
+    with Runner() as runner:
+        runner.submit(job)
+        os.kill(runner.pid, signal.SIGKILL)
+        assert "the model process stopped unexpectedly (signal 9)" in str(ending(runner).error)
+        [reply] = runner.replies(job)
+    assert isinstance(reply, Failed)
+    assert "no such file" in reply.error.cause
+
+
+def test_a_process_that_ignores_cancel_is_killed(job, monkeypatch):
+    monkeypatch.setattr(runner_module, "CANCEL_GRACE_S", 0.2)
+    with Runner() as runner:
+        runner.submit(job)
+        pid = runner.pid
+        os.kill(pid, signal.SIGSTOP)
+        runner.cancel()
+        assert ending(runner) == Cancelled()
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
+
+
+def test_the_process_does_not_outlive_its_parent():
+    script = """
+import os, pathlib
+from dvcapp.core.jobs import AnalyzeJob, Machine
+from dvcapp.runner.local import Runner
+
+runner = Runner()
+runner.submit(AnalyzeJob(pathlib.Path("missing.mp4"), pathlib.Path(), Machine()))
+print(runner.pid, flush=True)
+os._exit(0)
+"""
+    # multiprocessing's helper holds standard error open until the model process has gone too.
+    parent = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert int(parent.stdout) > 0

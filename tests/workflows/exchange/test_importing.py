@@ -1,0 +1,121 @@
+import json
+import threading
+
+import pytest
+from helpers import add_run, add_video, draft, record, span
+
+from dvcapp.core.annotation import edits
+from dvcapp.store import edit_log
+from dvcapp.store.project import Project
+
+LABELS = {"v": {"duration": 200, "timestamps": [[0, 5], [5, 9]], "sentences": ["One.", "Two."]}}
+
+
+@pytest.fixture
+def bring(dvcapp, project, tmp_path):
+    def run(content, *options):
+        (tmp_path / "in.json").write_text(json.dumps(content))
+        return dvcapp("import", tmp_path / "in.json", "-p", project.path, *options)
+
+    return run
+
+
+def texts(project, name="imported"):
+    return [event.text for event in project.events(project.video("v").id, name)]
+
+
+def test_importing_again_changes_nothing_and_keeps_corrections(bring, project):
+    assert "Nothing was written" in bring(LABELS, "--dry-run")[1]
+    assert not project.path.exists()
+    assert "New: 2 events of imported, 1 video." in bring(LABELS)[1]
+    video = project.video("v")
+    first = project.events(video.id, "imported")[0]
+    record(project, "imported", video.id, "Edit", [edits.reword(first, "First.")])
+    before = project.works()
+    assert "Already there: 2." in bring(LABELS)[1]
+    assert project.works() == before
+    assert texts(project) == ["First.", "Two."]
+
+
+def test_a_newer_file_adds_or_replaces_and_can_be_undone(bring, project, dvcapp):
+    newer = {"v": LABELS["v"] | {"sentences": ["One.", "Second."]}}
+    bring(LABELS)
+    assert "already has other events" in bring(newer)[2]
+    assert sorted(texts(project)) == ["One.", "Second.", "Two."]
+    bring(newer, "--replace")
+    assert texts(project) == ["One.", "Second."]
+    for _ in range(3):
+        assert dvcapp("undo", "-p", project.path)[0] == 0
+    assert project.works() == []
+    bring(LABELS)
+    assert texts(project) == ["One.", "Two."]
+
+
+def test_odd_spans_are_kept_as_they_are_and_flagged(bring, project):
+    odd = [[0, 0], [0.01, 0.02], [1, 2], [173.44, 150.31]]
+    assert "flagged: 3." in bring({"v": {"timestamps": odd, "sentences": ["A."] * 4}})[2]
+    events = project.events(project.video("v").id, "imported")
+    assert [event.span for event in events] == [span(*pair) for pair in odd]
+    assert [event.flag is not None for event in events] == [True, True, False, True]
+
+
+def test_an_import_is_all_or_nothing(bring, project, dvcapp, tmp_path, monkeypatch):
+    add_video(project, "other")
+    before = project.works()
+    assert bring(LABELS | {"w": {"timestamps": [[0]], "sentences": ["x"]}}, "--strict")[0] == 1
+    (tmp_path / "bad.json").write_text("{")
+    assert dvcapp("import", tmp_path / "in.json", tmp_path / "bad.json", "-p", project.path)[0] == 1
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(edit_log, "deliver", interrupt)  # the last thing that an import writes
+    assert bring(LABELS)[0] != 0
+    assert project.works() == before
+
+
+def test_reading_goes_on_during_an_import_and_an_edit_lands(bring, project, monkeypatch):
+    video, deliver, seen = add_video(project, "mine"), edit_log.deliver, []
+    add_run(project, video, [draft(0, 1, "Mine.")])
+
+    def edit():
+        with Project(project.path) as own:
+            record(own, "me", video.id, "Accept", [edits.accept(seen[0])])
+
+    def meanwhile(*arguments):
+        seen.extend(project.events(video.id, "me"))
+        editing.start()
+        deliver(*arguments)
+
+    editing = threading.Thread(target=edit)
+    monkeypatch.setattr(edit_log, "deliver", meanwhile)
+    assert bring(LABELS)[0] == 0
+    editing.join()
+    assert project.events(video.id, "me")[0].status == "accepted"
+    assert texts(project) == ["One.", "Two."]
+
+
+def test_activitynet_comes_back_as_it_went_in(datasets, dvcapp, project):
+    file = datasets / "annotations" / "activitynet" / "train.json"
+    assert "37,421 events" in dvcapp("import", file, "-p", project.path)[1]
+    original = json.loads(file.read_text())
+    exported = json.loads(dvcapp("export", "-p", project.path, "-f", "activitynet", "-o", "-")[1])
+    assert list(exported) == list(original)
+    for name, video in original.items():
+        assert exported[name] == video | {"duration": pytest.approx(video["duration"], abs=6e-4)}
+    problems = json.loads(dvcapp("check", "-p", project.path, "--json")[1])["problems"]
+    assert {(p["kind"], p["video_id"]) for p in problems if p["kind"] != "cut-off"} == {
+        *(("reversed", name) for name in ("v_rhOtqArO-3Y", "v_0bosp4-pyTM")),
+        *(("empty", name) for name in ("v_N7ppHQNikv8", "v_4rKTw99bM8g")),
+    }
+
+
+def test_the_two_validation_sets_agree_as_counted_elsewhere(datasets, dvcapp, project):
+    for name in ("val_1", "val_2"):
+        file = datasets / "annotations" / "activitynet" / f"{name}.json"
+        dvcapp("import", file, "-p", project.path, "--annotator", name)
+    [found] = json.loads(dvcapp("agreement", "-p", project.path, "--json")[1])
+    assert (found["videos"], found["same_count"], found["events"][0]) == (4885, 1804, 17398)
+    assert round(found["best_iou"][0], 3) == 0.474
+    shares = [round(share, 3) for share in found["reaching"][0].values()]
+    assert shares == [0.716, 0.464, 0.223, 0.067]

@@ -1,0 +1,108 @@
+"""Merging, for any work that people may have done on copies of one project."""
+
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from helpers import add_run, add_video, conclude, draft, record, span
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.records import Verdict
+from dvcapp.core.errors import UserError
+from dvcapp.store.project import Project
+from dvcapp.workflows.team.merging import apply_merge, plan_merge
+
+ACTIONS = {
+    "accept": lambda event: [edits.accept(event)],
+    "reject": lambda event: [edits.reject(event)],
+    "reword": lambda event: [edits.reword(event, f"{event.text} More.")],
+    "retime": lambda event: [edits.retime(event, span(1, 3))],
+    "flag": lambda event: [edits.flag(event, "unsure")],
+    "split": lambda event: edits.split(event, event.span.start_us + event.span.length_us // 2),
+}
+steps = st.tuples(
+    st.sampled_from("ab"),  # one person may work in several copies
+    st.sampled_from([*ACTIONS, "undo", "redo", "finish", "run", "video"]),
+    st.integers(0, 5),
+)
+
+
+def start(path):
+    with Project(path, create=True) as project:
+        add_run(project, add_video(project), [draft(0, 4, "One."), draft(4, 8, "Two.")])
+    return path
+
+
+def work(project, name, action, number):
+    video, history = project.video("v"), project.history
+    if action in ACTIONS:
+        events = project.events(video.id, name)
+        record(project, name, video.id, action, ACTIONS[action](events[number % len(events)]))
+    elif action == "finish":
+        conclude(project, name, video.id, action, Verdict("finished"))
+    elif action == "run":
+        add_run(project, video, [draft(number, 9, "Again.")])
+    elif action == "video":
+        if "w" not in {each.name for each in project.videos.all()}:
+            record(project, name, add_video(project, "w").id, "add", [edits.add(span(0, number))])
+    else:
+        getattr(history, action)(name)
+
+
+def merge(project, *sources, names=None):
+    plan = plan_merge(project, sources, names)
+    apply_merge(project, plan, "lead")
+    return plan
+
+
+def state(project):
+    return {w.video.name: (w.lanes, w.verdicts, list(w.runs)) for w in project.works()}
+
+
+@settings(max_examples=20)
+@given(st.lists(st.lists(steps, max_size=6), min_size=3, max_size=3), st.permutations(range(3)))
+def test_merging_is_order_independent_repeatable_and_undone_whole(days, order):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        base = start(Path(folder, "base"))
+        paths = [shutil.copy(base, Path(folder, f"copy{n}")) for n in range(5)]
+        *copies, together, in_turn = (stack.enter_context(Project(path)) for path in paths)
+        for copy, day in zip(copies, days, strict=True):
+            for step in day:
+                work(copy, *step)
+        before = state(together)
+        changed = bool(merge(together, *paths[:3]))
+        for number in order:
+            merge(in_turn, paths[number])
+        merged = state(together)
+        assert state(in_turn) == merged
+        assert not merge(together, *paths[:3], paths[4])
+        merge(copies[order[0]], *paths[:3])
+        assert state(copies[order[0]]) == state(together) == merged
+        if changed:
+            together.history.undo_for_lead()
+            assert state(together) == before
+            merge(together, *paths[:3])
+            assert state(together) == merged
+
+
+def test_two_people_under_one_name_are_noticed_and_can_be_kept_apart(tmp_path):
+    other = shutil.copy(start(tmp_path / "own"), tmp_path / "other")
+    with Project(tmp_path / "own") as project, Project(other) as copy:
+        work(project, "a", "reword", 0)
+        work(copy, "a", "reject", 0)
+        assert "--rename a=OTHER" in plan_merge(project, [other]).notes[0]
+        assert not merge(project, other, names={"a": "b"}).notes
+        [both] = project.works()
+        assert [both.lanes[name][0].status for name in "ab"] == ["edited", "rejected"]
+
+
+def test_a_damaged_return_brings_nothing(tmp_path, project):
+    good, bad = start(tmp_path / "good"), start(tmp_path / "bad")
+    bad.write_bytes(bad.read_bytes()[:9000])
+    with pytest.raises(UserError, match="bad: "):
+        merge(project, good, bad)
+    assert project.works() == []
