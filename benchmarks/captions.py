@@ -13,27 +13,31 @@ from pathlib import Path
 from statistics import fmean
 
 from dvcapp.core.annotation.events import current_events
-from dvcapp.core.annotation.prompt_context import NO_HINTS
+from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT
 from dvcapp.core.annotation.records import Draft, Run
-from dvcapp.core.jobs import Machine
-from dvcapp.core.progress import Silent
-from dvcapp.core.quality.uncertainty import LOW_WORD, doubt_of, weighty_words
+from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.progress import NullReporter
+from dvcapp.core.quality.uncertainty import (
+    LOW_WORD_PROBABILITY,
+    assess_uncertainty,
+    content_word_probabilities,
+)
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
-from dvcapp.engine.pipeline import Analyzer
-from dvcapp.engine.smolvlm.captioner import AdaptedCaptioner, Batch
+from dvcapp.engine.pipeline import CaptionPipeline
+from dvcapp.engine.smolvlm.captioner import PrefilledBatch, SmolVLMCaptioner
 from dvcapp.formats.annotations.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
-from dvcapp.scoring.clips import cider_each, score_clips, words
-from dvcapp.system.files import replacing
+from dvcapp.scoring.clips import cider_per_clip, score_clips, tokenise_clip_caption
+from dvcapp.system.files import atomic_write
 from dvcapp.system.paths import DEFAULT_MODEL
-from dvcapp.workflows.models import Model
+from dvcapp.workflows.models import ModelSelection
 
 BATCH = 8
 
 
-def drafted(captioner: AdaptedCaptioner, clips: Sequence[Clip], out: Path) -> list[Draft]:
+def drafted(captioner: SmolVLMCaptioner, clips: Sequence[Clip], out: Path) -> list[Draft]:
     backbone, settings = captioner.backbone, captioner.settings
     missing = [clip for clip in clips if not (out / clip.name).exists()]
     for some in (missing[first : first + BATCH] for first in range(0, len(missing), BATCH)):
@@ -41,10 +45,14 @@ def drafted(captioner: AdaptedCaptioner, clips: Sequence[Clip], out: Path) -> li
         for clip in some:
             with FrameReader(media := probe(clip.path)) as reader:
                 span = Span(0, clip.duration_us or media.duration_us)
-                scenes += backbone.scenes(reader, [span], settings, NO_HINTS, Silent())
-        drafts = captioner.write(Batch(backbone, scenes, settings.prompt, Silent()), Trial(()))
+                scenes += backbone.extract_inputs(
+                    reader, [span], settings, EMPTY_PROMPT_CONTEXT, NullReporter()
+                )
+        drafts = captioner.generate(
+            PrefilledBatch(backbone, scenes, settings.prompt, NullReporter()), Trial(())
+        )
         for clip, draft in zip(some, drafts, strict=True):
-            with replacing(out / clip.name) as scratch:
+            with atomic_write(out / clip.name) as scratch:
                 scratch.write_bytes(pickle.dumps(draft))
     return [pickle.loads((out / clip.name).read_bytes()) for clip in clips]
 
@@ -52,21 +60,24 @@ def drafted(captioner: AdaptedCaptioner, clips: Sequence[Clip], out: Path) -> li
 def queue_rank(draft: Draft) -> tuple[int, float]:
     """As "Not reviewed, doubtful first" orders a video with this one draft."""
     events = current_events([Run("", "", "", {}, True, (draft,))], ())
-    return doubt_of(events, draft.span.end_us, drafted=True).rank
+    return assess_uncertainty(events, draft.span.end_us, drafted=True).sort_key
 
 
 def report_doubt(clips: Sequence[Clip], drafts: Sequence[Draft]) -> None:
-    scores = cider_each([draft.text for draft in drafts], [clip.captions for clip in clips])
+    scores = cider_per_clip([draft.text for draft in drafts], [clip.captions for clip in clips])
     order, fifth = sorted(range(len(clips)), key=lambda n: queue_rank(drafts[n])), len(clips) // 5
     most, least = (100 * fmean(scores[n] for n in ns) for ns in (order[:fifth], order[-fifth:]))
     print(f"{len(clips)} clips: most doubt {most:.1f}, least {least:.1f}, ratio {most / least:.2f}")
     print(f"The lowest fifth of scores is under {sorted(d.score for d in drafts)[fifth]:.2f}")
     judged = []
     for clip, draft in zip(clips, drafts, strict=True):
-        said = {word[:4] for text in clip.captions for word in words(text)}
+        said = {word[:4] for text in clip.captions for word in tokenise_clip_caption(text)}
         judged += [
-            (chance < LOW_WORD, any(word[:4] not in said for word in words(draft.text[place])))
-            for place, chance in weighty_words(draft)
+            (
+                chance < LOW_WORD_PROBABILITY,
+                any(word[:4] not in said for word in tokenise_clip_caption(draft.text[place])),
+            )
+            for place, chance in content_word_probabilities(draft)
         ]
     marked, rest = ([wrong for low, wrong in judged if low == kind] for kind in (True, False))
     print(
@@ -76,8 +87,8 @@ def report_doubt(clips: Sequence[Clip], drafts: Sequence[Draft]) -> None:
 
 
 def main(folder: Path, out: Path, splits: list[str], model: str, base: bool, show: bool) -> None:
-    chosen = Model.named([model], Machine())
-    captioner = Analyzer(chosen.checkpoint, chosen.machine, Silent()).captioner
+    chosen = ModelSelection.from_names([model], RuntimeConfig())
+    captioner = CaptionPipeline(chosen.checkpoint, chosen.runtime, NullReporter()).captioner
     if base:  # untrained blocks add exactly nothing to the decoder's state
         captioner.adapter = captioner.backbone.new_adapter(captioner.settings).eval()
     all_clips, all_drafts = [], []

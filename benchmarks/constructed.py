@@ -15,15 +15,15 @@ from statistics import fmean
 import av
 import numpy as np
 
-from dvcapp.core.jobs import AnalyzeJob, FitJob, Machine
-from dvcapp.core.models.presets import configured
+from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig, TrainPaperModelJob
+from dvcapp.core.models.presets import configure_preset
 from dvcapp.core.models.vocabulary import tokenise
-from dvcapp.core.progress import Silent
+from dvcapp.core.progress import NullReporter
 from dvcapp.engine.papers.training.train import train
-from dvcapp.engine.pipeline import Analyzer
+from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import score_proposals
-from dvcapp.system.files import replacing
+from dvcapp.system.files import atomic_write
 from dvcapp.workflows.training import datasets
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 190, 50), "blue": (40, 60, 230)}
@@ -65,7 +65,7 @@ def generate(path: Path, dice: np.random.Generator) -> dict:
         times.append([start, end])
         sentences.append(f"A {colour} box {verb}.")
     if not path.exists():
-        with replacing(path) as scratch, av.open(str(scratch), "w", "matroska") as file:
+        with atomic_write(path) as scratch, av.open(str(scratch), "w", "matroska") as file:
             video = file.add_stream("mpeg4", rate=FPS, width=128, height=96)
             audio = file.add_stream("flac", rate=RATE_HZ, layout="mono")
             for picture in pictures:
@@ -79,8 +79,11 @@ def generate(path: Path, dice: np.random.Generator) -> dict:
 def trained(out: Path, name: str, recipe: str, changes: dict, encoder: Path | None = None) -> Path:
     if not (output := out / f"{name}.safetensors").exists():
         data = datasets.from_labels(out / "train.json", out / "val.json", out / "videos")
-        design, fitting = configured(recipe, changes)
-        train(FitJob(out, output, Machine(), data, design, fitting, None, encoder), Silent())
+        design, fitting = configure_preset(recipe, changes)
+        train(
+            TrainPaperModelJob(out, output, RuntimeConfig(), data, design, fitting, None, encoder),
+            NullReporter(),
+        )
     return output
 
 
@@ -91,12 +94,14 @@ def main(out: Path) -> None:
         names = [f"{split}{n}" for n in range(count)]
         labels = {name: generate(out / "videos" / f"{name}.mkv", dice) for name in names}
         (out / f"{split}.json").write_text(json.dumps(labels))
-    unseen = datasets.labelled(out / "test.json", out / "videos")
+    unseen = datasets.load_labelled_videos(out / "test.json", out / "videos")
     for name, features in FEATURES.items():
-        analyzer = Analyzer(trained(out, name, "bmt", CAPTIONER | features), Machine(), Silent())
+        analyzer = CaptionPipeline(
+            trained(out, name, "bmt", CAPTIONER | features), RuntimeConfig(), NullReporter()
+        )
         right = []
         for video in unseen:
-            drafts = analyzer.drafts(probe(video.footage.path), video.footage.spans, Silent())
+            drafts = analyzer.caption(probe(video.source.path), video.source.spans, NullReporter())
             for draft, (_, [sentence]) in zip(drafts, video.events, strict=True):
                 said, true = set(tokenise(draft.text)), set(tokenise(sentence))
                 right.append([said & {*words} == true & {*words} for words in (COLOURS, SOUNDS)])
@@ -108,11 +113,11 @@ def main(out: Path) -> None:
         )
     captioner = out / "both.safetensors"
     proposer = trained(out, "proposer", "bmt-proposer", PROPOSER, captioner)
-    analyzer, found = Analyzer(captioner, Machine(), Silent()), {}
-    for footage in (video.footage for video in unseen):
-        job = AnalyzeJob(footage.path, captioner, Machine(), proposer=proposer)
-        found[footage.name] = analyzer.propose(probe(footage.path), job, Silent())[0]
-    truth = {video.footage.name: video.footage.spans for video in unseen}
+    analyzer, found = CaptionPipeline(captioner, RuntimeConfig(), NullReporter()), {}
+    for footage in (video.source for video in unseen):
+        job = AnalyzeJob(footage.path, captioner, RuntimeConfig(), proposer=proposer)
+        found[footage.name] = analyzer.propose(probe(footage.path), job, NullReporter())[0]
+    truth = {video.source.name: video.source.spans for video in unseen}
     scores = score_proposals(found, truth, (0.5,))
     print(
         f"proposals at tIoU 0.5: F1 {scores.f1:.2f}, precision {scores.precision:.2f}, "

@@ -14,27 +14,36 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean, stdev
 
-from dvcapp.core.annotation.prompt_context import NO_HINTS
-from dvcapp.core.jobs import Machine
-from dvcapp.core.progress import Silent
+from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT
+from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.progress import NullReporter
 from dvcapp.core.time import Span, to_us
 from dvcapp.core.traces.trials import Trial
-from dvcapp.engine.pipeline import Analyzer
-from dvcapp.engine.smolvlm.backbone import Scene
-from dvcapp.engine.smolvlm.captioner import Batch
+from dvcapp.engine.pipeline import CaptionPipeline
+from dvcapp.engine.smolvlm.backbone import SpanInputs
+from dvcapp.engine.smolvlm.captioner import PrefilledBatch
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
-from dvcapp.scoring.clips import cider_each
+from dvcapp.scoring.clips import cider_per_clip
 from dvcapp.system.paths import DEFAULT_MODEL
-from dvcapp.workflows.models import Model
+from dvcapp.workflows.models import ModelSelection
 
 
 def main(folder: Path, every: int, model: str) -> None:
-    captioner = Analyzer(Model.named([model], Machine()).checkpoint, Machine(), Silent()).captioner
+    captioner = CaptionPipeline(
+        ModelSelection.from_names([model], RuntimeConfig()).checkpoint,
+        RuntimeConfig(),
+        NullReporter(),
+    ).captioner
     backbone, settings = captioner.backbone, captioner.settings
 
-    def write(scenes: Sequence[Scene], told: str = "") -> list[str]:
-        batch = Batch(backbone, [replace(s, told=told) for s in scenes], settings.prompt, Silent())
+    def write(scenes: Sequence[SpanInputs], told: str = "") -> list[str]:
+        batch = PrefilledBatch(
+            backbone,
+            [replace(s, context_text=told) for s in scenes],
+            settings.prompt,
+            NullReporter(),
+        )
         return [draft.text for draft in captioner.write(batch, Trial(()))]
 
     references, found = [], defaultdict(list)
@@ -45,7 +54,9 @@ def main(folder: Path, every: int, model: str) -> None:
         events = sorted((Span(*map(to_us, times)), text) for times, text in pairs)
         spans = [Span(0, media.duration_us), *(span for span, _ in events)]
         with FrameReader(media) as reader:
-            whole, *scenes = backbone.scenes(reader, spans, settings, NO_HINTS, Silent())
+            whole, *scenes = backbone.extract_inputs(
+                reader, spans, settings, EMPTY_PROMPT_CONTEXT, NullReporter()
+            )
         references += [[text] for _, text in events]
         summary, *alone = write([whole, *scenes])
         chain = alone[:1]
@@ -55,7 +66,7 @@ def main(folder: Path, every: int, model: str) -> None:
         found["After the draft before"].append(chain)
         found["With the whole video's"].append(write(scenes, f"The whole video: {summary} "))
     scores = {
-        title: [100 * each for each in cider_each([t for v in texts for t in v], references)]
+        title: [100 * each for each in cider_per_clip([t for v in texts for t in v], references)]
         for title, texts in found.items()
     }
     for title, texts in found.items():

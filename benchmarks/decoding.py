@@ -12,9 +12,9 @@ import torch
 
 from dvcapp.core.models.presets import PRESETS
 from dvcapp.engine.devices import choose_device, describe_device
-from dvcapp.engine.papers.base import Source
-from dvcapp.engine.papers.generation import decode
-from dvcapp.engine.papers.networks import CAPTIONERS
+from dvcapp.engine.papers.base import MaskedFeatures
+from dvcapp.engine.papers.generation import generate
+from dvcapp.engine.papers.networks import CAPTION_NETWORKS
 
 # For each: spans, words in the vocabulary, and the most rows. BMT's are those of its 35 s sample.
 CASES = {
@@ -28,18 +28,20 @@ def main(device: torch.device) -> None:
     for name, (count, words, rows) in CASES.items():
         torch.manual_seed(0)
         design = PRESETS[name][0]
-        network = CAPTIONERS[name](design, words).to(device).eval()
+        network = CAPTION_NETWORKS[name](design, words).to(device).eval()
         shares, sources = torch.rand(count, 1, device=device), {}
         for modality, most in rows.items():
             features = torch.randn(count, most, design.width_of(modality), device=device)
-            sources[modality] = Source(features, torch.arange(most, device=device) < shares * most)
-        decode(network, sources)  # warm-up
+            sources[modality] = MaskedFeatures(
+                features, torch.arange(most, device=device) < shares * most
+            )
+        generate(network, sources)  # warm-up
         seconds, tokens = [], []
         for cached in (True, False):
             began = time.perf_counter()
-            found = decode(network, sources, cached=cached).sentences
+            found = generate(network, sources, use_cache=cached).beams
             seconds.append(time.perf_counter() - began)
-            tokens.append([beams[0].ids for beams in found])
+            tokens.append([beams[0].token_ids for beams in found])
         same = sum(first == second for first, second in zip(*tokens, strict=True))
         print(
             f"{name} on {describe_device(device)}: {seconds[1] / seconds[0]:.1f}× faster "

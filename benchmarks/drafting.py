@@ -35,12 +35,12 @@ def key_frames(project: Path, names: list[str], scratch: Path) -> list[object]:
     """Write out the very pictures that dvcapp's captioner saw."""
     jobs: list[object] = []
     with Project(project) as opened:
-        for video in map(opened.video, names):
-            [draft] = opened.runs.of(video.id)[0].drafts
+        for video in map(opened.require_video, names):
+            [draft] = opened.runs.for_video(video.id)[0].drafts
             paths = {t: str(scratch / f"{video.name}-{t}.bmp") for t in draft.trace.key_frames_us}
             with FrameReader(media := probe(video.path)) as reader:
                 for time_us, path in paths.items():
-                    picture = reader.picture(media.index_at(time_us), (384, 384))
+                    picture = reader.read_rgb(media.frame_index_at(time_us), (384, 384))
                     cv2.imwrite(path, picture[..., ::-1])
             jobs.append(list(paths.values()))
     return jobs

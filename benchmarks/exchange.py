@@ -21,13 +21,13 @@ _WINDOW = """
 import gc, os, sys
 from dvcapp.__main__ import main
 gc.disable()  # as the program does before it imports the window
-from dvcapp.ui.panels.video_view import Screen
-paint = Screen.paintEvent
+from dvcapp.ui.panels.video_view import VideoView
+paint = VideoView.paintEvent
 def painted(self, event):
     paint(self, event)
     if self.window().document.events:
         os._exit(0)
-Screen.paintEvent = painted
+VideoView.paintEvent = painted
 main(sys.argv[1:])
 """
 

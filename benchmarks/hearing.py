@@ -17,10 +17,10 @@ import numpy as np
 from commands import dvcapp, write_labels
 
 from dvcapp import api
-from dvcapp.media.frames import FrameReader, Picture
+from dvcapp.media.frames import FrameReader, ImageArray
 from dvcapp.media.probe import probe
-from dvcapp.scoring.clips import cider_each
-from dvcapp.system.files import replacing
+from dvcapp.scoring.clips import cider_per_clip
+from dvcapp.system.files import atomic_write
 from dvcapp.system.paths import DEFAULT_MODEL, sample_video
 
 SECONDS, RATE_HZ = 3, 16_000
@@ -38,8 +38,8 @@ SOUNDS = {
 STILLS = {"train": 16, "test": 8}
 
 
-def film(path: Path, picture: Picture, sound: np.ndarray) -> None:
-    with replacing(path) as scratch, av.open(str(scratch), "w", "matroska") as file:
+def film(path: Path, picture: ImageArray, sound: np.ndarray) -> None:
+    with atomic_write(path) as scratch, av.open(str(scratch), "w", "matroska") as file:
         video = file.add_stream("ffv1", rate=1, width=320, height=180)
         audio = file.add_stream("flac", rate=RATE_HZ, layout="mono")
         for _ in range(SECONDS):
@@ -61,7 +61,7 @@ def sounds(out: Path, model: str) -> None:
         labels = {}
         for n in range(count):
             with FrameReader(media) as reader:
-                picture = reader.picture(int(next(frames)), (320, 180))
+                picture = reader.read_rgb(int(next(frames)), (320, 180))
             for kind, make in SOUNDS.items():
                 sound = dice.uniform(0.1, 0.5) * make(times, dice) + dice.normal(
                     0, 0.003, len(times)
@@ -91,7 +91,7 @@ def speech(out: Path, model: str, folder: Path) -> None:
         texts = drafts(folder, out / f"{size}.dvcproj", *options, "--speech", size)
         found.append([texts[name] for name in clips])
         scores.append(
-            100 * np.array(cider_each(found[-1], [c["captions"] for c in clips.values()]))
+            100 * np.array(cider_per_clip(found[-1], [c["captions"] for c in clips.values()]))
         )
     for name, *both in zip(clips, *found, strict=True):
         print(name, *both, sep="\t")

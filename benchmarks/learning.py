@@ -19,7 +19,7 @@ import cv2
 from commands import dvcapp, write_labels
 
 from dvcapp import api
-from dvcapp.core.text import edit_size
+from dvcapp.core.text import word_edit_distance
 from dvcapp.scoring.clips import score_clips
 from dvcapp.system.paths import DEFAULT_MODEL
 
@@ -81,7 +81,7 @@ def main(folder: Path, out: Path, counts: list[int], model: str, split: str) -> 
         texts = {(d["video_id"], round(d["start"])): d["caption"] for d in api.traces(project)}
         truth = {(k, n): [text] for k, v in scored.items() for n, (_, text) in enumerate(v)}
         scores = score_clips(texts, truth)
-        edits = fmean(edit_size(texts[key], text) for key, [text] in truth.items())
+        edits = fmean(word_edit_distance(texts[key], text) for key, [text] in truth.items())
         print(
             f"{count} corrections, {scores.clips} {split} stills: CIDEr {100 * scores.cider:.1f} "
             f"± {100 * scores.cider_error:.1f}, {edits:.1f} words to edit, "

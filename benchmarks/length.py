@@ -37,19 +37,21 @@ def drafted(video: Path, scratch: Path) -> tuple[float, float]:
 def tower_rates() -> None:
     import torch  # late, since a child's peak memory starts from its parent's
 
-    from dvcapp.core.progress import Silent
-    from dvcapp.engine.checkpoint import Settings
+    from dvcapp.core.progress import NullReporter
+    from dvcapp.engine.checkpoint import AdapterConfig
     from dvcapp.engine.nn import quantized
-    from dvcapp.engine.nn.vision_encoders import Siglip
-    from dvcapp.engine.pretrained import fetch
+    from dvcapp.engine.nn.vision_encoders import SiglipEncoder
+    from dvcapp.engine.pretrained import find_and_verify_model
 
-    with fetch(Settings.base, None, Silent()).opened(torch.device("cpu")) as parts:
-        exact, quick = (Siglip(*parts, int8=int8) for int8 in (False, True))
+    with find_and_verify_model(AdapterConfig.base, None, NullReporter()).open_weights(
+        torch.device("cpu")
+    ) as parts:
+        exact, quick = (SiglipEncoder(*parts, int8=int8) for int8 in (False, True))
     pixels, square = torch.rand(1, 3, 384, 384), torch.randn(2048, 2048)
     levels = torch.randint(255, square.shape, dtype=torch.uint8)
-    packed = quantized.Int8AfterGelu(square, square[0])
+    packed = quantized.Int8LinearAfterGelu(square, square[0])
     works: dict[str, tuple[int, Callable[[], object]]] = {
-        "Matrix product, float32": (2 * 2048**3, lambda: quantized.product(square, square)),
+        "Matrix product, float32": (2 * 2048**3, lambda: quantized.fast_linear(square, square)),
         "Matrix product, int8": (2 * 2048**3, lambda: packed._product(levels, 1.0, 0, None)),
         "Vision tower, float32": (FRAME_OPERATIONS, lambda: exact(pixels)),
         "Vision tower, int8": (FRAME_OPERATIONS, lambda: quick(pixels)),

@@ -17,18 +17,18 @@ from statistics import fmean, stdev
 
 import torch
 
-from dvcapp.core.jobs import ExtractJob, FitJob, Machine
-from dvcapp.core.models.presets import configured
-from dvcapp.core.progress import Silent
+from dvcapp.core.jobs import ExtractJob, RuntimeConfig, TrainPaperModelJob
+from dvcapp.core.models.presets import configure_preset
+from dvcapp.core.progress import NullReporter
 from dvcapp.engine.devices import choose_device
-from dvcapp.engine.extractors.provider import Bank, write_features
+from dvcapp.engine.extractors.provider import FeatureProvider, write_features
 from dvcapp.engine.loading import load_captioner
-from dvcapp.engine.papers.captioner import describe
-from dvcapp.engine.papers.collate import crop
+from dvcapp.engine.papers.captioner import caption_videos
+from dvcapp.engine.papers.collate import crop_features
 from dvcapp.engine.papers.training.train import train
 from dvcapp.formats.models.checkpoints import read_header
 from dvcapp.scoring.clips import score_clips
-from dvcapp.system.files import replacing
+from dvcapp.system.files import atomic_write
 from dvcapp.workflows.training import datasets
 
 VARIANTS = {"vtransformer": ("none", "pam", "dm", "qm", "km"), "mart": ("none", "km")}
@@ -42,35 +42,38 @@ OWN_SETTINGS = {"vtransformer": {"inner": 128}, "mart": {"word_width": 128}}
 
 def run(folder: Path, out: Path, changes: dict, threads: int, which: tuple[str, str, int]) -> dict:
     name, kind, seed = which
-    result, machine = out / f"{name}-{kind}-{seed}.json", Machine(features=(out / "dinov2.h5",))
+    result, machine = (
+        out / f"{name}-{kind}-{seed}.json",
+        RuntimeConfig(features=(out / "dinov2.h5",)),
+    )
     checkpoint = result.with_suffix(".safetensors")
     if result.exists():
         return json.loads(result.read_text())
     torch.set_num_threads(threads)
     chosen = SETTINGS | OWN_SETTINGS[name] | changes | {"post_attention": kind, "seed": seed}
-    job = FitJob(
-        folder, checkpoint, machine, datasets.from_clips(folder), *configured(name, chosen)
+    job = TrainPaperModelJob(
+        folder, checkpoint, machine, datasets.from_clips(folder), *configure_preset(name, chosen)
     )
-    train(job, Silent())
+    train(job, NullReporter())
     training = read_header(checkpoint)["training"]
     scores = tested(checkpoint, folder, machine)
     scores["val"] = 100 * training["history"][training["epoch"] - 1]["score"]
-    with replacing(result) as scratch:
+    with atomic_write(result) as scratch:
         scratch.write_text(json.dumps(scores))
     print(f"{result.stem}: kept epoch {training['epoch']}, val {scores['val']:.1f}", flush=True)
     return scores
 
 
-def tested(checkpoint: Path, folder: Path, machine: Machine) -> dict:
-    bank, clips = Bank(machine, choose_device(None)), datasets.clips(folder, "test")
-    captioner = load_captioner(checkpoint, bank, Silent())
-    design, events = captioner.network.design, []
-    for footage in (clip.footage for clip in clips):
-        streams, [span] = bank.streams(design, footage, Silent()), footage.spans
-        events.append([(span, crop(design, streams, footage, span))])
-    drafts = [v[0][0] for v in describe(captioner.network, captioner.vocabulary, events, 1)]
-    texts = {clip.footage.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
-    scores = score_clips(texts, {clip.footage.name: clip.captions[0] for clip in clips})
+def tested(checkpoint: Path, folder: Path, machine: RuntimeConfig) -> dict:
+    bank, clips = FeatureProvider(machine, choose_device(None)), datasets.load_clips(folder, "test")
+    captioner = load_captioner(checkpoint, bank, NullReporter())
+    design, events = captioner.network.config, []
+    for footage in (clip.source for clip in clips):
+        streams, [span] = bank.load_for_model(design, footage, NullReporter()), footage.spans
+        events.append([(span, crop_features(design, streams, footage, span))])
+    drafts = [v[0][0] for v in caption_videos(captioner.network, captioner.vocabulary, events, 1)]
+    texts = {clip.source.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
+    scores = score_clips(texts, {clip.source.name: clip.captions[0] for clip in clips})
     layers = zip(*(draft.trace.layers for draft in drafts), strict=True)
     return {
         "test": 100 * scores.cider,
@@ -83,8 +86,10 @@ def tested(checkpoint: Path, folder: Path, machine: Machine) -> dict:
 def main(folder: Path, out: Path, jobs: int, changes: list[str]) -> None:
     out.mkdir(parents=True, exist_ok=True)
     if not (features := out / "dinov2.h5").exists():
-        clips = (c.footage for s in ("train", "val", "test") for c in datasets.clips(folder, s))
-        write_features(ExtractJob(folder, features, Machine(), tuple(clips), ("dinov2",)), Silent())
+        clips = (c.source for s in ("train", "val", "test") for c in datasets.load_clips(folder, s))
+        write_features(
+            ExtractJob(folder, features, RuntimeConfig(), tuple(clips), ("dinov2",)), NullReporter()
+        )
     variants = [(name, kind) for name, kinds in VARIANTS.items() for kind in kinds]
     runs = [(*variant, seed) for seed in SEEDS for variant in reversed(variants)]
     threads = max(1, (os.cpu_count() or 1) // jobs)

@@ -8,31 +8,36 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from dvcapp.core.progress import Silent
+from dvcapp.core.progress import NullReporter
 from dvcapp.core.time import Span
 from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors import dinov2, spectrum
-from dvcapp.engine.pretrained import fetch
-from dvcapp.engine.proposers.change_points import Tuning, propose
+from dvcapp.engine.pretrained import find_and_verify_model
+from dvcapp.engine.proposers.change_points import ChangePointConfig, propose_spans
 from dvcapp.formats.registry import read_segments
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import even_split, score_proposals
 
-GRID = [Tuning(*values) for values in product((0.16, 0.21, 0.26, 0.32), (0, 0.1, 0.3), (0, 3, 5))]
+GRID = [
+    ChangePointConfig(*values)
+    for values in product((0.16, 0.21, 0.26, 0.32), (0, 0.1, 0.3), (0, 3, 5))
+]
 
 
 def main(folder: Path) -> None:
     truth = read_segments(folder / "annotations.json")
-    quiet = Silent()
-    extractor = dinov2.Dinov2(fetch(dinov2.REPOSITORY, None, quiet), choose_device(None))
+    quiet = NullReporter()
+    extractor = dinov2.Dinov2Extractor(
+        find_and_verify_model(dinov2.REPOSITORY, None, quiet), choose_device(None)
+    )
     media = {name: probe(folder / "videos" / f"{name}.mp4") for name in truth}
     features = {
-        name: (extractor.extract(m, quiet), spectrum.extract(m, quiet) if m.has_sound else None)
+        name: (extractor.extract(m, quiet), spectrum.extract(m, quiet) if m.has_audio else None)
         for name, m in media.items()
     }
 
-    def proposals(tuning: Tuning) -> dict[str, list[Span]]:
-        return {name: propose(media[name], *features[name], tuning, quiet) for name in truth}
+    def proposals(tuning: ChangePointConfig) -> dict[str, list[Span]]:
+        return {name: propose_spans(media[name], *features[name], tuning, quiet) for name in truth}
 
     def report(title: str, spans: dict[str, list[Span]]) -> None:
         scores = score_proposals(spans, truth)
@@ -45,8 +50,8 @@ def main(folder: Path) -> None:
             flush=True,
         )
 
-    report("Shipped constants", proposals(Tuning()))
-    report("Steps alone", proposals(replace(Tuning(), steps_per_event=0)))
+    report("Shipped constants", proposals(ChangePointConfig()))
+    report("Steps alone", proposals(replace(ChangePointConfig(), steps_per_event=0)))
     report("Three even parts", {n: even_split(m.duration_us, 3) for n, m in media.items()})
     blind = {
         n: even_split(m.duration_us, 2) + even_split(m.duration_us, 6) for n, m in media.items()

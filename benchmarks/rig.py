@@ -9,11 +9,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
 
-from dvcapp.core.jobs import Machine
+from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.system import paths
 from dvcapp.ui.application import start_qt
-from dvcapp.ui.main_window import Window
-from dvcapp.workflows.models import Model
+from dvcapp.ui.main_window import MainWindow
+from dvcapp.workflows.models import ModelSelection
 
 FOOTAGE = paths.cache_folder() / "benchmarks"
 USER_ENVIRONMENT = dict(os.environ)
@@ -49,19 +49,19 @@ def three_hours() -> Path:
     return made("three-hours.mp4", lean, "-stream_loop 440", "-t 10800 -c copy")
 
 
-def new_window() -> Window:
+def new_window() -> MainWindow:
     """Show a window, as big as the screen, that runs a model only when told to."""
     start_qt()
-    window = Window(Model.named([], Machine()), "benchmark")
+    window = MainWindow(ModelSelection.from_names([], RuntimeConfig()), "benchmark")
     for switch in ("draft_ahead", "speech"):
         window.commands[switch].setChecked(False)
     window.show()
     return window
 
 
-def window_on(video: Path) -> Window:
+def window_on(video: Path) -> MainWindow:
     window = new_window()
-    window.parts.opener.open([video], Path(SCRATCH.name, "benchmark.dvcproj"))
+    window.services.opener.open([video], Path(SCRATCH.name, "benchmark.dvcproj"))
     until(lambda: window.player.shown_index == 0)
     return window
 
@@ -81,14 +81,14 @@ def rest(seconds: float) -> None:
     until(lambda: time.monotonic() > end)
 
 
-def surveyed(window: Window) -> None:
+def surveyed(window: MainWindow) -> None:
     """Wait until the thumbnails and cuts are all there."""
-    until(lambda: window.parts.survey.searched_us == window.document.video.duration_us)
+    until(lambda: window.services.previews.scanned_us == window.document.video.duration_us)
 
 
-def on_paint(window: Window, note: Callable[[int], object]) -> None:
+def on_paint(window: MainWindow, note: Callable[[int], object]) -> None:
     """Call `note` with the number of each frame once it has been painted."""
-    screen, paint = window.workbench.video, window.workbench.video.paintEvent
+    screen, paint = window.workbench.video_view, window.workbench.video_view.paintEvent
 
     def painted(event: object) -> None:
         paint(event)

@@ -22,8 +22,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from dvcapp.scoring.metrics import METRICS
-from dvcapp.scoring.proposals import THRESHOLDS
-from dvcapp.workflows.research.evaluation import Question, evaluate
+from dvcapp.scoring.proposals import IOU_THRESHOLDS
+from dvcapp.workflows.research.evaluation import EvaluationOptions, evaluate
 
 VIDEOS, TURNS = 300, 3
 
@@ -44,7 +44,7 @@ def samples(guess: dict, truth: dict, threshold: float) -> list[tuple[str, str]]
 def plainly(guesses: dict, truths: dict) -> dict[str, float]:
     """Tokenise once for each threshold, and keep one METEOR process, as the evaluator does."""
     scorers, rows = (Bleu(4), Meteor(), Rouge(), Cider()), []
-    for threshold in THRESHOLDS:
+    for threshold in IOU_THRESHOLDS:
         pairs = {name: samples(guesses[name], truths[name], threshold) for name in guesses}
         said, known = (
             PTBTokenizer().tokenize(
@@ -77,7 +77,7 @@ def main(folder: Path) -> None:
             began = time.perf_counter()
             theirs = plainly(guesses, truths)
             between = time.perf_counter()
-            ours = evaluate(files[0], files[1:], Question()).sheet.scores
+            ours = evaluate(files[0], files[1:], EvaluationOptions()).score_table.scores
             turns.append((between - began, time.perf_counter() - between))
     theirs_s, ours_s = map(median, zip(*turns, strict=True))
     gap = max(abs(ours[metric] - theirs[metric]) for metric in METRICS)

@@ -67,22 +67,22 @@ def main(video: Path | None) -> None:
             flush=True,
         )
 
-    frames = random.Random(0).sample(range(1, len(media.times_us) - 1), SEEKS)
+    frames = random.Random(0).sample(range(1, len(media.frame_times_us) - 1), SEEKS)
     exact, ours, keyframe, previews, steps, mpv_steps = ([] for _ in range(6))
     for index in frames:
-        time_us = int(media.times_us[index])
+        time_us = int(media.frame_times_us[index])
         exact.append(mpv.timed("seek", time_us / 1e6, "absolute+exact"))
         ours.append(timed(partial(player.seek, time_us), index))
     report("Exact random seek", ours, exact)
     for index in frames:
-        time_us = int(media.times_us[index])
+        time_us = int(media.frame_times_us[index])
         keyframe.append(mpv.timed("seek", time_us / 1e6, "absolute+keyframes"))
         previews.append(timed(partial(player.scrub, time_us), index, preview=True))
     report("Scrub preview, against an exact seek", previews, exact)
     report("Scrub preview, against a keyframe seek", previews, keyframe)
-    start = len(media.times_us) * 3 // 5
-    mpv.timed("seek", media.times_us[start] / 1e6, "absolute+exact")
-    timed(partial(player.seek, int(media.times_us[start])), start)
+    start = len(media.frame_times_us) * 3 // 5
+    mpv.timed("seek", media.frame_times_us[start] / 1e6, "absolute+exact")
+    timed(partial(player.seek, int(media.frame_times_us[start])), start)
     for step in range(1, STEPS + 1):
         mpv_steps.append(mpv.timed("frame-back-step"))
         steps.append(timed(partial(player.step, -1), start - step))

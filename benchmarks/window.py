@@ -39,13 +39,13 @@ _OURS = """
 import gc, os, sys
 from dvcapp.__main__ import main
 gc.disable()  # as the program does before it imports the window
-from dvcapp.ui.panels.video_view import Screen
-paint = Screen.paintEvent
+from dvcapp.ui.panels.video_view import VideoView
+paint = VideoView.paintEvent
 def painted(self, event):
     paint(self, event)
     if not self.image.isNull():
         os._exit(0)
-Screen.paintEvent = painted
+VideoView.paintEvent = painted
 main(sys.argv[1:])
 """
 
@@ -72,9 +72,9 @@ def playback() -> None:
     rig.on_paint(window, painted.add)
     window.player.toggle()
     rig.until(lambda: not window.player.playing)
-    frames = len(window.player.media.times_us)
+    frames = len(window.player.media.frame_times_us)
     dropped = frames - len(painted)
-    size = window.workbench.video.image.size().toTuple()
+    size = window.workbench.video_view.image.size().toTuple()
     print(f"Dropped {dropped} of {frames} frames ({dropped / frames:.2%}), shown at {size}")
     _fill_caches(window)
     window.close()
@@ -88,8 +88,8 @@ def timeline() -> None:
     spans = (Span(t, t + dice.randrange(edits.MIN_LENGTH_US, 12_000_000)) for t in starts_us)
     text = "A rabbit walks across a meadow and smells the flowers."
     revisions = [(document.video.id, Revision(new_id(), span, text, None)) for span in spans]
-    document.change_everywhere("Fill", revisions)
-    rig.until(lambda: window.parts.survey.heard_s >= duration_us // 1e6)
+    document.edit_videos("Fill", revisions)
+    rig.until(lambda: window.services.previews.decoded_audio_s >= duration_us // 1e6)
     print(f"{len(document.events):,} events in {len(view.events.rows)} rows over three hours")
     for seconds in (10, 120, 1200, 9000):
         view.zoom_to(Span(0, round(seconds * 1e6 / 1.4)))
@@ -117,9 +117,9 @@ def model() -> None:
     timer.start()
     rig.rest(0.01)
     window.commands["draft"].trigger()
-    while window.parts.jobs.current:
+    while window.services.jobs.current:
         window.player.toggle()
-        rig.until(lambda: not (window.player.playing and window.parts.jobs.current))
+        rig.until(lambda: not (window.player.playing and window.services.jobs.current))
     print(
         f"Longest pause {1000 * max(b - a for a, b in pairwise(beats)):.0f} ms in the "
         f"{beats[-1] - beats[0]:.0f} s that the model took to load and write "
@@ -135,7 +135,7 @@ def _fill_caches(window: rig.Window) -> None:
         window.player.seek(seconds * 1_000_000)
         for _ in range(70):
             window.player.step(-1)
-            wanted = window.player.media.index_at(window.player.time_us)
+            wanted = window.player.media.frame_index_at(window.player.time_us)
             rig.until(lambda wanted=wanted: window.player.shown_index == wanted)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     print(f"Peak memory, after seeking and stepping back: {peak_mb:.0f} MB")

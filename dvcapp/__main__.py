@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dvcapp.cli import COMMANDS, PRETRAINED_VARIABLE
-from dvcapp.cli.printing import complain
-from dvcapp.core.errors import UserError, reason
-from dvcapp.core.jobs import Machine
-from dvcapp.system.memory import without_collecting
-from dvcapp.workflows.models import Model
+from dvcapp.cli.printing import print_error
+from dvcapp.core.errors import UserError, error_summary
+from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.system.memory import gc_disabled
+from dvcapp.workflows.models import ModelSelection
 
 
 def show_window(
@@ -21,19 +21,21 @@ def show_window(
     project: Path | None,
     annotator: str | None,
     models: Sequence[str],
-    machine: Machine,
+    machine: RuntimeConfig,
 ) -> int:
-    chosen = Model.named(models, machine)
-    with without_collecting():
+    chosen = ModelSelection.from_names(models, machine)
+    with gc_disabled():
         try:
             from dvcapp.ui import application
         except ImportError as error:
-            cause = f"a library that it needs is missing ({reason(error)})"
+            cause = f"a library that it needs is missing ({error_summary(error)})"
             raise UserError(
                 "The window", cause, "docs/install.md lists what to install."
             ) from error
-        window = application.show(paths, project, chosen, annotator, as_last_time=not models)
-    return application.run(window)
+        window = application.show_window(
+            paths, project, chosen, annotator, restore_model=not models
+        )
+    return application.run_event_loop(window)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -44,18 +46,18 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         if words[0] == "open" and not any(word.startswith("-") for word in words):
             library = os.environ.get(PRETRAINED_VARIABLE)  # with no option to parse, skip Typer
-            machine = Machine(library=Path(library) if library else None)
+            machine = RuntimeConfig(pretrained_dir=Path(library) if library else None)
             sys.exit(show_window([*map(Path, words[1:])], None, None, (), machine))
         from dvcapp.cli.program import run_command
 
         run_command(words, show_window)
     except UserError as error:
-        complain(error)
+        print_error(error)
         sys.exit(1)
     except Exception as error:
-        from dvcapp.system.log import logged
+        from dvcapp.system.log import log_unexpected_error
 
-        complain(logged(error))
+        print_error(log_unexpected_error(error))
         sys.exit(1)
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.errors import UserError
-from dvcapp.core.traces.trials import Result
-from dvcapp.formats.fields import record_of as event_record
+from dvcapp.core.traces.trials import TracedDraft
+from dvcapp.formats.fields import caption_record as event_record
 from dvcapp.store.project import Project
-from dvcapp.workflows.exchange.selection import Selection, gather
-from dvcapp.workflows.research.traces import record_of
+from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
+from dvcapp.workflows.research.traces import trace_to_dict
 
 __all__ = ["UserError", "events", "traces"]
 
@@ -23,7 +23,9 @@ def events(
 ) -> list[dict[str, Any]]:
     """Return the reviewed events that an export would hold, each with a CSV export's columns."""
     with Project(Path(project)) as opened:
-        gathered = gather(opened, Selection(annotator=annotator, video=video), lambda _: None)
+        gathered = select_captions(
+            opened, CaptionFilter(annotator=annotator, video=video), lambda _: None
+        )
     records = (event_record(v, caption) for v in gathered.videos for caption in v.captions)
     return [record | {"status": str(record["status"])} for record in records]
 
@@ -38,8 +40,12 @@ def traces(
     with Project(Path(project)) as opened:
         return [
             {"video_id": work.video.name}
-            | record_of(Result(run, draft), opened.runs.detail(draft.id), attention=True)
-            for work in opened.works(None if video is None else opened.video(video))
+            | trace_to_dict(
+                TracedDraft(run, draft), opened.runs.load_detail(draft.id), attention=True
+            )
+            for work in opened.load_annotations(
+                None if video is None else opened.require_video(video)
+            )
             for run in (work.runs if every_run else filter(None, [latest_run(work.runs)]))
             for draft in run.drafts
         ]

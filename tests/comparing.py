@@ -2,7 +2,7 @@
 
 import torch
 
-from dvcapp.engine.papers.convert.key_map import renamed
+from dvcapp.engine.papers.convert.key_map import convert_state_dict
 
 
 def same(ours, theirs):
@@ -10,7 +10,7 @@ def same(ours, theirs):
 
 
 def loaded(network, weights):
-    network.load_state_dict(renamed(network.design.architecture, weights))
+    network.load_state_dict(convert_state_dict(network.config.architecture, weights))
     return network.eval()
 
 

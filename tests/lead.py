@@ -5,10 +5,10 @@ from dataclasses import replace
 from helpers import add_run, conclude, draft, record, span, write_video
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.records import Verdict
+from dvcapp.core.annotation.records import VideoDecision
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.videos import register
+from dvcapp.workflows.videos import register_video
 
 DRAFTS = (0, 2, "All is red."), (2, 4, "All is green."), (4, 8, "All is blue.")
 ODD_TEXT = 'She says, "<b>piñata</b>" --> & laughs.'
@@ -19,7 +19,9 @@ def prepare(project, folder):
     for n in range(10):
         file = write_video(folder / f"v{n}.mp4", [(20 * n, 30, 30), (30, 200, 20 * n)], 100)
         add_run(
-            project, register(project, probe(file), f"v{n}", print), [draft(*d) for d in DRAFTS]
+            project,
+            register_video(project, probe(file), f"v{n}", print),
+            [draft(*d) for d in DRAFTS],
         )
 
 
@@ -27,14 +29,16 @@ def annotate(first_package, second_package):
     """Do the work of "a" and "b". Return the names of the shared videos: drafted, and blind."""
     with Project(first_package) as a, Project(second_package) as b:
         shared = {v.name for v in a.videos.all()} & {v.name for v in b.videos.all()}
-        [drafted] = [w.video.name for w in a.works() if w.video.name in shared and w.runs]
+        [drafted] = [
+            w.video.name for w in a.load_annotations() if w.video.name in shared and w.runs
+        ]
         [blind] = shared - {drafted}
         for name, package in (("a", a), ("b", b)):
             for video in package.videos.all():
-                events = package.events(video.id, name)
+                events = package.load_events(video.id, name)
                 own = {drafted: _corrected, blind: _written}.get(video.name, _accepted)
                 record(package, name, video.id, "Work", own(name, events))
-                conclude(package, name, video.id, "Finish", Verdict("finished"))
+                conclude(package, name, video.id, "Finish", VideoDecision("finished"))
     return drafted, blind
 
 

@@ -8,16 +8,16 @@ from compatibility.contents import surface
 from helpers import span
 
 from dvcapp import api
-from dvcapp.core.jobs import Finished, Machine
+from dvcapp.core.jobs import Finished, RuntimeConfig
 from dvcapp.core.models import model_info
 from dvcapp.engine import loading
 from dvcapp.engine.worker import Worker
 from dvcapp.formats import registry
 from dvcapp.media.probe import probe
-from dvcapp.ui.actions.spec import COMMANDS
-from dvcapp.workflows.drafting.task import Drafting
-from dvcapp.workflows.models import Model
-from dvcapp.workflows.videos import register
+from dvcapp.ui.actions.spec import ACTIONS
+from dvcapp.workflows.drafting.task import DraftTask
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.videos import register_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/*/*.md")]
@@ -48,14 +48,14 @@ def test_the_example_format(examples, monkeypatch, dvcapp, project, tmp_path):
 
 def test_the_example_captioner(examples, monkeypatch, project, clip, tmp_path):
     monkeypatch.setitem(loading.LOADERS, "colours", examples["ColourCaptioner"])
-    model_info.STANDALONE.add("colours")
+    model_info.STANDALONE_ARCHITECTURES.add("colours")
     try:
-        model = Model.named([str(tmp_path / "colours.safetensors")], Machine())
-        video = register(project, probe(clip), "clip", print)
-        drafting = Drafting(project, video, model, (span(0, 4), span(8, 12)))
-        assert Worker().run(drafting.job, drafting.save, lambda: False) == Finished()
+        model = ModelSelection.from_names([str(tmp_path / "colours.safetensors")], RuntimeConfig())
+        video = register_video(project, probe(clip), "clip", print)
+        drafting = DraftTask(project, video, model, (span(0, 4), span(8, 12)))
+        assert Worker().run(drafting.job, drafting.save_reply, lambda: False) == Finished()
     finally:
-        model_info.STANDALONE.remove("colours")
+        model_info.STANDALONE_ARCHITECTURES.remove("colours")
     found = [(each["model"], each["caption"]) for each in api.traces(project.path)]
     assert found == [("colours (untrained)", f"All is {colour}.") for colour in ("red", "blue")]
 
@@ -75,7 +75,7 @@ def test_every_link_has_its_page_and_heading():
 
 def test_every_key_and_command_is_listed():
     rows = set(text_of("keys.md").splitlines())
-    for command in COMMANDS.values():
+    for command in ACTIONS.values():
         keys = " or ".join(f"`{key}`" for key in command.keys)
         assert f"| {command.text.rstrip('…')} | {keys} |" in rows
     for name in surface()["commands"].keys() - {"", "open"}:

@@ -7,9 +7,9 @@ import json
 
 import numpy as np
 
-from dvcapp.core.jobs import FitJob, Machine
-from dvcapp.core.models.presets import configured
-from dvcapp.core.progress import Silent
+from dvcapp.core.jobs import RuntimeConfig, TrainPaperModelJob
+from dvcapp.core.models.presets import configure_preset
+from dvcapp.core.progress import NullReporter
 from dvcapp.workflows.training.datasets import from_labels
 
 COLOURS, SOUNDS = ("red", "green", "blue"), ("hums", "clicks")
@@ -51,10 +51,10 @@ def write_dataset(folder, count=30):
 
 
 def job(folder, output, recipe, *, glove=None, encoder=None, **changes):
-    labels, machine = folder / "labels.json", Machine("cpu", features=(folder,))
-    design, fitting = configured(recipe, SETTINGS[recipe] | changes)
+    labels, machine = folder / "labels.json", RuntimeConfig("cpu", features=(folder,))
+    design, fitting = configure_preset(recipe, SETTINGS[recipe] | changes)
     dataset = from_labels(labels, None, None)
-    return FitJob(labels, output, machine, dataset, design, fitting, glove, encoder)
+    return TrainPaperModelJob(labels, output, machine, dataset, design, fitting, glove, encoder)
 
 
 def arguments(folder, output, recipe, **changes):
@@ -64,7 +64,7 @@ def arguments(folder, output, recipe, **changes):
     return [*map(str, ("train", "--recipe", recipe, *data, "-o", output)), *settings]
 
 
-class Notices(Silent):
+class Notices(NullReporter):
     def __init__(self):
         self.texts = []
 

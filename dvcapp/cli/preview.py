@@ -1,10 +1,10 @@
 """Printing what an import or a merge brings."""
 
-from dvcapp.cli.printing import emit_lines, warn
-from dvcapp.core.progress import Preview
+from dvcapp.cli.printing import print_lines, print_warning
+from dvcapp.core.progress import ChangePreview
 
 
-def show_plan(plan: Preview, *, done: bool) -> None:
+def print_preview(plan: ChangePreview, *, applied: bool) -> None:
     for text in plan.warnings():
-        warn(text)
-    emit_lines([*plan.contents(), plan.summary, *["Nothing was written."] * (not done)])
+        print_warning(text)
+    print_lines([*plan.contents(), plan.summary, *["Nothing was written."] * (not applied)])

@@ -4,22 +4,22 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 
-def say(text: object) -> None:
+def print_status(text: object) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def warn(text: str) -> None:
-    say(f"Warning: {text}")
+def print_warning(text: str) -> None:
+    print_status(f"Warning: {text}")
 
 
-def complain(error: Exception) -> None:
-    say(f"Error: {error}")
+def print_error(error: Exception) -> None:
+    print_status(f"Error: {error}")
 
 
-def emit(content: bytes) -> None:
+def print_bytes(content: bytes) -> None:
     """Write a result as UTF-8, whatever the terminal's encoding."""
     try:
         sys.stdout.buffer.write(content)
@@ -27,18 +27,18 @@ def emit(content: bytes) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        cause = f"it cannot be written ({reason(error)})"
+        cause = f"it cannot be written ({error_summary(error)})"
         raise UserError("Standard output", cause, "Make room on its disk.") from error
 
 
-def emit_lines(lines: Iterable[str]) -> None:
-    emit("".join(f"{line}\n" for line in lines).encode(errors="replace"))
+def print_lines(lines: Iterable[str]) -> None:
+    print_bytes("".join(f"{line}\n" for line in lines).encode(errors="replace"))
 
 
-def emit_json(value: object) -> None:
-    emit_lines([json.dumps(value)])
+def print_json(value: object) -> None:
+    print_lines([json.dumps(value)])
 
 
-def emit_table(rows: Sequence[Sequence[str]]) -> None:
+def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    emit_lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    print_lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -9,18 +9,18 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from dvcapp.cli import COMMANDS, options
-from dvcapp.cli.printing import emit_lines
-from dvcapp.core.jobs import Machine
+from dvcapp.cli.printing import print_lines
+from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.system.paths import sample_video, version
 
-ShowWindow = Callable[[Sequence[Path], Path | None, str | None, Sequence[str], Machine], int]
+ShowWindow = Callable[[Sequence[Path], Path | None, str | None, Sequence[str], RuntimeConfig], int]
 
 
 def run_command(arguments: list[str], show_window: ShowWindow) -> None:
-    build(arguments[:1], show_window)(_with_lists_spelt_out(arguments), prog_name="dvcapp")
+    build_app(arguments[:1], show_window)(_with_lists_spelt_out(arguments), prog_name="dvcapp")
 
 
-def build(wanted: list[str], show_window: ShowWindow) -> Typer:
+def build_app(wanted: list[str], show_window: ShowWindow) -> Typer:
     """Return the program with the wanted commands alone or, if none is known, with all."""
 
     def open_window(
@@ -30,15 +30,15 @@ def build(wanted: list[str], show_window: ShowWindow) -> Typer:
         ] = None,
         sample: Annotated[bool, Option("--sample", help="Open the bundled sample video.")] = False,
         annotator: Annotated[str | None, Option(help="The name to save edits under.")] = None,
-        model: options.ModelNames = None,
-        device: options.Device = None,
-        pretrained: options.Pretrained = None,
-        features: options.FeatureFiles = None,
-        weights: options.FeatureWeights = None,
+        model: options.ModelsOption = None,
+        device: options.DeviceOption = None,
+        pretrained: options.PretrainedOption = None,
+        features: options.FeaturesOption = None,
+        weights: options.FeatureWeightsOption = None,
     ) -> None:
         """Open the window. This is the default, so `dvcapp VIDEO` is enough."""
         paths = [*(paths or []), *[sample_video()] * sample]
-        machine = options.machine_of(device, pretrained, features, weights)
+        machine = options.runtime_config(device, pretrained, features, weights)
         raise Exit(show_window(paths, project, annotator, model or (), machine))
 
     app = Typer(
@@ -57,7 +57,7 @@ def build(wanted: list[str], show_window: ShowWindow) -> Typer:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        emit_lines([f"dvcapp {version()}"])
+        print_lines([f"dvcapp {version()}"])
         raise Exit
 
 

@@ -8,14 +8,14 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from dvcapp.cli.printing import say
+from dvcapp.cli.printing import print_status
 from dvcapp.core.jobs import Failed, Job, Notice, Progress, Reply
-from dvcapp.runner.local import Runner
+from dvcapp.runner.local import LocalRunner
 
 _LOGGED_STEPS = 5  # lines for each stage, where there is no terminal to draw a bar on
 
 
-class JobDisplay:
+class ProgressDisplay:
     """Shows a job's progress as a bar, or as a few lines in a log."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class JobDisplay:
 
     def show(self, reply: Reply) -> None:
         if isinstance(reply, Notice):
-            say(reply.text)
+            print_status(reply.text)
         elif isinstance(reply, Progress):
             self._advance(reply)
 
@@ -51,7 +51,7 @@ class JobDisplay:
         self._advance(Progress(stage, done, total))
 
     def notice(self, text: str) -> None:
-        say(text)
+        print_status(text)
 
     def _advance(self, now: Progress) -> None:
         shown = now.stage, _LOGGED_STEPS * now.done // max(now.total, 1)
@@ -62,13 +62,13 @@ class JobDisplay:
                 self._bar.add_task(now.stage, total=now.total or None)
             self._bar.update(self._bar.task_ids[0], completed=now.done, total=now.total or None)
         elif shown != self._shown:
-            say(f"  {now.stage}" + (f": {now.done} of {now.total}" if now.total else ""))
+            print_status(f"  {now.stage}" + (f": {now.done} of {now.total}" if now.total else ""))
         self._shown = shown
 
 
-def shown_replies(job: Job, *, quiet: bool = False) -> Iterator[Reply]:
+def job_replies(job: Job, *, quiet: bool = False) -> Iterator[Reply]:
     """Run a job, and raise its error if it fails."""
-    with Runner() as runner, JobDisplay() as display:
+    with LocalRunner() as runner, ProgressDisplay() as display:
         for reply in runner.replies(job):
             if isinstance(reply, Failed):
                 raise reply.error
@@ -79,6 +79,6 @@ def shown_replies(job: Job, *, quiet: bool = False) -> Iterator[Reply]:
 
 def run_job(job: Job, output: object, *, quiet: bool = False) -> None:
     """Run a job that writes one file."""
-    deque(shown_replies(job, quiet=quiet), maxlen=0)
+    deque(job_replies(job, quiet=quiet), maxlen=0)
     if not quiet:
-        say(f"Wrote {output}.")
+        print_status(f"Wrote {output}.")

@@ -8,9 +8,9 @@ _FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"
 _NEEDS_GUARD, _GUARDED = re.compile(_FORMULA), re.compile(f"'(?:{_FORMULA})")
 
 
-def as_cell(value: object) -> object:
+def escape_formula(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _NEEDS_GUARD.match(value) else value
 
 
-def from_cell(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     return cell[1:] if _GUARDED.match(cell) else cell

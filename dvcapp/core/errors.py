@@ -18,7 +18,7 @@ class ModelError(UserError):
     """The model cannot run at all, so trying the next video is pointless."""
 
 
-def reason(error: BaseException) -> str:
+def error_summary(error: BaseException) -> str:
     """Return the first line of what a library says about a failure."""
     text = str(getattr(error, "strerror", None) or error).strip()
     return text.splitlines()[0].rstrip(".") if text else type(error).__name__

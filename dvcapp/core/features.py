@@ -18,21 +18,23 @@ class Features:
 
     def during(self, span: Span) -> "Features":
         """Return the rows that overlap `span`, or the nearest row if none does."""
-        return self.at(rows_during(self.spans_us, span))
+        return self.take(row_indices_during(self.spans_us, span))
 
-    def at(self, numbers: NDArray[np.intp]) -> "Features":
+    def take(self, numbers: NDArray[np.intp]) -> "Features":
         return Features(self.rows[numbers], self.spans_us[numbers])
 
 
-def rows_during(spans_us: NDArray[np.int64], span: Span, most: int = 0) -> NDArray[np.intp]:
-    """Return the numbers of the rows that `Features.during` gives, evenly thinned to `most`."""
+def row_indices_during(
+    spans_us: NDArray[np.int64], span: Span, max_rows: int = 0
+) -> NDArray[np.intp]:
+    """Return the numbers of the rows that `Features.during` gives, evenly thinned to `max_rows`."""
     first = min(int(np.searchsorted(spans_us[:, 1], span.start_us, "right")), len(spans_us) - 1)
     count = max(int(np.searchsorted(spans_us[:, 0], span.end_us)) - first, 1)
-    return first + np.linspace(0, count - 1, min(count, most or count)).round().astype(np.intp)
+    return first + np.linspace(0, count - 1, min(count, max_rows or count)).round().astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class StridedFeatures:
     """One kind of features as the papers' models take them: a row for each stride."""
 
     rows: NDArray[np.float32]  # [n, width]
@@ -42,7 +44,7 @@ class Stream:
 
 
 FEATURE_KINDS = "dinov2", "whisper", "vggish", "i3d", "app-mot", "coot"
-SOUND_KINDS = "whisper", "vggish"
+AUDIO_FEATURE_KINDS = "whisper", "vggish"
 STRIDES_US = {"dinov2": SECOND_US, "whisper": SECOND_US, "vggish": 960_000, "i3d": 2_560_000}
 
 

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dvcapp.core.annotation.prompt_context import NO_HINTS, Hints
+from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
 from dvcapp.core.annotation.records import Draft
-from dvcapp.core.dataset import Dataset, Footage
+from dvcapp.core.dataset import TrainingData, VideoSource
 from dvcapp.core.errors import UserError
-from dvcapp.core.models.config import Design, Recipe
-from dvcapp.core.models.finetune_report import Lesson
+from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig
+from dvcapp.core.models.finetune_report import FinetuneReport
 from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 
 
 @dataclass(frozen=True)
-class Machine:
+class RuntimeConfig:
     """Where a model runs, and where its pretrained parts come from."""
 
     device: str | None = None  # by default CUDA, then MPS, then the CPU
-    library: Path | None = None  # a folder of models, in place of downloads
+    pretrained_dir: Path | None = None  # a folder of models, in place of downloads
     features: tuple[Path, ...] = ()  # files or folders of features that were extracted elsewhere
     weights: tuple[Path, ...] = ()  # files or folders with the weights of VGGish and I3D
 
@@ -29,74 +29,74 @@ class Machine:
 class AnalyzeJob:
     source: Path  # the video
     checkpoint: Path
-    machine: Machine
+    runtime: RuntimeConfig
     spans: tuple[Span, ...] | None = None  # in place of the proposer's
-    detail: int = 0  # above 0 for finer proposals, below for coarser
-    taken: tuple[Span, ...] = ()  # decided events, which proposals should not repeat
+    granularity: int = 0  # above 0 for finer proposals, below for coarser
+    decided_spans: tuple[Span, ...] = ()  # decided events, which proposals should not repeat
     proposer: Path | None = None  # a checkpoint, in place of change points
-    hints: Hints = NO_HINTS
+    prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
 
 
 @dataclass(frozen=True)
 class SuggestJob:
     source: Path  # the video
     checkpoint: Path
-    machine: Machine
+    runtime: RuntimeConfig
     span: Span
-    known: tuple[str, ...]  # captions that the suggestions should differ from
-    hints: Hints = NO_HINTS
+    known_captions: tuple[str, ...]  # captions that the suggestions should differ from
+    prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
 
 
 @dataclass(frozen=True)
 class TrialJob:
     source: Path  # the video
     checkpoint: Path
-    machine: Machine
+    runtime: RuntimeConfig
     trial: Trial
-    hints: Hints = NO_HINTS
+    prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
 
 
 @dataclass(frozen=True)
-class SpeechJob:
+class TranscribeJob:
     source: Path  # the video
-    machine: Machine
+    runtime: RuntimeConfig
     track: int
     model: str  # a size of Whisper
 
 
 @dataclass(frozen=True)
-class TrainJob:
+class TrainAdapterJob:
     source: Path  # a folder of captioned clips
     output: Path
-    machine: Machine
+    runtime: RuntimeConfig
     preset: str
     seed: int = 0
 
 
 @dataclass(frozen=True)
-class LearnJob:
+class FinetuneJob:
     """Tuning the default model on corrections. It writes `output` only if that is better."""
 
     source: Path  # where they came from
     output: Path
-    machine: Machine
+    runtime: RuntimeConfig
     checkpoint: Path
-    dataset: Dataset  # its validation videos are held out
-    finished: tuple[Footage, ...] = ()  # videos whose events are all known
-    hints: Hints = NO_HINTS
+    dataset: TrainingData  # its validation videos are held out
+    finished_videos: tuple[VideoSource, ...] = ()  # videos whose events are all known
+    prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
     seed: int = 0
 
 
 @dataclass(frozen=True)
-class FitJob:
+class TrainPaperModelJob:
     """Training one of the papers' models."""
 
     source: Path  # where the dataset came from
     output: Path
-    machine: Machine
-    dataset: Dataset
-    design: Design
-    recipe: Recipe
+    runtime: RuntimeConfig
+    dataset: TrainingData
+    design: PaperModelConfig
+    recipe: PaperTrainingConfig
     glove: Path | None = None
     encoder: Path | None = None  # a BMT captioner, whose encoder a proposer takes and freezes
 
@@ -113,8 +113,8 @@ class ConvertJob:
 class ExtractJob:
     source: Path
     output: Path
-    machine: Machine
-    videos: tuple[Footage, ...]
+    runtime: RuntimeConfig
+    videos: tuple[VideoSource, ...]
     kinds: tuple[str, ...]
 
 
@@ -137,7 +137,7 @@ class RunStarted:
 
 
 @dataclass(frozen=True)
-class Strength:
+class BoundaryScores:
     values: tuple[float, ...]  # of the proposer's case for a boundary at each second, 0 to 1
 
 
@@ -157,6 +157,23 @@ class Failed:
 
 
 VideoJob = AnalyzeJob | SuggestJob | TrialJob
-Job = VideoJob | SpeechJob | TrainJob | LearnJob | FitJob | ConvertJob | ExtractJob
-Ending = Finished | Cancelled | Failed  # exactly one of these ends every job
-Reply = Progress | Notice | RunStarted | Strength | Draft | Transcript | Lesson | Ending
+Job = (
+    VideoJob
+    | TranscribeJob
+    | TrainAdapterJob
+    | FinetuneJob
+    | TrainPaperModelJob
+    | ConvertJob
+    | ExtractJob
+)
+JobOutcome = Finished | Cancelled | Failed  # exactly one of these ends every job
+Reply = (
+    Progress
+    | Notice
+    | RunStarted
+    | BoundaryScores
+    | Draft
+    | Transcript
+    | FinetuneReport
+    | JobOutcome
+)

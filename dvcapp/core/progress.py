@@ -10,7 +10,7 @@ class CancelledError(Exception):
     """Raised inside a job, at its next progress report, once the user has cancelled it."""
 
 
-class Reporter(Protocol):
+class ProgressReporter(Protocol):
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         """Say how far a stage is; a total of 0 means unknown. May raise `CancelledError`."""
 
@@ -18,15 +18,15 @@ class Reporter(Protocol):
         """Tell the user something that does not stop the job."""
 
 
-class Counted:
+class NestedReporter:
     """Reports one item of many, in place of the stages within it. Downloads still show."""
 
-    def __init__(self, reporter: Reporter) -> None:
-        """Until the first `move`, every stage shows."""
+    def __init__(self, reporter: ProgressReporter) -> None:
+        """Until the first `start_item`, every stage shows."""
         self._reporter = reporter
         self._place: tuple[str, int, int] | None = None
 
-    def move(self, stage: str, done: int, total: int) -> Self:
+    def start_item(self, stage: str, done: int, total: int) -> Self:
         self._place = stage, done, total
         self._reporter.progress(*self._place)
         return self
@@ -39,7 +39,7 @@ class Counted:
         self._reporter.notice(text)
 
 
-class Silent:
+class NullReporter:
     """A reporter for callers with nobody to tell."""
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
@@ -49,7 +49,7 @@ class Silent:
         pass
 
 
-class Preview(Protocol):
+class ChangePreview(Protocol):
     """What an import or a merge would bring."""
 
     @property

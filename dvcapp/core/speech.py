@@ -14,9 +14,9 @@ class Utterance:
 @dataclass(frozen=True)
 class Transcript:
     utterances: tuple[Utterance, ...] = ()  # in time order, and never overlapping
-    heard_us: int = 0  # how far into the video it goes
+    transcribed_us: int = 0  # how far into the video it goes
 
-    def during(self, span: Span) -> str:
+    def text_during(self, span: Span) -> str:
         """Return the utterances that lie mostly in `span`, or that fill most of it."""
 
         def belongs(own: Span) -> bool:

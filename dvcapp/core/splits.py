@@ -5,16 +5,16 @@ from collections.abc import Iterable
 _MEANINGS = {"training": "train", "validate": "val", "validation": "val", "testing": "test"}
 
 
-def meaning(split: str) -> str:
+def canonical_split(split: str) -> str:
     name = split.strip().lower()
     return _MEANINGS.get(name, name)
 
 
-def among(split: str, splits: Iterable[str]) -> bool:
-    return meaning(split) in map(meaning, splits)
+def contains_split(split: str, splits: Iterable[str]) -> bool:
+    return canonical_split(split) in map(canonical_split, splits)
 
 
-def distinct(splits: Iterable[str]) -> tuple[str, ...]:
+def distinct_splits(splits: Iterable[str]) -> tuple[str, ...]:
     """Return one spelling of each split; the same, in whatever order they come."""
-    found = {meaning(split): split.strip() for split in sorted(splits, reverse=True)}
+    found = {canonical_split(split): split.strip() for split in sorted(splits, reverse=True)}
     return tuple(found[name] for name in sorted(found) if name)

@@ -7,27 +7,27 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
-from dvcapp.core.annotation.records import tidy
+from dvcapp.core.annotation.records import normalize_whitespace
 
-Piece = tuple[Literal["same", "removed", "added"], str]
+DiffPiece = tuple[Literal["same", "removed", "added"], str]
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def megabytes(size: int) -> str:
+def format_megabytes(size: int) -> str:
     return f"{size / 1e6:,.{int(size < 1e7)}f} MB"
 
 
-def tallied(kinds: Iterable[str]) -> str:
+def format_counts(kinds: Iterable[str]) -> str:
     return ", ".join(f"{n:,} {kind}" for kind, n in Counter(kinds).most_common()) or "none"
 
 
-def difference(before: str, after: str) -> list[Piece]:
+def word_diff(before: str, after: str) -> list[DiffPiece]:
     """Return both texts as one list of pieces, a word or a mark at a time."""
     old, new = (re.findall(r"\s*(?:[\w'’]+|\S)", f" {text}") for text in (before, after))
-    pieces: list[Piece] = []
+    pieces: list[DiffPiece] = []
     for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         if kind == "equal":
             pieces.append(("same", "".join(old[a:b])))
@@ -36,7 +36,7 @@ def difference(before: str, after: str) -> list[Piece]:
     return [piece for piece in pieces if piece[1]]
 
 
-def edit_size(before: str, after: str) -> int:
+def word_edit_distance(before: str, after: str) -> int:
     """Return the fewest words to add, remove or replace, apart from case and punctuation."""
     old, new = (re.findall(r"[\w'’]+", text.casefold()) for text in (before, after))
     costs = list(range(len(new) + 1))
@@ -60,12 +60,12 @@ class Replacement:
         """Return the changed text, or None if it does not hold `old`."""
         if not self.old.strip():
             return None
-        pattern = re.escape(tidy(self.old) if self.whole_words else self.old)
+        pattern = re.escape(normalize_whitespace(self.old) if self.whole_words else self.old)
         if self.whole_words:
             pattern = rf"(?<!\w){pattern}(?!\w)"
         flags = re.NOFLAG if self.match_case else re.IGNORECASE
         changed, count = re.subn(pattern, self._fitted, text, flags=flags)
-        return tidy(changed) if count else None
+        return normalize_whitespace(changed) if count else None
 
     def _fitted(self, found: re.Match[str]) -> str:
         capital = found[0][0].isupper() and not self.old.lstrip()[0].isupper()

@@ -18,7 +18,7 @@ def to_ms(time_us: int) -> int:
     return (time_us + 500) // 1000
 
 
-def clock_text(time_us: int, *, hours: bool = False) -> str:
+def format_timestamp(time_us: int, *, hours: bool = False) -> str:
     """Return `M:SS.mmm`, or `HH:MM:SS.mmm` with `hours`."""
     seconds, ms = divmod(to_ms(time_us), 1000)
     minutes, seconds = divmod(seconds, 60)
@@ -43,7 +43,7 @@ class Span:
         return to_ms(self.start_us) / 1000, to_ms(self.end_us) / 1000
 
     @property
-    def exact(self) -> tuple[float, float]:
+    def exact_seconds(self) -> tuple[float, float]:
         return to_seconds(self.start_us), to_seconds(self.end_us)
 
     @property
@@ -51,7 +51,7 @@ class Span:
         """To whole milliseconds, as it would come back from an export."""
         return Span(to_ms(self.start_us) * 1000, to_ms(self.end_us) * 1000)
 
-    def holds(self, time_us: int) -> bool:
+    def contains(self, time_us: int) -> bool:
         return self.start_us <= time_us < self.end_us
 
     def overlap_us(self, other: "Span") -> int:
@@ -71,4 +71,4 @@ class Span:
         return f"Span(start_us={self.start_us!r}, end_us={self.end_us!r})"
 
     def __str__(self) -> str:
-        return f"{clock_text(self.start_us)}–{clock_text(self.end_us)}"
+        return f"{format_timestamp(self.start_us)}–{format_timestamp(self.end_us)}"

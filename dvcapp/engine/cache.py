@@ -12,16 +12,16 @@ import h5py
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.features import Features
-from dvcapp.media.probe import Media
+from dvcapp.media.probe import MediaInfo
 from dvcapp.system import paths
-from dvcapp.system.files import write_all
+from dvcapp.system.files import write_files_atomically
 
 
 @dataclass(frozen=True)
-class Slot:
+class FeatureCacheEntry:
     """Where some features belong. `settings` must hold everything that changes them."""
 
-    media: Media
+    media: MediaInfo
     extractor: str
     settings: Mapping[str, object]
 
@@ -40,7 +40,7 @@ class Slot:
             file.create_dataset("spans_us", data=features.spans_us, fletcher32=True)
             file.attrs["settings"] = self._description
         with suppress(UserError):  # a full cache costs only time
-            write_all({self._path: content.getvalue()})
+            write_files_atomically({self._path: content.getvalue()})
         return features
 
     @property
@@ -54,9 +54,12 @@ class Slot:
         return folder / f"{self.extractor}-{key}.h5"
 
 
-def cached(
-    media: Media, extractor: str, settings: Mapping[str, object], compute: Callable[[], Features]
+def load_or_compute(
+    media: MediaInfo,
+    extractor: str,
+    settings: Mapping[str, object],
+    compute: Callable[[], Features],
 ) -> Features:
     """Return the stored features, or compute and store them."""
-    slot = Slot(media, extractor, settings)
+    slot = FeatureCacheEntry(media, extractor, settings)
     return slot.load() or slot.store(compute())

@@ -11,13 +11,19 @@ from torch import Tensor, nn
 
 from dvcapp.core.errors import ModelError
 from dvcapp.core.models import presets
-from dvcapp.core.models.config import Design
-from dvcapp.formats.models.checkpoints import ADAPTED, FORMAT_VERSION, REMEDY, damaged, read_header
-from dvcapp.system.files import replacing
+from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.formats.models.checkpoints import (
+    ADAPTED,
+    FORMAT_VERSION,
+    REMEDY,
+    damaged_checkpoint_error,
+    read_header,
+)
+from dvcapp.system.files import atomic_write
 
 
 @dataclass(frozen=True)
-class Settings:
+class AdapterConfig:
     """How the default model is built and decoded. A default is what older files mean."""
 
     base: str = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"  # or a folder's absolute path
@@ -49,7 +55,7 @@ _RANGES = {  # of a number, or of a text's or a list's length
 
 @dataclass(frozen=True)
 class Checkpoint:
-    settings: Settings | Design
+    settings: AdapterConfig | PaperModelConfig
     tensors: dict[str, Tensor]  # of the default model, only the PAM blocks
     training: Mapping[str, object]  # data, recipe and losses, or the file it was converted from
     vocabulary: tuple[str, ...] = ()
@@ -59,7 +65,9 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     settings = checkpoint.settings
     header = {
         "format": FORMAT_VERSION,
-        "architecture": settings.architecture if isinstance(settings, Design) else ADAPTED,
+        "architecture": settings.architecture
+        if isinstance(settings, PaperModelConfig)
+        else ADAPTED,
         "settings": asdict(settings),
         "training": checkpoint.training,
         "vocabulary": checkpoint.vocabulary,
@@ -69,7 +77,7 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
 
 def save_tensors(tensors: Mapping[str, Tensor], header: object, path: Path) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_bytes(save(plain, {"dvcapp": json.dumps(header)}))
 
 
@@ -78,21 +86,21 @@ def load_checkpoint(path: Path) -> Checkpoint:
     header = read_header(path)
     try:
         fields = header["settings"]
-        settings: Settings | Design
+        settings: AdapterConfig | PaperModelConfig
         if header["architecture"] == ADAPTED:
-            settings = _checked(Settings(**{**fields, "layers": tuple(fields["layers"])}))
+            settings = _checked(AdapterConfig(**{**fields, "layers": tuple(fields["layers"])}))
         else:
-            settings = presets.changed(Design(), dict(fields))
-            presets.check(settings)
+            settings = presets.apply_overrides(PaperModelConfig(), dict(fields))
+            presets.validate_config(settings)
         vocabulary = tuple(map(str, header.get("vocabulary", ())))
         return Checkpoint(settings, load_file(path), dict(header["training"]), vocabulary)
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise damaged(path, error) from error
+        raise damaged_checkpoint_error(path, error) from error
 
 
-def _checked(settings: Settings) -> Settings:
+def _checked(settings: AdapterConfig) -> AdapterConfig:
     """Settings decide what is allocated, before any weight is looked at. Raises `ValueError`."""
-    for name, usual in vars(Settings()).items():
+    for name, usual in vars(AdapterConfig()).items():
         value, (least, most) = getattr(settings, name), _RANGES.get(name, (0, 10_000))
         if type(value) not in ((int, float) if isinstance(usual, float) else (type(usual),)):
             raise ValueError(f"its {name} is of the wrong type")
@@ -104,7 +112,7 @@ def _checked(settings: Settings) -> Settings:
     return settings
 
 
-def fill(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
+def load_weights_strict(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
     """Give a network all of its weights, or raise `ModelError`: none is ever left random."""
     own = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
     given = {name: tuple(tensor.shape) for name, tensor in tensors.items()}

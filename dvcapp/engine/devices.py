@@ -2,7 +2,7 @@
 
 import torch
 
-from dvcapp.core.errors import ModelError, reason
+from dvcapp.core.errors import ModelError, error_summary
 
 
 def choose_device(wanted: str | None) -> torch.device:
@@ -17,7 +17,7 @@ def choose_device(wanted: str | None) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ModelError(
             f"Device {wanted}",
-            f"it cannot be used on this machine ({reason(error).partition('. ')[0]})",
+            f"it cannot be used on this machine ({error_summary(error).partition('. ')[0]})",
             "Leave out --device, or give cpu.",
         ) from error
     return device
@@ -29,7 +29,7 @@ def describe_device(device: torch.device) -> str:
     return device.type.upper()
 
 
-def out_of_memory(device: torch.device) -> ModelError:
+def out_of_memory_error(device: torch.device) -> ModelError:
     remedy = "Close other programs that use it, choose the model fast, or use the CPU."
     return ModelError(f"Device {device}", "it has run out of memory", remedy)
 

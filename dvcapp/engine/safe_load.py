@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from dvcapp.core.errors import ModelError, reason
+from dvcapp.core.errors import ModelError, error_summary
 
 
-class Holder:
+class ConfigStub:
     """Stands in for a configuration object, and only holds its attributes."""
 
 
@@ -34,9 +34,9 @@ def _scalar(kind: _Dtype, data: bytes) -> object:
 
 
 _ALLOWED: list[Any] = [
-    (Holder, "__main__.Config"),
-    (Holder, "utilities.config_constructor.Config"),
-    (Holder, "argparse.Namespace"),
+    (ConfigStub, "__main__.Config"),
+    (ConfigStub, "utilities.config_constructor.Config"),
+    (ConfigStub, "argparse.Namespace"),
     (OrderedDict, "easydict.EasyDict"),
     (_Dtype, "numpy.dtype"),
     (_scalar, "numpy.core.multiarray.scalar"),
@@ -44,7 +44,7 @@ _ALLOWED: list[Any] = [
 ]
 
 
-def read_foreign(path: Path) -> dict[str, Any]:
+def load_torch_file(path: Path) -> dict[str, Any]:
     """Return a file's tensors and plain values. Raises `ModelError` if it holds anything else."""
     try:
         if path.suffix == ".safetensors":
@@ -57,7 +57,7 @@ def read_foreign(path: Path) -> dict[str, Any]:
         if refused := re.search(r"GLOBAL (\S+)", str(error)):
             cause = f"it holds a {refused[1]}, which could run code, so it was not loaded"
             raise ModelError(path, cause, "Save only tensors and plain values in it.") from error
-        detail = "" if isinstance(error, pickle.UnpicklingError) else f" ({reason(error)})"
+        detail = "" if isinstance(error, pickle.UnpicklingError) else f" ({error_summary(error)})"
         cause = f"it is not a PyTorch file, or it is damaged{detail}"
         raise ModelError(path, cause, "Copy or download it again.") from error
     if not isinstance(content, dict):

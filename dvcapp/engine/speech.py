@@ -10,19 +10,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dvcapp.core.annotation.records import tidy
-from dvcapp.core.progress import Reporter
+from dvcapp.core.annotation.records import normalize_whitespace
+from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.speech import Transcript, Utterance
 from dvcapp.core.time import SECOND_US, Span
-from dvcapp.engine.extractors.whisper import CHUNK_S, RATE_HZ, Whisper
+from dvcapp.engine.extractors.whisper import CHUNK_S, SAMPLE_RATE_HZ, WhisperExtractor
 from dvcapp.media import transcripts
-from dvcapp.media.audio import sound_blocks
-from dvcapp.media.probe import Media
+from dvcapp.media.audio import read_audio_blocks
+from dvcapp.media.probe import MediaInfo
 
 _TICK_US = 20_000  # between two of Whisper's time tokens
 _MOST_TOKENS = 200
 _QUIET = 0.003  # the peak, of full scale, under which nothing is audible
-_BEAT = RATE_HZ // 20  # samples over which loudness is taken
+_BEAT = SAMPLE_RATE_HZ // 20  # samples over which loudness is taken
 _LEAST_SWING = 1.3  # of loud beats over soft ones; syllables swing more, and steady noise less
 _NO_SPEECH = 0.6
 _LEAST_LOG_PROBABILITY = -1.0  # an utterance's mean
@@ -31,32 +31,44 @@ _MOST_COMPRESSION = 2.4  # text that shrinks more is a loop
 _NOT_SPEECH = re.compile(r"\[[^]]*(]|$)|\([^)]*(\)|$)|\*[^*]*(\*|$)|[♪♫].*|^\W*music\W*$", re.I)
 
 
-def transcribe(whisper: Whisper, media: Media, reporter: Reporter) -> Iterator[Transcript]:
+def transcribe(
+    whisper: WhisperExtractor, media: MediaInfo, reporter: ProgressReporter
+) -> Iterator[Transcript]:
     """Yield the transcript as it grows. It is cached as it goes, so the work resumes."""
-    key = media.fingerprint, media.track, whisper.size
+    key = media.fingerprint, media.audio_track_index, whisper.size
     known = transcripts.load(*key)
     yield known
-    while known.heard_us < media.duration_us:
-        reporter.progress("Listening", known.heard_us // SECOND_US, media.duration_us // SECOND_US)
-        window = Span(known.heard_us, min(known.heard_us + CHUNK_S * SECOND_US, media.duration_us))
+    while known.transcribed_us < media.duration_us:
+        reporter.progress(
+            "Listening", known.transcribed_us // SECOND_US, media.duration_us // SECOND_US
+        )
+        window = Span(
+            known.transcribed_us, min(known.transcribed_us + CHUNK_S * SECOND_US, media.duration_us)
+        )
         said, heard_us = _hear(whisper, media, window)
         known = Transcript((*known.utterances, *said), heard_us)
         transcripts.store(*key, known)
         yield known
 
 
-def _hear(whisper: Whisper, media: Media, window: Span) -> tuple[list[Utterance], int]:
+def _hear(whisper: WhisperExtractor, media: MediaInfo, window: Span) -> tuple[list[Utterance], int]:
     """Return a window's utterances, and where the next window starts."""
-    blocks = sound_blocks(media, RATE_HZ, 1, CHUNK_S * RATE_HZ, window.start_us, window.end_us)
+    blocks = read_audio_blocks(
+        media, SAMPLE_RATE_HZ, 1, CHUNK_S * SAMPLE_RATE_HZ, window.start_us, window.end_us
+    )
     samples = np.nan_to_num(next(blocks, np.zeros((1, 1), np.float32))[:, 0])
     if not _could_be_speech(samples):
         return [], window.end_us
-    zero = whisper.token("<|notimestamps|>") + 1
+    zero = whisper.token_id("<|notimestamps|>") + 1
     said, words, start_us = [], list[tuple[int, float]](), window.start_us
 
     def close(end_us: int) -> None:
-        text = tidy(_NOT_SPEECH.sub(" ", whisper.tokenizer.decode([n for n, _ in words]).strip()))
-        first, stop = ((t - window.start_us) * RATE_HZ // SECOND_US for t in (start_us, end_us))
+        text = normalize_whitespace(
+            _NOT_SPEECH.sub(" ", whisper.tokenizer.decode([n for n, _ in words]).strip())
+        )
+        first, stop = (
+            (t - window.start_us) * SAMPLE_RATE_HZ // SECOND_US for t in (start_us, end_us)
+        )
         if (
             re.search(r"\w", text)
             and _could_be_speech(samples[first:stop])
@@ -90,11 +102,11 @@ def _could_be_speech(samples: NDArray[np.float32]) -> bool:
 
 
 @torch.no_grad()
-def _decode(whisper: Whisper, heard: Tensor) -> list[tuple[int, float]]:
+def _decode(whisper: WhisperExtractor, heard: Tensor) -> list[tuple[int, float]]:
     """Return tokens with their log probabilities: greedily, in the likeliest language."""
     from transformers import GenerationConfig, WhisperTimeStampLogitsProcessor
 
-    token, past = whisper.token, None
+    token, past = whisper.token_id, None
 
     def after(*ids: int) -> Tensor:
         nonlocal past

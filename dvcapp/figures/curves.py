@@ -8,15 +8,15 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dvcapp.core.models.config import Epoch
-from dvcapp.system.files import replacing
+from dvcapp.core.models.config import EpochMetrics
+from dvcapp.system.files import atomic_write
 
 
-def write_curves(history: Sequence[Epoch], metric: str, checkpoint: Path) -> None:
+def write_curves(history: Sequence[EpochMetrics], metric: str, checkpoint: Path) -> None:
     """Write NAME.curves.csv and NAME.curves.png beside the checkpoint."""
     rows = [astuple(epoch) for epoch in history]
     with (
-        replacing(checkpoint.with_suffix(".curves.csv")) as scratch,
+        atomic_write(checkpoint.with_suffix(".curves.csv")) as scratch,
         scratch.open("w", newline="") as file,
     ):
         csv.writer(file).writerows([("epoch", "loss", "validation_loss", metric), *rows])
@@ -31,5 +31,5 @@ def write_curves(history: Sequence[Epoch], metric: str, checkpoint: Path) -> Non
     for panel, label in zip(panels, ("Loss", f"Validation {metric}"), strict=False):
         panel.set(xlabel="Epoch", ylabel=label)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    with replacing(checkpoint.with_suffix(".curves.png")) as scratch:
+    with atomic_write(checkpoint.with_suffix(".curves.png")) as scratch:
         figure.savefig(scratch, format="png")

@@ -8,28 +8,30 @@ from dataclasses import astuple
 
 import numpy as np
 
-from dvcapp.core.csv_escape import as_cell
+from dvcapp.core.csv_escape import escape_formula
 from dvcapp.core.time import SECOND_US
-from dvcapp.core.traces.charts import Chart, Plate
-from dvcapp.core.traces.time_series import Strip
+from dvcapp.core.traces.charts import Chart, SegmentFigure
+from dvcapp.core.traces.time_series import TimeSeries
 
 _OF_PLATES = "quantity", "panel", "title", "layer", "position", "text", "start", "end", "value"
 _OF_CHARTS = "quantity", "series", "x", "y", "low", "high", "count", "video_id", "start", "end"
-Row = tuple[object, ...]
+CsvRow = tuple[object, ...]
 
 
-def as_csv(content: Plate | Chart) -> bytes:
+def to_csv(content: SegmentFigure | Chart) -> bytes:
     file = io.StringIO()
-    if isinstance(content, Plate):
-        rows: list[Row] = [_OF_PLATES, *_plate_rows(content)]
+    if isinstance(content, SegmentFigure):
+        rows: list[CsvRow] = [_OF_PLATES, *_plate_rows(content)]
     else:
         rows = [_OF_CHARTS, *_chart_rows(content)]
-    csv.writer(file).writerows(map(as_cell, row) for row in rows)
+    csv.writer(file).writerows(map(escape_formula, row) for row in rows)
     return file.getvalue().encode(errors="replace")
 
 
-def as_npz(content: Plate | Chart) -> bytes:
-    arrays = dict(_plate_arrays(content) if isinstance(content, Plate) else _chart_arrays(content))
+def to_npz(content: SegmentFigure | Chart) -> bytes:
+    arrays = dict(
+        _plate_arrays(content) if isinstance(content, SegmentFigure) else _chart_arrays(content)
+    )
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:  # `savez` would date its members
         for name, values in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
@@ -37,8 +39,8 @@ def as_npz(content: Plate | Chart) -> bytes:
     return file.getvalue()
 
 
-def _plate_rows(plate: Plate) -> Iterator[Row]:
-    for panel, grid in enumerate(plate.grids):
+def _plate_rows(plate: SegmentFigure) -> Iterator[CsvRow]:
+    for panel, grid in enumerate(plate.matrices):
         quantity = "word_alpha" if grid.trace else "word_alpha_difference"
         for number, layer in enumerate(grid.layers):
             for n, word in enumerate(grid.words):
@@ -58,7 +60,7 @@ def _plate_rows(plate: Plate) -> Iterator[Row]:
                 zip(grid.trace.tokens if grid.trace else (), each.alpha, strict=True)
             ):
                 yield "token_alpha", panel, grid.title, each.name, n, pair[0], None, None, pair[1]
-    for panel, (grid, strips) in enumerate(zip(plate.grids, plate.moments, strict=False)):
+    for panel, (grid, strips) in enumerate(zip(plate.matrices, plate.temporal_alpha, strict=False)):
         yield from _strip_rows("moment_alpha", panel, grid.title, strips)
     yield from _strip_rows("attention", None, plate.attention_title, plate.attention)
     for (frame, down, across), value in np.ndenumerate(
@@ -79,8 +81,8 @@ def _plate_rows(plate: Plate) -> Iterator[Row]:
 
 
 def _strip_rows(
-    quantity: str, panel: int | None, title: str, strips: Sequence[Strip]
-) -> Iterator[Row]:
+    quantity: str, panel: int | None, title: str, strips: Sequence[TimeSeries]
+) -> Iterator[CsvRow]:
     for strip in strips:
         for n, (times, value) in enumerate(
             zip(strip.spans_us / SECOND_US, strip.values, strict=True)
@@ -88,9 +90,9 @@ def _strip_rows(
             yield quantity, panel, title, strip.name, n, None, *times.tolist(), float(value)
 
 
-def _plate_arrays(plate: Plate) -> Iterator[tuple[str, object]]:
+def _plate_arrays(plate: SegmentFigure) -> Iterator[tuple[str, object]]:
     yield "frame_seconds", [time_us / SECOND_US for time_us, _ in plate.frames]
-    for panel, grid in enumerate(plate.grids):
+    for panel, grid in enumerate(plate.matrices):
         yield f"{panel}/title", grid.title
         yield f"{panel}/layers", grid.layers
         yield f"{panel}/words", [word.text for word in grid.words]
@@ -99,7 +101,7 @@ def _plate_arrays(plate: Plate) -> Iterator[tuple[str, object]]:
         if grid.trace is not None:
             yield f"{panel}/tokens", grid.trace.tokens
             yield f"{panel}/token_alpha", [layer.alpha for layer in grid.trace.layers]
-    named = [(f"{n}/moment_alpha", strips) for n, strips in enumerate(plate.moments)]
+    named = [(f"{n}/moment_alpha", strips) for n, strips in enumerate(plate.temporal_alpha)]
     for quantity, strips in [*named, ("attention", plate.attention)]:
         for strip in strips:
             yield f"{quantity}/{strip.name}", strip.values
@@ -108,10 +110,10 @@ def _plate_arrays(plate: Plate) -> Iterator[tuple[str, object]]:
         yield "patch_attention", plate.patches
 
 
-def _chart_rows(chart: Chart) -> Iterator[Row]:
+def _chart_rows(chart: Chart) -> Iterator[CsvRow]:
     for mean in chart.means:
         yield "mean", mean.series, mean.x, *astuple(mean.y), "", None, None
-    for dot in chart.dots:
+    for dot in chart.points:
         times = dot.span.seconds if dot.span else (None, None)
         yield "dot", dot.series, dot.x, dot.y, None, None, 1, dot.video, *times
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-TYPE_PT = 7
-SMALL_PT = 6
+FONT_PT = 7
+SMALL_FONT_PT = 6
 GREY = "#444444"
 _DATES: dict[str, dict[str, Any]] = {
     ".pdf": {"CreationDate": None},
@@ -21,7 +21,7 @@ _DATES: dict[str, dict[str, Any]] = {
     ".png": {},
 }
 _STYLE = {
-    "font.size": TYPE_PT,
+    "font.size": FONT_PT,
     "image.composite_image": False,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
@@ -33,14 +33,14 @@ _STYLE = {
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def figure_style() -> Iterator[None]:
     with style.context(["default", _STYLE]):
         yield
 
 
-def printed(draw: Callable[[], Figure], suffix: str, warn: Callable[[str], None]) -> bytes:
+def render_figure(draw: Callable[[], Figure], suffix: str, warn: Callable[[str], None]) -> bytes:
     file, suffix = io.BytesIO(), suffix.lower()
-    with styled(), warnings.catch_warnings(record=True) as caught:
+    with figure_style(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph")
         draw().savefig(file, format=suffix[1:], dpi=400, metadata=_DATES[suffix])
     codes = (re.match(r"Glyph (\d+)", str(each.message)) for each in caught)
@@ -52,16 +52,16 @@ def printed(draw: Callable[[], Figure], suffix: str, warn: Callable[[str], None]
     return file.getvalue()
 
 
-def width_of(text: str, size: float = TYPE_PT) -> float:
+def text_width_pt(text: str, size: float = FONT_PT) -> float:
     """In points."""
     font = FontProperties(family="DejaVu Sans", size=size)
     return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
 
 
-def wrapped(text: str, room: float, size: float = TYPE_PT) -> list[str]:
+def wrap_text(text: str, room: float, size: float = FONT_PT) -> list[str]:
     lines: list[str] = []
     for word in text.split():
-        if lines and width_of(f"{lines[-1]} {word}", size) <= room:
+        if lines and text_width_pt(f"{lines[-1]} {word}", size) <= room:
             lines[-1] += f" {word}"
         else:
             lines.append(word)

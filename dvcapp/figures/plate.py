@@ -8,12 +8,12 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from dvcapp.core.time import Span, clock_text
-from dvcapp.core.traces.attention import FRAMES
-from dvcapp.core.traces.charts import Plate
-from dvcapp.core.traces.heatmaps import Grid, Scale, telling_parts
-from dvcapp.core.traces.time_series import SOURCES, Strip
-from dvcapp.figures.page import GREY, SMALL_PT, TYPE_PT, width_of, wrapped
+from dvcapp.core.time import Span, format_timestamp
+from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
+from dvcapp.core.traces.charts import SegmentFigure
+from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, short_layer_names
+from dvcapp.core.traces.time_series import SOURCE_LABELS, TimeSeries
+from dvcapp.figures.page import FONT_PT, GREY, SMALL_FONT_PT, text_width_pt, wrap_text
 
 _MARGIN, _ROW, _GAP = 3, 10, 4  # points
 _BARS = 20
@@ -21,26 +21,26 @@ _TALLEST_FRAME = 90
 _BLUE, _VERMILION = "#0072b2", "#b84a00"  # after Okabe and Ito
 
 
-def draw_plate(plate: Plate, inches: float) -> Figure:
+def draw_segment_figure(plate: SegmentFigure, inches: float) -> Figure:
     page = _Page(72 * inches)
     page.write(plate.title, weight="bold")
     page.frames(plate)
     if plate.references:
         more = f" (1 of {len(plate.references)})" * (len(plate.references) > 1)
         page.write(f"Reference{more}: {plate.references[0]}")
-    for grid, moments in zip(plate.grids, plate.moments, strict=False):
+    for grid, moments in zip(plate.matrices, plate.temporal_alpha, strict=False):
         page.grid(grid, plate.scale)
         if moments:
             page.moments(moments, plate.span, plate.scale)
     page.colour_bar("α", plate.scale)
-    for grid in plate.grids[len(plate.moments) :]:
+    for grid in plate.matrices[len(plate.temporal_alpha) :]:
         page.grid(grid, plate.difference_scale)
         page.colour_bar("Difference", plate.difference_scale)
     if plate.attention:
         page.attention(plate)
     page.y += _GAP
-    marks = ["Underlined words differ."] * any(grid.changed for grid in plate.grids)
-    page.write(" ".join([*marks, *plate.notes]), SMALL_PT - 0.5, color=GREY)
+    marks = ["Underlined words differ."] * any(grid.changed_words for grid in plate.matrices)
+    page.write(" ".join([*marks, *plate.notes]), SMALL_FONT_PT - 0.5, color=GREY)
     return page.finished()
 
 
@@ -58,13 +58,13 @@ class _Page:
         self.figure.set_size_inches((self.room + 2 * _MARGIN) / 72, (self.y + 2 * _MARGIN) / 72)
         return self.figure
 
-    def write(self, text: str, size: float = TYPE_PT, **look: Any) -> None:
-        for line in wrapped(text, self.room / (1.15 if "weight" in look else 1.02), size):
+    def write(self, text: str, size: float = FONT_PT, **look: Any) -> None:
+        for line in wrap_text(text, self.room / (1.15 if "weight" in look else 1.02), size):
             self.axes.text(0, self.y + size, line, size=size, **look)
             self.y += 1.3 * size
         self.y += 1
 
-    def frames(self, plate: Plate) -> None:
+    def frames(self, plate: SegmentFigure) -> None:
         if not plate.frames:
             return
         count, (rows, columns, _) = len(plate.frames), plate.frames[0][1].shape
@@ -78,22 +78,24 @@ class _Page:
                 shade = np.zeros((*plate.patches[n].shape, 4))
                 shade[..., 3] = 0.8 * (1 - plate.patches[n] / max(plate.patches.max(), 1e-12))
                 self.axes.imshow(shade, extent=place, aspect="auto", interpolation="nearest")
-            self._label(left + width / 2, bottom, clock_text(time_us), ha="center")
+            self._label(left + width / 2, bottom, format_timestamp(time_us), ha="center")
         self.y = bottom + _ROW + 2
 
-    def grid(self, grid: Grid, scale: Scale) -> None:
+    def grid(self, grid: AlphaMatrix, scale: ColourScale) -> None:
         self.y += _GAP
-        self.write(grid.title + " (stale: the event has changed since)" * grid.stale, weight="bold")
+        self.write(
+            grid.title + " (stale: the event has changed since)" * grid.is_stale, weight="bold"
+        )
         labels = _labels(grid.layers)
-        left = max(width_of(label, SMALL_PT) for label in ("", *labels)) + 3
+        left = max(text_width_pt(label, SMALL_FONT_PT) for label in ("", *labels)) + 3
         x, top, height = left, self.y, (1 + len(labels)) * _ROW
         for number, word in enumerate(grid.words):
-            width = max(width_of(word.text), width_of("-0.00", SMALL_PT)) + 3
+            width = max(text_width_pt(word.text), text_width_pt("-0.00", SMALL_FONT_PT)) + 3
             if x > left and x + width > self.room:
                 x, top = left, top + height + 2
-            ink = _VERMILION if number in grid.changed else "black"
-            self._label(x + width / 2, top, word.text, size=TYPE_PT, ha="center", color=ink)
-            if number in grid.changed:
+            ink = _VERMILION if number in grid.changed_words else "black"
+            self._label(x + width / 2, top, word.text, size=FONT_PT, ha="center", color=ink)
+            if number in grid.changed_words:
                 self._box(x + 1.5, top + _ROW - 1.4, width - 3, 0.5, ink)
             for row, (label, alpha) in enumerate(zip(labels, word.alphas, strict=True), 1):
                 y, colour = top + row * _ROW, _colour(scale, alpha)
@@ -111,12 +113,12 @@ class _Page:
             x += width
         self.y = top + height + 2
 
-    def moments(self, strips: Sequence[Strip], span: Span, scale: Scale) -> None:
+    def moments(self, strips: Sequence[TimeSeries], span: Span, scale: ColourScale) -> None:
         self.write(
-            "α where the queries are moments; hatched ones were not seen", SMALL_PT, color=GREY
+            "α where the queries are moments; hatched ones were not seen", SMALL_FONT_PT, color=GREY
         )
         labels = [strip.name for strip in strips]
-        left = max(width_of(label, SMALL_PT) for label in labels) + 3
+        left = max(text_width_pt(label, SMALL_FONT_PT) for label in labels) + 3
         for label, strip in zip(labels, strips, strict=True):
             self._label(0, self.y, label)
             self._hatch(strip, span, left, _ROW - 0.4)
@@ -127,11 +129,11 @@ class _Page:
             self.y += _ROW
         self._times(span, left)
 
-    def attention(self, plate: Plate) -> None:
+    def attention(self, plate: SegmentFigure) -> None:
         self.y += _GAP
         self.write(plate.attention_title, weight="bold")
-        labels = [f"{SOURCES[s.name]}, {s.values.sum():.0%}" for s in plate.attention]
-        left, hatched = max(width_of(label, SMALL_PT) for label in labels) + 3, False
+        labels = [f"{SOURCE_LABELS[s.name]}, {s.values.sum():.0%}" for s in plate.attention]
+        left, hatched = max(text_width_pt(label, SMALL_FONT_PT) for label in labels) + 3, False
         for label, strip in zip(labels, plate.attention, strict=True):
             peak, bottom = max(float(strip.values.max()), 1e-12), self.y + _BARS
             self._label(0, self.y, label)
@@ -140,7 +142,7 @@ class _Page:
             for (a, b), value in zip(
                 self._xs(strip.spans_us, plate.span, left), strip.values, strict=True
             ):
-                width = 2 if strip.name == FRAMES else b - a
+                width = 2 if strip.name == KEY_FRAME_SOURCE else b - a
                 self._box(a, bottom, width, -_BARS * value / peak, _BLUE)
             self._box(left, bottom, self.room - left, 0.3, GREY)
             self.y = bottom + 2
@@ -150,12 +152,12 @@ class _Page:
             *["Hatched parts were not seen."] * hatched,
         ]
         notes += ["Frames are brighter where it looked."] * (plate.patches is not None)
-        self.write(" ".join(notes), SMALL_PT, color=GREY)
+        self.write(" ".join(notes), SMALL_FONT_PT, color=GREY)
 
-    def colour_bar(self, what: str, scale: Scale) -> None:
+    def colour_bar(self, what: str, scale: ColourScale) -> None:
         self.y += 2
         start = f"{what}, {scale.name}:  {scale.low:.2f}"
-        left = width_of(start, SMALL_PT) + 3
+        left = text_width_pt(start, SMALL_FONT_PT) + 3
         right = min(left + 70, self.room - 18)
         self._label(0, self.y, start)
         self._label(right + 3, self.y, f"{scale.high:.2f}")
@@ -163,9 +165,9 @@ class _Page:
         self.axes.imshow(colours, extent=(left, right, self.y + 7.5, self.y + 2), aspect="auto")
         self.y += _ROW
 
-    def _hatch(self, strip: Strip, span: Span, left: float, height: float) -> bool:
+    def _hatch(self, strip: TimeSeries, span: Span, left: float, height: float) -> bool:
         """Mark what the model did not see, and return whether there is any."""
-        unseen = [(each.start_us, each.end_us) for each in strip.unseen(span)]
+        unseen = [(each.start_us, each.end_us) for each in strip.uncovered_spans(span)]
         for a, b in self._xs(unseen, span, left):
             self._box(a, self.y, b - a, height, "none", hatch="//////", edgecolor="#999999")
         return bool(unseen)
@@ -175,13 +177,15 @@ class _Page:
         return left + (self.room - left) * shares.clip(0, 1)
 
     def _times(self, span: Span, left: float) -> None:
-        self._label(left, self.y, clock_text(span.start_us))
-        self._label((left + self.room) / 2, self.y, clock_text(span.centres(1)[0]), ha="center")
-        self._label(self.room, self.y, clock_text(span.end_us), ha="right")
+        self._label(left, self.y, format_timestamp(span.start_us))
+        self._label(
+            (left + self.room) / 2, self.y, format_timestamp(span.centres(1)[0]), ha="center"
+        )
+        self._label(self.room, self.y, format_timestamp(span.end_us), ha="right")
         self.y += _ROW
 
     def _label(self, x: float, top: float, text: str, **look: Any) -> None:
-        self.axes.text(x, top + 7.2, text, {"size": SMALL_PT, "color": GREY} | look)
+        self.axes.text(x, top + 7.2, text, {"size": SMALL_FONT_PT, "color": GREY} | look)
 
     def _box(
         self, x: float, y: float, width: float, height: float, colour: Any, **look: Any
@@ -192,8 +196,8 @@ class _Page:
 
 
 def _labels(layers: Sequence[str]) -> list[str]:
-    return [f"layer {part}" if part.isdigit() else part for part in telling_parts(layers)]
+    return [f"layer {part}" if part.isdigit() else part for part in short_layer_names(layers)]
 
 
-def _colour(scale: Scale, value: float) -> tuple[float, float, float, float]:
-    return colormaps["RdBu_r" if scale.diverges else "viridis"](float(scale.share(value)))
+def _colour(scale: ColourScale, value: float) -> tuple[float, float, float, float]:
+    return colormaps["RdBu_r" if scale.is_diverging else "viridis"](float(scale.normalize(value)))

@@ -12,12 +12,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from dvcapp.core import limits, splits
-from dvcapp.core.annotation.records import Caption, CaptionedVideo, Status
-from dvcapp.core.dataset import MEDIA_SUFFIXES, name_of
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, EventStatus
+from dvcapp.core.dataset import MEDIA_SUFFIXES, name_from_path
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
-from dvcapp.formats.text_io import not_json, parse_json, read_text
-from dvcapp.formats.times import AmbiguousError, Clock, Unit
+from dvcapp.formats.text_io import invalid_json_error, parse_json, read_text
+from dvcapp.formats.times import AmbiguousTimeError, TimeParser, TimeUnit
 
 LINE_END = re.compile(r"\r\r?\n|[\r\n]")
 _TOKENS = re.compile(r'"(?:[^"\\]++|\\.)*+"|\r\n?|\n')
@@ -26,23 +26,23 @@ _COMMENTS = re.compile(r"\A(?:[ \t]*(?://|#)[^\r\n]*[\r\n]++)+(?=\s*[\[{])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MOST_SPLITS = 100
 
-Place = int | str  # a line, or a key or text that stands on it
+FileLocation = int | str  # a line, or a key or text that stands on it
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadOptions:
     """What a user knows about a file, and the file does not say."""
 
     format: str | None = None
     encoding: str | None = None
     frame_rate: float | None = None
     tiers: tuple[str, ...] = ()  # of an EAF file; by default all
-    collapse: bool = False  # the lines that rolling subtitles repeat
+    collapse_rolling: bool = False  # the lines that rolling subtitles repeat
     spans_only: bool = False  # the text is not wanted, and may be missing
 
 
 @dataclass(frozen=True)
-class Skip:
+class SkippedItem:
     line: int
     reason: str
 
@@ -51,19 +51,21 @@ class Skip:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParseResult:
     path: Path
     format: str
     videos: tuple[CaptionedVideo, ...]
-    predicted: tuple[CaptionedVideo, ...]  # a model's events, where a file holds those too
-    skipped: tuple[Skip, ...]
+    predictions: tuple[CaptionedVideo, ...]  # a model's events, where a file holds those too
+    skipped: tuple[SkippedItem, ...]
     notes: tuple[str, ...]
-    after_files: frozenset[str]  # the videos that go by a file's name, and not by a dataset's id
-    timed: bool  # false where each caption stands for its whole video
+    names_from_files: frozenset[
+        str
+    ]  # the videos that go by a file's name, and not by a dataset's id
+    has_times: bool  # false where each caption stands for its whole video
 
 
 @dataclass
-class Entry:
+class ParsedVideo:
     """A video, as far as it has been read."""
 
     name: str
@@ -74,17 +76,17 @@ class Entry:
     predictions: list[Caption] = field(default_factory=list)
 
 
-class Source:
-    def __init__(self, path: Path, hints: Hints) -> None:
+class ParseContext:
+    def __init__(self, path: Path, hints: ReadOptions) -> None:
         self.path = path
-        self.hints = hints
+        self.options = hints
         self.notes: list[str] = []
         self.text = _unwrapped(read_text(path, hints.encoding, self.notes.append))
-        self.clock = Clock(frame_rate=hints.frame_rate)
-        self.timed = True
-        self._entries: dict[str, Entry] = {}
+        self.time_parser = TimeParser(frame_rate=hints.frame_rate)
+        self.has_times = True
+        self._entries: dict[str, ParsedVideo] = {}
         self._after_files: set[str] = set()
-        self._skipped: list[Skip] = []
+        self._skipped: list[SkippedItem] = []
 
     @cached_property
     def lines(self) -> list[str]:
@@ -95,84 +97,97 @@ class Source:
         try:
             return parse_json(self.text, self.path)
         except ValueError as error:
-            raise not_json(self.path, error) from error
+            raise invalid_json_error(self.path, error) from error
 
-    def fit_clock(self, values: Iterator[object]) -> None:
-        self.clock = Clock.fitting(values, self.hints.frame_rate)
+    def infer_decimal_mark(self, values: Iterator[object]) -> None:
+        self.time_parser = TimeParser.from_samples(values, self.options.frame_rate)
 
-    def refuse(self, cause: str, remedy: str, place: Place | None = None) -> UserError:
+    def error(self, cause: str, remedy: str, place: FileLocation | None = None) -> UserError:
         where = "" if place is None else f"on line {self._line(place)}, "
         return UserError(self.path, where + cause, remedy)
 
-    def skip(self, place: Place, reason: str) -> None:
-        self._skipped.append(Skip(self._line(place), reason))
+    def skip(self, place: FileLocation, reason: str) -> None:
+        self._skipped.append(SkippedItem(self._line(place), reason))
 
     @contextmanager
-    def item(self, place: Place, what: str = "") -> Iterator[None]:
+    def item(self, place: FileLocation, what: str = "") -> Iterator[None]:
         """Read one thing. A `ValueError` skips it, and an ambiguity gives up the whole file."""
         try:
             yield
-        except AmbiguousError as error:
-            raise self.refuse(str(error), error.remedy, place) from error
+        except AmbiguousTimeError as error:
+            raise self.error(str(error), error.remedy, place) from error
         except ValueError as error:
             self.skip(place, f"{what}: {error}" if what else str(error))
 
-    def video(self, written: object) -> Entry:
+    def video(self, written: object) -> ParsedVideo:
         """Return the video with this id. The name of a media file stands for its id."""
-        name = unicodedata.normalize("NFC", text_of(written, "the video's id").strip())
+        name = unicodedata.normalize("NFC", as_text(written, "the video's id").strip())
         if name.lower().endswith(MEDIA_SUFFIXES):
-            return self.video_in(name)
+            return self.video_from_file(name)
         if not name:
             raise ValueError("the video has no id")
-        return self._entries.get(name) or self._entries.setdefault(name, Entry(name))
+        return self._entries.get(name) or self._entries.setdefault(name, ParsedVideo(name))
 
-    def video_in(self, address: str | None) -> Entry:
+    def video_from_file(self, address: str | None) -> ParsedVideo:
         """Return the video at a path or URL or, with none, the one named like this file."""
         if address and re.match(r"(file|https?|s3|gs):", address):
             address = unquote(re.split(r"[?#]", address)[0])
         last = re.split(r"[/\\]", _SURROGATE.sub("\ufffd", address or ""))[-1]
-        name = name_of(Path(last)) or unquote(name_of(self.path))
+        name = name_from_path(Path(last)) or unquote(name_from_path(self.path))
         self._after_files.add(name)
-        return self._entries.setdefault(name, Entry(name))
+        return self._entries.setdefault(name, ParsedVideo(name))
 
-    def span(self, start: object, end: object, units: tuple[Unit, Unit] = ("s", "s")) -> Span:
-        span = Span(self.clock.time_us(start, units[0]), self.clock.time_us(end, units[1]))
+    def span(
+        self, start: object, end: object, units: tuple[TimeUnit, TimeUnit] = ("s", "s")
+    ) -> Span:
+        span = Span(
+            self.time_parser.parse_us(start, units[0]), self.time_parser.parse_us(end, units[1])
+        )
         if span.start_us < 0 or span.end_us < 0:
             raise ValueError(f"{start} to {end} has a negative time")
         return span
 
-    def describe(
-        self, entry: Entry, place: Place, duration: object, split: object, category: object
+    def set_metadata(
+        self,
+        entry: ParsedVideo,
+        place: FileLocation,
+        duration: object,
+        split: object,
+        category: object,
     ) -> None:
         """Take what a file says about a video. Any of it may be missing."""
         with self.item(place, f'the details of "{entry.name}"'):
             if split not in (None, "") and split not in entry.splits:
-                named = text_of(split, "the split").split("+")
+                named = as_text(split, "the split").split("+")
                 if len(known := dict.fromkeys([*entry.splits, *named])) > _MOST_SPLITS:
                     raise ValueError(f"it is in over {_MOST_SPLITS} splits")
                 entry.splits = list(known)
             if category not in (None, ""):
-                entry.category = text_of(category, "the category").strip()
+                entry.category = as_text(category, "the category").strip()
             if duration not in (None, ""):
-                if (duration_us := self.clock.time_us(duration)) < 0:
+                if (duration_us := self.time_parser.parse_us(duration)) < 0:
                     raise ValueError("the duration is negative")
                 entry.duration_us = duration_us
 
     def check_limits(self) -> None:
         for entry in self._entries.values():
             captions = [*entry.captions, *entry.predictions]
-            if cause := limits.too_many(entry.name, len(captions)):
-                raise self.refuse(cause, "Check that its events have the right video ids.")
+            if cause := limits.event_count_error(entry.name, len(captions)):
+                raise self.error(cause, "Check that its events have the right video ids.")
             for caption in captions:
-                if cause := limits.too_long(caption.text, caption.flag):
+                if cause := limits.caption_length_error(caption.text, caption.flag):
                     where = f'in "{entry.name[:80]}" at {caption.span}'
-                    raise self.refuse(f"{where}, {cause}", "Shorten it, or remove it.")
+                    raise self.error(f"{where}, {cause}", "Shorten it, or remove it.")
 
-    def reading(self, format_name: str) -> Reading:
+    def result(self, format_name: str) -> ParseResult:
         self.check_limits()
         videos = tuple(
             CaptionedVideo(
-                e.name, e.duration_us, tuple(e.captions), splits.distinct(e.splits), e.category
+                e.name,
+                e.duration_us,
+                tuple(e.captions),
+                splits.distinct_splits(e.splits),
+                e.category,
             )
             for e in self._entries.values()
             if e.captions or not e.predictions
@@ -183,11 +198,18 @@ class Source:
         )
         skipped = tuple(sorted(self._skipped, key=lambda skip: skip.line))
         named = frozenset(self._after_files)
-        return Reading(
-            self.path, format_name, videos, predicted, skipped, tuple(self.notes), named, self.timed
+        return ParseResult(
+            self.path,
+            format_name,
+            videos,
+            predicted,
+            skipped,
+            tuple(self.notes),
+            named,
+            self.has_times,
         )
 
-    def _line(self, place: Place) -> int:
+    def _line(self, place: FileLocation) -> int:
         return place if isinstance(place, int) else self._strings.get(place, 1)
 
     @cached_property
@@ -211,7 +233,7 @@ def _unwrapped(text: str) -> str:
     return _COMMENTS.sub(lambda found: re.sub(r"[^\r\n]", "", found[0]), text)
 
 
-def text_of(value: object, what: str = "the caption") -> str:
+def as_text(value: object, what: str = "the caption") -> str:
     """A number passes for text, since spreadsheets and scripts make one of "7"."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(f"{what} is missing" if value is None else f"{what} is not text")
@@ -219,13 +241,13 @@ def text_of(value: object, what: str = "the caption") -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def listed(value: object) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def mapped(value: object) -> dict[str, Any]:
+def as_dict(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def status_of(value: object) -> Status | None:
-    return next((status for status in Status if status == str(value).strip().lower()), None)
+def parse_status(value: object) -> EventStatus | None:
+    return next((status for status in EventStatus if status == str(value).strip().lower()), None)

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dvcapp.core.errors import UserError
 from dvcapp.formats.annotations import jsonl, label_studio
 from dvcapp.formats.annotations.subtitles import TIMING
-from dvcapp.formats.context import Source, listed, mapped
+from dvcapp.formats.context import ParseContext, as_dict, as_list
 
 _OPENS_JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[\]{"\d])')
 _CUE_WITHIN = 200  # lines
 
 
-def recognise(source: Source) -> str:
+def detect_format(source: ParseContext) -> str:
     head = source.text[:4096].lstrip()
     if head.startswith("WEBVTT"):
         return "vtt"
@@ -29,12 +29,12 @@ def recognise(source: Source) -> str:
     )
 
 
-def _has_header(source: Source) -> bool:
+def _has_header(source: ParseContext) -> bool:
     """A table's caption may quote a cue."""
     return bool(re.match(r"(?i)(?>.*?\bstart\b)(?>.*?\bend\b).*[,\t]", source.lines[0]))
 
 
-def _kind_of_json(source: Source) -> str:
+def _kind_of_json(source: ParseContext) -> str:
     try:
         whole = source.json
     except UserError:
@@ -43,8 +43,8 @@ def _kind_of_json(source: Source) -> str:
                 json.loads(line.strip().removesuffix(","), strict=False)
                 return "jsonl"
         raise
-    top = mapped(whole)
-    if any(map(label_studio.is_task, listed(whole) or [top])):
+    top = as_dict(whole)
+    if any(map(label_studio.is_task, as_list(whole) or [top])):
         return "label-studio"
     if all(isinstance(top.get(key), dict) for key in ("metadata", "file", "view")):
         return "via"
@@ -52,28 +52,28 @@ def _kind_of_json(source: Source) -> str:
         if isinstance(top.get(key), dict) and "timestamps" not in top[key]:
             return name
     if any(
-        jsonl.is_event(v) or isinstance(mapped(v).get("sentences"), list)
-        for v in listed(whole) or [top]
+        jsonl.is_event(v) or isinstance(as_dict(v).get("sentences"), list)
+        for v in as_list(whole) or [top]
     ):
         return "jsonl"
     if kind := _kind_of_map(list(top.values())):
         return kind
     if top.keys() >= {"_via_settings"}:
-        raise source.refuse("it is a project of VIA 2, which has no times", "Choose one of VIA 3.")
+        raise source.error("it is a project of VIA 2, which has no times", "Choose one of VIA 3.")
     remedy = "See docs/formats.md for the shapes that can be read, or name one with --format."
-    raise source.refuse(
+    raise source.error(
         "it is JSON, but has no videos with events in a shape that dvcapp knows", remedy
     )
 
 
 def _kind_of_map(values: list[object]) -> str | None:
-    if not values or any(mapped(value).keys() & {"timestamps", "sentences"} for value in values):
+    if not values or any(as_dict(value).keys() & {"timestamps", "sentences"} for value in values):
         return "activitynet"
-    if any(isinstance(item, dict) for value in values for item in listed(value)):
+    if any(isinstance(item, dict) for value in values for item in as_list(value)):
         return "activitynet-results"
-    texts = (mapped(value).get("captions", value) for value in values)
+    texts = (as_dict(value).get("captions", value) for value in values)
     return (
         "paragraphs"
-        if all(isinstance(t, str) or isinstance(next(iter(listed(t)), None), str) for t in texts)
+        if all(isinstance(t, str) or isinstance(next(iter(as_list(t)), None), str) for t in texts)
         else None
     )

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.traces.charts import PLOTS, SUFFIXES
+from dvcapp.core.traces.charts import FIGURE_SUFFIXES, PLOT_TITLES
 from dvcapp.formats.text_io import read_json
 
 FORMAT_VERSION = 1
-SEGMENT = "segment"
-COLUMN_INCHES = 3.5
+SEGMENT_PLOT = "segment"
+COLUMN_WIDTH_INCHES = 3.5
 _KEY = "dvcapp_figure"
 _REMEDY = "Choose a NAME.recipe.json that was saved with a figure."
 _KINDS: dict[str, type | tuple[type, ...]] = {
@@ -27,11 +27,11 @@ _KINDS: dict[str, type | tuple[type, ...]] = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FigureSpec:
     project: Path
     output: Path
-    plot: str = SEGMENT
-    width: float = COLUMN_INCHES
+    plot: str = SEGMENT_PLOT
+    width: float = COLUMN_WIDTH_INCHES
     split: str | None = None
     systems: tuple[str, ...] = ()  # in a plot; by default all that cover the segments
     video: str = ""
@@ -48,7 +48,7 @@ class Recipe:
     def path(self) -> Path:
         return self.output.with_suffix(".recipe.json")
 
-    def text(self) -> str:
+    def to_json(self) -> str:
         """Paths are relative, so that the figure's folder and the project can move together."""
         project = self.project.resolve()
         with suppress(ValueError):  # on another drive
@@ -57,7 +57,7 @@ class Recipe:
         return json.dumps({_KEY: FORMAT_VERSION} | asdict(self) | paths, indent=2) + "\n"
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_figure_spec(path: Path) -> FigureSpec:
     content = read_json(path)
     if not isinstance(content, dict) or not isinstance(found := content.pop(_KEY, None), int):
         raise UserError(path, "it is no figure's recipe", _REMEDY)
@@ -68,12 +68,12 @@ def read_recipe(path: Path) -> Recipe:
             cause = f'"{key}" is missing, unknown or of the wrong type'
             raise UserError(path, cause, "Mend it, or save the figure again.")
     content |= {key: tuple(map(str, v)) for key, v in content.items() if isinstance(v, list)}
-    recipe = Recipe(**content)
-    if recipe.plot not in (SEGMENT, *PLOTS):
-        remedy = f"Choose among: {', '.join((SEGMENT, *PLOTS))}"
+    recipe = FigureSpec(**content)
+    if recipe.plot not in (SEGMENT_PLOT, *PLOT_TITLES):
+        remedy = f"Choose among: {', '.join((SEGMENT_PLOT, *PLOT_TITLES))}"
         raise UserError(path, f'there is no plot "{recipe.plot}"', remedy)
     name = PureWindowsPath(recipe.output).name  # which ends at either kind of slash
-    if "\0" in f"{recipe.project}{name}" or Path(name).suffix.lower() not in SUFFIXES:
-        remedy = f"Name a project, and an output that ends in {', '.join(SUFFIXES)}."
+    if "\0" in f"{recipe.project}{name}" or Path(name).suffix.lower() not in FIGURE_SUFFIXES:
+        remedy = f"Name a project, and an output that ends in {', '.join(FIGURE_SUFFIXES)}."
         raise UserError(path, 'its "project" or "output" is no usable name', remedy)
     return replace(recipe, project=path.parent / recipe.project, output=path.parent / name)

@@ -19,17 +19,17 @@ from dvcapp.formats.annotations import (
     via,
     youcook2,
 )
-from dvcapp.formats.context import Hints, Reading, Source
-from dvcapp.formats.detect import recognise
+from dvcapp.formats.context import ParseContext, ParseResult, ReadOptions
+from dvcapp.formats.detect import detect_format
 
-DATASET_FOLDER = "huggingface"  # written by `workflows.publishing`, and read as JSON Lines
+HUGGINGFACE = "huggingface"  # written by `workflows.publishing`, and read as JSON Lines
 
 
 @dataclass(frozen=True)
 class Format:
     title: str
     suffix: str
-    read: Callable[[Source], None]
+    read: Callable[[ParseContext], None]
     write: Callable[[Sequence[CaptionedVideo]], str] | None = None
     drops: tuple[str, ...] = ()
     one_video: bool = False  # per file
@@ -70,7 +70,7 @@ FORMATS = {
         ("statuses", "flags", *_DETAILS, "control characters"),
         one_video=True,
     ),
-    DATASET_FOLDER: Format("Hugging Face dataset folder", "", jsonl.read, jsonl.write, ("flags",)),
+    HUGGINGFACE: Format("Hugging Face dataset folder", "", jsonl.read, jsonl.write, ("flags",)),
     "label-studio": Format("Label Studio", ".json", label_studio.read),
     "via": Format("VIA 3", ".json", via.read),
 }
@@ -79,27 +79,27 @@ _OTHER_NAMES = {
     "webvtt": "vtt",
     "elan": "eaf",
     "via3": "via",
-    "hf": DATASET_FOLDER,
+    "hf": HUGGINGFACE,
     "paragraph": "paragraphs",
     "activitynet-paragraphs": "paragraphs",
     "labelstudio": "label-studio",
 }
 
 
-def format_name(written: str) -> str:
+def canonical_format_name(written: str) -> str:
     name = written.strip().lower().replace("_", "-")
     return _OTHER_NAMES.get(name, name)
 
 
-def read_file(path: Path, hints: Hints | None = None) -> Reading:
+def read_file(path: Path, hints: ReadOptions | None = None) -> ParseResult:
     """Raises `UserError` if the file cannot be read, or could be read in two ways."""
-    source = Source(path, hints or Hints())
-    name = source.hints.format or recognise(source)
+    source = ParseContext(path, hints or ReadOptions())
+    name = source.options.format or detect_format(source)
     FORMATS[name].read(source)
-    return source.reading(name)
+    return source.result(name)
 
 
-def read_all(path: Path, hints: Hints | None = None) -> list[Reading]:
+def read_path(path: Path, hints: ReadOptions | None = None) -> list[ParseResult]:
     """Read a file, or the annotation files in a folder and below."""
     if not path.is_dir():
         return [read_file(path, hints)]
@@ -117,11 +117,11 @@ def read_all(path: Path, hints: Hints | None = None) -> list[Reading]:
     return [read_file(file, hints) for file in files]
 
 
-def read_whole(path: Path, hints: Hints | None = None) -> list[CaptionedVideo]:
-    return whole(path, read_all(path, hints))
+def read_videos(path: Path, hints: ReadOptions | None = None) -> list[CaptionedVideo]:
+    return strict_videos(path, read_path(path, hints))
 
 
-def whole(path: Path, readings: Sequence[Reading]) -> list[CaptionedVideo]:
+def strict_videos(path: Path, readings: Sequence[ParseResult]) -> list[CaptionedVideo]:
     """Return the videos of a file or folder. Raises `UserError` if anything was skipped."""
     for reading in readings:
         if reading.skipped:
@@ -134,4 +134,7 @@ def whole(path: Path, readings: Sequence[Reading]) -> list[CaptionedVideo]:
 
 def read_segments(path: Path) -> dict[str, list[Span]]:
     """Return each video's spans as written. Their text is ignored, and need not be there."""
-    return {v.name: [c.span for c in v.captions] for v in read_whole(path, Hints(spans_only=True))}
+    return {
+        v.name: [c.span for c in v.captions]
+        for v in read_videos(path, ReadOptions(spans_only=True))
+    }

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dvcapp.core import limits
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 _DECLARED = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
 _WORD_OF_HIGH_BYTES = re.compile(rb"[\x80-\xff]{3}|\x81|[\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]")
@@ -60,14 +60,14 @@ def read_text(
 
 def _read_bytes(path: Path) -> bytes:
     """A pipe or a device has no size to go by, so the reading itself is bounded too."""
-    most, data = limits.ANNOTATION_BYTES, bytearray()
+    most, data = limits.MAX_ANNOTATION_BYTES, bytearray()
     try:
         size = path.stat().st_size
         with path.open("rb") as file:
             while max(size, len(data)) <= most and (block := file.read(1 << 20)):
                 data += block
     except OSError as error:
-        cause = f"it cannot be read ({reason(error)})"
+        cause = f"it cannot be read ({error_summary(error)})"
         raise UserError(path, cause, "Check its name and folder.") from error
     if max(size, len(data)) > most:
         cause = f"it is over {most // 10**6} MB, which is the limit for a file of annotations"
@@ -75,8 +75,8 @@ def _read_bytes(path: Path) -> bytes:
     return bytes(data)
 
 
-def too_deep(path: Path) -> UserError:
-    cause = f"it is nested over {limits.NESTING} levels deep, which is the limit"
+def nesting_error(path: Path) -> UserError:
+    cause = f"it is nested over {limits.MAX_NESTING_DEPTH} levels deep, which is the limit"
     return UserError(path, cause, "Export it again, with only its annotations.")
 
 
@@ -93,9 +93,12 @@ def parse_json(text: str, path: Path) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=unique, strict=False)
     except RecursionError as error:
-        raise too_deep(path) from error
-    if text.count("[") + text.count("{") > limits.NESTING and _depth(value) > limits.NESTING:
-        raise too_deep(path)
+        raise nesting_error(path) from error
+    if (
+        text.count("[") + text.count("{") > limits.MAX_NESTING_DEPTH
+        and _depth(value) > limits.MAX_NESTING_DEPTH
+    ):
+        raise nesting_error(path)
     return value
 
 
@@ -107,8 +110,8 @@ def _depth(value: object) -> int:
     return depth
 
 
-def not_json(path: Path, error: Exception) -> UserError:
-    cause = f"it is not valid JSON ({reason(error)})"
+def invalid_json_error(path: Path, error: Exception) -> UserError:
+    cause = f"it is not valid JSON ({error_summary(error)})"
     return UserError(path, cause, "Mend it at that place, or export it again.")
 
 
@@ -117,4 +120,4 @@ def read_json(path: Path) -> Any:
     try:
         return parse_json(read_text(path), path)
     except ValueError as error:
-        raise not_json(path, error) from error
+        raise invalid_json_error(path, error) from error

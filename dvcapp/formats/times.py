@@ -10,8 +10,8 @@ from typing import Literal, Self
 
 from dvcapp.core.time import to_us
 
-Unit = Literal["s", "ms", "min", "frames"]
-LONGEST_TIME = 100  # characters
+TimeUnit = Literal["s", "ms", "min", "frames"]
+MAX_TIME_LENGTH = 100  # characters
 _MAX_SECONDS = 10**9
 _SECONDS_IN = {"s": 1.0, "ms": 0.001, "min": 60.0}
 _CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
@@ -27,7 +27,7 @@ _NUMBERS = {
 }
 
 
-class AmbiguousError(ValueError):
+class AmbiguousTimeError(ValueError):
     """A value has two readings, so that no other value of its file can be trusted either."""
 
     def __init__(self, cause: str, remedy: str) -> None:
@@ -36,14 +36,14 @@ class AmbiguousError(ValueError):
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeParser:
     """How one file writes its times."""
 
-    marks: frozenset[str] = frozenset()  # the decimal marks that it is known to use
+    decimal_marks: frozenset[str] = frozenset()  # the decimal marks that it is known to use
     frame_rate: float | None = None
 
     @classmethod
-    def fitting(cls, values: Iterable[object], frame_rate: float | None = None) -> Self:
+    def from_samples(cls, values: Iterable[object], frame_rate: float | None = None) -> Self:
         """Learn the decimal mark from those values that can be read in one way only."""
         marks = set[str]()
         for text in {_bare(value)[0] for value in values if isinstance(value, str)}:
@@ -51,8 +51,8 @@ class Clock:
             marks.update(fits if len(fits) == 1 else ())
         return cls(frozenset(marks), frame_rate)
 
-    def time_us(self, value: object, unit: Unit = "s") -> int:
-        """Raises `ValueError` for what is no time, and `AmbiguousError`."""
+    def parse_us(self, value: object, unit: TimeUnit = "s") -> int:
+        """Raises `ValueError` for what is no time, and `AmbiguousTimeError`."""
         seconds = math.nan
         if isinstance(value, str):
             seconds = self._from_text(value, unit)
@@ -62,7 +62,7 @@ class Clock:
             raise ValueError(f"{json.dumps(value, ensure_ascii=False)[:40]} is not a time")
         return to_us(seconds)
 
-    def _from_text(self, value: str, unit: Unit) -> float:
+    def _from_text(self, value: str, unit: TimeUnit) -> float:
         text, own_unit = _bare(value)
         if clock := _CLOCK.fullmatch(text):
             hours, minutes, rest = clock.groups("0")
@@ -79,15 +79,17 @@ class Clock:
 
     def _decimal_mark(self, text: str) -> str:
         """Decide on the like of 1,234. A point is decimal unless the file's others are commas."""
-        if "." in text and self.marks != {","}:
+        if "." in text and self.decimal_marks != {","}:
             return "."
-        if "," in text and len(self.marks) == 1:
-            return min(self.marks)
+        if "," in text and len(self.decimal_marks) == 1:
+            return min(self.decimal_marks)
         which = "comma" if "," in text else "point"
         cause = f'the {which} in "{text}" could mark decimals or thousands'
-        raise AmbiguousError(cause, "Write times with a decimal point, and no mark for thousands.")
+        raise AmbiguousTimeError(
+            cause, "Write times with a decimal point, and no mark for thousands."
+        )
 
-    def _scaled(self, number: float, unit: Unit) -> float:
+    def _scaled(self, number: float, unit: TimeUnit) -> float:
         if unit != "frames":
             return number * _SECONDS_IN[unit]
         if self.frame_rate is None:
@@ -95,12 +97,12 @@ class Clock:
                 "Give the rate that its tool was set to, with --frame-rate. Label Studio's "
                 "default is 24."
             )
-            raise AmbiguousError("its times count frames, and it gives no frame rate", remedy)
+            raise AmbiguousTimeError("its times count frames, and it gives no frame rate", remedy)
         return number / self.frame_rate
 
 
-def _bare(value: str) -> tuple[str, Unit | None]:
-    if len(value.strip()) > LONGEST_TIME:
+def _bare(value: str) -> tuple[str, TimeUnit | None]:
+    if len(value.strip()) > MAX_TIME_LENGTH:
         return "", None
     text = _SPACED.sub(
         "", unicodedata.normalize("NFKC", value).strip().removeprefix("'").replace("−", "-")

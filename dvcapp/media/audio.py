@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp.core.time import SECOND_US
-from dvcapp.media.container import decoded, open_container, packets
-from dvcapp.media.probe import Media
+from dvcapp.media.container import decode_packets, demux_packets, open_container
+from dvcapp.media.probe import MediaInfo
 
 Samples = NDArray[np.float32]  # [samples, channels]
 
@@ -17,8 +17,8 @@ _PREROLL_US = SECOND_US // 2  # decoders need a few packets to settle after a se
 _JITTER_S = 0.01  # timestamps wander this much without there being a gap
 
 
-def sound_blocks(
-    media: Media,
+def read_audio_blocks(
+    media: MediaInfo,
     rate_hz: int,
     channels: int,
     block: int,
@@ -48,7 +48,7 @@ def sound_blocks(
         yield joined[:wanted]
 
 
-def _gapless(media: Media, rate_hz: int, channels: int, start_us: int) -> Iterator[Samples]:
+def _gapless(media: MediaInfo, rate_hz: int, channels: int, start_us: int) -> Iterator[Samples]:
     """Yield the sound from `start_us` on, with gaps filled and overlaps dropped."""
     position = 0
     for time_s, samples in _timed(media, rate_hz, channels, start_us):
@@ -65,18 +65,18 @@ def _gapless(media: Media, rate_hz: int, channels: int, start_us: int) -> Iterat
 
 
 def _timed(
-    media: Media, rate_hz: int, channels: int, start_us: int
+    media: MediaInfo, rate_hz: int, channels: int, start_us: int
 ) -> Iterator[tuple[float | None, Samples]]:
     """Yield resampled pieces with the file's own timestamps."""
-    if not media.has_sound:
+    if not media.has_audio:
         return
     with open_container(media.path) as container:
-        stream = container.streams[media.tracks[media.track].stream]
+        stream = container.streams[media.audio_tracks[media.audio_track_index].stream_index]
         if start_us > _PREROLL_US:
             with suppress(av.FFmpegError):  # then decode from the start instead
                 container.seek(media.origin_us + start_us - _PREROLL_US)
         source = resampler = None
-        for frame in decoded(stream, packets(container, stream)):
+        for frame in decode_packets(stream, demux_packets(container, stream)):
             kind = frame.format.name, frame.layout.name, frame.sample_rate
             if resampler is None or kind != source:  # broadcasts switch layout in mid-stream
                 layout = frame.layout if channels == 1 else "stereo"

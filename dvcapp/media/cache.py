@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dvcapp.core.errors import UserError
 from dvcapp.system import paths as catalogue
-from dvcapp.system.files import file_name, replacing
+from dvcapp.system.files import atomic_write, safe_file_name
 
 Arrays = dict[str, NDArray[Any]]
 _VERSION = 1  # raise it when anything that is stored here changes
@@ -28,7 +28,7 @@ def store(fingerprint: str, name: str, arrays: Arrays) -> Arrays:
     """Store arrays if there is room, and return them."""
     with (
         suppress(UserError),
-        replacing(_path(fingerprint, name)) as scratch,
+        atomic_write(_path(fingerprint, name)) as scratch,
         scratch.open("wb") as file,
     ):
         np.savez(file, allow_pickle=False, **arrays)
@@ -40,10 +40,12 @@ def _path(fingerprint: str, name: str) -> Path:
 
 
 def _folder(fingerprint: str) -> Path:
-    return catalogue.cache_folder() / "media" / file_name(fingerprint)  # a project may give any
+    return (
+        catalogue.cache_folder() / "media" / safe_file_name(fingerprint)
+    )  # a project may give any
 
 
-def names(fingerprint: str, start: str) -> list[str]:
+def list_names(fingerprint: str, start: str) -> list[str]:
     """Return the names that begin with `start` and have arrays stored."""
     paths = _folder(fingerprint).glob(f"{start}*-v{_VERSION}.npz")
     return sorted(path.stem.rpartition("-")[0] for path in paths)

@@ -10,7 +10,7 @@ import av
 from av.container import InputContainer
 
 from dvcapp.core import limits
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 # Only these are opened. FFmpeg also takes playlists and scripts for videos, and follows them.
 _CONTAINERS = (
@@ -21,9 +21,9 @@ _CONTAINERS = (
 _OPTIONS = {
     "format_whitelist": ",".join(_CONTAINERS),
     "protocol_whitelist": "file",
-    "max_pixels": str(limits.PICTURE_PIXELS + 2**20),  # decoders pad their rows
+    "max_pixels": str(limits.MAX_FRAME_PIXELS + 2**20),  # decoders pad their rows
 }
-COPY_AGAIN = "Copy or download it again, or choose another video."
+COPY_AGAIN_REMEDY = "Copy or download it again, or choose another video."
 
 
 def open_container(path: Path) -> InputContainer:
@@ -33,7 +33,7 @@ def open_container(path: Path) -> InputContainer:
         if not stat.S_ISREG(status.st_mode):
             raise UserError(path, "this is not a file", "Choose a video file.")
         if not status.st_size:
-            raise UserError(path, "the file is empty", COPY_AGAIN)
+            raise UserError(path, "the file is empty", COPY_AGAIN_REMEDY)
         # An absolute path keeps a name like "a:b.mp4" from being read as a protocol.
         return av.open(str(path.absolute()), options=_OPTIONS, metadata_errors="replace")
     except FileNotFoundError as error:
@@ -41,11 +41,11 @@ def open_container(path: Path) -> InputContainer:
     except PermissionError as error:
         raise UserError(path, "you may not read it", "Check the file's permissions.") from error
     except (OSError, av.FFmpegError) as error:
-        cause = f"it is not a video, or it is cut short or damaged ({reason(error)})"
-        raise UserError(path, cause, COPY_AGAIN) from error
+        cause = f"it is not a video, or it is cut short or damaged ({error_summary(error)})"
+        raise UserError(path, cause, COPY_AGAIN_REMEDY) from error
 
 
-def packets(container: InputContainer, stream: Any) -> Iterator["av.Packet[Any]"]:
+def demux_packets(container: InputContainer, stream: Any) -> Iterator["av.Packet[Any]"]:
     """Yield a stream's packets that hold data, up to the end or to where the file breaks off."""
     try:
         yield from (packet for packet in container.demux(stream) if packet.size)
@@ -53,7 +53,7 @@ def packets(container: InputContainer, stream: Any) -> Iterator["av.Packet[Any]"
         return
 
 
-def decoded(stream: Any, source: Iterator["av.Packet[Any]"]) -> Iterator[Any]:
+def decode_packets(stream: Any, source: Iterator["av.Packet[Any]"]) -> Iterator[Any]:
     """Yield the frames of `source`, passing over damaged packets."""
     for packet in chain(source, [None]):
         try:

@@ -18,69 +18,69 @@ from numpy.typing import NDArray
 
 from dvcapp.core import limits
 from dvcapp.core.errors import UserError
-from dvcapp.core.time import SECOND_US, Span, clock_text
+from dvcapp.core.time import SECOND_US, Span, format_timestamp
 from dvcapp.media import cache
-from dvcapp.media.container import COPY_AGAIN, decoded, open_container, packets
+from dvcapp.media.container import COPY_AGAIN_REMEDY, decode_packets, demux_packets, open_container
 
 _FINGERPRINT_BYTES = 1 << 20
 _ROUNDING_US = 500  # files and people give times to the millisecond
-_LONGEST_US = limits.VIDEO_HOURS * 3600 * SECOND_US
+_LONGEST_US = limits.MAX_VIDEO_HOURS * 3600 * SECOND_US
 _SLOW_FRAMES = 20_000  # an index this long is worth caching
 
 
 @dataclass(frozen=True)
-class Track:
-    stream: int  # its number in the file
+class AudioTrack:
+    stream_index: int  # its number in the file
     title: str
 
 
 @dataclass(frozen=True, eq=False)
-class Media:
+class MediaInfo:
     """A readable video. Frame times come from its packets, since headers can be wrong."""
 
     path: Path
     fingerprint: str
     size: tuple[int, int]  # width and height as displayed
     quarter_turns: int  # anticlockwise, to stand a decoded picture upright
-    tracks: tuple[Track, ...]  # of sound
-    track: int  # the one that is heard, as an index into `tracks`
+    audio_tracks: tuple[AudioTrack, ...]  # of sound
+    audio_track_index: int  # the one that is heard, as an index into `audio_tracks`
     duration_us: int
     origin_us: int  # the file's own timestamp of the first displayed frame
-    times_us: NDArray[np.int64]  # of every frame, ascending from 0
+    frame_times_us: NDArray[np.int64]  # of every frame, ascending from 0
     pts: NDArray[np.int64]  # of every frame, in the stream's time base
     keyframes: NDArray[np.int64]  # [n, 2]: presentation and decoding timestamp
     warning: str | None  # set when the file breaks off early
 
     @property
-    def has_sound(self) -> bool:
-        return bool(self.tracks)
+    def has_audio(self) -> bool:
+        return bool(self.audio_tracks)
 
-    def index_at(self, time_us: int) -> int:
+    def frame_index_at(self, time_us: int) -> int:
         """Return the number of the frame that is showing at `time_us`."""
-        return max(0, int(np.searchsorted(self.times_us, time_us, side="right")) - 1)
+        return max(0, int(np.searchsorted(self.frame_times_us, time_us, side="right")) - 1)
 
     def frame_span(self, index: int) -> Span:
         """Return when a frame appears and goes."""
-        start_us, end_us, *_ = *self.times_us[index : index + 2], self.duration_us
+        start_us, end_us, *_ = *self.frame_times_us[index : index + 2], self.duration_us
         return Span(int(start_us), int(end_us))
 
-    def settled(self, time_us: int) -> int:
+    def snap_to_frame_boundary(self, time_us: int) -> int:
         """Return the frame boundary that a rounded time stands for, or else the time itself."""
-        frame = self.frame_span(self.index_at(time_us))
+        frame = self.frame_span(self.frame_index_at(time_us))
         near = (t for t in (frame.start_us, frame.end_us) if abs(t - time_us) <= _ROUNDING_US)
         return next(near, time_us)
 
 
-def probe(path: Path) -> Media:
+def probe(path: Path) -> MediaInfo:
     """Index the video at `path`, decoding one frame. Raises `UserError` if it cannot be shown."""
     return probe_with_frame(path)[0]
 
 
-def probe_with_frame(path: Path) -> tuple[Media, VideoFrame | None]:
+def probe_with_frame(path: Path) -> tuple[MediaInfo, VideoFrame | None]:
     """Also return the video's first frame, if that is the one that probing decoded."""
     with open_container(path) as container:
-        stream = picture_stream(container, path)
-        source, stamps = packets(container, stream), list[_Stamp]()
+        stream = find_video_stream(container, path)
+        source, stamps = demux_packets(container, stream), list[_Stamp]()
         _check_size(path, stream.codec_context.width, stream.codec_context.height)
         frame = _any_frame(stream, _noted(source, stamps), path)
         size, quarter_turns = _geometry(stream, frame)
@@ -103,20 +103,20 @@ def probe_with_frame(path: Path) -> tuple[Media, VideoFrame | None]:
         promised_us = _promised_us(container, stream)
         if duration_us < promised_us - max(SECOND_US, 3 * usual_us):
             cause = (
-                f"the picture breaks off at {clock_text(duration_us)} of "
-                f"{clock_text(promised_us)}, so the file seems cut short and only that part is used"
+                f"the picture breaks off at {format_timestamp(duration_us)} of "
+                f"{format_timestamp(promised_us)}, so the file seems cut short and only that part is used"
             )
             warning = str(UserError(path, cause, "Copy or download it again to get the rest."))
-        media = Media(
+        media = MediaInfo(
             path=path,
             fingerprint=identity,
             size=size,
             quarter_turns=quarter_turns,
-            tracks=tuple(Track(s.index, _title(n, s)) for n, s in enumerate(sounds, 1)),
-            track=next(usual, 0),
+            audio_tracks=tuple(AudioTrack(s.index, _title(n, s)) for n, s in enumerate(sounds, 1)),
+            audio_track_index=next(usual, 0),
             duration_us=duration_us,
             origin_us=round(int(pts[0]) * tick_us),
-            times_us=times_us,
+            frame_times_us=times_us,
             pts=pts,
             keyframes=keyframes,
             warning=warning,
@@ -124,7 +124,7 @@ def probe_with_frame(path: Path) -> tuple[Media, VideoFrame | None]:
         return media, frame if frame.pts == pts[0] else None
 
 
-def picture_stream(container: InputContainer, path: Path) -> VideoStream:
+def find_video_stream(container: InputContainer, path: Path) -> VideoStream:
     """Return the first moving picture; a song's cover art does not count."""
     for stream in container.streams.video:
         if stream.disposition & Disposition.attached_pic:
@@ -156,8 +156,8 @@ def _noted(source: Iterator["Packet[Any]"], stamps: list[_Stamp]) -> Iterator["P
 
 
 def _check_size(path: Path, width: int, height: int) -> None:
-    if width * height > limits.PICTURE_PIXELS:
-        most = f"{limits.PICTURE_PIXELS // 10**6} million pixels"
+    if width * height > limits.MAX_FRAME_PIXELS:
+        most = f"{limits.MAX_FRAME_PIXELS // 10**6} million pixels"
         cause = f"its picture is {width:,} × {height:,}, and the limit is {most}"
         raise UserError(path, cause, "Scale it down.")
 
@@ -166,26 +166,28 @@ def _within_limits(stamps: Iterable[_Stamp], tick_us: float, path: Path) -> Iter
     first, most_ticks = None, _LONGEST_US / tick_us
     for number, stamp in enumerate(stamps):
         first = stamp.pts if first is None else first
-        if number >= limits.VIDEO_FRAMES or (stamp.pts and stamp.pts - (first or 0) > most_ticks):
+        if number >= limits.MAX_VIDEO_FRAMES or (
+            stamp.pts and stamp.pts - (first or 0) > most_ticks
+        ):
             raise _too_long(path)
         yield stamp
 
 
 def _too_long(path: Path) -> UserError:
-    most = f"{limits.VIDEO_HOURS} hours or {limits.VIDEO_FRAMES:,} frames"
+    most = f"{limits.MAX_VIDEO_HOURS} hours or {limits.MAX_VIDEO_FRAMES:,} frames"
     return UserError(path, f"it is longer than the limit of {most}", "Cut it into parts.")
 
 
 def _any_frame(stream: VideoStream, source: Iterator["Packet[Any]"], path: Path) -> VideoFrame:
     """The first packet is tried alone, since a decoder otherwise waits for several."""
     first = [*islice(source, 1)]
-    frame: VideoFrame | None = next(decoded(stream, iter(first)), None)
+    frame: VideoFrame | None = next(decode_packets(stream, iter(first)), None)
     if frame is None:
         stream.codec_context.flush_buffers()
-        frame = next(decoded(stream, chain(first, source)), None)
+        frame = next(decode_packets(stream, chain(first, source)), None)
     if frame is None:
         cause = f"none of its {stream.codec_context.name} pictures can be decoded"
-        raise UserError(path, f"{cause}, so it is cut short or damaged", COPY_AGAIN)
+        raise UserError(path, f"{cause}, so it is cut short or damaged", COPY_AGAIN_REMEDY)
     return frame
 
 

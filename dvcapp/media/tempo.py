@@ -13,7 +13,7 @@ from av.filter import Graph
 from dvcapp.media.audio import Samples
 
 
-def at_speed(blocks: Iterable[Samples], rate_hz: int, speed: float) -> Iterator[Samples]:
+def change_tempo(blocks: Iterable[Samples], rate_hz: int, speed: float) -> Iterator[Samples]:
     """Yield stereo `blocks` at `speed`, from 0.5 to 4, in pieces of no fixed length."""
     if speed == 1:
         yield from blocks

@@ -16,9 +16,9 @@ def load(fingerprint: str, track: int, model: str) -> Transcript:
     return Transcript(utterances, int(arrays["heard_us"]))
 
 
-def load_any(fingerprint: str, model: str) -> Transcript:
+def load_first_track(fingerprint: str, model: str) -> Transcript:
     """Return what has been heard of the first track that was listened to."""
-    names = cache.names(fingerprint, f"speech-{model}-")
+    names = cache.list_names(fingerprint, f"speech-{model}-")
     return load(fingerprint, int(names[0].rpartition("-")[2]), model) if names else Transcript()
 
 
@@ -27,6 +27,6 @@ def store(fingerprint: str, track: int, model: str, transcript: Transcript) -> N
     arrays = {
         "spans_us": np.array([(each.span.start_us, each.span.end_us) for each in said], np.int64),
         "texts": np.array([each.text for each in said], str),
-        "heard_us": np.array(transcript.heard_us),
+        "heard_us": np.array(transcript.transcribed_us),
     }
     cache.store(fingerprint, f"speech-{model}-{track}", arrays)

@@ -16,18 +16,18 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Self
 
-from dvcapp.core.errors import ModelError, UserError, reason
-from dvcapp.core.jobs import Cancelled, Ending, Failed, Job, Reply
+from dvcapp.core.errors import ModelError, UserError, error_summary
+from dvcapp.core.jobs import Cancelled, Failed, Job, JobOutcome, Reply
 from dvcapp.system import cache_eviction
 from dvcapp.system.log import log_path, open_log
-from dvcapp.system.memory import keep_freed_memory, without_collecting
+from dvcapp.system.memory import gc_disabled, keep_freed_memory
 
 CANCEL_GRACE_S = 3.0
 _CANCEL = "cancel"
 _LOG = "model"  # it takes the process's tracebacks, and its libraries' chatter
 
 
-class Runner:
+class LocalRunner:
     """Runs one job at a time in a process that keeps its model loaded and is restarted at need."""
 
     def __init__(self, *, background: bool = False) -> None:
@@ -80,7 +80,7 @@ class Runner:
         try:
             if pipe.poll(timeout_s):
                 reply: Reply = pipe.recv()
-                if isinstance(reply, Ending):
+                if isinstance(reply, JobOutcome):
                     self._job = self._kill_at = None
                 return reply
             if self._kill_at is None or time.monotonic() < self._kill_at:
@@ -142,9 +142,9 @@ def _main(pipe: "Connection[Any, Any]", background: bool) -> None:
     worker = None
     while job := jobs.get():
         try:
-            cache_eviction.trim_when_due()
+            cache_eviction.evict_if_due()
             if worker is None:
-                with without_collecting():
+                with gc_disabled():
                     worker = importlib.import_module("dvcapp.engine.worker").Worker()
                     gc.freeze()  # what the imports made stays, and need never be searched
             ending = worker.run(job, pipe.send, cancelled.is_set)
@@ -170,10 +170,10 @@ def _listen(
 
 def _unexpected(job: Job, error: Exception) -> UserError:
     if isinstance(error, ImportError):
-        cause = f"a library that it needs cannot be loaded ({reason(error)})"
+        cause = f"a library that it needs cannot be loaded ({error_summary(error)})"
         return ModelError("The model", cause, "Install dvcapp again.")
     return UserError(
         job.source,
-        f"the model failed unexpectedly ({reason(error)})",
+        f"the model failed unexpectedly ({error_summary(error)})",
         f"Saved work is kept. Try again, or on the CPU; the details are in {log_path(_LOG)}.",
     )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dvcapp.scoring.java import Sample
-from dvcapp.scoring.metrics import cider_of, sheet_of
-from dvcapp.scoring.sheet import Sheet
+from dvcapp.scoring.java import ScoringSample
+from dvcapp.scoring.metrics import cider_per_sample, score_samples
+from dvcapp.scoring.sheet import ScoreTable
 
 
 @dataclass(frozen=True)
@@ -20,27 +20,29 @@ class ClipScores:
     words: float  # mean length
 
 
-def words(text: str) -> list[str]:
+def tokenise_clip_caption(text: str) -> list[str]:
     return re.findall(r"[a-z0-9']+", text.lower())
 
 
-def cider_each(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
+def cider_per_clip(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
     """Return each prediction's CIDEr, with all of them scored as one corpus."""
-    return cider_of([_sample(*pair) for pair in zip(predictions, references, strict=True)])
+    return cider_per_sample([_sample(*pair) for pair in zip(predictions, references, strict=True)])
 
 
-def _sample(prediction: str, references: Sequence[str]) -> Sample:
-    return " ".join(words(prediction)), tuple(" ".join(words(text)) for text in references)
+def _sample(prediction: str, references: Sequence[str]) -> ScoringSample:
+    return " ".join(tokenise_clip_caption(prediction)), tuple(
+        " ".join(tokenise_clip_caption(text)) for text in references
+    )
 
 
-def clips_sheet(
+def clips_score_table(
     predictions: Mapping[str, str], references: Mapping[str, Sequence[str]], *, with_java: bool
-) -> Sheet:
+) -> ScoreTable:
     """Return every metric, where `score_clips` has CIDEr alone."""
     samples = {
         name: _sample(predictions.get(name, ""), texts) for name, texts in references.items()
     }
-    sheet = sheet_of(samples, with_java=with_java)
+    sheet = score_samples(samples, with_java=with_java)
     distinct, length = _variety([text for text, _ in samples.values()])
     sheet.scores.update({"Distinct": distinct, "Words": length})
     return sheet
@@ -48,7 +50,7 @@ def clips_sheet(
 
 def _variety(texts: Sequence[str]) -> tuple[float, float]:
     """Return the share of different captions, and their mean length."""
-    split = [tuple(words(text)) for text in texts]
+    split = [tuple(tokenise_clip_caption(text)) for text in texts]
     return len(set(split)) / len(split), sum(map(len, split)) / len(split)
 
 
@@ -57,6 +59,6 @@ def score_clips(
 ) -> ClipScores:
     """Score every clip of `references`; one without a prediction counts as an empty caption."""
     texts = [predictions.get(name, "") for name in references]
-    scores = np.array(cider_each(texts, list(references.values())))
+    scores = np.array(cider_per_clip(texts, list(references.values())))
     error = scores.std() / np.sqrt(len(texts))
     return ClipScores(len(texts), float(scores.mean()), float(error), *_variety(texts))

@@ -19,11 +19,11 @@ from typing import IO
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
-from dvcapp.core.errors import UserError, reason
-from dvcapp.scoring.paraphrases import usable
+from dvcapp.core.errors import UserError, error_summary
+from dvcapp.scoring.paraphrases import filter_paraphrases
 
-Sample = tuple[str, tuple[str, ...]]  # a candidate and its references
-INSTALL = "Install Java 8 or newer; on Debian, the package default-jre-headless."
+ScoringSample = tuple[str, tuple[str, ...]]  # a candidate and its references
+INSTALL_HINT = "Install Java 8 or newer; on Debian, the package default-jre-headless."
 _HOME = Path(str(resources.files("pycocoevalcap").joinpath("meteor"))).parent
 _METEOR = _HOME / "meteor" / "meteor-1.5.jar"
 _PARAPHRASES = _HOME / "meteor" / "data" / "paraphrase-en.gz"
@@ -41,14 +41,14 @@ _FINAL_INITIAL = re.compile(r"\b[A-Za-z]\.\s*$")
 _MOST_WORDS = 400_000  # beyond this, listing a corpus's phrases costs more than it saves
 
 
-def present() -> bool:
+def is_available() -> bool:
     """macOS has a `java` that only tells people to install Java."""
     if shutil.which("java") is None:
         return False
     return subprocess.run(["java", "-version"], capture_output=True, check=False).returncode == 0
 
 
-def tokenised(texts: Sequence[str]) -> list[str]:
+def ptb_tokenise(texts: Sequence[str]) -> list[str]:
     """Return each text in lower case, with a space between tokens and no punctuation.
 
     The evaluators send all texts as one document, in which a final "T." keeps its full stop unless
@@ -67,7 +67,7 @@ def tokenised(texts: Sequence[str]) -> list[str]:
 
 
 def meteor(
-    corpora: Sequence[Sequence[Sample]], meanwhile: Callable[[], object] = lambda: None
+    corpora: Sequence[Sequence[ScoringSample]], meanwhile: Callable[[], object] = lambda: None
 ) -> list[float]:
     """Return each corpus's METEOR, from statistics pooled over its samples. None may be empty.
 
@@ -119,7 +119,9 @@ def _ask(process: subprocess.Popen[str], lines: list[str], answers: int) -> list
     found = [process.stdout.readline().strip() for _ in range(answers)]
     if not all(found):
         raise UserError(
-            "METEOR", "Java stopped before it had answered", f"It needs 1 GB of memory. {INSTALL}"
+            "METEOR",
+            "Java stopped before it had answered",
+            f"It needs 1 GB of memory. {INSTALL_HINT}",
         )
     sender.join()
     return found
@@ -133,7 +135,9 @@ def _filtered(jar: Path, program: Sequence[str], lines: Sequence[str]) -> list[s
             command, input=text, capture_output=True, encoding="utf-8", check=True
         )
     except (OSError, subprocess.CalledProcessError) as error:
-        raise UserError(jar, f"Java could not run it ({reason(error)})", INSTALL) from error
+        raise UserError(
+            jar, f"Java could not run it ({error_summary(error)})", INSTALL_HINT
+        ) from error
     answers = done.stdout.split("\n")
     return (answers + [""] * len(lines))[: len(lines)]
 
@@ -146,6 +150,6 @@ def _table_for(texts: Collection[str], folder: Path) -> Path:
     if sum(text.count(" ") + 1 for text in texts) > _MOST_WORDS:
         return _PARAPHRASES
     normal = _filtered(_METEOR, ("edu.cmu.meteor.util.Normalizer", "en", "true"), list(texts))
-    entries = usable(_PARAPHRASES, [line.lower() for line in normal])
+    entries = filter_paraphrases(_PARAPHRASES, [line.lower() for line in normal])
     (table := folder / _PARAPHRASES.name).write_bytes(gzip.compress(b"".join(entries), 1))
     return table

@@ -9,24 +9,28 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from dvcapp.scoring import java
-from dvcapp.scoring.java import Sample
-from dvcapp.scoring.sheet import Sheet
+from dvcapp.scoring.java import ScoringSample
+from dvcapp.scoring.sheet import ScoreTable
 
-BLEUS = "Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"
-METRICS = *BLEUS, "METEOR", "ROUGE_L", "CIDEr"
-Corpus = tuple[Sample, ...]
+BLEU_METRICS = "Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"
+METRICS = *BLEU_METRICS, "METEOR", "ROUGE_L", "CIDEr"
+ScoringCorpus = tuple[ScoringSample, ...]
 
 
 @dataclass(frozen=True)
-class Measured:
-    whole: dict[str, float]
-    each: dict[str, list[float]]  # by sample, for the metrics whose whole is the samples' mean
+class CorpusScores:
+    overall: dict[str, float]
+    per_sample: dict[
+        str, list[float]
+    ]  # by sample, for the metrics whose whole is the samples' mean
 
 
-def measure(corpora: Sequence[Corpus], *, meteor: bool) -> dict[Corpus, Measured]:
+def score_corpora(
+    corpora: Sequence[ScoringCorpus], *, meteor: bool
+) -> dict[ScoringCorpus, CorpusScores]:
     """Score each corpus by itself. None may be empty. Java works meanwhile, on another core."""
     distinct = list(dict.fromkeys(corpora))
-    measured: dict[Corpus, Measured] = {}
+    measured: dict[ScoringCorpus, CorpusScores] = {}
 
     def in_python() -> None:
         measured.update((corpus, _in_python(corpus)) for corpus in distinct)
@@ -39,39 +43,39 @@ def measure(corpora: Sequence[Corpus], *, meteor: bool) -> dict[Corpus, Measured
         scores = java.meteor(distinct, lambda: started.append(pool.submit(in_python)))
         started[0].result()
     for corpus, score in zip(distinct, scores, strict=True):
-        measured[corpus].whole["METEOR"] = score
+        measured[corpus].overall["METEOR"] = score
     return measured
 
 
-def sheet_of(samples: Mapping[str, Sample], *, with_java: bool) -> Sheet:
+def score_samples(samples: Mapping[str, ScoringSample], *, with_java: bool) -> ScoreTable:
     """Score one sample for each video, all as one corpus."""
-    [found] = measure([tuple(samples.values())], meteor=with_java).values()
+    [found] = score_corpora([tuple(samples.values())], meteor=with_java).values()
     by_video = {
-        name: {metric: scores[n] for metric, scores in found.each.items()}
+        name: {metric: scores[n] for metric, scores in found.per_sample.items()}
         for n, name in enumerate(samples)
     }
-    scores = {metric: found.whole[metric] for metric in METRICS if metric in found.whole}
-    return Sheet(scores, by_video, () if with_java else ("METEOR",))
+    scores = {metric: found.overall[metric] for metric in METRICS if metric in found.overall}
+    return ScoreTable(scores, by_video, () if with_java else ("METEOR",))
 
 
-def cider_of(corpus: Sequence[Sample]) -> list[float]:
+def cider_per_sample(corpus: Sequence[ScoringSample]) -> list[float]:
     """Return each sample's CIDEr, with document frequencies from this corpus."""
     if not any(text.split() for _, references in corpus for text in references):
         return [0.0] * len(corpus)  # pycocoevalcap would raise
     return [float(score) for score in Cider().compute_score(*_as_maps(corpus))[1]]
 
 
-def _in_python(corpus: Corpus) -> Measured:
-    bleus, _ = Bleu(len(BLEUS)).compute_score(*_as_maps(corpus), verbose=0)
+def _in_python(corpus: ScoringCorpus) -> CorpusScores:
+    bleus, _ = Bleu(len(BLEU_METRICS)).compute_score(*_as_maps(corpus), verbose=0)
     rouge = Rouge()
     each = {
         "ROUGE_L": [float(rouge.calc_score([one], others)) for one, others in corpus],
-        "CIDEr": cider_of(corpus),
+        "CIDEr": cider_per_sample(corpus),
     }
     means = {name: sum(scores) / len(scores) for name, scores in each.items()}
-    return Measured(dict(zip(BLEUS, bleus, strict=True)) | means, each)
+    return CorpusScores(dict(zip(BLEU_METRICS, bleus, strict=True)) | means, each)
 
 
-def _as_maps(corpus: Sequence[Sample]) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+def _as_maps(corpus: Sequence[ScoringSample]) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
     references = {n: list(others) for n, (_, others) in enumerate(corpus)}
     return references, {n: [one] for n, (one, _) in enumerate(corpus)}

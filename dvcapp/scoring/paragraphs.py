@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from dvcapp.scoring.metrics import sheet_of
-from dvcapp.scoring.sheet import Sheet, means
+from dvcapp.scoring.metrics import score_samples
+from dvcapp.scoring.sheet import ScoreTable, column_means
 
 
 def score_paragraphs(
@@ -13,25 +13,25 @@ def score_paragraphs(
     references: Mapping[str, Sequence[str]],
     *,
     with_java: bool,
-) -> Sheet:
+) -> ScoreTable:
     """Take each video's sentences, and its reference paragraphs. An unpredicted one is empty."""
     samples = {
         name: (_letters(" ".join(predictions.get(name, ()))), tuple(map(_letters, paragraphs)))
         for name, paragraphs in references.items()
     }
-    sheet = sheet_of(samples, with_java=with_java)
+    sheet = score_samples(samples, with_java=with_java)
     repeats = {
-        name: {f"R@{n}": repetition(predictions[name], n) for n in (1, 2, 3, 4)}
+        name: {f"R@{n}": repetition_rate(predictions[name], n) for n in (1, 2, 3, 4)}
         for name in references
         if name in predictions
     }
-    sheet.scores.update(means(list(repeats.values())))
+    sheet.scores.update(column_means(list(repeats.values())))
     for name, shares in repeats.items():
         sheet.by_video[name]["R@4"] = shares["R@4"]
     return sheet
 
 
-def repetition(sentences: Sequence[str], length: int) -> float:
+def repetition_rate(sentences: Sequence[str], length: int) -> float:
     """Return the share of n-grams that have come before. Case counts, and none spans sentences."""
     grams = Counter[tuple[str, ...]]()
     for sentence in sentences:

@@ -16,7 +16,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MASKS = np.array([(1 << 8 * n) - 1 for n in range(_WORD + 1)], np.uint64)
 
 
-def usable(table: Path, sentences: Collection[str]) -> Iterator[bytes]:
+def filter_paraphrases(table: Path, sentences: Collection[str]) -> Iterator[bytes]:
     """Yield the entries whose two phrases both occur in the sentences.
 
     An entry is three lines: a probability and the phrases. There are five million, so NumPy

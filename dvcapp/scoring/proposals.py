@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from dvcapp.core.time import Span
-from dvcapp.scoring.sheet import harmonic
+from dvcapp.scoring.sheet import f1_score
 
-Seconds = tuple[float, float]  # a start and an end
-THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
+SpanSeconds = tuple[float, float]  # a start and an end
+IOU_THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True)
@@ -18,18 +18,18 @@ class ProposalScores:
 
     @property
     def f1(self) -> float:
-        return harmonic(self.precision, self.recall)
+        return f1_score(self.precision, self.recall)
 
 
-def temporal_iou(first: Seconds, second: Seconds) -> float:
+def temporal_iou(first: SpanSeconds, second: SpanSeconds) -> float:
     """Unlike `Span.iou`, this has the evaluator's epsilon, which decides ties at a threshold."""
     (a, b), (c, d) = first, second
     shared = max(0, min(b, d) - max(a, c))
     return shared and shared / (max(b, d) - min(a, c) + 1e-8)
 
 
-def found_shares(
-    spans: Sequence[Seconds], truths: Sequence[Seconds], threshold: float
+def precision_recall(
+    spans: Sequence[SpanSeconds], truths: Sequence[SpanSeconds], threshold: float
 ) -> tuple[float, float]:
     """Return the shares of `spans` and of `truths` that have a partner above the threshold."""
     if not spans or not truths:
@@ -41,12 +41,14 @@ def found_shares(
 def score_proposals(
     predictions: Mapping[str, Sequence[Span]],
     references: Mapping[str, Sequence[Span]],
-    thresholds: Sequence[float] = THRESHOLDS,
+    thresholds: Sequence[float] = IOU_THRESHOLDS,
 ) -> ProposalScores:
     """Average over thresholds and over the videos of `references`; unpredicted ones score 0."""
     shares = [
-        found_shares(
-            [s.exact for s in predictions.get(name, ())], [t.exact for t in truths], threshold
+        precision_recall(
+            [s.exact_seconds for s in predictions.get(name, ())],
+            [t.exact_seconds for t in truths],
+            threshold,
         )
         for name, truths in references.items()
         for threshold in thresholds

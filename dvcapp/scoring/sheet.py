@@ -6,11 +6,11 @@ from statistics import fmean
 
 from dvcapp.core.annotation.records import Caption
 
-Events = Mapping[str, Sequence[Caption]]  # by video
+CaptionsByVideo = Mapping[str, Sequence[Caption]]  # by video
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ScoreTable:
     """Scores are unscaled."""
 
     scores: dict[str, float]
@@ -19,13 +19,13 @@ class Sheet:
     by_threshold: dict[float, dict[str, float]] = field(default_factory=dict)
 
 
-def means(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+def column_means(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {name: fmean(row[name] for row in rows) for name in (rows[0] if rows else ())}
 
 
-def harmonic(precision: float, recall: float) -> float:
+def f1_score(precision: float, recall: float) -> float:
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
-def videos_in(references: Sequence[Events]) -> list[str]:
+def reference_videos(references: Sequence[CaptionsByVideo]) -> list[str]:
     return list(dict.fromkeys(name for each in references for name in each))

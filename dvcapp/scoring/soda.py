@@ -5,21 +5,27 @@ from collections.abc import Iterable, Sequence
 from dvcapp.core.annotation.records import Caption
 from dvcapp.scoring import java
 from dvcapp.scoring.proposals import temporal_iou
-from dvcapp.scoring.sheet import Events, Sheet, harmonic, means, videos_in
+from dvcapp.scoring.sheet import (
+    CaptionsByVideo,
+    ScoreTable,
+    column_means,
+    f1_score,
+    reference_videos,
+)
 
 
-def score_soda(predictions: Events, references: Sequence[Events]) -> Sheet:
+def score_soda(predictions: CaptionsByVideo, references: Sequence[CaptionsByVideo]) -> ScoreTable:
     """As in the authors' code, unpredicted videos are skipped and reference files are pooled."""
     videos = {
         name: (
             _by_start(predictions[name]),
             _by_start(c for each in references for c in each.get(name, ())),
         )
-        for name in videos_in(references)
+        for name in reference_videos(references)
         if name in predictions
     }
     texts = [c.text for both in videos.values() for side in both for c in side]
-    tokens = dict(zip(texts, java.tokenised(texts), strict=True))
+    tokens = dict(zip(texts, java.ptb_tokenise(texts), strict=True))
     pairs = list(
         {
             (guess.text, truth.text): None
@@ -36,17 +42,21 @@ def score_soda(predictions: Events, references: Sequence[Events]) -> Sheet:
     for name, (guesses, truths) in videos.items():
         total = _best_matching(
             [
-                [temporal_iou(g.exact, t.exact) * likeness.get((g.text, t.text), 0) for t in truths]
+                [
+                    temporal_iou(g.exact_seconds, t.exact_seconds)
+                    * likeness.get((g.text, t.text), 0)
+                    for t in truths
+                ]
                 for g in guesses
             ]
         )
         precision, recall = total / max(len(guesses), 1), total / max(len(truths), 1)
         by_video[name] = {
-            "SODA_c": harmonic(precision, recall),
+            "SODA_c": f1_score(precision, recall),
             "Precision": precision,
             "Recall": recall,
         }
-    return Sheet(means(list(by_video.values())), by_video)
+    return ScoreTable(column_means(list(by_video.values())), by_video)
 
 
 def _by_start(captions: Iterable[Caption]) -> list[Caption]:

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 from dvcapp.system import paths
-from dvcapp.system.files import file_name, replacing, write_all
+from dvcapp.system.files import atomic_write, safe_file_name, write_files_atomically
 
-EVERY_S = 30 * 60
+BACKUP_INTERVAL_S = 30 * 60
 _STAMP = "%Y-%m-%dT%H-%M-%S.%fZ"
 _ORIGIN = "project"  # the file that holds the path of a folder's project
 # The last backup is kept of each of so many half hours, days and weeks in which there are any.
-_ROTATION = (EVERY_S, 6), (24 * 3600, 7), (7 * 24 * 3600, 4)
+_ROTATION = (BACKUP_INTERVAL_S, 6), (24 * 3600, 7), (7 * 24 * 3600, 4)
 _LEAST, _MOST_BYTES = 3, 2 * 10**9  # the newest few stay, however large
 _PAGES_A_STEP = 4096  # between steps, the window can save
 _PATIENCE_S = 10  # for a lock, a second at a time
@@ -39,7 +39,7 @@ def project_key(project: Path) -> str:
     return hashlib.sha256(os.fsencode(project.resolve())).hexdigest()[:16]
 
 
-def backups_of(project: Path | None) -> list[Backup]:
+def list_backups(project: Path | None) -> list[Backup]:
     """Return a project's backups, or those of all projects, newest first."""
     found = []
     for folder in [_folder(project)] if project else _home().glob("*"):
@@ -56,11 +56,11 @@ def back_up(project: Path, note: str = "") -> None:
     """Raises `UserError`. A damaged project is refused, so that it cannot push out good backups."""
     folder, name = _folder(project), f"{datetime.now(UTC):{_STAMP}} {note}".strip()
     try:
-        write_all({folder / _ORIGIN: os.fsencode(project.resolve())})
+        write_files_atomically({folder / _ORIGIN: os.fsencode(project.resolve())})
         copy_project(project, folder / f"{name}.dvcproj")
     except UserError as error:
         raise UserError(project, f"no backup was made: {error.cause}", error.remedy) from error
-    _rotate([b for b in backups_of(project) if not b.note and b.time <= datetime.now(UTC)])
+    _rotate([b for b in list_backups(project) if not b.note and b.time <= datetime.now(UTC)])
 
 
 def back_up_when_due(project: Path) -> None:
@@ -69,9 +69,9 @@ def back_up_when_due(project: Path) -> None:
         status = project.stat()
     except OSError:
         return
-    times, now = (backup.time.timestamp() for backup in backups_of(project)), time.time()
+    times, now = (backup.time.timestamp() for backup in list_backups(project)), time.time()
     last = max((made for made in times if made <= now), default=0)  # a clock may have been ahead
-    if status.st_size and last < min(status.st_mtime, now - EVERY_S):
+    if status.st_size and last < min(status.st_mtime, now - BACKUP_INTERVAL_S):
         back_up(project)
 
 
@@ -80,7 +80,7 @@ def copy_project(source: Path, target: Path) -> None:
     address = f"{source.absolute().as_uri()}?mode=rw"  # or a missing file would be made
     try:
         with (
-            replacing(target) as scratch,
+            atomic_write(target) as scratch,
             closing(sqlite3.connect(address, timeout=1, uri=True)) as theirs,
             closing(sqlite3.connect(scratch)) as ours,
         ):
@@ -91,7 +91,7 @@ def copy_project(source: Path, target: Path) -> None:
                 raise sqlite3.DatabaseError("it is damaged")
     except sqlite3.OperationalError as error:
         remedy = f"Check that the project is there and free, and that {target.parent} has room."
-        raise UserError(source, f"it cannot be copied ({reason(error)})", remedy) from error
+        raise UserError(source, f"it cannot be copied ({error_summary(error)})", remedy) from error
     except sqlite3.DatabaseError as error:
         raise UserError(source, "it is damaged", "Restore an earlier backup.") from error
 
@@ -133,4 +133,4 @@ def _home() -> Path:
 
 
 def _folder(project: Path) -> Path:
-    return _home() / f"{file_name(project.resolve().stem)}-{project_key(project)}"
+    return _home() / f"{safe_file_name(project.resolve().stem)}-{project_key(project)}"

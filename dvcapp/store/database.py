@@ -10,11 +10,11 @@ from pathlib import Path
 from sqlalchemy import Connection, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 from dvcapp.store import backups, migrations, schema
 
 _LOCK_WAIT_S = 10
-RESTORE = "Use File > Restore a backup, or `dvcapp backups`."
+RESTORE_REMEDY = "Use File > Restore a backup, or `dvcapp backups`."
 _PRAGMAS = (
     "synchronous = EXTRA",  # with FULL, a power cut could bring the last journal back
     "foreign_keys = ON",
@@ -23,11 +23,11 @@ _PRAGMAS = (
     "trusted_schema = OFF",
 )
 _DAMAGED = "the project is damaged, and was left as it is"
-_NOT_A_PROJECT = "it is not a dvcapp project", f"Name another file. If it was one: {RESTORE}"
+_NOT_A_PROJECT = "it is not a dvcapp project", f"Name another file. If it was one: {RESTORE_REMEDY}"
 _UNWRITABLE = "Check that the file and its folder exist and may be written to."
 _EXPLANATIONS = {
     sqlite3.SQLITE_NOTADB: _NOT_A_PROJECT,
-    sqlite3.SQLITE_CORRUPT: (_DAMAGED, RESTORE),
+    sqlite3.SQLITE_CORRUPT: (_DAMAGED, RESTORE_REMEDY),
     sqlite3.SQLITE_BUSY: ("another program is holding the project", "Let it end, then try again."),
     sqlite3.SQLITE_FULL: ("the disk is full", "Make room, then try again."),
     sqlite3.SQLITE_IOERR: (
@@ -43,11 +43,11 @@ class ProjectError(UserError):
     """The project file cannot be read or written."""
 
 
-def now() -> str:
+def utc_now_iso() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def tick(last: int | None) -> int:
+def next_counter(last: int | None) -> int:
     """Return the next counter: the time in milliseconds, but always above the last.
 
     Clocks can go backwards, so the time alone will not do. A plain count will not either, since
@@ -92,13 +92,13 @@ class Database:
         """Whether nothing has been written yet, so that even reading would make the file."""
         return self._is_new
 
-    def version(self) -> int:
+    def data_version(self) -> int:
         """Return a number that changes whenever another connection writes."""
-        with self.reading() as connection:
+        with self.begin_read() as connection:
             return int(connection.exec_driver_sql("PRAGMA data_version").scalar_one())
 
     @contextmanager
-    def waiting(self, seconds: float) -> Iterator[None]:
+    def busy_timeout(self, seconds: float) -> Iterator[None]:
         """Within the block, give up on another program's lock after this long."""
         usual, self._wait_s = self._wait_s, min(seconds, self._wait_s)
         try:
@@ -106,30 +106,32 @@ class Database:
         finally:
             self._wait_s = usual
 
-    def damage(self) -> list[str]:
+    def check_integrity(self) -> list[str]:
         """Return what SQLite finds wrong with the file."""
-        with self.reading() as connection:
+        with self.begin_read() as connection:
             found = list(connection.exec_driver_sql("PRAGMA integrity_check").scalars())
             orphans = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
         found += sorted({f"rows of {row[0]} refer to a missing {row[2]}" for row in orphans})
         return [text for text in found if text != "ok"]
 
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        begun = self.writing() if self._is_new else self._transaction("BEGIN")
-        with self.decoding(), begun as connection:
+    def begin_read(self) -> Iterator[Connection]:
+        begun = self.begin_write() if self._is_new else self._transaction("BEGIN")
+        with self.report_corrupt_values(), begun as connection:
             yield connection
 
     @contextmanager
-    def decoding(self) -> Iterator[None]:
+    def report_corrupt_values(self) -> Iterator[None]:
         """Within the block, a stored value that does not fit its record counts as damage."""
         try:
             yield
         except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise ProjectError(self.path, f"{_DAMAGED} ({reason(error)})", RESTORE) from error
+            raise ProjectError(
+                self.path, f"{_DAMAGED} ({error_summary(error)})", RESTORE_REMEDY
+            ) from error
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def begin_write(self) -> Iterator[Connection]:
         """Take the write lock at once. Everything is on the disk when the block ends."""
         if self._is_old:
             self._upgrade()
@@ -160,8 +162,10 @@ class Database:
             elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
                 self.close()  # a connection stays read-only after the file no longer is
             unfit = code == sqlite3.SQLITE_ERROR  # as when a table is missing
-            fallback = f"the project cannot be used ({reason(original)})"
-            explanation = _EXPLANATIONS.get(code, (fallback, RESTORE if unfit else _UNWRITABLE))
+            fallback = f"the project cannot be used ({error_summary(original)})"
+            explanation = _EXPLANATIONS.get(
+                code, (fallback, RESTORE_REMEDY if unfit else _UNWRITABLE)
+            )
             raise ProjectError(self.path, *explanation) from error
 
     def _roll_back(self) -> None:
@@ -212,7 +216,7 @@ class Database:
         if version > schema.FORMAT_VERSION:
             cause = f"a newer dvcapp wrote it (format {version}), and it was left as it is"
             raise ProjectError(self.path, cause, "Update dvcapp.")
-        if code := schema.foreign_code(connection):
+        if code := schema.find_untrusted_sql(connection):
             cause = f"someone has added the {code} to it, which dvcapp will not run"
             raise ProjectError(
                 self.path, cause, "Drop that with an SQLite tool, or get a new copy."

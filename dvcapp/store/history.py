@@ -9,18 +9,18 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select, true
 
 from dvcapp.core import limits
-from dvcapp.core.annotation.records import Event, Fate, Revision, Verdict
+from dvcapp.core.annotation.records import Event, Revision, RevisionKind, VideoDecision
 from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
 from dvcapp.store import edit_log
 from dvcapp.store.database import Database
-from dvcapp.store.edit_log import IN_ORDER, STANDS, UNDONE, by
-from dvcapp.store.schema import annotator, edit, present, revision, verdict
+from dvcapp.store.edit_log import EDIT_ORDER, IS_IN_EFFECT, IS_UNDONE, made_by
+from dvcapp.store.schema import annotator, edit, not_withdrawn, revision, verdict
 
 
 @dataclass(frozen=True)
-class Change:
+class UndoableEdit:
     """An edit that can be undone or redone."""
 
     id: str
@@ -31,7 +31,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Step:
+class HistoryEntry:
     """One entry in an event's history."""
 
     time: str  # ISO 8601
@@ -40,130 +40,146 @@ class Step:
     undone: bool
 
 
-MERGE = "Merge "  # how the label of a merge begins
+MERGE_LABEL_PREFIX = "Merge "  # how the label of a merge begins
 _FIELDS = "event_id", "start_us", "end_us", "text", "draft_id", "fate", "flag", "origins"
 _REVISIONS = select(*(revision.c[name] for name in _FIELDS)).join_from(revision, edit)
-_FATES = {fate.value: fate for fate in Fate}
+_FATES = {fate.value: fate for fate in RevisionKind}
 _CHANGES = (
     select(edit.c.id, edit.c.label, annotator.c.name)
     .join_from(edit, annotator)
-    .where(edit.c.kind.in_(["change", "intake"]), present(edit.c.id))
+    .where(edit.c.kind.in_(["change", "intake"]), not_withdrawn(edit.c.id))
 )
 
 
-class History:
+class EditHistory:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def annotators(self) -> list[str]:
         """Return everyone who has worked on a video, the most recent first."""
         worked = [exists().where(table.c.edit_id == edit.c.id) for table in (revision, verdict)]
-        query = select(annotator.c.name).join(edit).where(worked[0] | worked[1], present(edit.c.id))
+        query = (
+            select(annotator.c.name)
+            .join(edit)
+            .where(worked[0] | worked[1], not_withdrawn(edit.c.id))
+        )
         query = query.group_by(annotator.c.id).order_by(func.max(edit.c.counter).desc())
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             return list(connection.scalars(query))
 
     def leads(self) -> list[str]:
         """Return those who have merged others' work, whether or not it stands."""
         query = _CHANGES.with_only_columns(annotator.c.name).where(edit.c.kind == "intake")
-        with self._database.reading() as connection:
-            return list(connection.scalars(query.where(edit.c.label.startswith(MERGE)).distinct()))
+        with self._database.begin_read() as connection:
+            return list(
+                connection.scalars(
+                    query.where(edit.c.label.startswith(MERGE_LABEL_PREFIX)).distinct()
+                )
+            )
 
     def revisions(self, video_id: str, name: str) -> list[Revision]:
         """Return an annotator's revisions of a video that are not undone, oldest first."""
-        return self.by_video(name, video_id)[video_id]
+        return self.revisions_by_video(name, video_id)[video_id]
 
-    def by_video(self, name: str, only: str | None = None) -> defaultdict[str, list[Revision]]:
+    def revisions_by_video(
+        self, name: str, only: str | None = None
+    ) -> defaultdict[str, list[Revision]]:
         """Return what `revisions` does, for every video or for one."""
         query = (
             _REVISIONS.add_columns(revision.c.video_id)
-            .where(true() if only is None else revision.c.video_id == only, by(name), STANDS)
-            .order_by(*IN_ORDER, revision.c.position)
+            .where(
+                true() if only is None else revision.c.video_id == only, made_by(name), IS_IN_EFFECT
+            )
+            .order_by(*EDIT_ORDER, revision.c.position)
         )
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             rows = connection.execute(query).all()
         found = defaultdict[str, list[Revision]](list)
-        with self._database.decoding():
+        with self._database.report_corrupt_values():
             for row in rows:
                 found[row[-1]].append(_revision(row))
         return found
 
-    def verdicts(self, name: str, only: str | None = None) -> dict[str, Verdict]:
+    def decisions_by_video(self, name: str, only: str | None = None) -> dict[str, VideoDecision]:
         """Return an annotator's last standing verdict on each video that has one."""
         query = (
             select(verdict.c.video_id, verdict.c.state, verdict.c.reason)
             .join(edit)
-            .where(true() if only is None else verdict.c.video_id == only, by(name), STANDS)
-            .order_by(*IN_ORDER)
+            .where(
+                true() if only is None else verdict.c.video_id == only, made_by(name), IS_IN_EFFECT
+            )
+            .order_by(*EDIT_ORDER)
         )
-        with self._database.reading() as connection:
-            return {key: Verdict(state, why) for key, state, why in connection.execute(query)}
+        with self._database.begin_read() as connection:
+            return {key: VideoDecision(state, why) for key, state, why in connection.execute(query)}
 
-    def imported_videos(self, name: str | None) -> list[str]:
+    def imported_video_ids(self, name: str | None) -> list[str]:
         """Return the ids of the videos whose labels were imported, in the order of their files."""
         query = (
             select(verdict.c.video_id)
             .join(edit)
-            .where(edit.c.kind == "delivered", verdict.c.state == "finished", STANDS)
-            .where(true() if name is None else by(name))
-            .order_by(*IN_ORDER, verdict.c.position)
+            .where(edit.c.kind == "delivered", verdict.c.state == "finished", IS_IN_EFFECT)
+            .where(true() if name is None else made_by(name))
+            .order_by(*EDIT_ORDER, verdict.c.position)
         )
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             return list(dict.fromkeys(connection.scalars(query)))
 
-    def steps(self, video_id: str, name: str, event: Event) -> list[Step]:
+    def event_history(self, video_id: str, name: str, event: Event) -> list[HistoryEntry]:
         """Return an event's past and that of its origins, undone steps too, oldest first."""
         query = (
             _REVISIONS.add_columns(
-                edit.c.time, edit.c.label, edit.c.counter, UNDONE.label("undone")
+                edit.c.time, edit.c.label, edit.c.counter, IS_UNDONE.label("undone")
             )
-            .where(revision.c.video_id == video_id, by(name), present(edit.c.id))
-            .where(revision.c.fate != Fate.REPLACED)
+            .where(revision.c.video_id == video_id, made_by(name), not_withdrawn(edit.c.id))
+            .where(revision.c.fate != RevisionKind.REPLACED)
         )
         rows: list[Row[Any]] = []
         wanted, known = {event.id}, set[str]()
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             while wanted:
                 rows += connection.execute(query.where(revision.c.event_id.in_(wanted)))
                 known |= wanted
                 wanted = {origin for row in rows for origin in row.origins} - known
         rows.sort(key=lambda row: (row.counter, row.start_us))
-        return [Step(row.time, row.label, _revision(row), bool(row.undone)) for row in rows]
+        return [HistoryEntry(row.time, row.label, _revision(row), bool(row.undone)) for row in rows]
 
     def record(
         self,
         name: str,
         label: str,
         revisions: Sequence[tuple[str, Revision]],
-        verdicts: Sequence[tuple[str, Verdict]] = (),
+        verdicts: Sequence[tuple[str, VideoDecision]] = (),
     ) -> None:
         """Save one action on any number of videos; each record comes with its video's id."""
-        if cause := limits.too_long(*(text for _, r in revisions for text in (r.text, r.flag))):
+        if cause := limits.caption_length_error(
+            *(text for _, r in revisions for text in (r.text, r.flag))
+        ):
             raise UserError(self._database.path, cause, "Shorten it.")
-        with self._database.writing() as connection:
-            edit_log.append(connection, name, "change", label, revisions, verdicts)
+        with self._database.begin_write() as connection:
+            edit_log.append_edit(connection, name, "change", label, revisions, verdicts)
 
-    def next_undo(self, name: str) -> Change | None:
-        with self._database.reading() as connection:
-            return _last_standing(connection, by(name))
+    def next_undo(self, name: str) -> UndoableEdit | None:
+        with self._database.begin_read() as connection:
+            return _last_standing(connection, made_by(name))
 
-    def next_redo(self, name: str) -> Change | None:
-        with self._database.reading() as connection:
+    def next_redo(self, name: str) -> UndoableEdit | None:
+        with self._database.begin_read() as connection:
             return _next_redo(connection, name)
 
-    def undo(self, name: str) -> Change | None:
+    def undo(self, name: str) -> UndoableEdit | None:
         """Take back the annotator's last change, in whichever video, and return it."""
-        with self._database.writing() as connection:
-            return _mark(connection, "undo", _last_standing(connection, by(name)))
+        with self._database.begin_write() as connection:
+            return _mark(connection, "undo", _last_standing(connection, made_by(name)))
 
-    def redo(self, name: str) -> Change | None:
-        with self._database.writing() as connection:
+    def redo(self, name: str) -> UndoableEdit | None:
+        with self._database.begin_write() as connection:
             return _mark(connection, "redo", _next_redo(connection, name))
 
-    def undo_for_lead(self) -> Change | None:
+    def undo_lead_action(self) -> UndoableEdit | None:
         """Take back the last import, merge, sending back or settling, whoever did it."""
-        with self._database.writing() as connection:
-            leading = (edit.c.kind == "intake") | by(CONSENSUS)
+        with self._database.begin_write() as connection:
+            leading = (edit.c.kind == "intake") | made_by(CONSENSUS)
             return _mark(connection, "undo", _last_standing(connection, leading))
 
 
@@ -173,7 +189,7 @@ def _revision(row: Sequence[Any]) -> Revision:
     return Revision(event_id, span, text, draft_id, _FATES[fate], flag, tuple(origins))
 
 
-def _first_change(connection: Connection, query: Select[Any, Any, Any]) -> Change | None:
+def _first_change(connection: Connection, query: Select[Any, Any, Any]) -> UndoableEdit | None:
     row = connection.execute(query.limit(1)).first()
     if row is None:
         return None
@@ -181,31 +197,31 @@ def _first_change(connection: Connection, query: Select[Any, Any, Any]) -> Chang
     touched = connection.execute(mine.order_by(revision.c.position)).all()
     concluded = connection.scalars(select(verdict.c.video_id).where(verdict.c.edit_id == row.id))
     video_ids = tuple(dict.fromkeys([*(video_id for _, video_id in touched), *concluded]))
-    return Change(row.id, row.label, row.name, video_ids, tuple(key for key, _ in touched))
+    return UndoableEdit(row.id, row.label, row.name, video_ids, tuple(key for key, _ in touched))
 
 
-def _last_standing(connection: Connection, among: ColumnElement[bool]) -> Change | None:
-    query = _CHANGES.where(among, ~UNDONE).order_by(edit.c.counter.desc())
+def _last_standing(connection: Connection, among: ColumnElement[bool]) -> UndoableEdit | None:
+    query = _CHANGES.where(among, ~IS_UNDONE).order_by(edit.c.counter.desc())
     return _first_change(connection, query)
 
 
-def _next_redo(connection: Connection, name: str) -> Change | None:
+def _next_redo(connection: Connection, name: str) -> UndoableEdit | None:
     """Return the change undone last, unless a new one has been made since."""
-    changes = _CHANGES.with_only_columns(edit.c.counter).where(by(name))
+    changes = _CHANGES.with_only_columns(edit.c.counter).where(made_by(name))
     last_change = connection.scalar(changes.order_by(edit.c.counter.desc()).limit(1)) or 0
     undoing = edit.alias("undoing")
     query = (
         _CHANGES.join_from(edit, undoing, undoing.c.target_id == edit.c.id)
         .where(undoing.c.annotator_id == edit_log.annotator_id(name))
-        .where(undoing.c.counter > last_change, UNDONE)
+        .where(undoing.c.counter > last_change, IS_UNDONE)
         .order_by(undoing.c.counter.desc())
     )
     return _first_change(connection, query)
 
 
-def _mark(connection: Connection, kind: str, change: Change | None) -> Change | None:
+def _mark(connection: Connection, kind: str, change: UndoableEdit | None) -> UndoableEdit | None:
     if change is not None:
-        edit_log.append(connection, change.annotator, kind, change.label, target_id=change.id)
+        edit_log.append_edit(connection, change.annotator, kind, change.label, target_id=change.id)
         if not change.video_ids:
-            edit_log.withdraw(connection)
+            edit_log.refresh_withdrawn(connection)
     return change

@@ -15,17 +15,17 @@ from dvcapp.store.schema import (
     delivery,
     draft,
     edit,
+    not_withdrawn,
     outcome,
-    present,
     revision,
     run,
     strength,
     verdict,
     video,
 )
-from dvcapp.store.videos import Videos
+from dvcapp.store.videos import VideoRepository
 
-Record = dict[str, Any]
+TableRow = dict[str, Any]
 # Each table, parents first, with the column that names the run or edit that a row is part of.
 _PART_OF = {
     run: "id",
@@ -40,41 +40,43 @@ _OF_RUNS = run, outcome, strength, draft
 
 
 @dataclass(frozen=True)
-class Bundle:
+class Changeset:
     """Rows of runs and edits, out of their project."""
 
-    rows: Mapping[Table, list[Record]]
-    names: Mapping[str, str]  # of the annotators, by id
+    rows: Mapping[Table, list[TableRow]]
+    annotator_names: Mapping[str, str]  # of the annotators, by id
 
     def __bool__(self) -> bool:
         return any(self.rows.values())
 
     @property
-    def items(self) -> set[str]:
+    def item_ids(self) -> set[str]:
         return {row[column] for table, column in _PART_OF.items() for row in self.rows[table]}
 
     @property
-    def runs(self) -> int:
+    def run_count(self) -> int:
         return len(self.rows[run])
 
     @property
-    def edits(self) -> Counter[str]:
+    def edit_counts(self) -> Counter[str]:
         """How many each annotator has made."""
-        return Counter(self.names[row["annotator_id"]] for row in self.rows[edit])
+        return Counter(self.annotator_names[row["annotator_id"]] for row in self.rows[edit])
 
-    def moved(self, video_ids: Mapping[str, str], names: Mapping[str, str]) -> "Bundle":
+    def remapped(self, video_ids: Mapping[str, str], names: Mapping[str, str]) -> "Changeset":
         """Return the rows with other ids for their videos, and other names for their annotators."""
-        renamed = {key: names.get(name, name) for key, name in self.names.items()}
+        renamed = {key: names.get(name, name) for key, name in self.annotator_names.items()}
         ids = {key: edit_log.annotator_id(name) for key, name in renamed.items()}
         rows = dict(self.rows)
         rows[edit] = [row | {"annotator_id": ids[row["annotator_id"]]} for row in rows[edit]]
         for table in (run, revision, verdict):
             rows[table] = [row | {"video_id": video_ids[row["video_id"]]} for row in rows[table]]
-        return Bundle(rows, {ids[key]: name for key, name in renamed.items()})
+        return Changeset(rows, {ids[key]: name for key, name in renamed.items()})
 
-    def share(self, name: str, video_ids: Collection[str], blind: Collection[str]) -> "Bundle":
+    def for_package(
+        self, name: str, video_ids: Collection[str], blind: Collection[str]
+    ) -> "Changeset":
         """Return one annotator's edits of some videos, and the drafts of those not `blind`."""
-        own = {e["id"] for e in self.rows[edit] if self.names[e["annotator_id"]] == name}
+        own = {e["id"] for e in self.rows[edit] if self.annotator_names[e["annotator_id"]] == name}
         rows = {
             table: [
                 r for r in self.rows[table] if r["video_id"] in video_ids and r["edit_id"] in own
@@ -95,13 +97,13 @@ class Bundle:
         ]
         return replace(self, rows=rows)
 
-    def rivals(self, other: "Bundle") -> list[str]:
+    def conflicting_annotators(self, other: "Changeset") -> list[str]:
         """Return the annotators who have changed one and the same event in both."""
         return sorted({name for name, _ in self._changed() & other._changed()})
 
     def _changed(self) -> set[tuple[str, str]]:
         people = {
-            row["id"]: self.names[row["annotator_id"]]
+            row["id"]: self.annotator_names[row["annotator_id"]]
             for row in self.rows[edit]
             if row["kind"] == "change"
         }
@@ -111,59 +113,67 @@ class Bundle:
             if r["edit_id"] in people
         }
 
-    def without(self, other: "Bundle") -> "Bundle":
+    def difference(self, other: "Changeset") -> "Changeset":
         rows = {}
         for table in _PART_OF:
             known = {_key(table, row) for row in other.rows[table]}
             rows[table] = [row for row in self.rows[table] if _key(table, row) not in known]
         return replace(self, rows=rows)
 
-    def joined(self, other: "Bundle") -> "Bundle":
-        fresh = other.without(self).rows
-        return Bundle({t: self.rows[t] + fresh[t] for t in _PART_OF}, {**self.names, **other.names})
+    def union(self, other: "Changeset") -> "Changeset":
+        fresh = other.difference(self).rows
+        return Changeset(
+            {t: self.rows[t] + fresh[t] for t in _PART_OF},
+            {**self.annotator_names, **other.annotator_names},
+        )
 
 
-NOTHING = Bundle({table: [] for table in _PART_OF}, {})
+EMPTY_CHANGESET = Changeset({table: [] for table in _PART_OF}, {})
 
 
-def read_bundle(database: Database) -> Bundle:
+def read_changeset(database: Database) -> Changeset:
     """Return what can be shared. That a project imported or merged is its own affair."""
     if database.is_blank:
-        return NOTHING
-    with database.reading() as connection:
+        return EMPTY_CHANGESET
+    with database.begin_read() as connection:
         rows = {
             table: [
-                *map(dict, connection.execute(select(table).where(present(table.c[c]))).mappings())
+                *map(
+                    dict,
+                    connection.execute(select(table).where(not_withdrawn(table.c[c]))).mappings(),
+                )
             ]
             for table, c in _PART_OF.items()
         }
         names = {row.id: row.name for row in connection.execute(select(annotator))}
     local = {row["id"] for row in rows[edit] if row["kind"] == "intake"}
     rows[edit] = [row for row in rows[edit] if local.isdisjoint((row["id"], row["target_id"]))]
-    return Bundle(rows, names)
+    return Changeset(rows, names)
 
 
-def write_bundle(
-    database: Database, videos: list[Video], bundle: Bundle, step: tuple[str, str] | None = None
+def write_changeset(
+    database: Database, videos: list[Video], bundle: Changeset, step: tuple[str, str] | None = None
 ) -> None:
     """Add the rows that are missing, all or nothing. `step` is who can undo it, and its label."""
-    with database.writing() as connection:
+    with database.begin_write() as connection:
         # What the project made itself stays, whatever is undone.
         own = {key for t in (video, run, edit) for key in connection.scalars(select(t.c.id))}
         own -= set(connection.scalars(select(delivery.c.item_id)))
-        Videos(database).save_in(connection, videos)
-        edit_log.enrol(connection, bundle.edits)
+        VideoRepository(database).save_in_transaction(connection, videos)
+        edit_log.ensure_annotators(connection, bundle.edit_counts)
         for table in _PART_OF:
             edit_log.insert_rows(connection, table, _missing(connection, table, bundle.rows[table]))
         if step is not None:
-            edit_log.deliver(connection, *step, (bundle.items | {v.id for v in videos}) - own)
+            edit_log.record_intake(
+                connection, *step, (bundle.item_ids | {v.id for v in videos}) - own
+            )
 
 
-def _key(table: Table, row: Record) -> tuple[Any, ...]:
+def _key(table: Table, row: TableRow) -> tuple[Any, ...]:
     return tuple(row[column.name] for column in table.primary_key)
 
 
-def _missing(connection: Connection, table: Table, rows: list[Record]) -> list[Record]:
+def _missing(connection: Connection, table: Table, rows: list[TableRow]) -> list[TableRow]:
     known = set(map(tuple, connection.execute(select(*table.primary_key))))
     missing = [row for row in rows if _key(table, row) not in known]
     return sorted(missing, key=lambda row: row.get("target_id") is not None)  # targets first

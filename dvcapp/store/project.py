@@ -7,25 +7,27 @@ from typing import Self
 
 from dvcapp.core import splits
 from dvcapp.core.annotation.events import current_events
-from dvcapp.core.annotation.project_settings import Terms
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Event, Video
-from dvcapp.core.annotation.video_annotations import Work
-from dvcapp.core.dataset import spellings
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
+from dvcapp.core.dataset import name_variants
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.review_progress import Summary, summarise
+from dvcapp.core.quality.review_progress import ReviewProgress, summarise_review
 from dvcapp.store.database import Database
-from dvcapp.store.history import History
-from dvcapp.store.runs import Runs
-from dvcapp.store.settings import read_terms, write_terms
-from dvcapp.store.videos import Videos
+from dvcapp.store.history import EditHistory
+from dvcapp.store.runs import RunRepository
+from dvcapp.store.settings import read_settings, write_settings
+from dvcapp.store.videos import VideoRepository
 
-SUFFIX = ".dvcproj"
+PROJECT_SUFFIX = ".dvcproj"
 _NAMES_SHOWN = 5
 
 
 def is_project(path: Path) -> bool:
     """Whether a file is named like a project, or is a database; it need not have the suffix."""
-    if path.suffix.lower() == SUFFIX:  # closing it here would drop this process's locks on it
+    if (
+        path.suffix.lower() == PROJECT_SUFFIX
+    ):  # closing it here would drop this process's locks on it
         return True
     with suppress(OSError):
         if path.is_file():
@@ -40,9 +42,9 @@ class Project:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.database = Database(path, create=create)
         self.path = self.database.path
-        self.videos = Videos(self.database)
-        self.runs = Runs(self.database)
-        self.history = History(self.database)
+        self.videos = VideoRepository(self.database)
+        self.runs = RunRepository(self.database)
+        self.history = EditHistory(self.database)
 
     def __enter__(self) -> Self:
         return self
@@ -54,16 +56,16 @@ class Project:
         self.database.close()
 
     @property
-    def terms(self) -> Terms:
-        return Terms() if self.database.is_blank else read_terms(self.database)
+    def settings(self) -> ProjectSettings:
+        return ProjectSettings() if self.database.is_blank else read_settings(self.database)
 
-    @terms.setter
-    def terms(self, terms: Terms) -> None:
-        write_terms(self.database, terms)
+    @settings.setter
+    def settings(self, terms: ProjectSettings) -> None:
+        write_settings(self.database, terms)
 
-    def video(self, name: str) -> Video:
+    def require_video(self, name: str) -> Video:
         """Return the video with that name. Raises `UserError` if there is none."""
-        found = next(filter(None, map(self.videos.named, spellings(name))), None)
+        found = next(filter(None, map(self.videos.find_by_name, name_variants(name))), None)
         if found is None:
             names = [video.name for video in self.videos.all()]
             listed = ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")
@@ -71,14 +73,16 @@ class Project:
             raise UserError(self.path, f'it has no video "{name}"', remedy)
         return found
 
-    def annotator(self, name: str) -> str:
+    def require_annotator(self, name: str) -> str:
         """Return `name`. Raises `UserError` if nobody of that name has worked on a video."""
         if name not in (names := sorted(self.history.annotators())):
             remedy = f"Choose one of: {', '.join(names)}" if names else "Review some drafts first."
             raise UserError(self.path, f'"{name}" has made no edits in it', remedy)
         return name
 
-    def works(self, only: Video | None = None, names: Sequence[str] | None = None) -> list[Work]:
+    def load_annotations(
+        self, only: Video | None = None, names: Sequence[str] | None = None
+    ) -> list[VideoAnnotations]:
         """Return what has been done on every video or on one, by everyone or by `names`."""
         if self.database.is_blank:
             return []
@@ -87,10 +91,10 @@ class Project:
             self.history.annotators() if names is None else names,
         )
         runs = self.runs.by_video(key)
-        revisions = {name: self.history.by_video(name, key) for name in names}
-        verdicts = {name: self.history.verdicts(name, key) for name in names}
+        revisions = {name: self.history.revisions_by_video(name, key) for name in names}
+        verdicts = {name: self.history.decisions_by_video(name, key) for name in names}
         return [
-            Work(
+            VideoAnnotations(
                 video,
                 runs.get(video.id, ()),
                 {name: found[video.id] for name, found in revisions.items() if video.id in found},
@@ -99,32 +103,40 @@ class Project:
             for video in ([only] if only else self.videos.all())
         ]
 
-    def works_in(self, split: str | None, only: Video | None = None) -> list[Work]:
+    def load_split_annotations(
+        self, split: str | None, only: Video | None = None
+    ) -> list[VideoAnnotations]:
         """Raises `UserError` if that split has no video. None stands for all."""
-        works = self.works(only)
+        works = self.load_annotations(only)
         if split is None:
             return works
-        found = [w for w in works if splits.among(split, w.video.splits)]
+        found = [w for w in works if splits.contains_split(split, w.video.splits)]
         if not found:
-            known = ", ".join(splits.distinct(name for work in works for name in work.video.splits))
+            known = ", ".join(
+                splits.distinct_splits(name for work in works for name in work.video.splits)
+            )
             remedy = f"Choose one of: {known}" if known else "Set some with `dvcapp split`."
             raise UserError(self.path, f'it has no video in the split "{split}"', remedy)
         return found
 
-    def events(self, video_id: str, annotator: str) -> list[Event]:
-        return current_events(self.runs.of(video_id), self.history.revisions(video_id, annotator))
+    def load_events(self, video_id: str, annotator: str) -> list[Event]:
+        return current_events(
+            self.runs.for_video(video_id), self.history.revisions(video_id, annotator)
+        )
 
-    def all_events(self, annotator: str) -> dict[str, list[Event]]:
+    def load_events_by_video(self, annotator: str) -> dict[str, list[Event]]:
         """Return the events of each video that has any."""
-        runs, revisions = self.runs.by_video(), self.history.by_video(annotator)
+        runs, revisions = self.runs.by_video(), self.history.revisions_by_video(annotator)
         return {key: current_events(runs[key], revisions[key]) for key in {*runs, *revisions}}
 
-    def summaries(self, videos: Sequence[Video], annotator: str) -> dict[str, Summary]:
+    def load_review_progress(
+        self, videos: Sequence[Video], annotator: str
+    ) -> dict[str, ReviewProgress]:
         only = videos[0].id if len(videos) == 1 else None
-        runs, revisions = self.runs.by_video(only), self.history.by_video(annotator, only)
-        verdicts, blind = self.history.verdicts(annotator, only), set(self.terms.blind)
+        runs, revisions = self.runs.by_video(only), self.history.revisions_by_video(annotator, only)
+        verdicts, blind = self.history.decisions_by_video(annotator, only), set(self.settings.blind)
         return {
-            v.id: summarise(
+            v.id: summarise_review(
                 v,
                 runs[v.id],
                 current_events(runs[v.id], revisions[v.id]),

@@ -9,17 +9,17 @@ from typing import Any, Literal
 from sqlalchemy import Row, func, insert, select, true
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace, new_id
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.jobs import RunStarted
 from dvcapp.core.time import Span
-from dvcapp.core.traces.attention import Detail, unpack
-from dvcapp.store.database import Database, now, tick
-from dvcapp.store.schema import detail, draft, outcome, present, run, strength
+from dvcapp.core.traces.attention import TraceDetail, unpack_detail
+from dvcapp.store.database import Database, next_counter, utc_now_iso
+from dvcapp.store.schema import detail, draft, not_withdrawn, outcome, run, strength
 
-Result = Literal["finished", "cancelled", "failed"]
+RunOutcome = Literal["finished", "cancelled", "failed"]
 
 
-class Runs:
+class RunRepository:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -35,13 +35,13 @@ class Runs:
         """Add a run and return its id. It counts as unfinished until `end` says otherwise."""
         run_id = new_id()
         last = select(func.max(run.c.counter)).where(run.c.video_id == video_id)
-        with self._database.writing() as connection:
+        with self._database.begin_write() as connection:
             connection.execute(
                 insert(run).values(
                     id=run_id,
                     video_id=video_id,
-                    counter=tick(connection.scalar(last)),
-                    time=now(),
+                    counter=next_counter(connection.scalar(last)),
+                    time=utc_now_iso(),
                     suggests=suggests,
                     request=request,
                     model=model,
@@ -51,54 +51,54 @@ class Runs:
             )
         return run_id
 
-    def add_strength(self, run_id: str, values: Sequence[float]) -> None:
-        with self._database.writing() as connection:
+    def add_boundary_scores(self, run_id: str, values: Sequence[float]) -> None:
+        with self._database.begin_write() as connection:
             connection.execute(insert(strength).values(run_id=run_id, seconds=values))
 
     def add_draft(self, run_id: str, record: Draft) -> None:
-        with self._database.writing() as connection:
+        with self._database.begin_write() as connection:
             connection.execute(insert(draft), draft_row(run_id, record))
             if record.detail is not None:
                 connection.execute(insert(detail).values(draft_id=record.id, npz=record.detail))
 
-    def detail(self, draft_id: str) -> Detail:
+    def load_detail(self, draft_id: str) -> TraceDetail:
         """A draft that was imported, suggested or handed out has an empty one."""
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             packed = connection.scalar(select(detail.c.npz).where(detail.c.draft_id == draft_id))
         try:
-            return Detail() if packed is None else unpack(packed)
+            return TraceDetail() if packed is None else unpack_detail(packed)
         except Exception as error:  # zipfile and NumPy raise many kinds for a damaged file
-            cause = f"a draft's attention is damaged ({reason(error)})"
+            cause = f"a draft's attention is damaged ({error_summary(error)})"
             raise UserError(self._database.path, cause, "Draft its video again.") from error
 
     def copy_details(self, source: Database) -> None:
         """Take those of another project's details whose drafts are here, a few at a time."""
         lacking = select(draft.c.id).except_(select(detail.c.draft_id))
-        with source.reading() as theirs, self._database.writing() as ours:
+        with source.begin_read() as theirs, self._database.begin_write() as ours:
             wanted = set(ours.scalars(lacking))
             for rows in theirs.execute(select(detail)).mappings().partitions(100):
                 if fresh := [dict(row) for row in rows if row["draft_id"] in wanted]:
                     ours.execute(insert(detail), fresh)
 
-    def end(self, run_id: str, result: Result, message: str | None = None) -> None:
-        with self._database.writing() as connection:
+    def end(self, run_id: str, result: RunOutcome, message: str | None = None) -> None:
+        with self._database.begin_write() as connection:
             connection.execute(
                 insert(outcome).values(run_id=run_id, result=result, message=message)
             )
 
     def last_finished_request(self, video_id: str) -> str | None:
-        query = select(run.c.request).join(outcome).where(~run.c.suggests, present(run.c.id))
-        with self._database.reading() as connection:
+        query = select(run.c.request).join(outcome).where(~run.c.suggests, not_withdrawn(run.c.id))
+        with self._database.begin_read() as connection:
             found = query.where(run.c.video_id == video_id, outcome.c.result == "finished")
             return connection.execute(found.order_by(run.c.counter.desc()).limit(1)).scalar()
 
-    def of(self, video_id: str) -> list[Run]:
+    def for_video(self, video_id: str) -> list[Run]:
         """Return a video's runs, oldest first."""
         return self.by_video(video_id)[video_id]
 
     def by_video(self, only: str | None = None) -> defaultdict[str, list[Run]]:
         """Return every video's runs, or those of one, oldest first."""
-        mine = present(run.c.id) & (true() if only is None else run.c.video_id == only)
+        mine = not_withdrawn(run.c.id) & (true() if only is None else run.c.video_id == only)
         runs = select(run, outcome.c.result, strength.c.seconds).select_from(run)
         runs = runs.outerjoin(outcome).outerjoin(strength).where(mine)
         runs = runs.order_by(run.c.counter, run.c.id)
@@ -108,10 +108,10 @@ class Runs:
             .where(mine)
             .order_by(draft.c.start_us, draft.c.end_us, draft.c.score.desc(), draft.c.id)
         )
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             run_rows, draft_rows = (connection.execute(q).all() for q in (runs, in_order))
         drafts, found = defaultdict(list), defaultdict[str, list[Run]](list)
-        with self._database.decoding():
+        with self._database.report_corrupt_values():
             for row in draft_rows:
                 drafts[row.run_id].append(_draft(row))
             for row in run_rows:

@@ -161,7 +161,7 @@ _TRIGGERS = [
 ]
 
 
-def foreign_code(connection: Connection) -> str | None:
+def find_untrusted_sql(connection: Connection) -> str | None:
     """Name any SQL in a file that dvcapp did not write, and that using the file would run."""
     listed = "SELECT type, name, rootpage, sql FROM sqlite_master"
     for kind, name, page, sql in connection.exec_driver_sql(listed).all():
@@ -171,7 +171,7 @@ def foreign_code(connection: Connection) -> str | None:
     return None
 
 
-def present(item_id: ColumnElement[str]) -> ColumnElement[bool]:
+def not_withdrawn(item_id: ColumnElement[str]) -> ColumnElement[bool]:
     return item_id.not_in(select(withdrawn.c.item_id))
 
 

@@ -11,40 +11,40 @@ from sqlalchemy.dialects.sqlite import insert as upsert
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.store.database import Database
-from dvcapp.store.schema import location, present, video, withdrawn
+from dvcapp.store.schema import location, not_withdrawn, video, withdrawn
 
 _WITH_LOCATION = select(video, location.c.relative, location.c.absolute).outerjoin(location)
 _FACTS = "name", "duration_us", "fingerprint", "splits", "category"
 
 
-class Videos:
+class VideoRepository:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def all(self, *, withdrawn_too: bool = False) -> list[Video]:
+    def all(self, *, include_withdrawn: bool = False) -> list[Video]:
         """Return every video, by name. Those that an undone import brought keep their names."""
-        query = _WITH_LOCATION.where(true() if withdrawn_too else present(video.c.id))
-        with self._database.reading() as connection:
+        query = _WITH_LOCATION.where(true() if include_withdrawn else not_withdrawn(video.c.id))
+        with self._database.begin_read() as connection:
             rows = connection.execute(query.order_by(video.c.name)).all()
         return [self._video(row) for row in rows]
 
-    def named(self, name: str) -> Video | None:
-        with self._database.reading() as connection:
+    def find_by_name(self, name: str) -> Video | None:
+        with self._database.begin_read() as connection:
             row = connection.execute(_WITH_LOCATION.where(video.c.name == name)).first()
         return self._video(row) if row else None
 
-    def with_fingerprint(self, fingerprint: str) -> list[Video]:
+    def find_by_fingerprint(self, fingerprint: str) -> list[Video]:
         query = _WITH_LOCATION.where(video.c.fingerprint == fingerprint).order_by(video.c.name)
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             rows = connection.execute(query).all()
         return [self._video(row) for row in rows]
 
     def save(self, *records: Video) -> None:
         """Add videos, or bring what is known about them up to date."""
-        with self._database.writing() as connection:
-            self.save_in(connection, records)
+        with self._database.begin_write() as connection:
+            self.save_in_transaction(connection, records)
 
-    def save_in(self, connection: Connection, records: Sequence[Video]) -> None:
+    def save_in_transaction(self, connection: Connection, records: Sequence[Video]) -> None:
         if not records:
             return
         adding = upsert(video)
@@ -74,7 +74,7 @@ class Videos:
     def _video(self, row: Sequence[Any]) -> Video:
         key, name, duration_us, fingerprint, splits, category, *places = row
         path = None
-        with self._database.decoding():
+        with self._database.report_corrupt_values():
             folder = self._database.path.parent
             if paths := [Path(os.path.realpath(folder / os.fsdecode(p))) for p in places if p]:
                 path = next(filter(os.path.exists, paths), paths[-1])

@@ -9,8 +9,8 @@ from typing import Any
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from tqdm import tqdm
 
-from dvcapp.core.errors import ModelError, reason
-from dvcapp.core.progress import DOWNLOADING, CancelledError, Reporter
+from dvcapp.core.errors import ModelError, error_summary
+from dvcapp.core.progress import DOWNLOADING, CancelledError, ProgressReporter
 from dvcapp.system import paths as catalogue
 
 _MEGABYTE = 1_000_000
@@ -20,7 +20,7 @@ constants.HF_HUB_DISABLE_TELEMETRY = True
 tqdm.set_lock(threading.RLock())
 
 
-def in_library(entry: catalogue.Pretrained, library: Path) -> Path:
+def find_in_pretrained_dir(entry: catalogue.PretrainedSpec, library: Path) -> Path:
     for folder in (library / entry.name, library / entry.repository):
         if all((folder / name).is_file() for name in entry.files):
             return folder
@@ -31,12 +31,12 @@ def in_library(entry: catalogue.Pretrained, library: Path) -> Path:
     )
 
 
-def downloaded(entry: catalogue.Pretrained) -> Path | None:
+def find_downloaded(entry: catalogue.PretrainedSpec) -> Path | None:
     paths = [try_to_load_from_cache(entry.repository, name) for name in entry.files]
     return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
 
 
-def download(entry: catalogue.Pretrained, reporter: Reporter) -> Path:
+def download(entry: catalogue.PretrainedSpec, reporter: ProgressReporter) -> Path:
     total_mb = round(entry.weights_bytes / _MEGABYTE)
     stage = f"{DOWNLOADING} {entry.name} ({total_mb:,} MB, once)"
 
@@ -58,14 +58,14 @@ def download(entry: catalogue.Pretrained, reporter: Reporter) -> Path:
     except Exception as error:  # network, HTTP and disk errors share no base class
         raise ModelError(
             entry.repository,
-            f"the download from huggingface.co failed ({reason(error.__cause__ or error)})",
+            f"the download from huggingface.co failed ({error_summary(error.__cause__ or error)})",
             f"Check the connection and that {total_mb:,} MB are free, then try again; or copy the "
             "model into a folder and name that with --pretrained.",
         ) from error
     return Path(paths[0]).parent
 
 
-def remove(entry: catalogue.Pretrained) -> bool:
+def remove(entry: catalogue.PretrainedSpec) -> bool:
     """Delete a model from the download cache, whole or not, and return whether it was there."""
     name = f"models--{entry.repository.replace('/', '--')}"
     if not (folder := Path(constants.HF_HUB_CACHE) / name).exists():
@@ -73,6 +73,6 @@ def remove(entry: catalogue.Pretrained) -> bool:
     try:
         shutil.rmtree(folder)
     except OSError as error:
-        cause = f"it cannot be deleted ({reason(error)})"
+        cause = f"it cannot be deleted ({error_summary(error)})"
         raise ModelError(folder, cause, "Close the programs that use it, and try again.") from error
     return True

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 _UNSAFE_IN_A_NAME = re.compile(
     r'[\x00-\x1f\\/:*?"<>|%]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.IGNORECASE
@@ -23,7 +23,7 @@ _SCRATCH = re.compile(r"\.dvcapp-([0-9a-f]{8})-(\d{1,9})-[0-9a-f]{32}\.part(-jou
 _ABANDONED_S = 7 * 24 * 3600
 
 
-def file_name(text: str) -> str:
+def safe_file_name(text: str) -> str:
     """Return a name that stays in its folder, on any system, and from which `text` can be read.
 
     One that would be too long is cut, and ends in a hash.
@@ -36,7 +36,7 @@ def file_name(text: str) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a scratch path, then sync it and rename it to `path`. A failure leaves `path` alone."""
     scratch = _scratch_in(path.parent)
     try:
@@ -52,16 +52,16 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
-def write_all(files: Mapping[Path, bytes]) -> None:
+def write_files_atomically(files: Mapping[Path, bytes]) -> None:
     """Replace none of them until all are written."""
     with ExitStack() as stack:
         for path, content in files.items():
-            stack.enter_context(replacing(path)).write_bytes(content)
+            stack.enter_context(atomic_write(path)).write_bytes(content)
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Like `replacing`, for a folder. The old one goes with all that is in it."""
+def atomic_write_folder(path: Path) -> Iterator[Path]:
+    """Like `atomic_write`, for a folder. The old one goes with all that is in it."""
     path = path.resolve()
     scratch, old = _scratch_in(path.parent), _scratch_in(path.parent)
     try:
@@ -126,9 +126,9 @@ def _has_ended(pid: int) -> bool:
 
 def _unwritable(path: Path, error: OSError) -> UserError:
     remedy = "Check that it names a file in a writable folder, on a disk with room."
-    return UserError(path, f"it cannot be written ({reason(error)})", remedy)
+    return UserError(path, f"it cannot be written ({error_summary(error)})", remedy)
 
 
-def sha256_of(path: Path) -> str:
+def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -10,7 +10,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # as in malloc.h
 
 
 @contextmanager
-def without_collecting() -> Iterator[None]:
+def gc_disabled() -> Iterator[None]:
     """Imports and big datasets leave much to search, again and again, and nothing to free."""
     was_on = gc.isenabled()
     gc.disable()
@@ -21,7 +21,7 @@ def without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-def share_one_heap() -> None:
+def use_single_malloc_arena() -> None:
     """With a heap for each thread, what one reader frees is of no use to the next."""
     _set_option(_ARENA_MAX, 1)
 

@@ -11,12 +11,12 @@ import platformdirs
 
 from dvcapp.core.errors import ModelError
 
-BUILT_IN = "fast", "accurate"
+BUILT_IN_MODELS = "fast", "accurate"
 DEFAULT_MODEL = "accurate"
 
 
 @dataclass(frozen=True)
-class Pretrained:
+class PretrainedSpec:
     """A public model that is downloaded on first use."""
 
     repository: str
@@ -36,12 +36,12 @@ def version() -> str:
     return metadata.version("dvcapp")
 
 
-def resource(name: str) -> Path:
+def resource_path(name: str) -> Path:
     return Path(str(resources.files("dvcapp.resources").joinpath(name)))
 
 
 def sample_video() -> Path:
-    return resource("sample/big_buck_bunny.webm")
+    return resource_path("sample/big_buck_bunny.webm")
 
 
 def cache_folder() -> Path:
@@ -61,15 +61,15 @@ def login_name() -> str:
         return "annotator"
 
 
-def public_models() -> dict[str, Pretrained]:
-    entries = json.loads(resource("pretrained.json").read_text(encoding="utf-8"))
+def public_models() -> dict[str, PretrainedSpec]:
+    entries = json.loads(resource_path("pretrained.json").read_text(encoding="utf-8"))
     return {
-        name: Pretrained(name, tuple(e["files"]), e["bytes"], e["sha256"], tuple(e["for"]))
+        name: PretrainedSpec(name, tuple(e["files"]), e["bytes"], e["sha256"], tuple(e["for"]))
         for name, e in entries.items()
     }
 
 
-def pretrained(repository: str) -> Pretrained:
+def pretrained_spec(repository: str) -> PretrainedSpec:
     if (entry := public_models().get(repository)) is None:
         raise ModelError(repository, "this version does not know that model", "Update dvcapp.")
     return entry
@@ -77,8 +77,12 @@ def pretrained(repository: str) -> Pretrained:
 
 def checkpoint_path(model: str) -> Path:
     """Return the checkpoint that a preset's name or a path stands for."""
-    path = resource(f"weights/{model}.safetensors") if model in BUILT_IN else Path(model)
+    path = (
+        resource_path(f"weights/{model}.safetensors") if model in BUILT_IN_MODELS else Path(model)
+    )
     if not path.is_file():
-        remedy = f"Choose {', '.join(BUILT_IN)}, a SmolVLM2 folder or a file from `dvcapp train`."
+        remedy = (
+            f"Choose {', '.join(BUILT_IN_MODELS)}, a SmolVLM2 folder or a file from `dvcapp train`."
+        )
         raise ModelError(model, "this is neither a built-in model nor a checkpoint file", remedy)
     return path.absolute()

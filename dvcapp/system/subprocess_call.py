@@ -6,12 +6,12 @@ import os
 from multiprocessing.connection import Connection
 from typing import Any
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 _PATIENCE_S = 120
 
 
-def call_apart(function: str) -> str:
+def call_in_subprocess(function: str) -> str:
     """Return what `module.name` does. Raises its `UserError`, or else `ChildProcessError`."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
@@ -39,4 +39,4 @@ def _call(function: str, pipe: "Connection[Any, Any]") -> None:
     except UserError as error:
         pipe.send(error)
     except Exception as error:
-        pipe.send(ChildProcessError(reason(error)))
+        pipe.send(ChildProcessError(error_summary(error)))

@@ -10,45 +10,45 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from dvcapp.system.memory import share_one_heap
-from dvcapp.system.paths import resource
-from dvcapp.ui.excepthook import Faults
-from dvcapp.ui.main_window import Window
-from dvcapp.ui.system_check import need_display
-from dvcapp.workflows.models import Model
+from dvcapp.system.memory import use_single_malloc_arena
+from dvcapp.system.paths import resource_path
+from dvcapp.ui.excepthook import ExceptionHandler
+from dvcapp.ui.main_window import MainWindow
+from dvcapp.ui.system_check import require_display
+from dvcapp.workflows.models import ModelSelection
 
 _SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
 
 
 def start_qt() -> QApplication:
-    share_one_heap()
+    use_single_malloc_arena()
     application = QApplication(["dvcapp"])
     application.setDesktopFileName("dvcapp")
-    application.setWindowIcon(QIcon(str(resource("icon.svg"))))
+    application.setWindowIcon(QIcon(str(resource_path("icon.svg"))))
     sys.setswitchinterval(_SWITCH_S)
     gc.freeze()  # searching the imported modules for garbage would stall the window for 0.1 s
     return application
 
 
-def show(
+def show_window(
     paths: Sequence[Path],
     project: Path | None,
-    model: Model,
+    model: ModelSelection,
     annotator: str | None,
     *,
-    as_last_time: bool,
-) -> Window:
+    restore_model: bool,
+) -> MainWindow:
     """Start Qt, and show the window.
 
-    With `as_last_time`, a project's own model or one chosen in the window replaces `model`.
+    With `restore_model`, a project's own model or one chosen in the window replaces `model`.
     """
-    need_display()
+    require_display()
     start_qt()
-    window = Window(model, annotator)
-    if as_last_time:
+    window = MainWindow(model, annotator)
+    if restore_model:
         window.restore_model()
-    window.parts.learner.insists = not as_last_time
-    Faults(window, window.messages.add)
+    window.services.finetuning.is_model_pinned = not restore_model
+    ExceptionHandler(window, window.messages.add)
     # Python handles a signal only while it is running, so a timer wakes it now and then.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
@@ -57,13 +57,13 @@ def show(
     waker.start()
     window.show()
     if not paths and project is None:
-        project = next(iter(window.settings.recent), None)
-    window.parts.opener.open(paths, project)
+        project = next(iter(window.settings.recent_projects), None)
+    window.services.opener.open(paths, project)
     gc.freeze()
     return window
 
 
-def run(window: Window) -> int:
+def run_event_loop(window: MainWindow) -> int:
     """Return the exit status once the window is closed."""
     status = QApplication.exec()
     window.deleteLater()

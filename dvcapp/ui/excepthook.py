@@ -8,10 +8,10 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from dvcapp.core.errors import UserError
-from dvcapp.system.log import details_of, logged
+from dvcapp.system.log import format_error_report, log_unexpected_error
 
 
-class Faults(QObject):
+class ExceptionHandler(QObject):
     _caught = Signal(object)
 
     def __init__(self, window: QWidget, tell: Callable[[UserError], None]) -> None:
@@ -27,7 +27,7 @@ class Faults(QObject):
     def _show(self, error: BaseException) -> None:
         if isinstance(error, UserError):
             self._tell(error)
-        elif (details := details_of(error)) not in self._seen:
+        elif (details := format_error_report(error)) not in self._seen:
             self._seen.add(details)
             if self.dialog is None:
                 self.dialog = QMessageBox(self._window)
@@ -37,6 +37,6 @@ class Faults(QObject):
                 self.dialog.setStandardButtons(QMessageBox.StandardButton.Ok)
                 self.dialog.setModal(False)
                 self.dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
-            self.dialog.setText(str(logged(error)))
+            self.dialog.setText(str(log_unexpected_error(error)))
             self.dialog.setDetailedText(details)
             self.dialog.show()

@@ -10,44 +10,44 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QVBoxLayout, Q
 
 from dvcapp.core.dataset import CAPTION_SUFFIXES
 from dvcapp.core.errors import UserError
-from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.actions.dataset import LeadHandlers
 from dvcapp.ui.actions.edit import Handlers
 from dvcapp.ui.actions.file import SavingHandlers
 from dvcapp.ui.actions.inspect import InspectorHandlers
 from dvcapp.ui.actions.model import ModelHandlers
-from dvcapp.ui.actions.spec import COMMANDS, Need
+from dvcapp.ui.actions.spec import ACTIONS, Need
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.dialogs.model import model_of
+from dvcapp.ui.dialogs.model import model_from_settings
 from dvcapp.ui.panels.messages import MessageBar
 from dvcapp.ui.panels.status import StatusBar
 from dvcapp.ui.panels.unsaved import UnsavedBar
-from dvcapp.ui.panels.welcome import Welcome
-from dvcapp.ui.services import Parts
-from dvcapp.ui.settings import Settings
+from dvcapp.ui.panels.welcome import WelcomePage
+from dvcapp.ui.services import Services
+from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.workbench import Workbench
-from dvcapp.workflows.models import Model
+from dvcapp.workflows.models import ModelSelection
 
 _SIZE, _FRAME = QSize(1920, 1080), QSize(8, 40)  # a small screen must hold the title bar too
 
 
-class Window(QMainWindow):
-    def __init__(self, model: Model, annotator: str | None = None) -> None:
+class MainWindow(QMainWindow):
+    def __init__(self, model: ModelSelection, annotator: str | None = None) -> None:
         super().__init__()
         self._told_of_silence = False
         self._arranged = False
-        self.settings = Settings()
-        self.commands = Commands(self, self.settings)
+        self.settings = UserSettings()
+        self.commands = ActionCollection(self, self.settings)
         self._apply_theme()
-        self.parts = Parts(self, model, annotator, self.commands, self.settings)
-        self.document, self.player = self.parts.document, self.parts.player
-        self.workbench = Workbench(self.parts, self.commands)
-        self.welcome = Welcome(
+        self.services = Services(self, model, annotator, self.commands, self.settings)
+        self.document, self.player = self.services.document, self.services.player
+        self.workbench = Workbench(self.services, self.commands)
+        self.welcome = WelcomePage(
             [self.commands[n] for n in ("open", "open_folder", "import", "open_sample")]
         )
         self.messages = MessageBar()
-        self.unsaved = UnsavedBar(self.commands)
+        self.unsaved_bar = UnsavedBar(self.commands)
         self.status = StatusBar(self.commands["cancel"])
         self._pages = QStackedWidget()
         self._lay_out()
@@ -57,15 +57,17 @@ class Window(QMainWindow):
 
     def restore_model(self) -> None:
         """Use the model that was last chosen in the window, or say why not."""
-        drafter = self.parts.drafter
+        drafter = self.services.draft_scheduler
         try:
             if choice := self.settings.get("model", dict[str, object]()):
-                self.parts.learner.choose(model_of(choice, drafter.model.machine))
+                self.services.finetuning.set_default_model(
+                    model_from_settings(choice, drafter.model.runtime)
+                )
         except UserError as error:
             self.messages.add(f"{error} Until then, drafts come from {drafter.model.name}.")
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.workbench.release_keys()  # a time that is being typed is taken on losing focus
+        self.workbench.leave_text_field()  # a time that is being typed is taken on losing focus
         if not self.document.save_all():
             if not questions.confirm_discard(self):
                 event.ignore()
@@ -73,15 +75,15 @@ class Window(QMainWindow):
             self.document.discard()
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
         self.inspector.close()
-        self.workbench.page.frames.reading.close()
-        self.parts.close()
+        self.workbench.inspector_page.key_frames.worker.close()
+        self.services.close()
         self.workbench.editor.caption.spelling.close()
         event.accept()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.messages.dismiss()
-            self.workbench.release_keys()
+            self.workbench.leave_text_field()
         else:
             super().keyPressEvent(event)
 
@@ -91,7 +93,7 @@ class Window(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         paths = _dropped(event)
         captions = [path for path in paths if path.suffix.lower() in CAPTION_SUFFIXES]
-        self.parts.opener.add([path for path in paths if path not in captions])
+        self.services.opener.add([path for path in paths if path not in captions])
         if captions:  # after the drag
             QTimer.singleShot(0, self, partial(self._lead.files.import_files, captions))
 
@@ -103,7 +105,7 @@ class Window(QMainWindow):
         layout = QVBoxLayout(central)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        layout.addWidget(self.unsaved)
+        layout.addWidget(self.unsaved_bar)
         layout.addWidget(self.messages)
         layout.addWidget(self._pages, 1)
         self.setStatusBar(self.status)
@@ -121,31 +123,36 @@ class Window(QMainWindow):
         self.commands.menus["View"].insertMenu(self.commands["reset_layout"], self._panels)
 
     def _connect(self) -> None:
-        parts, document, player, jobs = self.parts, self.document, self.player, self.parts.jobs
-        for part in (jobs, parts.learner.jobs, parts.opener, parts.loader):
+        parts, document, player, jobs = (
+            self.services,
+            self.document,
+            self.player,
+            self.services.jobs,
+        )
+        for part in (jobs, parts.finetuning.jobs, parts.opener, parts.media_loader):
             part.failed.connect(self.messages.add)
             part.noticed.connect(self.messages.add)
-        parts.learner.noticed.connect(self.messages.add)
-        parts.learner.learnt.connect(self._tell_of_lesson)
+        parts.finetuning.noticed.connect(self.messages.add)
+        parts.finetuning.report_ready.connect(self._tell_of_lesson)
         parts.recovery.noticed.connect(self.messages.add)
-        parts.upkeep.failed.connect(self.messages.add)
+        parts.maintenance.failed.connect(self.messages.add)
         document.failed.connect(self.messages.add)
-        player.pictures.failed.connect(self.messages.add)
-        player.sound.unavailable.connect(self._tell_of_silence)
+        player.decoder.failed.connect(self.messages.add)
+        player.audio.unavailable.connect(self._tell_of_silence)
         document.announced.connect(self.status.announce)
         document.project_changed.connect(self._show_page)
         for signal in (
             document.events_changed,
-            document.saver.changed,
+            document.writer.changed,
             jobs.changed,
-            parts.learner.jobs.changed,
-            parts.desk.changed,
-            parts.contest.changed,
+            parts.finetuning.jobs.changed,
+            parts.quality.changed,
+            parts.comparison.changed,
             player.changed,
             self.commands.keys_changed,
         ):
             signal.connect(self._show_state)
-        self.welcome.chosen.connect(self._open_recent)
+        self.welcome.project_selected.connect(self._open_recent)
         self.commands["light"].toggled.connect(self._apply_theme)
         self.commands["light"].toggled.connect(self.workbench.restyle)
         parts.tasks.noticed.connect(self.messages.add)
@@ -165,7 +172,7 @@ class Window(QMainWindow):
             self.messages.add(error)
 
     def _apply_theme(self) -> None:
-        theme.apply_theme(theme.LIGHT if self.commands.is_on("light") else theme.DARK)
+        theme.apply_theme(theme.LIGHT if self.commands.is_checked("light") else theme.DARK)
         self.commands.repaint_icons()
 
     def _show_page(self) -> None:
@@ -174,71 +181,73 @@ class Window(QMainWindow):
         self._pages.setCurrentWidget(self.workbench if working else self.welcome)
         self._panels.setEnabled(working)
         if working and not self._arranged:
-            self.workbench.arrange(self.settings.get("panels", ""))
+            self.workbench.restore_layout(self.settings.get("panels", ""))
         elif not working:
             if self._arranged:
-                self.settings.set("panels", self.workbench.arrangement())
+                self.settings.set("panels", self.workbench.saved_layout())
             for dock in self.workbench.docks.values():
                 dock.hide()
-            self.welcome.show_recent(self.settings.recent)
+            self.welcome.show_recent(self.settings.recent_projects)
         self._arranged = working
 
     def _show_state(self) -> None:
-        document, project, jobs = self.document, self.document.project, self.parts.jobs
-        video, media, hint = document.video, self.player.media, self.commands.hint
-        learner = self.parts.learner
+        document, project, jobs = self.document, self.document.project, self.services.jobs
+        video, media, hint = document.video, self.player.media, self.commands.shortcut_hint
+        learner = self.services.finetuning
         present: dict[Need, object] = {
             "nothing": True,
             "project": project,
             "video": video,
             "media": media,
-            "sound": media and media.has_sound,
+            "sound": media and media.has_audio,
             "event": document.selected,
             "job": jobs.current or learner.jobs.current,
-            "lesson": learner.lesson,
-            "ancestor": document.terms.models,
-            "unsaved": document.saver.trouble,
-            "undo": document.undoable,
-            "redo": document.redoable,
-            "case": self.parts.desk.case,
-            "pick": self.parts.desk.pick,
-            "contest": self.parts.contest.models,
+            "lesson": learner.report,
+            "ancestor": document.project_settings.models,
+            "unsaved": document.writer.error_text,
+            "undo": document.next_undo,
+            "redo": document.next_redo,
+            "case": self.services.quality.current_case,
+            "pick": self.services.quality.current_spot_check,
+            "contest": self.services.comparison.models,
         }
-        for name, command in COMMANDS.items():
-            self.commands[name].setEnabled(bool(present[command.needs]))
-        for name, change in (("undo", document.undoable), ("redo", document.redoable)):
+        for name, command in ACTIONS.items():
+            self.commands[name].setEnabled(bool(present[command.enabled_when]))
+        for name, change in (("undo", document.next_undo), ("redo", document.next_redo)):
             label = f": {change.label}".replace("&", "&&") if change else ""
-            self.commands[name].setText(COMMANDS[name].text + label)
+            self.commands[name].setText(ACTIONS[name].text + label)
         names = video.name if video else "", project.path.name if project else "", "dvcapp"
         self.setWindowTitle(" – ".join(filter(None, names)))
-        self.unsaved.show_reason(document.saver.trouble)
+        self.unsaved_bar.show_reason(document.writer.error_text)
         self.status.show_jobs(jobs if jobs.current else learner.jobs, video.id if video else None)
-        self.status.show_model(self.parts.drafter.model.name, jobs.device)
+        self.status.show_model(self.services.draft_scheduler.model.name, jobs.device)
         self.status.annotator.setText(f"Editing as {document.annotator}" if project else "")
-        self.workbench.tools.show_detail(self.parts.drafter.detail, enabled=media is not None)
-        self.workbench.events.show_when_empty(
+        self.workbench.timeline_tools.show_granularity(
+            self.services.draft_scheduler.detail, enabled=media is not None
+        )
+        self.workbench.events.set_empty_text(
             "Drafts appear here as the model writes them."
-            if any(drafting.video.id == (video and video.id) for drafting in jobs.pending)
+            if any(drafting.video.id == (video and video.id) for drafting in jobs.pending_drafts)
             else f"No events yet.\n{hint('draft')} drafts this video, and {hint('add')} adds one.\n"
             f"If nothing happens in it, {hint('finish')} says so."
         )
 
     def _list_recent(self, menu: QMenu) -> None:
         menu.clear()
-        for path in self.settings.recent:
+        for path in self.settings.recent_projects:
             menu.addAction(str(path).replace("&", "&&"), partial(self._open_recent, path))
         if menu.isEmpty():
             menu.addAction("No projects yet").setEnabled(False)
 
     def _open_recent(self, project: Path) -> None:
-        self.parts.opener.open([], project)
+        self.services.opener.open([], project)
 
     def _tell_of_lesson(self) -> None:
         """A dialog that opened unasked would take the keys from someone who is typing."""
-        if (lesson := self.parts.learner.lesson) is not None:
-            more = ", and offers it" * lesson.better
+        if (lesson := self.services.finetuning.report) is not None:
+            more = ", and offers it" * lesson.improved
             self.messages.add(
-                f"{lesson.verdict} {self.commands.hint('lesson')} compares them{more}."
+                f"{lesson.conclusion} {self.commands.shortcut_hint('lesson')} compares them{more}."
             )
 
     def _tell_of_silence(self, why: str) -> None:

@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 _RECENT = 8
 
 
-class Settings:
+class UserSettings:
     """Values are stored as JSON. One that is damaged, or of the wrong kind, gives the default."""
 
     def __init__(self) -> None:
@@ -38,14 +38,14 @@ class Settings:
             self._file.remove(key)
             self._file.sync()
 
-    def texts(self, key: str, default: tuple[str, ...] = ()) -> list[str]:
+    def get_strings(self, key: str, default: tuple[str, ...] = ()) -> list[str]:
         return [text for text in self.get(key, list(default)) if isinstance(text, str)]
 
     @property
-    def recent(self) -> list[Path]:
+    def recent_projects(self) -> list[Path]:
         """The projects opened last that are still there, newest first."""
-        return [Path(name) for name in self.texts("recent") if os.path.isfile(name)]  # noqa: PTH113
+        return [Path(name) for name in self.get_strings("recent") if os.path.isfile(name)]  # noqa: PTH113
 
-    def add_recent(self, project: Path) -> None:
-        names = dict.fromkeys([str(project), *self.texts("recent")])
+    def add_recent_project(self, project: Path) -> None:
+        names = dict.fromkeys([str(project), *self.get_strings("recent")])
         self.set("recent", list(names)[:_RECENT])

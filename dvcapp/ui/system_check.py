@@ -6,20 +6,20 @@ import sys
 from PySide6 import __version__
 from PySide6.QtWidgets import QApplication
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
 NO_PORTAUDIO = "PortAudio is not installed", "On Debian, install the package libportaudio2."
 
 
-def need_display() -> None:
+def require_display() -> None:
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
         remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
         raise UserError("The window", "there is no display", remedy)
 
 
 def try_window() -> str:
-    need_display()
+    require_display()
     return f"Qt {__version__} on {QApplication(['dvcapp']).platformName()}"
 
 
@@ -31,5 +31,5 @@ def try_sound() -> str:
     try:
         return str(sounddevice.query_devices(kind="output")["name"])
     except sounddevice.PortAudioError as error:
-        cause = f"no sound device works ({reason(error)})"
+        cause = f"no sound device works ({error_summary(error)})"
         raise UserError("Sound", cause, "Videos play in silence until one is connected.") from error

@@ -6,13 +6,13 @@ from itertools import chain
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 
-class Background(QObject):
+class GeneratorWorker(QObject):
     """Runs one generator at a time in a thread, and hands its items to the window's thread."""
 
-    item = Signal(object)
+    yielded = Signal(object)
     failed = Signal(object)  # UserError
     _made = Signal(object, object)
 
@@ -25,7 +25,7 @@ class Background(QObject):
         self._made.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
-    def busy(self) -> bool:
+    def is_running(self) -> bool:
         return not self._abandoned.is_set() and any(t.is_alive() for t in self._threads[:1])
 
     def start(self, items: Iterable[object]) -> None:
@@ -33,17 +33,17 @@ class Background(QObject):
 
         None is not delivered: it only lets slow work be paused or abandoned.
         """
-        self.abandon()
+        self.cancel()
         self._abandoned = threading.Event()
         thread = threading.Thread(target=self._run, args=(items, self._abandoned), daemon=True)
         self._threads = [thread, *(old for old in self._threads if old.is_alive())]
         thread.start()
 
-    def abandon(self) -> None:
+    def cancel(self) -> None:
         self._abandoned.set()
 
     def close(self) -> None:
-        self.abandon()
+        self.cancel()
         for thread in self._threads:
             thread.join()
 
@@ -61,11 +61,11 @@ class Background(QObject):
             if not abandoned.is_set():
                 self._made.emit(abandoned, error)
         except Exception as error:  # whoever waits is told, and then the thread's hook logs it
-            cause = f"it stopped unexpectedly ({reason(error)})"
+            cause = f"it stopped unexpectedly ({error_summary(error)})"
             if not abandoned.is_set():
                 self._made.emit(abandoned, UserError("Work in the background", cause, "Try again."))
             raise
 
     def _deliver(self, abandoned: threading.Event, item: object) -> None:
         if not abandoned.is_set():
-            (self.failed if isinstance(item, UserError) else self.item).emit(item)
+            (self.failed if isinstance(item, UserError) else self.yielded).emit(item)

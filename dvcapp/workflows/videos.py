@@ -9,16 +9,16 @@ from itertools import count
 from pathlib import Path
 
 from dvcapp.core.annotation.records import Video, new_id
-from dvcapp.core.dataset import VIDEO_SUFFIXES, name_of, spellings
+from dvcapp.core.dataset import VIDEO_SUFFIXES, name_from_path, name_variants
 from dvcapp.core.errors import UserError
-from dvcapp.media.probe import Media, fingerprint, probe
-from dvcapp.store.project import SUFFIX, Project
+from dvcapp.media.probe import MediaInfo, fingerprint, probe
+from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system import paths as catalogue
 
 _SAME_LENGTH_US = 2_000_000  # datasets round lengths, and copies of a video differ a little
 
 
-def video_files(path: Path) -> list[Path]:
+def find_video_files(path: Path) -> list[Path]:
     """Return the videos in a folder and below, without hidden ones; anything else as it is."""
     if not path.is_dir():
         return [path]
@@ -35,18 +35,20 @@ def video_files(path: Path) -> list[Path]:
     return files
 
 
-def default_project(path: Path) -> Path:
+def default_project_path(path: Path) -> Path:
     """Return the project for a video or folder: beside or in it, or else among the user's data."""
     path = path.resolve()
     folder, name = (path, path.name or "videos") if path.is_dir() else (path.parent, path.stem)
-    beside = folder / f"{name}{SUFFIX}"
+    beside = folder / f"{name}{PROJECT_SUFFIX}"
     writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222
     if beside.exists() or (writable and path != catalogue.sample_video().resolve()):
         return beside
     return catalogue.data_folder() / "projects" / beside.name
 
 
-def register(project: Project, media: Media, name: str, warn: Callable[[str], None]) -> Video:
+def register_video(
+    project: Project, media: MediaInfo, name: str, warn: Callable[[str], None]
+) -> Video:
     """Return the project's record of `media`, adding or relinking it as needed.
 
     A different video with a name already in use gets a number, so that neither shows the
@@ -56,14 +58,16 @@ def register(project: Project, media: Media, name: str, warn: Callable[[str], No
         warn(media.warning)
     path = media.path.resolve()
     for candidate in (name if number == 1 else f"{name}-{number}" for number in count(1)):
-        known = project.videos.named(candidate)
+        known = project.videos.find_by_name(candidate)
         if known is None or known.path == path or known.fingerprint in (None, media.fingerprint):
             break
     if known is None and (listed := _awaiting(project, name)) is not None:
         known, candidate = listed, listed.name
-    if known is None and name == name_of(media.path):  # and not a name that a dataset gave it
-        twins = project.videos.with_fingerprint(media.fingerprint)
-        known = next((v for v in twins if v.path == path), next(filter(is_lost, twins), None))
+    if known is None and name == name_from_path(
+        media.path
+    ):  # and not a name that a dataset gave it
+        twins = project.videos.find_by_fingerprint(media.fingerprint)
+        known = next((v for v in twins if v.path == path), next(filter(is_missing, twins), None))
         if known is not None:
             candidate = known.name
             if known.path != path:
@@ -84,11 +88,11 @@ def register(project: Project, media: Media, name: str, warn: Callable[[str], No
 
 def _awaiting(project: Project, name: str) -> Video | None:
     """Return the imported video that has no file yet, and this name with or without "v_"."""
-    videos = filter(None, map(project.videos.named, spellings(name)))
+    videos = filter(None, map(project.videos.find_by_name, name_variants(name)))
     return next((video for video in videos if video.fingerprint is None), None)
 
 
-def _linked(video: Video, media: Media) -> Video:
+def _linked(video: Video, media: MediaInfo) -> Video:
     return replace(
         video,
         duration_us=media.duration_us,
@@ -97,7 +101,7 @@ def _linked(video: Video, media: Media) -> Video:
     )
 
 
-def _is_other_length(video: Video, media: Media) -> bool:
+def _is_other_length(video: Video, media: MediaInfo) -> bool:
     return bool(video.duration_us) and abs(video.duration_us - media.duration_us) > _SAME_LENGTH_US
 
 
@@ -108,18 +112,18 @@ def _other_cut(file: Path, video: Video) -> str:
     )
 
 
-def is_lost(video: Video) -> bool:
+def is_missing(video: Video) -> bool:
     return video.path is None or not os.path.exists(video.path)  # noqa: PTH110, which can raise
 
 
-def find_lost(
+def find_missing(
     videos: Iterable[Video], files: Iterable[Path], warn: Callable[[str], None] = lambda _: None
 ) -> Iterator[Video]:
     """Yield each lost video that is among `files`, with its new path.
 
     A video is known by its content or, if it was imported and has never had a file, by its name.
     """
-    lost = {video.name: video for video in videos if is_lost(video)}
+    lost = {video.name: video for video in videos if is_missing(video)}
     by_content = defaultdict(list)
     for video in lost.values():
         by_content[video.fingerprint].append(video)
@@ -132,7 +136,9 @@ def find_lost(
                 replace(v, path=file.resolve())
                 for v in by_content.pop(fingerprint(file) if file.is_file() else "", ())
             ]
-            named = next((lost[name] for name in spellings(name_of(file)) if name in lost), None)
+            named = next(
+                (lost[name] for name in name_variants(name_from_path(file)) if name in lost), None
+            )
             if named is not None and named.fingerprint is None:
                 if _is_other_length(named, media := probe(file)):
                     warn(_other_cut(file, named))
@@ -149,7 +155,7 @@ def find_lost(
         )
 
 
-def videos_beside(*paths: Path) -> Iterator[Path]:
+def sibling_video_files(*paths: Path) -> Iterator[Path]:
     """Yield the videos in the same folders as `paths`, where a renamed file usually is."""
     for folder in dict.fromkeys(path.parent for path in paths):
         with suppress(OSError):

@@ -8,9 +8,9 @@ import pytest
 from helpers import record, span, write_video
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.progress import Silent
-from dvcapp.engine.checkpoint import Settings
-from dvcapp.engine.pretrained import find
+from dvcapp.core.progress import NullReporter
+from dvcapp.engine.checkpoint import AdapterConfig
+from dvcapp.engine.pretrained import find_model
 from dvcapp.store.project import Project
 
 
@@ -64,10 +64,10 @@ def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvc
         next(line for line in first.stdout if line.startswith("v_c"))
         first.kill()
     with Project(path) as project:
-        video = project.video("v_c")
-        [run] = project.runs.of(video.id)
+        video = project.require_video("v_c")
+        [run] = project.runs.for_video(video.id)
         assert not run.finished
-        correction = edits.reword(project.events(video.id, "me")[0], "All is blue.")
+        correction = edits.reword(project.load_events(video.id, "me")[0], "All is blue.")
         record(project, "me", video.id, "Edit", [correction])
 
     status, _, err = dvcapp(*command)
@@ -76,8 +76,8 @@ def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvc
     assert "Model fast on " in err
     assert err.count("a: skipped") == 2
     with Project(path) as project:
-        assert len(project.runs.of(project.video("a").id)) == 1
-        assert [(e.span, e.status) for e in project.events(video.id, "me")] == [
+        assert len(project.runs.for_video(project.require_video("a").id)) == 1
+        assert [(e.span, e.status) for e in project.load_events(video.id, "me")] == [
             (span(0, 4), "edited"),
             (span(2, 6), "draft"),
             (span(4, 8.004), "draft"),
@@ -109,7 +109,7 @@ def test_a_trained_checkpoint_drafts(dvcapp, clip, tmp_path):
     assert (status, "Training on 1 clips" in err) == (0, True)
     assert dvcapp("analyze", clip, "-p", tmp_path / "p", "--model", weights)[0] == 0
     with Project(tmp_path / "p") as project:
-        [run] = project.runs.of(project.video("clip").id)
+        [run] = project.runs.for_video(project.require_video("clip").id)
     assert (run.model, run.finished) == ("mine", True)
     assert run.drafts
 
@@ -122,13 +122,13 @@ def test_a_smolvlm2_folder_drafts_with_the_topic_and_shows_no_alpha(dvcapp, clip
     command = "analyze", clip, *project, "--segments", tmp_path / "s.json", "--model", folder
     status, _, err = dvcapp(*command)
     assert (status, "mine: it has no config.json" in err) == (1, True)
-    for file in find(Settings.base, None, Silent()).folder.iterdir():
+    for file in find_model(AdapterConfig.base, None, NullReporter()).folder.iterdir():
         (folder / file.name).symlink_to(file)
     status, out, err = dvcapp(*command, "--topic", "paint")
     assert (status, "Model mine on " in err, out[-2:]) == (0, True, ".\n")
     [draft] = json.loads(dvcapp("inspect", *project, "--video", "clip", "--json")[1])
     assert draft["layers"] == []
     with Project(tmp_path / "p") as opened:
-        [run] = opened.runs.of(opened.video("clip").id)
+        [run] = opened.runs.for_video(opened.require_video("clip").id)
     assert run.provenance["hints"]["topic"] == "paint"
     assert "1 already done" in dvcapp(*command)[2]

@@ -12,7 +12,7 @@ AWKWARD = 'A <b> & "piñata" --> here.'
 def reviewed(project):
     video = add_video(project)
     add_run(project, video, [draft(n, n + 1.2346, f"Draft {n}.") for n in (3, 2, 1, 0)])
-    a, b, c, _ = project.events(video.id, "me")
+    a, b, c, _ = project.load_events(video.id, "me")
     for revision in (edits.reword(b, AWKWARD), edits.accept(a), edits.reject(c)):
         record(project, "me", video.id, "Edit", [revision])
     record(project, "me", video.id, "Add", [edits.add(span(8, 9))])

@@ -9,10 +9,10 @@ import pytest
 from helpers import record, write_video
 
 from dvcapp.core.annotation import edits
-from dvcapp.formats.registry import WRITABLE, read_whole
+from dvcapp.formats.registry import WRITABLE, read_videos
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.system.files import sha256_of
+from dvcapp.system.files import file_sha256
 
 
 @pytest.fixture
@@ -41,17 +41,17 @@ def handing_out_and_merging(run, project):
     assert "6 videos, 1 without drafts" in run("package", "--to", "a", "--to", "b", "-o", "out")
     assert "may hold someone's work" in run("package", "--to", "a", "-o", "out", code=1)
     returns = "out/a.dvcproj", "out/b.dvcproj"
-    names, before = lead.annotate(*map(Path, returns)), project.works()
+    names, before = lead.annotate(*map(Path, returns)), project.load_annotations()
     assert "New: 12 edits of a, 12 edits of b" in run("merge", *returns, "--dry-run")
-    assert project.works() == before
+    assert project.load_annotations() == before
     run("merge", *returns)
     assert "Undone: Merge a, b" in run("undo")
-    assert project.works() == before
+    assert project.load_annotations() == before
     run("merge", *returns)
     assert "Nothing is new." in run("merge", *returns)
     with Project(Path(returns[1])) as later:
-        video = later.video(names[0])
-        record(later, "b", video.id, "Accept", [edits.accept(later.events(video.id, "b")[0])])
+        video = later.require_video(names[0])
+        record(later, "b", video.id, "Accept", [edits.accept(later.load_events(video.id, "b")[0])])
     assert "New: 1 edit of b, 0 runs" in run("merge", *returns)
     return names
 
@@ -81,7 +81,7 @@ def settling(run, project, drafted, blind):
     run("settle", "--take", f"{split['case']}=b")
     run("settle", *(f"--take={case['case']}=a" for case in run("settle", "--json")))
     assert run("settle", "--json") == []
-    events = project.events(project.video(drafted).id, "consensus")
+    events = project.load_events(project.require_video(drafted).id, "consensus")
     assert [(*event.span.seconds, event.text) for event in events] == [
         (0, 2, "All is red."),
         (2, 3.5, lead.ODD_TEXT),
@@ -103,7 +103,9 @@ def checking(run, project, blind):
     run("send-back", code, "--note", "Is it red?")
     run("package", "--sent-back", "-o", "back")
     with Project(Path(f"back/{name}.dvcproj")) as package:
-        [note] = filter(None, (e.flag for e in package.events(package.video(video).id, name)))
+        [note] = filter(
+            None, (e.flag for e in package.load_events(package.require_video(video).id, name))
+        )
     assert note.endswith(": Is it red?")
 
     shutil.copy("videos/v0.mp4", "videos/again.mp4")
@@ -122,25 +124,25 @@ def exporting(run, drafted):
         said = run("export", "-f", name, "-o", "first.txt", "--video", drafted)
         assert f"Exported 3 events of 1 video. {WRITABLE[name].title} leaves out" in said
         run("export", "-f", name, "-o", "second.txt", "--video", drafted)
-        assert sha256_of(Path("first.txt")) == sha256_of(Path("second.txt"))
-        [video] = read_whole(Path("first.txt"))
+        assert file_sha256(Path("first.txt")) == file_sha256(Path("second.txt"))
+        [video] = read_videos(Path("first.txt"))
         assert lead.ODD_TEXT in " ".join(caption.text for caption in video.captions)
     assert "holds one video" in run("export", "-f", "vtt", "-o", "first.txt", code=1)
-    assert sha256_of(Path("first.txt")) == sha256_of(Path("second.txt"))
+    assert file_sha256(Path("first.txt")) == file_sha256(Path("second.txt"))
     run("export", "-f", "vtt", "-o", "subtitles")
-    assert len(read_whole(Path("subtitles"))) == 11
+    assert len(read_videos(Path("subtitles"))) == 11
 
 
 def publishing(run, project, dvcapp, blind):
     run("export", "-f", "jsonl", "-o", "1.jsonl", "--manifest", "1")
     manifest = json.loads(Path("1.manifest.json").read_text())
     assert (manifest["events"], manifest["models"][0]["name"]) == (30, "test")
-    assert manifest["sha256"] == {"1.jsonl": sha256_of(Path("1.jsonl"))}
+    assert manifest["sha256"] == {"1.jsonl": file_sha256(Path("1.jsonl"))}
     assert manifest["annotators"] == ["annotator 1", "consensus"]
     assert [round(30 * manifest["shares"][s]) for s in ("accepted", "edited")] == [25, 2]
     assert str(Path.cwd()) not in Path("1.jsonl").read_text() + json.dumps(manifest)
-    video = project.video(blind)
-    last = project.events(video.id, "consensus")[-1]
+    video = project.require_video(blind)
+    last = project.load_events(video.id, "consensus")[-1]
     record(project, "consensus", video.id, "Edit", [edits.reword(last, "It ends.")])
     run("export", "-f", "jsonl", "-o", "1.1.jsonl", "--manifest", "1.1")
     [change] = dvcapp("diff", "1.jsonl", "1.1.jsonl")[1].splitlines()
@@ -159,12 +161,12 @@ def test_a_dataset_folder_loads_in_datasets(run, project, clip, clips):
     hashes = set()
     for _ in range(2):
         run("export", "-f", "huggingface", "-o", "set", *["--clips"] * clips)
-        hashes.add(sha256_of(Path("set/manifest.json")))
+        hashes.add(file_sha256(Path("set/manifest.json")))
     assert len(hashes) == 1
     loaded = load_dataset("./set", cache_dir="cache")
     assert loaded.num_rows == {"train": 2, "validation": 1}
     assert list(loaded["train"]["caption"]) == ["=Two shots.", "A piñata."]
-    assert [len(video.captions) for video in read_whole(Path("set"))] == [2, 1]
+    assert [len(video.captions) for video in read_videos(Path("set"))] == [2, 1]
     if clips:
         files = loaded["train"].cast_column("video", Video(decode=False))["video"]
         assert [probe(Path(file["path"])).duration_us for file in files] == [4_000_000, 1_520_000]

@@ -11,7 +11,13 @@ from helpers import add_run, add_video, draft, record
 from dvcapp import api
 from dvcapp.core.annotation import edits
 from dvcapp.core.features import strided_spans
-from dvcapp.core.traces.attention import BUDGET, Detail, Look, pack, unpack
+from dvcapp.core.traces.attention import (
+    DETAIL_BUDGET_BYTES,
+    AttentionMap,
+    TraceDetail,
+    pack_detail,
+    unpack_detail,
+)
 
 
 @pytest.fixture
@@ -19,7 +25,7 @@ def reviewed(project):
     """Six drafts, of which each longer one has a higher α and had one more word replaced."""
     video, words = add_video(project), ["A", "b", "c", "d", "e", "f", "g", "h"]
     add_run(project, video, [draft(n, n + 1, " ".join(words[: n + 2])) for n in range(6)])
-    for n, event in enumerate(project.events(video.id, "me")):
+    for n, event in enumerate(project.load_events(video.id, "me")):
         text = " ".join([*words[:2], *["$x$"] * n])
         record(project, "me", video.id, "Edit", [edits.reword(event, text)])
     return project
@@ -114,9 +120,12 @@ def test_the_api_gives_plain_data_and_needs_neither_qt_nor_torch(reviewed):
 )
 def test_attention_is_coarsened_only_as_far_as_it_must_be(rows, whole, loss, error):
     weights = np.random.default_rng(0).dirichlet(np.ones(rows), (30, 12)).astype(np.float32)
-    packed = pack(Detail((Look("a", "audio", strided_spans(rows, 1000), weights),)), whole=whole)
-    [look] = (detail := unpack(packed)).looks
-    assert (detail.loss, whole or len(packed) <= BUDGET) == (loss, True)
+    packed = pack_detail(
+        TraceDetail((AttentionMap("a", "audio", strided_spans(rows, 1000), weights),)),
+        full_resolution=whole,
+    )
+    [look] = (detail := unpack_detail(packed)).attention_maps
+    assert (detail.compression_note, whole or len(packed) <= DETAIL_BUDGET_BYTES) == (loss, True)
     assert look.spans_us[-1, 1] == 1000 * rows
     assert look.weights.sum(axis=2) == pytest.approx(1, abs=0.01)
     if error:

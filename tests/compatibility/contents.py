@@ -7,7 +7,7 @@ from dataclasses import asdict
 import typer
 
 from dvcapp import api
-from dvcapp.cli.program import build
+from dvcapp.cli.program import build_app
 from dvcapp.store.project import Project
 
 
@@ -22,17 +22,19 @@ def contents_of(path):
         steps = {
             f"{name} {video.name} {event.span}": [
                 (step.time, step.label, step.undone, step.revision.text)
-                for step in history.steps(video.id, name, event)
+                for step in history.event_history(video.id, name, event)
             ]
             for name in names
             for video in videos
-            for event in project.events(video.id, name)
+            for event in project.load_events(video.id, name)
         }
         found = {
             "videos": [asdict(v) | {"path": v.path and v.path.name} for v in videos],
-            "terms": asdict(project.terms),
-            "strength": [run.strength for work in project.works() for run in work.runs],
-            "verdicts": {n: {k: asdict(v) for k, v in history.verdicts(n).items()} for n in names},
+            "terms": asdict(project.settings),
+            "strength": [run.strength for work in project.load_annotations() for run in work.runs],
+            "verdicts": {
+                n: {k: asdict(v) for k, v in history.decisions_by_video(n).items()} for n in names
+            },
             "redo": {name: (c := history.next_redo(name)) and c.label for name in names},
             "steps": steps,
         }
@@ -42,7 +44,7 @@ def contents_of(path):
 
 def surface():
     """Each command's flags and whether they are required, and each public name's arguments."""
-    group = typer.main.get_command(build([], None))
+    group = typer.main.get_command(build_app([], None))
     commands = {
         name: {
             flag: each.required

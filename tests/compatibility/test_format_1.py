@@ -14,14 +14,14 @@ from compatibility.contents import contents_of, lacks, surface
 from helpers import add_video
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import Machine
-from dvcapp.core.progress import Silent
-from dvcapp.engine.pipeline import Analyzer
+from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.progress import NullReporter
+from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.store import migrations, schema
-from dvcapp.store.backups import backups_of
+from dvcapp.store.backups import list_backups
 from dvcapp.store.project import Project
-from dvcapp.ui.main_window import Window
-from dvcapp.workflows.models import Model
+from dvcapp.ui.main_window import MainWindow
+from dvcapp.workflows.models import ModelSelection
 
 
 @pytest.fixture
@@ -70,7 +70,9 @@ def test_the_checkpoint_and_features_give_the_same_drafts(old, expected, dvcapp)
 
 @pytest.mark.model
 def test_a_checkpoint_of_the_default_model_loads(old, expected):
-    captioner = Analyzer(old / "adapted.safetensors", Machine(), Silent()).captioner
+    captioner = CaptionPipeline(
+        old / "adapted.safetensors", RuntimeConfig(), NullReporter()
+    ).captioner
     assert lacks(json.loads(json.dumps(vars(captioner.settings))), expected["settings"]) == []
 
 
@@ -83,11 +85,11 @@ def test_the_recipe_draws_the_same_numbers(old, dvcapp):
 
 def test_the_settings_are_taken(old, monkeypatch, qtbot):
     monkeypatch.setenv("DVCAPP_DATA", str(old))
-    qtbot.addWidget(window := Window(Model.named([], Machine())))
+    qtbot.addWidget(window := MainWindow(ModelSelection.from_names([], RuntimeConfig())))
     window.restore_model()
     assert window.commands.keys("accept") == ["F12"]
-    assert not window.commands.is_on("draft_ahead")
-    assert window.parts.drafter.model.name == "fast"
+    assert not window.commands.is_checked("draft_ahead")
+    assert window.services.draft_scheduler.model.name == "fast"
 
 
 def test_every_command_flag_and_function_is_still_there(expected):
@@ -110,7 +112,7 @@ def test_an_upgrade_waits_for_a_write_and_follows_a_backup(fails, old, expected,
     monkeypatch.setattr(schema, "FORMAT_VERSION", version + 1)
     monkeypatch.setitem(migrations.STEPS, version, step)
     assert lacks(contents_of(path), expected["project"]) == []
-    assert (path.read_bytes(), backups_of(path)) == (before, [])
+    assert (path.read_bytes(), list_backups(path)) == (before, [])
     with Project(path) as project:
         if fails:
             calls.append("fail")
@@ -121,6 +123,6 @@ def test_an_upgrade_waits_for_a_write_and_follows_a_backup(fails, old, expected,
             add_video(project, "new")
             assert query(path, "PRAGMA user_version") == [(version + 1,)]
             assert query(path, "SELECT more FROM video WHERE name = 'new'") == [(None,)]
-    [backup] = backups_of(path)
+    [backup] = list_backups(path)
     assert backup.note == f"before format {version + 1}"
     assert query(backup.path, "PRAGMA user_version") == [(1,)]

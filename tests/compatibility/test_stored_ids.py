@@ -13,16 +13,16 @@ from pathlib import Path
 import pytest
 import toys
 
-from dvcapp.core.annotation.records import id_from
-from dvcapp.core.dataset import mark_of
-from dvcapp.core.jobs import Machine, RunStarted
+from dvcapp.core.annotation.records import stable_id
+from dvcapp.core.dataset import hash_video_name
+from dvcapp.core.jobs import RunStarted, RuntimeConfig
 from dvcapp.core.time import Span
 from dvcapp.engine.papers.training import train
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.drafting.task import Drafting
-from dvcapp.workflows.models import Model
-from dvcapp.workflows.videos import register
+from dvcapp.workflows.drafting.task import DraftTask
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.videos import register_video
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -48,11 +48,11 @@ def imported(tmp_path, dvcapp):
 
 def test_a_span_is_hashed_as_this_text():
     assert repr(Span(0, 1)) == "Span(start_us=0, end_us=1)"
-    assert id_from("é", 1, [(Span(0, 1), "text")]) == "c00bb06c8e7080a9f61cf929671d361a"
+    assert stable_id("é", 1, [(Span(0, 1), "text")]) == "c00bb06c8e7080a9f61cf929671d361a"
 
 
 def test_a_checkpoint_knows_its_training_videos_by_this_hash():
-    assert mark_of("v_é") == "fb7a6ff16dfecb9d"
+    assert hash_video_name("v_é") == "fb7a6ff16dfecb9d"
 
 
 def test_imported_runs_drafts_events_and_annotators_keep_their_ids(imported):
@@ -93,12 +93,12 @@ def test_a_spot_check_keeps_its_codes(imported, dvcapp):
     ],
 )
 def test_a_request_for_drafts_keeps_its_hash(settings, request_hash, tmp_path):
-    model = Model.named([str(FORMAT_1 / "bmt.safetensors")], Machine())
+    model = ModelSelection.from_names([str(FORMAT_1 / "bmt.safetensors")], RuntimeConfig())
     with Project(tmp_path / "ids.dvcproj", create=True) as project:
-        project.terms = replace(project.terms, **settings)
-        video = register(project, probe(FORMAT_1 / "boxes.mp4"), "boxes", pytest.fail)
-        task = Drafting(project, video, model, (Span(0, 2_000_000),))
-        task.save(RunStarted("CPU", {}))
+        project.settings = replace(project.settings, **settings)
+        video = register_video(project, probe(FORMAT_1 / "boxes.mp4"), "boxes", pytest.fail)
+        task = DraftTask(project, video, model, (Span(0, 2_000_000),))
+        task.save_reply(RunStarted("CPU", {}))
     assert column(project.path, "SELECT request FROM run") == [request_hash]
 
 

@@ -5,39 +5,39 @@ from helpers import draft, span
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvcapp.core.annotation.intervals import follower, gaps, lanes
-from dvcapp.core.annotation.records import Event, Status
-from dvcapp.core.quality.uncertainty import doubt_of, faults
-from dvcapp.core.text import Replacement, difference
+from dvcapp.core.annotation.intervals import assign_lanes, find_gaps, following_event
+from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.core.quality.uncertainty import assess_uncertainty, draft_warnings
+from dvcapp.core.text import Replacement, word_diff
 from dvcapp.core.time import Span
 
 
-def event(start, end, status=Status.DRAFT):
+def event(start, end, status=EventStatus.DRAFT):
     return Event(f"{start}-{end}", span(start, end), "Text.", status, draft(start, end, "Text."))
 
 
 def test_events_that_contain_others_get_lower_lanes():
-    assert lanes([span(0, 9), span(0, 4), span(4, 8), span(3, 8)]) == [2, 0, 0, 1]
+    assert assign_lanes([span(0, 9), span(0, 4), span(4, 8), span(3, 8)]) == [2, 0, 0, 1]
 
 
 @given(st.lists(st.builds(Span, st.integers(0, 30), st.integers(0, 30)), max_size=30))
 def test_no_two_spans_in_a_lane_overlap(spans):
-    for (a, lane_a), (b, lane_b) in combinations(zip(spans, lanes(spans), strict=True), 2):
+    for (a, lane_a), (b, lane_b) in combinations(zip(spans, assign_lanes(spans), strict=True), 2):
         assert lane_a != lane_b or not a.overlap_us(b)
 
 
 def test_gaps_ignore_rejected_events_and_slivers():
-    events = [event(1, 6), event(2, 3), event(6.1, 8), event(8, 20, Status.REJECTED)]
-    assert gaps(events, 20_000_000) == [span(0, 1), span(8, 20)]
-    assert doubt_of(events, 20_000_000, drafted=True).reasons == ("long gap",)
-    assert doubt_of(events, 20_000_000, drafted=False).reasons == ()
+    events = [event(1, 6), event(2, 3), event(6.1, 8), event(8, 20, EventStatus.REJECTED)]
+    assert find_gaps(events, 20_000_000) == [span(0, 1), span(8, 20)]
+    assert assess_uncertainty(events, 20_000_000, drafted=True).reasons == ("long gap",)
+    assert assess_uncertainty(events, 20_000_000, drafted=False).reasons == ()
 
 
 def test_the_follower_is_the_next_event_of_the_same_scale():
     events = [event(0, 4), event(0, 20), event(2, 3), event(4, 8), event(4, 30), event(20, 40)]
-    assert follower(events[0], events) == events[3]
-    assert follower(events[1], events) == events[5]
-    assert follower(events[5], events) is None
+    assert following_event(events[0], events) == events[3]
+    assert following_event(events[1], events) == events[5]
+    assert following_event(events[5], events) is None
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_the_follower_is_the_next_event_of_the_same_scale():
     ],
 )
 def test_repeated_words(text, found):
-    assert faults(draft(0, 1, text)) == found
+    assert draft_warnings(draft(0, 1, text)) == found
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_replacing_is_literal(replacement, expected):
 
 
 def test_the_difference_goes_by_words():
-    assert difference("A man rows.", "A woman rows away.") == [
+    assert word_diff("A man rows.", "A woman rows away.") == [
         ("same", " A"),
         ("removed", " man"),
         ("added", " woman"),

@@ -10,18 +10,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from dvcapp.core.errors import ModelError
-from dvcapp.core.progress import Silent
-from dvcapp.engine.pretrained import fetch
+from dvcapp.core.progress import NullReporter
+from dvcapp.engine.pretrained import find_and_verify_model
 
 FETCH = """
 from dvcapp.core.errors import ModelError
-from dvcapp.engine.pretrained import fetch
+from dvcapp.engine.pretrained import find_and_verify_model
 
 class Printer:
     progress = notice = staticmethod(print)
 
 try:
-    folder = fetch("facebook/dinov2-small", None, Printer()).folder
+    folder = find_and_verify_model("facebook/dinov2-small", None, Printer()).folder
     print("size", (folder / "model.safetensors").stat().st_size)
 except ModelError as error:
     print("error", error)
@@ -90,11 +90,11 @@ def test_models_load_from_a_folder_and_a_gap_in_it_is_named(tmp_path):
     folder.mkdir()
     (folder / "config.json").write_text('{"model_type": "dinov2"}')
     with pytest.raises(ModelError, match=r"dinov2-small: .*missing.*model\.safetensors"):
-        fetch("facebook/dinov2-small", tmp_path, Silent())
+        find_and_verify_model("facebook/dinov2-small", tmp_path, NullReporter())
     (folder / "model.safetensors").write_bytes(b"cut short")
-    found = fetch("facebook/dinov2-small", tmp_path, Silent())
+    found = find_and_verify_model("facebook/dinov2-small", tmp_path, NullReporter())
     assert found.folder == folder
     with pytest.raises(ModelError, match="cannot be loaded"):
-        found.load("Dinov2Model", "cpu")
-    with pytest.raises(ModelError, match="cannot be loaded"), found.opened("cpu"):
+        found.load_with_transformers("Dinov2Model", "cpu")
+    with pytest.raises(ModelError, match="cannot be loaded"), found.open_weights("cpu"):
         pass

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from dvcapp.core.errors import ModelError
 from dvcapp.core.features import Features, second_spans
-from dvcapp.engine.cache import cached
+from dvcapp.engine.cache import load_or_compute
 from dvcapp.engine.checkpoint import load_checkpoint
 from dvcapp.engine.devices import choose_device
 from dvcapp.media.probe import probe
@@ -24,7 +24,7 @@ def test_features_are_computed_once_for_each_setting_and_again_after_damage(clip
         return Features(np.full((2, 3), len(calls), np.float32), second_spans(2_000_000))
 
     def value(size):
-        return cached(media, "counting", {"size": size}, compute).rows[0, 0]
+        return load_or_compute(media, "counting", {"size": size}, compute).rows[0, 0]
 
     assert [value(1), value(1), value(2), value(1)] == [1, 1, 2, 1]
     for path in cache.rglob("counting-*.h5"):

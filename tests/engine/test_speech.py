@@ -2,10 +2,10 @@ import pytest
 import torch
 from helpers import ffmpeg, span, write_talk
 
-from dvcapp.core.jobs import Machine
-from dvcapp.core.progress import Silent
+from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.progress import NullReporter
 from dvcapp.core.speech import Transcript, Utterance
-from dvcapp.engine.extractors.provider import Bank
+from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.speech import transcribe
 from dvcapp.media.probe import probe
 from dvcapp.system.paths import sample_video
@@ -13,20 +13,20 @@ from dvcapp.system.paths import sample_video
 
 @pytest.fixture(scope="module")
 def whisper():
-    return Bank(Machine(), torch.device("cpu")).whisper(Silent())
+    return FeatureProvider(RuntimeConfig(), torch.device("cpu")).whisper(NullReporter())
 
 
 @pytest.mark.model
 def test_speech_is_timed_across_windows_and_heard_only_once(whisper, tmp_path, monkeypatch):
     lines = (1, "Good morning, and welcome to the kitchen."), (33, "Now we add a little water.")
     media = probe(write_talk(tmp_path / "talk.mp4", 38, *lines))
-    *growing, whole = transcribe(whisper, media, Silent())
-    assert 0 < growing[-1].heard_us < whole.heard_us == media.duration_us
-    assert "morning" in whole.during(span(0, 6))
-    assert "water" in whole.during(span(30, 38))
-    assert whole.during(span(10, 28)) == ""
+    *growing, whole = transcribe(whisper, media, NullReporter())
+    assert 0 < growing[-1].transcribed_us < whole.transcribed_us == media.duration_us
+    assert "morning" in whole.text_during(span(0, 6))
+    assert "water" in whole.text_during(span(30, 38))
+    assert whole.text_during(span(10, 28)) == ""
     monkeypatch.delattr(type(whisper), "encode")
-    assert list(transcribe(whisper, media, Silent())) == [whole]
+    assert list(transcribe(whisper, media, NullReporter())) == [whole]
 
 
 @pytest.mark.model
@@ -36,12 +36,12 @@ def test_no_words_are_made_up_for_other_sounds(whisper, tmp_path, sound):
     if sound != "music":
         inputs = f"-f lavfi -i color=teal:160x96:5 -f lavfi -i {sound}"
         path = ffmpeg(f"{inputs} -t 8 {{}}", tmp_path / "sound.mp4")
-    *_, whole = transcribe(whisper, media := probe(path), Silent())
+    *_, whole = transcribe(whisper, media := probe(path), NullReporter())
     assert whole == Transcript((), media.duration_us)
 
 
 def test_an_event_takes_the_utterances_that_it_mostly_shares():
     said = Transcript((Utterance(span(0, 4), "One."), Utterance(span(4, 20), "Two.")))
-    assert [said.during(span(*each)) for each in ((0, 5), (1, 14), (9, 10), (19, 30))] == [
+    assert [said.text_during(span(*each)) for each in ((0, 5), (1, 14), (9, 10), (19, 30))] == [
         *("One.", "One. Two.", "Two.", "")
     ]

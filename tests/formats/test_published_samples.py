@@ -6,7 +6,7 @@ import pytest
 from helpers import span
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.context import Hints
+from dvcapp.formats.context import ReadOptions
 from dvcapp.formats.registry import read_file
 
 # The events in each file, and how many things in it are skipped.
@@ -52,7 +52,7 @@ EXPECTED = {
 @pytest.fixture
 def captions(datasets):
     def read(name, **hints):
-        videos = read_file(datasets / "formats" / name, Hints(**hints)).videos
+        videos = read_file(datasets / "formats" / name, ReadOptions(**hints)).videos
         return [caption for video in videos for caption in video.captions]
 
     return read
@@ -98,7 +98,7 @@ def test_times(captions):
 
 def test_reversed_cues_are_kept_and_flagged(datasets, dvcapp, project):
     dvcapp("import", datasets / "formats/webvtt/timings-negative.vtt", "-p", project.path)
-    events = project.events(project.video("timings-negative").id, "imported")
+    events = project.load_events(project.require_video("timings-negative").id, "imported")
     assert sorted(e.span.length_us < 0 for e in events) == [False, True, True, True]
     assert all(event.flag for event in events)
 
@@ -108,7 +108,7 @@ def test_predictions_become_drafts(dvcapp, project, tmp_path):
     task = {"data": {"url": "dog.mp3"}, "predictions": [{"result": result}]}
     (tmp_path / "tasks.json").write_text(json.dumps([task]))
     dvcapp("import", tmp_path / "tasks.json", "-p", project.path)
-    [event] = project.events(project.video("dog").id, "imported")
+    [event] = project.load_events(project.require_video("dog").id, "imported")
     assert (event.span, event.text, event.status) == (span(1, 2), "Barking", "draft")
 
 
@@ -124,7 +124,7 @@ def test_frames_without_a_rate_are_asked_about(tmp_path):
     (file := tmp_path / "export.json").write_text(json.dumps([task]))
     with pytest.raises(UserError, match=r"no frame rate.*24"):
         read_file(file)
-    assert read_file(file, Hints(frame_rate=24)).videos[0].captions[0].span == span(1, 2)
+    assert read_file(file, ReadOptions(frame_rate=24)).videos[0].captions[0].span == span(1, 2)
 
 
 def test_rolling_subtitles_can_be_collapsed(tmp_path):
@@ -132,6 +132,6 @@ def test_rolling_subtitles_can_be_collapsed(tmp_path):
     blocks = (f"00:0{n}.000 --> 00:0{n + 1}.000\n{text}\n" for n, text in enumerate(cues))
     (file := tmp_path / "v.vtt").write_text("\n".join(["WEBVTT\n", *blocks]))
     assert "--collapse" in read_file(file).notes[0]
-    [video] = read_file(file, Hints(collapse=True)).videos
+    [video] = read_file(file, ReadOptions(collapse_rolling=True)).videos
     said = [(caption.span, caption.text) for caption in video.captions]
     assert said == [(span(0, 2), "we cut"), (span(2, 3), "the onion")]

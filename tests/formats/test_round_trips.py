@@ -9,12 +9,17 @@ from helpers import span
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvcapp.core.annotation.records import Caption, CaptionedVideo, Status, tidy
+from dvcapp.core.annotation.records import (
+    Caption,
+    CaptionedVideo,
+    EventStatus,
+    normalize_whitespace,
+)
 from dvcapp.core.time import Span
-from dvcapp.formats.annotations.eaf import NOT_IN_XML
+from dvcapp.formats.annotations.eaf import INVALID_XML_CHARACTERS
 from dvcapp.formats.context import LINE_END
-from dvcapp.formats.registry import DATASET_FOLDER, WRITABLE, read_file
-from dvcapp.workflows.exchange.exporting import Export, render
+from dvcapp.formats.registry import HUGGINGFACE, WRITABLE, read_file
+from dvcapp.workflows.exchange.exporting import ExportOptions, render
 
 TRAPS = [
     *("=1+1", "'=x", "@a", "-2", "\t", "\n", "\r\n", "\n\n", '"', "'", ",", ";", "piñata", "猫"),
@@ -26,7 +31,7 @@ captions = st.builds(
     Caption,
     st.builds(Span, times, times),
     texts,
-    st.sampled_from([Status.ACCEPTED, Status.EDITED, Status.WRITTEN]),
+    st.sampled_from([EventStatus.ACCEPTED, EventStatus.EDITED, EventStatus.WRITTEN]),
     st.sampled_from(["a", "b"]),
     st.sampled_from([None, "", "=unsure, really"]),
 )
@@ -48,7 +53,7 @@ def kept(video, file_format):
     if "blank lines and outer spaces" in drops:
         said = ["\n".join(filter(None, map(str.strip, LINE_END.split(text)))) for text in said]
     if "control characters" in drops:
-        said = [NOT_IN_XML.sub("\ufffd", text) for text in said]
+        said = [INVALID_XML_CHARACTERS.sub("\ufffd", text) for text in said]
     fields = [field for name, field in OF_CAPTIONS.items() if name not in drops]
     events = [
         repr((text, *(getattr(caption, field) for field in fields)))
@@ -57,17 +62,19 @@ def kept(video, file_format):
     facts = [getattr(video, field) for name, field in OF_VIDEOS.items() if name not in drops]
     facts = [bool(fact) if isinstance(fact, tuple) else fact for fact in facts]
     if "times" in drops:
-        return video.name, tidy(" ".join(caption.text for caption in video.in_time))
+        return video.name, normalize_whitespace(
+            " ".join(caption.text for caption in video.sorted_captions)
+        )
     return video.name, sorted(events) if file_format.one_video else events, facts
 
 
-@pytest.mark.parametrize("name", [name for name in WRITABLE if name != DATASET_FOLDER])
+@pytest.mark.parametrize("name", [name for name in WRITABLE if name != HUGGINGFACE])
 @given(st.lists(videos, min_size=1, max_size=3, unique_by=lambda video: video.name), st.booleans())
 def test_a_format_loses_only_what_it_says(tmp_path_factory, name, written, bom):
     file_format = WRITABLE[name]
     written = written[:1] if file_format.one_video else written
     file = tmp_path_factory.getbasetemp() / f"{written[0].name}.txt"
-    file.write_bytes(render(written, Export(name, bom), file))
+    file.write_bytes(render(written, ExportOptions(name, bom), file))
     reading = read_file(file)
     assert reading.skipped == ()
     assert [kept(v, file_format) for v in reading.videos] == [kept(v, file_format) for v in written]
@@ -80,7 +87,7 @@ def schema(datasets):
 
 @given(video=videos)
 def test_eaf_is_valid_and_has_no_overlap_on_a_tier(schema, video):
-    content = schema.to_dict(io.BytesIO(render([video], Export("eaf"), "")))
+    content = schema.to_dict(io.BytesIO(render([video], ExportOptions("eaf"), "")))
     slots = {s["@TIME_SLOT_ID"]: s["@TIME_VALUE"] for s in content["TIME_ORDER"]["TIME_SLOT"]}
     for tier in content["TIER"]:
         aligned = (each["ALIGNABLE_ANNOTATION"] for each in tier["ANNOTATION"])
@@ -90,7 +97,9 @@ def test_eaf_is_valid_and_has_no_overlap_on_a_tier(schema, video):
 
 @given(text=texts)
 def test_a_caption_is_one_cell_and_never_a_formula(text):
-    content = render([CaptionedVideo("v", 0, (Caption(span(0, 1), text),))], Export("csv"), "")
+    content = render(
+        [CaptionedVideo("v", 0, (Caption(span(0, 1), text),))], ExportOptions("csv"), ""
+    )
     [row] = csv.DictReader(io.StringIO(content.decode(), newline=""))
     assert row["caption"] in (mark + text.replace("\0", "\ufffd") for mark in ("", "'"))
     assert not row["caption"].lstrip().startswith(("=", "+", "-", "@"))

@@ -4,7 +4,7 @@ import pytest
 from helpers import span
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.context import Hints
+from dvcapp.formats.context import ReadOptions
 from dvcapp.formats.registry import read_file
 
 CLEAN = "video_id,start,end,caption\nv,1.5,62.25,A café.\nv,3600,3601,Two.\n"
@@ -20,7 +20,7 @@ EVENTS = [("v", span(1.5, 62.25), "A café."), ("v", span(3600, 3601), "Two.")]
 def read(tmp_path):
     def run(content, **hints):
         (tmp_path / "v.txt").write_bytes(content.encode() if isinstance(content, str) else content)
-        reading = read_file(tmp_path / "v.txt", Hints(**hints))
+        reading = read_file(tmp_path / "v.txt", ReadOptions(**hints))
         events = [(v.name, c.span, c.text) for v in reading.videos for c in v.captions]
         return events, [str(skip) for skip in reading.skipped]
 

@@ -5,18 +5,18 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from dvcapp.core.annotation.records import Caption, CaptionedVideo, Status
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, EventStatus
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
 from dvcapp.formats.annotations.clips import read_clips
-from dvcapp.formats.context import Hints
-from dvcapp.formats.figure_spec import Recipe, read_recipe
+from dvcapp.formats.context import ReadOptions
+from dvcapp.formats.figure_spec import FigureSpec, read_figure_spec
 from dvcapp.formats.models.glove import read_glove
 from dvcapp.formats.registry import FORMATS, read_file
 
 _CAPTIONS = (
-    Caption(Span(0, 1_500_000), 'A "piñata", <b>hit</b>.', Status.EDITED, "a", "why?"),
-    Caption(Span(1_500_000, 61_000_000), "Two\nlines", Status.WRITTEN, "b"),
+    Caption(Span(0, 1_500_000), 'A "piñata", <b>hit</b>.', EventStatus.EDITED, "a", "why?"),
+    Caption(Span(1_500_000, 61_000_000), "Two\nlines", EventStatus.WRITTEN, "b"),
 )
 _VIDEO = CaptionedVideo("v_1", 70_000_000, _CAPTIONS, ("train",), "sport", Path("v_1.mp4"))
 _RANGES = {"ranges": [{"start": 1, "end": 9}], "timelinelabels": ["run"]}
@@ -50,11 +50,18 @@ _MARKS = (
 
 
 def _annotations(names, path):
-    hints = [Hints(), Hints(names[0], None, 25, collapse=True), Hints(names[-1], spans_only=True)]
-    for each in [*hints, *map(Hints, names[1:-1])]:
+    hints = [
+        ReadOptions(),
+        ReadOptions(names[0], None, 25, collapse_rolling=True),
+        ReadOptions(names[-1], spans_only=True),
+    ]
+    for each in [*hints, *map(ReadOptions, names[1:-1])]:
         with suppress(UserError):
             reading = read_file(path, each)
-            for video in (*reading.videos, *reading.predicted):  # the store must be able to take it
+            for video in (
+                *reading.videos,
+                *reading.predictions,
+            ):  # the store must be able to take it
                 "".join([video.name, video.category, *video.splits]).encode()
                 for caption in video.captions:
                     f"{caption.text}{caption.flag}{caption.annotator}".encode()
@@ -72,7 +79,7 @@ def _json(*values):
 
 
 def _recipe():
-    return Recipe(Path("p.dvcproj"), Path("f.pdf"), drafts=("d",), word=1).text().encode()
+    return FigureSpec(Path("p.dvcproj"), Path("f.pdf"), drafts=("d",), word=1).to_json().encode()
 
 
 TARGETS = {
@@ -84,7 +91,7 @@ TARGETS = {
     "eaf": _written("eaf"),
     "label-studio": (partial(_annotations, ["label-studio"]), _json([_TASK], _TASK)),
     "via": (partial(_annotations, ["via"]), _json(_VIA)),
-    "recipes": (lambda path: read_recipe(path).path, [_recipe()]),
+    "recipes": (lambda path: read_figure_spec(path).path, [_recipe()]),
     "clips": (lambda path: read_clips(path.parent, "train"), _json({"a": _CLIP, "b": _CLIP})),
     "glove": (lambda path: read_glove(path, ["a", "b"], 2), [b"a 0.1 -2\nb c 1 2\nb 1e3 0\n"]),
 }

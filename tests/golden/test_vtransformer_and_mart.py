@@ -3,13 +3,13 @@ import torch
 from comparing import loaded, recorded, same, up_to
 from helpers import span
 
-from dvcapp.core.features import Stream
-from dvcapp.engine.nn.losses import caption_term
-from dvcapp.engine.papers.base import Source
-from dvcapp.engine.papers.collate import row_numbers
-from dvcapp.engine.papers.convert.configs import mart_design
-from dvcapp.engine.papers.generation import decode
-from dvcapp.engine.papers.networks import CAPTIONERS
+from dvcapp.core.features import StridedFeatures
+from dvcapp.engine.nn.losses import caption_loss
+from dvcapp.engine.papers.base import MaskedFeatures
+from dvcapp.engine.papers.collate import row_indices
+from dvcapp.engine.papers.convert.configs import convert_mart_config
+from dvcapp.engine.papers.generation import generate
+from dvcapp.engine.papers.networks import CAPTION_NETWORKS
 
 pytestmark = pytest.mark.golden
 STOP, VIDEO_SLOTS = 5, 7
@@ -17,7 +17,7 @@ STOP, VIDEO_SLOTS = 5, 7
 
 def built(golden, name):
     case = golden(name)
-    network = CAPTIONERS[name](mart_design(name, case.config, "app-mot"), 29)
+    network = CAPTION_NETWORKS[name](convert_mart_config(name, case.config, "app-mot"), 29)
     return loaded(network, case.weights), case.io
 
 
@@ -25,14 +25,14 @@ def cropped(network, features, timestamps, slots):
     """Crop with dvcapp's rule, and pad with zeros as the authors do."""
     rows, mask = torch.zeros(2, slots, 14), torch.zeros(2, slots, dtype=torch.bool)
     for video, times in enumerate(timestamps.tolist()):
-        stream = Stream(features[video].numpy(), 500_000, 10_000_000, "published")
-        chosen = row_numbers(network.design, stream, span(*times))
+        stream = StridedFeatures(features[video].numpy(), 500_000, 10_000_000, "published")
+        chosen = row_indices(network.config, stream, span(*times))
         rows[video, : len(chosen)], mask[video, : len(chosen)] = features[video, chosen], True
-    return {"visual": Source(rows, mask)}
+    return {"visual": MaskedFeatures(rows, mask)}
 
 
 def summed_loss(logits, labels):
-    return caption_term(logits[labels >= 0], labels[labels >= 0], 0.1, None).total
+    return caption_loss(logits[labels >= 0], labels[labels >= 0], 0.1, None).total
 
 
 def test_vtransformer(golden):
@@ -51,8 +51,10 @@ def test_vtransformer(golden):
     same(logits, io["out.logits"])
     same(summed_loss(logits, io["in.text_labels"]), io["out.loss"])
     for cached in (True, False):
-        found = decode(network, sources, cached=cached).sentences
-        assert [beams[0].ids for beams in found] == [up_to(STOP, row) for row in io["out.greedy"]]
+        found = generate(network, sources, use_cache=cached).beams
+        assert [beams[0].token_ids for beams in found] == [
+            up_to(STOP, row) for row in io["out.greedy"]
+        ]
 
 
 def events_of(network, io):
@@ -92,6 +94,6 @@ def test_mart_greedy_tokens_carry_memory(golden, cached):
     network, io = built(golden, "mart")
     memory = None
     for sources, wanted in zip(events_of(network, io), io["out.greedy"], strict=True):
-        decoded = decode(network, sources, memory, cached=cached)
+        decoded = generate(network, sources, memory, use_cache=cached)
         memory = decoded.memory
-        assert [beams[0].ids for beams in decoded.sentences] == [up_to(STOP, w) for w in wanted]
+        assert [beams[0].token_ids for beams in decoded.beams] == [up_to(STOP, w) for w in wanted]

@@ -1,7 +1,7 @@
 from helpers import write_video
 
 from dvcapp.media.cuts import nearest_cut
-from dvcapp.media.filmstrip import film_parts
+from dvcapp.media.filmstrip import read_filmstrip_chunks
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 
@@ -24,7 +24,7 @@ def test_the_filmstrip_finds_each_cut_once_and_mends_a_damaged_cache(tmp_path, c
     media = probe(write_video(tmp_path / "v.mp4", [(250, 0, 0), (0, 0, 250)] * 2, 250))
 
     def read():
-        parts = list(film_parts(media))
+        parts = list(read_filmstrip_chunks(media))
         thumbnails = {t: p for part in parts if part for t, p in part.thumbnails.items()}
         assert [cut for part in parts if part for cut in part.cuts_us] == [10e6, 20e6, 30e6]
         assert all((p[0, 0, 0] > 200) == (t % 20e6 < 10e6) for t, p in thumbnails.items())
@@ -41,4 +41,7 @@ def test_a_cached_index_equals_a_fresh_one(awkward, monkeypatch):
     fresh = probe(awkward / "variable_rate.mp4")
     monkeypatch.delattr("dvcapp.media.probe._index")
     again = probe(awkward / "variable_rate.mp4")
-    assert (again.duration_us, list(again.times_us)) == (fresh.duration_us, list(fresh.times_us))
+    assert (again.duration_us, list(again.frame_times_us)) == (
+        fresh.duration_us,
+        list(fresh.frame_times_us),
+    )

@@ -7,10 +7,10 @@ from awkward_media import CLIPS, read_code
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import to_us
-from dvcapp.media.audio import sound_blocks
-from dvcapp.media.frames import FrameReader, upright
+from dvcapp.media.audio import read_audio_blocks
+from dvcapp.media.frames import FrameReader, to_upright_array
 from dvcapp.media.probe import probe, probe_with_frame
-from dvcapp.media.waveform import PEAKS_PER_SECOND, sound_parts
+from dvcapp.media.waveform import PEAKS_PER_SECOND, read_waveform_chunks
 
 WHOLE = [clip for clip in CLIPS if clip.video and not clip.truncated]
 
@@ -33,11 +33,11 @@ def test_frames_have_their_own_times_in_any_order(awkward, name):
     media = probe(awkward / name)
     assert media.warning is None
     assert list(media.size) == truth["display_size"]
-    assert media.times_us / 1e6 == pytest.approx(truth["frame_times"], abs=0.001)
+    assert media.frame_times_us / 1e6 == pytest.approx(truth["frame_times"], abs=0.001)
     count = truth["frame_count"]
     wanted = [count - 1, 0, *random.Random(0).choices(range(count), k=12), *range(count)[45:55]]
     with FrameReader(media) as reader:
-        assert [read_code(reader.picture(index)) for index in wanted] == wanted
+        assert [read_code(reader.read_rgb(index)) for index in wanted] == wanted
 
 
 @pytest.mark.parametrize("name", [clip.name for clip in WHOLE])
@@ -49,22 +49,22 @@ def test_frames_stay_exact_through_the_cache_previews_and_abandoned_seeks(awkwar
             index = (index + dice.choice([-40, -3, -1, -1, 1, 2, 5, 30])) % count
             patience = iter(range(dice.choice([0, 3, 999, 999])))
             if dice.random() < 0.2:
-                frame = reader.keyframe(index)
+                frame = reader.read_keyframe(index)
             else:
                 behind = dice.choice([0, 3, 20])
                 give_up = lambda left=patience: next(left, None) is None  # noqa: E731
-                frame = reader.frame(index, behind=behind, give_up=give_up)
+                frame = reader.read_frame(index, cache_behind=behind, should_stop=give_up)
                 assert frame.index == index or give_up()
-            assert read_code(reader.rgb(frame, (112, 16))) == frame.index <= index
+            assert read_code(reader.to_rgb(frame, (112, 16))) == frame.index <= index
 
 
 @pytest.mark.parametrize("name", [clip.name for clip in WHOLE if clip.audio])
 def test_sound_is_on_the_pictures_clock(awkward, name):
     clicks = truth_of(awkward, name)["click_times"]
     media = probe(awkward / name)
-    peaks = np.concatenate([part.peaks for part in sound_parts(media)])
+    peaks = np.concatenate([part.peaks for part in read_waveform_chunks(media)])
     assert onsets(peaks, PEAKS_PER_SECOND) == pytest.approx(clicks, abs=0.0201)
-    samples = np.concatenate(list(sound_blocks(media, 48000, 2, 1024, to_us(2))))
+    samples = np.concatenate(list(read_audio_blocks(media, 48000, 2, 1024, to_us(2))))
     assert len(samples) == round((media.duration_us / 1e6 - 2) * 48000)
     assert 2 + onsets(np.abs(samples[:, 0]), 48000) == pytest.approx(clicks[1:], abs=0.01)
 
@@ -75,8 +75,8 @@ def test_a_truncated_file_gives_what_is_left_and_says_so(awkward):
     assert "cut short" in media.warning
     assert 2e6 < media.duration_us < 5e6
     with FrameReader(media) as reader:
-        assert read_code(reader.picture(30)) == 30
-        assert reader.picture(len(media.times_us) - 1).shape == (180, 320, 3)
+        assert read_code(reader.read_rgb(30)) == 30
+        assert reader.read_rgb(len(media.frame_times_us) - 1).shape == (180, 320, 3)
 
 
 @pytest.mark.parametrize("name", ["vp9_opus.webm", "mpeg4.avi"])
@@ -115,6 +115,8 @@ def test_the_frame_that_probing_offers_is_the_first(awkward, clip):
     truth_of(awkward, clip.name)
     media, frame = probe_with_frame(awkward / clip.name)
     with FrameReader(media) as reader:
-        first = reader.picture(0)
-    offered = first if frame is None else upright(frame, media, media.size, "rgb24", "BICUBIC")
+        first = reader.read_rgb(0)
+    offered = (
+        first if frame is None else to_upright_array(frame, media, media.size, "rgb24", "BICUBIC")
+    )
     assert np.array_equal(offered, first)

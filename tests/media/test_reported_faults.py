@@ -10,18 +10,18 @@ from awkward_media import read_code
 from helpers import ffmpeg
 
 from dvcapp.media import waveform
-from dvcapp.media.audio import sound_blocks
-from dvcapp.media.filmstrip import film_parts
+from dvcapp.media.audio import read_audio_blocks
+from dvcapp.media.filmstrip import read_filmstrip_chunks
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
-from dvcapp.media.tempo import at_speed
-from dvcapp.media.waveform import PEAKS_PER_SECOND, sound_parts
+from dvcapp.media.tempo import change_tempo
+from dvcapp.media.waveform import PEAKS_PER_SECOND, read_waveform_chunks
 
 BEEP_AT_3 = "aevalsrc='between(t,{0},{0}+0.05)*sin(6000*t)':d={1}"
 
 
 def peak_time(media):
-    peaks = np.concatenate([part.peaks for part in sound_parts(media)])
+    peaks = np.concatenate([part.peaks for part in read_waveform_chunks(media)])
     return np.argmax(peaks > 0.3) / PEAKS_PER_SECOND
 
 
@@ -30,10 +30,13 @@ def test_picture_and_sound_share_a_zero_when_a_file_starts_late(awkward, tmp_pat
     media = probe(
         ffmpeg("-i {} -t 3 -c copy -output_ts_offset 0.066 {}", source, tmp_path / "v.mkv")
     )
-    assert (media.origin_us, media.times_us[0], media.duration_us) == (66_000, 0, 3_000_000)
+    assert (media.origin_us, media.frame_times_us[0], media.duration_us) == (66_000, 0, 3_000_000)
     assert peak_time(media) == pytest.approx(1, abs=0.0101)
     with FrameReader(media) as reader:
-        assert [read_code(reader.picture(media.index_at(t))) for t in (2_999_999, 0)] == [74, 0]
+        assert [read_code(reader.read_rgb(media.frame_index_at(t))) for t in (2_999_999, 0)] == [
+            74,
+            0,
+        ]
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
@@ -48,7 +51,7 @@ def test_a_turned_video_is_upright_in_stills_and_thumbnails(awkward, tmp_path, d
     expected = cv2.imread(str(ffmpeg("-i {} -frames:v 1 {}", path, tmp_path / "reference.png")))
     assert dvcapp("still", path, "--at", 0, "-o", tmp_path / "still.png")[0] == 0
     assert np.mean(cv2.absdiff(cv2.imread(str(tmp_path / "still.png")), expected)) < 3
-    thumbnail = next(film_parts(probe(path))).thumbnails[0]
+    thumbnail = next(read_filmstrip_chunks(probe(path))).thumbnails[0]
     assert thumbnail.shape[1] / 64 == pytest.approx(expected.shape[1] / expected.shape[0], abs=0.02)
     small = cv2.resize(expected, thumbnail.shape[1::-1], interpolation=cv2.INTER_AREA)
     assert np.mean(cv2.absdiff(thumbnail, small)) < 12
@@ -72,12 +75,12 @@ def test_three_hours_of_sound_take_little_memory_and_are_read_once(tmp_path, mon
     sources = "-f lavfi -i color=s=16x16:r=1:d=10800 -f lavfi -i sine=r=2000:d=10800"
     media = probe(ffmpeg(f"{sources} -c:v mpeg4 -c:a pcm_u8 {{}}", tmp_path / "long.mkv"))
     tracemalloc.start()
-    count = sum(len(part.peaks) for part in sound_parts(media))
+    count = sum(len(part.peaks) for part in read_waveform_chunks(media))
     _, most = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (count, most < 60e6) == (10800 * PEAKS_PER_SECOND, True)
     monkeypatch.delattr(waveform, "sound_blocks")
-    assert sum(len(part.peaks) for part in sound_parts(media)) == count
+    assert sum(len(part.peaks) for part in read_waveform_chunks(media)) == count
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
@@ -93,6 +96,8 @@ def test_an_odd_path_is_neither_an_option_nor_an_address(awkward, tmp_path, dvca
 def test_speed_changes_the_length_and_keeps_the_pitch(tmp_path, speed):
     sources = "-f lavfi -i color=s=64x64:d=6 -f lavfi -i sine=440:d=6"
     media = probe(ffmpeg(f"{sources} {{}}", tmp_path / "v.mp4"))
-    samples = np.concatenate(list(at_speed(sound_blocks(media, 48000, 2, 1024), 48000, speed)))
+    samples = np.concatenate(
+        list(change_tempo(read_audio_blocks(media, 48000, 2, 1024), 48000, speed))
+    )
     assert len(samples) / 48000 == pytest.approx(6 / speed, abs=0.05)
     assert np.abs(np.fft.rfft(samples[24000:72000, 0])).argmax() == pytest.approx(440, abs=2)

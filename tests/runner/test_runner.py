@@ -7,15 +7,15 @@ import sys
 
 import pytest
 
-from dvcapp.core.jobs import AnalyzeJob, Cancelled, Failed, Machine
-from dvcapp.runner.local import Runner
+from dvcapp.core.jobs import AnalyzeJob, Cancelled, Failed, RuntimeConfig
+from dvcapp.runner.local import LocalRunner
 from dvcapp.runner.local import local as runner_module
 from dvcapp.system.paths import checkpoint_path
 
 
 @pytest.fixture
 def job(tmp_path):
-    return AnalyzeJob(tmp_path / "missing.mp4", checkpoint_path("fast"), Machine())
+    return AnalyzeJob(tmp_path / "missing.mp4", checkpoint_path("fast"), RuntimeConfig())
 
 
 def ending(runner):
@@ -25,7 +25,7 @@ def ending(runner):
 
 
 def test_a_dead_process_is_explained_and_the_next_job_gets_a_new_one(job):
-    with Runner() as runner:
+    with LocalRunner() as runner:
         runner.submit(job)
         os.kill(runner.pid, signal.SIGKILL)
         assert "the model process stopped unexpectedly (signal 9)" in str(ending(runner).error)
@@ -36,7 +36,7 @@ def test_a_dead_process_is_explained_and_the_next_job_gets_a_new_one(job):
 
 def test_a_process_that_ignores_cancel_is_killed(job, monkeypatch):
     monkeypatch.setattr(runner_module, "CANCEL_GRACE_S", 0.2)
-    with Runner() as runner:
+    with LocalRunner() as runner:
         runner.submit(job)
         pid = runner.pid
         os.kill(pid, signal.SIGSTOP)
@@ -49,11 +49,11 @@ def test_a_process_that_ignores_cancel_is_killed(job, monkeypatch):
 def test_the_process_does_not_outlive_its_parent():
     script = """
 import os, pathlib
-from dvcapp.core.jobs import AnalyzeJob, Machine
-from dvcapp.runner.local import Runner
+from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig
+from dvcapp.runner.local import LocalRunner
 
-runner = Runner()
-runner.submit(AnalyzeJob(pathlib.Path("missing.mp4"), pathlib.Path(), Machine()))
+runner = LocalRunner()
+runner.submit(AnalyzeJob(pathlib.Path("missing.mp4"), pathlib.Path(), RuntimeConfig()))
 print(runner.pid, flush=True)
 os._exit(0)
 """

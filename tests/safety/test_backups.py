@@ -38,7 +38,7 @@ def test_a_command_backs_up_first_and_a_restore_leaves_the_damaged_file(project,
     )
     assert first != second
     with Project(first) as restored:
-        assert restored.video("v").splits == ()
+        assert restored.require_video("v").splits == ()
     assert (first.with_suffix(".models") / "learnt-1.safetensors").read_bytes() == b"weights"
     assert project.path.read_bytes() == damaged
 
@@ -48,24 +48,24 @@ def test_a_backup_is_due_only_after_a_change_and_half_an_hour(project):
     backups.back_up_when_due(project.path)
     add_video(project, "w")
     backups.back_up_when_due(project.path)
-    [only] = backups.backups_of(project.path)
+    [only] = backups.list_backups(project.path)
     only.path.rename(dated(only, only.time - timedelta(hours=1)))
     os.utime(project.path, (0, 0))
     backups.back_up_when_due(project.path)
-    assert len(backups.backups_of(project.path)) == 1
+    assert len(backups.list_backups(project.path)) == 1
     project.path.touch()
     backups.back_up_when_due(project.path)
-    assert [names(b.path) for b in backups.backups_of(None)] == [["v", "w"], ["v"]]
+    assert [names(b.path) for b in backups.list_backups(None)] == [["v", "w"], ["v"]]
 
 
 def test_rotation_keeps_recent_daily_and_weekly_ones(project):
     add_video(project)
     backups.back_up(project.path, "before format 2")
-    [kept], now = backups.backups_of(project.path), datetime.now(UTC)
+    [kept], now = backups.list_backups(project.path), datetime.now(UTC)
     for hours in range(1, 24 * 60, 5):
         dated(kept, now - timedelta(hours=hours)).write_bytes(b"old")
     backups.back_up(project.path)
-    found = backups.backups_of(project.path)
+    found = backups.list_backups(project.path)
     assert kept in found
     assert 11 <= len(found) <= 18
     assert len({backup.time.date() for backup in found}) >= 9
@@ -81,7 +81,7 @@ def test_a_damaged_project_does_not_enter_the_backups(project):
         file.write(b"\xff" * 4096)
     with pytest.raises(UserError, match="no backup was made: it is damaged"):
         backups.back_up(project.path)
-    assert backups.backups_of(project.path) == []
+    assert backups.list_backups(project.path) == []
 
 
 def test_a_backup_ends_though_the_project_keeps_changing(project, monkeypatch, tmp_path):

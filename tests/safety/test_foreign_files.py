@@ -18,22 +18,22 @@ from helpers import add_run, add_video, draft
 from safetensors.numpy import save_file
 
 from dvcapp import api
-from dvcapp.core.annotation.project_settings import Terms
-from dvcapp.core.dataset import Footage
+from dvcapp.core.annotation.project_settings import ProjectSettings
+from dvcapp.core.dataset import VideoSource
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import Machine
-from dvcapp.core.progress import Silent
+from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.progress import NullReporter
 from dvcapp.core.traces import attention
 from dvcapp.engine.checkpoint import load_checkpoint
-from dvcapp.engine.extractors.precomputed import OURS, Published
-from dvcapp.engine.pretrained import find
-from dvcapp.engine.safe_load import read_foreign
-from dvcapp.formats.figure_spec import read_recipe
+from dvcapp.engine.extractors.precomputed import FORMAT_ATTRIBUTE, PrecomputedFeatures
+from dvcapp.engine.pretrained import find_model
+from dvcapp.engine.safe_load import load_torch_file
+from dvcapp.formats.figure_spec import read_figure_spec
 from dvcapp.formats.registry import read_file
 from dvcapp.media import cache
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.models import Model
+from dvcapp.workflows.models import ModelSelection
 
 PLAYLISTS = {
     "hls": "#EXTM3U\n#EXT-X-TARGETDURATION:12\n#EXTINF:12,\n{}\n#EXT-X-ENDLIST\n",
@@ -92,15 +92,15 @@ def test_a_pickle_runs_nothing(tmp_path):
     with pytest.raises(UserError, match="not a checkpoint"):
         load_checkpoint(file)
     with pytest.raises(UserError, match="could run code"):
-        read_foreign(file.rename(tmp_path / "theirs.pt"))
+        load_torch_file(file.rename(tmp_path / "theirs.pt"))
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_checkpoint_leads_to_no_other_place(listener, tmp_path):
     with pytest.raises(UserError, match="does not know that model"):
-        find(listener.url, None, Silent())
+        find_model(listener.url, None, NullReporter())
     with pytest.raises(UserError, match="never chosen on this machine"):
-        find(str(tmp_path), None, Silent())
+        find_model(str(tmp_path), None, NullReporter())
     for settings in ({"width": 2**40}, {"beams": "3"}, {"layers": [[]]}, {"side": 0}):
         header = {"format": 1, "architecture": "adapted", "training": {}}
         header["settings"] = {"layers": [1]} | settings
@@ -115,7 +115,7 @@ def test_features_read_no_other_file(way, tmp_path):
     with h5py.File(secret := tmp_path / "secret.h5", "w") as file:
         file["rows"] = np.ones((2, 2), np.float32)
     with h5py.File(theirs := tmp_path / "theirs.h5", "w") as file:
-        file.attrs[OURS] = 1
+        file.attrs[FORMAT_ATTRIBUTE] = 1
         if way == "link":
             file["v/i3d"] = h5py.ExternalLink(secret, "rows")
         elif way == "virtual":
@@ -127,7 +127,7 @@ def test_features_read_no_other_file(way, tmp_path):
         else:
             file.create_dataset("v/i3d", (10**9, 10**3), np.float32, chunks=(8, 8))
     with pytest.raises(UserError, match=r"link|another file|limit"):
-        Published([theirs]).read("i3d", Footage("v", None, 1))
+        PrecomputedFeatures([theirs]).read("i3d", VideoSource("v", None, 1))
 
 
 @pytest.mark.parametrize(
@@ -162,34 +162,34 @@ def test_values_that_do_not_fit_are_damage(project, script):
 def test_a_project_leads_to_no_other_place(project, clip, dvcapp, tmp_path):
     video = replace(add_video(project), path=clip, fingerprint="../../up")
     project.videos.save(video)
-    project.terms = Terms(speech_model="../x", topic="kept", glossary=([],))
-    assert project.terms == Terms(topic="kept")
+    project.settings = ProjectSettings(speech_model="../x", topic="kept", glossary=([],))
+    assert project.settings == ProjectSettings(topic="kept")
     assert cache._path(video.fingerprint, "x").resolve().parent.parent.name == "media"
     assert dvcapp("merge", project.path, "-p", tmp_path / "lead.dvcproj")[0] == 0
     with Project(tmp_path / "lead.dvcproj") as lead:
-        assert lead.video("v").path is None
+        assert lead.require_video("v").path is None
     add_run(project, video, [])
-    provenance = Model.named(["fast"], Machine()).provenance
+    provenance = ModelSelection.from_names(["fast"], RuntimeConfig()).provenance
     provenance["paths"] |= {"features": [str(tmp_path)], "checkpoint": str(tmp_path)}
-    run = replace(project.runs.of(video.id)[0], provenance=provenance)
-    assert Model.of_run(run, Machine()).machine.features == ()
-    Model.named([], Machine(features=(tmp_path,)))
-    assert Model.of_run(run, Machine()).machine.features == (tmp_path,)
+    run = replace(project.runs.for_video(video.id)[0], provenance=provenance)
+    assert ModelSelection.from_run(run, RuntimeConfig()).runtime.features == ()
+    ModelSelection.from_names([], RuntimeConfig(features=(tmp_path,)))
+    assert ModelSelection.from_run(run, RuntimeConfig()).runtime.features == (tmp_path,)
 
 
 def test_attention_does_not_unpack_without_bound(monkeypatch):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("header.npy", bytes(10**6))
-    monkeypatch.setattr(attention, "ARRAY_BYTES", 10**6)
+    monkeypatch.setattr(attention, "MAX_ARRAY_BYTES", 10**6)
     with pytest.raises(ValueError, match="limit"):
-        attention.unpack(packed.getvalue())
+        attention.unpack_detail(packed.getvalue())
 
 
 def test_a_recipe_writes_only_a_figure_beside_itself(tmp_path):
     def read(output):
         content = {"dvcapp_figure": 1, "project": "p.dvcproj", "output": output}
         (file := tmp_path / "f.recipe.json").write_text(json.dumps(content))
-        return read_recipe(file).output
+        return read_figure_spec(file).output
 
     assert {read(name) for name in ("../f.pdf", "/tmp/f.pdf", "..\\f.pdf")} == {tmp_path / "f.pdf"}
     for name in ("..", "p.dvcproj", ""):

@@ -59,6 +59,6 @@ def test_commands_and_edits_at_the_same_time_all_arrive(tmp_path, exists):
             add_run(project, video, [draft(0, 1, "A draft.")], suggests=True)
             edited += 1
         assert [other.returncode for other in others] == [0, 0]
-        assert len(project.events(video.id, "me")) == edited > 0
-        assert project.database.damage() == []
+        assert len(project.load_events(video.id, "me")) == edited > 0
+        assert project.database.check_integrity() == []
     assert len(api.events(path, annotator="imported")) == 2 * 40 * 50

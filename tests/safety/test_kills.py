@@ -55,7 +55,7 @@ def killed(kills, arguments, reset, skip=0):
 
 def whole(path):
     with Project(path) as project:
-        assert project.database.damage() == []
+        assert project.database.check_integrity() == []
     return api.events(path)
 
 
@@ -68,7 +68,7 @@ def tree(folder):
 def start(project):
     """A project with one confirmed edit, and a way to put it back."""
     add_run(project, video := add_video(project), [draft(0, 4, "A draft.")])
-    [event] = project.events(video.id, "me")
+    [event] = project.load_events(video.id, "me")
     record(project, "me", video.id, "Edit", [edits.reword(event, "Confirmed.")])
     content = project.path.read_bytes()
     return lambda: project.path.write_bytes(content)
@@ -94,7 +94,7 @@ def test_editing(kills, project, start):
     for _ in range(kills):
         confirmed |= set(run(["edit", project.path], dice.uniform(0, 0.3), skip=1)[0])
         assert len(whole(project.path)) == 1
-        saved = project.history.revisions(project.video("v").id, "me")
+        saved = project.history.revisions(project.require_video("v").id, "me")
         assert confirmed <= {revision.text for revision in saved}
     assert len(confirmed) >= kills
 

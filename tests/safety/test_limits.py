@@ -19,7 +19,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.formats.registry import read_file
 from dvcapp.media.probe import probe
 
-LONG, MANY = "x" * (limits.CAPTION_LETTERS + 1), limits.EVENTS_PER_VIDEO + 1
+LONG, MANY = "x" * (limits.MAX_CAPTION_CHARS + 1), limits.MAX_EVENTS_PER_VIDEO + 1
 CUE = "00:00:01,000 --> 00:00:02,000\n"
 
 
@@ -44,7 +44,7 @@ def refusal(*arguments):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (lambda: labels(depth=limits.NESTING + 1), "64 levels"),
+        (lambda: labels(depth=limits.MAX_NESTING_DEPTH + 1), "64 levels"),
         (lambda: "[" * 20_000_000, "64 levels"),
         (lambda: "<ANNOTATION_DOCUMENT>" + "<a>" * 5_000_000, "64 levels"),
         (lambda: labels(LONG), "limit is 20,000"),
@@ -62,13 +62,13 @@ def test_annotations_past_a_limit_are_refused(tmp_path, content, cause):
 
 def test_a_huge_or_endless_file_is_refused(tmp_path):
     with (file := tmp_path / "huge.json").open("wb") as opened:
-        opened.truncate(20 * limits.ANNOTATION_BYTES)
+        opened.truncate(20 * limits.MAX_ANNOTATION_BYTES)
     for path in (file, "/dev/zero"):
         assert "over 200 MB" in refusal("import", path, "-p", tmp_path / "p.dvcproj")
 
 
 def test_what_is_at_a_limit_is_taken(tmp_path):
-    (file := tmp_path / "in.json").write_text(labels(LONG[1:], depth=limits.NESTING))
+    (file := tmp_path / "in.json").write_text(labels(LONG[1:], depth=limits.MAX_NESTING_DEPTH))
     assert read_file(file).videos[0].captions[0].text == LONG[1:]
 
 
@@ -88,7 +88,7 @@ def test_a_video_of_years_is_refused(tmp_path):
 
 
 def test_frames_are_counted_too(clip, monkeypatch):
-    monkeypatch.setattr(limits, "VIDEO_FRAMES", 299)
+    monkeypatch.setattr(limits, "MAX_VIDEO_FRAMES", 299)
     with pytest.raises(UserError, match="299 frames"):
         probe(clip)
 
@@ -98,8 +98,8 @@ def test_limits_hold_for_typing_and_across_imports(project, dvcapp, tmp_path, mo
     with pytest.raises(UserError, match="limit is 20,000"):
         record(project, "me", video.id, "Edit", [Revision("e", span(0, 1), LONG, None)])
     record(project, "me", video.id, "Add", [edits.add(span(0, 1)) for _ in range(3)])
-    monkeypatch.setattr(limits, "EVENTS_PER_VIDEO", 4)
+    monkeypatch.setattr(limits, "MAX_EVENTS_PER_VIDEO", 4)
     (file := tmp_path / "in.json").write_text(labels(count=2))
     assert "over 4 events" in dvcapp("import", file, "-p", project.path, "--annotator", "me")[2]
-    monkeypatch.setattr(limits, "EVENTS_PER_VIDEO", 2)
+    monkeypatch.setattr(limits, "MAX_EVENTS_PER_VIDEO", 2)
     assert "over 2 events" in dvcapp("merge", project.path, "-p", tmp_path / "lead.dvcproj")[2]

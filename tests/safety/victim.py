@@ -16,11 +16,13 @@ def edit(project):
     from PySide6.QtCore import Qt
     from PySide6.QtTest import QTest
 
-    from dvcapp.core.jobs import Machine
+    from dvcapp.core.jobs import RuntimeConfig
     from dvcapp.ui import application
-    from dvcapp.workflows.models import Model
+    from dvcapp.workflows.models import ModelSelection
 
-    window = application.show([], project, Model.named([], Machine()), "me", as_last_time=False)
+    window = application.show_window(
+        [], project, ModelSelection.from_names([], RuntimeConfig()), "me", restore_model=False
+    )
     assert QTest.qWaitForWindowActive(window)
     print("ready", flush=True)
     for number in itertools.count():
@@ -28,7 +30,7 @@ def edit(project):
         window.focusWidget().selectAll()
         QTest.keyClicks(window.focusWidget(), text := f"{os.getpid()} {number}")
         QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
-        assert window.status.said.text() == "Saved: edit caption"
+        assert window.status.announcement.text() == "Saved: edit caption"
         print(text, flush=True)
 
 

@@ -126,7 +126,7 @@ def test_paragraphs_and_clips_by_hand(evaluate, tmp_path, no_java, dvcapp):
 def test_references_corrected_from_the_scored_drafts_are_warned_of(evaluate, project, no_java):
     video = add_video(project)
     add_run(project, video, [draft(0, 4, "A dog runs."), draft(4, 8, "It stops.")])
-    change = edits.reword(project.events(video.id, "me")[0], "A cat runs.")
+    change = edits.reword(project.load_events(video.id, "me")[0], "A cat runs.")
     record(project, "me", video.id, "Edit", [change])
     found = evaluate(project.path, "-r", project.path)
     assert [found["scores"][name] for name in ("Precision", "Recall")] == [0.5, 1]
@@ -135,7 +135,7 @@ def test_references_corrected_from_the_scored_drafts_are_warned_of(evaluate, pro
 
 def test_a_final_initial_is_tokenised_in_its_context_as_the_evaluators_do():
     texts = ["A capital T.", "The end.", "A capital T.", "the end."]
-    assert java.tokenised(texts) == ["a capital t", "the end", "a capital t.", "the end"]
+    assert java.ptb_tokenise(texts) == ["a capital t", "the end", "a capital t.", "the end"]
 
 
 def test_digits_below_a_microsecond_decide_a_tie(evaluate, tmp_path, no_java):

@@ -6,22 +6,22 @@ from helpers import add_run, add_video, conclude, draft, record, span
 
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.events import latest_run, suggestions_for
-from dvcapp.core.annotation.records import Verdict
+from dvcapp.core.annotation.records import VideoDecision
 from dvcapp.core.errors import UserError
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
-from dvcapp.workflows.videos import register
+from dvcapp.workflows.videos import register_video
 
 
 def summary(project, video, annotator="me"):
-    return [(event.text, event.status) for event in project.events(video.id, annotator)]
+    return [(event.text, event.status) for event in project.load_events(video.id, annotator)]
 
 
 def test_statuses_follow_from_edits_and_reach_the_disk_at_once(project):
     video = add_video(project)
     drafts = [draft(n, n + 1, f"Draft {n}.") for n in range(5)]
     add_run(project, video, drafts)
-    a, b, c, d, _ = project.events(video.id, "me")
+    a, b, c, d, _ = project.load_events(video.id, "me")
     for revision in (
         edits.accept(a),
         edits.reword(b, "  Better\nwords. "),
@@ -39,18 +39,18 @@ def test_statuses_follow_from_edits_and_reach_the_disk_at_once(project):
             ("Draft 4.", "draft"),
             ("", "written"),
         ]
-        assert list(other.runs.of(video.id)[0].drafts) == drafts
+        assert list(other.runs.for_video(video.id)[0].drafts) == drafts
         assert {status for _, status in summary(other, video, "someone else")} == {"draft"}
 
 
 def test_a_new_run_leaves_corrections_and_does_not_offer_decided_drafts_again(project):
     video = add_video(project)
     add_run(project, video, [draft(0, 1, "Wrong."), draft(1, 2, "Old.")])
-    first = project.events(video.id, "me")[0]
+    first = project.load_events(video.id, "me")[0]
     record(project, "me", video.id, "Edit", [edits.reword(first, "Right.")])
     add_run(project, video, [draft(0, 1, "Wrong."), draft(0, 2, "New.")])
     assert summary(project, video) == [("Right.", "edited"), ("New.", "draft")]
-    assert [len(run.drafts) for run in project.runs.of(video.id)] == [2, 2]
+    assert [len(run.drafts) for run in project.runs.for_video(video.id)] == [2, 2]
 
 
 def test_a_stopped_run_hides_no_drafts_that_it_did_not_reach(project):
@@ -58,7 +58,7 @@ def test_a_stopped_run_hides_no_drafts_that_it_did_not_reach(project):
     add_run(project, video, [draft(0, 1, "Old one."), draft(1, 2, "Old two.")])
     add_run(project, video, [draft(0, 1, "New one.")], "cancelled")
     assert summary(project, video) == [("New one.", "draft"), ("Old two.", "draft")]
-    assert [d.text for d in latest_run(project.runs.of(video.id)).drafts] == [
+    assert [d.text for d in latest_run(project.runs.for_video(video.id)).drafts] == [
         "Old one.",
         "Old two.",
     ]
@@ -68,10 +68,10 @@ def test_suggestions_are_no_events_and_a_taken_one_does_not_bring_the_draft_back
     video = add_video(project)
     add_run(project, video, [draft(0, 4, "First.")])
     add_run(project, video, [draft(0, 4, "Second."), draft(6, 9, "Elsewhere.")], suggests=True)
-    [event], runs = project.events(video.id, "me"), project.runs.of(video.id)
+    [event], runs = project.load_events(video.id, "me"), project.runs.for_video(video.id)
     [suggestion] = suggestions_for(event, runs)
     assert latest_run(runs) == runs[0]
-    record(project, "me", video.id, "Take", [edits.take(event, suggestion)])
+    record(project, "me", video.id, "Take", [edits.apply_suggestion(event, suggestion)])
     assert summary(project, video) == [("Second.", "accepted")]
 
 
@@ -80,7 +80,7 @@ def test_the_record_cannot_be_rewritten(project, table):
     video = add_video(project)
     add_run(project, video, [draft(0, 1, "A draft.")])
     record(project, "me", video.id, "Add", [edits.add(span(0, 1))])
-    conclude(project, "me", video.id, "Finish", Verdict("finished"))
+    conclude(project, "me", video.id, "Finish", VideoDecision("finished"))
     with closing(sqlite3.connect(project.path)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (1,)
         for statement in (f"DELETE FROM {table}", f"UPDATE {table} SET rowid = 9"):
@@ -116,9 +116,9 @@ def test_unusable_files_are_explained_and_left_untouched(project, fault, cause):
 def test_a_project_finds_its_videos_after_a_move_with_or_without_them(tmp_path, clip):
     (tmp_path / "old").mkdir()
     with Project(tmp_path / "old" / "p.dvcproj", create=True) as project:
-        register(project, probe(clip.rename(tmp_path / "old" / "clip.mp4")), "clip", print)
+        register_video(project, probe(clip.rename(tmp_path / "old" / "clip.mp4")), "clip", print)
     (tmp_path / "alone.dvcproj").write_bytes(project.path.read_bytes())
     with Project(tmp_path / "alone.dvcproj") as alone:
-        assert alone.video("clip").path == tmp_path / "old" / "clip.mp4"
+        assert alone.require_video("clip").path == tmp_path / "old" / "clip.mp4"
     with Project((tmp_path / "old").rename(tmp_path / "new") / "p.dvcproj") as moved:
-        assert moved.video("clip").path == tmp_path / "new" / "clip.mp4"
+        assert moved.require_video("clip").path == tmp_path / "new" / "clip.mp4"

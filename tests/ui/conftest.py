@@ -5,24 +5,24 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 
-from dvcapp.core.dataset import name_of
-from dvcapp.core.jobs import Machine
+from dvcapp.core.dataset import name_from_path
+from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.media.probe import probe
-from dvcapp.ui.main_window import Window
-from dvcapp.workflows.models import Model
-from dvcapp.workflows.videos import register
+from dvcapp.ui.main_window import MainWindow
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.videos import register_video
 
 
 @pytest.fixture
 def new_window(qtbot):
     def make(*paths, project=None, speech=False):
-        window = Window(Model.named(["fast"], Machine()), "me")
+        window = MainWindow(ModelSelection.from_names(["fast"], RuntimeConfig()), "me")
         window.commands["speech"].setChecked(speech)
         qtbot.addWidget(window)
         window.resize(1358, 728)
         with qtbot.waitActive(window):
             window.show()
-        window.parts.opener.open(paths, project)
+        window.services.opener.open(paths, project)
         return window
 
     return make
@@ -33,7 +33,7 @@ def drafted(project):
     """Enter a video with drafts of (start, end, text), so that no model starts for it."""
 
     def enter(path, *drafts):
-        video = register(project, probe(path), name_of(path), print)
+        video = register_video(project, probe(path), name_from_path(path), print)
         add_run(project, video, [draft(*each) for each in drafts])
         return video
 
@@ -108,16 +108,16 @@ def fill_in(qtbot, qapp):
                     field = form.fields[name]
                     setter = "setChecked" if value is True else "setText"
                     getattr(field, "setCurrentText", getattr(field, setter, None))(value)
-                qtbot.waitUntil(lambda: form.ready, timeout=60_000)
+                qtbot.waitUntil(lambda: form.is_ready, timeout=60_000)
                 previews.append(form.report.toPlainText())
                 QTest.keyClick(form.focusWidget(), Qt.Key.Key_Return)
-                assert form.result() == form.main.isEnabled()
+                assert form.result() == form.accept_button.isEnabled()
             finally:
                 form.close()
 
         QTimer.singleShot(0, inside)
         window.commands[command].trigger()
-        qtbot.waitUntil(lambda: not window.parts.tasks.busy, timeout=60_000)
+        qtbot.waitUntil(lambda: not window.services.tasks.is_running, timeout=60_000)
         window.activateWindow()
         qtbot.waitUntil(window.isActiveWindow)
         return previews[0]
@@ -131,7 +131,7 @@ def sees(qtbot):
 
     def wait(window, index):
         def check():
-            image = window.workbench.video.image
+            image = window.workbench.video_view.image
             assert not image.isNull()
             assert read_code(pixels(image)) == index
 

@@ -24,11 +24,11 @@ def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path)
     window = new_window(sample_video(), project=project)
     wait_for(qtbot, window, lambda: window.document.events)
     # Drafts come one by one, and editing need not wait.
-    assert window.parts.jobs.current is not None
+    assert window.services.jobs.current is not None
     assert window.status.stage.text().startswith("Captioning")
     press("Return", "Ctrl+A", text="Dawn breaks over a meadow.")
     press("Return")
-    wait_for(qtbot, window, lambda: window.parts.jobs.current is None)
+    wait_for(qtbot, window, lambda: window.services.jobs.current is None)
     assert window.status.model.text().startswith("Model fast on ")
     assert len({event.text for event in window.document.events}) >= 3
     press("Down")
@@ -38,14 +38,14 @@ def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path)
     press("A")
     before = window.document.events
     press("Ctrl+D")
-    wait_for(qtbot, window, lambda: window.parts.jobs.current is None)
+    wait_for(qtbot, window, lambda: window.services.jobs.current is None)
     assert window.document.events[:2] == before[:2]
     assert len(window.document.events) == len(before)
     window.close()
 
     window = new_window(project)
     wait_for(qtbot, window, lambda: window.player.media)
-    assert window.parts.jobs.current is None
+    assert window.services.jobs.current is None
 
     def answer():
         dialog = window.findChild(QFileDialog)
@@ -54,7 +54,7 @@ def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path)
 
     QTimer.singleShot(0, answer)
     press("Ctrl+E")
-    qtbot.waitUntil(lambda: not window.parts.tasks.busy)
+    qtbot.waitUntil(lambda: not window.services.tasks.is_running)
     lines = [json.loads(line) for line in export.read_text().splitlines()]
     assert [(line["caption"], line["status"]) for line in lines] == [
         ("Dawn breaks over a meadow.", "edited"),
@@ -69,13 +69,13 @@ def test_cancelling_and_a_dead_model_both_keep_the_drafts(
     window = new_window(sample_video(), project=tmp_path / "bunny.dvcproj")
     wait_for(qtbot, window, lambda: window.document.events)
     press("Ctrl+.")
-    wait_for(qtbot, window, lambda: window.parts.jobs.current is None)
+    wait_for(qtbot, window, lambda: window.services.jobs.current is None)
     kept = [event.text for event in window.document.events]
-    [run] = window.document.project.runs.of(window.document.video.id)
+    [run] = window.document.project.runs.for_video(window.document.video.id)
     assert not run.finished
     assert [draft.text for draft in run.drafts] == kept
     press("Ctrl+D")
-    os.kill(window.parts.jobs.runner.pid, signal.SIGKILL)
-    qtbot.waitUntil(lambda: window.parts.jobs.current is None)
+    os.kill(window.services.jobs.runner.pid, signal.SIGKILL)
+    qtbot.waitUntil(lambda: window.services.jobs.current is None)
     assert "the model process stopped unexpectedly" in window.messages.messages[0]
     assert [event.text for event in window.document.events] == kept

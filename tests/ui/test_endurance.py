@@ -12,10 +12,10 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
-from dvcapp.ui.actions.spec import COMMANDS
+from dvcapp.ui.actions.spec import ACTIONS
 
 LEAVING = "quit", "close", "next_video", "previous_video"  # the test itself goes through the videos
-KEYS = [key for name, each in COMMANDS.items() if name not in LEAVING for key in each.keys[:1]]
+KEYS = [key for name, each in ACTIONS.items() if name not in LEAVING for key in each.keys[:1]]
 KEYS += ["Return", "Esc", "Tab", "Backspace", "A", "Down", "Space"] * 4
 DRAFTS = (0, 1.5, "All is red."), (1, 3, "All is green."), (3, 4, "All is blue.")
 
@@ -60,5 +60,5 @@ def test_random_keys(videos, keys_each, new_window, drafted, project, tmp_path, 
     print(f"{sizes[19]:.0f} MB after the twentieth video, and {sizes[-1]:.0f} MB after the last")
     assert not [text for text in window.messages.messages if "unexpected" in text]
     assert window.document.project.history.annotators()
-    assert project.database.damage() == []
+    assert project.database.check_integrity() == []
     assert videos < 200 or sizes[-1] <= 1.2 * sizes[19]

@@ -6,16 +6,16 @@ import pytest
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
-from dvcapp.core.annotation.records import Status
-from dvcapp.core.quality.review_progress import Stage
+from dvcapp.core.annotation.records import EventStatus
+from dvcapp.core.quality.review_progress import ReviewStage
 from dvcapp.system.paths import data_folder
-from dvcapp.ui.actions.spec import COMMANDS
+from dvcapp.ui.actions.spec import ACTIONS
 from dvcapp.ui.widgets import icons, theme
 
 
 def test_every_command_does_something_and_no_key_is_shared(window):
-    assert set(window.handlers.table) == {n for n, c in COMMANDS.items() if c.checked is None}
-    keys = Counter(key for name in COMMANDS for key in window.commands.keys(name))
+    assert set(window.handlers.table) == {n for n, c in ACTIONS.items() if c.checked is None}
+    keys = Counter(key for name in ACTIONS for key in window.commands.keys(name))
     assert max(keys.values()) == 1
     assert "" not in keys
 
@@ -25,7 +25,7 @@ def test_a_key_is_rebound_on_f1_and_remembered(window, new_window, project, in_d
         press(text="accept")
         press("Return", "Return", "S")
         assert dialog.items["accept"].text(1) == "S"
-        assert "taken from “Split" in dialog.said.text()
+        assert "taken from “Split" in dialog.message.text()
         press("Esc")
 
     in_dialog("F1", rebind)
@@ -59,7 +59,7 @@ def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
         False,
         False,
     ]
-    assert theme.now is theme.LIGHT
+    assert theme.current is theme.LIGHT
     again.commands["reset_layout"].trigger()
     assert bench.docks["Details"].isVisible()
 
@@ -108,5 +108,5 @@ def test_text_has_enough_contrast_and_status_has_a_mark(colours):
         for ground in (colours.base, colours.window, colours.selection):
             low, high = sorted(map(luminance, (getattr(colours, name), ground)))
             assert high / low >= 4.5, name  # WCAG AA
-    for kind in (Status, Stage):
-        assert len({theme.look(each)[0] for each in kind}) == len(kind)
+    for kind in (EventStatus, ReviewStage):
+        assert len({theme.symbol_and_colour(each)[0] for each in kind}) == len(kind)

@@ -1,7 +1,7 @@
 import pytest
 from helpers import write_talk
 
-from dvcapp.core.annotation.prompt_context import Hints
+from dvcapp.core.annotation.prompt_context import PromptContext
 
 
 @pytest.mark.model
@@ -15,7 +15,8 @@ def test_speech_is_shown_found_and_quoted(
     window = new_window(project.path, speech=True)
     lane = window.workbench.timeline.speech
     qtbot.waitUntil(
-        lambda: lane.transcript is not None and window.parts.listener.stopped, timeout=120_000
+        lambda: lane.transcript is not None and window.services.transcription.is_stopped,
+        timeout=120_000,
     )
     first, last = lane.transcript.utterances
     assert "morning" in first.text
@@ -36,11 +37,13 @@ def test_a_silent_video_has_no_lane_and_starts_no_model(window, press):
     window.commands["speech"].setChecked(True)
     press("'")
     assert window.workbench.timeline.speech.transcript is None
-    assert window.parts.jobs.runner.pid is None
+    assert window.services.jobs.runner.pid is None
     assert window.document.events[0].text == "All is red."
 
 
 def test_a_topic_and_a_glossary_are_kept_in_the_project(window, fill_in, project):
     assert "takes 600" in fill_in(window, "hints", topic="x" * 601)
     fill_in(window, "hints", topic=" long  jump", glossary="athlete; sand pit,,", use_speech=True)
-    assert project.terms.hints == Hints("long jump", ("athlete", "sand pit"), "tiny")
+    assert project.settings.prompt_context == PromptContext(
+        "long jump", ("athlete", "sand pit"), "tiny"
+    )

@@ -8,8 +8,8 @@ import lead
 import pytest
 from helpers import span
 
-from dvcapp.formats.registry import read_whole
-from dvcapp.system.files import sha256_of
+from dvcapp.formats.registry import read_videos
+from dvcapp.system.files import file_sha256
 from dvcapp.ui.dialogs import questions
 
 
@@ -29,8 +29,8 @@ def window(new_window, project, tmp_path, monkeypatch, qtbot):
 
 
 def listed(window, qtbot):
-    qtbot.waitUntil(lambda: window.parts.desk.ready)
-    return window.parts.desk.items
+    qtbot.waitUntil(lambda: window.services.quality.is_ready)
+    return window.services.quality.items
 
 
 def test_a_leads_day(window, project, fill_in, answer, press, qtbot):
@@ -41,9 +41,9 @@ def test_a_leads_day(window, project, fill_in, answer, press, qtbot):
     answer("ask_returns", returns)
     assert "New: 12 edits of a, 12 edits of b" in fill_in(window, "merge_returns")
     press("Ctrl+Z")
-    assert document.people == []
+    assert document.annotators == []
     press("Ctrl+Y")
-    assert sorted(document.people) == ["a", "b"]
+    assert sorted(document.annotators) == ["a", "b"]
     assert "Nothing is new" in fill_in(window, "merge_returns")
     report = fill_in(window, "agreement")
     assert all(part in report for part in ("Untouched drafts", "Boundaries: gap", "Words changed"))
@@ -54,15 +54,15 @@ def test_a_leads_day(window, project, fill_in, answer, press, qtbot):
 
 
 def settling(window, answer, press, qtbot, drafted):
-    document, desk = window.document, window.parts.desk
+    document, desk = window.document, window.services.quality
     press("Ctrl+J")
     assert len(listed(window, qtbot)) == 29
     answer("confirm", True)
     window.commands["settle_easy"].trigger()
     assert len(listed(window, qtbot)) == 3
     desk.go_to([case.video.name for case in desk.items].index(drafted))
-    assert [name for name, _ in window.workbench.timeline.people.rows] == ["Draft", "a", "b"]
-    assert [len(desk.case.of(name)) for name in "ab"] == [2, 1]
+    assert [name for name, _ in window.workbench.timeline.annotators.rows] == ["Draft", "a", "b"]
+    assert [len(desk.current_case.candidates_of(name)) for name in "ab"] == [2, 1]
     press("B", "Ctrl+Z")
     assert len(listed(window, qtbot)) == 3
     desk.go_to([case.video.name for case in desk.items].index(drafted))
@@ -75,7 +75,7 @@ def settling(window, answer, press, qtbot, drafted):
     ]
     path = document.project.path
     press("Ctrl+W")
-    window.parts.opener.open([], path)
+    window.services.opener.open([], path)
     qtbot.waitUntil(lambda: document.video is not None)
     press("Ctrl+J")
     assert len(listed(window, qtbot)) == 2
@@ -84,7 +84,7 @@ def settling(window, answer, press, qtbot, drafted):
 
 
 def checking(window, answer, press, qtbot, blind):
-    document, desk = window.document, window.parts.desk
+    document, desk = window.document, window.services.quality
     press("Ctrl+Shift+C")
     assert [problem.kind for problem in listed(window, qtbot)] == ["out-of-range", "cut-off"]
     press("P")
@@ -109,7 +109,7 @@ def splitting(window, fill_in, answer, press, qtbot):
     shutil.copy(document.video.path, "elsewhere/again.mp4")
     answer("ask_folder", [Path("elsewhere")])
     window.commands["relink"].trigger()
-    qtbot.waitUntil(lambda: not document.lost)
+    qtbot.waitUntil(lambda: not document.missing_ids)
     answer("ask_among", "train")
     window.commands["set_split"].trigger()
     press("Ctrl+Shift+C")
@@ -123,10 +123,10 @@ def publishing(window, fill_in, press, drafted):
     preview = fill_in(window, "publish", format="CSV", version="1", output="1.csv")
     assert "29 events of 11 videos go to 1.csv" in preview
     manifest = json.loads(Path("1.manifest.json").read_text())
-    assert manifest["sha256"] == {"1.csv": sha256_of(Path("1.csv"))}
-    [video] = [video for video in read_whole(Path("1.csv")) if video.name == drafted]
+    assert manifest["sha256"] == {"1.csv": file_sha256(Path("1.csv"))}
+    [video] = [video for video in read_videos(Path("1.csv")) if video.name == drafted]
     assert (video.captions[1].span, video.captions[1].text) == (span(2, 3.5), lead.ODD_TEXT)
-    window.document.show_video(window.document.project.video(drafted))
+    window.document.show_video(window.document.project.require_video(drafted))
     press("Delete")
     assert "Changes: 1 removed." in fill_in(window, "changes", old="1.csv")
 

@@ -12,14 +12,14 @@ def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
         dialog.fields["captioner"].setText(str(toy_video))
         press("Return")
         assert dialog.isVisible()
-        assert "boxes.mp4" in dialog.said.text()
+        assert "boxes.mp4" in dialog.message.text()
         for key, path in zip(("captioner", "proposer"), toy_models, strict=True):
             dialog.fields[key].setText(str(path))
         press("Return")
 
     in_dialog("Ctrl+M", choose)
     press("Ctrl+D")
-    qtbot.waitUntil(lambda: window.parts.jobs.current is None, timeout=120_000)
+    qtbot.waitUntil(lambda: window.services.jobs.current is None, timeout=120_000)
     assert window.messages.messages == []
     assert all(" box " in event.text for event in window.document.events)
     assert window.status.model.text().startswith("Model boxes + spans on ")
@@ -27,7 +27,7 @@ def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
     assert len(window.workbench.alpha.heatmap.layers) == 4
     press("Return", "Ctrl+A", text="A green box hums loudly.")
     press("Return", "W")
-    qtbot.waitUntil(lambda: window.parts.jobs.current is None, timeout=120_000)
+    qtbot.waitUntil(lambda: window.services.jobs.current is None, timeout=120_000)
     old, new = window.workbench.alpha.heatmaps
     assert (old.stale, new.stale, new.grid.title) == (True, False, "boxes, forced")
     assert window.document.suggestions == []
@@ -35,16 +35,16 @@ def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
 
     window = new_window(project.path)
     window.restore_model()
-    assert window.parts.drafter.model.name == "boxes + spans"
+    assert window.services.draft_scheduler.model.name == "boxes + spans"
     press(".", "Shift+L")
     timeline = window.workbench.timeline
-    assert [strip.name for strip in timeline.attention.strips] == ["visual", "audio"]
+    assert [strip.name for strip in timeline.attention.series] == ["visual", "audio"]
     assert len(timeline.alpha.rows) == 8
-    assert window.parts.jobs.runner.pid is None  # all of that came from the project
+    assert window.services.jobs.runner.pid is None  # all of that came from the project
 
 
 def test_only_reviewed_events_are_training_data(window, press, project):
     press("A", "Return", "Ctrl+A", text="Grass everywhere.")
     press("Return")
-    [video] = from_project(project.path, None, print, whole=False).train
+    [video] = from_project(project.path, None, print, finished_only=False).train
     assert video.captions == (("All is red.",), ("Grass everywhere.",))

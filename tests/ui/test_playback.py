@@ -84,10 +84,10 @@ def test_volume_and_mute_reach_the_speaker(clicking, qtbot, press, monkeypatch):
 def test_an_event_loops_and_an_audition_comes_back(clicking, qtbot, press, sees, monkeypatch):
     plug_in(monkeypatch, lambda **_: Speaker())
     times = []
-    clicking.player.moved.connect(times.append)
+    clicking.player.position_changed.connect(times.append)
     press("L", "F5")
     qtbot.waitUntil(lambda: (np.diff(times) < 0).sum() >= 2)
-    assert all(map(span(2, 2.6).holds, times))
+    assert all(map(span(2, 2.6).contains, times))
     for key, index in (("Shift+I", 50), ("Shift+O", 64)):
         press(key)
         qtbot.waitUntil(lambda: not clicking.player.playing)
@@ -98,13 +98,13 @@ def test_another_sound_track_is_heard_and_drawn(window_on, tmp_path, qtbot, pres
     sources = "-f lavfi -i color=s=64x64:d=2 -f lavfi -i anullsrc=d=2 -f lavfi -i sine=d=2"
     mapping = "-map 0 -map 1 -map 2 -c:a flac -metadata:s:a:1 language=fin"
     window = window_on(ffmpeg(f"{sources} {mapping} {{}}", tmp_path / "two.mkv"), (0, 0.5, "A."))
-    survey, speaker = window.parts.survey, Speaker()
+    survey, speaker = window.services.previews, Speaker()
     plug_in(monkeypatch, lambda **_: speaker)
-    qtbot.waitUntil(lambda: survey.heard_s == 2)
-    assert survey.loudest == 0
+    qtbot.waitUntil(lambda: survey.decoded_audio_s == 2)
+    assert survey.max_peak == 0
     press("T", "F5")
     assert window.workbench.transport.track.currentText() == "Track 2 (fin, mono)"
-    qtbot.waitUntil(lambda: survey.loudest > 0.1 and not window.player.playing)
+    qtbot.waitUntil(lambda: survey.max_peak > 0.1 and not window.player.playing)
     assert np.concatenate(speaker.heard).max() > 0.05
 
 
@@ -122,7 +122,7 @@ def test_every_awkward_file_steps_and_plays(
     sees(window, 47)
     press("Right")
     sees(window, 48)
-    image, (width, height) = window.workbench.video.image, truth["display_size"]
+    image, (width, height) = window.workbench.video_view.image, truth["display_size"]
     assert image.width() / image.height() == pytest.approx(width / height, rel=0.01)
 
 
@@ -168,7 +168,7 @@ def test_a_boundary_set_while_playing_is_the_frame_on_screen(window_on, awkward,
     window = window_on(awkward / "no_audio.mp4", (0, 6, "All."))
     press("+", "+", "+", "Space")
     qtbot.waitUntil(lambda: window.player.shown_index > 10)
-    on_screen = read_code(pixels(window.workbench.video.image))
+    on_screen = read_code(pixels(window.workbench.video_view.image))
     window.commands["start_here"].trigger()
     assert window.document.selected.span.start_us == on_screen * 40_000
 
@@ -185,7 +185,7 @@ def test_a_silent_video_plays(window, qtbot, press):
 def test_a_bad_file_leaves_the_open_project_alone(window, qtbot, tmp_path):
     for name in ("empty.mp4", "empty.dvcproj"):
         (tmp_path / name).touch()
-        window.parts.opener.open([tmp_path / name])
+        window.services.opener.open([tmp_path / name])
         qtbot.waitUntil(lambda name=name: name in "".join(window.messages.messages))
     assert all("the file is empty" in message for message in window.messages.messages)
     assert len(window.document.events) == 3
@@ -194,15 +194,15 @@ def test_a_bad_file_leaves_the_open_project_alone(window, qtbot, tmp_path):
 
 def test_a_scrub_closes_in_on_its_frame(window, qtbot, monkeypatch):
     monkeypatch.setattr(picture, "_PREVIEW_EVERY_S", 0)
-    frame = FrameReader.frame
+    frame = FrameReader.read_frame
 
     def one_at_a_time(reader, index, *, give_up, **options):
         turns = iter([False, True])
         return frame(reader, index, give_up=lambda: next(turns) and give_up(), **options)
 
-    monkeypatch.setattr(FrameReader, "frame", one_at_a_time)
+    monkeypatch.setattr(FrameReader, "read_frame", one_at_a_time)
     player, shown = window.player, []
-    player.picture_changed.connect(lambda _, preview: shown.append((player.shown_index, preview)))
+    player.frame_changed.connect(lambda _, preview: shown.append((player.shown_index, preview)))
     player.scrub(10 * 40_000)
     qtbot.waitUntil(lambda: (10, False) in shown)
     previews = [index for index, preview in shown if preview]

@@ -10,11 +10,11 @@ import toys
 from helpers import write_video
 from PySide6.QtCore import QPointF, Qt
 
-from dvcapp.core.progress import Silent
-from dvcapp.core.traces.charts import PLOTS
+from dvcapp.core.progress import NullReporter
+from dvcapp.core.traces.charts import PLOT_TITLES
 from dvcapp.engine.papers.training.train import train
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.widgets.heatmap import colour_of
+from dvcapp.ui.widgets.heatmap import alpha_colour
 
 EVENTS = {"first": [(2, 1), (0, 0), (1, 1)], "second": [(0, 1), (1, 0), (2, 0)]}
 
@@ -26,7 +26,7 @@ def window(toy_data, new_window, project, tmp_path, monkeypatch, dvcapp, qtbot):
         "base": {"epochs": 1, "learning_rate": 0.001},
         "pam": {"epochs": 4, "post_attention": "km", "seed": 3},
     }.items():
-        train(toys.job(toy_data, Path(f"{name}.safetensors"), "mart", **changes), Silent())
+        train(toys.job(toy_data, Path(f"{name}.safetensors"), "mart", **changes), NullReporter())
     labels = {}
     for name, events in EVENTS.items():
         toys.write_features(tmp_path, name, events, seed=99)
@@ -47,9 +47,9 @@ def window(toy_data, new_window, project, tmp_path, monkeypatch, dvcapp, qtbot):
 @pytest.fixture
 def settle(window, qtbot):
     def wait():
-        parts = window.parts
+        parts = window.services
         qtbot.waitUntil(lambda: parts.jobs.current is not None)
-        qtbot.waitUntil(lambda: not parts.jobs.current and parts.contest.ready, timeout=120_000)
+        qtbot.waitUntil(lambda: not parts.jobs.current and parts.comparison.ready, timeout=120_000)
         assert window.messages.messages == []
 
     return wait
@@ -66,14 +66,14 @@ def test_a_researchers_day(window, fill_in, press, settle, qtbot, monkeypatch, d
 
 
 def choosing_and_running(window, fill_in, press, settle, qtbot):
-    parts, ranking = window.parts, window.workbench.ranking
+    parts, ranking = window.services, window.workbench.ranking
     refusal = fill_in(window, "compare", first="base.safetensors", second="fast")
     assert "it reads dinov2 (768) features, and base reads i3d (12)" in refusal
-    assert not parts.contest.models
+    assert not parts.comparison.models
     cards = fill_in(window, "compare", first="base.safetensors", second="pam.safetensors")
-    sha256 = parts.contest.models[1].sha256
+    sha256 = parts.comparison.models[1].sha256
     assert f"pam: MART, KM, b = 0.55; i3d (12); seed 3; SHA-256 {sha256[:12]}" in cards
-    assert "base: MART, no PAM" in window.workbench.page.below.text()
+    assert "base: MART, no PAM" in window.workbench.inspector_page.footer.text()
     press("Ctrl+Shift+B")
     settle()
     for row in ranking.rows:
@@ -85,7 +85,7 @@ def choosing_and_running(window, fill_in, press, settle, qtbot):
         )
         assert len(base.context) == 3
     press("Ctrl+Shift+B")
-    qtbot.waitUntil(lambda: "there already" in window.status.said.text())
+    qtbot.waitUntil(lambda: "there already" in window.status.announcement.text())
     assert [event.status for event in parts.document.events] == ["imported"] * 3
 
     gains = [row.difference for row in ranking.rows]
@@ -101,41 +101,45 @@ def choosing_and_running(window, fill_in, press, settle, qtbot):
         segment.video.name,
         segment.span,
     )
-    assert bench.page.above.text().startswith(f"Reference: {segment.references[0]}\nRanks 1 of 6")
-    assert all(each.isVisible() for each in (bench.video, bench.page.above, bench.alpha))
+    assert bench.inspector_page.header.text().startswith(
+        f"Reference: {segment.references[0]}\nRanks 1 of 6"
+    )
+    assert all(
+        each.isVisible() for each in (bench.video_view, bench.inspector_page.header, bench.alpha)
+    )
 
 
 def reading_alpha(window, press, settle):
-    panel, study = window.workbench.alpha, window.parts.study
+    panel, study = window.workbench.alpha, window.services.traces
     base, pam = panel.heatmaps  # two sentences have no difference
-    assert base.grid.changed | pam.grid.changed
+    assert base.grid.changed_words | pam.grid.changed_words
     assert base.scale == pam.scale
     assert base.scale.low == -base.scale.high
     press(".")
-    assert f"α {base.words[0].alphas[0]:.4f} in layer.0.memory" in window.status.said.text()
-    assert "runners-up" in window.workbench.page.below.text()
+    assert f"α {base.words[0].alphas[0]:.4f} in layer.0.memory" in window.status.announcement.text()
+    assert "runners-up" in window.workbench.inspector_page.footer.text()
     press("Shift+W")
     settle()
     base, pam, difference = panel.heatmaps
-    assert {p.result.draft.text for p in study.panels} == {window.document.selected.text}
+    assert {p.result.draft.text for p in study.traces} == {window.document.selected.text}
     alphas = (np.array([word.alphas for word in each.words]) for each in (base, pam, difference))
     assert -next(alphas) + next(alphas) == pytest.approx(next(alphas))
 
 
 def reading_attention(window, press, qtbot):
     timeline, event = window.workbench.timeline, window.document.selected
-    [place] = [box for *which, box in window.workbench.alpha.columns() if which == [1, 1]]
+    [place] = [box for *which, box in window.workbench.alpha.word_rects() if which == [1, 1]]
     qtbot.mouseClick(
         window.workbench.alpha, Qt.MouseButton.LeftButton, pos=place.center().toPoint()
     )
     press("Q", "Shift+Q", "Shift+Q")
     [strip], lane, (_, detail) = (
-        timeline.attention.strips,
+        timeline.attention.series,
         timeline.attention,
-        window.parts.lens.chosen,
+        window.services.trace_view.selected_trace,
     )
     assert "layer.0.memory, head 1" in lane.legend
-    assert strip.values.tolist() == detail.looks[0].weights[1, 1].tolist()
+    assert strip.values.tolist() == detail.attention_maps[0].weights[1, 1].tolist()
     assert set(np.diff(strip.spans_us).ravel()) == {2_560_000}
     press("Shift+L")
     qtbot.wait(50)
@@ -143,19 +147,19 @@ def reading_attention(window, press, qtbot):
     time_us = event.span.centres(1)[0]
 
     def point(lane):
-        return timeline.graph.mapFromScene(lane.mapToScene(QPointF(lane.view.x(time_us), 6)))
+        return timeline.graph.mapFromScene(lane.mapToScene(QPointF(lane.viewport.x(time_us), 6)))
 
     moments = timeline.alpha.rows[False, "layer.0.memory"][-1][0]
     alpha = moments.values[np.searchsorted(moments.spans_us[:, 1], time_us)]
     drawn = timeline.graph.viewport().grab().toImage().pixelColor(point(timeline.alpha))
-    assert drawn == colour_of(timeline.alpha.scale, alpha)
+    assert drawn == alpha_colour(timeline.alpha.scale, alpha)
     qtbot.mouseClick(timeline.graph.viewport(), Qt.MouseButton.LeftButton, pos=point(lane))
     assert abs(window.player.time_us - time_us) < 100_000
 
 
 def exporting(window, press, qtbot, dvcapp):
     press("Ctrl+Shift+F")
-    qtbot.waitUntil(lambda: not window.parts.tasks.busy, timeout=60_000)
+    qtbot.waitUntil(lambda: not window.services.tasks.is_running, timeout=60_000)
     picture, shown = Path("out/figure.svg").read_text(), window.workbench.alpha.heatmaps
     assert 'width="252pt"' in picture
     assert all(f">{word.text}</text>" in picture for word in shown[0].words)
@@ -177,17 +181,18 @@ def exporting(window, press, qtbot, dvcapp):
 
 def changing_things(window, fill_in, press, settle, project):
     panel, document = window.workbench.alpha, window.document
-    old = [each.result.draft for each in window.parts.study.panels]
+    old = [each.result.draft for each in window.services.traces.traces]
     press("O")
     assert [heatmap.stale for heatmap in panel.heatmaps[:2]] == [True, True]
     press("W")
     settle()
     assert not any(heatmap.stale for heatmap in panel.heatmaps)
-    assert {each.result.draft.span for each in window.parts.study.panels} == {
+    assert {each.result.draft.span for each in window.services.traces.traces} == {
         document.selected.span
     }
     assert all(
-        any(draft in run.drafts for run in project.runs.of(document.video.id)) for draft in old
+        any(draft in run.drafts for run in project.runs.for_video(document.video.id))
+        for draft in old
     )
     press("Return", "Ctrl+A", text="A box.")
     press("Return")
@@ -195,7 +200,7 @@ def changing_things(window, fill_in, press, settle, project):
     press("Ctrl+Z", "Ctrl+Z", "Shift+W")
     fill_in(window, "experiment", **{"layer.1.memory": True, "picture": True})
     settle()
-    assert panel.heatmaps[2].grid.title == "pam, PAM off in layer.1.memory, picture muted"
+    assert panel.heatmaps[2].matrix.title == "pam, PAM off in layer.1.memory, picture muted"
 
 
 def plotting(window, press, qtbot, monkeypatch, dvcapp):
@@ -203,7 +208,7 @@ def plotting(window, press, qtbot, monkeypatch, dvcapp):
     plots = window.inspector.plots
 
     def chart(name):
-        plots.plot.setCurrentText(PLOTS[name])
+        plots.plot.setCurrentText(PLOT_TITLES[name])
         plots.refresh()
         qtbot.waitUntil(lambda: plots.ready)
         return plots.canvas.chart
@@ -215,16 +220,16 @@ def plotting(window, press, qtbot, monkeypatch, dvcapp):
     assert [mean.x for mean in chart("seeds").means] == ["MART, no PAM", "MART, KM, b = 0.55"]
     assert {mean.x for mean in chart("categories").means} == {"first kind", "second kind"}
     assert chart("edits") is None
-    assert "needs reviewed drafts" in plots.said.text()
+    assert "needs reviewed drafts" in plots.status.text()
     scores = chart("score")
     assert "clips protocol, over 6 segments of 2 videos" in " ".join(scores.notes)
-    dot = next(d for d in scores.dots if d.video != window.document.video.name)
+    dot = next(d for d in scores.points if d.video != window.document.video.name)
     x, y = plots.canvas.figure.axes[0].transData.transform((dot.x, dot.y))
     place = QPointF(x, plots.canvas.height() - y).toPoint()
     qtbot.mouseClick(plots.canvas, Qt.MouseButton.LeftButton, pos=place)
     assert (window.document.video.name, window.document.selected.span) == (dot.video, dot.span)
     monkeypatch.setattr(questions, "ask_figure", lambda *_: Path("score.png"))
     plots.export.click()
-    qtbot.waitUntil(lambda: not window.parts.tasks.busy, timeout=60_000)
+    qtbot.waitUntil(lambda: not window.services.tasks.is_running, timeout=60_000)
     arrays = np.load("score.npz")
-    assert arrays["y"][arrays["quantity"] == "dot"].tolist() == [dot.y for dot in scores.dots]
+    assert arrays["y"][arrays["quantity"] == "dot"].tolist() == [dot.y for dot in scores.points]

@@ -6,14 +6,14 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from spellchecker import SpellChecker
 
-from dvcapp.ui.actions.spec import COMMANDS
+from dvcapp.ui.actions.spec import ACTIONS
 from dvcapp.ui.widgets import spelling
 
 
 @pytest.fixture
 def saved(project):
     """Read the file through another connection."""
-    return lambda: project.events(project.video("clip").id, "me")
+    return lambda: project.load_events(project.require_video("clip").id, "me")
 
 
 def test_accept_reject_undo_and_redo(window, press, saved):
@@ -42,14 +42,14 @@ def test_letters_fire_no_commands_while_typing(window, press, saved):
 @pytest.mark.parametrize("leave", ["select", "close"])
 def test_typing_is_saved_to_its_own_event_on_leaving(window, press, saved, leave):
     press("Return", text=" Yes.")
-    window.close() if leave == "close" else window.parts.navigation.step_event(1)
+    window.close() if leave == "close" else window.services.navigation.step_event(1)
     assert [event.text for event in saved()][:2] == ["All is red. Yes.", "All is green."]
 
 
 def test_a_new_run_does_not_disturb_typing(window, press, project, saved):
     press("Return", text=" Half ")
-    add_run(project, project.video("clip"), [draft(0, 12, "Colours change.")])
-    window.parts.jobs.drafted.emit(project.video("clip").id)
+    add_run(project, project.require_video("clip"), [draft(0, 12, "Colours change.")])
+    window.services.jobs.drafted.emit(project.require_video("clip").id)
     press(text="typed.")
     press("Return")
     assert [(event.text, event.status) for event in saved()] == [
@@ -96,22 +96,26 @@ def test_a_note_is_saved_on_leaving_and_does_not_accept_the_draft(window, press,
 
 def test_the_difference_from_the_draft_shows_while_typing_and_markup_stays_text(window, press):
     press("Return", *["Backspace"] * 4, text="<b>pink.")
-    remark = window.workbench.editor.remark.text()
+    remark = window.workbench.editor.draft_label.text()
     assert ">red</s>" in remark
     assert ">&lt;b&gt;pink</u>" in remark
 
 
 def test_misspellings_can_be_corrected_or_learnt(window, press, qtbot):
     field = window.workbench.editor.caption
-    qtbot.waitUntil(lambda: field.spelling.is_wrong("rabit"))
-    assert not any(map(field.spelling.is_wrong, ("rabbit's", "colour", "TV", "3rd", "don’t")))
+    qtbot.waitUntil(lambda: field.spelling.is_misspelled("rabit"))
+    assert not any(map(field.spelling.is_misspelled, ("rabbit's", "colour", "TV", "3rd", "don’t")))
     press("Return", "Ctrl+A", text="A vlogg of a rabit")
-    next(a for a in field.menu_at(field.textCursor()).actions() if a.text() == "rabbit").trigger()
+    next(
+        a for a in field.context_menu_at(field.textCursor()).actions() if a.text() == "rabbit"
+    ).trigger()
     assert field.toPlainText() == "A vlogg of a rabbit"
     press("Home", *["Right"] * 4)
-    next(a for a in field.menu_at(field.textCursor()).actions() if "Add" in a.text()).trigger()
-    assert not field.spelling.is_wrong("vlogg")
-    assert window.settings.texts("dictionary") == ["vlogg"]
+    next(
+        a for a in field.context_menu_at(field.textCursor()).actions() if "Add" in a.text()
+    ).trigger()
+    assert not field.spelling.is_misspelled("vlogg")
+    assert window.settings.get_strings("dictionary") == ["vlogg"]
 
 
 def test_the_history_follows_an_event_through_a_split_and_shows_what_was_undone(window, press):
@@ -129,15 +133,15 @@ def test_the_history_follows_an_event_through_a_split_and_shows_what_was_undone(
 
 def test_splitting_outside_and_merging_the_last_are_refused(window, press, saved):
     press("S")
-    assert window.status.said.text().startswith("Not split")
+    assert window.status.announcement.text().startswith("Not split")
     press("Down", "Down", "M")
-    assert window.status.said.text().startswith("Not merged")
+    assert window.status.announcement.text().startswith("Not merged")
     assert [event.status for event in saved()] == ["draft"] * 3
 
 
 def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, press):
     press("Down")
-    panel, screen = window.workbench.alpha, window.workbench.video
+    panel, screen = window.workbench.alpha, window.workbench.video_view
     assert [(word.text, word.alphas[1]) for word in panel.heatmap.words] == [
         ("All", 0.5),
         ("is", 0.51),
@@ -182,7 +186,7 @@ def test_the_highlighted_row_is_always_the_selected_event(window, qtbot):
     def shown():
         return [index.row() for index in rows.selectedIndexes()], document.selected.text
 
-    for name in COMMANDS:
+    for name in ACTIONS:
         window.commands[name].setShortcuts([])
     for key, modifier, expected in (
         (Qt.Key.Key_Down, Qt.KeyboardModifier.NoModifier, ([1], "All is green.")),

@@ -13,9 +13,9 @@ from PySide6.QtGui import QMouseEvent, QTextDocument
 from PySide6.QtWidgets import QLabel, QWidget
 
 from dvcapp import api
-from dvcapp.store.backups import backups_of
+from dvcapp.store.backups import list_backups
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.excepthook import Faults
+from dvcapp.ui.excepthook import ExceptionHandler
 
 MARKUP = '<img src="x"><b>$\\frac{a$</b>'
 
@@ -31,7 +31,7 @@ def locked(window, how="IMMEDIATE"):
 @contextmanager
 def setting(window, pragma, on, off, cause):
     def run(value):
-        with window.document.project.database.reading() as connection:
+        with window.document.project.database.begin_read() as connection:
             connection.exec_driver_sql(f"PRAGMA {pragma} = {value}")
 
     run(on)
@@ -62,14 +62,14 @@ def test_typing_that_cannot_be_saved_stays_until_it_can(obstacle, window, press,
     window.workbench.editor.caption.show_text(text := "Kept" + " long" * 2000)
     with OBSTACLES[obstacle](window) as cause:
         press("Return", "Down")
-        assert window.unsaved.isVisible()
-        assert "Not saved: edit caption" in window.unsaved.label.text()
-        assert cause in window.unsaved.label.text()
+        assert window.unsaved_bar.isVisible()
+        assert "Not saved: edit caption" in window.unsaved_bar.label.text()
+        assert cause in window.unsaved_bar.label.text()
     assert captions(project.path) == []
     assert window.workbench.editor.caption.toPlainText() == text
     press("Ctrl+S")
     assert captions(project.path) == [text]
-    assert not window.unsaved.isVisible()
+    assert not window.unsaved_bar.isVisible()
 
 
 def test_an_edit_waits_and_is_saved_once_and_before_the_next(window, press, project):
@@ -99,13 +99,13 @@ def test_a_key_meant_for_an_event_that_was_split_meanwhile_does_nothing(window, 
 def test_an_edit_saves_itself_when_it_can_unless_discarded(window, press, project):
     with locked(window):
         press("A")
-    window.parts.upkeep.look()
+    window.services.maintenance.poll()
     assert captions(project.path) == ["All is red."]
     with locked(window):
         press("Down", "A")
     window.commands["discard"].trigger()
-    window.parts.upkeep.look()
-    assert (captions(project.path), window.unsaved.isVisible()) == (["All is red."], False)
+    window.services.maintenance.poll()
+    assert (captions(project.path), window.unsaved_bar.isVisible()) == (["All is red."], False)
 
 
 def test_work_goes_on_elsewhere(window, press, project, tmp_path, monkeypatch, qtbot):
@@ -129,7 +129,9 @@ def test_half_typed_text_outlasts_a_crash(changed_since, window, new_window, pre
     press("Down", "Return", text=" Half ty")
     file = window.settings._file.fileName()
     qtbot.waitUntil(
-        lambda: "Half ty" in window.settings.get(window.parts.recovery._key, {}).get("caption", "")
+        lambda: (
+            "Half ty" in window.settings.get(window.services.recovery._key, {}).get("caption", "")
+        )
     )
     shutil.copy(file, f"{file}.at-the-crash")
     press(text="ped.") if changed_since else window.document.discard()
@@ -150,21 +152,21 @@ def test_the_window_shows_what_a_command_adds_but_not_while_typing(window, press
     (file := project.path.with_name("in.json")).write_text(json.dumps({"clip": entry, "b": entry}))
     press("Return", text=" Mine.")
     assert dvcapp("import", file, "-p", project.path, "--annotator", "me")[0] == 0
-    window.parts.upkeep.look()
-    assert (len(window.document.videos), window.document.typed) == (1, "All is red. Mine.")
+    window.services.maintenance.poll()
+    assert (len(window.document.videos), window.document.typed_caption) == (1, "All is red. Mine.")
     press("Return")
-    window.parts.upkeep.look()
+    window.services.maintenance.poll()
     assert len(window.document.videos) == 2
     assert [e.text for e in window.document.events][:2] == ["All is red. Mine.", "Imported."]
 
 
 def test_a_damaged_project_is_restored_in_the_window(window, press, project, qtbot, qapp):
     press("A")
-    window.parts.upkeep.look()
-    qtbot.waitUntil(lambda: any(captions(b.path) for b in backups_of(project.path)))
+    window.services.maintenance.poll()
+    qtbot.waitUntil(lambda: any(captions(b.path) for b in list_backups(project.path)))
     press("Ctrl+W")
     project.path.write_bytes(damaged := project.path.read_bytes()[:6000])
-    window.parts.opener.open([project.path])
+    window.services.opener.open([project.path])
     assert "File > Restore a backup" in window.messages.messages[-1]
     QTimer.singleShot(0, lambda: qtbot.keyClick(qapp.activeModalWidget(), Qt.Key.Key_Return))
     window.commands["restore"].trigger()
@@ -176,7 +178,7 @@ def test_a_damaged_project_is_restored_in_the_window(window, press, project, qtb
 def test_an_unexpected_error_is_logged_and_shown_once(window, press, cache, monkeypatch, qtbot):
     for module in (sys, threading):
         monkeypatch.setattr(module, "excepthook", module.excepthook)
-    faults = Faults(window, window.messages.add)
+    faults = ExceptionHandler(window, window.messages.add)
     window.commands["zoom_in"].triggered.connect(lambda: {}[MARKUP])
     press("Ctrl++", "Ctrl++", "A")
     threading.Thread(target=lambda: 1 / 0).start()

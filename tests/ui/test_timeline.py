@@ -11,7 +11,7 @@ LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
 def point(timeline, lane, seconds, y=5):
-    return timeline.graph.mapFromScene(lane.mapToScene(QPointF(lane.view.x(seconds * 1e6), y)))
+    return timeline.graph.mapFromScene(lane.mapToScene(QPointF(lane.viewport.x(seconds * 1e6), y)))
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_a_boundary_snaps_to_a_cut_or_a_neighbour_unless_shift_is_held(
     window_on, clip, drag, qtbot
 ):
     window = window_on(clip, (0, 2, "One."), (5.01, 6, "Two."))
-    qtbot.waitUntil(lambda: window.parts.survey.cuts_us == [4_000_000, 8_000_000])
+    qtbot.waitUntil(lambda: window.services.previews.cuts_us == [4_000_000, 8_000_000])
     lane = window.workbench.timeline.events
     drag(window, lane, 2, 3.92)
     assert spans(window)[0] == span(0, 4)
@@ -77,28 +77,30 @@ def test_zoom_pan_overview_and_following(window, press, qtbot, qapp):
         qapp.sendEvent(port, QWheelEvent(at, port.mapToGlobal(at), *turn, Qt.NoScrollPhase, False))
 
     wheel(6, PLAIN)
-    zoomed = timeline.shown
+    zoomed = timeline.visible_span
     assert zoomed.length_us == pytest.approx(12e6 / 1.3**4, rel=0.01)
     assert zoomed.centres(1)[0] == pytest.approx(6e6, abs=30_000)
     wheel(6, Qt.KeyboardModifier.ShiftModifier)
-    assert timeline.shown.start_us == pytest.approx(zoomed.start_us - 0.4 * zoomed.length_us, abs=2)
+    assert timeline.visible_span.start_us == pytest.approx(
+        zoomed.start_us - 0.4 * zoomed.length_us, abs=2
+    )
     qtbot.mouseClick(port, LEFT, pos=point(timeline, timeline.overview, 11.5))
-    assert (timeline.shown.end_us, window.player.time_us) == (12e6, 0)
+    assert (timeline.visible_span.end_us, window.player.time_us) == (12e6, 0)
     press("Down")
-    assert timeline.shown.holds(4_000_000)
+    assert timeline.visible_span.contains(4_000_000)
     press("Z")
-    assert timeline.shown == span(3.2, 8.8)
+    assert timeline.visible_span == span(3.2, 8.8)
     press("Shift+Z")
-    assert timeline.shown == span(0, 12)
+    assert timeline.visible_span == span(0, 12)
 
 
 def test_each_of_fourteen_overlapping_events_comes_into_view(window_on, clip, press, qtbot):
     window = window_on(clip, *((n / 4, 12 - n / 4, f"Event {n}.") for n in range(14)))
     timeline, lane = window.workbench.timeline, window.workbench.timeline.events
-    assert len(lane.rows) == 14 > lane.rows_in_view
+    assert len(lane.rows) == 14 > lane.visible_row_count
     for n in range(14):
         assert window.document.selected.text == f"Event {n}."
-        assert lane.first_row <= 13 - n < lane.first_row + lane.rows_in_view
+        assert lane.first_row <= 13 - n < lane.first_row + lane.visible_row_count
         press("Down")
     at = point(timeline, lane, 6, 5 + lane.row_height)
     qtbot.mouseClick(timeline.graph.viewport(), LEFT, pos=at)
@@ -107,11 +109,11 @@ def test_each_of_fourteen_overlapping_events_comes_into_view(window_on, clip, pr
 
 def test_clicks_are_drawn_at_their_times(window_on, awkward, qtbot):
     window = window_on(awkward / "audio_starts_late.mp4")
-    timeline, survey = window.workbench.timeline, window.parts.survey
-    qtbot.waitUntil(lambda: survey.heard_s == 6 and survey.searched_us == 6e6)
+    timeline, survey = window.workbench.timeline, window.services.previews
+    qtbot.waitUntil(lambda: survey.decoded_audio_s == 6 and survey.scanned_us == 6e6)
     assert len(survey.thumbnails) >= 12
     shot = pixels(timeline.graph.viewport().grab().toImage())
-    base = theme.now.base.getRgb()[2::-1]
+    base = theme.current.base.getRgb()[2::-1]
     for lane, y in ((timeline.waveform, 5), (timeline.spectrogram, 8)):
         for seconds, loud in ((2.206, True), (2.9, False), (5.006, True)):
             at = point(timeline, lane, seconds, y)

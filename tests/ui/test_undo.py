@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.intervals import follower
-from dvcapp.core.annotation.records import Verdict
+from dvcapp.core.annotation.intervals import following_event
+from dvcapp.core.annotation.records import VideoDecision
 from dvcapp.store.project import Project
 from dvcapp.ui.project.document import Document
 
@@ -22,7 +22,7 @@ STEPS = st.tuples(
 
 def snapshot(document):
     project = document.project
-    return project.all_events("me"), project.history.verdicts("me")
+    return project.load_events_by_video("me"), project.history.decisions_by_video("me")
 
 
 def edit(document, kind, number):
@@ -31,23 +31,25 @@ def edit(document, kind, number):
     document.select(document.events[number % len(document.events)].id)
     event = document.selected
     if kind == "add":
-        return document.add(edits.add(span(number / 10, 11)))
+        return document.add_event(edits.add(span(number / 10, 11)))
     if kind in ("finish", "skip"):
-        return document.conclude(kind, Verdict("finished" if kind == "finish" else "skipped"))
+        return document.decide_video(
+            kind, VideoDecision("finished" if kind == "finish" else "skipped")
+        )
     if kind == "replace":
-        found = document.project.all_events("me").items()
-        changes = [(key, edits.reword_unseen(es[0], str(number))) for key, es in found]
-        return document.change_everywhere(kind, changes)
-    other = follower(event, document.events)
+        found = document.project.load_events_by_video("me").items()
+        changes = [(key, edits.reword_without_accepting(es[0], str(number))) for key, es in found]
+        return document.edit_videos(kind, changes)
+    other = following_event(event, document.events)
     make = {
         "reword": partial(edits.reword, text=str(number)),
         "retime": partial(edits.retime, span=span(number / 10, 10)),
         "flag": partial(edits.flag, note=str(number) if number % 3 else None),
         "split": partial(edits.split, at_us=event.span.centres(1)[0]),
         "merge": other and partial(edits.merge, second=other),
-        "take": partial(edits.take, suggestion=document.runs[-1].drafts[0]),
+        "take": partial(edits.apply_suggestion, suggestion=document.runs[-1].drafts[0]),
     }.get(kind, getattr(edits, kind, None))
-    return bool(make) and document.change(kind, make)
+    return bool(make) and document.edit_selected(kind, make)
 
 
 @settings(max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck))
@@ -75,10 +77,10 @@ def test_undo_and_redo_match_a_plain_stack(qapp, steps):
                 done, undone = [*done, snapshot(document)], []
             assert snapshot(document) == done[-1]
             videos = list(document.videos.values())
-            assert document.summaries == document.project.summaries(videos, "me")
+            assert document.summaries == document.project.load_review_progress(videos, "me")
             if document.video is not None:
                 assert document.events == done[-1][0][document.video.id]
-                assert (bool(document.undoable), bool(document.redoable)) == (
+                assert (bool(document.next_undo), bool(document.next_redo)) == (
                     done[1:] != [],
                     undone != [],
                 )

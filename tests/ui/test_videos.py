@@ -20,7 +20,7 @@ class ScriptedRunner:
 
     def submit(self, job):
         self.jobs.append(job)
-        self.replies.append(RunStarted("CPU", {"detail": getattr(job, "detail", 0)}))
+        self.replies.append(RunStarted("CPU", {"detail": getattr(job, "granularity", 0)}))
 
     def poll(self):
         return self.replies.pop(0) if self.replies else None
@@ -36,7 +36,7 @@ class ScriptedRunner:
 
 @pytest.fixture(autouse=True)
 def scripted(monkeypatch):
-    monkeypatch.setattr("dvcapp.ui.inference.job_queue.Runner", ScriptedRunner)
+    monkeypatch.setattr("dvcapp.ui.inference.job_queue.LocalRunner", ScriptedRunner)
 
 
 @pytest.fixture
@@ -51,10 +51,10 @@ def answer(qtbot):
     """End the running job, and return the name of the video that comes next."""
 
     def end(window, *replies):
-        runner = window.parts.jobs.runner
+        runner = window.services.jobs.runner
         runner.replies += replies
         qtbot.waitUntil(lambda: not any(reply in runner.replies for reply in replies))
-        return window.parts.jobs.current and window.parts.jobs.current.video.name
+        return window.services.jobs.current and window.services.jobs.current.video.name
 
     return end
 
@@ -65,7 +65,7 @@ def test_a_dropped_folder_is_drafted_ahead_and_the_shown_video_goes_first(
     window, dropped = new_window(), QMimeData()
     dropped.setUrls([QUrl.fromLocalFile(folder)])
     window.dropEvent(QDropEvent(QPointF(), Qt.CopyAction, dropped, Qt.LeftButton, Qt.NoModifier))
-    jobs = window.parts.jobs
+    jobs = window.services.jobs
     qtbot.waitUntil(lambda: bool(len(window.document.videos) == 3 and jobs.current))
     assert answer(window, draft(0, 2, "Black."), Finished()) == "b"
     press("R")  # interrupts b, which is then taken up again
@@ -81,20 +81,20 @@ def test_a_dropped_folder_is_drafted_ahead_and_the_shown_video_goes_first(
 
 def test_nothing_is_drafted_unasked_after_a_cancel(new_window, folder, qtbot, press):
     window = new_window(folder)
-    qtbot.waitUntil(lambda: bool(len(window.document.videos) == 3 and window.parts.jobs.current))
+    qtbot.waitUntil(lambda: bool(len(window.document.videos) == 3 and window.services.jobs.current))
     press("Ctrl+.", "PgDown")
-    qtbot.waitUntil(lambda: bool(window.player.media and not window.parts.jobs.current))
-    assert len(window.parts.jobs.runner.jobs) == 1
+    qtbot.waitUntil(lambda: bool(window.player.media and not window.services.jobs.current))
+    assert len(window.services.jobs.runner.jobs) == 1
 
 
 def test_finer_drafts_replace_only_the_undecided(window, press, answer):
     press("A", "Ctrl+Up")
-    job = window.parts.jobs.current.job
-    assert (job.detail, job.taken) == (1, (window.document.events[0].span,))
+    job = window.services.jobs.current.job
+    assert (job.granularity, job.decided_spans) == (1, (window.document.events[0].span,))
     answer(window, *(draft(n, n + 2, "Part.") for n in range(4, 12, 2)), Finished())
     assert [event.status for event in window.document.events] == ["accepted", *["draft"] * 4]
     assert window.document.selected.span.start_us == 4e6
-    assert window.workbench.tools.detail.value() == 1
+    assert window.workbench.timeline_tools.granularity.value() == 1
 
 
 def test_search_finds_names_and_captions(new_window, drafted, project, folder, press):
@@ -128,7 +128,7 @@ def test_moved_and_renamed_videos_are_found_by_content(
     press("PgDown", "PgDown")
     qtbot.waitUntil(lambda: window.document.video.path == disk / "beside.mp4")
     press("PgUp")
-    qtbot.waitUntil(lambda: "no longer there" in window.workbench.video.notice)
+    qtbot.waitUntil(lambda: "no longer there" in window.workbench.video_view.notice)
     assert window.workbench.videos.list.texts[1].startswith("b: File missing")
     press("Return", text=" Edited.")
     monkeypatch.setattr("dvcapp.ui.dialogs.questions.ask_folder", lambda *_: [away])
@@ -136,7 +136,10 @@ def test_moved_and_renamed_videos_are_found_by_content(
     qtbot.waitUntil(lambda: window.player.shown_index == 0)
     press("Return")
     assert window.document.video.path == away / "-a #1 50%.mp4"
-    assert (window.document.events[0].text, window.document.lost) == ("A draft. Edited.", set())
+    assert (window.document.events[0].text, window.document.missing_ids) == (
+        "A draft. Edited.",
+        set(),
+    )
 
 
 def test_a_large_project_shows_first_and_is_summarised_after(new_window, project, qtbot, press):
@@ -146,7 +149,7 @@ def test_a_large_project_shows_first_and_is_summarised_after(new_window, project
         add_run(project, video, [draft(0, 1, "A needle.")])
     window = new_window(project.path)
     press("A")
-    window.parts.worklist.choose("all", "needle")
-    qtbot.waitUntil(lambda: len(window.parts.worklist.ids) == 2)
+    window.services.video_queue.set_filter("all", "needle")
+    qtbot.waitUntil(lambda: len(window.services.video_queue.ids) == 2)
     stages = [window.document.summaries[key].stage for key in ("id0", "id1", "id1199")]
     assert stages == ["in progress", "not drafted", "to review"]

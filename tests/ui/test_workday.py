@@ -8,7 +8,7 @@ import pytest
 from helpers import add_run, draft, span
 from PySide6.QtGui import QInputMethodEvent
 
-from dvcapp.core.annotation.records import Fate
+from dvcapp.core.annotation.records import RevisionKind
 from dvcapp.store.project import Project
 
 pytestmark = pytest.mark.model
@@ -25,19 +25,19 @@ def day(qtbot, new_window, tmp_path):
         def start(self, *paths):
             self.window = new_window(*paths)
             self.document, self.player = self.window.document, self.window.player
-            self.bench, self.jobs = self.window.workbench, self.window.parts.jobs
+            self.bench, self.jobs = self.window.workbench, self.window.services.jobs
 
         def wait(self, condition):
             qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
 
         @property
         def said(self):
-            return self.window.status.said.text()
+            return self.window.status.announcement.text()
 
         def saved(self, name):
             """Read the file through another connection."""
             with Project(self.path) as project:
-                return project.events(project.video(name).id, "me")
+                return project.load_events(project.require_video(name).id, "me")
 
     return Day()
 
@@ -92,7 +92,7 @@ def put_known_drafts_in_place(day):
             ("phone", [draft(0, 6, "A board.")]),
             ("silent", [cut_off]),
         ):
-            add_run(project, project.video(name), drafts)
+            add_run(project, project.require_video(name), drafts)
 
 
 def the_morning(day, press, sees):
@@ -119,17 +119,23 @@ def the_morning(day, press, sees):
     assert day.document.video.name == "silent"
 
     # 4: the next video's first frame is there before the key is released.
-    day.wait(lambda: any(ready.first for ready in day.window.parts.loader.ready.values()))
+    day.wait(
+        lambda: any(ready.first for ready in day.window.services.media_loader.preloaded.values())
+    )
     press("PgDown")
-    assert (day.document.video.name, day.bench.video.image.isNull()) == ("canoe", False)
-    day.wait(lambda: day.window.parts.survey.heard_s and day.window.parts.survey.thumbnails)
+    assert (day.document.video.name, day.bench.video_view.image.isNull()) == ("canoe", False)
+    day.wait(
+        lambda: (
+            day.window.services.previews.decoded_audio_s and day.window.services.previews.thumbnails
+        )
+    )
 
 
 def watching_and_accepting(day, press, sees):
     # 5: at double speed, captions light up and the selection stays.
     press("+", "+", "Space")
     assert day.player.speed == 2
-    day.wait(lambda: day.document.events[1].id in day.bench.events.lit)
+    day.wait(lambda: day.document.events[1].id in day.bench.events.ids_at_playhead)
     assert day.document.selected == day.document.events[0]
     press("Space")
 
@@ -179,9 +185,9 @@ def correcting(day, press, sees, qapp):
         press(key)
         day.wait(lambda: not day.player.playing)
         sees(day.window, index)
-    day.wait(lambda: day.window.parts.survey.searched_us == 24e6)
+    day.wait(lambda: day.window.services.previews.scanned_us == 24e6)
     press("C")
-    cuts_us = day.window.parts.survey.cuts_us
+    cuts_us = day.window.services.previews.cuts_us
     assert day.player.time_us == min(cuts_us, key=lambda cut_us: abs(cut_us - 4.88e6))
 
 
@@ -275,9 +281,9 @@ def slips_and_handing_over(day, press, in_dialog, dvcapp, tmp_path):
     # 16: with the window still open, a copy of the one file holds every edit.
     copy = shutil.copy(day.path, tmp_path / "handed_over.dvcproj")
     with Project(copy) as project:
-        video = project.video("canoe")
-        assert project.events(video.id, "me") == day.saved("canoe")
-        assert Fate.REPLACED in {r.fate for r in project.history.revisions(video.id, "me")}
+        video = project.require_video("canoe")
+        assert project.load_events(video.id, "me") == day.saved("canoe")
+        assert RevisionKind.REPLACED in {r.fate for r in project.history.revisions(video.id, "me")}
 
     # 17: the counts show, the file is small, and its flags and empty video reach an export.
     assert day.bench.videos.totals.text().split() == "2 done, 1 flagged, 1 remaining".split()  # noqa: SIM905

@@ -6,41 +6,41 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from dvcapp.cli.maintenance.backups import backed_up
+from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import (
-    Device,
-    FeatureFiles,
-    FeatureWeights,
-    ModelNames,
-    Pretrained,
-    ProjectPath,
-    check_among,
-    machine_of,
+    DeviceOption,
+    FeaturesOption,
+    FeatureWeightsOption,
+    ModelsOption,
+    PretrainedOption,
+    ProjectOption,
+    check_choice,
+    runtime_config,
 )
-from dvcapp.cli.printing import complain, say, warn
-from dvcapp.cli.terminal import JobDisplay
-from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, read_hints
+from dvcapp.cli.printing import print_error, print_status, print_warning
+from dvcapp.cli.terminal import ProgressDisplay
+from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import Finished, Reply, RunStarted
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting import batch as workflow
-from dvcapp.workflows.drafting.eta import Estimate
-from dvcapp.workflows.model_history import own_model
-from dvcapp.workflows.models import Model
+from dvcapp.workflows.drafting.eta import EtaEstimator
+from dvcapp.workflows.model_history import active_model
+from dvcapp.workflows.models import ModelSelection
 
 
 def analyze(
     paths: Annotated[list[Path], Argument(help="Videos, or folders of them.", readable=False)],
-    project: ProjectPath,
-    model: ModelNames = None,
+    project: ProjectOption,
+    model: ModelsOption = None,
     segments: Annotated[
         Path | None, Option(help="An annotation file whose spans are used in place of proposals.")
     ] = None,
-    device: Device = None,
-    pretrained: Pretrained = None,
-    features: FeatureFiles = None,
-    weights: FeatureWeights = None,
+    device: DeviceOption = None,
+    pretrained: PretrainedOption = None,
+    features: FeaturesOption = None,
+    weights: FeatureWeightsOption = None,
     again: Annotated[
         bool, Option("--again", help="Also draft videos that this model has already finished.")
     ] = False,
@@ -53,16 +53,18 @@ def analyze(
     ] = None,
 ) -> None:
     """Draft timed captions for videos or folders. Repeat the command to resume."""
-    check_among(("off", *SPEECH_MODELS), speech, "--speech")
-    chosen = Model.named(model or (), machine_of(device, pretrained, features, weights))
-    with backed_up(project, create=True) as opened, JobDisplay() as display:
+    check_choice(("off", *SPEECH_MODELS), speech, "--speech")
+    chosen = ModelSelection.from_names(
+        model or (), runtime_config(device, pretrained, features, weights)
+    )
+    with open_with_backup(project, create=True) as opened, ProgressDisplay() as display:
         _set_hints(opened, topic, glossary, speech)
-        chosen = chosen if model else own_model(opened, chosen)
+        chosen = chosen if model else active_model(opened, chosen)
         printer = _Printer(display, chosen.name)
-        tally = workflow.analyze(
+        tally = workflow.draft_files(
             paths, opened, chosen, printer, segments_file=segments, again=again
         )
-    say(
+    print_status(
         f"Videos: {tally.drafted} drafted, {tally.already_done} already done, "
         f"{tally.failed} failed."
     )
@@ -73,8 +75,8 @@ def analyze(
 def _set_hints(
     project: Project, topic: str | None, glossary: str | None, speech: str | None
 ) -> None:
-    old = project.terms
-    typed = read_hints(
+    old = project.settings
+    typed = parse_topic_and_glossary(
         old.topic if topic is None else topic,
         ",".join(old.glossary) if glossary is None else glossary,
     )
@@ -83,27 +85,27 @@ def _set_hints(
         size = old.speech_model if speech == "off" else speech
         terms = replace(terms, use_speech=speech != "off", speech_model=size)
     if terms != old:
-        project.terms = terms
+        project.settings = terms
 
 
 class _Printer:
-    def __init__(self, display: JobDisplay, model: str) -> None:
+    def __init__(self, display: ProgressDisplay, model: str) -> None:
         self._display = display
         self._model = model
         self._device: str | None = None
-        self._estimate = Estimate()
+        self._estimate = EtaEstimator()
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        left = self._estimate.text(total - done)
-        say(f"[{done + 1}/{total}] {stage}" + (f" ({left})" if left else ""))
+        left = self._estimate.describe_remaining(total - done)
+        print_status(f"[{done + 1}/{total}] {stage}" + (f" ({left})" if left else ""))
 
     def notice(self, text: str) -> None:
-        warn(text)
+        print_warning(text)
 
-    def failure(self, error: UserError) -> None:
-        complain(error)
+    def on_failure(self, error: UserError) -> None:
+        print_error(error)
 
-    def reply(self, video: Video, reply: Reply) -> None:
+    def on_reply(self, video: Video, reply: Reply) -> None:
         if isinstance(reply, Draft):
             start, end = reply.span.seconds
             print(f"{video.name}\t{start:.3f}\t{end:.3f}\t{reply.text}", flush=True)
@@ -113,5 +115,5 @@ class _Printer:
             self._estimate.start_video()
             if reply.device != self._device:
                 self._device = reply.device
-                say(f"  Model {self._model} on {reply.device}")
+                print_status(f"  Model {self._model} on {reply.device}")
         self._display.show(reply)

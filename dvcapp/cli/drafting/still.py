@@ -5,13 +5,13 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from dvcapp.cli.printing import say, warn
+from dvcapp.cli.printing import print_status, print_warning
 from dvcapp.core.errors import UserError
-from dvcapp.core.time import clock_text
-from dvcapp.formats.times import Clock
+from dvcapp.core.time import format_timestamp
+from dvcapp.formats.times import TimeParser
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
-from dvcapp.system.files import replacing
+from dvcapp.system.files import atomic_write
 
 _SUFFIXES = ".png", ".jpg", ".jpeg"
 
@@ -25,23 +25,23 @@ def still(
     import cv2  # slow to load, and no other command needs it
 
     try:
-        time_us = Clock().time_us(at)
+        time_us = TimeParser().parse_us(at)
     except ValueError as error:
         raise BadParameter(str(error), param_hint="--at") from error
     if output.suffix.lower() not in _SUFFIXES:
         raise BadParameter("the name must end in .png or .jpg", param_hint="--output")
     media = probe(video)
     if media.warning:
-        warn(media.warning)
-    if not 0 <= media.settled(time_us) <= media.duration_us:
-        remedy = f"Choose a time from 0 to {clock_text(media.duration_us)}."
+        print_warning(media.warning)
+    if not 0 <= media.snap_to_frame_boundary(time_us) <= media.duration_us:
+        remedy = f"Choose a time from 0 to {format_timestamp(media.duration_us)}."
         raise UserError(video, f"it has no frame at {at}", remedy)
-    index = media.index_at(media.settled(time_us))
+    index = media.frame_index_at(media.snap_to_frame_boundary(time_us))
     with FrameReader(media) as reader:
-        frame = reader.frame(index)
-        picture = reader.rgb(frame, media.size)
+        frame = reader.read_frame(index)
+        picture = reader.to_rgb(frame, media.size)
     if frame.index != index:
-        warn(f"{video}: frame {index} is damaged, so this is its neighbour.")
-    with replacing(output) as scratch:
+        print_warning(f"{video}: frame {index} is damaged, so this is its neighbour.")
+    with atomic_write(output) as scratch:
         scratch.write_bytes(cv2.imencode(output.suffix, picture[:, :, ::-1])[1].tobytes())
-    say(f"Wrote frame {frame.index}, which shows during {media.frame_span(frame.index)}.")
+    print_status(f"Wrote frame {frame.index}, which shows during {media.frame_span(frame.index)}.")

@@ -5,17 +5,17 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.options import ProjectPath, format_among
-from dvcapp.cli.printing import emit, say, warn
-from dvcapp.formats.registry import DATASET_FOLDER, WRITABLE
+from dvcapp.cli.options import ProjectOption, resolve_format
+from dvcapp.cli.printing import print_bytes, print_status, print_warning
+from dvcapp.formats.registry import HUGGINGFACE, WRITABLE
 from dvcapp.store.project import Project
-from dvcapp.system.memory import without_collecting
+from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.exchange import exporting
-from dvcapp.workflows.exchange.selection import Selection, gather
+from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
 
 
 def export(
-    project: ProjectPath,
+    project: ProjectOption,
     format_name: Annotated[str, Option("--format", "-f", help=f"{', '.join(WRITABLE)}.")],
     output: Annotated[
         Path,
@@ -48,20 +48,25 @@ def export(
     bom: Annotated[bool, Option("--bom", help="Start with a byte-order mark, for Excel.")] = False,
 ) -> None:
     """Write the events that people accepted, edited, wrote or imported."""
-    how = exporting.Export(format_among(WRITABLE, format_name), bom, clips, manifest, names)
+    how = exporting.ExportOptions(
+        resolve_format(WRITABLE, format_name), bom, clips, manifest, names
+    )
     printing = str(output) == "-"
     faults = {
         "drafts have no annotator": drafts and annotator,
         "--model goes with --drafts": model and not drafts,
-        f"--clips goes with -f {DATASET_FOLDER}": clips and how.format != DATASET_FOLDER,
-        "a dataset folder or a manifest cannot go to standard output": printing and how.publishes,
+        f"--clips goes with -f {HUGGINGFACE}": clips and how.format != HUGGINGFACE,
+        "a dataset folder or a manifest cannot go to standard output": printing
+        and how.is_publication,
     }
     for fault in (text for text, found in faults.items() if found):
         raise BadParameter(fault)
-    with without_collecting(), Project(project) as opened:
-        gathered = gather(opened, Selection(drafts, annotator, video, split, model), warn)
+    with gc_disabled(), Project(project) as opened:
+        gathered = select_captions(
+            opened, CaptionFilter(drafts, annotator, video, split, model), print_warning
+        )
         if printing:
-            emit(exporting.render(gathered.videos, how, "Standard output"))
+            print_bytes(exporting.render(gathered.videos, how, "Standard output"))
         else:
-            exporting.write(gathered, how, output, warn)
-    say(f"Exported {gathered.counts}. {exporting.drops(how.format)}")
+            exporting.export_captions(gathered, how, output, print_warning)
+    print_status(f"Exported {gathered.summary}. {exporting.describe_losses(how.format)}")

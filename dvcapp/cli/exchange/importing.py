@@ -5,22 +5,22 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from dvcapp.cli.maintenance.backups import backed_up
-from dvcapp.cli.options import DryRun, ProjectPath, format_among
-from dvcapp.cli.preview import show_plan
+from dvcapp.cli.maintenance.backups import open_with_backup
+from dvcapp.cli.options import DryRunOption, ProjectOption, resolve_format
+from dvcapp.cli.preview import print_preview
 from dvcapp.core.errors import UserError
-from dvcapp.formats.context import Hints
-from dvcapp.formats.registry import FORMATS, read_all
-from dvcapp.system.memory import without_collecting
+from dvcapp.formats.context import ReadOptions
+from dvcapp.formats.registry import FORMATS, read_path
+from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
-from dvcapp.workflows.exchange.importing import Choices, apply_import, plan_import
+from dvcapp.workflows.exchange.importing import ImportOptions, apply_import, plan_import
 
 
 def import_files(
     files: Annotated[
         list[Path], Argument(help="Annotation files, or folders of them.", readable=False)
     ],
-    project: ProjectPath,
+    project: ProjectOption,
     annotator: Annotated[
         str | None,
         Option(metavar="NAME", help="Whose events they are; with --drafts, the model's name."),
@@ -53,24 +53,24 @@ def import_files(
     strict: Annotated[
         bool, Option("--strict", help="Import nothing if anything would be skipped.")
     ] = False,
-    dry_run: DryRun = False,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Read labels as an annotator's events, or as drafts. Needs no videos, and can be repeated."""
     if drafts and replace:
         raise BadParameter("new drafts always take the place of the old", param_hint="--replace")
-    named = format_name and format_among(FORMATS, format_name)
-    hints = Hints(named, encoding, frame_rate, tuple(tier or ()), collapse)
-    with without_collecting(), backed_up(project, create=True) as opened:
-        readings = [reading for file in files for reading in read_all(file, hints)]
+    named = format_name and resolve_format(FORMATS, format_name)
+    hints = ReadOptions(named, encoding, frame_rate, tuple(tier or ()), collapse)
+    with gc_disabled(), open_with_backup(project, create=True) as opened:
+        readings = [reading for file in files for reading in read_path(file, hints)]
         plan = plan_import(
-            opened, readings, Choices(annotator and annotator.strip(), drafts, split, replace)
+            opened, readings, ImportOptions(annotator and annotator.strip(), drafts, split, replace)
         )
         refused = (
             next((reading for reading in readings if reading.skipped), None) if strict else None
         )
         if not dry_run and refused is None:
             apply_import(opened, plan, login_name())
-    show_plan(plan, done=not dry_run and refused is None)
+    print_preview(plan, applied=not dry_run and refused is None)
     if refused is not None:
         raise UserError(
             refused.path, "parts of it cannot be read", "Mend them, or leave out --strict."

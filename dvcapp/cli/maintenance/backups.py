@@ -5,17 +5,17 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.options import ProjectPath
-from dvcapp.cli.printing import emit_lines, emit_table, say, warn
+from dvcapp.cli.options import ProjectOption
+from dvcapp.cli.printing import print_lines, print_status, print_table, print_warning
 from dvcapp.core.errors import UserError
-from dvcapp.core.text import megabytes
-from dvcapp.store.backups import back_up, back_up_when_due, backups_of
+from dvcapp.core.text import format_megabytes
+from dvcapp.store.backups import back_up, back_up_when_due, list_backups
 from dvcapp.store.project import Project
 from dvcapp.workflows import save_as
 
 
 def backups(
-    project: ProjectPath,
+    project: ProjectOption,
     now: Annotated[bool, Option("--now", help="Make one first.")] = False,
     restore: Annotated[
         int | None, Option(min=1, metavar="N", help="Make this one a new project beside the old.")
@@ -27,23 +27,26 @@ def backups(
     if now:
         Project(project).close()
         back_up(project)
-    found = backups_of(project)
+    found = list_backups(project)
     if restore is None:
-        emit_table(
-            [[str(n), str(b), megabytes(b.size), str(b.path)] for n, b in enumerate(found, 1)]
+        print_table(
+            [
+                [str(n), str(b), format_megabytes(b.size), str(b.path)]
+                for n, b in enumerate(found, 1)
+            ]
         )
-        say(f"Backups: {len(found)}.")
+        print_status(f"Backups: {len(found)}.")
     elif restore > len(found):
         raise UserError(project, f"it has no backup {restore}", "Leave out --restore to list them.")
     else:
-        emit_lines([str(save_as.restore(found[restore - 1]))])
+        print_lines([str(save_as.restore_backup(found[restore - 1]))])
 
 
-def backed_up(path: Path, *, create: bool = False) -> Project:
+def open_with_backup(path: Path, *, create: bool = False) -> Project:
     """Open a project that is about to be changed."""
     project = Project(path, create=create)
     try:
         back_up_when_due(project.path)
     except UserError as error:
-        warn(str(error))
+        print_warning(str(error))
     return project

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.printing import emit_lines
-from dvcapp.core.text import megabytes
+from dvcapp.cli.printing import print_lines
+from dvcapp.core.text import format_megabytes
 from dvcapp.system import cache_eviction
 from dvcapp.system.paths import cache_folder
 
@@ -22,8 +22,10 @@ def cache(
     if cap is not None:
         if not 0 <= cap <= _MOST_GB:
             raise BadParameter(f"give a number from 0 to {_MOST_GB:,}", param_hint="--cap")
-        cache_eviction.set_cap(round(cap * 10**9))
-    size = cache_eviction.trim(0 if clear else cache_eviction.cap())
-    emit_lines(
-        [f"{cache_folder()}: {megabytes(size)}, of at most {megabytes(cache_eviction.cap())}."]
+        cache_eviction.set_cache_limit(round(cap * 10**9))
+    size = cache_eviction.evict_to(0 if clear else cache_eviction.cache_limit())
+    print_lines(
+        [
+            f"{cache_folder()}: {format_megabytes(size)}, of at most {format_megabytes(cache_eviction.cache_limit())}."
+        ]
     )

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.printing import emit_table, say
-from dvcapp.cli.terminal import JobDisplay
-from dvcapp.core.text import megabytes
+from dvcapp.cli.printing import print_status, print_table
+from dvcapp.cli.terminal import ProgressDisplay
+from dvcapp.core.text import format_megabytes
 from dvcapp.system import downloads
-from dvcapp.system.paths import Pretrained, public_models
+from dvcapp.system.paths import PretrainedSpec, public_models
 
 
 def models(
@@ -23,24 +23,26 @@ def models(
     """List the pretrained models, or download or delete some."""
     wanted = [entry for name in fetch or () for entry in _named(name, "--fetch")]
     for entry in [entry for name in remove or () for entry in _named(name, "--remove")]:
-        say(f"{entry.name}: {'removed' if downloads.remove(entry) else 'it was not here'}.")
-    with JobDisplay() as display:
+        print_status(
+            f"{entry.name}: {'removed' if downloads.remove(entry) else 'it was not here'}."
+        )
+    with ProgressDisplay() as display:
         for entry in wanted:
-            if downloads.downloaded(entry) is None:
+            if downloads.find_downloaded(entry) is None:
                 downloads.download(entry, display)
     rows = [
         [
             entry.name,
             ", ".join(entry.needed_for) or "better speech",
-            megabytes(entry.weights_bytes),
-            str(downloads.downloaded(entry) or "not downloaded"),
+            format_megabytes(entry.weights_bytes),
+            str(downloads.find_downloaded(entry) or "not downloaded"),
         ]
         for entry in public_models().values()
     ]
-    emit_table([["Model", "For", "Size", "Folder"], *rows])
+    print_table([["Model", "For", "Size", "Folder"], *rows])
 
 
-def _named(name: str, option: str) -> list[Pretrained]:
+def _named(name: str, option: str) -> list[PretrainedSpec]:
     """To remove what a preset needs leaves what it shares with another."""
     entries = public_models().values()
     found = [entry for entry in entries if name in (entry.name, entry.repository)] or [

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dvcapp.cli.options import AsJson, check_among
-from dvcapp.cli.printing import emit_json, emit_lines, emit_table, warn
-from dvcapp.system.memory import without_collecting
+from dvcapp.cli.options import JsonOption, check_choice
+from dvcapp.cli.printing import print_json, print_lines, print_table, print_warning
+from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.research import evaluation
-from dvcapp.workflows.research.evaluation import PROTOCOLS, Evaluation, Question
+from dvcapp.workflows.research.evaluation import PROTOCOLS, Evaluation, EvaluationOptions
 
 
 def evaluate(
@@ -32,7 +32,7 @@ def evaluate(
     ] = None,
     max_proposals: Annotated[
         int, Option(min=1, help="The first of each video that count.")
-    ] = Question.most,
+    ] = EvaluationOptions.max_proposals,
     model: Annotated[str | None, Option(metavar="NAME", help="Whose drafts, in a project.")] = None,
     annotator: Annotated[
         list[str] | None,
@@ -53,13 +53,13 @@ def evaluate(
     by_category: Annotated[
         bool, Option("--by-category", help="Also give each category's scores.")
     ] = False,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Score predictions against references."""
-    check_among(PROTOCOLS, protocol, "--protocol")
-    thresholds = tuple(dict.fromkeys(tiou or Question.thresholds))
+    check_choice(PROTOCOLS, protocol, "--protocol")
+    thresholds = tuple(dict.fromkeys(tiou or EvaluationOptions.thresholds))
     people = tuple(annotator or ())
-    question = Question(
+    question = EvaluationOptions(
         protocol,
         thresholds,
         max_proposals,
@@ -70,27 +70,27 @@ def evaluate(
         only_predicted,
         file_order,
     )
-    with without_collecting():
+    with gc_disabled():
         result = evaluation.evaluate(predictions, references, question)
     for text in [
         *result.warnings,
         *["Only dense has thresholds."] * bool(tiou and protocol != "dense"),
     ]:
-        warn(text)
+        print_warning(text)
     if as_json:
-        emit_json(_record(result, by_category=by_category))
+        print_json(_record(result, by_category=by_category))
         return
-    emit_lines([f"{result.title}. Scores are ×100."])
-    emit_table(result.table())
+    print_lines([f"{result.title}. Scores are ×100."])
+    print_table(result.score_rows())
     if by_category:
-        emit_lines(["", "Means over videos, with 95% intervals:"])
-        emit_table(result.category_table())
+        print_lines(["", "Means over videos, with 95% intervals:"])
+        print_table(result.category_rows())
 
 
 def _record(result: Evaluation, *, by_category: bool) -> dict[str, object]:
-    sheet = result.sheet
+    sheet = result.score_table
     record: dict[str, object] = {
-        "protocol": result.question.protocol,
+        "protocol": result.options.protocol,
         "videos": len(sheet.by_video),
         "scores": sheet.scores,
         "scorer": result.scorer,
@@ -98,7 +98,7 @@ def _record(result: Evaluation, *, by_category: bool) -> dict[str, object]:
         "warnings": result.warnings,
     }
     if sheet.by_threshold:
-        record |= {"by_tiou": sheet.by_threshold, "max_proposals": result.question.most}
+        record |= {"by_tiou": sheet.by_threshold, "max_proposals": result.options.max_proposals}
     if by_category:
         found = result.by_category().items()
         record["by_category"] = {

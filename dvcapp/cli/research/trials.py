@@ -3,35 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dvcapp.cli.printing import complain, warn
-from dvcapp.cli.terminal import JobDisplay
+from dvcapp.cli.printing import print_error, print_warning
+from dvcapp.cli.terminal import ProgressDisplay
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import Failed, Machine, Notice, Progress
-from dvcapp.core.traces.segments import segments_of
-from dvcapp.core.traces.trials import Handling, Result
-from dvcapp.runner.local import Runner
+from dvcapp.core.jobs import Failed, Notice, Progress, RuntimeConfig
+from dvcapp.core.traces.segments import comparison_segments
+from dvcapp.core.traces.trials import InferenceOptions, TracedDraft
+from dvcapp.runner.local import LocalRunner
 from dvcapp.store.database import ProjectError
 from dvcapp.store.project import Project
-from dvcapp.workflows.models import Model
-from dvcapp.workflows.research.trials import Wish, alike_handling, check_alike, wish
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.research.trials import (
+    TrialRequest,
+    check_comparable,
+    common_inference_options,
+    request_trial,
+)
 
 
-def handling_of(off: Sequence[str] | None, mute: Sequence[str] | None) -> Handling:
-    return Handling(tuple(sorted({*(off or ())})), tuple(sorted({*(mute or ())})))
+def inference_options(off: Sequence[str] | None, mute: Sequence[str] | None) -> InferenceOptions:
+    return InferenceOptions(tuple(sorted({*(off or ())})), tuple(sorted({*(mute or ())})))
 
 
-def fulfil(project: Project, wishes: Sequence[Wish]) -> int:
+def run_trials(project: Project, wishes: Sequence[TrialRequest]) -> int:
     """Return the number that failed. Of several, one bad video does not stop the others."""
     failures = 0
-    with Runner() as runner, JobDisplay() as display:
+    with LocalRunner() as runner, ProgressDisplay() as display:
         for number, each in enumerate(wishes):
             try:
-                if drafting := each.drafting(project, project.runs.of(each.video.id)):
+                if drafting := each.pending_task(project, project.runs.for_video(each.video.id)):
                     if len(wishes) > 2:
                         display.show(Progress("Captioning", number, len(wishes)))
                     for reply in runner.replies(drafting.job):
-                        drafting.save(reply)
+                        drafting.save_reply(reply)
                         if isinstance(reply, Failed):
                             raise reply.error
                         if len(wishes) <= 2 or isinstance(reply, Notice):
@@ -39,52 +44,52 @@ def fulfil(project: Project, wishes: Sequence[Wish]) -> int:
             except UserError as error:
                 if len(wishes) <= 2 or isinstance(error, ModelError | ProjectError):
                     raise
-                complain(error)
+                print_error(error)
                 failures += 1
     return failures
 
 
-def traced(
+def trace_video(
     project: Project,
     video: str,
     event: int | None,
     names: Sequence[str],
-    machine: Machine,
-    handling: Handling,
+    machine: RuntimeConfig,
+    handling: InferenceOptions,
     text: str | None,
-) -> list[list[Result]]:
+) -> list[list[TracedDraft]]:
     """Return, for each model, its results on the spans of the latest drafts or else of the labels.
 
     With several models, `handling` is for the last.
     """
-    [work] = project.works(project.video(video))
+    [work] = project.load_annotations(project.require_video(video))
     run = latest_run(work.runs)
-    spans = [d.span for d in run.drafts] if run else [s.span for s in segments_of(work)]
+    spans = [d.span for d in run.drafts] if run else [s.span for s in comparison_segments(work)]
     if not spans or not (run or names):
         remedy = "Name a model with --model." if spans else "Make some with `dvcapp analyze`."
         raise UserError(project.path, f'"{video}" has no drafts', remedy)
     if run and not run.finished:
-        warn(f"{video}: its drafts are incomplete. Draft it again to get them all.")
+        print_warning(f"{video}: its drafts are incomplete. Draft it again to get them all.")
     part = slice(None) if event is None else slice(event, event + 1)
     if not spans[part]:
         raise UserError(
             project.path, f'"{video}" has no draft {event}', f"Choose from 0 to {len(spans) - 1}."
         )
-    if run and not names and text is None and handling == Handling():
-        return [[Result(run, draft) for draft in run.drafts[part]]]
+    if run and not names and text is None and handling == InferenceOptions():
+        return [[TracedDraft(run, draft) for draft in run.drafts[part]]]
     models = (
-        [Model.named([name], machine) for name in names]
+        [ModelSelection.from_names([name], machine) for name in names]
         if names or not run
-        else [Model.of_run(run, machine)]
+        else [ModelSelection.from_run(run, machine)]
     )
-    check_alike(models)
-    plain = alike_handling(models)
+    check_comparable(models)
+    plain = common_inference_options(models)
     hows = [*[plain] * (len(models) - 1), replace(handling, beams=plain.beams)]
     wishes = [
-        wish(work.video, m, spans[part], spans, how, text)
+        request_trial(work.video, m, spans[part], spans, how, text)
         for m, how in zip(models, hows, strict=True)
     ]
-    if fulfil(project, wishes):
+    if run_trials(project, wishes):
         raise UserError(video, "not every model could trace it", "See the reasons above.")
-    runs = project.runs.of(work.video.id)
-    return [list(filter(None, each.found(runs))) for each in wishes]
+    runs = project.runs.for_video(work.video.id)
+    return [list(filter(None, each.find_results(runs))) for each in wishes]

@@ -5,20 +5,20 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from dvcapp.cli.options import AsJson, ProjectPath, check_among
-from dvcapp.cli.printing import emit_json, emit_lines, emit_table, say
-from dvcapp.core.annotation.project_settings import STYLES
+from dvcapp.cli.options import JsonOption, ProjectOption, check_choice
+from dvcapp.cli.printing import print_json, print_lines, print_status, print_table
+from dvcapp.core.annotation.project_settings import CAPTION_STYLES
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.acceptance import rates_of, tabled
-from dvcapp.core.quality.validation import Problem, problems_of
-from dvcapp.core.text import tallied
-from dvcapp.store.database import RESTORE
+from dvcapp.core.quality.acceptance import acceptance_rates, rate_tables
+from dvcapp.core.quality.validation import ValidationIssue, validate_dataset
+from dvcapp.core.text import format_counts
+from dvcapp.store.database import RESTORE_REMEDY
 from dvcapp.store.project import Project
-from dvcapp.system.memory import without_collecting
+from dvcapp.system.memory import gc_disabled
 
 
 def check(
-    project: ProjectPath,
+    project: ProjectOption,
     forbid_overlap: Annotated[
         bool | None,
         Option(
@@ -26,24 +26,24 @@ def check(
         ),
     ] = None,
     style: Annotated[
-        str | None, Option(help=f"Set the project's style: {', '.join(STYLES)}.")
+        str | None, Option(help=f"Set the project's style: {', '.join(CAPTION_STYLES)}.")
     ] = None,
     strict: Annotated[
         bool, Option("--strict", help="Exit with 1 if there is any problem.")
     ] = False,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """List quality problems and damage, and what became of drafts by person and by model."""
-    check_among(STYLES, style, "--style")
-    with without_collecting(), Project(project) as opened:
-        if damage := opened.database.damage():
-            raise UserError(project, f"it is damaged: {'; '.join(damage[:5])}", RESTORE)
-        old = opened.terms
+    check_choice(CAPTION_STYLES, style, "--style")
+    with gc_disabled(), Project(project) as opened:
+        if damage := opened.database.check_integrity():
+            raise UserError(project, f"it is damaged: {'; '.join(damage[:5])}", RESTORE_REMEDY)
+        old = opened.settings
         overlap = old.forbid_overlap if forbid_overlap is None else forbid_overlap
         if (terms := replace(old, forbid_overlap=overlap, style=style or old.style)) != old:
-            opened.terms = terms
-        works = opened.works()
-        problems, (people, models) = problems_of(works, terms), rates_of(works)
+            opened.settings = terms
+        works = opened.load_annotations()
+        problems, (people, models) = validate_dataset(works, terms), acceptance_rates(works)
     if as_json:
         rates = {
             title: {
@@ -52,18 +52,18 @@ def check(
             }
             for title, found in (("annotators", people), ("models", models))
         }
-        emit_json({"problems": [_record(problem) for problem in problems], **rates})
+        print_json({"problems": [_record(problem) for problem in problems], **rates})
     else:
-        emit_lines("\t".join(problem.cells) for problem in problems)
-        for table in tabled(people, models):
-            emit_lines([""])
-            emit_table(table)
-    say(f"Problems: {tallied(problem.kind for problem in problems)}.")
+        print_lines("\t".join(problem.table_row) for problem in problems)
+        for table in rate_tables(people, models):
+            print_lines([""])
+            print_table(table)
+    print_status(f"Problems: {format_counts(problem.kind for problem in problems)}.")
     if strict and problems:
         raise Exit(1)
 
 
-def _record(problem: Problem) -> dict[str, object]:
+def _record(problem: ValidationIssue) -> dict[str, object]:
     event = problem.event
     start, end = event.span.seconds if event else (None, None)
     return {

@@ -6,22 +6,22 @@ from typing import Annotated
 
 from typer import Argument
 
-from dvcapp.cli.options import AsJson
-from dvcapp.cli.printing import emit_json, emit_lines, say, warn
-from dvcapp.core.quality.diff import differences
-from dvcapp.core.text import tallied
-from dvcapp.workflows.exchange.selection import captions_at
+from dvcapp.cli.options import JsonOption
+from dvcapp.cli.printing import print_json, print_lines, print_status, print_warning
+from dvcapp.core.quality.diff import diff_datasets
+from dvcapp.core.text import format_counts
+from dvcapp.workflows.exchange.selection import load_captions
 
 _Version = Annotated[
     Path, Argument(help="An export, a folder of them, or a project.", readable=False)
 ]
 
 
-def diff(old: _Version, new: _Version, as_json: AsJson = False) -> None:
+def diff(old: _Version, new: _Version, as_json: JsonOption = False) -> None:
     """List what has changed between two versions of a dataset."""
-    found = differences(captions_at(old, warn), captions_at(new, warn))
+    found = diff_datasets(load_captions(old, print_warning), load_captions(new, print_warning))
     if as_json:
-        emit_json([asdict(each) for each in found])
+        print_json([asdict(each) for each in found])
     else:
-        emit_lines("\t".join(astuple(each)).rstrip() for each in found)
-    say(f"Changes: {tallied(each.kind for each in found)}.")
+        print_lines("\t".join(astuple(each)).rstrip() for each in found)
+    print_status(f"Changes: {format_counts(each.kind for each in found)}.")

@@ -5,28 +5,28 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dvcapp.cli.maintenance.backups import backed_up
-from dvcapp.cli.options import DryRun, ProjectPath
-from dvcapp.cli.preview import show_plan
-from dvcapp.system.memory import without_collecting
+from dvcapp.cli.maintenance.backups import open_with_backup
+from dvcapp.cli.options import DryRunOption, ProjectOption
+from dvcapp.cli.preview import print_preview
+from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
-from dvcapp.workflows.team.merging import apply_merge, plan_merge, renamings
+from dvcapp.workflows.team.merging import apply_merge, parse_annotator_renames, plan_merge
 
 
 def merge(
     sources: Annotated[
         list[Path], Argument(help="Projects that others have returned.", readable=False)
     ],
-    project: ProjectPath,
+    project: ProjectOption,
     rename: Annotated[
         list[str] | None,
         Option(metavar="OLD=NEW", help="Give an annotator of the sources another name."),
     ] = None,
-    dry_run: DryRun = False,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Add other people's work, each in their own lane. It can be repeated, and undone."""
-    with without_collecting(), backed_up(project, create=True) as opened:
-        plan = plan_merge(opened, sources, renamings(rename or ()))
+    with gc_disabled(), open_with_backup(project, create=True) as opened:
+        plan = plan_merge(opened, sources, parse_annotator_renames(rename or ()))
         if not dry_run:
             apply_merge(opened, plan, login_name())
-    show_plan(plan, done=not dry_run)
+    print_preview(plan, applied=not dry_run)

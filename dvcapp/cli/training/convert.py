@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dvcapp.cli.options import CheckpointOutput, check_suffix
+from dvcapp.cli.options import CheckpointOutputOption, check_suffix
 from dvcapp.cli.terminal import run_job
 from dvcapp.core.jobs import ConvertJob
 
 
 def convert(
     checkpoint: Annotated[Path, Argument(help="A file that BMT's or MART's own code wrote.")],
-    output: CheckpointOutput,
+    output: CheckpointOutputOption,
     vocabulary: Annotated[
         Path | None, Option(help="Its words as JSON. By default, those of the released BMT.")
     ] = None,

@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dvcapp.core.annotation.records import Draft, Event, Fate, Revision, Run, Status, tidy
+from dvcapp.core.annotation.records import (
+    Draft,
+    Event,
+    EventStatus,
+    Revision,
+    RevisionKind,
+    Run,
+    normalize_whitespace,
+)
 
 _SAME_SPAN_IOU = 0.8
 
@@ -26,25 +34,25 @@ def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[E
     imported: dict[str, Revision] = {}
     for revision in revisions:
         key = revision.event_id
-        if revision.fate is Fate.IMPORTED:
+        if revision.fate is RevisionKind.IMPORTED:
             # A copy of the project may import the same file later; what was done to it stands.
             imported.setdefault(key, revision)
             latest.setdefault(key, revision)
-        elif revision.fate is not Fate.NOTED:
+        elif revision.fate is not RevisionKind.NOTED:
             latest[key] = revision
         elif key in latest:
             latest[key] = replace(latest[key], flag=revision.flag)
     events = [
         _event(revision, drafts.get(revision.draft_id or ""), imported.get(key))
         for key, revision in latest.items()
-        if revision.fate is not Fate.REPLACED
+        if revision.fate is not RevisionKind.REPLACED
     ]
     if drafts:
         # An event that began as a draft has that draft's id, even after it takes a suggestion.
         sources = (drafts.get(key or "") for r in revisions for key in (r.event_id, r.draft_id))
         touched = {(draft.span, draft.text) for draft in sources if draft}
         events += [
-            Event(draft.id, draft.span, draft.text, Status.DRAFT, draft)
+            Event(draft.id, draft.span, draft.text, EventStatus.DRAFT, draft)
             for draft in _offered(runs)
             if (draft.span, draft.text) not in touched
         ]
@@ -78,16 +86,19 @@ def _offered(runs: Sequence[Run]) -> list[Draft]:
 
 
 def _event(revision: Revision, draft: Draft | None, imported: Revision | None) -> Event:
-    span, text, source = revision.span, tidy(revision.text), draft or imported
-    if revision.fate is Fate.REJECTED:
-        status = Status.REJECTED
-    elif revision.fate is Fate.OPEN:
-        status = Status.DRAFT
+    span, text, source = revision.span, normalize_whitespace(revision.text), draft or imported
+    if revision.fate is RevisionKind.REJECTED:
+        status = EventStatus.REJECTED
+    elif revision.fate is RevisionKind.OPEN:
+        status = EventStatus.DRAFT
     elif source is None:
-        status = Status.WRITTEN
-    elif revision.fate is Fate.IMPORTED or (span, text) == (source.span, tidy(source.text)):
-        status = Status.ACCEPTED if draft else Status.IMPORTED
+        status = EventStatus.WRITTEN
+    elif revision.fate is RevisionKind.IMPORTED or (span, text) == (
+        source.span,
+        normalize_whitespace(source.text),
+    ):
+        status = EventStatus.ACCEPTED if draft else EventStatus.IMPORTED
     else:
-        status = Status.EDITED
+        status = EventStatus.EDITED
     flag, origins = revision.flag, revision.origins
     return Event(revision.event_id, span, text, status, draft, flag, origins, imported)

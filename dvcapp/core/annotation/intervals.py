@@ -3,15 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from dvcapp.core.annotation.records import Event, Status
+from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.time import SECOND_US, Span
 
 
-def standing(events: Sequence[Event]) -> list[Event]:
-    return [event for event in events if event.status is not Status.REJECTED]
+def without_rejected(events: Sequence[Event]) -> list[Event]:
+    return [event for event in events if event.status is not EventStatus.REJECTED]
 
 
-def lanes(spans: Sequence[Span]) -> list[int]:
+def assign_lanes(spans: Sequence[Span]) -> list[int]:
     """Give each span a lane in which it overlaps nothing. Spans that contain others go lower."""
     taken: list[list[tuple[int, int]]] = []
     placed = [0] * len(spans)
@@ -29,10 +29,15 @@ def lanes(spans: Sequence[Span]) -> list[int]:
     return placed
 
 
-def gaps(events: Sequence[Event], duration_us: int, least_us: int = SECOND_US // 2) -> list[Span]:
+def find_gaps(
+    events: Sequence[Event], duration_us: int, least_us: int = SECOND_US // 2
+) -> list[Span]:
     """Return the stretches that only rejected events cover, if any. `events` is in start order."""
     found, covered_us = [], 0
-    for span in (*(event.span for event in standing(events)), Span(duration_us, duration_us)):
+    for span in (
+        *(event.span for event in without_rejected(events)),
+        Span(duration_us, duration_us),
+    ):
         gap = Span(covered_us, min(span.start_us, duration_us))
         if gap.length_us >= least_us:
             found.append(gap)
@@ -40,10 +45,12 @@ def gaps(events: Sequence[Event], duration_us: int, least_us: int = SECOND_US //
     return found
 
 
-def follower(event: Event, events: Sequence[Event]) -> Event | None:
+def following_event(event: Event, events: Sequence[Event]) -> Event | None:
     """Return the event that carries on from this one; not one around it or inside it."""
     start_us, end_us = event.span.start_us, event.span.end_us
-    later = (e for e in standing(events) if e.span.start_us > start_us and e.span.end_us > end_us)
+    later = (
+        e for e in without_rejected(events) if e.span.start_us > start_us and e.span.end_us > end_us
+    )
     return min(
         later,
         key=lambda e: (abs(e.span.start_us - end_us), event.origins != e.origins, e.span.length_us),

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, Hints
+from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, PromptContext
 
-STYLES = {
+CAPTION_STYLES = {
     "any": "Any style",
     "sentence": "A capital first and a full stop last",  # as in ActivityNet
     "plain": "Lower case, with no full stop",  # as in YouCook2
@@ -12,7 +12,7 @@ STYLES = {
 
 
 @dataclass(frozen=True)
-class Terms:
+class ProjectSettings:
     forbid_overlap: bool = False
     style: str = "any"
     annotator: str = ""  # whom the window works as, unless it is told otherwise
@@ -25,5 +25,5 @@ class Terms:
     models: tuple[str, ...] = ()
 
     @property
-    def hints(self) -> Hints:
-        return Hints(self.topic, self.glossary, self.speech_model * self.use_speech)
+    def prompt_context(self) -> PromptContext:
+        return PromptContext(self.topic, self.glossary, self.speech_model * self.use_speech)

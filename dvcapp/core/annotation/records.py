@@ -15,12 +15,12 @@ def new_id() -> str:
     return uuid.uuid4().hex
 
 
-def id_from(*parts: object) -> str:
+def stable_id(*parts: object) -> str:
     """Return the id that the same thing gets in every project, so that merging finds it again."""
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
-def tidy(text: str) -> str:
+def normalize_whitespace(text: str) -> str:
     """A caption is one line, with single spaces."""
     return " ".join(text.split())
 
@@ -83,7 +83,7 @@ class Run:
         return "trial" in self.provenance
 
 
-class Fate(StrEnum):
+class RevisionKind(StrEnum):
     KEPT = "kept"
     REJECTED = "rejected"
     OPEN = "open"  # flagged or changed in bulk, but still to be reviewed
@@ -100,20 +100,20 @@ class Revision:
     span: Span
     text: str
     draft_id: str | None
-    fate: Fate = Fate.KEPT
+    fate: RevisionKind = RevisionKind.KEPT
     flag: str | None = None  # the note of a flagged event, which may be empty
     origins: tuple[str, ...] = ()  # the events that it was split or merged from
 
 
 @dataclass(frozen=True)
-class Verdict:
+class VideoDecision:
     """What an annotator has concluded about a whole video."""
 
     state: Literal["finished", "skipped", "reopened"]
     reason: str = ""
 
 
-class Status(StrEnum):
+class EventStatus(StrEnum):
     DRAFT = "draft"  # nobody has decided on it
     ACCEPTED = "accepted"
     EDITED = "edited"
@@ -129,22 +129,24 @@ class Event:
     id: str
     span: Span
     text: str
-    status: Status
+    status: EventStatus
     draft: Draft | None
     flag: str | None = None
     origins: tuple[str, ...] = ()
     imported: Revision | None = None  # as it came from a file
 
     @property
-    def verbatim(self) -> str:
+    def verbatim_text(self) -> str:
         """The caption with the spaces and line breaks that it came with, if its words stand."""
         source = self.imported
-        return source.text if source and tidy(source.text) == self.text else self.text
+        return (
+            source.text if source and normalize_whitespace(source.text) == self.text else self.text
+        )
 
     @property
     def is_label(self) -> bool:
         """Whether a person vouches for this caption."""
-        return self.status not in (Status.DRAFT, Status.REJECTED) and bool(self.text)
+        return self.status not in (EventStatus.DRAFT, EventStatus.REJECTED) and bool(self.text)
 
 
 @dataclass(frozen=True)
@@ -153,15 +155,15 @@ class Caption:
 
     span: Span
     text: str
-    status: Status | None = None
+    status: EventStatus | None = None
     annotator: str | None = None
     flag: str | None = None
     # Its seconds, unrounded. In a model's results, their last digits can decide a tie in tIoU.
-    written: tuple[float, float] | None = field(default=None, compare=False, repr=False)
+    raw_seconds: tuple[float, float] | None = field(default=None, compare=False, repr=False)
 
     @property
-    def exact(self) -> tuple[float, float]:
-        return self.written or self.span.exact
+    def exact_seconds(self) -> tuple[float, float]:
+        return self.raw_seconds or self.span.exact_seconds
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,6 @@ class CaptionedVideo:
         return self.duration_us or max((c.span.end_us for c in self.captions), default=0)
 
     @property
-    def in_time(self) -> list[Caption]:
+    def sorted_captions(self) -> list[Caption]:
         """The captions by their start alone, as the evaluators sort them."""
         return sorted(self.captions, key=lambda caption: caption.span.start_us)

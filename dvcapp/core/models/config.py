@@ -9,7 +9,7 @@ Modality = Literal["audio", "visual"]
 
 
 @dataclass(frozen=True)
-class Design:
+class PaperModelConfig:
     """A network, its inputs and its decoding. docs/papers.md explains each field."""
 
     architecture: Architecture = "mart"
@@ -68,7 +68,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PaperTrainingConfig:
     """How a network is fitted."""
 
     epochs: int = 50
@@ -94,7 +94,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Epoch:
+class EpochMetrics:
     """One point of the training curves. Without validation data, only the first two are known."""
 
     number: int
@@ -103,12 +103,12 @@ class Epoch:
     score: float | None = None  # unscaled
 
     @property
-    def rank(self) -> tuple[float, float, int]:
+    def sort_key(self) -> tuple[float, float, int]:
         """Sorts the best epoch last."""
         return self.score or 0, -(self.validation_loss or 0), self.number
 
 
-def margins_of(design: Design, recipe: Recipe) -> tuple[float, ...]:
+def layer_margins(design: PaperModelConfig, recipe: PaperTrainingConfig) -> tuple[float, ...]:
     """Return b for each layer."""
     usual = (
         0.55 if design.post_attention == "km" else 0.2 if design.architecture == "mart" else 0.25

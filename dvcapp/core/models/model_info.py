@@ -6,10 +6,12 @@ from typing import Any, Self
 
 from dvcapp.core.annotation.records import Run
 from dvcapp.core.models import presets
-from dvcapp.core.models.config import Design, Recipe, margins_of
+from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig, layer_margins
 
-UNTRAINED = " (untrained)"  # ends the name of a checkpoint that has no record of training
-STANDALONE: set[str] = set()  # architectures with a loader of their own; see docs/extending.md
+UNTRAINED_SUFFIX = " (untrained)"  # ends the name of a checkpoint that has no record of training
+STANDALONE_ARCHITECTURES: set[str] = (
+    set()
+)  # architectures with a loader of their own; see docs/extending.md
 _TITLES = {"adapted": "SmolVLM2", "bmt": "BMT", "vtransformer": "VTransformer", "mart": "MART"}
 _VARIANTS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
 _SIGNS_OF_TRAINING = {"history", "cross_entropy_by_epoch", "converted_from"}
@@ -23,7 +25,7 @@ def layer_name(number: int, sense: str) -> str:
 
 
 @dataclass(frozen=True)
-class Card:
+class ModelInfo:
     name: str
     sha256: str = ""  # empty for imported drafts, of which nothing below is known
     architecture: str = ""
@@ -35,12 +37,12 @@ class Card:
     layers: tuple[str, ...] = ()  # whose PAM can be switched off
 
     @classmethod
-    def of_header(cls, header: Mapping[str, Any], stem: str, sha256: str) -> Self:
+    def from_header(cls, header: Mapping[str, Any], stem: str, sha256: str) -> Self:
         """Raises `ValueError`, `KeyError` or `TypeError` if the header is damaged."""
         settings, training = header["settings"], dict(header["training"])
         recipe = dict(training.get("recipe", {}))
-        name = stem if training.keys() & _SIGNS_OF_TRAINING else stem + UNTRAINED
-        if header["architecture"] in STANDALONE:
+        name = stem if training.keys() & _SIGNS_OF_TRAINING else stem + UNTRAINED_SUFFIX
+        if header["architecture"] in STANDALONE_ARCHITECTURES:
             return cls(name, sha256, header["architecture"])
         if header["architecture"] == "adapted":
             variant, features = recipe.get("loss", "pam"), {"visual": f"dinov2 ({_DINOV2_WIDTH})"}
@@ -50,16 +52,18 @@ class Card:
                 name, variant = stem, "none"
             margins = (recipe.get("margin", 0),) * len(layers)
         else:
-            design = presets.changed(Design(), dict(settings))
+            design = presets.apply_overrides(PaperModelConfig(), dict(settings))
             variant, layers = design.post_attention, _modulated(design)
             features = {m: f"{k} ({design.width_of(m)})" for m, k in design.features.items()}
-            margins = margins_of(design, Recipe(margins=tuple(recipe.get("margins", ()))))
+            margins = layer_margins(
+                design, PaperTrainingConfig(margins=tuple(recipe.get("margins", ())))
+            )
         margins = margins if recipe and variant in ("qm", "km") else ()
         facts = header["architecture"], variant, margins, features, recipe.get("seed")
         return cls(name, sha256, *facts, int(settings["beams"]), tuple(layers))
 
     @classmethod
-    def of_run(cls, run: Run) -> Self:
+    def from_run(cls, run: Run) -> Self:
         stored = run.provenance.get("card")
         if not isinstance(stored, dict):
             return cls(run.model, str(run.provenance.get("checkpoint_sha256", "")))
@@ -72,20 +76,20 @@ class Card:
         return self.sha256 or self.name
 
     @property
-    def remembers(self) -> bool:
+    def has_memory(self) -> bool:
         return self.architecture == "mart"
 
     @property
-    def kind(self) -> str:
+    def variant_label(self) -> str:
         """Such as "MART, KM"."""
         variant = _VARIANTS.get(self.variant, self.variant.upper())
         title = _TITLES.get(self.architecture, self.architecture)
         return f"{title}, {variant}" if title else "imported"
 
     @property
-    def setting(self) -> str:
+    def config_label(self) -> str:
         margins = ", ".join(f"{b:g}" for b in dict.fromkeys(self.margins))
-        return f"{self.kind}, b = {margins}" if margins else self.kind
+        return f"{self.variant_label}, b = {margins}" if margins else self.variant_label
 
     def __str__(self) -> str:
         if not self.architecture:
@@ -94,10 +98,10 @@ class Card:
         features = " + ".join(self.features.values())
         if self.architecture == "adapted" and "audio" not in self.features:
             features += ", audio untrained and closed"
-        return f"{self.name}: {self.setting}; {features}; {seed}; SHA-256 {self.sha256[:12]}"
+        return f"{self.name}: {self.config_label}; {features}; {seed}; SHA-256 {self.sha256[:12]}"
 
 
-def _modulated(design: Design) -> list[str]:
+def _modulated(design: PaperModelConfig) -> list[str]:
     numbers = range(design.layers if design.post_attention != "none" else 0)
     if design.architecture == "mart":
         return [f"layer.{n}.memory" for n in numbers]

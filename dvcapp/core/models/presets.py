@@ -6,14 +6,14 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from dvcapp.core.models.config import Design, Recipe, margins_of
+from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig, layer_margins
 
-Record = TypeVar("Record", Design, Recipe)
+ConfigT = TypeVar("ConfigT", PaperModelConfig, PaperTrainingConfig)
 
-_BMT = Design(
+_BMT = PaperModelConfig(
     "bmt", "vggish", "i3d", 128, 1024, heads=4, width=1024, frozen_words=True, text_slots=31
 )
-_BMT_RECIPE = Recipe(
+_BMT_RECIPE = PaperTrainingConfig(
     epochs=100,
     patience=30,
     batch=32,
@@ -28,14 +28,14 @@ _BMT_RECIPE = Recipe(
     min_count=1,
     max_events=0,
 )
-PRESETS: dict[str, tuple[Design, Recipe]] = {
+PRESETS: dict[str, tuple[PaperModelConfig, PaperTrainingConfig]] = {
     "bmt": (_BMT, _BMT_RECIPE),
     "bmt-proposer": (
         replace(_BMT, architecture="bmt-proposer"),
         replace(_BMT_RECIPE, epochs=70, batch=16),
     ),
-    "vtransformer": (Design("vtransformer"), Recipe()),
-    "mart": (Design("mart"), Recipe()),
+    "vtransformer": (PaperModelConfig("vtransformer"), PaperTrainingConfig()),
+    "mart": (PaperModelConfig("mart"), PaperTrainingConfig()),
 }
 
 _MEASURED = {"architecture", "threshold", "frozen_words"} | {
@@ -59,7 +59,9 @@ _UNUSED = {
 }
 
 
-def configured(preset: str, changes: Mapping[str, object]) -> tuple[Design, Recipe]:
+def configure_preset(
+    preset: str, changes: Mapping[str, object]
+) -> tuple[PaperModelConfig, PaperTrainingConfig]:
     """Return a preset with a user's changes. Raises `ValueError`, saying what is wrong."""
     design, recipe = PRESETS[preset]
     known = (vars(design).keys() | vars(recipe).keys()) - _MEASURED - _UNUSED[preset]
@@ -68,15 +70,15 @@ def configured(preset: str, changes: Mapping[str, object]) -> tuple[Design, Reci
         raise ValueError(f"{preset} has no setting called {name}{hint}")
     if changes.get("visual") == "coot":  # one row for each event
         design = replace(design, video_slots=3 if preset == "mart" else 1)
-    design = changed(design, {k: v for k, v in changes.items() if k in vars(design)})
-    recipe = changed(recipe, {k: v for k, v in changes.items() if k in vars(recipe)})
-    check(design)
-    if len(margins_of(design, recipe)) != design.layers:
+    design = apply_overrides(design, {k: v for k, v in changes.items() if k in vars(design)})
+    recipe = apply_overrides(recipe, {k: v for k, v in changes.items() if k in vars(recipe)})
+    validate_config(design)
+    if len(layer_margins(design, recipe)) != design.layers:
         raise ValueError(f"margins needs one value, or one for each of {design.layers} layers")
     return design, recipe
 
 
-def changed(record: Record, changes: Mapping[str, object]) -> Record:
+def apply_overrides(record: ConfigT, changes: Mapping[str, object]) -> ConfigT:
     """Apply values that come from JSON, or as text. Raises `ValueError`."""
     kinds = get_type_hints(type(record))
     if unknown := changes.keys() - kinds.keys():
@@ -84,7 +86,7 @@ def changed(record: Record, changes: Mapping[str, object]) -> Record:
     return replace(record, **{k: _parsed(k, value, kinds[k]) for k, value in changes.items()})
 
 
-def check(design: Design) -> None:
+def validate_config(design: PaperModelConfig) -> None:
     """Raise `ValueError` if no network can be built to this design."""
     name, is_bmt = design.architecture, design.architecture.startswith("bmt")
     faults = {

@@ -9,18 +9,18 @@ from itertools import combinations
 from dvcapp.core.annotation.records import (
     Draft,
     Event,
-    Fate,
+    EventStatus,
     Revision,
-    Status,
+    RevisionKind,
     Video,
-    id_from,
-    tidy,
+    normalize_whitespace,
+    stable_id,
 )
-from dvcapp.core.annotation.video_annotations import CONSENSUS, Work
+from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality import matching
 from dvcapp.core.time import Span
 
-RULE = (
+EASY_CASE_RULE = (
     "A case is easy when nobody has flagged it, and one person alone has decided it, or all agree, "
     "or all kept one shared draft and no two changed its start, end or words in different ways. "
     "Those changes are then combined."
@@ -29,7 +29,7 @@ BOTH, NEITHER, COMBINED = "both", "neither", "combined"
 
 
 @dataclass(frozen=True)
-class Wording:
+class CandidateEvent:
     """One event that a case may end in."""
 
     span: Span
@@ -38,9 +38,9 @@ class Wording:
 
 
 @dataclass(frozen=True)
-class Case:
+class AdjudicationItem:
     video: Video
-    sides: Mapping[
+    events_by_annotator: Mapping[
         str, Sequence[Event]
     ]  # by person, rejected events too; none means "nothing here"
     drafts: Sequence[Draft]  # the common ancestors
@@ -48,31 +48,39 @@ class Case:
     @cached_property
     def id(self) -> str:
         """Changes when anyone's opinion does, so that a later return opens the case again."""
-        kept = [(name, [(w.span, w.text) for w in self.of(name)]) for name in self.sides]
-        return id_from(self.video.name, kept, sorted(self.event_ids))
+        kept = [
+            (name, [(w.span, w.text) for w in self.candidates_of(name)])
+            for name in self.events_by_annotator
+        ]
+        return stable_id(self.video.name, kept, sorted(self.event_ids))
 
     @property
-    def code(self) -> str:
+    def short_id(self) -> str:
         """Short enough to type."""
         return self.id[:10]
 
     @property
     def event_ids(self) -> set[str]:
-        return {event.id for events in self.sides.values() for event in events}
+        return {event.id for events in self.events_by_annotator.values() for event in events}
 
     @cached_property
     def span(self) -> Span:
-        times = [t for events in self.sides.values() for e in events for t in vars(e.span).values()]
+        times = [
+            t
+            for events in self.events_by_annotator.values()
+            for e in events
+            for t in vars(e.span).values()
+        ]
         return Span(min(times), max(times))
 
-    def of(self, name: str) -> list[Wording]:
-        kept = (event for event in self.sides[name] if event.is_label)
-        return [Wording(e.span, e.text, e.draft.id if e.draft else None) for e in kept]
+    def candidates_of(self, name: str) -> list[CandidateEvent]:
+        kept = (event for event in self.events_by_annotator[name] if event.is_label)
+        return [CandidateEvent(e.span, e.text, e.draft.id if e.draft else None) for e in kept]
 
     @cached_property
-    def combined(self) -> list[Wording] | None:
+    def combined(self) -> list[CandidateEvent] | None:
         """What all sides come to, or None if they conflict."""
-        first, *others = views = [self.of(name) for name in self.sides]
+        first, *others = views = [self.candidates_of(name) for name in self.events_by_annotator]
         if all(_said(view) == _said(first) for view in others):
             return first
         if any(len(view) != 1 for view in views) or (source := self._ancestor) is None:
@@ -85,64 +93,84 @@ class Case:
         texts = {w.text for w in own} - {source.text} or {source.text}
         span = Span(min(starts_us), min(ends_us))
         agreed = len(starts_us) == len(ends_us) == len(texts) == 1 and span.length_us > 0
-        return [Wording(span, texts.pop(), source.draft_id)] if agreed else None
+        return [CandidateEvent(span, texts.pop(), source.draft_id)] if agreed else None
 
     @cached_property
     def is_easy(self) -> bool:
-        flagged = any(event.flag is not None for events in self.sides.values() for event in events)
+        flagged = any(
+            event.flag is not None
+            for events in self.events_by_annotator.values()
+            for event in events
+        )
         return self.combined is not None and not flagged
 
     @property
     def choices(self) -> list[str]:
-        several = len(self.sides) > 1
+        several = len(self.events_by_annotator) > 1
         offered = several and self.combined is not None
-        return [*self.sides, *[COMBINED] * offered, *[BOTH] * several, NEITHER]
+        return [*self.events_by_annotator, *[COMBINED] * offered, *[BOTH] * several, NEITHER]
 
-    def outcome(self, choice: str) -> list[Wording]:
-        if choice in self.sides:
-            return self.of(choice)
+    def outcome(self, choice: str) -> list[CandidateEvent]:
+        if choice in self.events_by_annotator:
+            return self.candidates_of(choice)
         if choice == BOTH:
             return list(
-                {(w.span, w.text): w for name in self.sides for w in self.of(name)}.values()
+                {
+                    (w.span, w.text): w
+                    for name in self.events_by_annotator
+                    for w in self.candidates_of(name)
+                }.values()
             )
         return (self.combined or []) if choice == COMBINED else []
 
-    def described(self) -> dict[str, list[str]]:
+    def describe(self) -> dict[str, list[str]]:
         """Return a line for each event of the drafts, of each side and of their combination."""
         lines = {"draft": [f"{draft.span} {draft.text}" for draft in self.drafts]}
-        for name, events in self.sides.items():
+        for name, events in self.events_by_annotator.items():
             lines[name] = [_line(event) for event in events] or ["(nothing here)"]
         if COMBINED in self.choices and all(
-            _said(self.outcome(COMBINED)) != _said(self.of(n)) for n in self.sides
+            _said(self.outcome(COMBINED)) != _said(self.candidates_of(n))
+            for n in self.events_by_annotator
         ):
             lines[COMBINED] = [f"{w.span} {w.text}" for w in self.outcome(COMBINED)]
         return lines
 
     @property
-    def _ancestor(self) -> Wording | None:
+    def _ancestor(self) -> CandidateEvent | None:
         """The draft, or the imported event, that every side began with."""
-        sources = {_source(event) for events in self.sides.values() for event in events}
+        sources = {
+            _source(event) for events in self.events_by_annotator.values() for event in events
+        }
         return sources.pop() if len(sources) == 1 else None
 
 
 def _line(event: Event) -> str:
-    said = "(rejected)" if event.status is Status.REJECTED else f"{event.span} {event.text}"
+    said = "(rejected)" if event.status is EventStatus.REJECTED else f"{event.span} {event.text}"
     return said if event.flag is None else f"{said} (flagged: {event.flag})"
 
 
-def _said(wordings: Sequence[Wording]) -> list[tuple[Span, str]]:
+def _said(wordings: Sequence[CandidateEvent]) -> list[tuple[Span, str]]:
     return sorted((wording.span.rounded, wording.text) for wording in wordings)
 
 
-def _source(event: Event) -> Wording | None:
+def _source(event: Event) -> CandidateEvent | None:
     if event.draft is not None:
-        return Wording(event.draft.span, event.draft.text, event.draft.id)
-    return Wording(event.imported.span, tidy(event.imported.text)) if event.imported else None
+        return CandidateEvent(event.draft.span, event.draft.text, event.draft.id)
+    return (
+        CandidateEvent(event.imported.span, normalize_whitespace(event.imported.text))
+        if event.imported
+        else None
+    )
 
 
-def cases_of(work: Work) -> list[Case]:
+def find_cases(work: VideoAnnotations) -> list[AdjudicationItem]:
     """Return a video's cases in start order. Events go together by descent, or else by time."""
-    members = [(n, e) for n in work.people for e in work.lanes[n] if e.status is not Status.DRAFT]
+    members = [
+        (n, e)
+        for n in work.independent_annotators
+        for e in work.events_by_annotator[n]
+        if e.status is not EventStatus.DRAFT
+    ]
     group = list(range(len(members)))
 
     def join(places: Sequence[int]) -> None:
@@ -156,7 +184,7 @@ def cases_of(work: Work) -> list[Case]:
             by_ancestor[key].append(place)
     for places in by_ancestor.values():
         join(places)
-    for two in combinations(work.people, 2):
+    for two in combinations(work.independent_annotators, 2):
         seen = [{group[p] for p, (n, _) in enumerate(members) if n == name} for name in two]
         left, right = (
             [
@@ -166,7 +194,7 @@ def cases_of(work: Work) -> list[Case]:
             ]
             for name, theirs in zip(two, reversed(seen), strict=True)
         )
-        for a, b in matching.groups(
+        for a, b in matching.match_groups(
             *([members[p][1].span for p in side] for side in (left, right))
         ):
             join([*(left[n] for n in a), *(right[n] for n in b)])
@@ -180,50 +208,60 @@ def _ancestry(event: Event) -> set[str]:
     return {event.id, *event.origins, *([event.draft.id] if event.draft else [])}
 
 
-def _case(work: Work, members: Sequence[tuple[str, Event]]) -> Case:
+def _case(work: VideoAnnotations, members: Sequence[tuple[str, Event]]) -> AdjudicationItem:
     """Someone who finished the video and has nothing here disagrees. Anyone else abstains."""
     ancestors = {key for _, event in members for key in _ancestry(event)}
-    sides = {name: [event for n, event in members if n == name] for name in work.people}
-    return Case(
+    sides = {
+        name: [event for n, event in members if n == name] for name in work.independent_annotators
+    }
+    return AdjudicationItem(
         work.video,
-        {name: events for name, events in sides.items() if events or work.finished_by(name)},
+        {name: events for name, events in sides.items() if events or work.is_finished_by(name)},
         [draft for run in work.runs for draft in run.drafts if draft.id in ancestors],
     )
 
 
-def open_cases(work: Work) -> list[Case]:
+def open_cases(work: VideoAnnotations) -> list[AdjudicationItem]:
     settled = {key for revision in work.revisions.get(CONSENSUS, ()) for key in revision.origins}
-    return [case for case in cases_of(work) if case.id not in settled]
+    return [case for case in find_cases(work) if case.id not in settled]
 
 
-def settle(work: Work, case: Case, choice: str) -> list[Revision]:
+def adjudicate(work: VideoAnnotations, case: AdjudicationItem, choice: str) -> list[Revision]:
     """Return the revisions by which the consensus takes a choice, in place of any earlier one."""
     origins = (case.id, *sorted(case.event_ids))
     taken = [
         Revision(
-            id_from(case.id, number), wording.span, wording.text, wording.draft_id, origins=origins
+            stable_id(case.id, number),
+            wording.span,
+            wording.text,
+            wording.draft_id,
+            origins=origins,
         )
         for number, wording in enumerate(case.outcome(choice))
     ]
     if not taken:  # a rejected event records the decision, and can be restored
-        event = next(event for events in case.sides.values() for event in events)
+        event = next(event for events in case.events_by_annotator.values() for event in events)
         draft_id = event.draft.id if event.draft else None
         taken = [
             Revision(
-                id_from(case.id, 0),
+                stable_id(case.id, 0),
                 event.span,
                 event.text,
                 draft_id,
-                Fate.REJECTED,
+                RevisionKind.REJECTED,
                 origins=origins,
             )
         ]
-    earlier = [e for e in work.lanes.get(CONSENSUS, ()) if case.event_ids.intersection(e.origins)]
+    earlier = [
+        e
+        for e in work.events_by_annotator.get(CONSENSUS, ())
+        if case.event_ids.intersection(e.origins)
+    ]
     ended: dict[str, Event | Draft] = {event.id: event for event in earlier}
     ended |= {draft.id: draft for draft in case.drafts}
     for revision in taken:
         ended.pop(revision.event_id, None)
     return [
         *taken,
-        *(Revision(key, e.span, e.text, None, Fate.REPLACED) for key, e in ended.items()),
+        *(Revision(key, e.span, e.text, None, RevisionKind.REPLACED) for key, e in ended.items()),
     ]

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
-from dvcapp.core.annotation.records import Event, Status
-from dvcapp.core.annotation.video_annotations import Work
+from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.quality import matching
 from dvcapp.core.time import Span, to_seconds
 
-THRESHOLDS = 0.3, 0.5, 0.7, 0.9
-Lanes = tuple[list[Event], list[Event]]
+AGREEMENT_THRESHOLDS = 0.3, 0.5, 0.7, 0.9
+EventListPair = tuple[list[Event], list[Event]]
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,16 @@ class Agreement:
     word_f1: float | None
 
 
-def agreements(works: Iterable[Work]) -> list[Agreement]:
+def pairwise_agreement(works: Iterable[VideoAnnotations]) -> list[Agreement]:
     """Return one for each two people who have worked on the same video."""
     shared = defaultdict(list)
     for work in works:
-        for first, second in combinations(work.people, 2):
+        for first, second in combinations(work.independent_annotators, 2):
             shared[first, second].append((work.labels(first), work.labels(second)))
     return [_agreement(names, shared[names]) for names in sorted(shared)]
 
 
-def _agreement(names: tuple[str, str], videos: Sequence[Lanes]) -> Agreement:
+def _agreement(names: tuple[str, str], videos: Sequence[EventListPair]) -> Agreement:
     own = [_without_untouched(lanes) for lanes in videos]
     best = [
         [
@@ -56,7 +56,7 @@ def _agreement(names: tuple[str, str], videos: Sequence[Lanes]) -> Agreement:
     partners = [
         (first[a], second[b])
         for first, second in own
-        for a, b in matching.pairs([e.span for e in first], [e.span for e in second])
+        for a, b in matching.match_pairs([e.span for e in first], [e.span for e in second])
     ]
     gaps_us = [
         abs(a.span.start_us - b.span.start_us) + abs(a.span.end_us - b.span.end_us)
@@ -69,7 +69,9 @@ def _agreement(names: tuple[str, str], videos: Sequence[Lanes]) -> Agreement:
         untouched=sum(len(first) for first, _ in videos) - len(best[0]),
         events=tuple(map(len, best)),
         best_iou=tuple(map(_mean, best)),
-        reaching=tuple({t: _mean([iou >= t for iou in side]) for t in THRESHOLDS} for side in best),
+        reaching=tuple(
+            {t: _mean([iou >= t for iou in side]) for t in AGREEMENT_THRESHOLDS} for side in best
+        ),
         matched=len(partners),
         unmatched=tuple(len(side) - len(partners) for side in best),
         boundary_gap=_mean([to_seconds(gap_us) / 2 for gap_us in gaps_us]),
@@ -78,14 +80,18 @@ def _agreement(names: tuple[str, str], videos: Sequence[Lanes]) -> Agreement:
     )
 
 
-def _without_untouched(lanes: Lanes) -> Lanes:
+def _without_untouched(lanes: EventListPair) -> EventListPair:
     """Two people who accept the same draft have not agreed independently."""
     first, second = (
-        {e.draft.id for e in lane if e.draft and e.status is Status.ACCEPTED} for lane in lanes
+        {e.draft.id for e in lane if e.draft and e.status is EventStatus.ACCEPTED} for lane in lanes
     )
     both = first & second
     first_left, second_left = (
-        [e for e in lane if not (e.draft and e.draft.id in both and e.status is Status.ACCEPTED)]
+        [
+            e
+            for e in lane
+            if not (e.draft and e.draft.id in both and e.status is EventStatus.ACCEPTED)
+        ]
         for lane in lanes
     )
     return first_left, second_left
@@ -111,14 +117,14 @@ def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
 
 
-def explained(found: Agreement) -> list[tuple[str, str, str]]:
+def explain_agreement(found: Agreement) -> list[tuple[str, str, str]]:
     """Return each measure's name, its value and a sentence on what it means."""
 
     def each(values: Iterable[float | None], shape: str) -> str:
         return " and ".join("–" if value is None else format(value, shape) for value in values)
 
     first, second = found.names
-    least = matching.LEAST_IOU
+    least = matching.MIN_MATCH_IOU
     return [
         (
             "Shared videos",
@@ -156,7 +162,7 @@ def explained(found: Agreement) -> list[tuple[str, str, str]]:
                     "serve several."
                 ),
             )
-            for t in THRESHOLDS
+            for t in AGREEMENT_THRESHOLDS
         ),
         ("Matched", f"{found.matched:,}", f"One-to-one pairs with a tIoU of at least {least}."),
         ("Unmatched", each(found.unmatched, ","), "Events that are in no such pair."),

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dvcapp.core.annotation.records import CaptionedVideo, tidy
+from dvcapp.core.annotation.records import CaptionedVideo, normalize_whitespace
 from dvcapp.core.quality import matching
-from dvcapp.core.splits import meaning
+from dvcapp.core.splits import canonical_split
 from dvcapp.core.time import Span
 
-Said = tuple[Span, str]
+TimedText = tuple[Span, str]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Difference:
     after: str = ""
 
 
-def differences(old: Sequence[CaptionedVideo], new: Sequence[CaptionedVideo]) -> list[Difference]:
+def diff_datasets(old: Sequence[CaptionedVideo], new: Sequence[CaptionedVideo]) -> list[Difference]:
     before, after = _by_name(old), _by_name(new)
     found = []
     for name in sorted(before.keys() | after.keys()):
@@ -35,16 +35,18 @@ def differences(old: Sequence[CaptionedVideo], new: Sequence[CaptionedVideo]) ->
     return found
 
 
-def _by_name(videos: Sequence[CaptionedVideo]) -> dict[str, tuple[str, Counter[Said]]]:
-    found: dict[str, tuple[str, Counter[Said]]] = {}
+def _by_name(videos: Sequence[CaptionedVideo]) -> dict[str, tuple[str, Counter[TimedText]]]:
+    found: dict[str, tuple[str, Counter[TimedText]]] = {}
     for video in videos:
-        said = Counter((caption.span.rounded, tidy(caption.text)) for caption in video.captions)
-        splits = "+".join(map(meaning, video.splits))
+        said = Counter(
+            (caption.span.rounded, normalize_whitespace(caption.text)) for caption in video.captions
+        )
+        splits = "+".join(map(canonical_split, video.splits))
         found[video.name] = splits, said + found.get(video.name, ("", Counter()))[1]
     return found
 
 
-def _events(name: str, gone: list[Said], come: list[Said]) -> Iterator[Difference]:
+def _events(name: str, gone: list[TimedText], come: list[TimedText]) -> Iterator[Difference]:
     """An event is the same one if it keeps its words, or about its time."""
     partners = []
     for old in gone[:]:
@@ -52,7 +54,7 @@ def _events(name: str, gone: list[Said], come: list[Said]) -> Iterator[Differenc
             partners.append((old, max(same_words, key=lambda new: new[0].iou(old[0]))))
             gone.remove(old)
             come.remove(partners[-1][1])
-    places = dict(matching.pairs([span for span, _ in gone], [span for span, _ in come]))
+    places = dict(matching.match_pairs([span for span, _ in gone], [span for span, _ in come]))
     partners += [(gone[a], come[b]) for a, b in places.items()]
     for old, new in sorted(partners):
         kinds = ["retimed"] * (old[0] != new[0]) + ["reworded"] * (old[1] != new[1])
@@ -67,5 +69,5 @@ def _events(name: str, gone: list[Said], come: list[Said]) -> Iterator[Differenc
     )
 
 
-def _shown(said: Said) -> str:
+def _shown(said: TimedText) -> str:
     return f"{said[0]} {said[1]}"

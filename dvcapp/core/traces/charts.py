@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dvcapp.core.statistics import Estimate
+from dvcapp.core.statistics import IntervalEstimate
 from dvcapp.core.time import Span
-from dvcapp.core.traces.heatmaps import Grid, Scale
-from dvcapp.core.traces.time_series import Strip
+from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale
+from dvcapp.core.traces.time_series import TimeSeries
 
-SUFFIXES = ".pdf", ".svg", ".png"  # of a figure's file
-PLOTS = {
+FIGURE_SUFFIXES = ".pdf", ".svg", ".png"  # of a figure's file
+PLOT_TITLES = {
     "layers": "α by layer",
     "score": "α against CIDEr",
     "edits": "α against the size of the human edit",
@@ -23,7 +23,7 @@ PLOTS = {
 
 
 @dataclass(frozen=True)
-class Dot:
+class ChartPoint:
     series: str
     x: float | str
     y: float
@@ -33,10 +33,10 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Mean:
+class ChartMean:
     series: str
     x: float | str
-    y: Estimate
+    y: IntervalEstimate
 
 
 @dataclass
@@ -46,26 +46,26 @@ class Chart:
     title: str
     x_label: str
     y_label: str
-    dots: list[Dot] = field(default_factory=list)
-    means: list[Mean] = field(default_factory=list)
+    points: list[ChartPoint] = field(default_factory=list)
+    means: list[ChartMean] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    systems: Sequence[str] = ()  # the keys of the models that it shows
-    left_out: str = ""  # a warning about those that it does not
+    model_keys: Sequence[str] = ()  # the keys of the models that it shows
+    omission_warning: str = ""  # a warning about those that it does not
 
 
 @dataclass(frozen=True, eq=False)
-class Plate:
+class SegmentFigure:
     """One segment."""
 
     title: str
     span: Span
     frames: Sequence[tuple[int, NDArray[np.uint8]]]  # each with its time
     references: Sequence[str]
-    grids: Sequence[Grid]
-    moments: Sequence[Sequence[Strip]]  # for each grid that is no difference
-    scale: Scale
-    difference_scale: Scale
-    attention: Sequence[Strip]
+    matrices: Sequence[AlphaMatrix]
+    temporal_alpha: Sequence[Sequence[TimeSeries]]  # for each grid that is no difference
+    scale: ColourScale
+    difference_scale: ColourScale
+    attention: Sequence[TimeSeries]
     attention_title: str
     patches: NDArray[np.float32] | None  # within `frames`
     notes: Sequence[str]

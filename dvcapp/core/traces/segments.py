@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.annotation.records import Video
-from dvcapp.core.annotation.video_annotations import Work
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.time import Span
 
 
@@ -17,10 +17,10 @@ class Segment:
     from_drafts: bool = False  # a reference began as a model's draft
 
 
-def segments_of(work: Work) -> list[Segment]:
+def comparison_segments(work: VideoAnnotations) -> list[Segment]:
     """Return the spans of a video's labels or, if it has none, of its latest drafts."""
     labels = defaultdict(list)
-    for event in (event for name in work.standing_for for event in work.labels(name)):
+    for event in (event for name in work.label_authors for event in work.labels(name)):
         labels[event.span.rounded].append(event)
     found = [
         Segment(work.video, own[0].span, tuple(e.text for e in own), any(e.draft for e in own))

@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from dvcapp.core.annotation.records import Draft, Run
-from dvcapp.core.models.model_info import Card
+from dvcapp.core.models.model_info import ModelInfo
 from dvcapp.core.time import Span
 
-SENSES = {"sound": "audio", "picture": "visual"}  # what people call each modality
+MODALITIES = {"sound": "audio", "picture": "visual"}  # what people call each modality
 
 
 @dataclass(frozen=True, order=True)
-class Handling:
+class InferenceOptions:
     """How a model is run, other than on what."""
 
     off: tuple[str, ...] = ()  # layers whose PAM passes X on unchanged
@@ -29,7 +29,7 @@ class Handling:
 class Trial:
     spans: tuple[Span, ...]  # to be captioned
     context: tuple[Span, ...] = ()  # the video's other segments; MART first reads those before
-    handling: Handling = Handling()
+    options: InferenceOptions = InferenceOptions()
     text: str | None = None  # forced, in place of decoding
     tokens: tuple[str, ...] = ()  # as this very model wrote that text, if it did
 
@@ -37,21 +37,21 @@ class Trial:
     def all_spans(self) -> tuple[Span, ...]:
         return tuple(sorted({*self.spans, *self.context}))
 
-    def record(self) -> dict[str, object]:
+    def to_provenance(self) -> dict[str, object]:
         context = [(span.start_us, span.end_us) for span in self.all_spans]
-        return {"context": context, "text": self.text, **vars(self.handling)}
+        return {"context": context, "text": self.text, **vars(self.options)}
 
 
 @dataclass(frozen=True)
-class Result:
+class TracedDraft:
     """A draft, with how it came about."""
 
     run: Run
     draft: Draft
 
     @cached_property
-    def card(self) -> Card:
-        return Card.of_run(self.run)
+    def model_info(self) -> ModelInfo:
+        return ModelInfo.from_run(self.run)
 
     @property
     def _trial(self) -> Mapping[str, Any]:
@@ -59,12 +59,12 @@ class Result:
         return trial if isinstance(trial, dict) else {}
 
     @property
-    def handling(self) -> Handling:
+    def options(self) -> InferenceOptions:
         off, mute = (tuple(self._trial.get(key, ())) for key in ("off", "mute"))
-        return Handling(off, mute, self._trial.get("beams") or self.card.beams)
+        return InferenceOptions(off, mute, self._trial.get("beams") or self.model_info.beams)
 
     @property
-    def forced(self) -> str | None:
+    def forced_text(self) -> str | None:
         text: str | None = self._trial.get("text")
         return text
 
@@ -76,44 +76,50 @@ class Result:
 
     @property
     def title(self) -> str:
-        how = str(self.handling), "forced" * (self.forced is not None)
+        how = str(self.options), "forced" * (self.forced_text is not None)
         return ", ".join(filter(None, (self.run.model, *how)))
 
-    def is_of(self, card: Card, handling: Handling, text: str | None) -> bool:
-        own = self.handling
-        if (self.card.key, own.off, own.mute) != (card.key, handling.off, handling.mute):
+    def matches_model(self, card: ModelInfo, handling: InferenceOptions, text: str | None) -> bool:
+        own = self.options
+        if (self.model_info.key, own.off, own.mute) != (card.key, handling.off, handling.mute):
             return False
         if text is not None:
-            return text == self.forced
+            return text == self.forced_text
         suggested = self.run.suggests and not self.run.is_trial
-        return not suggested and self.forced is None and own.beams == (handling.beams or card.beams)
+        return (
+            not suggested
+            and self.forced_text is None
+            and own.beams == (handling.beams or card.beams)
+        )
 
-    def is_for(self, span: Span, context: Sequence[Span]) -> bool:
+    def matches_span(self, span: Span, context: Sequence[Span]) -> bool:
         def before(spans: Sequence[Span]) -> list[Span]:
             return sorted({each.rounded for each in spans if each.rounded < span.rounded})
 
         if self.draft.span.rounded != span.rounded:
             return False
-        return not self.card.remembers or before(self.context) == before(context)
+        return not self.model_info.has_memory or before(self.context) == before(context)
 
 
-def results(runs: Sequence[Run]) -> Iterator[Result]:
+def traced_drafts(runs: Sequence[Run]) -> Iterator[TracedDraft]:
     """Yield the newest first."""
-    return (Result(run, draft) for run in reversed(runs) for draft in run.drafts)
+    return (TracedDraft(run, draft) for run in reversed(runs) for draft in run.drafts)
 
 
-def find(runs: Sequence[Run], card: Card, trial: Trial, span: Span) -> Result | None:
+def find_trial_result(
+    runs: Sequence[Run], card: ModelInfo, trial: Trial, span: Span
+) -> TracedDraft | None:
     """Return what a trial would give for one of its spans, if that is there already."""
     return next(
         (
             result
-            for result in results(runs)
-            if result.is_for(span, trial.all_spans)
-            and result.is_of(card, trial.handling, trial.text)
+            for result in traced_drafts(runs)
+            if result.matches_span(span, trial.all_spans)
+            and result.matches_model(card, trial.options, trial.text)
         ),
         None,
     )
 
 
-def result_of(runs: Sequence[Run], draft_id: str) -> Result | None:
-    return next((result for result in results(runs) if result.draft.id == draft_id), None)
+def find_traced_draft(runs: Sequence[Run], draft_id: str) -> TracedDraft | None:
+    return next((result for result in traced_drafts(runs) if result.draft.id == draft_id), None)

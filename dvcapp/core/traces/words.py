@@ -7,22 +7,22 @@ from dvcapp.core.annotation.records import Trace
 
 
 @dataclass(frozen=True)
-class Word:
+class TracedWord:
     text: str
     alphas: tuple[float, ...]  # per layer, the mean over the word's tokens
-    tokens: int
-    first: int  # of its tokens
+    token_count: int
+    first_token: int  # of its tokens
 
     @property
-    def part(self) -> slice:
-        return slice(self.first, self.first + self.tokens)
+    def token_slice(self) -> slice:
+        return slice(self.first_token, self.first_token + self.token_count)
 
 
-def words_of(trace: Trace) -> list[Word]:
+def trace_words(trace: Trace) -> list[TracedWord]:
     """Split at spaces. Closing punctuation stays apart, so it does not dilute a word's α."""
     starts = [n for n, t in enumerate(trace.tokens) if n == 0 or t[:1] == " " or t in (".", ",")]
     return [
-        Word(
+        TracedWord(
             "".join(trace.tokens[first:stop]).strip(),
             tuple(fmean(layer.alpha[first:stop]) for layer in trace.layers),
             stop - first,

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from dvcapp.core.annotation.prompt_context import Hints
+from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft
-from dvcapp.core.progress import Reporter
+from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
-from dvcapp.media.probe import Media
+from dvcapp.media.probe import MediaInfo
 
 
 class Captioner(Protocol):
@@ -17,16 +17,27 @@ class Captioner(Protocol):
     provenance: dict[str, object]
 
     def caption(
-        self, media: Media, spans: Sequence[Span], hints: Hints, reporter: Reporter, /
+        self,
+        media: MediaInfo,
+        spans: Sequence[Span],
+        hints: PromptContext,
+        reporter: ProgressReporter,
+        /,
     ) -> Iterator[Draft]:
         """Return a draft for each span, in start order."""
 
-    def attempt(
-        self, media: Media, trial: Trial, hints: Hints, reporter: Reporter, /
+    def trace(
+        self, media: MediaInfo, trial: Trial, hints: PromptContext, reporter: ProgressReporter, /
     ) -> Iterator[Draft]:
         """Return a draft for each of the trial's spans, with all of its attention."""
 
-    def others(
-        self, media: Media, span: Span, known: Sequence[str], hints: Hints, reporter: Reporter, /
+    def suggest(
+        self,
+        media: MediaInfo,
+        span: Span,
+        known: Sequence[str],
+        hints: PromptContext,
+        reporter: ProgressReporter,
+        /,
     ) -> Iterator[Draft]:
         """Return captions for one span that differ from those `known`."""

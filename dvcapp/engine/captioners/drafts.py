@@ -11,13 +11,19 @@ from torch import Tensor
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Trace
 from dvcapp.core.time import Span
-from dvcapp.core.traces.attention import RUNNERS_UP, Detail, Look, Moments, pack
+from dvcapp.core.traces.attention import (
+    RUNNER_UP_COUNT,
+    AttentionMap,
+    TemporalAlpha,
+    TraceDetail,
+    pack_detail,
+)
 from dvcapp.engine.nn.beam_search import Beam
 
 _REUSE_COST = 0.8  # in log probability, for each earlier use of a word
 
 
-def draft_of(
+def draft_from_beam(
     span: Span,
     beam: Beam,
     tokens: Sequence[str],
@@ -39,34 +45,41 @@ def draft_of(
     return Draft(span, "".join(tokens), math.exp(fmean(scores)), trace)
 
 
-def forced_beam(ids: Sequence[int], scores: Tensor, alphas: Tensor) -> Beam:
+def teacher_forced_beam(ids: Sequence[int], scores: Tensor, alphas: Tensor) -> Beam:
     """Make a beam of log probabilities, [tokens, vocabulary], and α, [tokens, layers]."""
     chances = scores[range(len(ids)), list(ids)].tolist()
     return Beam(0, tuple(ids), tuple(chances), tuple(map(tuple, alphas.tolist())))
 
 
-def detailed(
+def with_trace_detail(
     draft: Draft,
     ids: Sequence[int],
     scores: Tensor,
     spell: Callable[[int], str],
-    looks: Sequence[Look],
-    moments: Sequence[Moments] = (),
+    looks: Sequence[AttentionMap],
+    moments: Sequence[TemporalAlpha] = (),
     *,
-    whole: bool,
+    full_attention: bool,
 ) -> Draft:
     """Add what a pass over the draft's `ids` showed. `scores` are its log probabilities."""
     count = len(draft.trace.tokens)
-    chances, best = scores[:count].exp().topk(min(RUNNERS_UP + 1, scores.shape[1]))
+    chances, best = scores[:count].exp().topk(min(RUNNER_UP_COUNT + 1, scores.shape[1]))
     runners_up = tuple(
-        tuple((spell(n), round(p, 5)) for n, p in zip(*both, strict=True) if n != own)[:RUNNERS_UP]
+        tuple((spell(n), round(p, 5)) for n, p in zip(*both, strict=True) if n != own)[
+            :RUNNER_UP_COUNT
+        ]
         for own, *both in zip(ids, best.tolist(), chances.tolist(), strict=False)
     )
     kept = tuple(replace(look, weights=look.weights[:count]) for look in looks)
-    return replace(draft, detail=pack(Detail(kept, tuple(moments), runners_up), whole=whole))
+    return replace(
+        draft,
+        detail=pack_detail(
+            TraceDetail(kept, tuple(moments), runners_up), full_resolution=full_attention
+        ),
+    )
 
 
-def differing(
+def diverse_drafts(
     known: Sequence[str],
     id_of: Callable[[str], int],
     write: Callable[[Mapping[int, float]], Sequence[Draft]],

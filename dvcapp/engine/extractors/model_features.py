@@ -2,23 +2,25 @@
 
 from collections.abc import Mapping
 
-from dvcapp.core.dataset import Footage
-from dvcapp.core.models.config import Design
-from dvcapp.core.progress import Reporter
-from dvcapp.engine.extractors.provider import Bank, Streams
+from dvcapp.core.dataset import VideoSource
+from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.progress import ProgressReporter
+from dvcapp.engine.extractors.provider import FeatureProvider, FeaturesByModality
 
 _FLOWS = {"published": "PWC-Net's", "extracted": "OpenCV's"}
 
 
-class Supply:
-    def __init__(self, design: Design, training: Mapping[str, object], bank: Bank) -> None:
+class ModelFeatures:
+    def __init__(
+        self, design: PaperModelConfig, training: Mapping[str, object], bank: FeatureProvider
+    ) -> None:
         self._design = design
         self._bank = bank
         origins = training.get("features")
         self._trained_on = origins.get("i3d", ()) if isinstance(origins, dict) else ()
 
-    def streams(self, footage: Footage, reporter: Reporter) -> Streams:
-        streams = self._bank.streams(self._design, footage, reporter)
+    def load(self, footage: VideoSource, reporter: ProgressReporter) -> FeaturesByModality:
+        streams = self._bank.load_for_model(self._design, footage, reporter)
         if self._trained_on and (origin := streams["visual"].origin) not in self._trained_on:
             self._trained_on = ()  # once is enough
             reporter.notice(

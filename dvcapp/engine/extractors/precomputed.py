@@ -12,14 +12,14 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from dvcapp.core.dataset import Footage, spellings
-from dvcapp.core.errors import ModelError, UserError, reason
-from dvcapp.core.features import STRIDES_US, Stream
-from dvcapp.core.limits import ARRAY_BYTES
+from dvcapp.core.dataset import VideoSource, name_variants
+from dvcapp.core.errors import ModelError, UserError, error_summary
+from dvcapp.core.features import STRIDES_US, StridedFeatures
+from dvcapp.core.limits import MAX_ARRAY_BYTES
 from dvcapp.core.time import to_us
 from dvcapp.formats.text_io import read_json
 
-OURS = "dvcapp-features"  # the attribute that marks our files, and holds their format
+FORMAT_ATTRIBUTE = "dvcapp-features"  # the attribute that marks our files, and holds their format
 _REMEDY = "Copy or extract the features again."
 # For each kind, the ways in which its files' names can end.
 _ENDINGS: dict[str, list[tuple[str, ...]]] = {
@@ -29,7 +29,7 @@ _ENDINGS: dict[str, list[tuple[str, ...]]] = {
 }
 
 
-class Published:
+class PrecomputedFeatures:
     """Looks in `places`, to any depth, and then for .npy files beside the video."""
 
     def __init__(self, places: Sequence[Path]) -> None:
@@ -42,9 +42,9 @@ class Published:
                 self._files.setdefault(file.name, file)
                 self._tables += [file] * (file.suffix.lower() in (".h5", ".hdf5"))
 
-    def read(self, kind: str, footage: Footage) -> Stream | None:
+    def read(self, kind: str, footage: VideoSource) -> StridedFeatures | None:
         """Raises `UserError` if the features are there but unusable."""
-        for name in spellings(footage.name):
+        for name in name_variants(footage.name):
             found = self._ours(kind, name) or (
                 self._coot(name, footage) if kind == "coot" else self._arrays(kind, name, footage)
             )
@@ -52,15 +52,20 @@ class Published:
                 return found
         return None
 
-    def _ours(self, kind: str, name: str) -> Stream | None:
+    def _ours(self, kind: str, name: str) -> StridedFeatures | None:
         for path in self._tables:
             with _reading(path), h5py.File(path, "r", locking=False) as file:
-                if OURS in file.attrs and (rows := _own(file, group_of(name), kind)) is not None:
+                if (
+                    FORMAT_ATTRIBUTE in file.attrs
+                    and (rows := _own(file, hdf5_group_name(name), kind)) is not None
+                ):
                     times_us = int(rows.attrs["stride_us"]), int(rows.attrs["duration_us"])
-                    return Stream(_checked(rows[()], path), *times_us, rows.attrs["origin"])
+                    return StridedFeatures(
+                        _checked(rows[()], path), *times_us, rows.attrs["origin"]
+                    )
         return None
 
-    def _arrays(self, kind: str, name: str, footage: Footage) -> Stream | None:
+    def _arrays(self, kind: str, name: str, footage: VideoSource) -> StridedFeatures | None:
         for endings in _ENDINGS.get(kind, ()):
             paths = [self._find(f"{name}{ending}.npy", footage) for ending in endings]
             if not (found := list(filter(None, paths))):
@@ -74,15 +79,15 @@ class Published:
                 raise UserError(found[0], f"it and {found[1].name} differ: {shapes}", _REMEDY)
             rows = np.sum(parts, axis=0) if kind == "i3d" else np.concatenate(parts, axis=1)
             stride_us = STRIDES_US.get(kind) or self._app_mot_stride_us(name, found[0])
-            return Stream(rows, stride_us, footage.duration_us, "published")
+            return StridedFeatures(rows, stride_us, footage.duration_us, "published")
         return None
 
-    def _find(self, name: str, footage: Footage) -> Path | None:
+    def _find(self, name: str, footage: VideoSource) -> Path | None:
         beside = footage.path and footage.path.parent / name
         return self._files.get(name) or (beside if beside and beside.is_file() else None)
 
     def _app_mot_stride_us(self, name: str, path: Path) -> int:
-        for spelling in spellings(name):
+        for spelling in name_variants(name):
             if spelling in self._strides_us:
                 return self._strides_us[spelling]
         remedy = f"Add a CSV file to --features, with a line like {name},SECONDS,FRAMES."
@@ -109,7 +114,7 @@ class Published:
                         continue
         return strides
 
-    def _coot(self, name: str, footage: Footage) -> Stream | None:
+    def _coot(self, name: str, footage: VideoSource) -> StridedFeatures | None:
         if name not in self._coot_places:
             return None
         path, video, clips = self._coot_places[name]
@@ -124,14 +129,14 @@ class Published:
             events = _own(file, f"clip_{suffix}")[clips.start : clips.stop]
             whole = _own(file, f"vid_{suffix}")[video]
             rows = np.hstack([np.tile(whole, (len(events), 1)), events])
-        return Stream(_checked(rows, path), 0, footage.duration_us, "published")
+        return StridedFeatures(_checked(rows, path), 0, footage.duration_us, "published")
 
     @cached_property
     def _coot_places(self) -> dict[str, tuple[Path, int, range]]:
         places = {}
         for path in self._tables:
             with _reading(path), h5py.File(path, "r", locking=False) as file:
-                if OURS not in file.attrs and "clip_num" in file:
+                if FORMAT_ATTRIBUTE not in file.attrs and "clip_num" in file:
                     keys = (
                         _own(file, "key")[()]
                         if "key" in file
@@ -144,7 +149,7 @@ class Published:
         return places
 
 
-def group_of(name: str) -> str:
+def hdf5_group_name(name: str) -> str:
     """In HDF5, a slash would start another group."""
     return name.replace("%", "%25").replace("/", "%2F")
 
@@ -164,8 +169,8 @@ def _own(place: Any, *names: str) -> Any:
 
 
 def _check_bytes(size: int) -> None:
-    if size > ARRAY_BYTES:
-        raise ValueError(f"an array is over the limit of {ARRAY_BYTES // 10**6:,} MB")
+    if size > MAX_ARRAY_BYTES:
+        raise ValueError(f"an array is over the limit of {MAX_ARRAY_BYTES // 10**6:,} MB")
 
 
 def _array(path: Path) -> NDArray[np.float32]:
@@ -192,5 +197,5 @@ def _reading(path: Path) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # h5py and NumPy raise many kinds for a damaged file
-        detail = reason(error).partition(". ")[0]
+        detail = error_summary(error).partition(". ")[0]
         raise UserError(path, f"it cannot be read as features ({detail})", _REMEDY) from error

@@ -6,77 +6,85 @@ import h5py
 import numpy as np
 import torch
 
-from dvcapp.core.dataset import Footage
+from dvcapp.core.dataset import VideoSource
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.features import SOUND_KINDS, STRIDES_US, Features, Stream
-from dvcapp.core.jobs import ExtractJob, Machine
-from dvcapp.core.models.config import Design, Modality
-from dvcapp.core.progress import Counted, Reporter
-from dvcapp.core.time import clock_text
+from dvcapp.core.features import AUDIO_FEATURE_KINDS, STRIDES_US, Features, StridedFeatures
+from dvcapp.core.jobs import ExtractJob, RuntimeConfig
+from dvcapp.core.models.config import Modality, PaperModelConfig
+from dvcapp.core.progress import NestedReporter, ProgressReporter
+from dvcapp.core.time import format_timestamp
 from dvcapp.engine.devices import choose_device
-from dvcapp.engine.extractors.dinov2 import REPOSITORY, Dinov2
-from dvcapp.engine.extractors.i3d import I3d
-from dvcapp.engine.extractors.precomputed import OURS, Published, group_of
-from dvcapp.engine.extractors.vggish import Vggish
-from dvcapp.engine.extractors.whisper import FAMILY, Whisper
-from dvcapp.engine.pretrained import fetch
-from dvcapp.media.probe import Media, probe
-from dvcapp.system.files import replacing
+from dvcapp.engine.extractors.dinov2 import REPOSITORY, Dinov2Extractor
+from dvcapp.engine.extractors.i3d import I3dExtractor
+from dvcapp.engine.extractors.precomputed import (
+    FORMAT_ATTRIBUTE,
+    PrecomputedFeatures,
+    hdf5_group_name,
+)
+from dvcapp.engine.extractors.vggish import VggishExtractor
+from dvcapp.engine.extractors.whisper import REPOSITORY_PREFIX, WhisperExtractor
+from dvcapp.engine.pretrained import find_and_verify_model
+from dvcapp.media.probe import MediaInfo, probe
+from dvcapp.system.files import atomic_write
 
-Streams = dict[Modality, Stream]
+FeaturesByModality = dict[Modality, StridedFeatures]
 
 
-class Extractor(Protocol):
-    def extract(self, media: Media, reporter: Reporter) -> Features: ...
+class FeatureExtractor(Protocol):
+    def extract(self, media: MediaInfo, reporter: ProgressReporter) -> Features: ...
 
 
-class Bank:
+class FeatureProvider:
     """Loads an extractor only when a video needs it."""
 
-    def __init__(self, machine: Machine, device: torch.device) -> None:
-        self.machine = machine
+    def __init__(self, machine: RuntimeConfig, device: torch.device) -> None:
+        self.runtime = machine
         self.device = device
-        self._published = Published(machine.features)
-        self.extractors: dict[str, Extractor] = {}
-        self._dinov2: Dinov2 | None = None
-        self._whispers: dict[str, Whisper] = {}
+        self._published = PrecomputedFeatures(machine.features)
+        self.extractors: dict[str, FeatureExtractor] = {}
+        self._dinov2: Dinov2Extractor | None = None
+        self._whispers: dict[str, WhisperExtractor] = {}
 
-    def dinov2(self, reporter: Reporter) -> Dinov2:
+    def dinov2(self, reporter: ProgressReporter) -> Dinov2Extractor:
         if self._dinov2 is None:
-            source = fetch(REPOSITORY, self.machine.library, reporter)
-            self._dinov2 = Dinov2(source, self.device)
+            source = find_and_verify_model(REPOSITORY, self.runtime.pretrained_dir, reporter)
+            self._dinov2 = Dinov2Extractor(source, self.device)
         return self._dinov2
 
-    def whisper(self, reporter: Reporter, size: str = "tiny") -> Whisper:
+    def whisper(self, reporter: ProgressReporter, size: str = "tiny") -> WhisperExtractor:
         """Features always come from `tiny`. Larger sizes are for speech."""
         if size not in self._whispers:
-            source = fetch(FAMILY + size, self.machine.library, reporter)
-            self._whispers[size] = Whisper(source, self.device)
+            source = find_and_verify_model(
+                REPOSITORY_PREFIX + size, self.runtime.pretrained_dir, reporter
+            )
+            self._whispers[size] = WhisperExtractor(source, self.device)
         return self._whispers[size]
 
-    def extractor(self, kind: str, reporter: Reporter) -> Extractor:
+    def extractor(self, kind: str, reporter: ProgressReporter) -> FeatureExtractor:
         if kind not in self.extractors:
-            made: Extractor
+            made: FeatureExtractor
             if kind in ("dinov2", "whisper"):
                 made = (self.dinov2 if kind == "dinov2" else self.whisper)(reporter)
             else:
-                made = (Vggish if kind == "vggish" else I3d)(self.machine.weights, self.device)
+                made = (VggishExtractor if kind == "vggish" else I3dExtractor)(
+                    self.runtime.weights, self.device
+                )
             self.extractors[kind] = made
         return self.extractors[kind]
 
-    def stream(self, kind: str, footage: Footage, reporter: Reporter) -> Stream:
+    def load(self, kind: str, footage: VideoSource, reporter: ProgressReporter) -> StridedFeatures:
         """Missing sound gives no rows. Anything else that is missing raises `UserError`."""
         if (stream := self._published.read(kind, footage)) is not None and len(stream.rows):
             _check_length(kind, stream, footage)
             return stream
         if footage.path is not None and kind in STRIDES_US:
             media = probe(footage.path)
-            if media.has_sound or kind not in SOUND_KINDS:
+            if media.has_audio or kind not in AUDIO_FEATURE_KINDS:
                 rows = self.extractor(kind, reporter).extract(media, reporter).rows
-                return Stream(rows, STRIDES_US[kind], media.duration_us, "extracted")
-        if kind in SOUND_KINDS:
+                return StridedFeatures(rows, STRIDES_US[kind], media.duration_us, "extracted")
+        if kind in AUDIO_FEATURE_KINDS:
             nothing = np.zeros((0, 0), np.float32)
-            return Stream(nothing, STRIDES_US[kind], footage.duration_us, "silence")
+            return StridedFeatures(nothing, STRIDES_US[kind], footage.duration_us, "silence")
         cause = "there is no video file" if kind in STRIDES_US else "dvcapp cannot extract them"
         raise UserError(
             footage.path or footage.name,
@@ -84,9 +92,11 @@ class Bank:
             "Name their folder with --features, or use a model that reads dinov2 features.",
         )
 
-    def streams(self, design: Design, footage: Footage, reporter: Reporter) -> Streams:
+    def load_for_model(
+        self, design: PaperModelConfig, footage: VideoSource, reporter: ProgressReporter
+    ) -> FeaturesByModality:
         """Return what a model reads, and refuse features of another width."""
-        streams = {m: self.stream(kind, footage, reporter) for m, kind in design.features.items()}
+        streams = {m: self.load(kind, footage, reporter) for m, kind in design.features.items()}
         for modality, stream in streams.items():
             found, wanted = stream.rows.shape[1], design.width_of(modality)
             if len(stream.rows) and found != wanted:
@@ -97,37 +107,41 @@ class Bank:
         return streams
 
 
-def footage_of(media: Media) -> Footage:
-    return Footage(media.path.stem, media.path, media.duration_us)
+def video_source_of(media: MediaInfo) -> VideoSource:
+    return VideoSource(media.path.stem, media.path, media.duration_us)
 
 
-def _check_length(kind: str, stream: Stream, footage: Footage) -> None:
+def _check_length(kind: str, stream: StridedFeatures, footage: VideoSource) -> None:
     covered_us = len(stream.rows) * stream.stride_us
     shorter_us, longer_us = sorted((covered_us, footage.duration_us))
     if stream.stride_us and longer_us > 2 * shorter_us + 3 * stream.stride_us:
         cause = (
-            f"its {kind} features cover {clock_text(covered_us)}, "
-            f"and the video lasts {clock_text(footage.duration_us)}"
+            f"its {kind} features cover {format_timestamp(covered_us)}, "
+            f"and the video lasts {format_timestamp(footage.duration_us)}"
         )
         raise UserError(footage.path or footage.name, cause, "Use this video's own features.")
 
 
-def write_features(job: ExtractJob, reporter: Reporter) -> None:
+def write_features(job: ExtractJob, reporter: ProgressReporter) -> None:
     """Gather features into one file. Extracted ones are cached, so a second try is quick."""
-    bank, written = Bank(job.machine, choose_device(job.machine.device)), 0
-    with replacing(job.output) as scratch, h5py.File(scratch, "w", locking=False) as file:
-        file.attrs[OURS] = 1
+    bank, written = FeatureProvider(job.runtime, choose_device(job.runtime.device)), 0
+    with atomic_write(job.output) as scratch, h5py.File(scratch, "w", locking=False) as file:
+        file.attrs[FORMAT_ATTRIBUTE] = 1
         for done, footage in enumerate(job.videos):
-            counted = Counted(reporter).move("Extracting features", done, len(job.videos))
+            counted = NestedReporter(reporter).start_item(
+                "Extracting features", done, len(job.videos)
+            )
             try:
-                streams = {kind: bank.stream(kind, footage, counted) for kind in job.kinds}
+                streams = {kind: bank.load(kind, footage, counted) for kind in job.kinds}
             except ModelError:
                 raise
             except UserError as error:
                 reporter.notice(f"Left out: {error}")
                 continue
             for kind, stream in streams.items():
-                rows = file.create_dataset(f"{group_of(footage.name)}/{kind}", data=stream.rows)
+                rows = file.create_dataset(
+                    f"{hdf5_group_name(footage.name)}/{kind}", data=stream.rows
+                )
                 rows.attrs.update({k: v for k, v in vars(stream).items() if k != "rows"})
             written += 1
         if not written:

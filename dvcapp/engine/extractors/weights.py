@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from dvcapp.core.errors import ModelError, reason
-from dvcapp.engine.pretrained import remembered_hash
-from dvcapp.engine.safe_load import read_foreign
+from dvcapp.core.errors import ModelError, error_summary
+from dvcapp.engine.pretrained import cached_sha256
+from dvcapp.engine.safe_load import load_torch_file
 
 _SUFFIXES = ".pt", ".pth", ".safetensors"
 
 
-class NamedWeights:
+class UserWeights:
     """The first file among `places` whose name holds `word`."""
 
     def __init__(self, word: str, places: Sequence[Path], device: torch.device) -> None:
@@ -32,8 +32,8 @@ class NamedWeights:
                 f"Name a folder of features with --features, or {word}.pt with --feature-weights.",
             )
         self.path, self._device = path, device
-        self.sha256 = remembered_hash(path)
-        found = read_foreign(path).items()
+        self.sha256 = cached_sha256(path)
+        found = load_torch_file(path).items()
         self._tensors = {k: v.float().to(device) for k, v in found if isinstance(v, Tensor)}
 
     @torch.no_grad()
@@ -45,6 +45,6 @@ class NamedWeights:
         except torch.OutOfMemoryError:
             raise
         except (KeyError, RuntimeError) as error:
-            detail = f"it has no {error}" if isinstance(error, KeyError) else reason(error)
+            detail = f"it has no {error}" if isinstance(error, KeyError) else error_summary(error)
             cause = f"these are not the weights that its name promises ({detail})"
             raise ModelError(self.path, cause, "Copy or download them again.") from error

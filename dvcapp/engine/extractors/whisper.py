@@ -9,17 +9,17 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from dvcapp.core.features import Features, second_spans
-from dvcapp.core.progress import Reporter
-from dvcapp.engine.cache import cached
+from dvcapp.core.progress import ProgressReporter
+from dvcapp.engine.cache import load_or_compute
 from dvcapp.engine.pretrained import LocalModel
-from dvcapp.media.audio import sound_blocks
-from dvcapp.media.probe import Media
+from dvcapp.media.audio import read_audio_blocks
+from dvcapp.media.probe import MediaInfo
 
-FAMILY = "openai/whisper-"
-RATE_HZ, CHUNK_S = 16_000, 30
+REPOSITORY_PREFIX = "openai/whisper-"
+SAMPLE_RATE_HZ, CHUNK_S = 16_000, 30
 
 
-class Whisper:
+class WhisperExtractor:
     """Each row is the mean of that second's 50 outputs."""
 
     def __init__(self, source: LocalModel, device: torch.device) -> None:
@@ -27,33 +27,37 @@ class Whisper:
 
         self._source = source
         self._device = device
-        self.size = source.repository.removeprefix(FAMILY)
-        self.network = source.load("WhisperForConditionalGeneration", device)
+        self.size = source.repository.removeprefix(REPOSITORY_PREFIX)
+        self.network = source.load_with_transformers("WhisperForConditionalGeneration", device)
         self._log_mel = WhisperFeatureExtractor(self.network.config.num_mel_bins)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return self._source.tokenizer()
+        return self._source.load_tokenizer()
 
-    def token(self, name: str) -> int:
+    def token_id(self, name: str) -> int:
         if (number := self.tokenizer.token_to_id(name)) is None:
-            raise self._source.damaged(f"it has no token {name}")
+            raise self._source.damaged_error(f"it has no token {name}")
         return int(number)
 
-    def extract(self, media: Media, reporter: Reporter) -> Features:
-        settings = {"version": 1, "weights": self._source.sha256, "track": media.track}
-        return cached(media, "whisper", settings, lambda: self._timeline(media, reporter))
+    def extract(self, media: MediaInfo, reporter: ProgressReporter) -> Features:
+        settings = {"version": 1, "weights": self._source.sha256, "track": media.audio_track_index}
+        return load_or_compute(media, "whisper", settings, lambda: self._timeline(media, reporter))
 
     @torch.no_grad()
     def encode(self, samples: NDArray[np.float32]) -> Tensor:
         """Turn up to 30 s of sound into [1, 1500, width]."""
-        made = self._log_mel(np.nan_to_num(samples), sampling_rate=RATE_HZ, return_tensors="pt")
+        made = self._log_mel(
+            np.nan_to_num(samples), sampling_rate=SAMPLE_RATE_HZ, return_tensors="pt"
+        )
         hidden: Tensor = self.network.model.encoder(made.input_features.to(self._device))[0]
         return hidden
 
-    def _timeline(self, media: Media, reporter: Reporter) -> Features:
+    def _timeline(self, media: MediaInfo, reporter: ProgressReporter) -> Features:
         spans_us, rows = second_spans(media.duration_us), []
-        for n, block in enumerate(sound_blocks(media, RATE_HZ, 1, CHUNK_S * RATE_HZ)):
+        for n, block in enumerate(
+            read_audio_blocks(media, SAMPLE_RATE_HZ, 1, CHUNK_S * SAMPLE_RATE_HZ)
+        ):
             reporter.progress("Listening to the sound", n * CHUNK_S, len(spans_us))
             hidden = self.encode(block[:, 0])[0]
             rows.append(hidden.unflatten(0, (CHUNK_S, -1)).mean(dim=1).cpu().numpy())

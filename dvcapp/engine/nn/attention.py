@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dvcapp.core.models.config import PostAttentionKind
-from dvcapp.engine.nn.pam import Modulation, modulate
+from dvcapp.engine.nn.pam import PamOutput, modulate
 
 
-class Attention(nn.Module):
+class MultiHeadAttention(nn.Module):
     """Keys and values are projected apart from the queries, so that decoding can keep them."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Attention(nn.Module):
         self.drop = nn.Dropout(output_dropout)
         self._heads, self._scale, self._weight_dropout = heads, scale, weight_dropout
 
-    def pairs(self, rows: Tensor) -> Tensor:
+    def project_key_values(self, rows: Tensor) -> Tensor:
         """Return each row's key joined to its value, [batch, rows, 2 × width]."""
         return torch.cat([self.key(rows), self.value(rows)], dim=-1)
 
@@ -54,7 +54,7 @@ class Attention(nn.Module):
         output: Tensor = self.out(self.drop(mixed.transpose(1, 2).flatten(2)))
         return output
 
-    def weights(self, queries: Tensor, pairs: Tensor, mask: Tensor | None) -> Tensor:
+    def attention_weights(self, queries: Tensor, pairs: Tensor, mask: Tensor | None) -> Tensor:
         """Return what `forward` mixes the values by, and its fused kernel does not give out."""
         query, key, _ = self._by_head(queries, pairs)
         scores = query @ key.transpose(-1, -2) * (self._scale or query.shape[-1] ** -0.5)
@@ -73,7 +73,7 @@ class PostAttention(nn.Module):
     def __init__(self, kind: PostAttentionKind, width: int) -> None:
         super().__init__()
         self._kind = kind
-        self.off = False  # for a trial: X goes on as it is
+        self.is_bypassed = False  # for a trial: X goes on as it is
         self.gate = nn.Linear(2 * width, 2 * width) if kind == "aoa" else None
 
     def forward(
@@ -84,15 +84,17 @@ class PostAttention(nn.Module):
         keys: Tensor | None,
         key_mask: Tensor | None,
         attention: Callable[[], Tensor],
-    ) -> Modulation:
+    ) -> PamOutput:
         pam = modulate(x, y, keys, key_mask)
         z = x if self._kind == "none" else pam.z
         if self.gate is not None:  # Attention on Attention (Huang et al., 2019)
             z = functional.glu(self.gate(torch.cat([y, x], dim=-1)))
-        return replace(pam, z=x if self.off else z, query_mask=query_mask, attention=attention)
+        return replace(
+            pam, z=x if self.is_bypassed else z, query_mask=query_mask, attention_weights=attention
+        )
 
 
-def positions(first: int, like: Tensor, *, paired: bool = True) -> Tensor:
+def sinusoidal_positions(first: int, like: Tensor, *, paired: bool = True) -> Tensor:
     """Return sinusoids for the rows of `like`, [rows, width], counted from `first`.
 
     Usually each cosine shares its sine's frequency. In BMT it has its own: not `paired`.
@@ -105,7 +107,7 @@ def positions(first: int, like: Tensor, *, paired: bool = True) -> Tensor:
     return torch.where(odd == 1, angles.cos(), angles.sin()).float().to(like.device)
 
 
-def causal(valid: Tensor, new: int) -> Tensor:
+def causal_mask(valid: Tensor, new: int) -> Tensor:
     """Let the last `new` rows see the valid ones up to themselves, [batch, new, rows]."""
     rows = torch.arange(valid.shape[1], device=valid.device)
     return valid[:, None] & (rows[-new:, None] >= rows)

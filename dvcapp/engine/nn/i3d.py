@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-Weights = Mapping[str, Tensor]
+StateDict = Mapping[str, Tensor]
 _BLOCKS = "3b", "3c", "4b", "4c", "4d", "4e", "4f", "5b", "5c"
 _POOLS = {"3c": 3, "4f": 2}  # kernel sizes, after these blocks
 
 
-def embed(weights: Weights, clips: Tensor) -> Tensor:
+def embed(weights: StateDict, clips: Tensor) -> Tensor:
     """Turn pictures or flows in −1…1, [clips, channels, 64, 224, 224], into [clips, width]."""
     hidden = _pool(_unit(weights, "conv3d_1a_7x7", clips, 2), (1, 3, 3), (1, 2, 2))
     hidden = _unit(weights, "conv3d_2c_3x3", _unit(weights, "conv3d_2b_1x1", hidden))
@@ -23,7 +23,7 @@ def embed(weights: Weights, clips: Tensor) -> Tensor:
     return functional.avg_pool3d(hidden, (2, 7, 7), stride=1).mean(dim=(2, 3, 4))
 
 
-def _mixed(weights: Weights, name: str, hidden: Tensor) -> Tensor:
+def _mixed(weights: StateDict, name: str, hidden: Tensor) -> Tensor:
     branches = [
         _unit(weights, f"{name}0", hidden),
         *(_unit(weights, f"{name}{n}.1", _unit(weights, f"{name}{n}.0", hidden)) for n in (1, 2)),
@@ -32,7 +32,7 @@ def _mixed(weights: Weights, name: str, hidden: Tensor) -> Tensor:
     return torch.cat(branches, dim=1)
 
 
-def _unit(weights: Weights, name: str, hidden: Tensor, stride: int = 1) -> Tensor:
+def _unit(weights: StateDict, name: str, hidden: Tensor, stride: int = 1) -> Tensor:
     kernel = weights[f"{name}.conv3d.weight"]
     hidden = functional.conv3d(_pad(hidden, kernel.shape[2:], [stride] * 3), kernel, stride=stride)
     mean, variance, scale, shift = (

@@ -12,18 +12,18 @@ from dvcapp.engine.nn.pam import Layers, modulation_terms
 
 
 @dataclass(frozen=True)
-class Term:
+class LossTerm:
     """It adds weight × total / count to the loss."""
 
     total: Tensor
     count: int
     weight: float = 1.0
 
-    def __add__(self, other: "Term") -> "Term":
-        return Term(self.total + other.total, self.count + other.count, self.weight)
+    def __add__(self, other: "LossTerm") -> "LossTerm":
+        return LossTerm(self.total + other.total, self.count + other.count, self.weight)
 
 
-def caption_term(logits: Tensor, targets: Tensor, smoothing: float, never: int | None) -> Term:
+def caption_loss(logits: Tensor, targets: Tensor, smoothing: float, never: int | None) -> LossTerm:
     """Return KL(smoothed target ‖ model) over rows. BMT gives padding, `never`, no share."""
     scores = logits.float().log_softmax(dim=-1)
     right = scores.gather(1, targets[:, None]).sum()
@@ -33,12 +33,12 @@ def caption_term(logits: Tensor, targets: Tensor, smoothing: float, never: int |
         torch.tensor([1 - smoothing, smoothing]), torch.tensor([1 - smoothing, share])
     )
     total = -(1 - smoothing) * right - share * others - len(targets) * float(entropy.sum())
-    return Term(total, len(targets))
+    return LossTerm(total, len(targets))
 
 
-def pam_terms(
+def pam_losses(
     kind: PostAttentionKind, layers: Layers, margins: Sequence[float], gamma: float
-) -> dict[str, Term]:
+) -> dict[str, LossTerm]:
     """Sum over layers. BMT's two attentions in one layer are averaged."""
     if kind != "dm" and kind != "qm" and kind != "km":
         return {}
@@ -46,5 +46,5 @@ def pam_terms(
     terms = {}
     for name, layer in layers.items():
         values = modulation_terms(kind, layer, margins[int(name.split(".")[1])])
-        terms[name] = Term(values.sum(), len(values), gamma / groups[name.rpartition(".")[0]])
+        terms[name] = LossTerm(values.sum(), len(values), gamma / groups[name.rpartition(".")[0]])
     return terms

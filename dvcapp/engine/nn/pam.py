@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-Variant = Literal["dm", "qm", "km"]
+PamVariant = Literal["dm", "qm", "km"]
 _EPSILON = 1e-8
 
 
 @dataclass(frozen=True)
-class Modulation:
+class PamOutput:
     """One layer's values, as used in a forward pass."""
 
     x: Tensor  # [batch, queries, width]
@@ -27,29 +27,29 @@ class Modulation:
     keys: Tensor | None = None  # [batch, keys, width]; only KM needs them
     key_mask: Tensor | None = None  # [batch, keys], false on padding
     query_mask: Tensor | None = None  # [batch, queries], likewise
-    attention: Callable[[], Tensor] | None = None  # gives [batch, heads, queries, keys]
+    attention_weights: Callable[[], Tensor] | None = None  # gives [batch, heads, queries, keys]
 
 
-Layers = dict[str, Modulation]  # by a name such as "decoder.0.visual"
+Layers = dict[str, PamOutput]  # by a name such as "decoder.0.visual"
 
 
 def modulate(
     x: Tensor, y: Tensor, keys: Tensor | None = None, key_mask: Tensor | None = None
-) -> Modulation:
+) -> PamOutput:
     """Blend X with Y by their cosine. α is not clamped or detached: below 0 it extrapolates."""
     alpha = _cosine(x, y)  # eq. 8
     z = (1 - alpha[..., None]) * x + alpha[..., None] * y  # eq. 7
-    return Modulation(x, y, z, alpha, keys, key_mask)
+    return PamOutput(x, y, z, alpha, keys, key_mask)
 
 
-def alphas_of(modulations: Iterable[Modulation], hidden: Tensor) -> Tensor:
+def stack_alphas(modulations: Iterable[PamOutput], hidden: Tensor) -> Tensor:
     """Return the α of the pass that made `hidden`, [batch, positions, layers], if any."""
     return torch.cat([hidden[..., :0], *(pam.alpha[..., None] for pam in modulations)], dim=-1)
 
 
 def modulation_loss(
-    variant: Variant,
-    layers: Sequence[Modulation],
+    variant: PamVariant,
+    layers: Sequence[PamOutput],
     margin: float | Sequence[float] = 0.0,
     query_mask: Tensor | None = None,
 ) -> Tensor:
@@ -67,7 +67,7 @@ def modulation_loss(
     return torch.stack(losses).sum()
 
 
-def modulation_terms(variant: Variant, layer: Modulation, margin: float) -> Tensor:
+def modulation_terms(variant: PamVariant, layer: PamOutput, margin: float) -> Tensor:
     """Return one layer's loss for each unpadded row, or for KM each pair of a row and a key."""
     valid = layer.query_mask
     if valid is None:

@@ -28,20 +28,20 @@ def _has_fbgemm() -> bool:
     return there and _has_onednn() and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
-def float_type(device: torch.device) -> torch.dtype:
+def weight_dtype(device: torch.device) -> torch.dtype:
     """Half precision on GPUs, as bfloat16: the decoder's largest values overflow float16."""
     half = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if half else torch.float32
 
 
-def tower_precision(device: torch.device) -> str:
+def vision_precision(device: torch.device) -> str:
     """Name the arithmetic in which pictures are encoded on a device."""
     if device.type == "cpu" and _has_onednn() and hasattr(torch.ops.onednn, "qlinear_pointwise"):
         return "int8"
-    return str(float_type(device)).removeprefix("torch.")
+    return str(weight_dtype(device)).removeprefix("torch.")
 
 
-def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def fast_linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `functional.linear`, which multiplies with MKL: slower than oneDNN on AMD processors."""
     if rows.requires_grad or not (rows.is_cpu and rows.dtype == torch.float32 and _has_onednn()):
         return functional.linear(rows, weight, bias)
@@ -60,7 +60,7 @@ def _shared_out(rows: Tensor, weight: Tensor) -> Tensor:
     return slices.transpose(0, 1).reshape(*rows.shape[:-1], -1)
 
 
-class Halved:
+class Fp16Linear:
     """A frozen matrix, also kept in 16 bits where that loses nothing. Sums stay in float32.
 
     A decoding step spends its time reading weights, and SmolVLM2's are bfloat16 stored as float32.
@@ -74,24 +74,24 @@ class Halved:
 
     def __call__(self, rows: Tensor) -> Tensor:
         if self._packed is None or rows.requires_grad:
-            return product(rows, self._weight)
+            return fast_linear(rows, self._weight)
         output: Tensor = torch.ops.quantized.linear_dynamic_fp16(rows, self._packed)
         return output
 
 
-def halved(weights: Sequence[Tensor]) -> list[Halved]:
+def pack_fp16_layers(weights: Sequence[Tensor]) -> list[Fp16Linear]:
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # packing one takes one thread
-        return list(pool.map(Halved, weights))
+        return list(pool.map(Fp16Linear, weights))
 
 
-class Dense:
+class FrozenLinear:
     """A frozen linear layer, perhaps followed by GELU: `gelu` is "none" or "tanh", as in torch."""
 
     def __init__(self, weight: Tensor, bias: Tensor, gelu: str | None = None) -> None:
         self._weight, self._bias, self._gelu = weight, bias, gelu
 
     def __call__(self, rows: Tensor) -> Tensor:
-        output = product(rows, self._weight, self._bias)
+        output = fast_linear(rows, self._weight, self._bias)
         return functional.gelu(output, approximate=self._gelu) if self._gelu else output
 
 
@@ -115,7 +115,7 @@ class _Int8:
         return output
 
 
-class Int8AfterNorm(_Int8):
+class Int8LinearAfterNorm(_Int8):
     """Normalised rows all have one size, so one step serves, and GELU joins the product."""
 
     def __init__(self, weight: Tensor, bias: Tensor, gelu: str | None = None) -> None:
@@ -128,7 +128,7 @@ class Int8AfterNorm(_Int8):
         return self._product(levels, step, 128, self._bias, self._gelu)
 
 
-class Int8AfterAttention(_Int8):
+class Int8LinearAfterAttention(_Int8):
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__(_mixed(weight), bias)
 
@@ -139,7 +139,7 @@ class Int8AfterAttention(_Int8):
         return torch.addcmul(self._bias, output, steps, out=output)
 
 
-class Int8AfterGelu(_Int8):
+class Int8LinearAfterGelu(_Int8):
     """GELU's output is hardly ever negative, so nearly all levels lie above zero. Spoils `rows`."""
 
     def __call__(self, rows: Tensor) -> Tensor:

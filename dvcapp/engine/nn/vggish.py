@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-RATE_HZ = 16_000
+SAMPLE_RATE_HZ = 16_000
 _WINDOW, _HOP, _FFT, _FRAMES, _BANDS = 400, 160, 512, 96, 64
 PATCH_SAMPLES = _FRAMES * _HOP
 OVERLAP_SAMPLES = _WINDOW - _HOP  # a patch's last window reaches this far into the next
@@ -17,7 +17,7 @@ _DENSE = 0, 2, 4
 
 def mel_matrix() -> NDArray[np.float64]:
     """Return unnormalised filters, triangular in mel from 125 to 7,500 Hz, [bins, bands]."""
-    mels = 1127 * np.log1p(np.linspace(0, RATE_HZ / 2, _FFT // 2 + 1) / 700)[:, None]
+    mels = 1127 * np.log1p(np.linspace(0, SAMPLE_RATE_HZ / 2, _FFT // 2 + 1) / 700)[:, None]
     edges = 1127 * np.linspace(np.log1p(125 / 700), np.log1p(7500 / 700), _BANDS + 2)
     filters: NDArray[np.float64] = 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0])
     return filters.clip(min=0)

@@ -13,16 +13,16 @@ from torch.nn import functional
 
 from dvcapp.engine.nn import quantized
 
-Weights = Callable[[str], Tensor]  # a tensor by its name, on the device
-Pair = tuple[Tensor, Tensor]  # a weight and a bias
+WeightLoader = Callable[[str], Tensor]  # a tensor by its name, on the device
+WeightAndBias = tuple[Tensor, Tensor]  # a weight and a bias
 _EPSILON = 1e-6
 
 
-def _pair(weights: Weights, name: str) -> Pair:
+def _pair(weights: WeightLoader, name: str) -> WeightAndBias:
     return weights(f"{name}.weight"), weights(f"{name}.bias")
 
 
-def _after(norm: Pair, layers: Sequence[Pair]) -> Pair:
+def _after(norm: WeightAndBias, layers: Sequence[WeightAndBias]) -> WeightAndBias:
     """Join layers that read one norm's output, and take its gain and shift into them."""
     weight, bias = (torch.cat(parts) for parts in zip(*layers, strict=True))
     bias = bias + weight @ norm[1]
@@ -30,15 +30,19 @@ def _after(norm: Pair, layers: Sequence[Pair]) -> Pair:
 
 
 class _Block:
-    def __init__(self, pairs: Sequence[Pair], heads: int, gelu: str, int8: bool) -> None:
+    def __init__(self, pairs: Sequence[WeightAndBias], heads: int, gelu: str, int8: bool) -> None:
         """`pairs` are query, key and value as one, attention's output, and the two of the MLP."""
         attend, merge, widen, narrow = pairs
         self._heads = heads
         int8 = int8 and quantized.fits_int8(attend[0].shape[1])
-        self._attend = (quantized.Int8AfterNorm if int8 else quantized.Dense)(*attend)
-        self._merge = (quantized.Int8AfterAttention if int8 else quantized.Dense)(*merge)
-        self._widen = (quantized.Int8AfterNorm if int8 else quantized.Dense)(*widen, gelu)
-        self._narrow = (quantized.Int8AfterGelu if int8 else quantized.Dense)(*narrow)
+        self._attend = (quantized.Int8LinearAfterNorm if int8 else quantized.FrozenLinear)(*attend)
+        self._merge = (quantized.Int8LinearAfterAttention if int8 else quantized.FrozenLinear)(
+            *merge
+        )
+        self._widen = (quantized.Int8LinearAfterNorm if int8 else quantized.FrozenLinear)(
+            *widen, gelu
+        )
+        self._narrow = (quantized.Int8LinearAfterGelu if int8 else quantized.FrozenLinear)(*narrow)
 
     def __call__(self, hidden: Tensor) -> None:
         """Change `hidden`, [pictures, patches, width], in place."""
@@ -54,7 +58,7 @@ class _Block:
 class _Tower:
     _blocks: list[_Block]
 
-    def __init__(self, patches: Pair, places: Tensor, norm: Pair) -> None:
+    def __init__(self, patches: WeightAndBias, places: Tensor, norm: WeightAndBias) -> None:
         self._patches, self._norm = patches, norm
         side = math.isqrt(len(places))
         self._places = places.T.reshape(1, -1, side, side)
@@ -74,9 +78,9 @@ class _Tower:
         return functional.layer_norm(hidden, hidden.shape[2:], *self._norm, _EPSILON)
 
 
-class Siglip(_Tower):
-    def __init__(self, weights: Weights, config: Mapping[str, Any], *, int8: bool) -> None:
-        def pair(name: str) -> Pair:
+class SiglipEncoder(_Tower):
+    def __init__(self, weights: WeightLoader, config: Mapping[str, Any], *, int8: bool) -> None:
+        def pair(name: str) -> WeightAndBias:
             return _pair(weights, f"model.vision_model.{name}")
 
         def block(at: str) -> _Block:
@@ -99,14 +103,14 @@ class Siglip(_Tower):
         hidden = self._encoded(self._embedded(pixels))
         side, group = math.isqrt(hidden.shape[1]) // self._group, self._group
         grouped = hidden.view(len(hidden), side, group, side, group, -1).transpose(2, 3)
-        return quantized.product(grouped.reshape(len(hidden), side * side, -1), self._connector)
+        return quantized.fast_linear(grouped.reshape(len(hidden), side * side, -1), self._connector)
 
 
-class Dino(_Tower):
+class Dinov2Encoder(_Tower):
     """Never in int8: at its width, that saves a seventh of the time and bends its rows."""
 
-    def __init__(self, weights: Weights, config: Mapping[str, Any]) -> None:
-        def scaled(name: str, scale: str) -> Pair:
+    def __init__(self, weights: WeightLoader, config: Mapping[str, Any]) -> None:
+        def scaled(name: str, scale: str) -> WeightAndBias:
             (weight, bias), gains = _pair(weights, name), weights(f"{scale}.lambda1")
             return weight * gains[:, None], bias * gains
 

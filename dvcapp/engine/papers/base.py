@@ -7,34 +7,34 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from dvcapp.core.models.config import Design, Modality
-from dvcapp.core.models.vocabulary import Specials
+from dvcapp.core.models.config import Modality, PaperModelConfig
+from dvcapp.core.models.vocabulary import SpecialTokens
 from dvcapp.engine.nn.attention import PostAttention
 from dvcapp.engine.nn.pam import Layers
 
 
 @dataclass(frozen=True)
-class Source:
+class MaskedFeatures:
     rows: Tensor  # [batch, rows, width]
     mask: Tensor  # [batch, rows], false on padding
 
 
-Sources = Mapping[Modality, Source]
+FeatureBatch = Mapping[Modality, MaskedFeatures]
 
 
 @dataclass(frozen=True)
-class State:
+class DecoderState:
     """The key–value cache. Every tensor in `video` and `text` has the batch first."""
 
     video: dict[str, Tensor]
     text: dict[str, Tensor] = field(default_factory=dict)
-    moments: Layers = field(default_factory=dict)  # where the queries are rows of the video
+    video_pam: Layers = field(default_factory=dict)  # where the queries are rows of the video
 
     @property
     def length(self) -> int:
         return self.text["valid"].shape[1] if self.text else 0
 
-    def fork(self) -> "State":
+    def fork(self) -> "DecoderState":
         """Return a state that can be added to without changing this one."""
         return replace(self, text=dict(self.text))
 
@@ -45,39 +45,43 @@ class State:
 
 
 @dataclass(frozen=True)
-class Forced:
+class TeacherForcedOutput:
     """One pass over whole sentences."""
 
     hidden: Tensor  # [batch, tokens, width], for `logits`
-    words: Layers  # the queries are the tokens
-    layers: Layers  # all that a modulation loss covers
+    token_pam: Layers  # the queries are the tokens
+    loss_pam: Layers  # all that a modulation loss covers
     memory: Tensor | None = None  # for the next event
 
 
 class CaptionNetwork(nn.Module):
-    specials: ClassVar[Specials]
-    recurrent: ClassVar[bool] = False  # whether an event depends on those before it
-    writes_unknown: ClassVar[bool] = False
-    first_query: ClassVar[int] = 0  # where the video's rows begin among the queries of `moments`
+    special_tokens: ClassVar[SpecialTokens]
+    is_recurrent: ClassVar[bool] = False  # whether an event depends on those before it
+    can_generate_unknown: ClassVar[bool] = False
+    video_query_offset: ClassVar[int] = (
+        0  # where the video's rows begin among the queries of `video_pam`
+    )
 
-    def __init__(self, design: Design, vocabulary_size: int) -> None:
+    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
         super().__init__()
-        self.design = design
+        self.config = design
         self.vocabulary_size = vocabulary_size
 
     @property
-    def first_key(self) -> int:
+    def video_key_offset(self) -> int:
         """Where the video's rows begin among the keys of a layer's attention."""
         return 0
 
-    def modulators(self) -> dict[str, PostAttention]:
+    def post_attention_modules(self) -> dict[str, PostAttention]:
         """Return them by their layers' names."""
         raise NotImplementedError
 
-    def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
+    def encode(self, sources: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
         raise NotImplementedError
 
-    def advance(self, state: State, ids: Tensor, valid: Tensor) -> tuple[Tensor, Layers, State]:
+    def decode_step(
+        self, state: DecoderState, ids: Tensor, valid: Tensor
+    ) -> tuple[Tensor, Layers, DecoderState]:
         """Read more tokens, [batch, new], and return their hidden rows. `state` is left alone."""
         raise NotImplementedError
 
@@ -85,11 +89,11 @@ class CaptionNetwork(nn.Module):
         raise NotImplementedError
 
     def forward(
-        self, sources: Sources, ids: Tensor, valid: Tensor, memory: Tensor | None = None
-    ) -> Forced:
-        return self.force(self.begin(sources, memory), ids, valid)
+        self, sources: FeatureBatch, ids: Tensor, valid: Tensor, memory: Tensor | None = None
+    ) -> TeacherForcedOutput:
+        return self.teacher_force(self.encode(sources, memory), ids, valid)
 
-    def force(self, state: State, ids: Tensor, valid: Tensor) -> Forced:
-        hidden, words, _ = self.advance(state, ids, valid)
-        encoder = state.moments if self.design.encoder_post_attention else {}
-        return Forced(hidden, words, encoder | words)
+    def teacher_force(self, state: DecoderState, ids: Tensor, valid: Tensor) -> TeacherForcedOutput:
+        hidden, words, _ = self.decode_step(state, ids, valid)
+        encoder = state.video_pam if self.config.encoder_post_attention else {}
+        return TeacherForcedOutput(hidden, words, encoder | words)

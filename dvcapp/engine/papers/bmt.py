@@ -10,20 +10,25 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from dvcapp.core.models.config import Design, Modality, PostAttentionKind
-from dvcapp.core.models.vocabulary import BMT_SPECIALS
-from dvcapp.engine.nn.attention import Attention, PostAttention, causal, positions
-from dvcapp.engine.nn.pam import Layers, Modulation
-from dvcapp.engine.papers.base import CaptionNetwork, Source, Sources, State
+from dvcapp.core.models.config import Modality, PaperModelConfig, PostAttentionKind
+from dvcapp.core.models.vocabulary import BMT_SPECIAL_TOKENS
+from dvcapp.engine.nn.attention import (
+    MultiHeadAttention,
+    PostAttention,
+    causal_mask,
+    sinusoidal_positions,
+)
+from dvcapp.engine.nn.pam import Layers, PamOutput
+from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch, MaskedFeatures
 
 _OTHER: dict[Modality, Modality] = {"audio": "visual", "visual": "audio"}
 
 
 class _Attending(nn.Module):
-    def __init__(self, design: Design, width: int, key_width: int) -> None:
+    def __init__(self, design: PaperModelConfig, width: int, key_width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.attention = Attention(
+        self.attention = MultiHeadAttention(
             width, key_width, design.width, design.heads, output_dropout=design.dropout
         )
         self.drop = nn.Dropout(design.dropout)
@@ -31,33 +36,35 @@ class _Attending(nn.Module):
 
 class _SelfAttention(_Attending):
     def forward(
-        self, rows: Tensor, mask: Tensor, state: State | None = None, name: str = ""
+        self, rows: Tensor, mask: Tensor, state: DecoderState | None = None, name: str = ""
     ) -> Tensor:
         normed = self.norm(rows)
-        pairs = self.attention.pairs(normed)
+        pairs = self.attention.project_key_values(normed)
         x = self.attention(normed, state.append(name, pairs) if state else pairs, mask)
         output: Tensor = rows + self.drop(x)
         return output
 
 
 class _CrossAttention(_Attending):
-    def __init__(self, design: Design, width: int, key_width: int, kind: PostAttentionKind) -> None:
+    def __init__(
+        self, design: PaperModelConfig, width: int, key_width: int, kind: PostAttentionKind
+    ) -> None:
         super().__init__(design, width, key_width)
         self.post = PostAttention(kind, width)
         self._keyed = kind == "km"
 
-    def read(self, source: Source) -> dict[str, Tensor]:
+    def read(self, source: MaskedFeatures) -> dict[str, Tensor]:
         """KM needs keys as wide as X, so they pass through the value and output projections."""
-        read = {"pairs": self.attention.pairs(source.rows), "mask": source.mask}
+        read = {"pairs": self.attention.project_key_values(source.rows), "mask": source.mask}
         if self._keyed:
             read["keys"] = self.attention.out(read["pairs"].chunk(2, dim=-1)[1])
         return read
 
     def forward(
         self, rows: Tensor, valid: Tensor, pairs: Tensor, mask: Tensor, keys: Tensor | None = None
-    ) -> tuple[Tensor, Modulation]:
+    ) -> tuple[Tensor, PamOutput]:
         y = self.norm(rows)
-        weights = partial(self.attention.weights, y, pairs, mask[:, None])
+        weights = partial(self.attention.attention_weights, y, pairs, mask[:, None])
         pam = self.post(self.attention(y, pairs, mask[:, None]), y, valid, keys, mask, weights)
         return rows + self.drop(pam.z), pam
 
@@ -75,7 +82,7 @@ class _FeedForward(nn.Module):
 
 
 class _EncoderLayer(nn.Module):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: PaperModelConfig) -> None:
         super().__init__()
         widths = {modality: design.width_of(modality) for modality in design.features}
         self._attended = _OTHER if design.encoder_attention == "bimodal" else {m: m for m in widths}
@@ -90,28 +97,33 @@ class _EncoderLayer(nn.Module):
         )
         self.feed = nn.ModuleDict({m: _FeedForward(w, design.dropout) for m, w in widths.items()})
 
-    def forward(self, sources: Sources) -> tuple[Sources, Layers]:
-        own = {m: Source(self.own[m](s.rows, s.mask[:, None]), s.mask) for m, s in sources.items()}
+    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, Layers]:
+        own = {
+            m: MaskedFeatures(self.own[m](s.rows, s.mask[:, None]), s.mask)
+            for m, s in sources.items()
+        }
         encoded, layers = {}, Layers()
         for modality, source in own.items():
             rows = source.rows
             if isinstance(cross := getattr(self.cross, modality, None), _CrossAttention):
                 read = cross.read(own[self._attended[modality]])
                 rows, layers[modality] = cross(rows, source.mask, **read)
-            encoded[modality] = Source(self.feed[modality](rows), source.mask)
+            encoded[modality] = MaskedFeatures(self.feed[modality](rows), source.mask)
         return encoded, layers
 
 
-class Encoder(nn.Module):
-    def __init__(self, design: Design) -> None:
+class BmtEncoder(nn.Module):
+    def __init__(self, design: PaperModelConfig) -> None:
         super().__init__()
         self.layers = nn.ModuleList(_EncoderLayer(design) for _ in range(design.layers))
         self.drop = nn.Dropout(design.dropout)
 
-    def forward(self, sources: Sources) -> tuple[Sources, Layers]:
+    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, Layers]:
         """Each layer's name ends with the modality of its queries."""
         sources = {
-            modality: Source(self.drop(s.rows + positions(0, s.rows, paired=False)), s.mask)
+            modality: MaskedFeatures(
+                self.drop(s.rows + sinusoidal_positions(0, s.rows, paired=False)), s.mask
+            )
             for modality, s in sources.items()
         }
         moments = Layers()
@@ -122,7 +134,7 @@ class Encoder(nn.Module):
 
 
 class _DecoderLayer(nn.Module):
-    def __init__(self, design: Design, name: str) -> None:
+    def __init__(self, design: PaperModelConfig, name: str) -> None:
         super().__init__()
         width, kind = design.word_width, design.post_attention
         self._name = name
@@ -137,7 +149,7 @@ class _DecoderLayer(nn.Module):
             self.bridge = nn.Sequential(*joined, nn.Dropout(design.dropout), nn.ReLU())
         self.feed = _FeedForward(width, design.dropout)
 
-    def read(self, sources: Sources) -> dict[str, Tensor]:
+    def read(self, sources: FeatureBatch) -> dict[str, Tensor]:
         return {
             f"{self._name}.{modality}.{what}": tensor
             for modality, cross in self._reads.items()
@@ -145,7 +157,7 @@ class _DecoderLayer(nn.Module):
         }
 
     def forward(
-        self, rows: Tensor, valid: Tensor, mask: Tensor, state: State
+        self, rows: Tensor, valid: Tensor, mask: Tensor, state: DecoderState
     ) -> tuple[Tensor, Layers]:
         rows = self.own(rows, mask, state, self._name)
         branches, layers = [], Layers()
@@ -158,21 +170,21 @@ class _DecoderLayer(nn.Module):
 
 
 class Bmt(CaptionNetwork):
-    specials = BMT_SPECIALS
-    writes_unknown = True
+    special_tokens = BMT_SPECIAL_TOKENS
+    can_generate_unknown = True
 
-    def __init__(self, design: Design, vocabulary_size: int) -> None:
+    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
         super().__init__(design, vocabulary_size)
         self.words = nn.Embedding(vocabulary_size, design.word_width)
         self.words.requires_grad_(not design.frozen_words)
-        self.encoder = Encoder(design)
+        self.encoder = BmtEncoder(design)
         self._layers = [_DecoderLayer(design, f"decoder.{n}") for n in range(design.layers)]
         self.decoder = nn.ModuleList(self._layers)
         self.generator = nn.Linear(design.word_width, vocabulary_size)
         self.drop = nn.Dropout(design.dropout)
-        start_xavier(self)
+        init_xavier(self)
 
-    def modulators(self) -> dict[str, PostAttention]:
+    def post_attention_modules(self) -> dict[str, PostAttention]:
         stacks = {"encoder": self.encoder.layers, "decoder": self.decoder}
         return {
             f"{stack}.{n}.{name.rpartition('.')[2]}": module.post
@@ -182,16 +194,18 @@ class Bmt(CaptionNetwork):
             if isinstance(module, _CrossAttention)
         }
 
-    def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
+    def encode(self, sources: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
         encoded, moments = self.encoder(sources)
         video = {k: tensor for layer in self._layers for k, tensor in layer.read(encoded).items()}
-        return State(video, moments=moments)
+        return DecoderState(video, video_pam=moments)
 
-    def advance(self, state: State, ids: Tensor, valid: Tensor) -> tuple[Tensor, Layers, State]:
-        rows = math.sqrt(self.design.word_width) * self.words(ids)
-        rows = self.drop(rows + positions(state.length, rows, paired=False))
+    def decode_step(
+        self, state: DecoderState, ids: Tensor, valid: Tensor
+    ) -> tuple[Tensor, Layers, DecoderState]:
+        rows = math.sqrt(self.config.word_width) * self.words(ids)
+        rows = self.drop(rows + sinusoidal_positions(state.length, rows, paired=False))
         state, layers = state.fork(), Layers()
-        mask = causal(state.append("valid", valid), ids.shape[1])
+        mask = causal_mask(state.append("valid", valid), ids.shape[1])
         for layer in self._layers:
             rows, found = layer(rows, valid, mask, state)
             layers |= found
@@ -202,7 +216,7 @@ class Bmt(CaptionNetwork):
         return scores
 
 
-def start_xavier(network: nn.Module) -> None:
+def init_xavier(network: nn.Module) -> None:
     for parameter in network.parameters():
         if parameter.dim() > 1:
             nn.init.xavier_uniform_(parameter)

@@ -6,16 +6,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dvcapp.core.dataset import Footage
-from dvcapp.core.features import Stream
-from dvcapp.core.models.config import Design, Modality
+from dvcapp.core.dataset import VideoSource
+from dvcapp.core.features import StridedFeatures
+from dvcapp.core.models.config import Modality, PaperModelConfig
 from dvcapp.core.time import Span
-from dvcapp.engine.papers.base import Source, Sources
+from dvcapp.engine.papers.base import FeatureBatch, MaskedFeatures
 
-Crop = dict[Modality, NDArray[np.float32]]
+FeatureCrop = dict[Modality, NDArray[np.float32]]
 
 
-def crop(design: Design, streams: Mapping[Modality, Stream], footage: Footage, span: Span) -> Crop:
+def crop_features(
+    design: PaperModelConfig,
+    streams: Mapping[Modality, StridedFeatures],
+    footage: VideoSource,
+    span: Span,
+) -> FeatureCrop:
     """A stream with no rows gives one row of zeros."""
     made = {}
     for modality, stream in streams.items():
@@ -24,15 +29,15 @@ def crop(design: Design, streams: Mapping[Modality, Stream], footage: Footage, s
         elif not stream.stride_us:
             made[modality] = stream.rows[[footage.spans.index(span)]]
         else:
-            made[modality] = stream.rows[row_numbers(design, stream, span)]
+            made[modality] = stream.rows[row_indices(design, stream, span)]
     return made
 
 
-def row_spans(design: Design, stream: Stream, span: Span) -> NDArray[np.int64]:
+def row_spans(design: PaperModelConfig, stream: StridedFeatures, span: Span) -> NDArray[np.int64]:
     """Return the time that each row of a crop stands for, [rows, 2]."""
     if not len(stream.rows) or not stream.stride_us:
         return np.array([[span.start_us, span.end_us]], np.int64)
-    edges: NDArray[np.int64] = row_numbers(design, stream, span)[:, None] + np.array([0, 1])
+    edges: NDArray[np.int64] = row_indices(design, stream, span)[:, None] + np.array([0, 1])
     if design.architecture == "bmt":
         edges[:] = edges * stream.duration_us // len(stream.rows)
     else:
@@ -40,7 +45,7 @@ def row_spans(design: Design, stream: Stream, span: Span) -> NDArray[np.int64]:
     return edges
 
 
-def row_numbers(design: Design, stream: Stream, span: Span) -> NDArray[np.int64]:
+def row_indices(design: PaperModelConfig, stream: StridedFeatures, span: Span) -> NDArray[np.int64]:
     """BMT crops in proportion to the duration. The others go by stride, and thin a long span."""
     count = len(stream.rows)
     if design.architecture == "bmt":
@@ -53,9 +58,11 @@ def row_numbers(design: Design, stream: Stream, span: Span) -> NDArray[np.int64]
     return np.linspace(first, last, min(last - first + 1, room)).astype(np.int64)
 
 
-def batched(
-    crops: Sequence[Crop], device: torch.device, lengths: Mapping[Modality, int] | None = None
-) -> Sources:
+def collate_crops(
+    crops: Sequence[FeatureCrop],
+    device: torch.device,
+    lengths: Mapping[Modality, int] | None = None,
+) -> FeatureBatch:
     """Pad to the longest, or to `lengths`. BMT's proposal heads read the padding, which is 1."""
     sources = {}
     for modality, first in crops[0].items():
@@ -64,5 +71,7 @@ def batched(
         rows = np.ones((len(crops), longest, first.shape[1]), np.float32)
         mask = np.arange(longest) < counts[:, None]
         rows[mask] = np.concatenate([each[modality] for each in crops])
-        sources[modality] = Source(*(torch.from_numpy(part).to(device) for part in (rows, mask)))
+        sources[modality] = MaskedFeatures(
+            *(torch.from_numpy(part).to(device) for part in (rows, mask))
+        )
     return sources

@@ -8,55 +8,62 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from dvcapp.engine.nn.beam_search import Beam, search
+from dvcapp.engine.nn.beam_search import Beam, beam_search
 from dvcapp.engine.nn.pam import Layers
-from dvcapp.engine.papers.base import CaptionNetwork, Source, Sources, State
+from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch, MaskedFeatures
 
 
 @dataclass(frozen=True)
-class Decoded:
-    sentences: list[list[Beam]]  # for each span, best first
-    layers: list[str]  # the names that go with a beam's α
+class GenerationOutput:
+    beams: list[list[Beam]]  # for each span, best first
+    layer_names: list[str]  # the names that go with a beam's α
     memory: Tensor | None  # after each span's best sentence
-    start: State  # before any word
+    initial_state: DecoderState  # before any word
 
 
 @torch.no_grad()
-def decode(
+def generate(
     network: CaptionNetwork,
-    sources: Sources,
+    sources: FeatureBatch,
     memory: Tensor | None = None,
     *,
-    beams: int = 1,
-    costs: Mapping[int, float] | None = None,
-    cached: bool = True,
-) -> Decoded:
+    num_beams: int = 1,
+    token_penalties: Mapping[int, float] | None = None,
+    use_cache: bool = True,
+) -> GenerationOutput:
     """Caption a batch of spans. No caption is empty.
 
-    `costs` lowers some tokens' scores in the search. Without `cached`, each token costs a pass
+    `token_penalties` lowers some tokens' scores in the search. Without `use_cache`, each token costs a pass
     over the video and the sentence so far, as in the authors' code.
     """
-    specials, start = network.specials, network.begin(sources, memory)
-    stepper = _Cached(network, start) if cached else _Afresh(network, sources, memory)
-    costs = {**(costs or {}), **({} if network.writes_unknown else {specials.unknown: math.inf})}
+    specials, start = network.special_tokens, network.encode(sources, memory)
+    stepper = _Cached(network, start) if use_cache else _Afresh(network, sources, memory)
+    token_penalties = {
+        **(token_penalties or {}),
+        **({} if network.can_generate_unknown else {specials.unknown: math.inf}),
+    }
 
     def adjust(live: Sequence[Beam], scores: Tensor) -> None:
-        scores[:, list(costs)] -= scores.new_tensor(list(costs.values()))
-        if not live[0].ids:
+        scores[:, list(token_penalties)] -= scores.new_tensor(list(token_penalties.values()))
+        if not live[0].token_ids:
             scores[:, specials.stop] = -math.inf
 
     first = next(iter(sources.values())).mask
-    limit = network.design.text_slots - 1
-    found = search(
-        stepper, adjust, len(first), beams=beams, stop_id=specials.stop, max_tokens=limit
+    limit = network.config.text_slots - 1
+    found = beam_search(
+        stepper, adjust, len(first), num_beams=num_beams, stop_id=specials.stop, max_tokens=limit
     )
-    if network.recurrent:
-        texts = [(specials.start, *sentences[0].ids) for sentences in found]
-        memory = network.force(start, *padded(texts, specials.pad, first.device)).memory
-    return Decoded(found, stepper.layers, memory, start)
+    if network.is_recurrent:
+        texts = [(specials.start, *sentences[0].token_ids) for sentences in found]
+        memory = network.teacher_force(
+            start, *pad_token_ids(texts, specials.pad, first.device)
+        ).memory
+    return GenerationOutput(found, stepper.layers, memory, start)
 
 
-def padded(texts: Sequence[Sequence[int]], pad: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def pad_token_ids(
+    texts: Sequence[Sequence[int]], pad: int, device: torch.device
+) -> tuple[Tensor, Tensor]:
     """Return ids, [texts, longest], and where they are not padding."""
     ids = pad_sequence([torch.tensor(text) for text in texts], True, pad).to(device)
     lengths = torch.tensor([len(text) for text in texts], device=device)
@@ -70,8 +77,8 @@ class _Stepper:
         self._device = next(network.parameters()).device
 
     def __call__(self, live: Sequence[Beam], parents: list[int]) -> tuple[Tensor, Tensor]:
-        texts = [(self.network.specials.start, *beam.ids) for beam in live]
-        owners = [beam.owner for beam in live]
+        texts = [(self.network.special_tokens.start, *beam.token_ids) for beam in live]
+        owners = [beam.batch_index for beam in live]
         hidden, layers = self.read(torch.tensor(texts, device=self._device), owners, parents)
         self.layers = list(layers)
         alphas = torch.stack([layer.alpha[:, -1] for layer in layers.values()], dim=1)
@@ -82,7 +89,7 @@ class _Stepper:
 
 
 class _Cached(_Stepper):
-    def __init__(self, network: CaptionNetwork, start: State) -> None:
+    def __init__(self, network: CaptionNetwork, start: DecoderState) -> None:
         super().__init__(network)
         self._start = self._state = start
         self._owners = list(range(len(next(iter(start.video.values())))))
@@ -94,16 +101,22 @@ class _Cached(_Stepper):
         if parents != list(range(len(self._owners))):
             text = {name: tensor[parents] for name, tensor in text.items()}
         self._owners, last = owners, ids[:, -1:]
-        hidden, layers, self._state = self.network.advance(State(video, text), last, last >= 0)
+        hidden, layers, self._state = self.network.decode_step(
+            DecoderState(video, text), last, last >= 0
+        )
         return hidden, layers
 
 
 class _Afresh(_Stepper):
-    def __init__(self, network: CaptionNetwork, sources: Sources, memory: Tensor | None) -> None:
+    def __init__(
+        self, network: CaptionNetwork, sources: FeatureBatch, memory: Tensor | None
+    ) -> None:
         super().__init__(network)
         self._sources, self._memory = sources, memory
 
     def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, Layers]:
-        sources = {m: Source(s.rows[owners], s.mask[owners]) for m, s in self._sources.items()}
-        state = self.network.begin(sources, None if self._memory is None else self._memory[owners])
-        return self.network.advance(state, ids, ids >= 0)[:2]
+        sources = {
+            m: MaskedFeatures(s.rows[owners], s.mask[owners]) for m, s in self._sources.items()
+        }
+        state = self.network.encode(sources, None if self._memory is None else self._memory[owners])
+        return self.network.decode_step(state, ids, ids >= 0)[:2]

@@ -12,11 +12,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dvcapp.core.models.config import Design
-from dvcapp.core.models.vocabulary import MART_SPECIALS
-from dvcapp.engine.nn.attention import Attention, PostAttention, causal, positions
-from dvcapp.engine.nn.pam import Layers, Modulation
-from dvcapp.engine.papers.base import CaptionNetwork, Forced, Sources, State
+from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.models.vocabulary import MART_SPECIAL_TOKENS
+from dvcapp.engine.nn.attention import (
+    MultiHeadAttention,
+    PostAttention,
+    causal_mask,
+    sinusoidal_positions,
+)
+from dvcapp.engine.nn.pam import Layers, PamOutput
+from dvcapp.engine.papers.base import (
+    CaptionNetwork,
+    DecoderState,
+    FeatureBatch,
+    TeacherForcedOutput,
+)
 
 _CLS, _SEP, _VID = 1, 2, 3
 
@@ -25,13 +35,15 @@ def _norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-12)
 
 
-def _attention(design: Design, *, projected: bool) -> Attention:
+def _attention(design: PaperModelConfig, *, projected: bool) -> MultiHeadAttention:
     width, heads = design.width, design.heads
-    return Attention(width, width, width, heads, projected=projected, weight_dropout=design.dropout)
+    return MultiHeadAttention(
+        width, width, width, heads, projected=projected, weight_dropout=design.dropout
+    )
 
 
 class _Embedding(nn.Module):
-    def __init__(self, design: Design, vocabulary_size: int) -> None:
+    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
         super().__init__()
         self.drop = nn.Dropout(design.dropout)
 
@@ -46,12 +58,12 @@ class _Embedding(nn.Module):
 
     def forward(self, ids: Tensor, features: Tensor, kind: int, first: int) -> Tensor:
         rows = self.word(self.words(ids)) + self.video(features) + self.types.weight[kind]
-        output: Tensor = self.drop(self.norm(rows + positions(first, rows)))
+        output: Tensor = self.drop(self.norm(rows + sinusoidal_positions(first, rows)))
         return output
 
 
 class _Memory(nn.Module):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: PaperModelConfig) -> None:
         super().__init__()
         width = design.width
         self.offsets = nn.Parameter(torch.randn(1, design.memory_cells, 1))
@@ -68,7 +80,7 @@ class _Memory(nn.Module):
         return memory
 
     def forward(self, memory: Tensor, y: Tensor, valid: Tensor) -> Tensor:
-        s = self.attention(memory, self.attention.pairs(y), valid[:, None])  # eq. 5
+        s = self.attention(memory, self.attention.project_key_values(y), valid[:, None])  # eq. 5
         gate = torch.sigmoid(self.mz(memory) + self.sz(s))  # eq. 4
         return (1 - gate) * torch.tanh(self.mc(memory) + self.sc(s)) + gate * memory  # eqs. 2, 3
 
@@ -80,7 +92,7 @@ class _Slots:
     valid: Tensor  # [batch, new]
     mask: Tensor  # [batch, 1 or new, all so far]
     earlier: dict[str, Tensor]  # of the video; empty while the video itself is being run
-    state: State
+    state: DecoderState
 
     def joined(self, name: str, rows: Tensor) -> Tensor:
         rows = self.state.append(name, rows)
@@ -88,7 +100,7 @@ class _Slots:
 
 
 class _Layer(nn.Module):
-    def __init__(self, design: Design, name: str) -> None:
+    def __init__(self, design: PaperModelConfig, name: str) -> None:
         super().__init__()
         width = design.width
         self.name = name
@@ -102,16 +114,16 @@ class _Layer(nn.Module):
 
     def forward(
         self, rows: Tensor, slots: _Slots, memory: Tensor | None = None
-    ) -> tuple[Tensor, Modulation]:
-        pairs = slots.joined(f"{self.name}.own", self.own.pairs(rows))
+    ) -> tuple[Tensor, PamOutput]:
+        pairs = slots.joined(f"{self.name}.own", self.own.project_key_values(rows))
         a = self.own_norm(rows + self.drop(self.own(rows, pairs, slots.mask)))
         keys = y = functional.gelu(self.inner(a))
         if not slots.earlier:
             memory = self.memory.first(y, slots.valid) if memory is None else memory
             keys = torch.cat([memory, y], dim=1)
-        pairs = slots.joined(f"{self.name}.cross", self.cross.pairs(keys))
+        pairs = slots.joined(f"{self.name}.cross", self.cross.project_key_values(keys))
         mask = functional.pad(slots.mask, (pairs.shape[1] - slots.mask.shape[2], 0), value=True)
-        weights = partial(self.cross.weights, y, pairs, mask)
+        weights = partial(self.cross.attention_weights, y, pairs, mask)
         pam = self.post(self.cross(y, pairs, mask), y, slots.valid, keys, None, weights)
         return self.out_norm(a + self.drop(self.out(pam.z))), pam
 
@@ -119,11 +131,11 @@ class _Layer(nn.Module):
 class Mart(CaptionNetwork):
     """Memory is [batch, layers, cells, width]."""
 
-    specials = MART_SPECIALS
-    recurrent = True
-    first_query = 1  # after CLS
+    special_tokens = MART_SPECIAL_TOKENS
+    is_recurrent = True
+    video_query_offset = 1  # after CLS
 
-    def __init__(self, design: Design, vocabulary_size: int) -> None:
+    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
         super().__init__(design, vocabulary_size)
         width = design.width
         self.embedding = _Embedding(design, vocabulary_size)
@@ -139,32 +151,34 @@ class Mart(CaptionNetwork):
                 nn.init.zeros_(module.bias)
 
     @property
-    def first_key(self) -> int:
-        return self.design.memory_cells + self.first_query
+    def video_key_offset(self) -> int:
+        return self.config.memory_cells + self.video_query_offset
 
-    def modulators(self) -> dict[str, PostAttention]:
+    def post_attention_modules(self) -> dict[str, PostAttention]:
         return {layer.name: layer.post for layer in self._layers}
 
-    def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
+    def encode(self, sources: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
         source = sources["visual"]
         ids = functional.pad(source.mask.long() * _VID, (1, 1))
         ids[:, 0] = _CLS
         ids.scatter_(1, source.mask.sum(dim=1, keepdim=True) + 1, _SEP)
-        valid = ids != self.specials.pad
+        valid = ids != self.special_tokens.pad
         features = functional.pad(source.rows * source.mask[..., None], (0, 0, 1, 1))
         rows = self.embedding(ids, features, 0, 0)
-        slots, moments = _Slots(valid, valid[:, None], {}, State({})), Layers()
+        slots, moments = _Slots(valid, valid[:, None], {}, DecoderState({})), Layers()
         for n, layer in enumerate(self._layers):
             rows, moments[layer.name] = layer(rows, slots, None if memory is None else memory[:, n])
-        return State(slots.state.text | {"valid": valid}, moments=moments)
+        return DecoderState(slots.state.text | {"valid": valid}, video_pam=moments)
 
-    def advance(self, state: State, ids: Tensor, valid: Tensor) -> tuple[Tensor, Layers, State]:
-        design = self.design
+    def decode_step(
+        self, state: DecoderState, ids: Tensor, valid: Tensor
+    ) -> tuple[Tensor, Layers, DecoderState]:
+        design = self.config
         nothing = torch.zeros(*ids.shape, design.visual_width, device=ids.device)
         rows = self.embedding(ids, nothing, 1, design.video_slots + state.length)
         state, layers = state.fork(), Layers()
         seen = torch.cat([state.video["valid"], state.append("valid", valid)], dim=1)
-        slots = _Slots(valid, causal(seen, ids.shape[1]), state.video, state)
+        slots = _Slots(valid, causal_mask(seen, ids.shape[1]), state.video, state)
         for layer in self._layers:
             rows, layers[layer.name] = layer(rows, slots)
         return rows, layers, state
@@ -173,18 +187,18 @@ class Mart(CaptionNetwork):
         scores: Tensor = self.generator(hidden)
         return scores
 
-    def force(self, state: State, ids: Tensor, valid: Tensor) -> Forced:
+    def teacher_force(self, state: DecoderState, ids: Tensor, valid: Tensor) -> TeacherForcedOutput:
         """PAM's losses cover the video's slots too, and KM's keys are memory and every slot."""
-        hidden, words, _ = self.advance(state, ids, valid)
-        seen, cells = torch.cat([state.video["valid"], valid], dim=1), self.design.memory_cells
+        hidden, words, _ = self.decode_step(state, ids, valid)
+        seen, cells = torch.cat([state.video["valid"], valid], dim=1), self.config.memory_cells
         key_mask = functional.pad(seen, (cells, 0), value=True)
         layers, memories = Layers(), []
         for layer in self._layers:
-            halves = state.moments[layer.name], words[layer.name]
+            halves = state.video_pam[layer.name], words[layer.name]
             x, y, z, alpha, keys = (
                 torch.cat([getattr(half, what) for half in halves], dim=1)
                 for what in ("x", "y", "z", "alpha", "keys")
             )
-            layers[layer.name] = Modulation(x, y, z, alpha, keys, key_mask, seen)
+            layers[layer.name] = PamOutput(x, y, z, alpha, keys, key_mask, seen)
             memories.append(layer.memory(keys[:, :cells], y, seen))
-        return Forced(hidden, words, layers, torch.stack(memories, dim=1))
+        return TeacherForcedOutput(hidden, words, layers, torch.stack(memories, dim=1))

@@ -5,7 +5,7 @@ from dvcapp.engine.papers.bmt import Bmt
 from dvcapp.engine.papers.mart import Mart
 from dvcapp.engine.papers.vtransformer import VTransformer
 
-CAPTIONERS: dict[str, type[CaptionNetwork]] = {
+CAPTION_NETWORKS: dict[str, type[CaptionNetwork]] = {
     "bmt": Bmt,
     "vtransformer": VTransformer,
     "mart": Mart,

@@ -11,11 +11,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dvcapp.core.models.config import Design
-from dvcapp.core.models.vocabulary import MART_SPECIALS
-from dvcapp.engine.nn.attention import Attention, PostAttention, causal, positions
-from dvcapp.engine.nn.pam import Layers, Modulation
-from dvcapp.engine.papers.base import CaptionNetwork, Sources, State
+from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.models.vocabulary import MART_SPECIAL_TOKENS
+from dvcapp.engine.nn.attention import (
+    MultiHeadAttention,
+    PostAttention,
+    causal_mask,
+    sinusoidal_positions,
+)
+from dvcapp.engine.nn.pam import Layers, PamOutput
+from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch
 
 
 class _Norm(nn.Module):
@@ -31,15 +36,15 @@ class _Norm(nn.Module):
         return torch.addcmul(self.bias, self.weight, centred / (deviation + 1e-6))
 
 
-def _attention(design: Design) -> Attention:
+def _attention(design: PaperModelConfig) -> MultiHeadAttention:
     width, heads = design.width, design.heads
-    return Attention(
+    return MultiHeadAttention(
         width, width, width, heads, bias=False, scale=width**-0.5, weight_dropout=design.dropout
     )
 
 
 class _EncoderLayer(nn.Module):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: PaperModelConfig) -> None:
         super().__init__()
         width, inner = design.width, design.inner
         self.own, self.own_norm = _attention(design), _Norm(width)
@@ -48,7 +53,9 @@ class _EncoderLayer(nn.Module):
         self.drop = nn.Dropout(design.dropout)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.fed(self.own_norm(rows + self.drop(self.own(rows, self.own.pairs(rows), None))))
+        return self.fed(
+            self.own_norm(rows + self.drop(self.own(rows, self.own.project_key_values(rows), None)))
+        )
 
     def fed(self, rows: Tensor) -> Tensor:
         output: Tensor = self.feed_norm(rows + self.drop(self.feed(rows)))
@@ -56,7 +63,7 @@ class _EncoderLayer(nn.Module):
 
 
 class _DecoderLayer(nn.Module):
-    def __init__(self, design: Design, name: str) -> None:
+    def __init__(self, design: PaperModelConfig, name: str) -> None:
         super().__init__()
         self.name = name
         self.rest = _EncoderLayer(design)  # self-attention and feed-forward are alike in both
@@ -64,21 +71,21 @@ class _DecoderLayer(nn.Module):
         self.post = PostAttention(design.post_attention, design.width)
 
     def forward(
-        self, rows: Tensor, valid: Tensor, mask: Tensor, state: State
-    ) -> tuple[Tensor, Modulation]:
+        self, rows: Tensor, valid: Tensor, mask: Tensor, state: DecoderState
+    ) -> tuple[Tensor, PamOutput]:
         rest, video = self.rest, state.video
-        pairs = state.append(self.name, rest.own.pairs(rows))
+        pairs = state.append(self.name, rest.own.project_key_values(rows))
         y = rest.own_norm(rows + rest.drop(rest.own(rows, pairs, mask)))
         asked, keys = (y, video[f"{self.name}.pairs"], None), video[f"{self.name}.keys"]
-        weights = partial(self.cross.weights, *asked)
+        weights = partial(self.cross.attention_weights, *asked)
         pam = self.post(self.cross(*asked), y, valid, keys, video["mask"], weights)
         return rest.fed(self.cross_norm(y + rest.drop(pam.z))), pam
 
 
 class VTransformer(CaptionNetwork):
-    specials = MART_SPECIALS
+    special_tokens = MART_SPECIAL_TOKENS
 
-    def __init__(self, design: Design, vocabulary_size: int) -> None:
+    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
         super().__init__(design, vocabulary_size)
         self.drop = nn.Dropout(design.dropout)
         width = design.visual_width
@@ -88,27 +95,32 @@ class VTransformer(CaptionNetwork):
         self.decoder = nn.ModuleList(self._layers)
         self.generator = nn.Linear(design.width, vocabulary_size)  # its rows also embed the words
 
-    def modulators(self) -> dict[str, PostAttention]:
+    def post_attention_modules(self) -> dict[str, PostAttention]:
         return {layer.name: layer.post for layer in self._layers}
 
-    def begin(self, sources: Sources, memory: Tensor | None = None) -> State:
+    def encode(self, sources: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
         """Each decoder layer reads the encoder layer at its own level."""
         source = sources["visual"]
-        spare = self.design.video_slots - source.mask.shape[1]
+        spare = self.config.video_slots - source.mask.shape[1]
         mask = functional.pad(source.mask, (0, spare))
         rows = functional.pad(self.video(source.rows), (0, 0, 0, spare))
-        rows = self.drop(rows + positions(0, rows)) * mask[..., None]
+        rows = self.drop(rows + sinusoidal_positions(0, rows)) * mask[..., None]
         video = {"mask": mask}
         for encode, layer in zip(self.encoder, self._layers, strict=True):
             rows = encode(rows) * mask[..., None]
-            video |= {f"{layer.name}.keys": rows, f"{layer.name}.pairs": layer.cross.pairs(rows)}
-        return State(video)
+            video |= {
+                f"{layer.name}.keys": rows,
+                f"{layer.name}.pairs": layer.cross.project_key_values(rows),
+            }
+        return DecoderState(video)
 
-    def advance(self, state: State, ids: Tensor, valid: Tensor) -> tuple[Tensor, Layers, State]:
-        rows = math.sqrt(self.design.width) * functional.embedding(ids, self.generator.weight)
-        rows = self.drop(rows + positions(state.length, rows))
+    def decode_step(
+        self, state: DecoderState, ids: Tensor, valid: Tensor
+    ) -> tuple[Tensor, Layers, DecoderState]:
+        rows = math.sqrt(self.config.width) * functional.embedding(ids, self.generator.weight)
+        rows = self.drop(rows + sinusoidal_positions(state.length, rows))
         state, layers = state.fork(), Layers()
-        mask = causal(torch.ones_like(state.append("valid", valid)), ids.shape[1])
+        mask = causal_mask(torch.ones_like(state.append("valid", valid)), ids.shape[1])
         for layer in self._layers:
             rows, layers[layer.name] = layer(rows, valid, mask, state)
         return rows, layers, state

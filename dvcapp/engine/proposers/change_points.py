@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp.core.features import Features
-from dvcapp.core.progress import Reporter
+from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.engine.extractors import spectrum
-from dvcapp.engine.extractors.provider import Bank
+from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.media.cuts import nearest_cut
 from dvcapp.media.frames import FrameReader
-from dvcapp.media.probe import Media
+from dvcapp.media.probe import MediaInfo
 
 Matrix = NDArray[np.float64]
 
@@ -31,7 +31,7 @@ _PICTURE_NOISE, _SOUND_NOISE = 0.05, 24 * 6.0**2
 
 
 @dataclass(frozen=True)
-class Tuning:
+class ChangePointConfig:
     """The constants that benchmarks/proposals.py cross-validates."""
 
     penalty: float = 0.26  # per step, divided by the square root of the seconds
@@ -39,39 +39,45 @@ class Tuning:
     steps_per_event: int = 3  # in the longer events; 0 proposes none
 
     @staticmethod
-    def learnt(grain: float, longer_events: bool) -> "Tuning":
+    def from_granularity(grain: float, longer_events: bool) -> "ChangePointConfig":
         """Return the usual constants, changed as a checkpoint's settings say."""
-        usual = Tuning().detailed(grain)
+        usual = ChangePointConfig().with_detail(grain)
         return usual if longer_events else replace(usual, steps_per_event=0)
 
-    def detailed(self, detail: float) -> "Tuning":
+    def with_detail(self, detail: float) -> "ChangePointConfig":
         """Each step of `detail` halves the price of a boundary, or below 0 doubles it."""
         return replace(self, penalty=self.penalty / 2**detail)
 
 
 class ChangePointProposer:
-    def __init__(self, bank: Bank, tuning: Tuning) -> None:
+    def __init__(self, bank: FeatureProvider, tuning: ChangePointConfig) -> None:
         self._bank = bank
         self._tuning = tuning
 
     def provenance(self, detail: int) -> object:
-        return asdict(self._tuning.detailed(detail))
+        return asdict(self._tuning.with_detail(detail))
 
     def propose(
-        self, media: Media, detail: int, reporter: Reporter
+        self, media: MediaInfo, detail: int, reporter: ProgressReporter
     ) -> tuple[list[Span], tuple[float, ...]]:
-        picture, sound = timelines(self._bank, media, reporter)
-        spans = propose(media, picture, sound, self._tuning.detailed(detail), reporter)
-        return spans, strength(picture, sound)
+        picture, sound = extract_timelines(self._bank, media, reporter)
+        spans = propose_spans(media, picture, sound, self._tuning.with_detail(detail), reporter)
+        return spans, boundary_scores(picture, sound)
 
 
-def timelines(bank: Bank, media: Media, reporter: Reporter) -> tuple[Features, Features | None]:
+def extract_timelines(
+    bank: FeatureProvider, media: MediaInfo, reporter: ProgressReporter
+) -> tuple[Features, Features | None]:
     picture = bank.extractor("dinov2", reporter).extract(media, reporter)
-    return picture, spectrum.extract(media, reporter) if media.has_sound else None
+    return picture, spectrum.extract(media, reporter) if media.has_audio else None
 
 
-def propose(
-    media: Media, picture: Features, sound: Features | None, tuning: Tuning, reporter: Reporter
+def propose_spans(
+    media: MediaInfo,
+    picture: Features,
+    sound: Features | None,
+    tuning: ChangePointConfig,
+    reporter: ProgressReporter,
 ) -> list[Span]:
     """Return spans in start order, with each boundary moved to the nearest shot cut."""
     pairs = segment(picture, sound, tuning)
@@ -89,7 +95,9 @@ def propose(
     return sorted(Span(times_us[first], times_us[stop]) for first, stop in pairs)
 
 
-def segment(picture: Features, sound: Features | None, tuning: Tuning) -> set[tuple[int, int]]:
+def segment(
+    picture: Features, sound: Features | None, tuning: ChangePointConfig
+) -> set[tuple[int, int]]:
     """Return events as half-open ranges of rows."""
     pairs: set[tuple[int, int]] = set()
     start, count = 0, len(picture.rows)
@@ -108,7 +116,7 @@ def segment(picture: Features, sound: Features | None, tuning: Tuning) -> set[tu
     return pairs
 
 
-def strength(picture: Features, sound: Features | None) -> tuple[float, ...]:
+def boundary_scores(picture: Features, sound: Features | None) -> tuple[float, ...]:
     """Return, for each row's start, how much a boundary there lowers the spread around it."""
     count, values = len(picture.rows), []
     for first in range(0, count, _WINDOW_ROWS):

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from dvcapp.core.models.model_info import layer_name
-from dvcapp.core.traces.attention import FRAMES
-from dvcapp.engine.nn.pam import Modulation, modulate
+from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
+from dvcapp.engine.nn.pam import PamOutput, modulate
 
 _GAIN = 0.3  # of a block's output, relative to the size of the decoder's own state
 _TIME_WAVES = 4
@@ -17,7 +17,7 @@ _ALL = slice(None)
 
 
 @dataclass(frozen=True)
-class Timed:
+class TimedFeatures:
     """Rows of one kind, for a batch of spans."""
 
     rows: Tensor  # [batch, rows, ..., width]
@@ -25,19 +25,21 @@ class Timed:
     mask: Tensor  # [batch, rows], false on padding
 
     @staticmethod
-    def joined(parts: Sequence["Timed"]) -> "Timed":
+    def collate(parts: Sequence["TimedFeatures"]) -> "TimedFeatures":
         def padded(tensors: Iterable[Tensor]) -> Tensor:
             return nn.utils.rnn.pad_sequence([row for t in tensors for row in t], batch_first=True)
 
-        return Timed(*map(padded, zip(*(vars(part).values() for part in parts), strict=True)))
+        return TimedFeatures(
+            *map(padded, zip(*(vars(part).values() for part in parts), strict=True))
+        )
 
 
 # What the blocks may look at: the key frames' tokens, "visual" rows and perhaps "audio" rows.
-Evidence = Mapping[str, Timed]
+EncoderStates = Mapping[str, TimedFeatures]
 
 
-def joined(parts: Sequence[Evidence]) -> Evidence:
-    return {source: Timed.joined([part[source] for part in parts]) for source in parts[0]}
+def collate(parts: Sequence[EncoderStates]) -> EncoderStates:
+    return {source: TimedFeatures.collate([part[source] for part in parts]) for source in parts[0]}
 
 
 class PamBlock(nn.Module):
@@ -47,7 +49,7 @@ class PamBlock(nn.Module):
         self, sense: str, decoder_width: int, row_width: int, width: int, heads: int, dropout: float
     ) -> None:
         super().__init__()
-        self.sources = (FRAMES, sense) if sense == "visual" else (sense,)
+        self.sources = (KEY_FRAME_SOURCE, sense) if sense == "visual" else (sense,)
 
         def projection(source_width: int) -> nn.Module:
             return nn.Sequential(
@@ -55,7 +57,7 @@ class PamBlock(nn.Module):
             )
 
         self.query = nn.Sequential(projection(decoder_width), nn.LayerNorm(width))
-        if FRAMES in self.sources:
+        if KEY_FRAME_SOURCE in self.sources:
             self.frame_key = projection(decoder_width)
         self.row_key = projection(row_width)
         self.time = nn.Linear(_TIME_WAVES, width, bias=False)
@@ -68,12 +70,12 @@ class PamBlock(nn.Module):
         for parameter in (self.time.weight, self.out.weight, self.out.bias):
             nn.init.zeros_(parameter)  # so an untrained block changes nothing
 
-    def keys(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    def encode_keys(self, evidence: EncoderStates) -> tuple[Tensor, Tensor]:
         """Return K, [batch, keys, width], and its mask: one source after the other."""
         keys, masks = [], []
         for source in self.sources:
             timed = evidence[source]
-            rows = (self.frame_key if source == FRAMES else self.row_key)(timed.rows)
+            rows = (self.frame_key if source == KEY_FRAME_SOURCE else self.row_key)(timed.rows)
             rows = rows.view(*timed.mask.shape, -1, rows.shape[-1])
             keys.append((rows + self._when(timed.times)[:, :, None]).flatten(1, 2))
             masks.append(timed.mask.repeat_interleave(rows.shape[2], dim=1))
@@ -81,7 +83,7 @@ class PamBlock(nn.Module):
 
     def forward(
         self, hidden: Tensor, keys: Tensor, key_mask: Tensor, strength: float, *, off: bool = False
-    ) -> tuple[Tensor, Modulation]:
+    ) -> tuple[Tensor, PamOutput]:
         y = self.query(hidden)  # [batch, positions, width]
         # Not as a `key_padding_mask`, for whose check torch takes a second to import SymPy.
         shut = (~key_mask).repeat_interleave(self.attention.num_heads, dim=0)
@@ -93,7 +95,7 @@ class PamBlock(nn.Module):
             return cast(Tensor, found[1])
 
         pam = modulate(x, y, keys, key_mask)
-        pam = replace(pam, z=x if off else pam.z, attention=weights)
+        pam = replace(pam, z=x if off else pam.z, attention_weights=weights)
         # The root mean square, by way of a norm, whose gradient is finite on padding too.
         size = hidden.norm(dim=-1, keepdim=True) / hidden.shape[-1] ** 0.5
         return hidden + strength * _GAIN * size * self.out(self.feed_forward(y + pam.z)), pam
@@ -104,7 +106,7 @@ class PamBlock(nn.Module):
         return encoded
 
 
-class Adapter(nn.Module):
+class PamAdapter(nn.Module):
     """Before each of the decoder's `layers`, a block for each sense in `row_widths`."""
 
     def __init__(
@@ -126,7 +128,7 @@ class Adapter(nn.Module):
 
         self.blocks, self.audio_blocks = blocks("visual"), blocks("audio")
 
-    def in_order(self) -> Iterator[tuple[int, str, PamBlock]]:
+    def ordered_blocks(self) -> Iterator[tuple[int, str, PamBlock]]:
         """Yield each block, with its decoder layer and its name, as a pass meets them."""
         for number in self.blocks:
             for blocks in (self.blocks, self.audio_blocks):
@@ -135,19 +137,25 @@ class Adapter(nn.Module):
                     yield int(number), layer_name(int(number), block.sources[-1]), block
 
 
-class Reading:
+class BoundAdapter:
     """An adapter with its keys computed, ready for any number of decoding steps."""
 
     def __init__(
-        self, adapter: Adapter, evidence: Evidence, strength: float, off: Collection[str] = ()
+        self,
+        adapter: PamAdapter,
+        evidence: EncoderStates,
+        strength: float,
+        off: Collection[str] = (),
     ) -> None:
         """In the blocks named in `off`, PAM passes X on unchanged."""
         self._strength, self._off = strength, off
-        self._blocks = [(*place, *place[2].keys(evidence)) for place in adapter.in_order()]
+        self._blocks = [
+            (*place, *place[2].encode_keys(evidence)) for place in adapter.ordered_blocks()
+        ]
         self.first_layer = min((layer for layer, *_ in self._blocks), default=0)
 
-    def into(
-        self, modulations: list[Modulation], spans: list[int] | slice = _ALL
+    def layer_hook(
+        self, modulations: list[PamOutput], spans: list[int] | slice = _ALL
     ) -> Callable[[int, Tensor], Tensor]:
         """Return a `before_layer` step for one pass, which appends each block's PAM values."""
 

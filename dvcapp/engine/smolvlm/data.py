@@ -7,34 +7,34 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dvcapp.core.annotation.prompt_context import Hints
-from dvcapp.core.progress import Counted, Reporter
+from dvcapp.core.annotation.prompt_context import PromptContext
+from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.time import Span
-from dvcapp.engine.batching import Batcher
-from dvcapp.engine.checkpoint import Settings
-from dvcapp.engine.smolvlm.adapter import Evidence
-from dvcapp.engine.smolvlm.backbone import Backbone, Scene
-from dvcapp.engine.smolvlm.captioner import Batch
-from dvcapp.engine.smolvlm.decoder import Prompt
+from dvcapp.engine.batching import AdaptiveBatcher
+from dvcapp.engine.checkpoint import AdapterConfig
+from dvcapp.engine.smolvlm.adapter import EncoderStates
+from dvcapp.engine.smolvlm.backbone import Backbone, SpanInputs
+from dvcapp.engine.smolvlm.captioner import PrefilledBatch
+from dvcapp.engine.smolvlm.decoder import KVCache
 from dvcapp.formats.annotations.clips import Clip
 from dvcapp.media.frames import FrameReader
-from dvcapp.media.probe import Media
-from dvcapp.scoring.clips import cider_each, words
+from dvcapp.media.probe import MediaInfo
+from dvcapp.scoring.clips import cider_per_clip, tokenise_clip_caption
 
 _ABOUT_SPEECH = re.compile(
     r"\b(talk|speak|discuss|explain|narrat|describ|say|tell|commentat|review|voice)", re.IGNORECASE
 )
 
 
-Captioned = tuple[Scene, Sequence[str]]
+CaptionedInputs = tuple[SpanInputs, Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Example:
+class AdapterExample:
     """One event, with everything below the first PAM block already computed."""
 
-    evidence: Evidence
-    prompt: Prompt  # of the upper layers only
+    encoder_states: EncoderStates
+    kv_cache: KVCache  # of the upper layers only
     hidden: list[Tensor]  # per caption, [tokens, width]
     targets: list[Tensor]  # per caption, [tokens]
 
@@ -47,7 +47,7 @@ def choose_captions(clips: Sequence[Clip], count: int, min_words: int) -> list[l
     """
     pairs = [(clip, n) for clip in clips for n in range(len(clip.captions))]
     agreements = iter(
-        cider_each(
+        cider_per_clip(
             [clip.captions[n] for clip, n in pairs],
             [clip.captions[:n] + clip.captions[n + 1 :] or clip.captions for clip, n in pairs],
         )
@@ -57,7 +57,7 @@ def choose_captions(clips: Sequence[Clip], count: int, min_words: int) -> list[l
         ranks = {
             _sentence(t): (
                 not _ABOUT_SPEECH.search(t),
-                len(words(t)) >= min_words,
+                len(tokenise_clip_caption(t)) >= min_words,
                 next(agreements),
             )
             for t in clip.captions
@@ -71,42 +71,51 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def scenes_of(
+def extract_captioned_inputs(
     backbone: Backbone,
-    settings: Settings,
-    media: Media,
+    settings: AdapterConfig,
+    media: MediaInfo,
     events: Sequence[tuple[Span, Sequence[str]]],
-    hints: Hints,
-    reporter: Reporter,
-) -> Iterator[Captioned]:
+    hints: PromptContext,
+    reporter: ProgressReporter,
+) -> Iterator[CaptionedInputs]:
     with FrameReader(media) as reader:
         for span, captions in events:
-            yield backbone.scenes(reader, [span], settings, hints, reporter)[0], captions
+            yield backbone.extract_inputs(reader, [span], settings, hints, reporter)[0], captions
 
 
-def prepare(
-    backbone: Backbone, settings: Settings, events: Sequence[Captioned], reporter: Reporter
-) -> list[Example]:
+def prepare_examples(
+    backbone: Backbone,
+    settings: AdapterConfig,
+    events: Sequence[CaptionedInputs],
+    reporter: ProgressReporter,
+) -> list[AdapterExample]:
     """Run events and their captions through the layers that training cannot change."""
-    first, counted, examples = min(settings.layers), Counted(reporter), list[Example]()
+    first, counted, examples = (
+        min(settings.layers),
+        NestedReporter(reporter),
+        list[AdapterExample](),
+    )
 
     @torch.no_grad()
-    def work(some: Sequence[Captioned]) -> Iterator[Example]:
-        counted.move("Reading captions", len(examples), len(events))
-        batch = Batch(backbone, [scene for scene, _ in some], settings.prompt, counted)
-        ids = [[backbone.ids(f" {text}") for text in captions] for _, captions in some]
+    def work(some: Sequence[CaptionedInputs]) -> Iterator[AdapterExample]:
+        counted.start_item("Reading captions", len(examples), len(events))
+        batch = PrefilledBatch(backbone, [scene for scene, _ in some], settings.prompt, counted)
+        ids = [[backbone.tokenize(f" {text}") for text in captions] for _, captions in some]
         lengths = [[*map(len, own)] for own in ids]
         rows = [[n for each in own for n in (backbone.start_id, *each[:-1])] for own in ids]
-        places, past = batch.prompt.followed_by(lengths), batch.prompt.past
-        hidden, _ = backbone.network.run(backbone.network.embed(rows), *places, past, range(first))
+        places, past = batch.kv_cache.positions_and_mask(lengths), batch.kv_cache.layers
+        hidden, _ = backbone.decoder.forward_layers(
+            backbone.decoder.embed(rows), *places, past, range(first)
+        )
         for n, (scene, _) in enumerate(some):
-            yield Example(
-                backbone.evidence(scene),
-                batch.prompt.part(n, first),
+            yield AdapterExample(
+                backbone.encoder_states(scene),
+                batch.kv_cache.select(n, first),
                 list(hidden[n, : len(rows[n])].split(lengths[n])),
                 [torch.tensor(each, device=backbone.device) for each in ids[n]],
             )
 
-    for example in Batcher("events", backbone.device, 8, 32).run(work, events, reporter):
+    for example in AdaptiveBatcher("events", backbone.device, 8, 32).run(work, events, reporter):
         examples.append(example)
     return examples

@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dvcapp.engine.nn.quantized import Halved, halved
-from dvcapp.engine.nn.vision_encoders import Weights
+from dvcapp.engine.nn.quantized import Fp16Linear, pack_fp16_layers
+from dvcapp.engine.nn.vision_encoders import WeightLoader
 
-KeysValues = dict[int, tuple[Tensor, Tensor]]  # per layer, each [batch, heads, seen, head width]
+LayerKeysValues = dict[
+    int, tuple[Tensor, Tensor]
+]  # per layer, each [batch, heads, seen, head width]
 _NORMS = "input_layernorm", "post_attention_layernorm"
 _MATRICES = (
     *(f"self_attn.{letter}_proj" for letter in "qkvo"),
@@ -23,37 +25,37 @@ _MATRICES = (
 
 
 @dataclass(frozen=True)
-class Prompt:
+class KVCache:
     """What the decoder has read, for a batch of spans."""
 
-    past: KeysValues
+    layers: LayerKeysValues
     mask: Tensor  # [batch, seen], false on padding
 
     @staticmethod
-    def joined(parts: Sequence["Prompt"]) -> "Prompt":
+    def collate(parts: Sequence["KVCache"]) -> "KVCache":
         longest = max(part.mask.shape[1] for part in parts)
 
         def padded(tensors: Sequence[Tensor]) -> Tensor:
             return torch.cat([functional.pad(t, (0, 0, 0, longest - t.shape[2])) for t in tensors])
 
         past = {
-            n: (padded([p.past[n][0] for p in parts]), padded([p.past[n][1] for p in parts]))
-            for n in parts[0].past
+            n: (padded([p.layers[n][0] for p in parts]), padded([p.layers[n][1] for p in parts]))
+            for n in parts[0].layers
         }
         masks = [functional.pad(p.mask, (0, longest - p.mask.shape[1])) for p in parts]
-        return Prompt(past, torch.cat(masks))
+        return KVCache(past, torch.cat(masks))
 
-    def part(self, row: int, first_layer: int) -> "Prompt":
+    def select(self, row: int, first_layer: int) -> "KVCache":
         """Return a copy of one span's upper layers, without padding."""
         own = self.mask[row]
         past = {
             n: (keys[row, None, :, own], values[row, None, :, own])
-            for n, (keys, values) in self.past.items()
+            for n, (keys, values) in self.layers.items()
             if n >= first_layer
         }
-        return Prompt(past, own[own][None])
+        return KVCache(past, own[own][None])
 
-    def followed_by(self, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    def positions_and_mask(self, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """Return positions and a mask for rows that each hold sentences of these lengths.
 
         Each sentence sees the prompt and its own past only, so a prompt is stored once.
@@ -69,21 +71,21 @@ class Prompt:
         return self.mask.sum(dim=1, keepdim=True) + steps, mask[:, None]
 
 
-class SmolVlm:
+class SmolVLMDecoder:
     """Its state is float32, whatever the type of its weights."""
 
-    def __init__(self, weights: Weights, config: Mapping[str, Any]) -> None:
+    def __init__(self, weights: WeightLoader, config: Mapping[str, Any]) -> None:
         text, at = config["text_config"], "model.text_model"
-        self.depth: int = text["num_hidden_layers"]
-        layers = [f"{at}.layers.{n}" for n in range(self.depth)]
+        self.num_layers: int = text["num_hidden_layers"]
+        layers = [f"{at}.layers.{n}" for n in range(self.num_layers)]
         self._norms = [[weights(f"{layer}.{part}.weight") for part in _NORMS] for layer in layers]
         self._table, self._norm = (weights(f"{at}.{n}.weight") for n in ("embed_tokens", "norm"))
         tied = config.get("tie_word_embeddings")
         head = self._table if tied else weights("lm_head.weight")
         matrices = [weights(f"{layer}.{part}.weight") for layer in layers for part in _MATRICES]
-        self._head, *rest = halved([head, *matrices])
+        self._head, *rest = pack_fp16_layers([head, *matrices])
         self._matrices = [rest[n : n + len(_MATRICES)] for n in range(0, len(rest), len(_MATRICES))]
-        self.vocabulary, self.width = self._table.shape
+        self.vocab_size, self.hidden_size = self._table.shape
         self._epsilon: float = text["rms_norm_eps"]
         self._head_width: int = text["head_dim"]
         theta = (text.get("rope_parameters") or text)["rope_theta"]
@@ -96,18 +98,18 @@ class SmolVlm:
         ids = [[*row, *[0] * (longest - len(row))] for row in rows]
         return self._table[torch.tensor(ids, device=self._table.device)].float()
 
-    def run(
+    def forward_layers(
         self,
         hidden: Tensor,  # [batch, new, width]
         positions: Tensor,  # [batch, new]
         mask: Tensor,  # [batch, 1, new, seen + new], true where attention is allowed
-        past: KeysValues,
+        past: LayerKeysValues,
         layers: range,
         before_layer: Callable[[int, Tensor], Tensor] | None = None,
         *,
         keys_only: bool = False,
-    ) -> tuple[Tensor, KeysValues]:
-        """Run some layers. Returns their output, and `past` grown by the new positions.
+    ) -> tuple[Tensor, LayerKeysValues]:
+        """Run some layers. Returns their output, and `layers` grown by the new positions.
 
         With `keys_only`, the last layer stops once it has its keys and values.
         """
@@ -116,13 +118,13 @@ class SmolVlm:
         sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(self._norm.dtype)
         bias = cos.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
 
-        def heads(rows: Tensor, matrix: Halved, *, turned: bool = True) -> Tensor:
+        def heads(rows: Tensor, matrix: Fp16Linear, *, turned: bool = True) -> Tensor:
             split = matrix(rows).unflatten(-1, (-1, self._head_width)).transpose(1, 2)
             if turned:  # rotary position embeddings
                 split = split * cos + split.roll(self._head_width // 2, -1) * sin
             return cast(Tensor, split)
 
-        grown: KeysValues = {}
+        grown: LayerKeysValues = {}
         for number in layers:
             if before_layer is not None:
                 hidden = before_layer(number, hidden)
@@ -144,15 +146,20 @@ class SmolVlm:
             hidden = hidden + down(functional.silu(gate(normed)) * up(normed))
         return hidden, grown
 
-    def read(self, embedded: Tensor, before: Prompt | None = None) -> Prompt:
+    def prefill(self, embedded: Tensor, before: KVCache | None = None) -> KVCache:
         """Read one prompt, [length, width], or the rest of one that began as `before`."""
-        before = before or Prompt({}, embedded.new_ones(1, 0, dtype=torch.bool))
-        places = before.followed_by([[len(embedded)]])
-        _, past = self.run(embedded[None], *places, before.past, range(self.depth), keys_only=True)
-        return Prompt(past, places[1][:, 0, -1])
+        before = before or KVCache({}, embedded.new_ones(1, 0, dtype=torch.bool))
+        places = before.positions_and_mask([[len(embedded)]])
+        _, past = self.forward_layers(
+            embedded[None], *places, before.layers, range(self.num_layers), keys_only=True
+        )
+        return KVCache(past, places[1][:, 0, -1])
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self._head(self._normed(hidden, self._norm)).float()
 
     def _normed(self, hidden: Tensor, gains: Tensor) -> Tensor:
-        return functional.rms_norm(hidden, (self.width,), eps=self._epsilon).to(gains.dtype) * gains
+        return (
+            functional.rms_norm(hidden, (self.hidden_size,), eps=self._epsilon).to(gains.dtype)
+            * gains
+        )

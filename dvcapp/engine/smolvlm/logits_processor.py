@@ -17,7 +17,7 @@ _DANGLING = re.compile(
 )
 
 
-class SentenceRules:
+class SentenceLogitsProcessor:
     """A word first, no repeated phrase, and a full stop last, after a word that can end one.
 
     Constraining the search, instead of mending its text afterwards, keeps the stored tokens and
@@ -28,18 +28,20 @@ class SentenceRules:
         self, tokenizer: Tokenizer, size: int, device: torch.device, *, capital: bool = True
     ) -> None:
         """`size` is the number of tokens that the network scores."""
-        self.spellings: list[str] = tokenizer.decode_batch([[n] for n in range(size)])
-        self.stop_id = self.spellings.index(".")
+        self.token_texts: list[str] = tokenizer.decode_batch([[n] for n in range(size)])
+        self.stop_id = self.token_texts.index(".")
 
         def matching(pattern: re.Pattern[str]) -> Tensor:
-            return torch.tensor([bool(pattern.fullmatch(s)) for s in self.spellings], device=device)
+            return torch.tensor(
+                [bool(pattern.fullmatch(s)) for s in self.token_texts], device=device
+            )
 
         self._openers, self._inside = matching(_OPENERS[capital]), matching(_INSIDE)
 
     def may_end(self, written: Sequence[int]) -> bool:
-        return bool(written) and not _DANGLING.fullmatch(self.spellings[written[-1]])
+        return bool(written) and not _DANGLING.fullmatch(self.token_texts[written[-1]])
 
-    def allowed(self, written: Sequence[int]) -> Tensor:
+    def allowed_tokens(self, written: Sequence[int]) -> Tensor:
         """Return which tokens may follow `written`, [vocabulary]."""
         if not written:
             return self._openers
@@ -51,7 +53,7 @@ class SentenceRules:
         allowed[self.stop_id] = self.may_end(written)
         return allowed
 
-    def ended(self, written: Sequence[int], stop_scores: Sequence[float]) -> tuple[int, ...]:
+    def truncate(self, written: Sequence[int], stop_scores: Sequence[float]) -> tuple[int, ...]:
         """End a sentence that runs on, at the place where a full stop was likeliest."""
         place = max(
             range(1, len(written)), key=lambda n: (self.may_end(written[:n]), stop_scores[n])

@@ -11,19 +11,19 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from dvcapp.core.errors import ModelError
-from dvcapp.core.progress import Reporter
-from dvcapp.engine.checkpoint import Settings
-from dvcapp.engine.nn.pam import Modulation, Variant, modulation_loss
-from dvcapp.engine.smolvlm.adapter import Adapter, Reading, joined
+from dvcapp.core.progress import ProgressReporter
+from dvcapp.engine.checkpoint import AdapterConfig
+from dvcapp.engine.nn.pam import PamOutput, PamVariant, modulation_loss
+from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter, collate
 from dvcapp.engine.smolvlm.backbone import Backbone
-from dvcapp.engine.smolvlm.data import Example
-from dvcapp.engine.smolvlm.decoder import Prompt
+from dvcapp.engine.smolvlm.data import AdapterExample
+from dvcapp.engine.smolvlm.decoder import KVCache
 
 _PADDING = -1
 
 
 @dataclass(frozen=True)
-class Recipe:
+class AdapterTrainingConfig:
     frames: int = 3  # of each training clip, as is the next
     max_rows: int = 32
     captions_per_clip: int = 8
@@ -34,21 +34,21 @@ class Recipe:
     learning_rate: float = 1e-3  # the peak of one cycle
     weight_decay: float = 0.05
     dropout: float = 0.1
-    loss: Variant = "qm"
+    loss: PamVariant = "qm"
     margin: float = 0.25
     gamma: float = 1.0
     strength: float = 1.0
     seed: int = 0
 
 
-def fit(
+def fit_adapter(
     backbone: Backbone,
-    settings: Settings,
-    examples: Sequence[Example],
-    recipe: Recipe,
-    reporter: Reporter,
+    settings: AdapterConfig,
+    examples: Sequence[AdapterExample],
+    recipe: AdapterTrainingConfig,
+    reporter: ProgressReporter,
     start: Mapping[str, Tensor] | None = None,
-) -> tuple[Adapter, list[float]]:
+) -> tuple[PamAdapter, list[float]]:
     """Return trained blocks, and each epoch's mean cross-entropy.
 
     Blocks that have no weights in `start` begin untrained.
@@ -73,7 +73,7 @@ def fit(
                 dice.sample(range(len(e.targets)), min(len(e.targets), recipe.captions_per_step))
                 for e in batch
             ]
-            cross_entropy, modulations, valid = teacher_forced(
+            cross_entropy, modulations, valid = teacher_forced_loss(
                 backbone, adapter, batch, picks, recipe.strength
             )
             pam = modulation_loss(recipe.loss, modulations, recipe.margin, valid)
@@ -89,29 +89,29 @@ def fit(
     return adapter.eval(), history
 
 
-def teacher_forced(
+def teacher_forced_loss(
     backbone: Backbone,
-    adapter: Adapter,
-    batch: Sequence[Example],
+    adapter: PamAdapter,
+    batch: Sequence[AdapterExample],
     picks: Sequence[Sequence[int]],
     strength: float = 1.0,
-) -> tuple[Tensor, list[Modulation], Tensor]:
+) -> tuple[Tensor, list[PamOutput], Tensor]:
     """Return the picked captions' cross-entropy per token, PAM's values, and the unpadded rows."""
     chosen = list(zip(batch, picks, strict=True))
     hidden = pad_sequence([torch.cat([e.hidden[n] for n in ns]) for e, ns in chosen], True)
     targets = pad_sequence(
         [torch.cat([e.targets[n] for n in ns]) for e, ns in chosen], True, _PADDING
     )
-    prompt = Prompt.joined([e.prompt for e in batch])
-    reading = Reading(adapter, joined([e.evidence for e in batch]), strength)
-    modulations: list[Modulation] = []
-    hidden, _ = backbone.network.run(
+    prompt = KVCache.collate([e.kv_cache for e in batch])
+    reading = BoundAdapter(adapter, collate([e.encoder_states for e in batch]), strength)
+    modulations: list[PamOutput] = []
+    hidden, _ = backbone.decoder.forward_layers(
         hidden,
-        *prompt.followed_by([[len(e.targets[n]) for n in ns] for e, ns in chosen]),
-        prompt.past,
-        range(min(prompt.past), backbone.network.depth),
-        reading.into(modulations),
+        *prompt.positions_and_mask([[len(e.targets[n]) for n in ns] for e, ns in chosen]),
+        prompt.layers,
+        range(min(prompt.layers), backbone.decoder.num_layers),
+        reading.layer_hook(modulations),
     )
     valid = targets != _PADDING
-    logits = backbone.network.logits(hidden[valid])
+    logits = backbone.decoder.logits(hidden[valid])
     return functional.cross_entropy(logits, targets[valid]), modulations, valid

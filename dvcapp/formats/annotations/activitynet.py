@@ -4,9 +4,16 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dvcapp.core.annotation.records import Caption, CaptionedVideo, tidy
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, normalize_whitespace
 from dvcapp.core.time import Span, to_ms
-from dvcapp.formats.context import Entry, Place, Source, listed, mapped, text_of
+from dvcapp.formats.context import (
+    FileLocation,
+    ParseContext,
+    ParsedVideo,
+    as_dict,
+    as_list,
+    as_text,
+)
 
 _REMEDY = (
     'Write it as {"VIDEO": {"duration": 30, "timestamps": [[0, 12.5]], "sentences": ["A cat."]}}.'
@@ -40,36 +47,38 @@ def write_paragraphs(videos: Sequence[CaptionedVideo]) -> str:
 
 
 def _paragraph(video: CaptionedVideo) -> str:
-    texts = [caption.text for caption in video.in_time]
-    return texts[0] if len(texts) == 1 else " ".join(map(tidy, texts))
+    texts = [caption.text for caption in video.sorted_captions]
+    return texts[0] if len(texts) == 1 else " ".join(map(normalize_whitespace, texts))
 
 
-def read_labels(source: Source) -> None:
+def read_labels(source: ParseContext) -> None:
     for key, entry, value in videos_of(source, source.json):
-        read_video(source, entry, mapped(value), key)
+        read_video(source, entry, as_dict(value), key)
 
 
-def read_video(source: Source, entry: Entry, value: dict[str, Any], place: Place) -> None:
+def read_video(
+    source: ParseContext, entry: ParsedVideo, value: dict[str, Any], place: FileLocation
+) -> None:
     pairs, texts = value.get("timestamps"), value.get("sentences")
     describe(source, entry, value, place)
     if not isinstance(pairs, list):
         source.skip(place, f'"{entry.name}" has no list of "timestamps"')
         return
-    if source.hints.spans_only:
+    if source.options.spans_only:
         texts = [""] * len(pairs)
     if not isinstance(texts, list) or len(texts) != len(pairs):
-        count = f"{len(pairs)} timestamps but {len(listed(texts))} sentences"
+        count = f"{len(pairs)} timestamps but {len(as_list(texts))} sentences"
         source.skip(place, f'"{entry.name}" has {count}, so none can be paired')
         return
     read_events(source, entry, list(zip(pairs, texts, strict=True)), place)
 
 
-def read_results(source: Source) -> None:
-    results = mapped(source.json).get("results", source.json)
+def read_results(source: ParseContext) -> None:
+    results = as_dict(source.json).get("results", source.json)
     for key, entry, value in videos_of(source, results):
         if not isinstance(value, list):
             source.skip(key, f'"{entry.name}" has no list of events')
-        events = [mapped(event) for event in listed(value)]
+        events = [as_dict(event) for event in as_list(value)]
         pairs = [
             (e.get("timestamp", e.get("segment")), e.get("sentence", e.get("caption")))
             for e in events
@@ -77,22 +86,22 @@ def read_results(source: Source) -> None:
         read_events(source, entry, pairs, key)
 
 
-def read_paragraphs(source: Source) -> None:
+def read_paragraphs(source: ParseContext) -> None:
     """Each paragraph, or each caption of a clip, is about its whole video."""
-    source.timed = False
+    source.has_times = False
     for key, entry, value in videos_of(source, source.json):
-        describe(source, entry, mapped(value), key)
+        describe(source, entry, as_dict(value), key)
         texts = value.get("captions") if isinstance(value, dict) else value
         for text in texts if isinstance(texts, list) else [texts]:
             with source.item(key, f'"{entry.name}"'):
-                entry.captions.append(Caption(Span(0, entry.duration_us), text_of(text)))
+                entry.captions.append(Caption(Span(0, entry.duration_us), as_text(text)))
 
 
-def videos_of(source: Source, videos: object) -> Iterator[tuple[str, Entry, Any]]:
+def videos_of(source: ParseContext, videos: object) -> Iterator[tuple[str, ParsedVideo, Any]]:
     """Yield each key of a map of videos, with its video and its value."""
     if not isinstance(videos, dict):
-        raise source.refuse("it has no map of videos", _REMEDY)
-    source.fit_clock(_texts_of_times(videos))
+        raise source.error("it has no map of videos", _REMEDY)
+    source.infer_decimal_mark(_texts_of_times(videos))
     seen: set[str] = set()
     for key, value in videos.items():
         entry = None
@@ -100,35 +109,39 @@ def videos_of(source: Source, videos: object) -> Iterator[tuple[str, Entry, Any]
             entry = source.video(key)
         if entry is not None:
             if entry.name in seen:
-                raise source.refuse(
+                raise source.error(
                     f'the video "{entry.name}" appears twice', "Join the two entries.", key
                 )
             seen.add(entry.name)
             yield key, entry, value
 
 
-def describe(source: Source, entry: Entry, value: dict[str, Any], place: Place) -> None:
+def describe(
+    source: ParseContext, entry: ParsedVideo, value: dict[str, Any], place: FileLocation
+) -> None:
     split = value.get("split", value.get("subset"))
     category = value.get("category", value.get("recipe_type"))
-    source.describe(entry, place, value.get("duration"), split, category)
+    source.set_metadata(entry, place, value.get("duration"), split, category)
 
 
-def read_events(source: Source, entry: Entry, events: list[tuple[Any, Any]], place: Place) -> None:
+def read_events(
+    source: ParseContext, entry: ParsedVideo, events: list[tuple[Any, Any]], place: FileLocation
+) -> None:
     for number, (pair, text) in enumerate(events, 1):
         with source.item(place, f'event {number} of "{entry.name}"'):
             if not isinstance(pair, list) or len(pair) != 2:
                 raise ValueError(f"{json.dumps(pair)[:40]} is not a start and an end")
-            caption = "" if source.hints.spans_only else text_of(text)
+            caption = "" if source.options.spans_only else as_text(text)
             span = source.span(*pair)
             written = None if str in map(type, pair) else (pair[0], pair[1])
-            entry.captions.append(Caption(span, caption, written=written))
+            entry.captions.append(Caption(span, caption, raw_seconds=written))
 
 
 def _texts_of_times(videos: dict[str, Any]) -> Iterator[object]:
     for value in videos.values():
-        details = mapped(value)
+        details = as_dict(value)
         yield details.get("duration")
-        for item in listed(details.get("timestamps", details.get("annotations", value))):
-            yield from listed(
+        for item in as_list(details.get("timestamps", details.get("annotations", value))):
+            yield from as_list(
                 item.get("timestamp", item.get("segment")) if isinstance(item, dict) else item
             )

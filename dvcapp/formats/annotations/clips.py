@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.splits import meaning
+from dvcapp.core.splits import canonical_split
 from dvcapp.formats.text_io import read_json
-from dvcapp.formats.times import Clock
+from dvcapp.formats.times import TimeParser
 
 _REMEDY = 'Give each clip as "NAME": {"split": "train", "captions": ["a sentence"]}.'
 _SPLITS = "train", "val", "test"
@@ -30,7 +30,7 @@ def read_clips(folder: Path, split: str, *, required: bool = True) -> list[Clip]
     for name, entry in entries.items():
         if not isinstance(entry, dict) or not isinstance(entry.get("split"), str):
             raise UserError(path, f'"{name}" has no split', _REMEDY)
-        if (own := meaning(entry["split"])) not in _SPLITS:
+        if (own := canonical_split(entry["split"])) not in _SPLITS:
             cause = f'"{name}" is in the unknown split "{entry["split"]}"'
             raise UserError(path, cause, "Use train, val or test.")
         if own != split:
@@ -46,7 +46,7 @@ def read_clips(folder: Path, split: str, *, required: bool = True) -> list[Clip]
             raise UserError(path, f'"{name}" has missing or empty captions', _REMEDY)
         try:
             duration_us = (
-                None if entry.get("duration") is None else Clock().time_us(entry["duration"])
+                None if entry.get("duration") is None else TimeParser().parse_us(entry["duration"])
             )
         except ValueError as error:
             raise UserError(path, f'in "{name}", {error}', "Write it like 12.5.") from error

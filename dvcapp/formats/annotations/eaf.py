@@ -9,12 +9,12 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from dvcapp.core import limits
-from dvcapp.core.annotation.intervals import lanes
+from dvcapp.core.annotation.intervals import assign_lanes
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
-from dvcapp.core.dataset import name_of
+from dvcapp.core.dataset import name_from_path
 from dvcapp.core.time import Span, to_ms
-from dvcapp.formats.context import Source
-from dvcapp.formats.text_io import too_deep
+from dvcapp.formats.context import ParseContext
+from dvcapp.formats.text_io import nesting_error
 
 _ROOT = {
     "AUTHOR": "",
@@ -25,18 +25,18 @@ _ROOT = {
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
 }
 _VIDEO_ID, _TYPE = "dvcapp.video_id", "caption"
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+INVALID_XML_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write(videos: Sequence[CaptionedVideo]) -> str:
     """ELAN allows no overlap on a tier, so each annotator gets as many tiers as that takes."""
     add = ElementTree.SubElement
-    captions = [caption for video in videos for caption in video.in_time]
+    captions = [caption for video in videos for caption in video.sorted_captions]
     root = ElementTree.Element("ANNOTATION_DOCUMENT", _ROOT)
     header = add(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     for video in videos:
         if video.path is not None:
-            name = quote(name_of(video.path) + video.path.suffix)
+            name = quote(name_from_path(video.path) + video.path.suffix)
             kind = "video/mp4" if video.path.suffix.lower() == ".mp4" else "video/*"
             add(
                 header,
@@ -79,7 +79,9 @@ def write(videos: Sequence[CaptionedVideo]) -> str:
         TIME_ALIGNABLE="true",
     )
     ElementTree.indent(root, "    ")
-    text = NOT_IN_XML.sub("\ufffd", ElementTree.tostring(root, "unicode")).replace("\r", "&#13;")
+    text = INVALID_XML_CHARACTERS.sub("\ufffd", ElementTree.tostring(root, "unicode")).replace(
+        "\r", "&#13;"
+    )
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
 
 
@@ -87,7 +89,7 @@ def _tiers(captions: Sequence[Caption]) -> dict[tuple[str, int], list[int]]:
     tiers = defaultdict(list)
     for person in {caption.annotator or "" for caption in captions}:
         own = [n for n, caption in enumerate(captions) if (caption.annotator or "") == person]
-        for n, lane in zip(own, lanes([captions[n].span for n in own]), strict=True):
+        for n, lane in zip(own, assign_lanes([captions[n].span for n in own]), strict=True):
             tiers[person, lane].append(n)
     return dict(sorted(tiers.items()))
 
@@ -101,23 +103,23 @@ class _Node:
     text: list[str] = field(default_factory=list)
 
 
-def read(source: Source) -> None:
+def read(source: ParseContext) -> None:
     nodes = defaultdict(list)
     for node in _parse(source):
         nodes["ANNOTATION" if node.tag.endswith("_ANNOTATION") else f"<{node.tag}>"].append(node)
     if not nodes["<ANNOTATION_DOCUMENT>"]:
-        raise source.refuse("it is XML, but not ELAN's", "Choose an .eaf file.")
+        raise source.error("it is XML, but not ELAN's", "Choose an .eaf file.")
     media = [node.attributes for node in nodes["<MEDIA_DESCRIPTOR>"]]
     first = next(
         (m for m in media if m.get("MIME_TYPE", "").startswith("video")), media[0] if media else {}
     )
     ids = ["".join(n.text) for n in nodes["<PROPERTY>"] if n.attributes.get("NAME") == _VIDEO_ID]
     address = first.get("MEDIA_URL") or first.get("RELATIVE_MEDIA_URL")
-    entry = source.video(ids[0]) if ids and ids[0].strip() else source.video_in(address)
+    entry = source.video(ids[0]) if ids and ids[0].strip() else source.video_from_file(address)
     if any(
         n.attributes.get("TIME_UNITS", "milliseconds") != "milliseconds" for n in nodes["<HEADER>"]
     ):
-        raise source.refuse("its times count frames", "Save it again with a recent ELAN.")
+        raise source.error("its times count frames", "Save it again with a recent ELAN.")
     _check_tiers(
         source,
         [node.attributes.get("TIER_ID", "") for node in nodes["<TIER>"]],
@@ -129,7 +131,7 @@ def read(source: Source) -> None:
     }
     by_id = {node.attributes.get("ANNOTATION_ID"): node for node in nodes["ANNOTATION"]}
     for node in nodes["ANNOTATION"]:
-        if not source.hints.tiers or node.tier.get("TIER_ID") in source.hints.tiers:
+        if not source.options.tiers or node.tier.get("TIER_ID") in source.options.tiers:
             with source.item(node.line, f"annotation {node.attributes.get('ANNOTATION_ID')}"):
                 span = _span(source, _aligned(node, by_id), slots, first.get("TIME_ORIGIN", "0"))
                 # Elsewhere a tier's annotator is a credit, and its tiers are no rival opinions.
@@ -138,13 +140,13 @@ def read(source: Source) -> None:
     entry.captions.sort(key=lambda caption: caption.span)
 
 
-def _check_tiers(source: Source, tiers: list[str], annotations: list[_Node]) -> None:
-    if unknown := set(source.hints.tiers) - set(tiers):
-        raise source.refuse(f'it has no tier "{min(unknown)}"', f"Choose among: {', '.join(tiers)}")
+def _check_tiers(source: ParseContext, tiers: list[str], annotations: list[_Node]) -> None:
+    if unknown := set(source.options.tiers) - set(tiers):
+        raise source.error(f'it has no tier "{min(unknown)}"', f"Choose among: {', '.join(tiers)}")
     used = {
         node.tier.get("TIER_ID", ""): node.tier.get("LINGUISTIC_TYPE_REF") for node in annotations
     }
-    if not source.hints.tiers and len(used) > 1 and set(used.values()) != {_TYPE}:
+    if not source.options.tiers and len(used) > 1 and set(used.values()) != {_TYPE}:
         source.notes.append(
             f"All its tiers were read: {', '.join(used)}. Choose among them with --tier."
         )
@@ -161,28 +163,30 @@ def _aligned(node: _Node, by_id: dict[str | None, _Node]) -> _Node:
     raise ValueError("it refers to no annotation with times")
 
 
-def _span(source: Source, node: _Node, slots: dict[str | None, str | None], origin_ms: str) -> Span:
+def _span(
+    source: ParseContext, node: _Node, slots: dict[str | None, str | None], origin_ms: str
+) -> Span:
     values = [slots.get(node.attributes.get(f"TIME_SLOT_REF{n}")) for n in (1, 2)]
     if None in values:
         raise ValueError("one of its ends is not aligned in time")
     span, origin_us = (
         source.span(values[0], values[1], ("ms", "ms")),
-        source.clock.time_us(origin_ms, "ms"),
+        source.time_parser.parse_us(origin_ms, "ms"),
     )
     if min(span.start_us, span.end_us) + origin_us < 0:
         raise ValueError("it lies before the start of its media")
     return Span(span.start_us + origin_us, span.end_us + origin_us)  # ELAN's 0 is that far in
 
 
-def _parse(source: Source) -> list[_Node]:
+def _parse(source: ParseContext) -> list[_Node]:
     """Return the elements with their lines; a value's text goes to its annotation."""
     parser, nodes, open_nodes = expat.ParserCreate(), list[_Node](), list[_Node]()
     text = source.text.lstrip()
     skipped = source.text.count("\n", 0, len(source.text) - len(text))
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(open_nodes) >= limits.NESTING:
-            raise too_deep(source.path)
+        if len(open_nodes) >= limits.MAX_NESTING_DEPTH:
+            raise nesting_error(source.path)
         tier = attributes if tag == "TIER" else open_nodes[-1].tier if open_nodes else {}
         open_nodes.append(_Node(tag, parser.CurrentLineNumber + skipped, attributes, tier))
         nodes.append(open_nodes[-1])
@@ -194,7 +198,7 @@ def _parse(source: Source) -> list[_Node]:
             open_nodes[-2].text.append(data)
 
     def refuse_entities(*_: object) -> None:
-        raise source.refuse(
+        raise source.error(
             "it declares XML entities, which ELAN never does", "Save it again with ELAN."
         )
 
@@ -204,5 +208,5 @@ def _parse(source: Source) -> list[_Node]:
     try:
         parser.Parse(text, True)
     except expat.ExpatError as error:
-        raise source.refuse(f"it is not valid XML ({error})", "Mend it at that place.") from error
+        raise source.error(f"it is not valid XML ({error})", "Mend it at that place.") from error
     return nodes

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from dvcapp.core.annotation.records import CaptionedVideo
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 from dvcapp.formats import fields
 from dvcapp.formats.annotations import activitynet
-from dvcapp.formats.context import Place, Source
+from dvcapp.formats.context import FileLocation, ParseContext
 from dvcapp.formats.text_io import parse_json
 
 _ALWAYS = {"annotator"}
@@ -18,8 +18,10 @@ _BREAKS = str.maketrans({mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u20
 
 
 def write(videos: Sequence[CaptionedVideo]) -> str:
-    records = (fields.record_of(video, caption) for video in videos for caption in video.captions)
-    return lines_of(
+    records = (
+        fields.caption_record(video, caption) for video in videos for caption in video.captions
+    )
+    return dump_lines(
         [
             {k: v for k, v in record.items() if k in _ALWAYS or (v is not None and k not in _NEVER)}
             for record in records
@@ -27,7 +29,7 @@ def write(videos: Sequence[CaptionedVideo]) -> str:
     )
 
 
-def lines_of(records: Sequence[object]) -> str:
+def dump_lines(records: Sequence[object]) -> str:
     """Unicode's own line breaks are escaped, since some readers split at them."""
     text = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
     return text if text.isascii() else text.translate(_BREAKS)
@@ -35,15 +37,15 @@ def lines_of(records: Sequence[object]) -> str:
 
 def is_event(value: object) -> bool:
     try:
-        return isinstance(value, dict) and not fields.lacking(
+        return isinstance(value, dict) and not fields.missing_roles(
             _fields(tuple(value)), spans_only=True
         )
     except ValueError:
         return True
 
 
-def read(source: Source) -> None:
-    rows: list[fields.Row] = []
+def read(source: ParseContext) -> None:
+    rows: list[fields.ParsedRow] = []
     for place, value in _values(source):
         with source.item(place):
             if not isinstance(value, dict):
@@ -54,14 +56,14 @@ def read(source: Source) -> None:
                 activitynet.read_video(
                     source, source.video(key and value[str(key.key)]), value, place
                 )
-            elif missing := fields.lacking(found, spans_only=source.hints.spans_only):
+            elif missing := fields.missing_roles(found, spans_only=source.options.spans_only):
                 raise ValueError(f"it has no {' and no '.join(missing)}")
             else:
                 rows.append((place, found, value))
     fields.read_rows(source, rows)
 
 
-def _values(source: Source) -> list[tuple[Place, Any]]:
+def _values(source: ParseContext) -> list[tuple[FileLocation, Any]]:
     try:
         whole = source.json
     except UserError:
@@ -70,14 +72,14 @@ def _values(source: Source) -> list[tuple[Place, Any]]:
         if not isinstance(whole, list):
             return [(1, whole)]
         return list(zip(_starts(source.text), whole, strict=False))
-    values: list[tuple[Place, Any]] = []
+    values: list[tuple[FileLocation, Any]] = []
     for number, line in enumerate(source.lines, 1):
         if text := line.strip().lstrip("\ufeff\x1e").removesuffix(","):
             try:
                 values.append((number, parse_json(text, source.path)))
             except ValueError as error:
                 source.skip(
-                    number, f"it is not valid JSON ({getattr(error, 'msg', reason(error))})"
+                    number, f"it is not valid JSON ({getattr(error, 'msg', error_summary(error))})"
                 )
     return values
 
@@ -97,5 +99,5 @@ def _starts(text: str) -> list[int]:
 
 
 @lru_cache(maxsize=64)
-def _fields(keys: tuple[str, ...]) -> fields.Fields:
-    return fields.fields_of((key, key) for key in keys)
+def _fields(keys: tuple[str, ...]) -> fields.ColumnsByRole:
+    return fields.match_columns((key, key) for key in keys)

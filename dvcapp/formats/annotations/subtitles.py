@@ -8,8 +8,8 @@ from itertools import pairwise
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
-from dvcapp.core.time import Span, clock_text
-from dvcapp.formats.context import LINE_END, Source
+from dvcapp.core.time import Span, format_timestamp
+from dvcapp.formats.context import LINE_END, ParseContext
 
 # A line that begins like a cue's times, however badly it goes on.
 TIMING = re.compile(r"\s*+(-?\d[\d:.,; ]{0,60}?)\s*+(?:--?|[–—])\s?>\s*(\S*)")
@@ -48,24 +48,26 @@ def _for_srt(line: str) -> str:
 def _cues(
     videos: Sequence[CaptionedVideo], mark: str, escape: Callable[[str], str]
 ) -> Iterator[str]:
-    for caption in (caption for video in videos for caption in video.in_time):
-        times = (clock_text(t, hours=True) for t in (caption.span.start_us, caption.span.end_us))
+    for caption in (caption for video in videos for caption in video.sorted_captions):
+        times = (
+            format_timestamp(t, hours=True) for t in (caption.span.start_us, caption.span.end_us)
+        )
         lines = filter(None, map(str.strip, LINE_END.split(caption.text)))  # a blank ends a cue
         yield "\n".join([" --> ".join(times).replace(".", mark), *map(escape, lines), ""])
 
 
-def read_vtt(source: Source) -> None:
+def read_vtt(source: ParseContext) -> None:
     _read(source, _VTT_TAG)
 
 
-def read_srt(source: Source) -> None:
+def read_srt(source: ParseContext) -> None:
     _read(source, _SRT_TAG)
 
 
-def _read(source: Source, tag: re.Pattern[str]) -> None:
-    entry = source.video_in(None)
+def _read(source: ParseContext, tag: re.Pattern[str]) -> None:
+    entry = source.video_from_file(None)
     for block in _blocks(source.lines, identifiers=tag is _VTT_TAG):
-        if len(entry.captions) > limits.EVENTS_PER_VIDEO:
+        if len(entry.captions) > limits.MAX_EVENTS_PER_VIDEO:
             break  # and be refused below
         if block.timing is None:
             if not (tag is _VTT_TAG and _NO_CUES.match(block.texts[0])):
@@ -81,7 +83,7 @@ def _read(source: Source, tag: re.Pattern[str]) -> None:
             )
     source.check_limits()
     collapsed = _collapsed(entry.captions)
-    if source.hints.collapse:
+    if source.options.collapse_rolling:
         entry.captions[:] = collapsed
     elif sum(a.text != b.text for a, b in zip(collapsed, entry.captions, strict=False)):
         source.notes.append(

@@ -6,8 +6,8 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from dvcapp.core.errors import ModelError, reason
-from dvcapp.core.models.model_info import STANDALONE
+from dvcapp.core.errors import ModelError, error_summary
+from dvcapp.core.models.model_info import STANDALONE_ARCHITECTURES
 from dvcapp.core.models.presets import PRESETS
 
 FORMAT_VERSION = 1
@@ -22,13 +22,15 @@ def read_header(path: Path) -> dict[str, Any]:
             header = json.loads((file.metadata() or {}).get("dvcapp", "null"))
         if not isinstance(header, dict):
             raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-        known = ADAPTED, *PRESETS, *STANDALONE
+        known = ADAPTED, *PRESETS, *STANDALONE_ARCHITECTURES
         if header["format"] > FORMAT_VERSION or header["architecture"] not in known:
             raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise damaged(path, error) from error
+        raise damaged_checkpoint_error(path, error) from error
     return header
 
 
-def damaged(path: Path, error: Exception) -> ModelError:
-    return ModelError(path, f"it is not a checkpoint, or it is damaged ({reason(error)})", REMEDY)
+def damaged_checkpoint_error(path: Path, error: Exception) -> ModelError:
+    return ModelError(
+        path, f"it is not a checkpoint, or it is damaged ({error_summary(error)})", REMEDY
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dvcapp.core.errors import UserError, reason
+from dvcapp.core.errors import UserError, error_summary
 
 _LONGEST_LINE = 1_000_000
 _REMEDY = "Name an unzipped GloVe text file, such as glove.840B.300d.txt."
@@ -35,9 +35,11 @@ def read_glove(path: Path, words: Collection[str], width: int) -> dict[str, NDAr
                     cause = f"line {number} has {len(numbers)} numbers, and word_width is {width}"
                     raise UserError(path, cause, "Use another file, or set word_width to match.")
     except OSError as error:
-        raise UserError(path, f"it cannot be read ({reason(error)})", _REMEDY) from error
+        raise UserError(path, f"it cannot be read ({error_summary(error)})", _REMEDY) from error
     except ValueError as error:
-        raise UserError(path, f"line {number} is damaged ({reason(error)})", _REMEDY) from error
+        raise UserError(
+            path, f"line {number} is damaged ({error_summary(error)})", _REMEDY
+        ) from error
     if not vectors:
         raise UserError(path, "it has none of the captions' words", _REMEDY)
     return vectors

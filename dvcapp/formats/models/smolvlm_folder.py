@@ -5,18 +5,18 @@ from pathlib import Path
 
 from safetensors.numpy import save
 
-from dvcapp.core.annotation.records import id_from
+from dvcapp.core.annotation.records import stable_id
 from dvcapp.core.errors import ModelError
 from dvcapp.formats.models.checkpoints import ADAPTED, FORMAT_VERSION
 from dvcapp.formats.text_io import read_json
 from dvcapp.system import trusted_paths
-from dvcapp.system.files import file_name, write_all
+from dvcapp.system.files import safe_file_name, write_files_atomically
 
 _SIDE = 384
 _REMEDY = "Choose a folder with SmolVLM2's config.json, tokenizer.json and model*.safetensors."
 
 
-def checkpoint_for(folder: Path) -> Path:
+def checkpoint_for_folder(folder: Path) -> Path:
     """Return the checkpoint that stands for a folder, which is kept with the user's settings."""
     folder = folder.resolve()
     for pattern in ("config.json", "tokenizer.json", "model*.safetensors"):
@@ -38,9 +38,9 @@ def checkpoint_for(folder: Path) -> Path:
         # So that other weights in the same folder count as another model.
         "training": {"files": [(p.name, p.stat().st_mtime_ns) for p in _weights(folder)]},
     }
-    place = trusted_paths.folder_for(folder) / id_from(header)
-    if not (path := place / f"{file_name(folder.name)}.safetensors").is_file():
-        write_all({path: save({}, {"dvcapp": json.dumps(header)})})
+    place = trusted_paths.trust_folder(folder) / stable_id(header)
+    if not (path := place / f"{safe_file_name(folder.name)}.safetensors").is_file():
+        write_files_atomically({path: save({}, {"dvcapp": json.dumps(header)})})
     return path
 
 

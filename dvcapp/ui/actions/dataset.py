@@ -4,42 +4,42 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from dvcapp.core.annotation.records import tidy
+from dvcapp.core.annotation.records import normalize_whitespace
 from dvcapp.core.quality import adjudication
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.services import Parts
+from dvcapp.ui.services import Services
 from dvcapp.ui.workbench import Workbench
 
 if TYPE_CHECKING:
-    from dvcapp.ui.dataset.exchange import Files
+    from dvcapp.ui.dataset.exchange import ExchangeController
 
 
 class LeadHandlers:
-    def __init__(self, parts: Parts, bench: Workbench) -> None:
-        self._document, self._desk, self._window = parts.document, parts.desk, bench.window()
-        self._parts, desk = parts, parts.desk
+    def __init__(self, parts: Services, bench: Workbench) -> None:
+        self._document, self._desk, self._window = parts.document, parts.quality, bench.window()
+        self._parts, desk = parts, parts.quality
         self.table: dict[str, Callable[[], object]] = {
             "import": lambda: self.files.import_files(questions.ask_annotations(self._window)),
             "export": lambda: self.files.export(drafts=False),
             "export_drafts": lambda: self.files.export(drafts=True),
             "publish": lambda: self.files.publish(),
-            "hand_out": lambda: self.files.hand_out(),
+            "hand_out": lambda: self.files.assign_videos(),
             "merge_returns": lambda: self.files.merge_returns(),
             "work_as": self._work_as,
             "set_split": self._set_split,
-            "checks": partial(bench.show_lead, "checks"),
-            "cases": partial(bench.show_lead, "cases"),
-            "spot_check": partial(bench.show_lead, "spot_check"),
+            "checks": partial(bench.show_dataset_list, "checks"),
+            "cases": partial(bench.show_dataset_list, "cases"),
+            "spot_check": partial(bench.show_dataset_list, "spot_check"),
             "next_item": partial(desk.step, 1),
             "previous_item": partial(desk.step, -1),
             "settle_easy": self._settle_easy,
-            "take_first": partial(desk.settle, 0),
-            "take_second": partial(desk.settle, 1),
-            "take_combined": partial(desk.settle, adjudication.COMBINED),
-            "take_both": partial(desk.settle, adjudication.BOTH),
-            "take_neither": partial(desk.settle, adjudication.NEITHER),
-            "edit_first": partial(desk.settle, 0, editing=True),
-            "edit_second": partial(desk.settle, 1, editing=True),
+            "take_first": partial(desk.adjudicate, 0),
+            "take_second": partial(desk.adjudicate, 1),
+            "take_combined": partial(desk.adjudicate, adjudication.COMBINED),
+            "take_both": partial(desk.adjudicate, adjudication.BOTH),
+            "take_neither": partial(desk.adjudicate, adjudication.NEITHER),
+            "edit_first": partial(desk.adjudicate, 0, editing=True),
+            "edit_second": partial(desk.adjudicate, 1, editing=True),
             "send_back": self._send_back,
             "agreement": partial(self._report, "agreement"),
             "changes": partial(self._report, "changes"),
@@ -47,12 +47,12 @@ class LeadHandlers:
         }
 
     @cached_property
-    def files(self) -> "Files":
+    def files(self) -> "ExchangeController":
         from dvcapp.ui.dataset.exchange import (
-            Files,  # with the formats, it would slow the window's start
+            ExchangeController,  # with the formats, it would slow the window's start
         )
 
-        return Files(self._window, self._parts)
+        return ExchangeController(self._window, self._parts)
 
     def _report(self, name: str) -> None:
         from dvcapp.ui.dataset import reports  # with the scorers, it would slow the window's start
@@ -72,8 +72,8 @@ class LeadHandlers:
             document.annotator,
             *sorted(document.project.history.annotators() if document.project else ()),
         ]
-        if name := tidy(
-            questions.ask_among(self._window, "Work as", "Whose events to show and edit", names)
+        if name := normalize_whitespace(
+            questions.ask_choice(self._window, "Work as", "Whose events to show and edit", names)
             or ""
         ):
             document.refresh(name)
@@ -83,7 +83,7 @@ class LeadHandlers:
         used = sorted({split for each in self._document.videos.values() for split in each.splits})
         names = [*(video.splits if video else ()), *used, "train", "val", "test", ""]
         if (
-            name := questions.ask_among(
+            name := questions.ask_choice(
                 self._window, "Set the split", "This video's only split", names
             )
         ) is not None:
@@ -91,9 +91,11 @@ class LeadHandlers:
 
     def _settle_easy(self) -> None:
         if questions.confirm(
-            self._window, "Settle the easy cases", f"{adjudication.RULE}\n\nThis can be undone."
+            self._window,
+            "Settle the easy cases",
+            f"{adjudication.EASY_CASE_RULE}\n\nThis can be undone.",
         ):
-            self._desk.settle_easy()
+            self._desk.adjudicate_easy()
 
     def _send_back(self) -> None:
         if (

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from dvcapp.core.annotation.intervals import standing
+from dvcapp.core.annotation.intervals import without_rejected
 from dvcapp.system.paths import sample_video
-from dvcapp.ui.actions.collection import Commands
-from dvcapp.ui.actions.spec import SUGGESTION_COMMANDS
+from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.actions.spec import SUGGESTION_ACTION_IDS
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.services import Parts
+from dvcapp.ui.services import Services
 from dvcapp.ui.workbench import Workbench
 
 Table = dict[str, Callable[[], object]]
@@ -21,7 +21,7 @@ class Handlers:
     Dialogs are imported when they are wanted, so that the window starts sooner.
     """
 
-    def __init__(self, parts: Parts, bench: Workbench, commands: Commands) -> None:
+    def __init__(self, parts: Services, bench: Workbench, commands: ActionCollection) -> None:
         self._parts = parts
         self._bench = bench
         self._commands = commands
@@ -49,7 +49,7 @@ class Handlers:
             "redo": parts.document.redo,
             "accept": review.accept,
             "reject": review.reject,
-            "edit": partial(self._bench.focus, self._bench.editor.caption),
+            "edit": partial(self._bench.focus_widget, self._bench.editor.caption),
             "flag": review.flag,
             "unflag": review.unflag,
             "add": review.add,
@@ -61,7 +61,10 @@ class Handlers:
             "finish": review.finish,
             "skip": self._skip,
             "reopen": review.reopen,
-            **{name: partial(review.take, n) for n, name in enumerate(SUGGESTION_COMMANDS)},
+            **{
+                name: partial(review.take_suggestion, n)
+                for n, name in enumerate(SUGGESTION_ACTION_IDS)
+            },
         }
 
     def _moving(self) -> Table:
@@ -80,15 +83,15 @@ class Handlers:
             "frame_on": partial(player.step, 1),
             "second_back": partial(go.jump, -1),
             "second_on": partial(go.jump, 1),
-            "cut_back": partial(go.to_cut, -1),
-            "cut_on": partial(go.to_cut, 1),
-            "nearest_cut": partial(go.to_cut, 0),
+            "cut_back": partial(go.go_to_cut, -1),
+            "cut_on": partial(go.go_to_cut, 1),
+            "nearest_cut": partial(go.go_to_cut, 0),
             "to_start": partial(go.seek, 0),
-            "to_end": go.to_end,
+            "to_end": go.go_to_end,
             "previous_event": partial(go.step_event, -1),
             "next_event": partial(go.step_event, 1),
             "playhead_event": go.select_at_playhead,
-            "next_gap": go.next_gap,
+            "next_gap": go.go_to_next_gap,
             "previous_video": partial(go.step_video, -1),
             "next_video": partial(go.step_video, 1),
         }
@@ -96,14 +99,14 @@ class Handlers:
     def _showing(self) -> Table:
         bench = self._bench
         return {
-            "filter": partial(self._in_videos, bench.videos.choose_filter),
+            "filter": partial(self._in_videos, bench.videos.open_filter_menu),
             "find": partial(self._in_videos, bench.videos.start_search),
-            "history": bench.switch_details,
+            "history": bench.toggle_details_tab,
             "zoom_in": partial(bench.timeline.zoom, _ZOOM),
             "zoom_out": partial(bench.timeline.zoom, 1 / _ZOOM),
             "zoom_event": self._zoom_to_event,
             "zoom_all": bench.timeline.zoom_all,
-            "reset_layout": bench.arrange,
+            "reset_layout": bench.restore_layout,
         }
 
     def _zoom_to_event(self) -> None:
@@ -116,17 +119,17 @@ class Handlers:
 
     def _next_track(self) -> None:
         if (media := self._parts.player.media) is not None:
-            track = (media.track + 1) % len(media.tracks)
+            track = (media.audio_track_index + 1) % len(media.audio_tracks)
             self._parts.player.set_track(track)
-            self._parts.listener.attend()
-            self._parts.document.announced.emit(f"Sound: {media.tracks[track].title}")
+            self._parts.transcription.schedule()
+            self._parts.document.announced.emit(f"Sound: {media.audio_tracks[track].title}")
 
     def _relink(self) -> None:
-        if not self._parts.document.lost:
+        if not self._parts.document.missing_ids:
             self._parts.document.announced.emit("No video is missing")
             return
         for folder in questions.ask_folder(self._bench, "Choose a folder that holds the videos"):
-            self._parts.loader.relink(folder)
+            self._parts.media_loader.relink(folder)
 
     def _skip(self) -> None:
         if (
@@ -137,9 +140,9 @@ class Handlers:
             self._parts.review.skip(reason)
 
     def _show_keys(self) -> None:
-        from dvcapp.ui.dialogs.keys import KeysDialog
+        from dvcapp.ui.dialogs.keys import ShortcutsDialog
 
-        dialog = KeysDialog(self._bench.window(), self._commands)
+        dialog = ShortcutsDialog(self._bench.window(), self._commands)
         dialog.exec()
         dialog.deleteLater()
 
@@ -149,12 +152,12 @@ class Handlers:
         document = self._parts.document
         if document.project is None or not document.save_typing():
             return
-        found = document.project.all_events(document.annotator)
+        found = document.project.load_events_by_video(document.annotator)
         videos = sorted(document.videos.values(), key=lambda video: video.name)
-        events = [(video, e) for video in videos for e in standing(found.get(video.id, []))]
+        events = [(video, e) for video in videos for e in without_rejected(found.get(video.id, []))]
         word = self._bench.editor.caption.textCursor().selectedText()
         dialog = ReplaceDialog(self._bench.window(), events, word)
         if dialog.exec():
-            label = f"Replace “{dialog.old.text()}” with “{dialog.new.text()}”"
-            document.change_everywhere(label, dialog.revisions)
+            label = f"Replace “{dialog.find_field.text()}” with “{dialog.replacement_field.text()}”"
+            document.edit_videos(label, dialog.revisions)
         dialog.deleteLater()

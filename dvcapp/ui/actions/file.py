@@ -4,16 +4,16 @@ import os
 
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.store.backups import back_up, backups_of
+from dvcapp.store.backups import back_up, list_backups
 from dvcapp.store.project import Project
 from dvcapp.ui.actions.edit import Table
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.services import Parts
+from dvcapp.ui.services import Services
 from dvcapp.workflows import save_as
 
 
 class SavingHandlers:
-    def __init__(self, parts: Parts, window: QWidget) -> None:
+    def __init__(self, parts: Services, window: QWidget) -> None:
         self._parts = parts
         self._document = parts.document
         self._window = window
@@ -54,7 +54,7 @@ class SavingHandlers:
 
         project = self._document.project
         own = project.path.resolve() if project else None
-        if not (found := sorted(backups_of(None), key=lambda backup: backup.project != own)):
+        if not (found := sorted(list_backups(None), key=lambda backup: backup.project != own)):
             self._document.announced.emit("There are no backups yet")
             return
         dialog = BackupsDialog(self._window, found)
@@ -66,4 +66,4 @@ class SavingHandlers:
         if not os.access(folders[0], os.W_OK):
             folders = questions.ask_folder(self._window, "Choose a folder for the restored project")
         for folder in folders:
-            self._parts.opener.open([], save_as.restore(backup, folder))
+            self._parts.opener.open([], save_as.restore_backup(backup, folder))

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dvcapp.core.annotation.intervals import standing
-from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, read_hints
+from dvcapp.core.annotation.intervals import without_rejected
+from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
 from dvcapp.core.time import Span
 from dvcapp.media import transcripts
-from dvcapp.ui.actions.collection import Commands
-from dvcapp.ui.dialogs.model import ModelDialog, choice_of
-from dvcapp.ui.services import Parts
+from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.dialogs.model import ModelDialog, model_to_settings
+from dvcapp.ui.services import Services
 from dvcapp.ui.workbench import Workbench
 
 if TYPE_CHECKING:
-    from dvcapp.ui.dialogs.form import Values
+    from dvcapp.ui.dialogs.form import FormValues
 
 _WHISPERS = "Tiny: quickest (151 MB)", "Base (290 MB)", "Small: most exact (967 MB)"
 _HINTS_NOTE = (
@@ -27,10 +27,10 @@ _HINTS_NOTE = (
 class ModelHandlers:
     """Dialogs are imported when they are wanted, so that the window starts sooner."""
 
-    def __init__(self, parts: Parts, bench: Workbench, commands: Commands) -> None:
-        self._parts, self._bench, self._hint = parts, bench, commands.hint
+    def __init__(self, parts: Services, bench: Workbench, commands: ActionCollection) -> None:
+        self._parts, self._bench, self._hint = parts, bench, commands.shortcut_hint
         self._say: Callable[[str], None] = parts.document.announced.emit
-        drafter = parts.drafter
+        drafter = parts.draft_scheduler
         self.table: dict[str, Callable[[], object]] = {
             "suggest": drafter.suggest,
             "coarser": lambda: drafter.set_detail(drafter.detail - 1),
@@ -38,9 +38,9 @@ class ModelHandlers:
             "draft": drafter.draft,
             "draft_all": drafter.draft_all,
             "cancel": self._cancel,
-            "learn": parts.learner.start,
+            "learn": parts.finetuning.start,
             "lesson": self._show_lesson,
-            "go_back": parts.learner.go_back,
+            "go_back": parts.finetuning.roll_back,
             "hints": self._set_hints,
             "choose_model": self._choose_model,
             "quote": self._quote,
@@ -49,83 +49,96 @@ class ModelHandlers:
 
     def _cancel(self) -> None:
         """Stop what the status bar shows."""
-        (self._parts.jobs if self._parts.jobs.current else self._parts.learner.jobs).cancel()
+        (self._parts.jobs if self._parts.jobs.current else self._parts.finetuning.jobs).cancel()
 
     def _show_lesson(self) -> None:
-        from dvcapp.ui.dialogs.form import Form
+        from dvcapp.ui.dialogs.form import PreviewDialog
 
-        learner = self._parts.learner
-        if (lesson := learner.lesson) is not None:
-            button = "Use it, and redraft what is untouched" if learner.offer else None
-            shown = lesson.report(), learner.offer
-            if Form(self._bench.window(), "What was learnt", button, lambda _: shown).ask():
-                learner.take_up()
+        learner = self._parts.finetuning
+        if (lesson := learner.report) is not None:
+            button = (
+                "Use it, and redraft what is untouched" if learner.candidate_checkpoint else None
+            )
+            shown = lesson.to_blocks(), learner.candidate_checkpoint
+            if PreviewDialog(
+                self._bench.window(), "What was learnt", button, lambda _: shown
+            ).ask():
+                learner.activate_candidate()
 
     def _set_hints(self) -> None:
-        from dvcapp.ui.dialogs.form import Form
+        from dvcapp.ui.dialogs.form import PreviewDialog
 
-        def preview(values: "Values") -> tuple[list[str], object]:
-            return [_HINTS_NOTE], read_hints(values["topic"], values["glossary"])
+        def preview(values: "FormValues") -> tuple[list[str], object]:
+            return [_HINTS_NOTE], parse_topic_and_glossary(values["topic"], values["glossary"])
 
-        document, terms = self._parts.document, self._parts.document.terms
-        form = Form(self._bench.window(), "Topic, glossary and speech", "Save", preview)
-        form.text("topic", "Topic", terms.topic, "Such as: long jump")
-        form.text("glossary", "Glossary", ", ".join(terms.glossary), "Such as: athlete, sand pit")
+        document, terms = self._parts.document, self._parts.document.project_settings
+        form = PreviewDialog(self._bench.window(), "Topic, glossary and speech", "Save", preview)
+        form.add_text("topic", "Topic", terms.topic, "Such as: long jump")
+        form.add_text(
+            "glossary", "Glossary", ", ".join(terms.glossary), "Such as: athlete, sand pit"
+        )
         sizes = dict(zip(SPEECH_MODELS, _WHISPERS, strict=True))
-        form.choice("speech_model", "Whisper", sizes)
+        form.add_choice("speech_model", "Whisper", sizes)
         form.fields["speech_model"].setCurrentText(sizes.get(terms.speech_model, ""))
-        form.switch("use_speech", "Tell the captioner what is said", terms.use_speech)
+        form.add_checkbox("use_speech", "Tell the captioner what is said", terms.use_speech)
         form.resize(640, 300)
         if form.ask() and document.project is not None:
             (topic, glossary), values = form.outcome, form.values
             speech = {key: values[key] for key in ("speech_model", "use_speech")}
-            terms = replace(document.project.terms, topic=topic, glossary=glossary, **speech)
-            document.project.terms = document.terms = terms
-            self._parts.listener.attend()
+            terms = replace(document.project.settings, topic=topic, glossary=glossary, **speech)
+            document.project.settings = document.project_settings = terms
+            self._parts.transcription.schedule()
             self._say(f"Saved. {self._hint('draft')} drafts this video with them")
 
     def _choose_model(self) -> None:
         parts = self._parts
-        dialog = ModelDialog(self._bench.window(), parts.learner.usual)
+        dialog = ModelDialog(self._bench.window(), parts.finetuning.default_model)
         if dialog.exec():
-            parts.settings.set("model", choice_of(dialog.model))
-            parts.learner.choose(dialog.model)
+            parts.settings.set("model", model_to_settings(dialog.model))
+            parts.finetuning.set_default_model(dialog.model)
             self._say(f"{self._hint('draft')} now drafts with {dialog.model.name}")
         dialog.deleteLater()
 
     def _quote(self) -> None:
         """Put in what is said at the playhead or, failing that, during the event."""
-        event, heard = self._parts.document.selected, self._parts.listener.transcript
+        event, heard = self._parts.document.selected, self._parts.transcription.transcript
         if event is None or heard is None:
             self._say("There is no speech lane: the video is silent, or the lane is switched off")
             return
         now_us, field = self._parts.player.time_us, self._bench.editor.caption
         inside = event.span.start_us < now_us < event.span.end_us
-        said = heard.during(Span(now_us, now_us + 1)) * inside or heard.during(event.span)
+        said = heard.text_during(Span(now_us, now_us + 1)) * inside or heard.text_during(event.span)
         if not said:
             self._say("Nothing was heard during this event")
             return
-        self._bench.focus(field)
+        self._bench.focus_widget(field)
         cursor = field.textCursor()
         before = field.document().characterAt(cursor.selectionStart() - 1)
         field.insertPlainText(" " * (cursor.selectionStart() > 0 and before != " ") + f'"{said}"')
 
     def _find_speech(self) -> None:
-        from dvcapp.ui.dialogs.speech import SpeechDialog
+        from dvcapp.ui.dialogs.speech import SpeechSearchDialog
 
-        document, own = self._parts.document, self._parts.listener.transcript
+        document, own = self._parts.document, self._parts.transcription.transcript
         heard = [(document.video, own)] if document.video and own else []
         for video in sorted(document.videos.values(), key=lambda video: video.name):
             if video.fingerprint and not (own and video == document.video):
                 heard.append(
-                    (video, transcripts.load_any(video.fingerprint, document.terms.speech_model))
+                    (
+                        video,
+                        transcripts.load_first_track(
+                            video.fingerprint, document.project_settings.speech_model
+                        ),
+                    )
                 )
-        dialog = SpeechDialog(self._bench.window(), [pair for pair in heard if pair[1].heard_us])
-        if dialog.exec() and (chosen := dialog.chosen):
+        dialog = SpeechSearchDialog(
+            self._bench.window(), [pair for pair in heard if pair[1].transcribed_us]
+        )
+        if dialog.exec() and (chosen := dialog.selected_match):
             video, said = chosen
-            if self._parts.navigation.to_span(video.id, said.span):
+            if self._parts.navigation.go_to_span(video.id, said.span):
                 middle_us = (said.span.start_us + said.span.end_us) // 2
-                under = [e for e in standing(document.events) if e.span.holds(middle_us)]
+                under = [e for e in without_rejected(document.events) if e.span.contains(middle_us)]
                 if under:
                     document.select(min(under, key=lambda e: e.span.length_us).id)
         dialog.deleteLater()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QVBoxLayout, QWidget
 
-from dvcapp.core.text import megabytes
+from dvcapp.core.text import format_megabytes
 from dvcapp.store.backups import Backup
 from dvcapp.ui.widgets import factory
 
@@ -15,8 +15,8 @@ class BackupsDialog(QDialog):
     def __init__(self, parent: QWidget, backups: Sequence[Backup]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Restore a backup")
-        self.list = factory.named(QListWidget(), "Backups")
-        self.list.addItems([f"{b}    {megabytes(b.size)}    {b.project}" for b in backups])
+        self.list = factory.with_accessible_name(QListWidget(), "Backups")
+        self.list.addItems([f"{b}    {format_megabytes(b.size)}    {b.project}" for b in backups])
         self.list.setCurrentRow(0)
         self.list.itemDoubleClicked.connect(self.accept)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)

@@ -21,42 +21,46 @@ from PySide6.QtWidgets import (
 )
 
 from dvcapp.core.errors import UserError
-from dvcapp.ui.dialogs.report import Part, Report
-from dvcapp.ui.threads import Background
+from dvcapp.ui.dialogs.report import ReportBlock, ReportView
+from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.ui.widgets import factory
 
-Values = Mapping[str, Any]
-Preview = Callable[[Values], tuple[Sequence[Part], object]]  # gives what to show, and a result
+FormValues = Mapping[str, Any]
+PreviewFunction = Callable[
+    [FormValues], tuple[Sequence[ReportBlock], object]
+]  # gives what to show, and a result
 _SETTLE_MS = 250
 
 
-class Form(QDialog):
+class PreviewDialog(QDialog):
     """Its main button works only once the preview has a result for the options as they stand."""
 
-    def __init__(self, parent: QWidget, title: str, button: str | None, preview: Preview) -> None:
+    def __init__(
+        self, parent: QWidget, title: str, button: str | None, preview: PreviewFunction
+    ) -> None:
         """`preview` runs in another thread. Without a `button`, there is only something to read."""
         super().__init__(parent)
         self.setWindowTitle(title)
         self.fields: dict[str, Any] = {}
         self.outcome: Any = None
-        self.ready = False
-        self.report = Report("Preview")
+        self.is_ready = False
+        self.report = ReportView("Preview")
         self._preview = preview
         self._getters: dict[str, Callable[[], object]] = {}
         self._rows = QFormLayout()
         self._stops: list[QWidget] = []  # for Tab
-        self._working = Background(self)
-        self._working.item.connect(lambda found: self._show(*found))
+        self._working = GeneratorWorker(self)
+        self._working.yielded.connect(lambda found: self._show(*found))
         self._working.failed.connect(lambda error: self._show([f"⚠ {error}"], None))
         self._waiting = QTimer(self, interval=_SETTLE_MS, singleShot=True)
         self._waiting.timeout.connect(self._start)
         kinds = QDialogButtonBox.StandardButton
         buttons = self._buttons = QDialogButtonBox(kinds.Cancel if button else kinds.Close)
-        self.main = buttons.addButton(button or "", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.main.setVisible(bool(button))
+        self.accept_button = buttons.addButton(button or "", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.accept_button.setVisible(bool(button))
         for each in buttons.findChildren(QPushButton) if button else ():
             each.setAutoDefault(False)  # or Enter would cancel while the preview is being made
-        self.main.setDefault(True)
+        self.accept_button.setDefault(True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
@@ -66,33 +70,33 @@ class Form(QDialog):
         self.resize(860, 620)
 
     @property
-    def values(self) -> Values:
+    def values(self) -> FormValues:
         return {name: get() for name, get in self._getters.items()}
 
-    def text(self, name: str, label: str, value: str = "", hint: str = "") -> None:
-        field = QLineEdit(value, placeholderText=hint)
+    def add_text(self, name: str, label: str, value: str = "", placeholder: str = "") -> None:
+        field = QLineEdit(value, placeholderText=placeholder)
         field.textChanged.connect(self._outdate)
         self._add(name, label, field, lambda: field.text().strip())
 
-    def switch(self, name: str, label: str, value: bool = False) -> None:
+    def add_checkbox(self, name: str, label: str, value: bool = False) -> None:
         field = QCheckBox(label)
         field.setChecked(value)
         field.toggled.connect(self._outdate)
         self._add(name, "", field, field.isChecked)
 
-    def number(self, name: str, label: str, value: int, most: int, suffix: str = "") -> None:
+    def add_number(self, name: str, label: str, value: int, most: int, suffix: str = "") -> None:
         field = QSpinBox(maximum=most, suffix=suffix)
         field.setValue(value)
         field.valueChanged.connect(self._outdate)
         self._add(name, label, field, field.value)
 
-    def choice(self, name: str, label: str, titles: Mapping[Any, str]) -> None:
+    def add_choice(self, name: str, label: str, titles: Mapping[Any, str]) -> None:
         field = QComboBox()
         field.addItems(list(titles.values()))
         field.currentIndexChanged.connect(self._outdate)
         self._add(name, label, field, lambda: list(titles)[field.currentIndex()])
 
-    def paths(self, name: str, label: str, value: Path | None, kind: str = "files") -> None:
+    def add_paths(self, name: str, label: str, value: Path | None, kind: str = "files") -> None:
         """Add a field for existing "files", a "folder" or a "new" file. Its value is a list."""
         field, browse, both = (
             QLineEdit(str(value or "")),
@@ -105,14 +109,14 @@ class Form(QDialog):
                 " | ".join(self._browse(label, field.text(), kind)) or field.text()
             )
         )
-        both.setLayout(factory.row(field, browse))
+        both.setLayout(factory.hbox(field, browse))
         self._add(
             name,
             label,
             both,
             lambda: [Path(p.strip()).expanduser() for p in field.text().split(" | ") if p.strip()],
         )
-        self.fields[name] = factory.named(field, label)
+        self.fields[name] = factory.with_accessible_name(field, label)
 
     def ask(self) -> bool:
         """Show the dialog, and return whether its main button was pressed."""
@@ -124,7 +128,7 @@ class Form(QDialog):
         chain[0].setFocus()
         accepted = bool(self.exec())
         self._waiting.stop()
-        self._working.abandon()
+        self._working.cancel()
         self.deleteLater()
         return accepted
 
@@ -141,27 +145,27 @@ class Form(QDialog):
         return [QFileDialog.getSaveFileName(self, title, start)[0]]
 
     def _outdate(self) -> None:
-        self.ready = False
-        self._working.abandon()
-        self.main.setEnabled(False)
+        self.is_ready = False
+        self._working.cancel()
+        self.accept_button.setEnabled(False)
         self._waiting.start()
 
     def _start(self) -> None:
         self._waiting.stop()
-        self.report.show_parts(["Working…"])
+        self.report.show_blocks(["Working…"])
         self._working.start(_once(self._preview, self.values))
 
-    def _show(self, parts: Sequence[Part], outcome: object) -> None:
-        self.outcome, self.ready = outcome, True
-        self.report.show_parts(parts)
-        self.main.setEnabled(outcome is not None)
+    def _show(self, parts: Sequence[ReportBlock], outcome: object) -> None:
+        self.outcome, self.is_ready = outcome, True
+        self.report.show_blocks(parts)
+        self.accept_button.setEnabled(outcome is not None)
 
 
-def _once(preview: Preview, values: Values) -> Iterator[object]:
+def _once(preview: PreviewFunction, values: FormValues) -> Iterator[object]:
     yield preview(values)
 
 
-def one_path(values: Values, name: str, what: str) -> Path:
+def single_path(values: FormValues, name: str, what: str) -> Path:
     if len(values[name]) != 1:
         raise UserError(
             what, "none is named" if not values[name] else "several are named", "Choose one."

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dvcapp.ui.actions.collection import Commands
-from dvcapp.ui.actions.spec import COMMANDS, MENUS
+from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.actions.spec import ACTIONS, MENUS
 from dvcapp.ui.widgets import factory
 from dvcapp.ui.widgets.factory import Key
 
@@ -30,28 +30,30 @@ _NOT_ALONE = (
 _NAME = Qt.ItemDataRole.UserRole
 
 
-class KeysDialog(QDialog):
-    def __init__(self, parent: QWidget, commands: Commands) -> None:
+class ShortcutsDialog(QDialog):
+    def __init__(self, parent: QWidget, commands: ActionCollection) -> None:
         super().__init__(parent)
         self.setWindowTitle("Keys")
         self._commands = commands
         self._kept: list[str] = []  # the keys that stay beside the one being recorded
         self.items: dict[str, QTreeWidgetItem] = {}
-        self.search = factory.named(QLineEdit(placeholderText="Search"), "Search commands")
+        self.search = factory.with_accessible_name(
+            QLineEdit(placeholderText="Search"), "Search commands"
+        )
         self.tree = _Tree()
-        self.said = factory.plain_label(_HELP, "muted", wrap=True)
+        self.message = factory.plain_label(_HELP, "muted", wrap=True)
         for title, groups in MENUS.items():
             menu = QTreeWidgetItem(self.tree, [title.replace("&", "")])
             for command in (command for group in groups for command in group):
-                self.items[command.name] = QTreeWidgetItem(menu, [command.text.rstrip("…")])
-                self.items[command.name].setData(0, _NAME, command.name)
+                self.items[command.id] = QTreeWidgetItem(menu, [command.text.rstrip("…")])
+                self.items[command.id].setData(0, _NAME, command.id)
         self.tree.expandAll()
         reset = QPushButton("&Restore the usual keys", autoDefault=False)
         close = QPushButton("Close", autoDefault=False)
         layout = QVBoxLayout(self)
-        for widget in (self.search, self.tree, self.said):
+        for widget in (self.search, self.tree, self.message):
             layout.addWidget(widget)
-        layout.addLayout(factory.row(reset, 0, close))
+        layout.addLayout(factory.hbox(reset, 0, close))
         self.resize(560, 620)
         self.search.textChanged.connect(self._filter)
         self.search.returnPressed.connect(self.tree.setFocus)
@@ -103,8 +105,8 @@ class KeysDialog(QDialog):
             if key and self._current
             else []
         )
-        taken = f"{key} was taken from “{COMMANDS[losers[0]].text}”." if losers else _HELP
-        self.said.setText(taken)
+        taken = f"{key} was taken from “{ACTIONS[losers[0]].text}”." if losers else _HELP
+        self.message.setText(taken)
         self._show_keys()
 
 
@@ -130,7 +132,7 @@ class _Tree(QTreeWidget):
         if self.recording and event.key() not in _NOT_ALONE:
             given_up = event.key() == Key.Key_Escape
             self._finish("" if given_up else QKeySequence(event.keyCombination()).toString())
-        elif event.key() in (*factory.ENTER, Key.Key_Insert, Key.Key_Delete):
+        elif event.key() in (*factory.ENTER_KEYS, Key.Key_Insert, Key.Key_Delete):
             self.asked.emit(event.key())
         else:
             super().keyPressEvent(event)

@@ -6,22 +6,22 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from dvcapp.core.dataset import CAPTION_SUFFIXES, VIDEO_SUFFIXES
-from dvcapp.store.project import SUFFIX
+from dvcapp.store.project import PROJECT_SUFFIX
 from dvcapp.system import paths
-from dvcapp.system.files import file_name
+from dvcapp.system.files import safe_file_name
 
 
 def ask_files(parent: QWidget, *, projects: bool) -> list[Path]:
     kind = "Videos and projects" if projects else "Videos"
-    return _ask_several(parent, "Open", kind, (*VIDEO_SUFFIXES, *[SUFFIX] * projects))
+    return _ask_several(parent, "Open", kind, (*VIDEO_SUFFIXES, *[PROJECT_SUFFIX] * projects))
 
 
 def ask_annotations(parent: QWidget) -> list[Path]:
     return _ask_several(parent, "Import captions", "Annotations", CAPTION_SUFFIXES)
 
 
-def ask_returns(parent: QWidget) -> list[Path]:
-    return _ask_several(parent, "Merge returns", "Projects", [SUFFIX])
+def ask_returned_packages(parent: QWidget) -> list[Path]:
+    return _ask_several(parent, "Merge returns", "Projects", [PROJECT_SUFFIX])
 
 
 def _ask_several(parent: QWidget, title: str, kind: str, suffixes: Sequence[str]) -> list[Path]:
@@ -63,7 +63,7 @@ def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] |
 
 
 def ask_figure(parent: QWidget, folder: Path, name: str) -> Path | None:
-    start, kinds = folder / f"{file_name(name)}.pdf", "PDF (*.pdf);;SVG (*.svg);;PNG (*.png)"
+    start, kinds = folder / f"{safe_file_name(name)}.pdf", "PDF (*.pdf);;SVG (*.svg);;PNG (*.png)"
     text, kind = QFileDialog.getSaveFileName(parent, "Export the figure", str(start), kinds)
     if not text:
         return None
@@ -73,9 +73,13 @@ def ask_figure(parent: QWidget, folder: Path, name: str) -> Path | None:
 def ask_new_project(parent: QWidget, project: Path) -> Path | None:
     start, never_replaced = Path.home() / project.name, QFileDialog.Option.DontConfirmOverwrite
     text, _ = QFileDialog.getSaveFileName(
-        parent, "Save elsewhere", str(start), f"Projects (*{SUFFIX})", options=never_replaced
+        parent,
+        "Save elsewhere",
+        str(start),
+        f"Projects (*{PROJECT_SUFFIX})",
+        options=never_replaced,
     )
-    return Path(text.removesuffix(SUFFIX) + SUFFIX) if text else None
+    return Path(text.removesuffix(PROJECT_SUFFIX) + PROJECT_SUFFIX) if text else None
 
 
 def confirm_discard(parent: QWidget) -> bool:
@@ -100,7 +104,7 @@ def ask_text(parent: QWidget, title: str, question: str) -> str | None:
     return text if accepted else None
 
 
-def ask_among(parent: QWidget, title: str, question: str, usual: Sequence[str]) -> str | None:
+def ask_choice(parent: QWidget, title: str, question: str, usual: Sequence[str]) -> str | None:
     """Offer the usual answers, and take any other too."""
     text, accepted = QInputDialog.getItem(parent, title, question, list(dict.fromkeys(usual)))
     return text if accepted else None

@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QTextBrowser
 
 from dvcapp.ui.widgets import theme
 
-Table = Sequence[Sequence[str]]
-Part = str | Table  # a paragraph, or rows
+ReportTable = Sequence[Sequence[str]]
+ReportBlock = str | ReportTable  # a paragraph, or rows
 _MOST_ROWS = 500  # more would stall the window
 
 
-class Report(QTextBrowser):
+class ReportView(QTextBrowser):
     """Whatever it is given is shown as it is written, and never taken for markup."""
 
     def __init__(self, name: str) -> None:
@@ -22,10 +22,11 @@ class Report(QTextBrowser):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setTabChangesFocus(True)
 
-    def show_parts(self, parts: Sequence[Part], *, headed: bool = True) -> None:
-        """With `headed`, each table's first row is its header."""
+    def show_blocks(self, parts: Sequence[ReportBlock], *, header_row: bool = True) -> None:
+        """With `header_row`, each table's first row is its header."""
         shown = [
-            _paragraph(p) if isinstance(p, str) else _table(p, headed) for p in parts[:_MOST_ROWS]
+            _paragraph(p) if isinstance(p, str) else _table(p, header_row)
+            for p in parts[:_MOST_ROWS]
         ]
         self.setHtml("".join(shown) + _rest(len(parts)))
 
@@ -34,10 +35,10 @@ def _paragraph(text: str) -> str:
     return f'<p style="margin: 4px 0; white-space: pre-wrap">{html.escape(text)}</p>'
 
 
-def _table(rows: Table, headed: bool) -> str:
+def _table(rows: ReportTable, headed: bool) -> str:
     def cell(text: str, row: int, column: int) -> str:
         bold = row == 0 if headed else column == 0
-        style = f"font-weight: 600; color: {theme.now.muted.name()};" * bold
+        style = f"font-weight: 600; color: {theme.current.muted.name()};" * bold
         style += "white-space: nowrap;" * (len(text) < 30)
         return f'<td style="padding: 2px 12px 2px 0; {style}">{html.escape(text)}</td>'
 

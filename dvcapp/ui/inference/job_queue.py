@@ -9,97 +9,97 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import (
-    Ending,
+    BoundaryScores,
     Failed,
     Finished,
     Job,
+    JobOutcome,
     Notice,
     Progress,
     Reply,
     RunStarted,
-    Strength,
 )
-from dvcapp.runner.local import Runner
-from dvcapp.workflows.drafting.eta import Estimate
-from dvcapp.workflows.drafting.task import Drafting
+from dvcapp.runner.local import LocalRunner
+from dvcapp.workflows.drafting.eta import EtaEstimator
+from dvcapp.workflows.drafting.task import DraftTask
 
 _POLL_MS = 40
 
 
 @dataclass(frozen=True)
-class Errand:
+class AuxiliaryTask:
     """A job that writes no drafts."""
 
     job: Job
     save: Callable[[Reply], None]
     video: Video | None = None
-    suggests = False
+    is_suggestion = False
 
 
-Work = Drafting | Errand
+QueuedTask = DraftTask | AuxiliaryTask
 
 
-class Jobs(QObject):
+class JobQueue(QObject):
     """Runs jobs one after another, saving each reply before it is signalled."""
 
     changed = Signal()  # `current`, `waiting`, `progress` or `device`
     drafted = Signal(str)  # the id of a video whose drafts have changed
-    given_up = Signal()  # the user has cancelled, or no video can be drafted
-    ended = Signal()
+    aborted = Signal()  # the user has cancelled, or no video can be drafted
+    job_ended = Signal()
     noticed = Signal(str)
     failed = Signal(object)  # UserError
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.runner = Runner(background=True)
-        self.current: Work | None = None
-        self.waiting: deque[Work] = deque()
+        self.runner = LocalRunner(background=True)
+        self.current: QueuedTask | None = None
+        self.waiting: deque[QueuedTask] = deque()
         self.progress = Progress("")
         self.device: str | None = None
-        self.estimate = Estimate()
+        self.eta = EtaEstimator()
         self._cancelling = False
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
 
     @property
-    def pending(self) -> list[Drafting]:
-        return [work for work in self._all if isinstance(work, Drafting)]
+    def pending_drafts(self) -> list[DraftTask]:
+        return [work for work in self._all if isinstance(work, DraftTask)]
 
     @property
-    def _all(self) -> list[Work]:
+    def _all(self) -> list[QueuedTask]:
         running = [self.current] if self.current and not self._cancelling else []
         return [*running, *self.waiting]
 
-    def set_errand(self, errand: Errand | None) -> None:
+    def set_auxiliary_task(self, errand: AuxiliaryTask | None) -> None:
         """Replace the one errand. It waits only for the running job, and for its own video's."""
         if errand and any(work.job == errand.job for work in self._all):
             return
-        if isinstance(self.current, Errand) and not self._cancelling:
+        if isinstance(self.current, AuxiliaryTask) and not self._cancelling:
             self._cancelling = True
             self.runner.interrupt()
-        self.waiting = deque(work for work in self.waiting if isinstance(work, Drafting))
+        self.waiting = deque(work for work in self.waiting if isinstance(work, DraftTask))
         if errand:
             others = (n for n, work in enumerate(self.waiting) if work.video != errand.video)
             self.waiting.insert(next(others, len(self.waiting)), errand)
         self._advance()
 
-    def add(self, drafting: Drafting) -> None:
+    def add(self, drafting: DraftTask) -> None:
         """Queue a video behind the others, unless it is queued already."""
-        if not any(_rivals(drafting, other) for other in self.pending):
+        if not any(_rivals(drafting, other) for other in self.pending_drafts):
             self.waiting.append(drafting)
             self._advance()
 
-    def add_all(self, draftings: list[Drafting]) -> None:
-        queued = {drafting.job for drafting in self.pending}
+    def add_all(self, draftings: list[DraftTask]) -> None:
+        queued = {drafting.job for drafting in self.pending_drafts}
         self.waiting.extend(drafting for drafting in draftings if drafting.job not in queued)
         self._advance()
 
-    def add_first(self, drafting: Drafting) -> None:
+    def add_first(self, drafting: DraftTask) -> None:
         """Run what the user is waiting for. A video that has to give way is taken up again."""
         running = None if self._cancelling else self.current
         if running is not None and running.job == drafting.job:
             return
-        if running is not None and not running.suggests:
+        if running is not None and not running.is_suggestion:
             self._cancelling = True
             self.runner.interrupt()
             self.waiting.appendleft(running)
@@ -112,7 +112,7 @@ class Jobs(QObject):
         if self.current is not None:
             self._cancelling, self.progress = True, Progress("Cancelling")
             self.runner.cancel()
-        self.given_up.emit()
+        self.aborted.emit()
         self.changed.emit()
 
     def close(self) -> None:
@@ -136,43 +136,45 @@ class Jobs(QObject):
         while self.current is not None and (reply := self.runner.poll()) is not None:
             drafting = self.current
             try:
-                drafting.save(reply)
+                drafting.save_reply(reply)
             except UserError as error:
                 self.close()
-                self.given_up.emit()
+                self.aborted.emit()
                 self.failed.emit(error)
                 return
             self._show(drafting, reply)
 
-    def _show(self, drafting: Work, reply: Reply) -> None:
+    def _show(self, drafting: QueuedTask, reply: Reply) -> None:
         match reply:
             case Progress() if not self._cancelling:
                 self.progress = reply
             case RunStarted(device):
                 self.device = device
-                self.estimate.start_video()
-            case Finished() if not drafting.suggests:
-                if isinstance(drafting, Drafting):
-                    self.estimate.finish_video()
+                self.eta.start_video()
+            case Finished() if not drafting.is_suggestion:
+                if isinstance(drafting, DraftTask):
+                    self.eta.finish_video()
                 self.waiting = deque(d for d in self.waiting if d is not drafting)
             case Notice(text):
                 self.noticed.emit(text)
             case Failed(error):
-                if isinstance(error, ModelError) and isinstance(drafting, Drafting):
+                if isinstance(error, ModelError) and isinstance(drafting, DraftTask):
                     self.waiting.clear()
-                    self.given_up.emit()
+                    self.aborted.emit()
                 self.failed.emit(error)
-        if isinstance(reply, Ending):
+        if isinstance(reply, JobOutcome):
             self.current = None
         self._advance()
-        if isinstance(drafting, Drafting) and isinstance(reply, Strength | Draft | Ending):
+        if isinstance(drafting, DraftTask) and isinstance(
+            reply, BoundaryScores | Draft | JobOutcome
+        ):
             self.drafted.emit(drafting.video.id)
-        if isinstance(reply, Ending):
-            self.ended.emit()
+        if isinstance(reply, JobOutcome):
+            self.job_ended.emit()
 
 
-def _rivals(first: Drafting, second: Work) -> bool:
+def _rivals(first: DraftTask, second: QueuedTask) -> bool:
     """Whether one makes the other pointless."""
-    if isinstance(second, Errand) or first.suggests or second.suggests:
+    if isinstance(second, AuxiliaryTask) or first.is_suggestion or second.is_suggestion:
         return first.job == second.job
     return first.video.id == second.video.id

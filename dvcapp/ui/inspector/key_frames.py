@@ -9,18 +9,18 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.time import clock_text
-from dvcapp.media.stills import stills
-from dvcapp.ui.playback.picture import to_image
-from dvcapp.ui.threads import Background
+from dvcapp.core.time import format_timestamp
+from dvcapp.media.stills import read_stills
+from dvcapp.ui.playback.picture import to_qimage
+from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.ui.widgets import theme
 
 _PICTURE_PX, _GAP = 84, 4
 _DECODED_PX = 320
 
 
-class KeyFrames(QWidget):
-    sought = Signal(object)  # microseconds
+class KeyFrameView(QWidget):
+    seek_requested = Signal(object)  # microseconds
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,8 +31,8 @@ class KeyFrames(QWidget):
         self.patches: NDArray[np.float32] | None = None
         self._path: Path | None = None
         self._times_us: Sequence[int] = ()
-        self.reading = Background(self)
-        self.reading.item.connect(self._take)
+        self.worker = GeneratorWorker(self)
+        self.worker.yielded.connect(self._take)
         self.hide()
 
     def show_patches(
@@ -46,7 +46,7 @@ class KeyFrames(QWidget):
             and (path, times_us) != (self._path, self._times_us)
         ):
             self._path, self._times_us, self.images = path, times_us, []
-            self.reading.start(_images(path, times_us))
+            self.worker.start(_images(path, times_us))
         self.update()
 
     def paintEvent(self, _: QPaintEvent) -> None:
@@ -54,7 +54,7 @@ class KeyFrames(QWidget):
             return
         peak, line = max(float(self.patches.max()), 1e-12), self.fontMetrics().height()
         with QPainter(self) as painter:
-            painter.setPen(theme.now.muted)
+            painter.setPen(theme.current.muted)
             painter.drawText(
                 _GAP, line - 3, f"Attention in the key frames; brightest is {peak:.4f}"
             )
@@ -62,7 +62,7 @@ class KeyFrames(QWidget):
                 painter.drawImage(box, image)
                 for cell, weight in _cells(box, self.patches[n]):
                     painter.fillRect(cell, QColor.fromRgbF(0, 0, 0, 0.8 * (1 - weight / peak)))
-                text = f"{clock_text(self._times_us[n])}, {self.patches[n].sum():.0%}"
+                text = f"{format_timestamp(self._times_us[n])}, {self.patches[n].sum():.0%}"
                 below = QRectF(box.center().x() - 70, box.bottom(), 140, line)
                 painter.drawText(below, Qt.AlignmentFlag.AlignCenter, text)
 
@@ -76,7 +76,7 @@ class KeyFrames(QWidget):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         for box, time_us in zip(self._boxes(), self._times_us, strict=False):
             if box.contains(event.position()):
-                self.sought.emit(time_us)
+                self.seek_requested.emit(time_us)
 
     def _boxes(self) -> Iterator[QRectF]:
         step = (self.width() - _GAP) / max(len(self.images), 1)
@@ -104,4 +104,4 @@ def _cells(box: QRectF, weights: NDArray[np.float32]) -> Iterator[tuple[QRectF, 
 
 
 def _images(path: Path, times_us: Sequence[int]) -> Iterator[list[QImage]]:
-    yield [to_image(rgb) for _, rgb in stills(path, times_us, _DECODED_PX)]
+    yield [to_qimage(rgb) for _, rgb in read_stills(path, times_us, _DECODED_PX)]

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QPushButton, QVBoxLayout, QWidget
 
-from dvcapp.core.traces.charts import PLOTS, Chart, Dot
+from dvcapp.core.traces.charts import PLOT_TITLES, Chart, ChartPoint
 from dvcapp.figures.chart import draw_chart
-from dvcapp.figures.page import styled
+from dvcapp.figures.page import figure_style
 from dvcapp.store.project import Project
 from dvcapp.ui.project.document import Document
-from dvcapp.ui.threads import Background
+from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.ui.widgets import factory
-from dvcapp.workflows.research.plots import chart_of
+from dvcapp.workflows.research.plots import build_chart
 
 _DPI = 150  # a figure's small type is then as large as the window's
 _HINT = "A click on a dot opens its segment."
@@ -29,45 +29,47 @@ class _Canvas(FigureCanvasQTAgg):
 
     def draw(self) -> None:
         """The notes are wrapped to the width, so each size is laid out afresh."""
-        with styled():
+        with figure_style():
             self.figure.clear()
             if self.chart is not None:
                 draw_chart(self.chart, self.figure.get_figwidth(), self.figure)
             super().draw()  # type: ignore[no-untyped-call]
 
 
-class Plots(QDialog):
-    opened = Signal(object)  # Dot
-    export_asked = Signal()
+class PlotsDialog(QDialog):
+    point_clicked = Signal(object)  # Dot
+    export_requested = Signal()
 
     def __init__(self, parent: QWidget, document: Document) -> None:
         super().__init__(parent)
         self.setWindowTitle("Plots of the project")
         self._document = document
         self.ready = False
-        self.plot = factory.named(QComboBox(), "Which plot")
-        self.split = factory.named(QComboBox(), "Split")
-        self.models = factory.named(QComboBox(), "Which models")
-        for name, title in PLOTS.items():
+        self.plot = factory.with_accessible_name(QComboBox(), "Which plot")
+        self.split = factory.with_accessible_name(QComboBox(), "Split")
+        self.models = factory.with_accessible_name(QComboBox(), "Which models")
+        for name, title in PLOT_TITLES.items():
             self.plot.addItem(title, name)
         self.export = QPushButton("Export…", autoDefault=False)
-        self.canvas = factory.named(_Canvas(), "The plot")
-        self.said = factory.plain_label(role="muted", wrap=True)
-        self.reading = Background(self)
+        self.canvas = factory.with_accessible_name(_Canvas(), "The plot")
+        self.status = factory.plain_label(role="muted", wrap=True)
+        self.worker = GeneratorWorker(self)
         layout = QVBoxLayout(self)
-        layout.addLayout(factory.row(self.plot, self.models, self.split, 0, self.export))
+        layout.addLayout(factory.hbox(self.plot, self.models, self.split, 0, self.export))
         layout.addWidget(self.canvas, 1)
-        layout.addWidget(self.said)
+        layout.addWidget(self.status)
         self.resize(860, 660)
         for box in (self.plot, self.models, self.split):
             box.activated.connect(self.refresh)
-        self.export.clicked.connect(self.export_asked)
+        self.export.clicked.connect(self.export_requested)
         self.canvas.mpl_connect("button_press_event", self._click)
-        self.reading.item.connect(lambda chart: self._show(chart, f"{_HINT} {chart.left_out}"))
-        self.reading.failed.connect(lambda error: self._show(None, f"⚠ {error}"))
+        self.worker.yielded.connect(
+            lambda chart: self._show(chart, f"{_HINT} {chart.omission_warning}")
+        )
+        self.worker.failed.connect(lambda error: self._show(None, f"⚠ {error}"))
         document.project_changed.connect(self.close)
 
-    def open_on(self, split: str | None, compared: Sequence[str]) -> None:
+    def open_for(self, split: str | None, compared: Sequence[str]) -> None:
         self.models.clear()
         self.models.addItem("All models", [])
         for title, keys in (("The chosen models", compared), ("The first two", compared[:2])):
@@ -86,7 +88,7 @@ class Plots(QDialog):
         if (project := self._document.project) is not None:
             self._show(None, "Reading the project…")
             self.ready = False
-            self.reading.start(
+            self.worker.start(
                 _chart(
                     project.path,
                     self.plot.currentData(),
@@ -98,12 +100,12 @@ class Plots(QDialog):
     def _show(self, chart: Chart | None, said: str) -> None:
         self.canvas.chart, self.ready = chart, True
         self.canvas.draw()
-        self.said.setText(said)
+        self.status.setText(said)
         self.export.setEnabled(chart is not None)
 
     def _click(self, event: Any) -> None:
         """Take the nearest of the dots under the pointer."""
-        near: list[tuple[float, Dot]] = []
+        near: list[tuple[float, ChartPoint]] = []
         for cloud in event.inaxes.collections if event.inaxes else ():
             if dots := getattr(cloud, "dots", ()):
                 places = event.inaxes.transData.transform(cloud.get_offsets()) - (event.x, event.y)
@@ -111,11 +113,11 @@ class Plots(QDialog):
                     (abs(complex(*places[n])), dots[n]) for n in cloud.contains(event)[1]["ind"]
                 ]
         if near and (dot := min(near, key=lambda pair: pair[0])[1]).span is not None:
-            self.said.setText(f"Opened {dot.video}, {dot.span}: {dot.y:.2f} for {dot.series}.")
-            self.opened.emit(dot)
+            self.status.setText(f"Opened {dot.video}, {dot.span}: {dot.y:.2f} for {dot.series}.")
+            self.point_clicked.emit(dot)
 
 
 def _chart(path: Path, plot: str, split: str | None, keys: Sequence[str]) -> Iterator[Chart]:
     with Project(path) as project:
-        works = project.works_in(split)
-    yield chart_of(works, plot, keys)
+        works = project.load_split_annotations(split)
+    yield build_chart(works, plot, keys)

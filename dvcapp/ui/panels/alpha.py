@@ -7,9 +7,9 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.traces.heatmaps import MEANING
+from dvcapp.core.traces.heatmaps import ALPHA_EXPLANATION
 from dvcapp.ui.widgets import theme
-from dvcapp.ui.widgets.factory import tip
+from dvcapp.ui.widgets.factory import plain_tooltip
 from dvcapp.ui.widgets.heatmap import Heatmap
 
 _MARGIN = 6
@@ -20,7 +20,7 @@ _WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 class AlphaPanel(QWidget):
     """Grows as tall as the wrapped heatmaps, so it belongs in a scroll area."""
 
-    picked = Signal(int, int)  # a heatmap, and one of its words
+    word_clicked = Signal(int, int)  # a heatmap, and one of its words
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,11 +38,11 @@ class AlphaPanel(QWidget):
         self._fit()
         self.update()
 
-    def columns(self) -> Iterator[tuple[int, int, QRectF]]:
+    def word_rects(self) -> Iterator[tuple[int, int, QRectF]]:
         """Yield the number of each heatmap and word, with its place."""
         for number, (heatmap, top) in enumerate(zip(self.heatmaps, self._tops(), strict=False)):
             for word, column in enumerate(
-                heatmap.columns(QFontMetricsF(self.font()), self._room())
+                heatmap.word_rects(QFontMetricsF(self.font()), self._room())
             ):
                 yield number, word, column.translated(_MARGIN, top)
 
@@ -54,31 +54,33 @@ class AlphaPanel(QWidget):
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), theme.now.base)
-            painter.setPen(theme.now.muted)
+            painter.fillRect(self.rect(), theme.current.base)
+            painter.setPen(theme.current.muted)
             painter.drawText(self.rect(), _WRAPPED, "" if self.heatmaps else self._empty)
             for heatmap, top in zip(self.heatmaps, self._tops(), strict=False):
                 painter.save()
                 painter.translate(_MARGIN, top)
-                heatmap.paint(painter, self._room(), theme.now)
+                heatmap.paint(painter, self._room(), theme.current)
                 painter.restore()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        lines = [MEANING]
+        lines = [ALPHA_EXPLANATION]
         if (place := self._at(event.position())) is not None:
             heatmap = self.heatmaps[place[0]]
-            word, what = heatmap.words[place[1]], "α" if heatmap.grid.trace else "difference"
+            word, what = heatmap.words[place[1]], "α" if heatmap.matrix.trace else "difference"
             pairs = zip(heatmap.layers, word.alphas, strict=True)
             lines = [f"{name}: {what} = {alpha:.4f}" for name, alpha in pairs]
-            lines += [f"The mean of {word.tokens} tokens"] * (word.tokens > 1)
-        self.setToolTip(tip(*lines))
+            lines += [f"The mean of {word.token_count} tokens"] * (word.token_count > 1)
+        self.setToolTip(plain_tooltip(*lines))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (place := self._at(event.position())) is not None:
-            self.picked.emit(*place)
+            self.word_clicked.emit(*place)
 
     def _at(self, position: QPointF) -> tuple[int, int] | None:
-        return next(((n, word) for n, word, box in self.columns() if box.contains(position)), None)
+        return next(
+            ((n, word) for n, word, box in self.word_rects() if box.contains(position)), None
+        )
 
     def _room(self) -> int:
         return self.width() - 2 * _MARGIN
@@ -88,7 +90,9 @@ class AlphaPanel(QWidget):
         tops, metrics = [_MARGIN], QFontMetricsF(self.font())
         for heatmap in self.heatmaps:
             tops.append(
-                tops[-1] + math.ceil(heatmap.extent(metrics, self._room()).height()) + _MARGIN
+                tops[-1]
+                + math.ceil(heatmap.bounding_rect(metrics, self._room()).height())
+                + _MARGIN
             )
         return tops
 

@@ -18,7 +18,7 @@ class MessageBar(QFrame):
         self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._label.setMinimumWidth(200)  # or a long path would widen the window
         self._button = QPushButton()
-        factory.reached_by_tab(self._button, factory.Key.Key_Space)
+        factory.set_tab_focus(self._button, factory.Key.Key_Space)
         self._button.clicked.connect(self.dismiss)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(10, 4, 6, 4)

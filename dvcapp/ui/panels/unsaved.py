@@ -2,19 +2,21 @@
 
 from PySide6.QtWidgets import QFrame
 
-from dvcapp.ui.actions.collection import Commands
+from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.widgets import factory
 
 
 class UnsavedBar(QFrame):
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: ActionCollection) -> None:
         super().__init__()
         self.setObjectName("unsaved")
         self.setAccessibleName("Not saved")
         self.label = factory.plain_label(wrap=True)
         self.label.setMinimumWidth(200)  # or a long path would widen the window
         names = "retry", "save_elsewhere", "discard"
-        layout = factory.row(self.label, *(factory.button(commands[n], "solid") for n in names))
+        layout = factory.hbox(
+            self.label, *(factory.action_button(commands[n], "solid") for n in names)
+        )
         layout.setStretch(0, 1)
         layout.setContentsMargins(10, 4, 6, 4)
         self.setLayout(layout)

@@ -15,7 +15,7 @@ _WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 _MOST_SUBTITLES = 2
 
 
-class Screen(QWidget):
+class VideoView(QWidget):
     """α belongs to words, not to pixels, so the overlay sits where a subtitle would."""
 
     resized = Signal(QSize)  # in device pixels
@@ -32,7 +32,7 @@ class Screen(QWidget):
         self.subtitles: Sequence[str] = ()
         self._preview = False
 
-    def show_picture(self, image: QImage, preview: bool) -> None:
+    def show_frame(self, image: QImage, preview: bool) -> None:
         self.image, self._preview = image, preview
         self.update()
 
@@ -94,7 +94,7 @@ class Screen(QWidget):
 
     def _paint_overlay(self, painter: QPainter, heatmap: Heatmap) -> None:
         width = self.width() - 4 * _MARGIN
-        area = heatmap.extent(QFontMetricsF(self.font()), width)
+        area = heatmap.bounding_rect(QFontMetricsF(self.font()), width)
         painter.translate(
             round((self.width() - area.width()) / 2),
             round(self.height() - area.height() - 2 * _MARGIN),

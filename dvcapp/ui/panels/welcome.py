@@ -7,9 +7,9 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QAction, QIcon, QKeyEvent, QPainter
 from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from dvcapp.system.paths import resource
+from dvcapp.system.paths import resource_path
 from dvcapp.ui.widgets import factory, theme
-from dvcapp.ui.widgets.list_view import RowList, draw_line
+from dvcapp.ui.widgets.list_view import TwoLineListView, draw_line
 
 _PITCH = "A local model drafts timed captions for your videos. You correct and export them."
 _DROP = "You can also drop videos, a folder or a project on this window."
@@ -17,17 +17,21 @@ _DOWNLOAD = "The first draft downloads about 1 GB of models. Your videos never l
 _SHOWN = 5
 
 
-class Welcome(QWidget):
-    chosen = Signal(object)  # the Path of a recent project
+class WelcomePage(QWidget):
+    project_selected = Signal(object)  # the Path of a recent project
 
     def __init__(self, actions: Sequence[QAction]) -> None:
         super().__init__()
-        logo = QLabel(pixmap=QIcon(str(resource("icon.svg"))).pixmap(64))
+        logo = QLabel(pixmap=QIcon(str(resource_path("icon.svg"))).pixmap(64))
         self.recent = _Recent()
-        self.recent.picked.connect(lambda row: self.chosen.emit(Path(self.recent.texts[row])))
+        self.recent.row_picked.connect(
+            lambda row: self.project_selected.emit(Path(self.recent.texts[row]))
+        )
         self._heading = factory.plain_label("Recent projects", "heading")
         buttons = QWidget()
-        buttons.setLayout(factory.row(*(factory.button(action, "big") for action in actions)))
+        buttons.setLayout(
+            factory.hbox(*(factory.action_button(action, "big") for action in actions))
+        )
         layout = QVBoxLayout(self)
         layout.setSpacing(12)
         layout.addStretch(2)
@@ -48,23 +52,23 @@ class Welcome(QWidget):
     def show_recent(self, projects: Sequence[Path]) -> None:
         self.recent.show_rows([str(path) for path in projects[:_SHOWN]])
         self.recent.setFixedSize(560, len(self.recent.texts) * self.recent.row_height)
-        self.recent.show_current(0 if projects else None, reveal=True)
+        self.recent.set_current_row(0 if projects else None, reveal=True)
         for widget in (self._heading, self.recent):
             widget.setVisible(bool(projects))
         self.recent.setFocus()
 
 
-class _Recent(RowList):
+class _Recent(TwoLineListView):
     def __init__(self) -> None:
         super().__init__("Recent projects")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in factory.ENTER and self.currentIndex().isValid():
-            self.picked.emit(self.currentIndex().row())
+        if event.key() in factory.ENTER_KEYS and self.currentIndex().isValid():
+            self.row_picked.emit(self.currentIndex().row())
         else:
             super().keyPressEvent(event)
 
     def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
         path = Path(self.texts[row])
-        draw_line(painter, area, 0, path.stem, theme.now.text)
-        draw_line(painter, area, 1, str(path.parent), theme.now.muted)
+        draw_line(painter, area, 0, path.stem, theme.current.text)
+        draw_line(painter, area, 1, str(path.parent), theme.current.muted)

@@ -7,7 +7,7 @@ from dvcapp.core.time import SECOND_US, Span
 _TOLERANCE_US = 8_000
 
 
-class Clock:
+class PlaybackClock:
     """Stands at its span's start until started, and then follows the sound when there is any.
 
     Playback therefore goes on unchanged if the sound device is absent or is lost.
@@ -29,7 +29,7 @@ class Clock:
         elapsed_us = 0 if self._began_us is None else max(0, _now_us() - self._began_us)
         return self.span.start_us + round(elapsed_us * self.speed)
 
-    def follow(self, heard_us: int) -> None:
+    def sync_to_audio(self, heard_us: int) -> None:
         """Called by the sound thread with how long the speakers have been playing."""
         began_us = _now_us() - heard_us
         if self._began_us is None or abs(began_us - self._began_us) > _TOLERANCE_US:

@@ -5,37 +5,37 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-Request = TypeVar("Request")
+RequestT = TypeVar("RequestT")
 _CLOSE_WAIT_S = 3  # a lost sound server can block for ever
 
 
-class Latest(Generic[Request]):
+class LatestRequestWorker(Generic[RequestT]):
     """Calls `serve` in its own thread. Requests that were overtaken meanwhile are dropped."""
 
-    def __init__(self, serve: Callable[[Request | None], None]) -> None:
+    def __init__(self, serve: Callable[[RequestT | None], None]) -> None:
         self._serve = serve
-        self._request: Request | None = None
+        self._request: RequestT | None = None
         self._asked = threading.Event()
         self._closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     @property
-    def overtaken(self) -> bool:
+    def has_newer_request(self) -> bool:
         return self._asked.is_set()
 
     def wait(self, seconds: float) -> None:
         """Sleep in the serving thread, but no longer than until the next request."""
         self._asked.wait(seconds)
 
-    def ask(self, request: Request | None) -> None:
+    def submit(self, request: RequestT | None) -> None:
         """None asks `serve` to stop and to let go of what it holds."""
         self._request = request
         self._asked.set()
 
     def close(self) -> None:
         self._closed = True
-        self.ask(None)
+        self.submit(None)
         self._thread.join(_CLOSE_WAIT_S)
 
     def _run(self) -> None:

@@ -9,18 +9,31 @@ from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.events import current_events, suggestions_for
-from dvcapp.core.annotation.project_settings import Terms
-from dvcapp.core.annotation.records import Draft, Event, Revision, Run, Status, Verdict, Video, tidy
+from dvcapp.core.annotation.project_settings import ProjectSettings
+from dvcapp.core.annotation.records import (
+    Draft,
+    Event,
+    EventStatus,
+    Revision,
+    Run,
+    Video,
+    VideoDecision,
+    normalize_whitespace,
+)
 from dvcapp.core.annotation.video_annotations import CONSENSUS
-from dvcapp.core.quality.review_progress import UNREAD, Summary, summarise
-from dvcapp.core.splits import distinct
-from dvcapp.store.history import Change, Step
+from dvcapp.core.quality.review_progress import (
+    PROGRESS_NOT_LOADED,
+    ReviewProgress,
+    summarise_review,
+)
+from dvcapp.core.splits import distinct_splits
+from dvcapp.store.history import HistoryEntry, UndoableEdit
 from dvcapp.store.project import Project
-from dvcapp.system.memory import without_collecting
+from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
-from dvcapp.ui.project.writer import LOCK_WAIT_S, Edit, Saver
-from dvcapp.ui.threads import Background
-from dvcapp.workflows.videos import is_lost
+from dvcapp.ui.project.writer import LOCK_WAIT_S, PendingEdit, ProjectWriter
+from dvcapp.ui.threads import GeneratorWorker
+from dvcapp.workflows.videos import is_missing
 
 _READ_AT_ONCE = 1000  # videos; with more, the window shows first and their summaries follow
 _HEAD_START_S = 0.4  # since that reading would hold up the first paint
@@ -34,11 +47,11 @@ class Document(QObject):
 
     project_changed = Signal()
     reloaded = Signal()  # any of the project may have changed, or whose work is shown
-    summarised = Signal()  # no summary is `UNREAD` any longer
-    videos_changed = Signal()  # `videos`, `summaries` or `lost`
+    summaries_loaded = Signal()  # no summary is `PROGRESS_NOT_LOADED` any longer
+    videos_changed = Signal()  # `videos`, `load_review_progress` or `missing_ids`
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
-    revisited = Signal()  # undo or redo has selected the event that it changed
+    undo_target_selected = Signal()  # undo or redo has selected the event that it changed
     typing_changed = Signal()
     announced = Signal(str)
     failed = Signal(object)  # UserError
@@ -47,48 +60,54 @@ class Document(QObject):
         super().__init__(parent)
         self._named_annotator = annotator
         self.annotator = ""
-        self.people: list[str] = []  # who had worked on any video when the project was last read
+        self.annotators: list[
+            str
+        ] = []  # who had worked on any video when the project was last read
         self.project: Project | None = None
-        self.terms = Terms()
+        self.project_settings = ProjectSettings()
         self.videos: dict[str, Video] = {}  # by id, as are the next two
-        self.summaries: dict[str, Summary] = {}
-        self.lost: set[str] = set()
+        self.summaries: dict[str, ReviewProgress] = {}
+        self.missing_ids: set[str] = set()
         self.video: Video | None = None
         self.runs: list[Run] = []
         self.events: list[Event] = []
-        self.others: dict[str, list[Event]] = {}  # the other annotators' events, by name
+        self.events_of_others: dict[str, list[Event]] = {}  # the other annotators' events, by name
         self.selected: Event | None = None
-        self.typed: str | None = None  # the selected event's caption, while it is being typed
+        self.typed_caption: str | None = (
+            None  # the selected event's caption, while it is being typed
+        )
         self.typed_note: str | None = None  # and its flag's note
         self.version = 0  # of the project when it was last read
-        self.undoable: Change | None = None
-        self.redoable: Change | None = None
-        self.saver = Saver(self)
-        self.saver.announced.connect(self.announced)
-        self._summarising = Background(self)
-        self._summarising.item.connect(self._take_summaries)
+        self.next_undo: UndoableEdit | None = None
+        self.next_redo: UndoableEdit | None = None
+        self.writer = ProjectWriter(self)
+        self.writer.announced.connect(self.announced)
+        self._summarising = GeneratorWorker(self)
+        self._summarising.yielded.connect(self._take_summaries)
         self._summarising.failed.connect(self.failed)
 
     @property
     def splits(self) -> tuple[str, ...]:
-        return distinct(split for video in self.videos.values() for split in video.splits)
+        return distinct_splits(split for video in self.videos.values() for split in video.splits)
 
     @property
     def duration_us(self) -> int:
         """Of the shown video or, where that is unknown, as far as anyone's events go."""
         if self.video is None or self.video.duration_us:
             return self.video.duration_us if self.video else 0
-        events = (event for lane in (self.events, *self.others.values()) for event in lane)
+        events = (
+            event for lane in (self.events, *self.events_of_others.values()) for event in lane
+        )
         return max((max(e.span.start_us, e.span.end_us) for e in events), default=0)
 
     @property
     def suggestions(self) -> list[Draft]:
         return suggestions_for(self.selected, self.runs) if self.selected else []
 
-    def steps(self) -> list[Step]:
+    def selected_history(self) -> list[HistoryEntry]:
         if self.project is None or self.video is None or self.selected is None:
             return []
-        return self.project.history.steps(self.video.id, self.annotator, self.selected)
+        return self.project.history.event_history(self.video.id, self.annotator, self.selected)
 
     def open(self, project: Project | None) -> None:
         """Take over a project, and close the last one. Call `save_all` first."""
@@ -96,8 +115,8 @@ class Document(QObject):
         if self.project is not None:
             self.project.close()
         self.project = project
-        self.typed = self.typed_note = self.video = None
-        self.saver.clear()
+        self.typed_caption = self.typed_note = self.video = None
+        self.writer.clear()
         self.project_changed.emit()
         self.show_video(None)
 
@@ -112,7 +131,7 @@ class Document(QObject):
         if self.video is None:
             self.show_video(next(iter(self.videos.values()), None))
         else:
-            self.others = self._others_of(self.video)
+            self.events_of_others = self._others_of(self.video)
             self.update_video(self.video)
         return True
 
@@ -121,18 +140,18 @@ class Document(QObject):
         if self.project is None:
             return
         self.videos[video.id] = video
-        (self.lost.add if is_lost(video) else self.lost.discard)(video.id)
+        (self.missing_ids.add if is_missing(video) else self.missing_ids.discard)(video.id)
         if self.video is not None and self.video.id == video.id:
-            self.video, self.runs = video, self.project.runs.of(video.id)
+            self.video, self.runs = video, self.project.runs.for_video(video.id)
             self._reload()
         else:
-            self.summaries |= self.project.summaries([video], self.annotator)
+            self.summaries |= self.project.load_review_progress([video], self.annotator)
             self.videos_changed.emit()
 
     def show_video(self, video: Video | None, select: Sequence[str] = ()) -> None:
         if self.save_typing():
-            self.runs = self.project.runs.of(video.id) if self.project and video else []
-            self.others = self._others_of(video)
+            self.runs = self.project.runs.for_video(video.id) if self.project and video else []
+            self.events_of_others = self._others_of(video)
             self.video, self.events, self.selected = video, [], None
             self._reload(select)
             self.video_changed.emit()
@@ -146,15 +165,17 @@ class Document(QObject):
 
     @property
     def is_typing(self) -> bool:
-        return self.selected is not None and (self.typed, self.typed_note) != (None, None)
+        return self.selected is not None and (self.typed_caption, self.typed_note) != (None, None)
 
-    def type(self, text: str) -> None:
-        self.typed = text if self.selected and tidy(text) != self.selected.text else None
+    def type_caption(self, text: str) -> None:
+        self.typed_caption = (
+            text if self.selected and normalize_whitespace(text) != self.selected.text else None
+        )
         self.typing_changed.emit()
 
     def type_note(self, text: str) -> None:
         flag = self.selected.flag if self.selected else None
-        self.typed_note = text if flag not in (None, tidy(text)) else None
+        self.typed_note = text if flag not in (None, normalize_whitespace(text)) else None
         self.typing_changed.emit()
 
     def save_typing(self) -> bool:
@@ -166,25 +187,25 @@ class Document(QObject):
         if not self.retry():
             return False
         if (event := self.selected) is None or not self.is_typing:
-            self.saver.clear()
+            self.writer.clear()
             return True
         if self.typed_note is not None:
-            event = replace(event, flag=tidy(self.typed_note))
-        if self.typed is None:
+            event = replace(event, flag=normalize_whitespace(self.typed_note))
+        if self.typed_caption is None:
             edit = self._edit("Edit note", [edits.flag(event, event.flag)])
         else:
-            edit = self._edit("Edit caption", [edits.reword(event, self.typed)])
-        if saved := self.saver.write(self.project, edit):
-            self.typed = self.typed_note = None
+            edit = self._edit("Edit caption", [edits.reword(event, self.typed_caption)])
+        if saved := self.writer.write(self.project, edit):
+            self.typed_caption = self.typed_note = None
             self.typing_changed.emit()
             self._show(edit)
         return saved
 
     def retry(self, wait_s: float = LOCK_WAIT_S) -> bool:
         """Save the edit that waits, if there is one."""
-        if (edit := self.saver.waiting) and self.saver.write(self.project, edit, wait_s):
+        if (edit := self.writer.pending) and self.writer.write(self.project, edit, wait_s):
             self._show(edit)
-        return self.saver.waiting is None
+        return self.writer.pending is None
 
     def save_into(self, copy: Project) -> bool:
         """Save all that is unsaved in a copy of the project, which should be opened next."""
@@ -195,12 +216,12 @@ class Document(QObject):
             self.project = own
 
     def discard(self) -> None:
-        self.typed = self.typed_note = None
-        self.saver.clear()
+        self.typed_caption = self.typed_note = None
+        self.writer.clear()
         self.typing_changed.emit()
         self.events_changed.emit()
 
-    def change(self, label: str, make: Callable[[Event], Revision | list[Revision]]) -> bool:
+    def edit_selected(self, label: str, make: Callable[[Event], Revision | list[Revision]]) -> bool:
         """Apply an edit to the selected event, and return whether it was saved."""
         place = self._place  # the edit that waits may be this event's split
         if not self._make_way(label) or self.selected is None or self._place != place:
@@ -208,20 +229,20 @@ class Document(QObject):
         made = make(self.selected)
         return self._act(self._edit(label, made if isinstance(made, list) else [made]))
 
-    def add(self, revision: Revision) -> bool:
+    def add_event(self, revision: Revision) -> bool:
         label = "Add event"
         return self._make_way(label) and self._act(self._edit(label, [revision]))
 
-    def change_everywhere(self, label: str, revisions: Sequence[tuple[str, Revision]]) -> bool:
+    def edit_videos(self, label: str, revisions: Sequence[tuple[str, Revision]]) -> bool:
         """Save revisions of any videos, each with its video's id, as one edit."""
-        edit = Edit(label, self.annotator, self._place, revisions)
+        edit = PendingEdit(label, self.annotator, self._place, revisions)
         return self._make_way(label) and self._act(edit)
 
-    def conclude(self, label: str, verdict: Verdict) -> bool:
+    def decide_video(self, label: str, verdict: VideoDecision) -> bool:
         if not self._make_way(label) or self.video is None:
             return False
         verdicts = [(self.video.id, verdict)]
-        return self._act(Edit(label, self.annotator, self._place, (), verdicts))
+        return self._act(PendingEdit(label, self.annotator, self._place, (), verdicts))
 
     def undo(self) -> None:
         if self.project is not None:
@@ -235,42 +256,46 @@ class Document(QObject):
     def _place(self) -> object:
         return self.video and self.video.id, self.selected and self.selected.id
 
-    def _edit(self, label: str, revisions: list[Revision]) -> Edit:
+    def _edit(self, label: str, revisions: list[Revision]) -> PendingEdit:
         own = [(self.video.id, revision) for revision in revisions] if self.video else []
-        return Edit(label, self.annotator, self._place, own, selects=[revisions[0].event_id])
+        return PendingEdit(
+            label, self.annotator, self._place, own, select_ids=[revisions[0].event_id]
+        )
 
     def _make_way(self, label: str) -> bool:
         """To repeat the action that failed is to try it again, and not to do it twice."""
-        last = self.saver.waiting
-        if last and (last.label, last.place) == (label, self._place) and not self.is_typing:
+        last = self.writer.pending
+        if last and (last.label, last.selection) == (label, self._place) and not self.is_typing:
             return True
         return self.save_all()
 
-    def _act(self, edit: Edit) -> bool:
-        self.saver.waiting = edit
+    def _act(self, edit: PendingEdit) -> bool:
+        self.writer.pending = edit
         if not (saved := self.retry()):
             self.events_changed.emit()  # put back what was dragged
         return saved
 
-    def _show(self, edit: Edit) -> None:
+    def _show(self, edit: PendingEdit) -> None:
         shown = {self.video.id} if self.video else set()
         if others := {video_id for video_id, _ in (*edit.revisions, *edit.verdicts)} - shown:
             self._summarise(others)
-        self._reload(edit.selects if edit.place == self._place and not self.is_typing else ())
+        self._reload(
+            edit.select_ids if edit.selection == self._place and not self.is_typing else ()
+        )
 
     def _reload(self, select: Sequence[str] = ()) -> None:
         """Read the shown video's edits again, and select the first of `select` that is there."""
         project, video, name = self.project, self.video, self.annotator
         events: list[Event] = []
-        self.undoable = self.redoable = None
+        self.next_undo = self.next_redo = None
         if project is not None and video is not None:
             events = current_events(self.runs, project.history.revisions(video.id, name))
-            verdict = project.history.verdicts(name, video.id).get(video.id)
-            self.summaries[video.id] = summarise(
-                video, self.runs, events, verdict, blind=video.id in self.terms.blind
+            verdict = project.history.decisions_by_video(name, video.id).get(video.id)
+            self.summaries[video.id] = summarise_review(
+                video, self.runs, events, verdict, blind=video.id in self.project_settings.blind
             )
-            self.undoable = project.history.next_undo(name)
-            self.redoable = project.history.next_redo(name)
+            self.next_undo = project.history.next_undo(name)
+            self.next_redo = project.history.next_redo(name)
         by_id, last = {event.id: event for event in events}, self.selected
         found = next((by_id[key] for key in (*select, last and last.id) if key in by_id), None)
         if found is None and last is not None and self.is_typing:
@@ -283,47 +308,57 @@ class Document(QObject):
 
     def _read(self, project: Project | None, annotator: str | None) -> None:
         """Change nothing unless all of it can be read."""
-        with without_collecting():
-            version = project.database.version() if project else 0
+        with gc_disabled():
+            version = project.database.data_version() if project else 0
             videos = project.videos.all() if project else []
             people, terms = (
-                (project.history.annotators(), project.terms) if project else ([], Terms())
+                (project.history.annotators(), project.settings)
+                if project
+                else ([], ProjectSettings())
             )
             annotator = annotator or terms.annotator or _likeliest(project, people)
             self.summaries = (
-                project.summaries(videos, annotator)
+                project.load_review_progress(videos, annotator)
                 if project and len(videos) <= _READ_AT_ONCE
-                else dict.fromkeys((video.id for video in videos), UNREAD)
+                else dict.fromkeys((video.id for video in videos), PROGRESS_NOT_LOADED)
             )
-        (self._summarising.abandon if project else self._summarising.close)()
+        (self._summarising.cancel if project else self._summarising.close)()
         if project and len(videos) > _READ_AT_ONCE:
             self._summarising.start(_summaries(project.path, videos, annotator))
-        self.annotator, self.people, self.terms, self.version = annotator, people, terms, version
+        self.annotator, self.annotators, self.project_settings, self.version = (
+            annotator,
+            people,
+            terms,
+            version,
+        )
         self.videos = {video.id: video for video in videos}
-        self.lost = {video.id for video in videos if is_lost(video)}
+        self.missing_ids = {video.id for video in videos if is_missing(video)}
 
-    def _take_summaries(self, found: dict[str, Summary]) -> None:
-        self.summaries |= {key: s for key, s in found.items() if self.summaries[key] is UNREAD}
-        self.summarised.emit()
+    def _take_summaries(self, found: dict[str, ReviewProgress]) -> None:
+        self.summaries |= {
+            key: s for key, s in found.items() if self.summaries[key] is PROGRESS_NOT_LOADED
+        }
+        self.summaries_loaded.emit()
 
     def _others_of(self, video: Video | None) -> dict[str, list[Event]]:
-        names = [name for name in self.people if name != self.annotator]
+        names = [name for name in self.annotators if name != self.annotator]
         if self.project is None or video is None or not names:
             return {}
-        [work] = self.project.works(video, names)
+        [work] = self.project.load_annotations(video, names)
         return {
-            n: [e for e in lane if e.status is not Status.DRAFT] for n, lane in work.lanes.items()
+            n: [e for e in lane if e.status is not EventStatus.DRAFT]
+            for n, lane in work.events_by_annotator.items()
         }
 
     def _summarise(self, video_ids: set[str]) -> None:
         if self.project is not None:
             videos = [self.videos[key] for key in video_ids if key in self.videos]
-            self.summaries |= self.project.summaries(videos, self.annotator)
+            self.summaries |= self.project.load_review_progress(videos, self.annotator)
 
-    def _step(self, verb: str, step: Callable[[str], Change | None]) -> None:
+    def _step(self, verb: str, step: Callable[[str], UndoableEdit | None]) -> None:
         if self.project is None or not self.save_all():
             return
-        with self.project.database.waiting(LOCK_WAIT_S):
+        with self.project.database.busy_timeout(LOCK_WAIT_S):
             if (change := step(self.annotator)) is None:
                 return
         if not change.video_ids or not self.videos.keys() >= set(change.video_ids):
@@ -339,24 +374,26 @@ class Document(QObject):
         where = self.video.name if self.video else ""
         if self.selected is not None and self.selected.id in change.event_ids:
             where += f" at {self.selected.span}"
-            self.revisited.emit()
+            self.undo_target_selected.emit()
         if len(change.video_ids) > 1:
             where = f"{len(change.video_ids)} videos"
         self.announced.emit(f"{verb}: {change.label[0].lower()}{change.label[1:]}, in {where}")
 
 
-def _summaries(path: Path, videos: list[Video], name: str) -> Iterator[dict[str, Summary] | None]:
+def _summaries(
+    path: Path, videos: list[Video], name: str
+) -> Iterator[dict[str, ReviewProgress] | None]:
     time.sleep(_HEAD_START_S)
     yield None
-    with without_collecting(), Project(path) as project:
-        found = project.summaries(videos, name)
+    with gc_disabled(), Project(path) as project:
+        found = project.load_review_progress(videos, name)
     yield found
 
 
 def _successor(last: Event | None, events: Sequence[Event]) -> Event | None:
     """Return the event most like one that has gone or, at first, the first undecided one."""
     if last is None:
-        return min(events, key=lambda event: event.status is not Status.DRAFT, default=None)
+        return min(events, key=lambda event: event.status is not EventStatus.DRAFT, default=None)
     start_us = last.span.start_us
     return min(
         events,

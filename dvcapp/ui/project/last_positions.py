@@ -5,17 +5,17 @@ from PySide6.QtCore import QObject, QTimer
 from dvcapp.store.backups import project_key
 from dvcapp.ui.playback.player import SPEEDS, Player
 from dvcapp.ui.project.document import Document
-from dvcapp.ui.project.video_queue import FILTERS, Worklist
-from dvcapp.ui.settings import Settings
+from dvcapp.ui.project.video_queue import FILTERS, VideoQueue
+from dvcapp.ui.settings import UserSettings
 
 _SAVE_MS = 2000
 
 
-class Places(QObject):
+class LastPositions(QObject):
     """A place is kept in the user's settings, so that looking at a project never changes it."""
 
     def __init__(
-        self, document: Document, worklist: Worklist, player: Player, settings: Settings
+        self, document: Document, worklist: VideoQueue, player: Player, settings: UserSettings
     ) -> None:
         super().__init__(document)
         self._document = document
@@ -38,17 +38,17 @@ class Places(QObject):
             }
             self._settings.set(f"places/{project_key(document.project.path)}", place)
 
-    def resume(self) -> None:
+    def restore(self) -> None:
         """Go to the saved place or, in a project from elsewhere, to where it was last edited."""
         document = self._document
         if document.project is None:
             return
-        self._settings.add_recent(document.project.path)
+        self._settings.add_recent_project(document.project.path)
         place = self._settings.get(
             f"places/{project_key(document.project.path)}", dict[str, object]()
         )
         if str(place.get("filter")) in FILTERS:
-            self._worklist.choose(str(place["filter"]), "")
+            self._worklist.set_filter(str(place["filter"]), "")
         if isinstance(speed := place.get("speed"), float) and speed in SPEEDS:
             self._player.set_speed(speed)
         if video := document.videos.get(str(place.get("video"))):

@@ -12,14 +12,14 @@ from dvcapp.core.errors import UserError
 from dvcapp.store.backups import back_up_when_due
 from dvcapp.system import cache_eviction
 from dvcapp.ui.project.document import Document
-from dvcapp.ui.threads import Background
+from dvcapp.ui.threads import GeneratorWorker
 
 _LOOK_MS = 2000
 _CHORES_S = 60
 _REST = 20  # times as long as reading the project took, before it is read again
 
 
-class Upkeep(QObject):
+class Maintenance(QObject):
     failed = Signal(object)  # UserError
 
     def __init__(self, document: Document) -> None:
@@ -27,18 +27,18 @@ class Upkeep(QObject):
         self._document = document
         self._read_at = self._chores_at = 0.0
         self._told: UserError | None = None
-        self._chores = Background(self)
+        self._chores = GeneratorWorker(self)
         self._chores.failed.connect(self._tell_once)
         document.project_changed.connect(lambda: setattr(self, "_chores_at", 0))
         self._timer = QTimer(self, interval=_LOOK_MS)
-        self._timer.timeout.connect(self.look)
+        self._timer.timeout.connect(self.poll)
         self._timer.start()
 
-    def look(self) -> None:
+    def poll(self) -> None:
         document = self._document
         if (project := document.project) is None:
             return
-        if time.monotonic() >= self._chores_at and not self._chores.busy:
+        if time.monotonic() >= self._chores_at and not self._chores.is_running:
             self._chores_at = time.monotonic() + _CHORES_S
             self._chores.start(_chores(project.path))
         if QApplication.activeModalWidget() or QApplication.mouseButtons():
@@ -46,8 +46,8 @@ class Upkeep(QObject):
         if not document.retry(0) or document.is_typing or time.monotonic() < self._read_at:
             return
         with suppress(UserError):  # the next look will do
-            with project.database.waiting(0):
-                changed = project.database.version() != document.version
+            with project.database.busy_timeout(0):
+                changed = project.database.data_version() != document.version
             if changed:
                 began = time.monotonic()
                 document.refresh()
@@ -55,7 +55,7 @@ class Upkeep(QObject):
 
     def close(self) -> None:
         self._timer.stop()
-        self._chores.abandon()  # a backup that is cut off leaves only a scratch file
+        self._chores.cancel()  # a backup that is cut off leaves only a scratch file
 
     def _tell_once(self, error: UserError) -> None:
         if str(error) != str(self._told):
@@ -64,6 +64,6 @@ class Upkeep(QObject):
 
 
 def _chores(project: Path) -> Iterator[None]:
-    cache_eviction.trim_when_due()
+    cache_eviction.evict_if_due()
     back_up_when_due(project)
     yield

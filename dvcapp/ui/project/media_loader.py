@@ -10,13 +10,19 @@ from PySide6.QtGui import QImage
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.errors import UserError
-from dvcapp.media.frames import upright
-from dvcapp.media.probe import Media, probe_with_frame
-from dvcapp.ui.playback.picture import fitted, to_image
+from dvcapp.media.frames import to_upright_array
+from dvcapp.media.probe import MediaInfo, probe_with_frame
+from dvcapp.ui.playback.picture import fitted_size, to_qimage
 from dvcapp.ui.project.document import Document
-from dvcapp.ui.project.video_queue import Worklist
-from dvcapp.ui.threads import Background
-from dvcapp.workflows.videos import find_lost, is_lost, register, video_files, videos_beside
+from dvcapp.ui.project.video_queue import VideoQueue
+from dvcapp.ui.threads import GeneratorWorker
+from dvcapp.workflows.videos import (
+    find_missing,
+    find_video_files,
+    is_missing,
+    register_video,
+    sibling_video_files,
+)
 
 _FIRST_PICTURE = QSize(960, 540)
 
@@ -24,31 +30,31 @@ _FIRST_PICTURE = QSize(960, 540)
 @dataclass(frozen=True)
 class _Ready:
     video: Video
-    media: Media
+    media: MediaInfo
     first: QImage | None = None
 
 
-class Loader(QObject):
+class MediaLoader(QObject):
     media_changed = Signal(object, object)  # Media or None; its first frame or None
     unavailable = Signal(str)  # why the shown video has no media
     noticed = Signal(str)
     failed = Signal(object)  # UserError
 
-    def __init__(self, document: Document, worklist: Worklist) -> None:
+    def __init__(self, document: Document, worklist: VideoQueue) -> None:
         super().__init__(document)
         self._document = document
         self._worklist = worklist
-        self.ready: dict[Video, _Ready] = {}
-        self._loading, self._preloading, self._finding = (Background(self) for _ in range(3))
-        self._loading.item.connect(self._loaded)
+        self.preloaded: dict[Video, _Ready] = {}
+        self._loading, self._preloading, self._finding = (GeneratorWorker(self) for _ in range(3))
+        self._loading.yielded.connect(self._loaded)
         self._loading.failed.connect(lambda error: self.unavailable.emit(str(error)))
-        self._preloading.item.connect(self._keep)
-        self._finding.item.connect(self._found)
+        self._preloading.yielded.connect(self._keep)
+        self._finding.yielded.connect(self._found)
         self._finding.failed.connect(self.failed)
         document.video_changed.connect(self._load)
-        document.project_changed.connect(self._finding.abandon)
+        document.project_changed.connect(self._finding.cancel)
 
-    def offer(self, video: Video, media: Media) -> None:
+    def add_probed(self, video: Video, media: MediaInfo) -> None:
         """Take a video that has just been probed, so that it need not be probed again."""
         self._keep(_Ready(video, media))
 
@@ -61,14 +67,14 @@ class Loader(QObject):
             background.close()
 
     def _load(self) -> None:
-        self._loading.abandon()
-        self._preloading.abandon()
+        self._loading.cancel()
+        self._preloading.cancel()
         document, video = self._document, self._document.video
-        ready, self.ready = self.ready.get(video) if video else None, {}
+        ready, self.preloaded = self.preloaded.get(video) if video else None, {}
         self.media_changed.emit(None, None)
         if video is None or document.project is None:
             return
-        if ready is not None and not is_lost(video):
+        if ready is not None and not is_missing(video):
             self._loaded(ready)
         else:
             self._loading.start(_reopened(video, document.project.path))
@@ -79,25 +85,27 @@ class Loader(QObject):
             return
         try:  # the file may have been moved or replaced
             name = document.videos.get(ready.video.id, ready.video).name  # an import may rename it
-            video = register(document.project, ready.media, name, self.noticed.emit)
+            video = register_video(document.project, ready.media, name, self.noticed.emit)
         except UserError as error:  # a read-only project can still be watched
             self.failed.emit(error)
         else:
-            if video != document.video or video.id in document.lost:
+            if video != document.video or video.id in document.missing_ids:
                 document.update_video(video)
         self.media_changed.emit(ready.media, ready.first)
         likely = [*self._worklist.upcoming()[:1], self._worklist.neighbour(1)]
         self._preloading.start(_preloaded(list(dict.fromkeys(filter(None, likely)))))
 
     def _keep(self, ready: _Ready) -> None:
-        self.ready[ready.video] = ready
+        self.preloaded[ready.video] = ready
 
     def _found(self, video: Video | int | str) -> None:
         document = self._document
         if isinstance(video, str):
             self.noticed.emit(video)
         elif isinstance(video, int):
-            document.announced.emit(f"Videos found: {video}. Still missing: {len(document.lost)}")
+            document.announced.emit(
+                f"Videos found: {video}. Still missing: {len(document.missing_ids)}"
+            )
         elif document.project is not None:
             document.project.videos.save(video)
             document.update_video(video)
@@ -106,10 +114,10 @@ class Loader(QObject):
 
 
 def _reopened(video: Video, project: Path) -> Iterator[_Ready]:
-    if is_lost(video):
-        near = videos_beside(*filter(None, (video.path, project)))
-        video = next(find_lost([video], near), video)
-    if video.path is None or is_lost(video):
+    if is_missing(video):
+        near = sibling_video_files(*filter(None, (video.path, project)))
+        video = next(find_missing([video], near), video)
+    if video.path is None or is_missing(video):
         remedy = "Its captions can still be edited. File > Find moved videos looks for it."
         cause = "the video is no longer there" if video.path else "its file is not linked yet"
         raise UserError(video.path or video.name, cause, remedy)
@@ -120,8 +128,8 @@ def _prepared(video: Video, path: Path) -> _Ready:
     media, frame = probe_with_frame(path)
     if frame is None:
         return _Ready(video, media)
-    size = fitted(media, _FIRST_PICTURE)
-    return _Ready(video, media, to_image(upright(frame, media, size, "bgra", "BILINEAR")))
+    size = fitted_size(media, _FIRST_PICTURE)
+    return _Ready(video, media, to_qimage(to_upright_array(frame, media, size, "bgra", "BILINEAR")))
 
 
 def _preloaded(videos: Sequence[Video]) -> Iterator[_Ready]:
@@ -134,7 +142,7 @@ def _preloaded(videos: Sequence[Video]) -> Iterator[_Ready]:
 def _search(videos: Sequence[Video], folder: Path) -> Iterator[Video | int | str]:
     """Yield the videos that are found, any warnings, and then the number found."""
     count, warnings = 0, list[str]()
-    for video in find_lost(videos, video_files(folder), warnings.append):
+    for video in find_missing(videos, find_video_files(folder), warnings.append):
         count += 1
         yield video
     yield from warnings

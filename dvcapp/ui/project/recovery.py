@@ -4,16 +4,16 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from dvcapp.store.backups import project_key
 from dvcapp.ui.project.document import Document
-from dvcapp.ui.settings import Settings
+from dvcapp.ui.settings import UserSettings
 
 _NOTE_MS = 250
 
 
-class Recovery(QObject):
+class TypingRecovery(QObject):
     recovered = Signal(object, object)  # the caption and the note, each or None
     noticed = Signal(str)
 
-    def __init__(self, document: Document, settings: Settings) -> None:
+    def __init__(self, document: Document, settings: UserSettings) -> None:
         super().__init__(document)
         self._document = document
         self._settings = settings
@@ -69,6 +69,6 @@ class Recovery(QObject):
 
     def _note(self) -> None:
         if (document := self._document).is_typing:
-            typed = {"caption": document.typed, "note": document.typed_note}
+            typed = {"caption": document.typed_caption, "note": document.typed_note}
             self._noted = self._key
             self._settings.set(self._key, self._context() | typed)

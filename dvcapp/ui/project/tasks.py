@@ -8,19 +8,19 @@ from PySide6.QtCore import QObject, Signal
 from dvcapp.core.errors import UserError
 from dvcapp.store.project import Project
 from dvcapp.ui.project.document import Document
-from dvcapp.ui.threads import Background
+from dvcapp.ui.threads import GeneratorWorker
 
 
-class Tasks(QObject):
+class BackgroundTasks(QObject):
     noticed = Signal(object)  # a warning, or a UserError
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
-        self._running: list[Background] = []
+        self._running: list[GeneratorWorker] = []
 
     @property
-    def busy(self) -> bool:
+    def is_running(self) -> bool:
         return bool(self._running)
 
     def start(
@@ -39,8 +39,8 @@ class Tasks(QObject):
             else:
                 then()
 
-        self._running.append(task := Background(self))
-        task.item.connect(end)
+        self._running.append(task := GeneratorWorker(self))
+        task.yielded.connect(end)
         task.failed.connect(end)
         self._document.announced.emit("Writing…")
         task.start(run())

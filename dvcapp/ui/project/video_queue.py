@@ -6,29 +6,31 @@ from dataclasses import dataclass
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation.records import Video
-from dvcapp.core.quality.review_progress import Stage, Summary
+from dvcapp.core.quality.review_progress import ReviewProgress, ReviewStage
 from dvcapp.ui.project.document import Document
 
 
 @dataclass(frozen=True)
-class Filter:
+class VideoFilter:
     title: str
-    passes: Callable[[Summary, bool], object]  # also given whether the file is missing
+    matches: Callable[[ReviewProgress, bool], object]  # also given whether the file is missing
 
 
 FILTERS = {
-    "all": Filter("All videos", lambda summary, lost: True),
-    "doubtful": Filter("Not reviewed, doubtful first", lambda summary, _: not summary.concluded),
-    "open": Filter("Not reviewed", lambda summary, _: not summary.concluded),
-    "flagged": Filter("Flagged", lambda summary, _: summary.flagged),
-    "finished": Filter("Finished", lambda summary, _: summary.stage is Stage.FINISHED),
-    "skipped": Filter("Skipped", lambda summary, _: summary.stage is Stage.SKIPPED),
-    "new": Filter("Not drafted", lambda summary, _: summary.wants_drafts),
-    "lost": Filter("File missing", lambda _, lost: lost),
+    "all": VideoFilter("All videos", lambda summary, lost: True),
+    "doubtful": VideoFilter(
+        "Not reviewed, doubtful first", lambda summary, _: not summary.is_concluded
+    ),
+    "open": VideoFilter("Not reviewed", lambda summary, _: not summary.is_concluded),
+    "flagged": VideoFilter("Flagged", lambda summary, _: summary.flagged),
+    "finished": VideoFilter("Finished", lambda summary, _: summary.stage is ReviewStage.FINISHED),
+    "skipped": VideoFilter("Skipped", lambda summary, _: summary.stage is ReviewStage.SKIPPED),
+    "new": VideoFilter("Not drafted", lambda summary, _: summary.needs_drafts),
+    "lost": VideoFilter("File missing", lambda _, lost: lost),
 }
 
 
-class Worklist(QObject):
+class VideoQueue(QObject):
     """The order is fixed when a filter is chosen, so that it does not shift as work goes on."""
 
     changed = Signal()
@@ -40,12 +42,12 @@ class Worklist(QObject):
         self.search = ""
         self.ids: list[str] = []
         self._considered: set[str] = set()
-        document.project_changed.connect(lambda: self.choose("all", ""))
-        for signal in (document.reloaded, document.summarised):
-            signal.connect(lambda: self.choose(self.filter, self.search))
+        document.project_changed.connect(lambda: self.set_filter("all", ""))
+        for signal in (document.reloaded, document.summaries_loaded):
+            signal.connect(lambda: self.set_filter(self.filter, self.search))
         document.videos_changed.connect(self._take_in)
 
-    def choose(self, name: str, search: str) -> None:
+    def set_filter(self, name: str, search: str) -> None:
         self.filter, self.search = name, search
         self.ids, self._considered = [], set()
         self._take_in()
@@ -61,7 +63,7 @@ class Worklist(QObject):
         if document.video is not None and document.video.id in ids:
             index = ids.index(document.video.id)
             ids = ids[index + 1 :] + ids[:index]
-        return [document.videos[key] for key in ids if not document.summaries[key].concluded]
+        return [document.videos[key] for key in ids if not document.summaries[key].is_concluded]
 
     def _take_in(self) -> None:
         """Place the videos that are new to the list."""
@@ -70,7 +72,9 @@ class Worklist(QObject):
             self._considered |= fresh
             listed = sorted(filter(self._passes, fresh), key=lambda key: videos[key].name)
             if self.filter == "doubtful":
-                self.ids = self.ids + sorted(listed, key=lambda key: summaries[key].doubt.rank)
+                self.ids = self.ids + sorted(
+                    listed, key=lambda key: summaries[key].uncertainty.sort_key
+                )
             else:
                 self.ids = sorted([*self.ids, *listed], key=lambda key: videos[key].name)
         self.changed.emit()
@@ -80,6 +84,8 @@ class Worklist(QObject):
         if self.filter == "all" and not self.search:
             return True
         summary = document.summaries[video_id]
-        text = f"{document.videos[video_id].name.casefold()}\n{summary.words}"
+        text = f"{document.videos[video_id].name.casefold()}\n{summary.search_text}"
         found = all(word in text for word in self.search.casefold().split())
-        return found and bool(FILTERS[self.filter].passes(summary, video_id in document.lost))
+        return found and bool(
+            FILTERS[self.filter].matches(summary, video_id in document.missing_ids)
+        )

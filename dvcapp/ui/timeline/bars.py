@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtGui import QColor
 
-from dvcapp.core.annotation.intervals import lanes, standing
-from dvcapp.core.annotation.records import Event, Status
+from dvcapp.core.annotation.intervals import assign_lanes, without_rejected
+from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.ui.widgets import theme
 
-_STATUSES = list(Status)
+_STATUSES = list(EventStatus)
 
 
-class Row:
+class EventRow:
     """Events that do not overlap, in start order."""
 
     def __init__(self, events: Sequence[Event]) -> None:
@@ -23,14 +23,14 @@ class Row:
         self.flagged = np.array([event.flag is not None for event in self.events])
         self._fills = np.array([1 + 2 * _STATUSES.index(event.status) for event in self.events])
 
-    def between(self, start_us: float, end_us: float) -> slice:
+    def overlapping(self, start_us: float, end_us: float) -> slice:
         return slice(
             int(self.ends_us.searchsorted(start_us)),
             int(self.starts_us.searchsorted(end_us, "right")),
         )
 
-    def pixels(self, edges_us: NDArray[np.float64]) -> NDArray[np.uint8]:
-        """Return each column's number in `palette`. A bar's first columns are solid."""
+    def colour_indices(self, edges_us: NDArray[np.float64]) -> NDArray[np.uint8]:
+        """Return each column's number in `status_palette`. A bar's first columns are solid."""
         nearest = (self.starts_us.searchsorted(edges_us[1:]) - 1).clip(min=0)
         starts_us, ends_us = self.starts_us[nearest], self.ends_us[nearest]
         pixel_us = edges_us[1] - edges_us[0]
@@ -40,15 +40,18 @@ class Row:
         return np.where(covered, self._fills[nearest] + opening, 0).astype(np.uint8)
 
 
-def rows_of(events: Sequence[Event]) -> list[Row]:
-    kept = standing(events)
-    numbers = lanes([event.span for event in kept])
+def arrange_in_rows(events: Sequence[Event]) -> list[EventRow]:
+    kept = without_rejected(events)
+    numbers = assign_lanes([event.span for event in kept])
     grouped: list[list[Event]] = [[] for _ in range(max(numbers, default=-1) + 1)]
     for event, number in zip(kept, numbers, strict=True):
         grouped[number].append(event)
-    return [Row(group) for group in grouped]
+    return [EventRow(group) for group in grouped]
 
 
-def palette(alpha: int) -> list[QColor]:
-    colours = [theme.look(status)[1] for status in _STATUSES]
-    return [QColor(0, 0, 0, 0), *(each for c in colours for each in (theme.faded(c, alpha), c))]
+def status_palette(alpha: int) -> list[QColor]:
+    colours = [theme.symbol_and_colour(status)[1] for status in _STATUSES]
+    return [
+        QColor(0, 0, 0, 0),
+        *(each for c in colours for each in (theme.with_opacity(c, alpha), c)),
+    ]

@@ -7,33 +7,33 @@ from typing import Literal
 from dvcapp.core.annotation.edits import MIN_LENGTH_US
 from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import Span
-from dvcapp.media.probe import Media
+from dvcapp.media.probe import MediaInfo
 
-Part = Literal["start", "end", "body"]
+DragHandle = Literal["start", "end", "body"]
 
 
 @dataclass
-class Drag:
+class EventDrag:
     """Boundaries go to a landmark within reach, or else to the nearest frame's edge."""
 
     event: Event | None  # None when drawing a new one
-    part: Part
-    from_us: int
+    handle: DragHandle
+    origin_us: int
     duration_us: int
-    media: Media | None
-    landmarks_us: Sequence[int]
+    media: MediaInfo | None
+    snap_points_us: Sequence[int]
     span: Span
 
     def move(self, to_us: int, reach_us: float) -> None:
         if self.event is None:
-            ends = (self._snapped(time_us, reach_us) for time_us in (self.from_us, to_us))
+            ends = (self._snapped(time_us, reach_us) for time_us in (self.origin_us, to_us))
             self.span = Span(*sorted(ends))
             return
         start_us, end_us = self.event.span.start_us, self.event.span.end_us
-        shift_us = to_us - self.from_us
-        if self.part == "start":
+        shift_us = to_us - self.origin_us
+        if self.handle == "start":
             start_us = min(self._snapped(start_us + shift_us, reach_us), end_us - MIN_LENGTH_US)
-        elif self.part == "end":
+        elif self.handle == "end":
             end_us = max(self._snapped(end_us + shift_us, reach_us), start_us + MIN_LENGTH_US)
         else:
             edges_us = start_us + shift_us, end_us + shift_us
@@ -44,9 +44,9 @@ class Drag:
         self.span = Span(start_us, end_us)
 
     def _landmark(self, time_us: int, reach_us: float) -> int | None:
-        if not self.landmarks_us:
+        if not self.snap_points_us:
             return None
-        nearest_us = min(self.landmarks_us, key=lambda landmark_us: abs(landmark_us - time_us))
+        nearest_us = min(self.snap_points_us, key=lambda landmark_us: abs(landmark_us - time_us))
         return nearest_us if abs(nearest_us - time_us) <= reach_us else None
 
     def _snapped(self, time_us: int, reach_us: float) -> int:
@@ -55,5 +55,5 @@ class Drag:
             return landmark_us
         if self.media is None:
             return round(time_us, -3)
-        frame = self.media.frame_span(self.media.index_at(time_us))
+        frame = self.media.frame_span(self.media.frame_index_at(time_us))
         return min(frame.start_us, frame.end_us, key=lambda edge_us: abs(edge_us - time_us))

@@ -6,19 +6,19 @@ from bisect import bisect_left
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from dvcapp.ui.timeline.lane import Lane, View
-from dvcapp.ui.timeline.media_previews import Survey
+from dvcapp.ui.timeline.lane import Lane, LaneViewport
+from dvcapp.ui.timeline.media_previews import MediaPreviews
 
 _CUT_GAP_PX = 8  # on average; closer than this, the marks would hide the pictures
 
 
-class Filmstrip(Lane):
-    def __init__(self, survey: Survey) -> None:
+class FilmstripLane(Lane):
+    def __init__(self, survey: MediaPreviews) -> None:
         super().__init__()
         self._survey = survey
-        survey.pictures_changed.connect(self.redraw)
+        survey.thumbnails_changed.connect(self.redraw)
 
-    def draw(self, painter: QPainter, view: View) -> None:
+    def draw(self, painter: QPainter, view: LaneViewport) -> None:
         images = self._survey.thumbnails
         if not (times_us := sorted(images)):
             return
@@ -26,13 +26,13 @@ class Filmstrip(Lane):
         width = view.height * images[times_us[0]].width() / images[times_us[0]].height()
         zero = view.x(0)  # tiles count from it, so they pan with the time
         for tile in range(int(-zero / width), math.ceil((view.width - zero) / width)):
-            time_us = (tile + 0.5) * width * view.pixel_us
+            time_us = (tile + 0.5) * width * view.us_per_pixel
             after = bisect_left(times_us, time_us)
             near_us = min(times_us[max(0, after - 1) : after + 1], key=lambda t: abs(t - time_us))
             painter.drawImage(QRectF(zero + tile * width, 0, width, view.height), images[near_us])
         self._draw_cuts(painter, view)
 
-    def _draw_cuts(self, painter: QPainter, view: View) -> None:
+    def _draw_cuts(self, painter: QPainter, view: LaneViewport) -> None:
         cuts_us = self._survey.cuts_us
         shown = cuts_us[bisect_left(cuts_us, view.start_us) : bisect_left(cuts_us, view.end_us)]
         if len(shown) * _CUT_GAP_PX > view.width:

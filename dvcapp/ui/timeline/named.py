@@ -10,23 +10,23 @@ from dvcapp.ui.widgets import theme
 _WIDEST_PX = 170
 
 
-class NamedRows(Lane):
+class TitledRowsLane(Lane):
     row_px = 17
 
     def __init__(self) -> None:
         super().__init__()
         self.titles: list[str] = []
-        self.names = _Names(self)
+        self.title_column = _Names(self)
 
     @property
-    def wanted_height(self) -> int:
+    def preferred_height(self) -> int:
         return len(self.titles) * self.row_px
 
     def show_titles(self, titles: list[str]) -> None:
         self.titles = titles
         widths = map(QFontMetrics(small_font()).horizontalAdvance, titles)
-        self.names.setMinimumWidth(min(max(widths, default=-8) + 8, _WIDEST_PX))
-        self.names.update()
+        self.title_column.setMinimumWidth(min(max(widths, default=-8) + 8, _WIDEST_PX))
+        self.title_column.update()
         self.redraw()
 
 
@@ -37,7 +37,7 @@ def small_font() -> QFont:
 
 
 class _Names(pg.GraphicsWidget):
-    def __init__(self, lane: NamedRows) -> None:
+    def __init__(self, lane: TitledRowsLane) -> None:
         super().__init__()
         self._lane = lane
         self.setMinimumSize(0, 0)
@@ -45,7 +45,7 @@ class _Names(pg.GraphicsWidget):
 
     def paint(self, painter: QPainter, *_: object) -> None:
         painter.setFont(small_font())
-        painter.setPen(theme.now.text)
+        painter.setPen(theme.current.text)
         for number, name in enumerate(self._lane.titles):
             area = QRectF(4, number * self._lane.row_px, self.width() - 4, self._lane.row_px)
             shown = painter.fontMetrics().elidedText(

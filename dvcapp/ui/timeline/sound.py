@@ -8,45 +8,45 @@ from PySide6.QtGui import QColor, QPainter
 
 from dvcapp.core.time import SECOND_US
 from dvcapp.media.waveform import COLUMNS_PER_SECOND, PEAKS_PER_SECOND
-from dvcapp.ui.timeline.lane import Lane, View, draw_indexed, draw_notice
-from dvcapp.ui.timeline.media_previews import Survey
+from dvcapp.ui.timeline.lane import Lane, LaneViewport, draw_indexed_image, draw_notice
+from dvcapp.ui.timeline.media_previews import MediaPreviews
 from dvcapp.ui.widgets import theme
 
 _QUIETEST_SCALE = 0.05  # hiss is not blown up to fill the lane
 
 
 class _SoundLane(Lane):
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: MediaPreviews) -> None:
         super().__init__()
         self.survey = survey
-        survey.sound_changed.connect(self.redraw)
+        survey.audio_changed.connect(self.redraw)
 
 
-class Waveform(_SoundLane):
-    def draw(self, painter: QPainter, view: View) -> None:
+class WaveformLane(_SoundLane):
+    def draw(self, painter: QPainter, view: LaneViewport) -> None:
         survey, density = self.survey, painter.device().devicePixelRatioF()
-        if survey.media is not None and not survey.media.has_sound:
+        if survey.media is not None and not survey.media.has_audio:
             draw_notice(painter, view, "This video has no sound")
-        elif survey.heard_s:
-            loudest = highest(survey.peaks, PEAKS_PER_SECOND, view.edges_us(density))
-            reaches = loudest / max(survey.loudest, _QUIETEST_SCALE)
+        elif survey.decoded_audio_s:
+            loudest = max_per_column(survey.peaks, PEAKS_PER_SECOND, view.pixel_edges_us(density))
+            reaches = loudest / max(survey.max_peak, _QUIETEST_SCALE)
             heights = np.abs(np.linspace(-1, 1, round(view.height * density) | 1))[:, None]
-            colours = theme.now.base, theme.now.blue
-            draw_indexed(painter, view.area, heights <= reaches + 1e-6, colours)
+            colours = theme.current.base, theme.current.blue
+            draw_indexed_image(painter, view.rect, heights <= reaches + 1e-6, colours)
 
 
-class Spectrogram(_SoundLane):
-    def draw(self, painter: QPainter, view: View) -> None:
-        if self.survey.heard_s:
+class SpectrogramLane(_SoundLane):
+    def draw(self, painter: QPainter, view: LaneViewport) -> None:
+        if self.survey.decoded_audio_s:
             columns = self.survey.spectrogram
-            shown = (view.edges_us()[:-1] * COLUMNS_PER_SECOND / SECOND_US).astype(int)
+            shown = (view.pixel_edges_us()[:-1] * COLUMNS_PER_SECOND / SECOND_US).astype(int)
             grid = columns[shown.clip(0, len(columns) - 1)].T[::-1]
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            inks = theme.now.base, theme.now.accent, theme.now.text
-            draw_indexed(painter, view.area, grid, _ramp(*(ink.name() for ink in inks)))
+            inks = theme.current.base, theme.current.accent, theme.current.text
+            draw_indexed_image(painter, view.rect, grid, _ramp(*(ink.name() for ink in inks)))
 
 
-def highest(
+def max_per_column(
     values: NDArray[np.float32], per_second: int, edges_us: NDArray[np.float64]
 ) -> NDArray[np.float32]:
     """Return the highest value between each pair of edges, so that no click is ever missed."""

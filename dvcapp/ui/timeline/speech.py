@@ -8,10 +8,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 
 from dvcapp.core.speech import Transcript, Utterance
-from dvcapp.ui.timeline.lane import Lane, View, draw_notice
+from dvcapp.ui.timeline.lane import Lane, LaneViewport, draw_notice
 from dvcapp.ui.timeline.named import small_font
 from dvcapp.ui.widgets import theme
-from dvcapp.ui.widgets.factory import tip
+from dvcapp.ui.widgets.factory import plain_tooltip
 
 _LEAST_TEXT_PX = 24
 
@@ -22,17 +22,17 @@ class SpeechLane(Lane):
         self.transcript: Transcript | None = None
         self.notice = ""
 
-    def show_speech(self, transcript: Transcript | None, notice: str) -> None:
+    def show_transcript(self, transcript: Transcript | None, notice: str) -> None:
         """The `notice` stands in while there are no words."""
         self.transcript, self.notice = transcript, notice
         self.redraw()
 
-    def draw(self, painter: QPainter, view: View) -> None:
+    def draw(self, painter: QPainter, view: LaneViewport) -> None:
         painter.setFont(small_font())
         if self.transcript is not None and not self.transcript.utterances:
             draw_notice(painter, view, self.notice)
-        painter.setPen(theme.now.text)
-        fill = theme.faded(theme.now.muted, 60)
+        painter.setPen(theme.current.text)
+        fill = theme.with_opacity(theme.current.muted, 60)
         for said in self._between(view.start_us, view.end_us):
             left, right = max(view.x(said.span.start_us), 0), view.x(said.span.end_us)
             bar = QRectF(left, 0, max(min(right, view.width) - left - 2, 1), view.height)
@@ -44,7 +44,7 @@ class SpeechLane(Lane):
 
     def hoverEvent(self, event: Any) -> None:
         near = [] if event.isExit() else self._between(*[self.time_at(event.pos())] * 2)
-        self.setToolTip("".join(tip(str(each.span), each.text) for each in near))
+        self.setToolTip("".join(plain_tooltip(str(each.span), each.text) for each in near))
 
     def _between(self, start_us: int, end_us: int) -> Sequence[Utterance]:
         said = self.transcript.utterances if self.transcript else ()

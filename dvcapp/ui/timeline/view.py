@@ -9,16 +9,16 @@ from PySide6.QtWidgets import QApplication, QGraphicsLineItem, QHBoxLayout, QScr
 from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.ui.timeline.events import EventLane
-from dvcapp.ui.timeline.filmstrip import Filmstrip
+from dvcapp.ui.timeline.filmstrip import FilmstripLane
 from dvcapp.ui.timeline.lane import Lane
-from dvcapp.ui.timeline.media_previews import Survey
-from dvcapp.ui.timeline.named import NamedRows
-from dvcapp.ui.timeline.overview import Overview
-from dvcapp.ui.timeline.people import PeopleLane
-from dvcapp.ui.timeline.ruler import Ruler
-from dvcapp.ui.timeline.sound import Spectrogram, Waveform
+from dvcapp.ui.timeline.media_previews import MediaPreviews
+from dvcapp.ui.timeline.named import TitledRowsLane
+from dvcapp.ui.timeline.overview import OverviewLane
+from dvcapp.ui.timeline.people import AnnotatorsLane
+from dvcapp.ui.timeline.ruler import RulerLane
+from dvcapp.ui.timeline.sound import SpectrogramLane, WaveformLane
 from dvcapp.ui.timeline.speech import SpeechLane
-from dvcapp.ui.timeline.strength import StrengthLane
+from dvcapp.ui.timeline.strength import BoundaryScoreLane
 from dvcapp.ui.timeline.traces import AlphaLane, AttentionLane
 from dvcapp.ui.widgets import factory, theme
 
@@ -28,14 +28,14 @@ _ROOMY_PX = 250  # in a taller timeline, the picture and sound lanes grow too
 
 
 class Timeline(QWidget):
-    sought = Signal(object)  # microseconds
+    seek_requested = Signal(object)  # microseconds
     scrubbed = Signal(object)
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: MediaPreviews) -> None:
         super().__init__()
         self.setMinimumHeight(_LOWEST_PX)
-        self.following = True
-        self.shown = Span(0, SECOND_US)
+        self.follows_playhead = True
+        self.visible_span = Span(0, SECOND_US)
         self._survey = survey
         self._duration_us = SECOND_US
         self._wants_spectrogram = True
@@ -43,10 +43,14 @@ class Timeline(QWidget):
         self.graph.setAccessibleName("Timeline")
         self.graph.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.graph.setAcceptDrops(False)
-        self.ruler, self.filmstrip = Ruler(), Filmstrip(survey)
-        self.waveform, self.spectrogram = Waveform(survey), Spectrogram(survey)
-        self.strength, self.events, self.overview = StrengthLane(), EventLane(survey), Overview()
-        self.people, self.alpha, self.attention = PeopleLane(), AlphaLane(), AttentionLane()
+        self.ruler, self.filmstrip = RulerLane(), FilmstripLane(survey)
+        self.waveform, self.spectrogram = WaveformLane(survey), SpectrogramLane(survey)
+        self.boundary_scores, self.events, self.overview = (
+            BoundaryScoreLane(),
+            EventLane(survey),
+            OverviewLane(),
+        )
+        self.annotators, self.alpha, self.attention = AnnotatorsLane(), AlphaLane(), AttentionLane()
         self.speech = SpeechLane()
         self._lanes: dict[Lane, tuple[str, int]] = {  # each with its name and its usual height
             self.ruler: ("", self.fontMetrics().height() + 1),
@@ -54,16 +58,16 @@ class Timeline(QWidget):
             self.waveform: ("Sound", 24),
             self.spectrogram: ("Spectrum", 22),
             self.speech: ("Speech", 16),
-            self.strength: ("Change", 16),
+            self.boundary_scores: ("Change", 16),
             self.events: ("Events", 0),
-            self.people: ("", 0),
+            self.annotators: ("", 0),
             self.alpha: ("", 0),
             self.attention: ("", 0),
             self.overview: ("Overview", 14),
         }
         self._labels: list[pg.GraphicsWidget] = []
         self._playheads = QGraphicsLineItem(), QGraphicsLineItem()
-        self._scroll = factory.named(QScrollBar(), "Rows of events")
+        self._scroll = factory.with_accessible_name(QScrollBar(), "Rows of events")
         self._lay_out()
         self._connect()
         self.restyle()
@@ -72,50 +76,57 @@ class Timeline(QWidget):
         return QSize(800, 214)
 
     def restyle(self) -> None:
-        self.graph.setBackground(theme.now.base)
+        self.graph.setBackground(theme.current.base)
         for label, (name, _) in zip(self._labels, self._lanes.values(), strict=True):
             if isinstance(label, _Name):
-                label.setText(name, color=theme.now.muted, size="8pt")
+                label.setText(name, color=theme.current.muted, size="8pt")
         for playhead in self._playheads:
-            playhead.setPen(pg.mkPen(theme.now.red, width=2))
+            playhead.setPen(pg.mkPen(theme.current.red, width=2))
         self._place_marks()
 
     def show_duration(self, duration_us: int) -> None:
         self.events.duration_us, self._duration_us = duration_us, duration_us or SECOND_US
-        self.overview.show_range(0, self._duration_us)
+        self.overview.set_time_range(0, self._duration_us)
         self.zoom_all()
 
-    def show_rows(self) -> None:
+    def refresh_event_rows(self) -> None:
         """Call this after `events.show_events`."""
         self.overview.show_rows(self.events.rows)
         self._fit_scroll()
 
-    def show_people(self, people: Mapping[str, Sequence[Event]], marked: Collection[str]) -> None:
-        if people or self.people.rows:
-            self.people.show_people(people, marked)
-            self.fit_lanes()
+    def show_annotators(
+        self, people: Mapping[str, Sequence[Event]], marked: Collection[str]
+    ) -> None:
+        if people or self.annotators.rows:
+            self.annotators.show_annotators(people, marked)
+            self.update_lane_heights()
 
-    def show_spectrogram(self, wanted: bool) -> None:
+    def set_spectrogram_visible(self, wanted: bool) -> None:
         self._wants_spectrogram = wanted
-        self.fit_lanes()
+        self.update_lane_heights()
 
-    def show_time(self, time_us: int) -> None:
+    def move_playhead(self, time_us: int) -> None:
         """Move the playhead, and turn the page when it leaves the view or jumps elsewhere."""
         last_us, self.events.playhead_us = self.events.playhead_us, time_us
         # Someone who has panned away from a rolling playhead is left to look.
-        watched = self.shown.holds(last_us) or not 0 <= time_us - last_us < SECOND_US // 2
+        watched = self.visible_span.contains(last_us) or not 0 <= time_us - last_us < SECOND_US // 2
         held = QApplication.mouseButtons()
-        if self.following and watched and not self.shown.holds(time_us) and not held:
-            self._set_view(time_us - self.shown.length_us // 10, self.shown.length_us)
+        if (
+            self.follows_playhead
+            and watched
+            and not self.visible_span.contains(time_us)
+            and not held
+        ):
+            self._set_view(time_us - self.visible_span.length_us // 10, self.visible_span.length_us)
         else:
             self._place_playheads()
 
     def zoom(self, factor: float, around_us: int | None = None) -> None:
         """By default, zoom around the playhead if it is in view."""
-        self._survey.hold()
-        shown, playhead_us = self.shown, self.events.playhead_us
+        self._survey.pause_briefly()
+        shown, playhead_us = self.visible_span, self.events.playhead_us
         if around_us is None:
-            around_us = playhead_us if shown.holds(playhead_us) else shown.centres(1)[0]
+            around_us = playhead_us if shown.contains(playhead_us) else shown.centres(1)[0]
         length_us = self._bounded(shown.length_us / factor)
         self._set_view(
             around_us - (around_us - shown.start_us) * length_us / shown.length_us, length_us
@@ -129,18 +140,25 @@ class Timeline(QWidget):
         self._set_view(0, self._duration_us)
 
     def pan(self, share: float) -> None:
-        self._survey.hold()
-        self._set_view(self.shown.start_us + share * self.shown.length_us, self.shown.length_us)
+        self._survey.pause_briefly()
+        self._set_view(
+            self.visible_span.start_us + share * self.visible_span.length_us,
+            self.visible_span.length_us,
+        )
 
     def resizeEvent(self, _: object) -> None:
-        self.fit_lanes()
+        self.update_lane_heights()
 
     def _lay_out(self) -> None:
         self.graph.ci.setContentsMargins(4, 2, 0, 3)
         self.graph.ci.layout.setVerticalSpacing(2)
         self.graph.ci.layout.setHorizontalSpacing(2)
         for row, (lane, (name, _)) in enumerate(self._lanes.items()):
-            label = lane.names if isinstance(lane, NamedRows) else _Name(name, justify="left")
+            label = (
+                lane.title_column
+                if isinstance(lane, TitledRowsLane)
+                else _Name(name, justify="left")
+            )
             self._labels.append(label)
             for column, item in enumerate((label, lane)):
                 self.graph.ci.layout.addItem(item, row, column)  # `addItem` lays out each time
@@ -148,7 +166,7 @@ class Timeline(QWidget):
         for playhead in self._playheads:
             playhead.setZValue(10)
             self.graph.scene().addItem(playhead)
-        factory.reached_by_tab(self._scroll, *factory.VERTICAL)
+        factory.set_tab_focus(self._scroll, *factory.VERTICAL_KEYS)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 0)
         layout.setSpacing(0)
@@ -157,29 +175,33 @@ class Timeline(QWidget):
 
     def _connect(self) -> None:
         for lane in self._lanes:
-            lane.zoomed.connect(self.zoom)
-            lane.panned.connect(self.pan)
+            lane.zoom_requested.connect(self.zoom)
+            lane.pan_requested.connect(self.pan)
             lane.scrubbed.connect(self.scrubbed)
-            lane.sought.connect(self._look_at if lane is self.overview else self.sought)
+            lane.seek_requested.connect(
+                self._look_at if lane is self.overview else self.seek_requested
+            )
         for lane in (self.ruler, self.attention, self.overview):
             lane.geometryChanged.connect(self._place_marks)
         self.events.sigResized.connect(self._fit_scroll)
         self._scroll.valueChanged.connect(self.events.scroll_to)
-        self._survey.sound_changed.connect(self.fit_lanes)
+        self._survey.audio_changed.connect(self.update_lane_heights)
 
-    def fit_lanes(self) -> None:
-        extra = sum(lane.wanted_height for lane in self._lanes if isinstance(lane, NamedRows))
+    def update_lane_heights(self) -> None:
+        extra = sum(
+            lane.preferred_height for lane in self._lanes if isinstance(lane, TitledRowsLane)
+        )
         spoken = self.speech.transcript is not None
         extra += self._lanes[self.speech][1] * spoken
         self.setMinimumHeight(_LOWEST_PX + extra)
         media, scale = self._survey.media, max(1, (self.height() - extra) / _ROOMY_PX)
-        spectral = self._wants_spectrogram and (media is None or media.has_sound)
+        spectral = self._wants_spectrogram and (media is None or media.has_audio)
         optional: dict[Lane, bool] = {self.spectrogram: spectral, self.speech: spoken}
         for label, (lane, (_, height)) in zip(self._labels, self._lanes.items(), strict=True):
             if lane in (self.filmstrip, self.waveform, self.spectrogram):
                 height = round(height * scale)
-            if isinstance(lane, NamedRows):
-                height = lane.wanted_height
+            if isinstance(lane, TitledRowsLane):
+                height = lane.preferred_height
             if lane in optional:
                 height *= optional[lane]
                 label.setVisible(optional[lane])
@@ -194,34 +216,34 @@ class Timeline(QWidget):
     def _fit_scroll(self) -> None:
         events = self.events
         events.scroll_to(events.first_row)
-        first, hidden = events.first_row, len(events.rows) + 1 - events.rows_in_view
+        first, hidden = events.first_row, len(events.rows) + 1 - events.visible_row_count
         self._scroll.setRange(0, hidden)
-        self._scroll.setPageStep(events.rows_in_view)
+        self._scroll.setPageStep(events.visible_row_count)
         self._scroll.setValue(first)
         self._scroll.setEnabled(hidden > 0)
 
     def _look_at(self, time_us: int) -> None:
-        self._set_view(time_us - self.shown.length_us / 2, self.shown.length_us)
+        self._set_view(time_us - self.visible_span.length_us / 2, self.visible_span.length_us)
 
     def _bounded(self, length_us: float) -> int:
         return round(min(max(length_us, _NARROWEST_US), self._duration_us))
 
     def _set_view(self, start_us: float, length_us: int) -> None:
         start_us = round(max(0, min(start_us, self._duration_us - length_us)))
-        self.shown = Span(start_us, start_us + length_us)
+        self.visible_span = Span(start_us, start_us + length_us)
         for lane in self._lanes:
             if lane is not self.overview:
-                lane.show_range(self.shown.start_us, self.shown.end_us)
+                lane.set_time_range(self.visible_span.start_us, self.visible_span.end_us)
         self._place_marks()
 
     def _place_marks(self) -> None:
-        self.overview.show_frame(self.shown.start_us, self.shown.end_us)
+        self.overview.show_visible_range(self.visible_span.start_us, self.visible_span.end_us)
         self._place_playheads()
 
     def _place_playheads(self) -> None:
         reaches = (self.ruler, self.attention), (self.overview, self.overview)
         for playhead, (top, bottom) in zip(self._playheads, reaches, strict=True):
-            view = top.view
+            view = top.viewport
             x = round(view.x(self.events.playhead_us))
             playhead.setVisible(0 <= x <= view.width + 1)
             x += top.x()

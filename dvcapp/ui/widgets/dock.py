@@ -16,7 +16,7 @@ class Dock(QDockWidget):
         bar = QWidget()
         bar.setCursor(Qt.CursorShape.ArrowCursor)
         heading = factory.plain_label(title, "heading")
-        bar.setLayout(factory.row(heading, 0, *tools))
+        bar.setLayout(factory.hbox(heading, 0, *tools))
         bar.setContentsMargins(8, 2, 5, 3)
         self.setTitleBarWidget(bar)
 

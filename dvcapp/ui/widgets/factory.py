@@ -10,14 +10,14 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QWi
 
 from dvcapp.ui.widgets import icons
 
-Widget = TypeVar("Widget", bound=QWidget)
+WidgetT = TypeVar("WidgetT", bound=QWidget)
 Key = Qt.Key
-ENTER = Key.Key_Return, Key.Key_Enter
-VERTICAL = Key.Key_Up, Key.Key_Down
-HORIZONTAL = Key.Key_Left, Key.Key_Right
+ENTER_KEYS = Key.Key_Return, Key.Key_Enter
+VERTICAL_KEYS = Key.Key_Up, Key.Key_Down
+HORIZONTAL_KEYS = Key.Key_Left, Key.Key_Right
 
 
-def named(widget: Widget, name: str) -> Widget:
+def with_accessible_name(widget: WidgetT, name: str) -> WidgetT:
     """Give a widget the name that a screen reader says."""
     widget.setAccessibleName(name)
     return widget
@@ -45,21 +45,21 @@ class ElidedLabel(QLabel):
             painter.drawText(area, self.alignment(), text)
 
 
-def button(action: QAction, role: str = "") -> QToolButton:
+def action_button(action: QAction, role: str = "") -> QToolButton:
     """Return a flat icon, or with a `role` a framed button with its text."""
     made = QToolButton()
     made.setDefaultAction(action)
     made.setProperty("role", role)
     made.setAccessibleName(action.text())
-    made.setIconSize(QSize(icons.SIDE, icons.SIDE))
+    made.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
     if role:
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         made.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Fixed)
-    reached_by_tab(made, Key.Key_Space)
+    set_tab_focus(made, Key.Key_Space)
     return made
 
 
-def row(*parts: QWidget | int) -> QHBoxLayout:
+def hbox(*parts: QWidget | int) -> QHBoxLayout:
     """Lay widgets side by side. A number is a gap, and 0 one that takes the spare room."""
     layout = QHBoxLayout()
     layout.setSpacing(4)
@@ -74,13 +74,13 @@ def row(*parts: QWidget | int) -> QHBoxLayout:
     return layout
 
 
-def reached_by_tab(widget: QWidget, *keys: Qt.Key) -> None:
+def set_tab_focus(widget: QWidget, *keys: Qt.Key) -> None:
     """A click leaves the focus where it is. Once tabbed to, the widget keeps `keys`."""
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    keep_keys(widget, *keys)
+    reserve_keys(widget, *keys)
 
 
-def keep_keys(widget: QWidget, *keys: Qt.Key) -> None:
+def reserve_keys(widget: QWidget, *keys: Qt.Key) -> None:
     """While `widget` has the focus, these keys are its own and fire no command."""
     widget.installEventFilter(_KeyKeeper(widget, keys))
 
@@ -102,6 +102,6 @@ class _KeyKeeper(QObject):
         return kept
 
 
-def tip(*lines: str) -> str:
+def plain_tooltip(*lines: str) -> str:
     """Return a tooltip that shows these lines as they are. Qt guesses at markup in any other."""
     return "".join(f"<div>{html.escape(line)}</div>" for line in lines)

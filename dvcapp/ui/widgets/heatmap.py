@@ -6,7 +6,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QLinearGradient, QPainter, QPen
 
-from dvcapp.core.traces.heatmaps import Grid, Scale, telling_parts
+from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, short_layer_names
 from dvcapp.ui.widgets import theme
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
@@ -16,8 +16,8 @@ _BAR_WIDTH = 80
 _STALE = "Stale: the event has changed since"
 
 
-def colour_of(scale: Scale, alpha: float) -> QColor:
-    return _colours(scale.diverges)[round(255 * scale.share(alpha))]
+def alpha_colour(scale: ColourScale, alpha: float) -> QColor:
+    return _colours(scale.is_diverging)[round(255 * scale.normalize(alpha))]
 
 
 @cache
@@ -26,10 +26,10 @@ def _colours(diverging: bool) -> list[QColor]:
     return [QColor(*rgb) for rgb in colours.getLookupTable(nPts=256, alpha=False).tolist()]
 
 
-def paint_colour_bar(painter: QPainter, box: QRectF, scale: Scale) -> None:
+def paint_colour_bar(painter: QPainter, box: QRectF, scale: ColourScale) -> None:
     gradient = QLinearGradient(box.topLeft(), box.topRight())
     for step in range(16):
-        gradient.setColorAt(step / 15, _colours(scale.diverges)[17 * step])
+        gradient.setColorAt(step / 15, _colours(scale.is_diverging)[17 * step])
     painter.fillRect(box.adjusted(0, box.height() / 4, 0, -box.height() / 4), gradient)
 
 
@@ -37,19 +37,19 @@ class Heatmap:
     """A row of words over a row for each layer, wrapped to any width."""
 
     def __init__(
-        self, grid: Grid, scale: Scale, *, titled: bool = False, legend: bool = True
+        self, grid: AlphaMatrix, scale: ColourScale, *, titled: bool = False, legend: bool = True
     ) -> None:
-        self.grid, self.scale = grid, scale
-        self.words, self.layers, self.stale = grid.words, grid.layers, grid.stale
-        self.cursor: int | None = None
-        self._labels = telling_parts(grid.layers)
+        self.matrix, self.scale = grid, scale
+        self.words, self.layers, self.stale = grid.words, grid.layers, grid.is_stale
+        self.selected_word: int | None = None
+        self._labels = short_layer_names(grid.layers)
         self._title = grid.title if titled else ""
         self._what = ("α by layer" if grid.trace else "Difference") * legend
 
     def colour(self, alpha: float) -> QColor:
-        return colour_of(self.scale, alpha)
+        return alpha_colour(self.scale, alpha)
 
-    def columns(self, metrics: QFontMetricsF, width: float) -> list[QRectF]:
+    def word_rects(self, metrics: QFontMetricsF, width: float) -> list[QRectF]:
         """Return each word's column, wrapping to as many lines as the width needs."""
         left = max((metrics.horizontalAdvance(t) + _PADDING for t in self._labels), default=0)
         height = (1 + len(self._labels)) * _row_height(metrics)
@@ -64,24 +64,24 @@ class Heatmap:
             x += size
         return columns
 
-    def extent(self, metrics: QFontMetricsF, width: float) -> QRectF:
+    def bounding_rect(self, metrics: QFontMetricsF, width: float) -> QRectF:
         """Return the area that `paint` covers."""
         area = QRectF(0, 0, 1, 1)
-        for box in (*self.columns(metrics, width), *self._legend(metrics, width).values()):
+        for box in (*self.word_rects(metrics, width), *self._legend(metrics, width).values()):
             area = area.united(box)
         return area
 
-    def paint(self, painter: QPainter, width: float, inks: theme.Colours) -> None:
+    def paint(self, painter: QPainter, width: float, inks: theme.ThemeColours) -> None:
         metrics = QFontMetricsF(painter.font())
-        columns = self.columns(metrics, width)
+        columns = self.word_rects(metrics, width)
         painter.setPen(inks.blue)
         title = metrics.elidedText(self._title, Qt.TextElideMode.ElideMiddle, width)
         painter.drawText(QRectF(0, 0, width, _row_height(metrics)), _LEFT, title)
         for number, column in enumerate(columns):
             self._paint_word(painter, number, column, inks, first=column.x() == columns[0].x())
-        if self.cursor is not None:
+        if self.selected_word is not None:
             painter.setPen(QPen(inks.text, 2))
-            painter.drawRect(columns[self.cursor])
+            painter.drawRect(columns[self.selected_word])
         for text, box in self._legend(metrics, width).items():
             if text:
                 painter.setPen(inks.amber if text == _STALE else inks.muted)
@@ -90,12 +90,18 @@ class Heatmap:
                 paint_colour_bar(painter, box, self.scale)
 
     def _paint_word(
-        self, painter: QPainter, number: int, column: QRectF, inks: theme.Colours, *, first: bool
+        self,
+        painter: QPainter,
+        number: int,
+        column: QRectF,
+        inks: theme.ThemeColours,
+        *,
+        first: bool,
     ) -> None:
         word, row = self.words[number], column.height() / (1 + len(self._labels))
         cell, changed = (
             QRectF(column.x(), column.y(), column.width(), row),
-            number in self.grid.changed,
+            number in self.matrix.changed_words,
         )
         painter.setPen(inks.amber if changed else inks.text)
         painter.drawText(cell, _CENTRE, word.text)
@@ -110,7 +116,7 @@ class Heatmap:
 
     def _legend(self, metrics: QFontMetricsF, width: float) -> dict[str, QRectF]:
         """Return the legend's texts and their places; the empty one is the colour bar."""
-        columns, row, scale = self.columns(metrics, width), _row_height(metrics), self.scale
+        columns, row, scale = self.word_rects(metrics, width), _row_height(metrics), self.scale
         bar = [f"{self._what}, {scale.name}:  {scale.low:.2f}", "", f" {scale.high:.2f}"]
         x, y, places = 0.0, columns[-1].bottom() + 4 if columns else 0.0, {}
         for text in bar * bool(self._what) + [_STALE] * self.stale:
@@ -122,16 +128,22 @@ class Heatmap:
         return places
 
 
-class Tinted(Heatmap):
+class TintedCaption(Heatmap):
     """The caption alone, each word on the colour of its α in one layer; by default the last."""
 
-    def __init__(self, grid: Grid, scale: Scale, layer: str | None) -> None:
+    def __init__(self, grid: AlphaMatrix, scale: ColourScale, layer: str | None) -> None:
         super().__init__(grid, scale)
         self._number = grid.layers.index(layer) if layer in grid.layers else -1
         self._labels, self._what = [], f"α in {grid.layers[self._number]}"
 
     def _paint_word(
-        self, painter: QPainter, number: int, column: QRectF, inks: theme.Colours, *, first: bool
+        self,
+        painter: QPainter,
+        number: int,
+        column: QRectF,
+        inks: theme.ThemeColours,
+        *,
+        first: bool,
     ) -> None:
         word = self.words[number]
         _paint_cell(painter, column, self.colour(word.alphas[self._number]), word.text)

@@ -7,10 +7,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-from dvcapp.system.paths import resource
+from dvcapp.system.paths import resource_path
 from dvcapp.ui.widgets import theme
 
-SIDE = 18
+SIZE_PX = 18
 _DENSITIES = 1, 2, 3
 _FRAME = (
     "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' color='{0}' stroke='{0}' "
@@ -20,12 +20,12 @@ _FRAME = (
 
 def icon(name: str) -> QIcon:
     """Return the named icon, or an empty one if there is no such drawing."""
-    return _drawn(name, theme.now.text.name(), theme.now.faint.name())
+    return _drawn(name, theme.current.text.name(), theme.current.faint.name())
 
 
 @cache
 def _drawings() -> dict[str, str]:
-    return dict(json.loads(resource("icons.json").read_text(encoding="utf-8")))
+    return dict(json.loads(resource_path("icons.json").read_text(encoding="utf-8")))
 
 
 @cache
@@ -35,7 +35,7 @@ def _drawn(name: str, colour: str, disabled: str) -> QIcon:
         if name in _drawings():
             renderer = QSvgRenderer(_FRAME.format(ink, _drawings()[name]).encode())
             for density in _DENSITIES:
-                pixmap = QPixmap(SIDE * density, SIDE * density)
+                pixmap = QPixmap(SIZE_PX * density, SIZE_PX * density)
                 pixmap.fill(Qt.GlobalColor.transparent)
                 with QPainter(pixmap) as painter:
                     renderer.render(painter)

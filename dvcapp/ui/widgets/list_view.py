@@ -18,15 +18,15 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 
 from dvcapp.ui.widgets import theme
 
-Index = QModelIndex | QPersistentModelIndex
+ModelIndex = QModelIndex | QPersistentModelIndex
 _PADDING = 4
 _WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 
 
-class RowList(QListView):
+class TwoLineListView(QListView):
     """Each row is two lines high. Its text in the model is what a screen reader says."""
 
-    picked = Signal(int)  # by the user
+    row_picked = Signal(int)  # by the user
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class RowList(QListView):
         self._model = QStringListModel(self)
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self))
-        self.pressed.connect(lambda index: self.picked.emit(index.row()))
+        self.pressed.connect(lambda index: self.row_picked.emit(index.row()))
 
     @property
     def row_height(self) -> int:
@@ -58,14 +58,14 @@ class RowList(QListView):
             self.verticalScrollBar().setValue(scrolled)
         self.viewport().update()
 
-    def show_current(self, row: int | None, *, reveal: bool) -> None:
+    def set_current_row(self, row: int | None, *, reveal: bool) -> None:
         self.setAutoScroll(reveal)
         if row is None:
             self.selectionModel().clear()
         else:
             self.setCurrentIndex(self._model.index(row))
 
-    def show_when_empty(self, text: str) -> None:
+    def set_empty_text(self, text: str) -> None:
         if text != self.empty_text:
             self.empty_text = text
             self.viewport().update()
@@ -75,10 +75,10 @@ class RowList(QListView):
         before = self.currentIndex().row()
         super().keyPressEvent(event)
         if (row := self.currentIndex().row()) != before:
-            self.picked.emit(row)
+            self.row_picked.emit(row)
 
     def selectionCommand(
-        self, index: Index, _event: QEvent | None = None
+        self, index: ModelIndex, _event: QEvent | None = None
     ) -> QItemSelectionModel.SelectionFlag:
         """With Ctrl held, Qt would take the highlight off the current row."""
         flags = QItemSelectionModel.SelectionFlag
@@ -94,35 +94,35 @@ class RowList(QListView):
         super().paintEvent(event)
         if not self.texts:
             with QPainter(self.viewport()) as painter:
-                painter.setPen(theme.now.muted)
+                painter.setPen(theme.current.muted)
                 area = self.viewport().rect().adjusted(16, 0, -16, 0)
                 painter.drawText(area, _WRAPPED, self.empty_text)
 
 
-class TextList(RowList):
+class TextListView(TwoLineListView):
     """Each text is two lines, of which the second is muted."""
 
     def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
         first, _, second = self.texts[row].partition("\n")
-        draw_line(painter, area, 0, first, theme.now.text)
-        draw_line(painter, area, 1, second, theme.now.muted)
+        draw_line(painter, area, 0, first, theme.current.text)
+        draw_line(painter, area, 1, second, theme.current.muted)
 
 
 class _Delegate(QStyledItemDelegate):
-    def __init__(self, rows: RowList) -> None:
+    def __init__(self, rows: TwoLineListView) -> None:
         super().__init__(rows)
         self._rows = rows
 
-    def sizeHint(self, _option: QStyleOptionViewItem, _index: Index) -> QSize:
+    def sizeHint(self, _option: QStyleOptionViewItem, _index: ModelIndex) -> QSize:
         return QSize(60, self._rows.row_height)
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         area: QRect = option.rect
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(area, theme.now.selection)
-            painter.fillRect(area.adjusted(0, 0, 3 - area.width(), 0), theme.now.accent)
-        painter.fillRect(area.adjusted(0, area.height() - 1, 0, 0), theme.now.window)
+            painter.fillRect(area, theme.current.selection)
+            painter.fillRect(area.adjusted(0, 0, 3 - area.width(), 0), theme.current.accent)
+        painter.fillRect(area.adjusted(0, area.height() - 1, 0, 0), theme.current.window)
         self._rows.paint_row(painter, area.adjusted(9, _PADDING, -6, -_PADDING - 1), index.row())
         painter.restore()
 
@@ -147,5 +147,5 @@ def draw_wrapped(painter: QPainter, area: QRect, text: str, colour: QColor) -> N
     draw_line(painter, area, 1, text[len(head) :], colour)
 
 
-def width_of(metrics: QFontMetrics, *texts: str) -> int:
+def column_width(metrics: QFontMetrics, *texts: str) -> int:
     return max(map(metrics.horizontalAdvance, texts)) + 10

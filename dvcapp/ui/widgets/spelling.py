@@ -11,11 +11,11 @@ from typing import Any
 
 from PySide6.QtGui import QSyntaxHighlighter, QTextCharFormat, QTextDocument
 
-from dvcapp.ui.settings import Settings
-from dvcapp.ui.threads import Background
+from dvcapp.ui.settings import UserSettings
+from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.ui.widgets import theme
 
-WORD = re.compile(r"\w+(?:['’]\w+)*")
+WORD_PATTERN = re.compile(r"\w+(?:['’]\w+)*")
 _OFFERED = 5
 _PIECE, _REST_S = 30_000, 0.005  # bytes, and the pause after each
 _BETWEEN = re.compile(rb"(?<=\d),")
@@ -52,26 +52,26 @@ def _load() -> Iterator[dict[str, int]]:
     yield _counts()
 
 
-class Spelling(QSyntaxHighlighter):
-    def __init__(self, document: QTextDocument, settings: Settings) -> None:
+class SpellingHighlighter(QSyntaxHighlighter):
+    def __init__(self, document: QTextDocument, settings: UserSettings) -> None:
         super().__init__(document)
         self._settings = settings
-        self._own_words = set(settings.texts("dictionary"))
+        self._own_words = set(settings.get_strings("dictionary"))
         self._dictionary: dict[str, int] | None = None
         self._on = False
-        self._loading = Background(self)
-        self._loading.item.connect(self._loaded)
+        self._loading = GeneratorWorker(self)
+        self._loading.yielded.connect(self._loaded)
 
-    def switch(self, on: bool) -> None:
+    def set_enabled(self, on: bool) -> None:
         self._on = on
-        if on and self._dictionary is None and not self._loading.busy:
+        if on and self._dictionary is None and not self._loading.is_running:
             self._loading.start(_load())
         self.rehighlight()
 
     def close(self) -> None:
         self._loading.close()
 
-    def is_wrong(self, word: str) -> bool:
+    def is_misspelled(self, word: str) -> bool:
         """Numbers, and abbreviations in capitals, are never wrong."""
         plain = word.lower().replace("’", "'").removesuffix("'s")
         if not self._on or self._dictionary is None or word.isupper() or re.search(r"\d", word):
@@ -80,11 +80,11 @@ class Spelling(QSyntaxHighlighter):
         return plain not in self._own_words and not any(f in self._dictionary for f in forms)
 
     def corrections(self, word: str) -> list[str]:
-        found = _checker().candidates(word.lower()) or ()
+        found = _checker().decode_candidates(word.lower()) or ()
         likely = sorted(found, key=lambda each: -_checker()[each])[:_OFFERED]
         return [each.capitalize() if word[0].isupper() else each for each in likely]
 
-    def learn(self, word: str) -> None:
+    def add_to_dictionary(self, word: str) -> None:
         self._own_words.add(word.lower())
         self._settings.set("dictionary", sorted(self._own_words))
         self.rehighlight()
@@ -92,16 +92,16 @@ class Spelling(QSyntaxHighlighter):
     def highlightBlock(self, text: str) -> None:
         mark = QTextCharFormat()
         mark.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
-        mark.setUnderlineColor(theme.now.red)
-        for found in WORD.finditer(text):
-            if self.is_wrong(found[0]):
-                self.setFormat(qt_length(text[: found.start()]), qt_length(found[0]), mark)
+        mark.setUnderlineColor(theme.current.red)
+        for found in WORD_PATTERN.finditer(text):
+            if self.is_misspelled(found[0]):
+                self.setFormat(utf16_length(text[: found.start()]), utf16_length(found[0]), mark)
 
     def _loaded(self, dictionary: dict[str, int]) -> None:
         self._dictionary = dictionary
         self.rehighlight()
 
 
-def qt_length(text: str) -> int:
+def utf16_length(text: str) -> int:
     """Qt counts UTF-16 units, of which an emoji has two."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2

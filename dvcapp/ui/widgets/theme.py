@@ -6,13 +6,13 @@ from string import Template
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
-from dvcapp.core.annotation.records import Status
-from dvcapp.core.quality.review_progress import Stage
-from dvcapp.system.paths import resource
+from dvcapp.core.annotation.records import EventStatus
+from dvcapp.core.quality.review_progress import ReviewStage
+from dvcapp.system.paths import resource_path
 
 
 @dataclass(frozen=True)
-class Colours:
+class ThemeColours:
     window: QColor
     base: QColor  # behind lists and fields
     raised: QColor  # buttons
@@ -30,8 +30,8 @@ class Colours:
     violet: QColor
 
 
-def _colours(names: str) -> Colours:
-    return Colours(*(QColor(f"#{name}") for name in names.split()))
+def _colours(names: str) -> ThemeColours:
+    return ThemeColours(*(QColor(f"#{name}") for name in names.split()))
 
 
 DARK = _colours(
@@ -42,43 +42,43 @@ LIGHT = _colours(
     "eef0f3 ffffff ffffff cfd4dc 1b2027 545d6b a0a7b2 2563c4 dce8fb fdf0cc "
     "c22f21 855b00 14703f 1a5db5 6f3fbf"
 )
-now = DARK
+current = DARK
 
 # Each has a mark as well, so that colour is never the only sign.
-_LOOKS: dict[Status | Stage, tuple[str, str]] = {
-    Status.DRAFT: ("○", "amber"),
-    Status.ACCEPTED: ("✓", "green"),
-    Status.EDITED: ("✎", "blue"),
-    Status.WRITTEN: ("+", "violet"),
-    Status.IMPORTED: ("↓", "green"),
-    Status.REJECTED: ("✕", "muted"),
-    Stage.NEW: ("·", "muted"),
-    Stage.DRAFTED: ("○", "amber"),
-    Stage.STARTED: ("◐", "blue"),
-    Stage.FINISHED: ("✓", "green"),
-    Stage.SKIPPED: ("✕", "muted"),
+_LOOKS: dict[EventStatus | ReviewStage, tuple[str, str]] = {
+    EventStatus.DRAFT: ("○", "amber"),
+    EventStatus.ACCEPTED: ("✓", "green"),
+    EventStatus.EDITED: ("✎", "blue"),
+    EventStatus.WRITTEN: ("+", "violet"),
+    EventStatus.IMPORTED: ("↓", "green"),
+    EventStatus.REJECTED: ("✕", "muted"),
+    ReviewStage.NEW: ("·", "muted"),
+    ReviewStage.DRAFTED: ("○", "amber"),
+    ReviewStage.STARTED: ("◐", "blue"),
+    ReviewStage.FINISHED: ("✓", "green"),
+    ReviewStage.SKIPPED: ("✕", "muted"),
 }
-FLAG = "⚑"
+FLAG_SYMBOL = "⚑"
 
 
-def look(state: Status | Stage) -> tuple[str, QColor]:
+def symbol_and_colour(state: EventStatus | ReviewStage) -> tuple[str, QColor]:
     mark, colour = _LOOKS[state]
-    return mark, getattr(now, colour)
+    return mark, getattr(current, colour)
 
 
-def faded(colour: QColor, alpha: int) -> QColor:
+def with_opacity(colour: QColor, alpha: int) -> QColor:
     return QColor(colour.red(), colour.green(), colour.blue(), alpha)
 
 
-def apply_theme(colours: Colours) -> None:
-    """Restyle the whole application. Whatever paints itself reads `now` each time."""
-    global now
+def apply_theme(colours: ThemeColours) -> None:
+    """Restyle the whole application. Whatever paints itself reads `current` each time."""
+    global current
     now = colours
     application = QApplication.instance()
     assert isinstance(application, QApplication)
-    sheet = Template(resource("style.qss").read_text(encoding="utf-8")).substitute(
+    sheet = Template(resource_path("style.qss").read_text(encoding="utf-8")).substitute(
         {name: colour.name() for name, colour in vars(colours).items()},
-        arrow=resource("arrow.svg").as_posix(),
+        arrow=resource_path("arrow.svg").as_posix(),
     )
     if application.styleSheet() == sheet:
         return

@@ -3,7 +3,7 @@
 import time
 
 
-class Estimate:
+class EtaEstimator:
     """Goes by the videos done so far, since machines differ tenfold."""
 
     def __init__(self) -> None:
@@ -19,7 +19,7 @@ class Estimate:
         self._spent_s += time.monotonic() - self._since
         self._done += 1
 
-    def text(self, remaining: int) -> str:
+    def describe_remaining(self, remaining: int) -> str:
         """Return something like "about 2 h 10 min left", or nothing before the first video."""
         if not self._done:
             return ""

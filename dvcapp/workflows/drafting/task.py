@@ -8,13 +8,13 @@ from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
     AnalyzeJob,
+    BoundaryScores,
     Cancelled,
-    Ending,
     Failed,
     Finished,
+    JobOutcome,
     Reply,
     RunStarted,
-    Strength,
     SuggestJob,
     TrialJob,
     VideoJob,
@@ -22,17 +22,17 @@ from dvcapp.core.jobs import (
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 from dvcapp.store.project import Project
-from dvcapp.workflows.models import Model
+from dvcapp.workflows.models import ModelSelection
 
 
-class Drafting:
+class DraftTask:
     """Makes a video's job, and writes its replies to the project as a new run."""
 
     def __init__(
         self,
         project: Project,
         video: Video,
-        model: Model,
+        model: ModelSelection,
         spans: tuple[Span, ...] | None = None,
         *,
         detail: int = 0,
@@ -40,9 +40,9 @@ class Drafting:
     ) -> None:
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
-        self.video, hints = video, project.terms.hints
+        self.video, hints = video, project.settings.prompt_context
         self.job: VideoJob = AnalyzeJob(
-            video.path, model.checkpoint, model.machine, spans, detail, taken, model.proposer, hints
+            video.path, model.checkpoint, model.runtime, spans, detail, taken, model.proposer, hints
         )
         self._project = project
         self._model = model
@@ -55,35 +55,42 @@ class Drafting:
         self._run_id: str | None = None
 
     @classmethod
-    def suggesting(
-        cls, project: Project, video: Video, model: Model, span: Span, known: tuple[str, ...]
+    def for_suggestions(
+        cls,
+        project: Project,
+        video: Video,
+        model: ModelSelection,
+        span: Span,
+        known: tuple[str, ...],
     ) -> Self:
         """Ask for captions of one span that differ from those `known`."""
         drafting = cls(project, video, model, (span,))
         job = drafting.job
-        drafting.job = SuggestJob(job.source, job.checkpoint, job.machine, span, known, job.hints)
+        drafting.job = SuggestJob(
+            job.source, job.checkpoint, job.runtime, span, known, job.prompt_context
+        )
         return drafting
 
     @classmethod
-    def trying(cls, project: Project, video: Video, model: Model, trial: Trial) -> Self:
+    def for_trial(cls, project: Project, video: Video, model: ModelSelection, trial: Trial) -> Self:
         drafting = cls(project, video, replace(model, proposer=None), trial.spans)
         job = drafting.job
-        drafting.job = TrialJob(job.source, job.checkpoint, job.machine, trial, job.hints)
+        drafting.job = TrialJob(job.source, job.checkpoint, job.runtime, trial, job.prompt_context)
         return drafting
 
     @property
-    def suggests(self) -> bool:
+    def is_suggestion(self) -> bool:
         """Whether its drafts stay apart from those on offer."""
         return not isinstance(self.job, AnalyzeJob)
 
-    def already_done(self) -> bool:
+    def is_already_done(self) -> bool:
         """Whether the latest finished run had this model, this file and these spans."""
         return self._project.runs.last_finished_request(self.video.id) == self._request
 
-    def save(self, reply: Reply) -> None:
+    def save_reply(self, reply: Reply) -> None:
         """Call this before showing a reply, so that whatever was seen is on the disk."""
         runs = self._project.runs
-        if isinstance(reply, Ending):
+        if isinstance(reply, JobOutcome):
             run_id, self._run_id = self._run_id, None  # the job may be submitted again
         else:
             run_id = self._run_id
@@ -91,15 +98,19 @@ class Drafting:
             case RunStarted(device, provenance), _:
                 known = self._model.provenance
                 if isinstance(self.job, TrialJob):
-                    known["trial"] = self.job.trial.record()
+                    known["trial"] = self.job.trial.to_provenance()
                 if self._model.proposer_sha256 and provenance.get("proposer"):
                     known["proposer_sha256"] = self._model.proposer_sha256
                 started = RunStarted(device, {**provenance, **known})
                 self._run_id = runs.start(
-                    self.video.id, self._request, self._model.name, started, suggests=self.suggests
+                    self.video.id,
+                    self._request,
+                    self._model.name,
+                    started,
+                    suggests=self.is_suggestion,
                 )
-            case Strength(values), str(run_id):
-                runs.add_strength(run_id, values)
+            case BoundaryScores(values), str(run_id):
+                runs.add_boundary_scores(run_id, values)
             case Draft() as draft, str(run_id):
                 runs.add_draft(run_id, draft)
             case Finished(), str(run_id):

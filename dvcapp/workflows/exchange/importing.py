@@ -10,32 +10,32 @@ from dvcapp.core.annotation.records import (
     Caption,
     Draft,
     Event,
-    Fate,
+    EventStatus,
     Revision,
+    RevisionKind,
     Run,
-    Status,
     Trace,
-    Verdict,
     Video,
-    id_from,
+    VideoDecision,
     new_id,
-    tidy,
+    normalize_whitespace,
+    stable_id,
 )
-from dvcapp.core.annotation.video_annotations import Work
-from dvcapp.core.dataset import name_of
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
+from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.validation import span_fault
-from dvcapp.core.text import counted
+from dvcapp.core.quality.validation import validate_span
+from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span, to_ms
-from dvcapp.formats.context import Reading
+from dvcapp.formats.context import ParseResult
 from dvcapp.formats.registry import FORMATS
-from dvcapp.store.bulk_import import Lot, take_in
+from dvcapp.store.bulk_import import ImportBatch, insert_batch
 from dvcapp.store.project import Project
-from dvcapp.workflows.exchange.video_matching import Shelf
+from dvcapp.workflows.exchange.video_matching import VideoMatcher
 
-NOBODY = "imported"  # the annotator, or the model, where none is named
+DEFAULT_AUTHOR = "imported"  # the annotator, or the model, where none is named
 _EXAMPLES = 3
-_FINISHED = Verdict("finished")
+_FINISHED = VideoDecision("finished")
 _Key = tuple[int, int, str]
 _WARNINGS = {
     "flagged": "Events that are reversed, empty or without a caption, kept as they are and flagged",
@@ -58,7 +58,7 @@ _WARNINGS = {
 
 
 @dataclass(frozen=True)
-class Choices:
+class ImportOptions:
     annotator: str | None = None  # or with `drafts`, the model
     drafts: bool = False
     split: str | None = None  # for every video, in place of the file's
@@ -66,40 +66,42 @@ class Choices:
 
 
 @dataclass
-class Plan:
-    readings: Sequence[Reading]
-    lot: Lot = field(default_factory=Lot)
+class ImportPlan:
+    files: Sequence[ParseResult]
+    batch: ImportBatch = field(default_factory=ImportBatch)
     counts: Counter[str] = field(default_factory=Counter)
     run_ids: set[str] = field(default_factory=set)
 
     @property
     def summary(self) -> str:
-        counts, people = self.counts, ", ".join(self.lot.revisions)
-        events = counted(counts["events"], "event") + f" of {people}" * bool(people)
+        counts, people = self.counts, ", ".join(self.batch.revisions)
+        events = pluralize(counts["events"], "event") + f" of {people}" * bool(people)
         parts = [events] * bool(people or not counts["drafts"])
-        parts += [counted(counts["drafts"], "draft")] * bool(counts["drafts"])
+        parts += [pluralize(counts["drafts"], "draft")] * bool(counts["drafts"])
         known = f" Already there: {counts['known']:,}." * bool(counts["known"])
-        return f"New: {', '.join(parts)}, {counted(len(self.lot.videos), 'video')}.{known}"
+        return f"New: {', '.join(parts)}, {pluralize(len(self.batch.new_videos), 'video')}.{known}"
 
     def contents(self) -> Iterator[str]:
-        for reading in self.readings:
-            videos = *reading.videos, *reading.predicted
+        for reading in self.files:
+            videos = *reading.videos, *reading.predictions
             events, names = sum(len(v.captions) for v in videos), {v.name for v in videos}
             yield (
                 f"{reading.path.name}: {FORMATS[reading.format].title}, with "
-                f"{counted(events, 'event')} of {counted(len(names), 'video')}."
+                f"{pluralize(events, 'event')} of {pluralize(len(names), 'video')}."
             )
-            if len(self.readings) <= _EXAMPLES:
+            if len(self.files) <= _EXAMPLES:
                 examples = (
-                    f"  {v.name}  {c.span}  {tidy(c.text)[:80]}" for v in videos for c in v.captions
+                    f"  {v.name}  {c.span}  {normalize_whitespace(c.text)[:80]}"
+                    for v in videos
+                    for c in v.captions
                 )
                 yield from islice(examples, _EXAMPLES)
 
     def warnings(self) -> Iterator[str]:
-        for reading in self.readings:
+        for reading in self.files:
             yield from (f"{reading.path}: skipped {skip}." for skip in reading.skipped)
             yield from (f"{reading.path}: {note}" for note in reading.notes)
-            if not reading.predicted and not any(video.captions for video in reading.videos):
+            if not reading.predictions and not any(video.captions for video in reading.videos):
                 why = (
                     "all that it has was skipped"
                     if reading.skipped
@@ -111,47 +113,53 @@ class Plan:
         )
 
 
-def plan_import(project: Project, readings: Sequence[Reading], choices: Choices) -> Plan:
+def plan_import(
+    project: Project, readings: Sequence[ParseResult], choices: ImportOptions
+) -> ImportPlan:
     """Work out what is new, without writing anything."""
-    plan = Plan(readings)
-    shelf = Shelf(project, plan.counts)
+    plan = ImportPlan(readings)
+    shelf = VideoMatcher(project, plan.counts)
     labels = defaultdict[tuple[str, str], list[list[Caption]]](
         list
     )  # by video and annotator, a list a file
     for reading in readings:
         for found, as_drafts in [(v, choices.drafts) for v in reading.videos] + [
-            (v, True) for v in reading.predicted
+            (v, True) for v in reading.predictions
         ]:
-            if not found.captions and found.name in reading.after_files:
+            if not found.captions and found.name in reading.names_from_files:
                 continue  # an empty subtitle file says nothing about any video
-            video = shelf.enter(found, choices.split, after_file=found.name in reading.after_files)
-            captions = _usable(found.captions, video, plan.counts, timed=reading.timed)
+            video = shelf.match_or_add(
+                found, choices.split, after_file=found.name in reading.names_from_files
+            )
+            captions = _usable(found.captions, video, plan.counts, timed=reading.has_times)
             if as_drafts:
                 _plan_run(
                     plan,
                     video,
-                    shelf.works.get(video.id),
+                    shelf.annotations.get(video.id),
                     captions,
-                    (choices.drafts and choices.annotator) or NOBODY,
+                    (choices.drafts and choices.annotator) or DEFAULT_AUTHOR,
                 )
                 continue
             people = defaultdict[str, list[Caption]](list)
             for caption in captions:
-                people[choices.annotator or caption.annotator or NOBODY].append(caption)
-            for name, own in (people or {choices.annotator or NOBODY: []}).items():
+                people[choices.annotator or caption.annotator or DEFAULT_AUTHOR].append(caption)
+            for name, own in (people or {choices.annotator or DEFAULT_AUTHOR: []}).items():
                 labels[video.id, name].append(own)
     for (video_id, name), files in labels.items():
-        work = shelf.works.get(video_id)
-        _plan_labels(plan, shelf.by_id[video_id], work, name, files, replacing=choices.replace)
-    plan.lot.videos, plan.lot.updated = shelf.changes()
+        work = shelf.annotations.get(video_id)
+        _plan_labels(
+            plan, shelf.videos_by_id[video_id], work, name, files, replacing=choices.replace
+        )
+    plan.batch.new_videos, plan.batch.updated_videos = shelf.changes()
     return plan
 
 
-def apply_import(project: Project, plan: Plan, actor: str) -> None:
-    if plan.lot:
-        more = f" and {len(plan.readings) - 1} more" * (len(plan.readings) > 1)
-        name = name_of(plan.readings[0].path) + plan.readings[0].path.suffix
-        take_in(project.database, actor, f"Import {name}{more}", plan.lot)
+def apply_import(project: Project, plan: ImportPlan, actor: str) -> None:
+    if plan.batch:
+        more = f" and {len(plan.files) - 1} more" * (len(plan.files) > 1)
+        name = name_from_path(plan.files[0].path) + plan.files[0].path.suffix
+        insert_batch(project.database, actor, f"Import {name}{more}", plan.batch)
     elif project.database.is_blank:
         project.videos.save()  # an import makes its project even when it finds nothing
 
@@ -159,7 +167,7 @@ def apply_import(project: Project, plan: Plan, actor: str) -> None:
 def _usable(
     captions: Sequence[Caption], video: Video, counts: Counter[str], *, timed: bool
 ) -> list[Caption]:
-    kept = [caption for caption in captions if caption.status is not Status.REJECTED]
+    kept = [caption for caption in captions if caption.status is not EventStatus.REJECTED]
     counts["rejected"] += len(captions) - len(kept)
     if timed:
         return kept
@@ -168,31 +176,36 @@ def _usable(
 
 
 def _plan_run(
-    plan: Plan, video: Video, work: Work | None, captions: Sequence[Caption], model: str
+    plan: ImportPlan,
+    video: Video,
+    work: VideoAnnotations | None,
+    captions: Sequence[Caption],
+    model: str,
 ) -> None:
-    said = [(caption.span.rounded, tidy(caption.text)) for caption in captions]
-    run_id = id_from(model, video.name, said)
+    said = [(caption.span.rounded, normalize_whitespace(caption.text)) for caption in captions]
+    run_id = stable_id(model, video.name, said)
     runs = work.runs if work else ()
     alike = (
         sorted((d.span.rounded, d.text) for d in run.drafts) == sorted(said)
         for run in runs
-        if model in (run.model, NOBODY)
+        if model in (run.model, DEFAULT_AUTHOR)
     )
     if any(alike) or run_id in plan.run_ids:
         plan.counts["known"] += len(said)
         return
     drafts = tuple(
-        Draft(span, text, None, Trace(), id_from(run_id, n)) for n, (span, text) in enumerate(said)
+        Draft(span, text, None, Trace(), stable_id(run_id, n))
+        for n, (span, text) in enumerate(said)
     )
-    plan.lot.runs.append((video.id, Run(run_id, model, "", {"imported": True}, True, drafts)))
+    plan.batch.runs.append((video.id, Run(run_id, model, "", {"imported": True}, True, drafts)))
     plan.run_ids.add(run_id)
     plan.counts["drafts"] += len(drafts)
 
 
 def _plan_labels(
-    plan: Plan,
+    plan: ImportPlan,
     video: Video,
-    work: Work | None,
+    work: VideoAnnotations | None,
     name: str,
     files: Sequence[Sequence[Caption]],
     *,
@@ -215,36 +228,38 @@ def _plan_labels(
             if seen[key] <= max(had[key], listed[key]):
                 plan.counts["known"] += 1
             else:
-                event_id = id_from(video.name, key, seen[key])
+                event_id = stable_id(video.name, key, seen[key])
                 fresh.append(
                     _revision(new_id() if event_id in taken else event_id, caption, plan.counts)
                 )
         listed |= seen
     others = [event for event in labels if _key(event.span, event.text) not in listed]
     if replacing:
-        fresh += [Revision(e.id, e.span, e.text, None, Fate.REPLACED) for e in others]
+        fresh += [Revision(e.id, e.span, e.text, None, RevisionKind.REPLACED) for e in others]
         plan.counts["replaced"] += len(others)
     else:
         plan.counts["beside"] += bool(fresh) and (bool(others) or len(files) > 1)
     if fresh and not replacing:
-        standing = len(work.lanes.get(name, ())) if work and history else 0
-        if cause := limits.too_many(video.name, standing + len(fresh)):
-            raise UserError(plan.readings[0].path, f"with it, {cause}", "Import with --replace.")
+        standing = len(work.events_by_annotator.get(name, ())) if work and history else 0
+        if cause := limits.event_count_error(video.name, standing + len(fresh)):
+            raise UserError(plan.files[0].path, f"with it, {cause}", "Import with --replace.")
     if fresh:
-        plan.lot.revisions[name] += [(video.id, revision) for revision in fresh]
-    if not (work and (history or name in work.verdicts)):
-        plan.lot.verdicts[name].append((video.id, _FINISHED))
+        plan.batch.revisions[name] += [(video.id, revision) for revision in fresh]
+    if not (work and (history or name in work.decisions)):
+        plan.batch.decisions[name].append((video.id, _FINISHED))
 
 
 def _key(span: Span, text: str) -> _Key:
-    return to_ms(span.start_us), to_ms(span.end_us), tidy(text)
+    return to_ms(span.start_us), to_ms(span.end_us), normalize_whitespace(text)
 
 
 def _revision(event_id: str, caption: Caption, counts: Counter[str]) -> Revision:
     span = caption.span.rounded
-    fault = span_fault(span) or (None if caption.text.strip() else ("empty", "it has no caption"))
+    fault = validate_span(span) or (
+        None if caption.text.strip() else ("empty", "it has no caption")
+    )
     counts["events"] += 1
     counts["flagged"] += fault is not None
-    counts["unreviewed"] += caption.status is Status.DRAFT
+    counts["unreviewed"] += caption.status is EventStatus.DRAFT
     flag = caption.flag if caption.flag is not None or fault is None else fault[1]
-    return Revision(event_id, span, caption.text, None, Fate.IMPORTED, flag)
+    return Revision(event_id, span, caption.text, None, RevisionKind.IMPORTED, flag)

@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dvcapp.core.annotation.records import CaptionedVideo, Status, id_from
+from dvcapp.core.annotation.records import CaptionedVideo, EventStatus, stable_id
 from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.errors import UserError
-from dvcapp.core.splits import meaning
+from dvcapp.core.splits import canonical_split
 from dvcapp.formats import fields
 from dvcapp.formats.annotations import jsonl
-from dvcapp.formats.registry import DATASET_FOLDER
+from dvcapp.formats.registry import HUGGINGFACE
 from dvcapp.media.cutting import cut_clip
 from dvcapp.media.probe import probe
 from dvcapp.system import paths
-from dvcapp.system.files import file_name, replacing_folder, sha256_of
-from dvcapp.workflows.exchange.selection import Gathered
+from dvcapp.system.files import atomic_write_folder, file_sha256, safe_file_name
+from dvcapp.workflows.exchange.selection import SelectedCaptions
 
-MANIFEST = "manifest.json"
+MANIFEST_NAME = "manifest.json"
 _CARD = """# Dense video captions
 
 Exported by dvcapp. Each row is one event: `start` and `end` are seconds in the video `video_id`.
@@ -31,7 +31,7 @@ _LONGEST_SPLIT = 100  # it names a folder
 _BLANKS = {"video_duration": 0.0}  # a column of nulls would get another type in another split
 
 
-def unnamed(videos: Sequence[CaptionedVideo]) -> list[CaptionedVideo]:
+def anonymize(videos: Sequence[CaptionedVideo]) -> list[CaptionedVideo]:
     """Give annotators numbers for names, and leave out their notes, which may name them too."""
     people = sorted({c.annotator for v in videos for c in v.captions if c.annotator} - {CONSENSUS})
     numbers: dict[str | None, str] = {name: f"annotator {n}" for n, name in enumerate(people, 1)}
@@ -47,8 +47,8 @@ def unnamed(videos: Sequence[CaptionedVideo]) -> list[CaptionedVideo]:
     ]
 
 
-def manifest(
-    gathered: Gathered, format_name: str, version: str, hashes: Mapping[str, str]
+def build_manifest(
+    gathered: SelectedCaptions, format_name: str, version: str, hashes: Mapping[str, str]
 ) -> bytes:
     """It has no date and no path, so that the same work always gives the same bytes."""
     videos = gathered.videos
@@ -56,7 +56,7 @@ def manifest(
     by_split = defaultdict(list)
     for video in videos:
         for split in video.splits:
-            by_split[meaning(split)].append(video)
+            by_split[canonical_split(split)].append(video)
     models = {
         (run.model, str(run.provenance.get("checkpoint_sha256", ""))) for run in gathered.runs
     }
@@ -69,8 +69,8 @@ def manifest(
         "annotators": sorted({c.annotator for v in videos for c in v.captions if c.annotator}),
         "shares": {
             s: round(statuses[s] / max(statuses.total(), 1), 4)
-            for s in Status
-            if s is not Status.REJECTED
+            for s in EventStatus
+            if s is not EventStatus.REJECTED
         },
         "models": [{"name": name, "sha256": sha256 or None} for name, sha256 in sorted(models)],
         "sha256": dict(sorted(hashes.items())),
@@ -83,7 +83,7 @@ def _counts(videos: Sequence[CaptionedVideo]) -> dict[str, int]:
 
 
 def write_dataset(
-    gathered: Gathered,
+    gathered: SelectedCaptions,
     output: Path,
     version: str | None,
     warn: Callable[[str], None],
@@ -93,21 +93,25 @@ def write_dataset(
     """Write the rows of each split and, with `clips`, each event's piece of video beside them."""
     _check_replaceable(output)
     by_split = _by_split([video for video in gathered.videos if video.captions], output, warn)
-    with replacing_folder(output) as folder:
+    with atomic_write_folder(output) as folder:
         for split, videos in by_split.items():
             (folder / split).mkdir()
             rows = [
                 row for v in videos for row in _rows(v, folder / split if clips else None, warn)
             ]
             name = "metadata.jsonl" if clips else "events.jsonl"
-            (folder / split / name).write_bytes(jsonl.lines_of(rows).encode(errors="replace"))
+            (folder / split / name).write_bytes(jsonl.dump_lines(rows).encode(errors="replace"))
         files = "".join(f'  - split: "{split}"\n    path: "{split}/*"\n' for split in by_split)
         head = f"---\nconfigs:\n- config_name: default\n  data_files:\n{files}---\n\n"
         (folder / "README.md").write_bytes((head + _CARD).encode())
         hashes = {
-            p.relative_to(folder).as_posix(): sha256_of(p) for p in folder.rglob("*") if p.is_file()
+            p.relative_to(folder).as_posix(): file_sha256(p)
+            for p in folder.rglob("*")
+            if p.is_file()
         }
-        (folder / MANIFEST).write_bytes(manifest(gathered, DATASET_FOLDER, version or "", hashes))
+        (folder / MANIFEST_NAME).write_bytes(
+            build_manifest(gathered, HUGGINGFACE, version or "", hashes)
+        )
 
 
 def _check_replaceable(output: Path) -> None:
@@ -115,11 +119,11 @@ def _check_replaceable(output: Path) -> None:
     if not output.exists():
         return
     try:
-        ours = json.loads((output / MANIFEST).read_bytes())["sha256"].items()
-        known = {MANIFEST} | {
+        ours = json.loads((output / MANIFEST_NAME).read_bytes())["sha256"].items()
+        known = {MANIFEST_NAME} | {
             name
             for name, sha256 in ours
-            if name != "README.md" or sha256 == sha256_of(output / name)
+            if name != "README.md" or sha256 == file_sha256(output / name)
         }
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         known = set()
@@ -147,7 +151,7 @@ def _by_split(
             cause = f'"{video.name}" is in {" and ".join(video.splits)}'
             raise UserError(output, cause, "Give it one split with `dvcapp split`.")
         split = (
-            re.sub(r"\W", "_", meaning(video.splits[0]), flags=re.ASCII)[:_LONGEST_SPLIT]
+            re.sub(r"\W", "_", canonical_split(video.splits[0]), flags=re.ASCII)[:_LONGEST_SPLIT]
             if video.splits
             else rest
         )
@@ -168,14 +172,12 @@ def _rows(
         )
     media = probe(video.path) if clips and video.path else None
     for number, caption in enumerate(video.captions):
-        record = fields.record_of(video, caption)
+        record = fields.caption_record(video, caption)
         row = {k: _BLANKS.get(k, "") if v is None else v for k, v in record.items() if k != "flag"}
         if clips is None or media is None:
             yield row
         elif caption.span.length_us > 0 and caption.span.start_us < media.duration_us:
-            name = (
-                f"{file_name(video.name).replace('%', '_')}_{id_from(video.name)[:6]}_{number}.mp4"
-            )
+            name = f"{safe_file_name(video.name).replace('%', '_')}_{stable_id(video.name)[:6]}_{number}.mp4"
             cut_clip(media, caption.span, clips / name)
             yield {"file_name": name, **row}
         else:

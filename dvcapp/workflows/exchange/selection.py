@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dvcapp.core.annotation.events import latest_run
-from dvcapp.core.annotation.intervals import standing
-from dvcapp.core.annotation.records import Caption, CaptionedVideo, Run, Status
-from dvcapp.core.annotation.video_annotations import CONSENSUS, Work
-from dvcapp.core.models.model_info import UNTRAINED
+from dvcapp.core.annotation.intervals import without_rejected
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, EventStatus, Run
+from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
+from dvcapp.core.models.model_info import UNTRAINED_SUFFIX
 from dvcapp.core.quality.adjudication import open_cases
-from dvcapp.core.text import counted
-from dvcapp.core.traces.segments import segments_of
-from dvcapp.core.traces.trials import Handling, results
-from dvcapp.formats.registry import read_whole
+from dvcapp.core.text import pluralize
+from dvcapp.core.traces.segments import comparison_segments
+from dvcapp.core.traces.trials import InferenceOptions, traced_drafts
+from dvcapp.formats.registry import read_videos
 from dvcapp.store.project import Project, is_project
 
 _LEFT_OUT = {
@@ -27,7 +27,7 @@ _LEFT_OUT = {
 
 
 @dataclass(frozen=True)
-class Selection:
+class CaptionFilter:
     """By default, everything that a person vouches for; where there is a consensus, that alone."""
 
     drafts: bool = False  # each video's latest run instead
@@ -38,41 +38,48 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Gathered:
+class SelectedCaptions:
     videos: list[CaptionedVideo]
     runs: list[Run]  # that their drafts came from
 
     @property
-    def counts(self) -> str:
+    def summary(self) -> str:
         events = sum(len(video.captions) for video in self.videos)
-        return f"{counted(events, 'event')} of {counted(len(self.videos), 'video')}"
+        return f"{pluralize(events, 'event')} of {pluralize(len(self.videos), 'video')}"
 
 
-def gather(project: Project, selection: Selection, warn: Callable[[str], None]) -> Gathered:
+def select_captions(
+    project: Project, selection: CaptionFilter, warn: Callable[[str], None]
+) -> SelectedCaptions:
     """Return the chosen captions, leaving out videos that have none.
 
     A video that was finished without events stays, because "nothing happens here" is a label.
     Imported videos keep their file's order, and the others follow by name.
     """
-    video = project.video(selection.video) if selection.video else None
-    works = project.works_in(selection.split, video)
-    counts, gathered = Counter[str](), Gathered([], [])
+    video = project.require_video(selection.video) if selection.video else None
+    works = project.load_split_annotations(selection.split, video)
+    counts, gathered = Counter[str](), SelectedCaptions([], [])
     if selection.drafts:
         for work in works:
             _add_drafts(gathered, work, selection.model, counts, warn)
     else:
-        only = selection.annotator and project.annotator(selection.annotator)
-        places = {key: n for n, key in enumerate(project.history.imported_videos(only))}
+        only = selection.annotator and project.require_annotator(selection.annotator)
+        places = {key: n for n, key in enumerate(project.history.imported_video_ids(only))}
         for work in sorted(works, key=lambda work: places.get(work.video.id, len(places))):
             _add_labels(gathered, work, only, counts)
         if joined := sorted(
-            {n for w in works if not only and len(w.standing_for) > 1 for n in w.lanes}
+            {
+                n
+                for w in works
+                if not only and len(w.label_authors) > 1
+                for n in w.events_by_annotator
+            }
         ):
             warn(
                 f"This joins the events of {', '.join(joined)}. Choose one with "
                 "--annotator, or settle them."
             )
-    if untrained := sorted({run.model for run in gathered.runs if UNTRAINED in run.model}):
+    if untrained := sorted({run.model for run in gathered.runs if UNTRAINED_SUFFIX in run.model}):
         warn(f"This holds drafts of {', '.join(untrained)}, whose weights may be random.")
     for key, text in _LEFT_OUT.items():
         if counts[key]:
@@ -80,23 +87,23 @@ def gather(project: Project, selection: Selection, warn: Callable[[str], None]) 
     return gathered
 
 
-def captions_at(path: Path, warn: Callable[[str], None]) -> list[CaptionedVideo]:
+def load_captions(path: Path, warn: Callable[[str], None]) -> list[CaptionedVideo]:
     """Return what a file or a folder holds, or what a project would export."""
     if not is_project(path):
-        return read_whole(path)
+        return read_videos(path)
     with Project(path) as project:
-        return gather(project, Selection(), warn).videos
+        return select_captions(project, CaptionFilter(), warn).videos
 
 
-def _add(gathered: Gathered, work: Work, captions: Sequence[Caption]) -> None:
+def _add(gathered: SelectedCaptions, work: VideoAnnotations, captions: Sequence[Caption]) -> None:
     video = work.video
     facts = video.splits, video.category, video.path
     gathered.videos.append(CaptionedVideo(video.name, video.duration_us, tuple(captions), *facts))
 
 
 def _add_drafts(
-    gathered: Gathered,
-    work: Work,
+    gathered: SelectedCaptions,
+    work: VideoAnnotations,
     model: str | None,
     counts: Counter[str],
     warn: Callable[[str], None],
@@ -109,27 +116,33 @@ def _add_drafts(
         return
     if not run.finished:
         warn(f"{work.video.name}: its drafts are incomplete. Draft it again to get them all.")
-    _add(gathered, work, [Caption(draft.span, draft.text, Status.DRAFT) for draft in run.drafts])
+    _add(
+        gathered, work, [Caption(draft.span, draft.text, EventStatus.DRAFT) for draft in run.drafts]
+    )
     gathered.runs.append(run)
 
 
-def _from_trials(work: Work, model: str) -> Run | None:
+def _from_trials(work: VideoAnnotations, model: str) -> Run | None:
     """Return a compared model's own captions of the video's segments, as one run."""
     plain = [
         result
-        for result in results([run for run in work.runs if run.model == model])
-        if result.is_of(result.card, Handling(beams=result.handling.beams), None)
+        for result in traced_drafts([run for run in work.runs if run.model == model])
+        if result.matches_model(
+            result.model_info, InferenceOptions(beams=result.options.beams), None
+        )
     ]
     latest = {result.draft.span.rounded: result.draft for result in reversed(plain)}
-    spans = [segment.span.rounded for segment in segments_of(work)]
+    spans = [segment.span.rounded for segment in comparison_segments(work)]
     drafts = tuple(latest[span] for span in spans if span in latest)
     return (
         replace(plain[0].run, drafts=drafts, finished=len(drafts) == len(spans)) if drafts else None
     )
 
 
-def _add_labels(gathered: Gathered, work: Work, only: str | None, counts: Counter[str]) -> None:
-    names = [only] if only else work.standing_for
+def _add_labels(
+    gathered: SelectedCaptions, work: VideoAnnotations, only: str | None, counts: Counter[str]
+) -> None:
+    names = [only] if only else work.label_authors
     labels = [(name, event) for name in names for event in work.labels(name)]
     if all(event.imported for _, event in labels):
         order = {(n, r.event_id): 0 for n in names for r in work.revisions.get(n, ())}
@@ -137,13 +150,23 @@ def _add_labels(gathered: Gathered, work: Work, only: str | None, counts: Counte
         labels.sort(key=lambda label: places[label[0], label[1].id])
     else:
         labels.sort(key=lambda label: (label[1].span, label[1].text))
-    kept = [event for name in names for event in standing(work.lanes.get(name, ()))]
-    if labels or (not kept and any(map(work.finished_by, names))):
-        _add(gathered, work, [Caption(e.span, e.verbatim, e.status, n, e.flag) for n, e in labels])
+    kept = [
+        event
+        for name in names
+        for event in without_rejected(work.events_by_annotator.get(name, ()))
+    ]
+    if labels or (not kept and any(map(work.is_finished_by, names))):
+        _add(
+            gathered,
+            work,
+            [Caption(e.span, e.verbatim_text, e.status, n, e.flag) for n, e in labels],
+        )
     if work.runs:
         sources = {event.draft.id for _, event in labels if event.draft}
         gathered.runs.extend(run for run in work.runs if any(d.id in sources for d in run.drafts))
-        counts["undecided"] += len(work.undecided([only] if only else list(work.lanes)))
+        counts["undecided"] += len(
+            work.undecided_drafts([only] if only else list(work.events_by_annotator))
+        )
     counts["blank"] += sum(not event.text for event in kept)
     counts["flagged"] += sum(event.flag is not None for _, event in labels)
     if names == [CONSENSUS]:

@@ -8,25 +8,25 @@ from pathlib import Path
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.errors import UserError
-from dvcapp.formats.registry import read_all, whole
+from dvcapp.formats.registry import read_path, strict_videos
 from dvcapp.store.project import Project, is_project
-from dvcapp.workflows.exchange.selection import Selection, gather
+from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
 
 
 @dataclass(frozen=True)
-class Side:
+class CaptionSet:
     """One set of predictions or references."""
 
     videos: dict[str, CaptionedVideo]
-    timed: bool = True
+    has_times: bool = True
     models: frozenset[str] = frozenset()  # that wrote its drafts, or the drafts that it corrects
 
 
-def _from_files(path: Path, warn: Callable[[str], None]) -> list[Side]:
+def _from_files(path: Path, warn: Callable[[str], None]) -> list[CaptionSet]:
     """Each annotator that a file names gives a set of their own."""
-    readings = read_all(path)
+    readings = read_path(path)
     by_person = defaultdict[str | None, dict[str, CaptionedVideo]](dict)
-    for video in whole(path, readings):
+    for video in strict_videos(path, readings):
         for person in dict.fromkeys(caption.annotator for caption in video.captions) or [None]:
             earlier = by_person[person].get(video.name, replace(video, captions=()))
             own = tuple(caption for caption in video.captions if caption.annotator == person)
@@ -35,18 +35,21 @@ def _from_files(path: Path, warn: Callable[[str], None]) -> list[Side]:
         for note in reading.notes:
             warn(f"{reading.path}: {note}")
     return [
-        Side(videos, all(reading.timed for reading in readings)) for videos in by_person.values()
+        CaptionSet(videos, all(reading.has_times for reading in readings))
+        for videos in by_person.values()
     ]
 
 
-def _from_project(project: Project, selection: Selection, warn: Callable[[str], None]) -> Side:
-    gathered = gather(project, selection, warn)
-    return Side(
+def _from_project(
+    project: Project, selection: CaptionFilter, warn: Callable[[str], None]
+) -> CaptionSet:
+    gathered = select_captions(project, selection, warn)
+    return CaptionSet(
         {v.name: v for v in gathered.videos}, models=frozenset(run.model for run in gathered.runs)
     )
 
 
-def read_predictions(path: Path, model: str | None, warn: Callable[[str], None]) -> Side:
+def read_predictions(path: Path, model: str | None, warn: Callable[[str], None]) -> CaptionSet:
     if not is_project(path):
         first, *others = _from_files(path, warn)
         videos = dict(first.videos)
@@ -56,7 +59,7 @@ def read_predictions(path: Path, model: str | None, warn: Callable[[str], None])
             )
         return replace(first, videos=videos)
     with Project(path) as project:
-        side = _from_project(project, Selection(drafts=True, model=model), warn)
+        side = _from_project(project, CaptionFilter(drafts=True, model=model), warn)
         if len(side.models) > 1:
             warn(
                 "The latest drafts are by several models: "
@@ -70,19 +73,19 @@ def read_predictions(path: Path, model: str | None, warn: Callable[[str], None])
         if side.videos:
             return side
         warn(f"{path} has no drafts, so its reviewed events are scored.")
-        return _from_project(project, Selection(), warn)
+        return _from_project(project, CaptionFilter(), warn)
 
 
 def read_references(
     path: Path, annotators: Sequence[str], warn: Callable[[str], None]
-) -> list[Side]:
+) -> list[CaptionSet]:
     if not is_project(path):
         return _from_files(path, warn)
     with Project(path) as project:
         people = sorted(project.history.annotators())
         names: Sequence[str | None] = annotators or ([None] if CONSENSUS in people else people)
         sides = [
-            _from_project(project, Selection(annotator=name), lambda _: None) for name in names
+            _from_project(project, CaptionFilter(annotator=name), lambda _: None) for name in names
         ]
     if not any(side.videos for side in sides):
         raise UserError(

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from dvcapp.core.time import SECOND_US, to_seconds
-from dvcapp.core.traces.attention import Detail
-from dvcapp.core.traces.trials import Result
+from dvcapp.core.traces.attention import TraceDetail
+from dvcapp.core.traces.trials import TracedDraft
 
 
-def record_of(result: Result, detail: Detail, *, attention: bool) -> dict[str, Any]:
+def trace_to_dict(result: TracedDraft, detail: TraceDetail, *, attention: bool) -> dict[str, Any]:
     draft, trace = result.draft, result.draft.trace
     start, end = draft.span.seconds
     record = {
@@ -17,9 +17,9 @@ def record_of(result: Result, detail: Detail, *, attention: bool) -> dict[str, A
         "end": end,
         "caption": draft.text,
         "model": result.run.model,
-        "forced": result.forced is not None,
-        "off": list(result.handling.off),
-        "mute": list(result.handling.mute),
+        "forced": result.forced_text is not None,
+        "off": list(result.options.off),
+        "mute": list(result.options.mute),
         "tokens": list(trace.tokens),
         "layers": [{"name": layer.name, "alpha": np.array(layer.alpha)} for layer in trace.layers],
         "probabilities": np.array(trace.probabilities),
@@ -30,9 +30,9 @@ def record_of(result: Result, detail: Detail, *, attention: bool) -> dict[str, A
         "cut_off": trace.cut_off,
         "moments": [
             {"name": each.layer, "times": each.spans_us / SECOND_US, "alpha": each.alpha}
-            for each in detail.moments
+            for each in detail.temporal_alpha
         ],
-        "coarsened": detail.loss,
+        "coarsened": detail.compression_note,
     }
     if attention:
         record["attention"] = [
@@ -42,6 +42,6 @@ def record_of(result: Result, detail: Detail, *, attention: bool) -> dict[str, A
                 "times": k.spans_us / SECOND_US,
                 "weights": k.weights,
             }
-            for k in detail.looks
+            for k in detail.attention_maps
         ]
     return record

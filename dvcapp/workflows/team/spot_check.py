@@ -3,16 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dvcapp.core.annotation.records import Event, Fate, Revision, Verdict, Video, id_from, tidy
-from dvcapp.core.annotation.video_annotations import Work
-from dvcapp.store.bulk_import import Lot, take_in
+from dvcapp.core.annotation.records import (
+    Event,
+    Revision,
+    RevisionKind,
+    Video,
+    VideoDecision,
+    normalize_whitespace,
+    stable_id,
+)
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
+from dvcapp.store.bulk_import import ImportBatch, insert_batch
 from dvcapp.store.project import Project
 
-SIZE = 20
+DEFAULT_SAMPLE_SIZE = 20
 
 
 @dataclass(frozen=True)
-class Pick:
+class SpotCheckItem:
     video: Video
     annotator: str
     event: Event
@@ -20,10 +28,10 @@ class Pick:
     @property
     def code(self) -> str:
         """Short enough to type."""
-        return id_from(self.video.name, self.annotator, self.event.id)[:10]
+        return stable_id(self.video.name, self.annotator, self.event.id)[:10]
 
     @property
-    def cells(self) -> tuple[str, ...]:
+    def table_cells(self) -> tuple[str, ...]:
         event = self.event
         return (
             self.video.name,
@@ -35,28 +43,40 @@ class Pick:
         )
 
 
-def picks(works: Sequence[Work]) -> list[Pick]:
-    return [Pick(w.video, name, e) for w in works for name in w.people for e in w.labels(name)]
+def list_spot_check_items(works: Sequence[VideoAnnotations]) -> list[SpotCheckItem]:
+    return [
+        SpotCheckItem(w.video, name, e)
+        for w in works
+        for name in w.independent_annotators
+        for e in w.labels(name)
+    ]
 
 
-def sample(works: Sequence[Work], size: int, seed: int) -> list[Pick]:
+def sample_spot_check_items(
+    works: Sequence[VideoAnnotations], size: int, seed: int
+) -> list[SpotCheckItem]:
     """Return `size` events of each annotator; the same ones for the same seed."""
-    chosen: dict[str, list[Pick]] = {}
-    for pick in sorted(picks(works), key=lambda pick: id_from(seed, pick.code)):
+    chosen: dict[str, list[SpotCheckItem]] = {}
+    for pick in sorted(list_spot_check_items(works), key=lambda pick: stable_id(seed, pick.code)):
         if len(own := chosen.setdefault(pick.annotator, [])) < size:
             own.append(pick)
     found = (pick for own in chosen.values() for pick in own)
     return sorted(found, key=lambda pick: (pick.video.name, pick.event.span, pick.annotator))
 
 
-def send_back(project: Project, chosen: Sequence[Pick], note: str, actor: str) -> None:
+def send_back(project: Project, chosen: Sequence[SpotCheckItem], note: str, actor: str) -> None:
     """Flag events in their annotators' lanes, and reopen their videos. Their words stay theirs."""
-    lot = Lot()
+    lot = ImportBatch()
     for pick in chosen:
         event, draft_id = pick.event, pick.event.draft.id if pick.event.draft else None
         noted = Revision(
-            event.id, event.span, event.text, draft_id, Fate.NOTED, f"{actor}: {tidy(note)}"
+            event.id,
+            event.span,
+            event.text,
+            draft_id,
+            RevisionKind.NOTED,
+            f"{actor}: {normalize_whitespace(note)}",
         )
         lot.revisions[pick.annotator].append((pick.video.id, noted))
-        lot.verdicts[pick.annotator].append((pick.video.id, Verdict("reopened")))
-    take_in(project.database, actor, "Send back", lot)
+        lot.decisions[pick.annotator].append((pick.video.id, VideoDecision("reopened")))
+    insert_batch(project.database, actor, "Send back", lot)

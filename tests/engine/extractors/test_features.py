@@ -10,28 +10,28 @@ import torch
 from helpers import ffmpeg, span, write_video
 from toys import Notices
 
-from dvcapp.core.dataset import Footage
+from dvcapp.core.dataset import VideoSource
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import ExtractJob, Machine
+from dvcapp.core.jobs import ExtractJob, RuntimeConfig
 from dvcapp.core.models.presets import PRESETS
-from dvcapp.core.progress import Silent
+from dvcapp.core.progress import NullReporter
 from dvcapp.engine.extractors import i3d
-from dvcapp.engine.extractors.model_features import Supply
-from dvcapp.engine.extractors.provider import Bank, footage_of, write_features
+from dvcapp.engine.extractors.model_features import ModelFeatures
+from dvcapp.engine.extractors.provider import FeatureProvider, video_source_of, write_features
 from dvcapp.engine.nn import vggish
-from dvcapp.media.audio import sound_blocks
+from dvcapp.media.audio import read_audio_blocks
 from dvcapp.media.probe import probe
 from dvcapp.system.paths import sample_video
 
-FOOTAGE = Footage("v_a", None, 10_000_000, (span(0, 4), span(4, 10)))
+FOOTAGE = VideoSource("v_a", None, 10_000_000, (span(0, 4), span(4, 10)))
 
 
 def bank_of(*features, weights=()):
-    return Bank(Machine(features=features, weights=weights), torch.device("cpu"))
+    return FeatureProvider(RuntimeConfig(features=features, weights=weights), torch.device("cpu"))
 
 
 def read(folder, kind, footage=FOOTAGE):
-    return bank_of(folder).stream(kind, footage, Silent())
+    return bank_of(folder).stream(kind, footage, NullReporter())
 
 
 def test_i3d_is_the_sum_of_its_two_files(tmp_path):
@@ -76,12 +76,18 @@ def test_coot_has_a_row_for_each_labelled_event(tmp_path):
 def test_features_that_do_not_fit_are_refused(tmp_path, rows, message):
     np.save(tmp_path / "v_a.npy", rows)
     with pytest.raises(UserError, match=message):
-        bank_of(tmp_path).streams(replace(PRESETS["bmt"][0], visual="none"), FOOTAGE, Silent())
+        bank_of(tmp_path).streams(
+            replace(PRESETS["bmt"][0], visual="none"), FOOTAGE, NullReporter()
+        )
 
 
 def test_gathered_features_read_back(toy_data, tmp_path):
-    videos = [Footage(name, None, 23_040_000) for name in ("v_0", "absent")]
-    output, machine, kinds = tmp_path / "all.h5", Machine(features=(toy_data,)), ("i3d", "vggish")
+    videos = [VideoSource(name, None, 23_040_000) for name in ("v_0", "absent")]
+    output, machine, kinds = (
+        tmp_path / "all.h5",
+        RuntimeConfig(features=(toy_data,)),
+        ("i3d", "vggish"),
+    )
     write_features(ExtractJob(toy_data, output, machine, tuple(videos), kinds), said := Notices())
     assert said.texts[-1] == "Videos: 1 of 2."
     for kind in kinds:
@@ -104,8 +110,10 @@ def test_vggish_in_blocks_equals_vggish_at_once(tmp_path):
     torch.save((network := vggish_network()).state_dict(), tmp_path / "vggish-10086976.pth")
     sound = "-f lavfi -i anoisesrc=d=40:seed=1 -f lavfi -i color=s=32x32:r=2:d=40 {}"
     media = probe(ffmpeg(sound, tmp_path / "noise.mkv"))
-    rows = bank_of(weights=(tmp_path,)).stream("vggish", footage_of(media), Silent()).rows
-    samples = np.concatenate(list(sound_blocks(media, 16_000, 1, 16_000)))[:, 0]
+    rows = (
+        bank_of(weights=(tmp_path,)).stream("vggish", video_source_of(media), NullReporter()).rows
+    )
+    samples = np.concatenate(list(read_audio_blocks(media, 16_000, 1, 16_000)))[:, 0]
     with torch.no_grad():
         maps = network["features"](torch.from_numpy(vggish.log_mel(samples))[:, None])
         wanted = network["embeddings"](maps.permute(0, 2, 3, 1).flatten(1))
@@ -129,19 +137,21 @@ def i3d_weights(channels):
 
 
 def test_i3d_from_a_video_warns_of_its_flow(tmp_path):
-    footage = footage_of(probe(write_video(tmp_path / "v.mp4", [(250,) * 3], 20)))
+    footage = video_source_of(probe(write_video(tmp_path / "v.mp4", [(250,) * 3], 20)))
     design = replace(PRESETS["bmt"][0], audio="none", visual_width=4)
 
     def extract(reporter):
         bank = bank_of(weights=(tmp_path,))
-        return Supply(design, {"features": {"i3d": ["published"]}}, bank).streams(footage, reporter)
+        return ModelFeatures(design, {"features": {"i3d": ["published"]}}, bank).load(
+            footage, reporter
+        )
 
     with pytest.raises(UserError, match="--feature-weights"):
-        extract(Silent())
+        extract(NullReporter())
     torch.save(i3d_weights(3), tmp_path / "i3d_rgb.pt")
     torch.save({}, tmp_path / "i3d_flow.pt")
     with pytest.raises(UserError, match="not the weights that its name promises"):
-        extract(Silent())
+        extract(NullReporter())
     torch.save(i3d_weights(2), tmp_path / "i3d_flow.pt")
     rows = extract(said := Notices())["visual"].rows
     assert rows.shape == (1, 4)
@@ -151,7 +161,7 @@ def test_i3d_from_a_video_warns_of_its_flow(tmp_path):
 
 @pytest.mark.parametrize(("frames", "stacks"), [(1, 1), (65, 1), (77, 1), (78, 2), (879, 14)])
 def test_i3d_stacks(frames, stacks):
-    windows = i3d.windows(frames)
+    windows = i3d.frame_stacks(frames)
     assert [len(window) for window in windows] == [65] * stacks
     assert max(map(max, windows)) < frames
 
@@ -159,14 +169,14 @@ def test_i3d_stacks(frames, stacks):
 def test_flow_is_scaled_as_i3d_expects():
     blocks = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
     picture = blocks.repeat(8, 0).repeat(8, 1)
-    [flow] = i3d.flows([picture, np.roll(picture, 4, axis=1)])
+    [flow] = i3d.optical_flow([picture, np.roll(picture, 4, axis=1)])
     assert np.median(flow, axis=(0, 1)) == pytest.approx([128 + 4 * 6.375, 128], abs=1)
 
 
 @pytest.mark.model
 def test_whisper_gives_a_row_a_second_and_none_for_silence(clip):
     bank, media = bank_of(), probe(sample_video())
-    rows = bank.stream("whisper", footage_of(media), Silent()).rows
+    rows = bank.load("whisper", video_source_of(media), NullReporter()).rows
     assert rows.shape == (round(media.duration_us / 1e6), 384)
     assert len(np.unique(rows, axis=0)) == len(rows)
-    assert bank.stream("whisper", footage_of(probe(clip)), Silent()).origin == "silence"
+    assert bank.load("whisper", video_source_of(probe(clip)), NullReporter()).origin == "silence"

@@ -13,10 +13,10 @@ from safetensors.torch import load_file
 
 from dvcapp.core.errors import ModelError
 from dvcapp.core.jobs import ConvertJob
-from dvcapp.core.progress import Silent
+from dvcapp.core.progress import NullReporter
 from dvcapp.engine.checkpoint import load_checkpoint
 from dvcapp.engine.papers.convert.convert import convert
-from dvcapp.engine.papers.convert.key_map import renamed
+from dvcapp.engine.papers.convert.key_map import convert_state_dict
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def converted(tmp_path):
         vocabulary = tmp_path / "words.json" if words else None
         if words:
             vocabulary.write_text(json.dumps(words))
-        convert(ConvertJob(source, output, vocabulary, visual), Silent())
+        convert(ConvertJob(source, output, vocabulary, visual), NullReporter())
         return load_checkpoint(output)
 
     return run
@@ -73,7 +73,7 @@ def test_bmts_captioner_gets_the_released_vocabulary(reference, their_class, con
     assert len(checkpoint.vocabulary) == 10_172
     assert checkpoint.settings.features == {"audio": "vggish", "visual": "i3d"}
     assert checkpoint.training["converted_from"] == "theirs.pt"
-    torch.testing.assert_close(checkpoint.tensors, renamed("bmt", weights))
+    torch.testing.assert_close(checkpoint.tensors, convert_state_dict("bmt", weights))
 
 
 def test_bmts_proposer_keeps_its_own_anchors(reference, their_class, converted):
@@ -128,4 +128,4 @@ def test_nothing_in_a_file_is_run(converted, tmp_path):
 def test_other_files_are_refused(tmp_path, content):
     (source := tmp_path / "theirs.pt").write_bytes(content)
     with pytest.raises(ModelError, match="not a PyTorch file"):
-        convert(ConvertJob(source, tmp_path / "ours.safetensors"), Silent())
+        convert(ConvertJob(source, tmp_path / "ours.safetensors"), NullReporter())

@@ -14,14 +14,14 @@ import toys
 from toys import Notices
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.features import Stream
-from dvcapp.core.models.presets import configured
-from dvcapp.core.progress import CancelledError, Silent
+from dvcapp.core.features import StridedFeatures
+from dvcapp.core.models.presets import configure_preset
+from dvcapp.core.progress import CancelledError, NullReporter
 from dvcapp.engine.checkpoint import load_checkpoint
 from dvcapp.engine.papers.proposal_generator import ProposalGenerator
-from dvcapp.engine.papers.proposer import proposals, window_starts
+from dvcapp.engine.papers.proposer import predict_proposals, window_starts
 from dvcapp.engine.papers.training import resume
-from dvcapp.engine.papers.training.proposing import anchors
+from dvcapp.engine.papers.training.proposing import fit_anchors
 from dvcapp.engine.papers.training.train import train
 
 
@@ -29,13 +29,13 @@ from dvcapp.engine.papers.training.train import train
 def trained(toy_data, tmp_path):
     def run(recipe, name="model", reporter=None, data=toy_data, **changes):
         output = tmp_path / f"{name}.safetensors"
-        train(toys.job(data, output, recipe, **changes), reporter or Silent())
+        train(toys.job(data, output, recipe, **changes), reporter or NullReporter())
         return load_checkpoint(output)
 
     return run
 
 
-class StopsAt(Silent):
+class StopsAt(NullReporter):
     def __init__(self, epoch, step):
         self.place = f"Epoch {epoch}", step
 
@@ -172,21 +172,21 @@ def test_a_video_in_both_splits_is_refused(dvcapp, toy_data, tmp_path):
 )
 def test_wrong_settings_are_explained(changes, message):
     with pytest.raises(ValueError, match=message):
-        configured("mart", changes)
+        configure_preset("mart", changes)
 
 
 def test_anchors_are_the_centres_of_the_lengths():
     lengths = [1.9, 2.0, 2.1, 9.0, 11.0, 59.0, 60.0, 61.0]
-    assert anchors(lengths, 3, seed=0) == pytest.approx((2, 10, 60))
+    assert fit_anchors(lengths, 3, seed=0) == pytest.approx((2, 10, 60))
 
 
 def test_a_long_video_is_proposed_in_windows():
     assert window_starts(768, 768) == [0]
     assert window_starts(1200, 768) == [0, 384, 768]
-    design, _ = configured("bmt-proposer", toys.SETTINGS["bmt-proposer"] | {"audio": "none"})
+    design, _ = configure_preset("bmt-proposer", toys.SETTINGS["bmt-proposer"] | {"audio": "none"})
     network = ProposalGenerator(replace(design, visual_width=12, visual_anchors=(4.0,))).eval()
-    stream = Stream(np.ones((50, 12), np.float32), 2_560_000, 128_000_000, "published")
-    rows = proposals(network, {"visual": stream}, 128, 100, Silent())
+    stream = StridedFeatures(np.ones((50, 12), np.float32), 2_560_000, 128_000_000, "published")
+    rows = predict_proposals(network, {"visual": stream}, 128, 100, NullReporter())
     centres = rows[:, :2].mean(dim=1)
     assert rows[:, :2].min() >= 0
     assert rows[:, :2].max() <= 128

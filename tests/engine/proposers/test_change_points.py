@@ -7,15 +7,20 @@ import torch
 from helpers import span, write_video
 
 from dvcapp.core.features import Features, second_spans
-from dvcapp.core.progress import Silent
+from dvcapp.core.progress import NullReporter
 from dvcapp.engine.extractors import dinov2, spectrum
-from dvcapp.engine.pretrained import fetch
-from dvcapp.engine.proposers.change_points import Tuning, propose, segment, strength
+from dvcapp.engine.pretrained import find_and_verify_model
+from dvcapp.engine.proposers.change_points import (
+    ChangePointConfig,
+    boundary_scores,
+    propose_spans,
+    segment,
+)
 from dvcapp.formats.registry import read_segments
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import even_split, score_proposals
 
-STEPS = Tuning(steps_per_event=0)
+STEPS = ChangePointConfig(steps_per_event=0)
 
 
 def scenes(*lengths):
@@ -31,12 +36,12 @@ def test_scenes_become_steps_and_runs_of_steps_become_longer_events():
     features = scenes(10, 15, 8, 17)
     features.rows[:] += scenes(25, 25).rows[:, ::-1]  # two places, with two scenes in each
     assert segment(features, None, STEPS) == steps
-    assert segment(features, None, Tuning()) == steps | {(0, 25), (25, 50)}
+    assert segment(features, None, ChangePointConfig()) == steps | {(0, 25), (25, 50)}
 
 
 @pytest.mark.parametrize("seconds", [1, 2, 3, 15])
 def test_a_short_still_shot_is_one_event(seconds):
-    assert segment(scenes(seconds), None, Tuning()) == {(0, seconds)}
+    assert segment(scenes(seconds), None, ChangePointConfig()) == {(0, seconds)}
 
 
 def test_windows_add_no_boundaries_to_a_long_video():
@@ -46,12 +51,14 @@ def test_windows_add_no_boundaries_to_a_long_video():
 def test_each_step_of_detail_gives_more_events():
     drifting = np.random.default_rng(0).normal(size=(120, 64)).cumsum(axis=0).astype(np.float32)
     features = Features(drifting, second_spans(120 * 10**6))
-    counts = [len(segment(features, None, Tuning().detailed(n))) for n in range(-2, 3)]
+    counts = [
+        len(segment(features, None, ChangePointConfig().with_detail(n))) for n in range(-2, 3)
+    ]
     assert counts == sorted(set(counts))
 
 
 def test_the_strength_peaks_at_each_change_also_where_windows_meet():
-    values = np.array(strength(scenes(100, 200, 250, 90), None))
+    values = np.array(boundary_scores(scenes(100, 200, 250, 90), None))
     assert len(values) == 640
     assert sorted(np.argsort(-values)[:3]) == [100, 300, 550]
     assert values[110:290].max() < 0.05 < 0.4 < values[300]
@@ -59,7 +66,7 @@ def test_the_strength_peaks_at_each_change_also_where_windows_meet():
 
 def test_boundaries_move_to_the_cut(tmp_path):
     media = probe(write_video(tmp_path / "v.mp4", [0, 255], 133))
-    spans = propose(media, scenes(5, 6), None, Tuning(), Silent())
+    spans = propose_spans(media, scenes(5, 6), None, ChangePointConfig(), NullReporter())
     assert spans == [span(0, 5.32), span(5.32, 10.64)]
 
 
@@ -68,9 +75,14 @@ def test_sound_alone_can_make_a_boundary(tmp_path):
     inputs = ["-f", "lavfi", "-i", "color=gray:64x64:d=20", "-f", "lavfi", "-i", sound]
     subprocess.run(["ffmpeg", "-v", "error", *inputs, tmp_path / "v.mp4"], check=True)
     media = probe(tmp_path / "v.mp4")
-    heard = spectrum.extract(media, Silent())
-    assert propose(media, scenes(20), None, Tuning(), Silent()) == [span(0, 20)]
-    assert propose(media, scenes(20), heard, Tuning(), Silent()) == [span(0, 7), span(7, 20)]
+    heard = spectrum.extract(media, NullReporter())
+    assert propose_spans(media, scenes(20), None, ChangePointConfig(), NullReporter()) == [
+        span(0, 20)
+    ]
+    assert propose_spans(media, scenes(20), heard, ChangePointConfig(), NullReporter()) == [
+        span(0, 7),
+        span(7, 20),
+    ]
 
 
 @pytest.mark.model
@@ -78,12 +90,18 @@ def test_sound_alone_can_make_a_boundary(tmp_path):
 def test_proposals_beat_an_even_split_on_real_videos(datasets, every):
     folder = datasets / "activitynet-videos"
     truth = dict(list(read_segments(folder / "annotations.json").items())[::every])
-    extractor = dinov2.Dinov2(fetch(dinov2.REPOSITORY, None, Silent()), torch.device("cpu"))
+    extractor = dinov2.Dinov2Extractor(
+        find_and_verify_model(dinov2.REPOSITORY, None, NullReporter()), torch.device("cpu")
+    )
     proposed, even = {}, {}
     for name in truth:
         media = probe(folder / "videos" / f"{name}.mp4")
-        proposed[name] = propose(
-            media, extractor.extract(media, Silent()), None, Tuning(), Silent()
+        proposed[name] = propose_spans(
+            media,
+            extractor.extract(media, NullReporter()),
+            None,
+            ChangePointConfig(),
+            NullReporter(),
         )
         even[name] = even_split(media.duration_us, len(proposed[name]))
     assert score_proposals(proposed, truth).f1 >= max(0.32, score_proposals(even, truth).f1 + 0.06)

@@ -9,25 +9,25 @@ import pytest
 import torch
 from helpers import add_run, span
 
-from dvcapp.core.annotation.prompt_context import NO_HINTS, Hints
-from dvcapp.core.jobs import AnalyzeJob, Machine, SuggestJob
-from dvcapp.core.progress import Silent
+from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
+from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig, SuggestJob
+from dvcapp.core.progress import NullReporter
 from dvcapp.core.time import Span
-from dvcapp.core.traces.attention import FRAMES, unpack
-from dvcapp.core.traces.trials import Handling, Trial
-from dvcapp.engine.pipeline import Analyzer
-from dvcapp.engine.pretrained import fetch
-from dvcapp.engine.smolvlm.captioner import AdaptedCaptioner
-from dvcapp.engine.smolvlm.data import choose_captions, prepare, scenes_of
-from dvcapp.engine.smolvlm.logits_processor import SentenceRules
-from dvcapp.engine.smolvlm.loop import Recipe, fit, teacher_forced
+from dvcapp.core.traces.attention import KEY_FRAME_SOURCE, unpack_detail
+from dvcapp.core.traces.trials import InferenceOptions, Trial
+from dvcapp.engine.pipeline import CaptionPipeline
+from dvcapp.engine.pretrained import find_and_verify_model
+from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
+from dvcapp.engine.smolvlm.data import choose_captions, extract_captioned_inputs, prepare_examples
+from dvcapp.engine.smolvlm.logits_processor import SentenceLogitsProcessor
+from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter, teacher_forced_loss
 from dvcapp.formats.annotations.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import score_clips
 from dvcapp.system.paths import checkpoint_path, sample_video
-from dvcapp.workflows.models import Model
-from dvcapp.workflows.videos import register
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.videos import register_video
 
 pytestmark = pytest.mark.model
 BIRD = span(16, 23)
@@ -35,7 +35,7 @@ BIRD = span(16, 23)
 
 @pytest.fixture(scope="module")
 def analyzer():
-    return Analyzer(checkpoint_path("fast"), Machine("cpu"), Silent())
+    return CaptionPipeline(checkpoint_path("fast"), RuntimeConfig("cpu"), NullReporter())
 
 
 @pytest.fixture(scope="module")
@@ -44,22 +44,24 @@ def media():
 
 
 def test_a_draft_is_a_sentence_about_the_picture(analyzer, media):
-    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    [draft] = analyzer.caption(media, [BIRD], NullReporter())
     assert re.fullmatch(r"[A-Z][^.]*\b(bird|owl)\b[^.]*\.", draft.text)
     assert "".join(draft.trace.tokens) == draft.text
-    assert all(map(BIRD.holds, draft.trace.key_frames_us))
+    assert all(map(BIRD.contains, draft.trace.key_frames_us))
 
 
 def test_suggestions_differ_and_proposals_avoid_decided_events(analyzer, media):
-    [draft] = analyzer.drafts(media, [BIRD], Silent())
-    job = SuggestJob(media.path, None, Machine(), BIRD, (draft.text,))
-    others = list(analyzer.suggestions(media, job, Silent()))
+    [draft] = analyzer.caption(media, [BIRD], NullReporter())
+    job = SuggestJob(media.path, None, RuntimeConfig(), BIRD, (draft.text,))
+    others = list(analyzer.suggest(media, job, NullReporter()))
     assert len({draft.text, *(other.text for other in others)}) == 4
     assert all("".join(other.trace.tokens) == other.text for other in others)
-    job = AnalyzeJob(media.path, None, Machine())
-    spans, _ = analyzer.propose(media, job, Silent())
-    assert spans[0] not in analyzer.propose(media, replace(job, taken=(spans[0],)), Silent())[0]
-    assert len(analyzer.propose(media, replace(job, detail=2), Silent())[0]) > len(spans)
+    job = AnalyzeJob(media.path, None, RuntimeConfig())
+    spans, _ = analyzer.propose(media, job, NullReporter())
+    assert (
+        spans[0] not in analyzer.propose(media, replace(job, taken=(spans[0],)), NullReporter())[0]
+    )
+    assert len(analyzer.propose(media, replace(job, detail=2), NullReporter())[0]) > len(spans)
 
 
 def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, media):
@@ -77,7 +79,7 @@ def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, med
                 lambda _, given, steps=steps: steps[-1].append(given[0][0])
             ),
         ]
-    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    [draft] = analyzer.caption(media, [BIRD], NullReporter())
     for hook in hooks:
         hook.remove()
     assert len(draft.trace.layers) == len(blocks) >= 2
@@ -95,23 +97,29 @@ def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(an
     """One pass of transformers' own code over the finished sentence: no beams, no cache."""
     backbone, adapter = analyzer.captioner.backbone, analyzer.captioner.adapter
     settings = analyzer.captioner.settings
-    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    [draft] = analyzer.caption(media, [BIRD], NullReporter())
     with FrameReader(media) as reader:
-        [scene] = backbone.scenes(reader, [BIRD], settings, NO_HINTS, Silent())
-    frames, evidence = scene.features[FRAMES], backbone.evidence(scene)
-    stock = fetch(settings.base, None, Silent()).load("SmolVLMForConditionalGeneration", "cpu")
+        [scene] = backbone.extract_inputs(
+            reader, [BIRD], settings, EMPTY_PROMPT_CONTEXT, NullReporter()
+        )
+    frames, evidence = scene.features[KEY_FRAME_SOURCE], backbone.encoder_states(scene)
+    stock = find_and_verify_model(settings.base, None, NullReporter()).load_with_transformers(
+        "SmolVLMForConditionalGeneration", "cpu"
+    )
     around = "<fake_token_around_image>"
     picture = f"{around}<global-img>{'<image>' * frames.rows.shape[1]}{around}"
     prompt = f"<|im_start|>User:{picture * len(frames.rows)}{settings.prompt}"
     written = [backbone.tokenizer.token_to_id(t.replace(" ", "Ġ")) for t in draft.trace.tokens]
     written[0] = backbone.tokenizer.token_to_id(f"Ġ{draft.trace.tokens[0]}")
-    ids = torch.tensor([backbone.ids(f"{prompt}<end_of_utterance>\nAssistant:") + written[:-1]])
+    ids = torch.tensor(
+        [backbone.tokenize(f"{prompt}<end_of_utterance>\nAssistant:") + written[:-1]]
+    )
     inputs = stock.get_input_embeddings()(ids)
-    inputs[ids == stock.config.image_token_id] = evidence[FRAMES].rows.flatten(0, 2)
+    inputs[ids == stock.config.image_token_id] = evidence[KEY_FRAME_SOURCE].rows.flatten(0, 2)
     alphas, count = [], len(written)
 
     def steer(block, hidden):
-        tail, pam = block(hidden[:, -count:], *block.keys(evidence), settings.strength)
+        tail, pam = block(hidden[:, -count:], *block.encode_keys(evidence), settings.strength)
         alphas.append(torch.cosine_similarity(pam.x, pam.y, dim=-1)[0].tolist())
         return torch.cat([hidden[:, :-count], tail], dim=1)
 
@@ -130,10 +138,10 @@ def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(an
 def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer, media):
     blocks, asked = analyzer.captioner.adapter.blocks, []
     hook = blocks["27"].attention.register_forward_hook(lambda _, *both: asked.append(both))
-    [draft] = analyzer.drafts(media, [BIRD], Silent())
+    [draft] = analyzer.caption(media, [BIRD], NullReporter())
     hook.remove()
     assert len(draft.detail) + len(json.dumps(asdict(draft.trace))) < 50_000
-    frames, rows = unpack(draft.detail).looks[2:]
+    frames, rows = unpack_detail(draft.detail).attention_maps[2:]
     count = len(draft.trace.tokens)
     assert frames.weights.shape == (count, 4, 2, 6, 6)
     assert rows.spans_us[:, 0].tolist() == [1_000_000 * second for second in (16, 18, 20, 22)]
@@ -147,8 +155,8 @@ def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer,
     torch.testing.assert_close(attention.out_proj(mixed), x[0], atol=2e-2, rtol=0)
 
     def trace(text, tokens=(), **handling):
-        trial = Trial((BIRD,), (), Handling(**handling), text, tokens)
-        return next(analyzer.attempts(media, trial, Silent())).trace
+        trial = Trial((BIRD,), (), InferenceOptions(**handling), text, tokens)
+        return next(analyzer.trace(media, trial, NullReporter())).trace
 
     for again in (trace(draft.text), trace(draft.text, draft.trace.tokens)):
         assert again.tokens == draft.trace.tokens
@@ -158,18 +166,20 @@ def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer,
     assert [a == b for a, b in zip(off.layers, again.layers, strict=True)] == [True, False]
     assert "bird" not in "".join(trace(None, mute=("picture",)).tokens)
     assert "".join(trace("A piñata: 猫!").tokens) == "A piñata: 猫!"
-    width = analyzer.captioner.backbone.timeline.width
-    assert Model.named(["fast"], Machine()).card.features == {"visual": f"dinov2 ({width})"}
+    width = analyzer.captioner.backbone.dinov2.width
+    assert ModelSelection.from_names(["fast"], RuntimeConfig()).info.features == {
+        "visual": f"dinov2 ({width})"
+    }
 
 
 def test_what_is_drawn_and_exported_is_the_trace(analyzer, media, project, dvcapp, tmp_path):
-    [draft] = analyzer.drafts(media, [BIRD], Silent())
-    add_run(project, register(project, media, "v", print), [draft])
+    [draft] = analyzer.caption(media, [BIRD], NullReporter())
+    add_run(project, register_video(project, media, "v", print), [draft])
     dvcapp("figure", "-p", project.path, "--video", "v", "--word", 0, "-o", tmp_path / "f.svg")
     arrays, picture = np.load(tmp_path / "f.npz"), (tmp_path / "f.svg").read_text()
     assert arrays["0/token_alpha"].tolist() == [list(layer.alpha) for layer in draft.trace.layers]
     assert all(f">{alpha:.2f}<" in picture for alpha in arrays["0/word_alpha"].ravel())
-    patches = [look.weights[0] for look in unpack(draft.detail).looks[::2]]
+    patches = [look.weights[0] for look in unpack_detail(draft.detail).attention_maps[::2]]
     assert arrays["patch_attention"] == pytest.approx(np.mean(patches, axis=(0, 1)))
     assert arrays["attention/frames"].sum() + arrays["attention/visual"].sum() == pytest.approx(
         1, abs=1e-2
@@ -178,11 +188,13 @@ def test_what_is_drawn_and_exported_is_the_trace(analyzer, media, project, dvcap
 
 def test_decoding_allows_only_one_proper_sentence(analyzer):
     backbone = analyzer.captioner.backbone
-    rules = SentenceRules(backbone.tokenizer, backbone.network.vocabulary, torch.device("cpu"))
+    rules = SentenceLogitsProcessor(
+        backbone.tokenizer, backbone.decoder.vocab_size, torch.device("cpu")
+    )
 
     def allows(written, token):
-        [token_id] = backbone.ids(token)
-        return bool(rules.allowed(backbone.ids(written))[token_id])
+        [token_id] = backbone.tokenize(token)
+        return bool(rules.allowed_tokens(backbone.tokenize(written))[token_id])
 
     assert allows("", " A")
     assert not any(allows("", token) for token in (" a", "."))
@@ -194,8 +206,8 @@ def test_decoding_allows_only_one_proper_sentence(analyzer):
 
 def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(analyzer, media):
     usual = analyzer.captioner
-    brief = AdaptedCaptioner(usual.backbone, replace(usual.settings, max_tokens=5), usual.adapter)
-    [draft] = brief.caption(media, [BIRD], NO_HINTS, Silent())
+    brief = SmolVLMCaptioner(usual.backbone, replace(usual.settings, max_tokens=5), usual.adapter)
+    [draft] = brief.caption(media, [BIRD], EMPTY_PROMPT_CONTEXT, NullReporter())
     assert re.fullmatch(r"[A-Z].* (?!(a|the|of|and|is|with)\.)\w+\.", draft.text)
     assert len(draft.trace.tokens) == len(draft.trace.layers[0].alpha) <= 5
     assert not draft.trace.cut_off
@@ -203,7 +215,9 @@ def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(analyzer, med
 
 def test_a_batch_gives_each_event_what_it_would_get_alone(analyzer, media):
     def drafts(*spans):
-        return list(analyzer.attempts(media, Trial(spans, (), Handling(beams=3)), Silent()))
+        return list(
+            analyzer.trace(media, Trial(spans, (), InferenceOptions(beams=3)), NullReporter())
+        )
 
     for draft in drafts(span(0, 2), span(3, 12), BIRD)[1:]:  # the last two share a batch
         [alone] = drafts(draft.span)
@@ -215,24 +229,30 @@ def test_a_topic_and_a_glossary_reach_the_caption(analyzer, media):
     trial = Trial((BIRD,), text="A pigeon sits on a branch.")
 
     def chance(hints):
-        [draft] = analyzer.attempts(media, trial, Silent(), hints)
+        [draft] = analyzer.trace(media, trial, NullReporter(), hints)
         return draft.trace.probabilities[draft.trace.tokens.index(" pigeon")]
 
-    usual = chance(NO_HINTS)
-    assert chance(Hints(topic="a pigeon")) > 5 * usual
-    assert chance(Hints(glossary=("pigeon", "<image>"))) > 5 * usual
+    usual = chance(EMPTY_PROMPT_CONTEXT)
+    assert chance(PromptContext(topic="a pigeon")) > 5 * usual
+    assert chance(PromptContext(glossary=("pigeon", "<image>"))) > 5 * usual
 
 
 def test_training_learns_and_captions_in_a_batch_do_not_see_each_other(analyzer, media):
     backbone, settings = analyzer.captioner.backbone, analyzer.captioner.settings
     texts = ["A purple pigeon sings opera.", "Nothing moves."]
     events = [(BIRD, texts), (span(0, 2), texts), (span(0, 2), texts[1:])]
-    seen = list(scenes_of(backbone, settings, media, events, NO_HINTS, Silent()))
-    long, short, alone = prepare(backbone, settings, seen, Silent())
-    adapter, losses = fit(backbone, settings, [long, short], Recipe(epochs=12), Silent())
+    seen = list(
+        extract_captioned_inputs(
+            backbone, settings, media, events, EMPTY_PROMPT_CONTEXT, NullReporter()
+        )
+    )
+    long, short, alone = prepare_examples(backbone, settings, seen, NullReporter())
+    adapter, losses = fit_adapter(
+        backbone, settings, [long, short], AdapterTrainingConfig(epochs=12), NullReporter()
+    )
     assert losses[-1] < losses[0] / 2
-    _, together, valid = teacher_forced(backbone, adapter, [long, short], [[0, 1, 0], [0, 1]])
-    _, apart, _ = teacher_forced(backbone, adapter, [alone], [[0]])
+    _, together, valid = teacher_forced_loss(backbone, adapter, [long, short], [[0, 1, 0], [0, 1]])
+    _, apart, _ = teacher_forced_loss(backbone, adapter, [alone], [[0]])
     last_caption = together[-1].alpha[1][valid[1]][-len(alone.targets[0]) :]
     torch.testing.assert_close(last_caption, apart[-1].alpha[0], atol=1e-4, rtol=0)
 
@@ -246,15 +266,15 @@ def test_training_prefers_agreed_and_specific_captions():
 
 
 def test_a_retimed_or_split_event_encodes_only_new_pictures(analyzer, media, monkeypatch):
-    frames, seen = analyzer.captioner.backbone.key_frames, []
+    frames, seen = analyzer.captioner.backbone.key_frame_encoder, []
     with FrameReader(media) as reader:
-        [first] = frames.extract(reader, [BIRD], 3, Silent())
-        tower = frames.tower
-        monkeypatch.setattr(frames, "tower", lambda pixels: seen.append(1) or tower(pixels))
-        [nudged] = frames.extract(reader, [span(16.1, 23.1)], 3, Silent())
+        [first] = frames.extract(reader, [BIRD], 3, NullReporter())
+        tower = frames.siglip
+        monkeypatch.setattr(frames, "siglip", lambda pixels: seen.append(1) or tower(pixels))
+        [nudged] = frames.extract(reader, [span(16.1, 23.1)], 3, NullReporter())
         assert not seen
         assert np.array_equal(first.rows, nudged.rows)
-        frames.extract(reader, [span(26, 27)] * 2, 1, Silent())
+        frames.extract(reader, [span(26, 27)] * 2, 1, NullReporter())
     assert len(seen) == 1
 
 
@@ -264,7 +284,7 @@ def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, dataset
     clips = read_clips(datasets / "msrvtt", "val")[::every]
     texts = {}
     for clip in clips:
-        [draft] = analyzer.drafts(probe(clip.path), [Span(0, clip.duration_us)], Silent())
+        [draft] = analyzer.caption(probe(clip.path), [Span(0, clip.duration_us)], NullReporter())
         texts[clip.name] = draft.text
     scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
     assert scores.cider > 0.35

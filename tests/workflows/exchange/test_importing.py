@@ -21,19 +21,19 @@ def bring(dvcapp, project, tmp_path):
 
 
 def texts(project, name="imported"):
-    return [event.text for event in project.events(project.video("v").id, name)]
+    return [event.text for event in project.load_events(project.require_video("v").id, name)]
 
 
 def test_importing_again_changes_nothing_and_keeps_corrections(bring, project):
     assert "Nothing was written" in bring(LABELS, "--dry-run")[1]
     assert not project.path.exists()
     assert "New: 2 events of imported, 1 video." in bring(LABELS)[1]
-    video = project.video("v")
-    first = project.events(video.id, "imported")[0]
+    video = project.require_video("v")
+    first = project.load_events(video.id, "imported")[0]
     record(project, "imported", video.id, "Edit", [edits.reword(first, "First.")])
-    before = project.works()
+    before = project.load_annotations()
     assert "Already there: 2." in bring(LABELS)[1]
-    assert project.works() == before
+    assert project.load_annotations() == before
     assert texts(project) == ["First.", "Two."]
 
 
@@ -46,7 +46,7 @@ def test_a_newer_file_adds_or_replaces_and_can_be_undone(bring, project, dvcapp)
     assert texts(project) == ["One.", "Second."]
     for _ in range(3):
         assert dvcapp("undo", "-p", project.path)[0] == 0
-    assert project.works() == []
+    assert project.load_annotations() == []
     bring(LABELS)
     assert texts(project) == ["One.", "Two."]
 
@@ -54,14 +54,14 @@ def test_a_newer_file_adds_or_replaces_and_can_be_undone(bring, project, dvcapp)
 def test_odd_spans_are_kept_as_they_are_and_flagged(bring, project):
     odd = [[0, 0], [0.01, 0.02], [1, 2], [173.44, 150.31]]
     assert "flagged: 3." in bring({"v": {"timestamps": odd, "sentences": ["A."] * 4}})[2]
-    events = project.events(project.video("v").id, "imported")
+    events = project.load_events(project.require_video("v").id, "imported")
     assert [event.span for event in events] == [span(*pair) for pair in odd]
     assert [event.flag is not None for event in events] == [True, True, False, True]
 
 
 def test_an_import_is_all_or_nothing(bring, project, dvcapp, tmp_path, monkeypatch):
     add_video(project, "other")
-    before = project.works()
+    before = project.load_annotations()
     assert bring(LABELS | {"w": {"timestamps": [[0]], "sentences": ["x"]}}, "--strict")[0] == 1
     (tmp_path / "bad.json").write_text("{")
     assert dvcapp("import", tmp_path / "in.json", tmp_path / "bad.json", "-p", project.path)[0] == 1
@@ -69,13 +69,15 @@ def test_an_import_is_all_or_nothing(bring, project, dvcapp, tmp_path, monkeypat
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(edit_log, "deliver", interrupt)  # the last thing that an import writes
+    monkeypatch.setattr(
+        edit_log, "record_intake", interrupt
+    )  # the last thing that an import writes
     assert bring(LABELS)[0] != 0
-    assert project.works() == before
+    assert project.load_annotations() == before
 
 
 def test_reading_goes_on_during_an_import_and_an_edit_lands(bring, project, monkeypatch):
-    video, deliver, seen = add_video(project, "mine"), edit_log.deliver, []
+    video, deliver, seen = add_video(project, "mine"), edit_log.record_intake, []
     add_run(project, video, [draft(0, 1, "Mine.")])
 
     def edit():
@@ -83,15 +85,15 @@ def test_reading_goes_on_during_an_import_and_an_edit_lands(bring, project, monk
             record(own, "me", video.id, "Accept", [edits.accept(seen[0])])
 
     def meanwhile(*arguments):
-        seen.extend(project.events(video.id, "me"))
+        seen.extend(project.load_events(video.id, "me"))
         editing.start()
         deliver(*arguments)
 
     editing = threading.Thread(target=edit)
-    monkeypatch.setattr(edit_log, "deliver", meanwhile)
+    monkeypatch.setattr(edit_log, "record_intake", meanwhile)
     assert bring(LABELS)[0] == 0
     editing.join()
-    assert project.events(video.id, "me")[0].status == "accepted"
+    assert project.load_events(video.id, "me")[0].status == "accepted"
     assert texts(project) == ["One.", "Two."]
 
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.records import Verdict
+from dvcapp.core.annotation.records import VideoDecision
 from dvcapp.core.errors import UserError
 from dvcapp.store.project import Project
 from dvcapp.workflows.team.merging import apply_merge, plan_merge
@@ -38,12 +38,12 @@ def start(path):
 
 
 def work(project, name, action, number):
-    video, history = project.video("v"), project.history
+    video, history = project.require_video("v"), project.history
     if action in ACTIONS:
-        events = project.events(video.id, name)
+        events = project.load_events(video.id, name)
         record(project, name, video.id, action, ACTIONS[action](events[number % len(events)]))
     elif action == "finish":
-        conclude(project, name, video.id, action, Verdict("finished"))
+        conclude(project, name, video.id, action, VideoDecision("finished"))
     elif action == "run":
         add_run(project, video, [draft(number, 9, "Again.")])
     elif action == "video":
@@ -60,7 +60,10 @@ def merge(project, *sources, names=None):
 
 
 def state(project):
-    return {w.video.name: (w.lanes, w.verdicts, list(w.runs)) for w in project.works()}
+    return {
+        w.video.name: (w.events_by_annotator, w.decisions, list(w.runs))
+        for w in project.load_annotations()
+    }
 
 
 @settings(max_examples=20)
@@ -83,7 +86,7 @@ def test_merging_is_order_independent_repeatable_and_undone_whole(days, order):
         merge(copies[order[0]], *paths[:3])
         assert state(copies[order[0]]) == state(together) == merged
         if changed:
-            together.history.undo_for_lead()
+            together.history.undo_lead_action()
             assert state(together) == before
             merge(together, *paths[:3])
             assert state(together) == merged
@@ -96,8 +99,8 @@ def test_two_people_under_one_name_are_noticed_and_can_be_kept_apart(tmp_path):
         work(copy, "a", "reject", 0)
         assert "--rename a=OTHER" in plan_merge(project, [other]).notes[0]
         assert not merge(project, other, names={"a": "b"}).notes
-        [both] = project.works()
-        assert [both.lanes[name][0].status for name in "ab"] == ["edited", "rejected"]
+        [both] = project.load_annotations()
+        assert [both.events_by_annotator[name][0].status for name in "ab"] == ["edited", "rejected"]
 
 
 def test_a_damaged_return_brings_nothing(tmp_path, project):
@@ -105,4 +108,4 @@ def test_a_damaged_return_brings_nothing(tmp_path, project):
     bad.write_bytes(bad.read_bytes()[:9000])
     with pytest.raises(UserError, match="bad: "):
         merge(project, good, bad)
-    assert project.works() == []
+    assert project.load_annotations() == []

@@ -6,63 +6,65 @@ import pytest
 from helpers import conclude, draft, record, span, write_video
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.records import Verdict
-from dvcapp.core.dataset import Dataset, Footage, Labelled, mark_of
+from dvcapp.core.annotation.records import VideoDecision
+from dvcapp.core.dataset import LabelledVideo, TrainingData, VideoSource, hash_video_name
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import Finished, Machine, RunStarted
-from dvcapp.core.models.finetune_report import Lesson, Marks
+from dvcapp.core.jobs import Finished, RunStarted, RuntimeConfig
+from dvcapp.core.models.finetune_report import CaptionMetrics, FinetuneReport
 from dvcapp.engine.checkpoint import load_checkpoint, save_checkpoint
 from dvcapp.media.probe import probe
 from dvcapp.workflows import model_history
-from dvcapp.workflows.drafting.redraft import redrafts
-from dvcapp.workflows.drafting.task import Drafting
-from dvcapp.workflows.models import Model
-from dvcapp.workflows.training.finetune import from_corrections, job_for
-from dvcapp.workflows.videos import register
+from dvcapp.workflows.drafting.redraft import plan_redrafts
+from dvcapp.workflows.drafting.task import DraftTask
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.training.finetune import build_finetune_job, finetune_job_from_project
+from dvcapp.workflows.videos import register_video
 
-FAST = Model.named(["fast"], Machine())
+FAST = ModelSelection.from_names(["fast"], RuntimeConfig())
 
 
 def descendant(path, *videos):
     parent = load_checkpoint(FAST.checkpoint)
-    training = {**parent.training, "videos": [mark_of(name) for name in videos]}
+    training = {**parent.training, "videos": [hash_video_name(name) for name in videos]}
     save_checkpoint(replace(parent, training=training), path)
-    return Model.named([str(path)], Machine())
+    return ModelSelection.from_names([str(path)], RuntimeConfig())
 
 
 @pytest.fixture
 def enter(project, tmp_path):
     def video(name, shade):
         path = write_video(tmp_path / f"{name}.mp4", [(shade, 0, 0)], 75)
-        drafting = Drafting(project, register(project, probe(path), name, print), FAST)
+        drafting = DraftTask(project, register_video(project, probe(path), name, print), FAST)
         drafts = [draft(n, n + 1, f"Draft {n}.") for n in range(3)]
         for reply in (RunStarted("CPU", {"proposer": "change points"}), *drafts, Finished()):
-            drafting.save(reply)
+            drafting.save_reply(reply)
         return drafting.video
 
     return video
 
 
 def decide(project, video, edit, annotator="me"):
-    first = project.events(video.id, annotator)[0]
+    first = project.load_events(video.id, annotator)[0]
     record(project, annotator, video.id, "Edit", [edit(first)])
 
 
 def test_whole_videos_are_held_out_and_never_those_that_the_model_has_seen(tmp_path):
     def videos(*names):
         spans = tuple(span(n, n + 1) for n in range(5))
-        return tuple(Labelled(Footage(n, tmp_path, 0, spans), (("Text.",),) * 5) for n in names)
+        return tuple(
+            LabelledVideo(VideoSource(n, tmp_path, 0, spans), (("Text.",),) * 5) for n in names
+        )
 
     def held(model, dataset):
-        split = job_for(tmp_path, dataset, model, tmp_path, 0).dataset
-        train, held = ({v.footage.name for v in part} for part in (split.train, split.validation))
+        split = build_finetune_job(tmp_path, dataset, model, tmp_path, 0).dataset
+        train, held = ({v.source.name for v in part} for part in (split.train, split.validation))
         assert sorted([*train, *held]) == list("abcdefghij")
         return held
 
-    first = held(FAST, everything := Dataset("all", videos(*"abcdefghij"), ()))
+    first = held(FAST, everything := TrainingData("all", videos(*"abcdefghij"), ()))
     assert len(first) == 2
     assert not first & held(descendant(tmp_path / "one.safetensors", *first), everything)
-    assert held(FAST, Dataset("all", videos(*"abcdefg"), videos(*"hij"))) == set("hij")
+    assert held(FAST, TrainingData("all", videos(*"abcdefg"), videos(*"hij"))) == set("hij")
     with pytest.raises(UserError, match="none can judge it"):
         held(descendant(tmp_path / "two.safetensors", *"abcdefghij"), everything)
 
@@ -71,9 +73,9 @@ def test_only_reviewed_events_teach_and_one_video_is_too_few(project, enter):
     first, second = enter("a", 50), enter("b", 150)
     decide(project, first, lambda event: edits.reword(event, "Mine."))
     with pytest.raises(UserError, match="two videos or more"):
-        from_corrections(project, "me", FAST)
+        finetune_job_from_project(project, "me", FAST)
     decide(project, second, edits.accept)
-    split = from_corrections(project, "me", FAST).dataset
+    split = finetune_job_from_project(project, "me", FAST).dataset
     captions = {video.captions for video in (*split.train, *split.validation)}
     assert captions == {(("Mine.",),), (("Draft 0.",),)}
 
@@ -84,37 +86,43 @@ def test_only_what_nobody_has_touched_is_redrafted(project, enter, tmp_path):
     decide(project, videos["edited"], lambda event: edits.reword(event, "Mine."))
     decide(project, videos["flagged"], lambda event: edits.flag(event, "Look"), "other")
     decide(project, videos["rejected"], edits.reject)
-    conclude(project, "me", videos["skipped"].id, "Skip", Verdict("skipped"))
-    assert not list(redrafts(project, FAST))
-    due = {d.video.name: d for d in redrafts(project, descendant(tmp_path / "new.safetensors"))}
+    conclude(project, "me", videos["skipped"].id, "Skip", VideoDecision("skipped"))
+    assert not list(plan_redrafts(project, FAST))
+    due = {
+        d.video.name: d for d in plan_redrafts(project, descendant(tmp_path / "new.safetensors"))
+    }
     rest = span(1, 2), span(2, 3)
     assert {name: each.job.spans for name, each in due.items()} == {
         "untouched": None,
         **dict.fromkeys(("edited", "flagged", "rejected"), rest),
     }
     for name, annotator in (("edited", "me"), ("flagged", "other"), ("rejected", "me")):
-        first = project.events(videos[name].id, annotator)[0]
+        first = project.load_events(videos[name].id, annotator)[0]
         for reply in (RunStarted("CPU", {}), draft(1, 2, "New."), draft(2, 3, "Too."), Finished()):
-            due[name].save(reply)
-        kept, *others = project.events(videos[name].id, annotator)
+            due[name].save_reply(reply)
+        kept, *others = project.load_events(videos[name].id, annotator)
         assert (kept, [event.text for event in others]) == (first, ["New.", "Too."])
 
 
 def test_a_project_takes_up_models_and_goes_back_through_them(project):
     for _ in range(2):
-        model_history.take_up(project, descendant(model_history.next_path(project)).checkpoint)
-    latest = model_history.own_model(project, FAST)
+        model_history.activate_model(
+            project, descendant(model_history.next_model_path(project)).checkpoint
+        )
+    latest = model_history.active_model(project, FAST)
     assert latest.name == "learnt-2"
     latest.checkpoint.unlink()
     with pytest.raises(ModelError, match=r"learnt-2.*missing.*go back"):
-        model_history.own_model(project, FAST)
+        model_history.active_model(project, FAST)
     for name in ("learnt-1", "fast"):
-        model_history.go_back(project)
-        assert model_history.own_model(project, FAST).name == name
+        model_history.roll_back_model(project)
+        assert model_history.active_model(project, FAST).name == name
     with pytest.raises(UserError, match="no earlier model"):
-        model_history.go_back(project)
+        model_history.roll_back_model(project)
 
 
 def test_a_model_is_better_only_if_it_scores_higher_and_leaves_no_more_to_edit():
-    afters = Marks(0.5, 4), Marks(0.5, 6), Marks(0.3, 4)
-    assert [Lesson(9, 1, Marks(0.3, 5), after, ()).better for after in afters] == [1, 0, 0]
+    afters = CaptionMetrics(0.5, 4), CaptionMetrics(0.5, 6), CaptionMetrics(0.3, 4)
+    assert [
+        FinetuneReport(9, 1, CaptionMetrics(0.3, 5), after, ()).improved for after in afters
+    ] == [1, 0, 0]

@@ -69,7 +69,7 @@ _RULES = {"bmt": _BMT, "bmt-proposer": _BMT, "vtransformer": _VTRANSFORMER, "mar
 _BUFFERS = "loss_func.one_hot", "position_embeddings.pe"
 
 
-def renamed(architecture: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def convert_state_dict(architecture: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     ours = {}
     for name, tensor in tensors.items():
         if not name.endswith(_BUFFERS):

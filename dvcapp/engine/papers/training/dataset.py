@@ -3,45 +3,51 @@
 from collections import Counter
 from dataclasses import replace
 
-from dvcapp.core.dataset import Dataset, Footage, Labelled
+from dvcapp.core.dataset import LabelledVideo, TrainingData, VideoSource
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.features import STRIDES_US
-from dvcapp.core.models.config import Design
-from dvcapp.core.progress import Counted, Reporter, Silent
+from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.progress import NestedReporter, NullReporter, ProgressReporter
 from dvcapp.core.time import to_seconds
-from dvcapp.engine.extractors.provider import Bank, Streams
-from dvcapp.engine.papers.training.distributed import Team
+from dvcapp.engine.extractors.provider import FeatureProvider, FeaturesByModality
+from dvcapp.engine.papers.training.distributed import DistributedContext
 
 _KEPT_BYTES = 2_000_000_000
 Facts = dict[str, tuple[int, str]]  # for each kind of features, their width and origin
 
 
-class Corpus:
+class FeatureDataset:
     """`design` gets the widths and strides of the features. Videos without any are left out."""
 
     def __init__(
-        self, dataset: Dataset, design: Design, bank: Bank, team: Team, reporter: Reporter
+        self,
+        dataset: TrainingData,
+        design: PaperModelConfig,
+        bank: FeatureProvider,
+        team: DistributedContext,
+        reporter: ProgressReporter,
     ) -> None:
         self._bank, self.design = bank, design
-        self._kept: dict[Footage, Streams] = {}
+        self._kept: dict[VideoSource, FeaturesByModality] = {}
         self._room = _KEPT_BYTES
         videos = [*dataset.train, *dataset.validation]
-        mine = team.share(videos)
-        facts = team.gather(
+        mine = team.shard(videos)
+        facts = team.all_gather(
             [
                 self._look(
-                    video.footage, Counted(reporter).move("Reading features", done, len(mine))
+                    video.source,
+                    NestedReporter(reporter).start_item("Reading features", done, len(mine)),
                 )
                 for done, video in enumerate(mine)
             ]
         )
         good = [each for each in facts if isinstance(each, dict)]
         widths = {kind: _usual_width(kind, good) for kind in design.features.values()}
-        faults = [_fault(v.footage, each, widths) for v, each in zip(videos, facts, strict=True)]
+        faults = [_fault(v.source, each, widths) for v, each in zip(videos, facts, strict=True)]
         usable = [video for video, fault in zip(videos, faults, strict=True) if not fault]
         count = faults[: len(dataset.train)].count(None)
-        self.train: list[Labelled] = usable[:count]
-        self.validation: list[Labelled] = usable[count:]
+        self.train: list[LabelledVideo] = usable[:count]
+        self.validation: list[LabelledVideo] = usable[count:]
         if first := next(filter(None, faults), None):
             if not self.train:
                 raise first
@@ -58,17 +64,19 @@ class Corpus:
             visual_stride=to_seconds(STRIDES_US.get(design.visual, 0)) or design.visual_stride,
         )
 
-    def streams(self, footage: Footage, reporter: Reporter | None = None) -> Streams:
+    def streams(
+        self, footage: VideoSource, reporter: ProgressReporter | None = None
+    ) -> FeaturesByModality:
         if footage in self._kept:
             return self._kept[footage]
-        kinds, reporter = self.design.features, reporter or Silent()
-        streams = {m: self._bank.stream(kind, footage, reporter) for m, kind in kinds.items()}
+        kinds, reporter = self.design.features, reporter or NullReporter()
+        streams = {m: self._bank.load(kind, footage, reporter) for m, kind in kinds.items()}
         self._room -= sum(stream.rows.nbytes for stream in streams.values())
         if self._room > 0:
             self._kept[footage] = streams
         return streams
 
-    def _look(self, footage: Footage, reporter: Reporter) -> Facts | UserError:
+    def _look(self, footage: VideoSource, reporter: ProgressReporter) -> Facts | UserError:
         try:
             streams = self.streams(footage, reporter)
         except ModelError:
@@ -83,7 +91,9 @@ def _usual_width(kind: str, facts: list[Facts]) -> int:
     return counts.most_common(1)[0][0] if counts else 0
 
 
-def _fault(footage: Footage, facts: Facts | UserError, widths: dict[str, int]) -> UserError | None:
+def _fault(
+    footage: VideoSource, facts: Facts | UserError, widths: dict[str, int]
+) -> UserError | None:
     if isinstance(facts, UserError):
         return facts
     for kind, (width, _) in facts.items():

@@ -6,14 +6,20 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from dvcapp.core.models.config import Recipe
-from dvcapp.engine.papers.training.distributed import Team
+from dvcapp.core.models.config import PaperTrainingConfig
+from dvcapp.engine.papers.training.distributed import DistributedContext
 
 _LONG_AGO = 1e6  # steps. Starting from here switches off Adam's bias correction, as BERT's does
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, recipe: Recipe, total_steps: int, team: Team) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        recipe: PaperTrainingConfig,
+        total_steps: int,
+        team: DistributedContext,
+    ) -> None:
         self._recipe, self._total_steps, self._team = recipe, total_steps, team
         self._named = {name: p for name, p in network.named_parameters() if p.requires_grad}
         trained, device = list(self._named.values()), team.device
@@ -54,12 +60,12 @@ class Optimiser:
         recipe, trained = self._recipe, list(self._named.values())
         self._gradients.zero_()
         self.scaler.scale(loss).backward()
-        self._team.add_up(self._gradients)
+        self._team.all_reduce(self._gradients)
         self.scaler.unscale_(self._adam)
         if recipe.clip:
             self._gradients *= (recipe.clip / (self._gradients.norm() + 1e-6)).clamp(max=1)
         for group in self._adam.param_groups:
-            group["lr"] = recipe.learning_rate * rate_share(
+            group["lr"] = recipe.learning_rate * learning_rate_factor(
                 done / self._total_steps, recipe.warm_up
             )
         self.scaler.step(self._adam)
@@ -82,11 +88,11 @@ class Optimiser:
                 p.data = data
 
 
-def rate_share(progress: float, warm_up: float) -> float:
+def learning_rate_factor(progress: float, warm_up: float) -> float:
     return min(progress / warm_up, (1 - progress) / (1 - warm_up)) if warm_up else 1.0
 
 
-def _precision(recipe: Recipe, device: torch.device) -> torch.dtype:
+def _precision(recipe: PaperTrainingConfig, device: torch.device) -> torch.dtype:
     name = recipe.precision
     if name == "auto" and device.type == "cuda":
         name = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"

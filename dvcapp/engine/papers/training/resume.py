@@ -10,8 +10,8 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from dvcapp.core.errors import UserError, reason
-from dvcapp.core.models.config import Epoch
+from dvcapp.core.errors import UserError, error_summary
+from dvcapp.core.models.config import EpochMetrics
 from dvcapp.engine.checkpoint import save_tensors
 
 SAVE_EVERY_S = 60.0
@@ -19,10 +19,10 @@ _REMEDY = "Repeat the first command to go on with it, or delete this file, or ch
 
 
 @dataclass
-class Place:
+class TrainerState:
     done: int = 0  # steps
     loss_sum: float = 0.0  # of this epoch's steps
-    history: list[Epoch] = field(default_factory=list)
+    history: list[EpochMetrics] = field(default_factory=list)
     scaler: dict[str, Any] = field(default_factory=dict)
 
 
@@ -37,14 +37,14 @@ class ResumeFile:
     def due(self) -> bool:
         return time.monotonic() - self._saved_at >= SAVE_EVERY_S
 
-    def save(self, tensors: Mapping[str, Tensor], place: Place) -> None:
+    def save(self, tensors: Mapping[str, Tensor], place: TrainerState) -> None:
         save_tensors(tensors, {"identity": self._identity, **asdict(place)}, self.path)
         self._saved_at = time.monotonic()
 
-    def restore(self, tensors: Mapping[str, Tensor]) -> Place:
+    def restore(self, tensors: Mapping[str, Tensor]) -> TrainerState:
         """Overwrite `tensors` with the saved ones, if there are any."""
         if not self.path.exists():
-            return Place()
+            return TrainerState()
         try:
             with safe_open(self.path, "pt") as file:
                 header = json.loads(file.metadata()["dvcapp"])
@@ -53,7 +53,9 @@ class ResumeFile:
                     raise UserError(self.path, cause, _REMEDY)
                 for name, tensor in tensors.items():
                     tensor.copy_(file.get_tensor(name))
-            return Place(**{**header, "history": [Epoch(**each) for each in header["history"]]})
+            return TrainerState(
+                **{**header, "history": [EpochMetrics(**each) for each in header["history"]]}
+            )
         except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
-            cause = f"it is damaged ({reason(error)})"
+            cause = f"it is damaged ({error_summary(error)})"
             raise UserError(self.path, cause, "Delete it, and training starts afresh.") from error

@@ -8,24 +8,29 @@ from pathlib import Path
 import torch
 
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import FitJob
-from dvcapp.core.models.config import Design, Epoch, Recipe
+from dvcapp.core.jobs import TrainPaperModelJob
+from dvcapp.core.models.config import EpochMetrics, PaperModelConfig, PaperTrainingConfig
 from dvcapp.core.models.vocabulary import Vocabulary
-from dvcapp.core.progress import Reporter
+from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import to_seconds
-from dvcapp.engine.checkpoint import Checkpoint, fill, load_checkpoint, save_checkpoint
+from dvcapp.engine.checkpoint import (
+    Checkpoint,
+    load_checkpoint,
+    load_weights_strict,
+    save_checkpoint,
+)
 from dvcapp.engine.devices import choose_device, describe_device
-from dvcapp.engine.extractors.provider import Bank
-from dvcapp.engine.papers.networks import CAPTIONERS
+from dvcapp.engine.extractors.provider import FeatureProvider
+from dvcapp.engine.papers.networks import CAPTION_NETWORKS
 from dvcapp.engine.papers.proposal_generator import ProposalGenerator
 from dvcapp.engine.papers.training.captioning import CaptionTask
-from dvcapp.engine.papers.training.dataset import Corpus
-from dvcapp.engine.papers.training.distributed import joined
-from dvcapp.engine.papers.training.proposing import ProposalTask, anchors
+from dvcapp.engine.papers.training.dataset import FeatureDataset
+from dvcapp.engine.papers.training.distributed import process_group
+from dvcapp.engine.papers.training.proposing import ProposalTask, fit_anchors
 from dvcapp.engine.papers.training.resume import ResumeFile
-from dvcapp.engine.papers.training.trainer import Trainer, best_of
+from dvcapp.engine.papers.training.trainer import Trainer, best_epoch
 from dvcapp.formats.models.glove import read_glove
-from dvcapp.system.files import sha256_of
+from dvcapp.system.files import file_sha256
 
 # What a proposer takes from the captioner whose encoder it uses.
 _ENCODER_FIELDS = (
@@ -34,18 +39,20 @@ _ENCODER_FIELDS = (
 )
 
 
-def train(job: FitJob, reporter: Reporter) -> None:
+def train(job: TrainPaperModelJob, reporter: ProgressReporter) -> None:
     encoder = _captioner(job.encoder) if job.encoder else None
     design, recipe = job.design, job.recipe
     if encoder:
         design = replace(design, **{k: getattr(encoder.settings, k) for k in _ENCODER_FIELDS})
-    with joined(choose_device(job.machine.device)) as team:
-        corpus = Corpus(job.dataset, design, Bank(job.machine, team.device), team, reporter)
+    with process_group(choose_device(job.runtime.device)) as team:
+        corpus = FeatureDataset(
+            job.dataset, design, FeatureProvider(job.runtime, team.device), team, reporter
+        )
         if not any(video.events for video in corpus.train):
             raise UserError(job.source, "it has no events to learn from", "Choose other data.")
         torch.manual_seed(recipe.seed)
         task: CaptionTask | ProposalTask
-        if design.architecture in CAPTIONERS:
+        if design.architecture in CAPTION_NETWORKS:
             task = _caption_task(corpus, recipe, job.glove, reporter)
         else:
             task = _proposal_task(corpus, recipe, encoder, job.encoder)
@@ -54,22 +61,22 @@ def train(job: FitJob, reporter: Reporter) -> None:
         reporter.notice(
             f"Training {count:,} parameters on {len(corpus.train):,} videos, validating on "
             f"{len(corpus.validation):,}, on {describe_device(team.device)}"
-            + f" in {team.size} processes" * (team.size > 1)
+            + f" in {team.world_size} processes" * (team.world_size > 1)
             + "."
         )
         training = _provenance(job, corpus)
-        description = f"({network.design.hashed_text}, {training!r})"
+        description = f"({network.config.hashed_text}, {training!r})"
         identity = hashlib.sha256(description.encode()).hexdigest()
         resume = ResumeFile(job.output, identity)
         show = partial(_show, task.metric, None if team.rank else job.output, reporter)
         history = Trainer(task, recipe, team, resume, reporter).fit(show)
-        design = network.design
-        if isinstance(task, ProposalTask) and task.held_out:
+        design = network.config
+        if isinstance(task, ProposalTask) and task.validation_examples:
             network.eval()
-            task.score(team, reporter)
+            task.evaluate(team, reporter)
             design = replace(design, threshold=task.threshold)
         if not team.rank:
-            kept = best_of(history).number
+            kept = best_epoch(history).number
             training |= {"metric": task.metric, "epoch": kept, "history": [*map(asdict, history)]}
             words = task.vocabulary.tokens if isinstance(task, CaptionTask) else ()
             save_checkpoint(Checkpoint(design, network.state_dict(), training, words), job.output)
@@ -79,20 +86,26 @@ def train(job: FitJob, reporter: Reporter) -> None:
 
 def _captioner(path: Path) -> Checkpoint:
     checkpoint = load_checkpoint(path)
-    if not isinstance(checkpoint.settings, Design) or checkpoint.settings.architecture != "bmt":
+    if (
+        not isinstance(checkpoint.settings, PaperModelConfig)
+        or checkpoint.settings.architecture != "bmt"
+    ):
         raise ModelError(path, "it is not a BMT captioner", "Train one with --recipe bmt first.")
     return checkpoint
 
 
 def _caption_task(
-    corpus: Corpus, recipe: Recipe, glove: Path | None, reporter: Reporter
+    corpus: FeatureDataset,
+    recipe: PaperTrainingConfig,
+    glove: Path | None,
+    reporter: ProgressReporter,
 ) -> CaptionTask:
     """Without GloVe, BMT's word vectors are trained too."""
     design = replace(corpus.design, frozen_words=corpus.design.frozen_words and glove is not None)
-    kind = CAPTIONERS[design.architecture]
+    kind = CAPTION_NETWORKS[design.architecture]
     texts = (text for video in corpus.train for _, captions in video.events for text in captions)
-    vocabulary = Vocabulary.of(texts, kind.specials, recipe.min_count)
-    if len(vocabulary.tokens) == len(kind.specials.tokens):
+    vocabulary = Vocabulary.from_texts(texts, kind.special_tokens, recipe.min_count)
+    if len(vocabulary.tokens) == len(kind.special_tokens.tokens):
         cause = f"no word occurs {recipe.min_count} times"
         raise UserError("The captions", cause, "Lower min_count, as in --set min_count=1.")
     network = kind(design, len(vocabulary.tokens))
@@ -109,11 +122,14 @@ def _caption_task(
 
 
 def _proposal_task(
-    corpus: Corpus, recipe: Recipe, encoder: Checkpoint | None, path: Path | None
+    corpus: FeatureDataset,
+    recipe: PaperTrainingConfig,
+    encoder: Checkpoint | None,
+    path: Path | None,
 ) -> ProposalTask:
     """A captioner's encoder is frozen, with its dropout still on. Without one, a new one learns."""
     lengths_s = [to_seconds(span.length_us) for video in corpus.train for span, _ in video.events]
-    design, fit = corpus.design, partial(anchors, lengths_s, seed=recipe.seed)
+    design, fit = corpus.design, partial(fit_anchors, lengths_s, seed=recipe.seed)
     design = replace(
         design,
         audio_anchors=design.audio_anchors or fit(recipe.audio_anchor_count),
@@ -122,14 +138,16 @@ def _proposal_task(
     network = ProposalGenerator(design)
     if encoder and path:
         theirs = (pair for pair in encoder.tensors.items() if pair[0].startswith("encoder."))
-        fill(network.encoder, {k.removeprefix("encoder."): v for k, v in theirs}, path)
+        load_weights_strict(
+            network.encoder, {k.removeprefix("encoder."): v for k, v in theirs}, path
+        )
         network.encoder.requires_grad_(False)
     return ProposalTask(network, corpus, recipe)
 
 
-def _provenance(job: FitJob, corpus: Corpus) -> dict[str, object]:
+def _provenance(job: TrainPaperModelJob, corpus: FeatureDataset) -> dict[str, object]:
     videos = [
-        [(v.footage.name, v.events) for v in part] for part in (corpus.train, corpus.validation)
+        [(v.source.name, v.events) for v in part] for part in (corpus.train, corpus.validation)
     ]
     return {
         "data": job.dataset.title,
@@ -139,11 +157,13 @@ def _provenance(job: FitJob, corpus: Corpus) -> dict[str, object]:
         "features": corpus.origins,
         "recipe": asdict(job.recipe),
         "glove": job.glove and job.glove.name,
-        "encoder_sha256": job.encoder and sha256_of(job.encoder),
+        "encoder_sha256": job.encoder and file_sha256(job.encoder),
     }
 
 
-def _show(metric: str, output: Path | None, reporter: Reporter, history: list[Epoch]) -> None:
+def _show(
+    metric: str, output: Path | None, reporter: ProgressReporter, history: list[EpochMetrics]
+) -> None:
     from dvcapp.figures.curves import write_curves  # Matplotlib would slow the start of drafting
 
     epoch = history[-1]
@@ -153,5 +173,5 @@ def _show(metric: str, output: Path | None, reporter: Reporter, history: list[Ep
     if output is not None:
         write_curves(history, metric, output)
     reporter.notice(
-        text + " (best so far)" * (epoch.score is not None and epoch is best_of(history))
+        text + " (best so far)" * (epoch.score is not None and epoch is best_epoch(history))
     )
