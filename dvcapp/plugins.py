@@ -1,0 +1,96 @@
+"""The tables of commands, annotation formats and captioners, which other packages can extend.
+
+Each table maps a name to a "module:attribute" string that is imported on first use. A built-in is
+one line below. Another package declares an entry point in the table's group. Names in a project
+file are never looked up here, so opening a project imports nothing of its author's choosing.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any
+
+from dvcapp.core.errors import UserError, error_summary
+
+
+class PluginRegistry:
+    """The built-in and the installed implementations of one extension point."""
+
+    def __init__(self, group: str, built_in: Mapping[str, str]) -> None:
+        self.group = group
+        self.built_in = built_in
+
+    @cached_property
+    def installed(self) -> Mapping[str, str]:
+        """The entry points of other packages. None of them can replace a built-in."""
+        # Scanning reads every installed package's metadata, so it waits until it is needed.
+        from importlib.metadata import entry_points
+
+        found = {point.name: point.value for point in entry_points(group=self.group)}
+        return {name: found[name] for name in sorted(found) if name not in self.built_in}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.built_in or name in self.installed
+
+    def load(self, name: str) -> Any:
+        """Import and return the named object. Raises `UserError` if a plug-in fails to load."""
+        if name in self.built_in:
+            return resolve_name(self.built_in[name])
+        target = self.installed[name]
+        try:
+            return resolve_name(target)
+        except Exception as error:  # importing a package can raise anything
+            raise UserError(
+                f'The plug-in "{name}"',
+                f"{target} could not be loaded ({error_summary(error)})",
+                "Update or uninstall the package that provides it.",
+            ) from error
+
+    def load_all(self) -> dict[str, Any]:
+        """Return every object by name. A plug-in that fails is left out, with a warning."""
+        import logging
+
+        loaded = {}
+        for name in (*self.built_in, *self.installed):
+            try:
+                loaded[name] = self.load(name)
+            except UserError as error:
+                logging.getLogger(__name__).warning("Warning: %s", error)
+        return loaded
+
+
+COMMANDS = PluginRegistry(
+    "dvcapp.commands",
+    {
+        "analyze": "dvcapp.cli.drafting.analyze:analyze",
+        "inspect": "dvcapp.cli.research.inspect:inspect",
+        "compare": "dvcapp.cli.research.compare:compare",
+        "figure": "dvcapp.cli.research.figure:figure",
+        "import": "dvcapp.cli.exchange.importing:import_files",
+        "export": "dvcapp.cli.exchange.export:export",
+        "evaluate": "dvcapp.cli.research.evaluate:evaluate",
+        "package": "dvcapp.cli.team.package:package",
+        "merge": "dvcapp.cli.team.merge:merge",
+        "relink": "dvcapp.cli.maintenance.relink:relink",
+        "agreement": "dvcapp.cli.team.agreement:agreement",
+        "settle": "dvcapp.cli.team.settle:settle",
+        "check": "dvcapp.cli.team.check:check",
+        "sample": "dvcapp.cli.team.spot_check:sample",
+        "send-back": "dvcapp.cli.team.spot_check:send_back",
+        "split": "dvcapp.cli.team.split:split",
+        "diff": "dvcapp.cli.team.diff:diff",
+        "undo": "dvcapp.cli.maintenance.undo:undo",
+        "train": "dvcapp.cli.training.train:train",
+        "features": "dvcapp.cli.training.features:extract_features",
+        "convert": "dvcapp.cli.training.convert:convert",
+        "still": "dvcapp.cli.drafting.still:still",
+        "backups": "dvcapp.cli.maintenance.backups:backups",
+        "models": "dvcapp.cli.maintenance.models:models",
+        "cache": "dvcapp.cli.maintenance.cache:cache",
+        "doctor": "dvcapp.cli.maintenance.doctor:doctor",
+    },
+)
+
+FORMATS = PluginRegistry("dvcapp.formats", {})
+
+CAPTIONERS = PluginRegistry("dvcapp.captioners", {})
