@@ -31,7 +31,7 @@ class AuxiliaryTask:
     """A job that writes no drafts."""
 
     job: Job
-    save: Callable[[Reply], None]
+    save_reply: Callable[[Reply], None]
     video: Video | None = None
     is_suggestion = False
 

@@ -73,7 +73,7 @@ def with_opacity(colour: QColor, alpha: int) -> QColor:
 def apply_theme(colours: ThemeColours) -> None:
     """Restyle the whole application. Whatever paints itself reads `current` each time."""
     global current
-    now = colours
+    current = colours
     application = QApplication.instance()
     assert isinstance(application, QApplication)
     sheet = Template(resource_path("style.qss").read_text(encoding="utf-8")).substitute(
