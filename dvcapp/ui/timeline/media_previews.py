@@ -1,4 +1,4 @@
-"""The shown video's thumbnails, cuts and sound, filled in from the background."""
+"""The thumbnails, cuts, waveform and spectrogram that the timeline draws for a video."""
 
 import math
 import threading
@@ -29,6 +29,11 @@ _HOLD_S = 0.1
 
 
 class MediaPreviews(QObject):
+    """Decodes the current video in two background threads and collects what they find.
+
+    The attributes fill up chunk by chunk. They are changed only in the GUI thread.
+    """
+
     thumbnails_changed = Signal()
     audio_changed = Signal()
 
@@ -36,32 +41,29 @@ class MediaPreviews(QObject):
         """The work waits whenever `gate` is clear."""
         super().__init__(parent)
         self.media: MediaInfo | None = None
-        self.thumbnails: dict[int, QImage] = {}  # by time
+        self.thumbnails: dict[int, QImage] = {}  # keyed by time in microseconds
         self.cuts_us: list[int] = []
-        self.scanned_us = 0  # for cuts
+        self.scanned_us = 0  # how far the search for cuts has come
         self.peaks = np.zeros(0, np.float32)
         self.spectrogram = np.zeros((0, BAND_COUNT), np.uint8)
         self.max_peak = 0.0
         self.decoded_audio_s = 0.0
         self._held_until = 0.0
-        self._pictures, self._sound = GeneratorWorker(self, gate), GeneratorWorker(self, gate)
-        self._pictures.yielded.connect(self._add_pictures)
-        self._sound.yielded.connect(self._add_sound)
+        self._filmstrip_worker = GeneratorWorker(self, gate)
+        self._audio_worker = GeneratorWorker(self, gate)
+        self._filmstrip_worker.yielded.connect(self._add_filmstrip_chunk)
+        self._audio_worker.yielded.connect(self._add_audio_chunk)
 
     def set_media(self, media: MediaInfo | None) -> None:
-        last, self.media = self.media, media
-        if media is last:
+        """Start on another video. If only the audio track differs, the thumbnails are kept."""
+        previous = self.media
+        if media is previous:
             return
-        if media is None or last is None or media.pts is not last.pts:  # not just another track
-            self.thumbnails, self.cuts_us, self.scanned_us = {}, [], 0
-            self._pictures.start(self._yielding(_film_parts(media)) if media else ())
-            self.thumbnails_changed.emit()
-        seconds = math.ceil(to_seconds(media.duration_us)) if media and media.has_audio else 0
-        self.peaks = np.zeros(seconds * PEAKS_PER_SECOND, np.float32)
-        self.spectrogram = np.zeros((seconds * COLUMNS_PER_SECOND, BAND_COUNT), np.uint8)
-        self.max_peak = self.decoded_audio_s = 0.0
-        self._sound.start(self._yielding(read_waveform_chunks(media)) if media and seconds else ())
-        self.audio_changed.emit()
+        self.media = media
+        same_frames = media is not None and previous is not None and media.pts is previous.pts
+        if not same_frames:
+            self._restart_filmstrip(media)
+        self._restart_audio(media)
 
     def pause_briefly(self) -> None:
         """Leave the processor to the window for a moment, as while the timeline moves."""
@@ -75,27 +77,52 @@ class MediaPreviews(QObject):
                 yield None
 
     def close(self) -> None:
-        self._pictures.close()
-        self._sound.close()
+        self._filmstrip_worker.close()
+        self._audio_worker.close()
 
-    def _add_pictures(self, part: "FilmstripChunk") -> None:
-        self.thumbnails |= {at: to_qimage(picture) for at, picture in part.thumbnails.items()}
-        self.cuts_us += part.cuts_us
-        self.scanned_us = part.scanned_until_us
+    def _restart_filmstrip(self, media: MediaInfo | None) -> None:
+        self.thumbnails = {}
+        self.cuts_us = []
+        self.scanned_us = 0
+        if media is None:
+            self._filmstrip_worker.cancel()
+        else:
+            self._filmstrip_worker.start(self._yielding(_filmstrip_chunks(media)))
         self.thumbnails_changed.emit()
 
-    def _add_sound(self, part: WaveformChunk) -> None:
-        self.peaks[part.start_s * PEAKS_PER_SECOND :][: len(part.peaks)] = part.peaks
-        columns = self.spectrogram[part.start_s * COLUMNS_PER_SECOND :]
-        columns[: len(part.spectrogram)] = part.spectrogram
-        self.max_peak = max(self.max_peak, float(part.peaks.max()))
-        self.decoded_audio_s = part.start_s + len(part.peaks) / PEAKS_PER_SECOND
+    def _restart_audio(self, media: MediaInfo | None) -> None:
+        seconds = 0
+        if media is not None and media.has_audio:
+            seconds = math.ceil(to_seconds(media.duration_us))
+        self.peaks = np.zeros(seconds * PEAKS_PER_SECOND, np.float32)
+        self.spectrogram = np.zeros((seconds * COLUMNS_PER_SECOND, BAND_COUNT), np.uint8)
+        self.max_peak = 0.0
+        self.decoded_audio_s = 0.0
+        if media is None or seconds == 0:
+            self._audio_worker.cancel()
+        else:
+            self._audio_worker.start(self._yielding(read_waveform_chunks(media)))
+        self.audio_changed.emit()
+
+    def _add_filmstrip_chunk(self, chunk: "FilmstripChunk") -> None:
+        for time_us, pixels in chunk.thumbnails.items():
+            self.thumbnails[time_us] = to_qimage(pixels)
+        self.cuts_us += chunk.cuts_us
+        self.scanned_us = chunk.scanned_until_us
+        self.thumbnails_changed.emit()
+
+    def _add_audio_chunk(self, chunk: WaveformChunk) -> None:
+        first_peak = chunk.start_s * PEAKS_PER_SECOND
+        self.peaks[first_peak : first_peak + len(chunk.peaks)] = chunk.peaks
+        first_column = chunk.start_s * COLUMNS_PER_SECOND
+        self.spectrogram[first_column : first_column + len(chunk.spectrogram)] = chunk.spectrogram
+        self.max_peak = max(self.max_peak, float(chunk.peaks.max()))
+        self.decoded_audio_s = chunk.start_s + len(chunk.peaks) / PEAKS_PER_SECOND
         self.audio_changed.emit()
 
 
-def _film_parts(media: MediaInfo) -> Iterator["FilmstripChunk | None"]:
-    from dvcapp.media.filmstrip import (
-        read_filmstrip_chunks,  # OpenCV is slow to load, so it waits too
-    )
+def _filmstrip_chunks(media: MediaInfo) -> Iterator["FilmstripChunk | None"]:
+    # OpenCV is slow to import. In a generator, the import runs in the worker and can be paused.
+    from dvcapp.media.filmstrip import read_filmstrip_chunks
 
     yield from read_filmstrip_chunks(media)
