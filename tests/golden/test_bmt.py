@@ -55,7 +55,7 @@ def test_captioner_layers_outputs_and_loss(captioner):
         same(decoded[n][0], io[f"out.decoder.{n}"])
         for ours, theirs in THEIRS.items():
             same(encoded[n][0][ours].rows, io[f"out.encoder.{n}.{theirs}"])
-            for side, layers in (("enc", state.video_pam), ("dec", forced.words)):
+            for side, layers in (("enc", state.video_pam), ("dec", forced.token_pam)):
                 pam = layers[f"{side}oder.{n}.{ours}"]
                 same(pam.x, io[f"xatt.{n}.{side}_{theirs}.X"])
                 same(pam.y, io[f"xatt.{n}.{side}_{theirs}.Y"])

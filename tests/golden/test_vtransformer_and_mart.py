@@ -42,7 +42,7 @@ def test_vtransformer(golden):
     assert torch.equal(sources["visual"].mask, io["in.video_mask"].bool())
     decoded = recorded(network.decoder)
     forced = network(sources, io["in.text_ids"], io["in.text_mask"].bool())
-    for n, pam in enumerate(forced.words.values()):
+    for n, pam in enumerate(forced.token_pam.values()):
         same(pam.keys, io[f"out.encoder.{n}"])
         same(decoded[n][0], io[f"out.decoder.{n}"])
         for ours, name in ((pam.x, "X"), (pam.y, "Y"), (pam.keys, "K")):
@@ -75,7 +75,7 @@ def test_mart_layers_memory_and_loss(golden):
         forced = network(sources, ids, valid.bool(), memory)
         memory = forced.memory
         same(torch.cat(embedded[-2:], dim=1), io["out.embedded"][event])
-        for n, pam in enumerate(forced.layers.values()):
+        for n, pam in enumerate(forced.loss_pam.values()):
             rows = torch.cat([hidden[n - 4][0], hidden[n - 2][0]], dim=1)  # video, then text
             same(rows, io[f"out.hidden.{n}"][event])
             same(memory[:, n], io[f"out.memory.{n}"][event])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dvcapp.core.models.config import PostAttentionKind
-from dvcapp.engine.nn.pam import Layers, modulation_terms
+from dvcapp.engine.nn.pam import PamByLayer, modulation_terms
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def caption_loss(logits: Tensor, targets: Tensor, smoothing: float, never: int |
 
 
 def pam_losses(
-    kind: PostAttentionKind, layers: Layers, margins: Sequence[float], gamma: float
+    kind: PostAttentionKind, layers: PamByLayer, margins: Sequence[float], gamma: float
 ) -> dict[str, LossTerm]:
     """Sum over layers. BMT's two attentions in one layer are averaged."""
     if kind != "dm" and kind != "qm" and kind != "km":

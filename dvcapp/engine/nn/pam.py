@@ -30,7 +30,7 @@ class PamOutput:
     attention_weights: Callable[[], Tensor] | None = None  # gives [batch, heads, queries, keys]
 
 
-Layers = dict[str, PamOutput]  # by a name such as "decoder.0.visual"
+PamByLayer = dict[str, PamOutput]  # by a name such as "decoder.0.visual"
 
 
 def modulate(

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dvcapp.core.models.config import Modality, PaperModelConfig
 from dvcapp.core.models.vocabulary import SpecialTokens
 from dvcapp.engine.nn.attention import PostAttention
-from dvcapp.engine.nn.pam import Layers
+from dvcapp.engine.nn.pam import PamByLayer
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class DecoderState:
 
     video: dict[str, Tensor]
     text: dict[str, Tensor] = field(default_factory=dict)
-    video_pam: Layers = field(default_factory=dict)  # where the queries are rows of the video
+    video_pam: PamByLayer = field(default_factory=dict)  # where the queries are rows of the video
 
     @property
     def length(self) -> int:
@@ -49,8 +49,8 @@ class TeacherForcedOutput:
     """One pass over whole sentences."""
 
     hidden: Tensor  # [batch, tokens, width], for `logits`
-    token_pam: Layers  # the queries are the tokens
-    loss_pam: Layers  # all that a modulation loss covers
+    token_pam: PamByLayer  # the queries are the tokens
+    loss_pam: PamByLayer  # all that a modulation loss covers
     memory: Tensor | None = None  # for the next event
 
 
@@ -81,7 +81,7 @@ class CaptionNetwork(nn.Module):
 
     def decode_step(
         self, state: DecoderState, ids: Tensor, valid: Tensor
-    ) -> tuple[Tensor, Layers, DecoderState]:
+    ) -> tuple[Tensor, PamByLayer, DecoderState]:
         """Read more tokens, [batch, new], and return their hidden rows. `state` is left alone."""
         raise NotImplementedError
 

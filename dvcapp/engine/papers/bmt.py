@@ -18,7 +18,7 @@ from dvcapp.engine.nn.attention import (
     causal_mask,
     sinusoidal_positions,
 )
-from dvcapp.engine.nn.pam import Layers, PamOutput
+from dvcapp.engine.nn.pam import PamByLayer, PamOutput
 from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch, MaskedFeatures
 
 _OTHER: dict[Modality, Modality] = {"audio": "visual", "visual": "audio"}
@@ -97,12 +97,12 @@ class _EncoderLayer(nn.Module):
         )
         self.feed = nn.ModuleDict({m: _FeedForward(w, design.dropout) for m, w in widths.items()})
 
-    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, Layers]:
+    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, PamByLayer]:
         own = {
             m: MaskedFeatures(self.own[m](s.rows, s.mask[:, None]), s.mask)
             for m, s in sources.items()
         }
-        encoded, layers = {}, Layers()
+        encoded, layers = {}, PamByLayer()
         for modality, source in own.items():
             rows = source.rows
             if isinstance(cross := getattr(self.cross, modality, None), _CrossAttention):
@@ -118,7 +118,7 @@ class BmtEncoder(nn.Module):
         self.layers = nn.ModuleList(_EncoderLayer(design) for _ in range(design.layers))
         self.drop = nn.Dropout(design.dropout)
 
-    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, Layers]:
+    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, PamByLayer]:
         """Each layer's name ends with the modality of its queries."""
         sources = {
             modality: MaskedFeatures(
@@ -126,7 +126,7 @@ class BmtEncoder(nn.Module):
             )
             for modality, s in sources.items()
         }
-        moments = Layers()
+        moments = PamByLayer()
         for n, layer in enumerate(self.layers):
             sources, found = layer(sources)
             moments |= {f"encoder.{n}.{modality}": pam for modality, pam in found.items()}
@@ -158,9 +158,9 @@ class _DecoderLayer(nn.Module):
 
     def forward(
         self, rows: Tensor, valid: Tensor, mask: Tensor, state: DecoderState
-    ) -> tuple[Tensor, Layers]:
+    ) -> tuple[Tensor, PamByLayer]:
         rows = self.own(rows, mask, state, self._name)
-        branches, layers = [], Layers()
+        branches, layers = [], PamByLayer()
         for modality, cross in self._reads.items():
             name = f"{self._name}.{modality}"
             read = (state.video.get(f"{name}.{what}") for what in ("pairs", "mask", "keys"))
@@ -201,10 +201,10 @@ class Bmt(CaptionNetwork):
 
     def decode_step(
         self, state: DecoderState, ids: Tensor, valid: Tensor
-    ) -> tuple[Tensor, Layers, DecoderState]:
+    ) -> tuple[Tensor, PamByLayer, DecoderState]:
         rows = math.sqrt(self.config.word_width) * self.words(ids)
         rows = self.drop(rows + sinusoidal_positions(state.length, rows, paired=False))
-        state, layers = state.fork(), Layers()
+        state, layers = state.fork(), PamByLayer()
         mask = causal_mask(state.append("valid", valid), ids.shape[1])
         for layer in self._layers:
             rows, found = layer(rows, valid, mask, state)

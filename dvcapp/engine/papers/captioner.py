@@ -24,7 +24,7 @@ from dvcapp.engine.captioners.drafts import (
 )
 from dvcapp.engine.extractors.model_features import ModelFeatures
 from dvcapp.engine.extractors.provider import FeaturesByModality, video_source_of
-from dvcapp.engine.nn.pam import Layers, stack_alphas
+from dvcapp.engine.nn.pam import PamByLayer, stack_alphas
 from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.collate import FeatureCrop, collate_crops, crop_features, row_spans
 from dvcapp.engine.papers.generation import GenerationOutput, generate, pad_token_ids
@@ -204,7 +204,7 @@ class PaperCaptioner:
     def _in_time(
         self,
         weights: Mapping[str, NDArray[np.float32]],
-        moments: Layers,
+        moments: PamByLayer,
         n: int,
         times: Mapping[str, NDArray[np.int64]],
     ) -> tuple[list[AttentionMap], list[TemporalAlpha]]:

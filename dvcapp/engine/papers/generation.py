@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from dvcapp.engine.nn.beam_search import Beam, beam_search
-from dvcapp.engine.nn.pam import Layers
+from dvcapp.engine.nn.pam import PamByLayer
 from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch, MaskedFeatures
 
 
@@ -84,7 +84,7 @@ class _Stepper:
         alphas = torch.stack([layer.alpha[:, -1] for layer in layers.values()], dim=1)
         return self.network.logits(hidden[:, -1]).float().log_softmax(dim=-1), alphas
 
-    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, Layers]:
+    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, PamByLayer]:
         raise NotImplementedError
 
 
@@ -94,7 +94,7 @@ class _Cached(_Stepper):
         self._start = self._state = start
         self._owners = list(range(len(next(iter(start.video.values())))))
 
-    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, Layers]:
+    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, PamByLayer]:
         video, text = self._state.video, self._state.text
         if owners != self._owners:
             video = {name: tensor[owners] for name, tensor in self._start.video.items()}
@@ -114,7 +114,7 @@ class _Afresh(_Stepper):
         super().__init__(network)
         self._sources, self._memory = sources, memory
 
-    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, Layers]:
+    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, PamByLayer]:
         sources = {
             m: MaskedFeatures(s.rows[owners], s.mask[owners]) for m, s in self._sources.items()
         }

@@ -20,7 +20,7 @@ from dvcapp.engine.nn.attention import (
     causal_mask,
     sinusoidal_positions,
 )
-from dvcapp.engine.nn.pam import Layers, PamOutput
+from dvcapp.engine.nn.pam import PamByLayer, PamOutput
 from dvcapp.engine.papers.base import (
     CaptionNetwork,
     DecoderState,
@@ -165,18 +165,18 @@ class Mart(CaptionNetwork):
         valid = ids != self.special_tokens.pad
         features = functional.pad(source.rows * source.mask[..., None], (0, 0, 1, 1))
         rows = self.embedding(ids, features, 0, 0)
-        slots, moments = _Slots(valid, valid[:, None], {}, DecoderState({})), Layers()
+        slots, moments = _Slots(valid, valid[:, None], {}, DecoderState({})), PamByLayer()
         for n, layer in enumerate(self._layers):
             rows, moments[layer.name] = layer(rows, slots, None if memory is None else memory[:, n])
         return DecoderState(slots.state.text | {"valid": valid}, video_pam=moments)
 
     def decode_step(
         self, state: DecoderState, ids: Tensor, valid: Tensor
-    ) -> tuple[Tensor, Layers, DecoderState]:
+    ) -> tuple[Tensor, PamByLayer, DecoderState]:
         design = self.config
         nothing = torch.zeros(*ids.shape, design.visual_width, device=ids.device)
         rows = self.embedding(ids, nothing, 1, design.video_slots + state.length)
-        state, layers = state.fork(), Layers()
+        state, layers = state.fork(), PamByLayer()
         seen = torch.cat([state.video["valid"], state.append("valid", valid)], dim=1)
         slots = _Slots(valid, causal_mask(seen, ids.shape[1]), state.video, state)
         for layer in self._layers:
@@ -192,7 +192,7 @@ class Mart(CaptionNetwork):
         hidden, words, _ = self.decode_step(state, ids, valid)
         seen, cells = torch.cat([state.video["valid"], valid], dim=1), self.config.memory_cells
         key_mask = functional.pad(seen, (cells, 0), value=True)
-        layers, memories = Layers(), []
+        layers, memories = PamByLayer(), []
         for layer in self._layers:
             halves = state.video_pam[layer.name], words[layer.name]
             x, y, z, alpha, keys = (

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from dvcapp.core.models.config import Modality, PaperModelConfig
 from dvcapp.engine.nn.losses import LossTerm
-from dvcapp.engine.nn.pam import Layers
+from dvcapp.engine.nn.pam import PamByLayer
 from dvcapp.engine.papers.base import FeatureBatch
 from dvcapp.engine.papers.bmt import BmtEncoder, init_xavier
 
@@ -36,7 +36,7 @@ class ProposalGenerator(nn.Module):
     def cell_count(self, modality: Modality) -> int:
         return math.ceil(self.config.window / self.config.stride_of(modality) - 1e-6)
 
-    def forward(self, sources: FeatureBatch) -> tuple[HeadOutputs, Layers]:
+    def forward(self, sources: FeatureBatch) -> tuple[HeadOutputs, PamByLayer]:
         encoded, moments = self.encoder(sources)
         raw = {}
         for modality, heads in self._heads.items():

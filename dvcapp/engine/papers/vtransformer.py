@@ -19,7 +19,7 @@ from dvcapp.engine.nn.attention import (
     causal_mask,
     sinusoidal_positions,
 )
-from dvcapp.engine.nn.pam import Layers, PamOutput
+from dvcapp.engine.nn.pam import PamByLayer, PamOutput
 from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch
 
 
@@ -116,10 +116,10 @@ class VTransformer(CaptionNetwork):
 
     def decode_step(
         self, state: DecoderState, ids: Tensor, valid: Tensor
-    ) -> tuple[Tensor, Layers, DecoderState]:
+    ) -> tuple[Tensor, PamByLayer, DecoderState]:
         rows = math.sqrt(self.config.width) * functional.embedding(ids, self.generator.weight)
         rows = self.drop(rows + sinusoidal_positions(state.length, rows))
-        state, layers = state.fork(), Layers()
+        state, layers = state.fork(), PamByLayer()
         mask = causal_mask(torch.ones_like(state.append("valid", valid)), ids.shape[1])
         for layer in self._layers:
             rows, layers[layer.name] = layer(rows, valid, mask, state)

@@ -31,7 +31,7 @@ def bank_of(*features, weights=()):
 
 
 def read(folder, kind, footage=FOOTAGE):
-    return bank_of(folder).stream(kind, footage, NullReporter())
+    return bank_of(folder).load(kind, footage, NullReporter())
 
 
 def test_i3d_is_the_sum_of_its_two_files(tmp_path):
@@ -76,7 +76,7 @@ def test_coot_has_a_row_for_each_labelled_event(tmp_path):
 def test_features_that_do_not_fit_are_refused(tmp_path, rows, message):
     np.save(tmp_path / "v_a.npy", rows)
     with pytest.raises(UserError, match=message):
-        bank_of(tmp_path).streams(
+        bank_of(tmp_path).load_for_model(
             replace(PRESETS["bmt"][0], visual="none"), FOOTAGE, NullReporter()
         )
 
@@ -111,7 +111,7 @@ def test_vggish_in_blocks_equals_vggish_at_once(tmp_path):
     sound = "-f lavfi -i anoisesrc=d=40:seed=1 -f lavfi -i color=s=32x32:r=2:d=40 {}"
     media = probe(ffmpeg(sound, tmp_path / "noise.mkv"))
     rows = (
-        bank_of(weights=(tmp_path,)).stream("vggish", video_source_of(media), NullReporter()).rows
+        bank_of(weights=(tmp_path,)).load("vggish", video_source_of(media), NullReporter()).rows
     )
     samples = np.concatenate(list(read_audio_blocks(media, 16_000, 1, 16_000)))[:, 0]
     with torch.no_grad():

@@ -90,7 +90,7 @@ def test_a_captions_alpha_is_the_cosine_of_x_and_y(architecture, kind):
     decoded = generate(network, sources, num_beams=3)
     best = [beams[0] for beams in decoded.beams]
     texts = [(network.special_tokens.start, *beam.token_ids[:-1]) for beam in best]
-    words = network(sources, *pad_token_ids(texts, network.special_tokens.pad, CPU)).words
+    words = network(sources, *pad_token_ids(texts, network.special_tokens.pad, CPU)).token_pam
     assert list(words) == decoded.layer_names
     cosines = torch.stack([functional.cosine_similarity(w.x, w.y, -1) for w in words.values()], -1)
     for row, beam in enumerate(best):
@@ -102,7 +102,7 @@ def test_a_captions_alpha_is_the_cosine_of_x_and_y(architecture, kind):
 def test_only_the_chosen_setting_changes_x(architecture):
     for kind in KINDS:
         network = network_of(architecture, post_attention=kind)
-        for layer in forced(network, sources_for(network)).words.values():
+        for layer in forced(network, sources_for(network)).token_pam.values():
             blend = torch.lerp(layer.x, layer.y, layer.alpha[..., None])
             assert torch.equal(layer.z, layer.x) == (kind == "none")
             assert torch.allclose(layer.z, blend, atol=1e-5) == (kind not in ("none", "aoa"))
@@ -118,7 +118,7 @@ def test_modulation_losses_ignore_padding(architecture, kind):
         for m, s in sources.items()
     }
     first, second = (
-        pam_losses(kind, forced(network, each).layers, (0.3, 0.5), 1.0)
+        pam_losses(kind, forced(network, each).loss_pam, (0.3, 0.5), 1.0)
         for each in (sources, longer)
     )
     assert sum(term.weight for term in first.values()) == 2  # once for each layer

@@ -69,7 +69,7 @@ class CaptionTask:
             logits = network.logits(forced.hidden[:, : scored.shape[1]][scored])
             found = {"caption": caption_loss(logits, ids[:, 1:][scored], recipe.smoothing, never)}
             margins = layer_margins(design, recipe)
-            found |= pam_losses(design.post_attention, forced.layers, margins, recipe.gamma)
+            found |= pam_losses(design.post_attention, forced.loss_pam, margins, recipe.gamma)
             terms = {k: terms[k] + term if terms else term for k, term in found.items()}
         return terms
 
