@@ -1,8 +1,27 @@
-"""Comparing with golden values, and reaching the layers in between."""
+"""Finds the golden files, compares with their values, and captures a network's inner outputs."""
 
+import os
+from pathlib import Path
+
+import pytest
 import torch
 
 from dvcapp.engine.papers.convert.key_map import convert_state_dict
+
+
+def find_golden_folder():
+    """Return the folder of the authors' outputs, which lies beside the datasets' folder.
+
+    Without it the calling test is skipped, or fails if DVCAPP_REQUIRE_DATA is 1, as it is in CI.
+    """
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("DVCAPP_DATASETS", default)).parent / "reference" / "goldens"
+    if folder.is_dir():
+        return folder
+    reason = f"the golden files are not in {folder}; name the datasets' folder in DVCAPP_DATASETS"
+    if os.environ.get("DVCAPP_REQUIRE_DATA") == "1":
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def same(ours, theirs):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from comparing import find_golden_folder
 from safetensors.torch import load_file
 
 
@@ -15,8 +16,8 @@ def no_gradients():
 
 
 @pytest.fixture(scope="session")
-def goldens(datasets):
-    return datasets.parent / "reference" / "goldens"
+def goldens():
+    return find_golden_folder()
 
 
 @pytest.fixture(scope="session")

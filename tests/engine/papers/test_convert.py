@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from comparing import find_golden_folder
 from safetensors.torch import load_file
 
 from dvcapp.core.errors import ModelError
@@ -20,9 +21,9 @@ from dvcapp.engine.papers.convert.key_map import convert_state_dict
 
 
 @pytest.fixture
-def reference(datasets):
+def reference():
     def read(name):
-        stem = datasets.parent / "reference" / "goldens" / name
+        stem = find_golden_folder() / name
         config = json.loads(stem.with_suffix(".config.json").read_text())
         return config, load_file(stem.with_suffix(".weights.safetensors"))
 
