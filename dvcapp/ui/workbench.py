@@ -30,7 +30,7 @@ from dvcapp.ui.panels.videos import VideoPanel
 from dvcapp.ui.services import Services
 from dvcapp.ui.timeline.view import Timeline
 from dvcapp.ui.widgets import factory, theme
-from dvcapp.ui.widgets.dock import Dock
+from dvcapp.ui.widgets.dock import Dock, DockId
 
 if TYPE_CHECKING:
     from dvcapp.ui.dataset.panel import DatasetPanel
@@ -174,12 +174,12 @@ class Workbench(QMainWindow):
         self.details_tabs.currentChanged.connect(pages.setCurrentIndex)
         factory.set_tab_focus(self.details_tabs, *factory.HORIZONTAL_KEYS)
         docks = (
-            Dock("Videos", self.videos),
-            Dock("Events", _column(self.events, self.editor), self.progress_label),
-            Dock("Details", pages, self.details_tabs),
-            Dock("Timeline", self.timeline, self.timeline_tools),
-            Dock("Dataset", QWidget()),
-            Dock("Compare", QWidget()),
+            Dock(DockId.VIDEOS, self.videos),
+            Dock(DockId.EVENTS, _column(self.events, self.editor), self.progress_label),
+            Dock(DockId.DETAILS, pages, self.details_tabs),
+            Dock(DockId.TIMELINE, self.timeline, self.timeline_tools),
+            Dock(DockId.DATASET, QWidget()),
+            Dock(DockId.COMPARE, QWidget()),
         )
         return {dock.objectName(): dock for dock in docks}
 

@@ -1,4 +1,6 @@
-"""A panel that can be moved, floated or hidden."""
+"""The dockable panels of the main window, with their ids and their titles."""
+
+from enum import StrEnum
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDockWidget, QWidget
@@ -6,22 +8,51 @@ from PySide6.QtWidgets import QDockWidget, QWidget
 from dvcapp.ui.widgets import factory
 
 
-class Dock(QDockWidget):
-    """Drag its title to move it, and double-click it to float it. The View menu hides it."""
+class DockId(StrEnum):
+    """The object name by which a layout saved in settings.ini refers to each dock.
 
-    def __init__(self, title: str, content: QWidget, *tools: QWidget | int) -> None:
+    These values must never change. To reword a title, edit `DOCK_TITLES`.
+    """
+
+    VIDEOS = "Videos"
+    EVENTS = "Events"
+    DETAILS = "Details"
+    TIMELINE = "Timeline"
+    DATASET = "Dataset"
+    COMPARE = "Compare"
+
+
+DOCK_TITLES = {
+    DockId.VIDEOS: "Videos",
+    DockId.EVENTS: "Events",
+    DockId.DETAILS: "Details",
+    DockId.TIMELINE: "Timeline",
+    DockId.DATASET: "Dataset",
+    DockId.COMPARE: "Compare",
+}
+
+
+class Dock(QDockWidget):
+    """A panel that the user can move, float or hide.
+
+    Dragging its title moves it, double-clicking the title floats it, and the View menu hides it.
+    `tools` go at the right of the title bar, and are laid out as by `factory.hbox`.
+    """
+
+    def __init__(self, dock_id: DockId, content: QWidget, *tools: QWidget | int) -> None:
+        title = DOCK_TITLES[dock_id]
         super().__init__(title)
-        self.setObjectName(title)  # the saved layout goes by this
+        self.setObjectName(dock_id.value)
         self.setWidget(content)
-        bar = QWidget()
-        bar.setCursor(Qt.CursorShape.ArrowCursor)
-        heading = factory.plain_label(title, "heading")
-        bar.setLayout(factory.hbox(heading, 0, *tools))
-        bar.setContentsMargins(8, 2, 5, 3)
-        self.setTitleBarWidget(bar)
+        heading = factory.plain_label(title, role="heading")
+        title_bar = QWidget()
+        title_bar.setCursor(Qt.CursorShape.ArrowCursor)
+        title_bar.setLayout(factory.hbox(heading, factory.STRETCH, *tools))
+        title_bar.setContentsMargins(8, 2, 5, 3)
+        self.setTitleBarWidget(title_bar)
 
     def reveal(self) -> None:
-        """Show the panel and let it have the keys, wherever it is."""
+        """Show the panel and activate its window, so that it can take the keyboard focus."""
         self.show()
         self.raise_()
         if not self.isActiveWindow() or self.isFloating():

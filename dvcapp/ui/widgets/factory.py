@@ -15,6 +15,7 @@ Key = Qt.Key
 ENTER_KEYS = Key.Key_Return, Key.Key_Enter
 VERTICAL_KEYS = Key.Key_Up, Key.Key_Down
 HORIZONTAL_KEYS = Key.Key_Left, Key.Key_Right
+STRETCH = 0  # in `hbox`, a gap that takes the spare room
 
 
 def with_accessible_name(widget: WidgetT, name: str) -> WidgetT:
