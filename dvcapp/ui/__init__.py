@@ -1,1 +1,1 @@
-"""The Qt window."""
+"""The desktop application. This is the only package that imports Qt."""

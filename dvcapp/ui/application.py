@@ -1,4 +1,4 @@
-"""Starting Qt and showing the window."""
+"""Starting Qt, showing the main window and running the event loop."""
 
 import gc
 import signal
@@ -17,16 +17,19 @@ from dvcapp.ui.main_window import MainWindow
 from dvcapp.ui.system_check import require_display
 from dvcapp.workflows.models import ModelSelection
 
-_SWITCH_S = 0.001  # each call into Qt may have to wait this long for a busy reading thread
+# Each call into Qt releases the GIL, and may then wait this long for a busy background thread.
+_GIL_SWITCH_INTERVAL_S = 0.001
+_SIGNAL_CHECK_INTERVAL_MS = 200
 
 
 def start_qt() -> QApplication:
+    """Create the `QApplication`, and tune the interpreter so that the window stays responsive."""
     use_single_malloc_arena()
     application = QApplication(["dvcapp"])
     application.setDesktopFileName("dvcapp")
     application.setWindowIcon(QIcon(str(resource_path("icon.svg"))))
-    sys.setswitchinterval(_SWITCH_S)
-    gc.freeze()  # searching the imported modules for garbage would stall the window for 0.1 s
+    sys.setswitchinterval(_GIL_SWITCH_INTERVAL_S)
+    gc.freeze()  # scanning the imported modules for garbage would stall the window for 0.1 s
     return application
 
 
@@ -38,9 +41,10 @@ def show_window(
     *,
     restore_model: bool,
 ) -> MainWindow:
-    """Start Qt, and show the window.
+    """Start Qt and show the window on `paths` and `project`, or else on the most recent project.
 
-    With `restore_model`, a project's own model or one chosen in the window replaces `model`.
+    With `restore_model`, `model` is only a fallback: the project's fine-tuned model, or the one
+    that was last chosen in the window, takes its place.
     """
     require_display()
     start_qt()
@@ -49,12 +53,7 @@ def show_window(
         window.restore_model()
     window.services.finetuning.is_model_pinned = not restore_model
     ExceptionHandler(window, window.messages.add)
-    # Python handles a signal only while it is running, so a timer wakes it now and then.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
-    waker = QTimer(window, interval=200)
-    waker.timeout.connect(lambda: None)
-    waker.start()
+    _close_on_termination_signals(window)
     window.show()
     if not paths and project is None:
         project = next(iter(window.settings.recent_projects), None)
@@ -64,7 +63,17 @@ def show_window(
 
 
 def run_event_loop(window: MainWindow) -> int:
-    """Return the exit status once the window is closed."""
+    """Run until the window is closed, and return the exit status."""
     status = QApplication.exec()
     window.deleteLater()
     return status
+
+
+def _close_on_termination_signals(window: MainWindow) -> None:
+    """Make SIGINT and SIGTERM close the window in the normal way, which saves pending edits."""
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, lambda *_: QTimer.singleShot(0, window.close))
+    # Python runs signal handlers only while it executes Python code, so a timer wakes it regularly.
+    timer = QTimer(window, interval=_SIGNAL_CHECK_INTERVAL_MS)
+    timer.timeout.connect(lambda: None)
+    timer.start()

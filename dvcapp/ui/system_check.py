@@ -1,29 +1,34 @@
-"""Whether this machine has a display and a sound device."""
+"""Checks that this machine has a display and an audio device. `dvcapp doctor` runs both."""
 
 import os
 import sys
 
-from PySide6 import __version__
+import PySide6
 from PySide6.QtWidgets import QApplication
 
 from dvcapp.core.errors import UserError, error_summary
 
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
+# The cause and the remedy of a `UserError`.
 NO_PORTAUDIO = "PortAudio is not installed", "On Debian, install the package libportaudio2."
 
 
 def require_display() -> None:
-    if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
+    """Raise `UserError` on Linux without a display, where Qt would abort the process."""
+    if sys.platform == "linux" and not any(os.environ.get(name) for name in _DISPLAY_VARIABLES):
         remedy = "Start it from a desktop, or work without one through `dvcapp analyze`."
         raise UserError("The window", "there is no display", remedy)
 
 
 def try_window() -> str:
+    """Start Qt, and return its version and platform. Call this in a process of its own."""
     require_display()
-    return f"Qt {__version__} on {QApplication(['dvcapp']).platformName()}"
+    application = QApplication(["dvcapp"])
+    return f"Qt {PySide6.__version__} on {application.platformName()}"
 
 
 def try_sound() -> str:
+    """Return the name of the default audio output, or raise `UserError` if there is none."""
     try:
         import sounddevice
     except OSError as error:
