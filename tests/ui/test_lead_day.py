@@ -38,7 +38,7 @@ def test_a_leads_day(window, project, fill_in, answer, press, qtbot):
     assert "6 videos, 1 without drafts" in fill_in(window, "hand_out", names="a, b")
     returns = [Path(f"packages/{name}.dvcproj") for name in "ab"]
     drafted, blind = lead.annotate(*returns)
-    answer("ask_returns", returns)
+    answer("ask_returned_packages", returns)
     assert "New: 12 edits of a, 12 edits of b" in fill_in(window, "merge_returns")
     press("Ctrl+Z")
     assert document.annotators == []
@@ -110,11 +110,11 @@ def splitting(window, fill_in, answer, press, qtbot):
     answer("ask_folder", [Path("elsewhere")])
     window.commands["relink"].trigger()
     qtbot.waitUntil(lambda: not document.missing_ids)
-    answer("ask_among", "train")
+    answer("ask_choice", "train")
     window.commands["set_split"].trigger()
     press("Ctrl+Shift+C")
     assert [problem.kind for problem in listed(window, qtbot)] == ["two-splits"]
-    answer("ask_among", "test")
+    answer("ask_choice", "test")
     window.commands["set_split"].trigger()
     assert listed(window, qtbot) == []
 

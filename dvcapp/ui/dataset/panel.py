@@ -1,9 +1,9 @@
-"""The lead's lists, each with its own controls."""
+"""The Dataset panel: quality checks, cases to adjudicate and spot checks, each on its own tab."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -26,191 +26,217 @@ from dvcapp.ui.project.document import Document
 from dvcapp.ui.widgets import factory, theme
 from dvcapp.ui.widgets.list_view import TextListView
 
-_TITLES: dict[QualityListKind, str] = {
+_TAB_TITLES: dict[QualityListKind, str] = {
     "checks": "Checks",
     "cases": "Cases",
     "spot_check": "Spot check",
 }
-_EMPTY = {
+_EMPTY_TEXTS: dict[QualityListKind, str] = {
     "checks": "No problems were found.",
-    "cases": "No case is open.",
+    "cases": "There are no cases left to adjudicate.",
     "spot_check": "Nobody has reviewed an event yet.",
 }
-_COMMANDS = {COMBINED: "take_combined", BOTH: "take_both", NEITHER: "take_neither"}
+# The actions whose shortcuts are shown on the buttons of a case.
+_ANNOTATOR_ACTION_IDS = "take_first", "take_second"
+_RESOLUTION_ACTION_IDS = {COMBINED: "take_combined", BOTH: "take_both", NEITHER: "take_neither"}
+_BUTTONS_PER_ROW = 4
+_BUTTON_MAX_CHARACTERS = 16
+_BUTTON_MIN_WIDTH_PX = 60
 
 
 class DatasetPanel(QWidget):
+    """Shows the `QualityController`'s current list, with the controls that belong to that list."""
+
     def __init__(
-        self, document: Document, desk: QualityController, commands: ActionCollection
+        self, document: Document, quality: QualityController, actions: ActionCollection
     ) -> None:
         super().__init__()
         self._document = document
-        self._desk = desk
-        self._commands = commands
-        self._case: AdjudicationItem | None = None
-        self.tabs = factory.with_accessible_name(QTabBar(drawBase=False), "Which list")
-        self.list = _Items()
+        self._quality = quality
+        self._actions = actions
+        self._shown_case: AdjudicationItem | None = None
+
+        self.tabs = factory.with_accessible_name(QTabBar(drawBase=False), "Dataset lists")
+        for title in _TAB_TITLES.values():
+            self.tabs.addTab(title)
+        factory.set_tab_focus(self.tabs, Qt.Key.Key_Space)
+        self.list = _QualityItemList()
+        self.list.setFocusPolicy(self.tabs.focusPolicy())
         self.totals = factory.plain_label(role="muted", wrap=True)
-        self.overlap_box = QCheckBox("Overlap is an error")
-        self.style_box = factory.with_accessible_name(QComboBox(), "The style of captions")
-        self.candidates = ReportView("What each made of it")
-        self.size_box, self.seed_box = (
-            QSpinBox(minimum=1, maximum=9999, suffix=" of each"),
-            QSpinBox(maximum=99999, prefix="Seed "),
-        )
-        self._choices = QGridLayout()
+        self._controls: dict[QualityListKind, Sequence[QWidget]] = {
+            "checks": self._create_check_controls(),
+            "cases": self._create_case_controls(),
+            "spot_check": self._create_spot_check_controls(),
+        }
         self._lay_out()
-        self.tabs.tabBarClicked.connect(self._choose_list)
-        self.list.row_picked.connect(desk.go_to)
-        self.overlap_box.clicked.connect(self._set_terms)
-        self.style_box.activated.connect(self._set_terms)
-        for box in (self.size_box, self.seed_box):
-            box.setKeyboardTracking(False)
-            box.valueChanged.connect(
-                lambda: desk.resample(self.size_box.value(), self.seed_box.value())
-            )
-        desk.changed.connect(self._refresh)
+
+        self.tabs.tabBarClicked.connect(self._open_tab)
+        self.list.row_picked.connect(quality.go_to)
+        quality.changed.connect(self._refresh)
         document.video_changed.connect(self._show_case)
 
-    def _lay_out(self) -> None:
+    def _create_check_controls(self) -> Sequence[QWidget]:
+        self.overlap_box = QCheckBox("Report overlapping events")
+        self.overlap_box.clicked.connect(self._save_check_settings)
+        self.style_box = factory.with_accessible_name(QComboBox(), "Caption style")
         self.style_box.addItems(list(CAPTION_STYLES.values()))
-        self.size_box.setValue(self._desk.sample_size)
-        factory.with_accessible_name(self.size_box, "Events of each annotator")
-        factory.with_accessible_name(self.seed_box, "Seed")
-        for title in _TITLES.values():
-            self.tabs.addTab(title)
-        for control in (self.tabs, self.overlap_box, self.style_box):
-            factory.set_tab_focus(control, factory.Key.Key_Space)
-        self.list.setFocusPolicy(self.tabs.focusPolicy())
-        choices, sampling = QWidget(), QWidget()
-        choices.setLayout(self._choices)
-        self._choices.setContentsMargins(0, 0, 0, 0)
-        self._choices.setSpacing(3)
-        sampling.setLayout(
-            factory.hbox(
-                self.size_box,
-                self.seed_box,
-                factory.action_button(self._commands["send_back"], "solid"),
-            )
+        self.style_box.activated.connect(self._save_check_settings)
+        controls = self.overlap_box, self.style_box
+        for control in controls:
+            factory.set_tab_focus(control, Qt.Key.Key_Space)
+        return controls
+
+    def _create_case_controls(self) -> Sequence[QWidget]:
+        self.candidates = ReportView("Each annotator's version")
+        choice_buttons = QWidget()
+        self._choice_grid = QGridLayout(choice_buttons)
+        self._choice_grid.setContentsMargins(0, 0, 0, 0)
+        self._choice_grid.setSpacing(3)
+        settle_easy_button = factory.action_button(self._actions["settle_easy"], "solid")
+        return self.candidates, choice_buttons, settle_easy_button
+
+    def _create_spot_check_controls(self) -> Sequence[QWidget]:
+        self.size_box = factory.with_accessible_name(
+            QSpinBox(minimum=1, maximum=9999, suffix=" each"), "Events per annotator"
         )
-        easy = factory.action_button(self._commands["settle_easy"], "solid")
-        self._pages = [
-            [self.overlap_box, self.style_box],
-            [self.candidates, choices, easy],
-            [sampling],
-        ]
-        shares: dict[QWidget, int] = {self.list: 2, self.candidates: 3}
+        self.size_box.setToolTip("How many events to sample from each annotator")
+        self.size_box.setValue(self._quality.sample_size)
+        self.seed_box = factory.with_accessible_name(
+            QSpinBox(maximum=99999, prefix="Seed "), "Seed"
+        )
+        for box in (self.size_box, self.seed_box):
+            box.setKeyboardTracking(False)
+            box.valueChanged.connect(self._resample)
+        send_back_button = factory.action_button(self._actions["send_back"], "solid")
+        row = QWidget()
+        row.setLayout(factory.hbox(self.size_box, self.seed_box, send_back_button))
+        return [row]
+
+    def _lay_out(self) -> None:
         layout = QVBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 5)
         layout.setSpacing(4)
-        for widget in (
-            self.tabs,
-            self.list,
-            self.totals,
-            *(w for page in self._pages for w in page),
-        ):
-            layout.addWidget(widget, shares.get(widget, 0))
+        layout.addWidget(self.tabs)
+        layout.addWidget(self.list, stretch=2)
+        layout.addWidget(self.totals)
+        for controls in self._controls.values():
+            for control in controls:
+                layout.addWidget(control)
+        layout.setStretchFactor(self.candidates, 3)
 
-    def _choose_list(self, number: int) -> None:
-        if number >= 0:
-            self._desk.show_list(list(_TITLES)[number])
+    def _open_tab(self, index: int) -> None:
+        if index >= 0:  # it is -1 for a click beside the tabs
+            self._quality.show_list(list(_TAB_TITLES)[index])
 
-    def _set_terms(self) -> None:
-        style = list(CAPTION_STYLES)[self.style_box.currentIndex()]
-        self._desk.set_project_settings(
-            replace(
-                self._document.project_settings,
-                forbid_overlap=self.overlap_box.isChecked(),
-                style=style,
-            )
+    def _save_check_settings(self) -> None:
+        settings = replace(
+            self._document.project_settings,
+            forbid_overlap=self.overlap_box.isChecked(),
+            style=list(CAPTION_STYLES)[self.style_box.currentIndex()],
         )
+        self._quality.set_project_settings(settings)
+
+    def _resample(self) -> None:
+        self._quality.resample(self.size_box.value(), self.seed_box.value())
 
     def _refresh(self) -> None:
-        desk, terms = self._desk, self._document.project_settings
-        if desk.kind is None:
+        quality = self._quality
+        if quality.kind is None:
             return
-        page = list(_TITLES).index(desk.kind)
-        self.tabs.setCurrentIndex(page)
-        for number, controls in enumerate(self._pages):
-            for widget in controls:
-                widget.setVisible(number == page)
-        self.overlap_box.setChecked(terms.forbid_overlap)
-        self.style_box.setCurrentText(CAPTION_STYLES.get(terms.style, ""))
-        self.list.set_empty_text(_EMPTY[desk.kind] if desk.is_ready else "Reading the project…")
-        self.list.show_items(desk.items, desk.current)
-        self.totals.setText(
-            f"{_totals(desk.items)} {self._commands.shortcut_hint('next_item')} goes to the next."
-            * bool(desk.items)
-        )
+        self.tabs.setCurrentIndex(list(_TAB_TITLES).index(quality.kind))
+        for kind, controls in self._controls.items():
+            for control in controls:
+                control.setVisible(kind == quality.kind)
+        settings = self._document.project_settings
+        self.overlap_box.setChecked(settings.forbid_overlap)
+        self.style_box.setCurrentText(CAPTION_STYLES.get(settings.style, ""))
+
+        empty_text = _EMPTY_TEXTS[quality.kind] if quality.is_ready else "Reading the project…"
+        self.list.set_empty_text(empty_text)
+        self.list.show_items(quality.items, quality.current)
+        if quality.items:
+            shortcut = self._actions.shortcut_hint("next_item")
+            self.totals.setText(f"{_totals_text(quality.items)} Press {shortcut} for the next.")
+        else:
+            self.totals.setText("")
         self._show_case()
 
     def _show_case(self) -> None:
-        if (case := self._desk.current_case) is self._case:
+        """Show each annotator's version of the current case, and a button for each choice."""
+        case = self._quality.current_case
+        if case is self._shown_case:
             return
-        self._case = case
-        described = case.describe() if case else {}
-        self.candidates.show_blocks(
-            [[(name, line) for name, lines in described.items() for line in lines]],
-            header_row=False,
-        )
-        while (old := self._choices.takeAt(0)) is not None:
-            if (widget := old.widget()) is not None:
-                widget.deleteLater()
-        keys = (
-            dict(
-                zip(
-                    case.events_by_annotator if case else (),
-                    ("take_first", "take_second"),
-                    strict=False,
-                )
-            )
-            | _COMMANDS
-        )
-        for number, choice in enumerate(case.choices if case else ()):
-            key = f" ({self._commands.shortcut_hint(keys[choice])})" if choice in keys else ""
-            button = QPushButton(choice[:16].replace("&", "&&") + key)
-            button.setMinimumWidth(60)
-            factory.set_tab_focus(button, factory.Key.Key_Space)
-            button.clicked.connect(partial(self._choose, choice))
-            self._choices.addWidget(button, *divmod(number, 4))
+        self._shown_case = case
+        versions = case.describe() if case else {}
+        table = [(name, line) for name, lines in versions.items() for line in lines]
+        self.candidates.show_blocks([table], header_row=False)
+        self._remove_choice_buttons()
+        if case is not None:
+            self._add_choice_buttons(case)
 
-    def _choose(self, choice: str, _checked: bool = False) -> None:
-        self._desk.adjudicate(choice)
+    def _remove_choice_buttons(self) -> None:
+        while (item := self._choice_grid.takeAt(0)) is not None:
+            button = item.widget()
+            if button is not None:
+                button.deleteLater()
+
+    def _add_choice_buttons(self, case: AdjudicationItem) -> None:
+        # A third annotator gets a button too, but has no shortcut.
+        action_ids = dict(zip(case.events_by_annotator, _ANNOTATOR_ACTION_IDS, strict=False))
+        action_ids |= _RESOLUTION_ACTION_IDS
+        for index, choice in enumerate(case.choices):
+            row, column = divmod(index, _BUTTONS_PER_ROW)
+            button = self._create_choice_button(choice, action_ids.get(choice))
+            self._choice_grid.addWidget(button, row, column)
+
+    def _create_choice_button(self, choice: str, action_id: str | None) -> QPushButton:
+        text = choice[:_BUTTON_MAX_CHARACTERS].replace("&", "&&")
+        if action_id is not None:
+            text += f" ({self._actions.shortcut_hint(action_id)})"
+        button = QPushButton(text)
+        button.setMinimumWidth(_BUTTON_MIN_WIDTH_PX)
+        factory.set_tab_focus(button, Qt.Key.Key_Space)
+        button.clicked.connect(lambda: self._quality.adjudicate(choice))
+        return button
 
 
-class _Items(TextListView):
+class _QualityItemList(TextListView):
     def __init__(self) -> None:
-        super().__init__("The lead's list")
+        super().__init__("Items to review")
         self._items: Sequence[QualityItem] = ()
 
     def show_items(self, items: Sequence[QualityItem], current: QualityItem | None) -> None:
         if items is not self._items:
             self._items = items
-            self.show_rows([_lines(item) for item in items])
-        self.set_current_row(
-            next((n for n, item in enumerate(items) if item is current), None), reveal=True
-        )
+            self.show_rows([_item_text(item) for item in items])
+        current_row = next((row for row, item in enumerate(items) if item is current), None)
+        self.set_current_row(current_row, reveal=True)
 
 
-def _lines(item: QualityItem) -> str:
+def _item_text(item: QualityItem) -> str:
+    """Return the two lines that stand for an item in the list."""
     if isinstance(item, ValidationIssue):
-        kind, video, person, _, detail, text = item.table_row
-        return f"{kind.capitalize()}: {detail}\n{', '.join(filter(None, (video, person, text)))}"
+        kind, video, annotator, _, detail, caption = item.table_row
+        location = ", ".join(part for part in (video, annotator, caption) if part)
+        return f"{kind.capitalize()}: {detail}\n{location}"
     if isinstance(item, AdjudicationItem):
-        sides = ", ".join(
-            f"{name} {sum(e.is_label for e in events)}"
+        counts = ", ".join(
+            f"{name} {sum(event.is_label for event in events)}"
             for name, events in item.events_by_annotator.items()
         )
-        return f"{item.video.name}, {item.span}\n{'Easy. ' * item.is_easy}Events: {sides}"
+        difficulty = "Easy. " if item.is_easy else ""
+        return f"{item.video.name}, {item.span}\n{difficulty}Events: {counts}"
     flag = "" if item.event.flag is None else f"{theme.FLAG_SYMBOL} "
     return f"{flag}{item.event.text}\n{item.annotator}, {item.event.status}, {item.video.name}"
 
 
-def _totals(items: Sequence[QualityItem]) -> str:
-    if kinds := [item.kind for item in items if isinstance(item, ValidationIssue)]:
-        return f"{format_counts(kinds)}."
-    if found := [item for item in items if isinstance(item, AdjudicationItem)]:
-        return (
-            f"{pluralize(len(found), 'open case')}, {sum(case.is_easy for case in found):,} easy."
-        )
+def _totals_text(items: Sequence[QualityItem]) -> str:
+    """Summarise a list, whose items are all of one type."""
+    issue_kinds = [item.kind for item in items if isinstance(item, ValidationIssue)]
+    if issue_kinds:
+        return f"{format_counts(issue_kinds)}."
+    cases = [item for item in items if isinstance(item, AdjudicationItem)]
+    if cases:
+        easy_count = sum(case.is_easy for case in cases)
+        return f"{pluralize(len(cases), 'open case')}, {easy_count:,} easy."
     return f"{pluralize(len(items), 'event')}."

@@ -1,5 +1,6 @@
-"""Dialogs that only tell: agreement and rates, scores, and the changes since a version."""
+"""Read-only report dialogs: annotator agreement, scores, and the changes between two versions."""
 
+from collections.abc import Iterable
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
@@ -11,85 +12,89 @@ from dvcapp.core.quality.agreement import explain_agreement, pairwise_agreement
 from dvcapp.core.quality.diff import diff_datasets
 from dvcapp.core.text import format_counts
 from dvcapp.store.project import Project
-from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, single_path
+from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, PreviewResult, single_path
 from dvcapp.ui.dialogs.report import ReportBlock
 from dvcapp.workflows.exchange.selection import load_captions
 from dvcapp.workflows.research.evaluation import PROTOCOLS, EvaluationOptions, evaluate
 
 
 def show_agreement(window: QWidget, project: Path) -> None:
-    PreviewDialog(window, "Agreement and rates", None, partial(_agreement, project)).ask()
+    """Show the agreement of each pair of annotators, and how often drafts were accepted."""
+    title = "Annotator agreement and acceptance rates"
+    PreviewDialog(window, title, button=None, preview=partial(_agreement_report, project)).ask()
 
 
-def _agreement(path: Path, _: FormValues) -> tuple[list[ReportBlock], None]:
+def _agreement_report(path: Path, _values: FormValues) -> PreviewResult:
     with Project(path) as project:
-        works = project.load_annotations()
-    parts: list[ReportBlock] = [
-        [(" and ".join(each.names), "", ""), *explain_agreement(each)]
-        for each in pairwise_agreement(works)
-    ]
-    none = ["No two annotators have worked on the same video."]
-    return [
-        *(parts or none),
-        "What became of the drafts:",
-        *rate_tables(*acceptance_rates(works)),
-    ], None
+        annotations = project.load_annotations()
+    blocks: list[ReportBlock] = []
+    for agreement in pairwise_agreement(annotations):
+        header = (" and ".join(agreement.names), "", "")
+        blocks.append([header, *explain_agreement(agreement)])
+    if not blocks:
+        blocks.append("No two annotators have worked on the same video.")
+    blocks.append("What annotators did with the model's drafts:")
+    blocks.extend(rate_tables(*acceptance_rates(annotations)))
+    return blocks, None
 
 
 def show_scores(window: QWidget, project: Path | None) -> None:
-    form = PreviewDialog(window, "Scores", None, _scores)
-    form.add_paths("predictions", "Predictions", project)
-    form.add_text("model", "Model", placeholder="In a project, whose drafts; by default the latest")
-    form.add_paths("references", "References", project)
-    form.add_choice("protocol", "Protocol", {name: name for name in PROTOCOLS})
-    form.add_text("split", "Split", placeholder="All")
-    form.add_paths("available", "Only the videos in", None, "folder")
-    form.add_checkbox("only_predicted", "Only videos that have predictions")
-    form.ask()
+    """Score predictions against references. Both start out as the open `project`."""
+    dialog = PreviewDialog(window, "Scores", button=None, preview=_scores_report)
+    dialog.add_paths("predictions", "Predictions", project)
+    dialog.add_text(
+        "model", "Model", placeholder="Which model's drafts to take from a project (the latest)"
+    )
+    dialog.add_paths("references", "References", project)
+    dialog.add_choice("protocol", "Protocol", {name: name for name in PROTOCOLS})
+    dialog.add_text("split", "Split", placeholder="All")
+    dialog.add_paths("available", "Only the videos in", None, kind="folder")
+    dialog.add_checkbox("only_predicted", "Only videos that have predictions")
+    dialog.ask()
 
 
-def _scores(values: FormValues) -> tuple[list[ReportBlock], None]:
-    if not (values["predictions"] and values["references"]):
+def _scores_report(values: FormValues) -> PreviewResult:
+    if not values["predictions"] or not values["references"]:
         return ["Choose predictions and references: files of any format, or projects."], None
-    question = EvaluationOptions(
+    options = EvaluationOptions(
         values["protocol"],
         model=values["model"] or None,
         split=values["split"] or None,
-        available=next(iter(values["available"]), None),
+        available=values["available"][0] if values["available"] else None,
         only_predicted=values["only_predicted"],
     )
-    result = evaluate(
-        single_path(values, "predictions", "The predictions"), values["references"], question
-    )
-    parts: list[ReportBlock] = [
+    predictions = single_path(values, "predictions", "The predictions")
+    result = evaluate(predictions, values["references"], options)
+    blocks: list[ReportBlock] = [
         f"{result.title}. Scores are ×100.",
-        *(f"⚠ {w}" for w in result.warnings),
+        *_warning_lines(result.warnings),
         result.score_rows(),
     ]
     if result.categories:
-        parts += ["Means over videos, with 95% intervals:", result.category_rows()]
-    return parts, None
+        blocks += ["Means over videos, with 95% intervals:", result.category_rows()]
+    return blocks, None
 
 
 def show_changes(window: QWidget, project: Path) -> None:
-    form = PreviewDialog(window, "Changes since a version", None, _changes)
-    form.add_paths("old", "Earlier version", None)
-    form.add_paths("new", "Later version", project)
-    form.ask()
+    """List the differences between an earlier version of the dataset and a later one."""
+    title = "Changes since an earlier version"
+    dialog = PreviewDialog(window, title, button=None, preview=_changes_report)
+    dialog.add_paths("old", "Earlier version", None)
+    dialog.add_paths("new", "Later version", project)
+    dialog.ask()
 
 
-def _changes(values: FormValues) -> tuple[list[ReportBlock], None]:
+def _changes_report(values: FormValues) -> PreviewResult:
     if not values["old"]:
-        return ["Choose an earlier export, a folder of them, or a project."], None
+        return ["Choose an earlier export, a folder of exports, or a project."], None
     warnings: list[str] = []
-    old, new = (
-        load_captions(single_path(values, name, "The version"), warnings.append)
-        for name in ("old", "new")
-    )
-    found = diff_datasets(old, new)
-    table = [("Change", "Video", "Before", "After"), *map(astuple, found)]
-    return [
-        f"Changes: {format_counts(each.kind for each in found)}.",
-        *(f"⚠ {w}" for w in warnings),
-        table,
-    ], None
+    old = load_captions(single_path(values, "old", "The earlier version"), warnings.append)
+    new = load_captions(single_path(values, "new", "The later version"), warnings.append)
+    differences = diff_datasets(old, new)
+    counts = format_counts(difference.kind for difference in differences)
+    table = [("Change", "Video", "Before", "After"), *map(astuple, differences)]
+    return [f"Changes: {counts}.", *_warning_lines(warnings), table], None
+
+
+def _warning_lines(warnings: Iterable[str]) -> list[str]:
+    return [f"⚠ {warning}" for warning in warnings]

@@ -1,1 +1,1 @@
-"""Dialogs. They collect values, and leave acting on them to the window."""
+"""Dialogs. They only collect values: the action that opened a dialog acts on its result."""

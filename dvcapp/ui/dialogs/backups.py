@@ -1,4 +1,4 @@
-"""Choosing a backup to restore."""
+"""The dialog that chooses a backup to restore."""
 
 from collections.abc import Sequence
 
@@ -8,22 +8,37 @@ from dvcapp.core.text import format_megabytes
 from dvcapp.store.backups import Backup
 from dvcapp.ui.widgets import factory
 
-_NOTE = "The backup opens as a new project beside the old one, which stays as it is."
+_EXPLANATION = "The backup opens as a new project beside the original, which is not changed."
+
+
+def ask_backup(parent: QWidget, backups: Sequence[Backup]) -> Backup | None:
+    """Return the backup that the user picks, or None if they cancel."""
+    dialog = BackupsDialog(parent, backups)
+    backup = backups[dialog.list.currentRow()] if dialog.exec() else None
+    dialog.deleteLater()
+    return backup
 
 
 class BackupsDialog(QDialog):
+    """Lists backups, each with its size and the project that it was made from."""
+
     def __init__(self, parent: QWidget, backups: Sequence[Backup]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Restore a backup")
         self.list = factory.with_accessible_name(QListWidget(), "Backups")
-        self.list.addItems([f"{b}    {format_megabytes(b.size)}    {b.project}" for b in backups])
+        for backup in backups:
+            self.list.addItem(f"{backup}    {format_megabytes(backup.size)}    {backup.project}")
         self.list.setCurrentRow(0)
         self.list.itemDoubleClicked.connect(self.accept)
+
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        buttons.addButton("Restore", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        restore_button = buttons.addButton("Restore", QDialogButtonBox.ButtonRole.AcceptRole)
+        restore_button.setDefault(True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
+
         layout = QVBoxLayout(self)
-        for widget in (self.list, factory.plain_label(_NOTE, "muted", wrap=True), buttons):
-            layout.addWidget(widget)
+        layout.addWidget(self.list)
+        layout.addWidget(factory.plain_label(_EXPLANATION, role="muted", wrap=True))
+        layout.addWidget(buttons)
         self.resize(720, 360)

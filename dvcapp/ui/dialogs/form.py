@@ -1,9 +1,9 @@
-"""A dialog of options, over a preview that follows them and is worked out in the background."""
+"""A form of options above a live preview, which is computed in a background thread."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import (
@@ -25,150 +25,182 @@ from dvcapp.ui.dialogs.report import ReportBlock, ReportView
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.ui.widgets import factory
 
-FormValues = Mapping[str, Any]
-PreviewFunction = Callable[
-    [FormValues], tuple[Sequence[ReportBlock], object]
-]  # gives what to show, and a result
-_SETTLE_MS = 250
+FormValues = Mapping[str, Any]  # by field name
+# What to show, and the outcome to act on. An outcome of None disables the accept button.
+PreviewResult = tuple[Sequence[ReportBlock], object]
+PreviewFunction = Callable[[FormValues], PreviewResult]
+PathKind = Literal["files", "folder", "new"]
+
+PATH_SEPARATOR = " | "  # between several paths in one field
+_DEBOUNCE_MS = 250
 
 
 class PreviewDialog(QDialog):
-    """Its main button works only once the preview has a result for the options as they stand."""
+    """A dialog that previews what its options would do, and updates the preview as they change.
+
+    Add fields with the `add_*` methods, call `ask`, and then read `outcome`. The accept button is
+    enabled only while `outcome` belongs to the options that are on the screen.
+    """
 
     def __init__(
         self, parent: QWidget, title: str, button: str | None, preview: PreviewFunction
     ) -> None:
-        """`preview` runs in another thread. Without a `button`, there is only something to read."""
+        """`button` is the text of the accept button. Without one, the dialog is only a report.
+
+        `preview` runs in another thread. A `UserError` that it raises is shown as the preview.
+        """
         super().__init__(parent)
         self.setWindowTitle(title)
-        self.fields: dict[str, Any] = {}
+        self.fields: dict[str, Any] = {}  # the input widgets, by field name
         self.outcome: Any = None
-        self.is_ready = False
+        self.is_ready = False  # whether the preview matches the current options
         self.report = ReportView("Preview")
         self._preview = preview
         self._getters: dict[str, Callable[[], object]] = {}
-        self._rows = QFormLayout()
-        self._stops: list[QWidget] = []  # for Tab
-        self._working = GeneratorWorker(self)
-        self._working.yielded.connect(lambda found: self._show(*found))
-        self._working.failed.connect(lambda error: self._show([f"⚠ {error}"], None))
-        self._waiting = QTimer(self, interval=_SETTLE_MS, singleShot=True)
-        self._waiting.timeout.connect(self._start)
-        kinds = QDialogButtonBox.StandardButton
-        buttons = self._buttons = QDialogButtonBox(kinds.Cancel if button else kinds.Close)
-        self.accept_button = buttons.addButton(button or "", QDialogButtonBox.ButtonRole.AcceptRole)
+        self._form = QFormLayout()
+        self._tab_stops: list[QWidget] = []
+
+        self._worker = GeneratorWorker(self)
+        self._worker.yielded.connect(self._show_result)
+        self._worker.failed.connect(self._show_error)
+        self._debounce = QTimer(self, interval=_DEBOUNCE_MS, singleShot=True)
+        self._debounce.timeout.connect(self._start_preview)
+
+        standard = QDialogButtonBox.StandardButton
+        self._buttons = QDialogButtonBox(standard.Cancel if button else standard.Close)
+        self.accept_button = self._buttons.addButton(
+            button or "", QDialogButtonBox.ButtonRole.AcceptRole
+        )
         self.accept_button.setVisible(bool(button))
-        for each in buttons.findChildren(QPushButton) if button else ():
-            each.setAutoDefault(False)  # or Enter would cancel while the preview is being made
+        if button:
+            # Otherwise Enter would press Cancel while the accept button is still disabled.
+            for push_button in self._buttons.findChildren(QPushButton):
+                push_button.setAutoDefault(False)
         self.accept_button.setDefault(True)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        self._buttons.accepted.connect(self.accept)
+        self._buttons.rejected.connect(self.reject)
+
         layout = QVBoxLayout(self)
-        layout.addLayout(self._rows)
-        layout.addWidget(self.report, 1)
-        layout.addWidget(buttons)
+        layout.addLayout(self._form)
+        layout.addWidget(self.report, stretch=1)
+        layout.addWidget(self._buttons)
         self.resize(860, 620)
 
     @property
     def values(self) -> FormValues:
-        return {name: get() for name, get in self._getters.items()}
+        """The current value of every field."""
+        return {name: get_value() for name, get_value in self._getters.items()}
 
     def add_text(self, name: str, label: str, value: str = "", placeholder: str = "") -> None:
+        """Add a line of text. Its value has no surrounding whitespace."""
         field = QLineEdit(value, placeholderText=placeholder)
-        field.textChanged.connect(self._outdate)
-        self._add(name, label, field, lambda: field.text().strip())
+        field.textChanged.connect(self._invalidate)
+        self._add_row(name, label, field, lambda: field.text().strip())
 
     def add_checkbox(self, name: str, label: str, value: bool = False) -> None:
         field = QCheckBox(label)
         field.setChecked(value)
-        field.toggled.connect(self._outdate)
-        self._add(name, "", field, field.isChecked)
+        field.toggled.connect(self._invalidate)
+        self._add_row(name, "", field, field.isChecked)
 
-    def add_number(self, name: str, label: str, value: int, most: int, suffix: str = "") -> None:
-        field = QSpinBox(maximum=most, suffix=suffix)
+    def add_number(self, name: str, label: str, value: int, maximum: int, suffix: str = "") -> None:
+        """Add a whole number from 0 to `maximum`."""
+        field = QSpinBox(maximum=maximum, suffix=suffix)
         field.setValue(value)
-        field.valueChanged.connect(self._outdate)
-        self._add(name, label, field, field.value)
+        field.valueChanged.connect(self._invalidate)
+        self._add_row(name, label, field, field.value)
 
     def add_choice(self, name: str, label: str, titles: Mapping[Any, str]) -> None:
+        """Add a drop-down list of `titles`. Its value is the key of the chosen title."""
         field = QComboBox()
         field.addItems(list(titles.values()))
-        field.currentIndexChanged.connect(self._outdate)
-        self._add(name, label, field, lambda: list(titles)[field.currentIndex()])
+        field.currentIndexChanged.connect(self._invalidate)
+        self._add_row(name, label, field, lambda: list(titles)[field.currentIndex()])
 
-    def add_paths(self, name: str, label: str, value: Path | None, kind: str = "files") -> None:
-        """Add a field for existing "files", a "folder" or a "new" file. Its value is a list."""
-        field, browse, both = (
-            QLineEdit(str(value or "")),
-            QPushButton("Choose…", autoDefault=False),
-            QWidget(),
-        )
-        field.textChanged.connect(self._outdate)
-        browse.clicked.connect(
-            lambda: field.setText(
-                " | ".join(self._browse(label, field.text(), kind)) or field.text()
-            )
-        )
-        both.setLayout(factory.hbox(field, browse))
-        self._add(
-            name,
-            label,
-            both,
-            lambda: [Path(p.strip()).expanduser() for p in field.text().split(" | ") if p.strip()],
-        )
-        self.fields[name] = factory.with_accessible_name(field, label)
+    def add_paths(
+        self, name: str, label: str, value: Path | None, kind: PathKind = "files"
+    ) -> None:
+        """Add a field for existing files, a folder or a new file. Its value is a list of paths."""
+        field = factory.with_accessible_name(QLineEdit(str(value or "")), label)
+        field.textChanged.connect(self._invalidate)
+        browse_button = QPushButton("Choose…", autoDefault=False)
+        browse_button.clicked.connect(lambda: self._browse(field, label, kind))
+        row = QWidget()
+        row.setLayout(factory.hbox(field, browse_button))
+        self.fields[name] = field
+        self._getters[name] = lambda: _parse_paths(field.text())
+        self._form.addRow(label, row)
+        self._tab_stops += [field, browse_button]
 
     def ask(self) -> bool:
-        """Show the dialog, and return whether its main button was pressed."""
-        self._outdate()
-        self._start()
-        chain = [*self._stops, self.report, *self._buttons.buttons()]
-        for pair in pairwise(chain):
-            self.setTabOrder(*pair)
-        chain[0].setFocus()
+        """Run the dialog, and return whether the user accepted it. It cannot be run twice."""
+        self._invalidate()
+        self._start_preview()
+        tab_order = [*self._tab_stops, self.report, *self._buttons.buttons()]
+        for earlier, later in pairwise(tab_order):
+            self.setTabOrder(earlier, later)
+        tab_order[0].setFocus()
         accepted = bool(self.exec())
-        self._waiting.stop()
-        self._working.cancel()
+        self._debounce.stop()
+        self._worker.cancel()
         self.deleteLater()
         return accepted
 
-    def _add(self, name: str, label: str, field: QWidget, get: Callable[[], object]) -> None:
-        self.fields[name], self._getters[name] = field, get
-        self._rows.addRow(label, field)
-        self._stops += [field] if field.layout() is None else field.findChildren(QWidget)
+    def _add_row(
+        self, name: str, label: str, field: QWidget, get_value: Callable[[], object]
+    ) -> None:
+        self.fields[name] = field
+        self._getters[name] = get_value
+        self._form.addRow(label, field)
+        self._tab_stops.append(field)
 
-    def _browse(self, title: str, start: str, kind: str) -> list[str]:
+    def _browse(self, field: QLineEdit, title: str, kind: PathKind) -> None:
         if kind == "files":
-            return QFileDialog.getOpenFileNames(self, title, start)[0]
-        if kind == "folder":
-            return [QFileDialog.getExistingDirectory(self, title, start)]
-        return [QFileDialog.getSaveFileName(self, title, start)[0]]
+            names, _ = QFileDialog.getOpenFileNames(self, title, field.text())
+            text = PATH_SEPARATOR.join(names)
+        elif kind == "folder":
+            text = QFileDialog.getExistingDirectory(self, title, field.text())
+        else:
+            text, _ = QFileDialog.getSaveFileName(self, title, field.text())
+        if text:
+            field.setText(text)
 
-    def _outdate(self) -> None:
+    def _invalidate(self) -> None:
+        """Mark the preview as out of date, and compute it again once the user pauses."""
         self.is_ready = False
-        self._working.cancel()
+        self._worker.cancel()
         self.accept_button.setEnabled(False)
-        self._waiting.start()
+        self._debounce.start()
 
-    def _start(self) -> None:
-        self._waiting.stop()
+    def _start_preview(self) -> None:
+        self._debounce.stop()
         self.report.show_blocks(["Working…"])
-        self._working.start(_once(self._preview, self.values))
+        self._worker.start(_compute_preview(self._preview, self.values))
 
-    def _show(self, parts: Sequence[ReportBlock], outcome: object) -> None:
-        self.outcome, self.is_ready = outcome, True
-        self.report.show_blocks(parts)
-        self.accept_button.setEnabled(outcome is not None)
+    def _show_error(self, error: UserError) -> None:
+        self._show_result(([f"⚠ {error}"], None))
+
+    def _show_result(self, result: PreviewResult) -> None:
+        blocks, self.outcome = result
+        self.is_ready = True
+        self.report.show_blocks(blocks)
+        self.accept_button.setEnabled(self.outcome is not None)
 
 
-def _once(preview: PreviewFunction, values: FormValues) -> Iterator[object]:
+def _compute_preview(preview: PreviewFunction, values: FormValues) -> Iterator[PreviewResult]:
     yield preview(values)
 
 
+def _parse_paths(text: str) -> list[Path]:
+    names = (name.strip() for name in text.split(PATH_SEPARATOR))
+    return [Path(name).expanduser() for name in names if name]
+
+
 def single_path(values: FormValues, name: str, what: str) -> Path:
-    if len(values[name]) != 1:
-        raise UserError(
-            what, "none is named" if not values[name] else "several are named", "Choose one."
-        )
-    path: Path = values[name][0]
-    return path
+    """Return the one path in a field, or raise a `UserError` whose subject is `what`."""
+    paths: list[Path] = values[name]
+    if not paths:
+        raise UserError(what, "no path is given", "Choose one.")
+    if len(paths) > 1:
+        raise UserError(what, "several paths are given", "Choose one.")
+    return paths[0]

@@ -1,7 +1,7 @@
-"""Choosing the captioner and the proposer, and remembering the choice."""
+"""The dialog that chooses the captioner and the proposer, and how the choice is stored."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -22,92 +22,135 @@ from dvcapp.system.paths import BUILT_IN_MODELS, DEFAULT_MODEL, resource_path
 from dvcapp.ui.widgets import factory
 from dvcapp.workflows.models import ModelSelection
 
-_FIELDS = {  # each with its title, and what it means when left empty
-    "captioner": ("&Captioner", f"{DEFAULT_MODEL}, the default"),
-    "proposer": ("&Proposer", "Change points in picture and sound"),
-    "features": ("Published &features", "Beside the video, or else extracted from it"),
-    "weights": ("VGGish and I3D &weights", "Needed only to extract those features"),
+
+@dataclass(frozen=True)
+class _Field:
+    title: str  # "&" marks its Alt key
+    placeholder: str  # what it means to leave the field empty
+    is_folder: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.title.replace("&", "")
+
+
+# The keys are also those under which the user's settings store the choice.
+_FIELDS = {
+    "captioner": _Field("&Captioner", f"{DEFAULT_MODEL}, the default"),
+    "proposer": _Field("&Proposer", "Change points in the video and audio"),
+    "features": _Field(
+        "Precomputed &features", "Found beside the video, or extracted from it", is_folder=True
+    ),
+    "weights": _Field(
+        "VGGish and I3D &weights", "Needed only to extract those features", is_folder=True
+    ),
 }
-_INTRO = (
-    f"A captioner is {' or '.join(BUILT_IN_MODELS)}, a SmolVLM2 folder, or a checkpoint from "
+_EXPLANATION = (
+    f"The captioner can be {' or '.join(BUILT_IN_MODELS)}, a SmolVLM2 folder, or a checkpoint from "
     "“dvcapp train” or “dvcapp convert”. "
-    "Drafts that are there stay until you draft their video again."
+    "Existing drafts stay as they are until you draft their video again."
 )
 
 
-def model_from_settings(choice: Mapping[str, object], machine: RuntimeConfig) -> ModelSelection:
-    """Raises `UserError` if a file is missing or is no checkpoint."""
-    texts = {key: str(choice.get(key) or "") for key in _FIELDS}
-    features, weights = ((Path(texts[k]),) if texts[k] else () for k in ("features", "weights"))
-    for path in (*features, *weights):
-        if not path.exists():
-            raise UserError(path, "there is no such file or folder", "Check its name.")
-    machine = replace(
-        machine, features=features or machine.features, weights=weights or machine.weights
-    )
-    return ModelSelection.from_names(
-        [texts[key] for key in ("captioner", "proposer") if texts[key]], machine
-    )
+def model_from_settings(stored: Mapping[str, object], runtime: RuntimeConfig) -> ModelSelection:
+    """Build the model that `model_to_settings` described. Empty fields fall back on `runtime`.
+
+    Raises `UserError` if a file is missing or is not a checkpoint.
+    """
+    texts = {key: str(stored.get(key) or "") for key in _FIELDS}
+    if texts["features"]:
+        runtime = replace(runtime, features=(_existing_path(texts["features"]),))
+    if texts["weights"]:
+        runtime = replace(runtime, weights=(_existing_path(texts["weights"]),))
+    names = [texts[key] for key in ("captioner", "proposer") if texts[key]]
+    return ModelSelection.from_names(names, runtime)
 
 
 def model_to_settings(model: ModelSelection) -> dict[str, str]:
-    built_in = model.checkpoint.parent == resource_path("weights").absolute()
-    name = model.checkpoint.stem if built_in else str(model.checkpoint)
-    folders = (next(iter(each), None) for each in (model.runtime.features, model.runtime.weights))
-    texts = (str(path.absolute()) if path else "" for path in (model.proposer, *folders))
-    return dict(zip(_FIELDS, ("" if name == DEFAULT_MODEL else name, *texts), strict=True))
+    """Describe a model as the text of the dialog's fields. A default is an empty string."""
+    is_built_in = model.checkpoint.parent == resource_path("weights").absolute()
+    captioner = model.checkpoint.stem if is_built_in else str(model.checkpoint)
+    return {
+        "captioner": "" if captioner == DEFAULT_MODEL else captioner,
+        "proposer": str(model.proposer.absolute()) if model.proposer else "",
+        "features": _first_path_text(model.runtime.features),
+        "weights": _first_path_text(model.runtime.weights),
+    }
+
+
+def _existing_path(text: str) -> Path:
+    path = Path(text)
+    if not path.exists():
+        raise UserError(path, "there is no such file or folder", "Check its name.")
+    return path
+
+
+def _first_path_text(paths: Sequence[Path]) -> str:
+    return str(paths[0].absolute()) if paths else ""
 
 
 class ModelDialog(QDialog):
+    """Edits a choice of model. It stays open until the choice is valid, and then sets `model`."""
+
     def __init__(self, parent: QWidget, model: ModelSelection) -> None:
         super().__init__(parent)
         self.setWindowTitle("Choose the model")
         self.model = model
         self.fields: dict[str, QLineEdit] = {}
-        self.message = factory.plain_label(_INTRO, "muted", wrap=True)
+        self.message = factory.plain_label(_EXPLANATION, role="muted", wrap=True)
         form = QFormLayout(self)
         for key, text in model_to_settings(model).items():
-            title, empty = _FIELDS[key]
-            field = self.fields[key] = QLineEdit(text, placeholderText=empty)
-            field.setAccessibleName(title.replace("&", ""))
-            field.setClearButtonEnabled(True)
-            browse = QPushButton("Browse…", autoDefault=False)
-            browse.clicked.connect(partial(self._browse, key))
-            label = factory.plain_label(title)
-            label.setBuddy(field)
-            others = [self._other_captioners()] if key == "captioner" else []
-            form.addRow(label, factory.hbox(field, *others, browse))
-        kinds = QDialogButtonBox.StandardButton
-        buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+            self._add_field(form, key, text)
+        standard = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(standard.Ok | standard.Cancel)
         buttons.accepted.connect(self._confirm)
         buttons.rejected.connect(self.reject)
         form.addRow(self.message)
         form.addRow(buttons)
         self.resize(720, self.sizeHint().height())
 
-    def _other_captioners(self) -> QPushButton:
-        button, field = QPushButton("Other", autoDefault=False), self.fields["captioner"]
-        button.setMenu(menu := QMenu(button))
+    def _add_field(self, form: QFormLayout, key: str, text: str) -> None:
+        field = _FIELDS[key]
+        line_edit = QLineEdit(text, placeholderText=field.placeholder)
+        line_edit.setAccessibleName(field.label)
+        line_edit.setClearButtonEnabled(True)
+        self.fields[key] = line_edit
+        label = factory.plain_label(field.title)
+        label.setBuddy(line_edit)
+        browse_button = QPushButton("Browse…", autoDefault=False)
+        browse_button.clicked.connect(lambda: self._browse(key, folder=field.is_folder))
+        if key == "captioner":
+            row = factory.hbox(line_edit, self._create_captioner_menu_button(), browse_button)
+        else:
+            row = factory.hbox(line_edit, browse_button)
+        form.addRow(label, row)
+
+    def _create_captioner_menu_button(self) -> QPushButton:
+        """Return a button whose menu offers the captioners that are not checkpoint files."""
+        button = QPushButton("Other", autoDefault=False)
+        menu = QMenu(button)
         for name in BUILT_IN_MODELS:
-            menu.addAction(name, partial(field.setText, name))
-        menu.addAction("A SmolVLM2 folder…", partial(self._browse, "captioner", folder=True))
+            menu.addAction(name, partial(self.fields["captioner"].setText, name))
+        menu.addAction("A SmolVLM2 folder…", lambda: self._browse("captioner", folder=True))
+        button.setMenu(menu)
         return button
 
-    def _browse(self, key: str, _checked: bool = False, *, folder: bool = False) -> None:
-        title, start = _FIELDS[key][0].replace("&", ""), self.fields[key].text()
-        if folder or key in ("features", "weights"):
+    def _browse(self, key: str, *, folder: bool) -> None:
+        title = _FIELDS[key].label
+        start = self.fields[key].text()
+        if folder:
             name = QFileDialog.getExistingDirectory(self, title, start)
         else:
-            name = QFileDialog.getOpenFileName(self, title, start, "Checkpoints (*.safetensors)")[0]
+            name, _ = QFileDialog.getOpenFileName(self, title, start, "Checkpoints (*.safetensors)")
         if name:
             self.fields[key].setText(name)
 
     def _confirm(self) -> None:
-        choice = {key: field.text().strip() for key, field in self.fields.items()}
+        texts = {key: field.text().strip() for key, field in self.fields.items()}
+        # A field that the user has emptied must not fall back on the previous model's folder.
+        runtime = replace(self.model.runtime, features=(), weights=())
         try:
-            self.model = model_from_settings(
-                choice, replace(self.model.runtime, features=(), weights=())
-            )
+            self.model = model_from_settings(texts, runtime)
         except UserError as error:
             self.message.setText(f"⚠ {error}")
         else:

@@ -1,4 +1,7 @@
-"""Dialogs that ask one thing."""
+"""Standard Qt dialogs that each ask one question.
+
+If the user cancels, a function returns None, or an empty list where it returns a list.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,81 +13,105 @@ from dvcapp.store.project import PROJECT_SUFFIX
 from dvcapp.system import paths
 from dvcapp.system.files import safe_file_name
 
+_FIGURE_SUFFIXES = {"PDF (*.pdf)": ".pdf", "SVG (*.svg)": ".svg", "PNG (*.png)": ".png"}
+
 
 def ask_files(parent: QWidget, *, projects: bool) -> list[Path]:
-    kind = "Videos and projects" if projects else "Videos"
-    return _ask_several(parent, "Open", kind, (*VIDEO_SUFFIXES, *[PROJECT_SUFFIX] * projects))
+    """Ask for videos and, with `projects`, project files too."""
+    if projects:
+        suffixes = [*VIDEO_SUFFIXES, PROJECT_SUFFIX]
+        return _ask_existing_files(parent, "Open", "Videos and projects", suffixes)
+    return _ask_existing_files(parent, "Open", "Videos", VIDEO_SUFFIXES)
 
 
 def ask_annotations(parent: QWidget) -> list[Path]:
-    return _ask_several(parent, "Import captions", "Annotations", CAPTION_SUFFIXES)
+    return _ask_existing_files(parent, "Import captions", "Annotations", CAPTION_SUFFIXES)
 
 
 def ask_returned_packages(parent: QWidget) -> list[Path]:
-    return _ask_several(parent, "Merge returns", "Projects", [PROJECT_SUFFIX])
+    return _ask_existing_files(parent, "Merge returned packages", "Projects", [PROJECT_SUFFIX])
 
 
-def _ask_several(parent: QWidget, title: str, kind: str, suffixes: Sequence[str]) -> list[Path]:
-    kinds = f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)});;All files (*)"
-    return [Path(name) for name in QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]]
+def _ask_existing_files(
+    parent: QWidget, title: str, description: str, suffixes: Sequence[str]
+) -> list[Path]:
+    patterns = " ".join(f"*{suffix}" for suffix in suffixes)
+    filters = f"{description} ({patterns});;All files (*)"
+    names, _ = QFileDialog.getOpenFileNames(parent, title, "", filters)
+    return [Path(name) for name in names]
 
 
 def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> list[Path]:
+    """Ask for one folder. It comes in a list, so that it can be used like `ask_files`."""
     name = QFileDialog.getExistingDirectory(parent, title)
     return [Path(name)] if name else []
 
 
 def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] | None:
+    """Ask where to export, and return the path and the name of the format."""
     from dvcapp.formats.registry import FORMATS, WRITABLE  # they would slow the window's start
 
-    formats = {
-        f"{each.title}{', this video only' * each.one_video} (*{each.suffix})": name
-        for name, each in WRITABLE.items()
-        if each.suffix
-    }
+    names_by_filter = {}
+    for name, file_format in WRITABLE.items():
+        if file_format.suffix:
+            scope = ", this video only" if file_format.one_video else ""
+            names_by_filter[f"{file_format.title}{scope} (*{file_format.suffix})"] = name
+    filters = list(names_by_filter)
     dialog = QFileDialog(parent, title, str(project.parent))
+
+    def use_suffix_of(name_filter: str) -> None:
+        dialog.setDefaultSuffix(FORMATS[names_by_filter[name_filter]].suffix)
+
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setNameFilters(list(formats))
-    dialog.setDefaultSuffix(FORMATS[next(iter(formats.values()))].suffix)
-    dialog.filterSelected.connect(
-        lambda chosen: dialog.setDefaultSuffix(FORMATS[formats[chosen]].suffix)
-    )
+    dialog.setNameFilters(filters)
+    use_suffix_of(filters[0])
+    dialog.filterSelected.connect(use_suffix_of)
     dialog.selectFile(project.stem)
     accepted = dialog.exec()
     dialog.deleteLater()
     if not accepted:
         return None
+
     path = Path(dialog.selectedFiles()[0])
-    # A typed suffix outranks the filter, or "x.vtt" could be filled with JSON.
-    candidates = formats[dialog.selectedNameFilter()], *formats.values()
-    return path, next(
-        (c for c in candidates if FORMATS[c].suffix == path.suffix.lower()), candidates[0]
-    )
+    selected_name = names_by_filter[dialog.selectedNameFilter()]
+    # A typed suffix outranks the selected filter, or "x.vtt" could be filled with JSON.
+    for name in (selected_name, *names_by_filter.values()):
+        if FORMATS[name].suffix == path.suffix.lower():
+            return path, name
+    return path, selected_name
 
 
 def ask_figure(parent: QWidget, folder: Path, name: str) -> Path | None:
-    start, kinds = folder / f"{safe_file_name(name)}.pdf", "PDF (*.pdf);;SVG (*.svg);;PNG (*.png)"
-    text, kind = QFileDialog.getSaveFileName(parent, "Export the figure", str(start), kinds)
+    """Ask where to save a figure. A name without a suffix gets that of the selected filter."""
+    default_path = folder / f"{safe_file_name(name)}.pdf"
+    text, name_filter = QFileDialog.getSaveFileName(
+        parent, "Export the figure", str(default_path), ";;".join(_FIGURE_SUFFIXES)
+    )
     if not text:
         return None
-    return Path(text if Path(text).suffix else f"{text}.{kind[:3].lower()}")
+    if not Path(text).suffix:
+        text += _FIGURE_SUFFIXES.get(name_filter, ".pdf")
+    return Path(text)
 
 
 def ask_new_project(parent: QWidget, project: Path) -> Path | None:
-    start, never_replaced = Path.home() / project.name, QFileDialog.Option.DontConfirmOverwrite
+    """Ask where to save a copy of `project`."""
     text, _ = QFileDialog.getSaveFileName(
         parent,
         "Save elsewhere",
-        str(start),
+        str(Path.home() / project.name),
         f"Projects (*{PROJECT_SUFFIX})",
-        options=never_replaced,
+        options=QFileDialog.Option.DontConfirmOverwrite,  # an existing project is never replaced
     )
-    return Path(text.removesuffix(PROJECT_SUFFIX) + PROJECT_SUFFIX) if text else None
+    if not text:
+        return None
+    return Path(text.removesuffix(PROJECT_SUFFIX) + PROJECT_SUFFIX)
 
 
 def confirm_discard(parent: QWidget) -> bool:
+    """Ask whether to close the window although an edit is not saved. The default is no."""
     buttons = QMessageBox.StandardButton
-    text = "Your last edit could not be saved. Close and lose it?"
+    text = "Your last edit could not be saved. Do you want to close the window and lose it?"
     answer = QMessageBox.warning(
         parent, "Not saved", text, buttons.Discard | buttons.Cancel, buttons.Cancel
     )
@@ -92,11 +119,10 @@ def confirm_discard(parent: QWidget) -> bool:
 
 
 def confirm(parent: QWidget, title: str, text: str) -> bool:
+    """Ask for OK or Cancel. The default is OK."""
     buttons = QMessageBox.StandardButton
-    return (
-        QMessageBox.question(parent, title, text, buttons.Ok | buttons.Cancel, buttons.Ok)
-        == buttons.Ok
-    )
+    answer = QMessageBox.question(parent, title, text, buttons.Ok | buttons.Cancel, buttons.Ok)
+    return answer == buttons.Ok
 
 
 def ask_text(parent: QWidget, title: str, question: str) -> str | None:
@@ -104,9 +130,10 @@ def ask_text(parent: QWidget, title: str, question: str) -> str | None:
     return text if accepted else None
 
 
-def ask_choice(parent: QWidget, title: str, question: str, usual: Sequence[str]) -> str | None:
-    """Offer the usual answers, and take any other too."""
-    text, accepted = QInputDialog.getItem(parent, title, question, list(dict.fromkeys(usual)))
+def ask_choice(parent: QWidget, title: str, question: str, options: Sequence[str]) -> str | None:
+    """Offer `options` in an editable drop-down list, so that any other text can be typed too."""
+    distinct_options = list(dict.fromkeys(options))
+    text, accepted = QInputDialog.getItem(parent, title, question, distinct_options)
     return text if accepted else None
 
 
@@ -117,7 +144,7 @@ def show_about(parent: QWidget) -> None:
         f"<p><b>dvcapp {paths.version()}</b></p>"
         "<p>Drafts come from SmolVLM2 (Hugging Face) and DINOv2 (Meta), with Post-Attention "
         "Modulator layers (Guo, Wang and Laaksonen, 2022) trained on MSR-VTT clips. "
-        "Speech is written out by Whisper (OpenAI).</p>"
-        "<p>dvcapp is under the MIT licence, and uses Qt and FFmpeg under theirs.</p>"
+        "Speech is transcribed by Whisper (OpenAI).</p>"
+        "<p>dvcapp is under the MIT licence, and uses Qt and FFmpeg under their own licences.</p>"
         "<p>The sample is from <i>Big Buck Bunny</i>, © 2008 Blender Foundation, CC BY 3.0.</p>",
     )

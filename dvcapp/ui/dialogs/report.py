@@ -1,4 +1,4 @@
-"""Text and tables to read and to copy."""
+"""A read-only view of paragraphs and tables, from which text can be copied."""
 
 import html
 from collections.abc import Sequence
@@ -8,48 +8,60 @@ from PySide6.QtWidgets import QTextBrowser
 
 from dvcapp.ui.widgets import theme
 
-ReportTable = Sequence[Sequence[str]]
-ReportBlock = str | ReportTable  # a paragraph, or rows
-_MOST_ROWS = 500  # more would stall the window
+ReportTable = Sequence[Sequence[str]]  # rows of cells
+ReportBlock = str | ReportTable  # a paragraph or a table
+
+_MAX_ITEMS = 500  # blocks in a report, and rows in a table; more would stall the window
+_MIN_WRAPPED_LENGTH = 30  # a cell with fewer characters stays on one line
 
 
 class ReportView(QTextBrowser):
-    """Whatever it is given is shown as it is written, and never taken for markup."""
+    """Shows a report. Its text is escaped, so that a caption is never mistaken for markup."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, accessible_name: str) -> None:
         super().__init__(openLinks=False)
-        self.setAccessibleName(name)
+        self.setAccessibleName(accessible_name)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setTabChangesFocus(True)
 
-    def show_blocks(self, parts: Sequence[ReportBlock], *, header_row: bool = True) -> None:
-        """With `header_row`, each table's first row is its header."""
-        shown = [
-            _paragraph(p) if isinstance(p, str) else _table(p, header_row)
-            for p in parts[:_MOST_ROWS]
-        ]
-        self.setHtml("".join(shown) + _rest(len(parts)))
+    def show_blocks(self, blocks: Sequence[ReportBlock], *, header_row: bool = True) -> None:
+        """Replace the content. A table's headers are its first row, or else its first column."""
+        fragments = []
+        for block in blocks[:_MAX_ITEMS]:
+            if isinstance(block, str):
+                fragments.append(_paragraph_html(block))
+            else:
+                fragments.append(_table_html(block, header_row=header_row))
+        fragments.append(_overflow_html(len(blocks)))
+        self.setHtml("".join(fragments))
 
 
-def _paragraph(text: str) -> str:
+def _paragraph_html(text: str) -> str:
     return f'<p style="margin: 4px 0; white-space: pre-wrap">{html.escape(text)}</p>'
 
 
-def _table(rows: ReportTable, headed: bool) -> str:
-    def cell(text: str, row: int, column: int) -> str:
-        bold = row == 0 if headed else column == 0
-        style = f"font-weight: 600; color: {theme.current.muted.name()};" * bold
-        style += "white-space: nowrap;" * (len(text) < 30)
-        return f'<td style="padding: 2px 12px 2px 0; {style}">{html.escape(text)}</td>'
-
-    lines = (
-        f"<tr>{''.join(cell(t, r, c) for c, t in enumerate(row))}</tr>"
-        for r, row in enumerate(rows[:_MOST_ROWS])
-    )
-    return f'<table style="margin-bottom: 8px">{"".join(lines)}</table>{_rest(len(rows))}'
+def _table_html(table: ReportTable, *, header_row: bool) -> str:
+    rows = []
+    for row_index, row in enumerate(table[:_MAX_ITEMS]):
+        cells = []
+        for column_index, text in enumerate(row):
+            is_header = row_index == 0 if header_row else column_index == 0
+            cells.append(_cell_html(text, is_header=is_header))
+        rows.append(f"<tr>{''.join(cells)}</tr>")
+    return f'<table style="margin-bottom: 8px">{"".join(rows)}</table>{_overflow_html(len(table))}'
 
 
-def _rest(count: int) -> str:
-    return _paragraph(f"… and {count - _MOST_ROWS:,} more, which the command line lists.") * (
-        count > _MOST_ROWS
-    )
+def _cell_html(text: str, *, is_header: bool) -> str:
+    style = "padding: 2px 12px 2px 0; "
+    if is_header:
+        style += f"font-weight: 600; color: {theme.current.muted.name()};"
+    if len(text) < _MIN_WRAPPED_LENGTH:
+        style += "white-space: nowrap;"
+    return f'<td style="{style}">{html.escape(text)}</td>'
+
+
+def _overflow_html(count: int) -> str:
+    """Return a note on how many of `count` items were left out, if any were."""
+    if count <= _MAX_ITEMS:
+        return ""
+    return _paragraph_html(f"… and {count - _MAX_ITEMS:,} more. The command line lists them all.")

@@ -1,4 +1,4 @@
-"""Searching what is said."""
+"""The dialog that searches the transcripts of the project's videos."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -13,49 +13,65 @@ from dvcapp.core.text import pluralize
 from dvcapp.core.time import format_timestamp
 from dvcapp.ui.widgets import factory
 
-_MOST_ROWS = 500
+_MAX_MATCHES = 500
 
 
 class SpeechSearchDialog(QDialog):
-    def __init__(self, parent: QWidget, heard: Sequence[tuple[Video, Transcript]]) -> None:
+    """Lists the utterances that contain the typed text, ignoring case."""
+
+    def __init__(self, parent: QWidget, transcripts: Sequence[tuple[Video, Transcript]]) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Find in the speech")
-        self._said = [(video, each) for video, own in heard for each in own.utterances]
-        self._found: list[tuple[Video, Utterance]] = []
+        self.setWindowTitle("Search the transcripts")
+        self._utterances = [
+            (video, utterance)
+            for video, transcript in transcripts
+            for utterance in transcript.utterances
+        ]
+        self._matches: list[tuple[Video, Utterance]] = []
+
         self.search_field = factory.with_accessible_name(
-            QLineEdit(placeholderText="Words that are said"), "Words"
+            QLineEdit(placeholderText="Spoken words to find"), "Spoken words"
         )
-        self.list = factory.with_accessible_name(QListWidget(), "Where they are said")
-        self.list.setWordWrap(True)
         self.search_field.textChanged.connect(self._search)
         self.search_field.returnPressed.connect(self.accept)
+        self.list = factory.with_accessible_name(QListWidget(), "Matches")
+        self.list.setWordWrap(True)
         self.list.itemActivated.connect(self.accept)
-        note = f"In {pluralize(len(heard), 'video')} listened to so far. Enter goes there."
+        video_count = pluralize(len(transcripts), "video")
+        note = f"Searching the {video_count} transcribed so far. Press Enter to go to a match."
+
         layout = QVBoxLayout(self)
-        for widget in (self.search_field, self.list, factory.plain_label(note, "muted")):
-            layout.addWidget(widget)
+        layout.addWidget(self.search_field)
+        layout.addWidget(self.list)
+        layout.addWidget(factory.plain_label(note, role="muted"))
         self.resize(720, 420)
         self._search("")
 
     @property
     def selected_match(self) -> tuple[Video, Utterance] | None:
-        return self._found[self.list.currentRow()] if self._found else None
+        if not self._matches:
+            return None
+        return self._matches[self.list.currentRow()]
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Let Up and Down move through the matches while the search field has the focus."""
         if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
             self.list.keyPressEvent(event)
         else:
             super().keyPressEvent(event)
 
     def _search(self, text: str) -> None:
-        wanted = normalize_whitespace(text).casefold()
-        matches = (pair for pair in self._said if wanted in pair[1].text.casefold())
-        self._found = list(islice(matches, _MOST_ROWS))
-        self.list.clear()
-        self.list.addItems(
-            [
-                f"{v.name}  {format_timestamp(said.span.start_us)}   {said.text}"
-                for v, said in self._found
-            ]
+        query = normalize_whitespace(text).casefold()
+        matches = (
+            (video, utterance)
+            for video, utterance in self._utterances
+            if query in utterance.text.casefold()
         )
+        self._matches = list(islice(matches, _MAX_MATCHES))
+        rows = [
+            f"{video.name}  {format_timestamp(utterance.span.start_us)}   {utterance.text}"
+            for video, utterance in self._matches
+        ]
+        self.list.clear()
+        self.list.addItems(rows)
         self.list.setCurrentRow(0)
