@@ -14,7 +14,7 @@ from dvcapp.engine import loading
 from dvcapp.engine.worker import Worker
 from dvcapp.formats import registry
 from dvcapp.media.probe import probe
-from dvcapp.ui.actions.spec import ACTIONS
+from dvcapp.ui.actions.menus import ACTIONS
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import register_video

@@ -1,6 +1,5 @@
-"""The main window: the welcome page or the workbench, with the menus and messages around it."""
+"""The main window: the menus, the message and status bars, and the welcome page or workbench."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +10,8 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QVBoxLayout, Q
 from dvcapp.core.dataset import CAPTION_SUFFIXES
 from dvcapp.core.errors import UserError
 from dvcapp.ui.actions.collection import ActionCollection
-from dvcapp.ui.actions.dataset import LeadHandlers
-from dvcapp.ui.actions.edit import Handlers
-from dvcapp.ui.actions.file import SavingHandlers
-from dvcapp.ui.actions.inspect import InspectorHandlers
-from dvcapp.ui.actions.model import ModelHandlers
-from dvcapp.ui.actions.spec import ACTIONS, Need
+from dvcapp.ui.actions.context import ActionContext
+from dvcapp.ui.actions.menus import MENUS
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.model import model_from_settings
 from dvcapp.ui.panels.messages import MessageBar
@@ -29,52 +24,63 @@ from dvcapp.ui.widgets import theme
 from dvcapp.ui.workbench import Workbench
 from dvcapp.workflows.models import ModelSelection
 
-_SIZE, _FRAME = QSize(1920, 1080), QSize(8, 40)  # a small screen must hold the title bar too
+_DEFAULT_SIZE = QSize(1920, 1080)
+_WINDOW_FRAME = QSize(8, 40)  # the border and title bar, which must fit on a small screen too
+_WELCOME_ACTION_IDS = "open", "open_folder", "import", "open_sample"
 
 
 class MainWindow(QMainWindow):
+    """Builds the actions, the services and the widgets, and connects them.
+
+    It shows the welcome page while no project is open, and the workbench otherwise.
+    """
+
     def __init__(self, model: ModelSelection, annotator: str | None = None) -> None:
         super().__init__()
-        self._told_of_silence = False
-        self._arranged = False
+        self._has_reported_missing_audio = False
+        self._is_layout_restored = False
         self.settings = UserSettings()
-        self.commands = ActionCollection(self, self.settings)
+        self.commands = ActionCollection(self, self.settings, MENUS)
         self._apply_theme()
         self.services = Services(self, model, annotator, self.commands, self.settings)
-        self.document, self.player = self.services.document, self.services.player
+        self.document = self.services.document
+        self.player = self.services.player
         self.workbench = Workbench(self.services, self.commands)
-        self.welcome = WelcomePage(
-            [self.commands[n] for n in ("open", "open_folder", "import", "open_sample")]
-        )
+        self.welcome = WelcomePage([self.commands[action_id] for action_id in _WELCOME_ACTION_IDS])
         self.messages = MessageBar()
         self.unsaved_bar = UnsavedBar(self.commands)
         self.status = StatusBar(self.commands["cancel"])
+        self.action_context = ActionContext(self, self.services, self.workbench, self.commands)
         self._pages = QStackedWidget()
         self._lay_out()
-        self._add_menus()
-        self._connect()
+        self._add_submenus()
+        self._connect_messages()
+        self._connect_state()
+        self._connect_actions()
         self.document.open(None)
 
     def restore_model(self) -> None:
-        """Use the model that was last chosen in the window, or say why not."""
-        drafter = self.services.draft_scheduler
+        """Switch to the model that was last chosen in the window, or report why that failed."""
+        stored = self.settings.get("model", dict[str, object]())
+        if not stored:
+            return
+        scheduler = self.services.draft_scheduler
         try:
-            if choice := self.settings.get("model", dict[str, object]()):
-                self.services.finetuning.set_default_model(
-                    model_from_settings(choice, drafter.model.runtime)
-                )
+            model = model_from_settings(stored, scheduler.model.runtime)
+            self.services.finetuning.set_default_model(model)
         except UserError as error:
-            self.messages.add(f"{error} Until then, drafts come from {drafter.model.name}.")
+            self.messages.add(f"{error} Until then, drafts come from {scheduler.model.name}.")
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.workbench.leave_text_field()  # a time that is being typed is taken on losing focus
+        """Save pending edits, asking first if one would be lost, and stop the background work."""
+        self.workbench.leave_text_field()  # a half-typed time is applied when it loses the focus
         if not self.document.save_all():
             if not questions.confirm_discard(self):
                 event.ignore()
                 return
             self.document.discard()
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
-        self.inspector.close()
+        self.action_context.figures.close()
         self.workbench.inspector_page.key_frames.worker.close()
         self.services.close()
         self.workbench.editor.caption.spelling.close()
@@ -88,14 +94,17 @@ class MainWindow(QMainWindow):
             super().keyPressEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(bool(_dropped(event)))
+        event.setAccepted(bool(_dropped_paths(event)))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        paths = _dropped(event)
-        captions = [path for path in paths if path.suffix.lower() in CAPTION_SUFFIXES]
-        self.services.opener.add([path for path in paths if path not in captions])
-        if captions:  # after the drag
-            QTimer.singleShot(0, self, partial(self._lead.files.import_files, captions))
+        """Import dropped caption files, and open or add everything else."""
+        paths = _dropped_paths(event)
+        caption_files = [path for path in paths if path.suffix.lower() in CAPTION_SUFFIXES]
+        self.services.opener.add([path for path in paths if path not in caption_files])
+        if caption_files:
+            # The import dialog is modal, so it must not open until the drag has ended.
+            import_files = partial(self.action_context.exchange.import_files, caption_files)
+            QTimer.singleShot(0, self, import_files)
 
     def _lay_out(self) -> None:
         self._pages.addWidget(self.welcome)
@@ -107,132 +116,136 @@ class MainWindow(QMainWindow):
         layout.setSpacing(0)
         layout.addWidget(self.unsaved_bar)
         layout.addWidget(self.messages)
-        layout.addWidget(self._pages, 1)
+        layout.addWidget(self._pages, stretch=1)
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
-        saved = QByteArray.fromBase64(self.settings.get("geometry", "").encode())
-        if not self.restoreGeometry(saved):
-            self.resize((self.screen().availableSize() - _FRAME).boundedTo(_SIZE))
+        saved_geometry = QByteArray.fromBase64(self.settings.get("geometry", "").encode())
+        if not self.restoreGeometry(saved_geometry):
+            self.resize((self.screen().availableSize() - _WINDOW_FRAME).boundedTo(_DEFAULT_SIZE))
 
-    def _add_menus(self) -> None:
-        recent = QMenu("Open recent", self)
-        recent.aboutToShow.connect(partial(self._list_recent, recent))
-        self.commands.menus["File"].insertMenu(self.commands["open_sample"], recent)
-        self._panels = QMenu("Panels", self)
-        self._panels.addActions([dock.toggleViewAction() for dock in self.workbench.docks.values()])
-        self.commands.menus["View"].insertMenu(self.commands["reset_layout"], self._panels)
+    def _add_submenus(self) -> None:
+        """Add the two submenus whose entries are not declared actions."""
+        recent_menu = QMenu("Open recent", self)
+        recent_menu.aboutToShow.connect(partial(self._fill_recent_menu, recent_menu))
+        self.commands.menus["File"].insertMenu(self.commands["open_sample"], recent_menu)
+        self._panels_menu = QMenu("Panels", self)
+        for dock in self.workbench.docks.values():
+            self._panels_menu.addAction(dock.toggleViewAction())
+        self.commands.menus["View"].insertMenu(self.commands["reset_layout"], self._panels_menu)
 
-    def _connect(self) -> None:
-        parts, document, player, jobs = (
-            self.services,
-            self.document,
-            self.player,
-            self.services.jobs,
-        )
-        for part in (jobs, parts.finetuning.jobs, parts.opener, parts.media_loader):
-            part.failed.connect(self.messages.add)
-            part.noticed.connect(self.messages.add)
-        parts.finetuning.noticed.connect(self.messages.add)
-        parts.finetuning.report_ready.connect(self._tell_of_lesson)
-        parts.recovery.noticed.connect(self.messages.add)
-        parts.maintenance.failed.connect(self.messages.add)
-        document.failed.connect(self.messages.add)
-        player.decoder.failed.connect(self.messages.add)
-        player.audio.unavailable.connect(self._tell_of_silence)
-        document.announced.connect(self.status.announce)
-        document.project_changed.connect(self._show_page)
+    def _connect_messages(self) -> None:
+        """Send errors and warnings to the message bar, and announcements to the status bar."""
+        services = self.services
         for signal in (
-            document.events_changed,
-            document.writer.changed,
-            jobs.changed,
-            parts.finetuning.jobs.changed,
-            parts.quality.changed,
-            parts.comparison.changed,
-            player.changed,
+            services.document.failed,
+            services.finetuning.jobs.failed,
+            services.finetuning.jobs.noticed,
+            services.finetuning.noticed,
+            services.jobs.failed,
+            services.jobs.noticed,
+            services.maintenance.failed,
+            services.media_loader.failed,
+            services.media_loader.noticed,
+            services.opener.failed,
+            services.opener.noticed,
+            services.player.decoder.failed,
+            services.recovery.noticed,
+            services.tasks.noticed,
+        ):
+            signal.connect(self.messages.add)
+        services.finetuning.report_ready.connect(self._report_finetuning)
+        services.player.audio.unavailable.connect(self._report_missing_audio)
+        services.document.announced.connect(self.status.announce)
+
+    def _connect_state(self) -> None:
+        services = self.services
+        services.document.project_changed.connect(self._show_page)
+        for signal in (
+            services.comparison.changed,
+            services.document.events_changed,
+            services.document.writer.changed,
+            services.finetuning.jobs.changed,
+            services.jobs.changed,
+            services.player.changed,
+            services.quality.changed,
             self.commands.keys_changed,
         ):
-            signal.connect(self._show_state)
-        self.welcome.project_selected.connect(self._open_recent)
+            signal.connect(self._refresh)
+
+    def _connect_actions(self) -> None:
+        self.commands.connect_handlers(self.action_context, self.messages.add)
         self.commands["light"].toggled.connect(self._apply_theme)
         self.commands["light"].toggled.connect(self.workbench.restyle)
-        parts.tasks.noticed.connect(self.messages.add)
-        self.handlers = Handlers(parts, self.workbench, self.commands)
-        self._lead = LeadHandlers(parts, self.workbench)
-        self.inspector = InspectorHandlers(parts, self.workbench)
-        self._model = ModelHandlers(parts, self.workbench, self.commands)
-        for more in (self._lead, self.inspector, self._model, SavingHandlers(parts, self)):
-            self.handlers.table |= more.table
-        for name, handler in self.handlers.table.items():
-            self.commands[name].triggered.connect(partial(self._run, handler))
-
-    def _run(self, handler: Callable[[], object], _checked: bool = False) -> None:
-        try:
-            handler()
-        except UserError as error:
-            self.messages.add(error)
+        self.welcome.project_selected.connect(self._open_recent)
 
     def _apply_theme(self) -> None:
         theme.apply_theme(theme.LIGHT if self.commands.is_checked("light") else theme.DARK)
         self.commands.repaint_icons()
 
     def _show_page(self) -> None:
-        """The panels are placed only while a project is open, since they may float."""
-        working = self.document.project is not None
-        self._pages.setCurrentWidget(self.workbench if working else self.welcome)
-        self._panels.setEnabled(working)
-        if working and not self._arranged:
-            self.workbench.restore_layout(self.settings.get("panels", ""))
-        elif not working:
-            if self._arranged:
+        """Switch between the welcome page and the workbench.
+
+        A floating panel would stay on the screen over the welcome page. So the panels are hidden
+        when a project closes, and their layout is restored when the next one opens.
+        """
+        has_project = self.document.project is not None
+        self._pages.setCurrentWidget(self.workbench if has_project else self.welcome)
+        self._panels_menu.setEnabled(has_project)
+        if has_project:
+            if not self._is_layout_restored:
+                self.workbench.restore_layout(self.settings.get("panels", ""))
+        else:
+            if self._is_layout_restored:
                 self.settings.set("panels", self.workbench.saved_layout())
             for dock in self.workbench.docks.values():
                 dock.hide()
             self.welcome.show_recent(self.settings.recent_projects)
-        self._arranged = working
+        self._is_layout_restored = has_project
 
-    def _show_state(self) -> None:
-        document, project, jobs = self.document, self.document.project, self.services.jobs
-        video, media, hint = document.video, self.player.media, self.commands.shortcut_hint
-        learner = self.services.finetuning
-        present: dict[Need, object] = {
-            "nothing": True,
-            "project": project,
-            "video": video,
-            "media": media,
-            "sound": media and media.has_audio,
-            "event": document.selected,
-            "job": jobs.current or learner.jobs.current,
-            "lesson": learner.report,
-            "ancestor": document.project_settings.models,
-            "unsaved": document.writer.error_text,
-            "undo": document.next_undo,
-            "redo": document.next_redo,
-            "case": self.services.quality.current_case,
-            "pick": self.services.quality.current_spot_check,
-            "contest": self.services.comparison.models,
-        }
-        for name, command in ACTIONS.items():
-            self.commands[name].setEnabled(bool(present[command.enabled_when]))
-        for name, change in (("undo", document.next_undo), ("redo", document.next_redo)):
-            label = f": {change.label}".replace("&", "&&") if change else ""
-            self.commands[name].setText(ACTIONS[name].text + label)
-        names = video.name if video else "", project.path.name if project else "", "dvcapp"
-        self.setWindowTitle(" – ".join(filter(None, names)))
-        self.unsaved_bar.show_reason(document.writer.error_text)
-        self.status.show_jobs(jobs if jobs.current else learner.jobs, video.id if video else None)
-        self.status.show_model(self.services.draft_scheduler.model.name, jobs.device)
-        self.status.annotator.setText(f"Editing as {document.annotator}" if project else "")
+    def _refresh(self) -> None:
+        """Update everything that reflects the state of the project, the player and the jobs."""
+        self.commands.refresh(self.action_context)
+        self.setWindowTitle(self._title())
+        self.unsaved_bar.show_reason(self.document.writer.error_text)
+        self._refresh_status_bar()
         self.workbench.timeline_tools.show_granularity(
-            self.services.draft_scheduler.detail, enabled=media is not None
+            self.services.draft_scheduler.detail, enabled=self.player.media is not None
         )
-        self.workbench.events.set_empty_text(
-            "Drafts appear here as the model writes them."
-            if any(drafting.video.id == (video and video.id) for drafting in jobs.pending_drafts)
-            else f"No events yet.\n{hint('draft')} drafts this video, and {hint('add')} adds one.\n"
-            f"If nothing happens in it, {hint('finish')} says so."
+        self.workbench.events.set_empty_text(self._no_events_text())
+
+    def _title(self) -> str:
+        names = []
+        if self.document.video is not None:
+            names.append(self.document.video.name)
+        if self.document.project is not None:
+            names.append(self.document.project.path.name)
+        return " – ".join([*names, "dvcapp"])
+
+    def _refresh_status_bar(self) -> None:
+        services = self.services
+        video = self.document.video
+        shown_queue = services.jobs if services.jobs.current else services.finetuning.jobs
+        self.status.show_jobs(shown_queue, video.id if video else None)
+        self.status.show_model(services.draft_scheduler.model.name, services.jobs.device)
+        if self.document.project is None:
+            self.status.annotator.setText("")
+        else:
+            self.status.annotator.setText(f"Editing as {self.document.annotator}")
+
+    def _no_events_text(self) -> str:
+        """Return what the event list should say while it is empty."""
+        video = self.document.video
+        queued_tasks = self.services.jobs.pending_drafts
+        if video is not None and any(task.video.id == video.id for task in queued_tasks):
+            return "Drafts appear here as the model writes them."
+        shortcut = self.commands.shortcut_hint
+        return (
+            "This video has no events yet.\n"
+            f"Press {shortcut('draft')} to draft it, or {shortcut('add')} to add an event.\n"
+            f"If nothing happens in it, press {shortcut('finish')} to finish."
         )
 
-    def _list_recent(self, menu: QMenu) -> None:
+    def _fill_recent_menu(self, menu: QMenu) -> None:
         menu.clear()
         for path in self.settings.recent_projects:
             menu.addAction(str(path).replace("&", "&&"), partial(self._open_recent, path))
@@ -242,19 +255,22 @@ class MainWindow(QMainWindow):
     def _open_recent(self, project: Path) -> None:
         self.services.opener.open([], project)
 
-    def _tell_of_lesson(self) -> None:
-        """A dialog that opened unasked would take the keys from someone who is typing."""
-        if (lesson := self.services.finetuning.report) is not None:
-            more = ", and offers it" * lesson.improved
-            self.messages.add(
-                f"{lesson.conclusion} {self.commands.shortcut_hint('lesson')} compares them{more}."
-            )
+    def _report_finetuning(self) -> None:
+        """Use the message bar, because a dialog would take the focus from someone who is typing."""
+        report = self.services.finetuning.report
+        if report is None:
+            return
+        purpose = "see the results"
+        if report.improved:
+            purpose += " and switch to the new model"
+        shortcut = self.commands.shortcut_hint("lesson")
+        self.messages.add(f"{report.conclusion} Press {shortcut} to {purpose}.")
 
-    def _tell_of_silence(self, why: str) -> None:
-        if not self._told_of_silence:
-            self._told_of_silence = True
-            self.messages.add(f"Playing without sound: {why}")
+    def _report_missing_audio(self, cause: str) -> None:
+        if not self._has_reported_missing_audio:
+            self._has_reported_missing_audio = True
+            self.messages.add(f"Playing without sound: {cause}")
 
 
-def _dropped(event: QDropEvent) -> list[Path]:
+def _dropped_paths(event: QDropEvent) -> list[Path]:
     return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]

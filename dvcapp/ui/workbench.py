@@ -1,24 +1,13 @@
-"""The panels, docked around the video, and kept showing the document."""
+"""The workbench: the video in the middle, with dockable panels around it."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtWidgets import (
-    QMainWindow,
-    QStackedWidget,
-    QTabBar,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
-from dvcapp.core.annotation.events import current_events, latest_run
-from dvcapp.core.annotation.intervals import without_rejected
-from dvcapp.core.annotation.records import Event
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityListKind
-from dvcapp.ui.inspector.overlays import TraceOverlays
 from dvcapp.ui.inspector.page import InspectorPage
 from dvcapp.ui.panels.editor import EventEditor
 from dvcapp.ui.panels.events import EventList
@@ -27,323 +16,284 @@ from dvcapp.ui.panels.timeline_tools import TimelineTools
 from dvcapp.ui.panels.transport import TransportBar
 from dvcapp.ui.panels.video_view import VideoView
 from dvcapp.ui.panels.videos import VideoPanel
+from dvcapp.ui.presenter import WorkbenchPresenter
 from dvcapp.ui.services import Services
 from dvcapp.ui.timeline.view import Timeline
-from dvcapp.ui.widgets import factory, theme
+from dvcapp.ui.widgets import factory
 from dvcapp.ui.widgets.dock import Dock, DockId
 
 if TYPE_CHECKING:
     from dvcapp.ui.dataset.panel import DatasetPanel
     from dvcapp.ui.inspector.ranking import RankingPanel
 
-_Area = Qt.DockWidgetArea
-_LEAD_PX = 340
+
+_DEFAULT_AREAS = {
+    DockId.VIDEOS: Qt.DockWidgetArea.LeftDockWidgetArea,
+    DockId.EVENTS: Qt.DockWidgetArea.RightDockWidgetArea,
+    DockId.DETAILS: Qt.DockWidgetArea.RightDockWidgetArea,
+    DockId.TIMELINE: Qt.DockWidgetArea.BottomDockWidgetArea,
+    DockId.DATASET: Qt.DockWidgetArea.LeftDockWidgetArea,
+    DockId.COMPARE: Qt.DockWidgetArea.LeftDockWidgetArea,
+}
+# These start hidden, as tabs behind the video list. Their content is created when they are opened.
+_ON_DEMAND_DOCKS = DockId.DATASET, DockId.COMPARE
+_ON_DEMAND_MIN_WIDTH_PX = 340
+
+# The default layout. A size is a share of the window, but never less than its minimum.
+_VIDEOS_WIDTH_SHARE = 1 / 7
+_VIDEOS_MIN_WIDTH_PX = 220
+_EVENTS_WIDTH_SHARE = 0.27
+_EVENTS_MIN_WIDTH_PX = 410
+_TIMELINE_HEIGHT_SHARE = 0.31
+_TIMELINE_MIN_HEIGHT_PX = 268
+_DETAILS_HEIGHT_PX = 190
+_BARS_HEIGHT_PX = 60  # the menu bar and the status bar
+
+_ALPHA_TAB = 0
+_HISTORY_TAB = 1
 
 
 class Workbench(QMainWindow):
-    def __init__(self, parts: Services, commands: ActionCollection) -> None:
+    """Creates and arranges the panels, and sends what the user does in them to the services.
+
+    The opposite direction, from the services to the panels, is `WorkbenchPresenter`. The workbench
+    is a `QMainWindow` inside the main window, because only that class can hold docks.
+    """
+
+    def __init__(self, services: Services, actions: ActionCollection) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
-        self._parts = parts
-        self._document = parts.document
-        self._commands = commands
-        self._under: Sequence[Event] = ()
-        self.videos = VideoPanel(parts.document, parts.video_queue)
+        self._services = services
+        self._actions = actions
+        self.videos = VideoPanel(services.document, services.video_queue)
         self.video_view = VideoView()
-        self.transport = TransportBar(parts.player, commands, parts.settings)
-        self.inspector_page = InspectorPage(parts, commands)
+        self.transport = TransportBar(services.player, actions, services.settings)
+        self.inspector_page = InspectorPage(services, actions)
         self.alpha = self.inspector_page.alpha
         self.history = HistoryList()
         self.events = EventList()
-        self.editor = EventEditor(commands, parts.settings)
-        self.timeline = Timeline(parts.previews)
-        self.timeline_tools = TimelineTools(commands)
+        self.editor = EventEditor(actions, services.settings)
+        self.timeline = Timeline(services.previews)
+        self.timeline_tools = TimelineTools(actions)
         self.progress_label = factory.plain_label(role="muted")
         self.details_tabs = factory.with_accessible_name(QTabBar(drawBase=False), "α or history")
-        self.docks = self._make_docks()
-        self._projector = TraceOverlays(parts, commands, self.timeline, self.video_view)
-        self._connect_intent()
-        self._connect_state()
+        self.setCentralWidget(_stack_vertically(self.video_view, self.transport))
+        self.setDockOptions(self.DockOption.AllowNestedDocks | self.DockOption.AllowTabbedDocks)
+        self.docks = self._create_docks()
+        self._presenter = WorkbenchPresenter(self, services, actions)
+        self._connect_video_list()
+        self._connect_event_editing()
+        self._connect_timeline()
+        self._connect_docks()
 
-    # These two are made when they are first wanted, since that would slow the window's start.
+    # These two panels are created on first use, because they would slow the window's start.
     @cached_property
     def dataset_panel(self) -> "DatasetPanel":
         from dvcapp.ui.dataset.panel import DatasetPanel
 
-        return DatasetPanel(self._document, self._parts.quality, self._commands)
+        return DatasetPanel(self._services.document, self._services.quality, self._actions)
 
     @cached_property
     def ranking(self) -> "RankingPanel":
         from dvcapp.ui.inspector.ranking import RankingPanel
 
-        return RankingPanel(self._parts, self._commands)
+        return RankingPanel(self._services, self._actions)
 
-    def restore_layout(self, saved: str = "") -> None:
-        """Put the panels where they were `saved`, or else in their usual places."""
-        videos, events, details, timeline, *extras = self.docks.values()
-        self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
-        left, right = _Area.LeftDockWidgetArea, _Area.RightDockWidgetArea
-        for dock, area in zip(
-            self.docks.values(),
-            (left, right, right, _Area.BottomDockWidgetArea, left, left),
-            strict=True,
-        ):
-            if dock.isFloating():
-                dock.setFloating(False)
-            self.addDockWidget(area, dock)
-            dock.setVisible(dock not in extras)
-        for dock in extras:
-            self.tabifyDockWidget(videos, dock)
-        if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
-            size = self.window().size()
-            widths = [max(220, size.width() // 7), max(410, size.width() * 27 // 100)]
-            self.resizeDocks([videos, events], widths, Qt.Orientation.Horizontal)
-            heights = [size.height() - 250, 190, max(268, size.height() * 31 // 100)]
-            self.resizeDocks([events, details, timeline], heights, Qt.Orientation.Vertical)
-        for dock in extras:
-            dock.hide()  # their lists are made only when they are asked for
-        if self._commands.is_checked("inspecting"):
-            self._make_room(True)
-        for tabs in self.findChildren(QTabBar):
-            tabs.setAccessibleName(tabs.accessibleName() or "Which panel")
-
-    def show_dataset_list(self, kind: QualityListKind) -> None:
-        self._bring_up(self.docks["Dataset"], self.dataset_panel)
-        self._parts.quality.show_list(kind)
-
-    def show_ranking(self) -> None:
-        self.expand_inspector()
-        self._bring_up(self.docks["Compare"], self.ranking)
-
-    def show_alpha(self) -> None:
-        self.docks["Details"].show()
-        self.details_tabs.setCurrentIndex(0)
-
-    def expand_inspector(self) -> None:
-        self._commands["inspecting"].setChecked(True)
-        self.show_alpha()
-
-    def _make_room(self, inspecting: bool) -> None:
-        """The traces take the place of the list of events."""
-        self.inspector_page.show_tools(inspecting)
-        if self._document.project is not None:
-            events, details = self.docks["Events"], self.docks["Details"]
-            events.setVisible(not inspecting)
-            self.show_alpha()
-            self.resizeDocks([events, details], [self.height() - 190, 190], Qt.Orientation.Vertical)
-            self.leave_text_field()
-
-    def _bring_up(self, dock: Dock, content: QWidget) -> None:
-        if dock.widget() is not content:
-            dock.setWidget(content)
-        dock.show()
-        dock.raise_()
-        self.resizeDocks([dock], [max(dock.width(), _LEAD_PX)], Qt.Orientation.Horizontal)
-        self.leave_text_field()
+    @property
+    def is_history_shown(self) -> bool:
+        """Whether the Details dock is on its history tab."""
+        return self.details_tabs.currentIndex() == _HISTORY_TAB
 
     def saved_layout(self) -> str:
+        """Return the docks' places and sizes as text for `restore_layout`."""
         return bytes(self.saveState().toBase64().data()).decode()
 
+    def restore_layout(self, saved: str = "") -> None:
+        """Arrange the docks as `saved`, or in the default layout if that is empty or damaged."""
+        self.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        for dock_id, dock in self.docks.items():
+            if dock.isFloating():
+                dock.setFloating(False)
+            self.addDockWidget(_DEFAULT_AREAS[dock_id], dock)
+            dock.setVisible(dock_id not in _ON_DEMAND_DOCKS)
+        for dock_id in _ON_DEMAND_DOCKS:
+            self.tabifyDockWidget(self.docks[DockId.VIDEOS], self.docks[dock_id])
+
+        if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
+            self._apply_default_sizes()
+        for dock_id in _ON_DEMAND_DOCKS:
+            self.docks[dock_id].hide()  # the saved layout may show them, but they are still empty
+        if self._actions.is_checked("inspecting"):
+            self._set_inspector_expanded(True)
+        for tabs in self.findChildren(QTabBar):  # Qt creates nameless ones for tabbed docks
+            if not tabs.accessibleName():
+                tabs.setAccessibleName("Panels")
+
+    def show_dataset_list(self, kind: QualityListKind) -> None:
+        """Open the Dataset dock on one of its lists."""
+        self._open_on_demand_dock(DockId.DATASET, self.dataset_panel)
+        self._services.quality.show_list(kind)
+
+    def show_ranking(self) -> None:
+        """Open the Compare dock, and expand the inspector for the compared traces."""
+        self.expand_inspector()
+        self._open_on_demand_dock(DockId.COMPARE, self.ranking)
+
+    def show_alpha(self) -> None:
+        self.docks[DockId.DETAILS].show()
+        self.details_tabs.setCurrentIndex(_ALPHA_TAB)
+
+    def toggle_details_tab(self) -> None:
+        self.docks[DockId.DETAILS].show()
+        self.details_tabs.setCurrentIndex(_ALPHA_TAB if self.is_history_shown else _HISTORY_TAB)
+
+    def expand_inspector(self) -> None:
+        self._actions["inspecting"].setChecked(True)
+        self.show_alpha()
+
     def focus_widget(self, widget: QWidget) -> None:
-        """Give a widget the keys, even if its panel is hidden or floats."""
+        """Give a widget the keyboard focus, even if its dock is hidden or floating."""
         for dock in self.docks.values():
             if dock.isAncestorOf(widget):
                 dock.reveal()
         widget.setFocus()
 
     def leave_text_field(self) -> None:
-        """Leave whatever field has the keys, so that letters are commands again."""
-        (self.events if self.events.isVisible() else self.video_view).setFocus()
-
-    def toggle_details_tab(self) -> None:
-        self.docks["Details"].show()
-        self.details_tabs.setCurrentIndex(1 - self.details_tabs.currentIndex())
+        """Move the focus out of any text field, so that single letters are shortcuts again."""
+        if self.events.isVisible():
+            self.events.setFocus()
+        else:
+            self.video_view.setFocus()
 
     def restyle(self) -> None:
+        """Redraw whatever holds colours of its own, after the theme has changed."""
         self.timeline.restyle()
         self.transport.refresh()
-        self._show_events()
+        self._presenter.show_events()
 
-    def _make_docks(self) -> dict[str, Dock]:
-        self.setCentralWidget(_column(self.video_view, self.transport))
-        self.setDockOptions(self.DockOption.AllowNestedDocks | self.DockOption.AllowTabbedDocks)
-        pages = QStackedWidget()
+    def _create_docks(self) -> dict[DockId, Dock]:
+        details_pages = QStackedWidget()
         for title, page in (("α", self.inspector_page), ("History", self.history)):
             self.details_tabs.addTab(title)
-            pages.addWidget(page)
-        self.details_tabs.currentChanged.connect(pages.setCurrentIndex)
+            details_pages.addWidget(page)
+        self.details_tabs.currentChanged.connect(details_pages.setCurrentIndex)
         factory.set_tab_focus(self.details_tabs, *factory.HORIZONTAL_KEYS)
+        events_and_editor = _stack_vertically(self.events, self.editor)
         docks = (
             Dock(DockId.VIDEOS, self.videos),
-            Dock(DockId.EVENTS, _column(self.events, self.editor), self.progress_label),
-            Dock(DockId.DETAILS, pages, self.details_tabs),
+            Dock(DockId.EVENTS, events_and_editor, self.progress_label),
+            Dock(DockId.DETAILS, details_pages, self.details_tabs),
             Dock(DockId.TIMELINE, self.timeline, self.timeline_tools),
             Dock(DockId.DATASET, QWidget()),
             Dock(DockId.COMPARE, QWidget()),
         )
-        return {dock.objectName(): dock for dock in docks}
+        return {DockId(dock.objectName()): dock for dock in docks}
 
-    def _connect_intent(self) -> None:
-        parts, document, editor = self._parts, self._document, self.editor
-        review, navigation, worklist = parts.review, parts.navigation, parts.video_queue
-        self.videos.video_selected.connect(document.show_video)
+    def _apply_default_sizes(self) -> None:
+        videos = self.docks[DockId.VIDEOS]
+        events = self.docks[DockId.EVENTS]
+        details = self.docks[DockId.DETAILS]
+        timeline = self.docks[DockId.TIMELINE]
+        size = self.window().size()
+        widths = [
+            max(_VIDEOS_MIN_WIDTH_PX, int(size.width() * _VIDEOS_WIDTH_SHARE)),
+            max(_EVENTS_MIN_WIDTH_PX, int(size.width() * _EVENTS_WIDTH_SHARE)),
+        ]
+        self.resizeDocks([videos, events], widths, Qt.Orientation.Horizontal)
+        heights = [
+            size.height() - _BARS_HEIGHT_PX - _DETAILS_HEIGHT_PX,
+            _DETAILS_HEIGHT_PX,
+            max(_TIMELINE_MIN_HEIGHT_PX, int(size.height() * _TIMELINE_HEIGHT_SHARE)),
+        ]
+        self.resizeDocks([events, details, timeline], heights, Qt.Orientation.Vertical)
+
+    def _set_inspector_expanded(self, expanded: bool) -> None:
+        """While the inspector is expanded, it takes the place of the event list."""
+        self.inspector_page.show_tools(expanded)
+        if self._services.document.project is None:
+            return
+        events = self.docks[DockId.EVENTS]
+        details = self.docks[DockId.DETAILS]
+        events.setVisible(not expanded)
+        self.show_alpha()
+        heights = [self.height() - _DETAILS_HEIGHT_PX, _DETAILS_HEIGHT_PX]
+        self.resizeDocks([events, details], heights, Qt.Orientation.Vertical)
+        self.leave_text_field()
+
+    def _open_on_demand_dock(self, dock_id: DockId, content: QWidget) -> None:
+        dock = self.docks[dock_id]
+        if dock.widget() is not content:
+            dock.setWidget(content)
+        dock.show()
+        dock.raise_()
+        width = max(dock.width(), _ON_DEMAND_MIN_WIDTH_PX)
+        self.resizeDocks([dock], [width], Qt.Orientation.Horizontal)
+        self.leave_text_field()
+
+    def _connect_video_list(self) -> None:
+        navigation = self._services.navigation
+        queue = self._services.video_queue
+        self.videos.video_selected.connect(self._services.document.show_video)
         self.videos.filter_selected.connect(navigation.choose_filter)
-        self.videos.search_edited.connect(lambda text: worklist.set_filter(worklist.filter, text))
+        self.videos.search_edited.connect(lambda text: queue.set_filter(queue.filter, text))
         self.videos.search_confirmed.connect(navigation.go_to_first_video)
         self.videos.dismissed.connect(self.leave_text_field)
-        self.events.event_selected.connect(navigation.go_to_event)
-        self.events.doubleClicked.connect(lambda: self.focus_widget(editor.caption))
-        editor.caption_edited.connect(document.type_caption)
-        editor.note_edited.connect(document.type_note)
-        editor.editing_finished.connect(document.save_typing)
+
+    def _connect_event_editing(self) -> None:
+        services = self._services
+        editor = self.editor
+        self.events.event_selected.connect(services.navigation.go_to_event)
+        self.events.doubleClicked.connect(self._focus_caption)
+        editor.caption_edited.connect(services.document.type_caption)
+        editor.note_edited.connect(services.document.type_note)
+        editor.editing_finished.connect(services.document.save_typing)
         editor.dismissed.connect(self.leave_text_field)
-        editor.retimed.connect(review.retime)
-        editor.suggestions.row_picked.connect(review.take_suggestion)
-        self.video_view.resized.connect(parts.player.set_output_size)
-        self.timeline.seek_requested.connect(navigation.seek)
-        self.timeline.scrubbed.connect(parts.player.scrub)
-        self.timeline.events.event_selected.connect(document.select)
-        self.timeline.events.event_retimed.connect(review.retime)
-        self.timeline.events.span_drawn.connect(review.add)
-        self.timeline_tools.granularity_changed.connect(parts.draft_scheduler.set_detail)
-        review.caption_focus_requested.connect(lambda: self.focus_widget(editor.caption))
-        parts.quality.caption_focus_requested.connect(lambda: self.focus_widget(editor.caption))
-        self.docks["Dataset"].toggleViewAction().triggered.connect(
-            lambda shown: (
-                self.show_dataset_list("checks") if shown else parts.quality.show_list(None)
-            )
-        )
-        self.docks["Compare"].toggleViewAction().triggered.connect(
-            lambda shown: self.show_ranking() if shown else None
-        )
-        self._commands["inspecting"].toggled.connect(self._make_room)
-        review.note_focus_requested.connect(lambda: self.focus_widget(editor.note))
-        parts.recovery.recovered.connect(
-            lambda *typed: self.focus_widget(editor.restore_typing(*typed))
-        )
+        editor.retimed.connect(services.review.retime)
+        editor.suggestions.row_picked.connect(services.review.take_suggestion)
+        services.review.caption_focus_requested.connect(self._focus_caption)
+        services.review.note_focus_requested.connect(lambda: self.focus_widget(editor.note))
+        services.quality.caption_focus_requested.connect(self._focus_caption)
+        services.recovery.recovered.connect(self._restore_typing)
 
-    def _connect_state(self) -> None:
-        parts = self._parts
-        self._document.video_changed.connect(self._show_video)
-        self._document.events_changed.connect(self._show_events)
-        self.details_tabs.currentChanged.connect(self._show_history)
-        parts.quality.changed.connect(self._show_people)
-        for switch in (
-            "subtitles",
-            "follow",
-            "snap",
-            "spectrogram",
-            "spelling",
-        ):
-            self._commands[switch].toggled.connect(self._apply_switches)
-        parts.transcription.changed.connect(self._show_speech)
-        parts.player.frame_changed.connect(self.video_view.show_frame)
-        parts.player.position_changed.connect(self._show_time)
-        parts.media_loader.unavailable.connect(self.video_view.show_notice)
-        parts.media_loader.media_changed.connect(self._show_media)
+    def _connect_timeline(self) -> None:
+        services = self._services
+        self.video_view.resized.connect(services.player.set_output_size)
+        self.timeline.seek_requested.connect(services.navigation.seek)
+        self.timeline.scrubbed.connect(services.player.scrub)
+        self.timeline.events.event_selected.connect(services.document.select)
+        self.timeline.events.event_retimed.connect(services.review.retime)
+        self.timeline.events.span_drawn.connect(services.review.add)
+        self.timeline_tools.granularity_changed.connect(services.draft_scheduler.set_detail)
 
-    def _apply_switches(self) -> None:
-        is_on = self._commands.is_checked
-        self.timeline.follows_playhead, self.timeline.events.snapping = (
-            is_on("follow"),
-            is_on("snap"),
-        )
-        self.timeline.set_spectrogram_visible(is_on("spectrogram"))
-        self.editor.caption.spelling.set_enabled(
-            is_on("spelling") and self._document.video is not None
-        )
-        self._show_subtitles()
+    def _connect_docks(self) -> None:
+        self.docks[DockId.DATASET].toggleViewAction().triggered.connect(self._toggle_dataset_dock)
+        self.docks[DockId.COMPARE].toggleViewAction().triggered.connect(self._toggle_compare_dock)
+        self._actions["inspecting"].toggled.connect(self._set_inspector_expanded)
 
-    def _show_video(self) -> None:
-        video = self._document.video
-        self.video_view.show_notice(
-            "" if video else "This project has no videos yet. Drop some here."
-        )
-        self._show_duration()
-        self._apply_switches()
-        if video is not None:
-            self.leave_text_field()
+    def _toggle_dataset_dock(self, shown: bool) -> None:
+        if shown:
+            self.show_dataset_list("checks")
+        else:
+            self._services.quality.show_list(None)
 
-    def _show_media(self) -> None:
-        if self._document.duration_us != self.transport.duration_us:
-            self._show_duration()  # the file has been replaced, or an event lies further out
+    def _toggle_compare_dock(self, shown: bool) -> None:
+        if shown:
+            self.show_ranking()
 
-    def _show_duration(self) -> None:
-        self.transport.duration_us = self._document.duration_us
-        self.transport.refresh()
-        self.timeline.show_duration(self.transport.duration_us)
+    def _focus_caption(self) -> None:
+        self.focus_widget(self.editor.caption)
 
-    def _show_events(self) -> None:
-        document = self._document
-        self.events.show_events(document.events, document.selected)
-        self.timeline.events.show_events(document.events, document.selected)
-        self.timeline.refresh_event_rows()
-        self._show_people()
-        self._show_media()
-        strengths = (run.strength for run in reversed(document.runs) if run.strength)
-        self.timeline.boundary_scores.show_scores(next(strengths, ()))
-        self.editor.show_event(document)
-        summary = document.summaries[document.video.id] if document.video else None
-        self.progress_label.setText(
-            f"{theme.symbol_and_colour(summary.stage)[0]} {summary.stage.capitalize()}"
-            + f", {summary.undecided} undecided" * bool(summary.undecided)
-            if summary
-            else ""
-        )
-        self._show_history()
-        self._show_time(self._parts.player.time_us)
-
-    def _show_speech(self) -> None:
-        listener = self._parts.transcription
-        whole = (
-            listener.transcript and listener.transcript.transcribed_us >= self._document.duration_us
-        )
-        notice = (
-            "No speech" if whole else "Not transcribed" if listener.is_stopped else "Listening…"
-        )
-        self.timeline.speech.show_transcript(listener.transcript, notice)
-        self.timeline.update_lane_heights()
-
-    def _show_people(self) -> None:
-        document, desk = self._document, self._parts.quality
-        people, marked = dict(document.events_of_others), set[str]()
-        if people and (run := latest_run(document.runs)) is not None:
-            people = {"Draft": current_events([run], ()), **people}
-        if (case := desk.current_case) is not None:
-            marked = case.event_ids | {draft.id for draft in case.drafts}
-        elif desk.current_spot_check is not None:
-            marked = {desk.current_spot_check.event.id}
-        self.timeline.show_annotators(
-            {name: without_rejected(lane) for name, lane in people.items()}, marked
-        )
-
-    def _show_history(self) -> None:
-        if self.details_tabs.currentIndex():
-            document, steps = self._document, self._document.selected_history()
-            event = document.selected
-            ids = (steps[0].revision.event_id, steps[0].revision.draft_id) if steps else ()
-            drafts = {draft.id: draft for run in document.runs for draft in run.drafts}
-            origin = next((drafts[key] for key in ids if key in drafts), None)
-            self.history.show_history(origin if steps or not event else event.draft, steps)
-
-    def _show_time(self, time_us: int) -> None:
-        self.timeline.move_playhead(time_us)
-        if (under := self.timeline.events.events_at(time_us)) != self._under:
-            self._under = under
-            self.events.mark_at_playhead(under)
-            self._projector.show_events_at_playhead(under)
-            self._show_subtitles()
-
-    def _show_subtitles(self) -> None:
-        texts = list(dict.fromkeys(event.text for event in self._under if event.text))
-        self.video_view.show_subtitles(texts if self._commands.is_checked("subtitles") else ())
+    def _restore_typing(self, caption: str | None, note: str | None) -> None:
+        field = self.editor.restore_typing(caption, note)
+        self.focus_widget(field)
 
 
-def _column(main: QWidget, below: QWidget) -> QWidget:
+def _stack_vertically(main: QWidget, below: QWidget) -> QWidget:
+    """Return a widget with `main` on top, taking all spare height, and `below` under it."""
     column = QWidget()
     layout = QVBoxLayout(column)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(0)
-    layout.addWidget(main, 1)
+    layout.addWidget(main, stretch=1)
     layout.addWidget(below)
     return column

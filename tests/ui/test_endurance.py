@@ -12,7 +12,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
-from dvcapp.ui.actions.spec import ACTIONS
+from dvcapp.ui.actions.menus import ACTIONS
 
 LEAVING = "quit", "close", "next_video", "previous_video"  # the test itself goes through the videos
 KEYS = [key for name, each in ACTIONS.items() if name not in LEAVING for key in each.keys[:1]]

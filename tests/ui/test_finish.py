@@ -1,7 +1,5 @@
 """Keys, themes, panels and names."""
 
-from collections import Counter
-
 import pytest
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QAbstractButton, QWidget
@@ -9,15 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QWidget
 from dvcapp.core.annotation.records import EventStatus
 from dvcapp.core.quality.review_progress import ReviewStage
 from dvcapp.system.paths import data_folder
-from dvcapp.ui.actions.spec import ACTIONS
 from dvcapp.ui.widgets import icons, theme
-
-
-def test_every_command_does_something_and_no_key_is_shared(window):
-    assert set(window.handlers.table) == {n for n, c in ACTIONS.items() if c.checked is None}
-    keys = Counter(key for name in ACTIONS for key in window.commands.keys(name))
-    assert max(keys.values()) == 1
-    assert "" not in keys
 
 
 def test_a_key_is_rebound_on_f1_and_remembered(window, new_window, project, in_dialog, press):

@@ -205,7 +205,7 @@ def changing_things(window, fill_in, press, settle, project):
 
 def plotting(window, press, qtbot, monkeypatch, dvcapp):
     press("Ctrl+Shift+P")
-    plots = window.inspector.plots
+    plots = window.action_context.figures.plots
 
     def chart(name):
         plots.plot.setCurrentText(PLOT_TITLES[name])

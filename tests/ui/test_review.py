@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from spellchecker import SpellChecker
 
-from dvcapp.ui.actions.spec import ACTIONS
+from dvcapp.ui.actions.menus import ACTIONS
 from dvcapp.ui.widgets import spelling
 
 

@@ -1,1 +1,1 @@
-"""The window's actions, with their menus, shortcuts and handlers."""
+"""The window's actions, with one module per menu. `spec.py` explains how to add one."""

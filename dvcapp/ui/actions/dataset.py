@@ -1,104 +1,196 @@
-"""What the commands of the Dataset menu do, and those that import and export."""
-
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+"""The Dataset menu: assigning work, quality checks, adjudication and reports."""
 
 from dvcapp.core.annotation.records import normalize_whitespace
 from dvcapp.core.quality import adjudication
+from dvcapp.ui.actions.context import ActionContext, has_project, has_video
+from dvcapp.ui.actions.spec import MenuId, MenuSpec
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.services import Services
-from dvcapp.ui.workbench import Workbench
 
-if TYPE_CHECKING:
-    from dvcapp.ui.dataset.exchange import ExchangeController
+MENU = MenuSpec(MenuId.DATASET, "&Dataset")
+
+_STANDARD_SPLITS = "train", "val", "test"
+_NO_SPLIT = ""
 
 
-class LeadHandlers:
-    def __init__(self, parts: Services, bench: Workbench) -> None:
-        self._document, self._desk, self._window = parts.document, parts.quality, bench.window()
-        self._parts, desk = parts, parts.quality
-        self.table: dict[str, Callable[[], object]] = {
-            "import": lambda: self.files.import_files(questions.ask_annotations(self._window)),
-            "export": lambda: self.files.export(drafts=False),
-            "export_drafts": lambda: self.files.export(drafts=True),
-            "publish": lambda: self.files.publish(),
-            "hand_out": lambda: self.files.assign_videos(),
-            "merge_returns": lambda: self.files.merge_returns(),
-            "work_as": self._work_as,
-            "set_split": self._set_split,
-            "checks": partial(bench.show_dataset_list, "checks"),
-            "cases": partial(bench.show_dataset_list, "cases"),
-            "spot_check": partial(bench.show_dataset_list, "spot_check"),
-            "next_item": partial(desk.step, 1),
-            "previous_item": partial(desk.step, -1),
-            "settle_easy": self._settle_easy,
-            "take_first": partial(desk.adjudicate, 0),
-            "take_second": partial(desk.adjudicate, 1),
-            "take_combined": partial(desk.adjudicate, adjudication.COMBINED),
-            "take_both": partial(desk.adjudicate, adjudication.BOTH),
-            "take_neither": partial(desk.adjudicate, adjudication.NEITHER),
-            "edit_first": partial(desk.adjudicate, 0, editing=True),
-            "edit_second": partial(desk.adjudicate, 1, editing=True),
-            "send_back": self._send_back,
-            "agreement": partial(self._report, "agreement"),
-            "changes": partial(self._report, "changes"),
-            "scores": partial(self._report, "scores"),
-        }
+def _has_case(context: ActionContext) -> bool:
+    return context.services.quality.current_case is not None
 
-    @cached_property
-    def files(self) -> "ExchangeController":
-        from dvcapp.ui.dataset.exchange import (
-            ExchangeController,  # with the formats, it would slow the window's start
-        )
 
-        return ExchangeController(self._window, self._parts)
+def _has_spot_check_item(context: ActionContext) -> bool:
+    return context.services.quality.current_spot_check is not None
 
-    def _report(self, name: str) -> None:
-        from dvcapp.ui.dataset import reports  # with the scorers, it would slow the window's start
 
-        project = self._document.project
-        if not self._document.save_typing():
-            return
-        if name == "scores":
-            reports.show_scores(self._window, project.path if project else None)
-        elif project is not None:
-            show = reports.show_agreement if name == "agreement" else reports.show_changes
-            show(self._window, project.path)
+@MENU.action("hand_out", "Assign videos to annotators…", enabled_when=has_video)
+def assign_videos(context: ActionContext) -> None:
+    context.exchange.assign_videos()
 
-    def _work_as(self) -> None:
-        document = self._document
-        names = [
-            document.annotator,
-            *sorted(document.project.history.annotators() if document.project else ()),
-        ]
-        if name := normalize_whitespace(
-            questions.ask_choice(self._window, "Work as", "Whose events to show and edit", names)
-            or ""
-        ):
-            document.refresh(name)
 
-    def _set_split(self) -> None:
-        video = self._document.video
-        used = sorted({split for each in self._document.videos.values() for split in each.splits})
-        names = [*(video.splits if video else ()), *used, "train", "val", "test", ""]
-        if (
-            name := questions.ask_choice(
-                self._window, "Set the split", "This video's only split", names
-            )
-        ) is not None:
-            self._desk.set_split(name)
+@MENU.action(
+    "merge_returns", "Merge returned packages…", keys=["Ctrl+Shift+M"], enabled_when=has_project
+)
+def merge_returned_packages(context: ActionContext) -> None:
+    context.exchange.merge_returns()
 
-    def _settle_easy(self) -> None:
-        if questions.confirm(
-            self._window,
-            "Settle the easy cases",
-            f"{adjudication.EASY_CASE_RULE}\n\nThis can be undone.",
-        ):
-            self._desk.adjudicate_easy()
 
-    def _send_back(self) -> None:
-        if (
-            note := questions.ask_text(self._window, "Send back", "What should they look at?")
-        ) is not None:
-            self._desk.send_back(note)
+@MENU.action("work_as", "Switch annotator…", enabled_when=has_project)
+def switch_annotator(context: ActionContext) -> None:
+    document = context.document
+    names = [document.annotator]
+    if document.project is not None:
+        names += sorted(document.project.history.annotators())
+    question = "Whose events do you want to see and edit?"
+    answer = questions.ask_choice(context.window, "Switch annotator", question, names)
+    name = normalize_whitespace(answer or "")
+    if name:
+        document.refresh(name)
+
+
+@MENU.action("set_split", "Set this video's split…", enabled_when=has_video)
+def set_split(context: ActionContext) -> None:
+    document = context.document
+    current_splits = document.video.splits if document.video else ()
+    used_splits = sorted({split for video in document.videos.values() for split in video.splits})
+    options = [*current_splits, *used_splits, *_STANDARD_SPLITS, _NO_SPLIT]
+    question = "Which split is this video in? It is removed from any other."
+    split = questions.ask_choice(context.window, "Set the split", question, options)
+    if split is not None:
+        context.services.quality.set_split(split)
+
+
+MENU.separator()
+
+
+@MENU.action("checks", "Run quality checks", keys=["Ctrl+Shift+C"], enabled_when=has_project)
+def show_checks(context: ActionContext) -> None:
+    context.workbench.show_dataset_list("checks")
+
+
+@MENU.action("cases", "Adjudicate cases", keys=["Ctrl+J"], enabled_when=has_project)
+def show_cases(context: ActionContext) -> None:
+    context.workbench.show_dataset_list("cases")
+
+
+@MENU.action(
+    "spot_check", "Spot-check a random sample", keys=["Ctrl+Shift+S"], enabled_when=has_project
+)
+def show_spot_check(context: ActionContext) -> None:
+    context.workbench.show_dataset_list("spot_check")
+
+
+@MENU.action(
+    "next_item",
+    "Next item in the Dataset panel",
+    keys=["P"],
+    enabled_when=has_project,
+    auto_repeat=True,
+)
+def next_item(context: ActionContext) -> None:
+    context.services.quality.step(1)
+
+
+@MENU.action(
+    "previous_item",
+    "Previous item in the Dataset panel",
+    keys=["Shift+P"],
+    enabled_when=has_project,
+    auto_repeat=True,
+)
+def previous_item(context: ActionContext) -> None:
+    context.services.quality.step(-1)
+
+
+MENU.separator()
+
+
+@MENU.action(
+    "settle_easy", "Settle the easy cases…", enabled_when=has_project, button_text="Easy cases…"
+)
+def settle_easy_cases(context: ActionContext) -> None:
+    explanation = f"{adjudication.EASY_CASE_RULE}\n\nThis can be undone."
+    if questions.confirm(context.window, "Settle the easy cases", explanation):
+        context.services.quality.adjudicate_easy()
+
+
+@MENU.action("take_first", "Keep the first annotator's version", keys=["J"], enabled_when=_has_case)
+def keep_first(context: ActionContext) -> None:
+    context.services.quality.adjudicate(0)
+
+
+@MENU.action(
+    "take_second", "Keep the second annotator's version", keys=["K"], enabled_when=_has_case
+)
+def keep_second(context: ActionContext) -> None:
+    context.services.quality.adjudicate(1)
+
+
+@MENU.action("take_combined", "Combine the annotators' changes", keys=["D"], enabled_when=_has_case)
+def keep_combined(context: ActionContext) -> None:
+    context.services.quality.adjudicate(adjudication.COMBINED)
+
+
+@MENU.action("take_both", "Keep both versions", keys=["B"], enabled_when=_has_case)
+def keep_both(context: ActionContext) -> None:
+    context.services.quality.adjudicate(adjudication.BOTH)
+
+
+@MENU.action("take_neither", "Keep neither version", keys=["X"], enabled_when=_has_case)
+def keep_neither(context: ActionContext) -> None:
+    context.services.quality.adjudicate(adjudication.NEITHER)
+
+
+@MENU.action(
+    "edit_first", "Keep the first version and edit it", keys=["Shift+J"], enabled_when=_has_case
+)
+def keep_and_edit_first(context: ActionContext) -> None:
+    context.services.quality.adjudicate(0, editing=True)
+
+
+@MENU.action(
+    "edit_second", "Keep the second version and edit it", keys=["Shift+K"], enabled_when=_has_case
+)
+def keep_and_edit_second(context: ActionContext) -> None:
+    context.services.quality.adjudicate(1, editing=True)
+
+
+@MENU.action(
+    "send_back",
+    "Send back to the annotator with a note…",
+    keys=["U"],
+    enabled_when=_has_spot_check_item,
+    button_text="Send back…",
+)
+def send_back(context: ActionContext) -> None:
+    note = questions.ask_text(context.window, "Send back", "What should the annotator look at?")
+    if note is not None:
+        context.services.quality.send_back(note)
+
+
+MENU.separator()
+
+
+# The reports are imported late, because the scorers that they need would slow the window's start.
+@MENU.action("agreement", "Annotator agreement and acceptance rates…", enabled_when=has_project)
+def show_agreement(context: ActionContext) -> None:
+    from dvcapp.ui.dataset import reports
+
+    project = context.document.project
+    if context.document.save_typing() and project is not None:
+        reports.show_agreement(context.window, project.path)
+
+
+@MENU.action("scores", "Score predictions against references…")
+def show_scores(context: ActionContext) -> None:
+    from dvcapp.ui.dataset import reports
+
+    project = context.document.project
+    if context.document.save_typing():
+        reports.show_scores(context.window, project.path if project else None)
+
+
+@MENU.action("changes", "Changes since an earlier version…", enabled_when=has_project)
+def show_changes(context: ActionContext) -> None:
+    from dvcapp.ui.dataset import reports
+
+    project = context.document.project
+    if context.document.save_typing() and project is not None:
+        reports.show_changes(context.window, project.path)

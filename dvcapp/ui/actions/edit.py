@@ -1,163 +1,164 @@
-"""What each command of the table does."""
-
-from collections.abc import Callable
-from functools import partial
+"""The Edit menu: undo, reviewing events, changing their boundaries, and search and replace."""
 
 from dvcapp.core.annotation.intervals import without_rejected
-from dvcapp.system.paths import sample_video
-from dvcapp.ui.actions.collection import ActionCollection
-from dvcapp.ui.actions.spec import SUGGESTION_ACTION_IDS
-from dvcapp.ui.dialogs import questions
-from dvcapp.ui.services import Services
-from dvcapp.ui.workbench import Workbench
+from dvcapp.core.time import Span
+from dvcapp.ui.actions.context import ActionContext, has_event, has_video
+from dvcapp.ui.actions.spec import MenuId, MenuSpec
 
-Table = dict[str, Callable[[], object]]
-_ZOOM = 1.5
+MENU = MenuSpec(MenuId.EDIT, "&Edit")
 
 
-class Handlers:
-    """Switches have no handler: whatever they affect watches them.
+def _can_undo(context: ActionContext) -> bool:
+    return context.document.next_undo is not None
 
-    Dialogs are imported when they are wanted, so that the window starts sooner.
-    """
 
-    def __init__(self, parts: Services, bench: Workbench, commands: ActionCollection) -> None:
-        self._parts = parts
-        self._bench = bench
-        self._commands = commands
-        self.table = self._files() | self._editing() | self._moving() | self._showing()
+def _can_redo(context: ActionContext) -> bool:
+    return context.document.next_redo is not None
 
-    def _files(self) -> Table:
-        opener, window = self._parts.opener, self._bench.window()
-        return {
-            "open": lambda: opener.open(questions.ask_files(window, projects=True)),
-            "open_folder": lambda: opener.open(questions.ask_folder(window)),
-            "open_sample": lambda: opener.open([sample_video()]),
-            "add_videos": lambda: opener.add(questions.ask_files(window, projects=False)),
-            "add_folder": lambda: opener.add(questions.ask_folder(window)),
-            "relink": self._relink,
-            "close": opener.close_project,
-            "quit": window.close,
-            "keys": self._show_keys,
-            "about": partial(questions.show_about, window),
-        }
 
-    def _editing(self) -> Table:
-        parts, review = self._parts, self._parts.review
-        return {
-            "undo": parts.document.undo,
-            "redo": parts.document.redo,
-            "accept": review.accept,
-            "reject": review.reject,
-            "edit": partial(self._bench.focus_widget, self._bench.editor.caption),
-            "flag": review.flag,
-            "unflag": review.unflag,
-            "add": review.add,
-            "split": review.split,
-            "merge": review.merge,
-            "start_here": review.start_here,
-            "end_here": review.end_here,
-            "replace": self._replace,
-            "finish": review.finish,
-            "skip": self._skip,
-            "reopen": review.reopen,
-            **{
-                name: partial(review.take_suggestion, n)
-                for n, name in enumerate(SUGGESTION_ACTION_IDS)
-            },
-        }
+def _undo_label(context: ActionContext) -> str | None:
+    change = context.document.next_undo
+    return change.label if change else None
 
-    def _moving(self) -> Table:
-        player, go = self._parts.player, self._parts.navigation
-        return {
-            "play": player.toggle,
-            "play_event": go.play_event,
-            "audition_start": partial(go.audition, end=False),
-            "audition_end": partial(go.audition, end=True),
-            "slower": partial(player.step_speed, -1),
-            "faster": partial(player.step_speed, 1),
-            "quieter": partial(self._bench.transport.step_volume, -1),
-            "louder": partial(self._bench.transport.step_volume, 1),
-            "next_track": self._next_track,
-            "frame_back": partial(player.step, -1),
-            "frame_on": partial(player.step, 1),
-            "second_back": partial(go.jump, -1),
-            "second_on": partial(go.jump, 1),
-            "cut_back": partial(go.go_to_cut, -1),
-            "cut_on": partial(go.go_to_cut, 1),
-            "nearest_cut": partial(go.go_to_cut, 0),
-            "to_start": partial(go.seek, 0),
-            "to_end": go.go_to_end,
-            "previous_event": partial(go.step_event, -1),
-            "next_event": partial(go.step_event, 1),
-            "playhead_event": go.select_at_playhead,
-            "next_gap": go.go_to_next_gap,
-            "previous_video": partial(go.step_video, -1),
-            "next_video": partial(go.step_video, 1),
-        }
 
-    def _showing(self) -> Table:
-        bench = self._bench
-        return {
-            "filter": partial(self._in_videos, bench.videos.open_filter_menu),
-            "find": partial(self._in_videos, bench.videos.start_search),
-            "history": bench.toggle_details_tab,
-            "zoom_in": partial(bench.timeline.zoom, _ZOOM),
-            "zoom_out": partial(bench.timeline.zoom, 1 / _ZOOM),
-            "zoom_event": self._zoom_to_event,
-            "zoom_all": bench.timeline.zoom_all,
-            "reset_layout": bench.restore_layout,
-        }
+def _redo_label(context: ActionContext) -> str | None:
+    change = context.document.next_redo
+    return change.label if change else None
 
-    def _zoom_to_event(self) -> None:
-        if (event := self._parts.document.selected) is not None:
-            self._bench.timeline.zoom_to(event.span)
 
-    def _in_videos(self, action: Callable[[], None]) -> None:
-        self._bench.docks["Videos"].reveal()
-        action()
+@MENU.action(
+    "undo", "Undo", keys=["Ctrl+Z"], enabled_when=_can_undo, auto_repeat=True, detail=_undo_label
+)
+def undo(context: ActionContext) -> None:
+    context.document.undo()
 
-    def _next_track(self) -> None:
-        if (media := self._parts.player.media) is not None:
-            track = (media.audio_track_index + 1) % len(media.audio_tracks)
-            self._parts.player.set_track(track)
-            self._parts.transcription.schedule()
-            self._parts.document.announced.emit(f"Sound: {media.audio_tracks[track].title}")
 
-    def _relink(self) -> None:
-        if not self._parts.document.missing_ids:
-            self._parts.document.announced.emit("No video is missing")
-            return
-        for folder in questions.ask_folder(self._bench, "Choose a folder that holds the videos"):
-            self._parts.media_loader.relink(folder)
+@MENU.action(
+    "redo",
+    "Redo",
+    keys=["Ctrl+Y", "Ctrl+Shift+Z"],
+    enabled_when=_can_redo,
+    auto_repeat=True,
+    detail=_redo_label,
+)
+def redo(context: ActionContext) -> None:
+    context.document.redo()
 
-    def _skip(self) -> None:
-        if (
-            reason := questions.ask_text(
-                self._bench, "Skip this video", "Why can it not be captioned?"
-            )
-        ) is not None:
-            self._parts.review.skip(reason)
 
-    def _show_keys(self) -> None:
-        from dvcapp.ui.dialogs.keys import ShortcutsDialog
+MENU.separator()
 
-        dialog = ShortcutsDialog(self._bench.window(), self._commands)
-        dialog.exec()
-        dialog.deleteLater()
 
-    def _replace(self) -> None:
-        from dvcapp.ui.dialogs.replace import ReplaceDialog
+@MENU.action("accept", "Accept", keys=["A"], enabled_when=has_event)
+def accept(context: ActionContext) -> None:
+    context.services.review.accept()
 
-        document = self._parts.document
-        if document.project is None or not document.save_typing():
-            return
-        found = document.project.load_events_by_video(document.annotator)
-        videos = sorted(document.videos.values(), key=lambda video: video.name)
-        events = [(video, e) for video in videos for e in without_rejected(found.get(video.id, []))]
-        word = self._bench.editor.caption.textCursor().selectedText()
-        dialog = ReplaceDialog(self._bench.window(), events, word)
-        if dialog.exec():
-            label = f"Replace “{dialog.find_field.text()}” with “{dialog.replacement_field.text()}”"
-            document.edit_videos(label, dialog.revisions)
-        dialog.deleteLater()
+
+@MENU.action("reject", "Reject", keys=["Del"], enabled_when=has_event)
+def reject(context: ActionContext) -> None:
+    context.services.review.reject()
+
+
+@MENU.action("edit", "Edit the caption", keys=["Return", "Enter"], enabled_when=has_event)
+def edit_caption(context: ActionContext) -> None:
+    context.workbench.focus_widget(context.workbench.editor.caption)
+
+
+@MENU.action("quote", "Quote from the transcript", keys=["'", "F2"], enabled_when=has_event)
+def quote_speech(context: ActionContext) -> None:
+    """Insert what is said at the playhead into the caption, or else all that the event holds."""
+    event = context.document.selected
+    transcript = context.services.transcription.transcript
+    if event is None or transcript is None:
+        context.announce("There is no transcript: the video is silent, or the speech lane is off")
+        return
+    playhead_us = context.services.player.time_us
+    speech = ""
+    if event.span.start_us < playhead_us < event.span.end_us:
+        speech = transcript.text_during(Span(playhead_us, playhead_us + 1))
+    if not speech:
+        speech = transcript.text_during(event.span)
+    if not speech:
+        context.announce("No speech was transcribed during this event")
+        return
+
+    field = context.workbench.editor.caption
+    context.workbench.focus_widget(field)
+    position = field.textCursor().selectionStart()
+    quotation = f'"{speech}"'
+    if position > 0 and field.document().characterAt(position - 1) != " ":
+        quotation = f" {quotation}"
+    field.insertPlainText(quotation)
+
+
+@MENU.action("flag", "Flag with a note", keys=["F"], enabled_when=has_event, button_text="Flag")
+def flag(context: ActionContext) -> None:
+    context.services.review.flag()
+
+
+@MENU.action(
+    "unflag", "Clear the flag", keys=["Shift+F"], enabled_when=has_event, button_text="Clear"
+)
+def unflag(context: ActionContext) -> None:
+    context.services.review.unflag()
+
+
+MENU.separator()
+
+
+@MENU.action(
+    "add", "New event at the playhead", keys=["N"], enabled_when=has_video, button_text="New"
+)
+def add_event(context: ActionContext) -> None:
+    context.services.review.add()
+
+
+@MENU.action(
+    "split", "Split at the playhead", keys=["S"], enabled_when=has_event, button_text="Split"
+)
+def split_event(context: ActionContext) -> None:
+    context.services.review.split()
+
+
+@MENU.action(
+    "merge", "Merge with the next event", keys=["M"], enabled_when=has_event, button_text="Merge"
+)
+def merge_events(context: ActionContext) -> None:
+    context.services.review.merge()
+
+
+@MENU.action("start_here", "Set the start to this frame", keys=["I"], enabled_when=has_event)
+def set_start(context: ActionContext) -> None:
+    context.services.review.start_here()
+
+
+@MENU.action("end_here", "Set the end to this frame", keys=["O"], enabled_when=has_event)
+def set_end(context: ActionContext) -> None:
+    context.services.review.end_here()
+
+
+MENU.separator()
+
+
+@MENU.action("replace", "Search and replace…", keys=["Ctrl+H"], enabled_when=has_video)
+def search_and_replace(context: ActionContext) -> None:
+    """Replace text in the captions of every video, as one undoable edit."""
+    from dvcapp.ui.dialogs.replace import ReplaceDialog
+
+    document = context.document
+    if document.project is None or not document.save_typing():
+        return
+    events_by_video = document.project.load_events_by_video(document.annotator)
+    events = [
+        (video, event)
+        for video in sorted(document.videos.values(), key=lambda video: video.name)
+        for event in without_rejected(events_by_video.get(video.id, []))
+    ]
+    selected_text = context.workbench.editor.caption.textCursor().selectedText()
+    dialog = ReplaceDialog(context.window, events, selected_text)
+    if dialog.exec():
+        label = f"Replace “{dialog.find_field.text()}” with “{dialog.replacement_field.text()}”"
+        document.edit_videos(label, dialog.revisions)
+    dialog.deleteLater()
+
+
+MENU.toggle("spelling", "Check spelling", checked=True)

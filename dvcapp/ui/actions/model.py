@@ -1,144 +1,166 @@
-"""What the commands of the Model menu do, and those that use the speech."""
+"""The Model menu: suggestions, drafting, fine-tuning and the choice of model."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
-from dvcapp.core.annotation.intervals import without_rejected
-from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
-from dvcapp.core.time import Span
-from dvcapp.media import transcripts
-from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.actions.context import ActionContext, has_event, has_media, has_project, has_video
+from dvcapp.ui.actions.spec import SUGGESTION_ACTION_IDS, MenuId, MenuSpec
 from dvcapp.ui.dialogs.model import ModelDialog, model_to_settings
-from dvcapp.ui.services import Services
-from dvcapp.ui.workbench import Workbench
 
-if TYPE_CHECKING:
-    from dvcapp.ui.dialogs.form import FormValues
+MENU = MenuSpec(MenuId.MODEL, "&Model")
 
-_WHISPERS = "Tiny: quickest (151 MB)", "Base (290 MB)", "Small: most exact (967 MB)"
-_HINTS_NOTE = (
-    "These are kept in the project, and go with its packages. The built-in models and those "
-    "learnt from them read them; the papers' models do not. Drafts that are there stay until you "
-    "draft their video again."
+
+def _has_running_job(context: ActionContext) -> bool:
+    services = context.services
+    return services.jobs.current is not None or services.finetuning.jobs.current is not None
+
+
+def _has_finetuning_report(context: ActionContext) -> bool:
+    return context.services.finetuning.report is not None
+
+
+def _has_previous_model(context: ActionContext) -> bool:
+    return bool(context.document.project_settings.models)
+
+
+@MENU.action(
+    "suggest",
+    "Suggest other captions",
+    keys=["R", "Ctrl+R"],
+    enabled_when=has_event,
+    button_text="Suggest",
 )
+def suggest_captions(context: ActionContext) -> None:
+    context.services.draft_scheduler.suggest()
 
 
-class ModelHandlers:
-    """Dialogs are imported when they are wanted, so that the window starts sooner."""
+def use_suggestion(context: ActionContext, index: int) -> None:
+    context.services.review.take_suggestion(index)
 
-    def __init__(self, parts: Services, bench: Workbench, commands: ActionCollection) -> None:
-        self._parts, self._bench, self._hint = parts, bench, commands.shortcut_hint
-        self._say: Callable[[str], None] = parts.document.announced.emit
-        drafter = parts.draft_scheduler
-        self.table: dict[str, Callable[[], object]] = {
-            "suggest": drafter.suggest,
-            "coarser": lambda: drafter.set_detail(drafter.detail - 1),
-            "finer": lambda: drafter.set_detail(drafter.detail + 1),
-            "draft": drafter.draft,
-            "draft_all": drafter.draft_all,
-            "cancel": self._cancel,
-            "learn": parts.finetuning.start,
-            "lesson": self._show_lesson,
-            "go_back": parts.finetuning.roll_back,
-            "hints": self._set_hints,
-            "choose_model": self._choose_model,
-            "quote": self._quote,
-            "find_speech": self._find_speech,
-        }
 
-    def _cancel(self) -> None:
-        """Stop what the status bar shows."""
-        (self._parts.jobs if self._parts.jobs.current else self._parts.finetuning.jobs).cancel()
+for _number, _action_id in enumerate(SUGGESTION_ACTION_IDS, start=1):
+    _register = MENU.action(
+        _action_id,
+        f"Use suggestion {_number}",
+        keys=[str(_number), f"Ctrl+{_number}"],
+        enabled_when=has_event,
+    )
+    _register(partial(use_suggestion, index=_number - 1))
 
-    def _show_lesson(self) -> None:
-        from dvcapp.ui.dialogs.form import PreviewDialog
+MENU.separator()
 
-        learner = self._parts.finetuning
-        if (lesson := learner.report) is not None:
-            button = (
-                "Use it, and redraft what is untouched" if learner.candidate_checkpoint else None
-            )
-            shown = lesson.to_blocks(), learner.candidate_checkpoint
-            if PreviewDialog(
-                self._bench.window(), "What was learnt", button, lambda _: shown
-            ).ask():
-                learner.activate_candidate()
 
-    def _set_hints(self) -> None:
-        from dvcapp.ui.dialogs.form import PreviewDialog
+@MENU.action(
+    "coarser", "Redraft with fewer, longer events", keys=["Ctrl+Down"], enabled_when=has_media
+)
+def redraft_coarser(context: ActionContext) -> None:
+    scheduler = context.services.draft_scheduler
+    scheduler.set_detail(scheduler.detail - 1)
 
-        def preview(values: "FormValues") -> tuple[list[str], object]:
-            return [_HINTS_NOTE], parse_topic_and_glossary(values["topic"], values["glossary"])
 
-        document, terms = self._parts.document, self._parts.document.project_settings
-        form = PreviewDialog(self._bench.window(), "Topic, glossary and speech", "Save", preview)
-        form.add_text("topic", "Topic", terms.topic, "Such as: long jump")
-        form.add_text(
-            "glossary", "Glossary", ", ".join(terms.glossary), "Such as: athlete, sand pit"
-        )
-        sizes = dict(zip(SPEECH_MODELS, _WHISPERS, strict=True))
-        form.add_choice("speech_model", "Whisper", sizes)
-        form.fields["speech_model"].setCurrentText(sizes.get(terms.speech_model, ""))
-        form.add_checkbox("use_speech", "Tell the captioner what is said", terms.use_speech)
-        form.resize(640, 300)
-        if form.ask() and document.project is not None:
-            (topic, glossary), values = form.outcome, form.values
-            speech = {key: values[key] for key in ("speech_model", "use_speech")}
-            terms = replace(document.project.settings, topic=topic, glossary=glossary, **speech)
-            document.project.settings = document.project_settings = terms
-            self._parts.transcription.schedule()
-            self._say(f"Saved. {self._hint('draft')} drafts this video with them")
+@MENU.action("finer", "Redraft with more, shorter events", keys=["Ctrl+Up"], enabled_when=has_media)
+def redraft_finer(context: ActionContext) -> None:
+    scheduler = context.services.draft_scheduler
+    scheduler.set_detail(scheduler.detail + 1)
 
-    def _choose_model(self) -> None:
-        parts = self._parts
-        dialog = ModelDialog(self._bench.window(), parts.finetuning.default_model)
-        if dialog.exec():
-            parts.settings.set("model", model_to_settings(dialog.model))
-            parts.finetuning.set_default_model(dialog.model)
-            self._say(f"{self._hint('draft')} now drafts with {dialog.model.name}")
-        dialog.deleteLater()
 
-    def _quote(self) -> None:
-        """Put in what is said at the playhead or, failing that, during the event."""
-        event, heard = self._parts.document.selected, self._parts.transcription.transcript
-        if event is None or heard is None:
-            self._say("There is no speech lane: the video is silent, or the lane is switched off")
-            return
-        now_us, field = self._parts.player.time_us, self._bench.editor.caption
-        inside = event.span.start_us < now_us < event.span.end_us
-        said = heard.text_during(Span(now_us, now_us + 1)) * inside or heard.text_during(event.span)
-        if not said:
-            self._say("Nothing was heard during this event")
-            return
-        self._bench.focus_widget(field)
-        cursor = field.textCursor()
-        before = field.document().characterAt(cursor.selectionStart() - 1)
-        field.insertPlainText(" " * (cursor.selectionStart() > 0 and before != " ") + f'"{said}"')
+MENU.separator()
 
-    def _find_speech(self) -> None:
-        from dvcapp.ui.dialogs.speech import SpeechSearchDialog
 
-        document, own = self._parts.document, self._parts.transcription.transcript
-        heard = [(document.video, own)] if document.video and own else []
-        for video in sorted(document.videos.values(), key=lambda video: video.name):
-            if video.fingerprint and not (own and video == document.video):
-                heard.append(
-                    (
-                        video,
-                        transcripts.load_first_track(
-                            video.fingerprint, document.project_settings.speech_model
-                        ),
-                    )
-                )
-        dialog = SpeechSearchDialog(
-            self._bench.window(), [pair for pair in heard if pair[1].transcribed_us]
-        )
-        if dialog.exec() and (chosen := dialog.selected_match):
-            video, said = chosen
-            if self._parts.navigation.go_to_span(video.id, said.span):
-                middle_us = (said.span.start_us + said.span.end_us) // 2
-                under = [e for e in without_rejected(document.events) if e.span.contains(middle_us)]
-                if under:
-                    document.select(min(under, key=lambda e: e.span.length_us).id)
-        dialog.deleteLater()
+@MENU.action(
+    "draft", "Draft this video", keys=["Ctrl+D"], enabled_when=has_media, button_text="Draft"
+)
+def draft_video(context: ActionContext) -> None:
+    context.services.draft_scheduler.draft()
+
+
+@MENU.action(
+    "draft_all", "Draft all remaining videos", keys=["Ctrl+Shift+D"], enabled_when=has_video
+)
+def draft_all_videos(context: ActionContext) -> None:
+    context.services.draft_scheduler.draft_all()
+
+
+MENU.toggle("draft_ahead", "Draft upcoming videos automatically", checked=True)
+
+
+@MENU.action(
+    "cancel",
+    "Cancel the model's jobs",
+    keys=["Ctrl+."],
+    enabled_when=_has_running_job,
+    button_text="Cancel",
+)
+def cancel_jobs(context: ActionContext) -> None:
+    """Cancel the queue that the status bar shows: drafting if it is running, else fine-tuning."""
+    services = context.services
+    if services.jobs.current is not None:
+        services.jobs.cancel()
+    else:
+        services.finetuning.jobs.cancel()
+
+
+MENU.separator()
+
+
+@MENU.action("learn", "Fine-tune on my corrections", keys=["Ctrl+Shift+L"], enabled_when=has_video)
+def start_finetuning(context: ActionContext) -> None:
+    context.services.finetuning.start()
+
+
+@MENU.action(
+    "lesson",
+    "Show fine-tuning results…",
+    keys=["Ctrl+Shift+R"],
+    enabled_when=_has_finetuning_report,
+)
+def show_finetuning_results(context: ActionContext) -> None:
+    """Show the report and, if the fine-tuned model is better, offer to switch to it."""
+    from dvcapp.ui.dialogs.form import PreviewDialog
+
+    finetuning = context.services.finetuning
+    if finetuning.report is None:
+        return
+    blocks = finetuning.report.to_blocks()
+    candidate = finetuning.candidate_checkpoint
+    button = "Use this model and redraft unreviewed events" if candidate else None
+    dialog = PreviewDialog(
+        context.window, "Fine-tuning results", button, lambda _values: (blocks, candidate)
+    )
+    if dialog.ask():
+        finetuning.activate_candidate()
+
+
+@MENU.action("go_back", "Roll back to the previous model", enabled_when=_has_previous_model)
+def roll_back_model(context: ActionContext) -> None:
+    context.services.finetuning.roll_back()
+
+
+MENU.separator()
+
+
+@MENU.action("hints", "Topic, glossary and speech…", keys=["Ctrl+G"], enabled_when=has_project)
+def edit_prompt_context(context: ActionContext) -> None:
+    from dvcapp.ui.dialogs.prompt_context import ask_prompt_context
+
+    document = context.document
+    changes = ask_prompt_context(context.window, document.project_settings)
+    if changes is None or document.project is None:
+        return
+    settings = replace(document.project.settings, **changes)
+    document.project.settings = document.project_settings = settings
+    context.services.transcription.schedule()
+    shortcut = context.actions.shortcut_hint("draft")
+    context.announce(f"Saved. Press {shortcut} to draft this video with the new settings")
+
+
+@MENU.action("choose_model", "Choose the model…", keys=["Ctrl+M"])
+def choose_model(context: ActionContext) -> None:
+    services = context.services
+    dialog = ModelDialog(context.window, services.finetuning.default_model)
+    if dialog.exec():
+        services.settings.set("model", model_to_settings(dialog.model))
+        services.finetuning.set_default_model(dialog.model)
+        shortcut = context.actions.shortcut_hint("draft")
+        context.announce(f"New drafts come from {dialog.model.name}. Press {shortcut} to draft")
+    dialog.deleteLater()

@@ -1,0 +1,70 @@
+"""The dialog that chooses the models to compare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from dvcapp.core.errors import UserError
+from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.ui.dialogs.form import PATH_SEPARATOR, FormValues, PreviewDialog, PreviewResult
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.research.trials import check_comparable, common_inference_options
+
+_MODEL_FIELDS = {
+    "first": "First model (baseline)",
+    "second": "Second model",
+    "more": "More models (plots only)",
+}
+
+
+@dataclass(frozen=True)
+class ComparisonChoice:
+    """The models and the split that the user chose to compare."""
+
+    models: list[ModelSelection]
+    split: str | None  # None means all videos
+    field_texts: list[str]  # what the model fields held, to fill them in next time
+
+
+def ask_models_to_compare(
+    parent: QWidget, last_texts: Sequence[str], runtime: RuntimeConfig, splits: Sequence[str]
+) -> ComparisonChoice | None:
+    """Ask for two or more models, starting from `last_texts`. Returns None if the user cancels."""
+    dialog = PreviewDialog(parent, "Compare models", "Compare", partial(_preview, runtime))
+    for name, label in _MODEL_FIELDS.items():
+        dialog.add_paths(name, label, None)
+    for name, text in zip(_MODEL_FIELDS, last_texts, strict=False):
+        dialog.fields[name].setText(text)
+    features = runtime.features[0] if runtime.features else None
+    dialog.add_paths("features", "Precomputed features", features, kind="folder")
+    dialog.add_choice("split", "Split", {None: "All"} | {split: split for split in splits})
+    dialog.resize(860, 420)
+    if not dialog.ask():
+        return None
+    choice: ComparisonChoice = dialog.outcome
+    return choice
+
+
+def _preview(runtime: RuntimeConfig, values: FormValues) -> PreviewResult:
+    if not values["first"] or not values["second"]:
+        return ["Choose two checkpoints, or type “fast” for the built-in model."], None
+    if values["features"]:
+        runtime = replace(runtime, features=tuple(values["features"]))
+    names_by_field = [[str(path) for path in values[field]] for field in _MODEL_FIELDS]
+    models = [
+        ModelSelection.from_names([name], runtime) for names in names_by_field for name in names
+    ]
+    if models[0].sha256 == models[1].sha256:
+        raise UserError(
+            models[0].name,
+            "it is both the first and the second model",
+            "To compare a model with a variant of itself, use “Run an ablation”.",
+        )
+    check_comparable(models)
+    beams = common_inference_options(models).beams
+    paragraphs = [str(model.info) for model in models]
+    paragraphs.append(f"All models caption the same segments, with a beam of {beams}.")
+    field_texts = [PATH_SEPARATOR.join(names) for names in names_by_field]
+    return paragraphs, ComparisonChoice(models, values["split"], field_texts)

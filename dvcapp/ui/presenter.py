@@ -1,0 +1,170 @@
+"""Keeping the workbench's panels up to date with the document, the player and the toggles."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+
+from dvcapp.core.annotation.events import current_events, latest_run
+from dvcapp.core.annotation.intervals import without_rejected
+from dvcapp.core.annotation.records import Draft, Event
+from dvcapp.store.history import HistoryEntry
+from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.inspector.overlays import TraceOverlays
+from dvcapp.ui.services import Services
+from dvcapp.ui.widgets import theme
+
+if TYPE_CHECKING:
+    from dvcapp.ui.workbench import Workbench
+
+_TOGGLE_IDS = "subtitles", "follow", "snap", "spectrogram", "spelling"
+
+
+class WorkbenchPresenter(QObject):
+    """Listens to the services, and passes each change on to the panels that show it."""
+
+    def __init__(
+        self, workbench: "Workbench", services: Services, actions: ActionCollection
+    ) -> None:
+        super().__init__(workbench)
+        self._workbench = workbench
+        self._services = services
+        self._document = services.document
+        self._actions = actions
+        self._events_at_playhead: Sequence[Event] = ()
+        self._overlays = TraceOverlays(services, actions, workbench.timeline, workbench.video_view)
+
+        services.document.video_changed.connect(self._show_video)
+        services.document.events_changed.connect(self.show_events)
+        services.quality.changed.connect(self._show_other_annotators)
+        services.transcription.changed.connect(self._show_transcript)
+        services.player.frame_changed.connect(workbench.video_view.show_frame)
+        services.player.position_changed.connect(self._show_playhead)
+        services.media_loader.unavailable.connect(workbench.video_view.show_notice)
+        services.media_loader.media_changed.connect(self._show_duration_if_changed)
+        workbench.details_tabs.currentChanged.connect(self._show_history)
+        for action_id in _TOGGLE_IDS:
+            actions[action_id].toggled.connect(self._apply_toggles)
+
+    def show_events(self) -> None:
+        """Update every panel that depends on the shown video's events or on the selection."""
+        document = self._document
+        workbench = self._workbench
+        workbench.events.show_events(document.events, document.selected)
+        workbench.timeline.events.show_events(document.events, document.selected)
+        workbench.timeline.refresh_event_rows()
+        self._show_other_annotators()
+        self._show_duration_if_changed()
+        newest_scores = next((run.strength for run in reversed(document.runs) if run.strength), ())
+        workbench.timeline.boundary_scores.show_scores(newest_scores)
+        workbench.editor.show_event(document)
+        workbench.progress_label.setText(self._progress_text())
+        self._show_history()
+        self._show_playhead(self._services.player.time_us)
+
+    def _apply_toggles(self) -> None:
+        is_checked = self._actions.is_checked
+        timeline = self._workbench.timeline
+        timeline.follows_playhead = is_checked("follow")
+        timeline.events.snapping = is_checked("snap")
+        timeline.set_spectrogram_visible(is_checked("spectrogram"))
+        check_spelling = is_checked("spelling") and self._document.video is not None
+        self._workbench.editor.caption.spelling.set_enabled(check_spelling)
+        self._show_subtitles()
+
+    def _show_video(self) -> None:
+        has_video = self._document.video is not None
+        notice = "" if has_video else "This project has no videos yet. Drop some here."
+        self._workbench.video_view.show_notice(notice)
+        self._show_duration()
+        self._apply_toggles()
+        if has_video:
+            self._workbench.leave_text_field()
+
+    def _show_duration_if_changed(self) -> None:
+        """The duration changes if the file is replaced or, without a file, with the events."""
+        if self._document.duration_us != self._workbench.transport.duration_us:
+            self._show_duration()
+
+    def _show_duration(self) -> None:
+        duration_us = self._document.duration_us
+        self._workbench.transport.duration_us = duration_us
+        self._workbench.transport.refresh()
+        self._workbench.timeline.show_duration(duration_us)
+
+    def _progress_text(self) -> str:
+        """Describe how far the review of the shown video has come."""
+        if self._document.video is None:
+            return ""
+        progress = self._document.summaries[self._document.video.id]
+        symbol, _ = theme.symbol_and_colour(progress.stage)
+        text = f"{symbol} {progress.stage.capitalize()}"
+        if progress.undecided:
+            text += f", {progress.undecided} undecided"
+        return text
+
+    def _show_transcript(self) -> None:
+        transcription = self._services.transcription
+        transcript = transcription.transcript
+        if transcript is not None and transcript.transcribed_us >= self._document.duration_us:
+            empty_text = "No speech"
+        elif transcription.is_stopped:
+            empty_text = "Not transcribed"
+        else:
+            empty_text = "Transcribing…"
+        self._workbench.timeline.speech.show_transcript(transcript, empty_text)
+        self._workbench.timeline.update_lane_heights()
+
+    def _show_other_annotators(self) -> None:
+        """Show a timeline row for each other annotator, below one for the model's latest drafts."""
+        rows = dict(self._document.events_of_others)
+        if rows:
+            run = latest_run(self._document.runs)
+            if run is not None:
+                rows = {"Draft": current_events([run], ()), **rows}
+        self._workbench.timeline.show_annotators(
+            {name: without_rejected(events) for name, events in rows.items()},
+            self._highlighted_ids(),
+        )
+
+    def _highlighted_ids(self) -> set[str]:
+        """Return the ids of the events and drafts in the Dataset panel's current item."""
+        quality = self._services.quality
+        case = quality.current_case
+        if case is not None:
+            return case.event_ids | {draft.id for draft in case.drafts}
+        if quality.current_spot_check is not None:
+            return {quality.current_spot_check.event.id}
+        return set()
+
+    def _show_history(self) -> None:
+        if self._workbench.is_history_shown:  # it costs a query, so skip it while it is hidden
+            entries = self._document.selected_history()
+            self._workbench.history.show_history(self._original_draft(entries), entries)
+
+    def _original_draft(self, entries: Sequence[HistoryEntry]) -> Draft | None:
+        """Return the draft with which the selected event's history begins, if there is one."""
+        if not entries:
+            event = self._document.selected
+            return event.draft if event else None
+        drafts = {draft.id: draft for run in self._document.runs for draft in run.drafts}
+        first = entries[0].revision
+        if first.event_id in drafts:
+            return drafts[first.event_id]
+        return drafts.get(first.draft_id) if first.draft_id else None
+
+    def _show_playhead(self, time_us: int) -> None:
+        timeline = self._workbench.timeline
+        timeline.move_playhead(time_us)
+        events = timeline.events.events_at(time_us)
+        if events != self._events_at_playhead:
+            self._events_at_playhead = events
+            self._workbench.events.mark_at_playhead(events)
+            self._overlays.show_events_at_playhead(events)
+            self._show_subtitles()
+
+    def _show_subtitles(self) -> None:
+        captions = []
+        if self._actions.is_checked("subtitles"):
+            captions = [event.text for event in self._events_at_playhead if event.text]
+        self._workbench.video_view.show_subtitles(list(dict.fromkeys(captions)))
