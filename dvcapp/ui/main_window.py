@@ -12,6 +12,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.actions.context import ActionContext
 from dvcapp.ui.actions.menus import MENUS
+from dvcapp.ui.actions.spec import MenuId
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.model import model_from_settings
 from dvcapp.ui.panels.messages import MessageBar
@@ -127,11 +128,12 @@ class MainWindow(QMainWindow):
         """Add the two submenus whose entries are not declared actions."""
         recent_menu = QMenu("Open recent", self)
         recent_menu.aboutToShow.connect(partial(self._fill_recent_menu, recent_menu))
-        self.commands.menus["File"].insertMenu(self.commands["open_sample"], recent_menu)
+        self.commands.menus[MenuId.FILE].insertMenu(self.commands["open_sample"], recent_menu)
         self._panels_menu = QMenu("Panels", self)
         for dock in self.workbench.docks.values():
             self._panels_menu.addAction(dock.toggleViewAction())
-        self.commands.menus["View"].insertMenu(self.commands["reset_layout"], self._panels_menu)
+        view_menu = self.commands.menus[MenuId.VIEW]
+        view_menu.insertMenu(self.commands["reset_layout"], self._panels_menu)
 
     def _connect_messages(self) -> None:
         """Send errors and warnings to the message bar, and announcements to the status bar."""

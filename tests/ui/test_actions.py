@@ -60,3 +60,15 @@ def test_undo_and_redo_name_their_edit(window, press):
     press("Ctrl+Z")
     assert (undo.text(), undo.isEnabled()) == ("Undo", False)
     assert (redo.text(), redo.isEnabled()) == ("Redo: Accept", True)
+
+
+def test_menus_can_be_given_other_titles(monkeypatch, new_window):
+    for menu in MENUS:
+        monkeypatch.setattr(menu, "title", f"{menu.title} menu")
+    window = new_window()
+    entries = {
+        menu.title(): [action.text() for action in menu.actions()]
+        for menu in window.commands.menus.values()
+    }
+    assert "Open recent" in entries["&File menu"]
+    assert "Panels" in entries["&View menu"]

@@ -9,7 +9,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from dvcapp.core.errors import UserError
-from dvcapp.ui.actions.spec import ActionHandler, ActionSpec, MenuSpec
+from dvcapp.ui.actions.spec import ActionHandler, ActionSpec, MenuId, MenuSpec
 from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.widgets import icons
 
@@ -41,13 +41,13 @@ class ActionCollection(QObject):
         self._actions = {spec.id: self._create_action(spec) for spec in self.specs.values()}
         for spec in self.specs.values():
             self._set_shortcuts(spec.id, settings.get_strings(f"keys/{spec.id}", spec.keys))
-        self.menus: dict[str, QMenu] = {}
+        self.menus: dict[MenuId, QMenu] = {}
         for menu_spec in menu_specs:
             menu = window.menuBar().addMenu(menu_spec.title)
             for group in menu_spec.groups:
                 menu.addActions([self[spec.id] for spec in group])
                 menu.addSeparator()
-            self.menus[menu_spec.label] = menu
+            self.menus[menu_spec.id] = menu
 
     def __getitem__(self, action_id: str) -> QAction:
         return self._actions[action_id]
