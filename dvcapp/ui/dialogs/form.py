@@ -40,6 +40,10 @@ class PreviewDialog(QDialog):
 
     Add fields with the `add_*` methods, call `ask`, and then read `outcome`. The accept button is
     enabled only while `outcome` belongs to the options that are on the screen.
+
+    A preview is one call that cannot be interrupted, and it may read a whole project. So only one
+    runs at a time. If the options change meanwhile, its result is dropped, and the next preview
+    starts from the newest options.
     """
 
     def __init__(
@@ -59,10 +63,12 @@ class PreviewDialog(QDialog):
         self._getters: dict[str, Callable[[], object]] = {}
         self._form = QFormLayout()
         self._tab_stops: list[QWidget] = []
+        self._is_computing = False
+        self._has_newer_options = False  # than those that the last preview started with
 
         self._worker = GeneratorWorker(self)
-        self._worker.yielded.connect(self._show_result)
-        self._worker.failed.connect(self._show_error)
+        self._worker.yielded.connect(self._receive_result)
+        self._worker.failed.connect(self._receive_error)
         self._debounce = QTimer(self, interval=_DEBOUNCE_MS, singleShot=True)
         self._debounce.timeout.connect(self._start_preview)
 
@@ -168,19 +174,28 @@ class PreviewDialog(QDialog):
     def _invalidate(self) -> None:
         """Mark the preview as out of date, and compute it again once the user pauses."""
         self.is_ready = False
-        self._worker.cancel()
+        self._has_newer_options = True
         self.accept_button.setEnabled(False)
         self._debounce.start()
 
     def _start_preview(self) -> None:
         self._debounce.stop()
         self.report.show_blocks(["Working…"])
+        if self._is_computing:
+            return  # `_receive_result` calls this again
+        self._is_computing = True
+        self._has_newer_options = False
         self._worker.start(_compute_preview(self._preview, self.values))
 
-    def _show_error(self, error: UserError) -> None:
-        self._show_result(([f"⚠ {error}"], None))
+    def _receive_error(self, error: UserError) -> None:
+        self._receive_result(([f"⚠ {error}"], None))
 
-    def _show_result(self, result: PreviewResult) -> None:
+    def _receive_result(self, result: PreviewResult) -> None:
+        self._is_computing = False
+        if self._has_newer_options:
+            if not self._debounce.isActive():
+                self._start_preview()
+            return
         blocks, self.outcome = result
         self.is_ready = True
         self.report.show_blocks(blocks)
