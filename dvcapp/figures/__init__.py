@@ -1,1 +1,1 @@
-"""Figures, drawn by Matplotlib without a display."""
+"""Draw figures with Matplotlib, without a display, and export the data behind them."""

@@ -68,7 +68,7 @@ def test_a_researchers_day(window, fill_in, press, settle, qtbot, monkeypatch, d
 def choosing_and_running(window, fill_in, press, settle, qtbot):
     parts, ranking = window.services, window.workbench.ranking
     refusal = fill_in(window, "compare", first="base.safetensors", second="fast")
-    assert "it reads dinov2 (768) features, and base reads i3d (12)" in refusal
+    assert "it reads dinov2 (768) features and base reads i3d (12)" in refusal
     assert not parts.comparison.models
     cards = fill_in(window, "compare", first="base.safetensors", second="pam.safetensors")
     sha256 = parts.comparison.models[1].sha256
@@ -102,7 +102,7 @@ def choosing_and_running(window, fill_in, press, settle, qtbot):
         segment.span,
     )
     assert bench.inspector_page.header.text().startswith(
-        f"Reference: {segment.references[0]}\nRanks 1 of 6"
+        f"Reference: {segment.references[0]}\nThis segment ranks 1 of 6"
     )
     assert all(
         each.isVisible() for each in (bench.video_view, bench.inspector_page.header, bench.alpha)

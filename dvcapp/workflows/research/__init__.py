@@ -1,1 +1,1 @@
-"""Traces, trials, comparisons, evaluation and figures."""
+"""Workflows for studying models: traces, trials, comparisons, evaluation and figures."""

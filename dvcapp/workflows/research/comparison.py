@@ -1,11 +1,12 @@
-"""Several models on the same segments, with a score for each caption."""
+"""Compare the captions of several models on the same segments, and score each with CIDEr."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from statistics import fmean
+from typing import Self
 
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.models.model_info import UNTRAINED_SUFFIX, ModelInfo
@@ -20,160 +21,229 @@ from dvcapp.workflows.research.trials import TrialRequest, request_trial
 
 @dataclass(frozen=True)
 class ModelVariant:
-    """A model, and how it is run."""
+    """A model together with the beam size and the ablations that it is run with."""
 
     info: ModelInfo
     options: InferenceOptions
 
     @classmethod
-    def from_result(cls, result: TracedDraft) -> "ModelVariant":
+    def from_result(cls, result: TracedDraft) -> Self:
         return cls(result.model_info, result.options)
 
     @property
     def title(self) -> str:
-        return ", ".join(filter(None, (self.info.name, str(self.options))))
+        """The model's name, followed by its ablations if it has any."""
+        parts = (self.info.name, str(self.options))
+        return ", ".join(part for part in parts if part)
 
     @property
     def key(self) -> str:
-        how = self.options
-        return " ".join((self.info.key, str(how.beams or self.info.beams), *how.off, *how.mute))
+        """The text that identifies this variant. Figure recipes store it."""
+        beams = self.options.beams if self.options.beams else self.info.beams
+        return " ".join((self.info.key, str(beams), *self.options.off, *self.options.mute))
 
     def matches_any(self, names: Sequence[str]) -> bool:
-        stem = self.info.name.removesuffix(UNTRAINED_SUFFIX)
-        return not {self.key, self.info.key, stem}.isdisjoint(names)
+        """Return whether `names` holds this variant's key, or its model's hash or name."""
+        model_name = self.info.name.removesuffix(UNTRAINED_SUFFIX)
+        return any(name in names for name in (self.key, self.info.key, model_name))
 
 
 @dataclass(frozen=True)
 class ComparisonRow:
+    """One segment, with a caption and a score for each variant in the order of the table."""
+
     segment: Segment
-    results: tuple[TracedDraft, ...]  # by system, as are the scores
-    scores: tuple[float, ...] = ()  # CIDEr ×100; none without a reference
+    results: tuple[TracedDraft, ...]
+    scores: tuple[float, ...] = ()  # CIDEr ×100; empty if the segment has no reference
 
     @property
     def difference(self) -> float | None:
-        return self.scores[1] - self.scores[0] if len(self.scores) > 1 else None
+        """The second variant's score minus the first's, or None without two scores."""
+        if len(self.scores) < 2:
+            return None
+        return self.scores[1] - self.scores[0]
 
 
 @dataclass(frozen=True)
 class ComparisonTable:
+    """The captions of several model variants on the segments that all of them have captioned."""
+
     variants: Sequence[ModelVariant] = ()
-    rows: Sequence[ComparisonRow] = ()  # the segments that every system has captioned
-    pending_count: int = 0  # the others
-    omitted_titles: Sequence[str] = field(default_factory=tuple)
+    rows: Sequence[ComparisonRow] = ()
+    pending_count: int = 0  # the segments that some variant has not captioned yet
+    omitted_titles: Sequence[str] = ()  # the variants that were run on too few segments to be shown
 
     @cached_property
     def scored_rows(self) -> list[ComparisonRow]:
-        """The greatest gain of the second system over the first comes first."""
-        return sorted((row for row in self.rows if row.scores), key=lambda r: -(r.difference or 0))
+        """The rows that have scores, starting with the second variant's greatest gain."""
+        rows = [row for row in self.rows if row.scores]
+        return sorted(rows, key=_difference_or_zero, reverse=True)
 
     @property
     def protocol_text(self) -> str:
-        videos = len({row.segment.video.id for row in self.scored_rows})
-        flattered = sum(row.segment.from_drafts for row in self.scored_rows)
-        return (
-            f"CIDEr ×100 by the clips protocol, over {pluralize(len(self.scored_rows), 'segment')} of "
-            f"{pluralize(videos, 'video')} as one corpus; dvcapp {version('dvcapp')} on "
-            f"pycocoevalcap {version('pycocoevalcap')}."
-        ) + f" References corrected from drafts, which flatters their model: {flattered:,}." * bool(
-            flattered
+        """A description of how the scores were computed."""
+        segments = pluralize(len(self.scored_rows), "segment")
+        videos = pluralize(len({row.segment.video.id for row in self.scored_rows}), "video")
+        text = (
+            f"CIDEr ×100 by the clips protocol, over {segments} of {videos} as one corpus; "
+            f"dvcapp {version('dvcapp')} on pycocoevalcap {version('pycocoevalcap')}."
         )
+        from_drafts = sum(row.segment.from_drafts for row in self.scored_rows)
+        if from_drafts:
+            text += (
+                f" The references of {pluralize(from_drafts, 'segment')} were corrected from "
+                "drafts, which favours the model that wrote those drafts."
+            )
+        return text
 
     @property
     def summary_text(self) -> str:
-        if not (gains := [r.difference for r in self.scored_rows if r.difference is not None]):
+        """A comparison of the second variant with the first, or "" if there is none."""
+        differences = [row.difference for row in self.scored_rows if row.difference is not None]
+        if not differences:
             return ""
-        first, second = (system.title for system in self.variants[:2])
-        wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+        first, second = self.variants[:2]
+        mean = mean_with_interval(differences).format(decimals=1)
+        wins = sum(difference > 0 for difference in differences)
+        losses = sum(difference < 0 for difference in differences)
+        ties = len(differences) - wins - losses
         return (
-            f"{second} minus {first}: {mean_with_interval(gains).format(decimals=1)}, with its 95% interval. "
-            f"Better in {wins:,}, worse in {losses:,}, level in {len(gains) - wins - losses:,}."
+            f"{second.title} minus {first.title}: {mean}, with its 95% confidence interval. "
+            f"The score is higher on {pluralize(wins, 'segment')}, lower on {losses:,} and equal "
+            f"on {ties:,}."
         )
 
     def row_at(self, video_id: str, span: Span) -> ComparisonRow | None:
-        place = video_id, span.rounded
-        return next(
-            (r for r in self.rows if (r.segment.video.id, r.segment.span.rounded) == place), None
-        )
+        """Return the row of a video's segment, or None if the table does not have it."""
+        rounded = span.rounded
+        for row in self.rows:
+            if row.segment.video.id == video_id and row.segment.span.rounded == rounded:
+                return row
+        return None
 
     def rank_text(self, row: ComparisonRow) -> str:
+        """Say where a row ranks by its difference in score, or return "" if it has none."""
         if row.difference is None:
             return ""
-        better = sum((other.difference or 0) > row.difference for other in self.scored_rows)
-        place = f"{better + 1:,} of {len(self.scored_rows):,}"
-        return f"Ranks {place} by the difference in CIDEr, {row.difference:+.1f}."
+        rank = 1 + sum(_difference_or_zero(other) > row.difference for other in self.scored_rows)
+        return (
+            f"This segment ranks {rank:,} of {len(self.scored_rows):,} by its difference in CIDEr, "
+            f"{row.difference:+.1f}."
+        )
+
+
+def _difference_or_zero(row: ComparisonRow) -> float:
+    return 0 if row.difference is None else row.difference
 
 
 def comparison_requests(
-    works: Sequence[VideoAnnotations], model: ModelSelection, handling: InferenceOptions
+    videos: Sequence[VideoAnnotations], model: ModelSelection, options: InferenceOptions
 ) -> Iterator[tuple[VideoAnnotations, TrialRequest]]:
-    for work in works:
-        if spans := [segment.span for segment in comparison_segments(work)]:
-            yield work, request_trial(work.video, model, spans, spans, handling)
+    """Yield each video that has segments, with a request to caption all of them."""
+    for annotations in videos:
+        spans = [segment.span for segment in comparison_segments(annotations)]
+        if spans:
+            request = request_trial(annotations.video, model, spans, context=spans, options=options)
+            yield annotations, request
 
 
 def build_comparison(
-    works: Sequence[VideoAnnotations], systems: Sequence[ModelVariant]
+    videos: Sequence[VideoAnnotations], variants: Sequence[ModelVariant]
 ) -> ComparisonTable:
-    from dvcapp.scoring.clips import cider_per_clip  # the scorers would slow the window's start
-
-    rows, waiting = [], 0
-    for work in works:
-        segments = comparison_segments(work)
-        for segment, there in _with_results(work, segments):
-            # A model by itself need not have had the same segments before this one.
-            context = [each.span for each in segments]
-            there = [r for r in there if len(systems) < 2 or r.matches_span(segment.span, context)]
-            found = [
-                next((r for r in there if r.matches_model(s.info, s.options, None)), None)
-                for s in systems
-            ]
-            if all(found):
-                rows.append(ComparisonRow(segment, tuple(filter(None, found))))
+    """Collect and score the stored captions of the variants. No model is run."""
+    rows = []
+    pending_count = 0
+    for annotations in videos:
+        segments = comparison_segments(annotations)
+        context = [segment.span for segment in segments]
+        for segment, stored in _results_by_segment(annotations, segments):
+            if len(variants) > 1:
+                # A recurrent model's caption depends on the segments before it, so models that are
+                # compared must have seen the same ones. A model that is shown alone need not have.
+                stored = [result for result in stored if result.matches_span(segment.span, context)]
+            matches = [_find_result(stored, variant) for variant in variants]
+            results = tuple(result for result in matches if result is not None)
+            if len(results) == len(variants):
+                rows.append(ComparisonRow(segment, results))
             else:
-                waiting += 1
-    known = [n for n, row in enumerate(rows) if row.segment.references]
-    references = [rows[n].segment.references for n in known]
-    columns = [
-        cider_per_clip([rows[n].results[k].draft.text for n in known], references)
-        for k in range(len(systems))
-    ]
-    for n, scores in zip(known, zip(*columns, strict=True), strict=False):
-        rows[n] = replace(rows[n], scores=tuple(100 * score for score in scores))
-    return ComparisonTable(systems, rows, waiting)
+                pending_count += 1
+    return ComparisonTable(variants, _add_scores(rows, len(variants)), pending_count)
+
+
+def _find_result(results: Sequence[TracedDraft], variant: ModelVariant) -> TracedDraft | None:
+    for result in results:
+        if result.matches_model(variant.info, variant.options, None):
+            return result
+    return None
+
+
+def _add_scores(rows: Sequence[ComparisonRow], variant_count: int) -> list[ComparisonRow]:
+    """Score the rows that have references. Together they form the corpus for CIDEr's weights."""
+    # The scorers are slow to import, and the window imports this module at start-up.
+    from dvcapp.scoring.clips import cider_per_clip
+
+    indices = [index for index, row in enumerate(rows) if row.segment.references]
+    references = [rows[index].segment.references for index in indices]
+    scores_by_variant = []
+    for variant_index in range(variant_count):
+        captions = [rows[index].results[variant_index].draft.text for index in indices]
+        scores_by_variant.append(cider_per_clip(captions, references))
+
+    scored_rows = list(rows)
+    for position, index in enumerate(indices):
+        scores = tuple(100 * variant_scores[position] for variant_scores in scores_by_variant)
+        scored_rows[index] = replace(rows[index], scores=scores)
+    return scored_rows
 
 
 def compare_stored_variants(
-    works: Sequence[VideoAnnotations], keys: Sequence[str] = ()
+    videos: Sequence[VideoAnnotations], names: Sequence[str] = ()
 ) -> ComparisonTable:
-    """Take the systems that cover most segments: all, or those with these keys, hashes or names."""
-    systems, covered = dict[str, ModelVariant](), Counter[str]()
-    for work in works:
-        for _, there in _with_results(work, comparison_segments(work)):
-            own = (
-                ModelVariant.from_result(r)
-                for r in there
-                if r.matches_model(r.model_info, r.options, None)
-            )
-            here = {system.key: system for system in own}
-            systems |= here
-            covered.update(here.keys())
-    named = [k for k, system in systems.items() if not keys or system.matches_any(keys)]
-    named.sort(key=lambda key: (systems[key].title, key))
-    most = max((covered[key] for key in named), default=0)
-    chosen = [key for key in named if 2 * covered[key] > most]
-    few = [systems[key].title for key in named if key not in chosen]
-    return replace(build_comparison(works, [systems[key] for key in chosen]), omitted_titles=few)
+    """Compare all the variants that have stored captions, or those that match `names`.
+
+    The table holds only the segments that all of its variants have captioned. So a variant is left
+    out unless it has captioned more than half as many segments as the one with the most.
+    """
+    variant_by_key: dict[str, ModelVariant] = {}
+    segment_counts: Counter[str] = Counter()
+    for annotations in videos:
+        for _, stored in _results_by_segment(annotations, comparison_segments(annotations)):
+            keys = set()
+            for result in stored:
+                # Forced captions and suggestions do not match even their own variant.
+                if result.matches_model(result.model_info, result.options, None):
+                    variant = ModelVariant.from_result(result)
+                    variant_by_key[variant.key] = variant
+                    keys.add(variant.key)
+            segment_counts.update(keys)
+
+    candidates = sorted(variant_by_key.values(), key=lambda variant: (variant.title, variant.key))
+    if names:
+        candidates = [variant for variant in candidates if variant.matches_any(names)]
+    highest_count = max((segment_counts[variant.key] for variant in candidates), default=0)
+    included = []
+    omitted_titles = []
+    for variant in candidates:
+        if segment_counts[variant.key] > highest_count / 2:
+            included.append(variant)
+        else:
+            omitted_titles.append(variant.title)
+    return replace(build_comparison(videos, included), omitted_titles=omitted_titles)
 
 
-def _with_results(
-    work: VideoAnnotations, segments: Sequence[Segment]
-) -> Iterator[tuple[Segment, list[TracedDraft]]]:
+def _results_by_segment(
+    annotations: VideoAnnotations, segments: Sequence[Segment]
+) -> list[tuple[Segment, list[TracedDraft]]]:
+    """Pair each segment with all the stored captions of its span, newest first."""
     by_span: dict[Span, list[TracedDraft]] = {segment.span.rounded: [] for segment in segments}
-    for result in traced_drafts(work.runs):
-        by_span.get(result.draft.span.rounded, []).append(result)
-    return ((segment, by_span[segment.span.rounded]) for segment in segments)
+    for result in traced_drafts(annotations.runs):
+        span = result.draft.span.rounded
+        if span in by_span:
+            by_span[span].append(result)
+    return [(segment, by_span[segment.span.rounded]) for segment in segments]
 
 
 def mean_alpha(result: TracedDraft) -> float | None:
+    """Return a caption's α averaged over all tokens and layers, or None if it has no α."""
     values = [alpha for layer in result.draft.trace.layers for alpha in layer.alpha]
     return fmean(values) if values else None

@@ -1,14 +1,15 @@
-"""From a recipe to a figure, its numbers, and the recipe beside them."""
+"""Build a figure from its `FigureSpec`, and write it together with its data and its recipe."""
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp.core.annotation.records import Video
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
 from dvcapp.core.traces import time_series
@@ -22,10 +23,10 @@ from dvcapp.core.traces.heatmaps import (
 )
 from dvcapp.core.traces.segments import comparison_segments
 from dvcapp.core.traces.trials import TracedDraft, find_traced_draft
-from dvcapp.figures import numbers
+from dvcapp.figures import tables
 from dvcapp.figures.chart import draw_chart
 from dvcapp.figures.page import render_figure
-from dvcapp.figures.plate import draw_segment_figure
+from dvcapp.figures.segment import draw_segment_figure
 from dvcapp.formats.figure_spec import SEGMENT_PLOT, FigureSpec
 from dvcapp.media.stills import read_stills
 from dvcapp.store.project import Project
@@ -34,166 +35,217 @@ from dvcapp.workflows.research.comparison import ModelVariant, build_comparison
 from dvcapp.workflows.research.plots import build_chart
 from dvcapp.workflows.videos import is_missing
 
-_FRAMES = 3
-_FRAME_PX = 480
-_NARROWEST, _WIDEST = 2, 20  # inches
+_DEFAULT_FRAME_COUNT = 3  # for a model that has no key frames
+_FRAME_SIZE_PX = 480
+_MIN_WIDTH_INCHES = 2
+_MAX_WIDTH_INCHES = 20
 
 
-def write_figure(project: Project, recipe: FigureSpec, warn: Callable[[str], None]) -> None:
-    """Write OUT, and beside it .csv, .npz and .recipe.json. None is replaced unless all are."""
-    output = recipe.output
-    if output.suffix.lower() not in FIGURE_SUFFIXES:
-        raise UserError(
-            output, "this is no name for a figure", f"End it in {', '.join(FIGURE_SUFFIXES)}."
-        )
-    if not _NARROWEST <= recipe.width <= _WIDEST:
-        raise UserError(
-            output,
-            f"{recipe.width} inches is no width for it",
-            f"Choose from {_NARROWEST} to {_WIDEST}.",
-        )
+@dataclass(frozen=True, eq=False)
+class _WordAttention:
+    """The attention of the word that a figure highlights. It is empty if no word is chosen."""
+
+    title: str = ""
+    series: Sequence[time_series.TimeSeries] = ()
+    patches: NDArray[np.float32] | None = None  # [frames, rows, columns]
+
+
+def write_figure(project: Project, spec: FigureSpec, warn: Callable[[str], None]) -> None:
+    """Write the figure to `spec.output`, and NAME.csv, NAME.npz and NAME.recipe.json beside it.
+
+    Either all four files are replaced, or none is.
+    """
+    _check_spec(spec)
     content: SegmentFigure | Chart
-    if recipe.plot == SEGMENT_PLOT:
-        content = build_segment_figure(project, recipe, warn)
-        picture = render_figure(
-            partial(draw_segment_figure, content, recipe.width), output.suffix, warn
-        )
+    if spec.plot == SEGMENT_PLOT:
+        content = build_segment_figure(project, spec, warn)
+        draw = partial(draw_segment_figure, content, spec.width)
     else:
-        content = build_chart(
-            project.load_split_annotations(recipe.split), recipe.plot, recipe.systems
-        )
-        recipe = replace(recipe, systems=tuple(content.model_keys))
+        content = build_chart(project.load_split_annotations(spec.split), spec.plot, spec.systems)
+        spec = replace(spec, systems=tuple(content.model_keys))
         if content.omission_warning:
             warn(content.omission_warning)
-        picture = render_figure(partial(draw_chart, content, recipe.width), output.suffix, warn)
-    table, arrays = numbers.to_csv(content), numbers.to_npz(content)
-    sha256 = hashlib.sha256(table).hexdigest()
-    if recipe.numbers_sha256 not in ("", sha256):
+        draw = partial(draw_chart, content, spec.width)
+    image = render_figure(draw, spec.output.suffix, warn)
+
+    csv_bytes = tables.to_csv(content)
+    csv_sha256 = hashlib.sha256(csv_bytes).hexdigest()
+    if spec.numbers_sha256 and spec.numbers_sha256 != csv_sha256:
         warn(
-            "The numbers differ from those that this recipe last drew: it or the project has "
-            "changed."
+            "The numbers differ from those that were last drawn from this recipe, because the "
+            "recipe or the project has changed."
         )
-    files = {
-        output: picture,
-        output.with_suffix(".csv"): table,
-        output.with_suffix(".npz"): arrays,
-        recipe.path: replace(recipe, numbers_sha256=sha256).to_json().encode(),
+    spec = replace(spec, numbers_sha256=csv_sha256)
+
+    data_files = {
+        spec.output.with_suffix(".csv"): csv_bytes,
+        spec.output.with_suffix(".npz"): tables.to_npz(content),
     }
-    for path in list(files)[1:3]:
-        if path.exists() and not recipe.path.exists():
-            raise UserError(
-                path, "it exists, and belongs to no figure", "Give the figure another name."
-            )
-    write_files_atomically(files)
+    for path in data_files:
+        # Without a recipe beside it, a file of this name is the user's own.
+        if path.exists() and not spec.path.exists():
+            cause = "it exists, and is not part of an earlier figure"
+            raise UserError(path, cause, "Give the figure another name.")
+    write_files_atomically({spec.output: image, **data_files, spec.path: spec.to_json().encode()})
+
+
+def _check_spec(spec: FigureSpec) -> None:
+    if spec.output.suffix.lower() not in FIGURE_SUFFIXES:
+        remedy = f"Choose a name that ends in one of {', '.join(FIGURE_SUFFIXES)}."
+        raise UserError(spec.output, "a figure cannot be saved as this type of file", remedy)
+    if not _MIN_WIDTH_INCHES <= spec.width <= _MAX_WIDTH_INCHES:
+        remedy = f"Choose a width from {_MIN_WIDTH_INCHES} to {_MAX_WIDTH_INCHES} inches."
+        raise UserError(spec.output, f"a figure cannot be {spec.width} inches wide", remedy)
 
 
 def build_segment_figure(
-    project: Project, recipe: FigureSpec, warn: Callable[[str], None]
+    project: Project, spec: FigureSpec, warn: Callable[[str], None]
 ) -> SegmentFigure:
-    [work] = project.load_annotations(project.require_video(recipe.video))
-    shown = [found for key in recipe.drafts if (found := find_traced_draft(work.runs, key))]
-    if len(shown) < max(len(recipe.drafts), 1):
-        cause = f'"{recipe.video}" lacks a draft that the recipe names'
-        raise UserError(project.path, cause, "Use the project that the figure was made from.")
-    for result in (result for result in shown if not result.draft.trace.tokens):
-        raise UserError(
-            result.run.model,
-            "its drafts were imported, and have no α",
-            "Name a model with --model.",
-        )
-    span, (titles, notes) = shown[-1].draft.span, _scored(project, recipe, work.video, shown)
-    grids = compare_matrices(
-        [result.draft for result in shown],
-        [
-            alpha_matrix(r.draft, title, stale=r.draft.id in recipe.stale)
-            for r, title in zip(shown, titles, strict=True)
-        ],
-    )
-    moments = [
-        time_series.temporal_alpha_series(project.runs.load_detail(result.draft.id))
-        for result in shown
+    """Collect what the figure of one segment shows. It has a panel for each draft in `spec`."""
+    [annotations] = project.load_annotations(project.require_video(spec.video))
+    results = _find_results(project, annotations, spec)
+    span = results[-1].draft.span
+
+    titles, ranking_notes = _titles_and_ranking(project, spec, annotations.video, results)
+    caption_matrices = [
+        alpha_matrix(result.draft, title, stale=result.draft.id in spec.stale)
+        for result, title in zip(results, titles, strict=True)
     ]
-    values = [v for g in grids if g.trace for v in g.values]
-    values += [v for own in moments for strip in own for v in strip.values.tolist()]
-    attention, title, patches = _attention(project, recipe, shown, grids)
-    seen = shown[recipe.panel if recipe.word is not None else -1].draft
-    frames = _frames(work.video, seen.trace.key_frames_us, span, warn)
-    for result in (result for result in shown if result.draft.trace.unknown):
-        trace = result.draft.trace
-        words = ", ".join(trace.tokens[n].strip() for n in trace.unknown)
-        notes.append(f"Not in the vocabulary of {result.run.model}: {words}.")
-    references = (s.references for s in comparison_segments(work) if s.span.rounded == span.rounded)
+    matrices = compare_matrices([result.draft for result in results], caption_matrices)
+    temporal_alpha = [
+        time_series.temporal_alpha_series(project.runs.load_detail(result.draft.id))
+        for result in results
+    ]
+    # All panels share one colour scale, except for a difference, which comes last.
+    alpha_values = [value for matrix in caption_matrices for value in matrix.values]
+    for all_series in temporal_alpha:
+        for series in all_series:
+            alpha_values.extend(series.values.tolist())
+
+    attention = _word_attention(project, spec, results, matrices)
+    # Patch attention is drawn over the key frames of the model that it belongs to.
+    frame_source = results[-1] if spec.word is None else results[spec.panel]
+    frames = _read_frames(annotations.video, frame_source.draft.trace.key_frames_us, span, warn)
+
+    model_notes = dict.fromkeys(f"{result.model_info}." for result in results)
     return SegmentFigure(
-        f"{work.video.name}, {span}",
-        span,
-        frames,
-        next(references, ()),
-        grids,
-        moments,
-        colour_scale(values, stretched=recipe.stretched, centred=len(shown) > 1),
-        colour_scale(grids[-1].values, stretched=recipe.stretched, centred=True),
-        attention,
-        title,
-        patches if frames else None,
-        [ALPHA_EXPLANATION, *notes, *dict.fromkeys(f"{result.model_info}." for result in shown)],
+        title=f"{annotations.video.name}, {span}",
+        span=span,
+        frames=frames,
+        references=_references_at(annotations, span),
+        matrices=matrices,
+        temporal_alpha=temporal_alpha,
+        scale=colour_scale(alpha_values, stretched=spec.stretched, centred=len(results) > 1),
+        difference_scale=colour_scale(matrices[-1].values, stretched=spec.stretched, centred=True),
+        attention=attention.series,
+        attention_title=attention.title,
+        patches=attention.patches if frames else None,
+        notes=[ALPHA_EXPLANATION, *ranking_notes, *_vocabulary_notes(results), *model_notes],
     )
 
 
-def _scored(
-    project: Project, recipe: FigureSpec, video: Video, shown: Sequence[TracedDraft]
+def _find_results(
+    project: Project, annotations: VideoAnnotations, spec: FigureSpec
+) -> list[TracedDraft]:
+    """Return the drafts that `spec` names. Raises `UserError` if one is missing or has no trace."""
+    matches = [find_traced_draft(annotations.runs, draft_id) for draft_id in spec.drafts]
+    results = [result for result in matches if result is not None]
+    if not results or len(results) < len(matches):
+        cause = f'"{spec.video}" lacks a draft that the recipe names'
+        raise UserError(project.path, cause, "Use the project that the figure was made from.")
+    for result in results:
+        if not result.draft.trace.tokens:
+            cause = "its drafts were imported, and have no α"
+            raise UserError(result.run.model, cause, "Name a model with --model.")
+    return results
+
+
+def _titles_and_ranking(
+    project: Project, spec: FigureSpec, video: Video, results: Sequence[TracedDraft]
 ) -> tuple[list[str], list[str]]:
-    """Return each panel's title and, for two models' own captions, how they rank."""
-    titles, systems = [r.title for r in shown], [ModelVariant.from_result(r) for r in shown[:2]]
-    if len({system.key for system in systems}) > 1 and all(
-        r.forced_text is None for r in shown[:2]
-    ):
-        table = build_comparison(project.load_split_annotations(recipe.split), systems)
-        row = table.row_at(video.id, shown[0].draft.span)
-        if (
-            row
-            and row.scores
-            and len(table.scored_rows) > 1
-            and [r.draft.text for r in row.results] == [r.draft.text for r in shown[:2]]
-        ):
-            titles[:2] = (
-                f"{t}: CIDEr {score:.1f}" for t, score in zip(titles, row.scores, strict=False)
-            )
-            return titles, [f"{table.rank_text(row)} {table.protocol_text}"]
-    return titles, []
+    """Return the title of each panel, and any notes on how the segment ranks.
+
+    If the first two panels show the captions of two model variants, their titles get the CIDEr
+    scores. The note then shows whether the segment is typical or was picked from one extreme.
+    """
+    titles = [result.title for result in results]
+    pair = results[:2]
+    variants = [ModelVariant.from_result(result) for result in pair]
+    has_two_variants = len({variant.key for variant in variants}) == 2
+    if not has_two_variants or any(result.forced_text is not None for result in pair):
+        return titles, []
+
+    table = build_comparison(project.load_split_annotations(spec.split), variants)
+    row = table.row_at(video.id, pair[0].draft.span)
+    if row is None or not row.scores or len(table.scored_rows) < 2:
+        return titles, []
+    scored_captions = [result.draft.text for result in row.results]
+    if scored_captions != [result.draft.text for result in pair]:
+        return titles, []
+
+    for index, score in enumerate(row.scores):
+        titles[index] += f": CIDEr {score:.1f}"
+    return titles, [f"{table.rank_text(row)} {table.protocol_text}"]
 
 
-def _attention(
-    project: Project, recipe: FigureSpec, shown: Sequence[TracedDraft], grids: Sequence[AlphaMatrix]
-) -> tuple[list[time_series.TimeSeries], str, NDArray[np.float32] | None]:
-    if recipe.word is None:
-        return [], "", None
-
-    def check(what: str, chosen: object, offered: Sequence[object]) -> None:
-        if chosen is not None and chosen not in offered:
-            remedy = (
-                f"Choose among: {', '.join(map(str, offered))}" if offered else "Trace it again."
-            )
-            raise UserError(recipe.video, f"its trace has no {what} {chosen}", remedy)
-
-    check("panel", recipe.panel, range(len(shown)))
-    result, grid = shown[recipe.panel], grids[recipe.panel]
+def _word_attention(
+    project: Project,
+    spec: FigureSpec,
+    results: Sequence[TracedDraft],
+    matrices: Sequence[AlphaMatrix],
+) -> _WordAttention:
+    if spec.word is None:
+        return _WordAttention()
+    _check_available(spec, "panel", spec.panel, range(len(results)))
+    result = results[spec.panel]
+    matrix = matrices[spec.panel]
     detail = project.runs.load_detail(result.draft.id)
-    check("attention for word", recipe.word, range(len(grid.words) * bool(detail.attention_maps)))
-    check("layer", recipe.layer, grid.layers)
-    check("head", recipe.head, range(time_series.head_count(detail)))
-    focus = time_series.AttentionSelection(grid.words[recipe.word], recipe.layer, recipe.head)
-    title = f"{time_series.describe_selection(focus, detail)}; {result.title}"
-    return (
-        time_series.attention_series(detail, focus),
-        title,
-        time_series.patch_attention(detail, focus),
+    word_count = len(matrix.words) if detail.attention_maps else 0
+    _check_available(spec, "attention for word", spec.word, range(word_count))
+    _check_available(spec, "layer", spec.layer, matrix.layers)
+    _check_available(spec, "head", spec.head, range(time_series.head_count(detail)))
+
+    selection = time_series.AttentionSelection(matrix.words[spec.word], spec.layer, spec.head)
+    return _WordAttention(
+        title=f"{time_series.describe_selection(selection, detail)}; {result.title}",
+        series=time_series.attention_series(detail, selection),
+        patches=time_series.patch_attention(detail, selection),
     )
 
 
-def _frames(
+def _check_available(
+    spec: FigureSpec, description: str, chosen: object, available: Sequence[object]
+) -> None:
+    """Raise `UserError` if `spec` chooses a part of a trace that does not exist."""
+    if chosen is None or chosen in available:
+        return
+    remedy = f"Choose among: {', '.join(map(str, available))}" if available else "Trace it again."
+    raise UserError(spec.video, f"its trace has no {description} {chosen}", remedy)
+
+
+def _read_frames(
     video: Video, key_frames_us: Sequence[int], span: Span, warn: Callable[[str], None]
 ) -> list[tuple[int, NDArray[np.uint8]]]:
+    """Return the model's key frames, or evenly spaced frames if it has none, with their times."""
     if video.path is None or is_missing(video):
         warn(f"{video.name}: its file is missing, so the figure has no frames.")
         return []
-    return read_stills(video.path, key_frames_us or span.centres(_FRAMES), _FRAME_PX)
+    times_us = key_frames_us if key_frames_us else span.centres(_DEFAULT_FRAME_COUNT)
+    return read_stills(video.path, times_us, _FRAME_SIZE_PX)
+
+
+def _references_at(annotations: VideoAnnotations, span: Span) -> tuple[str, ...]:
+    for segment in comparison_segments(annotations):
+        if segment.span.rounded == span.rounded:
+            return segment.references
+    return ()
+
+
+def _vocabulary_notes(results: Sequence[TracedDraft]) -> list[str]:
+    notes = []
+    for result in results:
+        trace = result.draft.trace
+        if trace.unknown:
+            words = ", ".join(trace.tokens[index].strip() for index in trace.unknown)
+            notes.append(f"These words are not in the vocabulary of {result.run.model}: {words}.")
+    return notes

@@ -1,7 +1,11 @@
-"""The numbers behind the plots of a whole project."""
+"""Compute the points and means for the plots of a whole project.
+
+The names of series, categories and axes go into a figure's CSV and NPZ files, so they must not
+change. Titles and notes do not.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
@@ -20,194 +24,266 @@ from dvcapp.workflows.research.comparison import (
     mean_alpha,
 )
 
-_ALPHA = "Mean α of a caption"
-_CIDER = "CIDEr ×100"
-_BINS = 4
-_NEEDS = {
+_ALPHA_LABEL = "Mean α of a caption"
+_CIDER_LABEL = "CIDEr ×100"
+_MAX_BINS = 4
+_MIN_POINTS_PER_BIN = 5
+_HASH_CHARS_SHOWN = 6
+
+_SCORED_PLOTS = ("score", "seeds", "categories")
+_REQUIRED_DATA = {
     "layers": "drafts with α",
     "edits": "reviewed drafts with α",
     "margins": "captions by a QM or KM checkpoint",
+    **dict.fromkeys(_SCORED_PLOTS, "model captions of segments that have references"),
 }
 
 
-def build_chart(works: Sequence[VideoAnnotations], plot: str, keys: Sequence[str] = ()) -> Chart:
-    """Raises `UserError` if the project has nothing for that plot."""
+def build_chart(
+    videos: Sequence[VideoAnnotations], plot: str, model_names: Sequence[str] = ()
+) -> Chart:
+    """Compute one of the plots in `PLOT_TITLES` from the stored results. No model is run.
+
+    `model_names` selects models by name, hash or variant key. Raises `UserError` if the project has
+    no data for the plot.
+    """
     if plot == "edits":
-        chart = _edits(works, keys)
+        chart = _alpha_against_edit_size(videos, model_names)
     else:
-        table = compare_stored_variants(works, keys)
-        chart = _OF_TABLES[plot](table)
-        chart.model_keys = [system.key for system in table.variants]
-        videos = pluralize(len({row.segment.video.id for row in table.rows}), "video")
-        counts = f"{pluralize(len(table.rows), 'segment')} of {videos}."
-        chart.notes.append(counts if plot in _NEEDS else table.protocol_text)
+        table = compare_stored_variants(videos, model_names)
+        chart = _BUILDERS[plot](table)
+        chart.model_keys = [variant.key for variant in table.variants]
+        if plot in _SCORED_PLOTS:
+            chart.notes.append(table.protocol_text)
+        else:
+            segments = pluralize(len(table.rows), "segment")
+            video_count = len({row.segment.video.id for row in table.rows})
+            chart.notes.append(f"The data is {segments} of {pluralize(video_count, 'video')}.")
         if table.omitted_titles:
             chart.omission_warning = (
-                f"Run on too few segments to be shown: {'; '.join(table.omitted_titles)}."
+                "These models were run on too few segments to be shown: "
+                f"{'; '.join(table.omitted_titles)}."
             )
     if not chart.means:
-        needs = _NEEDS.get(plot, "model captions of segments that have references")
+        cause = f"this plot needs {_REQUIRED_DATA[plot]}, and there are none"
         remedy = "Import or review references, and run models on them with `dvcapp compare`."
-        raise UserError(PLOT_TITLES[plot], f"this needs {needs}, and there are none", remedy)
+        raise UserError(PLOT_TITLES[plot], cause, remedy)
     return chart
 
 
-def _dot(
-    series: str, x: float | str, y: float, row: ComparisonRow, result: TracedDraft
-) -> ChartPoint:
-    return ChartPoint(series, x, y, row.segment.video.name, row.segment.span, result.draft.id)
-
-
-def _titles(table: ComparisonTable) -> list[str]:
-    """Two checkpoints may have one name."""
-    titles = [system.title for system in table.variants]
-    return [
-        f"{title} ({s.info.sha256[:6]}, {pluralize(s.options.beams, 'beam')})"
-        if titles.count(title) > 1
-        else title
-        for title, s in zip(titles, table.variants, strict=True)
-    ]
-
-
-def _summed(title: str, labels: tuple[str, str], dots: Iterable[ChartPoint], unit: str) -> Chart:
-    chart, groups = Chart(title, *labels, list(dots)), defaultdict(list)
-    for dot in chart.points:
-        groups[dot.series, dot.x].append(dot.y)
-    chart.means = [ChartMean(*key, mean_with_interval(values)) for key, values in groups.items()]
-    chart.notes.append(f"Means with 95% intervals over {unit}.")
-    return chart
-
-
-def _scattered(title: str, y_label: str, dots: Iterable[ChartPoint]) -> Chart:
-    chart, groups = Chart(title, _ALPHA, y_label, list(dots)), defaultdict(list)
-    for dot in chart.points:
-        groups[dot.series].append((float(dot.x), dot.y))
-    for series, points in groups.items():
-        points.sort()
-        count = max(1, min(_BINS, len(points) // 5))
-        for n in range(count):
-            xs, ys = zip(
-                *points[len(points) * n // count : len(points) * (n + 1) // count], strict=True
-            )
-            chart.means.append(ChartMean(series, fmean(xs), mean_with_interval(ys)))
-        r = pearson_with_interval(*zip(*points, strict=True))
-        chart.notes.append(
-            f"{series}: r = {r.format() if r else 'undefined'}, n = {len(points):,}."
-        )
-    chart.notes.append("Means are of equal groups by α. Intervals are 95%.")
-    return chart
-
-
-def _layers(table: ComparisonTable) -> Chart:
-    titles = _titles(table)
-    dots = (
-        _dot(title, name, fmean(layer.alpha), row, result)
-        for row in table.rows
-        for title, result in zip(titles, row.results, strict=True)
-        for layers in [result.draft.trace.layers]
-        for name, layer in zip(short_layer_names([x.name for x in layers]), layers, strict=True)
-    )
-    return _summed(PLOT_TITLES["layers"], ("Layer", _ALPHA), dots, "segments")
-
-
-def _score(table: ComparisonTable) -> Chart:
-    titles = _titles(table)
-    dots = (
-        _dot(title, alpha, score, row, result)
-        for row in table.scored_rows
-        for title, result, score in zip(titles, row.results, row.scores, strict=True)
-        if (alpha := mean_alpha(result)) is not None
-    )
-    return _scattered(PLOT_TITLES["score"], _CIDER, dots)
-
-
-def _edits(works: Sequence[VideoAnnotations], keys: Sequence[str]) -> Chart:
-    dots, systems = [], dict[str, None]()
-    for work in works:
-        for event in (event for name in work.independent_annotators for event in work.labels(name)):
-            result = find_traced_draft(work.runs, event.draft.id) if event.draft else None
-            if result is None or (alpha := mean_alpha(result)) is None:
-                continue
-            if not keys or ModelVariant.from_result(result).matches_any(keys):
-                size = word_edit_distance(result.draft.text, event.text)
-                dots.append(
-                    ChartPoint(
-                        result.model_info.name,
-                        alpha,
-                        size,
-                        work.video.name,
-                        event.span,
-                        result.draft.id,
-                    )
-                )
-                systems[ModelVariant.from_result(result).key] = None
-    chart = _scattered(PLOT_TITLES["edits"], "Words added, removed or replaced", dots)
-    videos = pluralize(len({dot.video for dot in dots}), "video")
-    chart.notes.append(f"{pluralize(len(dots), 'accepted or edited draft')} of {videos}.")
-    chart.model_keys = list(systems)
-    return chart
-
-
-def _margins(table: ComparisonTable) -> Chart:
-    """A segment counts once for each margin, with its mean over the seeds."""
-    dots = []
+def _alpha_by_layer(table: ComparisonTable) -> Chart:
+    titles = _unique_titles(table)
+    points = []
     for row in table.rows:
-        groups = defaultdict(list)
-        for system, result in zip(table.variants, row.results, strict=True):
-            if system.info.margins and not str(system.options):
-                groups[system.info.variant_label, fmean(system.info.margins)].append(result)
-        dots += [
-            _dot(kind, margin, fmean(mean_alpha(r) or 0 for r in own), row, own[0])
-            for (kind, margin), own in groups.items()
+        for title, result in zip(titles, row.results, strict=True):
+            layers = result.draft.trace.layers
+            names = short_layer_names([layer.name for layer in layers])
+            for name, layer in zip(names, layers, strict=True):
+                points.append(_segment_point(row, result, title, x=name, y=fmean(layer.alpha)))
+    return _grouped_chart(
+        "layers", points, x_label="Layer", y_label=_ALPHA_LABEL, averaged_over="segments"
+    )
+
+
+def _alpha_against_score(table: ComparisonTable) -> Chart:
+    titles = _unique_titles(table)
+    points = []
+    for row in table.scored_rows:
+        for title, result, score in zip(titles, row.results, row.scores, strict=True):
+            alpha = mean_alpha(result)
+            if alpha is not None:
+                points.append(_segment_point(row, result, title, x=alpha, y=score))
+    return _correlation_chart("score", points, y_label=_CIDER_LABEL)
+
+
+def _alpha_against_edit_size(
+    videos: Sequence[VideoAnnotations], model_names: Sequence[str]
+) -> Chart:
+    points = []
+    variant_keys = []
+    for annotations in videos:
+        labels = [
+            event
+            for annotator in annotations.independent_annotators
+            for event in annotations.labels(annotator)
         ]
-    return _summed(
-        PLOT_TITLES["margins"], ("Margin b", _ALPHA), dots, "segments, each a mean of seeds"
+        for event in labels:
+            if event.draft is None:
+                continue
+            result = find_traced_draft(annotations.runs, event.draft.id)
+            if result is None:
+                continue
+            alpha = mean_alpha(result)
+            if alpha is None:
+                continue
+            variant = ModelVariant.from_result(result)
+            if model_names and not variant.matches_any(model_names):
+                continue
+            point = ChartPoint(
+                series=result.model_info.name,
+                x=alpha,
+                y=word_edit_distance(result.draft.text, event.text),
+                video=annotations.video.name,
+                span=event.span,
+                draft_id=result.draft.id,
+            )
+            points.append(point)
+            variant_keys.append(variant.key)
+
+    chart = _correlation_chart("edits", points, y_label="Words added, removed or replaced")
+    drafts = pluralize(len(points), "accepted or edited draft")
+    video_count = len({point.video for point in points})
+    chart.notes.append(f"The data is {drafts} of {pluralize(video_count, 'video')}.")
+    chart.model_keys = list(dict.fromkeys(variant_keys))
+    return chart
+
+
+def _alpha_against_margin(table: ComparisonTable) -> Chart:
+    """Give each segment one point for each PAM variant and margin, averaged over the seeds."""
+    points = []
+    for row in table.rows:
+        results_by_setting = defaultdict(list)
+        for variant, result in zip(table.variants, row.results, strict=True):
+            is_ablated = bool(variant.options.off or variant.options.mute)
+            if variant.info.margins and not is_ablated:
+                setting = (variant.info.variant_label, fmean(variant.info.margins))
+                results_by_setting[setting].append(result)
+        for (label, margin), results in results_by_setting.items():
+            alphas = [mean_alpha(result) for result in results]
+            mean = fmean(0 if alpha is None else alpha for alpha in alphas)
+            points.append(_segment_point(row, results[0], label, x=margin, y=mean))
+    return _grouped_chart(
+        "margins",
+        points,
+        x_label="Margin b",
+        y_label=_ALPHA_LABEL,
+        averaged_over="segments, each of which is first averaged over the seeds",
     )
 
 
-def _seeds(table: ComparisonTable) -> Chart:
-    dots = (
-        ChartPoint("", _setting(system, table), fmean(row.scores[n] for row in table.scored_rows))
-        for n, system in enumerate(table.variants if table.scored_rows else ())
+def _score_across_seeds(table: ComparisonTable) -> Chart:
+    """Give each checkpoint one point, and group the checkpoints that differ only in their seed."""
+    points = []
+    if table.scored_rows:
+        modalities_differ = len({_modalities_used(variant) for variant in table.variants}) > 1
+        for index, variant in enumerate(table.variants):
+            label = _configuration_label(variant, with_modalities=modalities_differ)
+            score = fmean(row.scores[index] for row in table.scored_rows)
+            points.append(ChartPoint(series="", x=label, y=score))
+    return _grouped_chart(
+        "seeds",
+        points,
+        x_label="",
+        y_label=_CIDER_LABEL,
+        averaged_over="checkpoints, each of which is one point",
     )
-    return _summed(PLOT_TITLES["seeds"], ("", _CIDER), dots, "checkpoints, each of which is a dot")
 
 
-def _setting(system: ModelVariant, table: ComparisonTable) -> str:
-    card = system.info
-    senses = _senses(system) * (len({_senses(each) for each in table.variants}) > 1)
-    name = (
-        card.config_label if card.architecture and UNTRAINED_SUFFIX not in card.name else card.name
+def _score_by_category(table: ComparisonTable) -> Chart:
+    titles = []
+    for title, variant in zip(_unique_titles(table), table.variants, strict=True):
+        modalities = _modalities_used(variant)
+        titles.append(f"{title} ({modalities})" if modalities else title)
+    points = []
+    for row in sorted(table.scored_rows, key=lambda row: row.segment.video.category):
+        category = row.segment.video.category or "(none)"
+        for title, result, score in zip(titles, row.results, row.scores, strict=True):
+            points.append(_segment_point(row, result, title, x=category, y=score))
+    return _grouped_chart(
+        "categories", points, x_label="Category", y_label=_CIDER_LABEL, averaged_over="segments"
     )
-    return ", ".join(filter(None, (name, senses, str(system.options))))
 
 
-def _senses(system: ModelVariant) -> str:
-    used = (
-        s
-        for s, m in MODALITIES.items()
-        if m in system.info.features and s not in system.options.mute
-    )
-    return " and ".join(used)
-
-
-def _categories(table: ComparisonTable) -> Chart:
-    titles = [
-        f"{title} ({senses})" if (senses := _senses(system)) else title
-        for title, system in zip(_titles(table), table.variants, strict=True)
-    ]
-    dots = (
-        _dot(title, row.segment.video.category or "(none)", score, row, result)
-        for row in sorted(table.scored_rows, key=lambda row: row.segment.video.category)
-        for title, result, score in zip(titles, row.results, row.scores, strict=True)
-    )
-    return _summed(PLOT_TITLES["categories"], ("Category", _CIDER), dots, "segments")
-
-
-_OF_TABLES: dict[str, Callable[[ComparisonTable], Chart]] = {
-    "layers": _layers,
-    "score": _score,
-    "margins": _margins,
-    "seeds": _seeds,
-    "categories": _categories,
+_BUILDERS: dict[str, Callable[[ComparisonTable], Chart]] = {
+    "layers": _alpha_by_layer,
+    "score": _alpha_against_score,
+    "margins": _alpha_against_margin,
+    "seeds": _score_across_seeds,
+    "categories": _score_by_category,
 }
+
+
+def _grouped_chart(
+    plot: str, points: list[ChartPoint], *, x_label: str, y_label: str, averaged_over: str
+) -> Chart:
+    """Return a chart with a mean for each series at each x value."""
+    groups = defaultdict(list)
+    for point in points:
+        groups[point.series, point.x].append(point.y)
+    means = [ChartMean(series, x, mean_with_interval(ys)) for (series, x), ys in groups.items()]
+    note = f"Error bars are 95% confidence intervals of the mean over {averaged_over}."
+    return Chart(PLOT_TITLES[plot], x_label, y_label, points=points, means=means, notes=[note])
+
+
+def _correlation_chart(plot: str, points: list[ChartPoint], *, y_label: str) -> Chart:
+    """Return a scatter plot against α, with binned means and Pearson's r for each series."""
+    pairs_by_series = defaultdict(list)
+    for point in points:
+        pairs_by_series[point.series].append((float(point.x), point.y))
+    means = []
+    notes = []
+    for series, pairs in pairs_by_series.items():
+        pairs.sort()
+        xs = [x for x, _ in pairs]
+        ys = [y for _, y in pairs]
+        bin_count = max(1, min(_MAX_BINS, len(pairs) // _MIN_POINTS_PER_BIN))
+        for index in range(bin_count):
+            start = len(pairs) * index // bin_count
+            stop = len(pairs) * (index + 1) // bin_count
+            mean_y = mean_with_interval(ys[start:stop])
+            means.append(ChartMean(series, fmean(xs[start:stop]), mean_y))
+        correlation = pearson_with_interval(xs, ys)
+        correlation_text = "undefined" if correlation is None else correlation.format()
+        notes.append(f"{series}: r = {correlation_text}, n = {len(pairs):,}.")
+    notes.append("Means are over equal-sized bins of α. Intervals are 95% confidence intervals.")
+    return Chart(PLOT_TITLES[plot], _ALPHA_LABEL, y_label, points=points, means=means, notes=notes)
+
+
+def _segment_point(
+    row: ComparisonRow, result: TracedDraft, series: str, *, x: float | str, y: float
+) -> ChartPoint:
+    return ChartPoint(
+        series=series,
+        x=x,
+        y=y,
+        video=row.segment.video.name,
+        span=row.segment.span,
+        draft_id=result.draft.id,
+    )
+
+
+def _unique_titles(table: ComparisonTable) -> list[str]:
+    """Return each variant's title, with its hash and beam size if another has the same title."""
+    plain_titles = [variant.title for variant in table.variants]
+    titles = []
+    for variant in table.variants:
+        if plain_titles.count(variant.title) > 1:
+            short_hash = variant.info.sha256[:_HASH_CHARS_SHOWN]
+            beams = pluralize(variant.options.beams, "beam")
+            titles.append(f"{variant.title} ({short_hash}, {beams})")
+        else:
+            titles.append(variant.title)
+    return titles
+
+
+def _configuration_label(variant: ModelVariant, *, with_modalities: bool) -> str:
+    """Return a label that is the same for checkpoints that differ only in their seed."""
+    model = variant.info
+    if model.architecture and UNTRAINED_SUFFIX not in model.name:
+        parts = [model.config_label]
+    else:
+        parts = [model.name]
+    if with_modalities:
+        parts.append(_modalities_used(variant))
+    parts.append(str(variant.options))
+    return ", ".join(part for part in parts if part)
+
+
+def _modalities_used(variant: ModelVariant) -> str:
+    """Return the inputs that a variant has and does not mute, as in "sound and picture"."""
+    names = [
+        name
+        for name, modality in MODALITIES.items()
+        if modality in variant.info.features and name not in variant.options.mute
+    ]
+    return " and ".join(names)

@@ -1,4 +1,4 @@
-"""A trace as plain data, for `dvcapp inspect` and for notebooks."""
+"""Convert a trace to plain data, for `dvcapp inspect --json` and for `dvcapp.api`."""
 
 from typing import Any
 
@@ -10,7 +10,12 @@ from dvcapp.core.traces.trials import TracedDraft
 
 
 def trace_to_dict(result: TracedDraft, detail: TraceDetail, *, attention: bool) -> dict[str, Any]:
-    draft, trace = result.draft, result.draft.trace
+    """Return a draft and its trace as built-in types and NumPy arrays, with times in seconds.
+
+    With `attention`, the attention weights are included. The keys are a public interface.
+    """
+    draft = result.draft
+    trace = draft.trace
     start, end = draft.span.seconds
     record = {
         "start": start,
@@ -23,25 +28,25 @@ def trace_to_dict(result: TracedDraft, detail: TraceDetail, *, attention: bool) 
         "tokens": list(trace.tokens),
         "layers": [{"name": layer.name, "alpha": np.array(layer.alpha)} for layer in trace.layers],
         "probabilities": np.array(trace.probabilities),
-        "runners_up": [list(each) for each in detail.runners_up],
+        "runners_up": [list(alternatives) for alternatives in detail.runners_up],
         "unknown": list(trace.unknown),
         "score": draft.score,
         "key_frames": [to_seconds(time_us) for time_us in trace.key_frames_us],
         "cut_off": trace.cut_off,
         "moments": [
-            {"name": each.layer, "times": each.spans_us / SECOND_US, "alpha": each.alpha}
-            for each in detail.temporal_alpha
+            {"name": series.layer, "times": series.spans_us / SECOND_US, "alpha": series.alpha}
+            for series in detail.temporal_alpha
         ],
         "coarsened": detail.compression_note,
     }
     if attention:
         record["attention"] = [
             {
-                "name": k.layer,
-                "source": k.source,
-                "times": k.spans_us / SECOND_US,
-                "weights": k.weights,
+                "name": attention_map.layer,
+                "source": attention_map.source,
+                "times": attention_map.spans_us / SECOND_US,
+                "weights": attention_map.weights,
             }
-            for k in detail.attention_maps
+            for attention_map in detail.attention_maps
         ]
     return record

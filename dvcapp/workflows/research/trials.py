@@ -1,4 +1,9 @@
-"""Asking a model for a trial, unless the project has its result."""
+"""Request trials, and check that a model can run them.
+
+A trial runs a model on given segments for study. It may use teacher forcing or an ablation. Its
+results are stored in the project, so each trial is computed once, but they are not offered as
+drafts to review.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +25,7 @@ from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import is_missing
 
-_LONGEST = 600  # characters; the longest in ActivityNet has 450
+_MAX_FORCED_CHARS = 600  # The longest caption in ActivityNet has 450 characters.
 
 
 @dataclass(frozen=True)
@@ -32,30 +37,41 @@ class TrialRequest:
     trial: Trial
 
     def find_results(self, runs: Sequence[Run]) -> list[TracedDraft | None]:
+        """Return the stored result for each span of the trial, or None where there is none."""
         return [
             find_trial_result(runs, self.model.info, self.trial, span) for span in self.trial.spans
         ]
 
     def pending_task(self, project: Project, runs: Sequence[Run]) -> DraftTask | None:
-        """Return the job for what is not among `runs`, if anything."""
-        lacking = zip(self.trial.spans, self.find_results(runs), strict=True)
-        if not (spans := tuple(span for span, result in lacking if result is None)):
+        """Return a task for the spans that have no result in `runs`, or None if all have one."""
+        results = zip(self.trial.spans, self.find_results(runs), strict=True)
+        pending_spans = tuple(span for span, result in results if result is None)
+        if not pending_spans:
             return None
         if is_missing(self.video):
-            remedy = "Find it with `dvcapp relink`, or File > Find moved videos."
+            remedy = "Find it with `dvcapp relink`, or with File > Find moved videos."
             raise UserError(self.video.name, "its video file is missing", remedy)
-        # Another way to cut the same sentence into tokens would give other α.
-        written = (
-            r.draft.trace.tokens
-            for r in traced_drafts(runs)
-            if r.draft.text == self.trial.text
-            and r.forced_text is None
-            and r.model_info.key == self.model.sha256
-        )
         trial = replace(
-            self.trial, spans=spans, context=self.trial.all_spans, tokens=next(written, ())
+            self.trial,
+            spans=pending_spans,
+            context=self.trial.all_spans,
+            tokens=self._generated_tokens(runs),
         )
         return DraftTask.for_trial(project, self.video, self.model, trial)
+
+    def _generated_tokens(self, runs: Sequence[Run]) -> tuple[str, ...]:
+        """Return the tokens with which this model once generated the forced text, if it did.
+
+        Tokenizing the text afresh might split it differently, which would give different α values.
+        """
+        for result in traced_drafts(runs):
+            if (
+                result.draft.text == self.trial.text
+                and result.forced_text is None
+                and result.model_info.key == self.model.sha256
+            ):
+                return result.draft.trace.tokens
+        return ()
 
 
 def request_trial(
@@ -63,46 +79,71 @@ def request_trial(
     model: ModelSelection,
     spans: Sequence[Span],
     context: Sequence[Span],
-    handling: InferenceOptions,
+    options: InferenceOptions,
     text: str | None = None,
 ) -> TrialRequest:
-    """Raises `UserError` for what the model cannot do."""
-    check_inference_options(model.info, handling)
-    if text is not None and not (
-        (text := normalize_whitespace(text)).strip(". ") and len(text) <= _LONGEST
-    ):
-        cause = "it has no words" if len(text) <= _LONGEST else "it is too long"
-        raise UserError("The sentence", cause, f"Write one of up to {_LONGEST} characters.")
+    """Return a request to caption `spans`, or to trace `text` on them with teacher forcing.
+
+    `context` holds all the segments of the video, since a recurrent model first reads the earlier
+    ones. Raises `UserError` if the model cannot run the trial.
+    """
+    check_inference_options(model.info, options)
+    if text is not None:
+        text = normalize_whitespace(text)
+        _check_forced_text(text)
     for span in spans:
-        if span.length_us <= 0 or 0 < video.duration_us <= span.start_us:
-            raise UserError(video.name, f"{span} holds none of it", "Mend the event's times.")
-    return TrialRequest(video, model, Trial(tuple(spans), tuple(context), handling, text))
+        _check_span(video, span)
+    trial = Trial(spans=tuple(spans), context=tuple(context), options=options, text=text)
+    return TrialRequest(video, model, trial)
 
 
-def check_inference_options(card: ModelInfo, handling: InferenceOptions) -> None:
-    for layer in set(handling.off) - set(card.layers):
-        remedy = (
-            f"Choose among: {', '.join(card.layers)}" if card.layers else "Choose a model with PAM."
-        )
-        raise UserError(card.name, f'it has no PAM in "{layer}"', remedy)
-    senses = [sense for sense, modality in MODALITIES.items() if modality in card.features]
-    for sense in set(handling.mute) - set(senses):
-        raise UserError(card.name, f"it reads no {sense}", f"Mute its {' or '.join(senses)}.")
+def _check_forced_text(text: str) -> None:
+    remedy = f"Write a sentence of up to {_MAX_FORCED_CHARS} characters."
+    if len(text) > _MAX_FORCED_CHARS:
+        raise UserError("The sentence", "it is too long", remedy)
+    if not text.strip(". "):
+        raise UserError("The sentence", "it has no words", remedy)
+
+
+def _check_span(video: Video, span: Span) -> None:
+    starts_after_end = 0 < video.duration_us <= span.start_us  # A duration of 0 is unknown.
+    if span.length_us <= 0 or starts_after_end:
+        cause = f"the segment {span} is empty or lies outside the video"
+        raise UserError(video.name, cause, "Correct the event's start and end.")
+
+
+def check_inference_options(model: ModelInfo, options: InferenceOptions) -> None:
+    """Raise `UserError` if an ablation names a layer or a modality that the model lacks."""
+    unknown_layers = [layer for layer in options.off if layer not in model.layers]
+    if unknown_layers:
+        if model.layers:
+            remedy = f"Choose among: {', '.join(model.layers)}"
+        else:
+            remedy = "Choose a model with PAM."
+        raise UserError(model.name, f'it has no PAM in "{unknown_layers[0]}"', remedy)
+
+    inputs = [name for name, modality in MODALITIES.items() if modality in model.features]
+    unknown_inputs = [name for name in options.mute if name not in inputs]
+    if unknown_inputs:
+        cause = f"it has no {unknown_inputs[0]} input"
+        raise UserError(model.name, cause, f"Mute its {' or '.join(inputs)} instead.")
 
 
 def check_comparable(models: Sequence[ModelSelection]) -> None:
-    """Refuse to compare models that read one sense through different features."""
-    first = models[0].info
-    for card in (model.info for model in models[1:]):
-        for modality in first.features.keys() & card.features.keys():
-            if (own := card.features[modality]) != first.features[modality]:
+    """Raise `UserError` if a model reads a modality through other features than the first model."""
+    baseline = models[0].info
+    for model in models[1:]:
+        for modality, kind in model.info.features.items():
+            baseline_kind = baseline.features.get(modality)
+            if baseline_kind is not None and kind != baseline_kind:
                 cause = (
-                    f"it reads {own} features, and {first.name} reads {first.features[modality]}, "
-                    "so a difference could come from those"
+                    f"it reads {kind} features and {baseline.name} reads {baseline_kind} features, "
+                    "so a difference in scores could come from the features alone"
                 )
-                raise UserError(card.name, cause, "Compare models that were trained on the same.")
+                remedy = "Compare models that were trained on the same features."
+                raise UserError(model.info.name, cause, remedy)
 
 
 def common_inference_options(models: Sequence[ModelSelection]) -> InferenceOptions:
-    """All are decoded with as many beams as the one that uses most."""
+    """Return the options for a fair comparison: all models use the largest of their beam sizes."""
     return InferenceOptions(beams=max(model.info.beams for model in models))

@@ -1,1 +1,1 @@
-"""Collecting training data from projects and label files."""
+"""Workflows that collect training data and prepare fine-tuning jobs."""

@@ -1,6 +1,6 @@
-"""Making the job that learns from corrections."""
+"""Prepare the job that fine-tunes the default model on corrected captions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
@@ -13,8 +13,9 @@ from dvcapp.workflows.model_history import next_model_path
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.training import datasets
 
-_HELD_SHARE = 0.12  # of the events
-_HELD_EVENTS = 4, 60  # CIDEr needs several; more only costs time
+_HELD_OUT_FRACTION = 0.12  # of the events
+_MIN_HELD_OUT_EVENTS = 4  # CIDEr needs several.
+_MAX_HELD_OUT_EVENTS = 60  # More would only cost time.
 
 
 def finetune_job_from_project(
@@ -24,13 +25,25 @@ def finetune_job_from_project(
     output: Path | None = None,
     seed: int = 0,
 ) -> FinetuneJob:
-    dataset, whole = (
-        datasets.reviewed_data(project, annotator, finished_only=each) for each in (False, True)
-    )
-    finished = [video.source for video in (*whole.train, *whole.validation) if video.events]
-    output = output or next_model_path(project)
+    """Return a job that fine-tunes `model` on an annotator's reviewed events.
+
+    Without `output`, the checkpoint gets the next path in the project's history of models.
+    """
+    reviewed = datasets.reviewed_data(project, annotator, finished_only=False)
+    finished = datasets.reviewed_data(project, annotator, finished_only=True)
+    finished_videos = [
+        video.source for video in (*finished.train, *finished.validation) if video.events
+    ]
+    if output is None:
+        output = next_model_path(project)
     return build_finetune_job(
-        project.path, dataset, model, output, seed, finished, project.settings.prompt_context
+        project.path,
+        reviewed,
+        model,
+        output,
+        seed,
+        finished_videos=finished_videos,
+        prompt_context=project.settings.prompt_context,
     )
 
 
@@ -40,37 +53,78 @@ def build_finetune_job(
     model: ModelSelection,
     output: Path,
     seed: int,
-    finished: Sequence[VideoSource] = (),
-    hints: PromptContext = EMPTY_PROMPT_CONTEXT,
+    finished_videos: Sequence[VideoSource] = (),
+    prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT,
 ) -> FinetuneJob:
-    """Hold out whole videos, which neither this model nor an ancestor has learnt from."""
+    """Return a job that fine-tunes `model` on `dataset`, which was read from `source`.
+
+    Whole videos are held out to compare the new model with the old. Neither the model nor any model
+    that it was fine-tuned from may have been trained on them. `finished_videos` have all their
+    events labelled, and are used to tune the event proposer.
+    """
     if model.info.architecture != ADAPTED:
+        cause = "only the default model can be fine-tuned on corrections"
         remedy = "Choose a built-in model, or train this kind with `dvcapp train --recipe`."
-        raise ModelError(model.checkpoint, "only the default model learns from corrections", remedy)
-    seen = set(read_header(model.checkpoint)["training"].get("videos", ()))
-    train, spare = (
-        sorted(filter(_is_usable, videos), key=lambda video: hash_video_name(video.source.name))
-        for videos in (dataset.train, dataset.validation)
-    )
-    if len(train) + len(spare) < 2 or not train:
-        cause = "learning needs reviewed events in two videos or more, so that one can be held out"
+        raise ModelError(model.checkpoint, cause, remedy)
+    trained_on = set(read_header(model.checkpoint)["training"].get("videos", ()))
+
+    train = _usable_videos(dataset.train)
+    validation = _usable_videos(dataset.validation)
+    if not train or len(train) + len(validation) < 2:
+        cause = (
+            "fine-tuning needs reviewed events in two videos or more, so that one can be held out"
+        )
         raise UserError(source, cause, "Review more videos, and check that their files are there.")
-    wanted = _HELD_SHARE * sum(len(video.events) for video in (*train, *spare))
-    wanted = min(max(wanted, _HELD_EVENTS[0]), _HELD_EVENTS[1])
-    held: list[LabelledVideo] = []
-    for video in (*spare, *train):
-        if video not in spare and (sum(len(v.events) for v in held) >= wanted or len(train) == 1):
-            break
-        if hash_video_name(video.source.name) not in seen:
-            held.append(video)
-            train = [other for other in train if other is not video]
-    if not held:
-        cause = f"{model.name} has learnt from all of its reviewed videos, so none can judge it"
+    train, held_out = _hold_out(train, validation, trained_on)
+    if not held_out:
+        cause = (
+            f"{model.name} was trained on all of its reviewed videos, so none is left to "
+            "validate on"
+        )
         raise UserError(source, cause, "Review another video first.")
-    split = TrainingData(dataset.title, tuple(train), tuple(held))
-    whole = () if model.proposer else tuple(finished)  # a trained proposer is not changed
-    return FinetuneJob(source, output, model.runtime, model.checkpoint, split, whole, hints, seed)
+
+    if model.proposer:
+        finished_videos = ()  # A trained proposer is left as it is.
+    return FinetuneJob(
+        source=source,
+        output=output,
+        runtime=model.runtime,
+        checkpoint=model.checkpoint,
+        dataset=TrainingData(dataset.title, tuple(train), tuple(held_out)),
+        finished_videos=tuple(finished_videos),
+        prompt_context=prompt_context,
+        seed=seed,
+    )
 
 
-def _is_usable(video: LabelledVideo) -> bool:
-    return bool(video.source.path and video.events)
+def _usable_videos(videos: Sequence[LabelledVideo]) -> list[LabelledVideo]:
+    """Return the videos that have a file and events, in an order that only their names decide."""
+    usable = [video for video in videos if video.source.path and video.events]
+    return sorted(usable, key=_name_hash)
+
+
+def _name_hash(video: LabelledVideo) -> str:
+    return hash_video_name(video.source.name)
+
+
+def _hold_out(
+    train: Sequence[LabelledVideo], validation: Sequence[LabelledVideo], trained_on: Collection[str]
+) -> tuple[list[LabelledVideo], list[LabelledVideo]]:
+    """Return the videos to train on and the videos to hold out.
+
+    All validation videos are held out, and then training videos until there are enough events. One
+    training video always remains. A video whose name hash is in `trained_on` is never held out.
+    """
+    event_count = sum(len(video.events) for video in (*train, *validation))
+    target = min(max(_HELD_OUT_FRACTION * event_count, _MIN_HELD_OUT_EVENTS), _MAX_HELD_OUT_EVENTS)
+    held_out = [video for video in validation if _name_hash(video) not in trained_on]
+    held_out_events = sum(len(video.events) for video in held_out)
+    remaining = list(train)
+    for video in train:
+        if held_out_events >= target or len(remaining) == 1:
+            break
+        if _name_hash(video) not in trained_on:
+            remaining.remove(video)
+            held_out.append(video)
+            held_out_events += len(video.events)
+    return remaining, held_out

@@ -65,7 +65,7 @@ def test_whole_videos_are_held_out_and_never_those_that_the_model_has_seen(tmp_p
     assert len(first) == 2
     assert not first & held(descendant(tmp_path / "one.safetensors", *first), everything)
     assert held(FAST, TrainingData("all", videos(*"abcdefg"), videos(*"hij"))) == set("hij")
-    with pytest.raises(UserError, match="none can judge it"):
+    with pytest.raises(UserError, match="none is left to validate on"):
         held(descendant(tmp_path / "two.safetensors", *"abcdefghij"), everything)
 
 
