@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share, and checks of their values."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -10,78 +10,121 @@ from dvcapp.cli import PRETRAINED_VARIABLE
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.formats.registry import canonical_format_name
 
-ProjectOption = Annotated[Path, Option("--project", "-p", help="The project file, NAME.dvcproj.")]
-JsonOption = Annotated[bool, Option("--json", help="Print JSON in place of text.")]
+ProjectOption = Annotated[Path, Option("--project", "-p", help="The project file (NAME.dvcproj).")]
+JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON instead of text.")]
 DryRunOption = Annotated[
-    bool, Option("--dry-run", help="Show what would be added, and add nothing.")
+    bool, Option("--dry-run", help="Show what would be added, without changing the project.")
 ]
-SeedOption = Annotated[int, Option(min=0, help="The same seed gives the same choice.")]
+SeedOption = Annotated[
+    int, Option(min=0, help="The random seed. The same seed always gives the same selection.")
+]
 ModelsOption = Annotated[
     list[str] | None,
     Option(
         "--model",
         metavar="NAME_OR_PATH",
-        help="fast, accurate, a checkpoint or a SmolVLM2 folder. Repeat it to add a proposer.",
+        help="The captioning model: fast, accurate, a checkpoint file or a SmolVLM2 folder. "
+        "Give the option a second time to add the checkpoint of a trained event proposer.",
     ),
 ]
 DeviceOption = Annotated[
     str | None,
-    Option("--device", help="cuda, cuda:N, mps or cpu. By default, the first of these that works."),
+    Option(
+        "--device",
+        help="The device to run the model on: cuda, cuda:N, mps or cpu. "
+        "The default is the first of these that is available.",
+    ),
 ]
 PretrainedOption = Annotated[
     Path | None,
     Option(
         "--pretrained",
         envvar=PRETRAINED_VARIABLE,
-        help="A folder that holds the pretrained models, so that nothing is downloaded.",
+        help="Load the pretrained models from this folder instead of downloading them.",
     ),
 ]
 FeaturesOption = Annotated[
     list[Path] | None,
-    Option("--features", help="A folder or file of features that were extracted before."),
+    Option(
+        "--features",
+        help="Read precomputed features from this file or folder. The option can be repeated.",
+    ),
 ]
 FeatureWeightsOption = Annotated[
     list[Path] | None,
-    Option("--feature-weights", help="A folder or file with the weights of VGGish or I3D."),
+    Option(
+        "--feature-weights",
+        help="Extract VGGish or I3D features with the weights in this file or folder. "
+        "The option can be repeated.",
+    ),
 ]
 ForcedTextOption = Annotated[
-    str | None, Option("--text", metavar="SENTENCE", help="Force the model through this sentence.")
+    str | None,
+    Option(
+        "--text",
+        metavar="SENTENCE",
+        help="Trace this sentence with teacher forcing instead of generating a caption.",
+    ),
 ]
 LayersOffOption = Annotated[
-    list[str] | None, Option("--off", metavar="LAYER", help="Switch PAM off here. Can be repeated.")
+    list[str] | None,
+    Option(
+        "--off",
+        metavar="LAYER",
+        help="Disable the post-attention modulator (PAM) in this layer, as an ablation. "
+        "The option can be repeated.",
+    ),
 ]
 MuteOption = Annotated[
     list[str] | None,
-    Option("--mute", metavar="SENSE", help="Set the features of sound or picture to zero."),
+    Option(
+        "--mute",
+        metavar="MODALITY",
+        help="Set the features of one modality, sound or picture, to zero, as an ablation.",
+    ),
 ]
-SplitOption = Annotated[str | None, Option("--split", metavar="NAME", help="Only this split.")]
+SplitOption = Annotated[
+    str | None,
+    Option("--split", metavar="NAME", help="Use only the videos in this dataset split."),
+]
 CheckpointOutputOption = Annotated[
-    Path, Option("--output", "-o", help="The checkpoint, NAME.safetensors.")
+    Path, Option("--output", "-o", help="The checkpoint file to write (NAME.safetensors).")
 ]
 VideoFolderOption = Annotated[
-    Path | None, Option("--videos", help="The folder of the labels' videos.")
+    Path | None,
+    Option("--videos", help="The folder that holds the videos named in the label files."),
 ]
 
 
 def runtime_config(
-    device: DeviceOption,
-    pretrained: PretrainedOption,
-    features: FeaturesOption,
-    weights: FeatureWeightsOption,
+    device: str | None,
+    pretrained: Path | None,
+    features: list[Path] | None,
+    weights: list[Path] | None,
 ) -> RuntimeConfig:
-    return RuntimeConfig(device, pretrained, tuple(features or ()), tuple(weights or ()))
+    """Combine the values of --device, --pretrained, --features and --feature-weights."""
+    return RuntimeConfig(
+        device=device,
+        pretrained_dir=pretrained,
+        features=tuple(features or ()),
+        weights=tuple(weights or ()),
+    )
 
 
-def check_choice(known: Collection[str], value: str | None, option: str) -> None:
-    if value is not None and value not in known:
-        raise BadParameter(f"choose one of {', '.join(known)}", param_hint=option)
+def check_choice(choices: Collection[str], value: str | None, option: str) -> None:
+    """Raise a usage error if `option` was given a value that is not among `choices`."""
+    if value is not None and value not in choices:
+        raise BadParameter(f"choose one of {', '.join(choices)}", param_hint=option)
 
 
-def resolve_format(known: Collection[str], written: str) -> str:
-    check_choice(known, name := canonical_format_name(written), "--format")
+def resolve_format(choices: Collection[str], name_or_alias: str) -> str:
+    """Return the canonical name for the value of --format, or raise a usage error."""
+    name = canonical_format_name(name_or_alias)
+    check_choice(choices, name, "--format")
     return name
 
 
 def check_suffix(output: Path, suffix: str) -> None:
+    """Raise a usage error unless the file name given to --output ends in `suffix`."""
     if output.suffix != suffix:
-        raise BadParameter(f"the name must end in {suffix}", param_hint="--output")
+        raise BadParameter(f"the file name must end in {suffix}", param_hint="--output")

@@ -1,10 +1,14 @@
-"""Printing what an import or a merge brings."""
+"""Print what an import or a merge adds to a project."""
 
 from dvcapp.cli.printing import print_lines, print_warning
 from dvcapp.core.progress import ChangePreview
 
 
 def print_preview(plan: ChangePreview, *, applied: bool) -> None:
-    for text in plan.warnings():
-        print_warning(text)
-    print_lines([*plan.contents(), plan.summary, *["Nothing was written."] * (not applied)])
+    """Print a plan's warnings, contents and summary, and say so if it was not applied."""
+    for warning in plan.warnings():
+        print_warning(warning)
+    lines = [*plan.contents(), plan.summary]
+    if not applied:
+        lines.append("Nothing was written.")
+    print_lines(lines)

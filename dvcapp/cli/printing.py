@@ -1,4 +1,4 @@
-"""Warnings on standard error, and results on standard output."""
+"""Print results to standard output, and status lines, warnings and errors to standard error."""
 
 import json
 import sys
@@ -20,19 +20,21 @@ def print_error(error: Exception) -> None:
 
 
 def print_bytes(content: bytes) -> None:
-    """Write a result as UTF-8, whatever the terminal's encoding."""
+    """Write bytes to standard output, bypassing the terminal's text encoding."""
     try:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
     except BrokenPipeError:
-        raise
+        raise  # The reader has gone, as with `| head`. Typer then exits quietly.
     except OSError as error:
         cause = f"it cannot be written ({error_summary(error)})"
-        raise UserError("Standard output", cause, "Make room on its disk.") from error
+        raise UserError("Standard output", cause, "Free some space on its disk.") from error
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    print_bytes("".join(f"{line}\n" for line in lines).encode(errors="replace"))
+    """Write lines to standard output as UTF-8."""
+    text = "".join(f"{line}\n" for line in lines)
+    print_bytes(text.encode(errors="replace"))
 
 
 def print_json(value: object) -> None:
@@ -40,5 +42,10 @@ def print_json(value: object) -> None:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Write rows of equal length to standard output, in left-aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print_lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    print_lines(lines)

@@ -50,7 +50,7 @@ def test_the_cap_drops_the_oldest_videos_and_nothing_else(folder, dvcapp):
         os.utime(cache._path(name, "test"), (1000 - age, 1000 - age))
     (own := folder / "media" / "holiday" / "film.mp4").parent.mkdir()
     own.write_bytes(bytes(10**6))
-    assert "2.0 MB, of at most 2.5 MB" in dvcapp("cache", "--cap", "0.0025")[1]
+    assert "holds 2.0 MB, and its limit is 2.5 MB" in dvcapp("cache", "--cap", "0.0025")[1]
     assert sorted(entry.folder.name for entry in cache_eviction.cache_entries()) == ["a", "b"]
     cache.store("d", "test", {"rows": np.zeros(10**6, np.uint8)})
     cache_eviction.evict_if_due()

@@ -1,4 +1,4 @@
-"""`dvcapp analyze`."""
+"""The `dvcapp analyze` command, which drafts captions for videos."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,17 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from dvcapp.cli import options
 from dvcapp.cli.maintenance.backups import open_with_backup
-from dvcapp.cli.options import (
-    DeviceOption,
-    FeaturesOption,
-    FeatureWeightsOption,
-    ModelsOption,
-    PretrainedOption,
-    ProjectOption,
-    check_choice,
-    runtime_config,
-)
 from dvcapp.cli.printing import print_error, print_status, print_warning
 from dvcapp.cli.terminal import ProgressDisplay
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
@@ -24,80 +15,109 @@ from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import Finished, Reply, RunStarted
 from dvcapp.store.project import Project
-from dvcapp.workflows.drafting import batch as workflow
+from dvcapp.workflows.drafting.batch import draft_files
 from dvcapp.workflows.drafting.eta import EtaEstimator
 from dvcapp.workflows.model_history import active_model
 from dvcapp.workflows.models import ModelSelection
 
+_SPEECH_OFF = "off"
+
 
 def analyze(
-    paths: Annotated[list[Path], Argument(help="Videos, or folders of them.", readable=False)],
-    project: ProjectOption,
-    model: ModelsOption = None,
+    paths: Annotated[
+        list[Path], Argument(help="The videos to caption, or folders of videos.", readable=False)
+    ],
+    project: options.ProjectOption,
+    model: options.ModelsOption = None,
     segments: Annotated[
-        Path | None, Option(help="An annotation file whose spans are used in place of proposals.")
+        Path | None,
+        Option(help="Caption the segments in this annotation file instead of proposing events."),
     ] = None,
-    device: DeviceOption = None,
-    pretrained: PretrainedOption = None,
-    features: FeaturesOption = None,
-    weights: FeatureWeightsOption = None,
+    device: options.DeviceOption = None,
+    pretrained: options.PretrainedOption = None,
+    features: options.FeaturesOption = None,
+    weights: options.FeatureWeightsOption = None,
     again: Annotated[
-        bool, Option("--again", help="Also draft videos that this model has already finished.")
+        bool, Option("--again", help="Also draft the videos that this model has already finished.")
     ] = False,
     topic: Annotated[
-        str | None, Option(help='Set the project\'s topic, as in "long jump".')
+        str | None,
+        Option(
+            help='Tell the model what the videos are about, such as "long jump". '
+            "The topic is saved in the project."
+        ),
     ] = None,
-    glossary: Annotated[str | None, Option(help="Set its terms, with commas between.")] = None,
+    glossary: Annotated[
+        str | None,
+        Option(
+            help="Give the model a comma-separated list of terms to use in captions. "
+            "The glossary is saved in the project."
+        ),
+    ] = None,
     speech: Annotated[
-        str | None, Option(help="Set whether the model is told the speech: off, tiny, base, small.")
+        str | None,
+        Option(
+            help="Give the model a transcript of the speech, made by the Whisper model of this "
+            f"size ({', '.join(SPEECH_MODELS)}), or give it none ({_SPEECH_OFF}). "
+            "The choice is saved in the project."
+        ),
     ] = None,
 ) -> None:
-    """Draft timed captions for videos or folders. Repeat the command to resume."""
-    check_choice(("off", *SPEECH_MODELS), speech, "--speech")
-    chosen = ModelSelection.from_names(
-        model or (), runtime_config(device, pretrained, features, weights)
-    )
+    """Draft timed captions for videos, and save them in a project.
+
+    The project is created if it does not exist. To resume after a stop, run the command again.
+    """
+    options.check_choice((_SPEECH_OFF, *SPEECH_MODELS), speech, "--speech")
+    runtime = options.runtime_config(device, pretrained, features, weights)
+    selection = ModelSelection.from_names(model or (), runtime)
     with open_with_backup(project, create=True) as opened, ProgressDisplay() as display:
-        _set_hints(opened, topic, glossary, speech)
-        chosen = chosen if model else active_model(opened, chosen)
-        printer = _Printer(display, chosen.name)
-        tally = workflow.draft_files(
-            paths, opened, chosen, printer, segments_file=segments, again=again
-        )
+        _save_prompt_settings(opened, topic=topic, glossary=glossary, speech=speech)
+        if not model:
+            selection = active_model(opened, selection)
+        printer = _BatchPrinter(display, selection.name)
+        result = draft_files(paths, opened, selection, printer, segments_file=segments, again=again)
     print_status(
-        f"Videos: {tally.drafted} drafted, {tally.already_done} already done, "
-        f"{tally.failed} failed."
+        f"Videos: {result.drafted} drafted, {result.already_done} already done, "
+        f"{result.failed} failed."
     )
-    if tally.failed:
+    if result.failed:
         raise Exit(1)
 
 
-def _set_hints(
-    project: Project, topic: str | None, glossary: str | None, speech: str | None
+def _save_prompt_settings(
+    project: Project, *, topic: str | None, glossary: str | None, speech: str | None
 ) -> None:
-    old = project.settings
-    typed = parse_topic_and_glossary(
-        old.topic if topic is None else topic,
-        ",".join(old.glossary) if glossary is None else glossary,
-    )
-    terms = replace(old, topic=typed[0], glossary=typed[1])
-    if speech is not None:
-        size = old.speech_model if speech == "off" else speech
-        terms = replace(terms, use_speech=speech != "off", speech_model=size)
-    if terms != old:
-        project.settings = terms
+    """Save the options that were given. An option that is None keeps the project's setting."""
+    saved = project.settings
+    if topic is None:
+        topic = saved.topic
+    if glossary is None:
+        glossary = ",".join(saved.glossary)
+    topic, terms = parse_topic_and_glossary(topic, glossary)
+    settings = replace(saved, topic=topic, glossary=terms)
+    if speech == _SPEECH_OFF:
+        settings = replace(settings, use_speech=False)
+    elif speech is not None:
+        settings = replace(settings, use_speech=True, speech_model=speech)
+    if settings != saved:
+        project.settings = settings
 
 
-class _Printer:
-    def __init__(self, display: ProgressDisplay, model: str) -> None:
+class _BatchPrinter:
+    """Prints each draft as it arrives, and the batch's progress. Implements `BatchCallbacks`."""
+
+    def __init__(self, display: ProgressDisplay, model_name: str) -> None:
         self._display = display
-        self._model = model
-        self._device: str | None = None
-        self._estimate = EtaEstimator()
+        self._model_name = model_name
+        self._announced_device: str | None = None
+        self._eta = EtaEstimator()
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        left = self._estimate.describe_remaining(total - done)
-        print_status(f"[{done + 1}/{total}] {stage}" + (f" ({left})" if left else ""))
+        line = f"[{done + 1}/{total}] {stage}"
+        remaining = self._eta.describe_remaining(total - done)
+        if remaining:
+            line += f" ({remaining})"
+        print_status(line)
 
     def notice(self, text: str) -> None:
         print_warning(text)
@@ -110,10 +130,10 @@ class _Printer:
             start, end = reply.span.seconds
             print(f"{video.name}\t{start:.3f}\t{end:.3f}\t{reply.text}", flush=True)
         elif isinstance(reply, Finished):
-            self._estimate.finish_video()
+            self._eta.finish_video()
         elif isinstance(reply, RunStarted):
-            self._estimate.start_video()
-            if reply.device != self._device:
-                self._device = reply.device
-                print_status(f"  Model {self._model} on {reply.device}")
+            self._eta.start_video()
+            if reply.device != self._announced_device:
+                self._announced_device = reply.device
+                print_status(f"  Model {self._model_name} on {reply.device}")
         self._display.show(reply)

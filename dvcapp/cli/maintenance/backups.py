@@ -1,4 +1,4 @@
-"""`dvcapp backups`, and the backup before other commands change a project."""
+"""The `dvcapp backups` command, and the backup that other commands make before a change."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,42 +8,54 @@ from typer import BadParameter, Option
 from dvcapp.cli.options import ProjectOption
 from dvcapp.cli.printing import print_lines, print_status, print_table, print_warning
 from dvcapp.core.errors import UserError
-from dvcapp.core.text import format_megabytes
+from dvcapp.core.text import format_megabytes, pluralize
 from dvcapp.store.backups import back_up, back_up_when_due, list_backups
 from dvcapp.store.project import Project
-from dvcapp.workflows import save_as
+from dvcapp.workflows.save_as import restore_backup
 
 
 def backups(
     project: ProjectOption,
-    now: Annotated[bool, Option("--now", help="Make one first.")] = False,
+    now: Annotated[bool, Option("--now", help="Make a new backup before listing them.")] = False,
     restore: Annotated[
-        int | None, Option(min=1, metavar="N", help="Make this one a new project beside the old.")
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Restore backup number N of the list as a new project file beside the original, "
+            "and print its path.",
+        ),
     ] = None,
 ) -> None:
-    """List a project's dated backups, newest first, or restore one."""
+    """List a project's backups, newest first, or make or restore one."""
     if now and restore is not None:
-        raise BadParameter("it cannot go with --restore", param_hint="--now")
+        raise BadParameter("it cannot be combined with --restore", param_hint="--now")
     if now:
-        Project(project).close()
+        Project(project).close()  # Opening it checks that the file is a project.
         back_up(project)
-    found = list_backups(project)
-    if restore is None:
-        print_table(
-            [
-                [str(n), str(b), format_megabytes(b.size), str(b.path)]
-                for n, b in enumerate(found, 1)
-            ]
-        )
-        print_status(f"Backups: {len(found)}.")
-    elif restore > len(found):
-        raise UserError(project, f"it has no backup {restore}", "Leave out --restore to list them.")
-    else:
-        print_lines([str(save_as.restore_backup(found[restore - 1]))])
+    available = list_backups(project)
+
+    if restore is not None:
+        if restore > len(available):
+            remedy = "Run the command without --restore to list the backups."
+            raise UserError(project, f"it has no backup {restore}", remedy)
+        restored_path = restore_backup(available[restore - 1])
+        print_lines([str(restored_path)])
+        return
+
+    rows = [
+        [str(number), str(backup), format_megabytes(backup.size), str(backup.path)]
+        for number, backup in enumerate(available, start=1)
+    ]
+    print_table(rows)
+    print_status(f"The project has {pluralize(len(available), 'backup')}.")
 
 
 def open_with_backup(path: Path, *, create: bool = False) -> Project:
-    """Open a project that is about to be changed."""
+    """Open a project that is about to be changed, and back it up if a backup is due.
+
+    A backup that fails gives a warning and does not stop the command.
+    """
     project = Project(path, create=create)
     try:
         back_up_when_due(project.path)

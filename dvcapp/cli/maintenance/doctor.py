@@ -1,4 +1,4 @@
-"""`dvcapp doctor`."""
+"""The `dvcapp doctor` command, which checks the installation."""
 
 from typer import Exit
 
@@ -8,9 +8,14 @@ from dvcapp.workflows.doctor import CHECK_FAILED, run_system_checks
 
 
 def doctor(pretrained: PretrainedOption = None) -> None:
-    """Say what works on this machine, and how to mend the rest. It downloads nothing."""
-    failed = False
-    for finding in run_system_checks(pretrained):
-        print_lines([f"{finding.state:<5}  {finding.topic:<8}  {finding.text}"])
-        failed |= finding.state == CHECK_FAILED
-    raise Exit(int(failed))
+    """Check what works on this machine, and explain how to fix what does not.
+
+    Nothing is downloaded. The exit status is 1 if a check fails.
+    """
+    any_failed = False
+    for check in run_system_checks(pretrained):
+        print_lines([f"{check.state:<5}  {check.topic:<8}  {check.text}"])
+        if check.state == CHECK_FAILED:
+            any_failed = True
+    if any_failed:
+        raise Exit(1)

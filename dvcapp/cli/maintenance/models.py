@@ -1,4 +1,4 @@
-"""`dvcapp models`."""
+"""The `dvcapp models` command, which manages the downloads of pretrained models."""
 
 from typing import Annotated
 
@@ -14,43 +14,58 @@ from dvcapp.system.paths import PretrainedSpec, public_models
 def models(
     fetch: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Download a model, or all for fast, accurate or speech."),
+        Option(
+            metavar="NAME",
+            help="Download this model. Give fast, accurate or speech to download all the models "
+            "needed for that purpose. The option can be repeated.",
+        ),
     ] = None,
     remove: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Delete a model that was downloaded.")
+        list[str] | None,
+        Option(metavar="NAME", help="Delete this downloaded model. The option can be repeated."),
     ] = None,
 ) -> None:
-    """List the pretrained models, or download or delete some."""
-    wanted = [entry for name in fetch or () for entry in _named(name, "--fetch")]
-    for entry in [entry for name in remove or () for entry in _named(name, "--remove")]:
-        print_status(
-            f"{entry.name}: {'removed' if downloads.remove(entry) else 'it was not here'}."
-        )
+    """List the pretrained models, or download or delete some of them."""
+    # All names are checked before anything is deleted or downloaded.
+    to_fetch = _resolve_names(fetch or [], option="--fetch", include_shared=True)
+    to_remove = _resolve_names(remove or [], option="--remove", include_shared=False)
+    for spec in to_remove:
+        if downloads.remove(spec):
+            print_status(f"{spec.name} was removed.")
+        else:
+            print_status(f"{spec.name} is not downloaded, so there is nothing to remove.")
     with ProgressDisplay() as display:
-        for entry in wanted:
-            if downloads.find_downloaded(entry) is None:
-                downloads.download(entry, display)
-    rows = [
-        [
-            entry.name,
-            ", ".join(entry.needed_for) or "better speech",
-            format_megabytes(entry.weights_bytes),
-            str(downloads.find_downloaded(entry) or "not downloaded"),
-        ]
-        for entry in public_models().values()
-    ]
-    print_table([["Model", "For", "Size", "Folder"], *rows])
+        for spec in to_fetch:
+            if downloads.find_downloaded(spec) is None:
+                downloads.download(spec, display)
+    header = ["Model", "Needed for", "Size", "Folder"]
+    print_table([header, *(_table_row(spec) for spec in public_models().values())])
 
 
-def _named(name: str, option: str) -> list[PretrainedSpec]:
-    """To remove what a preset needs leaves what it shares with another."""
-    entries = public_models().values()
-    found = [entry for entry in entries if name in (entry.name, entry.repository)] or [
-        entry
-        for entry in entries
-        if name in entry.needed_for and (option == "--fetch" or len(entry.needed_for) == 1)
-    ]
-    if not found:
-        known = {use for entry in entries for use in entry.needed_for} | {e.name for e in entries}
-        raise BadParameter(f"choose among {', '.join(sorted(known))}", param_hint=option)
-    return found
+def _table_row(spec: PretrainedSpec) -> list[str]:
+    purposes = ", ".join(spec.needed_for) if spec.needed_for else "better speech"
+    folder = downloads.find_downloaded(spec)
+    location = "not downloaded" if folder is None else str(folder)
+    return [spec.name, purposes, format_megabytes(spec.weights_bytes), location]
+
+
+def _resolve_names(names: list[str], *, option: str, include_shared: bool) -> list[PretrainedSpec]:
+    """Return the models that the names stand for. A name is a model's own, or a purpose's.
+
+    Without `include_shared`, a purpose such as "fast" leaves out the models that another purpose
+    needs too, so that removing one preset does not break the other.
+    """
+    specs = public_models().values()
+    resolved = []
+    for name in names:
+        matches = [spec for spec in specs if name in (spec.name, spec.repository)]
+        if not matches:
+            matches = [spec for spec in specs if name in spec.needed_for]
+            if not include_shared:
+                matches = [spec for spec in matches if len(spec.needed_for) == 1]
+        if not matches:
+            purposes = {purpose for spec in specs for purpose in spec.needed_for}
+            choices = sorted(purposes | {spec.name for spec in specs})
+            raise BadParameter(f"choose among {', '.join(choices)}", param_hint=option)
+        resolved.extend(matches)
+    return resolved

@@ -1,4 +1,4 @@
-"""`dvcapp relink`."""
+"""The `dvcapp relink` command, which finds a project's missing video files."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,12 +12,14 @@ from dvcapp.workflows.videos import find_missing, find_video_files, is_missing
 
 
 def relink(
-    folder: Annotated[Path, Argument(help="It is searched to any depth.", exists=True)],
+    folder: Annotated[
+        Path, Argument(help="The folder to search, including its subfolders.", exists=True)
+    ],
     project: ProjectOption,
 ) -> None:
-    """Find the files of videos that have moved, or that were imported without any."""
+    """Find the files of videos that have moved, or that were imported without a file."""
     with open_with_backup(project) as opened:
-        lost = [video for video in opened.videos.all() if is_missing(video)]
-        found = list(find_missing(lost, find_video_files(folder), print_warning))
+        missing = [video for video in opened.videos.all() if is_missing(video)]
+        found = list(find_missing(missing, find_video_files(folder), print_warning))
         opened.videos.save(*found)
-    print_lines([f"Videos found: {len(found):,}. Still missing: {len(lost) - len(found):,}."])
+    print_lines([f"Videos found: {len(found):,}. Still missing: {len(missing) - len(found):,}."])

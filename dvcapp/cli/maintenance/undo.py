@@ -1,4 +1,4 @@
-"""`dvcapp undo`."""
+"""The `dvcapp undo` command, which reverts the dataset lead's last change."""
 
 from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import ProjectOption
@@ -7,10 +7,10 @@ from dvcapp.core.errors import UserError
 
 
 def undo(project: ProjectOption) -> None:
-    """Take back the last import, merge, sending back or settling."""
+    """Undo the project's most recent import, merge, send-back or settle."""
     with open_with_backup(project) as opened:
-        change = opened.history.undo_lead_action()
-    if change is None:
-        remedy = "An annotator's own edits are undone in the window."
-        raise UserError(project, "it has no import, merge or settling to undo", remedy)
-    print_lines([f"Undone: {change.label}"])
+        undone = opened.history.undo_lead_action()
+    if undone is None:
+        cause = "it has no import, merge, send-back or settle to undo"
+        raise UserError(project, cause, "To undo an annotator's own edits, use the window.")
+    print_lines([f"Undone: {undone.label}"])

@@ -1,4 +1,4 @@
-"""`dvcapp compare`."""
+"""The `dvcapp compare` command, which scores several models on the same segments."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -14,6 +14,7 @@ from dvcapp.store.project import Project
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.research.comparison import (
     ComparisonRow,
+    ComparisonTable,
     ModelVariant,
     build_comparison,
     comparison_requests,
@@ -24,7 +25,12 @@ from dvcapp.workflows.research.trials import check_comparable, common_inference_
 def compare(
     project: options.ProjectOption,
     names: Annotated[
-        list[str], Option("--model", metavar="NAME_OR_PATH", help="The baseline first. Repeat it.")
+        list[str],
+        Option(
+            "--model",
+            metavar="NAME_OR_PATH",
+            help="A model to compare. Repeat the option for each model, baseline first.",
+        ),
     ],
     split: options.SplitOption = None,
     off: options.LayersOffOption = None,
@@ -35,64 +41,79 @@ def compare(
     weights: options.FeatureWeightsOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Run models on the project's segments, and list them by the difference in score.
+    """Caption the project's segments with several models, and compare their CIDEr scores.
 
-    --off and --mute add the last model once more, so changed. Repeat the command to resume.
+    Segments are listed by how much the second model gains over the first. With --off or --mute, an
+    ablated copy of the last model is added. To resume after a stop, run the command again.
     """
-    machine = options.runtime_config(device, pretrained, features, weights)
-    models = [ModelSelection.from_names([name], machine) for name in names]
+    runtime = options.runtime_config(device, pretrained, features, weights)
+    models = [ModelSelection.from_names([name], runtime) for name in names]
     check_comparable(models)
-    plain, changed = common_inference_options(models), inference_options(off, mute)
-    tried = [(model, plain) for model in models]
-    tried += [(models[-1], replace(changed, beams=plain.beams))] * bool(str(changed))
+    common_options = common_inference_options(models)
+    contenders = [(model, common_options) for model in models]
+    if off or mute:
+        ablation = replace(inference_options(off, mute), beams=common_options.beams)
+        contenders.append((models[-1], ablation))
     for model in models:
         print_status(model.info)
+
     with Project(project) as opened:
-        works = opened.load_split_annotations(split)
-        if not (
-            wanted := [each for pair in tried for _, each in comparison_requests(works, *pair)]
-        ):
-            raise UserError(
-                project, "it has no segments", "Import references, or draft its videos."
-            )
-        failures = run_trials(opened, wanted)
-        table = build_comparison(
-            opened.load_split_annotations(split), [ModelVariant(m.info, how) for m, how in tried]
-        )
-    rows = [*table.scored_rows, *(row for row in table.rows if not row.scores)]
-    titles = [system.title for system in table.variants]
-    if as_json:
-        print_json(
-            {"models": titles, "protocol": table.protocol_text, "segments": [*map(_record, rows)]}
-        )
-    else:
-        print_lines(map(_line, rows))
-    for title, scores in zip(
-        titles, zip(*(r.scores for r in table.scored_rows), strict=True), strict=False
-    ):
-        print_status(f"{title}: {mean_with_interval(scores).format(decimals=1)}")
-    print_status(
-        f"{table.summary_text} {table.protocol_text}".strip()
-        if table.scored_rows
-        else "No segment has a reference to score against."
-    )
-    if failures:
+        videos = opened.load_split_annotations(split)
+        requests = [
+            request
+            for model, model_options in contenders
+            for _, request in comparison_requests(videos, model, model_options)
+        ]
+        if not requests:
+            remedy = "Import reference captions, or draft its videos with `dvcapp analyze`."
+            raise UserError(project, "it has no segments", remedy)
+        failure_count = run_trials(opened, requests)
+        variants = [ModelVariant(model.info, model_options) for model, model_options in contenders]
+        # The annotations are loaded again because the trials have added runs to them.
+        table = build_comparison(opened.load_split_annotations(split), variants)
+
+    _print_rows(table, as_json=as_json)
+    _print_summary(table)
+    if failure_count:
         raise Exit(1)
 
 
-def _record(row: ComparisonRow) -> dict[str, object]:
+def _print_rows(table: ComparisonTable, *, as_json: bool) -> None:
+    unscored_rows = [row for row in table.rows if not row.scores]
+    rows = [*table.scored_rows, *unscored_rows]
+    if as_json:
+        report = {
+            "models": [variant.title for variant in table.variants],
+            "protocol": table.protocol_text,
+            "segments": [_row_to_json(row) for row in rows],
+        }
+        print_json(report)
+    else:
+        print_lines(_format_row(row) for row in rows)
+
+
+def _print_summary(table: ComparisonTable) -> None:
+    if not table.scored_rows:
+        print_status("No segment has a reference caption to score against.")
+        return
+    for index, variant in enumerate(table.variants):
+        mean = mean_with_interval([row.scores[index] for row in table.scored_rows])
+        print_status(f"{variant.title}: {mean.format(decimals=1)}")
+    print_status(f"{table.summary_text} {table.protocol_text}".strip())
+
+
+def _row_to_json(row: ComparisonRow) -> dict[str, object]:
     start, end = row.segment.span.seconds
-    captions = [result.draft.text for result in row.results]
     return {
         "video_id": row.segment.video.name,
         "start": start,
         "end": end,
-        "captions": captions,
+        "captions": [result.draft.text for result in row.results],
         "scores": row.scores,
     }
 
 
-def _line(row: ComparisonRow) -> str:
-    gain = "" if row.difference is None else f"{row.difference:+.1f}"
-    captions = (result.draft.text for result in row.results)
-    return "\t".join((gain, row.segment.video.name, str(row.segment.span), *captions))
+def _format_row(row: ComparisonRow) -> str:
+    difference = "" if row.difference is None else f"{row.difference:+.1f}"
+    captions = [result.draft.text for result in row.results]
+    return "\t".join([difference, row.segment.video.name, str(row.segment.span), *captions])

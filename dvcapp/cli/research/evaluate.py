@@ -1,4 +1,4 @@
-"""`dvcapp evaluate`."""
+"""The `dvcapp evaluate` command, which scores predictions against references."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -15,93 +15,129 @@ from dvcapp.workflows.research.evaluation import PROTOCOLS, Evaluation, Evaluati
 
 def evaluate(
     predictions: Annotated[
-        Path, Argument(help="A file, a folder, or a project's drafts.", readable=False)
+        Path,
+        Argument(
+            help="The predicted captions: an annotation file, a folder of such files, or a "
+            "project, whose drafts are scored.",
+            readable=False,
+        ),
     ],
     references: Annotated[
         list[Path],
         Option(
             "--references",
             "-r",
-            help="A file, a folder or a project. Can be repeated.",
+            help="The reference captions: an annotation file, a folder of such files, or a "
+            "project. Repeat the option for each set of references.",
             readable=False,
         ),
     ],
-    protocol: Annotated[str, Option(help=f"{', '.join(PROTOCOLS)}.")] = "dense",
+    protocol: Annotated[
+        str, Option(help=f"The evaluation protocol. Choose among {', '.join(PROTOCOLS)}.")
+    ] = "dense",
     tiou: Annotated[
-        list[float] | None, Option(min=0, max=1, help="For dense; by default 0.3 0.5 0.7 0.9.")
+        list[float] | None,
+        Option(
+            min=0,
+            max=1,
+            help="The temporal IoU thresholds of the dense protocol. "
+            "The default is 0.3 0.5 0.7 0.9.",
+        ),
     ] = None,
     max_proposals: Annotated[
-        int, Option(min=1, help="The first of each video that count.")
+        int,
+        Option(
+            min=1,
+            help="In the dense and soda protocols, score only the first this many predictions of "
+            "each video.",
+        ),
     ] = EvaluationOptions.max_proposals,
-    model: Annotated[str | None, Option(metavar="NAME", help="Whose drafts, in a project.")] = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="If the predictions are a project, score this model's drafts."),
+    ] = None,
     annotator: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Whose references, in a project. Can be repeated."),
+        Option(
+            metavar="NAME",
+            help="If the references are a project, use this annotator's events. "
+            "The option can be repeated.",
+        ),
     ] = None,
     split: Annotated[
-        str | None, Option(metavar="NAME", help="Only this split of the references.")
+        str | None,
+        Option(metavar="NAME", help="Score only the videos in this split of the references."),
     ] = None,
     available: Annotated[
-        Path | None, Option(help="Only the videos in this folder, annotation file or .txt of ids.")
+        Path | None,
+        Option(
+            help="Score only the videos that are in this folder, in this annotation file, or in "
+            "this .txt file with one id on each line."
+        ),
     ] = None,
     only_predicted: Annotated[
-        bool, Option("--only-predicted", help="Only videos that have predictions.")
+        bool, Option("--only-predicted", help="Score only the videos that have predictions.")
     ] = False,
     file_order: Annotated[
-        bool, Option("--file-order", help="Join a paragraph as written, and not by start time.")
+        bool,
+        Option(
+            "--file-order",
+            help="In the paragraph protocol, join the predicted sentences in the order of the "
+            "file instead of by start time.",
+        ),
     ] = False,
     by_category: Annotated[
-        bool, Option("--by-category", help="Also give each category's scores.")
+        bool, Option("--by-category", help="Also print the scores for each category of video.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Score predictions against references."""
+    """Score predicted captions against reference captions."""
     check_choice(PROTOCOLS, protocol, "--protocol")
-    thresholds = tuple(dict.fromkeys(tiou or EvaluationOptions.thresholds))
-    people = tuple(annotator or ())
-    question = EvaluationOptions(
-        protocol,
-        thresholds,
-        max_proposals,
-        model,
-        people,
-        split,
-        available,
-        only_predicted,
-        file_order,
+    thresholds = tuple(dict.fromkeys(tiou)) if tiou else EvaluationOptions.thresholds
+    options = EvaluationOptions(
+        protocol=protocol,
+        thresholds=thresholds,
+        max_proposals=max_proposals,
+        model=model,
+        annotators=tuple(annotator or ()),
+        split=split,
+        available=available,
+        only_predicted=only_predicted,
+        file_order=file_order,
     )
     with gc_disabled():
-        result = evaluation.evaluate(predictions, references, question)
-    for text in [
-        *result.warnings,
-        *["Only dense has thresholds."] * bool(tiou and protocol != "dense"),
-    ]:
-        print_warning(text)
+        result = evaluation.evaluate(predictions, references, options)
+    for warning in result.warnings:
+        print_warning(warning)
+    if tiou and protocol != "dense":
+        print_warning("--tiou is ignored, because only the dense protocol has thresholds.")
+
     if as_json:
-        print_json(_record(result, by_category=by_category))
+        print_json(_evaluation_to_json(result, by_category=by_category))
         return
-    print_lines([f"{result.title}. Scores are ×100."])
+    print_lines([f"{result.title}. Scores are multiplied by 100."])
     print_table(result.score_rows())
     if by_category:
-        print_lines(["", "Means over videos, with 95% intervals:"])
+        print_lines(["", "Means over the videos of each category, with 95% confidence intervals:"])
         print_table(result.category_rows())
 
 
-def _record(result: Evaluation, *, by_category: bool) -> dict[str, object]:
-    sheet = result.score_table
-    record: dict[str, object] = {
+def _evaluation_to_json(result: Evaluation, *, by_category: bool) -> dict[str, object]:
+    table = result.score_table
+    report: dict[str, object] = {
         "protocol": result.options.protocol,
-        "videos": len(sheet.by_video),
-        "scores": sheet.scores,
+        "videos": len(table.by_video),
+        "scores": table.scores,
         "scorer": result.scorer,
-        "missing": sheet.missing,
+        "missing": table.missing,
         "warnings": result.warnings,
     }
-    if sheet.by_threshold:
-        record |= {"by_tiou": sheet.by_threshold, "max_proposals": result.options.max_proposals}
+    if table.by_threshold:
+        report["by_tiou"] = table.by_threshold
+        report["max_proposals"] = result.options.max_proposals
     if by_category:
-        found = result.by_category().items()
-        record["by_category"] = {
-            c: {metric: asdict(e) for metric, e in each.items()} for c, each in found
+        report["by_category"] = {
+            category: {metric: asdict(mean) for metric, mean in means.items()}
+            for category, means in result.by_category().items()
         }
-    return record
+    return report

@@ -1,8 +1,8 @@
-"""`dvcapp figure`."""
+"""The `dvcapp figure` command, which draws a figure for a paper."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
@@ -17,59 +17,135 @@ from dvcapp.store.project import Project
 def figure(
     saved: Annotated[
         Path | None,
-        Argument(metavar="RECIPE", help="A NAME.recipe.json to rebuild.", readable=False),
+        Argument(
+            metavar="RECIPE",
+            help="Draw an earlier figure again from its recipe file (NAME.recipe.json). "
+            "Other options override the values in the recipe.",
+            readable=False,
+        ),
     ] = None,
-    project: Annotated[Path | None, Option("--project", "-p", help="The project file.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="NAME.pdf, .svg or .png.")] = None,
-    video: Annotated[str | None, Option(metavar="ID", help="Draw one of its segments.")] = None,
-    event: Annotated[int, Option(min=0, metavar="N", help="Counted from 0 in start order.")] = 0,
+    project: Annotated[
+        Path | None, Option("--project", "-p", help="The project file (NAME.dvcproj).")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The figure to write (NAME.pdf, NAME.svg or NAME.png)."),
+    ] = None,
+    video: Annotated[
+        str | None,
+        Option(metavar="ID", help="Draw one segment of this video, with its frames and α values."),
+    ] = None,
+    event: Annotated[
+        int,
+        Option(
+            min=0,
+            metavar="N",
+            help="With --video, the segment to draw, counted from 0 in order of start time.",
+        ),
+    ] = 0,
     plot: Annotated[
-        str | None, Option(help=f"Or draw the whole project: {', '.join(PLOT_TITLES)}.")
+        str | None,
+        Option(help=f"Draw a plot of the whole project. Choose among {', '.join(PLOT_TITLES)}."),
     ] = None,
     model: Annotated[
-        list[str] | None, Option(metavar="NAME_OR_PATH", help="Show this model. Can be repeated.")
+        list[str] | None,
+        Option(metavar="NAME_OR_PATH", help="Show this model. Repeat the option to show several."),
     ] = None,
     text: options.ForcedTextOption = None,
     off: options.LayersOffOption = None,
     mute: options.MuteOption = None,
     word: Annotated[
-        int | None, Option(min=0, metavar="N", help="Add the attention of the last panel's word N.")
+        int | None,
+        Option(
+            min=0,
+            metavar="N",
+            help="Also draw the attention of word N, counted from 0, in the last model's caption.",
+        ),
     ] = None,
-    layer: Annotated[str | None, Option(help="Of that attention; by default the mean.")] = None,
-    head: Annotated[int | None, Option(min=0, help="Likewise.")] = None,
-    fixed: Annotated[bool, Option("--fixed", help="Colour α from −1 to 1.")] = False,
-    width: Annotated[float | None, Option(help="In inches; by default 3.5, one column.")] = None,
+    layer: Annotated[
+        str | None,
+        Option(help="With --word, draw the attention of this layer instead of the mean of all."),
+    ] = None,
+    head: Annotated[
+        int | None,
+        Option(
+            min=0, help="With --word, draw the attention of this head instead of the mean of all."
+        ),
+    ] = None,
+    fixed: Annotated[
+        bool,
+        Option(
+            "--fixed",
+            help="Use a fixed colour scale from −1 to 1 for α, instead of fitting the scale to "
+            "the values.",
+        ),
+    ] = False,
+    width: Annotated[
+        float | None,
+        Option(help="The figure's width in inches. The default is 3.5, one column of a paper."),
+    ] = None,
     split: options.SplitOption = None,
     device: options.DeviceOption = None,
     pretrained: options.PretrainedOption = None,
     features: options.FeaturesOption = None,
     weights: options.FeatureWeightsOption = None,
 ) -> None:
-    """Draw a figure, with its numbers and its recipe beside it. Needs no display."""
-    from dvcapp.workflows.research.figures import write_figure  # Matplotlib would slow --help
+    """Draw a figure of one segment, or a plot of the whole project.
 
-    if sum(each is not None for each in (saved, video, plot)) != 1:
-        raise BadParameter("give one of RECIPE, --video and --plot")
+    The figure's data is saved beside it as CSV and NPZ, together with a recipe file from which it
+    can be drawn again. No display is needed.
+    """
+    # Matplotlib is slow to import, and `dvcapp --help` imports this module.
+    from dvcapp.workflows.research.figures import write_figure
+
+    subjects = [subject for subject in (saved, video, plot) if subject is not None]
+    if len(subjects) != 1:
+        raise BadParameter("give exactly one of RECIPE, --video and --plot")
     options.check_choice(PLOT_TITLES, plot, "--plot")
     if video is None and (off or mute or text is not None):
-        raise BadParameter("--text, --off and --mute go with --video")
-    if saved is None and not (project and output):
+        raise BadParameter("--text, --off and --mute can only be used with --video")
+
+    if saved is not None:
+        spec = read_figure_spec(saved)
+    elif project is not None and output is not None:
+        spec = FigureSpec(project=project, output=output, plot=plot or SEGMENT_PLOT)
+    else:
         raise BadParameter("without a recipe, both --project and --output are needed")
-    recipe = read_figure_spec(saved) if saved else FigureSpec(Path(), Path(), plot or SEGMENT_PLOT)
-    given = {"project": project, "output": output, "width": width, "split": split}
-    given |= {"word": word, "layer": layer, "head": head, "stretched": False if fixed else None}
-    recipe = replace(recipe, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+    spec = _override(
+        spec,
+        project=project,
+        output=output,
+        width=width,
+        split=split,
+        word=word,
+        layer=layer,
+        head=head,
+    )
+    if fixed:
+        spec = replace(spec, stretched=False)
     if model and video is None:
-        recipe = replace(
-            recipe, systems=tuple(Path(n).name.removesuffix(".safetensors") for n in model)
-        )
-    with Project(recipe.project) as opened:
+        # A plot runs no model. It selects stored results by the names of their models.
+        model_names = tuple(Path(name).name.removesuffix(".safetensors") for name in model)
+        spec = replace(spec, systems=model_names)
+
+    with Project(spec.project) as opened:
         if video is not None:
-            machine = options.runtime_config(device, pretrained, features, weights)
-            found = trace_video(
-                opened, video, event, model or (), machine, inference_options(off, mute), text
+            results_by_model = trace_video(
+                opened,
+                video,
+                event_index=event,
+                model_names=model or (),
+                runtime=options.runtime_config(device, pretrained, features, weights),
+                ablation=inference_options(off, mute),
+                forced_text=text,
             )
-            drafts = tuple(results[0].draft.id for results in found)
-            recipe = replace(recipe, video=video, drafts=drafts, panel=len(drafts) - 1)
-        write_figure(opened, recipe, print_warning)
-    print_status(f"Wrote {recipe.output}, with its numbers as CSV and NPZ, and {recipe.path.name}.")
+            draft_ids = tuple(results[0].draft.id for results in results_by_model)
+            spec = replace(spec, video=video, drafts=draft_ids, panel=len(draft_ids) - 1)
+        write_figure(opened, spec, print_warning)
+    print_status(f"Wrote {spec.output}, its data as CSV and NPZ, and the recipe {spec.path.name}.")
+
+
+def _override(spec: FigureSpec, **values: Any) -> FigureSpec:
+    """Replace the fields whose options were given, which are those that are not None."""
+    given = {field: value for field, value in values.items() if value is not None}
+    return replace(spec, **given)

@@ -1,4 +1,4 @@
-"""`dvcapp inspect`."""
+"""The `dvcapp inspect` command, which prints the traces of a video's drafts."""
 
 import json
 from typing import Annotated
@@ -13,49 +13,81 @@ from dvcapp.core.traces.trials import TracedDraft
 from dvcapp.store.project import Project
 from dvcapp.workflows.research.traces import trace_to_dict
 
+# The widths of the table's columns, in characters.
+_TOKEN_WIDTH = 16
+_ALPHA_WIDTH = 20
+_PROBABILITY_WIDTH = 14
+
 
 def inspect(
     project: options.ProjectOption,
-    video: Annotated[str, Option(metavar="ID", help="The file name without its extension.")],
+    video: Annotated[
+        str,
+        Option(metavar="ID", help="The video's id, which is its file name without the extension."),
+    ],
     event: Annotated[
-        int | None, Option(min=0, metavar="N", help="One draft, counted from 0 in start order.")
+        int | None,
+        Option(
+            min=0, metavar="N", help="Print only this draft, counted from 0 in order of start time."
+        ),
     ] = None,
     text: options.ForcedTextOption = None,
     model: Annotated[
-        str | None, Option(metavar="NAME_OR_PATH", help="Run this model on the same spans.")
+        str | None,
+        Option(
+            metavar="NAME_OR_PATH",
+            help="Run this model on the same segments, and print its captions instead.",
+        ),
     ] = None,
     off: options.LayersOffOption = None,
     mute: options.MuteOption = None,
-    attention: Annotated[bool, Option("--attention", help="With --json, add attention.")] = False,
+    attention: Annotated[
+        bool, Option("--attention", help="With --json, include the attention weights.")
+    ] = False,
     device: options.DeviceOption = None,
     pretrained: options.PretrainedOption = None,
     features: options.FeaturesOption = None,
     weights: options.FeatureWeightsOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Print the latest run's drafts, with α for each token and PAM layer."""
-    machine = options.runtime_config(device, pretrained, features, weights)
+    """Print a video's latest drafts, with each token's probability and α values.
+
+    Each layer with a post-attention modulator (PAM) has one α for each token. It is the cosine
+    similarity between the layer's cross-attention query and its output.
+    """
     with Project(project) as opened:
-        names = [model] if model else []
         [results] = trace_video(
-            opened, video, event, names, machine, inference_options(off, mute), text
+            opened,
+            video,
+            event_index=event,
+            model_names=[model] if model else [],
+            runtime=options.runtime_config(device, pretrained, features, weights),
+            ablation=inference_options(off, mute),
+            forced_text=text,
         )
         if as_json:
-            records = [
-                trace_to_dict(r, opened.runs.load_detail(r.draft.id), attention=attention)
-                for r in results
+            traces = [
+                trace_to_dict(result, opened.runs.load_detail(result.draft.id), attention=attention)
+                for result in results
             ]
-            print_lines([json.dumps(records, default=np.ndarray.tolist)])
+            print_lines([json.dumps(traces, default=np.ndarray.tolist)])
         else:
-            print_lines(["\n\n".join(map(_table, results))])
+            print_lines(["\n\n".join(_format_trace(result) for result in results)])
 
 
-def _table(result: TracedDraft) -> str:
-    draft, layers = result.draft, result.draft.trace.layers
-    lines = [f"{draft.span}  {draft.text}  ({result.title})"]
-    lines.append(" " * 16 + "".join(f"{x.name:>20}" for x in layers) + f"{'probability':>14}")
-    for n, token in enumerate(draft.trace.tokens):
-        alphas = "".join(f"{layer.alpha[n]:>20.3f}" for layer in layers)
-        note = "  (not in its vocabulary)" * (n in draft.trace.unknown)
-        lines.append(f"{token:<16}{alphas}{draft.trace.probabilities[n]:>14.3f}{note}")
+def _format_trace(result: TracedDraft) -> str:
+    """Return a draft's caption, followed by a table with one row for each token."""
+    draft = result.draft
+    trace = draft.trace
+    header = " " * _TOKEN_WIDTH
+    header += "".join(layer.name.rjust(_ALPHA_WIDTH) for layer in trace.layers)
+    header += "probability".rjust(_PROBABILITY_WIDTH)
+    lines = [f"{draft.span}  {draft.text}  ({result.title})", header]
+    for index, token in enumerate(trace.tokens):
+        line = token.ljust(_TOKEN_WIDTH)
+        line += "".join(f"{layer.alpha[index]:>{_ALPHA_WIDTH}.3f}" for layer in trace.layers)
+        line += f"{trace.probabilities[index]:>{_PROBABILITY_WIDTH}.3f}"
+        if index in trace.unknown:
+            line += "  (not in the model's vocabulary)"
+        lines.append(line)
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Running the trials that a command needs and the project lacks."""
+"""Run the trials that a research command needs, unless the project already has their results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from dvcapp.cli.printing import print_error, print_warning
 from dvcapp.cli.terminal import ProgressDisplay
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import Failed, Notice, Progress, RuntimeConfig
+from dvcapp.core.jobs import Failed, Notice, RuntimeConfig
 from dvcapp.core.traces.segments import comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft
 from dvcapp.runner.local import LocalRunner
@@ -21,75 +21,101 @@ from dvcapp.workflows.research.trials import (
     request_trial,
 )
 
+_MIN_BATCH_REQUESTS = 3  # Fewer requests are one or two models on a single video.
+
 
 def inference_options(off: Sequence[str] | None, mute: Sequence[str] | None) -> InferenceOptions:
-    return InferenceOptions(tuple(sorted({*(off or ())})), tuple(sorted({*(mute or ())})))
+    """Combine the values of --off and --mute, sorted so that their order does not matter."""
+    return InferenceOptions(off=tuple(sorted(set(off or ()))), mute=tuple(sorted(set(mute or ()))))
 
 
-def run_trials(project: Project, wishes: Sequence[TrialRequest]) -> int:
-    """Return the number that failed. Of several, one bad video does not stop the others."""
-    failures = 0
+def run_trials(project: Project, requests: Sequence[TrialRequest]) -> int:
+    """Run trials and save their results in the project. Return the number that failed.
+
+    In a batch, progress counts the requests, and a video that fails is reported and skipped.
+    Otherwise the stages of each request are shown, and the first failure is raised. A failure of
+    the model or of the project is always raised.
+    """
+    is_batch = len(requests) >= _MIN_BATCH_REQUESTS
+    failure_count = 0
     with LocalRunner() as runner, ProgressDisplay() as display:
-        for number, each in enumerate(wishes):
+        for index, request in enumerate(requests):
             try:
-                if drafting := each.pending_task(project, project.runs.for_video(each.video.id)):
-                    if len(wishes) > 2:
-                        display.show(Progress("Captioning", number, len(wishes)))
-                    for reply in runner.replies(drafting.job):
-                        drafting.save_reply(reply)
-                        if isinstance(reply, Failed):
-                            raise reply.error
-                        if len(wishes) <= 2 or isinstance(reply, Notice):
-                            display.show(reply)
+                task = request.pending_task(project, project.runs.for_video(request.video.id))
+                if task is None:
+                    continue
+                if is_batch:
+                    display.progress("Captioning", index, len(requests))
+                for reply in runner.replies(task.job):
+                    task.save_reply(reply)
+                    if isinstance(reply, Failed):
+                        raise reply.error
+                    if not is_batch or isinstance(reply, Notice):
+                        display.show(reply)
             except UserError as error:
-                if len(wishes) <= 2 or isinstance(error, ModelError | ProjectError):
+                if not is_batch or isinstance(error, ModelError | ProjectError):
                     raise
                 print_error(error)
-                failures += 1
-    return failures
+                failure_count += 1
+    return failure_count
 
 
 def trace_video(
     project: Project,
-    video: str,
-    event: int | None,
-    names: Sequence[str],
-    machine: RuntimeConfig,
-    handling: InferenceOptions,
-    text: str | None,
+    video_name: str,
+    *,
+    event_index: int | None,
+    model_names: Sequence[str],
+    runtime: RuntimeConfig,
+    ablation: InferenceOptions,
+    forced_text: str | None,
 ) -> list[list[TracedDraft]]:
-    """Return, for each model, its results on the spans of the latest drafts or else of the labels.
+    """Return each model's traced captions for one event of a video, or for all of its events.
 
-    With several models, `handling` is for the last.
+    The events are those of the video's latest run or, if it has no run, its labelled segments.
+    Without `model_names`, the model of the latest run is used. `ablation` applies only to the last
+    model, so that the others serve as baselines.
     """
-    [work] = project.load_annotations(project.require_video(video))
-    run = latest_run(work.runs)
-    spans = [d.span for d in run.drafts] if run else [s.span for s in comparison_segments(work)]
-    if not spans or not (run or names):
-        remedy = "Name a model with --model." if spans else "Make some with `dvcapp analyze`."
-        raise UserError(project.path, f'"{video}" has no drafts', remedy)
-    if run and not run.finished:
-        print_warning(f"{video}: its drafts are incomplete. Draft it again to get them all.")
-    part = slice(None) if event is None else slice(event, event + 1)
-    if not spans[part]:
-        raise UserError(
-            project.path, f'"{video}" has no draft {event}', f"Choose from 0 to {len(spans) - 1}."
-        )
-    if run and not names and text is None and handling == InferenceOptions():
-        return [[TracedDraft(run, draft) for draft in run.drafts[part]]]
-    models = (
-        [ModelSelection.from_names([name], machine) for name in names]
-        if names or not run
-        else [ModelSelection.from_run(run, machine)]
-    )
+    [annotations] = project.load_annotations(project.require_video(video_name))
+    run = latest_run(annotations.runs)
+    if run is not None:
+        all_spans = [draft.span for draft in run.drafts]
+    else:
+        all_spans = [segment.span for segment in comparison_segments(annotations)]
+    if not all_spans:
+        remedy = "Make some with `dvcapp analyze`."
+        raise UserError(project.path, f'"{video_name}" has no drafts', remedy)
+    if run is None and not model_names:
+        raise UserError(project.path, f'"{video_name}" has no drafts', "Name a model with --model.")
+    if run is not None and not run.finished:
+        print_warning(f"{video_name}: its drafts are incomplete. Draft it again to get them all.")
+
+    selected = slice(None) if event_index is None else slice(event_index, event_index + 1)
+    spans = all_spans[selected]
+    if not spans:
+        remedy = f"Choose an event from 0 to {len(all_spans) - 1}."
+        raise UserError(project.path, f'"{video_name}" has no draft {event_index}', remedy)
+
+    if run is not None and not model_names:
+        if forced_text is None and ablation == InferenceOptions():
+            return [[TracedDraft(run, draft) for draft in run.drafts[selected]]]
+        models = [ModelSelection.from_run(run, runtime)]
+    else:
+        models = [ModelSelection.from_names([name], runtime) for name in model_names]
     check_comparable(models)
-    plain = common_inference_options(models)
-    hows = [*[plain] * (len(models) - 1), replace(handling, beams=plain.beams)]
-    wishes = [
-        request_trial(work.video, m, spans[part], spans, how, text)
-        for m, how in zip(models, hows, strict=True)
+
+    common_options = common_inference_options(models)
+    contenders = [(model, common_options) for model in models[:-1]]
+    contenders.append((models[-1], replace(ablation, beams=common_options.beams)))
+    requests = [
+        request_trial(annotations.video, model, spans, all_spans, options, forced_text)
+        for model, options in contenders
     ]
-    if run_trials(project, wishes):
-        raise UserError(video, "not every model could trace it", "See the reasons above.")
-    runs = project.runs.for_video(work.video.id)
-    return [list(filter(None, each.find_results(runs))) for each in wishes]
+    failure_count = run_trials(project, requests)
+    if failure_count:
+        raise UserError(video_name, "not every model could trace it", "See the errors above.")
+    runs = project.runs.for_video(annotations.video.id)
+    return [
+        [result for result in request.find_results(runs) if result is not None]
+        for request in requests
+    ]

@@ -1,4 +1,4 @@
-"""`dvcapp agreement`."""
+"""The `dvcapp agreement` command, which measures inter-annotator agreement."""
 
 from dataclasses import asdict
 
@@ -10,14 +10,14 @@ from dvcapp.system.memory import gc_disabled
 
 
 def agreement(project: ProjectOption, as_json: JsonOption = False) -> None:
-    """Show how far each two annotators agree, on boundaries and on wording."""
+    """Measure how well each pair of annotators agrees on event boundaries and on wording."""
     with gc_disabled(), Project(project) as opened:
-        found = pairwise_agreement(opened.load_annotations())
-    if not found:
+        pairs = pairwise_agreement(opened.load_annotations())
+    if not pairs:
         print_warning("No two annotators have worked on the same video.")
     if as_json:
-        print_json([asdict(each) for each in found])
+        print_json([asdict(pair) for pair in pairs])
         return
-    for each in found:
-        print_lines([" and ".join(each.names)])
-        print_table([(f"  {name}", *rest) for name, *rest in explain_agreement(each)])
+    for pair in pairs:
+        print_lines([" and ".join(pair.names)])
+        print_table([(f"  {measure}", *cells) for measure, *cells in explain_agreement(pair)])

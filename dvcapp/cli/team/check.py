@@ -1,5 +1,6 @@
-"""`dvcapp check`."""
+"""The `dvcapp check` command, which validates a project and reports acceptance rates."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated
 
@@ -7,14 +8,16 @@ from typer import Exit, Option
 
 from dvcapp.cli.options import JsonOption, ProjectOption, check_choice
 from dvcapp.cli.printing import print_json, print_lines, print_status, print_table
-from dvcapp.core.annotation.project_settings import CAPTION_STYLES
+from dvcapp.core.annotation.project_settings import CAPTION_STYLES, ProjectSettings
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.acceptance import acceptance_rates, rate_tables
+from dvcapp.core.quality.acceptance import AcceptanceRates, acceptance_rates, rate_tables
 from dvcapp.core.quality.validation import ValidationIssue, validate_dataset
 from dvcapp.core.text import format_counts
 from dvcapp.store.database import RESTORE_REMEDY
 from dvcapp.store.project import Project
 from dvcapp.system.memory import gc_disabled
+
+_MAX_INTEGRITY_ERRORS_SHOWN = 5
 
 
 def check(
@@ -22,56 +25,88 @@ def check(
     forbid_overlap: Annotated[
         bool | None,
         Option(
-            "--forbid-overlap/--allow-overlap", help="Set the project's rule.", show_default=False
+            "--forbid-overlap/--allow-overlap",
+            help="Choose whether overlapping events count as a problem. "
+            "The choice is saved in the project.",
+            show_default=False,
         ),
     ] = None,
     style: Annotated[
-        str | None, Option(help=f"Set the project's style: {', '.join(CAPTION_STYLES)}.")
+        str | None,
+        Option(
+            help="Require this caption style: sentence (a capital first and a full stop last), "
+            "plain (lower case, with no full stop) or any. The choice is saved in the project."
+        ),
     ] = None,
     strict: Annotated[
-        bool, Option("--strict", help="Exit with 1 if there is any problem.")
+        bool, Option("--strict", help="Exit with status 1 if any problem is found.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """List quality problems and damage, and what became of drafts by person and by model."""
+    """Check a project for file damage and for problems in its annotations.
+
+    The command also shows how often drafts were accepted, edited or rejected, for each annotator
+    and for each model.
+    """
     check_choice(CAPTION_STYLES, style, "--style")
     with gc_disabled(), Project(project) as opened:
-        if damage := opened.database.check_integrity():
-            raise UserError(project, f"it is damaged: {'; '.join(damage[:5])}", RESTORE_REMEDY)
-        old = opened.settings
-        overlap = old.forbid_overlap if forbid_overlap is None else forbid_overlap
-        if (terms := replace(old, forbid_overlap=overlap, style=style or old.style)) != old:
-            opened.settings = terms
-        works = opened.load_annotations()
-        problems, (people, models) = validate_dataset(works, terms), acceptance_rates(works)
+        integrity_errors = opened.database.check_integrity()
+        if integrity_errors:
+            details = "; ".join(integrity_errors[:_MAX_INTEGRITY_ERRORS_SHOWN])
+            raise UserError(project, f"it is damaged: {details}", RESTORE_REMEDY)
+        settings = _save_rules(opened, forbid_overlap=forbid_overlap, style=style)
+        annotations = opened.load_annotations()
+        issues = validate_dataset(annotations, settings)
+        by_annotator, by_model = acceptance_rates(annotations)
+
     if as_json:
-        rates = {
-            title: {
-                name: {k.lower().replace(" ", "_"): v for k, v in r.values.items()}
-                for name, r in found.items()
-            }
-            for title, found in (("annotators", people), ("models", models))
+        report = {
+            "problems": [_issue_to_json(issue) for issue in issues],
+            "annotators": _rates_to_json(by_annotator),
+            "models": _rates_to_json(by_model),
         }
-        print_json({"problems": [_record(problem) for problem in problems], **rates})
+        print_json(report)
     else:
-        print_lines("\t".join(problem.table_row) for problem in problems)
-        for table in rate_tables(people, models):
+        print_lines("\t".join(issue.table_row) for issue in issues)
+        for table in rate_tables(by_annotator, by_model):
             print_lines([""])
             print_table(table)
-    print_status(f"Problems: {format_counts(problem.kind for problem in problems)}.")
-    if strict and problems:
+    print_status(f"Problems: {format_counts(issue.kind for issue in issues)}.")
+    if strict and issues:
         raise Exit(1)
 
 
-def _record(problem: ValidationIssue) -> dict[str, object]:
-    event = problem.event
+def _save_rules(
+    project: Project, *, forbid_overlap: bool | None, style: str | None
+) -> ProjectSettings:
+    """Save the validation rules that were given, and return the project's settings."""
+    saved = project.settings
+    settings = saved
+    if forbid_overlap is not None:
+        settings = replace(settings, forbid_overlap=forbid_overlap)
+    if style is not None:
+        settings = replace(settings, style=style)
+    if settings != saved:
+        project.settings = settings
+    return settings
+
+
+def _issue_to_json(issue: ValidationIssue) -> dict[str, object]:
+    event = issue.event
     start, end = event.span.seconds if event else (None, None)
     return {
-        "kind": problem.kind,
-        "video_id": problem.video.name,
-        "annotator": problem.annotator,
+        "kind": issue.kind,
+        "video_id": issue.video.name,
+        "annotator": issue.annotator,
         "start": start,
         "end": end,
         "caption": event.text if event else None,
-        "detail": problem.detail,
+        "detail": issue.detail,
+    }
+
+
+def _rates_to_json(rates_by_name: Mapping[str, AcceptanceRates]) -> dict[str, object]:
+    return {
+        name: {column.lower().replace(" ", "_"): value for column, value in rates.values.items()}
+        for name, rates in rates_by_name.items()
     }

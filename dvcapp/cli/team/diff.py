@@ -1,4 +1,4 @@
-"""`dvcapp diff`."""
+"""The `dvcapp diff` command, which compares two versions of a dataset."""
 
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -12,16 +12,18 @@ from dvcapp.core.quality.diff import diff_datasets
 from dvcapp.core.text import format_counts
 from dvcapp.workflows.exchange.selection import load_captions
 
-_Version = Annotated[
-    Path, Argument(help="An export, a folder of them, or a project.", readable=False)
-]
+_VERSION_KINDS = "an exported file, a folder of exported files, or a project"
 
 
-def diff(old: _Version, new: _Version, as_json: JsonOption = False) -> None:
-    """List what has changed between two versions of a dataset."""
-    found = diff_datasets(load_captions(old, print_warning), load_captions(new, print_warning))
+def diff(
+    old: Annotated[Path, Argument(help=f"The earlier version: {_VERSION_KINDS}.", readable=False)],
+    new: Annotated[Path, Argument(help=f"The later version: {_VERSION_KINDS}.", readable=False)],
+    as_json: JsonOption = False,
+) -> None:
+    """List the events that differ between two versions of a dataset."""
+    changes = diff_datasets(load_captions(old, print_warning), load_captions(new, print_warning))
     if as_json:
-        print_json([asdict(each) for each in found])
+        print_json([asdict(change) for change in changes])
     else:
-        print_lines("\t".join(astuple(each)).rstrip() for each in found)
-    print_status(f"Changes: {format_counts(each.kind for each in found)}.")
+        print_lines("\t".join(astuple(change)).rstrip() for change in changes)
+    print_status(f"Changes: {format_counts(change.kind for change in changes)}.")

@@ -1,4 +1,4 @@
-"""`dvcapp merge`."""
+"""The `dvcapp merge` command, which collects annotators' work in one project."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,16 +15,25 @@ from dvcapp.workflows.team.merging import apply_merge, parse_annotator_renames, 
 
 def merge(
     sources: Annotated[
-        list[Path], Argument(help="Projects that others have returned.", readable=False)
+        list[Path],
+        Argument(help="The project files that annotators have returned.", readable=False),
     ],
     project: ProjectOption,
     rename: Annotated[
         list[str] | None,
-        Option(metavar="OLD=NEW", help="Give an annotator of the sources another name."),
+        Option(
+            metavar="OLD=NEW",
+            help="Merge the work of the annotator OLD under the name NEW. "
+            "The option can be repeated.",
+        ),
     ] = None,
     dry_run: DryRunOption = False,
 ) -> None:
-    """Add other people's work, each in their own lane. It can be repeated, and undone."""
+    """Merge annotators' projects into one project.
+
+    Each annotator's events are kept separate. Merging a file again adds only what is new, and
+    `dvcapp undo` reverts a merge.
+    """
     with gc_disabled(), open_with_backup(project, create=True) as opened:
         plan = plan_merge(opened, sources, parse_annotator_renames(rename or ()))
         if not dry_run:

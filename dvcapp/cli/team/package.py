@@ -1,4 +1,4 @@
-"""`dvcapp package`."""
+"""The `dvcapp package` command, which assigns videos to annotators."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,25 +18,56 @@ from dvcapp.workflows.team.assignment import (
 
 def package(
     project: ProjectOption,
-    output: Annotated[Path, Option("--output", "-o", help="The folder for NAME.dvcproj of each.")],
-    to: Annotated[list[str] | None, Option(metavar="NAME", help="An annotator. Repeat it.")] = None,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", help="The folder in which to write each ANNOTATOR.dvcproj."),
+    ],
+    to: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="The name of an annotator. Repeat the option for each one."),
+    ] = None,
     shared: Annotated[
-        float, Option(min=0, max=1, help="The share of videos that all get.")
+        float,
+        Option(
+            min=0,
+            max=1,
+            help="The fraction of the videos that every annotator gets, so that agreement can be "
+            "measured. The other videos are divided evenly.",
+        ),
     ] = AssignmentOptions.shared_fraction,
     blind: Annotated[
-        float, Option(min=0, max=1, help="The share of those that go without drafts.")
+        float,
+        Option(
+            min=0,
+            max=1,
+            help="The fraction of the shared videos that is handed out without the model's "
+            "drafts, to be annotated from scratch.",
+        ),
     ] = AssignmentOptions.blind_fraction,
     seed: SeedOption = 0,
     sent_back: Annotated[
-        bool, Option("--sent-back", help="In place of a deal, the videos with notes for each.")
+        bool,
+        Option(
+            "--sent-back",
+            help="Instead of dividing up all the videos, give each annotator only the videos in "
+            "which `dvcapp send-back` flagged events for them to correct.",
+        ),
     ] = False,
 ) -> None:
-    """Hand out work: one small project for each annotator, without the videos."""
+    """Divide a project's videos among annotators, and write a package for each of them.
+
+    A package is a small project file. It does not contain the video files.
+    """
     if not to and not sent_back:
         raise BadParameter("name at least one annotator", param_hint="--to")
+    options = AssignmentOptions(
+        annotators=tuple(to or ()),
+        shared_fraction=shared,
+        blind_fraction=blind,
+        seed=seed,
+        sent_back_only=sent_back,
+    )
     with Project(project) as opened:
-        shares = plan_assignments(
-            opened, AssignmentOptions(tuple(to or ()), shared, blind, seed, sent_back), output
-        )
-        write_packages(opened, shares, output)
-    print_lines(describe_assignments(shares, output))
+        assignments = plan_assignments(opened, options, output)
+        write_packages(opened, assignments, output)
+    print_lines(describe_assignments(assignments, output))

@@ -1,4 +1,4 @@
-"""`dvcapp settle`."""
+"""The `dvcapp settle` command, which adjudicates between annotators."""
 
 from typing import Annotated
 
@@ -16,63 +16,95 @@ from dvcapp.core.quality.adjudication import (
 )
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
-from dvcapp.workflows.team import adjudication
+from dvcapp.workflows.team.adjudication import adjudicate_easy_items, record_adjudications
 
 
 def settle(
     project: ProjectOption,
     easy: Annotated[
-        bool, Option("--easy", help=f"Settle all easy cases. {EASY_CASE_RULE}")
+        bool, Option("--easy", help=f"Settle all easy cases automatically. {EASY_CASE_RULE}")
     ] = False,
     take: Annotated[
         list[str] | None,
-        Option(metavar="CASE=CHOICE", help="An annotator's name, combined, both or neither."),
+        Option(
+            metavar="CASE=CHOICE",
+            help="Settle the case with this id. The choice is an annotator's name to keep their "
+            "version, combined to merge changes that do not conflict, both to keep every version, "
+            "or neither to keep none. The option can be repeated.",
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the open cases among annotators, or settle some as the consensus."""
+    """Adjudicate between annotators: list the open cases, or settle them.
+
+    A case holds the annotators' versions of one event. The version that you choose is saved under
+    the annotator name "consensus".
+    """
     with open_with_backup(project) as opened:
         if easy:
-            print_status(
-                f"{EASY_CASE_RULE}\nSettled {pluralize(adjudication.adjudicate_easy_items(opened), 'easy case')}."
-            )
+            settled_count = adjudicate_easy_items(opened)
+            print_status(EASY_CASE_RULE)
+            print_status(f"Settled {pluralize(settled_count, 'easy case')}.")
         if take:
-            _take(
-                opened, {code: choice for code, _, choice in (each.partition("=") for each in take)}
-            )
-        waiting = [case for work in opened.load_annotations() for case in open_cases(work)]
+            _record_choices(opened, _parse_choices(take))
+        remaining = [
+            case for annotations in opened.load_annotations() for case in open_cases(annotations)
+        ]
     if as_json:
-        print_json([_record(case) for case in waiting])
+        print_json([_case_to_json(case) for case in remaining])
     elif not take:
-        print_lines(line for case in waiting for line in _lines(case))
-    print_status(
-        f"Open: {pluralize(len(waiting), 'case')}, of which "
-        f"{sum(case.is_easy for case in waiting):,} easy."
-    )
+        print_lines(line for case in remaining for line in _format_case(case))
+    easy_count = sum(case.is_easy for case in remaining)
+    print_status(f"Open cases: {len(remaining):,}. Easy cases among them: {easy_count:,}.")
 
 
-def _take(project: Project, choices: dict[str, str]) -> None:
-    found = [
-        (work, [(c, choices[c.short_id]) for c in find_cases(work) if c.short_id in choices])
-        for work in project.load_annotations()
+def _parse_choices(arguments: list[str]) -> dict[str, str]:
+    """Turn the CASE=CHOICE values of --take into a choice for each case id."""
+    choice_by_id = {}
+    for argument in arguments:
+        case_id, _, choice = argument.partition("=")
+        choice_by_id[case_id] = choice
+    return choice_by_id
+
+
+def _record_choices(project: Project, choice_by_id: dict[str, str]) -> None:
+    """Save all the choices as one edit, or none of them if an id or a choice is wrong."""
+    cases_by_video = []
+    for annotations in project.load_annotations():
+        cases = [case for case in find_cases(annotations) if case.short_id in choice_by_id]
+        if cases:
+            cases_by_video.append((annotations, cases))
+
+    found_ids = {case.short_id for _, cases in cases_by_video for case in cases}
+    unknown_ids = [case_id for case_id in choice_by_id if case_id not in found_ids]
+    if unknown_ids:
+        remedy = "Run `dvcapp settle` without --take to list the open cases."
+        raise UserError(project.path, f'it has no case "{unknown_ids[0]}"', remedy)
+
+    decisions = [
+        (
+            annotations,
+            [(case, _resolve_choice(case, choice_by_id[case.short_id])) for case in cases],
+        )
+        for annotations, cases in cases_by_video
     ]
-    for code in choices.keys() - {case.short_id for _, own in found for case, _ in own}:
-        raise UserError(project.path, f'it has no case "{code}"', "`dvcapp settle` lists them.")
-    for case, choice in (pair for _, own in found for pair in own):
-        if choice not in case.choices:
-            raise BadParameter(
-                f"for {case.short_id}, choose among {', '.join(case.choices)}", param_hint="--take"
-            )
-    adjudication.record_adjudications(
-        project, "Settle", [(work, own) for work, own in found if own]
-    )
+    record_adjudications(project, "Settle", decisions)
 
 
-def _record(case: AdjudicationItem) -> dict[str, object]:
-    choices = {
-        choice: [{"timestamp": w.span.seconds, "sentence": w.text} for w in case.outcome(choice)]
-        for choice in case.choices
-    }
+def _resolve_choice(case: AdjudicationItem, choice: str) -> str:
+    if choice not in case.choices:
+        message = f"for {case.short_id}, choose among {', '.join(case.choices)}"
+        raise BadParameter(message, param_hint="--take")
+    return choice
+
+
+def _case_to_json(case: AdjudicationItem) -> dict[str, object]:
+    choices = {}
+    for choice in case.choices:
+        choices[choice] = [
+            {"timestamp": event.span.seconds, "sentence": event.text}
+            for event in case.outcome(choice)
+        ]
     return {
         "case": case.short_id,
         "video_id": case.video.name,
@@ -81,9 +113,12 @@ def _record(case: AdjudicationItem) -> dict[str, object]:
     }
 
 
-def _lines(case: AdjudicationItem) -> list[str]:
-    head = f"{case.short_id}  {case.video.name}  {case.span}" + "  (easy)" * case.is_easy
-    return [
-        head,
-        *(f"    {name}: {text}" for name, texts in case.describe().items() for text in texts),
-    ]
+def _format_case(case: AdjudicationItem) -> list[str]:
+    """Return a heading for the case, and an indented line for each version of the event."""
+    heading = f"{case.short_id}  {case.video.name}  {case.span}"
+    if case.is_easy:
+        heading += "  (easy)"
+    lines = [heading]
+    for source, descriptions in case.describe().items():
+        lines.extend(f"    {source}: {description}" for description in descriptions)
+    return lines

@@ -1,4 +1,4 @@
-"""`dvcapp split`."""
+"""The `dvcapp split` command, which assigns videos to a dataset split."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -13,16 +13,22 @@ from dvcapp.core.text import pluralize
 
 
 def split(
-    name: Annotated[str, Argument(help='Such as train, val or test; "" for none.')],
-    videos: Annotated[list[str], Argument(help="Their ids. Put -- before ids that start with -.")],
+    name: Annotated[
+        str,
+        Argument(
+            help='The name of the split, such as train, val or test. Give "" to remove the videos '
+            "from every split."
+        ),
+    ],
+    videos: Annotated[
+        list[str],
+        Argument(help="The ids of the videos. If an id starts with a dash, put -- before the ids."),
+    ],
     project: ProjectOption,
 ) -> None:
-    """Put videos in one split, and take them out of any other."""
+    """Assign videos to one dataset split, and remove them from any other."""
+    splits = distinct_splits([name])
     with open_with_backup(project) as opened:
-        opened.videos.save(
-            *(
-                replace(opened.require_video(each), splits=distinct_splits([name]))
-                for each in videos
-            )
-        )
+        moved = [replace(opened.require_video(video_id), splits=splits) for video_id in videos]
+        opened.videos.save(*moved)
     print_status(f"Moved {pluralize(len(videos), 'video')}.")

@@ -1,4 +1,4 @@
-"""`dvcapp sample` and `dvcapp send-back`."""
+"""The `dvcapp sample` and `dvcapp send-back` commands, for spot-checking annotators' work."""
 
 from typing import Annotated
 
@@ -17,33 +17,40 @@ from dvcapp.workflows.team import spot_check
 def sample(
     project: ProjectOption,
     size: Annotated[
-        int, Option(min=1, help="Events of each annotator.")
+        int, Option(min=1, help="The number of events to sample from each annotator.")
     ] = spot_check.DEFAULT_SAMPLE_SIZE,
     seed: SeedOption = 0,
 ) -> None:
-    """List reviewed events to spot-check, each with a code for send-back."""
+    """List a random sample of reviewed events to spot-check.
+
+    Each line starts with a code that identifies the event to `dvcapp send-back`.
+    """
     with Project(project) as opened:
-        picks = spot_check.sample_spot_check_items(opened.load_annotations(), size, seed)
-    print_lines("\t".join((pick.code, *pick.table_cells)) for pick in picks)
+        items = spot_check.sample_spot_check_items(opened.load_annotations(), size, seed)
+    print_lines("\t".join((item.code, *item.table_cells)) for item in items)
 
 
 def send_back(
-    codes: Annotated[list[str], Argument(help="As `dvcapp sample` lists them.")],
+    codes: Annotated[
+        list[str], Argument(help="The codes of the events, as printed by `dvcapp sample`.")
+    ],
     project: ProjectOption,
-    note: Annotated[str, Option(help="What the annotator should look at.")],
+    note: Annotated[str, Option(help="A note that tells the annotator what to correct.")],
 ) -> None:
-    """Flag events for their annotators, with a note that travels in their next package."""
+    """Flag events for their annotators to correct, and attach a note.
+
+    The annotators see the note in their next package, which `dvcapp package --sent-back` writes.
+    """
     with open_with_backup(project) as opened:
-        chosen = [
-            pick
-            for pick in spot_check.list_spot_check_items(opened.load_annotations())
-            if pick.code in codes
-        ]
-        for code in set(codes) - {pick.code for pick in chosen}:
-            raise UserError(
-                project, f'it has no event "{code}"', "`dvcapp sample` lists the codes."
-            )
-        spot_check.send_back(opened, chosen, note, login_name())
+        all_items = spot_check.list_spot_check_items(opened.load_annotations())
+        items = [item for item in all_items if item.code in codes]
+        found_codes = {item.code for item in items}
+        unknown_codes = [code for code in codes if code not in found_codes]
+        if unknown_codes:
+            remedy = "Run `dvcapp sample` to list events with their codes."
+            raise UserError(project, f'it has no event "{unknown_codes[0]}"', remedy)
+        spot_check.send_back(opened, items, note, login_name())
     print_status(
-        f"Flagged {pluralize(len(chosen), 'event')}. `dvcapp package --sent-back` packs them."
+        f"Flagged {pluralize(len(items), 'event')}. "
+        "Run `dvcapp package --sent-back` to write the packages for the annotators."
     )

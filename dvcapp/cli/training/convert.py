@@ -1,4 +1,4 @@
-"""`dvcapp convert`."""
+"""The `dvcapp convert` command, which converts the checkpoints of BMT and MART."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,15 +11,29 @@ from dvcapp.core.jobs import ConvertJob
 
 
 def convert(
-    checkpoint: Annotated[Path, Argument(help="A file that BMT's or MART's own code wrote.")],
+    checkpoint: Annotated[
+        Path, Argument(help="A checkpoint that was saved by the original code of BMT or MART.")
+    ],
     output: CheckpointOutputOption,
     vocabulary: Annotated[
-        Path | None, Option(help="Its words as JSON. By default, those of the released BMT.")
+        Path | None,
+        Option(
+            help="A JSON file with the checkpoint's vocabulary. "
+            "The default is the vocabulary of the released BMT model."
+        ),
     ] = None,
     visual: Annotated[
-        str | None, Option(help="The features of a MART file, if not app-mot or coot.")
+        str | None,
+        Option(
+            help="The kind of visual features that a MART checkpoint was trained on. "
+            "The kinds app-mot and coot are recognised without this option."
+        ),
     ] = None,
 ) -> None:
-    """Turn a checkpoint of the papers' authors into a dvcapp one, running no code from it."""
+    """Convert an original BMT or MART checkpoint to dvcapp's format.
+
+    No code that is pickled in the checkpoint is run.
+    """
     check_suffix(output, ".safetensors")
-    run_job(ConvertJob(checkpoint, output, vocabulary, visual), output)
+    job = ConvertJob(source=checkpoint, output=output, vocabulary=vocabulary, visual=visual)
+    run_job(job, output)

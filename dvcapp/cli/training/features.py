@@ -1,4 +1,4 @@
-"""`dvcapp features`."""
+"""The `dvcapp features` command, which extracts the features of videos into one file."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,15 +13,22 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.features import FEATURE_KINDS
 from dvcapp.core.jobs import ExtractJob
 from dvcapp.media.probe import probe
-from dvcapp.workflows.training import datasets
+from dvcapp.workflows.training.datasets import load_labelled_videos
 from dvcapp.workflows.videos import find_video_files
 
 
 def extract_features(
-    paths: Annotated[list[Path], Argument(help="Videos, folders of them, or ActivityNet labels.")],
-    output: Annotated[Path, Option("--output", "-o", help="The HDF5 file, NAME.h5.")],
+    paths: Annotated[
+        list[Path],
+        Argument(help="The videos, folders of videos, or ActivityNet JSON files that name videos."),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The HDF5 file to write (NAME.h5).")],
     kinds: Annotated[
-        str, Option(help=f"With commas between them: {', '.join(FEATURE_KINDS)}.")
+        str,
+        Option(
+            help="The kinds of features to extract, separated by commas. "
+            f"Choose among {', '.join(FEATURE_KINDS)}."
+        ),
     ] = "dinov2,whisper",
     videos: options.VideoFolderOption = None,
     device: options.DeviceOption = None,
@@ -29,27 +36,47 @@ def extract_features(
     features: options.FeaturesOption = None,
     weights: options.FeatureWeightsOption = None,
 ) -> None:
-    """Gather features into one file, with which models train where the videos are not."""
+    """Extract the features of videos into one HDF5 file.
+
+    Give that file to `dvcapp train --features` to train on a machine that does not have the videos.
+    """
     options.check_suffix(output, ".h5")
-    wanted = tuple(dict.fromkeys(kind.strip().lower() for kind in kinds.split(",")))
-    if not set(wanted) <= set(FEATURE_KINDS):
+    unique_kinds = tuple(dict.fromkeys(kind.strip().lower() for kind in kinds.split(",")))
+    if any(kind not in FEATURE_KINDS for kind in unique_kinds):
         raise BadParameter(f"choose among {', '.join(FEATURE_KINDS)}", param_hint="--kinds")
-    found: dict[str, VideoSource] = {}
-    for file in (file for path in paths for file in find_video_files(path)):
-        for footage in _listed(file, videos):
-            if found.setdefault(footage.name, footage).path != footage.path:
-                print_warning(
-                    f'{footage.path}: left out, since another video is called "{footage.name}".'
-                )
-    machine = options.runtime_config(device, pretrained, features, weights)
-    run_job(ExtractJob(paths[0], output, machine, tuple(found.values()), wanted), output)
+    job = ExtractJob(
+        source=paths[0],
+        output=output,
+        runtime=options.runtime_config(device, pretrained, features, weights),
+        videos=_collect_videos(paths, videos),
+        kinds=unique_kinds,
+    )
+    run_job(job, output)
 
 
-def _listed(file: Path, videos: Path | None) -> list[VideoSource]:
+def _collect_videos(paths: list[Path], video_folder: Path | None) -> tuple[VideoSource, ...]:
+    """Return the videos that the paths hold or name. Of two with the same id, the first is kept."""
+    by_name: dict[str, VideoSource] = {}
+    for path in paths:
+        for file in find_video_files(path):
+            for video in _videos_in_file(file, video_folder):
+                if video.name not in by_name:
+                    by_name[video.name] = video
+                elif by_name[video.name].path != video.path:
+                    print_warning(
+                        f"{video.path}: it is left out, "
+                        f'because another video is called "{video.name}".'
+                    )
+    return tuple(by_name.values())
+
+
+def _videos_in_file(file: Path, video_folder: Path | None) -> list[VideoSource]:
+    """Return the videos that a label file names, or the file itself if it is a readable video."""
     if file.suffix.lower() == ".json":
-        return [video.source for video in datasets.load_labelled_videos(file, videos)]
+        return [video.source for video in load_labelled_videos(file, video_folder)]
     try:
-        return [VideoSource(name_from_path(file), file, probe(file).duration_us)]
+        media = probe(file)
     except UserError as error:
-        print_warning(f"Left out: {error}")
+        print_warning(f"{error} The file is left out.")
         return []
+    return [VideoSource(name=name_from_path(file), path=file, duration_us=media.duration_us)]

@@ -1,6 +1,7 @@
-"""`dvcapp train`."""
+"""The `dvcapp train` command, which fine-tunes a model or trains a new one."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,8 @@ from typer import BadParameter, Option
 from dvcapp.cli import options
 from dvcapp.cli.printing import print_warning
 from dvcapp.cli.terminal import run_job
-from dvcapp.cli.training import learning
+from dvcapp.cli.training import finetune
+from dvcapp.core.dataset import TrainingData
 from dvcapp.core.jobs import TrainAdapterJob, TrainPaperModelJob
 from dvcapp.core.models.presets import PRESETS, configure_preset
 from dvcapp.formats.models.checkpoints import PROPOSER
@@ -18,111 +20,228 @@ from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.training import datasets
 from dvcapp.workflows.training.finetune import build_finetune_job
 
-_RECIPES = ", ".join([*BUILT_IN_MODELS, *PRESETS])
+_RECIPES = (*BUILT_IN_MODELS, *PRESETS)
+_RECIPES_WITH_GLOVE = ("bmt", "mart")
+
+
+@dataclass(frozen=True)
+class _DataOptions:
+    """The options that say where the training data comes from."""
+
+    clips: Path | None
+    project: Path | None
+    labels: Path | None
+    annotator: str | None  # for `project`
+    validation: Path | None  # for `labels`
+    videos: Path | None  # for `labels`
+
+    def check(self) -> Path:
+        """Return the one source that was given, or raise a usage error."""
+        sources = [path for path in (self.clips, self.project, self.labels) if path is not None]
+        if len(sources) != 1:
+            raise BadParameter("give exactly one of --clips, --project and --labels")
+        if (self.validation or self.videos) and not self.labels:
+            raise BadParameter("--validation and --videos can only be used with --labels")
+        if self.annotator and not self.project:
+            raise BadParameter("--annotator can only be used with --project")
+        return sources[0]
+
+    def load(self, *, finished_only: bool = False) -> TrainingData:
+        if self.project:
+            return datasets.from_project(
+                self.project, self.annotator, print_warning, finished_only=finished_only
+            )
+        if self.labels:
+            return datasets.from_labels(self.labels, self.validation, self.videos)
+        assert self.clips is not None
+        return datasets.from_clips(self.clips)
 
 
 def train(
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", help="NAME.safetensors. Without it, a project takes the model up."
+            "--output",
+            "-o",
+            help="The checkpoint file to write (NAME.safetensors). When you fine-tune on a "
+            "project, omit this option to make the result the project's model.",
         ),
     ] = None,
-    recipe: Annotated[str | None, Option(help=f"Train from the start: {_RECIPES}.")] = None,
+    recipe: Annotated[
+        str | None,
+        Option(
+            help="Train a new model with this recipe instead of fine-tuning. "
+            f"Choose among {', '.join(_RECIPES)}."
+        ),
+    ] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME_OR_PATH", help="The model to tune, without --recipe.")
+        str | None,
+        Option(
+            metavar="NAME_OR_PATH",
+            help="The model to fine-tune. The default is the one that the project drafts with.",
+        ),
     ] = None,
     back: Annotated[
-        bool, Option("--go-back", help="Return the project to the model that it had before.")
+        bool,
+        Option(
+            "--go-back",
+            help="Instead of training, return the project to the model that it used before its "
+            "last fine-tuning.",
+        ),
     ] = False,
     clips: Annotated[
-        Path | None, Option(help="A folder with captions.json and videos/NAME.mp4.")
+        Path | None,
+        Option(
+            help="Train on this folder of captioned clips, which holds captions.json and "
+            "videos/NAME.mp4."
+        ),
     ] = None,
     project: Annotated[
-        Path | None, Option("--project", "-p", help="A project with reviewed events.")
+        Path | None, Option("--project", "-p", help="Train on the reviewed events of this project.")
     ] = None,
-    annotator: Annotated[str | None, Option(help="Whose events, in the project.")] = None,
-    labels: Annotated[Path | None, Option(help="ActivityNet JSON to train on.")] = None,
-    validation: Annotated[Path | None, Option(help="ActivityNet JSON to validate on.")] = None,
+    annotator: Annotated[
+        str | None, Option(help="With --project, train on the events of this annotator.")
+    ] = None,
+    labels: Annotated[Path | None, Option(help="Train on this ActivityNet JSON file.")] = None,
+    validation: Annotated[
+        Path | None, Option(help="With --labels, validate on this ActivityNet JSON file.")
+    ] = None,
     videos: options.VideoFolderOption = None,
-    visual: Annotated[str | None, Option(help="dinov2, i3d, app-mot, coot or none.")] = None,
-    audio: Annotated[str | None, Option(help="whisper, vggish or none.")] = None,
-    post_attention: Annotated[str | None, Option(help="none, aoa, pam, dm, qm or km.")] = None,
+    visual: Annotated[
+        str | None,
+        Option(help="The recipe's visual features: dinov2, i3d, app-mot, coot or none."),
+    ] = None,
+    audio: Annotated[
+        str | None, Option(help="The recipe's audio features: whisper, vggish or none.")
+    ] = None,
+    post_attention: Annotated[
+        str | None,
+        Option(help="The recipe's post-attention module: none, aoa, pam, dm, qm or km."),
+    ] = None,
     settings: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change the recipe.")
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Override a hyperparameter of the recipe, such as epochs=10. "
+            "The option can be repeated.",
+        ),
     ] = None,
-    glove: Annotated[Path | None, Option(help="GloVe's text file, for bmt or mart.")] = None,
+    glove: Annotated[
+        Path | None,
+        Option(help="A text file of GloVe word embeddings, for the recipes bmt and mart."),
+    ] = None,
     encoder: Annotated[
-        Path | None, Option(help="For bmt-proposer, the captioner whose encoder it takes.")
+        Path | None,
+        Option(
+            help="For the recipe bmt-proposer, the BMT checkpoint whose encoder is copied and "
+            "frozen."
+        ),
     ] = None,
-    seed: Annotated[int, Option(min=0, help="For the first weights and the batches.")] = 0,
+    seed: Annotated[
+        int, Option(min=0, help="The random seed for the initial weights and the batch order.")
+    ] = 0,
     device: options.DeviceOption = None,
     pretrained: options.PretrainedOption = None,
     features: options.FeaturesOption = None,
     weights: options.FeatureWeightsOption = None,
 ) -> None:
-    """Learn from corrections, or with --recipe train a new model. Repeat it to resume."""
+    """Fine-tune a model on your corrections, or train a new model with --recipe.
+
+    Name the training data with one of --project, --clips and --labels. To resume after a stop, run
+    the command again.
+    """
     if output:
         options.check_suffix(output, ".safetensors")
-    machine = options.runtime_config(device, pretrained, features, weights)
-    flags = {"visual": visual, "audio": audio, "post_attention": post_attention}
-    changes = {name: value for name, value in flags.items() if value} | _parsed(settings or [])
-    source = clips or project or labels
-    faults = {
-        f"choose a recipe among {_RECIPES}": recipe not in (None, *BUILT_IN_MODELS, *PRESETS),
-        "give one of --clips, --project and --labels": [clips, project, labels].count(None) != 2,
-        "--validation and --videos go with --labels": (validation or videos) and not labels,
-        "--annotator goes with --project": annotator and not project,
-        "only bmt and mart use GloVe": glove and recipe not in ("bmt", "mart"),
-        "only bmt-proposer takes --encoder": encoder and recipe != PROPOSER,
-        f"{recipe} trains on --clips; to tune it, give it as --model": recipe in BUILT_IN_MODELS
-        and not clips,
-        "only the papers' recipes can be changed; choose one with --recipe": changes
-        and recipe not in PRESETS,
-        "--model is tuned as it is, without --recipe": model and recipe,
-        "--go-back goes with --project alone": back and (not project or output or recipe or model),
-        "name the checkpoint with --output": not output and (recipe or not project),
-    }
-    if (fault := next((text for text, found in faults.items() if found), None)) or not source:
-        raise BadParameter(str(fault))
-    if recipe is None or output is None:
-        start = ModelSelection.from_names([model] if model else [], machine)
-        if project and back:
-            learning.go_back(project, start)
-        elif project:
-            learning.from_project(project, annotator, start, output, seed, own=not model)
-        elif output:
-            found = datasets.from_labels(labels, validation, videos) if labels else None
-            learning.run(
-                build_finetune_job(
-                    source, found or datasets.from_clips(source), start, output, seed
-                )
+    runtime = options.runtime_config(device, pretrained, features, weights)
+    shortcuts = {"visual": visual, "audio": audio, "post_attention": post_attention}
+    overrides = {name: value for name, value in shortcuts.items() if value}
+    overrides.update(_parse_overrides(settings or []))
+    data = _DataOptions(
+        clips=clips,
+        project=project,
+        labels=labels,
+        annotator=annotator,
+        validation=validation,
+        videos=videos,
+    )
+
+    if recipe is not None and recipe not in _RECIPES:
+        raise BadParameter(f"choose a recipe among {', '.join(_RECIPES)}")
+    source = data.check()
+    _check_recipe_options(recipe, clips=clips, glove=glove, encoder=encoder, overrides=overrides)
+    if model and recipe:
+        raise BadParameter("--model names a model to fine-tune, and cannot be used with --recipe")
+    if back and (not project or output or recipe or model):
+        raise BadParameter("--go-back takes only --project")
+
+    model_names = [model] if model else []
+    if project and recipe is None:
+        base_model = ModelSelection.from_names(model_names, runtime)
+        if back:
+            finetune.roll_back(project, base_model)
+        else:
+            finetune.finetune_on_project(
+                project, annotator, base_model, output, seed, prefer_active_model=not model
             )
-        return
-    if recipe in BUILT_IN_MODELS:
-        run_job(TrainAdapterJob(source, output, machine, recipe, seed), output)
-        return
-    try:
-        design, fitting = configure_preset(recipe, {"seed": seed, **changes})
-    except ValueError as error:
-        raise BadParameter(str(error)) from error
-    if project:
-        dataset = datasets.from_project(
-            project, annotator, print_warning, finished_only=recipe == PROPOSER
-        )
-    elif labels:
-        dataset = datasets.from_labels(labels, validation, videos)
+    elif output is None:
+        raise BadParameter("name the checkpoint with --output")
+    elif recipe is None:
+        base_model = ModelSelection.from_names(model_names, runtime)
+        finetune.run_finetune_job(build_finetune_job(source, data.load(), base_model, output, seed))
+    elif recipe in BUILT_IN_MODELS:
+        run_job(TrainAdapterJob(source, output, runtime, preset=recipe, seed=seed), output)
     else:
-        dataset = datasets.from_clips(source)
-    job = TrainPaperModelJob(source, output, machine, dataset, design, fitting, glove, encoder)
-    run_job(job, output, quiet=os.environ.get("RANK", "0") != "0")  # torchrun sets it
+        try:
+            model_config, training_config = configure_preset(recipe, {"seed": seed, **overrides})
+        except ValueError as error:
+            raise BadParameter(str(error)) from error
+        dataset = data.load(finished_only=recipe == PROPOSER)
+        job = TrainPaperModelJob(
+            source,
+            output,
+            runtime,
+            dataset,
+            model_config,
+            training_config,
+            glove=glove,
+            encoder=encoder,
+        )
+        # Under torchrun, which sets RANK, only the first process prints.
+        run_job(job, output, quiet=os.environ.get("RANK", "0") != "0")
 
 
-def _parsed(settings: list[str]) -> dict[str, str]:
-    changes = {}
-    for setting in settings:
-        name, sign, value = setting.partition("=")
-        if not sign:
-            raise BadParameter(f"write {setting} as NAME=VALUE", param_hint="--set")
-        changes[name.strip().replace("-", "_")] = value
-    return changes
+def _check_recipe_options(
+    recipe: str | None,
+    *,
+    clips: Path | None,
+    glove: Path | None,
+    encoder: Path | None,
+    overrides: dict[str, str],
+) -> None:
+    """Raise a usage error if an option does not apply to the chosen recipe."""
+    if glove and recipe not in _RECIPES_WITH_GLOVE:
+        raise BadParameter("only bmt and mart use GloVe")
+    if encoder and recipe != PROPOSER:
+        raise BadParameter("only bmt-proposer takes --encoder")
+    if recipe in BUILT_IN_MODELS and not clips:
+        raise BadParameter(
+            f"the recipe {recipe} trains on --clips; to fine-tune on other data, "
+            f"use --model {recipe} instead"
+        )
+    if overrides and recipe not in PRESETS:
+        raise BadParameter(
+            "only the papers' recipes can be changed; "
+            f"choose one of {', '.join(PRESETS)} with --recipe"
+        )
+
+
+def _parse_overrides(arguments: list[str]) -> dict[str, str]:
+    """Turn the NAME=VALUE values of --set into a dictionary."""
+    overrides = {}
+    for argument in arguments:
+        name, separator, value = argument.partition("=")
+        if not separator:
+            raise BadParameter(f"write {argument} as NAME=VALUE", param_hint="--set")
+        overrides[name.strip().replace("-", "_")] = value
+    return overrides
