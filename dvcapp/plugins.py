@@ -39,7 +39,7 @@ class PluginRegistry:
         target = self.installed[name]
         try:
             return resolve_name(target)
-        except Exception as error:  # importing a package can raise anything
+        except (Exception, SystemExit) as error:  # an import can raise anything, or even exit
             raise UserError(
                 f'The plug-in "{name}"',
                 f"{target} could not be loaded ({error_summary(error)})",

@@ -44,7 +44,7 @@ def contents_of(path):
 
 def surface():
     """Each command's flags and whether they are required, and each public name's arguments."""
-    group = typer.main.get_command(build_app([], None))
+    group = typer.main.get_command(build_app(None, None))
     commands = {
         name: {
             flag: each.required

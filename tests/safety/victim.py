@@ -9,7 +9,7 @@ import os
 import sys
 
 from dvcapp.__main__ import main
-from dvcapp.cli import COMMANDS
+from dvcapp.plugins import COMMANDS
 
 
 def edit(project):
@@ -39,8 +39,8 @@ if __name__ == "__main__":
         from pathlib import Path
 
         edit(Path(sys.argv[2]))
-    for module in ("program", COMMANDS[sys.argv[1]].rpartition(".")[0]):
-        importlib.import_module(f"dvcapp.cli.{module}")
+    importlib.import_module("dvcapp.cli.program")
+    COMMANDS.load(sys.argv[1])
     print("ready", flush=True)
     try:
         main(sys.argv[1:])

@@ -1,0 +1,34 @@
+"""The entry point tells commands from paths, and hands the window its arguments."""
+
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from dvcapp import __main__ as entry
+from dvcapp.cli.program import build_app
+from dvcapp.core.jobs import RuntimeConfig
+
+
+@pytest.mark.parametrize("arguments", [["a.mp4"], ["open", "a.mp4"], ["--", "a.mp4"]])
+def test_paths_and_the_environment_reach_the_window(dvcapp, monkeypatch, arguments):
+    """The arguments are the same whether or not they pass through the option parser."""
+    calls = []
+
+    def show_window(*window_arguments):
+        calls.append(window_arguments)
+        return 0
+
+    monkeypatch.setenv("DVCAPP_PRETRAINED", "models")
+    monkeypatch.setattr(entry, "show_window", show_window)
+    assert dvcapp(*arguments)[0] == 0
+    runtime = RuntimeConfig(pretrained_dir=Path("models"))
+    assert calls == [([Path("a.mp4")], None, None, (), runtime)]
+
+
+def test_every_command_and_option_has_help():
+    commands = get_command(build_app(None, None)).commands
+    for name, command in commands.items():
+        assert command.help, name
+        for parameter in command.params:
+            assert parameter.help, (name, parameter.name)
