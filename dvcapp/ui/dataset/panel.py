@@ -221,7 +221,7 @@ def _item_text(item: QualityItem) -> str:
         return f"{kind.capitalize()}: {detail}\n{location}"
     if isinstance(item, AdjudicationItem):
         counts = ", ".join(
-            f"{name} {sum(event.is_label for event in events)}"
+            f"{sum(event.is_label for event in events)} by {name}"
             for name, events in item.events_by_annotator.items()
         )
         difficulty = "Easy. " if item.is_easy else ""
