@@ -1,4 +1,4 @@
-"""Random keys in the window, which must raise nothing and keep its size."""
+"""Random key presses must raise no exception, and must not make the window's memory grow."""
 
 import gc
 import random
@@ -14,8 +14,9 @@ from PySide6.QtWidgets import QDialog
 
 from dvcapp.ui.actions.menus import ACTIONS
 
-LEAVING = "quit", "close", "next_video", "previous_video"  # the test itself goes through the videos
-KEYS = [key for name, each in ACTIONS.items() if name not in LEAVING for key in each.keys[:1]]
+# The test itself goes through the videos, so the random keys must not leave the current one.
+EXCLUDED_IDS = "quit", "close", "next_video", "previous_video"
+KEYS = [spec.keys[0] for spec in ACTIONS.values() if spec.keys and spec.id not in EXCLUDED_IDS]
 KEYS += ["Return", "Esc", "Tab", "Backspace", "A", "Down", "Space"] * 4
 DRAFTS = (0, 1.5, "All is red."), (1, 3, "All is green."), (3, 4, "All is blue.")
 
@@ -26,10 +27,11 @@ def resident_mb():
 
 
 @pytest.mark.parametrize(
-    ("videos", "keys_each"), [(24, 12), pytest.param(200, 25, marks=pytest.mark.long)]
+    ("videos", "keys_per_video"), [(24, 12), pytest.param(200, 25, marks=pytest.mark.long)]
 )
-def test_random_keys(videos, keys_each, new_window, drafted, project, tmp_path, qapp, qtbot):
-    dice, sizes = random.Random(videos), []
+def test_random_keys(videos, keys_per_video, new_window, drafted, project, tmp_path, qapp, qtbot):
+    rng = random.Random(videos)
+    sizes = []
     for n in range(videos):
         file = write_video(tmp_path / f"{n:03}.mp4", [(n, 30, 200), (200, n, 30)], 50)
         drafted(file, *DRAFTS)
@@ -42,12 +44,13 @@ def test_random_keys(videos, keys_each, new_window, drafted, project, tmp_path, 
         if popup := qapp.activePopupWidget():
             popup.close()
 
-    (closer := QTimer(window, interval=150)).timeout.connect(close_dialogs)
+    closer = QTimer(window, interval=150)
+    closer.timeout.connect(close_dialogs)
     closer.start()
-    for video in sorted(window.document.videos.values(), key=lambda each: each.name):
+    for video in sorted(window.document.videos.values(), key=lambda video: video.name):
         window.document.show_video(video)
         qtbot.waitUntil(lambda: window.player.media is not None, timeout=30_000)
-        for key in dice.choices(KEYS, k=keys_each):
+        for key in rng.choices(KEYS, k=keys_per_video):
             if not window.isActiveWindow():
                 close_dialogs()
                 window.activateWindow()
@@ -61,4 +64,5 @@ def test_random_keys(videos, keys_each, new_window, drafted, project, tmp_path, 
     assert not [text for text in window.messages.messages if "unexpected" in text]
     assert window.document.project.history.annotators()
     assert project.database.check_integrity() == []
-    assert videos < 200 or sizes[-1] <= 1.2 * sizes[19]
+    if videos >= 200:
+        assert sizes[-1] <= 1.2 * sizes[19]

@@ -15,8 +15,12 @@ from dvcapp.ui.dialogs import questions
 
 @pytest.fixture
 def answer(monkeypatch):
-    """Stand in for one of the system's own dialogs."""
-    return lambda question, value: monkeypatch.setattr(questions, question, lambda *_, **__: value)
+    """Replace a function of `questions` with one that returns `value` and shows no dialog."""
+
+    def patch(function_name, value):
+        monkeypatch.setattr(questions, function_name, lambda *_, **__: value)
+
+    return patch
 
 
 @pytest.fixture
@@ -29,6 +33,7 @@ def window(new_window, project, tmp_path, monkeypatch, qtbot):
 
 
 def listed(window, qtbot):
+    """Wait for the Dataset panel's list to be computed, and return its items."""
     qtbot.waitUntil(lambda: window.services.quality.is_ready)
     return window.services.quality.items
 
@@ -47,25 +52,26 @@ def test_a_leads_day(window, project, fill_in, answer, press, qtbot):
     assert "Nothing is new" in fill_in(window, "merge_returns")
     report = fill_in(window, "agreement")
     assert all(part in report for part in ("Untouched drafts", "Boundaries: gap", "Words changed"))
-    settling(window, answer, press, qtbot, drafted)
-    checking(window, answer, press, qtbot, blind)
-    splitting(window, fill_in, answer, press, qtbot)
-    publishing(window, fill_in, press, drafted)
+    adjudicate_cases(window, answer, press, qtbot, drafted)
+    check_and_spot_check(window, answer, press, qtbot, blind)
+    fix_splits(window, fill_in, answer, press, qtbot)
+    publish_and_compare(window, fill_in, press, drafted)
 
 
-def settling(window, answer, press, qtbot, drafted):
-    document, desk = window.document, window.services.quality
+def adjudicate_cases(window, answer, press, qtbot, drafted):
+    document = window.document
+    quality = window.services.quality
     press("Ctrl+J")
     assert len(listed(window, qtbot)) == 29
     answer("confirm", True)
     window.commands["settle_easy"].trigger()
     assert len(listed(window, qtbot)) == 3
-    desk.go_to([case.video.name for case in desk.items].index(drafted))
+    quality.go_to([case.video.name for case in quality.items].index(drafted))
     assert [name for name, _ in window.workbench.timeline.annotators.rows] == ["Draft", "a", "b"]
-    assert [len(desk.current_case.candidates_of(name)) for name in "ab"] == [2, 1]
+    assert [len(quality.current_case.candidates_of(name)) for name in "ab"] == [2, 1]
     press("B", "Ctrl+Z")
     assert len(listed(window, qtbot)) == 3
-    desk.go_to([case.video.name for case in desk.items].index(drafted))
+    quality.go_to([case.video.name for case in quality.items].index(drafted))
     press("Shift+K", "End", text=" Truly.")
     press("Return")
     assert [(event.span, event.text) for event in document.events] == [
@@ -80,27 +86,28 @@ def settling(window, answer, press, qtbot, drafted):
     press("Ctrl+J")
     assert len(listed(window, qtbot)) == 2
     press("J", "J")
-    assert desk.items == []
+    assert quality.items == []
 
 
-def checking(window, answer, press, qtbot, blind):
-    document, desk = window.document, window.services.quality
+def check_and_spot_check(window, answer, press, qtbot, blind):
+    document = window.document
+    quality = window.services.quality
     press("Ctrl+Shift+C")
-    assert [problem.kind for problem in listed(window, qtbot)] == ["out-of-range", "cut-off"]
+    assert [issue.kind for issue in listed(window, qtbot)] == ["out-of-range", "cut-off"]
     press("P")
     assert (document.video.name, document.selected.text) == (blind, "It ends with a")
     press("Delete")
-    assert desk.items == []
+    assert quality.items == []
 
     press("Ctrl+Shift+S")
     sample = listed(window, qtbot)
     answer("ask_text", "Is it red?")
     press("P", "U")
-    [first] = [pick for pick in listed(window, qtbot) if pick.event.flag]
+    [first] = [item for item in listed(window, qtbot) if item.event.flag]
     assert (first.code, first.event.flag[-10:]) == (sample[0].code, "Is it red?")
 
 
-def splitting(window, fill_in, answer, press, qtbot):
+def fix_splits(window, fill_in, answer, press, qtbot):
     document = window.document
     Path("again.csv").write_text("video_id,start,end,caption,split\nagain,0,1,It starts.,test\n")
     answer("ask_annotations", [Path("again.csv")])
@@ -113,13 +120,13 @@ def splitting(window, fill_in, answer, press, qtbot):
     answer("ask_choice", "train")
     window.commands["set_split"].trigger()
     press("Ctrl+Shift+C")
-    assert [problem.kind for problem in listed(window, qtbot)] == ["two-splits"]
+    assert [issue.kind for issue in listed(window, qtbot)] == ["two-splits"]
     answer("ask_choice", "test")
     window.commands["set_split"].trigger()
     assert listed(window, qtbot) == []
 
 
-def publishing(window, fill_in, press, drafted):
+def publish_and_compare(window, fill_in, press, drafted):
     preview = fill_in(window, "publish", format="CSV", version="1", output="1.csv")
     assert "29 events of 11 videos go to 1.csv" in preview
     manifest = json.loads(Path("1.manifest.json").read_text())
@@ -141,7 +148,8 @@ def test_scores_state_their_protocol_and_what_flatters_them(window, fill_in, pre
 
 
 def test_an_import_needs_no_project_and_no_video(new_window, fill_in, answer, tmp_path, qtbot):
-    (file := tmp_path / "talk.srt").write_text("1\n00:00:20 --> 00:00:24\nHello.\n\nNo times.\n")
+    file = tmp_path / "talk.srt"
+    file.write_text("1\n00:00:20 --> 00:00:24\nHello.\n\nNo times.\n")
     answer("ask_annotations", [file])
     window = new_window()
     assert 'line 5: "No times." has no times' in fill_in(window, "import")

@@ -29,7 +29,7 @@ def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
     press("Return", "W")
     qtbot.waitUntil(lambda: window.services.jobs.current is None, timeout=120_000)
     old, new = window.workbench.alpha.heatmaps
-    assert (old.stale, new.stale, new.grid.title) == (True, False, "boxes, forced")
+    assert (old.stale, new.stale, new.matrix.title) == (True, False, "boxes, forced")
     assert window.document.suggestions == []
     window.close()
 
@@ -38,7 +38,7 @@ def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
     assert window.services.draft_scheduler.model.name == "boxes + spans"
     press(".", "Shift+L")
     timeline = window.workbench.timeline
-    assert [strip.name for strip in timeline.attention.series] == ["visual", "audio"]
+    assert [series.name for series in timeline.attention.series] == ["visual", "audio"]
     assert len(timeline.alpha.rows) == 8
     assert window.services.jobs.runner.pid is None  # all of that came from the project
 

@@ -1,4 +1,4 @@
-"""An annotator's day in seventeen steps: the real window and the real model, by key alone."""
+"""An annotator's day in seventeen steps: the real window and the real model, with the keyboard alone."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from dvcapp.core.annotation.records import RevisionKind
 from dvcapp.store.project import Project
 
 pytestmark = pytest.mark.model
-PATIENCE_MS = 600_000  # the first run downloads the models
+TIMEOUT_MS = 600_000  # the first run downloads the models
 FILES = {"canoe": "h264_long_gop.mp4", "phone": "rotated_90.mp4", "silent": "no_audio.mp4"}
 
 
@@ -24,14 +24,16 @@ def day(qtbot, new_window, tmp_path):
 
         def start(self, *paths):
             self.window = new_window(*paths)
-            self.document, self.player = self.window.document, self.window.player
-            self.bench, self.jobs = self.window.workbench, self.window.services.jobs
+            self.document = self.window.document
+            self.player = self.window.player
+            self.workbench = self.window.workbench
+            self.jobs = self.window.services.jobs
 
         def wait(self, condition):
-            qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+            qtbot.waitUntil(lambda: bool(condition()), timeout=TIMEOUT_MS)
 
         @property
-        def said(self):
+        def status_text(self):
             return self.window.status.announcement.text()
 
         def saved(self, name):
@@ -47,17 +49,17 @@ def test_a_working_day(day, awkward, press, in_dialog, sees, qapp, dvcapp, tmp_p
     for name, source in FILES.items():
         shutil.copy(awkward / source, day.folder / f"{name}.mp4")
     (day.folder / "broken.mp4").write_text("Not a video.")
-    the_evening_before(day, press)
+    draft_overnight(day, press)
     put_known_drafts_in_place(day)
-    the_morning(day, press, sees)
+    resume_next_morning(day, press, sees)
     watching_and_accepting(day, press, sees)
     correcting(day, press, sees, qapp)
     splitting_and_suggesting(day, press, qapp)
     finishing_videos(day, press, in_dialog, sees)
-    slips_and_handing_over(day, press, in_dialog, dvcapp, tmp_path)
+    undo_replace_and_export(day, press, in_dialog, dvcapp, tmp_path)
 
 
-def the_evening_before(day, press):
+def draft_overnight(day, press):
     # 1: drafting has an estimate, goes past a bad file, and resumes after a stop.
     day.start(day.folder)
     day.wait(lambda: len(day.document.videos) == 3 and day.jobs.current)
@@ -75,7 +77,7 @@ def the_evening_before(day, press):
 
 
 def put_known_drafts_in_place(day):
-    """What the model says of bar codes is no basis for assertions, so a second run replaces it."""
+    """Replace the model's drafts with known ones, since its captions of bar codes are arbitrary."""
     cut_off = draft(0, 6, "A man holds an oar and a.", 0.2)
     cut_off = replace(cut_off, trace=replace(cut_off.trace, cut_off=True))
     canoe = [
@@ -95,7 +97,7 @@ def put_known_drafts_in_place(day):
             add_run(project, project.require_video(name), drafts)
 
 
-def the_morning(day, press, sees):
+def resume_next_morning(day, press, sees):
     # 2: yesterday's video, event, position and speed come back, without the model.
     day.start(day.path)
     day.wait(lambda: day.player.media)
@@ -110,8 +112,8 @@ def the_morning(day, press, sees):
     # 3: doubtful videos come first, each with its reason.
     press("Ctrl+L", "Down", "Return")
     day.window.activateWindow()  # the offscreen platform activates a menu that has closed
-    day.wait(lambda: day.bench.events.hasFocus())
-    assert day.bench.videos.list.texts == [
+    day.wait(lambda: day.workbench.events.hasFocus())
+    assert day.workbench.videos.list.texts == [
         "silent: Cut off, low probability; 1 event to review",
         "canoe: Repeated words; 6 events to review",
         "phone: Word probability 0.50; 1 event to review",
@@ -123,7 +125,7 @@ def the_morning(day, press, sees):
         lambda: any(ready.first for ready in day.window.services.media_loader.preloaded.values())
     )
     press("PgDown")
-    assert (day.document.video.name, day.bench.video_view.image.isNull()) == ("canoe", False)
+    assert (day.document.video.name, day.workbench.video_view.image.isNull()) == ("canoe", False)
     day.wait(
         lambda: (
             day.window.services.previews.decoded_audio_s and day.window.services.previews.thumbnails
@@ -135,12 +137,12 @@ def watching_and_accepting(day, press, sees):
     # 5: at double speed, captions light up and the selection stays.
     press("+", "+", "Space")
     assert day.player.speed == 2
-    day.wait(lambda: day.document.events[1].id in day.bench.events.ids_at_playhead)
+    day.wait(lambda: day.document.events[1].id in day.workbench.events.ids_at_playhead)
     assert day.document.selected == day.document.events[0]
     press("Space")
 
     # 6: overlaps have lanes of their own, and an event stops at its end.
-    assert len(day.bench.timeline.events.rows) == 2
+    assert len(day.workbench.timeline.events.rows) == 2
     press("Down", "Up", "Shift+Space")
     day.wait(lambda: not day.player.playing)
     sees(day.window, 24)
@@ -152,8 +154,8 @@ def watching_and_accepting(day, press, sees):
 
 
 def correcting(day, press, sees, qapp):
-    # 8: letters fire no commands, and replaying or leaving keeps the caret.
-    field = day.bench.editor.caption
+    # 8: typed letters trigger no actions, and replaying or leaving keeps the caret.
+    field = day.workbench.editor.caption
     press("Down", "Return", "Left", *["Backspace"] * 3, text="small canoo")
     press("F5", "Ctrl+Space", "Esc", "Return")
     day.wait(lambda: field.document().firstBlock().layout().formats())
@@ -193,15 +195,15 @@ def correcting(day, press, sees, qapp):
 
 def splitting_and_suggesting(day, press, qapp):
     # 10: halves know their origin, and suggestions overwrite nothing.
-    whole = day.document.selected
+    original = day.document.selected
     press("Down", "Up", "Shift+Right", "Shift+Right", "S")
-    halves = [event for event in day.saved("canoe") if event.origins == (whole.id,)]
+    halves = [event for event in day.saved("canoe") if event.origins == (original.id,)]
     assert [half.span for half in halves] == [span(4.88, 6.88), span(6.88, 10)]
     press("R", "Return", "Ctrl+A", text="He wav")
     day.wait(lambda: day.jobs.current is None)
     press(text="es.")
-    offered = day.bench.editor.suggestions.texts
-    assert len({*offered, whole.text}) == 4
+    offered = day.workbench.editor.suggestions.texts
+    assert len({*offered, original.text}) == 4
     press("Return", "2")
     assert day.document.selected.text == offered[1]
     press("Ctrl+Z", "Up", "M")
@@ -228,7 +230,7 @@ def finishing_videos(day, press, in_dialog, sees):
 
     # 13: undecided events are pointed out, never accepted, and no events is a result too.
     press("Ctrl+Return")
-    assert "undecided or without a caption: 2" in day.said
+    assert "undecided or without a caption: 2" in day.status_text
     press("A", "Ctrl+Return", "Ctrl+Return")
     assert day.saved("canoe")[-1].status == "draft"
     assert (day.document.video.name, day.player.speed) == ("phone", 2)
@@ -241,19 +243,19 @@ def finishing_videos(day, press, in_dialog, sees):
         press("Return")
 
     in_dialog("Ctrl+K", give_reason)
-    assert day.bench.videos.list.texts == [  # the order has not shifted
+    assert day.workbench.videos.list.texts == [  # the order has not shifted
         "silent: Skipped: Too dark",
         "canoe: Finished, 1 undecided; 1 flagged",
         "phone: Finished, no events",
     ]
 
 
-def slips_and_handing_over(day, press, in_dialog, dvcapp, tmp_path):
+def undo_replace_and_export(day, press, in_dialog, dvcapp, tmp_path):
     # 14: after a restart, undo goes back to the other video and says what it undid.
     press("Ctrl+Q")
     day.start(day.path)
     press("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
-    assert day.said == "Undone: reject, in phone at 0:00.000–0:06.000"
+    assert day.status_text == "Undone: reject, in phone at 0:00.000–0:06.000"
     assert (day.document.video.name, day.document.selected.status) == ("phone", "draft")
     press("Ctrl+Y", "Ctrl+Shift+Z")
 
@@ -286,11 +288,11 @@ def slips_and_handing_over(day, press, in_dialog, dvcapp, tmp_path):
         assert RevisionKind.REPLACED in {r.fate for r in project.history.revisions(video.id, "me")}
 
     # 17: the counts show, the file is small, and its flags and empty video reach an export.
-    assert day.bench.videos.totals.text().split() == "2 done, 1 flagged, 1 remaining".split()  # noqa: SIM905
+    assert day.workbench.videos.totals.text().split() == "2 done, 1 flagged, 1 remaining".split()  # noqa: SIM905
     assert copy.stat().st_size < 500_000
     assert '"flag": "Or is he stuck?"' in dvcapp("export", "-p", copy, "-f", "jsonl", "-o", "-")[1]
     labels = json.loads(dvcapp("export", "-p", copy, "-f", "activitynet", "-o", "-")[1])
-    assert {name: len(each["sentences"]) for name, each in labels.items()} == {
+    assert {name: len(entry["sentences"]) for name, entry in labels.items()} == {
         "canoe": 5,
         "phone": 0,
     }

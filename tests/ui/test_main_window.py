@@ -1,4 +1,4 @@
-"""Keys, themes, panels and names."""
+"""The main window: remembered shortcuts and layout, themes, accessibility and size."""
 
 import pytest
 from PySide6.QtCore import QSize, Qt
@@ -20,48 +20,42 @@ def test_a_key_is_rebound_on_f1_and_remembered(window, new_window, project, in_d
 
     in_dialog("F1", rebind)
     window.close()
-    again = new_window(project.path)
+    reopened = new_window(project.path)
     press("A", "S")
-    assert [event.status for event in again.document.events] == ["accepted", "draft", "draft"]
-    assert again.commands["accept"].toolTip() == "Accept (S)"
-    again.commands.reset_keys()
-    assert again.commands.keys("split") == ["S"]
+    assert [event.status for event in reopened.document.events] == ["accepted", "draft", "draft"]
+    assert reopened.commands["accept"].toolTip() == "Accept (S)"
+    reopened.commands.reset_keys()
+    assert reopened.commands.keys("split") == ["S"]
 
 
 def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
     window, new_window, project, press
 ):
-    bench = window.workbench
-    bench.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, bench.docks["Timeline"])
-    bench.docks["Details"].close()
+    workbench = window.workbench
+    workbench.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, workbench.docks["Timeline"])
+    workbench.docks["Details"].close()
     press("Ctrl+T")
     window.close()
-    again = new_window()
-    assert again.welcome.recent.texts == [str(project.path)]
+    reopened = new_window()
+    assert reopened.welcome.recent.texts == [str(project.path)]
     press("Return")
-    bench = again.workbench
-    assert bench.dockWidgetArea(bench.docks["Timeline"]) == Qt.DockWidgetArea.TopDockWidgetArea
-    assert [dock.isVisible() for dock in bench.docks.values()] == [
-        True,
-        True,
-        False,
-        True,
-        False,
-        False,
-    ]
+    workbench = reopened.workbench
+    assert workbench.dockWidgetArea(workbench.docks["Timeline"]) == Qt.DockWidgetArea.TopDockWidgetArea
+    visible = [name for name, dock in workbench.docks.items() if dock.isVisible()]
+    assert visible == ["Videos", "Events", "Timeline"]
     assert theme.current is theme.LIGHT
-    again.commands["reset_layout"].trigger()
-    assert bench.docks["Details"].isVisible()
+    reopened.commands["reset_layout"].trigger()
+    assert workbench.docks["Details"].isVisible()
 
 
 def test_damaged_settings_give_the_defaults(window, new_window, project, qtbot):
     window.close()
     path = data_folder() / "settings.ini"
     lines = [line.partition("=") for line in path.read_text().splitlines()]
-    path.write_text("\n".join(f"{key}=[{{" if mark else key for key, mark, _ in lines))
-    again = new_window(project.path)
-    qtbot.waitUntil(lambda: again.player.shown_index == 0)
-    assert again.workbench.events.isVisible()
+    path.write_text("\n".join(f"{key}=[{{" if equals else key for key, equals, _ in lines))
+    reopened = new_window(project.path)
+    qtbot.waitUntil(lambda: reopened.player.shown_index == 0)
+    assert reopened.workbench.events.isVisible()
 
 
 def test_everything_that_takes_the_focus_has_a_name(window):
@@ -79,8 +73,9 @@ def test_everything_that_takes_the_focus_has_a_name(window):
 def test_the_window_fits_a_small_screen_with_every_part_showing(window, press):
     press("F", "Return", "Return", text=" A long addition." * 6)
     window.messages.add("A warning about /a/very/long/path " * 8)
-    least = window.minimumSizeHint()
-    assert (least.width() <= 1200, least.height() <= 700) == (True, True)
+    minimum = window.minimumSizeHint()
+    assert minimum.width() <= 1200
+    assert minimum.height() <= 700
 
 
 def test_icons_are_drawn_for_dense_screens(window):
@@ -95,8 +90,8 @@ def test_text_has_enough_contrast_and_status_has_a_mark(colours):
         return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
     for name in ("text", "muted", "red", "amber", "green", "blue", "violet"):
-        for ground in (colours.base, colours.window, colours.selection):
-            low, high = sorted(map(luminance, (getattr(colours, name), ground)))
+        for background in (colours.base, colours.window, colours.selection):
+            low, high = sorted(map(luminance, (getattr(colours, name), background)))
             assert high / low >= 4.5, name  # WCAG AA
     for kind in (EventStatus, ReviewStage):
-        assert len({theme.symbol_and_colour(each)[0] for each in kind}) == len(kind)
+        assert len({theme.symbol_and_colour(state)[0] for state in kind}) == len(kind)
