@@ -50,7 +50,10 @@ def test_alpha_against_the_size_of_the_edit(reviewed, dvcapp, tmp_path):
         (["--video", "v", "-o", "f.pdf", "--event", 9], "no draft 9"),
         (["--video", "v", "-o", "f.pdf", "--word", 0], "no attention for word 0"),
         (["--video", "v", "-o", "f.pdf", "--text", "A dog."], "--model"),
-        (["--video", "v", "-o", "f.pdf", "--model", "fast", "--mute", "sound"], "has no sound input"),
+        (
+            ["--video", "v", "-o", "f.pdf", "--model", "fast", "--mute", "sound"],
+            "has no sound input",
+        ),
         (["--video", "v", "-o", "f.pdf", "--model", "fast", "--off", "3"], "decoder.24.visual"),
         (["--video", "v", "-o", "f.pdf", "--model", "fast", "--text", " "], "has no words"),
         (["--video", "v", "-o", "f.pdf", "--model", "fast"], "file is missing"),

@@ -40,7 +40,9 @@ def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
     assert reopened.welcome.recent.texts == [str(project.path)]
     press("Return")
     workbench = reopened.workbench
-    assert workbench.dockWidgetArea(workbench.docks["Timeline"]) == Qt.DockWidgetArea.TopDockWidgetArea
+    assert (
+        workbench.dockWidgetArea(workbench.docks["Timeline"]) == Qt.DockWidgetArea.TopDockWidgetArea
+    )
     visible = [name for name, dock in workbench.docks.items() if dock.isVisible()]
     assert visible == ["Videos", "Events", "Timeline"]
     assert theme.current is theme.LIGHT
