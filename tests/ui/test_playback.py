@@ -196,9 +196,9 @@ def test_a_scrub_closes_in_on_its_frame(window, qtbot, monkeypatch):
     monkeypatch.setattr(picture, "_PREVIEW_EVERY_S", 0)
     frame = FrameReader.read_frame
 
-    def one_at_a_time(reader, index, *, give_up, **options):
+    def one_at_a_time(reader, index, *, should_stop, **options):
         turns = iter([False, True])
-        return frame(reader, index, give_up=lambda: next(turns) and give_up(), **options)
+        return frame(reader, index, should_stop=lambda: next(turns) and should_stop(), **options)
 
     monkeypatch.setattr(FrameReader, "read_frame", one_at_a_time)
     player, shown = window.player, []

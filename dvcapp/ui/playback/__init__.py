@@ -1,1 +1,1 @@
-"""Picture and sound, kept on one clock."""
+"""Playback of video frames and audio, kept in step by one clock."""

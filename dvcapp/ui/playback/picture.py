@@ -1,4 +1,4 @@
-"""Decoding the player's frames off the window's thread."""
+"""Decoding the player's video frames in a background thread."""
 
 import math
 import threading
@@ -18,40 +18,53 @@ from dvcapp.ui.playback.clock import PlaybackClock
 from dvcapp.ui.playback.latest import LatestRequestWorker
 
 _CACHE_BYTES = 110_000_000  # 35 frames of 1080p
-_KEPT_BEHIND = 3  # frames before a seek's target, since a seek is often a little late
-_QUEUE = 8
-_PREVIEW_EVERY_S = 0.05  # while scrubbing, the picture closes in on its target
-_MOST_PER_SECOND = 61  # at high speed, frames that no screen would show are not converted
+_FRAMES_CACHED_BEHIND = 3  # before a seek's target, since users often seek a little too late
+_MAX_QUEUED_FRAMES = 8
+_FULL_QUEUE_WAIT_S = 0.01
+_PREVIEW_EVERY_S = 0.05  # while scrubbing, previews come ever closer to the target frame
+_MAX_FRAMES_PER_SECOND = 61  # at high speed, frames that no screen would show are not converted
+_MIN_SIDE_PX = 2
+_RGB_CHANNELS = 3
 
 
-def to_qimage(picture: ImageArray) -> QImage:
-    """Copy RGB or BGRA pixels into the format that is quickest to paint."""
-    height, width, channels = picture.shape
-    layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGB32
-    borrowed = QImage(picture.data, width, height, channels * width, layout)
-    return (
-        borrowed.convertToFormat(QImage.Format.Format_RGB32) if channels == 3 else borrowed.copy()
-    )
+def to_qimage(pixels: ImageArray) -> QImage:
+    """Copy RGB or BGRA pixels into a QImage of the format that is quickest to paint."""
+    height, width, channels = pixels.shape
+    bytes_per_line = channels * width
+    if channels == _RGB_CHANNELS:
+        borrowed = QImage(pixels.data, width, height, bytes_per_line, QImage.Format.Format_RGB888)
+        return borrowed.convertToFormat(QImage.Format.Format_RGB32)
+    borrowed = QImage(pixels.data, width, height, bytes_per_line, QImage.Format.Format_RGB32)
+    return borrowed.copy()
 
 
-def fitted_size(media: MediaInfo, room: QSize) -> tuple[int, int]:
-    size = QSize(*media.size).scaled(room, Qt.AspectRatioMode.KeepAspectRatio)
-    return max(2, size.width()), max(2, size.height())
+def fitted_size(media: MediaInfo, bounds: QSize) -> tuple[int, int]:
+    """Return the largest width and height that fit `bounds` and keep the video's aspect ratio."""
+    size = QSize(*media.size).scaled(bounds, Qt.AspectRatioMode.KeepAspectRatio)
+    return max(_MIN_SIDE_PX, size.width()), max(_MIN_SIDE_PX, size.height())
 
 
 @dataclass(frozen=True, eq=False)
 class FrameRequest:
+    """A request for one frame or, if it has a `clock`, for playback from that frame on."""
+
     media: MediaInfo
     index: int
-    size: tuple[int, int]
+    size: tuple[int, int]  # width and height in device pixels
     scrubbing: bool = False  # a nearby frame at once is worth more than the exact one later
-    backwards: bool = False  # the frames before this one will be wanted next
-    clock: PlaybackClock | None = None  # while playing; the frames then go into `queue`
-    queue: deque[tuple[int, QImage]] = field(default_factory=deque)
+    backwards: bool = False  # the frames before this one will be needed next
+    clock: PlaybackClock | None = None
+    queue: deque[tuple[int, QImage]] = field(default_factory=deque)  # playback's decoded frames
 
 
 class FrameDecoder(QObject):
-    decoded = Signal(object, int, QImage, bool)  # Request, frame number, picture, is a preview
+    """Decodes and scales the frames of the newest `FrameRequest` in a worker thread.
+
+    A single frame arrives through `decoded`. During playback, the frames go into the request's
+    queue with their indices, and the player takes each one out when it is due.
+    """
+
+    decoded = Signal(object, int, QImage, bool)  # FrameRequest, frame index, image, is a preview
     failed = Signal(object)  # UserError
 
     def __init__(self, parent: QObject) -> None:
@@ -59,86 +72,117 @@ class FrameDecoder(QObject):
         self.idle = threading.Event()  # clear while a seek or playback needs every core
         self.idle.set()
         self._reader: FrameReader | None = None
-        self._sent = -1
-        self._thread: LatestRequestWorker[FrameRequest] = LatestRequestWorker(self._serve)
+        self._last_sent_index = -1
+        self._worker: LatestRequestWorker[FrameRequest] = LatestRequestWorker(self._handle)
 
     def submit(self, request: FrameRequest | None) -> None:
+        """Replace the current request. None stops decoding and closes the video file."""
         if request is not None:
             self.idle.clear()
-        self._thread.submit(request)
+        self._worker.submit(request)
 
     def close(self) -> None:
-        self._thread.close()
+        self._worker.close()
 
-    def _serve(self, request: FrameRequest | None) -> None:
-        if self._reader and (request is None or request.media.pts is not self._reader.media.pts):
-            self._reader.close()
-            self._reader, self._sent = None, -1
+    # The methods below run in the worker thread.
+
+    def _handle(self, request: FrameRequest | None) -> None:
         if request is None:
+            self._close_reader()
             self.idle.set()
             return
         try:
-            self._reader = self._reader or FrameReader(request.media, cache_bytes=_CACHE_BYTES)
+            reader = self._reader_for(request.media)
             self.idle.clear()
-            frame = self._find(self._reader, request)
-            if frame is not None and request.clock is not None:
-                self._play(self._reader, request, request.clock, frame)
-            elif frame is not None:
-                self._send(self._reader, request, frame, preview=False)
+            frame = self._seek(reader, request)
+            if frame is None:
+                return
+            if request.clock is None:
+                self._send(reader, request, frame, is_preview=False)
+            else:
+                self._fill_queue(reader, request, request.clock, frame)
         except UserError as error:
             self.failed.emit(error)
         finally:
             self.idle.set()
 
-    def _find(self, reader: FrameReader, request: FrameRequest) -> DecodedFrame | None:
-        """Return the requested frame, or None if a newer request has come first."""
-        index = request.index
-        if request.scrubbing and reader.gop_index(index) != reader.gop_index(self._sent):
-            key = reader.read_keyframe(index)
-            self._send(reader, request, key, preview=key.index != index)
-        if request.backwards:  # a held key must not keep the cache from ever being filled
-            return reader.read_frame(index, cache_behind=reader.cache_capacity - 1)
+    def _reader_for(self, media: MediaInfo) -> FrameReader:
+        """Return a reader of this video. Choosing another audio track keeps the open one."""
+        if self._reader is not None and self._reader.media.pts is not media.pts:
+            self._close_reader()
+        if self._reader is None:
+            self._reader = FrameReader(media, cache_bytes=_CACHE_BYTES)
+        return self._reader
+
+    def _close_reader(self) -> None:
+        if self._reader is not None:
+            self._reader.close()
+            self._reader = None
+            self._last_sent_index = -1
+
+    def _seek(self, reader: FrameReader, request: FrameRequest) -> DecodedFrame | None:
+        """Return the requested frame, or None if a newer request arrives first."""
+        target = request.index
+        if request.scrubbing and (
+            reader.gop_index(target) != reader.gop_index(self._last_sent_index)
+        ):
+            keyframe = reader.read_keyframe(target)
+            self._send(reader, request, keyframe, is_preview=keyframe.index != target)
+        if request.backwards:
+            # This read cannot be interrupted, or a held key would keep the cache from filling.
+            return reader.read_frame(target, cache_behind=reader.cache_capacity - 1)
+        preview_every_s = _PREVIEW_EVERY_S if request.scrubbing else math.inf
         while True:
-            until = time.monotonic() + (_PREVIEW_EVERY_S if request.scrubbing else math.inf)
-            give_up = partial(self._must_pause, until)
-            frame = reader.read_frame(index, cache_behind=_KEPT_BEHIND, should_stop=give_up)
-            if frame.index >= index or not give_up():
+            should_stop = partial(self._should_stop, deadline=time.monotonic() + preview_every_s)
+            frame = reader.read_frame(
+                target, cache_behind=_FRAMES_CACHED_BEHIND, should_stop=should_stop
+            )
+            if frame.index >= target or not should_stop():
                 return frame
-            if request.scrubbing and index - frame.index < abs(self._sent - index):
-                self._send(reader, request, frame, preview=True)
-            if self._thread.has_newer_request:
+            is_closer = target - frame.index < abs(self._last_sent_index - target)
+            if request.scrubbing and is_closer:
+                self._send(reader, request, frame, is_preview=True)
+            if self._worker.has_newer_request:
                 return None
 
-    def _must_pause(self, until: float) -> bool:
-        return self._thread.has_newer_request or time.monotonic() > until
+    def _should_stop(self, deadline: float = math.inf) -> bool:
+        return self._worker.has_newer_request or time.monotonic() > deadline
 
-    def _play(
+    def _fill_queue(
         self, reader: FrameReader, request: FrameRequest, clock: PlaybackClock, frame: DecodedFrame
     ) -> None:
-        media, index = request.media, request.index
-        last = media.frame_index_at(clock.span.end_us - 1)
-        while not self._thread.has_newer_request:
-            if len(request.queue) < _QUEUE // 2:
+        """Keep the request's queue full, from `frame` until the end of the clock's span."""
+        index = request.index
+        last_index = request.media.frame_index_at(clock.span.end_us - 1)
+        while not self._worker.has_newer_request:
+            if len(request.queue) < _MAX_QUEUED_FRAMES // 2:
                 self.idle.clear()
-            elif len(request.queue) >= _QUEUE:
+            elif len(request.queue) >= _MAX_QUEUED_FRAMES:
                 self.idle.set()
-                self._thread.wait(0.01)
+                self._worker.wait(_FULL_QUEUE_WAIT_S)
                 continue
-            request.queue.append((index, _image(reader, frame, request.size)))
-            self._sent = index
-            if index >= last:
+            request.queue.append((index, _scaled_image(reader, frame, request.size)))
+            self._last_sent_index = index
+            if index >= last_index:
                 return
-            soonest_us = media.frame_times_us[index] + clock.speed * SECOND_US / _MOST_PER_SECOND
-            due = media.frame_index_at(max(clock.time_us(), round(soonest_us)))
-            index = min(last, max(index + 1, due))
-            frame = reader.read_frame(index, should_stop=lambda: self._thread.has_newer_request)
+            index = min(_next_index_to_show(request.media, clock, index), last_index)
+            frame = reader.read_frame(index, should_stop=self._should_stop)
 
     def _send(
-        self, reader: FrameReader, request: FrameRequest, frame: DecodedFrame, *, preview: bool
+        self, reader: FrameReader, request: FrameRequest, frame: DecodedFrame, *, is_preview: bool
     ) -> None:
-        self._sent = frame.index if preview else request.index
-        self.decoded.emit(request, self._sent, _image(reader, frame, request.size), preview)
+        self._last_sent_index = frame.index if is_preview else request.index
+        image = _scaled_image(reader, frame, request.size)
+        self.decoded.emit(request, self._last_sent_index, image, is_preview)
 
 
-def _image(reader: FrameReader, frame: DecodedFrame, size: tuple[int, int]) -> QImage:
+def _next_index_to_show(media: MediaInfo, clock: PlaybackClock, index: int) -> int:
+    """Return the frame to show after `index`, skipping those that are late or come too fast."""
+    min_step_us = clock.speed * SECOND_US / _MAX_FRAMES_PER_SECOND
+    earliest_us = round(media.frame_times_us[index] + min_step_us)
+    due_index = media.frame_index_at(max(clock.time_us(), earliest_us))
+    return max(index + 1, due_index)
+
+
+def _scaled_image(reader: FrameReader, frame: DecodedFrame, size: tuple[int, int]) -> QImage:
     return to_qimage(reader.to_array(frame, size, "bgra", "BILINEAR"))
