@@ -61,7 +61,12 @@ class InspectorPage(QWidget):
             p.result.run.is_trial or UNTRAINED_SUFFIX in p.result.title for p in study.traces
         )
         heatmaps = [
-            Heatmap(grid, lens.scale(grid), titled=titled, legend=number >= len(study.traces) - 1)
+            Heatmap(
+                grid,
+                lens.scale(grid),
+                show_title=titled,
+                show_legend=number >= len(study.traces) - 1,
+            )
             for number, grid in enumerate(lens.matrices)
         ]
         if lens.cursor is not None:

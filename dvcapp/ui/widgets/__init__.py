@@ -1,1 +1,1 @@
-"""Widgets and styling that several parts of the window share."""
+"""Reusable widgets and painting helpers, and the theme that colours them."""

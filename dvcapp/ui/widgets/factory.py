@@ -1,4 +1,4 @@
-"""Small parts that the panels are made of."""
+"""Functions that make labels, buttons and layouts, and that set up a widget's keyboard handling."""
 
 import html
 from collections.abc import Sequence
@@ -19,20 +19,28 @@ STRETCH = 0  # in `hbox`, a gap that takes the spare room
 
 
 def with_accessible_name(widget: WidgetT, name: str) -> WidgetT:
-    """Give a widget the name that a screen reader says."""
+    """Give a widget the name that a screen reader says, and return the widget."""
     widget.setAccessibleName(name)
     return widget
 
 
 def plain_label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """Return a label that never takes a caption or a file name for rich text."""
+    """Return a label that never mistakes a caption or a file name for rich text.
+
+    `role` selects a style in style.qss: "muted", "heading" or "title".
+    """
     label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     label.setProperty("role", role)
     return label
 
 
+def plain_tooltip(*lines: str) -> str:
+    """Return a tooltip that shows these lines literally. Qt looks for markup in unescaped text."""
+    return "".join(f"<div>{html.escape(line)}</div>" for line in lines)
+
+
 class ElidedLabel(QLabel):
-    """One line of plain text that gives way instead of widening the window."""
+    """One line of plain text, which is cut short with an ellipsis and never widens the window."""
 
     def __init__(self, role: str = "") -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
@@ -40,69 +48,71 @@ class ElidedLabel(QLabel):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
     def paintEvent(self, _: QPaintEvent) -> None:
-        area = self.contentsRect()
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
+        rect = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, rect.width())
         with QPainter(self) as painter:
-            painter.drawText(area, self.alignment(), text)
+            painter.drawText(rect, self.alignment(), text)
 
 
 def action_button(action: QAction, role: str = "") -> QToolButton:
-    """Return a flat icon, or with a `role` a framed button with its text."""
-    made = QToolButton()
-    made.setDefaultAction(action)
-    made.setProperty("role", role)
-    made.setAccessibleName(action.text())
-    made.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
+    """Return a button that triggers `action`.
+
+    By default it is a flat icon. With the `role` "solid" or "big" of style.qss, it has a frame and
+    shows the action's text too.
+    """
+    button = QToolButton()
+    button.setDefaultAction(action)
+    button.setProperty("role", role)
+    button.setAccessibleName(action.text())
+    button.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
     if role:
-        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        made.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Fixed)
-    set_tab_focus(made, Key.Key_Space)
-    return made
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        button.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Fixed)
+    set_tab_focus(button, Key.Key_Space)
+    return button
 
 
-def hbox(*parts: QWidget | int) -> QHBoxLayout:
-    """Lay widgets side by side. A number is a gap, and 0 one that takes the spare room."""
+def hbox(*items: QWidget | int) -> QHBoxLayout:
+    """Lay widgets out side by side. An item may also be a gap in pixels, or `STRETCH`."""
     layout = QHBoxLayout()
     layout.setSpacing(4)
     layout.setContentsMargins(0, 0, 0, 0)
-    for part in parts:
-        if isinstance(part, QWidget):
-            layout.addWidget(part)
-        elif part:
-            layout.addSpacing(part)
-        else:
+    for item in items:
+        if isinstance(item, QWidget):
+            layout.addWidget(item)
+        elif item == STRETCH:
             layout.addStretch(1)
+        else:
+            layout.addSpacing(item)
     return layout
 
 
 def set_tab_focus(widget: QWidget, *keys: Qt.Key) -> None:
-    """A click leaves the focus where it is. Once tabbed to, the widget keeps `keys`."""
+    """Let a widget take the focus by Tab but not by a click, and reserve `keys` for it."""
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     reserve_keys(widget, *keys)
 
 
 def reserve_keys(widget: QWidget, *keys: Qt.Key) -> None:
-    """While `widget` has the focus, these keys are its own and fire no command."""
-    widget.installEventFilter(_KeyKeeper(widget, keys))
+    """Send these keys to `widget` while it has the focus, instead of triggering their shortcuts.
+
+    Shortcuts that include Ctrl still work.
+    """
+    widget.installEventFilter(_ShortcutOverrideFilter(widget, keys))
 
 
-class _KeyKeeper(QObject):
+class _ShortcutOverrideFilter(QObject):
     def __init__(self, parent: QWidget, keys: Sequence[Qt.Key]) -> None:
         super().__init__(parent)
         self._keys = keys
 
     def eventFilter(self, _: QObject, event: QEvent) -> bool:
-        kept = (
+        is_reserved = (
             event.type() == QEvent.Type.ShortcutOverride
             and isinstance(event, QKeyEvent)
             and event.key() in self._keys
             and not event.modifiers() & Qt.KeyboardModifier.ControlModifier
         )
-        if kept:
+        if is_reserved:
             event.accept()
-        return kept
-
-
-def plain_tooltip(*lines: str) -> str:
-    """Return a tooltip that shows these lines as they are. Qt guesses at markup in any other."""
-    return "".join(f"<div>{html.escape(line)}</div>" for line in lines)
+        return is_reserved

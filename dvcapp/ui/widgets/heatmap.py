@@ -1,4 +1,4 @@
-"""Painting α by word: as a grid of layers, or as the tint of a caption."""
+"""Painting the α of a caption's words, as a grid of layers or as a tint behind each word."""
 
 from functools import cache
 
@@ -9,151 +9,207 @@ from PySide6.QtGui import QColor, QFontMetricsF, QLinearGradient, QPainter, QPen
 from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, short_layer_names
 from dvcapp.ui.widgets import theme
 
-_CENTRE = Qt.AlignmentFlag.AlignCenter
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_PADDING = 8
-_BAR_WIDTH = 80
-_STALE = "Stale: the event has changed since"
+_ALIGN_CENTRE = Qt.AlignmentFlag.AlignCenter
+_ALIGN_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_PADDING_PX = 8
+_LINE_GAP_PX = 4
+_COLOUR_BAR_WIDTH_PX = 80
+_COLOUR_LEVELS = 256
+_GRADIENT_STOPS = 16
+_STALE_NOTE = "Stale: the event was edited after this trace."
+_COLOUR_BAR = ""  # stands for the colour bar among the texts of a legend
 
 
 def alpha_colour(scale: ColourScale, alpha: float) -> QColor:
-    return _colours(scale.is_diverging)[round(255 * scale.normalize(alpha))]
+    """Return the colour of an α value on this scale."""
+    return _colour_at(scale.normalize(alpha), is_diverging=scale.is_diverging)
 
 
-@cache
-def _colours(diverging: bool) -> list[QColor]:
-    colours = pg.colormap.get("CET-D1" if diverging else "viridis")
-    return [QColor(*rgb) for rgb in colours.getLookupTable(nPts=256, alpha=False).tolist()]
-
-
-def paint_colour_bar(painter: QPainter, box: QRectF, scale: ColourScale) -> None:
-    gradient = QLinearGradient(box.topLeft(), box.topRight())
-    for step in range(16):
-        gradient.setColorAt(step / 15, _colours(scale.is_diverging)[17 * step])
-    painter.fillRect(box.adjusted(0, box.height() / 4, 0, -box.height() / 4), gradient)
+def paint_colour_bar(painter: QPainter, rect: QRectF, scale: ColourScale) -> None:
+    """Paint the scale's colours from left to right, over the middle half of `rect`'s height."""
+    gradient = QLinearGradient(rect.topLeft(), rect.topRight())
+    for stop in range(_GRADIENT_STOPS):
+        fraction = stop / (_GRADIENT_STOPS - 1)
+        gradient.setColorAt(fraction, _colour_at(fraction, is_diverging=scale.is_diverging))
+    inset = rect.height() / 4
+    painter.fillRect(rect.adjusted(0, inset, 0, -inset), gradient)
 
 
 class Heatmap:
-    """A row of words over a row for each layer, wrapped to any width."""
+    """Lays out and paints a caption's words, with a row of α values for each layer below them.
+
+    The words wrap to any width. This is not a widget: it paints with whatever painter it is given.
+    """
 
     def __init__(
-        self, grid: AlphaMatrix, scale: ColourScale, *, titled: bool = False, legend: bool = True
+        self,
+        matrix: AlphaMatrix,
+        scale: ColourScale,
+        *,
+        show_title: bool = False,
+        show_legend: bool = True,
     ) -> None:
-        self.matrix, self.scale = grid, scale
-        self.words, self.layers, self.stale = grid.words, grid.layers, grid.is_stale
+        self.matrix = matrix
+        self.scale = scale
+        self.words = matrix.words
+        self.layers = matrix.layers
+        self.stale = matrix.is_stale
         self.selected_word: int | None = None
-        self._labels = short_layer_names(grid.layers)
-        self._title = grid.title if titled else ""
-        self._what = ("α by layer" if grid.trace else "Difference") * legend
+        self._row_labels = short_layer_names(matrix.layers)
+        self._title = matrix.title if show_title else ""
+        self._legend_label = ""
+        if show_legend:
+            self._legend_label = "Difference in α" if matrix.trace is None else "α by layer"
 
     def colour(self, alpha: float) -> QColor:
         return alpha_colour(self.scale, alpha)
 
     def word_rects(self, metrics: QFontMetricsF, width: float) -> list[QRectF]:
-        """Return each word's column, wrapping to as many lines as the width needs."""
-        left = max((metrics.horizontalAdvance(t) + _PADDING for t in self._labels), default=0)
-        height = (1 + len(self._labels)) * _row_height(metrics)
-        narrowest = metrics.horizontalAdvance("-0.00") * bool(self._labels)
-        x, y, columns = left, _row_height(metrics) * bool(self._title), []
-        sizes = [max(metrics.horizontalAdvance(w.text), narrowest) + _PADDING for w in self.words]
-        for n, size in enumerate(sizes):
-            tail = sizes[-1] if n == len(sizes) - 2 else 0  # so the full stop never stands alone
-            if x > left and x + size + tail > width:
-                x, y = left, y + height + 4
-            columns.append(QRectF(x, y, size, height))
-            x += size
-        return columns
+        """Return the rectangle of each word and its values, on as many lines as the width needs."""
+        label_widths = [metrics.horizontalAdvance(text) + _PADDING_PX for text in self._row_labels]
+        left = max(label_widths, default=0)
+        height = (1 + len(self._row_labels)) * _row_height(metrics)
+        word_widths = self._word_widths(metrics)
+        x = left
+        y = _row_height(metrics) if self._title else 0.0
+        rects = []
+        for index, word_width in enumerate(word_widths):
+            needed = word_width
+            if index == len(word_widths) - 2:
+                needed += word_widths[-1]  # the full stop must not be alone on its line
+            if x > left and x + needed > width:
+                x = left
+                y += height + _LINE_GAP_PX
+            rects.append(QRectF(x, y, word_width, height))
+            x += word_width
+        return rects
 
     def bounding_rect(self, metrics: QFontMetricsF, width: float) -> QRectF:
         """Return the area that `paint` covers."""
-        area = QRectF(0, 0, 1, 1)
-        for box in (*self.word_rects(metrics, width), *self._legend(metrics, width).values()):
-            area = area.united(box)
-        return area
+        bounds = QRectF(0, 0, 1, 1)
+        for rect in self.word_rects(metrics, width):
+            bounds = bounds.united(rect)
+        for rect in self._legend_rects(metrics, width).values():
+            bounds = bounds.united(rect)
+        return bounds
 
-    def paint(self, painter: QPainter, width: float, inks: theme.ThemeColours) -> None:
+    def paint(self, painter: QPainter, width: float, colours: theme.ThemeColours) -> None:
+        """Paint the title, the words and the legend, starting at the painter's origin."""
         metrics = QFontMetricsF(painter.font())
-        columns = self.word_rects(metrics, width)
-        painter.setPen(inks.blue)
+        rects = self.word_rects(metrics, width)
         title = metrics.elidedText(self._title, Qt.TextElideMode.ElideMiddle, width)
-        painter.drawText(QRectF(0, 0, width, _row_height(metrics)), _LEFT, title)
-        for number, column in enumerate(columns):
-            self._paint_word(painter, number, column, inks, first=column.x() == columns[0].x())
+        painter.setPen(colours.blue)
+        painter.drawText(QRectF(0, 0, width, _row_height(metrics)), _ALIGN_LEFT, title)
+        for index, rect in enumerate(rects):
+            self._paint_word(painter, index, rect, colours)
+            starts_line = rect.x() == rects[0].x()
+            if starts_line:
+                self._paint_row_labels(painter, rect, colours)
         if self.selected_word is not None:
-            painter.setPen(QPen(inks.text, 2))
-            painter.drawRect(columns[self.selected_word])
-        for text, box in self._legend(metrics, width).items():
-            if text:
-                painter.setPen(inks.amber if text == _STALE else inks.muted)
-                painter.drawText(box, _LEFT, text)
+            painter.setPen(QPen(colours.text, 2))
+            painter.drawRect(rects[self.selected_word])
+        for text, rect in self._legend_rects(metrics, width).items():
+            if text == _COLOUR_BAR:
+                paint_colour_bar(painter, rect, self.scale)
             else:
-                paint_colour_bar(painter, box, self.scale)
+                painter.setPen(colours.amber if text == _STALE_NOTE else colours.muted)
+                painter.drawText(rect, _ALIGN_LEFT, text)
+
+    def _word_widths(self, metrics: QFontMetricsF) -> list[float]:
+        value_width = metrics.horizontalAdvance("-0.00") if self._row_labels else 0.0
+        return [
+            max(metrics.horizontalAdvance(word.text), value_width) + _PADDING_PX
+            for word in self.words
+        ]
 
     def _paint_word(
-        self,
-        painter: QPainter,
-        number: int,
-        column: QRectF,
-        inks: theme.ThemeColours,
-        *,
-        first: bool,
+        self, painter: QPainter, index: int, rect: QRectF, colours: theme.ThemeColours
     ) -> None:
-        word, row = self.words[number], column.height() / (1 + len(self._labels))
-        cell, changed = (
-            QRectF(column.x(), column.y(), column.width(), row),
-            number in self.matrix.changed_words,
-        )
-        painter.setPen(inks.amber if changed else inks.text)
-        painter.drawText(cell, _CENTRE, word.text)
-        if changed:
-            painter.fillRect(cell.adjusted(3, row - 3, -3, -1.5), inks.amber)
-        for name, alpha in zip(self._labels, word.alphas, strict=True):
-            cell.translate(0, row)
+        word = self.words[index]
+        row_height = rect.height() / (1 + len(self._row_labels))
+        cell = QRectF(rect.x(), rect.y(), rect.width(), row_height)
+        is_changed = index in self.matrix.changed_words
+        painter.setPen(colours.amber if is_changed else colours.text)
+        painter.drawText(cell, _ALIGN_CENTRE, word.text)
+        if is_changed:
+            underline = cell.adjusted(3, row_height - 3, -3, -1.5)
+            painter.fillRect(underline, colours.amber)
+        for alpha in word.alphas:
+            cell.translate(0, row_height)
             _paint_cell(painter, cell, self.colour(alpha), f"{alpha:.2f}")
-            if first:
-                painter.setPen(inks.muted)
-                painter.drawText(QRectF(0, cell.y(), column.x(), row), _LEFT, name)
 
-    def _legend(self, metrics: QFontMetricsF, width: float) -> dict[str, QRectF]:
-        """Return the legend's texts and their places; the empty one is the colour bar."""
-        columns, row, scale = self.word_rects(metrics, width), _row_height(metrics), self.scale
-        bar = [f"{self._what}, {scale.name}:  {scale.low:.2f}", "", f" {scale.high:.2f}"]
-        x, y, places = 0.0, columns[-1].bottom() + 4 if columns else 0.0, {}
-        for text in bar * bool(self._what) + [_STALE] * self.stale:
-            size = metrics.horizontalAdvance(text) + _PADDING if text else _BAR_WIDTH
-            if x and x + size > width:
-                x, y = 0, y + row
-            places[text] = QRectF(x, y, size, row)
-            x += size
-        return places
+    def _paint_row_labels(
+        self, painter: QPainter, first_word: QRectF, colours: theme.ThemeColours
+    ) -> None:
+        """Name the layers, to the left of the first word of a line."""
+        row_height = first_word.height() / (1 + len(self._row_labels))
+        painter.setPen(colours.muted)
+        for row, label in enumerate(self._row_labels, start=1):
+            rect = QRectF(0, first_word.y() + row * row_height, first_word.x(), row_height)
+            painter.drawText(rect, _ALIGN_LEFT, label)
+
+    def _legend_rects(self, metrics: QFontMetricsF, width: float) -> dict[str, QRectF]:
+        """Return the legend's texts with their rectangles, which wrap below the words."""
+        texts = []
+        if self._legend_label:
+            low_text = f"{self._legend_label}, {self.scale.name}:  {self.scale.low:.2f}"
+            texts += [low_text, _COLOUR_BAR, f" {self.scale.high:.2f}"]
+        if self.stale:
+            texts.append(_STALE_NOTE)
+        word_rects = self.word_rects(metrics, width)
+        row_height = _row_height(metrics)
+        x = 0.0
+        y = word_rects[-1].bottom() + _LINE_GAP_PX if word_rects else 0.0
+        rects = {}
+        for text in texts:
+            if text == _COLOUR_BAR:
+                text_width: float = _COLOUR_BAR_WIDTH_PX
+            else:
+                text_width = metrics.horizontalAdvance(text) + _PADDING_PX
+            if x > 0 and x + text_width > width:
+                x = 0
+                y += row_height
+            rects[text] = QRectF(x, y, text_width, row_height)
+            x += text_width
+        return rects
 
 
 class TintedCaption(Heatmap):
-    """The caption alone, each word on the colour of its α in one layer; by default the last."""
+    """A caption without rows of values, where each word stands on the colour of its α.
 
-    def __init__(self, grid: AlphaMatrix, scale: ColourScale, layer: str | None) -> None:
-        super().__init__(grid, scale)
-        self._number = grid.layers.index(layer) if layer in grid.layers else -1
-        self._labels, self._what = [], f"α in {grid.layers[self._number]}"
+    The α is that of `layer` or, if the trace has no such layer, of the last one.
+    """
+
+    def __init__(self, matrix: AlphaMatrix, scale: ColourScale, layer: str | None) -> None:
+        super().__init__(matrix, scale)
+        self._layer_index = matrix.layers.index(layer) if layer in matrix.layers else -1
+        self._row_labels = []
+        self._legend_label = f"α in {matrix.layers[self._layer_index]}"
 
     def _paint_word(
-        self,
-        painter: QPainter,
-        number: int,
-        column: QRectF,
-        inks: theme.ThemeColours,
-        *,
-        first: bool,
+        self, painter: QPainter, index: int, rect: QRectF, colours: theme.ThemeColours
     ) -> None:
-        word = self.words[number]
-        _paint_cell(painter, column, self.colour(word.alphas[self._number]), word.text)
+        word = self.words[index]
+        _paint_cell(painter, rect, self.colour(word.alphas[self._layer_index]), word.text)
+
+
+def _colour_at(fraction: float, *, is_diverging: bool) -> QColor:
+    table = _colour_table("CET-D1" if is_diverging else "viridis")
+    return table[round((_COLOUR_LEVELS - 1) * fraction)]
+
+
+@cache
+def _colour_table(colormap_name: str) -> list[QColor]:
+    table = pg.colormap.get(colormap_name).getLookupTable(nPts=_COLOUR_LEVELS, alpha=False)
+    return [QColor(*rgb) for rgb in table.tolist()]
 
 
 def _paint_cell(painter: QPainter, cell: QRectF, colour: QColor, text: str) -> None:
+    """Fill a cell, and write on it in black or white, whichever is easier to read."""
     painter.fillRect(cell.adjusted(0.5, 0.5, -0.5, -0.5), colour)
-    luminance = 0.299 * colour.redF() + 0.587 * colour.greenF() + 0.114 * colour.blueF()
-    painter.setPen(QColor("black" if luminance > 0.5 else "white"))
-    painter.drawText(cell, _CENTRE, text)
+    luma = 0.299 * colour.redF() + 0.587 * colour.greenF() + 0.114 * colour.blueF()  # Rec. 601
+    painter.setPen(QColor("black" if luma > 0.5 else "white"))
+    painter.drawText(cell, _ALIGN_CENTRE, text)
 
 
 def _row_height(metrics: QFontMetricsF) -> float:

@@ -1,4 +1,4 @@
-"""The buttons' icons: line drawings, in the theme's colours."""
+"""The buttons' icons, which are SVG line drawings rendered in the theme's colours."""
 
 import json
 from functools import cache
@@ -11,33 +11,37 @@ from dvcapp.system.paths import resource_path
 from dvcapp.ui.widgets import theme
 
 SIZE_PX = 18
-_DENSITIES = 1, 2, 3
-_FRAME = (
-    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' color='{0}' stroke='{0}' "
-    "fill='none' stroke-width='1.8' stroke-linecap='round' stroke-linejoin='round'>{1}</svg>"
+_DEVICE_PIXEL_RATIOS = 1, 2, 3
+_SVG_TEMPLATE = (
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' color='{colour}' "
+    "stroke='{colour}' fill='none' stroke-width='1.8' stroke-linecap='round' "
+    "stroke-linejoin='round'>{shapes}</svg>"
 )
 
 
 def icon(name: str) -> QIcon:
-    """Return the named icon, or an empty one if there is no such drawing."""
-    return _drawn(name, theme.current.text.name(), theme.current.faint.name())
+    """Return the named icon, or an empty one if icons.json has no such drawing."""
+    return _render_icon(name, theme.current.text.name(), theme.current.faint.name())
 
 
 @cache
-def _drawings() -> dict[str, str]:
+def _shapes_by_name() -> dict[str, str]:
     return dict(json.loads(resource_path("icons.json").read_text(encoding="utf-8")))
 
 
 @cache
-def _drawn(name: str, colour: str, disabled: str) -> QIcon:
-    made = QIcon()
-    for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, disabled)):
-        if name in _drawings():
-            renderer = QSvgRenderer(_FRAME.format(ink, _drawings()[name]).encode())
-            for density in _DENSITIES:
-                pixmap = QPixmap(SIZE_PX * density, SIZE_PX * density)
-                pixmap.fill(Qt.GlobalColor.transparent)
-                with QPainter(pixmap) as painter:
-                    renderer.render(painter)
-                made.addPixmap(pixmap, mode)
-    return made
+def _render_icon(name: str, normal_colour: str, disabled_colour: str) -> QIcon:
+    rendered = QIcon()
+    shapes = _shapes_by_name().get(name)
+    if shapes is None:
+        return rendered
+    colours = {QIcon.Mode.Normal: normal_colour, QIcon.Mode.Disabled: disabled_colour}
+    for mode, colour in colours.items():
+        renderer = QSvgRenderer(_SVG_TEMPLATE.format(colour=colour, shapes=shapes).encode())
+        for ratio in _DEVICE_PIXEL_RATIOS:
+            pixmap = QPixmap(SIZE_PX * ratio, SIZE_PX * ratio)
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as painter:
+                renderer.render(painter)
+            rendered.addPixmap(pixmap, mode)
+    return rendered

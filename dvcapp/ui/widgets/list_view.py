@@ -1,4 +1,4 @@
-"""A list that paints its own rows, so that thousands of them cost nothing."""
+"""List views that paint their own two-line rows, and stay fast with thousands of them."""
 
 from collections.abc import Sequence
 
@@ -19,18 +19,26 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 from dvcapp.ui.widgets import theme
 
 ModelIndex = QModelIndex | QPersistentModelIndex
-_PADDING = 4
-_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+CENTRED_AND_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+_PADDING_PX = 4
+_SEPARATOR_PX = 1
+_SELECTION_STRIPE_PX = 3
+_MIN_ROW_WIDTH_PX = 60
+_EMPTY_TEXT_MARGIN_PX = 16
+_COLUMN_GAP_PX = 10
 
 
 class TwoLineListView(QListView):
-    """Each row is two lines high. Its text in the model is what a screen reader says."""
+    """A list whose rows are two lines high, and are painted by a subclass's `paint_row`.
 
-    row_picked = Signal(int)  # by the user
+    The Qt model holds one text for each row, which is what a screen reader says.
+    """
 
-    def __init__(self, name: str) -> None:
+    row_picked = Signal(int)  # by the user; `set_current_row` does not emit it
+
+    def __init__(self, accessible_name: str) -> None:
         super().__init__()
-        self.setAccessibleName(name)
+        self.setAccessibleName(accessible_name)
         self.setUniformItemSizes(True)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -39,26 +47,29 @@ class TwoLineListView(QListView):
         self.empty_text = ""
         self._model = QStringListModel(self)
         self.setModel(self._model)
-        self.setItemDelegate(_Delegate(self))
+        self.setItemDelegate(_RowDelegate(self))
         self.pressed.connect(lambda index: self.row_picked.emit(index.row()))
 
     @property
     def row_height(self) -> int:
-        return 2 * self.fontMetrics().height() + 2 * _PADDING + 1
+        return 2 * self.fontMetrics().height() + 2 * _PADDING_PX + _SEPARATOR_PX
 
-    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+    def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
+        """Paint a row's content in `rect`. Its background and selection are already painted."""
         raise NotImplementedError
 
     def show_rows(self, texts: Sequence[str]) -> None:
+        """Replace the rows, and keep the scroll position."""
         if texts != self.texts:
-            scrolled = self.verticalScrollBar().value()
+            scroll_position = self.verticalScrollBar().value()
             self.texts = texts
             self._model.setStringList(list(texts))
             self.doItemsLayout()
-            self.verticalScrollBar().setValue(scrolled)
+            self.verticalScrollBar().setValue(scroll_position)
         self.viewport().update()
 
     def set_current_row(self, row: int | None, *, reveal: bool) -> None:
+        """Highlight a row, or none. With `reveal`, scroll to it as well."""
         self.setAutoScroll(reveal)
         if row is None:
             self.selectionModel().clear()
@@ -66,86 +77,98 @@ class TwoLineListView(QListView):
             self.setCurrentIndex(self._model.index(row))
 
     def set_empty_text(self, text: str) -> None:
+        """Set the placeholder that is shown while the list has no rows."""
         if text != self.empty_text:
             self.empty_text = text
             self.viewport().update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """A key that is no command, but moves the highlight, picks that row."""
-        before = self.currentIndex().row()
+        """Pick the row to which a key moves the highlight, if the key is not a shortcut."""
+        previous_row = self.currentIndex().row()
         super().keyPressEvent(event)
-        if (row := self.currentIndex().row()) != before:
+        row = self.currentIndex().row()
+        if row != previous_row:
             self.row_picked.emit(row)
 
     def selectionCommand(
         self, index: ModelIndex, _event: QEvent | None = None
     ) -> QItemSelectionModel.SelectionFlag:
-        """With Ctrl held, Qt would take the highlight off the current row."""
-        flags = QItemSelectionModel.SelectionFlag
-        return flags.ClearAndSelect if index.isValid() else flags.NoUpdate
+        """Always select the current row. With Ctrl held, Qt would deselect it."""
+        if index.isValid():
+            return QItemSelectionModel.SelectionFlag.ClearAndSelect
+        return QItemSelectionModel.SelectionFlag.NoUpdate
 
     def keyboardSearch(self, _: str) -> None:
-        """A letter that is no command must not move the highlight."""
+        """Do nothing, so that a letter that is not a shortcut leaves the highlight alone."""
 
     def mouseMoveEvent(self, _: object) -> None:
-        """Nor must a drag."""
+        """Do nothing, so that dragging the mouse leaves the highlight alone."""
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if not self.texts:
-            with QPainter(self.viewport()) as painter:
-                painter.setPen(theme.current.muted)
-                area = self.viewport().rect().adjusted(16, 0, -16, 0)
-                painter.drawText(area, _WRAPPED, self.empty_text)
+        if self.texts:
+            return
+        rect = self.viewport().rect().adjusted(_EMPTY_TEXT_MARGIN_PX, 0, -_EMPTY_TEXT_MARGIN_PX, 0)
+        with QPainter(self.viewport()) as painter:
+            painter.setPen(theme.current.muted)
+            painter.drawText(rect, CENTRED_AND_WRAPPED, self.empty_text)
 
 
 class TextListView(TwoLineListView):
-    """Each text is two lines, of which the second is muted."""
+    """A list that shows each text's first line normally, and its second line in a muted colour."""
 
-    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+    def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
         first, _, second = self.texts[row].partition("\n")
-        draw_line(painter, area, 0, first, theme.current.text)
-        draw_line(painter, area, 1, second, theme.current.muted)
+        draw_line(painter, rect, 0, first, theme.current.text)
+        draw_line(painter, rect, 1, second, theme.current.muted)
 
 
-class _Delegate(QStyledItemDelegate):
-    def __init__(self, rows: TwoLineListView) -> None:
-        super().__init__(rows)
-        self._rows = rows
+class _RowDelegate(QStyledItemDelegate):
+    """Paints a row's selection and separator, and leaves its content to the view."""
+
+    def __init__(self, view: TwoLineListView) -> None:
+        super().__init__(view)
+        self._view = view
 
     def sizeHint(self, _option: QStyleOptionViewItem, _index: ModelIndex) -> QSize:
-        return QSize(60, self._rows.row_height)
+        return QSize(_MIN_ROW_WIDTH_PX, self._view.row_height)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
-        area: QRect = option.rect
+        rect: QRect = option.rect
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(area, theme.current.selection)
-            painter.fillRect(area.adjusted(0, 0, 3 - area.width(), 0), theme.current.accent)
-        painter.fillRect(area.adjusted(0, area.height() - 1, 0, 0), theme.current.window)
-        self._rows.paint_row(painter, area.adjusted(9, _PADDING, -6, -_PADDING - 1), index.row())
+            stripe = QRect(rect.x(), rect.y(), _SELECTION_STRIPE_PX, rect.height())
+            painter.fillRect(rect, theme.current.selection)
+            painter.fillRect(stripe, theme.current.accent)
+        separator = rect.adjusted(0, rect.height() - _SEPARATOR_PX, 0, 0)
+        painter.fillRect(separator, theme.current.window)
+        content = rect.adjusted(9, _PADDING_PX, -6, -_PADDING_PX - _SEPARATOR_PX)
+        self._view.paint_row(painter, content, index.row())
         painter.restore()
 
 
-def draw_line(painter: QPainter, area: QRect, line: int, text: str, colour: QColor) -> None:
-    """Draw one of a row's two lines, cut short if need be."""
+def draw_line(painter: QPainter, rect: QRect, line: int, text: str, colour: QColor) -> None:
+    """Draw text on line 0 or line 1 of a row, with an ellipsis if it does not fit."""
     metrics = painter.fontMetrics()
+    elided = metrics.elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
+    baseline = rect.top() + line * metrics.height() + metrics.ascent()
     painter.setPen(colour)
-    shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width())
-    painter.drawText(area.left(), area.top() + line * metrics.height() + metrics.ascent(), shown)
+    painter.drawText(rect.left(), baseline, elided)
 
 
-def draw_wrapped(painter: QPainter, area: QRect, text: str, colour: QColor) -> None:
-    """Draw text over both of a row's lines."""
+def draw_wrapped(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None:
+    """Draw text wrapped over both lines of a row, with an ellipsis if it does not fit."""
     layout = QTextLayout(text, painter.font())
     layout.beginLayout()
-    first = layout.createLine()
-    first.setLineWidth(area.width())
+    line = layout.createLine()
+    line.setLineWidth(rect.width())
     layout.endLayout()
-    head = text.encode("utf-16-le")[: 2 * first.textLength()].decode("utf-16-le", "ignore")
-    draw_line(painter, area, 0, head.rstrip(), colour)
-    draw_line(painter, area, 1, text[len(head) :], colour)
+    # Qt gives the line's length in UTF-16 code units, which take two bytes each.
+    first_line = text.encode("utf-16-le")[: 2 * line.textLength()].decode("utf-16-le", "ignore")
+    draw_line(painter, rect, 0, first_line.rstrip(), colour)
+    draw_line(painter, rect, 1, text[len(first_line) :], colour)
 
 
 def column_width(metrics: QFontMetrics, *texts: str) -> int:
-    return max(map(metrics.horizontalAdvance, texts)) + 10
+    """Return the width of a column that fits the widest of these texts, with a gap after it."""
+    return max(metrics.horizontalAdvance(text) for text in texts) + _COLUMN_GAP_PX

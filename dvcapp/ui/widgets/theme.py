@@ -1,4 +1,4 @@
-"""The light and the dark theme, and how each status looks in them."""
+"""The light and dark themes, and the symbol and colour of each status."""
 
 from dataclasses import dataclass
 from string import Template
@@ -13,15 +13,17 @@ from dvcapp.system.paths import resource_path
 
 @dataclass(frozen=True)
 class ThemeColours:
+    """The colours of one theme. style.qss refers to each by its field name, as in `$muted`."""
+
     window: QColor
-    base: QColor  # behind lists and fields
-    raised: QColor  # buttons
-    line: QColor
+    base: QColor  # behind lists and text fields
+    raised: QColor  # behind buttons
+    line: QColor  # borders and separators
     text: QColor
-    muted: QColor
-    faint: QColor  # disabled
+    muted: QColor  # secondary text
+    faint: QColor  # disabled text
     accent: QColor
-    selection: QColor
+    selection: QColor  # behind the selected row
     notice: QColor  # behind messages
     red: QColor
     amber: QColor
@@ -30,22 +32,46 @@ class ThemeColours:
     violet: QColor
 
 
-def _colours(names: str) -> ThemeColours:
-    return ThemeColours(*(QColor(f"#{name}") for name in names.split()))
-
-
-DARK = _colours(
-    "20242b 16191e 2e343f 353c48 e8eaee a3acba 666e7b 3874d1 24385a 4a3c1a "
-    "ff8577 e2b857 5fc490 74b0f4 bd9cf0"
+DARK = ThemeColours(
+    window=QColor("#20242b"),
+    base=QColor("#16191e"),
+    raised=QColor("#2e343f"),
+    line=QColor("#353c48"),
+    text=QColor("#e8eaee"),
+    muted=QColor("#a3acba"),
+    faint=QColor("#666e7b"),
+    accent=QColor("#3874d1"),
+    selection=QColor("#24385a"),
+    notice=QColor("#4a3c1a"),
+    red=QColor("#ff8577"),
+    amber=QColor("#e2b857"),
+    green=QColor("#5fc490"),
+    blue=QColor("#74b0f4"),
+    violet=QColor("#bd9cf0"),
 )
-LIGHT = _colours(
-    "eef0f3 ffffff ffffff cfd4dc 1b2027 545d6b a0a7b2 2563c4 dce8fb fdf0cc "
-    "c22f21 855b00 14703f 1a5db5 6f3fbf"
+LIGHT = ThemeColours(
+    window=QColor("#eef0f3"),
+    base=QColor("#ffffff"),
+    raised=QColor("#ffffff"),
+    line=QColor("#cfd4dc"),
+    text=QColor("#1b2027"),
+    muted=QColor("#545d6b"),
+    faint=QColor("#a0a7b2"),
+    accent=QColor("#2563c4"),
+    selection=QColor("#dce8fb"),
+    notice=QColor("#fdf0cc"),
+    red=QColor("#c22f21"),
+    amber=QColor("#855b00"),
+    green=QColor("#14703f"),
+    blue=QColor("#1a5db5"),
+    violet=QColor("#6f3fbf"),
 )
+
+# `apply_theme` replaces this, so painting code must read `theme.current` each time it paints.
 current = DARK
 
-# Each has a mark as well, so that colour is never the only sign.
-_LOOKS: dict[EventStatus | ReviewStage, tuple[str, str]] = {
+# Each status has a symbol as well as a colour, so that colour is never the only sign.
+_SYMBOLS_AND_COLOUR_NAMES: dict[EventStatus | ReviewStage, tuple[str, str]] = {
     EventStatus.DRAFT: ("○", "amber"),
     EventStatus.ACCEPTED: ("✓", "green"),
     EventStatus.EDITED: ("✎", "blue"),
@@ -61,37 +87,47 @@ _LOOKS: dict[EventStatus | ReviewStage, tuple[str, str]] = {
 FLAG_SYMBOL = "⚑"
 
 
-def symbol_and_colour(state: EventStatus | ReviewStage) -> tuple[str, QColor]:
-    mark, colour = _LOOKS[state]
-    return mark, getattr(current, colour)
+def symbol_and_colour(status: EventStatus | ReviewStage) -> tuple[str, QColor]:
+    """Return how the current theme shows an event's status or a video's review stage."""
+    symbol, colour_name = _SYMBOLS_AND_COLOUR_NAMES[status]
+    return symbol, getattr(current, colour_name)
 
 
-def with_opacity(colour: QColor, alpha: int) -> QColor:
-    return QColor(colour.red(), colour.green(), colour.blue(), alpha)
+def with_opacity(colour: QColor, opacity: int) -> QColor:
+    """Return a copy of `colour` with an opacity from 0 (transparent) to 255 (opaque)."""
+    return QColor(colour.red(), colour.green(), colour.blue(), opacity)
 
 
 def apply_theme(colours: ThemeColours) -> None:
-    """Restyle the whole application. Whatever paints itself reads `current` each time."""
+    """Make `colours` the current theme, and restyle the whole application."""
     global current
     current = colours
     application = QApplication.instance()
     assert isinstance(application, QApplication)
-    sheet = Template(resource_path("style.qss").read_text(encoding="utf-8")).substitute(
-        {name: colour.name() for name, colour in vars(colours).items()},
-        arrow=resource_path("arrow.svg").as_posix(),
-    )
-    if application.styleSheet() == sheet:
+    style_sheet = _style_sheet(colours)
+    if application.styleSheet() == style_sheet:
         return
     if not application.styleSheet():
         application.setStyle("Fusion")
-    palette, role = QPalette(colours.raised, colours.window), QPalette.ColorRole
-    for each in (role.WindowText, role.Text, role.ButtonText, role.ToolTipText):
-        palette.setColor(each, colours.text)
-        palette.setColor(QPalette.ColorGroup.Disabled, each, colours.faint)
-    palette.setColor(role.Base, colours.base)
-    palette.setColor(role.AlternateBase, colours.window)
-    palette.setColor(role.Highlight, colours.accent)
-    palette.setColor(role.HighlightedText, QColor("white"))
-    palette.setColor(role.PlaceholderText, colours.muted)
-    application.setPalette(palette)
-    application.setStyleSheet(sheet)
+    application.setPalette(_palette(colours))
+    application.setStyleSheet(style_sheet)
+
+
+def _style_sheet(colours: ThemeColours) -> str:
+    template = Template(resource_path("style.qss").read_text(encoding="utf-8"))
+    hex_colours = {name: colour.name() for name, colour in vars(colours).items()}
+    return template.substitute(hex_colours, arrow=resource_path("arrow.svg").as_posix())
+
+
+def _palette(colours: ThemeColours) -> QPalette:
+    roles = QPalette.ColorRole
+    palette = QPalette(colours.raised, colours.window)
+    for text_role in (roles.WindowText, roles.Text, roles.ButtonText, roles.ToolTipText):
+        palette.setColor(text_role, colours.text)
+        palette.setColor(QPalette.ColorGroup.Disabled, text_role, colours.faint)
+    palette.setColor(roles.Base, colours.base)
+    palette.setColor(roles.AlternateBase, colours.window)
+    palette.setColor(roles.Highlight, colours.accent)
+    palette.setColor(roles.HighlightedText, QColor("white"))
+    palette.setColor(roles.PlaceholderText, colours.muted)
+    return palette
