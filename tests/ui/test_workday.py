@@ -1,4 +1,4 @@
-"""An annotator's day in seventeen steps: the real window and the real model, with the keyboard alone."""
+"""An annotator's day in seventeen steps, with the real window and model and only the keyboard."""
 
 import json
 import shutil
