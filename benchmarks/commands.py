@@ -1,4 +1,4 @@
-"""Running dvcapp's commands as a user would, with their time and memory."""
+"""Run dvcapp's commands as a user would, and measure their time and peak memory."""
 
 import json
 import os
@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-_MEASURED = """
+# Runs a command, and then prints its peak memory in kB as the last line of its output.
+_MEASURING_SCRIPT = """
 import atexit, resource, sys
 from dvcapp.__main__ import main
 both = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
@@ -20,31 +21,39 @@ if __name__ == "__main__":
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
+    """What a command printed, and what it cost."""
+
     seconds: float
-    peak_mb: float  # of the command and of its model process, added
+    peak_mb: float  # the sum for the command and its model process
     lines: list[str]
     status: int
 
     @property
     def captions(self) -> list[tuple[str, float, str]]:
-        """What `analyze` drafted: each video's name, a start and a caption."""
+        """The drafts that `analyze` printed, each as its video's name, its start and its text."""
         rows = (line.split("\t") for line in self.lines)
         return [(name, float(start), text) for name, start, _, text in rows]
 
 
-def dvcapp(*arguments: object, cache: Path, allowed: tuple[int, ...] = (0,)) -> Ran:
-    began = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", _MEASURED, *map(str, arguments)],
+def dvcapp(*arguments: object, cache: Path, allowed: tuple[int, ...] = (0,)) -> CommandResult:
+    """Run a command in a new process. Exit if it fails or its status is not among `allowed`."""
+    started = time.perf_counter()
+    process = subprocess.run(
+        [sys.executable, "-c", _MEASURING_SCRIPT, *map(str, arguments)],
         env=os.environ | {"DVCAPP_CACHE": str(cache)},
         capture_output=True,
         text=True,
     )
-    if done.returncode not in allowed or "Error:" in done.stderr:
-        sys.exit(done.stderr)
-    *lines, peak_kb = done.stdout.splitlines()
-    return Ran(time.perf_counter() - began, int(peak_kb) / 1000, lines, done.returncode)
+    if process.returncode not in allowed or "Error:" in process.stderr:
+        sys.exit(process.stderr)
+    *lines, peak_kb = process.stdout.splitlines()
+    return CommandResult(
+        seconds=time.perf_counter() - started,
+        peak_mb=int(peak_kb) / 1000,
+        lines=lines,
+        status=process.returncode,
+    )
 
 
 def write_labels(path: Path, videos: Mapping[str, Iterable[tuple[float, float, str]]]) -> Path:

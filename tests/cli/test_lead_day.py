@@ -41,7 +41,8 @@ def handing_out_and_merging(run, project):
     assert "6 videos, 1 without drafts" in run("package", "--to", "a", "--to", "b", "-o", "out")
     assert "may hold someone's work" in run("package", "--to", "a", "-o", "out", code=1)
     returns = "out/a.dvcproj", "out/b.dvcproj"
-    names, before = lead.annotate(*map(Path, returns)), project.load_annotations()
+    names = lead.annotate(*map(Path, returns))
+    before = project.load_annotations()
     assert "New: 12 edits of a, 12 edits of b" in run("merge", *returns, "--dry-run")
     assert project.load_annotations() == before
     run("merge", *returns)
@@ -70,10 +71,10 @@ def settling(run, project, drafted, blind):
     [agreement] = run("agreement", "--json")
     assert (agreement["videos"], agreement["untouched"], agreement["events"]) == (2, 1, [5, 3])
     assert "Wording: word F1" in run("agreement")
-    waiting = len(run("settle", "--json"))
+    open_count = len(run("settle", "--json"))
     assert "A case is easy when" in run("settle", "--easy")
     run("undo")
-    assert len(run("settle", "--json")) == waiting == 29
+    assert len(run("settle", "--json")) == open_count == 29
     cases = run("settle", "--easy", "--json")
     assert sorted(case["video_id"] for case in cases) == sorted([drafted, blind, blind])
     [split] = [case for case in cases if case["video_id"] == drafted]
@@ -103,9 +104,8 @@ def checking(run, project, blind):
     run("send-back", code, "--note", "Is it red?")
     run("package", "--sent-back", "-o", "back")
     with Project(Path(f"back/{name}.dvcproj")) as package:
-        [note] = filter(
-            None, (e.flag for e in package.load_events(package.require_video(video).id, name))
-        )
+        events = package.load_events(package.require_video(video).id, name)
+    [note] = [event.flag for event in events if event.flag]
     assert note.endswith(": Is it red?")
 
     shutil.copy("videos/v0.mp4", "videos/again.mp4")
@@ -158,9 +158,10 @@ def test_a_dataset_folder_loads_in_datasets(run, project, clip, clips):
     shutil.copy(clip, "other.mp4")
     run("import", "in.csv")
     run("relink", ".")
+    options = ["--clips"] if clips else []
     hashes = set()
     for _ in range(2):
-        run("export", "-f", "huggingface", "-o", "set", *["--clips"] * clips)
+        run("export", "-f", "huggingface", "-o", "set", *options)
         hashes.add(file_sha256(Path("set/manifest.json")))
     assert len(hashes) == 1
     loaded = load_dataset("./set", cache_dir="cache")

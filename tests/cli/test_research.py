@@ -23,7 +23,8 @@ from dvcapp.core.traces.attention import (
 @pytest.fixture
 def reviewed(project):
     """Six drafts, of which each longer one has a higher α and had one more word replaced."""
-    video, words = add_video(project), ["A", "b", "c", "d", "e", "f", "g", "h"]
+    video = add_video(project)
+    words = ["A", "b", "c", "d", "e", "f", "g", "h"]
     add_run(project, video, [draft(n, n + 1, " ".join(words[: n + 2])) for n in range(6)])
     for n, event in enumerate(project.load_events(video.id, "me")):
         text = " ".join([*words[:2], *["$x$"] * n])
@@ -67,7 +68,8 @@ def test_what_cannot_be_drawn_says_why(reviewed, dvcapp, tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.csv").write_text("Someone's own table.")
     code, _, err = dvcapp("figure", "-p", reviewed.path, *options)
-    assert (code, cause in err) == (1, True)
+    assert code == 1
+    assert cause in err
     assert not list(tmp_path.glob("*.pdf"))
 
 
@@ -99,11 +101,12 @@ def test_forcing_and_muting_from_the_command_line(toy_models, toy_video, dvcapp,
     ]
     dvcapp("merge", project.path, "-p", tmp_path / "other.dvcproj")
     assert all(each["attention"] for each in api.traces(tmp_path / "other.dvcproj", every_run=True))
-    assert api.traces(project.path) == []  # a trial is no draft on offer
+    assert api.traces(project.path) == []  # A trial's captions are not drafts to review.
 
 
 def test_the_api_gives_plain_data_and_needs_neither_qt_nor_torch(reviewed):
-    [event, *_], [trace, *_] = api.events(reviewed.path, "v"), api.traces(str(reviewed.path))
+    event = api.events(reviewed.path, "v")[0]
+    trace = api.traces(str(reviewed.path))[0]
     assert (event["caption"], event["status"], event["annotator"]) == ("A b", "accepted", "me")
     assert trace["layers"][1]["alpha"].tolist() == [0.5, 0.51]
     with pytest.raises(api.UserError, match="no video"):
@@ -113,7 +116,7 @@ def test_the_api_gives_plain_data_and_needs_neither_qt_nor_torch(reviewed):
 
 
 @pytest.mark.parametrize(
-    ("rows", "whole", "loss", "error"),
+    ("rows", "full_resolution", "note", "error"),
     [
         (20, False, "", 5e-4),
         (90, False, "", 4e-3),
@@ -121,15 +124,19 @@ def test_the_api_gives_plain_data_and_needs_neither_qt_nor_torch(reviewed):
         (2000, False, "heads averaged, every 2 rows joined", None),
     ],
 )
-def test_attention_is_coarsened_only_as_far_as_it_must_be(rows, whole, loss, error):
+def test_attention_is_coarsened_only_as_far_as_it_must_be(rows, full_resolution, note, error):
     weights = np.random.default_rng(0).dirichlet(np.ones(rows), (30, 12)).astype(np.float32)
     packed = pack_detail(
         TraceDetail((AttentionMap("a", "audio", strided_spans(rows, 1000), weights),)),
-        full_resolution=whole,
+        full_resolution=full_resolution,
     )
-    [look] = (detail := unpack_detail(packed)).attention_maps
-    assert (detail.compression_note, whole or len(packed) <= DETAIL_BUDGET_BYTES) == (loss, True)
-    assert look.spans_us[-1, 1] == 1000 * rows
-    assert look.weights.sum(axis=2) == pytest.approx(1, abs=0.01)
+    detail = unpack_detail(packed)
+    [attention] = detail.attention_maps
+    assert detail.compression_note == note
+    if not full_resolution:
+        assert len(packed) <= DETAIL_BUDGET_BYTES
+    assert attention.spans_us[-1, 1] == 1000 * rows
+    assert attention.weights.sum(axis=2) == pytest.approx(1, abs=0.01)
     if error:
-        assert (abs(look.weights - weights).max(axis=2) <= 1.2 * error * weights.max(axis=2)).all()
+        largest_errors = abs(attention.weights - weights).max(axis=2)
+        assert (largest_errors <= 1.2 * error * weights.max(axis=2)).all()

@@ -8,10 +8,13 @@ from awkward_media import CLIPS, read_code
 @pytest.mark.parametrize("name", [clip.name for clip in CLIPS if clip.video])
 def test_a_still_is_the_frame_showing_then(dvcapp, awkward, tmp_path, name):
     truth = json.loads((awkward / "manifest.json").read_text())["files"][name]
-    times, output = truth["frame_times"], tmp_path / "still.png"
+    times = truth["frame_times"]
+    output = tmp_path / "still.png"
     last = 60 if truth["expect"] == "partial" else len(times) - 1
     cases = [(times[last], last), (round(times[last // 2], 3), last // 2)]
-    for at, index in cases + [(times[last] - 0.002, last - 1)] * bool(last):
+    if last > 0:
+        cases.append((times[last] - 0.002, last - 1))
+    for at, index in cases:
         assert dvcapp("still", awkward / name, "--at", at, "-o", output)[:2] == (0, "")
         picture = cv2.imread(str(output))
         assert (read_code(picture), list(picture.shape[1::-1])) == (index, truth["display_size"])
@@ -40,5 +43,7 @@ def test_colours_are_in_their_usual_order(dvcapp, clip, tmp_path):
 def test_what_cannot_be_done_is_explained(
     dvcapp, awkward, tmp_path, name, at, output, status, cause
 ):
-    result = dvcapp("still", awkward / name, "--at", at, "-o", tmp_path / output)
-    assert (result[0], cause in result[2], list(tmp_path.iterdir())) == (status, True, [])
+    actual_status, _, err = dvcapp("still", awkward / name, "--at", at, "-o", tmp_path / output)
+    assert actual_status == status
+    assert cause in err
+    assert not list(tmp_path.iterdir())
