@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from dvcapp.cli import options
-from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.printing import print_error, print_status, print_warning
+from dvcapp.cli.projects import open_with_backup
 from dvcapp.cli.terminal import ProgressDisplay
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
 from dvcapp.core.annotation.records import Draft, Video

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import DryRunOption, ProjectOption, resolve_format
 from dvcapp.cli.preview import print_preview
+from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
 from dvcapp.formats.context import ReadOptions
 from dvcapp.formats.registry import FORMATS, read_path

@@ -1,15 +1,14 @@
-"""The `dvcapp backups` command, and the backup that other commands make before a change."""
+"""The `dvcapp backups` command, which lists, makes and restores backups."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
 
 from dvcapp.cli.options import ProjectOption
-from dvcapp.cli.printing import print_lines, print_status, print_table, print_warning
+from dvcapp.cli.printing import print_lines, print_status, print_table
 from dvcapp.core.errors import UserError
 from dvcapp.core.text import format_megabytes, pluralize
-from dvcapp.store.backups import back_up, back_up_when_due, list_backups
+from dvcapp.store.backups import back_up, list_backups
 from dvcapp.store.project import Project
 from dvcapp.workflows.save_as import restore_backup
 
@@ -49,16 +48,3 @@ def backups(
     ]
     print_table(rows)
     print_status(f"The project has {pluralize(len(available), 'backup')}.")
-
-
-def open_with_backup(path: Path, *, create: bool = False) -> Project:
-    """Open a project that is about to be changed, and back it up if a backup is due.
-
-    A backup that fails gives a warning and does not stop the command.
-    """
-    project = Project(path, create=create)
-    try:
-        back_up_when_due(project.path)
-    except UserError as error:
-        print_warning(str(error))
-    return project

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
-from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import ProjectOption
 from dvcapp.cli.printing import print_lines, print_warning
+from dvcapp.cli.projects import open_with_backup
 from dvcapp.workflows.videos import find_missing, find_video_files, is_missing
 
 

@@ -1,8 +1,8 @@
 """The `dvcapp undo` command, which reverts the dataset lead's last change."""
 
-from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import ProjectOption
 from dvcapp.cli.printing import print_lines
+from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
 
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import DryRunOption, ProjectOption
 from dvcapp.cli.preview import print_preview
+from dvcapp.cli.projects import open_with_backup
 from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
 from dvcapp.workflows.team.merging import apply_merge, parse_annotator_renames, plan_merge

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import JsonOption, ProjectOption
 from dvcapp.cli.printing import print_json, print_lines, print_status
+from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.adjudication import (
     EASY_CASE_RULE,

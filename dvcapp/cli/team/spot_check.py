@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dvcapp.cli.maintenance.backups import open_with_backup
 from dvcapp.cli.options import ProjectOption, SeedOption
 from dvcapp.cli.printing import print_lines, print_status
+from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
