@@ -1,1 +1,1 @@
-"""The project file. The only package that knows SQL."""
+"""The project file, which is an SQLite database. No other package contains SQL."""

@@ -1,6 +1,7 @@
-"""Taking in many records as one step, which can be undone."""
+"""Inserting many records into a project as one step that can be undone."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, func, select
@@ -8,15 +9,20 @@ from sqlalchemy import Connection, func, select
 from dvcapp.core.annotation.records import Revision, Run, Video, VideoDecision
 from dvcapp.store import edit_log, schema
 from dvcapp.store.database import Database, next_counter, utc_now_iso
+from dvcapp.store.edit_log import EditKind
 from dvcapp.store.runs import draft_row
 from dvcapp.store.videos import VideoRepository
 
 
 @dataclass
 class ImportBatch:
-    """What to add. Each record comes with its video's id, and people's under their name."""
+    """The records to insert. It is false when it is empty.
 
-    new_videos: list[Video] = field(default_factory=list)  # new to the project, or withdrawn
+    Each run, revision and decision is paired with its video's id. Revisions and decisions are
+    grouped by annotator name.
+    """
+
+    new_videos: list[Video] = field(default_factory=list)  # not in the project, or withdrawn
     updated_videos: list[Video] = field(default_factory=list)
     runs: list[tuple[str, Run]] = field(default_factory=list)
     revisions: dict[str, list[tuple[str, Revision]]] = field(
@@ -27,51 +33,58 @@ class ImportBatch:
     )
 
     def __bool__(self) -> bool:
-        return any(
-            (self.new_videos, self.updated_videos, self.runs, self.revisions, self.decisions)
-        )
+        parts = (self.new_videos, self.updated_videos, self.runs, self.revisions, self.decisions)
+        return any(parts)
 
 
-def insert_batch(database: Database, actor: str, label: str, lot: ImportBatch) -> None:
-    """Write all of `lot` or none of it, as a step that `actor` can undo."""
+def insert_batch(database: Database, actor: str, label: str, batch: ImportBatch) -> None:
+    """Write the whole batch in one transaction, as a step that `actor` can undo."""
     with database.begin_write() as connection:
-        VideoRepository(database).save_in_transaction(
-            connection, [*lot.updated_videos, *lot.new_videos]
-        )
-        _add_runs(connection, lot.runs)
-        edits = [
-            edit_log.append_edit(
+        videos = [*batch.updated_videos, *batch.new_videos]
+        VideoRepository(database).save_in_transaction(connection, videos)
+        _insert_runs(connection, batch.runs)
+
+        item_ids = {video.id for video in batch.new_videos}
+        item_ids.update(run.id for _, run in batch.runs)
+        for author in dict.fromkeys([*batch.decisions, *batch.revisions]):
+            edit_id = edit_log.append_edit(
                 connection,
-                name,
-                "delivered",
+                author,
+                EditKind.DELIVERED,
                 label,
-                lot.revisions.get(name, ()),
-                lot.decisions.get(name, ()),
+                revisions=batch.revisions.get(author, ()),
+                decisions=batch.decisions.get(author, ()),
             )
-            for name in dict.fromkeys([*lot.decisions, *lot.revisions])
-        ]
-        items = {*(video.id for video in lot.new_videos), *(run.id for _, run in lot.runs), *edits}
-        if items:
-            edit_log.record_intake(connection, actor, label, items)
+            item_ids.add(edit_id)
+        if item_ids:
+            edit_log.record_intake(connection, actor, label, item_ids)
 
 
-def _add_runs(connection: Connection, runs: list[tuple[str, Run]]) -> None:
-    """A run that an undone import brought is still there, and only needs delivering again."""
-    known = set(connection.scalars(select(schema.run.c.id)))
-    fresh = [(video_id, run) for video_id, run in runs if run.id not in known]
-    first = next_counter(connection.scalar(select(func.max(schema.run.c.counter))))
-    rows = [
+def _insert_runs(connection: Connection, runs: Sequence[tuple[str, Run]]) -> None:
+    """Insert finished runs with their drafts.
+
+    A run that an undone import brought is still in the file. It is skipped here, and the new
+    intake makes it visible again.
+    """
+    existing_ids = set(connection.scalars(select(schema.run.c.id)))
+    new_runs = [(video_id, run) for video_id, run in runs if run.id not in existing_ids]
+    counter = next_counter(connection.scalar(select(func.max(schema.run.c.counter))))
+    run_rows = [
         {
-            **vars(run),
+            "id": run.id,
             "video_id": video_id,
-            "counter": first,
+            "counter": counter,
             "time": utc_now_iso(),
+            "suggests": run.suggests,
             "request": run.id,
+            "model": run.model,
+            "device": run.device,
+            "provenance": run.provenance,
         }
-        for video_id, run in fresh
+        for video_id, run in new_runs
     ]
-    edit_log.insert_rows(connection, schema.run, rows)
-    outcomes = [{"run_id": run.id, "result": "finished"} for _, run in fresh]
-    edit_log.insert_rows(connection, schema.outcome, outcomes)
-    drafts = [draft_row(run.id, draft) for _, run in fresh for draft in run.drafts]
-    edit_log.insert_rows(connection, schema.draft, drafts)
+    outcome_rows = [{"run_id": run.id, "result": "finished"} for _, run in new_runs]
+    draft_rows = [draft_row(run.id, draft) for _, run in new_runs for draft in run.drafts]
+    edit_log.insert_rows(connection, schema.run, run_rows)
+    edit_log.insert_rows(connection, schema.outcome, outcome_rows)
+    edit_log.insert_rows(connection, schema.draft, draft_rows)

@@ -1,4 +1,4 @@
-"""Transactions on a project file, and what its failures mean to a user."""
+"""The connection to a project file: transactions, format checks and SQLite error messages."""
 
 import sqlite3
 import time
@@ -13,29 +13,38 @@ from sqlalchemy.exc import DBAPIError
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.store import backups, migrations, schema
 
-_LOCK_WAIT_S = 10
 RESTORE_REMEDY = "Use File > Restore a backup, or `dvcapp backups`."
+
+_LOCK_WAIT_S = 10
+# The default rollback journal is kept on purpose: with WAL, a copy of the project file alone
+# would lack the latest edits.
 _PRAGMAS = (
     "synchronous = EXTRA",  # with FULL, a power cut could bring the last journal back
     "foreign_keys = ON",
-    "recursive_triggers = ON",  # or REPLACE would get past the append-only ones
-    "cache_spill = OFF",  # so that a large import shuts readers out only while it commits
+    "recursive_triggers = ON",  # otherwise REPLACE would bypass the append-only triggers
+    "cache_spill = OFF",  # so that a large import blocks readers only while it commits
     "trusted_schema = OFF",
 )
-_DAMAGED = "the project is damaged, and was left as it is"
-_NOT_A_PROJECT = "it is not a dvcapp project", f"Name another file. If it was one: {RESTORE_REMEDY}"
-_UNWRITABLE = "Check that the file and its folder exist and may be written to."
-_EXPLANATIONS = {
-    sqlite3.SQLITE_NOTADB: _NOT_A_PROJECT,
-    sqlite3.SQLITE_CORRUPT: (_DAMAGED, RESTORE_REMEDY),
-    sqlite3.SQLITE_BUSY: ("another program is holding the project", "Let it end, then try again."),
-    sqlite3.SQLITE_FULL: ("the disk is full", "Make room, then try again."),
+_PRIMARY_CODE_MASK = 0xFF  # the low byte of an extended result code is the primary code
+
+_DAMAGED_CAUSE = "the project is damaged, and was left as it is"
+_NOT_A_PROJECT_CAUSE = "it is not a dvcapp project"
+_NOT_A_PROJECT_REMEDY = f"Name another file. If it was one: {RESTORE_REMEDY}"
+_PERMISSIONS_REMEDY = "Check that the file and its folder exist and may be written to."
+_CAUSE_AND_REMEDY_BY_CODE = {
+    sqlite3.SQLITE_NOTADB: (_NOT_A_PROJECT_CAUSE, _NOT_A_PROJECT_REMEDY),
+    sqlite3.SQLITE_CORRUPT: (_DAMAGED_CAUSE, RESTORE_REMEDY),
+    sqlite3.SQLITE_BUSY: (
+        "another program is holding the project",
+        "Wait for it to finish, then try again.",
+    ),
+    sqlite3.SQLITE_FULL: ("the disk is full", "Free some disk space, then try again."),
     sqlite3.SQLITE_IOERR: (
         "the disk failed or is full, or the file has gone",
-        "Check the disk and its free room, then try again.",
+        "Check the disk and its free space, then try again.",
     ),
-    sqlite3.SQLITE_READONLY: ("the project is read-only", _UNWRITABLE),
-    sqlite3.SQLITE_CANTOPEN: ("the project cannot be opened", _UNWRITABLE),
+    sqlite3.SQLITE_READONLY: ("the project is read-only", _PERMISSIONS_REMEDY),
+    sqlite3.SQLITE_CANTOPEN: ("the project cannot be opened", _PERMISSIONS_REMEDY),
 }
 
 
@@ -44,181 +53,210 @@ class ProjectError(UserError):
 
 
 def utc_now_iso() -> str:
+    """Return the current time as it is stored: ISO 8601 in UTC, to the millisecond."""
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def next_counter(last: int | None) -> int:
-    """Return the next counter: the time in milliseconds, but always above the last.
+    """Return the value that orders a new run or edit: the time in milliseconds, but above `last`.
 
-    Clocks can go backwards, so the time alone will not do. A plain count will not either, since
-    it could not order the work of two copies of a project.
+    The time alone is not enough, because clocks can go backwards. A plain count is not enough
+    either, because it could not order the work done in two copies of a project.
     """
-    return max((last or 0) + 1, time.time_ns() // 1_000_000)
+    now_ms = time.time_ns() // 1_000_000
+    return max((last or 0) + 1, now_ms)
 
 
 class Database:
-    """One connection, for the thread that made it. A new file appears at the first transaction.
+    """One connection to a project file, for use by the thread that created it.
 
-    A file of an earlier format is read through an upgraded copy, until something is written.
+    A new file is not created until the first transaction. A file in an earlier format is read
+    through an upgraded temporary copy, and is itself upgraded only by the first write.
     """
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path.absolute()
-        self._is_old = False
-        self._raw: sqlite3.Connection | None = None
-        self._wait_s: float = _LOCK_WAIT_S
+        self._is_blank = not self.path.exists() or self.path.stat().st_size == 0
+        self._needs_upgrade = False
+        self._sqlite_connection: sqlite3.Connection | None = None
+        self._busy_timeout_s: float = _LOCK_WAIT_S
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
-        self._is_new = not self.path.exists() or self.path.stat().st_size == 0
-        if self._is_new and not create:
+
+        if self._is_blank:
+            if create:
+                return
             cause = "the file is empty" if self.path.exists() else "there is no such project"
-            raise ProjectError(
-                path, cause, "Check the name, or make one with `dvcapp analyze` or `import`."
-            )
-        if not self._is_new:
-            try:
-                with self._transaction("BEGIN") as connection:
-                    self._check(connection, create=create)
-            except ProjectError:
-                self.close()
-                raise
-        if self._is_old:
+            remedy = "Check the name, or create a project with `dvcapp analyze` or `dvcapp import`."
+            raise ProjectError(path, cause, remedy)
+        try:
+            with self._transaction("BEGIN") as connection:
+                self._check_format(connection, create=create)
+        except ProjectError:
             self.close()
+            raise
+        if self._needs_upgrade:
+            self.close()  # the next transaction reconnects, to an upgraded copy
 
     def close(self) -> None:
+        """Close the connection. A later transaction opens it again."""
         self._engine.dispose()
 
     @property
     def is_blank(self) -> bool:
-        """Whether nothing has been written yet, so that even reading would make the file."""
-        return self._is_new
+        """Whether nothing has been written yet, so that even a read would create the file."""
+        return self._is_blank
 
     def data_version(self) -> int:
-        """Return a number that changes whenever another connection writes."""
+        """Return a number that changes whenever another connection writes to the file."""
         with self.begin_read() as connection:
-            return int(connection.exec_driver_sql("PRAGMA data_version").scalar_one())
+            return _read_pragma(connection, "data_version")
+
+    def check_integrity(self) -> list[str]:
+        """Return the problems that SQLite's integrity and foreign key checks find, if any."""
+        with self.begin_read() as connection:
+            messages = connection.exec_driver_sql("PRAGMA integrity_check").scalars().all()
+            violations = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
+        problems = [message for message in messages if message != "ok"]
+        missing_parents = {
+            f"rows of {table} refer to a missing {parent}" for table, _, parent, _ in violations
+        }
+        return problems + sorted(missing_parents)
 
     @contextmanager
     def busy_timeout(self, seconds: float) -> Iterator[None]:
-        """Within the block, give up on another program's lock after this long."""
-        usual, self._wait_s = self._wait_s, min(seconds, self._wait_s)
+        """Within the block, wait at most this long for another program's lock."""
+        previous_s = self._busy_timeout_s
+        self._busy_timeout_s = min(seconds, previous_s)
         try:
             yield
         finally:
-            self._wait_s = usual
-
-    def check_integrity(self) -> list[str]:
-        """Return what SQLite finds wrong with the file."""
-        with self.begin_read() as connection:
-            found = list(connection.exec_driver_sql("PRAGMA integrity_check").scalars())
-            orphans = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
-        found += sorted({f"rows of {row[0]} refer to a missing {row[2]}" for row in orphans})
-        return [text for text in found if text != "ok"]
+            self._busy_timeout_s = previous_s
 
     @contextmanager
     def begin_read(self) -> Iterator[Connection]:
-        begun = self.begin_write() if self._is_new else self._transaction("BEGIN")
-        with self.report_corrupt_values(), begun as connection:
+        """Begin a transaction that only reads. In a blank project, it first creates the tables."""
+        transaction = self.begin_write() if self._is_blank else self._transaction("BEGIN")
+        with self.report_corrupt_values(), transaction as connection:
             yield connection
-
-    @contextmanager
-    def report_corrupt_values(self) -> Iterator[None]:
-        """Within the block, a stored value that does not fit its record counts as damage."""
-        try:
-            yield
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise ProjectError(
-                self.path, f"{_DAMAGED} ({error_summary(error)})", RESTORE_REMEDY
-            ) from error
 
     @contextmanager
     def begin_write(self) -> Iterator[Connection]:
-        """Take the write lock at once. Everything is on the disk when the block ends."""
-        if self._is_old:
-            self._upgrade()
+        """Begin a transaction that takes the write lock at once and is on disk when it ends."""
+        if self._needs_upgrade:
+            self._upgrade_file()
         with self._transaction("BEGIN IMMEDIATE") as connection:
-            if self._is_new:
-                self._check(connection, create=True)  # another program may have been quicker
-            if self._is_new:
+            if self._is_blank:
+                # Another program may have created the project since this one looked.
+                self._check_format(connection, create=True)
+            if self._is_blank:
                 schema.create(connection)
             yield connection
-        self._is_new = False
+        self._is_blank = False
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._explained(), self._engine.begin() as connection:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {round(1000 * self._wait_s)}")
-            connection.exec_driver_sql(begin)
+    def report_corrupt_values(self) -> Iterator[None]:
+        """Within the block, report a stored value that cannot be decoded as a damaged project."""
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            cause = f"{_DAMAGED_CAUSE} ({error_summary(error)})"
+            raise ProjectError(self.path, cause, RESTORE_REMEDY) from error
+
+    @contextmanager
+    def _transaction(self, begin_statement: str) -> Iterator[Connection]:
+        with self._translate_errors(), self._engine.begin() as connection:
+            timeout_ms = round(1000 * self._busy_timeout_s)
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {timeout_ms}")
+            connection.exec_driver_sql(begin_statement)
             yield connection
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
+        """Turn SQLite and file errors into `ProjectError`, and leave the connection usable."""
         try:
             yield
         except (DBAPIError, sqlite3.Error, OSError) as error:
-            original = getattr(error, "orig", error)
-            code = getattr(original, "sqlite_errorcode", 0) & 0xFF
+            original = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
+            code = getattr(original, "sqlite_errorcode", 0) & _PRIMARY_CODE_MASK
             if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 self._roll_back()
             elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
-                self.close()  # a connection stays read-only after the file no longer is
-            unfit = code == sqlite3.SQLITE_ERROR  # as when a table is missing
-            fallback = f"the project cannot be used ({error_summary(original)})"
-            explanation = _EXPLANATIONS.get(
-                code, (fallback, RESTORE_REMEDY if unfit else _UNWRITABLE)
-            )
-            raise ProjectError(self.path, *explanation) from error
+                self.close()  # a connection stays read-only even after the file becomes writable
+            cause, remedy = _cause_and_remedy(code, original)
+            raise ProjectError(self.path, cause, remedy) from error
 
     def _roll_back(self) -> None:
-        """A commit that fails leaves its transaction open, and with it the lock."""
-        if self._raw is not None:
+        """Release the lock after a failed commit, which leaves its transaction open."""
+        if self._sqlite_connection is not None:
             with suppress(sqlite3.Error):
-                self._raw.rollback()
+                self._sqlite_connection.rollback()
 
-    def _upgrade(self) -> None:
-        backups.back_up(self.path, f"before format {schema.FORMAT_VERSION}")
-        with self._explained(), closing(self._open(self.path)) as connection:
+    def _upgrade_file(self) -> None:
+        backups.back_up(self.path, note=f"before format {schema.FORMAT_VERSION}")
+        with self._translate_errors(), closing(self._open_file()) as connection:
             migrations.upgrade(connection)
-        self._is_old = False
-        self.close()
+        self._needs_upgrade = False
+        self.close()  # discard the temporary copy
 
     def _connect(self) -> sqlite3.Connection:
-        if self._is_new:
+        """Open the connection that SQLAlchemy's engine uses."""
+        if self._is_blank:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not self._is_old:
-            self._raw = self._open(self.path)
-            return self._raw
-        self._raw = self._open(None)
-        with closing(self._open(self.path)) as original:
-            original.backup(self._raw)
-        migrations.upgrade(self._raw)
-        return self._raw
+        if self._needs_upgrade:
+            self._sqlite_connection = self._open_upgraded_copy()
+        else:
+            self._sqlite_connection = self._open_file()
+        return self._sqlite_connection
 
-    def _open(self, path: Path | None) -> sqlite3.Connection:
-        """Connect to a file, or to a temporary one. Only a new project's file is made."""
-        address = f"{path.as_uri()}?mode=rw{'c' * self._is_new}" if path else ""
-        connection = sqlite3.connect(address, self._wait_s, isolation_level=None, uri=True)
-        # The default rollback journal stays: with WAL, a copied file would lack recent edits.
+    def _open_file(self) -> sqlite3.Connection:
+        mode = "rwc" if self._is_blank else "rw"  # only a new project's file may be created
+        return self._open_uri(f"{self.path.as_uri()}?mode={mode}")
+
+    def _open_upgraded_copy(self) -> sqlite3.Connection:
+        copy = self._open_uri("")  # an empty name gives a temporary database
+        with closing(self._open_file()) as original:
+            original.backup(copy)
+        migrations.upgrade(copy)
+        return copy
+
+    def _open_uri(self, uri: str) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            uri, timeout=self._busy_timeout_s, isolation_level=None, uri=True
+        )
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
-    def _check(self, connection: Connection, *, create: bool) -> None:
-        """Refuse foreign and newer files, and note whether this one is still blank."""
-        application, version, schema_version = (
-            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
-            for name in ("application_id", "user_version", "schema_version")
-        )
-        self._is_new = create and not (application or schema_version)
-        if self._is_new:
+    def _check_format(self, connection: Connection, *, create: bool) -> None:
+        """Refuse a file that is not a usable project, and note whether it is blank or old."""
+        application_id = _read_pragma(connection, "application_id")
+        format_version = _read_pragma(connection, "user_version")
+        has_tables = _read_pragma(connection, "schema_version") != 0
+
+        self._is_blank = create and application_id == 0 and not has_tables
+        if self._is_blank:
             return
-        if application != schema.APPLICATION_ID or version < 1:
-            raise ProjectError(self.path, *_NOT_A_PROJECT)
-        if version > schema.FORMAT_VERSION:
-            cause = f"a newer dvcapp wrote it (format {version}), and it was left as it is"
+        if application_id != schema.APPLICATION_ID or format_version < 1:
+            raise ProjectError(self.path, _NOT_A_PROJECT_CAUSE, _NOT_A_PROJECT_REMEDY)
+        if format_version > schema.FORMAT_VERSION:
+            cause = f"a newer dvcapp wrote it (format {format_version}), and it was left as it is"
             raise ProjectError(self.path, cause, "Update dvcapp.")
-        if code := schema.find_untrusted_sql(connection):
-            cause = f"someone has added the {code} to it, which dvcapp will not run"
-            raise ProjectError(
-                self.path, cause, "Drop that with an SQLite tool, or get a new copy."
-            )
-        self._is_old = version < schema.FORMAT_VERSION
+        untrusted = schema.find_untrusted_sql(connection)
+        if untrusted is not None:
+            cause = f"someone has added the {untrusted} to it, which dvcapp will not run"
+            remedy = "Drop that with an SQLite tool, or get a new copy."
+            raise ProjectError(self.path, cause, remedy)
+        self._needs_upgrade = format_version < schema.FORMAT_VERSION
+
+
+def _read_pragma(connection: Connection, name: str) -> int:
+    return int(connection.exec_driver_sql(f"PRAGMA {name}").scalar_one())
+
+
+def _cause_and_remedy(code: int, error: BaseException) -> tuple[str, str]:
+    if code in _CAUSE_AND_REMEDY_BY_CODE:
+        return _CAUSE_AND_REMEDY_BY_CODE[code]
+    cause = f"the project cannot be used ({error_summary(error)})"
+    if code == sqlite3.SQLITE_ERROR:  # for example, a table is missing
+        return cause, RESTORE_REMEDY
+    return cause, _PERMISSIONS_REMEDY

@@ -1,12 +1,15 @@
-"""What people have done. Undo and redo are added to the record too, so they survive restarts."""
+"""People's edits: recording them, reading them back, and undo and redo.
 
+An undo or a redo is itself recorded as an edit, so both still work after a restart.
+"""
+
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import index
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select, true
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import Event, Revision, RevisionKind, VideoDecision
@@ -15,18 +18,38 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
 from dvcapp.store import edit_log
 from dvcapp.store.database import Database
-from dvcapp.store.edit_log import EDIT_ORDER, IS_IN_EFFECT, IS_UNDONE, made_by
+from dvcapp.store.edit_log import EDIT_ORDER, IS_IN_EFFECT, IS_UNDONE, EditKind, made_by
 from dvcapp.store.schema import annotator, edit, not_withdrawn, revision, verdict
+
+MERGE_LABEL_PREFIX = "Merge "  # how the label of a merge begins
+
+# `_revision_from_row` unpacks these columns by position, which is much faster than by name.
+_SELECT_REVISIONS = select(
+    revision.c.event_id,
+    revision.c.start_us,
+    revision.c.end_us,
+    revision.c.text,
+    revision.c.draft_id,
+    revision.c.fate,
+    revision.c.flag,
+    revision.c.origins,
+).join_from(revision, edit)
+_SELECT_UNDOABLE_EDITS = (
+    select(edit.c.id, edit.c.label, annotator.c.name)
+    .join_from(edit, annotator)
+    .where(edit.c.kind.in_([EditKind.CHANGE, EditKind.INTAKE]), not_withdrawn(edit.c.id))
+)
+_REVISION_KINDS = {kind.value: kind for kind in RevisionKind}  # faster than calling the enum
 
 
 @dataclass(frozen=True)
 class UndoableEdit:
-    """An edit that can be undone or redone."""
+    """An edit that can be undone or redone, and what it touched."""
 
     id: str
     label: str
     annotator: str
-    video_ids: tuple[str, ...]  # none for an import or a merge, which may concern any
+    video_ids: tuple[str, ...]  # empty for an import or a merge, which may affect any video
     event_ids: tuple[str, ...]
 
 
@@ -40,188 +63,242 @@ class HistoryEntry:
     undone: bool
 
 
-MERGE_LABEL_PREFIX = "Merge "  # how the label of a merge begins
-_FIELDS = "event_id", "start_us", "end_us", "text", "draft_id", "fate", "flag", "origins"
-_REVISIONS = select(*(revision.c[name] for name in _FIELDS)).join_from(revision, edit)
-_FATES = {fate.value: fate for fate in RevisionKind}
-_CHANGES = (
-    select(edit.c.id, edit.c.label, annotator.c.name)
-    .join_from(edit, annotator)
-    .where(edit.c.kind.in_(["change", "intake"]), not_withdrawn(edit.c.id))
-)
-
-
 class EditHistory:
+    """The edits of a project's annotators. Each annotator has their own undo and redo order."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def annotators(self) -> list[str]:
-        """Return everyone who has worked on a video, the most recent first."""
-        worked = [exists().where(table.c.edit_id == edit.c.id) for table in (revision, verdict)]
+        """Return everyone who has worked on a video, the most recently active first."""
+        has_revision = exists().where(revision.c.edit_id == edit.c.id)
+        has_decision = exists().where(verdict.c.edit_id == edit.c.id)
         query = (
             select(annotator.c.name)
             .join(edit)
-            .where(worked[0] | worked[1], not_withdrawn(edit.c.id))
+            .where(has_revision | has_decision, not_withdrawn(edit.c.id))
+            .group_by(annotator.c.id)
+            .order_by(func.max(edit.c.counter).desc())
         )
-        query = query.group_by(annotator.c.id).order_by(func.max(edit.c.counter).desc())
         with self._database.begin_read() as connection:
             return list(connection.scalars(query))
 
     def leads(self) -> list[str]:
-        """Return those who have merged others' work, whether or not it stands."""
-        query = _CHANGES.with_only_columns(annotator.c.name).where(edit.c.kind == "intake")
+        """Return everyone who has merged other people's work, even if they then undid it."""
+        query = (
+            _SELECT_UNDOABLE_EDITS.with_only_columns(annotator.c.name)
+            .where(edit.c.kind == EditKind.INTAKE, edit.c.label.startswith(MERGE_LABEL_PREFIX))
+            .distinct()
+        )
         with self._database.begin_read() as connection:
-            return list(
-                connection.scalars(
-                    query.where(edit.c.label.startswith(MERGE_LABEL_PREFIX)).distinct()
-                )
-            )
+            return list(connection.scalars(query))
 
-    def revisions(self, video_id: str, name: str) -> list[Revision]:
+    def revisions(self, video_id: str, author: str) -> list[Revision]:
         """Return an annotator's revisions of a video that are not undone, oldest first."""
-        return self.revisions_by_video(name, video_id)[video_id]
+        return self.revisions_by_video(author, video_id)[video_id]
 
     def revisions_by_video(
-        self, name: str, only: str | None = None
+        self, author: str, video_id: str | None = None
     ) -> defaultdict[str, list[Revision]]:
-        """Return what `revisions` does, for every video or for one."""
-        query = (
-            _REVISIONS.add_columns(revision.c.video_id)
-            .where(
-                true() if only is None else revision.c.video_id == only, made_by(name), IS_IN_EFFECT
-            )
-            .order_by(*EDIT_ORDER, revision.c.position)
-        )
+        """Return an annotator's revisions that are not undone, by video id and oldest first.
+
+        `video_id` limits the result to one video.
+        """
+        query = _SELECT_REVISIONS.add_columns(revision.c.video_id)
+        if video_id is not None:
+            query = query.where(revision.c.video_id == video_id)
+        query = query.where(made_by(author), IS_IN_EFFECT)
+        query = query.order_by(*EDIT_ORDER, revision.c.position)
         with self._database.begin_read() as connection:
             rows = connection.execute(query).all()
-        found = defaultdict[str, list[Revision]](list)
+
+        by_video: defaultdict[str, list[Revision]] = defaultdict(list)
         with self._database.report_corrupt_values():
             for row in rows:
-                found[row[-1]].append(_revision(row))
-        return found
+                row_video_id = row[-1]
+                by_video[row_video_id].append(_revision_from_row(row))
+        return by_video
 
-    def decisions_by_video(self, name: str, only: str | None = None) -> dict[str, VideoDecision]:
-        """Return an annotator's last standing verdict on each video that has one."""
-        query = (
-            select(verdict.c.video_id, verdict.c.state, verdict.c.reason)
-            .join(edit)
-            .where(
-                true() if only is None else verdict.c.video_id == only, made_by(name), IS_IN_EFFECT
-            )
-            .order_by(*EDIT_ORDER)
-        )
+    def decisions_by_video(
+        self, author: str, video_id: str | None = None
+    ) -> dict[str, VideoDecision]:
+        """Return an annotator's latest decision that is not undone, by video id.
+
+        `video_id` limits the result to one video.
+        """
+        query = select(verdict.c.video_id, verdict.c.state, verdict.c.reason).join(edit)
+        if video_id is not None:
+            query = query.where(verdict.c.video_id == video_id)
+        query = query.where(made_by(author), IS_IN_EFFECT).order_by(*EDIT_ORDER)
         with self._database.begin_read() as connection:
-            return {key: VideoDecision(state, why) for key, state, why in connection.execute(query)}
+            # A later decision on a video overwrites an earlier one.
+            return {
+                row_video_id: VideoDecision(state, reason)
+                for row_video_id, state, reason in connection.execute(query)
+            }
 
-    def imported_video_ids(self, name: str | None) -> list[str]:
-        """Return the ids of the videos whose labels were imported, in the order of their files."""
+    def imported_video_ids(self, author: str | None) -> list[str]:
+        """Return the ids of the videos whose labels were imported, in the order of their files.
+
+        `author` limits the result to the labels that were imported under that name.
+        """
         query = (
             select(verdict.c.video_id)
             .join(edit)
-            .where(edit.c.kind == "delivered", verdict.c.state == "finished", IS_IN_EFFECT)
-            .where(true() if name is None else made_by(name))
+            .where(edit.c.kind == EditKind.DELIVERED, verdict.c.state == "finished", IS_IN_EFFECT)
             .order_by(*EDIT_ORDER, verdict.c.position)
         )
+        if author is not None:
+            query = query.where(made_by(author))
         with self._database.begin_read() as connection:
             return list(dict.fromkeys(connection.scalars(query)))
 
-    def event_history(self, video_id: str, name: str, event: Event) -> list[HistoryEntry]:
-        """Return an event's past and that of its origins, undone steps too, oldest first."""
-        query = (
-            _REVISIONS.add_columns(
-                edit.c.time, edit.c.label, edit.c.counter, IS_UNDONE.label("undone")
-            )
-            .where(revision.c.video_id == video_id, made_by(name), not_withdrawn(edit.c.id))
-            .where(revision.c.fate != RevisionKind.REPLACED)
+    def event_history(self, video_id: str, author: str, event: Event) -> list[HistoryEntry]:
+        """Return the revisions of an event and of those it was split or merged from, oldest first.
+
+        Revisions that have been undone are included, and marked as such.
+        """
+        query = _SELECT_REVISIONS.add_columns(
+            edit.c.time, edit.c.label, edit.c.counter, IS_UNDONE.label("undone")
+        ).where(
+            revision.c.video_id == video_id,
+            made_by(author),
+            not_withdrawn(edit.c.id),
+            revision.c.fate != RevisionKind.REPLACED,
         )
         rows: list[Row[Any]] = []
-        wanted, known = {event.id}, set[str]()
+        pending_ids = {event.id}
+        visited_ids: set[str] = set()
         with self._database.begin_read() as connection:
-            while wanted:
-                rows += connection.execute(query.where(revision.c.event_id.in_(wanted)))
-                known |= wanted
-                wanted = {origin for row in rows for origin in row.origins} - known
+            while pending_ids:
+                rows += connection.execute(query.where(revision.c.event_id.in_(pending_ids)))
+                visited_ids |= pending_ids
+                origin_ids = {origin for row in rows for origin in row.origins}
+                pending_ids = origin_ids - visited_ids
         rows.sort(key=lambda row: (row.counter, row.start_us))
-        return [HistoryEntry(row.time, row.label, _revision(row), bool(row.undone)) for row in rows]
+        return [
+            HistoryEntry(
+                time=row.time,
+                label=row.label,
+                revision=_revision_from_row(row),
+                undone=bool(row.undone),
+            )
+            for row in rows
+        ]
 
     def record(
         self,
-        name: str,
+        author: str,
         label: str,
         revisions: Sequence[tuple[str, Revision]],
-        verdicts: Sequence[tuple[str, VideoDecision]] = (),
+        decisions: Sequence[tuple[str, VideoDecision]] = (),
     ) -> None:
-        """Save one action on any number of videos; each record comes with its video's id."""
-        if cause := limits.caption_length_error(
-            *(text for _, r in revisions for text in (r.text, r.flag))
-        ):
+        """Save one undoable edit, which may affect any number of videos.
+
+        Each revision and decision is paired with its video's id. Raises `UserError` if a caption
+        or a flag's note is too long.
+        """
+        texts = [text for _, record in revisions for text in (record.text, record.flag)]
+        cause = limits.caption_length_error(*texts)
+        if cause:
             raise UserError(self._database.path, cause, "Shorten it.")
         with self._database.begin_write() as connection:
-            edit_log.append_edit(connection, name, "change", label, revisions, verdicts)
+            edit_log.append_edit(connection, author, EditKind.CHANGE, label, revisions, decisions)
 
-    def next_undo(self, name: str) -> UndoableEdit | None:
+    def next_undo(self, author: str) -> UndoableEdit | None:
+        """Return the edit that `undo` would undo, if there is one."""
         with self._database.begin_read() as connection:
-            return _last_standing(connection, made_by(name))
+            return _find_edit_to_undo(connection, made_by(author))
 
-    def next_redo(self, name: str) -> UndoableEdit | None:
+    def next_redo(self, author: str) -> UndoableEdit | None:
+        """Return the edit that `redo` would redo, if there is one."""
         with self._database.begin_read() as connection:
-            return _next_redo(connection, name)
+            return _find_edit_to_redo(connection, author)
 
-    def undo(self, name: str) -> UndoableEdit | None:
-        """Take back the annotator's last change, in whichever video, and return it."""
+    def undo(self, author: str) -> UndoableEdit | None:
+        """Undo an annotator's last edit, in whichever video it was made, and return it."""
         with self._database.begin_write() as connection:
-            return _mark(connection, "undo", _last_standing(connection, made_by(name)))
+            target = _find_edit_to_undo(connection, made_by(author))
+            if target is not None:
+                _append_undo_or_redo(connection, EditKind.UNDO, target)
+            return target
 
-    def redo(self, name: str) -> UndoableEdit | None:
+    def redo(self, author: str) -> UndoableEdit | None:
+        """Redo the edit that an annotator undid last, and return it."""
         with self._database.begin_write() as connection:
-            return _mark(connection, "redo", _next_redo(connection, name))
+            target = _find_edit_to_redo(connection, author)
+            if target is not None:
+                _append_undo_or_redo(connection, EditKind.REDO, target)
+            return target
 
     def undo_lead_action(self) -> UndoableEdit | None:
-        """Take back the last import, merge, sending back or settling, whoever did it."""
+        """Undo and return the last import, merge, sending back or adjudication, whoever did it."""
+        is_lead_action = (edit.c.kind == EditKind.INTAKE) | made_by(CONSENSUS)
         with self._database.begin_write() as connection:
-            leading = (edit.c.kind == "intake") | made_by(CONSENSUS)
-            return _mark(connection, "undo", _last_standing(connection, leading))
+            target = _find_edit_to_undo(connection, is_lead_action)
+            if target is not None:
+                _append_undo_or_redo(connection, EditKind.UNDO, target)
+            return target
 
 
-def _revision(row: Sequence[Any]) -> Revision:
+def _revision_from_row(row: Sequence[Any]) -> Revision:
     event_id, start_us, end_us, text, draft_id, fate, flag, origins, *_ = row
-    span = Span(index(start_us), index(end_us))
-    return Revision(event_id, span, text, draft_id, _FATES[fate], flag, tuple(origins))
+    return Revision(
+        event_id=event_id,
+        # `operator.index` raises TypeError if a damaged file holds anything but an integer.
+        span=Span(operator.index(start_us), operator.index(end_us)),
+        text=text,
+        draft_id=draft_id,
+        fate=_REVISION_KINDS[fate],
+        flag=flag,
+        origins=tuple(origins),
+    )
 
 
-def _first_change(connection: Connection, query: Select[Any, Any, Any]) -> UndoableEdit | None:
+def _find_edit_to_undo(
+    connection: Connection, condition: ColumnElement[bool]
+) -> UndoableEdit | None:
+    """Return the latest edit that meets `condition` and is not undone."""
+    query = _SELECT_UNDOABLE_EDITS.where(condition, ~IS_UNDONE).order_by(edit.c.counter.desc())
+    return _load_first_edit(connection, query)
+
+
+def _find_edit_to_redo(connection: Connection, author: str) -> UndoableEdit | None:
+    """Return the edit that an annotator undid last, unless they have made a new one since."""
+    counters = _SELECT_UNDOABLE_EDITS.with_only_columns(edit.c.counter).where(made_by(author))
+    latest_counter = connection.scalar(counters.order_by(edit.c.counter.desc()).limit(1)) or 0
+    undo = edit.alias("undoing")
+    query = (
+        _SELECT_UNDOABLE_EDITS.join_from(edit, undo, undo.c.target_id == edit.c.id)
+        .where(undo.c.annotator_id == edit_log.annotator_id(author))
+        .where(undo.c.counter > latest_counter, IS_UNDONE)
+        .order_by(undo.c.counter.desc())
+    )
+    return _load_first_edit(connection, query)
+
+
+def _load_first_edit(connection: Connection, query: Select[Any, Any, Any]) -> UndoableEdit | None:
+    """Return the first result of a query built on `_SELECT_UNDOABLE_EDITS`."""
     row = connection.execute(query.limit(1)).first()
     if row is None:
         return None
-    mine = select(revision.c.event_id, revision.c.video_id).where(revision.c.edit_id == row.id)
-    touched = connection.execute(mine.order_by(revision.c.position)).all()
-    concluded = connection.scalars(select(verdict.c.video_id).where(verdict.c.edit_id == row.id))
-    video_ids = tuple(dict.fromkeys([*(video_id for _, video_id in touched), *concluded]))
-    return UndoableEdit(row.id, row.label, row.name, video_ids, tuple(key for key, _ in touched))
-
-
-def _last_standing(connection: Connection, among: ColumnElement[bool]) -> UndoableEdit | None:
-    query = _CHANGES.where(among, ~IS_UNDONE).order_by(edit.c.counter.desc())
-    return _first_change(connection, query)
-
-
-def _next_redo(connection: Connection, name: str) -> UndoableEdit | None:
-    """Return the change undone last, unless a new one has been made since."""
-    changes = _CHANGES.with_only_columns(edit.c.counter).where(made_by(name))
-    last_change = connection.scalar(changes.order_by(edit.c.counter.desc()).limit(1)) or 0
-    undoing = edit.alias("undoing")
-    query = (
-        _CHANGES.join_from(edit, undoing, undoing.c.target_id == edit.c.id)
-        .where(undoing.c.annotator_id == edit_log.annotator_id(name))
-        .where(undoing.c.counter > last_change, IS_UNDONE)
-        .order_by(undoing.c.counter.desc())
+    revised = connection.execute(
+        select(revision.c.event_id, revision.c.video_id)
+        .where(revision.c.edit_id == row.id)
+        .order_by(revision.c.position)
+    ).all()
+    video_ids = [video_id for _, video_id in revised]
+    video_ids += connection.scalars(select(verdict.c.video_id).where(verdict.c.edit_id == row.id))
+    return UndoableEdit(
+        id=row.id,
+        label=row.label,
+        annotator=row.name,
+        video_ids=tuple(dict.fromkeys(video_ids)),
+        event_ids=tuple(event_id for event_id, _ in revised),
     )
-    return _first_change(connection, query)
 
 
-def _mark(connection: Connection, kind: str, change: UndoableEdit | None) -> UndoableEdit | None:
-    if change is not None:
-        edit_log.append_edit(connection, change.annotator, kind, change.label, target_id=change.id)
-        if not change.video_ids:
-            edit_log.refresh_withdrawn(connection)
-    return change
+def _append_undo_or_redo(connection: Connection, kind: EditKind, target: UndoableEdit) -> None:
+    edit_log.append_edit(connection, target.annotator, kind, target.label, target_id=target.id)
+    if not target.video_ids:  # it is an intake, whose items disappear or come back with it
+        edit_log.refresh_withdrawn(connection)

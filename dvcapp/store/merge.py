@@ -1,4 +1,8 @@
-"""Copying work between projects: a union of rows by their keys, so order and repeats are idle."""
+"""Copying runs and edits from one project to another.
+
+A merge inserts the rows whose primary keys the target lacks. Merges can therefore be done in any
+order, and doing one twice has no further effect.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,6 +14,7 @@ from sqlalchemy import Connection, Table, select
 from dvcapp.core.annotation.records import Video
 from dvcapp.store import edit_log
 from dvcapp.store.database import Database
+from dvcapp.store.edit_log import EditKind
 from dvcapp.store.schema import (
     annotator,
     delivery,
@@ -26,8 +31,10 @@ from dvcapp.store.schema import (
 from dvcapp.store.videos import VideoRepository
 
 TableRow = dict[str, Any]
-# Each table, parents first, with the column that names the run or edit that a row is part of.
-_PART_OF = {
+
+# The tables that are copied, parents before children. Each maps to the column that holds the id
+# of the run or edit to which a row belongs.
+_ITEM_ID_COLUMNS = {
     run: "id",
     outcome: "run_id",
     strength: "run_id",
@@ -36,22 +43,25 @@ _PART_OF = {
     revision: "edit_id",
     verdict: "edit_id",
 }
-_OF_RUNS = run, outcome, strength, draft
+_TABLES = tuple(_ITEM_ID_COLUMNS)
 
 
 @dataclass(frozen=True)
 class Changeset:
-    """Rows of runs and edits, out of their project."""
+    """The rows of some runs and edits, detached from their project. It is false when empty."""
 
     rows: Mapping[Table, list[TableRow]]
-    annotator_names: Mapping[str, str]  # of the annotators, by id
+    annotator_names: Mapping[str, str]  # by annotator id
 
     def __bool__(self) -> bool:
         return any(self.rows.values())
 
     @property
     def item_ids(self) -> set[str]:
-        return {row[column] for table, column in _PART_OF.items() for row in self.rows[table]}
+        """The ids of the runs and edits to which the rows belong."""
+        return {
+            row[column] for table, column in _ITEM_ID_COLUMNS.items() for row in self.rows[table]
+        }
 
     @property
     def run_count(self) -> int:
@@ -59,121 +69,185 @@ class Changeset:
 
     @property
     def edit_counts(self) -> Counter[str]:
-        """How many each annotator has made."""
-        return Counter(self.annotator_names[row["annotator_id"]] for row in self.rows[edit])
-
-    def remapped(self, video_ids: Mapping[str, str], names: Mapping[str, str]) -> "Changeset":
-        """Return the rows with other ids for their videos, and other names for their annotators."""
-        renamed = {key: names.get(name, name) for key, name in self.annotator_names.items()}
-        ids = {key: edit_log.annotator_id(name) for key, name in renamed.items()}
-        rows = dict(self.rows)
-        rows[edit] = [row | {"annotator_id": ids[row["annotator_id"]]} for row in rows[edit]]
-        for table in (run, revision, verdict):
-            rows[table] = [row | {"video_id": video_ids[row["video_id"]]} for row in rows[table]]
-        return Changeset(rows, {ids[key]: name for key, name in renamed.items()})
-
-    def for_package(
-        self, name: str, video_ids: Collection[str], blind: Collection[str]
-    ) -> "Changeset":
-        """Return one annotator's edits of some videos, and the drafts of those not `blind`."""
-        own = {e["id"] for e in self.rows[edit] if self.annotator_names[e["annotator_id"]] == name}
-        rows = {
-            table: [
-                r for r in self.rows[table] if r["video_id"] in video_ids and r["edit_id"] in own
-            ]
-            for table in (revision, verdict)
-        }
-        kept = {row["edit_id"] for found in rows.values() for row in found}
-        rows[edit] = [e for e in self.rows[edit] if e["id"] in kept or e["target_id"] in kept]
-        drafted = set(video_ids) - set(blind)
-        chosen = [
-            r for r in self.rows[run] if r["video_id"] in drafted and "trial" not in r["provenance"]
-        ]
-        runs = {row["id"] for row in chosen}
-        rows |= {t: [r for r in self.rows[t] if r[_PART_OF[t]] in runs] for t in _OF_RUNS}
-        rows[run] = [
-            row | {"provenance": {k: v for k, v in row["provenance"].items() if k != "paths"}}
-            for row in chosen
-        ]
-        return replace(self, rows=rows)
-
-    def conflicting_annotators(self, other: "Changeset") -> list[str]:
-        """Return the annotators who have changed one and the same event in both."""
-        return sorted({name for name, _ in self._changed() & other._changed()})
-
-    def _changed(self) -> set[tuple[str, str]]:
-        people = {
-            row["id"]: self.annotator_names[row["annotator_id"]]
-            for row in self.rows[edit]
-            if row["kind"] == "change"
-        }
-        return {
-            (people[r["edit_id"]], r["event_id"])
-            for r in self.rows[revision]
-            if r["edit_id"] in people
-        }
+        """The number of edits, by annotator name."""
+        return Counter(self._author_of(row) for row in self.rows[edit])
 
     def difference(self, other: "Changeset") -> "Changeset":
+        """Return the rows whose primary keys are not in `other`."""
         rows = {}
-        for table in _PART_OF:
-            known = {_key(table, row) for row in other.rows[table]}
-            rows[table] = [row for row in self.rows[table] if _key(table, row) not in known]
+        for table in _TABLES:
+            other_keys = {_primary_key(table, row) for row in other.rows[table]}
+            rows[table] = _rows_not_in(table, self.rows[table], other_keys)
         return replace(self, rows=rows)
 
     def union(self, other: "Changeset") -> "Changeset":
-        fresh = other.difference(self).rows
+        """Return the rows of both changesets. Where both have a key, this one's row is kept."""
+        added = other.difference(self)
         return Changeset(
-            {t: self.rows[t] + fresh[t] for t in _PART_OF},
-            {**self.annotator_names, **other.annotator_names},
+            rows={table: self.rows[table] + added.rows[table] for table in _TABLES},
+            annotator_names={**self.annotator_names, **other.annotator_names},
         )
 
+    def remapped(self, video_ids: Mapping[str, str], renames: Mapping[str, str]) -> "Changeset":
+        """Return the rows with video ids and annotator names replaced, each given as old: new.
 
-EMPTY_CHANGESET = Changeset({table: [] for table in _PART_OF}, {})
+        `video_ids` must have an entry for every video. Annotators not in `renames` keep their name.
+        """
+        new_annotator_ids = {}
+        new_names = {}
+        for old_id, old_name in self.annotator_names.items():
+            new_name = renames.get(old_name, old_name)
+            new_id = edit_log.annotator_id(new_name)
+            new_annotator_ids[old_id] = new_id
+            new_names[new_id] = new_name
+
+        rows = dict(self.rows)
+        rows[edit] = [
+            row | {"annotator_id": new_annotator_ids[row["annotator_id"]]} for row in rows[edit]
+        ]
+        for table in (run, revision, verdict):
+            rows[table] = [row | {"video_id": video_ids[row["video_id"]]} for row in rows[table]]
+        return Changeset(rows, new_names)
+
+    def for_package(
+        self, author: str, video_ids: Collection[str], blind_video_ids: Collection[str]
+    ) -> "Changeset":
+        """Return what goes into one annotator's package.
+
+        That is their own edits of the given videos, and the runs of those that are not blind.
+        Trials and the file paths in a run's provenance are left out.
+        """
+        edit_rows = self._edit_rows_for_package(author, video_ids)
+        run_rows = self._run_rows_for_package(set(video_ids) - set(blind_video_ids))
+        return replace(self, rows=edit_rows | run_rows)
+
+    def conflicting_annotators(self, other: "Changeset") -> list[str]:
+        """Return the annotators who have changed the same event in both changesets."""
+        changed_in_both = self._changed_events() & other._changed_events()
+        return sorted({author for author, _ in changed_in_both})
+
+    def _author_of(self, edit_row: TableRow) -> str:
+        return self.annotator_names[edit_row["annotator_id"]]
+
+    def _changed_events(self) -> set[tuple[str, str]]:
+        """Return (annotator name, event id) for the revisions that annotators made themselves."""
+        authors = {
+            row["id"]: self._author_of(row)
+            for row in self.rows[edit]
+            if row["kind"] == EditKind.CHANGE
+        }
+        return {
+            (authors[row["edit_id"]], row["event_id"])
+            for row in self.rows[revision]
+            if row["edit_id"] in authors
+        }
+
+    def _edit_rows_for_package(
+        self, author: str, video_ids: Collection[str]
+    ) -> dict[Table, list[TableRow]]:
+        own_edit_ids = {row["id"] for row in self.rows[edit] if self._author_of(row) == author}
+        rows = {}
+        for table in (revision, verdict):
+            rows[table] = [
+                row
+                for row in self.rows[table]
+                if row["video_id"] in video_ids and row["edit_id"] in own_edit_ids
+            ]
+        edit_ids = {row["edit_id"] for row in rows[revision] + rows[verdict]}
+        # The undos and redos of those edits go with them.
+        rows[edit] = [
+            row for row in self.rows[edit] if row["id"] in edit_ids or row["target_id"] in edit_ids
+        ]
+        return rows
+
+    def _run_rows_for_package(self, video_ids: Collection[str]) -> dict[Table, list[TableRow]]:
+        run_rows = [
+            _without_paths(row)
+            for row in self.rows[run]
+            if row["video_id"] in video_ids and "trial" not in row["provenance"]
+        ]
+        run_ids = {row["id"] for row in run_rows}
+        rows = {run: run_rows}
+        for table in (outcome, strength, draft):
+            rows[table] = [row for row in self.rows[table] if row["run_id"] in run_ids]
+        return rows
+
+
+EMPTY_CHANGESET = Changeset(rows={table: [] for table in _TABLES}, annotator_names={})
 
 
 def read_changeset(database: Database) -> Changeset:
-    """Return what can be shared. That a project imported or merged is its own affair."""
+    """Return all of a project's runs and edits that can be shared with another project.
+
+    What its imports and merges brought is included. The intake steps themselves are not, nor are
+    their undos and redos, because those concern this project only.
+    """
     if database.is_blank:
         return EMPTY_CHANGESET
+    rows = {}
     with database.begin_read() as connection:
-        rows = {
-            table: [
-                *map(
-                    dict,
-                    connection.execute(select(table).where(not_withdrawn(table.c[c]))).mappings(),
-                )
-            ]
-            for table, c in _PART_OF.items()
-        }
+        for table, column in _ITEM_ID_COLUMNS.items():
+            query = select(table).where(not_withdrawn(table.c[column]))
+            rows[table] = [dict(row) for row in connection.execute(query).mappings()]
         names = {row.id: row.name for row in connection.execute(select(annotator))}
-    local = {row["id"] for row in rows[edit] if row["kind"] == "intake"}
-    rows[edit] = [row for row in rows[edit] if local.isdisjoint((row["id"], row["target_id"]))]
+    intake_ids = {row["id"] for row in rows[edit] if row["kind"] == EditKind.INTAKE}
+    rows[edit] = [
+        row
+        for row in rows[edit]
+        if row["id"] not in intake_ids and row["target_id"] not in intake_ids
+    ]
     return Changeset(rows, names)
 
 
-def write_changeset(
-    database: Database, videos: list[Video], bundle: Changeset, step: tuple[str, str] | None = None
-) -> None:
-    """Add the rows that are missing, all or nothing. `step` is who can undo it, and its label."""
+def write_changeset(database: Database, videos: list[Video], changeset: Changeset) -> None:
+    """Save the videos and add the rows that are missing, in one transaction with no undo."""
     with database.begin_write() as connection:
-        # What the project made itself stays, whatever is undone.
-        own = {key for t in (video, run, edit) for key in connection.scalars(select(t.c.id))}
-        own -= set(connection.scalars(select(delivery.c.item_id)))
-        VideoRepository(database).save_in_transaction(connection, videos)
-        edit_log.ensure_annotators(connection, bundle.edit_counts)
-        for table in _PART_OF:
-            edit_log.insert_rows(connection, table, _missing(connection, table, bundle.rows[table]))
-        if step is not None:
-            edit_log.record_intake(
-                connection, *step, (bundle.item_ids | {v.id for v in videos}) - own
-            )
+        _insert_missing(database, connection, videos, changeset)
 
 
-def _key(table: Table, row: TableRow) -> tuple[Any, ...]:
+def merge_changeset(
+    database: Database, videos: list[Video], changeset: Changeset, *, actor: str, label: str
+) -> None:
+    """Save the videos and add the rows that are missing, as one step that `actor` can undo."""
+    with database.begin_write() as connection:
+        # What was created in this project must stay if the merge is undone, even though the
+        # changeset may hold a copy of it.
+        own_ids = _locally_created_ids(connection)
+        _insert_missing(database, connection, videos, changeset)
+        item_ids = changeset.item_ids | {record.id for record in videos}
+        edit_log.record_intake(connection, actor, label, item_ids - own_ids)
+
+
+def _locally_created_ids(connection: Connection) -> set[str]:
+    """Return the ids of the videos, runs and edits that no import or merge brought."""
+    ids: set[str] = set()
+    for table in (video, run, edit):
+        ids.update(connection.scalars(select(table.c.id)))
+    return ids - set(connection.scalars(select(delivery.c.item_id)))
+
+
+def _insert_missing(
+    database: Database, connection: Connection, videos: list[Video], changeset: Changeset
+) -> None:
+    VideoRepository(database).save_in_transaction(connection, videos)
+    edit_log.ensure_annotators(connection, changeset.edit_counts)
+    for table in _TABLES:
+        existing_keys = {tuple(key) for key in connection.execute(select(*table.primary_key))}
+        rows = _rows_not_in(table, changeset.rows[table], existing_keys)
+        if table is edit:
+            # An undo or a redo has a foreign key to its target, so it is inserted afterwards.
+            rows.sort(key=lambda row: row["target_id"] is not None)
+        edit_log.insert_rows(connection, table, rows)
+
+
+def _primary_key(table: Table, row: TableRow) -> tuple[Any, ...]:
     return tuple(row[column.name] for column in table.primary_key)
 
 
-def _missing(connection: Connection, table: Table, rows: list[TableRow]) -> list[TableRow]:
-    known = set(map(tuple, connection.execute(select(*table.primary_key))))
-    missing = [row for row in rows if _key(table, row) not in known]
-    return sorted(missing, key=lambda row: row.get("target_id") is not None)  # targets first
+def _rows_not_in(table: Table, rows: list[TableRow], keys: set[tuple[Any, ...]]) -> list[TableRow]:
+    return [row for row in rows if _primary_key(table, row) not in keys]
+
+
+def _without_paths(run_row: TableRow) -> TableRow:
+    provenance = {key: value for key, value in run_row["provenance"].items() if key != "paths"}
+    return run_row | {"provenance": provenance}

@@ -1,9 +1,9 @@
-"""A project: one SQLite file of videos, drafts and edits."""
+"""A project: one SQLite file that holds videos, models' drafts and people's edits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from dvcapp.core import splits
 from dvcapp.core.annotation.events import current_events
@@ -20,24 +20,30 @@ from dvcapp.store.settings import read_settings, write_settings
 from dvcapp.store.videos import VideoRepository
 
 PROJECT_SUFFIX = ".dvcproj"
-_NAMES_SHOWN = 5
+_SQLITE_HEADER = b"SQLite format 3\0"
+_MAX_NAMES_IN_ERROR = 5
+
+_T = TypeVar("_T")
 
 
 def is_project(path: Path) -> bool:
-    """Whether a file is named like a project, or is a database; it need not have the suffix."""
-    if (
-        path.suffix.lower() == PROJECT_SUFFIX
-    ):  # closing it here would drop this process's locks on it
+    """Return whether a file has a project's suffix or, failing that, is an SQLite database."""
+    # The suffix is tested first, because closing a file drops this process's POSIX locks on it.
+    if path.suffix.lower() == PROJECT_SUFFIX:
         return True
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                return file.read(16) == b"SQLite format 3\0"
+                return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
     return False
 
 
 class Project:
-    """Every write is on the disk before its method returns. Failures are `ProjectError`s."""
+    """An open project file, with its videos, runs, edit history and settings.
+
+    Every write is on disk before its method returns. A file that cannot be read or written
+    raises `ProjectError`. Each thread needs its own instance.
+    """
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.database = Database(path, create=create)
@@ -57,91 +63,119 @@ class Project:
 
     @property
     def settings(self) -> ProjectSettings:
-        return ProjectSettings() if self.database.is_blank else read_settings(self.database)
+        """The project's settings. Each access reads the file, and assigning writes to it."""
+        if self.database.is_blank:
+            return ProjectSettings()
+        return read_settings(self.database)
 
     @settings.setter
-    def settings(self, terms: ProjectSettings) -> None:
-        write_settings(self.database, terms)
+    def settings(self, settings: ProjectSettings) -> None:
+        write_settings(self.database, settings)
 
     def require_video(self, name: str) -> Video:
-        """Return the video with that name. Raises `UserError` if there is none."""
-        found = next(filter(None, map(self.videos.find_by_name, name_variants(name))), None)
-        if found is None:
-            names = [video.name for video in self.videos.all()]
-            listed = ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")
-            remedy = f"Choose one of: {listed}" if names else "Add one with `dvcapp analyze`."
-            raise UserError(self.path, f'it has no video "{name}"', remedy)
-        return found
+        """Return the video with this name, with or without "v_". Raises `UserError` if absent."""
+        for variant in name_variants(name):
+            video = self.videos.find_by_name(variant)
+            if video is not None:
+                return video
+
+        names = [video.name for video in self.videos.all()]
+        if len(names) > _MAX_NAMES_IN_ERROR:
+            names = [*names[:_MAX_NAMES_IN_ERROR], "…"]
+        remedy = f"Choose one of: {', '.join(names)}" if names else "Add one with `dvcapp analyze`."
+        raise UserError(self.path, f'it has no video "{name}"', remedy)
 
     def require_annotator(self, name: str) -> str:
         """Return `name`. Raises `UserError` if nobody of that name has worked on a video."""
-        if name not in (names := sorted(self.history.annotators())):
+        names = sorted(self.history.annotators())
+        if name not in names:
             remedy = f"Choose one of: {', '.join(names)}" if names else "Review some drafts first."
             raise UserError(self.path, f'"{name}" has made no edits in it', remedy)
         return name
 
     def load_annotations(
-        self, only: Video | None = None, names: Sequence[str] | None = None
+        self, video: Video | None = None, annotators: Sequence[str] | None = None
     ) -> list[VideoAnnotations]:
-        """Return what has been done on every video or on one, by everyone or by `names`."""
+        """Return the runs, revisions and decisions of each video, in order of name.
+
+        `video` limits the result to one video, and `annotators` to the work of those people.
+        """
         if self.database.is_blank:
             return []
-        key, names = (
-            only.id if only else None,
-            self.history.annotators() if names is None else names,
-        )
-        runs = self.runs.by_video(key)
-        revisions = {name: self.history.revisions_by_video(name, key) for name in names}
-        verdicts = {name: self.history.decisions_by_video(name, key) for name in names}
+        if annotators is None:
+            annotators = self.history.annotators()
+        video_id = video.id if video else None
+        runs = self.runs.by_video(video_id)
+        revisions = {name: self.history.revisions_by_video(name, video_id) for name in annotators}
+        decisions = {name: self.history.decisions_by_video(name, video_id) for name in annotators}
+        videos = [video] if video else self.videos.all()
         return [
             VideoAnnotations(
-                video,
-                runs.get(video.id, ()),
-                {name: found[video.id] for name, found in revisions.items() if video.id in found},
-                {name: found[video.id] for name, found in verdicts.items() if video.id in found},
+                video=each,
+                runs=runs.get(each.id, ()),
+                revisions=_select_video(revisions, each.id),
+                decisions=_select_video(decisions, each.id),
             )
-            for video in ([only] if only else self.videos.all())
+            for each in videos
         ]
 
     def load_split_annotations(
-        self, split: str | None, only: Video | None = None
+        self, split: str | None, video: Video | None = None
     ) -> list[VideoAnnotations]:
-        """Raises `UserError` if that split has no video. None stands for all."""
-        works = self.load_annotations(only)
+        """Return the annotations of the videos in a dataset split, or of all if it is None.
+
+        Raises `UserError` if the split has no videos.
+        """
+        annotations = self.load_annotations(video)
         if split is None:
-            return works
-        found = [w for w in works if splits.contains_split(split, w.video.splits)]
-        if not found:
-            known = ", ".join(
-                splits.distinct_splits(name for work in works for name in work.video.splits)
-            )
-            remedy = f"Choose one of: {known}" if known else "Set some with `dvcapp split`."
-            raise UserError(self.path, f'it has no video in the split "{split}"', remedy)
-        return found
+            return annotations
+        in_split = [each for each in annotations if splits.contains_split(split, each.video.splits)]
+        if in_split:
+            return in_split
+
+        names = splits.distinct_splits(name for each in annotations for name in each.video.splits)
+        remedy = f"Choose one of: {', '.join(names)}" if names else "Set some with `dvcapp split`."
+        raise UserError(self.path, f'it has no video in the split "{split}"', remedy)
 
     def load_events(self, video_id: str, annotator: str) -> list[Event]:
-        return current_events(
-            self.runs.for_video(video_id), self.history.revisions(video_id, annotator)
-        )
+        """Return a video's current events, as one annotator sees them."""
+        runs = self.runs.for_video(video_id)
+        revisions = self.history.revisions(video_id, annotator)
+        return current_events(runs, revisions)
 
     def load_events_by_video(self, annotator: str) -> dict[str, list[Event]]:
-        """Return the events of each video that has any."""
-        runs, revisions = self.runs.by_video(), self.history.revisions_by_video(annotator)
-        return {key: current_events(runs[key], revisions[key]) for key in {*runs, *revisions}}
+        """Return an annotator's current events by video id, for videos with runs or revisions."""
+        runs = self.runs.by_video()
+        revisions = self.history.revisions_by_video(annotator)
+        return {
+            video_id: current_events(runs[video_id], revisions[video_id])
+            for video_id in {*runs, *revisions}
+        }
 
     def load_review_progress(
         self, videos: Sequence[Video], annotator: str
     ) -> dict[str, ReviewProgress]:
-        only = videos[0].id if len(videos) == 1 else None
-        runs, revisions = self.runs.by_video(only), self.history.revisions_by_video(annotator, only)
-        verdicts, blind = self.history.decisions_by_video(annotator, only), set(self.settings.blind)
-        return {
-            v.id: summarise_review(
-                v,
-                runs[v.id],
-                current_events(runs[v.id], revisions[v.id]),
-                verdicts.get(v.id),
-                blind=v.id in blind,
+        """Return how far an annotator has reviewed each of these videos, by video id."""
+        # For several videos, one query for the whole project is faster than a query for each.
+        video_id = videos[0].id if len(videos) == 1 else None
+        runs = self.runs.by_video(video_id)
+        revisions = self.history.revisions_by_video(annotator, video_id)
+        decisions = self.history.decisions_by_video(annotator, video_id)
+        blind_ids = set(self.settings.blind)
+
+        progress = {}
+        for video in videos:
+            events = current_events(runs[video.id], revisions[video.id])
+            progress[video.id] = summarise_review(
+                video, runs[video.id], events, decisions.get(video.id), blind=video.id in blind_ids
             )
-            for v in videos
-        }
+        return progress
+
+
+def _select_video(by_annotator: Mapping[str, Mapping[str, _T]], video_id: str) -> dict[str, _T]:
+    """Return each annotator's entry for one video, leaving out annotators who have none."""
+    return {
+        annotator: by_video[video_id]
+        for annotator, by_video in by_annotator.items()
+        if video_id in by_video
+    }

@@ -1,12 +1,12 @@
-"""What models have drafted. Rows are only ever added."""
+"""The runs of models and the drafts that they produced. Rows are only ever added."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
-from operator import index
 from typing import Any, Literal
 
-from sqlalchemy import Row, func, insert, select, true
+from sqlalchemy import Row, func, insert, select
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.errors import UserError, error_summary
@@ -18,8 +18,12 @@ from dvcapp.store.schema import detail, draft, not_withdrawn, outcome, run, stre
 
 RunOutcome = Literal["finished", "cancelled", "failed"]
 
+_DETAILS_PER_BATCH = 100  # they are large, so a merge does not hold all of them in memory
+
 
 class RunRepository:
+    """Reads and writes a project's runs, with their drafts, traces and outcomes."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -32,15 +36,19 @@ class RunRepository:
         *,
         suggests: bool = False,
     ) -> str:
-        """Add a run and return its id. It counts as unfinished until `end` says otherwise."""
+        """Add a run and return its id. It counts as unfinished until `end` records its outcome.
+
+        `request` is a hash of what the model was asked to do. With `suggests`, the run's drafts
+        never become events.
+        """
         run_id = new_id()
-        last = select(func.max(run.c.counter)).where(run.c.video_id == video_id)
+        last_counter = select(func.max(run.c.counter)).where(run.c.video_id == video_id)
         with self._database.begin_write() as connection:
             connection.execute(
                 insert(run).values(
                     id=run_id,
                     video_id=video_id,
-                    counter=next_counter(connection.scalar(last)),
+                    counter=next_counter(connection.scalar(last_counter)),
                     time=utc_now_iso(),
                     suggests=suggests,
                     request=request,
@@ -51,89 +59,127 @@ class RunRepository:
             )
         return run_id
 
-    def add_boundary_scores(self, run_id: str, values: Sequence[float]) -> None:
+    def add_boundary_scores(self, run_id: str, scores: Sequence[float]) -> None:
+        """Store the proposer's score for an event boundary at each second of the video."""
         with self._database.begin_write() as connection:
-            connection.execute(insert(strength).values(run_id=run_id, seconds=values))
+            connection.execute(insert(strength).values(run_id=run_id, seconds=scores))
 
     def add_draft(self, run_id: str, record: Draft) -> None:
+        """Store a draft, together with its packed attention maps if it has any."""
         with self._database.begin_write() as connection:
             connection.execute(insert(draft), draft_row(run_id, record))
             if record.detail is not None:
                 connection.execute(insert(detail).values(draft_id=record.id, npz=record.detail))
 
-    def load_detail(self, draft_id: str) -> TraceDetail:
-        """A draft that was imported, suggested or handed out has an empty one."""
-        with self._database.begin_read() as connection:
-            packed = connection.scalar(select(detail.c.npz).where(detail.c.draft_id == draft_id))
-        try:
-            return TraceDetail() if packed is None else unpack_detail(packed)
-        except Exception as error:  # zipfile and NumPy raise many kinds for a damaged file
-            cause = f"a draft's attention is damaged ({error_summary(error)})"
-            raise UserError(self._database.path, cause, "Draft its video again.") from error
-
-    def copy_details(self, source: Database) -> None:
-        """Take those of another project's details whose drafts are here, a few at a time."""
-        lacking = select(draft.c.id).except_(select(detail.c.draft_id))
-        with source.begin_read() as theirs, self._database.begin_write() as ours:
-            wanted = set(ours.scalars(lacking))
-            for rows in theirs.execute(select(detail)).mappings().partitions(100):
-                if fresh := [dict(row) for row in rows if row["draft_id"] in wanted]:
-                    ours.execute(insert(detail), fresh)
-
     def end(self, run_id: str, result: RunOutcome, message: str | None = None) -> None:
+        """Record how a run ended. `message` is the cause of a failure."""
         with self._database.begin_write() as connection:
             connection.execute(
                 insert(outcome).values(run_id=run_id, result=result, message=message)
             )
 
-    def last_finished_request(self, video_id: str) -> str | None:
-        query = select(run.c.request).join(outcome).where(~run.c.suggests, not_withdrawn(run.c.id))
+    def load_detail(self, draft_id: str) -> TraceDetail:
+        """Return a draft's attention maps and other large trace data.
+
+        The result is empty for a draft that was imported, suggested or sent out in a package.
+        """
         with self._database.begin_read() as connection:
-            found = query.where(run.c.video_id == video_id, outcome.c.result == "finished")
-            return connection.execute(found.order_by(run.c.counter.desc()).limit(1)).scalar()
+            packed = connection.scalar(select(detail.c.npz).where(detail.c.draft_id == draft_id))
+        if packed is None:
+            return TraceDetail()
+        try:
+            return unpack_detail(packed)
+        except Exception as error:  # zipfile and NumPy raise many types for a damaged file
+            cause = f"a draft's attention is damaged ({error_summary(error)})"
+            raise UserError(self._database.path, cause, "Draft its video again.") from error
+
+    def copy_details(self, source: Database) -> None:
+        """Copy from another project the trace details of drafts that have none in this one."""
+        drafts_without_detail = select(draft.c.id).except_(select(detail.c.draft_id))
+        with source.begin_read() as reader, self._database.begin_write() as writer:
+            wanted_ids = set(writer.scalars(drafts_without_detail))
+            for batch in reader.execute(select(detail)).mappings().partitions(_DETAILS_PER_BATCH):
+                rows = [dict(row) for row in batch if row["draft_id"] in wanted_ids]
+                if rows:
+                    writer.execute(insert(detail), rows)
+
+    def last_finished_request(self, video_id: str) -> str | None:
+        """Return the request hash of a video's latest finished run, ignoring suggestions."""
+        query = (
+            select(run.c.request)
+            .join(outcome)
+            .where(~run.c.suggests, not_withdrawn(run.c.id))
+            .where(run.c.video_id == video_id, outcome.c.result == "finished")
+            .order_by(run.c.counter.desc())
+            .limit(1)
+        )
+        with self._database.begin_read() as connection:
+            return connection.execute(query).scalar()
 
     def for_video(self, video_id: str) -> list[Run]:
         """Return a video's runs, oldest first."""
         return self.by_video(video_id)[video_id]
 
-    def by_video(self, only: str | None = None) -> defaultdict[str, list[Run]]:
-        """Return every video's runs, or those of one, oldest first."""
-        mine = not_withdrawn(run.c.id) & (true() if only is None else run.c.video_id == only)
-        runs = select(run, outcome.c.result, strength.c.seconds).select_from(run)
-        runs = runs.outerjoin(outcome).outerjoin(strength).where(mine)
-        runs = runs.order_by(run.c.counter, run.c.id)
-        in_order = (
+    def by_video(self, video_id: str | None = None) -> defaultdict[str, list[Run]]:
+        """Return the runs by video id, oldest first. `video_id` limits them to one video."""
+        is_wanted = not_withdrawn(run.c.id)
+        if video_id is not None:
+            is_wanted &= run.c.video_id == video_id
+        run_query = (
+            select(run, outcome.c.result, strength.c.seconds)
+            .select_from(run)
+            .outerjoin(outcome)
+            .outerjoin(strength)
+            .where(is_wanted)
+            .order_by(run.c.counter, run.c.id)
+        )
+        draft_query = (
             select(draft)
             .join(run)
-            .where(mine)
+            .where(is_wanted)
             .order_by(draft.c.start_us, draft.c.end_us, draft.c.score.desc(), draft.c.id)
         )
         with self._database.begin_read() as connection:
-            run_rows, draft_rows = (connection.execute(q).all() for q in (runs, in_order))
-        drafts, found = defaultdict(list), defaultdict[str, list[Run]](list)
+            run_rows = connection.execute(run_query).all()
+            draft_rows = connection.execute(draft_query).all()
+
+        drafts_by_run: defaultdict[str, list[Draft]] = defaultdict(list)
+        runs_by_video: defaultdict[str, list[Run]] = defaultdict(list)
         with self._database.report_corrupt_values():
             for row in draft_rows:
-                drafts[row.run_id].append(_draft(row))
+                drafts_by_run[row.run_id].append(_draft_from_row(row))
             for row in run_rows:
-                facts = (
-                    row.id,
-                    row.model,
-                    row.device,
-                    dict(row.provenance),
-                    row.result == "finished",
-                )
-                found[row.video_id].append(
-                    Run(*facts, tuple(drafts[row.id]), row.suggests, tuple(row.seconds or ()))
-                )
-        return found
+                runs_by_video[row.video_id].append(_run_from_row(row, drafts_by_run[row.id]))
+        return runs_by_video
 
 
 def draft_row(run_id: str, record: Draft) -> dict[str, Any]:
-    facts = {"text": record.text, "score": record.score, "trace": asdict(record.trace)}
-    return {"id": record.id, "run_id": run_id, **vars(record.span), **facts}
+    """Return the row of the `draft` table that stores a draft."""
+    return {
+        "id": record.id,
+        "run_id": run_id,
+        "start_us": record.span.start_us,
+        "end_us": record.span.end_us,
+        "text": record.text,
+        "score": record.score,
+        "trace": asdict(record.trace),
+    }
 
 
-def _draft(row: Row[Any]) -> Draft:
+def _run_from_row(row: Row[Any], drafts: Sequence[Draft]) -> Run:
+    return Run(
+        id=row.id,
+        model=row.model,
+        device=row.device,
+        provenance=dict(row.provenance),
+        finished=row.result == "finished",
+        drafts=tuple(drafts),
+        suggests=row.suggests,
+        strength=tuple(row.seconds or ()),
+    )
+
+
+def _draft_from_row(row: Row[Any]) -> Draft:
     stored = row.trace
     trace = Trace(
         tokens=tuple(stored["tokens"]),
@@ -143,4 +189,6 @@ def _draft(row: Row[Any]) -> Draft:
         cut_off=stored["cut_off"],
         unknown=tuple(stored.get("unknown", ())),
     )
-    return Draft(Span(index(row.start_us), index(row.end_us)), row.text, row.score, trace, row.id)
+    # `operator.index` raises TypeError if a damaged file holds anything but an integer.
+    span = Span(operator.index(row.start_us), operator.index(row.end_us))
+    return Draft(span=span, text=row.text, score=row.score, trace=trace, id=row.id)

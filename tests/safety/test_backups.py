@@ -19,7 +19,7 @@ def names(path):
 
 
 def dated(backup, time):
-    return backup.path.with_name(f"{time:{backups._STAMP}}.dvcproj")
+    return backup.path.with_name(f"{time:{backups._TIMESTAMP_FORMAT}}.dvcproj")
 
 
 def test_a_command_backs_up_first_and_a_restore_leaves_the_damaged_file(project, dvcapp):
@@ -96,7 +96,7 @@ def test_a_backup_ends_though_the_project_keeps_changing(project, monkeypatch, t
 
             super().backup(target, progress=write_too, **options)
 
-    monkeypatch.setattr(backups, "_PAGES_A_STEP", 8)
+    monkeypatch.setattr(backups, "_PAGES_PER_STEP", 8)
     with (
         closing(sqlite3.connect(project.path, factory=Disturbed)) as source,
         closing(sqlite3.connect(tmp_path / "copy.dvcproj")) as target,

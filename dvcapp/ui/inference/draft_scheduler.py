@@ -125,7 +125,9 @@ class DraftScheduler(QObject):
             taken = tuple(decided) if around_decided else ()
             self._tried.add(video.id)
             self._jobs.add_first(
-                DraftTask(document.project, video, self.model, detail=detail, taken=taken)
+                DraftTask(
+                    document.project, video, self.model, granularity=detail, decided_spans=taken
+                )
             )
 
     def _run_ahead(self) -> None:

@@ -1,9 +1,10 @@
-"""One video's pass through the model, saved as it happens."""
+"""Drafting one video: building the model's job, and saving each of its replies as it arrives."""
 
 import hashlib
 from dataclasses import replace
 from typing import Self
 
+from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
@@ -26,7 +27,10 @@ from dvcapp.workflows.models import ModelSelection
 
 
 class DraftTask:
-    """Makes a video's job, and writes its replies to the project as a new run."""
+    """The job that drafts one video, and the saving of its replies as a new run.
+
+    The caller submits `job` to a runner, and passes every reply to `save_reply`.
+    """
 
     def __init__(
         self,
@@ -35,24 +39,32 @@ class DraftTask:
         model: ModelSelection,
         spans: tuple[Span, ...] | None = None,
         *,
-        detail: int = 0,
-        taken: tuple[Span, ...] = (),
+        granularity: int = 0,
+        decided_spans: tuple[Span, ...] = (),
     ) -> None:
+        """Prepare to caption `spans` or, if they are None, the spans that the proposer finds.
+
+        `granularity` and `decided_spans` steer the proposer; see `AnalyzeJob`. Raises `UserError`
+        if the video has no file.
+        """
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
-        self.video, hints = video, project.settings.prompt_context
+        prompt_context = project.settings.prompt_context
+        self.video = video
         self.job: VideoJob = AnalyzeJob(
-            video.path, model.checkpoint, model.runtime, spans, detail, taken, model.proposer, hints
+            source=video.path,
+            checkpoint=model.checkpoint,
+            runtime=model.runtime,
+            spans=spans,
+            granularity=granularity,
+            decided_spans=decided_spans,
+            proposer=model.proposer,
+            prompt_context=prompt_context,
         )
         self._project = project
         self._model = model
-        asked = spans and sorted((span.start_us, span.end_us) for span in spans)
-        request = (
-            f"{model.sha256} {model.proposer_sha256} {video.fingerprint} {asked} "
-            f"{hints.hashed_text}"
-        )
-        self._request = hashlib.sha256(request.encode()).hexdigest()
-        self._run_id: str | None = None
+        self._request_hash = _hash_request(video, model, spans, prompt_context)
+        self._run_id: str | None = None  # set while a run is in progress
 
     @classmethod
     def for_suggestions(
@@ -61,61 +73,102 @@ class DraftTask:
         video: Video,
         model: ModelSelection,
         span: Span,
-        known: tuple[str, ...],
+        known_captions: tuple[str, ...],
     ) -> Self:
-        """Ask for captions of one span that differ from those `known`."""
-        drafting = cls(project, video, model, (span,))
-        job = drafting.job
-        drafting.job = SuggestJob(
-            job.source, job.checkpoint, job.runtime, span, known, job.prompt_context
+        """Return a task that asks for captions of one span that differ from `known_captions`."""
+        task = cls(project, video, model, spans=(span,))
+        task.job = SuggestJob(
+            source=task.job.source,
+            checkpoint=task.job.checkpoint,
+            runtime=task.job.runtime,
+            span=span,
+            known_captions=known_captions,
+            prompt_context=task.job.prompt_context,
         )
-        return drafting
+        return task
 
     @classmethod
     def for_trial(cls, project: Project, video: Video, model: ModelSelection, trial: Trial) -> Self:
-        drafting = cls(project, video, replace(model, proposer=None), trial.spans)
-        job = drafting.job
-        drafting.job = TrialJob(job.source, job.checkpoint, job.runtime, trial, job.prompt_context)
-        return drafting
+        """Return a task that traces the captioner on a trial's spans. No proposer is used."""
+        task = cls(project, video, replace(model, proposer=None), spans=trial.spans)
+        task.job = TrialJob(
+            source=task.job.source,
+            checkpoint=task.job.checkpoint,
+            runtime=task.job.runtime,
+            trial=trial,
+            prompt_context=task.job.prompt_context,
+        )
+        return task
 
     @property
     def is_suggestion(self) -> bool:
-        """Whether its drafts stay apart from those on offer."""
+        """Whether the drafts are suggestions or a trial's, which never become events."""
         return not isinstance(self.job, AnalyzeJob)
 
     def is_already_done(self) -> bool:
-        """Whether the latest finished run had this model, this file and these spans."""
-        return self._project.runs.last_finished_request(self.video.id) == self._request
+        """Return whether the video's latest finished run was asked to do the same as this task."""
+        return self._project.runs.last_finished_request(self.video.id) == self._request_hash
 
     def save_reply(self, reply: Reply) -> None:
-        """Call this before showing a reply, so that whatever was seen is on the disk."""
-        runs = self._project.runs
+        """Write one of the job's replies to the project, if it is of a kind that is stored.
+
+        Call this before showing the reply, so that whatever the user has seen is on disk.
+        """
+        if isinstance(reply, RunStarted):
+            self._run_id = self._start_run(reply)
+            return
+        run_id = self._run_id
+        if run_id is None:  # the model is still loading, or failed to load
+            return
         if isinstance(reply, JobOutcome):
-            run_id, self._run_id = self._run_id, None  # the job may be submitted again
-        else:
-            run_id = self._run_id
-        match reply, run_id:
-            case RunStarted(device, provenance), _:
-                known = self._model.provenance
-                if isinstance(self.job, TrialJob):
-                    known["trial"] = self.job.trial.to_provenance()
-                if self._model.proposer_sha256 and provenance.get("proposer"):
-                    known["proposer_sha256"] = self._model.proposer_sha256
-                started = RunStarted(device, {**provenance, **known})
-                self._run_id = runs.start(
-                    self.video.id,
-                    self._request,
-                    self._model.name,
-                    started,
-                    suggests=self.is_suggestion,
-                )
-            case BoundaryScores(values), str(run_id):
+            self._run_id = None  # the job may be submitted again, which starts another run
+
+        runs = self._project.runs
+        match reply:
+            case BoundaryScores(values):
                 runs.add_boundary_scores(run_id, values)
-            case Draft() as draft, str(run_id):
-                runs.add_draft(run_id, draft)
-            case Finished(), str(run_id):
+            case Draft():
+                runs.add_draft(run_id, reply)
+            case Finished():
                 runs.end(run_id, "finished")
-            case Cancelled(), str(run_id):
+            case Cancelled():
                 runs.end(run_id, "cancelled")
-            case Failed(error), str(run_id):
+            case Failed(error):
                 runs.end(run_id, "failed", error.cause)
+
+    def _start_run(self, started: RunStarted) -> str:
+        """Add the run, with the provenance from the model process and that of the selection."""
+        provenance = {**started.provenance, **self._model.provenance}
+        if isinstance(self.job, TrialJob):
+            provenance["trial"] = self.job.trial.to_provenance()
+        if self._model.proposer_sha256 and started.provenance.get("proposer"):
+            provenance["proposer_sha256"] = self._model.proposer_sha256
+        return self._project.runs.start(
+            video_id=self.video.id,
+            request=self._request_hash,
+            model=self._model.name,
+            started=RunStarted(started.device, provenance),
+            suggests=self.is_suggestion,
+        )
+
+
+def _hash_request(
+    video: Video,
+    model: ModelSelection,
+    spans: tuple[Span, ...] | None,
+    prompt_context: PromptContext,
+) -> str:
+    """Return a hash of what the model is asked to do.
+
+    Projects store it with each run. Any change to the hashed text would make `dvcapp analyze`
+    draft their finished videos again.
+    """
+    span_text = str(sorted((span.start_us, span.end_us) for span in spans)) if spans else str(spans)
+    parts = [
+        model.sha256,
+        str(model.proposer_sha256),
+        str(video.fingerprint),
+        span_text,
+        prompt_context.hashed_text,
+    ]
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()

@@ -13,7 +13,7 @@ from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.text import pluralize
 from dvcapp.media.probe import fingerprint
 from dvcapp.store.history import MERGE_LABEL_PREFIX
-from dvcapp.store.merge import EMPTY_CHANGESET, Changeset, read_changeset, write_changeset
+from dvcapp.store.merge import EMPTY_CHANGESET, Changeset, merge_changeset, read_changeset
 from dvcapp.store.project import Project
 
 
@@ -99,8 +99,8 @@ def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
     """Attention follows in a step of its own, which a repeat makes up for if it was cut off."""
     if plan or project.database.is_blank:
         label = MERGE_LABEL_PREFIX + ", ".join(name_from_path(source) for source in plan.sources)
-        write_changeset(
-            project.database, list(plan.videos.values()), plan.changeset, (actor, label)
+        merge_changeset(
+            project.database, list(plan.videos.values()), plan.changeset, actor=actor, label=label
         )
     for source in plan.sources if plan.changeset.run_count else ():
         with Project(source) as other:
