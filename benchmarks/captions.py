@@ -25,7 +25,8 @@ from dvcapp.core.quality.uncertainty import (
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.pipeline import CaptionPipeline
-from dvcapp.engine.smolvlm.captioner import PrefilledBatch, SmolVLMCaptioner
+from dvcapp.engine.smolvlm.backbone import PrefilledBatch
+from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.formats.annotations.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe

@@ -20,8 +20,7 @@ from dvcapp.core.progress import NullReporter
 from dvcapp.core.time import Span, to_us
 from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.pipeline import CaptionPipeline
-from dvcapp.engine.smolvlm.backbone import SpanInputs
-from dvcapp.engine.smolvlm.captioner import PrefilledBatch
+from dvcapp.engine.smolvlm.backbone import PrefilledBatch, SpanInputs
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_per_clip

@@ -52,7 +52,10 @@ def tower_rates() -> None:
     packed = quantized.Int8LinearAfterGelu(square, square[0])
     works: dict[str, tuple[int, Callable[[], object]]] = {
         "Matrix product, float32": (2 * 2048**3, lambda: quantized.fast_linear(square, square)),
-        "Matrix product, int8": (2 * 2048**3, lambda: packed._product(levels, 1.0, 0, None)),
+        "Matrix product, int8": (
+            2 * 2048**3,
+            lambda: packed._quantized_linear(levels, scale=1.0, zero_point=0),
+        ),
         "Vision tower, float32": (FRAME_OPERATIONS, lambda: exact(pixels)),
         "Vision tower, int8": (FRAME_OPERATIONS, lambda: quick(pixels)),
     }

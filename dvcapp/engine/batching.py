@@ -1,4 +1,4 @@
-"""Batches that shrink when the device runs out of memory."""
+"""Run work in batches that shrink when the device runs out of memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -9,47 +9,59 @@ import torch
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.engine.devices import out_of_memory_error
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+_Input = TypeVar("_Input")
+_Output = TypeVar("_Output")
 
 
 class AdaptiveBatcher:
-    """Remembers the size that fitted."""
+    """Splits items into batches, halving the batch size after each out-of-memory error.
 
-    def __init__(self, things: str, device: torch.device, on_cpu: int, on_gpu: int) -> None:
-        self._things = things
+    The smaller size is kept for later calls. `item_name` is a plural noun for the user's notice.
+    """
+
+    def __init__(
+        self, item_name: str, device: torch.device, cpu_batch_size: int, gpu_batch_size: int
+    ) -> None:
+        self._item_name = item_name
         self._device = device
-        self.batch_size = on_cpu if device.type == "cpu" else on_gpu
+        self.batch_size = cpu_batch_size if device.type == "cpu" else gpu_batch_size
 
     def run(
         self,
-        work: Callable[[Sequence[Item]], Iterable[Result]],
-        items: Iterable[Item],
+        process_batch: Callable[[Sequence[_Input]], Iterable[_Output]],
+        items: Iterable[_Input],
         reporter: ProgressReporter,
         *,
         first_batch_size: int | None = None,
-    ) -> Iterator[Result]:
-        """Yield a result for each item. Batches double from `first_batch_size`, for a quick first result."""
-        source, wanted = iter(items), first_batch_size or self.batch_size
-        waiting: list[Item] = []
+    ) -> Iterator[_Output]:
+        """Yield one result for each item, in order.
+
+        With `first_batch_size`, batches start that small and double, so that the first result
+        comes quickly. Raises `ModelError` if even a single item does not fit in memory.
+        """
+        remaining = iter(items)
+        pending: list[_Input] = []  # taken from `remaining`, and not yet processed
+        target_size = first_batch_size or self.batch_size
         while True:
-            size = min(wanted, self.batch_size)
-            waiting += islice(source, max(0, size - len(waiting)))
-            if not (batch := waiting[:size]):
+            size = min(target_size, self.batch_size)
+            pending.extend(islice(remaining, max(0, size - len(pending))))
+            batch = pending[:size]
+            if not batch:
                 return
             try:
-                results = list(work(batch))
+                results = list(process_batch(batch))
             except torch.OutOfMemoryError:
                 self._shrink(len(batch), reporter)
                 continue
-            del waiting[:size]
-            wanted = 2 * size
+            del pending[:size]
+            target_size = 2 * size
             yield from results
 
-    def _shrink(self, failed: int, reporter: ProgressReporter) -> None:
-        if failed == 1:
+    def _shrink(self, failed_size: int, reporter: ProgressReporter) -> None:
+        if failed_size == 1:
             raise out_of_memory_error(self._device)
-        self.batch_size = failed // 2
+        self.batch_size = failed_size // 2
         reporter.notice(
-            f"Out of memory: going on with {self._things} in batches of {self.batch_size}."
+            "The device ran out of memory, so dvcapp is going on with "
+            f"{self._item_name} in batches of {self.batch_size}."
         )

@@ -1,4 +1,4 @@
-"""Features kept in HDF5, so that no video is encoded twice."""
+"""The feature cache keeps extracted features in HDF5 files, so that no video is encoded twice."""
 
 import hashlib
 import io
@@ -16,40 +16,51 @@ from dvcapp.media.probe import MediaInfo
 from dvcapp.system import paths
 from dvcapp.system.files import write_files_atomically
 
+_KEY_LENGTH = 16  # hexadecimal digits of the settings' hash in a file's name
+
 
 @dataclass(frozen=True)
 class FeatureCacheEntry:
-    """Where some features belong. `settings` must hold everything that changes them."""
+    """The cache file for one video, one extractor and one set of settings.
+
+    `settings` must hold everything that changes the features, because it is the cache key.
+    """
 
     media: MediaInfo
     extractor: str
     settings: Mapping[str, object]
 
     def load(self) -> Features | None:
+        """Return the cached features, or None if the file is absent or damaged."""
         try:
             with h5py.File(self._path, "r", locking=False) as file:
                 return Features(file["rows"][()], file["spans_us"][()])
-        except Exception:  # absent or damaged, for which h5py raises many kinds
+        except Exception:  # h5py raises many kinds of error for a damaged file
             return None
 
     def store(self, features: Features) -> Features:
-        """A file is written once and never modified: HDF5 does not survive a kill in mid-write."""
-        # In this version of the format, the file's own structure has checksums too.
-        with h5py.File(content := io.BytesIO(), "w", libver="v110") as file:
+        """Write the features to the cache, and return them.
+
+        The file is built in memory and written once, because an HDF5 file does not survive a
+        process that is killed while modifying it.
+        """
+        buffer = io.BytesIO()
+        # From version 1.10 of the format, the file's own structure has checksums too.
+        with h5py.File(buffer, "w", libver="v110") as file:
             file.create_dataset("rows", data=features.rows, fletcher32=True)
             file.create_dataset("spans_us", data=features.spans_us, fletcher32=True)
-            file.attrs["settings"] = self._description
-        with suppress(UserError):  # a full cache costs only time
-            write_files_atomically({self._path: content.getvalue()})
+            file.attrs["settings"] = self._settings_json
+        with suppress(UserError):  # a cache that cannot be written costs only time
+            write_files_atomically({self._path: buffer.getvalue()})
         return features
 
     @property
-    def _description(self) -> str:
+    def _settings_json(self) -> str:
         return json.dumps(self.settings, sort_keys=True)
 
     @property
     def _path(self) -> Path:
-        key = hashlib.sha256(self._description.encode()).hexdigest()[:16]
+        key = hashlib.sha256(self._settings_json.encode()).hexdigest()[:_KEY_LENGTH]
         folder = paths.cache_folder() / "features" / self.media.fingerprint
         return folder / f"{self.extractor}-{key}.h5"
 
@@ -60,6 +71,9 @@ def load_or_compute(
     settings: Mapping[str, object],
     compute: Callable[[], Features],
 ) -> Features:
-    """Return the stored features, or compute and store them."""
-    slot = FeatureCacheEntry(media, extractor, settings)
-    return slot.load() or slot.store(compute())
+    """Return the cached features, or compute them and add them to the cache."""
+    entry = FeatureCacheEntry(media, extractor, settings)
+    features = entry.load()
+    if features is None:
+        features = entry.store(compute())
+    return features

@@ -1,4 +1,4 @@
-"""From a checkpoint to a captioner or a proposer."""
+"""Build a captioner or a proposer from a checkpoint file."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -21,44 +21,56 @@ from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.formats.models.checkpoints import ADAPTED, PROPOSER, REMEDY, read_header
 
 
-def load_captioner(path: Path, bank: FeatureProvider, reporter: ProgressReporter) -> Captioner:
-    return LOADERS[read_header(path)["architecture"]](path, bank, reporter)
+def load_captioner(
+    path: Path, feature_provider: FeatureProvider, reporter: ProgressReporter
+) -> Captioner:
+    """Load the kind of captioner that the checkpoint's header names as its architecture."""
+    loader = LOADERS[read_header(path)["architecture"]]
+    return loader(path, feature_provider, reporter)
 
 
-def _adapted(path: Path, bank: FeatureProvider, reporter: ProgressReporter) -> SmolVLMCaptioner:
+def _load_smolvlm_captioner(
+    path: Path, feature_provider: FeatureProvider, reporter: ProgressReporter
+) -> SmolVLMCaptioner:
     checkpoint = load_checkpoint(path)
     settings = checkpoint.settings
     assert isinstance(settings, AdapterConfig)
-    backbone = Backbone(settings.base, settings.side, bank, reporter)
-    load_weights_strict(adapter := backbone.new_adapter(settings), checkpoint.tensors, path)
+    backbone = Backbone(settings.base, settings.side, feature_provider, reporter)
+    adapter = backbone.new_adapter(settings)
+    load_weights_strict(adapter, checkpoint.tensors, path)
     return SmolVLMCaptioner(backbone, settings, adapter)
 
 
-def _paper(path: Path, bank: FeatureProvider, _: ProgressReporter) -> PaperCaptioner:
+def _load_paper_captioner(
+    path: Path, feature_provider: FeatureProvider, reporter: ProgressReporter
+) -> PaperCaptioner:
     checkpoint = load_checkpoint(path)
-    settings = checkpoint.settings
-    assert isinstance(settings, PaperModelConfig)
-    if settings.architecture not in CAPTION_NETWORKS:
+    config = checkpoint.settings
+    assert isinstance(config, PaperModelConfig)
+    if config.architecture not in CAPTION_NETWORKS:
         raise ModelError(path, "it proposes events, and writes no captions", REMEDY)
-    network = CAPTION_NETWORKS[settings.architecture](settings, len(checkpoint.vocabulary))
+    network_class = CAPTION_NETWORKS[config.architecture]
+    network = network_class(config, len(checkpoint.vocabulary))
     load_weights_strict(network, checkpoint.tensors, path)
     vocabulary = Vocabulary(checkpoint.vocabulary, network.special_tokens)
-    supply = ModelFeatures(settings, checkpoint.training, bank)
-    return PaperCaptioner(network.to(bank.device), vocabulary, supply)
+    features = ModelFeatures(config, checkpoint.training, feature_provider)
+    return PaperCaptioner(network.to(feature_provider.device), vocabulary, features)
 
 
+# The loader for each architecture name that a checkpoint's header can hold.
 LOADERS: dict[str, Callable[[Path, FeatureProvider, ProgressReporter], Captioner]] = {
-    ADAPTED: _adapted,
-    **dict.fromkeys(PRESETS, _paper),
+    ADAPTED: _load_smolvlm_captioner,
+    **dict.fromkeys(PRESETS, _load_paper_captioner),
 }
 
 
-def load_proposer(path: Path, bank: FeatureProvider) -> LearnedProposer:
+def load_proposer(path: Path, feature_provider: FeatureProvider) -> LearnedProposer:
+    """Load a trained proposal generator. Raises `ModelError` for a captioner's checkpoint."""
     checkpoint = load_checkpoint(path)
-    design = checkpoint.settings
-    if not isinstance(design, PaperModelConfig) or design.architecture != PROPOSER:
+    config = checkpoint.settings
+    if not isinstance(config, PaperModelConfig) or config.architecture != PROPOSER:
         raise ModelError(path, "it writes captions, and proposes no events", REMEDY)
-    load_weights_strict(network := ProposalGenerator(design), checkpoint.tensors, path)
-    return LearnedProposer(
-        network.to(bank.device), ModelFeatures(design, checkpoint.training, bank)
-    )
+    network = ProposalGenerator(config)
+    load_weights_strict(network, checkpoint.tensors, path)
+    features = ModelFeatures(config, checkpoint.training, feature_provider)
+    return LearnedProposer(network.to(feature_provider.device), features)

@@ -1,4 +1,4 @@
-"""From a video to drafts: features, then spans, then captions."""
+"""The pipeline turns a video into drafts: it proposes spans, and then captions each of them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -20,99 +20,125 @@ from dvcapp.engine.proposers.change_points import ChangePointConfig, ChangePoint
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.media.probe import MediaInfo
 
-_REPEAT_IOU = 0.7
-_SUGGESTIONS = 3
+_DUPLICATE_IOU = 0.7  # a proposal that overlaps a decided event this much only repeats it
+_SUGGESTION_COUNT = 3
 
 
 class Proposer(Protocol):
-    def provenance(self, detail: int) -> object: ...
+    """A proposer finds the spans of a video that are events.
+
+    `granularity` is 0 for the proposer's usual events, above 0 for more and shorter ones, and
+    below 0 for fewer and longer ones.
+    """
+
+    def provenance(self, granularity: int, /) -> object:
+        """Return what a run should record about this proposer, as plain JSON data."""
 
     def propose(
-        self, media: MediaInfo, detail: int, reporter: ProgressReporter
+        self, media: MediaInfo, granularity: int, reporter: ProgressReporter, /
     ) -> tuple[list[Span], tuple[float, ...]]:
-        """Return spans, and the case for a boundary at each second."""
+        """Return the proposed spans, and a score from 0 to 1 for a boundary at each second."""
 
 
 class CaptionPipeline:
-    """A captioner and a proposer, loaded and ready for any number of videos."""
+    """A captioner and a proposer, loaded once and used for any number of videos."""
 
-    def __init__(self, path: Path, machine: RuntimeConfig, reporter: ProgressReporter) -> None:
-        self._bank = FeatureProvider(machine, choose_device(machine.device))
-        self._learned: tuple[object, Proposer] | None = None
-        self.captioner = load_captioner(path, self._bank, reporter)
-        self.device_name = describe_device(self._bank.device)
+    def __init__(
+        self, checkpoint: Path, runtime: RuntimeConfig, reporter: ProgressReporter
+    ) -> None:
+        self._feature_provider = FeatureProvider(runtime, choose_device(runtime.device))
+        self._learned_proposer: Proposer | None = None
+        self._learned_proposer_key: tuple[Path, int] | None = None
+        self.captioner = load_captioner(checkpoint, self._feature_provider, reporter)
+        self.device_name = describe_device(self._feature_provider.device)
 
     def provenance(self, job: VideoJob) -> dict[str, object]:
-        detail, proposer = 0, None
+        """Return what the job's run records about how its drafts were made.
+
+        The keys are stored in projects: "detail" is the granularity, "hints" the prompt context.
+        """
+        provenance = {**self.captioner.provenance, "proposer": None, "detail": 0}
         if isinstance(job, AnalyzeJob) and job.spans is None:
-            detail, proposer = job.granularity, self._proposer(job).provenance(job.granularity)
-        told = (
-            isinstance(self.captioner, SmolVLMCaptioner)
-            and job.prompt_context != EMPTY_PROMPT_CONTEXT
-        )
-        hints = {"hints": asdict(job.prompt_context)} if told else {}
-        return {**self.captioner.provenance, "proposer": proposer, "detail": detail, **hints}
+            provenance["proposer"] = self._proposer_for(job).provenance(job.granularity)
+            provenance["detail"] = job.granularity
+        reads_prompt = isinstance(self.captioner, SmolVLMCaptioner)
+        if reads_prompt and job.prompt_context != EMPTY_PROMPT_CONTEXT:
+            provenance["hints"] = asdict(job.prompt_context)
+        return provenance
 
     def propose(
         self, media: MediaInfo, job: AnalyzeJob, reporter: ProgressReporter
     ) -> tuple[list[Span], BoundaryScores]:
-        spans, strength = self._proposer(job).propose(media, job.granularity, reporter)
-        fresh = [s for s in spans if all(s.iou(other) < _REPEAT_IOU for other in job.decided_spans)]
-        return fresh, BoundaryScores(strength)
+        """Propose events, leaving out those that repeat one that the user has decided on."""
+        spans, scores = self._proposer_for(job).propose(media, job.granularity, reporter)
+        new_spans = [
+            span
+            for span in spans
+            if all(span.iou(decided) < _DUPLICATE_IOU for decided in job.decided_spans)
+        ]
+        return new_spans, BoundaryScores(scores)
 
     def caption(
         self,
         media: MediaInfo,
         spans: Sequence[Span],
         reporter: ProgressReporter,
-        hints: PromptContext = EMPTY_PROMPT_CONTEXT,
+        prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT,
     ) -> Iterator[Draft]:
         """Yield a draft for each span, in start order."""
-        start = partial(self.captioner.caption, media, spans, hints)
-        return _counted(start, "Captioning", len(spans), reporter)
+        start_drafting = partial(self.captioner.caption, media, spans, prompt_context)
+        return _with_progress(start_drafting, "Captioning", len(spans), reporter)
 
     def suggest(
         self, media: MediaInfo, job: SuggestJob, reporter: ProgressReporter
     ) -> Iterator[Draft]:
-        start = partial(
+        """Yield a few alternative captions for the job's span."""
+        start_drafting = partial(
             self.captioner.suggest, media, job.span, job.known_captions, job.prompt_context
         )
-        return _counted(start, "Suggesting", _SUGGESTIONS, reporter)
+        return _with_progress(start_drafting, "Suggesting", _SUGGESTION_COUNT, reporter)
 
     def trace(
         self,
         media: MediaInfo,
         trial: Trial,
         reporter: ProgressReporter,
-        hints: PromptContext = EMPTY_PROMPT_CONTEXT,
+        prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT,
     ) -> Iterator[Draft]:
-        start = partial(self.captioner.trace, media, trial, hints)
-        return _counted(start, "Tracing", len(trial.spans), reporter)
+        """Yield a draft for each span of a trial, with its attention at full resolution."""
+        start_drafting = partial(self.captioner.trace, media, trial, prompt_context)
+        return _with_progress(start_drafting, "Tracing", len(trial.spans), reporter)
 
-    def _proposer(self, job: AnalyzeJob) -> Proposer:
+    def _proposer_for(self, job: AnalyzeJob) -> Proposer:
         if job.proposer is None:
-            own = self.captioner.settings if isinstance(self.captioner, SmolVLMCaptioner) else None
-            tuning = (
-                ChangePointConfig.from_granularity(own.grain, own.longer_events)
-                if own
-                else ChangePointConfig()
-            )
-            return ChangePointProposer(self._bank, tuning)
-        wanted = job.proposer, job.proposer.stat().st_mtime_ns
-        if self._learned is None or self._learned[0] != wanted:
-            self._learned = wanted, load_proposer(job.proposer, self._bank)
-        return self._learned[1]
+            return ChangePointProposer(self._feature_provider, self._change_point_config())
+        key = (job.proposer, job.proposer.stat().st_mtime_ns)
+        if self._learned_proposer is None or self._learned_proposer_key != key:
+            self._learned_proposer = load_proposer(job.proposer, self._feature_provider)
+            self._learned_proposer_key = key
+        return self._learned_proposer
+
+    def _change_point_config(self) -> ChangePointConfig:
+        """Return the proposer's constants. A fine-tuned default model brings its own."""
+        if not isinstance(self.captioner, SmolVLMCaptioner):
+            return ChangePointConfig()
+        settings = self.captioner.settings
+        return ChangePointConfig.from_granularity(settings.grain, settings.longer_events)
 
 
-def _counted(
-    start: Callable[[ProgressReporter], Iterator[Draft]],
+def _with_progress(
+    start_drafting: Callable[[ProgressReporter], Iterator[Draft]],
     stage: str,
     total: int,
     reporter: ProgressReporter,
 ) -> Iterator[Draft]:
-    counted = NestedReporter(reporter)
-    drafts = start(counted)
-    counted.start_item(stage, 0, total)
-    for done, draft in enumerate(islice(drafts, total), 1):
+    """Yield at most `total` drafts, and report their count as the progress of `stage`.
+
+    Stages that the captioner reports before it returns its iterator are shown. Later ones are not.
+    """
+    nested = NestedReporter(reporter)
+    drafts = start_drafting(nested)
+    nested.start_item(stage, 0, total)
+    for done, draft in enumerate(islice(drafts, total), start=1):
         yield draft
-        counted.start_item(stage, done, total)
+        nested.start_item(stage, done, total)

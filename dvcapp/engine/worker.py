@@ -1,5 +1,6 @@
-"""What the model process does with a job."""
+"""The worker runs jobs inside the model process and sends back their replies."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -28,23 +29,25 @@ from dvcapp.core.progress import CancelledError
 from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors.provider import FeatureProvider, write_features
 from dvcapp.engine.papers.convert.convert import convert
-from dvcapp.engine.papers.training import train as papers
+from dvcapp.engine.papers.training.train import train as train_paper_model
 from dvcapp.engine.pipeline import CaptionPipeline
-from dvcapp.engine.smolvlm import train
 from dvcapp.engine.smolvlm.finetune import finetune
+from dvcapp.engine.smolvlm.train import train_adapter
 from dvcapp.engine.speech import transcribe
 from dvcapp.media.probe import probe
 
 
 @dataclass(frozen=True)
-class _Channel:
-    """A reporter that writes to the parent."""
+class _ReplyReporter:
+    """A progress reporter that sends its reports to the parent process as replies."""
 
     send: Callable[[Reply], None]
-    cancelled: Callable[[], bool]
+    is_cancelled: Callable[[], bool]
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        if self.cancelled() and not 0 < total == done:  # complete work is not thrown away
+        # Cancelling a stage that is already complete would only throw its work away.
+        is_complete = total > 0 and done == total
+        if self.is_cancelled() and not is_complete:
             raise CancelledError
         self.send(Progress(stage, done, total))
 
@@ -53,64 +56,73 @@ class _Channel:
 
 
 class Worker:
-    """Keeps the last model loaded between jobs."""
+    """Runs one job at a time, and keeps the last model loaded for the next job."""
 
     def __init__(self) -> None:
-        self._loaded: dict[object, CaptionPipeline] = {}  # the last used is last
-        self._listener: FeatureProvider | None = None
+        self._pipelines: OrderedDict[object, CaptionPipeline] = OrderedDict()  # oldest first
+        self._speech_provider: FeatureProvider | None = None
 
     def run(
-        self, job: Job, send: Callable[[Reply], None], cancelled: Callable[[], bool]
+        self, job: Job, send: Callable[[Reply], None], is_cancelled: Callable[[], bool]
     ) -> JobOutcome:
-        channel = _Channel(send, cancelled)
+        """Run a job to its end, passing each reply but the outcome to `send`."""
+        reporter = _ReplyReporter(send, is_cancelled)
         try:
             match job:
                 case TrainAdapterJob():
-                    train.train(job, channel)
+                    train_adapter(job, reporter)
                 case FinetuneJob():
-                    send(finetune(job, channel))
+                    send(finetune(job, reporter))
                 case TranscribeJob():
-                    self._listen(job, channel)
+                    self._transcribe(job, reporter)
                 case TrainPaperModelJob():
-                    papers.train(job, channel)
+                    train_paper_model(job, reporter)
                 case ConvertJob():
-                    convert(job, channel)
+                    convert(job, reporter)
                 case ExtractJob():
-                    write_features(job, channel)
+                    write_features(job, reporter)
                 case _:
-                    self._analyze(job, channel)
+                    self._draft(job, reporter)
         except CancelledError:
             return Cancelled()
         except UserError as error:
             return Failed(error)
         return Finished()
 
-    def _listen(self, job: TranscribeJob, channel: _Channel) -> None:
-        if self._listener is None or self._listener.runtime != job.runtime:
-            self._listener = FeatureProvider(job.runtime, choose_device(job.runtime.device))
+    def _transcribe(self, job: TranscribeJob, reporter: _ReplyReporter) -> None:
+        if self._speech_provider is None or self._speech_provider.runtime != job.runtime:
+            self._speech_provider = FeatureProvider(job.runtime, choose_device(job.runtime.device))
         media = replace(probe(job.source), audio_track_index=job.track)
-        for transcript in transcribe(self._listener.whisper(channel, job.model), media, channel):
-            channel.send(transcript)
+        whisper = self._speech_provider.whisper(reporter, job.model)
+        for transcript in transcribe(whisper, media, reporter):
+            reporter.send(transcript)
 
-    def _analyze(self, job: VideoJob, channel: _Channel) -> None:
+    def _draft(self, job: VideoJob, reporter: _ReplyReporter) -> None:
         media = probe(job.source)
-        wanted = job.checkpoint, job.checkpoint.stat().st_mtime_ns, job.runtime
-        analyzer = self._loaded.pop(wanted, None)
-        # Trials go back and forth between two models. Otherwise, free the old one first.
-        self._loaded = dict([*self._loaded.items()][-1:] if isinstance(job, TrialJob) else [])
-        self._loaded[wanted] = analyzer = analyzer or CaptionPipeline(
-            job.checkpoint, job.runtime, channel
-        )
-        channel.send(RunStarted(analyzer.device_name, analyzer.provenance(job)))
+        pipeline = self._pipeline_for(job, reporter)
+        reporter.send(RunStarted(pipeline.device_name, pipeline.provenance(job)))
         if isinstance(job, SuggestJob):
-            drafts = analyzer.suggest(media, job, channel)
+            drafts = pipeline.suggest(media, job, reporter)
         elif isinstance(job, TrialJob):
-            drafts = analyzer.trace(media, job.trial, channel, job.prompt_context)
+            drafts = pipeline.trace(media, job.trial, reporter, job.prompt_context)
         elif job.spans is not None:
-            drafts = analyzer.caption(media, job.spans, channel, job.prompt_context)
+            drafts = pipeline.caption(media, job.spans, reporter, job.prompt_context)
         else:
-            spans, strength = analyzer.propose(media, job, channel)
-            channel.send(strength)
-            drafts = analyzer.caption(media, spans, channel, job.prompt_context)
+            spans, boundary_scores = pipeline.propose(media, job, reporter)
+            reporter.send(boundary_scores)
+            drafts = pipeline.caption(media, spans, reporter, job.prompt_context)
         for draft in drafts:
-            channel.send(draft)
+            reporter.send(draft)
+
+    def _pipeline_for(self, job: VideoJob, reporter: _ReplyReporter) -> CaptionPipeline:
+        """Return the job's pipeline. Other models are freed before a new one is loaded."""
+        key = (job.checkpoint, job.checkpoint.stat().st_mtime_ns, job.runtime)
+        pipeline = self._pipelines.pop(key, None)
+        # The trials of a comparison go back and forth between two models, so both stay loaded.
+        max_others = 1 if isinstance(job, TrialJob) else 0
+        while len(self._pipelines) > max_others:
+            self._pipelines.popitem(last=False)
+        if pipeline is None:
+            pipeline = CaptionPipeline(job.checkpoint, job.runtime, reporter)
+        self._pipelines[key] = pipeline
+        return pipeline

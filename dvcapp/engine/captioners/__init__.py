@@ -1,1 +1,1 @@
-"""Spans to drafts."""
+"""The captioner interface, and the helpers that turn decoded tokens into drafts."""

@@ -1,4 +1,4 @@
-"""What a captioner must do."""
+"""The interface that every captioner implements."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -12,32 +12,42 @@ from dvcapp.media.probe import MediaInfo
 
 
 class Captioner(Protocol):
-    """Its methods write drafts as they are asked for. Only stages before that are shown."""
+    """A captioner writes drafts for spans of a video.
 
-    provenance: dict[str, object]
+    Each method returns a lazy iterator, so that a draft can be shown while the next is being
+    written. Progress stages that a method reports before it returns are shown to the user. After
+    that, the user sees the count of drafts, and a report serves only to notice cancellation.
+    """
+
+    provenance: dict[str, object]  # what each run records about the model, as plain JSON data
 
     def caption(
         self,
         media: MediaInfo,
         spans: Sequence[Span],
-        hints: PromptContext,
+        prompt_context: PromptContext,
         reporter: ProgressReporter,
         /,
     ) -> Iterator[Draft]:
         """Return a draft for each span, in start order."""
 
     def trace(
-        self, media: MediaInfo, trial: Trial, hints: PromptContext, reporter: ProgressReporter, /
+        self,
+        media: MediaInfo,
+        trial: Trial,
+        prompt_context: PromptContext,
+        reporter: ProgressReporter,
+        /,
     ) -> Iterator[Draft]:
-        """Return a draft for each of the trial's spans, with all of its attention."""
+        """Return a draft for each of the trial's spans, with its attention at full resolution."""
 
     def suggest(
         self,
         media: MediaInfo,
         span: Span,
-        known: Sequence[str],
-        hints: PromptContext,
+        known_captions: Sequence[str],
+        prompt_context: PromptContext,
         reporter: ProgressReporter,
         /,
     ) -> Iterator[Draft]:
-        """Return captions for one span that differ from those `known`."""
+        """Return drafts for one span that differ from `known_captions` and from each other."""

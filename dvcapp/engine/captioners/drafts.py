@@ -1,4 +1,4 @@
-"""What all captioners do with the beams that they find."""
+"""Turn the beams of a search into drafts with traces. The built-in captioners share these steps."""
 
 import math
 import re
@@ -20,80 +20,119 @@ from dvcapp.core.traces.attention import (
 )
 from dvcapp.engine.nn.beam_search import Beam
 
-_REUSE_COST = 0.8  # in log probability, for each earlier use of a word
+_REPETITION_PENALTY = 0.8  # in log probability, for each earlier use of a word
+_PENALISED_WORD = re.compile(r"\w{3,}")
+_PROBABILITY_DECIMALS = 5
 
 
 def draft_from_beam(
     span: Span,
     beam: Beam,
     tokens: Sequence[str],
-    layers: Sequence[str],
+    layer_names: Sequence[str],
     *,
     cut_off: bool,
     key_frames_us: tuple[int, ...] = (),
 ) -> Draft:
-    """`tokens` spell the beam's ids, perhaps without the last."""
-    scores = beam.log_probabilities[: len(tokens)]
-    alphas = zip(layers, zip(*beam.alphas[: len(tokens)], strict=True), strict=True)
+    """Make a draft of a beam. Its score is the geometric mean of its tokens' probabilities.
+
+    `tokens` holds the text of each of the beam's token ids. It may leave out the last one.
+    """
+    log_probabilities = beam.log_probabilities[: len(tokens)]
+    alphas_by_layer = zip(*beam.alphas[: len(tokens)], strict=True)
+    layers = tuple(
+        LayerTrace(name, alphas) for name, alphas in zip(layer_names, alphas_by_layer, strict=True)
+    )
     trace = Trace(
         tokens=tuple(tokens),
-        probabilities=tuple(map(math.exp, scores)),
-        layers=tuple(LayerTrace(name, alpha) for name, alpha in alphas),
+        probabilities=tuple(math.exp(value) for value in log_probabilities),
+        layers=layers,
         key_frames_us=key_frames_us,
         cut_off=cut_off,
     )
-    return Draft(span, "".join(tokens), math.exp(fmean(scores)), trace)
+    score = math.exp(fmean(log_probabilities))
+    return Draft(span, "".join(tokens), score, trace)
 
 
-def teacher_forced_beam(ids: Sequence[int], scores: Tensor, alphas: Tensor) -> Beam:
-    """Make a beam of log probabilities, [tokens, vocabulary], and α, [tokens, layers]."""
-    chances = scores[range(len(ids)), list(ids)].tolist()
-    return Beam(0, tuple(ids), tuple(chances), tuple(map(tuple, alphas.tolist())))
+def teacher_forced_beam(
+    token_ids: Sequence[int], log_probabilities: Tensor, alphas: Tensor
+) -> Beam:
+    """Make the beam that a search would have ended with, had it chosen these tokens.
+
+    `log_probabilities` is [tokens, vocabulary] and `alphas` is [tokens, layers].
+    """
+    chosen = log_probabilities[range(len(token_ids)), list(token_ids)]
+    return Beam(
+        batch_index=0,
+        token_ids=tuple(token_ids),
+        log_probabilities=tuple(chosen.tolist()),
+        alphas=tuple(tuple(row) for row in alphas.tolist()),
+    )
 
 
 def with_trace_detail(
     draft: Draft,
-    ids: Sequence[int],
-    scores: Tensor,
-    spell: Callable[[int], str],
-    looks: Sequence[AttentionMap],
-    moments: Sequence[TemporalAlpha] = (),
+    token_ids: Sequence[int],
+    log_probabilities: Tensor,
+    token_text: Callable[[int], str],
+    attention_maps: Sequence[AttentionMap],
+    temporal_alpha: Sequence[TemporalAlpha] = (),
     *,
     full_attention: bool,
 ) -> Draft:
-    """Add what a pass over the draft's `ids` showed. `scores` are its log probabilities."""
-    count = len(draft.trace.tokens)
-    chances, best = scores[:count].exp().topk(min(RUNNER_UP_COUNT + 1, scores.shape[1]))
-    runners_up = tuple(
-        tuple((spell(n), round(p, 5)) for n, p in zip(*both, strict=True) if n != own)[
-            :RUNNER_UP_COUNT
+    """Return the draft with its attention, temporal α and runner-up tokens attached.
+
+    They come from a teacher-forced pass over `token_ids`, whose `log_probabilities` are [tokens,
+    vocabulary]. Positions past the draft's own tokens are dropped. With `full_attention`, every
+    head and row is kept, even if the detail then exceeds its size budget.
+    """
+    token_count = len(draft.trace.tokens)
+    runners_up = _runners_up(token_ids, log_probabilities[:token_count], token_text)
+    trimmed_maps = tuple(
+        replace(attention, weights=attention.weights[:token_count]) for attention in attention_maps
+    )
+    detail = TraceDetail(
+        attention_maps=trimmed_maps, temporal_alpha=tuple(temporal_alpha), runners_up=runners_up
+    )
+    return replace(draft, detail=pack_detail(detail, full_resolution=full_attention))
+
+
+def _runners_up(
+    token_ids: Sequence[int], log_probabilities: Tensor, token_text: Callable[[int], str]
+) -> tuple[tuple[tuple[str, float], ...], ...]:
+    """Return, for each position, the likeliest tokens that were not chosen, best first."""
+    candidate_count = min(RUNNER_UP_COUNT + 1, log_probabilities.shape[1])
+    top = log_probabilities.exp().topk(candidate_count)
+    positions = zip(token_ids, top.indices.tolist(), top.values.tolist(), strict=False)
+    runners_up = []
+    for chosen_id, candidate_ids, probabilities in positions:
+        others = [
+            (token_text(candidate_id), round(probability, _PROBABILITY_DECIMALS))
+            for candidate_id, probability in zip(candidate_ids, probabilities, strict=True)
+            if candidate_id != chosen_id
         ]
-        for own, *both in zip(ids, best.tolist(), chances.tolist(), strict=False)
-    )
-    kept = tuple(replace(look, weights=look.weights[:count]) for look in looks)
-    return replace(
-        draft,
-        detail=pack_detail(
-            TraceDetail(kept, tuple(moments), runners_up), full_resolution=full_attention
-        ),
-    )
+        runners_up.append(tuple(others[:RUNNER_UP_COUNT]))
+    return tuple(runners_up)
 
 
 def diverse_drafts(
-    known: Sequence[str],
-    id_of: Callable[[str], int],
-    write: Callable[[Mapping[int, float]], Sequence[Draft]],
+    known_captions: Sequence[str],
+    token_id_of_word: Callable[[str], int],
+    search: Callable[[Mapping[int, float]], Sequence[Draft]],
 ) -> Iterator[Draft]:
-    """Yield captions that differ from those `known`, and from each other.
+    """Yield drafts that differ from `known_captions` and from each other, until none is found.
 
-    The search in `write` pays for each word that was used before. The passes themselves are the
-    usual ones, so α and the probabilities are the model's own.
+    `search` takes a penalty for each token id, which grows with the earlier uses of its word, and
+    returns drafts, best first. The penalties change only how beams are ranked, so α and the
+    probabilities in a trace are the model's own.
     """
-    said = list(known)
+    captions = list(known_captions)
     while True:
-        used = Counter(map(id_of, re.findall(r"\w{3,}", " ".join(said))))
-        drafts = write({n: _REUSE_COST * count for n, count in used.items()})
-        if (fresh := next((draft for draft in drafts if draft.text not in said), None)) is None:
+        words = _PENALISED_WORD.findall(" ".join(captions))
+        uses = Counter(token_id_of_word(word) for word in words)
+        penalties = {token_id: _REPETITION_PENALTY * count for token_id, count in uses.items()}
+        new_drafts = [draft for draft in search(penalties) if draft.text not in captions]
+        if not new_drafts:
             return
-        said.append(fresh.text)
-        yield fresh
+        captions.append(new_drafts[0].text)
+        yield new_drafts[0]

@@ -1,4 +1,8 @@
-"""Quicker matrix products for frozen networks."""
+"""Faster linear layers for frozen networks on x86 processors, in float32, float16 and int8.
+
+They call torch's private oneDNN and FBGEMM operators. Elsewhere, and wherever a gradient is needed,
+the float layers compute `functional.linear`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,160 +13,237 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_LEAST_ROWS = 32  # below this, reading the weights is the cost
-_BLOCK = 32  # channels that are mixed before rounding, so that no outlier takes the whole range
-_NORMED_LIMIT = 8.0  # of a normalised row's entries, once mixed
-_WEIGHT_LEVELS = 63  # without VNNI, the processor's 16-bit sums overflow on any more
-_GELU_FLOOR = 0.17
+_MIN_ONEDNN_ROWS = 32  # with fewer input rows, reading the weights costs more than the arithmetic
+# The channels that are rotated together before rounding, so that no outlier takes the whole range.
+_ROTATION_BLOCK = 32
+_NORMALISED_LIMIT = 8.0  # the largest entry that a normalised row is taken to have, once rotated
+_MAX_WEIGHT_LEVEL = 63  # without VNNI, the processor's 16-bit sums overflow with any more
+_UINT8_MIDPOINT = 128
+_GELU_FLOOR = 0.17  # GELU's output is never below the negative of this
+_MIN_SCALE = 1e-12
 
 
 @cache
 def _has_onednn() -> bool:
-    wide = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    has_avx2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return has_avx2 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @cache
 def _has_fbgemm() -> bool:
-    there = hasattr(torch.ops.quantized, "linear_prepack_fp16")
-    return there and _has_onednn() and torch.backends.quantized.engine in ("x86", "fbgemm")
+    has_operator = hasattr(torch.ops.quantized, "linear_prepack_fp16")
+    return has_operator and _has_onednn() and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
 def weight_dtype(device: torch.device) -> torch.dtype:
-    """Half precision on GPUs, as bfloat16: the decoder's largest values overflow float16."""
-    half = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if half else torch.float32
+    """Return the type in which to load weights: bfloat16 on a GPU that has it, or else float32.
+
+    Float16 will not do, because the decoder's largest activations overflow it.
+    """
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.bfloat16
+    return torch.float32
 
 
 def vision_precision(device: torch.device) -> str:
-    """Name the arithmetic in which pictures are encoded on a device."""
+    """Return the arithmetic in which key frames are encoded: "int8", "bfloat16" or "float32"."""
     if device.type == "cpu" and _has_onednn() and hasattr(torch.ops.onednn, "qlinear_pointwise"):
         return "int8"
     return str(weight_dtype(device)).removeprefix("torch.")
 
 
-def fast_linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """As `functional.linear`, which multiplies with MKL: slower than oneDNN on AMD processors."""
-    if rows.requires_grad or not (rows.is_cpu and rows.dtype == torch.float32 and _has_onednn()):
-        return functional.linear(rows, weight, bias)
-    if rows.numel() < _LEAST_ROWS * rows.shape[-1]:
-        return _shared_out(rows, weight) if bias is None else functional.linear(rows, weight, bias)
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Compute `functional.linear`, with oneDNN where that is possible.
+
+    `functional.linear` itself multiplies with MKL, which is slower on AMD processors.
+    """
+    is_cpu_float32 = inputs.is_cpu and inputs.dtype == torch.float32
+    if inputs.requires_grad or not is_cpu_float32 or not _has_onednn():
+        return functional.linear(inputs, weight, bias)
+    if inputs.numel() >= _MIN_ONEDNN_ROWS * inputs.shape[-1]:
+        return _onednn_linear(inputs, weight, bias)
+    if bias is None:
+        return _linear_split_over_threads(inputs, weight)
+    return functional.linear(inputs, weight, bias)
+
+
+def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    # The last three arguments name an activation to fuse, with its scalars and its algorithm.
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
     return output
 
 
-def _shared_out(rows: Tensor, weight: Tensor) -> Tensor:
-    """Give each thread a slice of the weights. On a few rows, MKL leaves all to one."""
-    parts, width = math.gcd(torch.get_num_threads(), len(weight)), weight.shape[1]
-    slices = torch.bmm(
-        rows.reshape(-1, width).expand(parts, -1, -1), weight.view(parts, -1, width).mT
-    )
-    return slices.transpose(0, 1).reshape(*rows.shape[:-1], -1)
+def _linear_split_over_threads(inputs: Tensor, weight: Tensor) -> Tensor:
+    """Give each thread a slice of the weights. For a few rows, MKL would use only one thread."""
+    out_features, in_features = weight.shape
+    slice_count = math.gcd(torch.get_num_threads(), out_features)
+    repeated_inputs = inputs.reshape(-1, in_features).expand(slice_count, -1, -1)
+    weight_slices = weight.view(slice_count, -1, in_features).mT
+    output_slices = torch.bmm(repeated_inputs, weight_slices)  # [slices, rows, outputs per slice]
+    return output_slices.transpose(0, 1).reshape(*inputs.shape[:-1], -1)
 
 
 class Fp16Linear:
-    """A frozen matrix, also kept in 16 bits where that loses nothing. Sums stay in float32.
+    """A frozen linear layer without bias, which keeps a 16-bit copy of its weights if it can.
 
-    A decoding step spends its time reading weights, and SmolVLM2's are bfloat16 stored as float32.
+    A decoding step spends most of its time reading weights. SmolVLM2's are bfloat16 values stored
+    as float32, so 16 bits lose nothing. Inputs and sums stay in float32.
     """
 
     def __init__(self, weight: Tensor) -> None:
-        self._weight, self._packed = weight, None
-        suits, sample = weight.is_cpu and weight.dtype == torch.float32, weight[-1]
-        if suits and _has_fbgemm() and torch.equal(sample.bfloat16().float(), sample):
-            self._packed = torch.ops.quantized.linear_prepack_fp16(weight, None)
+        self._weight = weight
+        self._packed_weight = None
+        is_cpu_float32 = weight.is_cpu and weight.dtype == torch.float32
+        # One row is enough to tell which type the weights were trained in.
+        if is_cpu_float32 and _has_fbgemm() and _holds_bfloat16_values(weight[-1]):
+            self._packed_weight = torch.ops.quantized.linear_prepack_fp16(weight, None)
 
-    def __call__(self, rows: Tensor) -> Tensor:
-        if self._packed is None or rows.requires_grad:
-            return fast_linear(rows, self._weight)
-        output: Tensor = torch.ops.quantized.linear_dynamic_fp16(rows, self._packed)
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if self._packed_weight is None or inputs.requires_grad:
+            return fast_linear(inputs, self._weight)
+        output: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed_weight)
         return output
 
 
+def _holds_bfloat16_values(values: Tensor) -> bool:
+    return torch.equal(values.bfloat16().float(), values)
+
+
 def pack_fp16_layers(weights: Sequence[Tensor]) -> list[Fp16Linear]:
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # packing one takes one thread
+    """Make an `Fp16Linear` of each matrix, in parallel, since packing one uses only one thread."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return list(pool.map(Fp16Linear, weights))
 
 
 class FrozenLinear:
-    """A frozen linear layer, perhaps followed by GELU: `gelu` is "none" or "tanh", as in torch."""
+    """A frozen floating-point linear layer, optionally followed by GELU.
+
+    `gelu` is None for no activation, or else torch's `approximate` argument: "none" or "tanh".
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor, gelu: str | None = None) -> None:
-        self._weight, self._bias, self._gelu = weight, bias, gelu
+        self._weight = weight
+        self._bias = bias
+        self._gelu = gelu
 
-    def __call__(self, rows: Tensor) -> Tensor:
-        output = fast_linear(rows, self._weight, self._bias)
-        return functional.gelu(output, approximate=self._gelu) if self._gelu else output
+    def __call__(self, inputs: Tensor) -> Tensor:
+        output = fast_linear(inputs, self._weight, self._bias)
+        if self._gelu is None:
+            return output
+        return functional.gelu(output, approximate=self._gelu)
 
 
-class _Int8:
-    """Each row is rounded on its own, so its result does not depend on the rest of the batch."""
+class _Int8Linear:
+    """The base of the int8 layers, whose weights have one scale per output channel.
+
+    The subclasses differ in how they quantise their input, [rows, channels]. Each does so one row
+    at a time, so a row's result does not depend on the rest of the batch.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._steps = weight.abs().amax(dim=1).clamp(min=1e-12) / _WEIGHT_LEVELS
-        levels = (weight / self._steps[:, None]).round_()
-        self._sums = levels.sum(dim=1) * self._steps
-        self._packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
-        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        self._weight_scales = weight.abs().amax(dim=1).clamp(min=_MIN_SCALE) / _MAX_WEIGHT_LEVEL
+        levels = (weight / self._weight_scales[:, None]).round_()
+        self._weight_sums = levels.sum(dim=1) * self._weight_scales
+        self._packed_weight = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
+        self._weight_zero_points = torch.zeros(len(weight), dtype=torch.long)
         self._bias = bias
 
-    def _product(
-        self, levels: Tensor, step: float, zero: int, bias: Tensor | None, gelu: str | None = None
+    def _quantized_linear(
+        self,
+        levels: Tensor,
+        *,
+        scale: float,
+        zero_point: int,
+        bias: Tensor | None = None,
+        gelu: str | None = None,
     ) -> Tensor:
-        inputs = levels.to(torch.uint8), step, zero, self._packed, self._steps, self._zeros, bias
-        after: tuple[object, ...] = ("gelu", [], gelu) if gelu else ("none", [], "")
-        output: Tensor = torch.ops.onednn.qlinear_pointwise(*inputs, 1.0, 0, torch.float32, *after)
+        """Multiply `(levels - zero_point) * scale` by the weights, and return float32.
+
+        `levels` holds floats from 0 to 255. The cast to uint8 truncates them, so callers add 0.5.
+        """
+        output: Tensor = torch.ops.onednn.qlinear_pointwise(
+            levels.to(torch.uint8),
+            scale,
+            zero_point,
+            self._packed_weight,
+            self._weight_scales,
+            self._weight_zero_points,
+            bias,
+            1.0,  # the output's scale
+            0,  # the output's zero point
+            torch.float32,
+            "none" if gelu is None else "gelu",  # the activation to fuse
+            [],  # its scalars
+            gelu or "",  # its algorithm
+        )
         return output
 
 
-class Int8LinearAfterNorm(_Int8):
-    """Normalised rows all have one size, so one step serves, and GELU joins the product."""
+class Int8LinearAfterNorm(_Int8Linear):
+    """An int8 layer for the output of a layer norm, optionally followed by GELU.
+
+    Normalised rows all have the same size, so one fixed scale serves them all. That lets the bias
+    and GELU be fused into the product.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor, gelu: str | None = None) -> None:
-        super().__init__(_mixed(weight), bias)
+        super().__init__(_hadamard_rotate(weight), bias)
         self._gelu = gelu
 
-    def __call__(self, rows: Tensor) -> Tensor:
-        step = _NORMED_LIMIT / 128
-        levels = _mixed(rows, 1 / step).add_(128.5).clamp_(0, 255)
-        return self._product(levels, step, 128, self._bias, self._gelu)
-
-
-class Int8LinearAfterAttention(_Int8):
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        super().__init__(_mixed(weight), bias)
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        rows = _mixed(rows)
-        steps = rows.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127
-        output = self._product(rows.div_(steps).add_(128.5), 1.0, 128, None)
-        return torch.addcmul(self._bias, output, steps, out=output)
-
-
-class Int8LinearAfterGelu(_Int8):
-    """GELU's output is hardly ever negative, so nearly all levels lie above zero. Spoils `rows`."""
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        steps = (rows.amax(dim=1, keepdim=True).clamp_(min=0) + _GELU_FLOOR) / 254
-        zeros = (_GELU_FLOOR / steps).ceil_()
-        output = self._product(torch.addcdiv(zeros + 0.5, rows, steps, out=rows), 1.0, 0, None)
-        return torch.addcmul(
-            self._bias, output.addcmul_(zeros, self._sums, value=-1), steps, out=output
+    def __call__(self, inputs: Tensor) -> Tensor:
+        scale = _NORMALISED_LIMIT / _UINT8_MIDPOINT
+        levels = _hadamard_rotate(inputs, gain=1 / scale).add_(_UINT8_MIDPOINT + 0.5).clamp_(0, 255)
+        return self._quantized_linear(
+            levels, scale=scale, zero_point=_UINT8_MIDPOINT, bias=self._bias, gelu=self._gelu
         )
 
 
-def _mixed(rows: Tensor, gain: float = 1.0) -> Tensor:
-    """Rotate each block of channels. Done to both factors, it leaves their product unchanged."""
-    return (rows.reshape(-1, _BLOCK) @ (gain * _hadamard())).view(rows.shape)
+class Int8LinearAfterAttention(_Int8Linear):
+    """An int8 layer for attention's output. It quantises symmetrically, with a scale per row."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        super().__init__(_hadamard_rotate(weight), bias)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        rotated = _hadamard_rotate(inputs)
+        row_scales = rotated.abs().amax(dim=1, keepdim=True).clamp_(min=_MIN_SCALE) / 127
+        levels = rotated.div_(row_scales).add_(_UINT8_MIDPOINT + 0.5)
+        output = self._quantized_linear(levels, scale=1.0, zero_point=_UINT8_MIDPOINT)
+        return torch.addcmul(self._bias, output, row_scales, out=output)
+
+
+class Int8LinearAfterGelu(_Int8Linear):
+    """An int8 layer for GELU's output. It overwrites its input, to save a copy.
+
+    GELU's output is never far below zero, so each row gets its own scale and zero point, and nearly
+    all of the levels go to positive values.
+    """
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        row_scales = (inputs.amax(dim=1, keepdim=True).clamp_(min=0) + _GELU_FLOOR) / 254
+        row_zero_points = (_GELU_FLOOR / row_scales).ceil_()
+        levels = torch.addcdiv(row_zero_points + 0.5, inputs, row_scales, out=inputs)
+        output = self._quantized_linear(levels, scale=1.0, zero_point=0)
+        # The operator takes one zero point for all rows, so each row's own is taken out here.
+        output.addcmul_(row_zero_points, self._weight_sums, value=-1)
+        return torch.addcmul(self._bias, output, row_scales, out=output)
+
+
+def fits_int8(width: int) -> bool:
+    """Return whether the int8 layers can take inputs with this many channels."""
+    return width % _ROTATION_BLOCK == 0
+
+
+def _hadamard_rotate(rows: Tensor, gain: float = 1.0) -> Tensor:
+    """Rotate each block of channels. Done to both inputs and weights, it keeps their product."""
+    blocks = rows.reshape(-1, _ROTATION_BLOCK)
+    return (blocks @ (gain * _hadamard_matrix())).view(rows.shape)
 
 
 @cache
-def _hadamard() -> Tensor:
+def _hadamard_matrix() -> Tensor:
+    """Return the orthonormal Hadamard matrix for one block, by Sylvester's construction."""
     matrix = torch.ones(1, 1)
-    while len(matrix) < _BLOCK:
+    while len(matrix) < _ROTATION_BLOCK:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return matrix / math.sqrt(_BLOCK)
-
-
-def fits_int8(*widths: int) -> bool:
-    return all(width % _BLOCK == 0 for width in widths)
+    return matrix / math.sqrt(_ROTATION_BLOCK)

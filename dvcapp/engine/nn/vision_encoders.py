@@ -1,11 +1,11 @@
-"""The two frozen picture encoders, SmolVLM2's SigLIP and DINOv2, built for speed.
+"""The two frozen vision transformers, SmolVLM2's SigLIP and DINOv2, written for inference speed.
 
-tests/engine/nn/test_vision_encoders.py holds them to the outputs of `transformers`.
+tests/engine/nn/test_vision_encoders.py compares their outputs with those of `transformers`.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,125 +13,202 @@ from torch.nn import functional
 
 from dvcapp.engine.nn import quantized
 
-WeightLoader = Callable[[str], Tensor]  # a tensor by its name, on the device
-WeightAndBias = tuple[Tensor, Tensor]  # a weight and a bias
-_EPSILON = 1e-6
+WeightLoader = Callable[[str], Tensor]  # returns a tensor by its name, already on the device
+
+_LAYER_NORM_EPSILON = 1e-6
 
 
-def _pair(weights: WeightLoader, name: str) -> WeightAndBias:
-    return weights(f"{name}.weight"), weights(f"{name}.bias")
+class WeightAndBias(NamedTuple):
+    """The parameters of a linear layer, a convolution or a layer norm."""
+
+    weight: Tensor
+    bias: Tensor
 
 
-def _after(norm: WeightAndBias, layers: Sequence[WeightAndBias]) -> WeightAndBias:
-    """Join layers that read one norm's output, and take its gain and shift into them."""
-    weight, bias = (torch.cat(parts) for parts in zip(*layers, strict=True))
-    bias = bias + weight @ norm[1]
-    return weight.mul_(norm[0]), bias
+def _load_layer(load_weight: WeightLoader, name: str) -> WeightAndBias:
+    return WeightAndBias(load_weight(f"{name}.weight"), load_weight(f"{name}.bias"))
 
 
-class _Block:
-    def __init__(self, pairs: Sequence[WeightAndBias], heads: int, gelu: str, int8: bool) -> None:
-        """`pairs` are query, key and value as one, attention's output, and the two of the MLP."""
-        attend, merge, widen, narrow = pairs
-        self._heads = heads
-        int8 = int8 and quantized.fits_int8(attend[0].shape[1])
-        self._attend = (quantized.Int8LinearAfterNorm if int8 else quantized.FrozenLinear)(*attend)
-        self._merge = (quantized.Int8LinearAfterAttention if int8 else quantized.FrozenLinear)(
-            *merge
-        )
-        self._widen = (quantized.Int8LinearAfterNorm if int8 else quantized.FrozenLinear)(
-            *widen, gelu
-        )
-        self._narrow = (quantized.Int8LinearAfterGelu if int8 else quantized.FrozenLinear)(*narrow)
-
-    def __call__(self, hidden: Tensor) -> None:
-        """Change `hidden`, [pictures, patches, width], in place."""
-        rows = hidden.view(-1, hidden.shape[2])
-        joint = self._attend(functional.layer_norm(rows, rows.shape[1:], eps=_EPSILON))
-        parts = joint.view(*hidden.shape[:2], 3, self._heads, -1).permute(2, 0, 3, 1, 4)
-        # Keys and values are read many times, so copying them together pays.
-        mixed = functional.scaled_dot_product_attention(parts[0], *parts[1:].contiguous())
-        rows += self._merge(mixed.transpose(1, 2).reshape(rows.shape))
-        rows += self._narrow(self._widen(functional.layer_norm(rows, rows.shape[1:], eps=_EPSILON)))
+def _fuse_with_norm(norm: WeightAndBias, layers: Sequence[WeightAndBias]) -> WeightAndBias:
+    """Concatenate linear layers that read one layer norm, and fold its gain and shift into them."""
+    weight = torch.cat([layer.weight for layer in layers])
+    bias = torch.cat([layer.bias for layer in layers]) + weight @ norm.bias
+    return WeightAndBias(weight.mul_(norm.weight), bias)
 
 
-class _Tower:
-    _blocks: list[_Block]
+class _TransformerBlock:
+    """A pre-norm transformer block. Its norms' parameters are folded into `qkv` and `mlp_in`."""
 
-    def __init__(self, patches: WeightAndBias, places: Tensor, norm: WeightAndBias) -> None:
-        self._patches, self._norm = patches, norm
-        side = math.isqrt(len(places))
-        self._places = places.T.reshape(1, -1, side, side)
-        self._stretched: dict[torch.Size, Tensor] = {}
+    def __init__(
+        self,
+        *,
+        qkv: WeightAndBias,
+        attention_out: WeightAndBias,
+        mlp_in: WeightAndBias,
+        mlp_out: WeightAndBias,
+        num_heads: int,
+        gelu: str,
+        int8: bool,
+    ) -> None:
+        self._num_heads = num_heads
+        self._qkv: Callable[[Tensor], Tensor]
+        self._attention_out: Callable[[Tensor], Tensor]
+        self._mlp_in: Callable[[Tensor], Tensor]
+        self._mlp_out: Callable[[Tensor], Tensor]
+        if int8 and quantized.fits_int8(qkv.weight.shape[1]):
+            self._qkv = quantized.Int8LinearAfterNorm(*qkv)
+            self._attention_out = quantized.Int8LinearAfterAttention(*attention_out)
+            self._mlp_in = quantized.Int8LinearAfterNorm(*mlp_in, gelu=gelu)
+            self._mlp_out = quantized.Int8LinearAfterGelu(*mlp_out)
+        else:
+            self._qkv = quantized.FrozenLinear(*qkv)
+            self._attention_out = quantized.FrozenLinear(*attention_out)
+            self._mlp_in = quantized.FrozenLinear(*mlp_in, gelu=gelu)
+            self._mlp_out = quantized.FrozenLinear(*mlp_out)
 
-    def _embedded(self, pixels: Tensor) -> Tensor:
-        """Position embeddings are interpolated, which keeps patches evenly spaced at any size."""
-        weight, bias = self._patches
-        patches = functional.conv2d(pixels.to(weight.dtype), weight, bias, weight.shape[2:])
-        if (grid := patches.shape[2:]) not in self._stretched:
-            self._stretched[grid] = functional.interpolate(self._places, grid, mode="bicubic")
-        return (patches + self._stretched[grid]).flatten(2).transpose(1, 2).contiguous()
+    def apply_in_place(self, hidden: Tensor) -> None:
+        """Add the block's two residuals to `hidden`, [images, patches, width]."""
+        image_count, patch_count, width = hidden.shape
+        rows = hidden.view(-1, width)
+        qkv = self._qkv(_normalise(rows)).view(image_count, patch_count, 3, self._num_heads, -1)
+        qkv = qkv.permute(2, 0, 3, 1, 4)  # [3, images, heads, patches, head width]
+        # Keys and values are read many times, so it pays to make them contiguous.
+        keys, values = qkv[1:].contiguous()
+        attended = functional.scaled_dot_product_attention(qkv[0], keys, values)
+        rows += self._attention_out(attended.transpose(1, 2).reshape(rows.shape))
+        rows += self._mlp_out(self._mlp_in(_normalise(rows)))
 
-    def _encoded(self, hidden: Tensor) -> Tensor:
+
+def _normalise(rows: Tensor) -> Tensor:
+    return functional.layer_norm(rows, rows.shape[1:], eps=_LAYER_NORM_EPSILON)
+
+
+class _VisionTransformer:
+    """The parts that both encoders share: the patch embedding, the blocks and the final norm."""
+
+    def __init__(
+        self,
+        *,
+        patch_embedding: WeightAndBias,
+        position_embeddings: Tensor,  # [patches of a square grid, width]
+        blocks: Sequence[_TransformerBlock],
+        final_norm: WeightAndBias,
+    ) -> None:
+        self._patch_embedding = patch_embedding
+        self._blocks = blocks
+        self._final_norm = final_norm
+        grid_side = math.isqrt(len(position_embeddings))
+        self._positions = position_embeddings.T.reshape(1, -1, grid_side, grid_side)
+        self._positions_by_grid: dict[torch.Size, Tensor] = {}
+
+    def _embed(self, pixels: Tensor) -> Tensor:
+        """Return the patch embeddings, [images, patches, width].
+
+        Position embeddings are interpolated, which keeps patches evenly spaced at any image size.
+        """
+        weight, bias = self._patch_embedding
+        patches = functional.conv2d(pixels.to(weight.dtype), weight, bias, stride=weight.shape[2:])
+        grid = patches.shape[2:]
+        if grid not in self._positions_by_grid:
+            resized = functional.interpolate(self._positions, size=grid, mode="bicubic")
+            self._positions_by_grid[grid] = resized
+        return (patches + self._positions_by_grid[grid]).flatten(2).transpose(1, 2).contiguous()
+
+    def _encode(self, hidden: Tensor) -> Tensor:
         for block in self._blocks:
-            block(hidden)
-        return functional.layer_norm(hidden, hidden.shape[2:], *self._norm, _EPSILON)
+            block.apply_in_place(hidden)
+        weight, bias = self._final_norm
+        return functional.layer_norm(hidden, hidden.shape[2:], weight, bias, _LAYER_NORM_EPSILON)
 
 
-class SiglipEncoder(_Tower):
-    def __init__(self, weights: WeightLoader, config: Mapping[str, Any], *, int8: bool) -> None:
-        def pair(name: str) -> WeightAndBias:
-            return _pair(weights, f"model.vision_model.{name}")
+class SiglipEncoder(_VisionTransformer):
+    """SmolVLM2's vision encoder, with the connector that turns its patches into image tokens."""
 
-        def block(at: str) -> _Block:
-            parts = [pair(f"{at}.self_attn.{letter}_proj") for letter in "qkv"]
-            attend = _after(pair(f"{at}.layer_norm1"), parts)
-            widen = _after(pair(f"{at}.layer_norm2"), [pair(f"{at}.mlp.fc1")])
-            pairs = attend, pair(f"{at}.self_attn.out_proj"), widen, pair(f"{at}.mlp.fc2")
-            return _Block(pairs, vision.get("num_attention_heads", 16), "tanh", int8)
+    def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any], *, int8: bool) -> None:
+        vision_config = config["vision_config"]
 
-        vision = config["vision_config"]
-        places = weights("model.vision_model.embeddings.position_embedding.weight")
-        super().__init__(pair("embeddings.patch_embedding"), places, pair("post_layernorm"))
-        depth = vision.get("num_hidden_layers", 12)
-        self._blocks = [block(f"encoder.layers.{n}") for n in range(depth)]
-        self._connector = weights("model.connector.modality_projection.proj.weight")
-        self._group: int = config["scale_factor"]  # patches along each side of one token
+        def layer(name: str) -> WeightAndBias:
+            return _load_layer(load_weight, f"model.vision_model.{name}")
+
+        def block(prefix: str) -> _TransformerBlock:
+            qkv = [layer(f"{prefix}.self_attn.{name}") for name in ("q_proj", "k_proj", "v_proj")]
+            mlp_in = layer(f"{prefix}.mlp.fc1")
+            return _TransformerBlock(
+                qkv=_fuse_with_norm(layer(f"{prefix}.layer_norm1"), qkv),
+                attention_out=layer(f"{prefix}.self_attn.out_proj"),
+                mlp_in=_fuse_with_norm(layer(f"{prefix}.layer_norm2"), [mlp_in]),
+                mlp_out=layer(f"{prefix}.mlp.fc2"),
+                num_heads=vision_config.get("num_attention_heads", 16),
+                gelu="tanh",
+                int8=int8,
+            )
+
+        num_layers = vision_config.get("num_hidden_layers", 12)
+        positions = load_weight("model.vision_model.embeddings.position_embedding.weight")
+        super().__init__(
+            patch_embedding=layer("embeddings.patch_embedding"),
+            position_embeddings=positions,
+            blocks=[block(f"encoder.layers.{index}") for index in range(num_layers)],
+            final_norm=layer("post_layernorm"),
+        )
+        self._connector = load_weight("model.connector.modality_projection.proj.weight")
+        self._scale_factor: int = config["scale_factor"]  # patches along each side of one token
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        """Turn square pictures in −1…1, [n, 3, side, side], into tokens, [n, tokens, width]."""
-        hidden = self._encoded(self._embedded(pixels))
-        side, group = math.isqrt(hidden.shape[1]) // self._group, self._group
-        grouped = hidden.view(len(hidden), side, group, side, group, -1).transpose(2, 3)
-        return quantized.fast_linear(grouped.reshape(len(hidden), side * side, -1), self._connector)
+        """Turn pixels from −1 to 1, [images, 3, side, side], into [images, tokens, width]."""
+        hidden = self._encode(self._embed(pixels))
+        image_count, patch_count, _ = hidden.shape
+        factor = self._scale_factor
+        side = math.isqrt(patch_count) // factor  # in tokens
+        # Pixel shuffle: each square of factor × factor patches is concatenated into one token.
+        squares = hidden.view(image_count, side, factor, side, factor, -1).transpose(2, 3)
+        return quantized.fast_linear(squares.reshape(image_count, side * side, -1), self._connector)
 
 
-class Dinov2Encoder(_Tower):
-    """Never in int8: at its width, that saves a seventh of the time and bends its rows."""
+class Dinov2Encoder(_VisionTransformer):
+    """The DINOv2 image encoder.
 
-    def __init__(self, weights: WeightLoader, config: Mapping[str, Any]) -> None:
-        def scaled(name: str, scale: str) -> WeightAndBias:
-            (weight, bias), gains = _pair(weights, name), weights(f"{scale}.lambda1")
-            return weight * gains[:, None], bias * gains
+    It never runs in int8, which at its width saves only a seventh of the time and distorts its
+    features.
+    """
 
-        def block(at: str) -> _Block:
-            names = (f"{at}.attention.attention.{part}" for part in ("query", "key", "value"))
-            pairs = (
-                _after(_pair(weights, f"{at}.norm1"), [_pair(weights, name) for name in names]),
-                scaled(f"{at}.attention.output.dense", f"{at}.layer_scale1"),
-                _after(_pair(weights, f"{at}.norm2"), [_pair(weights, f"{at}.mlp.fc1")]),
-                scaled(f"{at}.mlp.fc2", f"{at}.layer_scale2"),
+    def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any]) -> None:
+        def layer(name: str) -> WeightAndBias:
+            return _load_layer(load_weight, name)
+
+        def fuse_with_layer_scale(name: str, scale_name: str) -> WeightAndBias:
+            weight, bias = layer(name)
+            gains = load_weight(f"{scale_name}.lambda1")
+            return WeightAndBias(weight * gains[:, None], bias * gains)
+
+        def block(prefix: str) -> _TransformerBlock:
+            attention = f"{prefix}.attention"
+            qkv = [layer(f"{attention}.attention.{name}") for name in ("query", "key", "value")]
+            return _TransformerBlock(
+                qkv=_fuse_with_norm(layer(f"{prefix}.norm1"), qkv),
+                attention_out=fuse_with_layer_scale(
+                    f"{attention}.output.dense", f"{prefix}.layer_scale1"
+                ),
+                mlp_in=_fuse_with_norm(layer(f"{prefix}.norm2"), [layer(f"{prefix}.mlp.fc1")]),
+                mlp_out=fuse_with_layer_scale(f"{prefix}.mlp.fc2", f"{prefix}.layer_scale2"),
+                num_heads=config["num_attention_heads"],
+                gelu="none",
+                int8=False,
             )
-            return _Block(pairs, config["num_attention_heads"], "none", int8=False)
 
-        places = weights("embeddings.position_embeddings")[0]
-        patches = _pair(weights, "embeddings.patch_embeddings.projection")
-        super().__init__(patches, places[1:], _pair(weights, "layernorm"))
-        self._blocks = [block(f"encoder.layer.{n}") for n in range(config["num_hidden_layers"])]
-        self._first = weights("embeddings.cls_token") + places[0]
+        positions = load_weight("embeddings.position_embeddings")[0]  # the class token's is first
+        super().__init__(
+            patch_embedding=layer("embeddings.patch_embeddings.projection"),
+            position_embeddings=positions[1:],
+            blocks=[
+                block(f"encoder.layer.{index}") for index in range(config["num_hidden_layers"])
+            ],
+            final_norm=layer("layernorm"),
+        )
+        self._class_token = load_weight("embeddings.cls_token") + positions[0]
         self.width: int = config["hidden_size"]
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        """Return the class token and then the patches, [n, 1 + patches, width]."""
-        first = self._first.expand(len(pixels), -1, -1)
-        return self._encoded(torch.cat([first, self._embedded(pixels)], dim=1))
+        """Return the class token and then the patches, [images, 1 + patches, width]."""
+        class_tokens = self._class_token.expand(len(pixels), -1, -1)
+        return self._encode(torch.cat([class_tokens, self._embed(pixels)], dim=1))

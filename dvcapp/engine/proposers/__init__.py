@@ -1,1 +1,1 @@
-"""Features to spans."""
+"""Proposers decide which spans of a video are events, before anything is captioned."""

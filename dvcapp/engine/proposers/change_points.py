@@ -1,7 +1,8 @@
-"""Event spans from kernel change points in picture and sound.
+"""Propose events by kernel change-point detection on per-second image and audio features.
 
-A video is cut into steps, each as uniform as possible. Runs of steps are then offered as longer
-events too, because people describe a video at both scales. docs/model.md has the measurements.
+A video is cut into segments, each as uniform as possible. Runs of neighbouring segments are then
+proposed as longer events too, because people describe a video at both scales. The features have
+one row per second, so a row index is also a time. docs/model.md has the measurements.
 """
 
 from dataclasses import asdict, dataclass, replace
@@ -19,164 +20,205 @@ from dvcapp.media.cuts import nearest_cut
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo
 
-Matrix = NDArray[np.float64]
+_Matrix = NDArray[np.float64]
 
-_MIN_ROWS = 2  # the shortest event, in seconds
-_WINDOW_ROWS = 300  # longer videos are cut a window at a time, so that the cost stays linear
-_STRENGTH_ROWS = 3  # on each side of a boundary
-_CUT_REACH_US = SECOND_US
-_SOUND_WEIGHT = 0.3
-# Squared distances that count as no change. Without them, a still shot's noise would be events.
-_PICTURE_NOISE, _SOUND_NOISE = 0.05, 24 * 6.0**2
+_MIN_SEGMENT_ROWS = 2
+_WINDOW_ROWS = 300  # a longer video is cut one window at a time, so that the cost stays linear
+_MAX_LAST_WINDOW_ROWS = 1.2 * _WINDOW_ROWS  # the last window stretches, to leave no short remainder
+_MIN_LONGER_EVENTS = 2  # per window
+_BOUNDARY_CONTEXT_ROWS = 3  # on each side of a boundary that is being scored
+_MAX_SNAP_DISTANCE_US = SECOND_US  # from a boundary to the shot cut that it moves to
+_AUDIO_WEIGHT = 0.3
+# Squared distances that count as no change. Without them, a still shot's noise would make events.
+_VISUAL_NOISE_FLOOR = 0.05
+_AUDIO_NOISE_FLOOR = 24 * 6.0**2
 
 
 @dataclass(frozen=True)
 class ChangePointConfig:
-    """The constants that benchmarks/proposals.py cross-validates."""
+    """The proposer's constants, which benchmarks/proposals.py cross-validates.
 
-    penalty: float = 0.26  # per step, divided by the square root of the seconds
-    evenness: float = 0.1  # weight of the prior against very unequal steps
-    steps_per_event: int = 3  # in the longer events; 0 proposes none
+    The field names are stored in each run's provenance, where "step" means a segment.
+    """
+
+    penalty: float = 0.26  # per segment; it is divided by the square root of the window's seconds
+    evenness: float = 0.1  # the weight of the prior against segments of very unequal length
+    steps_per_event: int = 3  # segments in each longer event, on average; 0 proposes none
 
     @staticmethod
-    def from_granularity(grain: float, longer_events: bool) -> "ChangePointConfig":
-        """Return the usual constants, changed as a checkpoint's settings say."""
-        usual = ChangePointConfig().with_detail(grain)
-        return usual if longer_events else replace(usual, steps_per_event=0)
+    def from_granularity(granularity: float, longer_events: bool) -> "ChangePointConfig":
+        """Return the default constants, adjusted by the two settings that a checkpoint holds."""
+        config = ChangePointConfig().with_detail(granularity)
+        if longer_events:
+            return config
+        return replace(config, steps_per_event=0)
 
-    def with_detail(self, detail: float) -> "ChangePointConfig":
-        """Each step of `detail` halves the price of a boundary, or below 0 doubles it."""
-        return replace(self, penalty=self.penalty / 2**detail)
+    def with_detail(self, granularity: float) -> "ChangePointConfig":
+        """Return these constants with the penalty halved for each unit of `granularity`.
+
+        A negative granularity doubles the penalty instead, which gives fewer and longer events.
+        """
+        return replace(self, penalty=self.penalty / 2**granularity)
 
 
 class ChangePointProposer:
-    def __init__(self, bank: FeatureProvider, tuning: ChangePointConfig) -> None:
-        self._bank = bank
-        self._tuning = tuning
+    """The default proposer. It has no trained weights of its own."""
 
-    def provenance(self, detail: int) -> object:
-        return asdict(self._tuning.with_detail(detail))
+    def __init__(self, feature_provider: FeatureProvider, config: ChangePointConfig) -> None:
+        self._feature_provider = feature_provider
+        self._config = config
+
+    def provenance(self, granularity: int) -> object:
+        return asdict(self._config.with_detail(granularity))
 
     def propose(
-        self, media: MediaInfo, detail: int, reporter: ProgressReporter
+        self, media: MediaInfo, granularity: int, reporter: ProgressReporter
     ) -> tuple[list[Span], tuple[float, ...]]:
-        picture, sound = extract_timelines(self._bank, media, reporter)
-        spans = propose_spans(media, picture, sound, self._tuning.with_detail(detail), reporter)
-        return spans, boundary_scores(picture, sound)
+        visual, audio = extract_timelines(self._feature_provider, media, reporter)
+        config = self._config.with_detail(granularity)
+        spans = propose_spans(media, visual, audio, config, reporter)
+        return spans, boundary_scores(visual, audio)
 
 
 def extract_timelines(
-    bank: FeatureProvider, media: MediaInfo, reporter: ProgressReporter
+    feature_provider: FeatureProvider, media: MediaInfo, reporter: ProgressReporter
 ) -> tuple[Features, Features | None]:
-    picture = bank.extractor("dinov2", reporter).extract(media, reporter)
-    return picture, spectrum.extract(media, reporter) if media.has_audio else None
+    """Return a video's DINOv2 features, and its audio spectrum if it has sound."""
+    visual = feature_provider.extractor("dinov2", reporter).extract(media, reporter)
+    audio = spectrum.extract(media, reporter) if media.has_audio else None
+    return visual, audio
 
 
 def propose_spans(
     media: MediaInfo,
-    picture: Features,
-    sound: Features | None,
-    tuning: ChangePointConfig,
+    visual: Features,
+    audio: Features | None,
+    config: ChangePointConfig,
     reporter: ProgressReporter,
 ) -> list[Span]:
-    """Return spans in start order, with each boundary moved to the nearest shot cut."""
-    pairs = segment(picture, sound, tuning)
-    inner = sorted({row for pair in pairs for row in pair} - {0, len(picture.rows)})
-    times_us = {0: 0, len(picture.rows): media.duration_us}
+    """Return the events in start order, with each boundary moved to a shot cut if one is near."""
+    row_ranges = segment(visual, audio, config)
+    row_count = len(visual.rows)
+    time_us_of_row = {0: 0, row_count: media.duration_us}
+    inner_rows = sorted({row for row_range in row_ranges for row in row_range} - {0, row_count})
     previous_us = 0
     with FrameReader(media) as reader:
-        for done, row in enumerate(inner):
-            reporter.progress("Finding events", done, len(inner))
-            time_us = int(picture.spans_us[row, 0])
-            cut_us = nearest_cut(reader, time_us, _CUT_REACH_US)
-            if cut_us is not None and previous_us + SECOND_US <= cut_us:
+        for done, row in enumerate(inner_rows):
+            reporter.progress("Finding events", done, len(inner_rows))
+            time_us = int(visual.spans_us[row, 0])
+            cut_us = nearest_cut(reader, time_us, _MAX_SNAP_DISTANCE_US)
+            if cut_us is not None and cut_us >= previous_us + SECOND_US:
                 time_us = cut_us
-            times_us[row] = previous_us = time_us
-    return sorted(Span(times_us[first], times_us[stop]) for first, stop in pairs)
+            time_us_of_row[row] = time_us
+            previous_us = time_us
+    return sorted(Span(time_us_of_row[start], time_us_of_row[stop]) for start, stop in row_ranges)
 
 
 def segment(
-    picture: Features, sound: Features | None, tuning: ChangePointConfig
+    visual: Features, audio: Features | None, config: ChangePointConfig
 ) -> set[tuple[int, int]]:
-    """Return events as half-open ranges of rows."""
-    pairs: set[tuple[int, int]] = set()
-    start, count = 0, len(picture.rows)
-    while start < count:
-        stop = count if count - start < 1.2 * _WINDOW_ROWS else start + _WINDOW_ROWS
-        costs, size = _costs(picture, sound, start, stop), stop - start
-        lengths = _lengths(size)
-        costs += tuning.evenness * (lengths / size) ** 2
-        costs[lengths < min(_MIN_ROWS, size)] = np.inf
-        edges = _cheapest(costs + tuning.penalty / np.sqrt(size))
-        if stop < count and edges[-2] >= _WINDOW_ROWS // 2:
-            edges.pop()  # the window, not the video, ended this step: the next window redoes it
-        grouped = _grouped(costs, edges, tuning.steps_per_event)
-        pairs |= {(start + a, start + b) for a, b in (*pairwise(edges), *pairwise(grouped))}
+    """Return the segments and the longer events, as half-open ranges of rows."""
+    row_ranges: set[tuple[int, int]] = set()
+    row_count = len(visual.rows)
+    start = 0
+    while start < row_count:
+        is_last_window = row_count - start < _MAX_LAST_WINDOW_ROWS
+        stop = row_count if is_last_window else start + _WINDOW_ROWS
+        window_rows = stop - start
+
+        costs = _range_costs(visual, audio, start, stop)
+        lengths = _range_lengths(window_rows)
+        costs += config.evenness * (lengths / window_rows) ** 2
+        costs[lengths < min(_MIN_SEGMENT_ROWS, window_rows)] = np.inf
+        edges = _cheapest_partition(costs + config.penalty / np.sqrt(window_rows))
+        if not is_last_window and edges[-2] >= _WINDOW_ROWS // 2:
+            # The window, and not the video, ended the last segment, so the next window redoes it.
+            edges.pop()
+
+        longer_edges = _merge_segments(costs, edges, config.steps_per_event)
+        for first_row, end_row in (*pairwise(edges), *pairwise(longer_edges)):
+            row_ranges.add((start + first_row, start + end_row))
         start += edges[-1]
-    return pairs
+    return row_ranges
 
 
-def boundary_scores(picture: Features, sound: Features | None) -> tuple[float, ...]:
-    """Return, for each row's start, how much a boundary there lowers the spread around it."""
-    count, values = len(picture.rows), []
-    for first in range(0, count, _WINDOW_ROWS):
-        start = max(0, first - _STRENGTH_ROWS)
-        stop = min(count, first + _WINDOW_ROWS + _STRENGTH_ROWS)
-        costs = _costs(picture, sound, start, stop) * (stop - start)
-        here = np.arange(first, min(count, first + _WINDOW_ROWS)) - start
-        a, c = np.maximum(here - _STRENGTH_ROWS, 0), np.minimum(here + _STRENGTH_ROWS, stop - start)
-        gains = (costs[a, c] - costs[a, here] - costs[here, c]) / _STRENGTH_ROWS
-        values += gains.clip(0, 1).round(2).tolist()
-    return tuple(values)
+def boundary_scores(visual: Features, audio: Features | None) -> tuple[float, ...]:
+    """Return, for each row, how much a boundary at its start lowers the scatter nearby: 0 to 1."""
+    row_count = len(visual.rows)
+    scores: list[float] = []
+    for window_start in range(0, row_count, _WINDOW_ROWS):
+        window_stop = min(row_count, window_start + _WINDOW_ROWS)
+        start = max(0, window_start - _BOUNDARY_CONTEXT_ROWS)
+        stop = min(row_count, window_stop + _BOUNDARY_CONTEXT_ROWS)
+        costs = _range_costs(visual, audio, start, stop) * (stop - start)
+
+        boundaries = np.arange(window_start, window_stop) - start
+        left = np.maximum(boundaries - _BOUNDARY_CONTEXT_ROWS, 0)
+        right = np.minimum(boundaries + _BOUNDARY_CONTEXT_ROWS, stop - start)
+        gains = costs[left, right] - costs[left, boundaries] - costs[boundaries, right]
+        scores.extend((gains / _BOUNDARY_CONTEXT_ROWS).clip(0, 1).round(2).tolist())
+    return tuple(scores)
 
 
-def _costs(picture: Features, sound: Features | None, start: int, stop: int) -> Matrix:
-    rows = picture.rows[start:stop].astype(np.float64)
-    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-    costs = _scatter(rows, _PICTURE_NOISE)
-    if sound is not None:
-        costs += _SOUND_WEIGHT * _scatter(sound.rows[start:stop].astype(np.float64), _SOUND_NOISE)
+def _range_costs(visual: Features, audio: Features | None, start: int, stop: int) -> _Matrix:
+    """Return a matrix whose entry [a, b] is the cost of making one segment of rows [a, b).
+
+    Both indices count from `start`.
+    """
+    visual_rows = visual.rows[start:stop].astype(np.float64)
+    visual_rows /= np.maximum(np.linalg.norm(visual_rows, axis=1, keepdims=True), 1e-9)
+    costs = _kernel_scatter(visual_rows, _VISUAL_NOISE_FLOOR)
+    if audio is not None:
+        audio_rows = audio.rows[start:stop].astype(np.float64)
+        costs += _AUDIO_WEIGHT * _kernel_scatter(audio_rows, _AUDIO_NOISE_FLOOR)
     return costs
 
 
-def _lengths(count: int) -> NDArray[np.int64]:
-    edges = np.arange(count + 1, dtype=np.int64)
+def _range_lengths(row_count: int) -> NDArray[np.int64]:
+    """Return a matrix whose entry [a, b] is b - a."""
+    edges = np.arange(row_count + 1, dtype=np.int64)
     return edges[None] - edges[:, None]
 
 
-def _scatter(rows: Matrix, noise: float) -> Matrix:
-    """Return, for every range [a, b) of rows, their spread under a Gaussian kernel, per row."""
-    squares = np.square(rows).sum(axis=1)
-    distances = squares[:, None] + squares[None] - 2 * rows @ rows.T
-    kernel = np.exp(-distances / max(distances.mean(), noise))
-    sums = np.pad(kernel.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
-    within = sums.diagonal()[:, None] + sums.diagonal()[None] - 2 * sums
-    lengths = _lengths(len(rows))
-    spread: Matrix = (lengths - within / np.maximum(lengths, 1)) / len(rows)
-    return spread
+def _kernel_scatter(rows: _Matrix, noise_floor: float) -> _Matrix:
+    """Return the scatter of each range [a, b) under a Gaussian kernel, divided by `len(rows)`."""
+    squared_norms = np.square(rows).sum(axis=1)
+    squared_distances = squared_norms[:, None] + squared_norms[None] - 2 * rows @ rows.T
+    bandwidth = max(squared_distances.mean(), noise_floor)
+    kernel = np.exp(-squared_distances / bandwidth)
+    # A summed-area table gives the kernel's sum over every square block [a, b) × [a, b) at once.
+    table = np.pad(kernel.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
+    block_sums = table.diagonal()[:, None] + table.diagonal()[None] - 2 * table
+    lengths = _range_lengths(len(rows))
+    scatter: _Matrix = (lengths - block_sums / np.maximum(lengths, 1)) / len(rows)
+    return scatter
 
 
-def _cheapest(costs: Matrix) -> list[int]:
-    """Return the edges of the partition with the least total cost."""
-    best, before = np.zeros(len(costs)), np.zeros(len(costs), dtype=int)
+def _cheapest_partition(costs: _Matrix) -> list[int]:
+    """Return the edges of the partition with the least total cost, by dynamic programming."""
+    best_cost = np.zeros(len(costs))
+    previous_edge = np.zeros(len(costs), dtype=int)
     for edge in range(1, len(costs)):
-        totals = best[:edge] + costs[:edge, edge]
-        before[edge], best[edge] = totals.argmin(), totals.min()
+        totals = best_cost[:edge] + costs[:edge, edge]
+        previous_edge[edge] = totals.argmin()
+        best_cost[edge] = totals.min()
     edges = [len(costs) - 1]
-    while edges[0]:
-        edges.insert(0, int(before[edges[0]]))
+    while edges[0] > 0:
+        edges.insert(0, int(previous_edge[edges[0]]))
     return edges
 
 
-def _grouped(costs: Matrix, edges: list[int], steps_per_event: int) -> list[int]:
-    """Join the most alike neighbouring steps until a few longer events are left."""
-    if not steps_per_event:
+def _merge_segments(costs: _Matrix, edges: list[int], segments_per_event: int) -> list[int]:
+    """Return the edges of the longer events, made by merging the most alike neighbours in turn."""
+    if segments_per_event == 0:
         return []
+    segment_count = len(edges) - 1
+    event_count = max(_MIN_LONGER_EVENTS, round(segment_count / segments_per_event))
     kept = list(edges)
-    while len(kept) - 1 > max(2, round((len(edges) - 1) / steps_per_event)):
-        losses = [
-            costs[a, c] - costs[a, b] - costs[b, c]
-            for a, b, c in zip(kept, kept[1:], kept[2:], strict=False)
+    while len(kept) - 1 > event_count:
+        merge_costs = [
+            costs[left, right] - costs[left, middle] - costs[middle, right]
+            for left, middle, right in zip(kept, kept[1:], kept[2:], strict=False)
         ]
-        del kept[1 + int(np.argmin(losses))]
+        del kept[1 + int(np.argmin(merge_costs))]
     return kept

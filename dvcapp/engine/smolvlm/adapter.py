@@ -1,6 +1,11 @@
-"""The trained part of the default model: cross-attention and PAM between a decoder's layers."""
+"""The adapter is the trained part of the default model: PAM blocks between the decoder's layers.
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+A block cross-attends from the caption to the video's features, applies the Post-Attention Modulator
+(see `engine.nn.pam`), and adds the result to the decoder's hidden state. The attribute names of the
+modules here are keys in every checkpoint's state dict.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -10,161 +15,243 @@ from torch import Tensor, nn
 from dvcapp.core.models.model_info import layer_name
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
 from dvcapp.engine.nn.pam import PamOutput, modulate
+from dvcapp.engine.smolvlm.decoder import LayerHook
 
-_GAIN = 0.3  # of a block's output, relative to the size of the decoder's own state
-_TIME_WAVES = 4
-_ALL = slice(None)
+_OUTPUT_GAIN = 0.3  # of a block's output, relative to the root mean square of the hidden state
+_TIME_FREQUENCIES = 4  # cosines that encode where a row lies within its span
+_WHOLE_BATCH = slice(None)
 
 
 @dataclass(frozen=True)
 class TimedFeatures:
-    """Rows of one kind, for a batch of spans."""
+    """The feature rows of one source, with their times, for a batch of spans."""
 
-    rows: Tensor  # [batch, rows, ..., width]
-    times: Tensor  # [batch, rows], as shares of the span from 0 to 1
-    mask: Tensor  # [batch, rows], false on padding
+    rows: Tensor  # [batch, rows, width], or for key frames [batch, rows, tokens, width]
+    times: Tensor  # [batch, rows]; 0 is the span's start and 1 its end
+    mask: Tensor  # [batch, rows]; false on padding
 
     @staticmethod
-    def collate(parts: Sequence["TimedFeatures"]) -> "TimedFeatures":
-        def padded(tensors: Iterable[Tensor]) -> Tensor:
-            return nn.utils.rnn.pad_sequence([row for t in tensors for row in t], batch_first=True)
-
+    def collate(batches: Sequence["TimedFeatures"]) -> "TimedFeatures":
+        """Concatenate batches, padding each span to the largest number of rows."""
         return TimedFeatures(
-            *map(padded, zip(*(vars(part).values() for part in parts), strict=True))
+            rows=_pad_and_concatenate(batch.rows for batch in batches),
+            times=_pad_and_concatenate(batch.times for batch in batches),
+            mask=_pad_and_concatenate(batch.mask for batch in batches),
         )
 
 
-# What the blocks may look at: the key frames' tokens, "visual" rows and perhaps "audio" rows.
+def _pad_and_concatenate(batches: Iterable[Tensor]) -> Tensor:
+    sequences = [sequence for batch in batches for sequence in batch]
+    return nn.utils.rnn.pad_sequence(sequences, batch_first=True)
+
+
+# What the blocks attend to, by source: the key frames' image tokens under `KEY_FRAME_SOURCE`,
+# DINOv2 rows under "visual" and, if the model has audio blocks, Whisper rows under "audio".
 EncoderStates = Mapping[str, TimedFeatures]
 
 
-def collate(parts: Sequence[EncoderStates]) -> EncoderStates:
-    return {source: TimedFeatures.collate([part[source] for part in parts]) for source in parts[0]}
+def collate(batches: Sequence[EncoderStates]) -> EncoderStates:
+    """Concatenate the encoder states of several batches, source by source."""
+    return {
+        source: TimedFeatures.collate([batch[source] for batch in batches]) for source in batches[0]
+    }
 
 
 class PamBlock(nn.Module):
-    """Attends from caption positions to the evidence, modulates, and adds the result."""
+    """Cross-attention to one modality, then PAM and a feed-forward layer, added as a residual.
+
+    A "visual" block attends to the key frames' tokens as well as to its per-second rows.
+    """
 
     def __init__(
-        self, sense: str, decoder_width: int, row_width: int, width: int, heads: int, dropout: float
+        self,
+        modality: str,
+        *,
+        decoder_width: int,
+        feature_width: int,
+        width: int,
+        num_heads: int,
+        dropout: float,
     ) -> None:
         super().__init__()
-        self.sources = (KEY_FRAME_SOURCE, sense) if sense == "visual" else (sense,)
+        self.modality = modality
+        self.sources = (KEY_FRAME_SOURCE, modality) if modality == "visual" else (modality,)
 
-        def projection(source_width: int) -> nn.Module:
+        def projection(input_width: int) -> nn.Module:
             return nn.Sequential(
-                nn.LayerNorm(source_width), nn.Dropout(dropout), nn.Linear(source_width, width)
+                nn.LayerNorm(input_width), nn.Dropout(dropout), nn.Linear(input_width, width)
             )
 
         self.query = nn.Sequential(projection(decoder_width), nn.LayerNorm(width))
         if KEY_FRAME_SOURCE in self.sources:
             self.frame_key = projection(decoder_width)
-        self.row_key = projection(row_width)
-        self.time = nn.Linear(_TIME_WAVES, width, bias=False)
+        self.row_key = projection(feature_width)
+        self.time = nn.Linear(_TIME_FREQUENCIES, width, bias=False)
         self.key_norm = nn.LayerNorm(width)
-        self.attention = nn.MultiheadAttention(width, heads, dropout=dropout, batch_first=True)
+        self.attention = nn.MultiheadAttention(width, num_heads, dropout=dropout, batch_first=True)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Dropout(dropout)
         )
         self.out = nn.Linear(2 * width, decoder_width)
+        # With these at zero, an untrained block leaves the base model exactly as it is.
         for parameter in (self.time.weight, self.out.weight, self.out.bias):
-            nn.init.zeros_(parameter)  # so an untrained block changes nothing
+            nn.init.zeros_(parameter)
 
-    def encode_keys(self, evidence: EncoderStates) -> tuple[Tensor, Tensor]:
-        """Return K, [batch, keys, width], and its mask: one source after the other."""
-        keys, masks = [], []
+    def encode_keys(self, encoder_states: EncoderStates) -> tuple[Tensor, Tensor]:
+        """Return the keys, [batch, keys, width], and their mask, with the sources end to end.
+
+        The keys also serve as the attention's values.
+        """
+        keys = []
+        masks = []
         for source in self.sources:
-            timed = evidence[source]
-            rows = (self.frame_key if source == KEY_FRAME_SOURCE else self.row_key)(timed.rows)
-            rows = rows.view(*timed.mask.shape, -1, rows.shape[-1])
-            keys.append((rows + self._when(timed.times)[:, :, None]).flatten(1, 2))
-            masks.append(timed.mask.repeat_interleave(rows.shape[2], dim=1))
+            features = encoder_states[source]
+            if source == KEY_FRAME_SOURCE:
+                projected = self.frame_key(features.rows)
+            else:
+                projected = self.row_key(features.rows)
+            # [batch, rows, keys per row, width]: a key frame has many keys, and other rows one.
+            projected = projected.view(*features.mask.shape, -1, projected.shape[-1])
+            with_times = projected + self._embed_times(features.times)[:, :, None]
+            keys.append(with_times.flatten(1, 2))
+            masks.append(features.mask.repeat_interleave(projected.shape[2], dim=1))
         return self.key_norm(torch.cat(keys, dim=1)), torch.cat(masks, dim=1)
 
     def forward(
-        self, hidden: Tensor, keys: Tensor, key_mask: Tensor, strength: float, *, off: bool = False
+        self,
+        hidden: Tensor,  # [batch, positions, decoder width]
+        keys: Tensor,
+        key_mask: Tensor,
+        strength: float,
+        *,
+        bypass_pam: bool = False,
     ) -> tuple[Tensor, PamOutput]:
+        """Return the new hidden state and PAM's values, whose X, Y and Z are named as in the paper.
+
+        With `bypass_pam`, α is still measured, but X goes on unchanged in place of Z.
+        """
         y = self.query(hidden)  # [batch, positions, width]
-        # Not as a `key_padding_mask`, for whose check torch takes a second to import SymPy.
-        shut = (~key_mask).repeat_interleave(self.attention.num_heads, dim=0)
-        shut = shut[:, None].expand(-1, y.shape[1], -1)
-        x, _ = self.attention(y, keys, keys, attn_mask=shut, need_weights=False)
+        # Padding is not given as `key_padding_mask`, because torch imports SymPy to check that
+        # argument, which takes a second.
+        is_padding = (~key_mask).repeat_interleave(self.attention.num_heads, dim=0)
+        attention_mask = is_padding[:, None].expand(-1, y.shape[1], -1)
+        x, _ = self.attention(y, keys, keys, attn_mask=attention_mask, need_weights=False)
 
-        def weights() -> Tensor:
-            found = self.attention(y, keys, keys, attn_mask=shut, average_attn_weights=False)
-            return cast(Tensor, found[1])
+        def attention_weights() -> Tensor:
+            _, weights = self.attention(
+                y, keys, keys, attn_mask=attention_mask, average_attn_weights=False
+            )
+            return cast(Tensor, weights)
 
-        pam = modulate(x, y, keys, key_mask)
-        pam = replace(pam, z=x if off else pam.z, attention_weights=weights)
-        # The root mean square, by way of a norm, whose gradient is finite on padding too.
-        size = hidden.norm(dim=-1, keepdim=True) / hidden.shape[-1] ** 0.5
-        return hidden + strength * _GAIN * size * self.out(self.feed_forward(y + pam.z)), pam
+        pam = replace(modulate(x, y, keys, key_mask), attention_weights=attention_weights)
+        if bypass_pam:
+            pam = replace(pam, z=x)
+        update = self.out(self.feed_forward(y + pam.z))
+        # The root mean square is computed as a norm, whose gradient is finite on padding too.
+        hidden_rms = hidden.norm(dim=-1, keepdim=True) / hidden.shape[-1] ** 0.5
+        return hidden + strength * _OUTPUT_GAIN * hidden_rms * update, pam
 
-    def _when(self, times: Tensor) -> Tensor:
-        waves = torch.arange(1, _TIME_WAVES + 1, device=times.device)
-        encoded: Tensor = self.time(torch.cos(torch.pi * times[..., None] * waves))
-        return encoded
+    def _embed_times(self, times: Tensor) -> Tensor:
+        frequencies = torch.arange(1, _TIME_FREQUENCIES + 1, device=times.device)
+        embedded: Tensor = self.time(torch.cos(torch.pi * times[..., None] * frequencies))
+        return embedded
 
 
 class PamAdapter(nn.Module):
-    """Before each of the decoder's `layers`, a block for each sense in `row_widths`."""
+    """A model's PAM blocks: before each of `layers`, one per modality in `feature_widths`."""
 
     def __init__(
         self,
         layers: Sequence[int],
+        *,
         decoder_width: int,
-        row_widths: Mapping[str, int],
+        feature_widths: Mapping[str, int],
         width: int,
-        heads: int,
+        num_heads: int,
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
 
-        def blocks(sense: str) -> nn.ModuleDict:
-            sizes = decoder_width, row_widths.get(sense, 0), width, heads, dropout
-            return nn.ModuleDict(
-                {str(n): PamBlock(sense, *sizes) for n in layers if sense in row_widths}
-            )
+        def make_blocks(modality: str) -> nn.ModuleDict:
+            blocks = nn.ModuleDict()
+            if modality not in feature_widths:
+                return blocks
+            for layer in layers:
+                blocks[str(layer)] = PamBlock(
+                    modality,
+                    decoder_width=decoder_width,
+                    feature_width=feature_widths[modality],
+                    width=width,
+                    num_heads=num_heads,
+                    dropout=dropout,
+                )
+            return blocks
 
-        self.blocks, self.audio_blocks = blocks("visual"), blocks("audio")
+        self.blocks = make_blocks("visual")
+        self.audio_blocks = make_blocks("audio")
 
     def ordered_blocks(self) -> Iterator[tuple[int, str, PamBlock]]:
-        """Yield each block, with its decoder layer and its name, as a pass meets them."""
-        for number in self.blocks:
+        """Yield each block's decoder layer, its name in traces and the block, in forward order."""
+        for layer in self.blocks:
             for blocks in (self.blocks, self.audio_blocks):
-                if number in blocks:
-                    block = cast(PamBlock, blocks[number])
-                    yield int(number), layer_name(int(number), block.sources[-1]), block
+                if layer in blocks:
+                    block = cast(PamBlock, blocks[layer])
+                    yield int(layer), layer_name(int(layer), block.modality), block
+
+
+@dataclass(frozen=True)
+class _BoundBlock:
+    layer: int
+    block: PamBlock
+    keys: Tensor
+    key_mask: Tensor
+    bypass_pam: bool
 
 
 class BoundAdapter:
-    """An adapter with its keys computed, ready for any number of decoding steps."""
+    """An adapter bound to one batch of spans. Its keys are computed once, for all decoding steps.
+
+    `bypassed` names the blocks in which PAM is switched off.
+    """
 
     def __init__(
         self,
         adapter: PamAdapter,
-        evidence: EncoderStates,
+        encoder_states: EncoderStates,
         strength: float,
-        off: Collection[str] = (),
+        bypassed: Collection[str] = (),
     ) -> None:
-        """In the blocks named in `off`, PAM passes X on unchanged."""
-        self._strength, self._off = strength, off
-        self._blocks = [
-            (*place, *place[2].encode_keys(evidence)) for place in adapter.ordered_blocks()
-        ]
-        self.first_layer = min((layer for layer, *_ in self._blocks), default=0)
+        self._strength = strength
+        self._blocks: list[_BoundBlock] = []
+        for layer, name, block in adapter.ordered_blocks():
+            keys, key_mask = block.encode_keys(encoder_states)
+            self._blocks.append(
+                _BoundBlock(layer, block, keys, key_mask, bypass_pam=name in bypassed)
+            )
+        # The decoder's layers below this one do not depend on the adapter.
+        self.first_layer = min((bound.layer for bound in self._blocks), default=0)
 
     def layer_hook(
-        self, modulations: list[PamOutput], spans: list[int] | slice = _ALL
-    ) -> Callable[[int, Tensor], Tensor]:
-        """Return a `before_layer` step for one pass, which appends each block's PAM values."""
+        self, pam_outputs: list[PamOutput], batch_indices: list[int] | slice = _WHOLE_BATCH
+    ) -> LayerHook:
+        """Return the decoder's hook for one forward pass, which runs the blocks.
 
-        def before_layer(number: int, hidden: Tensor) -> Tensor:
-            for layer, name, block, keys, mask in self._blocks:
-                if layer == number:
-                    off = name in self._off
-                    hidden, pam = block(hidden, keys[spans], mask[spans], self._strength, off=off)
-                    modulations.append(pam)
+        Each block appends its values to `pam_outputs`. `batch_indices` says which spans of the
+        batch take part in the pass.
+        """
+
+        def before_layer(layer: int, hidden: Tensor) -> Tensor:
+            for bound in self._blocks:
+                if bound.layer != layer:
+                    continue
+                hidden, pam = bound.block(
+                    hidden,
+                    bound.keys[batch_indices],
+                    bound.key_mask[batch_indices],
+                    self._strength,
+                    bypass_pam=bound.bypass_pam,
+                )
+                pam_outputs.append(pam)
             return hidden
 
         return before_layer

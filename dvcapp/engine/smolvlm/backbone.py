@@ -1,152 +1,222 @@
-"""The frozen side of the default model, shared by drafting and training."""
+"""The backbone is the frozen part of the default model, which drafting and training share."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.features import Features, row_indices_during, second_spans
 from dvcapp.core.models.model_info import WHISPER_WIDTH
 from dvcapp.core.progress import ProgressReporter
+from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
 from dvcapp.core.traces.trials import MODALITIES
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.pretrained import find_model
-from dvcapp.engine.smolvlm.adapter import EncoderStates, PamAdapter, TimedFeatures
+from dvcapp.engine.smolvlm.adapter import EncoderStates, PamAdapter, TimedFeatures, collate
 from dvcapp.engine.smolvlm.decoder import KVCache, SmolVLMDecoder
 from dvcapp.engine.smolvlm.key_frames import KeyFrameEncoder
 from dvcapp.engine.speech import transcribe
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo
 
-# SmolVLM2's chat format, with one unsplit picture per key frame.
-_OPENING = "<|im_start|>User:"
-_BEFORE_FRAME, _AFTER_FRAME = "<fake_token_around_image><global-img>", "<fake_token_around_image>"
-_CLOSING = "<end_of_utterance>\nAssistant:"
-_MOST_SPEECH = 300  # letters
+# SmolVLM2's chat template, with one unsplit image for each key frame.
+_PROMPT_START = "<|im_start|>User:"
+_BEFORE_IMAGE = "<fake_token_around_image><global-img>"
+_AFTER_IMAGE = "<fake_token_around_image>"
+_PROMPT_END = "<end_of_utterance>\nAssistant:"
+
+_MAX_SPEECH_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
 class SpanInputs:
-    """One span, seen and heard."""
+    """Everything that the model is given about one span."""
 
     span: Span
-    features: Mapping[str, Features]  # by source, as in `EncoderStates`
-    context_text: str = ""  # what stands between the key frames and the question
+    features: Mapping[str, Features]  # by source, with the same keys as `EncoderStates`
+    context_text: str = ""  # goes into the prompt, between the key frames and the instruction
 
-    def without_modalities(self, senses: Sequence[str]) -> "SpanInputs":
-        sources = {MODALITIES[sense] for sense in senses} | (
-            {KEY_FRAME_SOURCE} if "picture" in senses else set()
-        )
-        features = {
-            source: replace(each, rows=0 * each.rows) if source in sources else each
-            for source, each in self.features.items()
-        }
+    def without_modalities(self, modalities: Sequence[str]) -> "SpanInputs":
+        """Return these inputs with zeros for the features of "picture", "sound" or both."""
+        muted_sources = {MODALITIES[modality] for modality in modalities}
+        if "picture" in modalities:
+            muted_sources.add(KEY_FRAME_SOURCE)
+        features = dict(self.features)
+        for source in muted_sources & features.keys():
+            features[source] = replace(features[source], rows=np.zeros_like(features[source].rows))
         return replace(self, features=features)
 
 
 class Backbone:
-    """The pretrained models, loaded, and the inputs that they make for the PAM blocks."""
+    """The loaded pretrained models: SmolVLM2's vision encoder and decoder, and DINOv2.
+
+    It turns spans into the decoder's prompts, and into the features that the PAM blocks attend to.
+    """
 
     def __init__(
-        self, base: str, side: int, bank: FeatureProvider, reporter: ProgressReporter
+        self,
+        base_model: str,
+        image_side: int,
+        feature_provider: FeatureProvider,
+        reporter: ProgressReporter,
     ) -> None:
-        source = find_model(base, bank.runtime.pretrained_dir, reporter)
-        self.feature_provider, self.device = bank, bank.device
-        self.dinov2 = bank.dinov2(reporter)
+        model = find_model(base_model, feature_provider.runtime.pretrained_dir, reporter)
+        self.feature_provider = feature_provider
+        self.device = feature_provider.device
+        self.dinov2 = feature_provider.dinov2(reporter)
         reporter.progress("Loading the model")
-        with source.open_weights(self.device) as (weights, config):
-            self.decoder = SmolVLMDecoder(weights, config)
-        self.key_frame_encoder = KeyFrameEncoder(source, side, self.device)
-        self.tokenizer = source.load_tokenizer()
-        source.verify_checksum(reporter)
-        self.weight_hashes = {m.public_name: m.sha256 for m in (source, self.dinov2.source)}
-        # The prompt's last token predicts the caption's first, so it passes through the blocks.
-        self.start_id = self.tokenize(_CLOSING)[-1]
-        self._opening = lru_cache(1)(lambda: self.decoder.prefill(self._embedded(_OPENING)))
+        with model.open_weights(self.device) as (load_weight, config):
+            self.decoder = SmolVLMDecoder(load_weight, config)
+        self.key_frame_encoder = KeyFrameEncoder(model, image_side, self.device)
+        self.tokenizer = model.load_tokenizer()
+        model.verify_checksum(reporter)
+        self.weight_hashes = {
+            model.public_name: model.sha256,
+            self.dinov2.source.public_name: self.dinov2.source.sha256,
+        }
+        # The prompt's last token predicts the caption's first, so it has to pass through the PAM
+        # blocks. It is left out of the prefill, and decoding starts with it.
+        self.start_id = self.tokenize(_PROMPT_END)[-1]
 
     def tokenize(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
 
     def new_adapter(self, settings: AdapterConfig, dropout: float = 0.0) -> PamAdapter:
-        """Return untrained blocks that fit this backbone."""
-        rows = {"visual": self.dinov2.width} | ({"audio": WHISPER_WIDTH} if settings.hears else {})
-        sizes = self.decoder.hidden_size, rows, settings.width, settings.heads
-        return PamAdapter(settings.layers, *sizes, dropout).to(self.device)
+        """Return an untrained adapter that fits this backbone."""
+        feature_widths = {"visual": self.dinov2.width}
+        if settings.hears:
+            feature_widths["audio"] = WHISPER_WIDTH
+        adapter = PamAdapter(
+            settings.layers,
+            decoder_width=self.decoder.hidden_size,
+            feature_widths=feature_widths,
+            width=settings.width,
+            num_heads=settings.heads,
+            dropout=dropout,
+        )
+        return adapter.to(self.device)
 
     def extract_inputs(
         self,
         reader: FrameReader,
         spans: Sequence[Span],
         settings: AdapterConfig,
-        hints: PromptContext,
+        prompt_context: PromptContext,
         reporter: ProgressReporter,
     ) -> list[SpanInputs]:
+        """Return each span's key frames, per-second features and context text."""
         media = reader.media
-        frames = self.key_frame_encoder.extract(reader, spans, settings.frames, reporter)
-        seconds = [
-            row_indices_during(second_spans(media.duration_us), s, settings.max_rows) for s in spans
-        ]
-        sound = self._sound(media, reporter) if settings.hears else None
-        speech = None
-        if hints.speech and media.has_audio:
-            whisper = self.feature_provider.whisper(reporter, hints.speech)
-            [speech] = deque(transcribe(whisper, media, reporter), maxlen=1)
-        scenes = []
-        for span, seen, numbers in zip(spans, frames, seconds, strict=True):
+        key_frames = self.key_frame_encoder.extract(reader, spans, settings.frames, reporter)
+        audio = self._audio_features(media, reporter) if settings.hears else None
+        transcript = self._transcript(media, prompt_context, reporter)
+        seconds_us = second_spans(media.duration_us)
+        inputs = []
+        for span, span_key_frames in zip(spans, key_frames, strict=True):
+            seconds = row_indices_during(seconds_us, span, settings.max_rows)
             features = {
-                KEY_FRAME_SOURCE: seen,
-                "visual": self.dinov2.extract_seconds(media, numbers, reporter),
+                KEY_FRAME_SOURCE: span_key_frames,
+                "visual": self.dinov2.extract_seconds(media, seconds, reporter),
             }
-            features |= {"audio": sound.take(numbers)} if sound else {}
-            scenes.append(
-                SpanInputs(span, features, _told(hints, speech.text_during(span) if speech else ""))
+            if audio is not None:
+                features["audio"] = audio.take(seconds)
+            context_text = _context_text(prompt_context, transcript.text_during(span))
+            inputs.append(SpanInputs(span, features, context_text))
+        return inputs
+
+    def encoder_states(self, inputs: SpanInputs) -> EncoderStates:
+        """Return one span's features as tensors on the device, in a batch of one."""
+        states = {}
+        for source, features in inputs.features.items():
+            offsets_us = features.spans_us.mean(axis=1) - inputs.span.start_us
+            times = self._batch_of_one(offsets_us / max(inputs.span.length_us, 1))
+            states[source] = TimedFeatures(
+                rows=self._batch_of_one(features.rows),
+                times=times.clamp(0, 1),
+                mask=torch.ones_like(times, dtype=torch.bool),
             )
-        return scenes
-
-    def encoder_states(self, scene: SpanInputs) -> EncoderStates:
-        """Return a batch of one."""
-
-        def timed(features: Features) -> TimedFeatures:
-            offsets_us = features.spans_us.mean(axis=1) - scene.span.start_us
-            rows, times = (
-                torch.tensor(values[None], dtype=torch.float32, device=self.device)
-                for values in (features.rows, offsets_us / max(scene.span.length_us, 1))
-            )
-            return TimedFeatures(rows, times.clamp(0, 1), torch.ones_like(times, dtype=torch.bool))
-
-        return {source: timed(features) for source, features in scene.features.items()}
+        return states
 
     @torch.no_grad()
-    def prefill(self, scene: SpanInputs, question: str) -> KVCache:
-        """Run the decoder over one span's key frames and the question, up to `start_id`."""
-        parts = []
-        for frame in torch.from_numpy(scene.features[KEY_FRAME_SOURCE].rows).to(self.device):
-            parts += [self._embedded(_BEFORE_FRAME), frame, self._embedded(_AFTER_FRAME)]
-        parts.append(self._embedded(scene.context_text + question + _CLOSING)[:-1])
-        return self.decoder.prefill(torch.cat(parts), self._opening())
+    def prefill(self, inputs: SpanInputs, instruction: str) -> KVCache:
+        """Run the decoder over one span's prompt, up to but not including `start_id`."""
+        embeddings = []
+        key_frames = torch.from_numpy(inputs.features[KEY_FRAME_SOURCE].rows).to(self.device)
+        for image_tokens in key_frames:
+            embeddings += [self._embed(_BEFORE_IMAGE), image_tokens, self._embed(_AFTER_IMAGE)]
+        embeddings.append(self._embed(inputs.context_text + instruction + _PROMPT_END)[:-1])
+        return self.decoder.prefill(torch.cat(embeddings), prefix=self._prompt_start_cache)
 
-    def _embedded(self, text: str) -> Tensor:
+    @cached_property
+    def _prompt_start_cache(self) -> KVCache:
+        """The cache of the first few tokens, which every prompt shares."""
+        return self.decoder.prefill(self._embed(_PROMPT_START))
+
+    def _embed(self, text: str) -> Tensor:
         return self.decoder.embed([self.tokenize(text)])[0]
 
-    def _sound(self, media: MediaInfo, reporter: ProgressReporter) -> Features:
+    def _batch_of_one(self, values: NDArray[np.floating]) -> Tensor:
+        return torch.tensor(values[None], dtype=torch.float32, device=self.device)
+
+    def _audio_features(self, media: MediaInfo, reporter: ProgressReporter) -> Features:
+        """Return Whisper's per-second features, or zeros for a video without sound."""
         if media.has_audio:
             return self.feature_provider.extractor("whisper", reporter).extract(media, reporter)
         spans_us = second_spans(media.duration_us)
         return Features(np.zeros((len(spans_us), WHISPER_WIDTH), np.float32), spans_us)
 
+    def _transcript(
+        self, media: MediaInfo, prompt_context: PromptContext, reporter: ProgressReporter
+    ) -> Transcript:
+        """Return the whole transcript if the prompt should quote speech, or else an empty one."""
+        if not prompt_context.speech or not media.has_audio:
+            return Transcript()
+        whisper = self.feature_provider.whisper(reporter, prompt_context.speech)
+        growing_transcripts = transcribe(whisper, media, reporter)
+        return deque(growing_transcripts, maxlen=1).pop()
 
-def _told(hints: PromptContext, speech: str) -> str:
-    parts = (
-        hints.topic and f"This video is about {hints.topic.rstrip('.')}. ",
-        hints.glossary and f"Use these terms if they fit: {', '.join(hints.glossary)}. ",
-        speech and f'Someone says: "{speech[:_MOST_SPEECH]}" ',
-    )
-    return "".join(str(part) for part in parts if part).replace("<", " ")  # so, no special tokens
+
+class PrefilledBatch:
+    """A batch of spans whose prompts the decoder has prefilled.
+
+    Nothing in it depends on the adapter, so any adapter can decode or score captions from it.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        inputs: Sequence[SpanInputs],
+        instruction: str,
+        reporter: ProgressReporter,
+    ) -> None:
+        self.inputs = inputs
+        self.reporter = reporter
+        caches = []
+        for span_inputs in inputs:
+            reporter.progress("Reading the prompt")
+            caches.append(backbone.prefill(span_inputs, instruction))
+        self.kv_cache = KVCache.collate(caches)
+        self.encoder_states = collate(
+            [backbone.encoder_states(span_inputs) for span_inputs in inputs]
+        )
+
+
+def _context_text(prompt_context: PromptContext, speech: str) -> str:
+    """Return the sentences that tell the model the topic, the glossary and what is said."""
+    text = ""
+    if prompt_context.topic:
+        text += f"This video is about {prompt_context.topic.rstrip('.')}. "
+    if prompt_context.glossary:
+        text += f"Use these terms if they fit: {', '.join(prompt_context.glossary)}. "
+    if speech:
+        text += f'Someone says: "{speech[:_MAX_SPEECH_CHARACTERS]}" '
+    # Every special token begins with "<", so without it none can be slipped into the prompt.
+    return text.replace("<", " ")

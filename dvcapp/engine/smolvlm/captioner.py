@@ -1,8 +1,8 @@
-"""The default captioner: frozen SmolVLM2, steered by trained cross-attention and PAM blocks."""
+"""The default captioner: a frozen SmolVLM2, steered by the trained PAM adapter."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import PurePath
 
 import torch
@@ -26,49 +26,48 @@ from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.nn.beam_search import Beam, beam_search
 from dvcapp.engine.nn.pam import PamOutput, stack_alphas
 from dvcapp.engine.pretrained import is_local_folder
-from dvcapp.engine.smolvlm.adapter import BoundAdapter, EncoderStates, PamAdapter, collate
-from dvcapp.engine.smolvlm.backbone import Backbone, SpanInputs
-from dvcapp.engine.smolvlm.decoder import KVCache
+from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter
+from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch, SpanInputs
 from dvcapp.engine.smolvlm.generation import BeamDecoder
 from dvcapp.engine.smolvlm.logits_processor import SentenceLogitsProcessor
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo
 
+_REPLACEMENT_CHARACTER = "\ufffd"  # what a tokenizer decodes an incomplete UTF-8 sequence to
 
-class PrefilledBatch:
-    """Some scenes, read by the frozen decoder and ready for any blocks and sentences."""
 
-    def __init__(
-        self,
-        backbone: Backbone,
-        scenes: Sequence[SpanInputs],
-        question: str,
-        reporter: ProgressReporter,
-    ) -> None:
-        self.inputs, self.reporter = scenes, reporter
-        prompts = []
-        for scene in scenes:
-            reporter.progress("Reading")
-            prompts.append(backbone.prefill(scene, question))
-        self.kv_cache = KVCache.collate(prompts)
-        self.encoder_states: EncoderStates = collate(
-            [backbone.encoder_states(scene) for scene in scenes]
-        )
+@dataclass(frozen=True)
+class _ScoredCaption:
+    """What a teacher-forced pass gives for one span's caption."""
+
+    log_probabilities: Tensor  # [tokens, vocabulary]
+    alphas: Tensor  # [tokens, blocks]
+    attention_maps: list[AttentionMap]
+
+    def as_beam(self, token_ids: Sequence[int]) -> Beam:
+        """Return the beam for tokens that are the caption's own in all but perhaps the last."""
+        count = len(token_ids)
+        return teacher_forced_beam(token_ids, self.log_probabilities[:count], self.alphas[:count])
 
 
 class SmolVLMCaptioner:
+    """The `Captioner` behind the built-in models, and behind those fine-tuned from them."""
+
     def __init__(self, backbone: Backbone, settings: AdapterConfig, adapter: PamAdapter) -> None:
         self.backbone = backbone
         self.settings = settings
         self.adapter = adapter.eval()
+        # A project may be shared, so it records the name of a user's folder and not its path.
         base = PurePath(settings.base).name if is_local_folder(settings.base) else settings.base
         self.provenance: dict[str, object] = {
             "pretrained_sha256": backbone.weight_hashes,
             "settings": asdict(settings) | {"base": base},
             "precision": backbone.key_frame_encoder.precision,
         }
-        self.batcher = AdaptiveBatcher("events", backbone.device, 8, 64)
-        self._rules = SentenceLogitsProcessor(
+        self.batcher = AdaptiveBatcher(
+            "events", backbone.device, cpu_batch_size=8, gpu_batch_size=64
+        )
+        self._sentence_rules = SentenceLogitsProcessor(
             backbone.tokenizer,
             backbone.decoder.vocab_size,
             backbone.device,
@@ -79,193 +78,286 @@ class SmolVLMCaptioner:
         self,
         media: MediaInfo,
         spans: Sequence[Span],
-        hints: PromptContext,
+        prompt_context: PromptContext,
         reporter: ProgressReporter,
     ) -> Iterator[Draft]:
-        return self._passes(media, Trial(tuple(spans)), hints, reporter, whole=False)
+        trial = Trial(tuple(spans))
+        return self._run_in_batches(media, trial, prompt_context, reporter, full_attention=False)
 
     def trace(
-        self, media: MediaInfo, trial: Trial, hints: PromptContext, reporter: ProgressReporter
+        self,
+        media: MediaInfo,
+        trial: Trial,
+        prompt_context: PromptContext,
+        reporter: ProgressReporter,
     ) -> Iterator[Draft]:
-        return self._passes(media, trial, hints, reporter, whole=True)
+        return self._run_in_batches(media, trial, prompt_context, reporter, full_attention=True)
 
     def suggest(
         self,
         media: MediaInfo,
         span: Span,
-        known: Sequence[str],
-        hints: PromptContext,
+        known_captions: Sequence[str],
+        prompt_context: PromptContext,
         reporter: ProgressReporter,
     ) -> Iterator[Draft]:
+        options = InferenceOptions()
         with FrameReader(media) as reader:
-            batch = self._batch(reader, [span], InferenceOptions(), hints, reporter)
+            batch = self._prefill(reader, [span], options, prompt_context, reporter)
 
-        def write(costs: Mapping[int, float]) -> list[Draft]:
-            stepper = self._stepper(batch, self._reading(batch, InferenceOptions()))
-            [beams] = self._search(batch, stepper, InferenceOptions(), costs)
-            return [self._draft(batch.inputs[0], beam) for beam in filter(self._is_whole, beams)]
+        def first_token_of(word: str) -> int:
+            return self.backbone.tokenize(f" {word}")[0]
 
-        yield from diverse_drafts(known, lambda word: self.backbone.tokenize(f" {word}")[0], write)
+        def search(token_penalties: Mapping[int, float]) -> list[Draft]:
+            beam_decoder = self._new_beam_decoder(batch, self._bind_adapter(batch, options))
+            [beams] = self._search(batch, beam_decoder, options, token_penalties)
+            return [self._draft(batch.inputs[0], beam) for beam in beams if self._has_ended(beam)]
+
+        yield from diverse_drafts(known_captions, first_token_of, search)
 
     @torch.no_grad()
-    def generate(self, batch: PrefilledBatch, trial: Trial, *, whole: bool = False) -> list[Draft]:
-        """Find or force each sentence, and pass over it once for what the search does not keep."""
-        network, reading = self.backbone.decoder, self._reading(batch, trial.options)
-        if trial.text is None:
-            stepper = self._stepper(batch, reading)
-            found = self._search(batch, stepper, trial.options, {})
-            beams = [next(filter(self._is_whole, each), each[0]) for each in found]
-            sentences = [beam.token_ids for beam in beams]
-            states = [stepper.adapter_inputs(beam.batch_index, beam.token_ids) for beam in beams]
-            hidden, first = pad_sequence(states, batch_first=True), reading.first_layer
-        else:
-            pieces = [f" {trial.tokens[0]}", *trial.tokens[1:]] if trial.tokens else []
-            ids = [*map(self._rules.token_texts.index, pieces)] or self.backbone.tokenize(
-                f" {trial.text}"
-            )
-            beams, sentences = [], [tuple(ids)] * len(batch.inputs)
-            hidden, first = network.embed([(self.backbone.start_id, *ids[:-1])] * len(sentences)), 0
-        modulations: list[PamOutput] = []
-        hidden, _ = network.forward_layers(
-            hidden,
-            *batch.kv_cache.positions_and_mask([[len(ids)] for ids in sentences]),
-            batch.kv_cache.layers,
-            range(first, network.num_layers),
-            reading.layer_hook(modulations),
-        )
-        alphas, looks, drafts = (
-            stack_alphas(modulations, hidden),
-            self._looks(batch, modulations),
-            [],
-        )
-        for n, (scene, written) in enumerate(zip(batch.inputs, sentences, strict=True)):
-            scores = network.logits(hidden[n, : len(written)]).log_softmax(dim=-1)
-            if beams and self._is_whole(beams[n]):
-                beam = beams[n]
-            else:
-                if beams:
-                    written = self._rules.truncate(written, scores[:, self._rules.stop_id].tolist())
-                beam = teacher_forced_beam(
-                    written, scores[: len(written)], alphas[n, : len(written)]
-                )
-            draft = self._draft(scene, beam, forced=not beams)
-            drafts.append(
-                with_trace_detail(
-                    draft, written, scores, self._word, looks[n], full_attention=whole
-                )
-            )
-        return drafts
+    def generate(
+        self, batch: PrefilledBatch, trial: Trial, *, full_attention: bool = False
+    ) -> list[Draft]:
+        """Return a draft for each span of the batch. The trial's own spans are ignored.
 
-    def _passes(
+        The caption is found by beam search, unless the trial has a text to force.
+        """
+        adapter = self._bind_adapter(batch, trial.options)
+        if trial.text is None:
+            return self._decode(batch, adapter, trial.options, full_attention=full_attention)
+        token_ids = self._forced_token_ids(trial)
+        return self._force(batch, adapter, token_ids, full_attention=full_attention)
+
+    def _run_in_batches(
         self,
         media: MediaInfo,
         trial: Trial,
-        hints: PromptContext,
+        prompt_context: PromptContext,
         reporter: ProgressReporter,
         *,
-        whole: bool,
+        full_attention: bool,
     ) -> Iterator[Draft]:
         with FrameReader(media) as reader:
 
-            def work(spans: Sequence[Span]) -> list[Draft]:
-                batch = self._batch(reader, spans, trial.options, hints, reporter)
-                return self.generate(batch, trial, whole=whole)
+            def draft_batch(spans: Sequence[Span]) -> list[Draft]:
+                batch = self._prefill(reader, spans, trial.options, prompt_context, reporter)
+                return self.generate(batch, trial, full_attention=full_attention)
 
-            yield from self.batcher.run(work, sorted(trial.spans), reporter, first_batch_size=1)
+            spans = sorted(trial.spans)
+            yield from self.batcher.run(draft_batch, spans, reporter, first_batch_size=1)
 
-    def _batch(
+    def _prefill(
         self,
         reader: FrameReader,
         spans: Sequence[Span],
-        how: InferenceOptions,
-        hints: PromptContext,
+        options: InferenceOptions,
+        prompt_context: PromptContext,
         reporter: ProgressReporter,
     ) -> PrefilledBatch:
-        hints = PromptContext(hints.topic, hints.glossary) if "sound" in how.mute else hints
-        scenes = self.backbone.extract_inputs(reader, spans, self.settings, hints, reporter)
-        muted = [scene.without_modalities(how.mute) for scene in scenes]
-        return PrefilledBatch(self.backbone, muted, self.settings.prompt, reporter)
-
-    def _stepper(self, batch: PrefilledBatch, reading: BoundAdapter) -> BeamDecoder:
-        return BeamDecoder(self.backbone.decoder, batch.kv_cache, reading, self.backbone.start_id)
+        if "sound" in options.mute:
+            prompt_context = replace(prompt_context, speech="")
+        inputs = self.backbone.extract_inputs(
+            reader, spans, self.settings, prompt_context, reporter
+        )
+        inputs = [span_inputs.without_modalities(options.mute) for span_inputs in inputs]
+        return PrefilledBatch(self.backbone, inputs, self.settings.prompt, reporter)
 
     @torch.no_grad()
-    def _reading(self, batch: PrefilledBatch, how: InferenceOptions) -> BoundAdapter:
-        return BoundAdapter(self.adapter, batch.encoder_states, self.settings.strength, how.off)
-
-    def _is_whole(self, beam: Beam) -> bool:
-        return beam.token_ids[-1] == self._rules.stop_id
-
-    def _draft(self, scene: SpanInputs, beam: Beam, *, forced: bool = False) -> Draft:
-        first, *rest = self._spelt(
-            beam.token_ids if forced or self.settings.full_stop else beam.token_ids[:-1]
-        )
-        return draft_from_beam(
-            scene.span,
-            beam,
-            (first.lstrip(), *rest),
-            [name for _, name, _ in self.adapter.ordered_blocks()],
-            cut_off=False,
-            key_frames_us=tuple(scene.features[KEY_FRAME_SOURCE].spans_us[:, 0].tolist()),
+    def _bind_adapter(self, batch: PrefilledBatch, options: InferenceOptions) -> BoundAdapter:
+        return BoundAdapter(
+            self.adapter, batch.encoder_states, self.settings.strength, bypassed=options.off
         )
 
-    def _word(self, token: int) -> str:
-        return self._rules.token_texts[token].strip()
+    def _new_beam_decoder(self, batch: PrefilledBatch, adapter: BoundAdapter) -> BeamDecoder:
+        return BeamDecoder(self.backbone.decoder, batch.kv_cache, adapter, self.backbone.start_id)
 
-    def _spelt(self, ids: Sequence[int]) -> list[str]:
-        """A letter of several tokens goes to the last of them."""
-        decode, pieces, first = self.backbone.tokenizer.decode, [], 0
-        for stop in range(1, len(ids) + 1):
-            text = decode(list(ids[first:stop]), skip_special_tokens=False)
-            waits = text.endswith("\ufffd") and stop < len(ids)
-            pieces.append("" if waits else text)
-            first = first if waits else stop
-        return pieces
+    def _decode(
+        self,
+        batch: PrefilledBatch,
+        adapter: BoundAdapter,
+        options: InferenceOptions,
+        *,
+        full_attention: bool,
+    ) -> list[Draft]:
+        """Search for each span's caption, then pass over it for its attention and runners-up."""
+        beam_decoder = self._new_beam_decoder(batch, adapter)
+        ranked_beams = self._search(batch, beam_decoder, options, token_penalties={})
+        best_beams = [self._best_beam(beams) for beams in ranked_beams]
+        hidden = [
+            beam_decoder.adapter_inputs(beam.batch_index, beam.token_ids) for beam in best_beams
+        ]
+        scored_captions = self._teacher_force(batch, adapter, hidden, adapter.first_layer)
 
-    def _looks(
-        self, batch: PrefilledBatch, modulations: Sequence[PamOutput]
-    ) -> list[list[AttentionMap]]:
-        """Return each scene's attention, by block and source, without the batch's padding."""
-        looks: list[list[AttentionMap]] = [[] for _ in batch.inputs]
-        for (_, name, block), pam in zip(self.adapter.ordered_blocks(), modulations, strict=True):
-            assert pam.attention_weights is not None
-            padded = [batch.encoder_states[source].rows.shape[1:-1] for source in block.sources]
-            parts = (
-                pam.attention_weights()
-                .transpose(1, 2)
-                .cpu()
-                .split([*map(math.prod, padded)], dim=3)
-            )
-            for source, shape, part in zip(block.sources, padded, parts, strict=True):
-                patches = [math.isqrt(shape[1])] * 2 if source == KEY_FRAME_SOURCE else []
-                for own, scene, weights in zip(looks, batch.inputs, part, strict=True):
-                    spans_us = scene.features[source].spans_us
-                    weights = weights.unflatten(2, (shape[0], *patches))[:, :, : len(spans_us)]
-                    own.append(AttentionMap(name, source, spans_us, weights.numpy()))
-        return looks
+        drafts = []
+        for inputs, beam, scored in zip(batch.inputs, best_beams, scored_captions, strict=True):
+            if not self._has_ended(beam):
+                stop_scores = scored.log_probabilities[:, self._sentence_rules.stop_id].tolist()
+                beam = scored.as_beam(self._sentence_rules.truncate(beam.token_ids, stop_scores))
+            draft = self._draft(inputs, beam)
+            drafts.append(self._add_detail(draft, beam, scored, full_attention=full_attention))
+        return drafts
+
+    def _force(
+        self,
+        batch: PrefilledBatch,
+        adapter: BoundAdapter,
+        token_ids: Sequence[int],
+        *,
+        full_attention: bool,
+    ) -> list[Draft]:
+        """Trace one given caption for every span of the batch."""
+        [embeddings] = self.backbone.decoder.embed([(self.backbone.start_id, *token_ids[:-1])])
+        hidden = [embeddings] * len(batch.inputs)
+        scored_captions = self._teacher_force(batch, adapter, hidden, first_layer=0)
+
+        drafts = []
+        for inputs, scored in zip(batch.inputs, scored_captions, strict=True):
+            beam = scored.as_beam(token_ids)
+            draft = self._draft(inputs, beam, is_forced=True)
+            drafts.append(self._add_detail(draft, beam, scored, full_attention=full_attention))
+        return drafts
+
+    def _forced_token_ids(self, trial: Trial) -> list[int]:
+        """Return the ids of the trial's text, split as this model wrote it if that is known."""
+        if not trial.tokens:
+            return self.backbone.tokenize(f" {trial.text}")
+        # A trace stores its first token without the leading space.
+        token_texts = [f" {trial.tokens[0]}", *trial.tokens[1:]]
+        return [self._sentence_rules.token_texts.index(text) for text in token_texts]
 
     @torch.no_grad()
     def _search(
         self,
         batch: PrefilledBatch,
-        stepper: BeamDecoder,
-        how: InferenceOptions,
-        costs: Mapping[int, float],
+        beam_decoder: BeamDecoder,
+        options: InferenceOptions,
+        token_penalties: Mapping[int, float],
     ) -> list[list[Beam]]:
-        settings = self.settings
+        """Return each span's beams, best first."""
 
-        def adjust(live: Sequence[Beam], scores: Tensor) -> None:
-            batch.reporter.progress("Writing")
-            scores[:, list(costs)] -= scores.new_tensor(list(costs.values()))
-            allowed = torch.stack([self._rules.allowed_tokens(beam.token_ids) for beam in live])
-            scores.masked_fill_(~allowed, -math.inf)
+        def process_logits(beams: Sequence[Beam], scores: Tensor) -> None:
+            batch.reporter.progress("Writing captions")  # lets the user cancel between tokens
+            scores[:, list(token_penalties)] -= scores.new_tensor(list(token_penalties.values()))
+            allowed = [self._sentence_rules.allowed_tokens(beam.token_ids) for beam in beams]
+            scores.masked_fill_(~torch.stack(allowed), -math.inf)
 
         return beam_search(
-            stepper,
-            adjust,
+            beam_decoder,
+            process_logits,
             len(batch.inputs),
-            num_beams=how.beams or settings.beams,
-            stop_id=self._rules.stop_id,
-            max_tokens=settings.max_tokens,
-            length_penalty=settings.length_exponent,
+            num_beams=options.beams or self.settings.beams,
+            stop_id=self._sentence_rules.stop_id,
+            max_tokens=self.settings.max_tokens,
+            length_penalty=self.settings.length_exponent,
         )
+
+    def _has_ended(self, beam: Beam) -> bool:
+        return beam.token_ids[-1] == self._sentence_rules.stop_id
+
+    def _best_beam(self, ranked_beams: Sequence[Beam]) -> Beam:
+        """Return the best beam that reached a full stop, or the best of all if none did."""
+        ended_beams = [beam for beam in ranked_beams if self._has_ended(beam)]
+        return ended_beams[0] if ended_beams else ranked_beams[0]
+
+    def _teacher_force(
+        self,
+        batch: PrefilledBatch,
+        adapter: BoundAdapter,
+        layer_inputs: list[Tensor],
+        first_layer: int,
+    ) -> Iterator[_ScoredCaption]:
+        """Run whole captions through the decoder in one pass, from `first_layer` upwards.
+
+        `layer_inputs` holds that layer's input for each span, [tokens, width]. The results come one
+        at a time, because each has a row as long as the vocabulary for every token.
+        """
+        decoder = self.backbone.decoder
+        lengths = [len(states) for states in layer_inputs]
+        positions, mask = batch.kv_cache.positions_and_mask([[length] for length in lengths])
+        pam_outputs: list[PamOutput] = []
+        hidden, _ = decoder.forward_layers(
+            pad_sequence(layer_inputs, batch_first=True),
+            positions,
+            mask,
+            batch.kv_cache.layers,
+            range(first_layer, decoder.num_layers),
+            adapter.layer_hook(pam_outputs),
+        )
+        alphas = stack_alphas(pam_outputs, hidden)
+        attention_maps = _attention_maps(self.adapter, batch, pam_outputs)
+        for index, length in enumerate(lengths):
+            log_probabilities = decoder.logits(hidden[index, :length]).log_softmax(dim=-1)
+            yield _ScoredCaption(log_probabilities, alphas[index, :length], attention_maps[index])
+
+    def _draft(self, inputs: SpanInputs, beam: Beam, *, is_forced: bool = False) -> Draft:
+        token_ids = beam.token_ids
+        if not self.settings.full_stop and not is_forced:
+            token_ids = token_ids[:-1]
+        tokens = self._decode_each_token(token_ids)
+        tokens[0] = tokens[0].lstrip()
+        layer_names = [name for _, name, _ in self.adapter.ordered_blocks()]
+        key_frames_us = tuple(inputs.features[KEY_FRAME_SOURCE].spans_us[:, 0].tolist())
+        return draft_from_beam(
+            inputs.span, beam, tokens, layer_names, cut_off=False, key_frames_us=key_frames_us
+        )
+
+    def _add_detail(
+        self, draft: Draft, beam: Beam, scored: _ScoredCaption, *, full_attention: bool
+    ) -> Draft:
+        def token_text(token_id: int) -> str:
+            return self._sentence_rules.token_texts[token_id].strip()
+
+        return with_trace_detail(
+            draft,
+            beam.token_ids,
+            scored.log_probabilities,
+            token_text,
+            scored.attention_maps,
+            full_attention=full_attention,
+        )
+
+    def _decode_each_token(self, token_ids: Sequence[int]) -> list[str]:
+        """Return each token's text. A character that spans several tokens goes to the last."""
+        texts = []
+        pending_ids: list[int] = []
+        for count, token_id in enumerate(token_ids, start=1):
+            pending_ids.append(token_id)
+            text = self.backbone.tokenizer.decode(pending_ids, skip_special_tokens=False)
+            if text.endswith(_REPLACEMENT_CHARACTER) and count < len(token_ids):
+                texts.append("")
+            else:
+                texts.append(text)
+                pending_ids = []
+        return texts
+
+
+def _attention_maps(
+    adapter: PamAdapter, batch: PrefilledBatch, pam_outputs: Sequence[PamOutput]
+) -> list[list[AttentionMap]]:
+    """Return each span's attention maps, one per block and source, without padded keys."""
+    maps_by_span: list[list[AttentionMap]] = [[] for _ in batch.inputs]
+    for (_, name, block), pam in zip(adapter.ordered_blocks(), pam_outputs, strict=True):
+        assert pam.attention_weights is not None
+        weights = pam.attention_weights().transpose(1, 2).cpu()  # [batch, tokens, heads, keys]
+        key_shapes = [_key_shape(batch, source) for source in block.sources]
+        weights_by_source = weights.split([math.prod(shape) for shape in key_shapes], dim=3)
+        for source, shape, source_weights in zip(
+            block.sources, key_shapes, weights_by_source, strict=True
+        ):
+            for index, inputs in enumerate(batch.inputs):
+                spans_us = inputs.features[source].spans_us
+                span_weights = source_weights[index].unflatten(2, shape)[:, :, : len(spans_us)]
+                attention_map = AttentionMap(name, source, spans_us, span_weights.numpy())
+                maps_by_span[index].append(attention_map)
+    return maps_by_span
+
+
+def _key_shape(batch: PrefilledBatch, source: str) -> tuple[int, ...]:
+    """Return the layout of a source's keys: (rows,), or for key frames (frames, down, across)."""
+    padded_rows = batch.encoder_states[source].rows
+    if source != KEY_FRAME_SOURCE:
+        return (padded_rows.shape[1],)
+    _, frame_count, token_count, _ = padded_rows.shape
+    side = math.isqrt(token_count)
+    return (frame_count, side, side)

@@ -1,11 +1,13 @@
-"""SmolVLM2's frozen decoder, run a layer at a time so that PAM blocks can stand in between.
+"""SmolVLM2's frozen language model, run a layer at a time so that PAM blocks can go in between.
 
-tests/engine/smolvlm/test_default_model.py holds it to the outputs of `transformers`.
+It is a Llama-style decoder, with RMS norms, rotary positions, grouped-query attention and SwiGLU.
+tests/engine/smolvlm/test_default_model.py compares its outputs with those of `transformers`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,152 +16,218 @@ from torch.nn import functional
 from dvcapp.engine.nn.quantized import Fp16Linear, pack_fp16_layers
 from dvcapp.engine.nn.vision_encoders import WeightLoader
 
-LayerKeysValues = dict[
-    int, tuple[Tensor, Tensor]
-]  # per layer, each [batch, heads, seen, head width]
-_NORMS = "input_layernorm", "post_attention_layernorm"
-_MATRICES = (
-    *(f"self_attn.{letter}_proj" for letter in "qkvo"),
-    *(f"mlp.{name}_proj" for name in ("gate", "up", "down")),
+# Keys and values by layer index. Each is [batch, key-value heads, cached positions, head width].
+LayerKeysValues = dict[int, tuple[Tensor, Tensor]]
+# Takes a layer's index and its input, and returns the input that the layer should get instead.
+LayerHook = Callable[[int, Tensor], Tensor]
+
+_WEIGHT_PREFIX = "model.text_model"
+_PROJECTIONS = (
+    "self_attn.q_proj",
+    "self_attn.k_proj",
+    "self_attn.v_proj",
+    "self_attn.o_proj",
+    "mlp.gate_proj",
+    "mlp.up_proj",
+    "mlp.down_proj",
 )
+_PADDING_ID = 0
 
 
 @dataclass(frozen=True)
 class KVCache:
-    """What the decoder has read, for a batch of spans."""
+    """The keys and values of the prompts that the decoder has prefilled, one per span."""
 
     layers: LayerKeysValues
-    mask: Tensor  # [batch, seen], false on padding
+    mask: Tensor  # [batch, cached positions]; false on padding
 
     @staticmethod
-    def collate(parts: Sequence["KVCache"]) -> "KVCache":
-        longest = max(part.mask.shape[1] for part in parts)
+    def collate(caches: Sequence["KVCache"]) -> "KVCache":
+        """Concatenate caches into one batch, padding each at its end to the longest."""
+        length = max(cache.mask.shape[1] for cache in caches)
 
-        def padded(tensors: Sequence[Tensor]) -> Tensor:
-            return torch.cat([functional.pad(t, (0, 0, 0, longest - t.shape[2])) for t in tensors])
+        def pad_positions(states: Tensor) -> Tensor:
+            return functional.pad(states, (0, 0, 0, length - states.shape[2]))
 
-        past = {
-            n: (padded([p.layers[n][0] for p in parts]), padded([p.layers[n][1] for p in parts]))
-            for n in parts[0].layers
+        layers: LayerKeysValues = {}
+        for layer in caches[0].layers:
+            keys = torch.cat([pad_positions(cache.layers[layer][0]) for cache in caches])
+            values = torch.cat([pad_positions(cache.layers[layer][1]) for cache in caches])
+            layers[layer] = (keys, values)
+        masks = [functional.pad(cache.mask, (0, length - cache.mask.shape[1])) for cache in caches]
+        return KVCache(layers, torch.cat(masks))
+
+    def select(self, batch_index: int, first_layer: int) -> "KVCache":
+        """Return a copy of one span's cache from `first_layer` upwards, without its padding."""
+        is_real = self.mask[batch_index]
+        layers = {
+            layer: (keys[batch_index, None, :, is_real], values[batch_index, None, :, is_real])
+            for layer, (keys, values) in self.layers.items()
+            if layer >= first_layer
         }
-        masks = [functional.pad(p.mask, (0, longest - p.mask.shape[1])) for p in parts]
-        return KVCache(past, torch.cat(masks))
+        return KVCache(layers, is_real[is_real][None])
 
-    def select(self, row: int, first_layer: int) -> "KVCache":
-        """Return a copy of one span's upper layers, without padding."""
-        own = self.mask[row]
-        past = {
-            n: (keys[row, None, :, own], values[row, None, :, own])
-            for n, (keys, values) in self.layers.items()
-            if n >= first_layer
-        }
-        return KVCache(past, own[own][None])
+    def positions_and_mask(
+        self, sequence_lengths: Sequence[Sequence[int]]
+    ) -> tuple[Tensor, Tensor]:
+        """Return the position ids and the attention mask for new tokens that follow the cache.
 
-    def positions_and_mask(self, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-        """Return positions and a mask for rows that each hold sentences of these lengths.
-
-        Each sentence sees the prompt and its own past only, so a prompt is stored once.
+        Each row of the batch packs one or more sequences end to end, and `sequence_lengths` holds
+        their lengths. A sequence sees only the prompt and its own past, so several captions share
+        one copy of a prompt. The shapes are [batch, new] and [batch, 1, new, cached + new].
         """
-        steps = torch.zeros(len(lengths), max(map(sum, lengths)), dtype=torch.long)
-        owners = torch.full_like(steps, -1)
-        for row, sizes in enumerate(lengths):
-            steps[row, : sum(sizes)] = torch.cat([torch.arange(size) for size in sizes])
-            owners[row, : sum(sizes)] = torch.repeat_interleave(torch.tensor(sizes))
-        steps, owners = steps.to(self.mask.device), owners.to(self.mask.device)
-        own_past = (owners[:, :, None] == owners[:, None]) & (steps[:, :, None] >= steps[:, None])
-        mask = torch.cat([self.mask[:, None].expand(-1, steps.shape[1], -1), own_past], dim=2)
-        return self.mask.sum(dim=1, keepdim=True) + steps, mask[:, None]
+        new_count = max(sum(lengths) for lengths in sequence_lengths)
+        offsets = torch.zeros(len(sequence_lengths), new_count, dtype=torch.long)
+        sequence_ids = torch.full_like(offsets, -1)  # stays -1 on padding
+        for row, lengths in enumerate(sequence_lengths):
+            used = sum(lengths)
+            offsets[row, :used] = torch.cat([torch.arange(length) for length in lengths])
+            sequence_ids[row, :used] = torch.repeat_interleave(torch.tensor(lengths))
+        offsets = offsets.to(self.mask.device)
+        sequence_ids = sequence_ids.to(self.mask.device)
+
+        is_same_sequence = sequence_ids[:, :, None] == sequence_ids[:, None]
+        is_causal = offsets[:, :, None] >= offsets[:, None]
+        prompt_mask = self.mask[:, None].expand(-1, new_count, -1)
+        mask = torch.cat([prompt_mask, is_same_sequence & is_causal], dim=2)
+        prompt_lengths = self.mask.sum(dim=1, keepdim=True)
+        return prompt_lengths + offsets, mask[:, None]
+
+
+@dataclass(frozen=True)
+class _DecoderLayer:
+    """One layer's weights, named as in `transformers`: two norms, and then `_PROJECTIONS`."""
+
+    input_layernorm: Tensor
+    post_attention_layernorm: Tensor
+    q_proj: Fp16Linear
+    k_proj: Fp16Linear
+    v_proj: Fp16Linear
+    o_proj: Fp16Linear
+    gate_proj: Fp16Linear
+    up_proj: Fp16Linear
+    down_proj: Fp16Linear
 
 
 class SmolVLMDecoder:
-    """Its state is float32, whatever the type of its weights."""
+    """The frozen decoder. Its hidden state is float32, whatever the type of its weights."""
 
-    def __init__(self, weights: WeightLoader, config: Mapping[str, Any]) -> None:
-        text, at = config["text_config"], "model.text_model"
-        self.num_layers: int = text["num_hidden_layers"]
-        layers = [f"{at}.layers.{n}" for n in range(self.num_layers)]
-        self._norms = [[weights(f"{layer}.{part}.weight") for part in _NORMS] for layer in layers]
-        self._table, self._norm = (weights(f"{at}.{n}.weight") for n in ("embed_tokens", "norm"))
-        tied = config.get("tie_word_embeddings")
-        head = self._table if tied else weights("lm_head.weight")
-        matrices = [weights(f"{layer}.{part}.weight") for layer in layers for part in _MATRICES]
-        self._head, *rest = pack_fp16_layers([head, *matrices])
-        self._matrices = [rest[n : n + len(_MATRICES)] for n in range(0, len(rest), len(_MATRICES))]
-        self.vocab_size, self.hidden_size = self._table.shape
-        self._epsilon: float = text["rms_norm_eps"]
-        self._head_width: int = text["head_dim"]
-        theta = (text.get("rope_parameters") or text)["rope_theta"]
-        shares = torch.arange(0, self._head_width, 2, device=self._table.device) / self._head_width
-        self._frequencies: Tensor = 1 / theta**shares
+    def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any]) -> None:
+        text_config = config["text_config"]
+        self.num_layers: int = text_config["num_hidden_layers"]
+        self._embeddings = load_weight(f"{_WEIGHT_PREFIX}.embed_tokens.weight")
+        self._final_norm = load_weight(f"{_WEIGHT_PREFIX}.norm.weight")
+        self.vocab_size, self.hidden_size = self._embeddings.shape
+        self._norm_epsilon: float = text_config["rms_norm_eps"]
+        self._head_dim: int = text_config["head_dim"]
 
-    def embed(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        """Return [rows, tokens, width], with shorter rows padded at the end."""
-        longest = max(map(len, rows))
-        ids = [[*row, *[0] * (longest - len(row))] for row in rows]
-        return self._table[torch.tensor(ids, device=self._table.device)].float()
+        # All the matrices are packed in one call, which shares them out among the threads.
+        if config.get("tie_word_embeddings"):
+            matrices = [self._embeddings]
+        else:
+            matrices = [load_weight("lm_head.weight")]
+        prefixes = [f"{_WEIGHT_PREFIX}.layers.{index}" for index in range(self.num_layers)]
+        for prefix in prefixes:
+            matrices += [load_weight(f"{prefix}.{name}.weight") for name in _PROJECTIONS]
+        packed = iter(pack_fp16_layers(matrices))
+        self._lm_head = next(packed)
+        self._layers = [
+            _DecoderLayer(
+                load_weight(f"{prefix}.input_layernorm.weight"),
+                load_weight(f"{prefix}.post_attention_layernorm.weight"),
+                *islice(packed, len(_PROJECTIONS)),
+            )
+            for prefix in prefixes
+        ]
+
+        # Newer configuration files keep theta in a section of its own.
+        rope_config = text_config.get("rope_parameters") or text_config
+        even_channels = torch.arange(0, self._head_dim, 2, device=self._embeddings.device)
+        exponents = even_channels / self._head_dim
+        self._rope_frequencies: Tensor = 1 / rope_config["rope_theta"] ** exponents
+
+    def embed(self, sequences: Sequence[Sequence[int]]) -> Tensor:
+        """Embed token ids as [sequences, tokens, width], padding shorter sequences at the end."""
+        length = max(len(sequence) for sequence in sequences)
+        padded = [[*sequence] + [_PADDING_ID] * (length - len(sequence)) for sequence in sequences]
+        return self._embeddings[torch.tensor(padded, device=self._embeddings.device)].float()
 
     def forward_layers(
         self,
         hidden: Tensor,  # [batch, new, width]
         positions: Tensor,  # [batch, new]
-        mask: Tensor,  # [batch, 1, new, seen + new], true where attention is allowed
+        mask: Tensor,  # [batch, 1, new, cached + new]; true where attention is allowed
         past: LayerKeysValues,
         layers: range,
-        before_layer: Callable[[int, Tensor], Tensor] | None = None,
+        before_layer: LayerHook | None = None,
         *,
-        keys_only: bool = False,
+        cache_only: bool = False,
     ) -> tuple[Tensor, LayerKeysValues]:
-        """Run some layers. Returns their output, and `layers` grown by the new positions.
+        """Run a range of layers. Return their output, and their `past` with the new tokens added.
 
-        With `keys_only`, the last layer stops once it has its keys and values.
+        With `cache_only`, the last layer stops once it has its keys and values, so the returned
+        hidden state is of no use.
         """
-        angles = positions[:, None, :, None] * self._frequencies
-        cos = torch.cat([angles.cos()] * 2, dim=-1).to(self._norm.dtype)
-        sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(self._norm.dtype)
-        bias = cos.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
+        dtype = self._final_norm.dtype
+        angles = positions[:, None, :, None] * self._rope_frequencies
+        cos = torch.cat([angles.cos(), angles.cos()], dim=-1).to(dtype)
+        signed_sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(dtype)
+        attention_bias = cos.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
 
-        def heads(rows: Tensor, matrix: Fp16Linear, *, turned: bool = True) -> Tensor:
-            split = matrix(rows).unflatten(-1, (-1, self._head_width)).transpose(1, 2)
-            if turned:  # rotary position embeddings
-                split = split * cos + split.roll(self._head_width // 2, -1) * sin
-            return cast(Tensor, split)
+        def apply_rope(heads: Tensor) -> Tensor:
+            return heads * cos + heads.roll(self._head_dim // 2, dims=-1) * signed_sin
 
-        grown: LayerKeysValues = {}
-        for number in layers:
+        present: LayerKeysValues = {}
+        for index in layers:
             if before_layer is not None:
-                hidden = before_layer(number, hidden)
-            first, second = self._norms[number]
-            to_query, to_key, to_value, merge, gate, up, down = self._matrices[number]
-            normed = self._normed(hidden, first)
-            key, value = heads(normed, to_key), heads(normed, to_value, turned=False)
-            if number in past:
-                key = torch.cat([past[number][0], key], dim=2)
-                value = torch.cat([past[number][1], value], dim=2)
-            grown[number] = key, value
-            if keys_only and number == layers[-1]:
-                break
-            mixed = functional.scaled_dot_product_attention(
-                heads(normed, to_query), key, value, attn_mask=bias, enable_gqa=True
-            )
-            hidden = hidden + merge(mixed.transpose(1, 2).flatten(2))
-            normed = self._normed(hidden, second)
-            hidden = hidden + down(functional.silu(gate(normed)) * up(normed))
-        return hidden, grown
+                hidden = before_layer(index, hidden)
+            layer = self._layers[index]
 
-    def prefill(self, embedded: Tensor, before: KVCache | None = None) -> KVCache:
-        """Read one prompt, [length, width], or the rest of one that began as `before`."""
-        before = before or KVCache({}, embedded.new_ones(1, 0, dtype=torch.bool))
-        places = before.positions_and_mask([[len(embedded)]])
-        _, past = self.forward_layers(
-            embedded[None], *places, before.layers, range(self.num_layers), keys_only=True
+            normed = self._rms_norm(hidden, layer.input_layernorm)
+            keys = apply_rope(self._split_heads(layer.k_proj(normed)))
+            values = self._split_heads(layer.v_proj(normed))
+            if index in past:
+                past_keys, past_values = past[index]
+                keys = torch.cat([past_keys, keys], dim=2)
+                values = torch.cat([past_values, values], dim=2)
+            present[index] = (keys, values)
+            if cache_only and index == layers[-1]:
+                break
+            queries = apply_rope(self._split_heads(layer.q_proj(normed)))
+            attended = functional.scaled_dot_product_attention(
+                queries, keys, values, attn_mask=attention_bias, enable_gqa=True
+            )
+            hidden = hidden + layer.o_proj(attended.transpose(1, 2).flatten(2))
+
+            normed = self._rms_norm(hidden, layer.post_attention_layernorm)
+            gated = functional.silu(layer.gate_proj(normed)) * layer.up_proj(normed)
+            hidden = hidden + layer.down_proj(gated)
+        return hidden, present
+
+    def prefill(self, embeddings: Tensor, prefix: KVCache | None = None) -> KVCache:
+        """Return the cache for one prompt, given as embeddings, [length, width].
+
+        With `prefix`, the embeddings continue the prompt that it holds.
+        """
+        if prefix is None:
+            prefix = KVCache(layers={}, mask=embeddings.new_ones(1, 0, dtype=torch.bool))
+        positions, mask = prefix.positions_and_mask([[len(embeddings)]])
+        all_layers = range(self.num_layers)
+        _, layers = self.forward_layers(
+            embeddings[None], positions, mask, prefix.layers, all_layers, cache_only=True
         )
-        return KVCache(past, places[1][:, 0, -1])
+        # The last token attends to the whole prompt, so its row is the mask of the cache.
+        return KVCache(layers, mask[:, 0, -1])
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return self._head(self._normed(hidden, self._norm)).float()
+        """Turn the last layer's output, [..., width], into float32 logits, [..., vocabulary]."""
+        return self._lm_head(self._rms_norm(hidden, self._final_norm)).float()
 
-    def _normed(self, hidden: Tensor, gains: Tensor) -> Tensor:
-        return (
-            functional.rms_norm(hidden, (self.hidden_size,), eps=self._epsilon).to(gains.dtype)
-            * gains
-        )
+    def _split_heads(self, projected: Tensor) -> Tensor:
+        """Reshape a projection's output to [batch, heads, positions, head width]."""
+        heads: Tensor = projected.unflatten(-1, (-1, self._head_dim))
+        return heads.transpose(1, 2)
+
+    def _rms_norm(self, hidden: Tensor, gains: Tensor) -> Tensor:
+        normed = functional.rms_norm(hidden, (self.hidden_size,), eps=self._norm_epsilon)
+        return normed.to(gains.dtype) * gains

@@ -1,4 +1,4 @@
-"""Fitting the PAM blocks, with the decoder frozen."""
+"""The training loop for the adapter. The decoder stays frozen."""
 
 import math
 import random
@@ -19,25 +19,28 @@ from dvcapp.engine.smolvlm.backbone import Backbone
 from dvcapp.engine.smolvlm.data import AdapterExample
 from dvcapp.engine.smolvlm.decoder import KVCache
 
-_PADDING = -1
+_PADDING_TARGET = -1
+_MAX_GRADIENT_NORM = 1.0
 
 
 @dataclass(frozen=True)
 class AdapterTrainingConfig:
-    frames: int = 3  # of each training clip, as is the next
-    max_rows: int = 32
+    """The hyperparameters of adapter training. The field names are stored in checkpoints."""
+
+    frames: int = 3  # key frames of each training clip
+    max_rows: int = 32  # per-second feature rows of each training clip
     captions_per_clip: int = 8
-    min_words: int = 8
+    min_words: int = 8  # shorter captions are chosen only if a clip has too few others
     captions_per_step: int = 4  # of each clip, drawn afresh every epoch
-    clips_per_step: int = 8
+    clips_per_step: int = 8  # the batch size
     epochs: int = 3
-    learning_rate: float = 1e-3  # the peak of one cycle
+    learning_rate: float = 1e-3  # the peak of the one-cycle schedule
     weight_decay: float = 0.05
     dropout: float = 0.1
     loss: PamVariant = "qm"
-    margin: float = 0.25
-    gamma: float = 1.0
-    strength: float = 1.0
+    margin: float = 0.25  # b in PAM's loss
+    gamma: float = 1.0  # γ, the weight of PAM's loss
+    strength: float = 1.0  # scales each block's output during training
     seed: int = 0
 
 
@@ -45,73 +48,100 @@ def fit_adapter(
     backbone: Backbone,
     settings: AdapterConfig,
     examples: Sequence[AdapterExample],
-    recipe: AdapterTrainingConfig,
+    config: AdapterTrainingConfig,
     reporter: ProgressReporter,
-    start: Mapping[str, Tensor] | None = None,
+    initial_weights: Mapping[str, Tensor] | None = None,
 ) -> tuple[PamAdapter, list[float]]:
-    """Return trained blocks, and each epoch's mean cross-entropy.
+    """Train an adapter, and return it with the mean cross-entropy of each epoch.
 
-    Blocks that have no weights in `start` begin untrained.
+    Blocks that have no weights in `initial_weights` begin untrained.
     """
-    torch.manual_seed(recipe.seed)
-    dice = random.Random(recipe.seed)
-    adapter = backbone.new_adapter(settings, recipe.dropout).train()
-    adapter.load_state_dict(start or {}, strict=False)
-    steps = math.ceil(len(examples) / recipe.clips_per_step)
-    optimiser = torch.optim.AdamW(adapter.parameters(), weight_decay=recipe.weight_decay)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, recipe.learning_rate, total_steps=recipe.epochs * steps
+    torch.manual_seed(config.seed)
+    rng = random.Random(config.seed)
+    adapter = backbone.new_adapter(settings, config.dropout).train()
+    if initial_weights is not None:
+        adapter.load_state_dict(initial_weights, strict=False)
+
+    batch_size = config.clips_per_step
+    steps_per_epoch = math.ceil(len(examples) / batch_size)
+    total_steps = config.epochs * steps_per_epoch
+    optimiser = torch.optim.AdamW(adapter.parameters(), weight_decay=config.weight_decay)
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, max_lr=config.learning_rate, total_steps=total_steps
     )
-    history = []
-    for epoch in range(recipe.epochs):
-        order = dice.sample(examples, len(examples))
-        total = 0.0
-        for step in range(steps):
-            reporter.progress("Training", epoch * steps + step, recipe.epochs * steps)
-            batch = order[step * recipe.clips_per_step : (step + 1) * recipe.clips_per_step]
-            picks = [
-                dice.sample(range(len(e.targets)), min(len(e.targets), recipe.captions_per_step))
-                for e in batch
-            ]
-            cross_entropy, modulations, valid = teacher_forced_loss(
-                backbone, adapter, batch, picks, recipe.strength
+
+    epoch_losses = []
+    for epoch in range(config.epochs):
+        shuffled = rng.sample(examples, len(examples))
+        loss_sum = 0.0
+        for step in range(steps_per_epoch):
+            reporter.progress("Training", epoch * steps_per_epoch + step, total_steps)
+            batch = shuffled[step * batch_size : (step + 1) * batch_size]
+            caption_indices = [_sample_captions(example, config, rng) for example in batch]
+            cross_entropy, pam_outputs, token_mask = teacher_forced_loss(
+                backbone, adapter, batch, caption_indices, config.strength
             )
-            pam = modulation_loss(recipe.loss, modulations, recipe.margin, valid)
+            pam_loss = modulation_loss(config.loss, pam_outputs, config.margin, token_mask)
+            loss = cross_entropy + config.gamma * pam_loss  # eq. 12 of the PAM paper
             optimiser.zero_grad()
-            (cross_entropy + recipe.gamma * pam).backward()  # eq. 12
-            if not torch.nn.utils.clip_grad_norm_(adapter.parameters(), 1.0).isfinite():
-                cause = "its gradients stopped being finite, so no model was written"
-                raise ModelError("Training", cause, "Try another --seed, or --device cpu.")
+            loss.backward()
+            _clip_gradients(adapter)
             optimiser.step()
-            schedule.step()
-            total += cross_entropy.item()
-        history.append(total / steps)
-    return adapter.eval(), history
+            scheduler.step()
+            loss_sum += cross_entropy.item()
+        epoch_losses.append(loss_sum / steps_per_epoch)
+    return adapter.eval(), epoch_losses
+
+
+def _sample_captions(
+    example: AdapterExample, config: AdapterTrainingConfig, rng: random.Random
+) -> list[int]:
+    caption_count = len(example.targets)
+    return rng.sample(range(caption_count), min(caption_count, config.captions_per_step))
+
+
+def _clip_gradients(adapter: PamAdapter) -> None:
+    """Clip the gradients' norm, and raise `ModelError` if training has diverged."""
+    norm = torch.nn.utils.clip_grad_norm_(adapter.parameters(), _MAX_GRADIENT_NORM)
+    if not norm.isfinite():
+        cause = "its gradients stopped being finite, so no model was written"
+        raise ModelError("Training", cause, "Try another --seed, or --device cpu.")
 
 
 def teacher_forced_loss(
     backbone: Backbone,
     adapter: PamAdapter,
     batch: Sequence[AdapterExample],
-    picks: Sequence[Sequence[int]],
+    caption_indices: Sequence[Sequence[int]],
     strength: float = 1.0,
 ) -> tuple[Tensor, list[PamOutput], Tensor]:
-    """Return the picked captions' cross-entropy per token, PAM's values, and the unpadded rows."""
-    chosen = list(zip(batch, picks, strict=True))
-    hidden = pad_sequence([torch.cat([e.hidden[n] for n in ns]) for e, ns in chosen], True)
-    targets = pad_sequence(
-        [torch.cat([e.targets[n] for n in ns]) for e, ns in chosen], True, _PADDING
+    """Run the chosen captions of each example through the adapter and the upper layers.
+
+    Return the mean cross-entropy per token, each block's PAM values, and a mask, [batch, tokens],
+    that is false on padding. An example's captions lie end to end in its row.
+    """
+    hidden_rows = []
+    target_rows = []
+    caption_lengths = []
+    for example, indices in zip(batch, caption_indices, strict=True):
+        hidden_rows.append(torch.cat([example.hidden[index] for index in indices]))
+        target_rows.append(torch.cat([example.targets[index] for index in indices]))
+        caption_lengths.append([len(example.targets[index]) for index in indices])
+    targets = pad_sequence(target_rows, batch_first=True, padding_value=_PADDING_TARGET)
+    kv_cache = KVCache.collate([example.kv_cache for example in batch])
+    encoder_states = collate([example.encoder_states for example in batch])
+
+    decoder = backbone.decoder
+    positions, attention_mask = kv_cache.positions_and_mask(caption_lengths)
+    pam_outputs: list[PamOutput] = []
+    hidden, _ = decoder.forward_layers(
+        pad_sequence(hidden_rows, batch_first=True),
+        positions,
+        attention_mask,
+        kv_cache.layers,
+        range(min(kv_cache.layers), decoder.num_layers),
+        BoundAdapter(adapter, encoder_states, strength).layer_hook(pam_outputs),
     )
-    prompt = KVCache.collate([e.kv_cache for e in batch])
-    reading = BoundAdapter(adapter, collate([e.encoder_states for e in batch]), strength)
-    modulations: list[PamOutput] = []
-    hidden, _ = backbone.decoder.forward_layers(
-        hidden,
-        *prompt.positions_and_mask([[len(e.targets[n]) for n in ns] for e, ns in chosen]),
-        prompt.layers,
-        range(min(prompt.layers), backbone.decoder.num_layers),
-        reading.layer_hook(modulations),
-    )
-    valid = targets != _PADDING
-    logits = backbone.decoder.logits(hidden[valid])
-    return functional.cross_entropy(logits, targets[valid]), modulations, valid
+    token_mask = targets != _PADDING_TARGET
+    logits = decoder.logits(hidden[token_mask])
+    return functional.cross_entropy(logits, targets[token_mask]), pam_outputs, token_mask

@@ -1,5 +1,6 @@
-"""Training a preset of the default model on a folder of captioned clips."""
+"""Train a built-in model's adapter from scratch, on a folder of captioned clips."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT
@@ -17,9 +18,10 @@ from dvcapp.engine.smolvlm.data import (
     prepare_examples,
 )
 from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter
-from dvcapp.formats.annotations.clips import read_clips
+from dvcapp.formats.annotations.clips import Clip, read_clips
 from dvcapp.media.probe import probe
 
+# The settings and the hyperparameters with which each built-in model was trained.
 PRESETS = {
     "fast": (AdapterConfig(frames=2, max_rows=4, beams=1), AdapterTrainingConfig()),
     "accurate": (
@@ -34,33 +36,54 @@ PRESETS = {
 }
 
 
-def train(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
-    """Train on the `train` split alone. Encoded clips are cached, so a second try is quicker."""
+def train_adapter(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
+    """Train on the folder's `train` split, and write a checkpoint.
+
+    Encoded clips are cached, so a second run is quicker.
+    """
     clips = read_clips(job.source, "train")
-    settings, recipe = PRESETS[job.preset]
-    recipe, device = replace(recipe, seed=job.seed), choose_device(job.runtime.device)
-    backbone = Backbone(
-        settings.base, settings.side, FeatureProvider(job.runtime, device), reporter
-    )
+    settings, preset_config = PRESETS[job.preset]
+    config = replace(preset_config, seed=job.seed)
+    device = choose_device(job.runtime.device)
+    feature_provider = FeatureProvider(job.runtime, device)
+    backbone = Backbone(settings.base, settings.side, feature_provider, reporter)
     reporter.notice(f"Training on {len(clips)} clips, on {describe_device(device)}.")
-    captions = choose_captions(clips, recipe.captions_per_clip, recipe.min_words)
-    seen_as = replace(settings, frames=recipe.frames, max_rows=recipe.max_rows)
-    events: list[CaptionedInputs] = []
-    for clip, texts in zip(clips, captions, strict=True):
-        counted = NestedReporter(reporter).start_item("Encoding clips", len(events), len(clips))
-        media = probe(clip.path)
-        whole = Span(0, clip.duration_us or media.duration_us), texts
-        events += extract_captioned_inputs(
-            backbone, seen_as, media, [whole], EMPTY_PROMPT_CONTEXT, counted
-        )
+
+    events = _encode_clips(backbone, settings, config, clips, reporter)
     examples = prepare_examples(backbone, settings, events, reporter)
-    adapter, losses = fit_adapter(backbone, settings, examples, recipe, reporter)
-    training = {
+    adapter, losses = fit_adapter(backbone, settings, examples, config, reporter)
+
+    training_record = {
         "data": job.source.resolve().name,
         "clips": len(clips),
-        "recipe": asdict(recipe),
+        "recipe": asdict(config),
         "pretrained_sha256": backbone.weight_hashes,
         "cross_entropy_by_epoch": losses,
     }
-    save_checkpoint(Checkpoint(settings, adapter.state_dict(), training), job.output)
-    reporter.notice(f"Cross-entropy by epoch: {', '.join(f'{loss:.3f}' for loss in losses)}")
+    save_checkpoint(Checkpoint(settings, adapter.state_dict(), training_record), job.output)
+    loss_list = ", ".join(f"{loss:.3f}" for loss in losses)
+    reporter.notice(f"Cross-entropy by epoch: {loss_list}")
+
+
+def _encode_clips(
+    backbone: Backbone,
+    settings: AdapterConfig,
+    config: AdapterTrainingConfig,
+    clips: Sequence[Clip],
+    reporter: ProgressReporter,
+) -> list[CaptionedInputs]:
+    """Make one event of each whole clip, with its best captions."""
+    captions_by_clip = choose_captions(clips, config.captions_per_clip, config.min_words)
+    # Training may look at more or fewer frames and rows than drafting does.
+    input_settings = replace(settings, frames=config.frames, max_rows=config.max_rows)
+    events: list[CaptionedInputs] = []
+    for clip, captions in zip(clips, captions_by_clip, strict=True):
+        nested = NestedReporter(reporter).start_item("Encoding clips", len(events), len(clips))
+        media = probe(clip.path)
+        span = Span(0, clip.duration_us or media.duration_us)
+        events.extend(
+            extract_captioned_inputs(
+                backbone, input_settings, media, [(span, captions)], EMPTY_PROMPT_CONTEXT, nested
+            )
+        )
+    return events

@@ -1,7 +1,8 @@
-"""Teaching the change-point proposer how long a project's events are."""
+"""Fit the change-point proposer's granularity to the lengths of a project's events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,49 +16,68 @@ from dvcapp.engine.proposers.change_points import ChangePointConfig, extract_tim
 from dvcapp.media.probe import MediaInfo
 from dvcapp.scoring.proposals import score_proposals
 
-Granularity = tuple[float, bool]  # the arguments of `Tuning.learnt`
-_GRAINS = [(n / 2, longer) for n in sorted(range(-6, 11), key=abs) for longer in (True, False)]
+
+class Granularity(NamedTuple):
+    """The two settings of the proposer that fine-tuning chooses."""
+
+    level: float  # each unit halves the penalty for a boundary
+    longer_events: bool  # whether proposals that span several segments are made too
+
+
+# 17 levels from -3 to 5, nearest to the default first, each with and without the longer events.
+_CANDIDATES = [
+    Granularity(half_steps / 2, longer_events)
+    for half_steps in sorted(range(-6, 11), key=abs)
+    for longer_events in (True, False)
+]
+_TIE_DECIMALS = 9  # sums of F1 that agree to this many decimals differ only by rounding
 
 
 def tune_proposer(
-    bank: FeatureProvider,
+    feature_provider: FeatureProvider,
     videos: Sequence[tuple[VideoSource, MediaInfo]],
     current: Granularity,
     reporter: ProgressReporter,
 ) -> tuple[Granularity, ProposerMetrics]:
-    """Return the grain whose proposals fit two or more videos best, and how it compares."""
-    grains, proposed = [current, *_GRAINS], []  # a tie goes to the earliest
-    for done, (_, media) in enumerate(videos):
-        counted = NestedReporter(reporter).start_item(
-            "Learning how long events are", done, len(videos)
-        )
-        picture, sound = extract_timelines(bank, media, counted)
-        proposed.append([_spans(picture, sound, grain) for grain in grains])
-    scores = np.array(  # [videos, grains]
-        [
-            [score_proposals({"": spans}, {"": footage.spans}).f1 for spans in own]
-            for (footage, _), own in zip(videos, proposed, strict=True)
-        ]
+    """Return the granularity whose proposals fit the videos best, and how it compares to `current`.
+
+    It needs at least two videos, because the F1 that it reports is leave-one-out: each video is
+    scored with the granularity that is best on the others.
+    """
+    candidates = [current, *_CANDIDATES]  # a tie goes to the earliest
+    proposals = []  # by video, and then by candidate
+    f1 = np.zeros((len(videos), len(candidates)))
+    for index, (video, media) in enumerate(videos):
+        nested = NestedReporter(reporter)
+        nested.start_item("Tuning the length of proposed events", index, len(videos))
+        visual, audio = extract_timelines(feature_provider, media, nested)
+        proposals.append([_propose(visual, audio, candidate) for candidate in candidates])
+        f1[index] = [_f1(spans, video.spans) for spans in proposals[index]]
+
+    totals = f1.sum(axis=0)
+    best = int(totals.argmax())
+    best_on_other_videos = (totals - f1).round(_TIE_DECIMALS).argmax(axis=1)
+    metrics = ProposerMetrics(
+        videos=len(videos),
+        reviewed_s=_median_length_s(video.spans for video, _ in videos),
+        before_s=_median_length_s(by_candidate[0] for by_candidate in proposals),
+        after_s=_median_length_s(by_candidate[best] for by_candidate in proposals),
+        f1_before=float(f1[:, 0].mean()),
+        f1_after=float(f1[range(len(videos)), best_on_other_videos].mean()),
     )
-    totals = scores.sum(axis=0)
-    best, by_others = int(totals.argmax()), (totals - scores).round(9).argmax(axis=1)
-
-    def median_s(lists: Sequence[Sequence[Span]]) -> float:
-        return median([span.length_us for spans in lists for span in spans]) / SECOND_US
-
-    return grains[best], ProposerMetrics(
-        len(videos),
-        median_s([footage.spans for footage, _ in videos]),
-        before_s=median_s([own[0] for own in proposed]),
-        after_s=median_s([own[best] for own in proposed]),
-        f1_before=float(scores[:, 0].mean()),
-        f1_after=float(scores[range(len(videos)), by_others].mean()),
-    )
+    return candidates[best], metrics
 
 
-def _spans(picture: Features, sound: Features | None, grain: Granularity) -> list[Span]:
-    edges_us = [*picture.spans_us[:, 0].tolist(), int(picture.spans_us[-1, 1])]
-    return [
-        Span(edges_us[a], edges_us[b])
-        for a, b in segment(picture, sound, ChangePointConfig.from_granularity(*grain))
-    ]
+def _propose(visual: Features, audio: Features | None, granularity: Granularity) -> list[Span]:
+    """Propose spans without moving them to shot cuts, which would mean decoding the video."""
+    config = ChangePointConfig.from_granularity(granularity.level, granularity.longer_events)
+    edges_us = [*visual.spans_us[:, 0].tolist(), int(visual.spans_us[-1, 1])]
+    return [Span(edges_us[start], edges_us[stop]) for start, stop in segment(visual, audio, config)]
+
+
+def _f1(proposed: Sequence[Span], reviewed: Sequence[Span]) -> float:
+    return score_proposals({"video": proposed}, {"video": reviewed}).f1
+
+
+def _median_length_s(spans_by_video: Iterable[Sequence[Span]]) -> float:
+    return median(span.length_us for spans in spans_by_video for span in spans) / SECOND_US

@@ -59,9 +59,10 @@ def test_suggestions_differ_and_proposals_avoid_decided_events(analyzer, media):
     job = AnalyzeJob(media.path, None, RuntimeConfig())
     spans, _ = analyzer.propose(media, job, NullReporter())
     assert (
-        spans[0] not in analyzer.propose(media, replace(job, taken=(spans[0],)), NullReporter())[0]
+        spans[0]
+        not in analyzer.propose(media, replace(job, decided_spans=(spans[0],)), NullReporter())[0]
     )
-    assert len(analyzer.propose(media, replace(job, detail=2), NullReporter())[0]) > len(spans)
+    assert len(analyzer.propose(media, replace(job, granularity=2), NullReporter())[0]) > len(spans)
 
 
 def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, media):
