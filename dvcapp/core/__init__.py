@@ -1,1 +1,1 @@
-"""Records and rules shared by every layer; standard library and NumPy only."""
+"""Records and rules that every layer shares. They need only the standard library and NumPy."""

@@ -1,4 +1,4 @@
-"""Captioned videos to learn from, and how their ids go with their files."""
+"""Training data, and the rules that connect a video's name with its file."""
 
 import hashlib
 import os
@@ -18,43 +18,53 @@ MEDIA_SUFFIXES = (*VIDEO_SUFFIXES, ".wav", ".mp3", ".m4a", ".flac", ".ogg")
 
 @dataclass(frozen=True)
 class VideoSource:
-    """A video as far as its features go. Published features need no file."""
+    """What is needed to extract a video's features, or to look them up."""
 
     name: str
-    path: Path | None
+    path: Path | None  # precomputed features need no video file
     duration_us: int
-    spans: tuple[Span, ...] = ()  # its events, in their file's order
+    spans: tuple[Span, ...] = ()  # of its events, in the order of the annotation file
 
 
 def name_from_path(path: Path) -> str:
-    """Return a video's id: its file name without the extension, however accents were stored."""
+    """Return a video's name, which users know as its id: the file name without its extension.
+
+    The name is normalized to NFC, because file systems store accents in different ways.
+    """
     return unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
 
 
 def hash_video_name(name: str) -> str:
-    """Return what stands for a video in a checkpoint, and orders videos for holding out."""
+    """Return the hash that identifies a video in checkpoints and decides which are held out."""
     return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def name_variants(name: str) -> tuple[str, ...]:
-    """ActivityNet's ids start with "v_", and files are named with or without it."""
+    """Return the names under which a video may be found, the given one first.
+
+    ActivityNet's ids start with "v_", and its files are named with or without that prefix.
+    """
     return name, f"v_{name}", name.removeprefix("v_")
 
 
 @dataclass(frozen=True)
 class LabelledVideo:
+    """A video with one or more reference captions for each of its spans."""
+
     source: VideoSource
-    captions: tuple[tuple[str, ...], ...]  # for each span, its one or more references
+    captions: tuple[tuple[str, ...], ...]  # in the order of `source.spans`
 
     @property
     def events(self) -> list[tuple[Span, tuple[str, ...]]]:
-        """Those that show and say something, in start order."""
+        """The spans that have a positive length and a caption, with their captions, by start."""
         pairs = zip(self.source.spans, self.captions, strict=True)
         return sorted((span, texts) for span, texts in pairs if span.length_us > 0 and any(texts))
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The training and validation videos of one dataset."""
+
     title: str
     train: tuple[LabelledVideo, ...]
     validation: tuple[LabelledVideo, ...]

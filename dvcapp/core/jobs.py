@@ -1,4 +1,7 @@
-"""The plain data that crosses to the model process and back."""
+"""The jobs that are sent to the model process, and the replies that it sends back.
+
+All of them are plain data that can be pickled. Every job has a `source`, which error messages name.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,28 +20,32 @@ from dvcapp.core.traces.trials import Trial
 
 @dataclass(frozen=True)
 class RuntimeConfig:
-    """Where a model runs, and where its pretrained parts come from."""
+    """The device that a model runs on, and the places that its pretrained parts come from."""
 
     device: str | None = None  # by default CUDA, then MPS, then the CPU
-    pretrained_dir: Path | None = None  # a folder of models, in place of downloads
+    pretrained_dir: Path | None = None  # a folder of models to use instead of downloading them
     features: tuple[Path, ...] = ()  # files or folders of features that were extracted elsewhere
     weights: tuple[Path, ...] = ()  # files or folders with the weights of VGGish and I3D
 
 
 @dataclass(frozen=True)
 class AnalyzeJob:
+    """Propose the events of a video, and draft a caption for each."""
+
     source: Path  # the video
     checkpoint: Path
     runtime: RuntimeConfig
-    spans: tuple[Span, ...] | None = None  # in place of the proposer's
+    spans: tuple[Span, ...] | None = None  # caption these instead of proposing any
     granularity: int = 0  # above 0 for finer proposals, below for coarser
-    decided_spans: tuple[Span, ...] = ()  # decided events, which proposals should not repeat
-    proposer: Path | None = None  # a checkpoint, in place of change points
+    decided_spans: tuple[Span, ...] = ()  # of reviewed events, which proposals should not repeat
+    proposer: Path | None = None  # a proposer's checkpoint; by default change points are used
     prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
 
 
 @dataclass(frozen=True)
 class SuggestJob:
+    """Suggest alternative captions for one span."""
+
     source: Path  # the video
     checkpoint: Path
     runtime: RuntimeConfig
@@ -49,6 +56,8 @@ class SuggestJob:
 
 @dataclass(frozen=True)
 class TrialJob:
+    """Caption some spans with the options of a trial, and record a full trace of each."""
+
     source: Path  # the video
     checkpoint: Path
     runtime: RuntimeConfig
@@ -58,14 +67,18 @@ class TrialJob:
 
 @dataclass(frozen=True)
 class TranscribeJob:
+    """Transcribe the speech in one audio track of a video."""
+
     source: Path  # the video
     runtime: RuntimeConfig
     track: int
-    model: str  # a size of Whisper
+    model: str  # the size of the Whisper model
 
 
 @dataclass(frozen=True)
 class TrainAdapterJob:
+    """Train a new adapter for the default model."""
+
     source: Path  # a folder of captioned clips
     output: Path
     runtime: RuntimeConfig
@@ -75,9 +88,9 @@ class TrainAdapterJob:
 
 @dataclass(frozen=True)
 class FinetuneJob:
-    """Tuning the default model on corrections. It writes `output` only if that is better."""
+    """Fine-tune the default model on corrections. `output` is written only if it scores better."""
 
-    source: Path  # where they came from
+    source: Path  # where the corrections came from
     output: Path
     runtime: RuntimeConfig
     checkpoint: Path
@@ -89,7 +102,7 @@ class FinetuneJob:
 
 @dataclass(frozen=True)
 class TrainPaperModelJob:
-    """Training one of the papers' models."""
+    """Train one of the papers' models."""
 
     source: Path  # where the dataset came from
     output: Path
@@ -103,14 +116,18 @@ class TrainPaperModelJob:
 
 @dataclass(frozen=True)
 class ConvertJob:
+    """Convert a checkpoint from the papers' own code into dvcapp's format."""
+
     source: Path  # a checkpoint written by the code of BMT, MART or COOT
     output: Path
     vocabulary: Path | None = None
-    visual: str | None = None  # the kind of features, where their width does not tell
+    visual: str | None = None  # the kind of features, if their width does not identify it
 
 
 @dataclass(frozen=True)
 class ExtractJob:
+    """Extract features of the given kinds from videos, and write them to `output`."""
+
     source: Path
     output: Path
     runtime: RuntimeConfig
@@ -120,6 +137,8 @@ class ExtractJob:
 
 @dataclass(frozen=True)
 class Progress:
+    """How far the current stage of a job has come."""
+
     stage: str
     done: int = 0
     total: int = 0  # 0 when unknown
@@ -127,32 +146,40 @@ class Progress:
 
 @dataclass(frozen=True)
 class Notice:
+    """A message for the user that does not stop the job."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class RunStarted:
+    """The model is ready, and the drafts that follow belong to one new run."""
+
     device: str
     provenance: Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class BoundaryScores:
-    values: tuple[float, ...]  # of the proposer's case for a boundary at each second, 0 to 1
+    """The proposer's evidence for an event boundary at each second of the video."""
+
+    values: tuple[float, ...]  # from 0 to 1
 
 
 @dataclass(frozen=True)
 class Finished:
-    pass
+    """The job ran to its end."""
 
 
 @dataclass(frozen=True)
 class Cancelled:
-    pass
+    """The job stopped because the user cancelled it."""
 
 
 @dataclass(frozen=True)
 class Failed:
+    """The job stopped with an error."""
+
     error: UserError
 
 

@@ -1,4 +1,4 @@
-"""How long jobs talk to whoever started them."""
+"""The interfaces through which long jobs report to whoever started them."""
 
 from collections.abc import Iterator
 from typing import Protocol, Self
@@ -11,36 +11,47 @@ class CancelledError(Exception):
 
 
 class ProgressReporter(Protocol):
+    """Receives a job's progress and notices."""
+
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        """Say how far a stage is; a total of 0 means unknown. May raise `CancelledError`."""
+        """Report how far a stage has come. A total of 0 means that it is unknown.
+
+        Raises `CancelledError` if the user has cancelled the job.
+        """
 
     def notice(self, text: str) -> None:
         """Tell the user something that does not stop the job."""
 
 
 class NestedReporter:
-    """Reports one item of many, in place of the stages within it. Downloads still show."""
+    """Reports the progress of a loop over many items, and hides the stages within each item.
+
+    Every inner report repeats the loop's position, so the job can still be cancelled inside an
+    item. Downloads stay visible, and so does every stage before the first `start_item`.
+    """
 
     def __init__(self, reporter: ProgressReporter) -> None:
-        """Until the first `start_item`, every stage shows."""
         self._reporter = reporter
-        self._place: tuple[str, int, int] | None = None
+        self._loop_position: tuple[str, int, int] | None = None
 
     def start_item(self, stage: str, done: int, total: int) -> Self:
-        self._place = stage, done, total
-        self._reporter.progress(*self._place)
+        """Report that the loop has finished `done` of `total` items."""
+        self._loop_position = stage, done, total
+        self._reporter.progress(stage, done, total)
         return self
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        held = None if stage.startswith(DOWNLOADING) else self._place
-        self._reporter.progress(*(held or (stage, done, total)))
+        if self._loop_position is None or stage.startswith(DOWNLOADING):
+            self._reporter.progress(stage, done, total)
+        else:
+            self._reporter.progress(*self._loop_position)
 
     def notice(self, text: str) -> None:
         self._reporter.notice(text)
 
 
 class NullReporter:
-    """A reporter for callers with nobody to tell."""
+    """A reporter that discards everything."""
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         pass
@@ -50,12 +61,14 @@ class NullReporter:
 
 
 class ChangePreview(Protocol):
-    """What an import or a merge would bring."""
+    """A description of what an import or a merge would add, to be shown before it is applied."""
 
     @property
-    def summary(self) -> str: ...
+    def summary(self) -> str:
+        """The totals over all files."""
 
     def contents(self) -> Iterator[str]:
-        """Yield a line about each file."""
+        """Yield one line about each file."""
 
-    def warnings(self) -> Iterator[str]: ...
+    def warnings(self) -> Iterator[str]:
+        """Yield one line about each thing that the user should check first."""

@@ -1,4 +1,4 @@
-"""Comparing captions, and replacing words in them."""
+"""Compare captions word by word, replace words in them, and format counts for messages."""
 
 import re
 from collections import Counter
@@ -11,45 +11,76 @@ from dvcapp.core.annotation.records import normalize_whitespace
 
 DiffPiece = tuple[Literal["same", "removed", "added"], str]
 
+_BYTES_PER_MB = 1_000_000
+_DIFF_TOKEN = re.compile(r"\s*(?:[\w'’]+|\S)")  # a word or a mark, with the space before it
+
 
 def pluralize(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Return a count with its noun, such as "1 event" or "1,548 events"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
 
 
-def format_megabytes(size: int) -> str:
-    return f"{size / 1e6:,.{int(size < 1e7)}f} MB"
+def format_megabytes(size_bytes: int) -> str:
+    """Return a size such as "2.5 MB" or "88 MB". Only sizes under 10 MB get a decimal."""
+    megabytes = size_bytes / _BYTES_PER_MB
+    decimals = 1 if megabytes < 10 else 0
+    return f"{megabytes:,.{decimals}f} MB"
 
 
 def format_counts(kinds: Iterable[str]) -> str:
-    return ", ".join(f"{n:,} {kind}" for kind, n in Counter(kinds).most_common()) or "none"
+    """Count each kind and list the commonest first, as in "3 overlap, 1 empty", or say "none"."""
+    counts = Counter(kinds).most_common()
+    if not counts:
+        return "none"
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts)
 
 
 def word_diff(before: str, after: str) -> list[DiffPiece]:
-    """Return both texts as one list of pieces, a word or a mark at a time."""
-    old, new = (re.findall(r"\s*(?:[\w'’]+|\S)", f" {text}") for text in (before, after))
+    """Return the diff of two texts for display, by words and punctuation marks.
+
+    Each piece keeps the space before it, and the first piece is given one.
+    """
+    old = _DIFF_TOKEN.findall(f" {before}")
+    new = _DIFF_TOKEN.findall(f" {after}")
     pieces: list[DiffPiece] = []
-    for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        if kind == "equal":
-            pieces.append(("same", "".join(old[a:b])))
-        else:
-            pieces += [("removed", "".join(old[a:b])), ("added", "".join(new[c:d]))]
-    return [piece for piece in pieces if piece[1]]
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    for operation, old_start, old_stop, new_start, new_stop in opcodes:
+        old_text = "".join(old[old_start:old_stop])
+        new_text = "".join(new[new_start:new_stop])
+        if operation == "equal":
+            pieces.append(("same", old_text))
+            continue
+        if old_text:
+            pieces.append(("removed", old_text))
+        if new_text:
+            pieces.append(("added", new_text))
+    return pieces
 
 
 def word_edit_distance(before: str, after: str) -> int:
-    """Return the fewest words to add, remove or replace, apart from case and punctuation."""
-    old, new = (re.findall(r"[\w'’]+", text.casefold()) for text in (before, after))
-    costs = list(range(len(new) + 1))
-    for row, word in enumerate(old, 1):
-        above, costs = costs, [row]
-        for n, other in enumerate(new):
-            costs.append(min(above[n] + (word != other), above[n + 1] + 1, costs[n] + 1))
-    return costs[-1]
+    """Return the fewest words to insert, delete or substitute, ignoring case and punctuation."""
+    old_words = re.findall(r"[\w'’]+", before.casefold())
+    new_words = re.findall(r"[\w'’]+", after.casefold())
+    previous_row = list(range(len(new_words) + 1))
+    for old_count, old_word in enumerate(old_words, start=1):
+        row = [old_count]
+        for index, new_word in enumerate(new_words):
+            substitution = previous_row[index] + (0 if old_word == new_word else 1)
+            deletion = previous_row[index + 1] + 1
+            insertion = row[index] + 1
+            row.append(min(substitution, deletion, insertion))
+        previous_row = row
+    return previous_row[-1]
 
 
 @dataclass(frozen=True)
 class Replacement:
-    """Both texts are literal. Unless case must match, a capital first letter is carried over."""
+    """A find-and-replace operation on captions. Both texts are literal, and not patterns.
+
+    Where `old` starts in lower case and matches a capitalised word, `new` is capitalised too.
+    """
 
     old: str
     new: str
@@ -57,16 +88,18 @@ class Replacement:
     match_case: bool = False
 
     def apply(self, text: str) -> str | None:
-        """Return the changed text, or None if it does not hold `old`."""
+        """Return the changed text, or None if it does not contain `old`."""
         if not self.old.strip():
             return None
-        pattern = re.escape(normalize_whitespace(self.old) if self.whole_words else self.old)
         if self.whole_words:
-            pattern = rf"(?<!\w){pattern}(?!\w)"
+            pattern = rf"(?<!\w){re.escape(normalize_whitespace(self.old))}(?!\w)"
+        else:
+            pattern = re.escape(self.old)
         flags = re.NOFLAG if self.match_case else re.IGNORECASE
-        changed, count = re.subn(pattern, self._fitted, text, flags=flags)
+        changed, count = re.subn(pattern, self._replacement_for, text, flags=flags)
         return normalize_whitespace(changed) if count else None
 
-    def _fitted(self, found: re.Match[str]) -> str:
-        capital = found[0][0].isupper() and not self.old.lstrip()[0].isupper()
-        return self.new[:1].upper() + self.new[1:] if capital else self.new
+    def _replacement_for(self, match: re.Match[str]) -> str:
+        if match.group()[0].isupper() and not self.old.lstrip()[0].isupper():
+            return self.new[:1].upper() + self.new[1:]
+        return self.new

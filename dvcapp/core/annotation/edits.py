@@ -1,5 +1,9 @@
-"""The things a person can do to an event, each as the revisions that it leaves."""
+"""The edits that a person can make to an event.
 
+Each function returns the revisions that record its edit. None of them writes to a project.
+"""
+
+from collections.abc import Iterable
 from dataclasses import replace
 
 from dvcapp.core.annotation.records import (
@@ -13,72 +17,108 @@ from dvcapp.core.annotation.records import (
 )
 from dvcapp.core.time import Span
 
-MIN_LENGTH_US = 10_000
-_FATES = {EventStatus.DRAFT: RevisionKind.OPEN, EventStatus.REJECTED: RevisionKind.REJECTED}
+MIN_LENGTH_US = 10_000  # of an event
 
 
 def accept(event: Event) -> Revision:
-    """Keep the event as it stands. This also restores a rejected one."""
-    draft_id = event.draft.id if event.draft else None
+    """Keep the event as it is. This also restores a rejected event."""
     return Revision(
-        event.id, event.span, event.text, draft_id, RevisionKind.KEPT, event.flag, event.origins
+        event_id=event.id,
+        span=event.span,
+        text=event.text,
+        draft_id=event.draft.id if event.draft else None,
+        fate=RevisionKind.KEPT,
+        flag=event.flag,
+        origins=event.origins,
     )
 
 
 def reject(event: Event) -> Revision:
+    """Mark the event as rejected. It stays in the project, and can be restored."""
     return replace(accept(event), fate=RevisionKind.REJECTED)
 
 
 def reword(event: Event, text: str) -> Revision:
+    """Change the caption, and accept the event."""
     return replace(accept(event), text=normalize_whitespace(text))
 
 
 def reword_without_accepting(event: Event, text: str) -> Revision:
-    """Change the words without vouching for the event, as a project-wide replace does."""
-    return replace(_unchanged(event), text=normalize_whitespace(text))
+    """Change the caption but not the review state, as a project-wide replacement does."""
+    return replace(_keep_review_state(event), text=normalize_whitespace(text))
 
 
 def retime(event: Event, span: Span) -> Revision:
+    """Change the span, and accept the event."""
     return replace(accept(event), span=span)
 
 
 def flag(event: Event, note: str | None) -> Revision:
-    """Set the flag, or with None clear it. Being unsure of a draft does not accept it."""
-    return replace(_unchanged(event), flag=note and normalize_whitespace(note))
+    """Flag the event with a note, or with None clear its flag. This does not accept a draft."""
+    if note is not None:
+        note = normalize_whitespace(note)
+    return replace(_keep_review_state(event), flag=note)
 
 
 def apply_suggestion(event: Event, suggestion: Draft) -> Revision:
+    """Replace the caption with a suggested one, which becomes the event's draft."""
     return replace(accept(event), text=suggestion.text, draft_id=suggestion.id)
 
 
 def add(span: Span) -> Revision:
-    return Revision(new_id(), span, "", None)
+    """Create an event with an empty caption."""
+    return Revision(event_id=new_id(), span=span, text="", draft_id=None)
 
 
 def split(event: Event, at_us: int) -> list[Revision]:
-    """Return the later half, the earlier half, and the end of the whole."""
-    whole = accept(event)
-    halves = Span(at_us, event.span.end_us), Span(event.span.start_us, at_us)
+    """Split an event into two that have the same caption.
+
+    The revisions are, in order, the later half, the earlier half and the replaced original.
+    """
+    original = accept(event)
+
+    def half(span: Span) -> Revision:
+        return replace(original, event_id=new_id(), span=span, origins=(event.id,))
+
     return [
-        *(replace(whole, event_id=new_id(), span=half, origins=(event.id,)) for half in halves),
-        replace(whole, fate=RevisionKind.REPLACED),
+        half(Span(at_us, event.span.end_us)),
+        half(Span(event.span.start_us, at_us)),
+        _mark_replaced(event),
     ]
 
 
 def merge(first: Event, second: Event) -> list[Revision]:
-    """Return one event that covers both and says what both said, and the ends of the two."""
-    parts = first, second
-    notes = [part.flag for part in parts if part.flag is not None]
+    """Merge two events into one that covers both, and has the captions and notes of both.
+
+    The revisions are, in order, the merged event and the two replaced originals.
+    """
+    draft_ids = [event.draft.id for event in (first, second) if event.draft]
+    notes = [event.flag for event in (first, second) if event.flag is not None]
+    start_us = min(first.span.start_us, second.span.start_us)
+    end_us = max(first.span.end_us, second.span.end_us)
     merged = Revision(
-        new_id(),
-        Span(min(p.span.start_us for p in parts), max(p.span.end_us for p in parts)),
-        normalize_whitespace(" ".join(dict.fromkeys(part.text for part in parts))),
-        next((part.draft.id for part in parts if part.draft), None),
-        flag=normalize_whitespace(" ".join(dict.fromkeys(notes))) if notes else None,
+        event_id=new_id(),
+        span=Span(start_us, end_us),
+        text=_join_distinct([first.text, second.text]),
+        draft_id=draft_ids[0] if draft_ids else None,
+        flag=_join_distinct(notes) if notes else None,
         origins=(first.id, second.id),
     )
-    return [merged, *(replace(accept(part), fate=RevisionKind.REPLACED) for part in parts)]
+    return [merged, _mark_replaced(first), _mark_replaced(second)]
 
 
-def _unchanged(event: Event) -> Revision:
-    return replace(accept(event), fate=_FATES.get(event.status, RevisionKind.KEPT))
+def _keep_review_state(event: Event) -> Revision:
+    """Return a revision that changes nothing: a draft stays a draft, and a rejection stays."""
+    if event.status is EventStatus.DRAFT:
+        return replace(accept(event), fate=RevisionKind.OPEN)
+    if event.status is EventStatus.REJECTED:
+        return reject(event)
+    return accept(event)
+
+
+def _mark_replaced(event: Event) -> Revision:
+    return replace(accept(event), fate=RevisionKind.REPLACED)
+
+
+def _join_distinct(texts: Iterable[str]) -> str:
+    return normalize_whitespace(" ".join(dict.fromkeys(texts)))

@@ -1,6 +1,6 @@
-"""What a video's runs and revisions add up to."""
+"""Derive the current events of a video from its runs and an annotator's revisions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dvcapp.core.annotation.records import (
@@ -13,92 +13,133 @@ from dvcapp.core.annotation.records import (
     normalize_whitespace,
 )
 
-_SAME_SPAN_IOU = 0.8
+_MIN_SUGGESTION_IOU = 0.8  # a suggestion still applies after its event is retimed a little
 
 
 def latest_run(runs: Sequence[Run]) -> Run | None:
-    """Return the newest finished run or, failing that, the newest that drafted anything."""
-    whole = [run for run in runs if not run.suggests]
-    candidates = [run for run in whole if run.finished] or [run for run in whole if run.drafts]
-    return candidates[-1] if candidates else None
+    """Return the newest finished run or, if none has finished, the newest that has drafts.
+
+    Runs of suggestions and trials do not count.
+    """
+    newest_first = [run for run in reversed(runs) if not run.suggests]
+    for run in newest_first:
+        if run.finished:
+            return run
+    return next((run for run in newest_first if run.drafts), None)
 
 
 def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[Event]:
-    """Return one annotator's events and the drafts still awaiting them, in start order.
+    """Return one annotator's events, and the drafts that they have yet to review, by start.
 
-    Both arguments go from oldest to newest. A new draft that repeats one already worked on
-    is left out, so running the same model again does not bring back finished work.
+    Both arguments are ordered from oldest to newest. A new draft that repeats a reviewed one is
+    left out, so running the same model again does not bring back finished work.
     """
-    drafts = {draft.id: draft for run in runs for draft in run.drafts}
-    latest: dict[str, Revision] = {}
-    imported: dict[str, Revision] = {}
-    for revision in revisions:
-        key = revision.event_id
-        if revision.fate is RevisionKind.IMPORTED:
-            # A copy of the project may import the same file later; what was done to it stands.
-            imported.setdefault(key, revision)
-            latest.setdefault(key, revision)
-        elif revision.fate is not RevisionKind.NOTED:
-            latest[key] = revision
-        elif key in latest:
-            latest[key] = replace(latest[key], flag=revision.flag)
-    events = [
-        _event(revision, drafts.get(revision.draft_id or ""), imported.get(key))
-        for key, revision in latest.items()
-        if revision.fate is not RevisionKind.REPLACED
-    ]
-    if drafts:
-        # An event that began as a draft has that draft's id, even after it takes a suggestion.
-        sources = (drafts.get(key or "") for r in revisions for key in (r.event_id, r.draft_id))
-        touched = {(draft.span, draft.text) for draft in sources if draft}
-        events += [
-            Event(draft.id, draft.span, draft.text, EventStatus.DRAFT, draft)
-            for draft in _offered(runs)
-            if (draft.span, draft.text) not in touched
-        ]
+    drafts_by_id = {draft.id: draft for run in runs for draft in run.drafts}
+    latest, imported = _replay(revisions)
+    events = []
+    for event_id, revision in latest.items():
+        if revision.fate is RevisionKind.REPLACED:
+            continue
+        draft = drafts_by_id.get(revision.draft_id) if revision.draft_id else None
+        events.append(_event_from_revision(revision, draft, imported.get(event_id)))
+    if drafts_by_id:
+        events += _unreviewed_drafts(runs, revisions, drafts_by_id)
     return sorted(events, key=lambda event: (event.span.start_us, event.span.end_us, event.id))
 
 
 def suggestions_for(event: Event, runs: Sequence[Run]) -> list[Draft]:
-    """Return the other captions on offer for about this span, the latest request's first."""
-    found = {
+    """Return the alternative captions for about the event's span, the latest request's first."""
+    suggestions_by_text = {
         draft.text: draft
         for run in reversed(runs)
         if run.suggests and not run.is_trial
         for draft in run.drafts
-        if draft.span.iou(event.span) >= _SAME_SPAN_IOU and draft.text != event.text
+        if draft.span.iou(event.span) >= _MIN_SUGGESTION_IOU and draft.text != event.text
     }
-    return list(found.values())
+    return list(suggestions_by_text.values())
 
 
-def _offered(runs: Sequence[Run]) -> list[Draft]:
-    """A finished run replaces the drafts on offer; an unfinished one, those it has got past."""
-    offered: list[Draft] = []
+def _replay(revisions: Sequence[Revision]) -> tuple[dict[str, Revision], dict[str, Revision]]:
+    """Return the latest revision of each event, and the import of each that has one, by id."""
+    latest: dict[str, Revision] = {}
+    imported: dict[str, Revision] = {}
+    for revision in revisions:
+        event_id = revision.event_id
+        if revision.fate is RevisionKind.IMPORTED:
+            # A copy of the project may import the same file later, and then be merged in. That
+            # second import must not undo the edits that were made since the first.
+            imported.setdefault(event_id, revision)
+            latest.setdefault(event_id, revision)
+        elif revision.fate is RevisionKind.NOTED:
+            if event_id in latest:
+                latest[event_id] = replace(latest[event_id], flag=revision.flag)
+        else:
+            latest[event_id] = revision
+    return latest, imported
+
+
+def _unreviewed_drafts(
+    runs: Sequence[Run], revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]
+) -> list[Event]:
+    """Return the current drafts as events, except those that repeat a draft with a revision."""
+    # An event that began as a draft keeps that draft's id as its own, even after a suggestion has
+    # replaced its `draft_id`. So either id may name a reviewed draft.
+    reviewed = {
+        (drafts_by_id[draft_id].span, drafts_by_id[draft_id].text)
+        for revision in revisions
+        for draft_id in (revision.event_id, revision.draft_id)
+        if draft_id is not None and draft_id in drafts_by_id
+    }
+    return [
+        Event(draft.id, draft.span, draft.text, EventStatus.DRAFT, draft)
+        for draft in _current_drafts(runs)
+        if (draft.span, draft.text) not in reviewed
+    ]
+
+
+def _current_drafts(runs: Sequence[Run]) -> list[Draft]:
+    """Return the drafts that no later run has replaced.
+
+    A finished run replaces all earlier drafts. An unfinished run replaces only those up to the
+    point that it has reached.
+    """
+    drafts: list[Draft] = []
     for run in runs:
         if run.suggests:
             continue
         if run.finished:
-            offered = list(run.drafts)
+            drafts = list(run.drafts)
         elif run.drafts:
             reached = run.drafts[-1].span
-            offered = [*run.drafts, *(draft for draft in offered if draft.span > reached)]
-    return offered
+            not_yet_reached = [draft for draft in drafts if draft.span > reached]
+            drafts = [*run.drafts, *not_yet_reached]
+    return drafts
 
 
-def _event(revision: Revision, draft: Draft | None, imported: Revision | None) -> Event:
-    span, text, source = revision.span, normalize_whitespace(revision.text), draft or imported
+def _event_from_revision(
+    revision: Revision, draft: Draft | None, imported: Revision | None
+) -> Event:
+    text = normalize_whitespace(revision.text)
+    original = draft if draft is not None else imported
     if revision.fate is RevisionKind.REJECTED:
         status = EventStatus.REJECTED
     elif revision.fate is RevisionKind.OPEN:
         status = EventStatus.DRAFT
-    elif source is None:
+    elif original is None:
         status = EventStatus.WRITTEN
-    elif revision.fate is RevisionKind.IMPORTED or (span, text) == (
-        source.span,
-        normalize_whitespace(source.text),
+    elif revision.fate is RevisionKind.IMPORTED or (
+        revision.span == original.span and text == normalize_whitespace(original.text)
     ):
-        status = EventStatus.ACCEPTED if draft else EventStatus.IMPORTED
+        status = EventStatus.IMPORTED if draft is None else EventStatus.ACCEPTED
     else:
         status = EventStatus.EDITED
-    flag, origins = revision.flag, revision.origins
-    return Event(revision.event_id, span, text, status, draft, flag, origins, imported)
+    return Event(
+        id=revision.event_id,
+        span=revision.span,
+        text=text,
+        status=status,
+        draft=draft,
+        flag=revision.flag,
+        origins=revision.origins,
+        imported=imported,
+    )

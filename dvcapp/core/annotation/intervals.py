@@ -1,4 +1,4 @@
-"""How a video's events lie in time: their lanes, their gaps and their neighbours."""
+"""The layout of a video's events in time: their timeline lanes, gaps and neighbours."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -6,53 +6,78 @@ from collections.abc import Sequence
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.time import SECOND_US, Span
 
+_Interval = tuple[int, int]  # a start and an end, which compare faster than a `Span`
+
 
 def without_rejected(events: Sequence[Event]) -> list[Event]:
     return [event for event in events if event.status is not EventStatus.REJECTED]
 
 
 def assign_lanes(spans: Sequence[Span]) -> list[int]:
-    """Give each span a lane in which it overlaps nothing. Spans that contain others go lower."""
-    taken: list[list[tuple[int, int]]] = []
-    placed = [0] * len(spans)
-    bounds = [(min(s.start_us, s.end_us), max(s.start_us + 1, s.end_us)) for s in spans]
-    for index in sorted(range(len(spans)), key=lambda n: bounds[n][1] - bounds[n][0]):
-        start, end = bounds[index]
-        for lane in taken:
-            at = bisect_left(lane, (start, end))
-            if (not at or lane[at - 1][1] <= start) and (at == len(lane) or end <= lane[at][0]):
-                lane.insert(at, (start, end))
-                break
-            placed[index] += 1
-        else:
-            taken.append([(start, end)])
-    return placed
+    """Return a lane number for each span, such that no two spans in a lane overlap.
+
+    The shortest spans are placed first, so a span that contains others is drawn below them.
+    """
+    # An empty or a reversed span is given some length, so that it takes up room too.
+    intervals = [
+        (min(span.start_us, span.end_us), max(span.start_us + 1, span.end_us)) for span in spans
+    ]
+    lengths_us = [end_us - start_us for start_us, end_us in intervals]
+    lanes: list[list[_Interval]] = []
+    lane_numbers = [0] * len(spans)
+    for index in sorted(range(len(spans)), key=lengths_us.__getitem__):
+        lane_numbers[index] = _insert_in_first_free_lane(lanes, intervals[index])
+    return lane_numbers
+
+
+def _insert_in_first_free_lane(lanes: list[list[_Interval]], interval: _Interval) -> int:
+    """Insert an interval, adding a lane if none has room, and return the lane's number."""
+    start_us, end_us = interval
+    for lane_number, lane in enumerate(lanes):
+        position = bisect_left(lane, interval)
+        if position > 0 and lane[position - 1][1] > start_us:
+            continue  # it overlaps the interval before
+        if position < len(lane) and lane[position][0] < end_us:
+            continue  # it overlaps the interval after
+        lane.insert(position, interval)
+        return lane_number
+    lanes.append([interval])
+    return len(lanes) - 1
 
 
 def find_gaps(
-    events: Sequence[Event], duration_us: int, least_us: int = SECOND_US // 2
+    events: Sequence[Event], duration_us: int, min_length_us: int = SECOND_US // 2
 ) -> list[Span]:
-    """Return the stretches that only rejected events cover, if any. `events` is in start order."""
-    found, covered_us = [], 0
-    for span in (
-        *(event.span for event in without_rejected(events)),
-        Span(duration_us, duration_us),
-    ):
-        gap = Span(covered_us, min(span.start_us, duration_us))
-        if gap.length_us >= least_us:
-            found.append(gap)
-        covered_us = max(covered_us, span.end_us)
-    return found
+    """Return the parts of a video that no event covers, apart from rejected ones.
+
+    `events` must be in start order.
+    """
+    spans = [event.span for event in without_rejected(events)]
+    spans.append(Span(duration_us, duration_us))  # closes a gap at the end of the video
+    gaps = []
+    covered_until_us = 0
+    for span in spans:
+        gap = Span(covered_until_us, min(span.start_us, duration_us))
+        if gap.length_us >= min_length_us:
+            gaps.append(gap)
+        covered_until_us = max(covered_until_us, span.end_us)
+    return gaps
 
 
 def following_event(event: Event, events: Sequence[Event]) -> Event | None:
-    """Return the event that carries on from this one; not one around it or inside it."""
-    start_us, end_us = event.span.start_us, event.span.end_us
-    later = (
-        e for e in without_rejected(events) if e.span.start_us > start_us and e.span.end_us > end_us
-    )
-    return min(
-        later,
-        key=lambda e: (abs(e.span.start_us - end_us), event.origins != e.origins, e.span.length_us),
-        default=None,
-    )
+    """Return the event that continues from this one, and not one around it or inside it.
+
+    That is the event that starts nearest to this one's end. Ties go to the other half of the same
+    split, and then to the shorter event.
+    """
+
+    def sort_key(other: Event) -> tuple[int, bool, int]:
+        distance_us = abs(other.span.start_us - event.span.end_us)
+        return distance_us, other.origins != event.origins, other.span.length_us
+
+    later_events = [
+        other
+        for other in without_rejected(events)
+        if other.span.start_us > event.span.start_us and other.span.end_us > event.span.end_us
+    ]
+    return min(later_events, key=sort_key, default=None)

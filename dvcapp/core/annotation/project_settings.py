@@ -1,4 +1,4 @@
-"""A project's own settings."""
+"""The settings that are stored in a project file."""
 
 from dataclasses import dataclass
 
@@ -13,17 +13,20 @@ CAPTION_STYLES = {
 
 @dataclass(frozen=True)
 class ProjectSettings:
+    """A project's annotation rules, prompt context and models. Each field is stored by name."""
+
     forbid_overlap: bool = False
-    style: str = "any"
-    annotator: str = ""  # whom the window works as, unless it is told otherwise
-    blind: tuple[str, ...] = ()  # the ids of videos that were handed out without drafts
+    style: str = "any"  # a key of `CAPTION_STYLES`
+    annotator: str = ""  # the name that the window edits under by default
+    blind: tuple[str, ...] = ()  # the ids of the videos that were assigned without drafts
     topic: str = ""
     glossary: tuple[str, ...] = ()
     speech_model: str = SPEECH_MODELS[0]
-    use_speech: bool = False  # whether the captioner is told what is said
-    # The files of the models that it has taken up, in order; "" is the user's usual model.
+    use_speech: bool = False  # whether the captioner's prompt includes the transcript
+    # The files of the models that were activated, oldest first. "" is the user's default model.
     models: tuple[str, ...] = ()
 
     @property
     def prompt_context(self) -> PromptContext:
-        return PromptContext(self.topic, self.glossary, self.speech_model * self.use_speech)
+        speech = self.speech_model if self.use_speech else ""
+        return PromptContext(topic=self.topic, glossary=self.glossary, speech=speech)

@@ -1,4 +1,11 @@
-"""Models produce drafts in a run. People make edits, whose revisions define events."""
+"""The records of a project: videos, runs, drafts, revisions and events.
+
+A model produces drafts in a run, and drafts never change. People make edits, each of which stores
+revisions. An event is not stored: `events.current_events` derives it from drafts and revisions.
+
+The fields of `Video`, `Trace`, `LayerTrace`, `Run`, `Revision` and `VideoDecision` are stored by
+name, and so are the values of the enums.
+"""
 
 import hashlib
 import uuid
@@ -12,56 +19,68 @@ from dvcapp.core.time import Span
 
 
 def new_id() -> str:
+    """Return a random id."""
     return uuid.uuid4().hex
 
 
 def stable_id(*parts: object) -> str:
-    """Return the id that the same thing gets in every project, so that merging finds it again."""
+    """Return an id that depends only on `parts`, so that a merge recognises the same record.
+
+    The id hashes the `repr` of the parts. Pass only values whose `repr` never changes: strings,
+    numbers, `Span`, and tuples or lists of those.
+    """
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
 def normalize_whitespace(text: str) -> str:
-    """A caption is one line, with single spaces."""
+    """Return the text on one line with single spaces, which is the form of every caption."""
     return " ".join(text.split())
 
 
 @dataclass(frozen=True)
 class Video:
+    """A video in a project. Its file may be unknown, as after an import of annotations alone."""
+
     id: str
-    name: str  # what files and the command line call the video's id
+    name: str  # annotation files and the command line call this the video's id
     duration_us: int  # 0 when unknown, as for imported subtitles
-    fingerprint: str | None
+    fingerprint: str | None  # identifies the file by its content
     path: Path | None
-    splits: tuple[str, ...] = ()  # more than one is a fault, which the checks report
+    splits: tuple[str, ...] = ()  # more than one is a leak, which validation reports
     category: str = ""
 
 
 @dataclass(frozen=True)
 class LayerTrace:
+    """The α values of one PAM layer for one caption."""
+
     name: str
-    alpha: tuple[float, ...]  # for each token, at the position that predicted it
+    alpha: tuple[float, ...]  # one per token, taken at the position that predicted it
 
 
 @dataclass(frozen=True)
 class Trace:
-    """What happened in the forward passes that wrote a caption."""
+    """What the model recorded in the forward passes that generated a caption."""
 
     tokens: tuple[str, ...] = ()  # joined, they spell the caption; an imported draft has none
-    probabilities: tuple[float, ...] = ()
+    probabilities: tuple[float, ...] = ()  # one per token
     layers: tuple[LayerTrace, ...] = ()
     key_frames_us: tuple[int, ...] = ()
-    cut_off: bool = False  # the length limit, not the model, ended the sentence
-    unknown: tuple[int, ...] = ()  # the tokens of a forced sentence that the model has no word for
+    cut_off: bool = False  # the length limit ended the sentence before the model did
+    unknown: tuple[int, ...] = ()  # indices of teacher-forced tokens that are out of vocabulary
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A caption that a model generated for a span."""
+
     span: Span
     text: str
     score: float | None  # the geometric mean of the tokens' probabilities
     trace: Trace
     id: str = field(default_factory=new_id)
-    # A packed `Detail`, on its way to the store. It is read back only when it is asked for.
+    # A packed `TraceDetail` on its way to the store. A draft that is loaded from the store has
+    # None here, because the detail is large and is read only on request.
     detail: bytes | None = field(default=None, compare=False, repr=False)
 
 
@@ -75,8 +94,8 @@ class Run:
     provenance: Mapping[str, object]
     finished: bool
     drafts: tuple[Draft, ...]  # in start order
-    suggests: bool = False  # its drafts are suggestions or a trial's, and never become events
-    strength: tuple[float, ...] = ()  # of the proposer's case for a boundary, at each second
+    suggests: bool = False  # its drafts are suggestions or trial results, and never become events
+    strength: tuple[float, ...] = ()  # the proposer's boundary score at each second
 
     @property
     def is_trial(self) -> bool:
@@ -84,90 +103,99 @@ class Run:
 
 
 class RevisionKind(StrEnum):
+    """What a revision did to its event."""
+
     KEPT = "kept"
     REJECTED = "rejected"
     OPEN = "open"  # flagged or changed in bulk, but still to be reviewed
-    REPLACED = "replaced"  # by its halves, or by the event that it was merged into
+    REPLACED = "replaced"  # by its two halves, or by the event that it was merged into
     IMPORTED = "imported"
-    NOTED = "noted"  # by someone else, who sets the flag and leaves the rest alone
+    NOTED = "noted"  # someone else set its flag, and nothing else changed
 
 
 @dataclass(frozen=True)
 class Revision:
-    """An event as one edit left it."""
+    """The state in which one edit left an event."""
 
     event_id: str
     span: Span
     text: str
     draft_id: str | None
     fate: RevisionKind = RevisionKind.KEPT
-    flag: str | None = None  # the note of a flagged event, which may be empty
-    origins: tuple[str, ...] = ()  # the events that it was split or merged from
+    flag: str | None = None  # None if not flagged, and otherwise the note, which may be empty
+    origins: tuple[str, ...] = ()  # the ids of the events that it was split or merged from
 
 
 @dataclass(frozen=True)
 class VideoDecision:
-    """What an annotator has concluded about a whole video."""
+    """An annotator's decision to finish, skip or reopen a whole video."""
 
     state: Literal["finished", "skipped", "reopened"]
     reason: str = ""
 
 
 class EventStatus(StrEnum):
-    DRAFT = "draft"  # nobody has decided on it
-    ACCEPTED = "accepted"
-    EDITED = "edited"
-    WRITTEN = "written"
-    IMPORTED = "imported"
+    """Where an event came from, and what its annotator has decided about it."""
+
+    DRAFT = "draft"  # nobody has reviewed it
+    ACCEPTED = "accepted"  # a draft that was kept unchanged
+    EDITED = "edited"  # a draft or an imported event whose span or caption was changed
+    WRITTEN = "written"  # added by a person, without a draft
+    IMPORTED = "imported"  # read from a file, and unchanged since
     REJECTED = "rejected"
 
 
 @dataclass(frozen=True)
 class Event:
-    """A span and its caption as they stand now, with the draft that they came from."""
+    """The current state of a captioned span, with the draft or the import that it came from."""
 
     id: str
     span: Span
     text: str
     status: EventStatus
     draft: Draft | None
-    flag: str | None = None
-    origins: tuple[str, ...] = ()
-    imported: Revision | None = None  # as it came from a file
+    flag: str | None = None  # as in `Revision`
+    origins: tuple[str, ...] = ()  # as in `Revision`
+    imported: Revision | None = None  # the event as it was read from a file
 
     @property
     def verbatim_text(self) -> str:
-        """The caption with the spaces and line breaks that it came with, if its words stand."""
-        source = self.imported
-        return (
-            source.text if source and normalize_whitespace(source.text) == self.text else self.text
-        )
+        """The caption with its imported spaces and line breaks, unless its words were changed."""
+        if self.imported is not None and normalize_whitespace(self.imported.text) == self.text:
+            return self.imported.text
+        return self.text
 
     @property
     def is_label(self) -> bool:
-        """Whether a person vouches for this caption."""
+        """Whether the event counts as ground truth: it has a caption, and a person has kept it."""
         return self.status not in (EventStatus.DRAFT, EventStatus.REJECTED) and bool(self.text)
 
 
 @dataclass(frozen=True)
 class Caption:
-    """An event as a file holds it."""
+    """An event as it is read from an annotation file, or written to one."""
 
     span: Span
     text: str
     status: EventStatus | None = None
     annotator: str | None = None
     flag: str | None = None
-    # Its seconds, unrounded. In a model's results, their last digits can decide a tie in tIoU.
+    # The start and the end exactly as the file gave them. In a model's results, digits below a
+    # microsecond can decide whether a tIoU reaches a threshold.
     raw_seconds: tuple[float, float] | None = field(default=None, compare=False, repr=False)
 
     @property
     def exact_seconds(self) -> tuple[float, float]:
-        return self.raw_seconds or self.span.exact_seconds
+        """The start and the end in seconds, with all the precision that is known."""
+        if self.raw_seconds is not None:
+            return self.raw_seconds
+        return self.span.exact_seconds
 
 
 @dataclass(frozen=True)
 class CaptionedVideo:
+    """A video with its captions, as it is read from an annotation file or written to one."""
+
     name: str
     duration_us: int  # 0 when unknown
     captions: tuple[Caption, ...]  # in the file's order
@@ -177,10 +205,12 @@ class CaptionedVideo:
 
     @property
     def extent_us(self) -> int:
-        """The duration or, where that is unknown, the end of the last caption."""
-        return self.duration_us or max((c.span.end_us for c in self.captions), default=0)
+        """The duration or, if that is unknown, the end of the last caption."""
+        if self.duration_us:
+            return self.duration_us
+        return max((caption.span.end_us for caption in self.captions), default=0)
 
     @property
     def sorted_captions(self) -> list[Caption]:
-        """The captions by their start alone, as the evaluators sort them."""
+        """The captions sorted by their start alone, as the official evaluators sort them."""
         return sorted(self.captions, key=lambda caption: caption.span.start_us)

@@ -1,4 +1,4 @@
-"""Everything that models and people have done on one video."""
+"""Everything that models and annotators have done on one video."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,57 +7,69 @@ from functools import cached_property
 from dvcapp.core.annotation.events import current_events
 from dvcapp.core.annotation.records import Event, EventStatus, Revision, Run, Video, VideoDecision
 
-CONSENSUS = "consensus"  # the annotator whose events are what a lead has settled on
+CONSENSUS = "consensus"  # the reserved annotator name under which adjudicated events are stored
 
 
 @dataclass(frozen=True)
 class VideoAnnotations:
+    """A video with its runs, and with the revisions and the decision of every annotator."""
+
     video: Video
-    runs: Sequence[Run]
+    runs: Sequence[Run]  # oldest first
     revisions: Mapping[str, Sequence[Revision]]  # by annotator, oldest first
-    decisions: Mapping[str, VideoDecision]
+    decisions: Mapping[str, VideoDecision]  # by annotator
 
     @cached_property
     def events_by_annotator(self) -> dict[str, list[Event]]:
-        """The events of each annotator who has worked on the video, by name."""
-        names = {*self.revisions, *(name for name in self.decisions if self.is_finished_by(name))}
-        return {n: current_events(self.runs, self.revisions.get(n, ())) for n in sorted(names)}
+        """The current events of everyone who has edited or finished the video, sorted by name."""
+        finishers = [name for name in self.decisions if self.is_finished_by(name)]
+        return {
+            name: current_events(self.runs, self.revisions.get(name, ()))
+            for name in sorted({*self.revisions, *finishers})
+        }
 
     @property
     def independent_annotators(self) -> list[str]:
-        """Those whose own opinion counts: not the consensus, nor anyone who skipped the video."""
-        skipped = (name for name, verdict in self.decisions.items() if verdict.state == "skipped")
-        return sorted(self.events_by_annotator.keys() - {CONSENSUS, *skipped})
+        """The annotators whose opinions count: all but the consensus and those who skipped."""
+        skipped = {name for name, decision in self.decisions.items() if decision.state == "skipped"}
+        return sorted(self.events_by_annotator.keys() - skipped - {CONSENSUS})
 
     @property
     def label_authors(self) -> list[str]:
-        """Whose events are the video's labels: the consensus if there is one, else everyone's."""
-        return (
-            [CONSENSUS] if CONSENSUS in self.events_by_annotator else list(self.events_by_annotator)
-        )
+        """The annotators whose events are the video's labels: the consensus, or else everyone."""
+        if CONSENSUS in self.events_by_annotator:
+            return [CONSENSUS]
+        return list(self.events_by_annotator)
 
-    def is_finished_by(self, name: str) -> bool:
-        return name in self.decisions and self.decisions[name].state == "finished"
+    def is_finished_by(self, annotator: str) -> bool:
+        return annotator in self.decisions and self.decisions[annotator].state == "finished"
 
-    def labels(self, name: str) -> list[Event]:
-        return [event for event in self.events_by_annotator.get(name, ()) if event.is_label]
+    def labels(self, annotator: str) -> list[Event]:
+        """Return the captioned events that an annotator has kept."""
+        return [event for event in self.events_by_annotator.get(annotator, ()) if event.is_label]
 
-    def undecided_drafts(self, names: Sequence[str]) -> list[Event]:
-        """Return the drafts on which none of these annotators has decided.
+    def undecided_drafts(self, annotators: Sequence[str]) -> list[Event]:
+        """Return the drafts that none of these annotators has reviewed.
 
-        None wait in a video that someone captioned by hand, as blind ones are, and finished.
+        There are none if one of them wrote every caption without drafts and finished the video,
+        as happens in a blind assignment.
         """
-        if any(self._done_by_hand(name) for name in names if name in self.events_by_annotator):
+        active = [name for name in annotators if name in self.events_by_annotator]
+        if not active:
+            return current_events(self.runs, revisions=())
+        if any(self._finished_without_drafts(name) for name in active):
             return []
-        lanes = [
-            self.events_by_annotator[name] for name in names if name in self.events_by_annotator
-        ]
-        first, *others = lanes or [current_events(self.runs, ())]
-        waiting = [{e.id for e in lane if e.status is EventStatus.DRAFT} for lane in others]
-        return [
-            e for e in first if e.status is EventStatus.DRAFT and all(e.id in w for w in waiting)
-        ]
+        undecided = self._drafts_of(active[0])
+        for name in active[1:]:
+            undecided_ids = {event.id for event in self._drafts_of(name)}
+            undecided = [event for event in undecided if event.id in undecided_ids]
+        return undecided
 
-    def _done_by_hand(self, name: str) -> bool:
-        statuses = {event.status for event in self.events_by_annotator[name]} - {EventStatus.DRAFT}
-        return self.is_finished_by(name) and statuses == {EventStatus.WRITTEN}
+    def _drafts_of(self, annotator: str) -> list[Event]:
+        events = self.events_by_annotator[annotator]
+        return [event for event in events if event.status is EventStatus.DRAFT]
+
+    def _finished_without_drafts(self, annotator: str) -> bool:
+        statuses = {event.status for event in self.events_by_annotator[annotator]}
+        statuses.discard(EventStatus.DRAFT)
+        return self.is_finished_by(annotator) and statuses == {EventStatus.WRITTEN}

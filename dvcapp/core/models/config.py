@@ -1,4 +1,7 @@
-"""What the papers' models are built from and trained with. The defaults are MART's."""
+"""The hyperparameters of the papers' models and of their training. The defaults are MART's.
+
+Field names are stored in checkpoints, and users give them to `--set`, so they must not change.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,10 +10,15 @@ Architecture = Literal["bmt", "bmt-proposer", "vtransformer", "mart"]
 PostAttentionKind = Literal["none", "aoa", "pam", "dm", "qm", "km"]
 Modality = Literal["audio", "visual"]
 
+# The margins b that the PAM paper uses.
+_KM_MARGIN = 0.55
+_QM_MARGIN = 0.25
+_MART_QM_MARGIN = 0.2
+
 
 @dataclass(frozen=True)
 class PaperModelConfig:
-    """A network, its inputs and its decoding. docs/papers.md explains each field."""
+    """A network's architecture, input features and decoding. docs/papers.md explains each field."""
 
     architecture: Architecture = "mart"
     audio: Literal["none", "vggish", "whisper"] = "none"
@@ -20,18 +28,18 @@ class PaperModelConfig:
     post_attention: PostAttentionKind = "none"
     layers: int = 2
     heads: int = 12
-    width: int = 768  # in BMT, only inside attention: each stream keeps its features' width
-    inner: int = 768  # of VTransformer's feed-forward layers
-    word_width: int = 300
-    frozen_words: bool = False
+    width: int = 768  # in BMT, only inside attention: each modality keeps its features' width
+    inner: int = 768  # the hidden width of VTransformer's feed-forward layers
+    word_width: int = 300  # of the word embeddings
+    frozen_words: bool = False  # whether the word embeddings are left untrained
     dropout: float = 0.1
-    video_slots: int = 100
-    text_slots: int = 22  # with the start token
+    video_slots: int = 100  # the length of the video part of the input sequence
+    text_slots: int = 22  # the length of the text part, including the start token
     memory_cells: int = 1
     encoder_attention: Literal["bimodal", "self"] = "bimodal"
     encoder_post_attention: bool = False
     beams: int = 1
-    # The proposal generator. Times are seconds.
+    # The remaining fields configure BMT's proposal generator. Times are in seconds.
     audio_stride: float = 0.96
     visual_stride: float = 2.56
     audio_kernels: tuple[int, ...] = (5, 13, 23, 35, 51, 69, 91, 121, 161, 211)
@@ -41,9 +49,9 @@ class PaperModelConfig:
     audio_head_widths: tuple[int, ...] = (512, 512)
     visual_head_widths: tuple[int, ...] = (512, 512)
     window: float = 768.0
-    top: int = 100
-    nms: float = 0.4
-    threshold: float = 0.0
+    top: int = 100  # the most proposals to keep
+    nms: float = 0.4  # the tIoU threshold of non-maximum suppression
+    threshold: float = 0.0  # the lowest confidence of a proposal
 
     @property
     def hashed_text(self) -> str:
@@ -57,35 +65,38 @@ class PaperModelConfig:
 
     @property
     def features(self) -> dict[Modality, str]:
+        """The kind of features for each modality that the model reads."""
         kinds: dict[Modality, str] = {"audio": self.audio, "visual": self.visual}
         return {modality: kind for modality, kind in kinds.items() if kind != "none"}
 
     def width_of(self, modality: Modality) -> int:
+        """Return the width of a modality's feature vectors."""
         return self.audio_width if modality == "audio" else self.visual_width
 
     def stride_of(self, modality: Modality) -> float:
+        """Return the time between two of a modality's feature vectors, in seconds."""
         return self.audio_stride if modality == "audio" else self.visual_stride
 
 
 @dataclass(frozen=True)
 class PaperTrainingConfig:
-    """How a network is fitted."""
+    """The hyperparameters for training one of the papers' models."""
 
     epochs: int = 50
-    patience: int = 10
-    batch: int = 16  # over all processes together
+    patience: int = 10  # epochs without improvement before training stops early
+    batch: int = 16  # the global batch size, over all processes
     learning_rate: float = 1e-4
     optimiser: Literal["adam", "bert-adam"] = "bert-adam"
     weight_decay: float = 0.01
-    warm_up: float = 0.1  # share of the steps; then the rate falls to 0. With 0 it is constant
-    clip: float = 1.0  # of the gradient's norm; 0 for none
-    average: float = 0.9999  # decay of the moving average that is saved; 0 for none
-    smoothing: float = 0.1
-    summed: bool = True  # the loss is multiplied by the batch's number of tokens
+    warm_up: float = 0.1  # a share of the steps, after which the rate decays; 0 keeps it constant
+    clip: float = 1.0  # the largest gradient norm; 0 for no clipping
+    average: float = 0.9999  # the decay of the weights' moving average, which is saved; 0 for none
+    smoothing: float = 0.1  # label smoothing
+    summed: bool = True  # whether the loss is multiplied by the number of tokens in the batch
     margins: tuple[float, ...] = ()  # b, for all layers or for each; by default the paper's
     gamma: float = 1.0
-    min_count: int = 6
-    max_events: int = 6  # of each training video; 0 for all
+    min_count: int = 6  # how often a word must occur to enter the vocabulary
+    max_events: int = 6  # used of each training video; 0 for all
     audio_anchor_count: int = 48
     visual_anchor_count: int = 128
     negative_weight: float = 100.0
@@ -95,23 +106,36 @@ class PaperTrainingConfig:
 
 @dataclass(frozen=True)
 class EpochMetrics:
-    """One point of the training curves. Without validation data, only the first two are known."""
+    """One epoch's point on the training curves. The last two fields need validation data."""
 
     number: int
     loss: float
     validation_loss: float | None = None
-    score: float | None = None  # unscaled
+    score: float | None = None  # not multiplied by 100
 
     @property
     def sort_key(self) -> tuple[float, float, int]:
-        """Sorts the best epoch last."""
-        return self.score or 0, -(self.validation_loss or 0), self.number
+        """A key that sorts the best epoch last: by score, then validation loss, then number."""
+        score = 0 if self.score is None else self.score
+        validation_loss = 0 if self.validation_loss is None else self.validation_loss
+        return score, -validation_loss, self.number
 
 
-def layer_margins(design: PaperModelConfig, recipe: PaperTrainingConfig) -> tuple[float, ...]:
-    """Return b for each layer."""
-    usual = (
-        0.55 if design.post_attention == "km" else 0.2 if design.architecture == "mart" else 0.25
-    )
-    given = recipe.margins or (usual,)
-    return given * design.layers if len(given) == 1 else given
+def layer_margins(
+    model_config: PaperModelConfig, training_config: PaperTrainingConfig
+) -> tuple[float, ...]:
+    """Return the margin b of the QM or KM loss for each layer."""
+    margins = training_config.margins
+    if not margins:
+        margins = (_paper_margin(model_config),)
+    if len(margins) == 1:
+        return margins * model_config.layers
+    return margins
+
+
+def _paper_margin(config: PaperModelConfig) -> float:
+    if config.post_attention == "km":
+        return _KM_MARGIN
+    if config.architecture == "mart":
+        return _MART_QM_MARGIN
+    return _QM_MARGIN

@@ -1,21 +1,25 @@
-"""What came of learning from corrections: scores on videos that were held out."""
+"""The results of fine-tuning on corrections, measured on held-out videos."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dvcapp.core.text import pluralize
 
-_SAMPLES = 8
+_MAX_SAMPLES_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class CaptionMetrics:
-    cider: float  # unscaled
-    edits: float  # words to add, remove or replace in a draft, on average
+    """The quality of a model's captions. Each field is stored by name in checkpoints."""
+
+    cider: float  # not multiplied by 100
+    edits: float  # the mean word edit distance from a draft to its nearest reference
 
 
 @dataclass(frozen=True)
 class CaptionSample:
+    """The reviewed caption of a held-out event, and the model's before and after fine-tuning."""
+
     reviewed: str
     before: str
     after: str
@@ -23,12 +27,15 @@ class CaptionSample:
 
 @dataclass(frozen=True)
 class ProposerMetrics:
-    """How well proposals fit the finished videos, each judged by what the others taught."""
+    """How well proposals match the events of the finished videos, before and after tuning.
+
+    Each video is scored with settings that were tuned on the other videos.
+    """
 
     videos: int
-    reviewed_s: float  # an event's median length, as are the next two
-    before_s: float
-    after_s: float
+    reviewed_s: float  # the median length of a reviewed event
+    before_s: float  # the median length of a proposal before tuning
+    after_s: float  # the same after tuning
     f1_before: float
     f1_after: float
 
@@ -39,16 +46,19 @@ class ProposerMetrics:
 
 @dataclass(frozen=True)
 class FinetuneReport:
-    events: int  # learnt from
+    """A comparison of a model before and after fine-tuning."""
+
+    events: int  # the number of training events
     held_out_videos: int
     before: CaptionMetrics
     after: CaptionMetrics
     samples: tuple[CaptionSample, ...]  # one for each held-out event
-    proposer_metrics: ProposerMetrics | None = None
+    proposer_metrics: ProposerMetrics | None = None  # None without two finished videos
     uses_audio: bool = False
 
     @property
     def captions_improved(self) -> bool:
+        """Whether CIDEr rose, and the drafts need no more editing than before."""
         return self.after.cider > self.before.cider and self.after.edits <= self.before.edits
 
     @property
@@ -61,41 +71,56 @@ class FinetuneReport:
 
     @property
     def conclusion(self) -> str:
-        return {
-            (True, True): "The new model captions and proposes events better.",
-            (True, False): "The new model captions better. Its proposals stay as they are.",
-            (False, True): "The new model proposes events better. Its captions stay as they are.",
-            (False, False): "The new model is no better, so it was not kept. Review more videos.",
-        }[self.captions_improved, self.proposals_improved]
+        """The outcome in one or two sentences for the user."""
+        if self.captions_improved and self.proposals_improved:
+            return "The new model captions and proposes events better."
+        if self.captions_improved:
+            return "The new model captions better. Its event proposals are unchanged."
+        if self.proposals_improved:
+            return "The new model proposes events better. Its captions are unchanged."
+        return "The new model is no better, so it was not kept. Review more videos."
 
     def to_blocks(self) -> list[str | Sequence[Sequence[str]]]:
-        """Return paragraphs and tables."""
-        marks, lengths = (self.before, self.after), self.proposer_metrics
-        scores = [
-            ("", "Before", "After"),
-            ("CIDEr", *(f"{100 * each.cider:.1f}" for each in marks)),
-            ("Words to edit in a draft", *(f"{each.edits:.1f}" for each in marks)),
-        ]
-        basis = (
-            f"It learnt from {pluralize(self.events, 'event')}{', with their sound' * self.uses_audio}, "
-            f"and was scored on {pluralize(len(self.samples), 'other')} "
-            f"in {pluralize(self.held_out_videos, 'held-out video')}. "
+        """Return the report as paragraphs, and as tables whose first row is the header."""
+        return [self.conclusion, self._describe_data(), self._score_table(), self._sample_table()]
+
+    def _describe_data(self) -> str:
+        training = pluralize(self.events, "event")
+        if self.uses_audio:
+            training += " and their sound"
+        text = (
+            f"It was fine-tuned on {training}, "
+            f"and scored on {pluralize(len(self.samples), 'other event')} "
+            f"from {pluralize(self.held_out_videos, 'held-out video')}."
         )
-        if lengths is None:
-            basis += "To learn how long events are, it needs two finished videos."
-        else:
-            basis += (
-                f"In {pluralize(lengths.videos, 'finished video')}, "
-                f"the median event lasts {lengths.reviewed_s:.1f} s."
-            )
-            scores += [
-                (
-                    "F1 of proposals",
-                    f"{100 * lengths.f1_before:.1f}",
-                    f"{100 * lengths.f1_after:.1f}",
-                ),
-                ("Median proposal", f"{lengths.before_s:.1f} s", f"{lengths.after_s:.1f} s"),
-            ]
-        spread = self.samples[:: max(1, len(self.samples) // _SAMPLES)][:_SAMPLES]
-        samples = [("Reviewed", "Before", "After"), *(tuple(vars(s).values()) for s in spread)]
-        return [self.conclusion, basis, scores, samples]
+        proposer = self.proposer_metrics
+        if proposer is None:
+            return f"{text} Tuning the length of proposals needs at least two finished videos."
+        videos = pluralize(proposer.videos, "finished video")
+        return f"{text} In {videos}, the median event lasts {proposer.reviewed_s:.1f} s."
+
+    def _score_table(self) -> list[tuple[str, str, str]]:
+        before, after = self.before, self.after
+        rows = [
+            ("", "Before", "After"),
+            ("CIDEr", _format_score(before.cider), _format_score(after.cider)),
+            ("Words to edit in a draft", f"{before.edits:.1f}", f"{after.edits:.1f}"),
+        ]
+        proposer = self.proposer_metrics
+        if proposer is not None:
+            f1_scores = _format_score(proposer.f1_before), _format_score(proposer.f1_after)
+            lengths = f"{proposer.before_s:.1f} s", f"{proposer.after_s:.1f} s"
+            rows.append(("F1 of proposals", *f1_scores))
+            rows.append(("Median proposal length", *lengths))
+        return rows
+
+    def _sample_table(self) -> list[tuple[str, str, str]]:
+        """Return a few samples, spread evenly over the held-out events."""
+        step = max(1, len(self.samples) // _MAX_SAMPLES_SHOWN)
+        shown = self.samples[::step][:_MAX_SAMPLES_SHOWN]
+        rows = [(sample.reviewed, sample.before, sample.after) for sample in shown]
+        return [("Reviewed", "Before", "After"), *rows]
+
+
+def _format_score(score: float) -> str:
+    return f"{100 * score:.1f}"

@@ -1,4 +1,4 @@
-"""What a checkpoint is, in the terms that a paper would state."""
+"""A description of a checkpoint, with the facts that a paper would state about its model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -9,102 +9,165 @@ from dvcapp.core.models import presets
 from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig, layer_margins
 
 UNTRAINED_SUFFIX = " (untrained)"  # ends the name of a checkpoint that has no record of training
-STANDALONE_ARCHITECTURES: set[str] = (
-    set()
-)  # architectures with a loader of their own; see docs/extending.md
-_TITLES = {"adapted": "SmolVLM2", "bmt": "BMT", "vtransformer": "VTransformer", "mart": "MART"}
-_VARIANTS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
-_SIGNS_OF_TRAINING = {"history", "cross_entropy_by_epoch", "converted_from"}
-_DINOV2_WIDTH = 768  # its class token beside the mean of its patches
+# Architectures that have a loader of their own. See docs/extending.md.
+STANDALONE_ARCHITECTURES: set[str] = set()
 WHISPER_WIDTH = 384
 
+_DINOV2_WIDTH = 768  # its class token, concatenated with the mean of its patch tokens
+_DEFAULT_ARCHITECTURE = "adapted"  # what checkpoints call SmolVLM2 with an adapter
+_ARCHITECTURE_LABELS = {
+    _DEFAULT_ARCHITECTURE: "SmolVLM2",
+    "bmt": "BMT",
+    "vtransformer": "VTransformer",
+    "mart": "MART",
+}
+_VARIANT_LABELS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
+_VARIANTS_WITH_MARGIN = "qm", "km"
+_TRAINING_RECORD_KEYS = {"history", "cross_entropy_by_epoch", "converted_from"}
+_SHORT_HASH_CHARS = 12
 
-def layer_name(number: int, sense: str) -> str:
-    """Name a block of the default model."""
-    return f"decoder.{number}.{sense}"
+
+def layer_name(index: int, modality: str) -> str:
+    """Return the name of one of the default model's adapter blocks, such as "decoder.24.visual"."""
+    return f"decoder.{index}.{modality}"
 
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """What is known about a model without loading it. Each field is stored by name in runs."""
+
     name: str
-    sha256: str = ""  # empty for imported drafts, of which nothing below is known
+    sha256: str = ""  # empty for imported drafts, for which only the name is known
     architecture: str = ""
-    variant: str = "none"
-    margins: tuple[float, ...] = ()  # of QM or KM, by layer
+    variant: str = "none"  # the kind of post-attention module, or of its loss
+    margins: tuple[float, ...] = ()  # of the QM or KM loss, by layer
     features: Mapping[str, str] = field(default_factory=dict)  # kind and width, by modality
     seed: int | None = None
     beams: int = 0
-    layers: tuple[str, ...] = ()  # whose PAM can be switched off
+    layers: tuple[str, ...] = ()  # the names of the layers whose PAM can be switched off
 
     @classmethod
     def from_header(cls, header: Mapping[str, Any], stem: str, sha256: str) -> Self:
-        """Raises `ValueError`, `KeyError` or `TypeError` if the header is damaged."""
-        settings, training = header["settings"], dict(header["training"])
-        recipe = dict(training.get("recipe", {}))
-        name = stem if training.keys() & _SIGNS_OF_TRAINING else stem + UNTRAINED_SUFFIX
-        if header["architecture"] in STANDALONE_ARCHITECTURES:
-            return cls(name, sha256, header["architecture"])
-        if header["architecture"] == "adapted":
-            variant, features = recipe.get("loss", "pam"), {"visual": f"dinov2 ({_DINOV2_WIDTH})"}
-            features |= {"audio": f"whisper ({WHISPER_WIDTH})"} if settings.get("hears") else {}
-            layers = [layer_name(n, sense) for n in settings["layers"] for sense in features]
-            if not layers:  # a base model alone, in which nothing is untrained
-                name, variant = stem, "none"
-            margins = (recipe.get("margin", 0),) * len(layers)
+        """Describe a checkpoint from its header, the stem of its file name and its hash.
+
+        Raises `ValueError`, `KeyError` or `TypeError` if the header is damaged.
+        """
+        architecture = header["architecture"]
+        settings = header["settings"]
+        training = dict(header["training"])
+        training_config = dict(training.get("recipe", {}))
+        is_trained = not _TRAINING_RECORD_KEYS.isdisjoint(training)
+        name = stem if is_trained else stem + UNTRAINED_SUFFIX
+        if architecture in STANDALONE_ARCHITECTURES:
+            return cls(name=name, sha256=sha256, architecture=architecture)
+
+        if architecture == _DEFAULT_ARCHITECTURE:
+            features = _adapter_features(settings)
+            layers = [
+                layer_name(index, modality) for index in settings["layers"] for modality in features
+            ]
+            variant = training_config.get("loss", "pam")
+            margins = (training_config.get("margin", 0),) * len(layers)
+            if not layers:  # the base model alone, of which no part is untrained
+                name = stem
+                variant = "none"
         else:
-            design = presets.apply_overrides(PaperModelConfig(), dict(settings))
-            variant, layers = design.post_attention, _modulated(design)
-            features = {m: f"{k} ({design.width_of(m)})" for m, k in design.features.items()}
-            margins = layer_margins(
-                design, PaperTrainingConfig(margins=tuple(recipe.get("margins", ())))
-            )
-        margins = margins if recipe and variant in ("qm", "km") else ()
-        facts = header["architecture"], variant, margins, features, recipe.get("seed")
-        return cls(name, sha256, *facts, int(settings["beams"]), tuple(layers))
+            config = presets.apply_overrides(PaperModelConfig(), dict(settings))
+            features = _paper_model_features(config)
+            layers = _paper_model_pam_layers(config)
+            variant = config.post_attention
+            given_margins = tuple(training_config.get("margins", ()))
+            margins = layer_margins(config, PaperTrainingConfig(margins=given_margins))
+        if not training_config or variant not in _VARIANTS_WITH_MARGIN:
+            margins = ()
+        return cls(
+            name=name,
+            sha256=sha256,
+            architecture=architecture,
+            variant=variant,
+            margins=margins,
+            features=features,
+            seed=training_config.get("seed"),
+            beams=int(settings["beams"]),
+            layers=tuple(layers),
+        )
 
     @classmethod
     def from_run(cls, run: Run) -> Self:
+        """Describe the model that made a run, from the run's provenance."""
         stored = run.provenance.get("card")
         if not isinstance(stored, dict):
-            return cls(run.model, str(run.provenance.get("checkpoint_sha256", "")))
-        known = {f.name: stored[f.name] for f in fields(cls) if f.name in stored}
-        known |= {key: tuple(known[key]) for key in ("margins", "layers")}
-        return cls(**known)
+            return cls(name=run.model, sha256=str(run.provenance.get("checkpoint_sha256", "")))
+        field_names = {each.name for each in fields(cls)}
+        values = {name: value for name, value in stored.items() if name in field_names}
+        for name in ("margins", "layers"):  # JSON stores tuples as lists
+            values[name] = tuple(values[name])
+        return cls(**values)
 
     @property
     def key(self) -> str:
+        """What identifies the model: its checkpoint's hash, or its name if it has no checkpoint."""
         return self.sha256 or self.name
 
     @property
     def has_memory(self) -> bool:
+        """Whether a caption depends on the segments before it, as it does in MART."""
         return self.architecture == "mart"
 
     @property
     def variant_label(self) -> str:
-        """Such as "MART, KM"."""
-        variant = _VARIANTS.get(self.variant, self.variant.upper())
-        title = _TITLES.get(self.architecture, self.architecture)
-        return f"{title}, {variant}" if title else "imported"
+        """The architecture and the variant, such as "MART, KM"."""
+        if not self.architecture:
+            return "imported"
+        architecture = _ARCHITECTURE_LABELS.get(self.architecture, self.architecture)
+        variant = _VARIANT_LABELS.get(self.variant, self.variant.upper())
+        return f"{architecture}, {variant}"
 
     @property
     def config_label(self) -> str:
-        margins = ", ".join(f"{b:g}" for b in dict.fromkeys(self.margins))
-        return f"{self.variant_label}, b = {margins}" if margins else self.variant_label
+        """The variant label with the distinct margins, such as "MART, KM, b = 0.55"."""
+        if not self.margins:
+            return self.variant_label
+        margins = ", ".join(f"{margin:g}" for margin in dict.fromkeys(self.margins))
+        return f"{self.variant_label}, b = {margins}"
 
     def __str__(self) -> str:
         if not self.architecture:
             return f"{self.name}: drafts with no checkpoint"
-        seed = "seed unknown" if self.seed is None else f"seed {self.seed}"
         features = " + ".join(self.features.values())
-        if self.architecture == "adapted" and "audio" not in self.features:
+        if self.architecture == _DEFAULT_ARCHITECTURE and "audio" not in self.features:
             features += ", audio untrained and closed"
-        return f"{self.name}: {self.config_label}; {features}; {seed}; SHA-256 {self.sha256[:12]}"
+        seed = "seed unknown" if self.seed is None else f"seed {self.seed}"
+        short_hash = self.sha256[:_SHORT_HASH_CHARS]
+        return f"{self.name}: {self.config_label}; {features}; {seed}; SHA-256 {short_hash}"
 
 
-def _modulated(design: PaperModelConfig) -> list[str]:
-    numbers = range(design.layers if design.post_attention != "none" else 0)
-    if design.architecture == "mart":
-        return [f"layer.{n}.memory" for n in numbers]
-    encoder = design.encoder_post_attention and len(design.features) > 1
-    stacks = ["encoder"] * encoder + ["decoder"]
-    return [f"{stack}.{n}.{m}" for stack in stacks for n in numbers for m in design.features]
+def _adapter_features(settings: Mapping[str, Any]) -> dict[str, str]:
+    features = {"visual": f"dinov2 ({_DINOV2_WIDTH})"}
+    if settings.get("hears"):
+        features["audio"] = f"whisper ({WHISPER_WIDTH})"
+    return features
+
+
+def _paper_model_features(config: PaperModelConfig) -> dict[str, str]:
+    return {
+        modality: f"{kind} ({config.width_of(modality)})"
+        for modality, kind in config.features.items()
+    }
+
+
+def _paper_model_pam_layers(config: PaperModelConfig) -> list[str]:
+    """Return the names of the layers that have a post-attention module."""
+    if config.post_attention == "none":
+        return []
+    if config.architecture == "mart":
+        return [f"layer.{index}.memory" for index in range(config.layers)]
+    # The encoder has cross-attention only where there are two modalities.
+    has_encoder_pam = config.encoder_post_attention and len(config.features) > 1
+    stacks = ["encoder", "decoder"] if has_encoder_pam else ["decoder"]
+    return [
+        f"{stack}.{index}.{modality}"
+        for stack in stacks
+        for index in range(config.layers)
+        for modality in config.features
+    ]

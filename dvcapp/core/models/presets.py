@@ -1,4 +1,4 @@
-"""The papers' recipes, and changing them by name with every value checked."""
+"""The configurations that the papers use, and validated overrides of their fields by name."""
 
 import math
 from collections.abc import Mapping
@@ -10,10 +10,18 @@ from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig, lay
 
 ConfigT = TypeVar("ConfigT", PaperModelConfig, PaperTrainingConfig)
 
-_BMT = PaperModelConfig(
-    "bmt", "vggish", "i3d", 128, 1024, heads=4, width=1024, frozen_words=True, text_slots=31
+_BMT_MODEL = PaperModelConfig(
+    architecture="bmt",
+    audio="vggish",
+    visual="i3d",
+    audio_width=128,
+    visual_width=1024,
+    heads=4,
+    width=1024,
+    frozen_words=True,
+    text_slots=31,
 )
-_BMT_RECIPE = PaperTrainingConfig(
+_BMT_TRAINING = PaperTrainingConfig(
     epochs=100,
     patience=30,
     batch=32,
@@ -29,114 +37,175 @@ _BMT_RECIPE = PaperTrainingConfig(
     max_events=0,
 )
 PRESETS: dict[str, tuple[PaperModelConfig, PaperTrainingConfig]] = {
-    "bmt": (_BMT, _BMT_RECIPE),
+    "bmt": (_BMT_MODEL, _BMT_TRAINING),
     "bmt-proposer": (
-        replace(_BMT, architecture="bmt-proposer"),
-        replace(_BMT_RECIPE, epochs=70, batch=16),
+        replace(_BMT_MODEL, architecture="bmt-proposer"),
+        replace(_BMT_TRAINING, epochs=70, batch=16),
     ),
-    "vtransformer": (PaperModelConfig("vtransformer"), PaperTrainingConfig()),
-    "mart": (PaperModelConfig("mart"), PaperTrainingConfig()),
+    "vtransformer": (PaperModelConfig(architecture="vtransformer"), PaperTrainingConfig()),
+    "mart": (PaperModelConfig(architecture="mart"), PaperTrainingConfig()),
 }
 
-_MEASURED = {"architecture", "threshold", "frozen_words"} | {
-    f"{modality}_{what}" for modality in ("audio", "visual") for what in ("width", "stride")
+_MAX_WIDTH = 16_384
+_MAX_LAYERS_OR_BEAMS = 64
+_MIN_SLOTS = 3  # two special tokens, and one word or row of features
+_MAX_QUOTED_CHARS = 40
+
+_INTEGERS_THAT_MAY_BE_ZERO = {"max_events", "seed"}
+_FRACTIONS = {"dropout", "smoothing", "average", "warm_up"}  # from 0 to under 1
+
+
+def _for_both_modalities(*suffixes: str) -> set[str]:
+    return {f"{modality}_{suffix}" for modality in ("audio", "visual") for suffix in suffixes}
+
+
+# Users cannot override these, because the preset, the data or the training decides them.
+_DERIVED_FIELDS = {
+    "architecture",
+    "threshold",
+    "frozen_words",
+    *_for_both_modalities("width", "stride"),
 }
-_WIDEST = 16_384
-_MAY_BE_ZERO = {"max_events", "seed"}
-_SHARES = {"dropout", "smoothing", "average", "warm_up"}
-_PROPOSING = {"window", "top", "nms", "negative_weight"} | {
-    f"{modality}_{what}"
-    for modality in ("audio", "visual")
-    for what in ("kernels", "anchors", "head_widths", "anchor_count")
+_PROPOSER_FIELDS = {
+    "window",
+    "top",
+    "nms",
+    "negative_weight",
+    *_for_both_modalities("kernels", "anchors", "head_widths", "anchor_count"),
 }
-_CAPTIONING = {"word_width", "text_slots", "beams", "smoothing", "summed", "min_count"}
-_BMT_ONLY = {"encoder_attention", "encoder_post_attention"}
-_UNUSED = {
-    "bmt": _PROPOSING | {"inner", "video_slots", "memory_cells"},
-    "bmt-proposer": _CAPTIONING | {"inner", "video_slots", "memory_cells", "max_events"},
-    "vtransformer": _PROPOSING | _BMT_ONLY | {"word_width", "memory_cells"},
-    "mart": _PROPOSING | _BMT_ONLY | {"inner"},
+_CAPTIONER_FIELDS = {"word_width", "text_slots", "beams", "smoothing", "summed", "min_count"}
+_BMT_FIELDS = {"encoder_attention", "encoder_post_attention"}
+_UNUSED_FIELDS = {
+    "bmt": _PROPOSER_FIELDS | {"inner", "video_slots", "memory_cells"},
+    "bmt-proposer": _CAPTIONER_FIELDS | {"inner", "video_slots", "memory_cells", "max_events"},
+    "vtransformer": _PROPOSER_FIELDS | _BMT_FIELDS | {"word_width", "memory_cells"},
+    "mart": _PROPOSER_FIELDS | _BMT_FIELDS | {"inner"},
 }
 
 
 def configure_preset(
-    preset: str, changes: Mapping[str, object]
+    preset: str, overrides: Mapping[str, object]
 ) -> tuple[PaperModelConfig, PaperTrainingConfig]:
-    """Return a preset with a user's changes. Raises `ValueError`, saying what is wrong."""
-    design, recipe = PRESETS[preset]
-    known = (vars(design).keys() | vars(recipe).keys()) - _MEASURED - _UNUSED[preset]
-    for name in changes.keys() - known:
-        hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
-        raise ValueError(f"{preset} has no setting called {name}{hint}")
-    if changes.get("visual") == "coot":  # one row for each event
-        design = replace(design, video_slots=3 if preset == "mart" else 1)
-    design = apply_overrides(design, {k: v for k, v in changes.items() if k in vars(design)})
-    recipe = apply_overrides(recipe, {k: v for k, v in changes.items() if k in vars(recipe)})
-    validate_config(design)
-    if len(layer_margins(design, recipe)) != design.layers:
-        raise ValueError(f"margins needs one value, or one for each of {design.layers} layers")
-    return design, recipe
+    """Return a preset's two configurations with a user's overrides applied.
+
+    Raises `ValueError` with a message for the user if a name or a value is not valid.
+    """
+    model, training = PRESETS[preset]
+    _check_override_names(preset, overrides)
+    if overrides.get("visual") == "coot":
+        # COOT has one row per event, and MART adds a special token on each side of it.
+        model = replace(model, video_slots=_MIN_SLOTS if preset == "mart" else 1)
+    model = apply_overrides(model, _overrides_for(model, overrides))
+    training = apply_overrides(training, _overrides_for(training, overrides))
+    validate_config(model)
+    if len(layer_margins(model, training)) != model.layers:
+        raise ValueError(f"margins needs one value, or one for each of {model.layers} layers")
+    return model, training
 
 
-def apply_overrides(record: ConfigT, changes: Mapping[str, object]) -> ConfigT:
-    """Apply values that come from JSON, or as text. Raises `ValueError`."""
-    kinds = get_type_hints(type(record))
-    if unknown := changes.keys() - kinds.keys():
-        raise ValueError(f"the setting {min(unknown)} is unknown")
-    return replace(record, **{k: _parsed(k, value, kinds[k]) for k, value in changes.items()})
+def apply_overrides(config: ConfigT, overrides: Mapping[str, object]) -> ConfigT:
+    """Return a configuration with new values, which may be JSON values or text.
 
-
-def validate_config(design: PaperModelConfig) -> None:
-    """Raise `ValueError` if no network can be built to this design."""
-    name, is_bmt = design.architecture, design.architecture.startswith("bmt")
-    faults = {
-        "audio and visual cannot both be none": not design.features,
-        f"{name} reads no sound, so audio must be none": not is_bmt and design.audio != "none",
-        "width must be a multiple of heads": design.width % design.heads,
-        "layers and beams must be at most 64": max(design.layers, design.beams) > 64,
-        f"widths and slots must be at most {_WIDEST:,}": any(
-            isinstance(value, int) and value > _WIDEST for value in vars(design).values()
-        ),
-        "text_slots must be at least 3": design.text_slots < 3,
-        "mart needs at least 3 video_slots": name == "mart" and design.video_slots < 3,
-        f"a proposer needs rows of one fixed length, which {design.visual} lacks": (
-            name == "bmt-proposer" and design.visual in ("coot", "app-mot")
-        ),
-        "kernels must be odd numbers, and there must be some": not all(
-            kernels and all(k % 2 for k in kernels)
-            for kernels in (design.audio_kernels, design.visual_kernels)
-        ),
-        "window, strides and anchors must be above 0": 0
-        in (
-            design.window,
-            design.audio_stride,
-            design.visual_stride,
-            *design.audio_anchors,
-            *design.visual_anchors,
-        ),
+    Raises `ValueError` if a name is unknown, or if a value does not suit its field.
+    """
+    field_types = get_type_hints(type(config))
+    unknown = sorted(overrides.keys() - field_types.keys())
+    if unknown:
+        raise ValueError(f"the setting {unknown[0]} is unknown")
+    values = {
+        name: _parse_value(name, value, field_types[name]) for name, value in overrides.items()
     }
-    for fault in (fault for fault, present in faults.items() if present):
-        raise ValueError(fault)
+    return replace(config, **values)
 
 
-def _parsed(name: str, value: object, kind: Any) -> Any:
-    text = str(value).strip().lower()
-    if get_origin(kind) is tuple:
-        parts = value if isinstance(value, list | tuple) else filter(None, text.split(","))
-        return tuple(_parsed(name, part, get_args(kind)[0]) for part in parts)
-    if get_origin(kind) is Literal or kind is bool:
-        choices = get_args(kind) or ("true", "false")
-        if text not in choices:
-            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {text[:40]}")
-        return text == "true" if kind is bool else text
-    least = int(kind is int and name not in _MAY_BE_ZERO)
-    try:
-        number = kind(text)
-    except ValueError:
-        number = math.nan
-    if not least <= number < (1 if name in _SHARES else math.inf):
-        wanted = f"a {'whole ' * (kind is int)}number from {least}"
+def validate_config(config: PaperModelConfig) -> None:
+    """Raise `ValueError` if no network can be built from this configuration."""
+    architecture = config.architecture
+    if not config.features:
+        raise ValueError("audio and visual cannot both be none")
+    if not architecture.startswith("bmt") and config.audio != "none":
+        raise ValueError(f"{architecture} reads no sound, so audio must be none")
+    if config.width % config.heads != 0:
+        raise ValueError("width must be a multiple of heads")
+    if max(config.layers, config.beams) > _MAX_LAYERS_OR_BEAMS:
+        raise ValueError(f"layers and beams must be at most {_MAX_LAYERS_OR_BEAMS}")
+    if any(isinstance(value, int) and value > _MAX_WIDTH for value in vars(config).values()):
+        raise ValueError(f"widths and slots must be at most {_MAX_WIDTH:,}")
+    if config.text_slots < _MIN_SLOTS:
+        raise ValueError(f"text_slots must be at least {_MIN_SLOTS}")
+    if architecture == "mart" and config.video_slots < _MIN_SLOTS:
+        raise ValueError(f"mart needs at least {_MIN_SLOTS} video_slots")
+    if architecture == "bmt-proposer" and config.visual in ("coot", "app-mot"):
         raise ValueError(
-            f"{name} must be {wanted}{' to under 1' * (name in _SHARES)}, not {text[:40]}"
+            f"a proposer needs features with a fixed stride, which {config.visual} lacks"
         )
+    for kernels in (config.audio_kernels, config.visual_kernels):
+        if not kernels or any(size % 2 == 0 for size in kernels):
+            raise ValueError("kernels must be odd numbers, and there must be at least one")
+    strides = config.audio_stride, config.visual_stride
+    if 0 in (config.window, *strides, *config.audio_anchors, *config.visual_anchors):
+        raise ValueError("window, strides and anchors must be above 0")
+
+
+def _check_override_names(preset: str, overrides: Mapping[str, object]) -> None:
+    model, training = PRESETS[preset]
+    allowed = {*vars(model), *vars(training)} - _DERIVED_FIELDS - _UNUSED_FIELDS[preset]
+    unknown = sorted(overrides.keys() - allowed)
+    if not unknown:
+        return
+    message = f"{preset} has no setting called {unknown[0]}"
+    similar = get_close_matches(unknown[0], allowed, n=1)
+    if similar:
+        message += f"; did you mean {similar[0]}?"
+    raise ValueError(message)
+
+
+def _overrides_for(config: ConfigT, overrides: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in overrides.items() if name in vars(config)}
+
+
+def _parse_value(name: str, value: object, field_type: Any) -> Any:
+    """Convert a value to a field's type. A tuple may be given as text with commas."""
+    text = str(value).strip().lower()
+    if get_origin(field_type) is tuple:
+        if isinstance(value, list | tuple):
+            items = list(value)
+        else:
+            items = [item for item in text.split(",") if item]
+        item_type = get_args(field_type)[0]
+        return tuple(_parse_value(name, item, item_type) for item in items)
+    if field_type is bool:
+        return _parse_choice(name, text, ("true", "false")) == "true"
+    if get_origin(field_type) is Literal:
+        return _parse_choice(name, text, get_args(field_type))
+    return _parse_number(name, text, field_type)
+
+
+def _parse_choice(name: str, text: str, choices: tuple[str, ...]) -> str:
+    if text not in choices:
+        raise _invalid_value(name, text, expected=f"one of {', '.join(choices)}")
+    return text
+
+
+def _parse_number(name: str, text: str, number_type: type[int] | type[float]) -> float:
+    if number_type is int:
+        minimum = 0 if name in _INTEGERS_THAT_MAY_BE_ZERO else 1
+        expected = f"a whole number from {minimum}"
+    else:
+        minimum = 0
+        expected = "a number from 0"
+    upper_bound = math.inf
+    if name in _FRACTIONS:
+        upper_bound = 1
+        expected += " to under 1"
+    try:
+        number = number_type(text)
+    except ValueError:
+        raise _invalid_value(name, text, expected) from None
+    if not minimum <= number < upper_bound:  # written so that NaN fails too
+        raise _invalid_value(name, text, expected)
     return number
+
+
+def _invalid_value(name: str, text: str, expected: str) -> ValueError:
+    return ValueError(f"{name} must be {expected}, not {text[:_MAX_QUOTED_CHARS]}")

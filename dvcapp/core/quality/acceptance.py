@@ -1,98 +1,117 @@
-"""What becomes of drafts, by person and by model."""
+"""Acceptance rates: how often drafts are accepted, edited or rejected, by annotator and model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from dvcapp.core.annotation.intervals import without_rejected
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.text import word_edit_distance
 
-RATE_COLUMNS = "Decided", "Accepted", "Edited", "Rejected", "Words changed", "Written", "Imported"
+_DRAFT_COLUMNS = "Decided", "Accepted", "Edited", "Rejected", "Words changed"
+RATE_COLUMNS = *_DRAFT_COLUMNS, "Written", "Imported"
+
+_DECIDED_STATUSES = EventStatus.ACCEPTED, EventStatus.EDITED, EventStatus.REJECTED
 
 
 @dataclass
 class AcceptanceRates:
-    """A draft counts once for each person who decided on it, even if they split it."""
+    """Running totals of what became of drafts, for one annotator or one model.
+
+    A draft counts once for each annotator who reviewed it, even if they split it.
+    """
 
     counts: Counter[EventStatus] = field(default_factory=Counter)
-    words: int = 0  # of the drafts that were kept
+    words: int = 0  # in the drafts that were kept
     changed_words: int = 0
 
     @property
     def decided(self) -> int:
-        return sum(
-            self.counts[s] for s in (EventStatus.ACCEPTED, EventStatus.EDITED, EventStatus.REJECTED)
-        )
+        """The number of drafts that were accepted, edited or rejected."""
+        return sum(self.counts[status] for status in _DECIDED_STATUSES)
 
     @property
     def values(self) -> dict[str, float | None]:
-        """By column. A share of nothing is None."""
-        decided, counts = self.decided, self.counts
-        fates = EventStatus.ACCEPTED, EventStatus.EDITED, EventStatus.REJECTED
-        shares = (counts[fate] / decided if decided else None for fate in fates)
-        changed = self.changed_words / self.words if self.words else None
-        found = decided, *shares, changed, counts[EventStatus.WRITTEN], counts[EventStatus.IMPORTED]
-        return dict(zip(RATE_COLUMNS, found, strict=True))
+        """The value of each column. A rate is None if there is nothing to divide by."""
+        values = (
+            self.decided,
+            *(_rate(self.counts[status], self.decided) for status in _DECIDED_STATUSES),
+            _rate(self.changed_words, self.words),
+            self.counts[EventStatus.WRITTEN],
+            self.counts[EventStatus.IMPORTED],
+        )
+        return dict(zip(RATE_COLUMNS, values, strict=True))
 
     @property
     def table_row(self) -> list[str]:
-        return [
-            "–" if v is None else f"{v:,}" if isinstance(v, int) else f"{v:.0%}"
-            for v in self.values.values()
-        ]
+        """The text of each column."""
+        return [_format_cell(value) for value in self.values.values()]
 
-    def add_draft(self, text: str, events: list[Event]) -> None:
-        """Count one draft by the events that came of it."""
-        kept = [event for event in events if event.status is not EventStatus.REJECTED]
-        self.counts[
-            EventStatus.REJECTED
-            if not kept
-            else kept[0].status
-            if len(events) == 1
-            else EventStatus.EDITED
-        ] += 1
-        if kept:
-            self.words += len(text.split())
-            self.changed_words += min(word_edit_distance(text, event.text) for event in kept)
+    def add_draft(self, draft_text: str, events: list[Event]) -> None:
+        """Count one reviewed draft, given the events that one annotator made from it."""
+        kept = without_rejected(events)
+        if not kept:
+            self.counts[EventStatus.REJECTED] += 1
+            return
+        was_split = len(events) > 1
+        status = EventStatus.EDITED if was_split else kept[0].status
+        self.counts[status] += 1
+        self.words += len(draft_text.split())
+        self.changed_words += min(word_edit_distance(draft_text, event.text) for event in kept)
 
 
 def acceptance_rates(
-    works: Iterable[VideoAnnotations],
+    videos: Iterable[VideoAnnotations],
 ) -> tuple[dict[str, AcceptanceRates], dict[str, AcceptanceRates]]:
-    """Return the rates by person, and by model."""
-    people, models = (
-        defaultdict[str, AcceptanceRates](AcceptanceRates),
-        defaultdict[str, AcceptanceRates](AcceptanceRates),
-    )
-    for work in works:
-        sources = {draft.id: (run.model, draft.text) for run in work.runs for draft in run.drafts}
-        for name in work.independent_annotators:
-            by_draft = defaultdict(list)
-            for event in work.events_by_annotator[name]:
+    """Return the rates by annotator and the rates by model, each sorted by name."""
+    by_annotator: dict[str, AcceptanceRates] = defaultdict(AcceptanceRates)
+    by_model: dict[str, AcceptanceRates] = defaultdict(AcceptanceRates)
+    for annotations in videos:
+        model_and_text = {
+            draft.id: (run.model, draft.text) for run in annotations.runs for draft in run.drafts
+        }
+        for annotator in annotations.independent_annotators:
+            events_by_draft = defaultdict(list)
+            for event in annotations.events_by_annotator[annotator]:
                 if event.draft is None and event.is_label:
-                    people[name].counts[
-                        EventStatus.IMPORTED if event.imported else EventStatus.WRITTEN
-                    ] += 1
+                    origin = EventStatus.IMPORTED if event.imported else EventStatus.WRITTEN
+                    by_annotator[annotator].counts[origin] += 1
                 elif event.draft is not None and event.status is not EventStatus.DRAFT:
-                    by_draft[event.draft.id].append(event)
-            for key, events in by_draft.items():
-                model, text = sources[key]
-                for rates in (people[name], models[model]):
-                    rates.add_draft(text, events)
-    return dict(sorted(people.items())), dict(sorted(models.items()))
+                    events_by_draft[event.draft.id].append(event)
+            for draft_id, events in events_by_draft.items():
+                model, draft_text = model_and_text[draft_id]
+                by_annotator[annotator].add_draft(draft_text, events)
+                by_model[model].add_draft(draft_text, events)
+    return dict(sorted(by_annotator.items())), dict(sorted(by_model.items()))
 
 
 def rate_tables(
-    people: Mapping[str, AcceptanceRates], models: Mapping[str, AcceptanceRates]
+    by_annotator: Mapping[str, AcceptanceRates], by_model: Mapping[str, AcceptanceRates]
 ) -> list[list[tuple[str, ...]]]:
-    """Return a table for each that has any rows. Models neither write events nor import them."""
-    tables = [("Annotator", people, len(RATE_COLUMNS)), ("Model", models, len(RATE_COLUMNS) - 2)]
-    return [
-        [
-            (title, *RATE_COLUMNS[:width]),
-            *((name, *each.table_row[:width]) for name, each in found.items()),
-        ]
-        for title, found, width in tables
-        if found
-    ]
+    """Return a table of annotators and a table of models, leaving out one that has no rows."""
+    tables = []
+    if by_annotator:
+        tables.append(_table("Annotator", RATE_COLUMNS, by_annotator))
+    if by_model:  # models neither write events nor import them, so they lack those columns
+        tables.append(_table("Model", _DRAFT_COLUMNS, by_model))
+    return tables
+
+
+def _table(
+    heading: str, columns: tuple[str, ...], rates_by_name: Mapping[str, AcceptanceRates]
+) -> list[tuple[str, ...]]:
+    rows = [(name, *rates.table_row[: len(columns)]) for name, rates in rates_by_name.items()]
+    return [(heading, *columns), *rows]
+
+
+def _rate(count: int, total: int) -> float | None:
+    return count / total if total else None
+
+
+def _format_cell(value: float | None) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.0%}"

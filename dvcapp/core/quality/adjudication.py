@@ -1,10 +1,15 @@
-"""What several people made of the same thing, gathered into cases for a lead to settle."""
+"""Adjudication: compare what several annotators made of one event, and choose the consensus.
+
+The annotators' events are grouped into adjudication items, which the interface calls cases. A
+project lead settles a case by choosing one outcome, which is stored under the `CONSENSUS` name.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import TypeVar
 
 from dvcapp.core.annotation.records import (
     Draft,
@@ -17,20 +22,24 @@ from dvcapp.core.annotation.records import (
     stable_id,
 )
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
-from dvcapp.core.quality import matching
+from dvcapp.core.quality.matching import match_groups
 from dvcapp.core.time import Span
 
 EASY_CASE_RULE = (
-    "A case is easy when nobody has flagged it, and one person alone has decided it, or all agree, "
-    "or all kept one shared draft and no two changed its start, end or words in different ways. "
-    "Those changes are then combined."
+    "A case is easy when nobody has flagged it and its annotators do not conflict: only one of "
+    "them decided it, or they all agree, or they all kept the same draft and no two changed its "
+    "start, end or caption in different ways. Their changes are then combined."
 )
 BOTH, NEITHER, COMBINED = "both", "neither", "combined"
+
+_SHORT_ID_CHARS = 10
+_Value = TypeVar("_Value", int, str)
+_AuthoredEvent = tuple[str, Event]  # an annotator's name, and one of their events
 
 
 @dataclass(frozen=True)
 class CandidateEvent:
-    """One event that a case may end in."""
+    """An event that the consensus would get from one of a case's choices."""
 
     span: Span
     text: str
@@ -39,229 +48,317 @@ class CandidateEvent:
 
 @dataclass(frozen=True)
 class AdjudicationItem:
+    """A case: the events in which several annotators describe the same thing."""
+
     video: Video
-    events_by_annotator: Mapping[
-        str, Sequence[Event]
-    ]  # by person, rejected events too; none means "nothing here"
-    drafts: Sequence[Draft]  # the common ancestors
+    # This includes rejected events. An annotator with no events says that nothing happens here.
+    events_by_annotator: Mapping[str, Sequence[Event]]
+    drafts: Sequence[Draft]  # the drafts that the events came from
 
     @cached_property
     def id(self) -> str:
-        """Changes when anyone's opinion does, so that a later return opens the case again."""
-        kept = [
-            (name, [(w.span, w.text) for w in self.candidates_of(name)])
+        """A hash of every annotator's opinion, so that a later change opens the case again.
+
+        It is stored with the consensus, so the values that it hashes must keep their form.
+        """
+        opinions = [
+            (name, [(candidate.span, candidate.text) for candidate in self.candidates_of(name)])
             for name in self.events_by_annotator
         ]
-        return stable_id(self.video.name, kept, sorted(self.event_ids))
+        return stable_id(self.video.name, opinions, sorted(self.event_ids))
 
     @property
     def short_id(self) -> str:
-        """Short enough to type."""
-        return self.id[:10]
+        """The start of the id, which is short enough to type on the command line."""
+        return self.id[:_SHORT_ID_CHARS]
+
+    @property
+    def events(self) -> list[Event]:
+        """The events of all the annotators."""
+        return [event for events in self.events_by_annotator.values() for event in events]
 
     @property
     def event_ids(self) -> set[str]:
-        return {event.id for events in self.events_by_annotator.values() for event in events}
+        return {event.id for event in self.events}
 
     @cached_property
     def span(self) -> Span:
-        times = [
-            t
-            for events in self.events_by_annotator.values()
-            for e in events
-            for t in vars(e.span).values()
-        ]
-        return Span(min(times), max(times))
+        """The shortest span that covers all the events, even reversed ones."""
+        starts_us = [event.span.start_us for event in self.events]
+        ends_us = [event.span.end_us for event in self.events]
+        return Span(min(starts_us + ends_us), max(starts_us + ends_us))
 
-    def candidates_of(self, name: str) -> list[CandidateEvent]:
-        kept = (event for event in self.events_by_annotator[name] if event.is_label)
-        return [CandidateEvent(e.span, e.text, e.draft.id if e.draft else None) for e in kept]
+    def candidates_of(self, annotator: str) -> list[CandidateEvent]:
+        """Return the events that an annotator has kept."""
+        return [
+            CandidateEvent(event.span, event.text, event.draft.id if event.draft else None)
+            for event in self.events_by_annotator[annotator]
+            if event.is_label
+        ]
 
     @cached_property
     def combined(self) -> list[CandidateEvent] | None:
-        """What all sides come to, or None if they conflict."""
-        first, *others = views = [self.candidates_of(name) for name in self.events_by_annotator]
-        if all(_said(view) == _said(first) for view in others):
-            return first
-        if any(len(view) != 1 for view in views) or (source := self._ancestor) is None:
+        """The events that result from all the annotators' changes, or None if they conflict."""
+        opinions = [self.candidates_of(name) for name in self.events_by_annotator]
+        if all(_same_events(opinions[0], opinion) for opinion in opinions[1:]):
+            return opinions[0]
+        if any(len(opinion) != 1 for opinion in opinions):
             return None
-        own = [wording for [wording] in views]
-        starts_us = {w.span.start_us for w in own} - {source.span.start_us} or {
-            source.span.start_us
-        }
-        ends_us = {w.span.end_us for w in own} - {source.span.end_us} or {source.span.end_us}
-        texts = {w.text for w in own} - {source.text} or {source.text}
-        span = Span(min(starts_us), min(ends_us))
-        agreed = len(starts_us) == len(ends_us) == len(texts) == 1 and span.length_us > 0
-        return [CandidateEvent(span, texts.pop(), source.draft_id)] if agreed else None
+        ancestor = self._common_ancestor()
+        if ancestor is None:
+            return None
+        merged = _merge_changes(ancestor, [opinion[0] for opinion in opinions])
+        return None if merged is None else [merged]
 
     @cached_property
     def is_easy(self) -> bool:
-        flagged = any(
-            event.flag is not None
-            for events in self.events_by_annotator.values()
-            for event in events
-        )
-        return self.combined is not None and not flagged
+        """Whether the case can be settled automatically, by `EASY_CASE_RULE`."""
+        is_flagged = any(event.flag is not None for event in self.events)
+        return self.combined is not None and not is_flagged
 
     @property
     def choices(self) -> list[str]:
-        several = len(self.events_by_annotator) > 1
-        offered = several and self.combined is not None
-        return [*self.events_by_annotator, *[COMBINED] * offered, *[BOTH] * several, NEITHER]
+        """The choices that a lead has, starting with each annotator's version."""
+        choices = list(self.events_by_annotator)
+        if len(self.events_by_annotator) > 1:
+            if self.combined is not None:
+                choices.append(COMBINED)
+            choices.append(BOTH)
+        choices.append(NEITHER)
+        return choices
 
     def outcome(self, choice: str) -> list[CandidateEvent]:
+        """Return the events that the consensus gets from a choice."""
         if choice in self.events_by_annotator:
             return self.candidates_of(choice)
         if choice == BOTH:
-            return list(
-                {
-                    (w.span, w.text): w
-                    for name in self.events_by_annotator
-                    for w in self.candidates_of(name)
-                }.values()
-            )
-        return (self.combined or []) if choice == COMBINED else []
+            distinct = {
+                (candidate.span, candidate.text): candidate
+                for name in self.events_by_annotator
+                for candidate in self.candidates_of(name)
+            }
+            return list(distinct.values())
+        if choice == COMBINED and self.combined is not None:
+            return self.combined
+        return []
 
     def describe(self) -> dict[str, list[str]]:
-        """Return a line for each event of the drafts, of each side and of their combination."""
+        """Return a line for each draft, each annotator's event and each combined event."""
         lines = {"draft": [f"{draft.span} {draft.text}" for draft in self.drafts]}
         for name, events in self.events_by_annotator.items():
-            lines[name] = [_line(event) for event in events] or ["(nothing here)"]
-        if COMBINED in self.choices and all(
-            _said(self.outcome(COMBINED)) != _said(self.candidates_of(n))
-            for n in self.events_by_annotator
-        ):
-            lines[COMBINED] = [f"{w.span} {w.text}" for w in self.outcome(COMBINED)]
+            if events:
+                lines[name] = [_describe_event(event) for event in events]
+            else:
+                lines[name] = ["(no event here)"]
+        if self._combination_is_new():
+            lines[COMBINED] = [f"{each.span} {each.text}" for each in self.outcome(COMBINED)]
         return lines
 
-    @property
-    def _ancestor(self) -> CandidateEvent | None:
-        """The draft, or the imported event, that every side began with."""
-        sources = {
-            _source(event) for events in self.events_by_annotator.values() for event in events
-        }
-        return sources.pop() if len(sources) == 1 else None
+    def _combination_is_new(self) -> bool:
+        """Return whether the changes combine into something that no annotator has."""
+        combined = self.combined
+        if combined is None:
+            return False
+        opinions = (self.candidates_of(name) for name in self.events_by_annotator)
+        return not any(_same_events(combined, opinion) for opinion in opinions)
+
+    def _common_ancestor(self) -> CandidateEvent | None:
+        """Return the draft or the imported event that every annotator began with, if any."""
+        originals = {_original_of(event) for event in self.events}
+        return originals.pop() if len(originals) == 1 else None
 
 
-def _line(event: Event) -> str:
-    said = "(rejected)" if event.status is EventStatus.REJECTED else f"{event.span} {event.text}"
-    return said if event.flag is None else f"{said} (flagged: {event.flag})"
+def find_cases(annotations: VideoAnnotations) -> list[AdjudicationItem]:
+    """Return all of a video's cases, settled or not, in start order.
 
-
-def _said(wordings: Sequence[CandidateEvent]) -> list[tuple[Span, str]]:
-    return sorted((wording.span.rounded, wording.text) for wording in wordings)
-
-
-def _source(event: Event) -> CandidateEvent | None:
-    if event.draft is not None:
-        return CandidateEvent(event.draft.span, event.draft.text, event.draft.id)
-    return (
-        CandidateEvent(event.imported.span, normalize_whitespace(event.imported.text))
-        if event.imported
-        else None
-    )
-
-
-def find_cases(work: VideoAnnotations) -> list[AdjudicationItem]:
-    """Return a video's cases in start order. Events go together by descent, or else by time."""
-    members = [
-        (n, e)
-        for n in work.independent_annotators
-        for e in work.events_by_annotator[n]
-        if e.status is not EventStatus.DRAFT
+    Events belong to the same case if they descend from the same draft or event. Those that are
+    left over are matched by their spans.
+    """
+    reviewed = [
+        (annotator, event)
+        for annotator in annotations.independent_annotators
+        for event in annotations.events_by_annotator[annotator]
+        if event.status is not EventStatus.DRAFT
     ]
-    group = list(range(len(members)))
-
-    def join(places: Sequence[int]) -> None:
-        joined = {group[place] for place in places}
-        if len(joined) > 1:
-            group[:] = [min(joined) if number in joined else number for number in group]
-
-    by_ancestor = defaultdict(list)
-    for place, (_, event) in enumerate(members):
-        for key in _ancestry(event):
-            by_ancestor[key].append(place)
-    for places in by_ancestor.values():
-        join(places)
-    for two in combinations(work.independent_annotators, 2):
-        seen = [{group[p] for p, (n, _) in enumerate(members) if n == name} for name in two]
-        left, right = (
-            [
-                p
-                for p, (n, e) in enumerate(members)
-                if n == name and e.is_label and group[p] not in theirs
-            ]
-            for name, theirs in zip(two, reversed(seen), strict=True)
-        )
-        for a, b in matching.match_groups(
-            *([members[p][1].span for p in side] for side in (left, right))
-        ):
-            join([*(left[n] for n in a), *(right[n] for n in b)])
-    gathered = defaultdict(list)
-    for number, member in zip(group, members, strict=True):
-        gathered[number].append(member)
-    return sorted((_case(work, each) for each in gathered.values()), key=lambda c: (c.span, c.id))
+    grouping = _EventGrouping(reviewed)
+    grouping.join_by_ancestry()
+    for first, second in combinations(annotations.independent_annotators, 2):
+        grouping.join_by_time(first, second)
+    cases = [_build_case(annotations, group) for group in grouping.groups()]
+    return sorted(cases, key=lambda case: (case.span, case.id))
 
 
-def _ancestry(event: Event) -> set[str]:
-    return {event.id, *event.origins, *([event.draft.id] if event.draft else [])}
+def open_cases(annotations: VideoAnnotations) -> list[AdjudicationItem]:
+    """Return the cases of a video that have not been settled, in start order."""
+    consensus_revisions = annotations.revisions.get(CONSENSUS, ())
+    settled_ids = {origin for revision in consensus_revisions for origin in revision.origins}
+    return [case for case in find_cases(annotations) if case.id not in settled_ids]
 
 
-def _case(work: VideoAnnotations, members: Sequence[tuple[str, Event]]) -> AdjudicationItem:
-    """Someone who finished the video and has nothing here disagrees. Anyone else abstains."""
-    ancestors = {key for _, event in members for key in _ancestry(event)}
-    sides = {
-        name: [event for n, event in members if n == name] for name in work.independent_annotators
-    }
-    return AdjudicationItem(
-        work.video,
-        {name: events for name, events in sides.items() if events or work.is_finished_by(name)},
-        [draft for run in work.runs for draft in run.drafts if draft.id in ancestors],
-    )
+def adjudicate(
+    annotations: VideoAnnotations, case: AdjudicationItem, choice: str
+) -> list[Revision]:
+    """Return the consensus revisions that settle a case with a choice.
+
+    The chosen events come first. The other revisions replace the case's drafts, and the result of
+    any earlier choice.
+    """
+    chosen = _chosen_revisions(case, choice)
+    superseded: dict[str, Event | Draft] = {}
+    for event in annotations.events_by_annotator.get(CONSENSUS, ()):
+        if not case.event_ids.isdisjoint(event.origins):
+            superseded[event.id] = event
+    for draft in case.drafts:
+        superseded[draft.id] = draft
+    for revision in chosen:
+        superseded.pop(revision.event_id, None)
+    replaced = [
+        Revision(old.id, old.span, old.text, draft_id=None, fate=RevisionKind.REPLACED)
+        for old in superseded.values()
+    ]
+    return chosen + replaced
 
 
-def open_cases(work: VideoAnnotations) -> list[AdjudicationItem]:
-    settled = {key for revision in work.revisions.get(CONSENSUS, ()) for key in revision.origins}
-    return [case for case in find_cases(work) if case.id not in settled]
-
-
-def adjudicate(work: VideoAnnotations, case: AdjudicationItem, choice: str) -> list[Revision]:
-    """Return the revisions by which the consensus takes a choice, in place of any earlier one."""
-    origins = (case.id, *sorted(case.event_ids))
-    taken = [
+def _chosen_revisions(case: AdjudicationItem, choice: str) -> list[Revision]:
+    origins = (case.id, *sorted(case.event_ids))  # the case's id here marks it as settled
+    candidates = case.outcome(choice)
+    kind = RevisionKind.KEPT
+    if not candidates:
+        # A rejected event records the decision to keep nothing, and it can be restored.
+        event = case.events[0]
+        draft_id = event.draft.id if event.draft else None
+        candidates = [CandidateEvent(event.span, event.text, draft_id)]
+        kind = RevisionKind.REJECTED
+    return [
         Revision(
-            stable_id(case.id, number),
-            wording.span,
-            wording.text,
-            wording.draft_id,
+            event_id=stable_id(case.id, index),
+            span=candidate.span,
+            text=candidate.text,
+            draft_id=candidate.draft_id,
+            fate=kind,
             origins=origins,
         )
-        for number, wording in enumerate(case.outcome(choice))
+        for index, candidate in enumerate(candidates)
     ]
-    if not taken:  # a rejected event records the decision, and can be restored
-        event = next(event for events in case.events_by_annotator.values() for event in events)
-        draft_id = event.draft.id if event.draft else None
-        taken = [
-            Revision(
-                stable_id(case.id, 0),
-                event.span,
-                event.text,
-                draft_id,
-                RevisionKind.REJECTED,
-                origins=origins,
-            )
+
+
+class _EventGrouping:
+    """A partition of events into groups. At first, each event is in a group of its own."""
+
+    def __init__(self, members: Sequence[_AuthoredEvent]) -> None:
+        self._members = members
+        self._group_of = list(range(len(members)))  # by the member's index
+
+    def join_by_ancestry(self) -> None:
+        """Join the events that descend from the same draft or the same event."""
+        indices_by_ancestor = defaultdict(list)
+        for index, (_, event) in enumerate(self._members):
+            for ancestor_id in _ancestor_ids(event):
+                indices_by_ancestor[ancestor_id].append(index)
+        for indices in indices_by_ancestor.values():
+            self._join(indices)
+
+    def join_by_time(self, first: str, second: str) -> None:
+        """Match two annotators' events by their spans, where they have no counterpart yet."""
+        first_indices = self._labels_without_counterpart(first, other=second)
+        second_indices = self._labels_without_counterpart(second, other=first)
+        matches = match_groups(self._spans(first_indices), self._spans(second_indices))
+        for first_positions, second_positions in matches:
+            indices = [first_indices[position] for position in first_positions]
+            indices += [second_indices[position] for position in second_positions]
+            self._join(indices)
+
+    def groups(self) -> list[list[_AuthoredEvent]]:
+        members_by_group = defaultdict(list)
+        for group, member in zip(self._group_of, self._members, strict=True):
+            members_by_group[group].append(member)
+        return list(members_by_group.values())
+
+    def _labels_without_counterpart(self, annotator: str, other: str) -> list[int]:
+        """Return the indices of an annotator's labels whose groups have no event of `other`."""
+        groups_of_other = {
+            self._group_of[index] for index, (name, _) in enumerate(self._members) if name == other
+        }
+        return [
+            index
+            for index, (name, event) in enumerate(self._members)
+            if name == annotator and event.is_label and self._group_of[index] not in groups_of_other
         ]
-    earlier = [
-        e
-        for e in work.events_by_annotator.get(CONSENSUS, ())
-        if case.event_ids.intersection(e.origins)
-    ]
-    ended: dict[str, Event | Draft] = {event.id: event for event in earlier}
-    ended |= {draft.id: draft for draft in case.drafts}
-    for revision in taken:
-        ended.pop(revision.event_id, None)
-    return [
-        *taken,
-        *(Revision(key, e.span, e.text, None, RevisionKind.REPLACED) for key, e in ended.items()),
-    ]
+
+    def _spans(self, indices: Iterable[int]) -> list[Span]:
+        members = (self._members[index] for index in indices)
+        return [event.span for _, event in members]
+
+    def _join(self, indices: Iterable[int]) -> None:
+        joined = {self._group_of[index] for index in indices}
+        if len(joined) > 1:
+            target = min(joined)
+            self._group_of = [target if group in joined else group for group in self._group_of]
+
+
+def _build_case(
+    annotations: VideoAnnotations, members: Sequence[_AuthoredEvent]
+) -> AdjudicationItem:
+    events_by_annotator = {}
+    for annotator in annotations.independent_annotators:
+        events = [event for name, event in members if name == annotator]
+        # An annotator with no event here disagrees if they have finished the video. Otherwise
+        # they may not have come this far, and they abstain.
+        if events or annotations.is_finished_by(annotator):
+            events_by_annotator[annotator] = events
+    ancestor_ids = {ancestor_id for _, event in members for ancestor_id in _ancestor_ids(event)}
+    drafts = [draft for run in annotations.runs for draft in run.drafts if draft.id in ancestor_ids]
+    return AdjudicationItem(annotations.video, events_by_annotator, drafts)
+
+
+def _ancestor_ids(event: Event) -> set[str]:
+    """Return the ids of the event itself, of the events that it came from, and of its draft."""
+    ids = {event.id, *event.origins}
+    if event.draft is not None:
+        ids.add(event.draft.id)
+    return ids
+
+
+def _original_of(event: Event) -> CandidateEvent | None:
+    """Return the event as it was drafted or imported, or None if a person wrote it."""
+    if event.draft is not None:
+        return CandidateEvent(event.draft.span, event.draft.text, event.draft.id)
+    if event.imported is not None:
+        return CandidateEvent(event.imported.span, normalize_whitespace(event.imported.text))
+    return None
+
+
+def _same_events(first: Sequence[CandidateEvent], second: Sequence[CandidateEvent]) -> bool:
+    """Return whether two lists would be exported alike, in whatever order they are."""
+
+    def comparable(candidates: Sequence[CandidateEvent]) -> list[tuple[Span, str]]:
+        return sorted((candidate.span.rounded, candidate.text) for candidate in candidates)
+
+    return comparable(first) == comparable(second)
+
+
+def _merge_changes(
+    ancestor: CandidateEvent, versions: Sequence[CandidateEvent]
+) -> CandidateEvent | None:
+    """Do a three-way merge of the start, the end and the caption. Return None on a conflict."""
+    start_us = _merge_value(ancestor.span.start_us, {each.span.start_us for each in versions})
+    end_us = _merge_value(ancestor.span.end_us, {each.span.end_us for each in versions})
+    text = _merge_value(ancestor.text, {each.text for each in versions})
+    if start_us is None or end_us is None or text is None or end_us <= start_us:
+        return None
+    return CandidateEvent(Span(start_us, end_us), text, ancestor.draft_id)
+
+
+def _merge_value(original: _Value, values: set[_Value]) -> _Value | None:
+    """Return the one changed value, the original if none changed, or None if several did."""
+    changed = values - {original}
+    if len(changed) > 1:
+        return None
+    return changed.pop() if changed else original
+
+
+def _describe_event(event: Event) -> str:
+    line = "(rejected)" if event.status is EventStatus.REJECTED else f"{event.span} {event.text}"
+    if event.flag is not None:
+        line += f" (flagged: {event.flag})"
+    return line

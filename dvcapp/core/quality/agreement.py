@@ -1,4 +1,4 @@
-"""How far two annotators agree, on boundaries and on wording."""
+"""Inter-annotator agreement on the boundaries of events and on the wording of captions."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,104 +9,201 @@ from statistics import fmean
 
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
-from dvcapp.core.quality import matching
+from dvcapp.core.quality.matching import MIN_MATCH_IOU, match_pairs
 from dvcapp.core.time import Span, to_seconds
 
 AGREEMENT_THRESHOLDS = 0.3, 0.5, 0.7, 0.9
-EventListPair = tuple[list[Event], list[Event]]
+EventListPair = tuple[list[Event], list[Event]]  # two annotators' labels for one video
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """What is given twice is for each of `names` in turn. A mean of nothing is None."""
+    """The agreement of one pair of annotators, over the videos that both have worked on.
+
+    Each tuple has a value for each of `names`. A mean is None if there was nothing to average.
+    The field names are the keys of `dvcapp agreement --json`.
+    """
 
     names: tuple[str, str]
-    videos: int  # that both have worked on
-    same_count: int  # videos
-    untouched: int  # drafts that both accepted unchanged, which nothing below counts
+    videos: int
+    same_count: int  # the videos in which both have the same number of events
+    untouched: int  # the drafts that both accepted unchanged, which the fields below leave out
     events: tuple[int, ...]
-    best_iou: tuple[float | None, ...]
-    reaching: tuple[dict[float, float | None], ...]
-    matched: int
+    best_iou: tuple[float | None, ...]  # the mean of each event's best tIoU with the other's events
+    reaching: tuple[dict[float, float | None], ...]  # the share of best tIoUs at each threshold
+    matched: int  # one-to-one pairs of events, on which the last three fields are measured
     unmatched: tuple[int, ...]
-    boundary_gap: float | None  # seconds
-    same_words: float | None
+    boundary_gap: float | None  # in seconds
+    same_words: float | None  # the share of pairs whose captions have the same words
     word_f1: float | None
 
 
-def pairwise_agreement(works: Iterable[VideoAnnotations]) -> list[Agreement]:
-    """Return one for each two people who have worked on the same video."""
-    shared = defaultdict(list)
-    for work in works:
-        for first, second in combinations(work.independent_annotators, 2):
-            shared[first, second].append((work.labels(first), work.labels(second)))
-    return [_agreement(names, shared[names]) for names in sorted(shared)]
-
-
-def _agreement(names: tuple[str, str], videos: Sequence[EventListPair]) -> Agreement:
-    own = [_without_untouched(lanes) for lanes in videos]
-    best = [
-        [
-            max((_iou(e.span, o.span) for o in lanes[1 - side]), default=0)
-            for lanes in own
-            for e in lanes[side]
-        ]
-        for side in (0, 1)
-    ]
-    partners = [
-        (first[a], second[b])
-        for first, second in own
-        for a, b in matching.match_pairs([e.span for e in first], [e.span for e in second])
-    ]
-    gaps_us = [
-        abs(a.span.start_us - b.span.start_us) + abs(a.span.end_us - b.span.end_us)
-        for a, b in partners
-    ]
-    return Agreement(
-        names,
-        videos=len(videos),
-        same_count=sum(len(first) == len(second) for first, second in videos),
-        untouched=sum(len(first) for first, _ in videos) - len(best[0]),
-        events=tuple(map(len, best)),
-        best_iou=tuple(map(_mean, best)),
-        reaching=tuple(
-            {t: _mean([iou >= t for iou in side]) for t in AGREEMENT_THRESHOLDS} for side in best
-        ),
-        matched=len(partners),
-        unmatched=tuple(len(side) - len(partners) for side in best),
-        boundary_gap=_mean([to_seconds(gap_us) / 2 for gap_us in gaps_us]),
-        same_words=_mean([_words(a.text) == _words(b.text) for a, b in partners]),
-        word_f1=_mean([word_f1(a.text, b.text) for a, b in partners]),
-    )
-
-
-def _without_untouched(lanes: EventListPair) -> EventListPair:
-    """Two people who accept the same draft have not agreed independently."""
-    first, second = (
-        {e.draft.id for e in lane if e.draft and e.status is EventStatus.ACCEPTED} for lane in lanes
-    )
-    both = first & second
-    first_left, second_left = (
-        [
-            e
-            for e in lane
-            if not (e.draft and e.draft.id in both and e.status is EventStatus.ACCEPTED)
-        ]
-        for lane in lanes
-    )
-    return first_left, second_left
-
-
-def _iou(first: Span, second: Span) -> float:
-    """In floating seconds, so that ties at a threshold fall as in a script run on the files."""
-    (a, b), (c, d) = first.seconds, second.seconds
-    return (shared := max(0, min(b, d) - max(a, c))) and shared / (max(b, d) - min(a, c))
+def pairwise_agreement(videos: Iterable[VideoAnnotations]) -> list[Agreement]:
+    """Return the agreement of every two annotators who have worked on the same video."""
+    labels_by_pair = defaultdict(list)
+    for annotations in videos:
+        for first, second in combinations(annotations.independent_annotators, 2):
+            labels = annotations.labels(first), annotations.labels(second)
+            labels_by_pair[first, second].append(labels)
+    return [_measure_agreement(names, labels_by_pair[names]) for names in sorted(labels_by_pair)]
 
 
 def word_f1(first: str, second: str) -> float:
-    one, other = Counter(_words(first)), Counter(_words(second))
-    total = one.total() + other.total()
-    return 2 * (one & other).total() / total if total else 1.0
+    """Return the F1 score of two captions as bags of words. Two empty captions score 1."""
+    first_counts = Counter(_words(first))
+    second_counts = Counter(_words(second))
+    total = first_counts.total() + second_counts.total()
+    if total == 0:
+        return 1.0
+    return 2 * (first_counts & second_counts).total() / total
+
+
+def explain_agreement(agreement: Agreement) -> list[tuple[str, str, str]]:
+    """Return a table row for each measure: its name, its value and what it means."""
+    first, second = agreement.names
+    threshold_rows = [
+        (
+            f"Boundaries: tIoU ≥ {threshold}",
+            _format_values([shares[threshold] for shares in agreement.reaching], ".1%"),
+            "The share of events whose best tIoU is at least this. Several events may have the "
+            "same best match.",
+        )
+        for threshold in AGREEMENT_THRESHOLDS
+    ]
+    return [
+        (
+            "Shared videos",
+            f"{agreement.videos:,}",
+            f"The videos that both {first} and {second} have worked on.",
+        ),
+        (
+            "Same number of events",
+            f"{agreement.same_count:,} ({agreement.same_count / agreement.videos:.1%})",
+            "The shared videos in which both annotators have the same number of events.",
+        ),
+        (
+            "Untouched drafts",
+            f"{agreement.untouched:,}",
+            "The drafts that both accepted unchanged. That is not independent agreement, so the "
+            "measures below leave them out.",
+        ),
+        (
+            "Events",
+            _format_values(agreement.events, ","),
+            f"The remaining events of {first} and of {second}.",
+        ),
+        (
+            "Boundaries: best tIoU",
+            _format_values(agreement.best_iou, ".3f"),
+            "The mean temporal IoU of an event with its best match among the other annotator's "
+            "events. Identical spans score 1.",
+        ),
+        *threshold_rows,
+        (
+            "Matched",
+            f"{agreement.matched:,}",
+            f"The one-to-one pairs of events with a tIoU of at least {MIN_MATCH_IOU}.",
+        ),
+        (
+            "Unmatched",
+            _format_values(agreement.unmatched, ","),
+            "The events that are not in a matched pair.",
+        ),
+        (
+            "Boundaries: gap in seconds",
+            _format_values([agreement.boundary_gap], ".2f"),
+            "The mean distance between the starts of a matched pair, and between its ends.",
+        ),
+        (
+            "Wording: the same",
+            _format_values([agreement.same_words], ".1%"),
+            "The share of matched pairs with the same words, ignoring case and punctuation.",
+        ),
+        (
+            "Wording: word F1",
+            _format_values([agreement.word_f1], ".3f"),
+            "The mean share of words that a matched pair has in common. The same words score 1.",
+        ),
+    ]
+
+
+def _measure_agreement(names: tuple[str, str], videos: Sequence[EventListPair]) -> Agreement:
+    untouched = 0
+    first_ious: list[float] = []
+    second_ious: list[float] = []
+    pairs: list[tuple[Event, Event]] = []
+    for all_first, all_second in videos:
+        first, second = _without_untouched_drafts(all_first, all_second)
+        untouched += len(all_first) - len(first)
+        first_ious += _best_ious(first, second)
+        second_ious += _best_ious(second, first)
+        matches = match_pairs([event.span for event in first], [event.span for event in second])
+        pairs += [
+            (first[first_index], second[second_index]) for first_index, second_index in matches
+        ]
+    return Agreement(
+        names=names,
+        videos=len(videos),
+        same_count=sum(len(first) == len(second) for first, second in videos),
+        untouched=untouched,
+        events=(len(first_ious), len(second_ious)),
+        best_iou=(_mean(first_ious), _mean(second_ious)),
+        reaching=(_shares_by_threshold(first_ious), _shares_by_threshold(second_ious)),
+        matched=len(pairs),
+        unmatched=(len(first_ious) - len(pairs), len(second_ious) - len(pairs)),
+        boundary_gap=_mean([_boundary_gap_s(one.span, other.span) for one, other in pairs]),
+        same_words=_mean([_words(one.text) == _words(other.text) for one, other in pairs]),
+        word_f1=_mean([word_f1(one.text, other.text) for one, other in pairs]),
+    )
+
+
+def _without_untouched_drafts(first: list[Event], second: list[Event]) -> EventListPair:
+    """Remove the drafts that both annotators accepted, since that is not independent agreement."""
+    untouched_ids = set(map(_accepted_draft_id, first)) & set(map(_accepted_draft_id, second))
+    untouched_ids.discard(None)
+    return (
+        [event for event in first if _accepted_draft_id(event) not in untouched_ids],
+        [event for event in second if _accepted_draft_id(event) not in untouched_ids],
+    )
+
+
+def _accepted_draft_id(event: Event) -> str | None:
+    if event.draft is not None and event.status is EventStatus.ACCEPTED:
+        return event.draft.id
+    return None
+
+
+def _best_ious(events: Sequence[Event], others: Sequence[Event]) -> list[float]:
+    """Return each event's highest tIoU with any of the others."""
+    return [
+        max((_exported_iou(event.span, other.span) for other in others), default=0.0)
+        for event in events
+    ]
+
+
+def _exported_iou(first: Span, second: Span) -> float:
+    """Return the tIoU, computed in floating-point seconds as they are exported.
+
+    A tie at a threshold then falls the same way as in a script that reads the exported files.
+    """
+    first_start, first_end = first.seconds
+    second_start, second_end = second.seconds
+    intersection = min(first_end, second_end) - max(first_start, second_start)
+    if intersection <= 0:
+        return 0.0
+    return intersection / (max(first_end, second_end) - min(first_start, second_start))
+
+
+def _shares_by_threshold(ious: Sequence[float]) -> dict[float, float | None]:
+    return {
+        threshold: _mean([iou >= threshold for iou in ious]) for threshold in AGREEMENT_THRESHOLDS
+    }
+
+
+def _boundary_gap_s(first: Span, second: Span) -> float:
+    """Return the mean of the distance between the starts and the distance between the ends."""
+    total_us = abs(first.start_us - second.start_us) + abs(first.end_us - second.end_us)
+    return to_seconds(total_us) / 2
 
 
 def _words(text: str) -> list[str]:
@@ -117,68 +214,5 @@ def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
 
 
-def explain_agreement(found: Agreement) -> list[tuple[str, str, str]]:
-    """Return each measure's name, its value and a sentence on what it means."""
-
-    def each(values: Iterable[float | None], shape: str) -> str:
-        return " and ".join("–" if value is None else format(value, shape) for value in values)
-
-    first, second = found.names
-    least = matching.MIN_MATCH_IOU
-    return [
-        (
-            "Shared videos",
-            f"{found.videos:,}",
-            f"Those that both {first} and {second} have worked on.",
-        ),
-        (
-            "Same number of events",
-            f"{found.same_count:,} ({found.same_count / found.videos:.1%})",
-            "Shared videos in which both have equally many.",
-        ),
-        (
-            "Untouched drafts",
-            f"{found.untouched:,}",
-            (
-                "Both accepted them unchanged. That is no independent agreement, so nothing "
-                "below counts them."
-            ),
-        ),
-        ("Events", each(found.events, ","), f"The others, of {first} and of {second}."),
-        (
-            "Boundaries: best tIoU",
-            each(found.best_iou, ".3f"),
-            (
-                "The mean overlap of an event with its nearest among the other person's; 1 "
-                "is the same span."
-            ),
-        ),
-        *(
-            (
-                f"Boundaries: tIoU ≥ {t}",
-                each((side[t] for side in found.reaching), ".1%"),
-                (
-                    "The share of events whose nearest overlaps this much. One event may "
-                    "serve several."
-                ),
-            )
-            for t in AGREEMENT_THRESHOLDS
-        ),
-        ("Matched", f"{found.matched:,}", f"One-to-one pairs with a tIoU of at least {least}."),
-        ("Unmatched", each(found.unmatched, ","), "Events that are in no such pair."),
-        (
-            "Boundaries: gap in seconds",
-            each([found.boundary_gap], ".2f"),
-            "The mean distance between the starts, and between the ends, of a pair.",
-        ),
-        (
-            "Wording: the same",
-            each([found.same_words], ".1%"),
-            "Pairs with the same words, apart from case and punctuation.",
-        ),
-        (
-            "Wording: word F1",
-            each([found.word_f1], ".3f"),
-            "The mean share of words that a pair has in common; 1 is all.",
-        ),
-    ]
+def _format_values(values: Iterable[float | None], format_spec: str) -> str:
+    return " and ".join("–" if value is None else format(value, format_spec) for value in values)

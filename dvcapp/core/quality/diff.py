@@ -1,11 +1,11 @@
-"""What differs between two versions of a dataset."""
+"""The differences between two versions of a dataset."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dvcapp.core.annotation.records import CaptionedVideo, normalize_whitespace
-from dvcapp.core.quality import matching
+from dvcapp.core.quality.matching import match_pairs
 from dvcapp.core.splits import canonical_split
 from dvcapp.core.time import Span
 
@@ -14,60 +14,115 @@ TimedText = tuple[Span, str]
 
 @dataclass(frozen=True)
 class Difference:
-    kind: str
+    """One change to a video or an event. The field names are the keys of `dvcapp diff --json`."""
+
+    kind: str  # such as "video added", "split changed" or "retimed and reworded"
     video: str
     before: str = ""
     after: str = ""
 
 
+@dataclass
+class _VideoContents:
+    """The parts of a video that are compared."""
+
+    splits: str = ""
+    events: Counter[TimedText] = field(default_factory=Counter)
+
+
 def diff_datasets(old: Sequence[CaptionedVideo], new: Sequence[CaptionedVideo]) -> list[Difference]:
-    before, after = _by_name(old), _by_name(new)
-    found = []
-    for name in sorted(before.keys() | after.keys()):
-        (old_splits, was), (new_splits, now) = (
-            side.get(name, ("", Counter())) for side in (before, after)
-        )
-        if name not in before or name not in after:
-            found.append(Difference("video added" if name in after else "video removed", name))
-        elif old_splits != new_splits:
-            found.append(Difference("split changed", name, old_splits, new_splits))
-        found += _events(name, sorted((was - now).elements()), sorted((now - was).elements()))
-    return found
+    """Return what changed from one version to the next, in the order of the videos' names.
+
+    The order of captions, their spacing, and time below a millisecond are ignored.
+    """
+    old_videos = _contents_by_name(old)
+    new_videos = _contents_by_name(new)
+    differences = []
+    for name in sorted(old_videos.keys() | new_videos.keys()):
+        before = old_videos.get(name, _VideoContents())
+        after = new_videos.get(name, _VideoContents())
+        if name not in old_videos:
+            differences.append(Difference("video added", name))
+        elif name not in new_videos:
+            differences.append(Difference("video removed", name))
+        elif before.splits != after.splits:
+            differences.append(Difference("split changed", name, before.splits, after.splits))
+        only_old = sorted((before.events - after.events).elements())
+        only_new = sorted((after.events - before.events).elements())
+        differences += _diff_events(name, only_old, only_new)
+    return differences
 
 
-def _by_name(videos: Sequence[CaptionedVideo]) -> dict[str, tuple[str, Counter[TimedText]]]:
-    found: dict[str, tuple[str, Counter[TimedText]]] = {}
+def _contents_by_name(videos: Sequence[CaptionedVideo]) -> dict[str, _VideoContents]:
+    """Index the videos by name. If a name occurs several times, its events are pooled."""
+    contents_by_name: dict[str, _VideoContents] = {}
     for video in videos:
-        said = Counter(
+        contents = contents_by_name.setdefault(video.name, _VideoContents())
+        contents.splits = "+".join(canonical_split(split) for split in video.splits)
+        contents.events.update(
             (caption.span.rounded, normalize_whitespace(caption.text)) for caption in video.captions
         )
-        splits = "+".join(map(canonical_split, video.splits))
-        found[video.name] = splits, said + found.get(video.name, ("", Counter()))[1]
-    return found
+    return contents_by_name
 
 
-def _events(name: str, gone: list[TimedText], come: list[TimedText]) -> Iterator[Difference]:
-    """An event is the same one if it keeps its words, or about its time."""
-    partners = []
-    for old in gone[:]:
-        if same_words := [new for new in come if new[1] == old[1]]:
-            partners.append((old, max(same_words, key=lambda new: new[0].iou(old[0]))))
-            gone.remove(old)
-            come.remove(partners[-1][1])
-    places = dict(matching.match_pairs([span for span, _ in gone], [span for span, _ in come]))
-    partners += [(gone[a], come[b]) for a, b in places.items()]
-    for old, new in sorted(partners):
-        kinds = ["retimed"] * (old[0] != new[0]) + ["reworded"] * (old[1] != new[1])
-        yield Difference(" and ".join(kinds), name, _shown(old), _shown(new))
-    yield from (
-        Difference("removed", name, _shown(old)) for a, old in enumerate(gone) if a not in places
-    )
-    yield from (
-        Difference("added", name, "", _shown(new))
-        for b, new in enumerate(come)
-        if b not in places.values()
-    )
+def _diff_events(
+    video_name: str, only_old: list[TimedText], only_new: list[TimedText]
+) -> Iterator[Difference]:
+    """Yield the changed events, then the removed ones, and then the added ones.
+
+    An old and a new event are the same event if they have the same caption, or about the same span.
+    """
+    removed = list(only_old)
+    added = list(only_new)
+    pairs = _take_pairs_by_text(removed, added)
+    pairs += _take_pairs_by_time(removed, added)
+    for old, new in sorted(pairs):
+        yield Difference(_kind_of_change(old, new), video_name, _describe(old), _describe(new))
+    for old in removed:
+        yield Difference("removed", video_name, before=_describe(old))
+    for new in added:
+        yield Difference("added", video_name, after=_describe(new))
 
 
-def _shown(said: TimedText) -> str:
-    return f"{said[0]} {said[1]}"
+def _take_pairs_by_text(
+    old_events: list[TimedText], new_events: list[TimedText]
+) -> list[tuple[TimedText, TimedText]]:
+    """Remove and return the pairs with the same caption. Of several, the best tIoU is taken."""
+    pairs = []
+    for old in list(old_events):
+        old_span, old_text = old
+        spans = [span for span, text in new_events if text == old_text]
+        if spans:
+            new = max(spans, key=old_span.iou), old_text
+            pairs.append((old, new))
+            old_events.remove(old)
+            new_events.remove(new)
+    return pairs
+
+
+def _take_pairs_by_time(
+    old_events: list[TimedText], new_events: list[TimedText]
+) -> list[tuple[TimedText, TimedText]]:
+    """Remove and return the pairs whose spans match."""
+    matches = match_pairs([span for span, _ in old_events], [span for span, _ in new_events])
+    pairs = [(old_events[old_index], new_events[new_index]) for old_index, new_index in matches]
+    for old, new in pairs:
+        old_events.remove(old)
+        new_events.remove(new)
+    return pairs
+
+
+def _kind_of_change(old: TimedText, new: TimedText) -> str:
+    old_span, old_text = old
+    new_span, new_text = new
+    changes = []
+    if old_span != new_span:
+        changes.append("retimed")
+    if old_text != new_text:
+        changes.append("reworded")
+    return " and ".join(changes)
+
+
+def _describe(event: TimedText) -> str:
+    span, text = event
+    return f"{span} {text}"

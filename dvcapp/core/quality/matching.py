@@ -1,58 +1,81 @@
-"""Pairing two people's events by their time. Row numbers say nothing: people count differently."""
+"""Match two annotators' events by temporal IoU.
+
+Positions in the two lists cannot be used, because annotators mark different numbers of events.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from dvcapp.core.time import Span
 
 MIN_MATCH_IOU = 0.5
-_INSIDE = 0.8  # of a part's length
-MatchGroup = tuple[tuple[int, ...], tuple[int, ...]]  # places in the first list, and in the second
+MatchGroup = tuple[tuple[int, ...], tuple[int, ...]]  # indices in the first and the second list
+
+_ScoredGroup = tuple[float, MatchGroup]
+_MIN_SHARE_INSIDE = 0.8  # of a part's length, which must lie inside the span that it is a part of
+_SPLIT_DISCOUNT = 0.99  # so that one event with the same span beats several that add up to it
 
 
 def match_pairs(first: Sequence[Span], second: Sequence[Span]) -> list[tuple[int, int]]:
-    """Return one-to-one partners, taking the closest first."""
-    return [(a, b) for (a,), (b,) in _greedily(list(_singles(first, second)))]
+    """Return the indices of one-to-one matches, chosen greedily from the highest tIoU down."""
+    groups = _choose_greedily(list(_one_to_one_candidates(first, second)))
+    return [(first_indices[0], second_indices[0]) for first_indices, second_indices in groups]
 
 
 def match_groups(first: Sequence[Span], second: Sequence[Span]) -> list[MatchGroup]:
-    """Like `match_pairs`, but where several events together fit one better, they go with it."""
-    mirrored = ((fit, (parts, whole)) for fit, (whole, parts) in _splits(second, first))
-    return _greedily([*_singles(first, second), *_splits(first, second), *mirrored])
+    """Match spans as `match_pairs` does, but also let one span match several that divide it."""
+    candidates = list(_one_to_one_candidates(first, second))
+    for score, whole, parts in _one_to_many_candidates(first, second):
+        candidates.append((score, ((whole,), parts)))
+    for score, whole, parts in _one_to_many_candidates(second, first):
+        candidates.append((score, (parts, (whole,))))
+    return _choose_greedily(candidates)
 
 
-def _singles(first: Sequence[Span], second: Sequence[Span]) -> Iterator[tuple[float, MatchGroup]]:
-    for a, one in enumerate(first):
-        for b, other in enumerate(second):
-            if (fit := 1.0 if one == other else one.iou(other)) >= MIN_MATCH_IOU:
-                yield fit, ((a,), (b,))
+def _one_to_one_candidates(first: Sequence[Span], second: Sequence[Span]) -> Iterator[_ScoredGroup]:
+    for first_index, one in enumerate(first):
+        for second_index, other in enumerate(second):
+            # Equal spans match even if they are empty or reversed, and so have a tIoU of 0.
+            score = 1.0 if one == other else one.iou(other)
+            if score >= MIN_MATCH_IOU:
+                yield score, ((first_index,), (second_index,))
 
 
-def _splits(wholes: Sequence[Span], pieces: Sequence[Span]) -> Iterator[tuple[float, MatchGroup]]:
-    longest_first = sorted(range(len(pieces)), key=lambda n: -pieces[n].length_us)
-    for a, whole in enumerate(wholes):
-        parts: list[int] = []
-        for n in longest_first:
-            piece = pieces[n]
-            apart = all(
-                piece.overlap_us(pieces[p]) <= (1 - _INSIDE) * piece.length_us for p in parts
-            )
-            if apart and 0 < _INSIDE * piece.length_us <= piece.overlap_us(whole):
-                parts.append(n)
-        if len(parts) > 1:
-            covered_us = sum(pieces[n].overlap_us(whole) for n in parts)
-            beyond_us = sum(pieces[n].length_us for n in parts) - covered_us
-            # Just under 1 at best, so that a single event with the very same span comes first.
-            fit = 0.99 * min(covered_us, whole.length_us) / (whole.length_us + beyond_us)
-            if fit >= MIN_MATCH_IOU:
-                yield fit, ((a,), tuple(sorted(parts)))
+def _one_to_many_candidates(
+    wholes: Sequence[Span], pieces: Sequence[Span]
+) -> Iterator[tuple[float, int, tuple[int, ...]]]:
+    """Yield a score, the index of a whole, and the indices of the pieces that together cover it."""
+    longest_first = sorted(enumerate(pieces), key=lambda item: -item[1].length_us)
+    for whole_index, whole in enumerate(wholes):
+        parts: dict[int, Span] = {}
+        for piece_index, piece in longest_first:
+            if _lies_inside(piece, whole) and _is_clear_of(piece, list(parts.values())):
+                parts[piece_index] = piece
+        if len(parts) < 2:
+            continue
+        inside_us = sum(part.overlap_us(whole) for part in parts.values())
+        outside_us = sum(part.length_us for part in parts.values()) - inside_us
+        score = _SPLIT_DISCOUNT * min(inside_us, whole.length_us) / (whole.length_us + outside_us)
+        if score >= MIN_MATCH_IOU:
+            yield score, whole_index, tuple(sorted(parts))
 
 
-def _greedily(candidates: list[tuple[float, MatchGroup]]) -> list[MatchGroup]:
-    taken: tuple[set[int], set[int]] = set(), set()
+def _lies_inside(piece: Span, whole: Span) -> bool:
+    return piece.length_us > 0 and piece.overlap_us(whole) >= _MIN_SHARE_INSIDE * piece.length_us
+
+
+def _is_clear_of(piece: Span, others: Sequence[Span]) -> bool:
+    max_overlap_us = (1 - _MIN_SHARE_INSIDE) * piece.length_us
+    return all(piece.overlap_us(other) <= max_overlap_us for other in others)
+
+
+def _choose_greedily(candidates: list[_ScoredGroup]) -> list[MatchGroup]:
+    """Take candidates from the best score down, skipping any that reuses a span."""
+    used_first: set[int] = set()
+    used_second: set[int] = set()
     chosen = []
-    for _, (left, right) in sorted(candidates, key=lambda candidate: -candidate[0]):
-        if taken[0].isdisjoint(left) and taken[1].isdisjoint(right):
-            taken[0].update(left)
-            taken[1].update(right)
-            chosen.append((left, right))
+    for _, (first_indices, second_indices) in sorted(candidates, key=lambda item: -item[0]):
+        if used_first.isdisjoint(first_indices) and used_second.isdisjoint(second_indices):
+            used_first.update(first_indices)
+            used_second.update(second_indices)
+            chosen.append((first_indices, second_indices))
     return chosen

@@ -1,4 +1,4 @@
-"""How far the review of a video has come."""
+"""How far one annotator has come with the review of a video."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from dvcapp.core.quality.uncertainty import Uncertainty, assess_uncertainty
 
 
 class ReviewStage(StrEnum):
+    """The stage of a video's review. Each value is the text that the window shows."""
+
     NEW = "not drafted"
     DRAFTED = "to review"
     STARTED = "in progress"
@@ -17,56 +19,75 @@ class ReviewStage(StrEnum):
     SKIPPED = "skipped"
 
 
+_CONCLUDED_STAGES = ReviewStage.FINISHED, ReviewStage.SKIPPED
+
+
 @dataclass(frozen=True)
 class ReviewProgress:
+    """A summary of one video's review, by which the video list shows, sorts and filters it."""
+
     stage: ReviewStage = ReviewStage.NEW
     events: int = 0  # not counting rejected ones
     undecided: int = 0
     flagged: int = 0
-    needs_drafts: bool = True  # the model has not been through it, and nobody did without it
+    needs_drafts: bool = True  # no run has finished, and nobody has chosen to work without one
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
-    skip_reason: str = ""  # for skipping it
-    search_text: str = ""  # its captions and notes, for searching
+    skip_reason: str = ""
+    search_text: str = ""  # its captions and notes, case-folded
 
     @property
     def is_concluded(self) -> bool:
-        return self.stage in (ReviewStage.FINISHED, ReviewStage.SKIPPED)
+        """Whether the video was finished or skipped."""
+        return self.stage in _CONCLUDED_STAGES
 
 
-PROGRESS_NOT_LOADED = ReviewProgress(
-    needs_drafts=False
-)  # stands in, and is told apart by its identity
+# The placeholder for a video whose events have not been read yet. Test for it with `is`.
+PROGRESS_NOT_LOADED = ReviewProgress(needs_drafts=False)
 
 
 def summarise_review(
     video: Video,
     runs: Sequence[Run],
     events: Sequence[Event],
-    verdict: VideoDecision | None,
+    decision: VideoDecision | None,
     *,
     blind: bool = False,
 ) -> ReviewProgress:
-    """A `blind` video was handed out to be captioned without drafts."""
-    passes = [run for run in runs if not run.suggests]
-    drafted = any(run.finished for run in passes)
-    concluded = verdict is not None and verdict.state != "reopened"
-    kept = without_rejected(events)
+    """Summarise one annotator's work on a video.
+
+    A `blind` video was assigned to be captioned without drafts, so it never needs any.
+    """
+    drafting_runs = [run for run in runs if not run.suggests]
+    is_drafted = any(run.finished for run in drafting_runs)
     undecided = sum(event.status is EventStatus.DRAFT for event in events)
-    if verdict is not None and concluded:
-        stage = ReviewStage(verdict.state)
+
+    if decision is not None and decision.state == "finished":
+        stage = ReviewStage.FINISHED
+    elif decision is not None and decision.state == "skipped":
+        stage = ReviewStage.SKIPPED
     elif undecided < len(events):
         stage = ReviewStage.STARTED
+    elif is_drafted or events:
+        stage = ReviewStage.DRAFTED
     else:
-        stage = ReviewStage.DRAFTED if drafted or events else ReviewStage.NEW
+        stage = ReviewStage.NEW
+
+    if stage in _CONCLUDED_STAGES:
+        needs_drafts = False
+        uncertainty = Uncertainty()
+    else:
+        annotated_without_model = bool(events) and not drafting_runs
+        needs_drafts = not (is_drafted or blind or annotated_without_model)
+        uncertainty = assess_uncertainty(events, video.duration_us, drafted=is_drafted)
+
+    kept = without_rejected(events)
     return ReviewProgress(
-        stage,
-        len(kept),
-        undecided,
-        sum(event.flag is not None for event in events),
-        not (drafted or concluded or blind) and bool(passes or not events),
-        Uncertainty()
-        if concluded
-        else assess_uncertainty(events, video.duration_us, drafted=drafted),
-        verdict.reason if verdict else "",
-        "\n".join(f"{event.text}\n{event.flag or ''}" for event in kept).casefold(),
+        stage=stage,
+        events=len(kept),
+        undecided=undecided,
+        flagged=sum(event.flag is not None for event in events),
+        needs_drafts=needs_drafts,
+        uncertainty=uncertainty,
+        skip_reason=decision.reason if decision else "",
+        search_text="\n".join(f"{event.text}\n{event.flag or ''}" for event in kept).casefold(),
     )

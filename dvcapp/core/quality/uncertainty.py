@@ -1,4 +1,4 @@
-"""Why a draft, or a video's drafts, may be wrong."""
+"""Signs that a draft may be wrong, which tell an annotator where to look first."""
 
 import math
 import re
@@ -11,69 +11,87 @@ from dvcapp.core.annotation.records import Draft, Event, EventStatus
 from dvcapp.core.time import SECOND_US
 from dvcapp.core.traces.words import trace_words
 
-_LOW_SCORE = 0.38  # the default model's lowest fifth; see docs/model.md
-LOW_WORD_PROBABILITY = 0.2  # chosen on val clips; see docs/model.md
+LOW_WORD_PROBABILITY = 0.2  # chosen on validation clips; see docs/model.md
+
+_LOW_DRAFT_SCORE = 0.38  # a fifth of the default model's drafts are below it; see docs/model.md
 _LONG_GAP_US = 10 * SECOND_US
-_SMALL_WORDS = {"and", "are", "from", "her", "his", "its", "that", "the", "their", "with"}
+_MIN_CONTENT_WORD_CHARS = 3
+_STOP_WORDS = {"and", "are", "from", "her", "his", "its", "that", "the", "their", "with"}
 
 
 @dataclass(frozen=True)
 class Uncertainty:
+    """The reasons to doubt a video's unreviewed drafts, and the lowest score among them."""
+
     reasons: tuple[str, ...] = ()
-    min_score: float | None = None  # among the undecided drafts
+    min_score: float | None = None
 
     @property
     def sort_key(self) -> tuple[int, float]:
-        """Sorts the most doubtful first."""
-        return -len(self.reasons), 2 if self.min_score is None else self.min_score
+        """A key that sorts the most uncertain first: by the number of reasons, then by score."""
+        score = math.inf if self.min_score is None else self.min_score
+        return -len(self.reasons), score
 
     def __str__(self) -> str:
-        if self.reasons or self.min_score is None:
+        if self.reasons:
             return ", ".join(self.reasons)
-        return f"word probability {self.min_score:.2f}"
+        if self.min_score is not None:
+            return f"word probability {self.min_score:.2f}"
+        return ""
 
 
 def content_word_probabilities(draft: Draft) -> Iterator[tuple[slice, float]]:
-    """Yield where each word that carries meaning stands in the caption, and its probability."""
+    """Yield each content word's position in the caption's text, and the word's probability."""
     trace = draft.trace
     for word in trace_words(trace):
-        if _is_weighty(word.text.lower()):
-            stop = len("".join(trace.tokens[: word.token_slice.stop]))
-            yield (
-                slice(stop - len(word.text), stop),
-                math.prod(trace.probabilities[word.token_slice]),
-            )
+        if _is_content_word(word.text.lower()):
+            end = len("".join(trace.tokens[: word.token_slice.stop]))
+            probability = math.prod(trace.probabilities[word.token_slice])
+            yield slice(end - len(word.text), end), probability
 
 
 def low_probability_words(draft: Draft) -> list[slice]:
+    """Return the positions in the caption's text of the content words that are least certain."""
     return [
-        place
-        for place, probability in content_word_probabilities(draft)
+        position
+        for position, probability in content_word_probabilities(draft)
         if probability < LOW_WORD_PROBABILITY
     ]
 
 
-def _is_weighty(word: str) -> bool:
-    return len(word) > 2 and word not in _SMALL_WORDS
-
-
 def draft_warnings(draft: Draft) -> list[str]:
-    words = re.findall(r"[\w']+", draft.text.lower())
-    weighty = list(filter(_is_weighty, words))
-    found = {
-        "cut off": draft.trace.cut_off,
-        "repeated words": len(set(weighty)) < len(weighty)
-        or any(a == b for a, b in pairwise(words)),
-        "low probability": draft.score is not None and draft.score < _LOW_SCORE,
-    }
-    return [fault for fault, present in found.items() if present]
+    """Return a short label for each reason to doubt a draft."""
+    warnings = []
+    if draft.trace.cut_off:
+        warnings.append("cut off")
+    if _repeats_words(draft.text):
+        warnings.append("repeated words")
+    if draft.score is not None and draft.score < _LOW_DRAFT_SCORE:
+        warnings.append("low probability")
+    return warnings
 
 
 def assess_uncertainty(events: Sequence[Event], duration_us: int, *, drafted: bool) -> Uncertainty:
-    """Judge the undecided drafts. Gaps count only once the whole video is `drafted`."""
-    drafts = [e.draft for e in events if e.draft and e.status is EventStatus.DRAFT]
-    reasons = sorted({fault for draft in drafts for fault in draft_warnings(draft)})
-    if drafted and find_gaps(events, duration_us, _LONG_GAP_US):
+    """Assess the unreviewed drafts of a video.
+
+    A long gap between events counts as a reason only once the whole video is `drafted`.
+    """
+    drafts = [event.draft for event in events if event.draft and event.status is EventStatus.DRAFT]
+    reasons = sorted({warning for draft in drafts for warning in draft_warnings(draft)})
+    if drafted and find_gaps(events, duration_us, min_length_us=_LONG_GAP_US):
         reasons.append("long gap")
-    scores = (draft.score for draft in drafts if draft.score is not None)
-    return Uncertainty(tuple(reasons), min(scores, default=None))
+    scores = [draft.score for draft in drafts if draft.score is not None]
+    return Uncertainty(tuple(reasons), min_score=min(scores, default=None))
+
+
+def _repeats_words(text: str) -> bool:
+    """Return whether a content word occurs twice anywhere, or any word twice in a row."""
+    words = re.findall(r"[\w']+", text.lower())
+    content_words = [word for word in words if _is_content_word(word)]
+    if len(set(content_words)) < len(content_words):
+        return True
+    return any(word == next_word for word, next_word in pairwise(words))
+
+
+def _is_content_word(word: str) -> bool:
+    return len(word) >= _MIN_CONTENT_WORD_CHARS and word not in _STOP_WORDS

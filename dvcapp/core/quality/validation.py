@@ -1,26 +1,31 @@
-"""What should be looked at before a dataset is published."""
+"""The checks that a dataset should pass before it is published."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dvcapp.core import splits
 from dvcapp.core.annotation.edits import MIN_LENGTH_US
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Event, EventStatus, Video
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.adjudication import open_cases
+from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span, format_timestamp, to_ms
 
-_OVERRUN_MS = 10  # published files have this much, from rounding
-_REPEAT_IOU = 0.9
-_DANGLING = re.compile(r"^(a|an|the|and|or|of|while|its|their)$|,$")
+_Finding = tuple[str, str]  # the kind and the detail of a `ValidationIssue`
+
+_ALLOWED_OVERRUN_MS = 10  # published annotations end this far past their videos, from rounding
+_DUPLICATE_IOU = 0.9
+_UNFINISHED_LAST_WORD = re.compile(r"^(a|an|the|and|or|of|while|its|their)$|,$")
+_CLOSING_MARKS = "\"'”’)"  # these may follow a sentence's full stop
 
 
 @dataclass(frozen=True)
 class ValidationIssue:
-    kind: str
+    """One problem that a check found in a video, or in one of its events."""
+
+    kind: str  # such as "overlap" or "two-splits"
     video: Video
     detail: str
     event: Event | None = None
@@ -28,13 +33,59 @@ class ValidationIssue:
 
     @property
     def table_row(self) -> tuple[str, ...]:
-        """Its kind, video, annotator, time, description and caption."""
-        time, text = (str(self.event.span), self.event.text) if self.event else ("", "")
-        return self.kind, self.video.name, self.annotator or "", time, self.detail, text
+        """The kind, video, annotator, span, detail and caption, each as text."""
+        span = str(self.event.span) if self.event else ""
+        caption = self.event.text if self.event else ""
+        return self.kind, self.video.name, self.annotator or "", span, self.detail, caption
+
+
+def validate_dataset(
+    videos: Sequence[VideoAnnotations], settings: ProjectSettings
+) -> list[ValidationIssue]:
+    """Return the leaks between splits, followed by the issues of each video."""
+    issues = list(find_split_leaks(annotations.video for annotations in videos))
+    for annotations in videos:
+        issues += validate_video(annotations, settings)
+    return issues
+
+
+def validate_video(
+    annotations: VideoAnnotations, settings: ProjectSettings
+) -> list[ValidationIssue]:
+    """Check the events that an export would include, and list what still awaits a decision."""
+    video = annotations.video
+    issues = [
+        ValidationIssue("unreviewed", video, "nobody has decided on it", event)
+        for event in annotations.undecided_drafts(list(annotations.events_by_annotator))
+    ]
+    if CONSENSUS in annotations.events_by_annotator:
+        issues += [
+            ValidationIssue("unsettled", video, f"the case at {case.span} is open")
+            for case in open_cases(annotations)
+        ]
+    for annotator in annotations.label_authors:
+        kept = [
+            event
+            for event in annotations.events_by_annotator[annotator]
+            if event.status not in (EventStatus.DRAFT, EventStatus.REJECTED)
+        ]
+        for index, event in enumerate(kept):
+            findings = (
+                _check_content(event),
+                _check_range(event.span, video),
+                _check_ending(event),
+                _check_style(event.text, settings.style),
+                _check_against_earlier(event, kept[:index], settings),
+            )
+            for finding in findings:
+                if finding is not None:
+                    kind, detail = finding
+                    issues.append(ValidationIssue(kind, video, detail, event, annotator))
+    return sorted(issues, key=lambda issue: issue.event.span if issue.event else Span(0, 0))
 
 
 def validate_span(span: Span) -> tuple[str, str] | None:
-    """Return the kind of problem and its description, if the span is none to caption."""
+    """Return the kind and the detail of the issue if a span is reversed or too short to caption."""
     if span.length_us < 0:
         return "reversed", "it ends before it starts"
     if span.length_us <= MIN_LENGTH_US:
@@ -42,99 +93,96 @@ def validate_span(span: Span) -> tuple[str, str] | None:
     return None
 
 
-def validate_dataset(
-    works: Sequence[VideoAnnotations], terms: ProjectSettings
-) -> list[ValidationIssue]:
-    return [
-        *find_split_leaks(w.video for w in works),
-        *(p for work in works for p in validate_video(work, terms)),
-    ]
-
-
-def validate_video(work: VideoAnnotations, terms: ProjectSettings) -> list[ValidationIssue]:
-    """Check the events that an export would take, and list what still waits for a decision."""
-    video = work.video
-    found = [
-        ValidationIssue("unreviewed", video, "nobody has decided on it", e)
-        for e in work.undecided_drafts(list(work.events_by_annotator))
-    ]
-    if CONSENSUS in work.events_by_annotator:
-        found += [
-            ValidationIssue("unsettled", video, f"the case at {c.span} is open")
-            for c in open_cases(work)
-        ]
-    for name in work.label_authors:
-        kept = [
-            e
-            for e in work.events_by_annotator[name]
-            if e.status not in (EventStatus.DRAFT, EventStatus.REJECTED)
-        ]
-        for number, event in enumerate(kept):
-            faults = *_faults(event, video, terms), *_clashes(event, kept[:number], terms)
-            found += [ValidationIssue(kind, video, detail, event, name) for kind, detail in faults]
-    return sorted(found, key=lambda problem: problem.event.span if problem.event else Span(0, 0))
-
-
-def _faults(event: Event, video: Video, terms: ProjectSettings) -> Iterator[tuple[str, str]]:
-    text, draft = event.text, event.draft
-    if fault := validate_span(event.span):
-        yield fault
-    elif not text:
-        yield "empty", "it has no caption"
-    elif event.flag is not None:
-        yield "flagged", event.flag or "it has no note"
-    latest_us = max(event.span.start_us, event.span.end_us)
-    if video.duration_us and to_ms(latest_us) - to_ms(video.duration_us) > _OVERRUN_MS:
-        yield "out-of-range", f"the video ends at {format_timestamp(video.duration_us)}"
-    if draft is not None and draft.trace.cut_off and draft.text == text:
-        yield "cut-off", "the model ran into its length limit"
-    elif ending := _DANGLING.search(text.rpartition(" ")[2]):
-        yield "cut-off", f'it ends with "{ending[0]}"'
-    if (
-        text
-        and terms.style == "sentence"
-        and (text[0].islower() or text.rstrip("\"'”’)")[-1:] not in ".!?")
-    ):
-        yield "style", "it needs a capital first and a full stop last"
-    if text and terms.style == "plain" and (text[0].isupper() or text.endswith(".")):
-        yield "style", "it should start in lower case, and have no full stop"
-
-
-def _clashes(
-    event: Event, earlier: Sequence[Event], terms: ProjectSettings
-) -> Iterator[tuple[str, str]]:
-    near = [e for e in earlier if e.span.end_us > event.span.start_us or e.span == event.span]
-    for other in near:
-        alike = other.span == event.span or other.span.iou(event.span) >= _REPEAT_IOU
-        if alike and other.text.casefold() == event.text.casefold():
-            yield "duplicate", f"it repeats the event at {other.span}"
-            return
-    if terms.forbid_overlap and (
-        other_span := next((e.span for e in near if e.span.overlap_us(event.span)), None)
-    ):
-        yield "overlap", f"it overlaps the event at {other_span}"
-
-
 def find_split_leaks(videos: Iterable[Video]) -> Iterator[ValidationIssue]:
-    """A video is the same by its id, with or without ActivityNet's "v_", or by its content."""
-    alike = defaultdict(list)
+    """Yield an issue for each video that is in more than one split.
+
+    Two entries are the same video if they have the same content, or if their names differ only by
+    ActivityNet's prefix "v_".
+    """
+    copies_by_identity = defaultdict(list)
     for video in videos:
-        if video.splits:
-            for key in {
-                video.name,
-                f"v_{video.name}",
-                (video.fingerprint,) if video.fingerprint else video.name,
-            }:
-                alike[key].append(video)
-    told = set[str]()
-    for group in sorted(alike.values(), key=lambda group: -len(group)):
-        ids = {video.id for video in group}
-        if (
-            len(splits.distinct_splits(s for video in group for s in video.splits)) > 1
-            and not ids <= told
-        ):
-            told |= ids
-            places = (
-                f"{' and '.join(v.splits)}" + f' as "{v.name}"' * (len(group) > 1) for v in group
-            )
-            yield ValidationIssue("two-splits", group[0], f"it is in {', and in '.join(places)}")
+        if not video.splits:
+            continue
+        copies_by_identity["name", video.name].append(video)
+        copies_by_identity["name", f"v_{video.name}"].append(video)
+        if video.fingerprint:
+            copies_by_identity["content", video.fingerprint].append(video)
+    reported_ids: set[str] = set()
+    for copies in sorted(copies_by_identity.values(), key=len, reverse=True):
+        ids = {video.id for video in copies}
+        splits = distinct_splits(split for video in copies for split in video.splits)
+        if len(splits) > 1 and not ids <= reported_ids:
+            reported_ids |= ids
+            yield ValidationIssue("two-splits", copies[0], _describe_leak(copies))
+
+
+def _describe_leak(copies: Sequence[Video]) -> str:
+    places = []
+    for video in copies:
+        place = " and ".join(video.splits)
+        if len(copies) > 1:
+            place += f' as "{video.name}"'
+        places.append(place)
+    return f"it is in {', and in '.join(places)}"
+
+
+def _check_content(event: Event) -> _Finding | None:
+    """Report an unusable span, or else a missing caption, or else a flag."""
+    span_finding = validate_span(event.span)
+    if span_finding is not None:
+        return span_finding
+    if not event.text:
+        return "empty", "it has no caption"
+    if event.flag is not None:
+        return "flagged", event.flag or "it has no note"
+    return None
+
+
+def _check_range(span: Span, video: Video) -> _Finding | None:
+    if not video.duration_us:  # it is unknown
+        return None
+    overrun_ms = to_ms(max(span.start_us, span.end_us)) - to_ms(video.duration_us)
+    if overrun_ms > _ALLOWED_OVERRUN_MS:
+        return "out-of-range", f"the video ends at {format_timestamp(video.duration_us)}"
+    return None
+
+
+def _check_ending(event: Event) -> _Finding | None:
+    """Report a caption that seems to stop in the middle of a sentence."""
+    draft = event.draft
+    if draft is not None and draft.trace.cut_off and draft.text == event.text:
+        return "cut-off", "the model ran into its length limit"
+    _, _, last_word = event.text.rpartition(" ")
+    ending = _UNFINISHED_LAST_WORD.search(last_word)
+    if ending is not None:
+        return "cut-off", f'it ends with "{ending.group()}"'
+    return None
+
+
+def _check_style(text: str, style: str) -> _Finding | None:
+    if not text:
+        return None
+    if style == "sentence":
+        last_character = text.rstrip(_CLOSING_MARKS)[-1:]
+        if text[0].islower() or last_character not in ".!?":
+            return "style", "it needs a capital first and a full stop last"
+    if style == "plain" and (text[0].isupper() or text.endswith(".")):
+        return "style", "it should start in lower case, and have no full stop"
+    return None
+
+
+def _check_against_earlier(
+    event: Event, earlier: Sequence[Event], settings: ProjectSettings
+) -> _Finding | None:
+    """Report a duplicate of an earlier event, or else an overlap that the project forbids."""
+    span = event.span
+    nearby = [other for other in earlier if other.span.end_us > span.start_us or other.span == span]
+    for other in nearby:
+        same_time = other.span == span or other.span.iou(span) >= _DUPLICATE_IOU
+        if same_time and other.text.casefold() == event.text.casefold():
+            return "duplicate", f"it repeats the event at {other.span}"
+    if settings.forbid_overlap:
+        for other in nearby:
+            if other.span.overlap_us(span) > 0:
+                return "overlap", f"it overlaps the event at {other.span}"
+    return None

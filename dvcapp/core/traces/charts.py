@@ -1,4 +1,4 @@
-"""What a figure shows, apart from how it is drawn."""
+"""The data that figures show, kept apart from the code that draws them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale
 from dvcapp.core.traces.time_series import TimeSeries
 
-FIGURE_SUFFIXES = ".pdf", ".svg", ".png"  # of a figure's file
+FIGURE_SUFFIXES = ".pdf", ".svg", ".png"
 PLOT_TITLES = {
     "layers": "α by layer",
     "score": "α against CIDEr",
@@ -24,16 +24,20 @@ PLOT_TITLES = {
 
 @dataclass(frozen=True)
 class ChartPoint:
+    """One point of a scatter plot. The last three fields are set if it stands for one segment."""
+
     series: str
-    x: float | str
+    x: float | str  # text for a categorical axis
     y: float
-    video: str = ""  # with `span`, where it is one segment's
+    video: str = ""
     span: Span | None = None
     draft_id: str = ""
 
 
 @dataclass(frozen=True)
 class ChartMean:
+    """The mean of a group of points, which is drawn with its confidence interval."""
+
     series: str
     x: float | str
     y: IntervalEstimate
@@ -41,7 +45,7 @@ class ChartMean:
 
 @dataclass
 class Chart:
-    """A plot of the whole project."""
+    """A plot over the segments of a whole project."""
 
     title: str
     x_label: str
@@ -49,23 +53,23 @@ class Chart:
     points: list[ChartPoint] = field(default_factory=list)
     means: list[ChartMean] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    model_keys: Sequence[str] = ()  # the keys of the models that it shows
-    omission_warning: str = ""  # a warning about those that it does not
+    model_keys: Sequence[str] = ()  # of the models that it shows
+    omission_warning: str = ""  # names the models that it leaves out
 
 
 @dataclass(frozen=True, eq=False)
 class SegmentFigure:
-    """One segment."""
+    """The figure of one segment: its frames, α heatmaps and attention."""
 
     title: str
     span: Span
-    frames: Sequence[tuple[int, NDArray[np.uint8]]]  # each with its time
+    frames: Sequence[tuple[int, NDArray[np.uint8]]]  # each with its time in microseconds
     references: Sequence[str]
     matrices: Sequence[AlphaMatrix]
-    temporal_alpha: Sequence[Sequence[TimeSeries]]  # for each grid that is no difference
+    temporal_alpha: Sequence[Sequence[TimeSeries]]  # for each matrix, except a difference
     scale: ColourScale
     difference_scale: ColourScale
     attention: Sequence[TimeSeries]
     attention_title: str
-    patches: NDArray[np.float32] | None  # within `frames`
+    patches: NDArray[np.float32] | None  # attention within `frames`, [frames, height, width]
     notes: Sequence[str]

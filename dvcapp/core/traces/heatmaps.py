@@ -1,4 +1,4 @@
-"""α by layer and word, as the window and the figures both draw it."""
+"""Heatmaps of α by layer and word, which the window and the figures both draw."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,95 +16,149 @@ ALPHA_EXPLANATION = (
 
 @dataclass(frozen=True)
 class AlphaMatrix:
+    """The α values of one caption, with a row for each layer and a column for each word."""
+
     title: str
     words: tuple[TracedWord, ...]
     layers: tuple[str, ...]
-    trace: Trace | None  # a difference has none
-    is_stale: bool = False
-    changed_words: frozenset[int] = frozenset()  # the words that the other caption lacks
+    trace: Trace | None  # None for the difference of two matrices
+    is_stale: bool = False  # the event was edited after the trace was recorded
+    changed_words: frozenset[int] = frozenset()  # indices of words that the other caption lacks
 
     @property
     def values(self) -> list[float]:
+        """Every α in the matrix, in one flat list."""
         return [alpha for word in self.words for alpha in word.alphas]
 
 
 @dataclass(frozen=True)
 class ColourScale:
+    """The range of values that a heatmap's colours cover."""
+
     low: float
     high: float
     name: str
 
     @property
     def is_diverging(self) -> bool:
+        """Whether the range is centred on 0."""
         return self.low == -self.high
 
     def normalize(self, value: float) -> float:
-        share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
-        return min(max(share, 0), 1)
+        """Return a value's position on the scale, clamped to the range from 0 to 1."""
+        if self.high <= self.low:
+            return 0.5
+        position = (value - self.low) / (self.high - self.low)
+        return min(max(position, 0), 1)
 
 
 def colour_scale(values: Iterable[float], *, stretched: bool, centred: bool) -> ColourScale:
+    """Return the fixed scale from -1 to 1 or, with `stretched`, one that just covers the values.
+
+    With `centred`, a stretched scale is symmetric around 0, as suits differences.
+    """
     values = list(values)
-    if not (stretched and values):
+    if not stretched or not values:
         return ColourScale(-1, 1, "fixed scale")
-    if centred:
-        reach = max(map(abs, values)) or 1
-        return ColourScale(-reach, reach, "stretched around 0")
-    return ColourScale(min(values), max(values), "stretched scale")
+    if not centred:
+        return ColourScale(min(values), max(values), "stretched scale")
+    limit = max(abs(value) for value in values)
+    if limit == 0:
+        limit = 1
+    return ColourScale(-limit, limit, "stretched around 0")
 
 
 def alpha_matrix(draft: Draft, title: str = "", *, stale: bool = False) -> AlphaMatrix:
-    layers = tuple(layer.name for layer in draft.trace.layers)
-    return AlphaMatrix(title, tuple(trace_words(draft.trace)), layers, draft.trace, stale)
-
-
-def compare_matrices(drafts: Sequence[Draft], grids: Sequence[AlphaMatrix]) -> list[AlphaMatrix]:
-    """Mark changed words. If the last two are one sentence on one span, add their difference."""
-    if len(grids) < 2:
-        return list(grids)
-    marked = []
-    for number, grid in enumerate(grids):
-        shared = {n for n, _ in _shared(grid, grids[number - 1 if number else 1])}
-        words = (n for n, word in enumerate(grid.words) if n not in shared and word.text != ".")
-        marked.append(replace(grid, changed_words=frozenset(words)))
-    first, second = grids[-2:]
-    alike = _said(first) == _said(second) and drafts[-2].span.rounded == drafts[-1].span.rounded
-    return (
-        [*marked, _difference(first, second)]
-        if alike and first.layers and second.layers
-        else marked
-    )
-
-
-def _said(grid: AlphaMatrix) -> str:
-    return "".join(word.text for word in grid.words).casefold().replace("’", "'").rstrip(".")
-
-
-def _shared(first: AlphaMatrix, second: AlphaMatrix) -> list[tuple[int, int]]:
-    ours, theirs = ([word.text.casefold() for word in grid.words] for grid in (first, second))
-    blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
-    return [(a + n, b + n) for a, b, size in blocks for n in range(size)]
-
-
-def _difference(first: AlphaMatrix, second: AlphaMatrix) -> AlphaMatrix:
-    """Layers go together in order. Where their numbers differ, only their means can."""
-    paired = len(first.layers) == len(second.layers)
-    layers = ["mean"]
-    if paired:
-        ours, theirs = short_layer_names(second.layers), short_layer_names(first.layers)
-        layers = [a if a == b else f"{a} − {b}" for a, b in zip(ours, theirs, strict=True)]
-    words = []
-    for a, b in _shared(first, second):
-        old, new = first.words[a].alphas, second.words[b].alphas
-        pairs = zip(old, new, strict=True) if paired else [(fmean(old), fmean(new))]
-        words.append(replace(second.words[b], alphas=tuple(y - x for x, y in pairs)))
+    """Build the matrix of a draft from its trace."""
     return AlphaMatrix(
-        "Difference in α: the last minus the one above", tuple(words), tuple(layers), None
+        title=title,
+        words=tuple(trace_words(draft.trace)),
+        layers=tuple(layer.name for layer in draft.trace.layers),
+        trace=draft.trace,
+        is_stale=stale,
     )
+
+
+def compare_matrices(drafts: Sequence[Draft], matrices: Sequence[AlphaMatrix]) -> list[AlphaMatrix]:
+    """Return the matrices of some drafts with their differing words marked.
+
+    Each is compared with the one before it, and the first with the second. If the last two trace
+    the same sentence on the same span, the matrix of their difference is appended.
+    """
+    if len(matrices) < 2:
+        return list(matrices)
+    compared = []
+    for index, matrix in enumerate(matrices):
+        neighbour = matrices[index - 1] if index > 0 else matrices[1]
+        compared.append(_mark_changed_words(matrix, neighbour))
+    first, second = matrices[-2:]
+    same_sentence = _comparable_text(first) == _comparable_text(second)
+    same_span = drafts[-2].span.rounded == drafts[-1].span.rounded
+    if same_sentence and same_span and first.layers and second.layers:
+        compared.append(_difference(first, second))
+    return compared
 
 
 def short_layer_names(names: Sequence[str]) -> list[str]:
-    """Shorten names like "decoder.24.visual" to the parts in which they differ."""
-    parts = [name.split(".") for name in names]
-    shared = set(parts[0]).intersection(*parts[1:]) if len(parts) > 1 else set()
-    return [".".join(part for part in each if part not in shared) for each in parts]
+    """Shorten names such as "decoder.24.visual" to the parts in which they differ."""
+    if len(names) < 2:
+        return list(names)
+    split_names = [name.split(".") for name in names]
+    common = set(split_names[0]).intersection(*split_names[1:])
+    return [".".join(part for part in parts if part not in common) for parts in split_names]
+
+
+def _mark_changed_words(matrix: AlphaMatrix, other: AlphaMatrix) -> AlphaMatrix:
+    aligned = {index for index, _ in _align_words(matrix, other)}
+    changed = frozenset(
+        index
+        for index, word in enumerate(matrix.words)
+        if index not in aligned and word.text != "."
+    )
+    return replace(matrix, changed_words=changed)
+
+
+def _comparable_text(matrix: AlphaMatrix) -> str:
+    """Return the caption without what differs between tokenisers: spaces, case and the ending."""
+    text = "".join(word.text for word in matrix.words)
+    return text.casefold().replace("’", "'").rstrip(".")
+
+
+def _align_words(first: AlphaMatrix, second: AlphaMatrix) -> list[tuple[int, int]]:
+    """Return each word that both captions have, as its index in the first and in the second."""
+    first_words = [word.text.casefold() for word in first.words]
+    second_words = [word.text.casefold() for word in second.words]
+    matcher = SequenceMatcher(None, first_words, second_words, autojunk=False)
+    return [
+        (first_start + offset, second_start + offset)
+        for first_start, second_start, length in matcher.get_matching_blocks()
+        for offset in range(length)
+    ]
+
+
+def _difference(first: AlphaMatrix, second: AlphaMatrix) -> AlphaMatrix:
+    """Subtract the first matrix from the second, layer by layer.
+
+    If they have different numbers of layers, only their means over layers can be subtracted.
+    """
+    by_layer = len(first.layers) == len(second.layers)
+    words = []
+    for first_index, second_index in _align_words(first, second):
+        before = first.words[first_index].alphas
+        after = second.words[second_index].alphas
+        if by_layer:
+            alphas = tuple(new - old for old, new in zip(before, after, strict=True))
+        else:
+            alphas = (fmean(after) - fmean(before),)
+        words.append(replace(second.words[second_index], alphas=alphas))
+    return AlphaMatrix(
+        title="Difference in α: the last minus the one above",
+        words=tuple(words),
+        layers=_difference_layer_names(first, second) if by_layer else ("mean",),
+        trace=None,
+    )
+
+
+def _difference_layer_names(first: AlphaMatrix, second: AlphaMatrix) -> tuple[str, ...]:
+    pairs = zip(short_layer_names(first.layers), short_layer_names(second.layers), strict=True)
+    return tuple(new if new == old else f"{new} − {old}" for old, new in pairs)

@@ -1,6 +1,10 @@
-"""Passes that a researcher asks for, and finding those that a project already has."""
+"""Trials, and the search for their results among a project's stored runs.
 
-from collections.abc import Iterator, Mapping, Sequence
+A trial is an inference pass that a researcher asks for, such as an ablation or a teacher-forced
+caption. Its drafts are stored with their traces, and never become events.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,42 +13,50 @@ from dvcapp.core.annotation.records import Draft, Run
 from dvcapp.core.models.model_info import ModelInfo
 from dvcapp.core.time import Span
 
-MODALITIES = {"sound": "audio", "picture": "visual"}  # what people call each modality
+MODALITIES = {"sound": "audio", "picture": "visual"}  # from the user's name to the model's
 
 
 @dataclass(frozen=True, order=True)
 class InferenceOptions:
-    """How a model is run, other than on what."""
+    """The ablations and the beam count that a model runs with. Each field is stored by name."""
 
-    off: tuple[str, ...] = ()  # layers whose PAM passes X on unchanged
-    mute: tuple[str, ...] = ()  # senses whose features are set to zero
-    beams: int = 0  # 0 for the model's own
+    off: tuple[str, ...] = ()  # the layers whose PAM passes its input X on unchanged
+    mute: tuple[str, ...] = ()  # the keys of `MODALITIES` whose features are set to zero
+    beams: int = 0  # 0 for the model's default
 
     def __str__(self) -> str:
-        off = [f"PAM off in {', '.join(self.off)}"] * bool(self.off)
-        return ", ".join([*off, *(f"{sense} muted" for sense in self.mute)])
+        """Describe the ablations. The text is empty if there are none."""
+        ablations = []
+        if self.off:
+            ablations.append(f"PAM off in {', '.join(self.off)}")
+        ablations += [f"{modality} muted" for modality in self.mute]
+        return ", ".join(ablations)
 
 
 @dataclass(frozen=True)
 class Trial:
+    """A request to caption some spans with given options, or to teacher-force a caption."""
+
     spans: tuple[Span, ...]  # to be captioned
-    context: tuple[Span, ...] = ()  # the video's other segments; MART first reads those before
+    context: tuple[Span, ...] = ()  # the video's other segments; MART first reads the earlier ones
     options: InferenceOptions = InferenceOptions()
-    text: str | None = None  # forced, in place of decoding
-    tokens: tuple[str, ...] = ()  # as this very model wrote that text, if it did
+    text: str | None = None  # the caption to teacher-force instead of decoding one
+    tokens: tuple[str, ...] = ()  # the tokens of `text`, if this same model generated it
 
     @property
     def all_spans(self) -> tuple[Span, ...]:
+        """The spans to caption and the context together, in start order."""
         return tuple(sorted({*self.spans, *self.context}))
 
     def to_provenance(self) -> dict[str, object]:
+        """Return what is stored under "trial" in the provenance of the trial's run."""
         context = [(span.start_us, span.end_us) for span in self.all_spans]
         return {"context": context, "text": self.text, **vars(self.options)}
 
 
 @dataclass(frozen=True)
 class TracedDraft:
-    """A draft, with how it came about."""
+    """A draft together with its run, which records the model and the options that produced it."""
 
     run: Run
     draft: Draft
@@ -54,72 +66,97 @@ class TracedDraft:
         return ModelInfo.from_run(self.run)
 
     @property
-    def _trial(self) -> Mapping[str, Any]:
-        trial = self.run.provenance.get("trial")
-        return trial if isinstance(trial, dict) else {}
-
-    @property
     def options(self) -> InferenceOptions:
-        off, mute = (tuple(self._trial.get(key, ())) for key in ("off", "mute"))
-        return InferenceOptions(off, mute, self._trial.get("beams") or self.model_info.beams)
+        """The options that were used, with the model's default beam count filled in."""
+        stored = self._trial_provenance
+        return InferenceOptions(
+            off=tuple(stored.get("off", ())),
+            mute=tuple(stored.get("mute", ())),
+            beams=stored.get("beams") or self.model_info.beams,
+        )
 
     @property
     def forced_text(self) -> str | None:
-        text: str | None = self._trial.get("text")
+        """The caption that was teacher-forced, or None if the model decoded its own."""
+        text: str | None = self._trial_provenance.get("text")
         return text
 
     @property
     def context(self) -> tuple[Span, ...]:
+        """All the segments that the model was given in the same pass."""
         if self.run.is_trial:
-            return tuple(Span(*pair) for pair in self._trial["context"])
-        return (self.draft.span,) if self.run.suggests else tuple(d.span for d in self.run.drafts)
+            stored = self._trial_provenance["context"]
+            return tuple(Span(start_us, end_us) for start_us, end_us in stored)
+        if self.run.suggests:
+            return (self.draft.span,)
+        return tuple(draft.span for draft in self.run.drafts)
 
     @property
     def title(self) -> str:
-        how = str(self.options), "forced" * (self.forced_text is not None)
-        return ", ".join(filter(None, (self.run.model, *how)))
+        """The model's name and the options, such as "accurate, sound muted, forced"."""
+        parts = [self.run.model, str(self.options)]
+        if self.forced_text is not None:
+            parts.append("forced")
+        return ", ".join(part for part in parts if part)
 
-    def matches_model(self, card: ModelInfo, handling: InferenceOptions, text: str | None) -> bool:
-        own = self.options
-        if (self.model_info.key, own.off, own.mute) != (card.key, handling.off, handling.mute):
+    def matches_model(
+        self, model_info: ModelInfo, options: InferenceOptions, forced_text: str | None
+    ) -> bool:
+        """Return whether this model, with these options and this forced text, made the draft."""
+        used = self.options
+        if self.model_info.key != model_info.key:
             return False
-        if text is not None:
-            return text == self.forced_text
-        suggested = self.run.suggests and not self.run.is_trial
-        return (
-            not suggested
-            and self.forced_text is None
-            and own.beams == (handling.beams or card.beams)
-        )
+        if used.off != options.off or used.mute != options.mute:
+            return False
+        if forced_text != self.forced_text:
+            return False
+        if forced_text is not None:
+            return True  # the beam count has no effect on teacher forcing
+        if self.run.suggests and not self.run.is_trial:
+            return False  # a suggestion is not the model's best caption
+        return used.beams == (options.beams or model_info.beams)
 
     def matches_span(self, span: Span, context: Sequence[Span]) -> bool:
-        def before(spans: Sequence[Span]) -> list[Span]:
-            return sorted({each.rounded for each in spans if each.rounded < span.rounded})
+        """Return whether the draft is of this span.
 
+        For a model with memory, the segments before the span must be the same too.
+        """
         if self.draft.span.rounded != span.rounded:
             return False
-        return not self.model_info.has_memory or before(self.context) == before(context)
+        if not self.model_info.has_memory:
+            return True
+        return _spans_before(span, self.context) == _spans_before(span, context)
+
+    @property
+    def _trial_provenance(self) -> Mapping[str, Any]:
+        stored = self.run.provenance.get("trial")
+        return stored if isinstance(stored, dict) else {}
 
 
 def traced_drafts(runs: Sequence[Run]) -> Iterator[TracedDraft]:
-    """Yield the newest first."""
-    return (TracedDraft(run, draft) for run in reversed(runs) for draft in run.drafts)
+    """Yield every draft with its run, starting with the newest run."""
+    for run in reversed(runs):
+        for draft in run.drafts:
+            yield TracedDraft(run, draft)
 
 
 def find_trial_result(
-    runs: Sequence[Run], card: ModelInfo, trial: Trial, span: Span
+    runs: Sequence[Run], model_info: ModelInfo, trial: Trial, span: Span
 ) -> TracedDraft | None:
-    """Return what a trial would give for one of its spans, if that is there already."""
-    return next(
-        (
-            result
-            for result in traced_drafts(runs)
-            if result.matches_span(span, trial.all_spans)
-            and result.matches_model(card, trial.options, trial.text)
-        ),
-        None,
-    )
+    """Return the stored draft that a trial would produce for one of its spans, if there is one."""
+    context = trial.all_spans
+    for traced in traced_drafts(runs):
+        if not traced.matches_span(span, context):
+            continue
+        if traced.matches_model(model_info, trial.options, trial.text):
+            return traced
+    return None
 
 
 def find_traced_draft(runs: Sequence[Run], draft_id: str) -> TracedDraft | None:
-    return next((result for result in traced_drafts(runs) if result.draft.id == draft_id), None)
+    """Return the draft with this id together with its run, if any of the runs has it."""
+    return next((traced for traced in traced_drafts(runs) if traced.draft.id == draft_id), None)
+
+
+def _spans_before(span: Span, others: Iterable[Span]) -> set[Span]:
+    return {other.rounded for other in others if other.rounded < span.rounded}

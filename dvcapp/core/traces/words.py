@@ -1,6 +1,7 @@
-"""A trace's tokens, gathered into the words that people read."""
+"""Group the subword tokens of a trace into the words that people read."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
 from dvcapp.core.annotation.records import Trace
@@ -8,10 +9,12 @@ from dvcapp.core.annotation.records import Trace
 
 @dataclass(frozen=True)
 class TracedWord:
+    """A word or a punctuation mark of a traced caption, with its α values."""
+
     text: str
-    alphas: tuple[float, ...]  # per layer, the mean over the word's tokens
+    alphas: tuple[float, ...]  # for each layer, the mean over the word's tokens
     token_count: int
-    first_token: int  # of its tokens
+    first_token: int  # an index into the trace's tokens
 
     @property
     def token_slice(self) -> slice:
@@ -19,14 +22,21 @@ class TracedWord:
 
 
 def trace_words(trace: Trace) -> list[TracedWord]:
-    """Split at spaces. Closing punctuation stays apart, so it does not dilute a word's α."""
-    starts = [n for n, t in enumerate(trace.tokens) if n == 0 or t[:1] == " " or t in (".", ",")]
+    """Group a trace's tokens into words, each of which starts at a space.
+
+    Full stops and commas are kept apart, so that they do not dilute the α of the word before.
+    """
+    starts = [
+        index
+        for index, token in enumerate(trace.tokens)
+        if index == 0 or token.startswith(" ") or token in (".", ",")
+    ]
     return [
         TracedWord(
-            "".join(trace.tokens[first:stop]).strip(),
-            tuple(fmean(layer.alpha[first:stop]) for layer in trace.layers),
-            stop - first,
-            first,
+            text="".join(trace.tokens[start:stop]).strip(),
+            alphas=tuple(fmean(layer.alpha[start:stop]) for layer in trace.layers),
+            token_count=stop - start,
+            first_token=start,
         )
-        for first, stop in zip(starts, [*starts[1:], len(trace.tokens)], strict=False)
+        for start, stop in pairwise([*starts, len(trace.tokens)])
     ]
