@@ -1,1 +1,1 @@
-"""Scores for captions and proposals."""
+"""Evaluation metrics for captions and proposals, with one module for each published protocol."""

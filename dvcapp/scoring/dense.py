@@ -1,4 +1,4 @@
-"""The dense protocol, by the rules of the ActivityNet Captions evaluator as BMT ran it."""
+"""The dense protocol, which follows the ActivityNet Captions evaluator as BMT's authors ran it."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -16,9 +16,13 @@ from dvcapp.scoring.sheet import (
 )
 
 MAX_PROPOSALS = 1000
-# What a prediction without a partner is scored against. The evaluator draws random letters, and
-# any that make no word give the same. PDVC's "abc123!@#" does not: it lowers METEOR.
-_NONSENSE = "qzxwvkjhqzxwvkj"
+
+# The reference for a prediction that matches no event. The evaluator draws random letters, and any
+# letters that spell no word give the same scores. PDVC's "abc123!@#" does not: it lowers METEOR.
+_UNMATCHED_REFERENCE = "qzxwvkjhqzxwvkj"
+
+_VideoAtThreshold = tuple[str, float]
+_CaptionPair = tuple[str, str]  # a predicted caption and a reference caption
 
 
 def score_dense(
@@ -29,68 +33,116 @@ def score_dense(
     *,
     with_java: bool,
 ) -> ScoreTable:
-    """Each video is a corpus of its own. Without Java there are no tokens, and only spans count."""
-    guesses = {
-        name: predictions.get(name, ())[:max_proposals] for name in reference_videos(references)
-    }
-    truths = {name: [each[name] for each in references if name in each] for name in guesses}
-    rows = {(n, t): _coverage(guesses[n], truths[n], t) for n in guesses for t in thresholds}
-    if with_java:
-        for key, scores in _wording(guesses, truths, thresholds).items():
-            rows[key] = scores | rows[key]
-    by_threshold = {
-        t: _with_f1(column_means([rows[name, t] for name in guesses])) for t in thresholds
-    }
-    by_video = {name: column_means([rows[name, t] for t in thresholds]) for name in guesses}
-    scores = _with_f1(column_means(list(by_video.values())))
-    return ScoreTable(scores, by_video, () if with_java else METRICS, by_threshold)
+    """Score predicted events against one or more reference files, at each tIoU threshold.
 
-
-def _coverage(
-    guesses: Sequence[Caption], truths: Sequence[Sequence[Caption]], threshold: float
-) -> dict[str, float]:
-    """Precision and recall each take the file of references that suits them best."""
-    spans = [guess.exact_seconds for guess in guesses]
-    shares = [
-        precision_recall(spans, [truth.exact_seconds for truth in each], threshold)
-        for each in truths
-    ]
-    return {"Precision": max(p for p, _ in shares), "Recall": max(r for _, r in shares)}
-
-
-def _wording(
-    guesses: CaptionsByVideo,
-    truths: Mapping[str, Sequence[Sequence[Caption]]],
-    thresholds: Sequence[float],
-) -> dict[tuple[str, float], dict[str, float]]:
-    pooled = {name: [truth for each in files for truth in each] for name, files in truths.items()}
-    overlaps = {
-        name: [
-            [(temporal_iou(g.exact_seconds, t.exact_seconds), t.text) for t in pooled[name]]
-            for g in own
-        ]
-        for name, own in guesses.items()
-    }
-    pairs = {
-        (name, threshold): [
-            (guess.text, text)
-            for guess, row in zip(own, overlaps[name], strict=True)
-            for text in [text for overlap, text in row if overlap >= threshold] or [_NONSENSE]
-        ]
+    Each video is a corpus of its own, and the scores are means over videos and thresholds. The
+    tokeniser needs Java, so without Java only the spans are scored.
+    """
+    videos = reference_videos(references)
+    predicted = {name: predictions.get(name, ())[:max_proposals] for name in videos}
+    rows = {
+        (name, threshold): _score_spans(name, predicted[name], references, threshold)
+        for name in videos
         for threshold in thresholds
-        for name, own in guesses.items()
     }
-    tokens = java.ptb_tokenise([p[side] for side in (0, 1) for own in pairs.values() for p in own])
-    samples = zip(tokens, tokens[len(tokens) // 2 :], strict=False)
-    corpora: dict[tuple[str, float], ScoringCorpus] = {
-        key: tuple((guess, (truth,)) for guess, truth in islice(samples, len(own)))
-        for key, own in pairs.items()
+    if with_java:
+        caption_scores = _score_captions(_pair_captions(predicted, references, thresholds))
+        rows = {key: caption_scores[key] | span_scores for key, span_scores in rows.items()}
+    by_threshold = {
+        threshold: _with_f1(column_means([rows[name, threshold] for name in videos]))
+        for threshold in thresholds
     }
-    measured = score_corpora([corpus for corpus in corpora.values() if corpus], meteor=True)
-    return {
-        key: {metric: measured[corpus].overall[metric] if corpus else 0.0 for metric in METRICS}
-        for key, corpus in corpora.items()
+    by_video = {
+        name: column_means([rows[name, threshold] for threshold in thresholds]) for name in videos
     }
+    return ScoreTable(
+        scores=_with_f1(column_means(list(by_video.values()))),
+        by_video=by_video,
+        missing=() if with_java else METRICS,
+        by_threshold=by_threshold,
+    )
+
+
+def _score_spans(
+    video_name: str,
+    predicted: Sequence[Caption],
+    references: Sequence[CaptionsByVideo],
+    threshold: float,
+) -> dict[str, float]:
+    """Return one video's precision and recall. Each uses the reference file that suits it best."""
+    predicted_spans = [caption.exact_seconds for caption in predicted]
+    precisions = []
+    recalls = []
+    for reference_file in references:
+        if video_name not in reference_file:
+            continue
+        reference_spans = [caption.exact_seconds for caption in reference_file[video_name]]
+        precision, recall = precision_recall(predicted_spans, reference_spans, threshold)
+        precisions.append(precision)
+        recalls.append(recall)
+    return {"Precision": max(precisions), "Recall": max(recalls)}
+
+
+def _pair_captions(
+    predictions: CaptionsByVideo, references: Sequence[CaptionsByVideo], thresholds: Sequence[float]
+) -> dict[_VideoAtThreshold, list[_CaptionPair]]:
+    """Pair each prediction with every reference, of any file, that reaches the threshold."""
+    overlaps = {
+        name: _overlapping_references(name, predicted, references)
+        for name, predicted in predictions.items()
+    }
+    pairs_by_key = {}
+    for threshold in thresholds:  # the evaluator's order, which can affect the tokeniser
+        for name, predicted in predictions.items():
+            pairs = []
+            for prediction, candidates in zip(predicted, overlaps[name], strict=True):
+                matched = [text for iou, text in candidates if iou >= threshold]
+                if not matched:
+                    matched = [_UNMATCHED_REFERENCE]
+                pairs += [(prediction.text, text) for text in matched]
+            pairs_by_key[name, threshold] = pairs
+    return pairs_by_key
+
+
+def _overlapping_references(
+    video_name: str, predicted: Sequence[Caption], references: Sequence[CaptionsByVideo]
+) -> list[list[tuple[float, str]]]:
+    """Return, for each prediction, the tIoU and the text of each of the video's references."""
+    pooled = [
+        (caption.exact_seconds, caption.text)
+        for reference_file in references
+        for caption in reference_file.get(video_name, ())
+    ]
+    return [
+        [(temporal_iou(prediction.exact_seconds, seconds), text) for seconds, text in pooled]
+        for prediction in predicted
+    ]
+
+
+def _score_captions(
+    pairs_by_key: Mapping[_VideoAtThreshold, Sequence[_CaptionPair]],
+) -> dict[_VideoAtThreshold, dict[str, float]]:
+    """Score each list of pairs as one corpus. An empty list scores 0 on every metric."""
+    all_pairs = [pair for pairs in pairs_by_key.values() for pair in pairs]
+    predicted_texts = [predicted for predicted, _ in all_pairs]
+    reference_texts = [reference for _, reference in all_pairs]
+    tokenised = java.ptb_tokenise(predicted_texts + reference_texts)  # Java starts only once
+    tokenised_pairs = zip(tokenised[: len(all_pairs)], tokenised[len(all_pairs) :], strict=True)
+
+    corpora: dict[_VideoAtThreshold, ScoringCorpus] = {}
+    for key, pairs in pairs_by_key.items():
+        own_pairs = islice(tokenised_pairs, len(pairs))
+        corpora[key] = tuple((predicted, (reference,)) for predicted, reference in own_pairs)
+    scored = score_corpora([corpus for corpus in corpora.values() if corpus], meteor=True)
+
+    scores_by_key = {}
+    for key, corpus in corpora.items():
+        if corpus:
+            overall = scored[corpus].overall
+            scores_by_key[key] = {metric: overall[metric] for metric in METRICS}
+        else:
+            scores_by_key[key] = dict.fromkeys(METRICS, 0.0)
+    return scores_by_key
 
 
 def _with_f1(scores: dict[str, float]) -> dict[str, float]:

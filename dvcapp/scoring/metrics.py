@@ -1,4 +1,4 @@
-"""pycocoevalcap's metrics over corpora of tokenised samples."""
+"""BLEU, METEOR, ROUGE-L and CIDEr for corpora of tokenised captions, computed by pycocoevalcap."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,63 +19,85 @@ ScoringCorpus = tuple[ScoringSample, ...]
 
 @dataclass(frozen=True)
 class CorpusScores:
+    """The scores of one corpus, by metric."""
+
     overall: dict[str, float]
-    per_sample: dict[
-        str, list[float]
-    ]  # by sample, for the metrics whose whole is the samples' mean
+    # Only the metrics whose overall score is the mean over samples: ROUGE-L and CIDEr.
+    per_sample: dict[str, list[float]]
 
 
-def score_corpora(
-    corpora: Sequence[ScoringCorpus], *, meteor: bool
-) -> dict[ScoringCorpus, CorpusScores]:
-    """Score each corpus by itself. None may be empty. Java works meanwhile, on another core."""
+_ScoresByCorpus = dict[ScoringCorpus, CorpusScores]
+
+
+def score_corpora(corpora: Sequence[ScoringCorpus], *, meteor: bool) -> _ScoresByCorpus:
+    """Score each corpus separately. No corpus may be empty.
+
+    With `meteor`, Java computes METEOR on another core while Python computes the other metrics.
+    """
     distinct = list(dict.fromkeys(corpora))
-    measured: dict[ScoringCorpus, CorpusScores] = {}
+    if not meteor or not distinct:
+        return _score_in_python(distinct)
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        futures: list[Future[_ScoresByCorpus]] = []
 
-    def in_python() -> None:
-        measured.update((corpus, _in_python(corpus)) for corpus in distinct)
+        def start_python_metrics() -> None:
+            futures.append(pool.submit(_score_in_python, distinct))
 
-    if not (meteor and distinct):
-        in_python()
-        return measured
-    with ThreadPoolExecutor(1) as pool:
-        started: list[Future[None]] = []
-        scores = java.meteor(distinct, lambda: started.append(pool.submit(in_python)))
-        started[0].result()
-    for corpus, score in zip(distinct, scores, strict=True):
-        measured[corpus].overall["METEOR"] = score
-    return measured
+        meteor_scores = java.meteor(distinct, on_started=start_python_metrics)
+        scores = futures[0].result()
+    for corpus, meteor_score in zip(distinct, meteor_scores, strict=True):
+        scores[corpus].overall["METEOR"] = meteor_score
+    return scores
 
 
 def score_samples(samples: Mapping[str, ScoringSample], *, with_java: bool) -> ScoreTable:
-    """Score one sample for each video, all as one corpus."""
-    [found] = score_corpora([tuple(samples.values())], meteor=with_java).values()
+    """Score one sample per video, with all the videos together as one corpus."""
+    corpus = tuple(samples.values())
+    result = score_corpora([corpus], meteor=with_java)[corpus]
     by_video = {
-        name: {metric: scores[n] for metric, scores in found.per_sample.items()}
-        for n, name in enumerate(samples)
+        name: {metric: scores[index] for metric, scores in result.per_sample.items()}
+        for index, name in enumerate(samples)
     }
-    scores = {metric: found.overall[metric] for metric in METRICS if metric in found.overall}
-    return ScoreTable(scores, by_video, () if with_java else ("METEOR",))
+    return ScoreTable(
+        scores={metric: result.overall[metric] for metric in METRICS if metric in result.overall},
+        by_video=by_video,
+        missing=() if with_java else ("METEOR",),
+    )
 
 
 def cider_per_sample(corpus: Sequence[ScoringSample]) -> list[float]:
     """Return each sample's CIDEr, with document frequencies from this corpus."""
-    if not any(text.split() for _, references in corpus for text in references):
-        return [0.0] * len(corpus)  # pycocoevalcap would raise
-    return [float(score) for score in Cider().compute_score(*_as_maps(corpus))[1]]
+    has_words = any(text.split() for _, references in corpus for text in references)
+    if not has_words:  # pycocoevalcap would raise an exception
+        return [0.0] * len(corpus)
+    references, candidates = _to_coco_format(corpus)
+    _, scores = Cider().compute_score(references, candidates)
+    return [float(score) for score in scores]
 
 
-def _in_python(corpus: ScoringCorpus) -> CorpusScores:
-    bleus, _ = Bleu(len(BLEU_METRICS)).compute_score(*_as_maps(corpus), verbose=0)
+def _score_in_python(corpora: Sequence[ScoringCorpus]) -> _ScoresByCorpus:
+    return {corpus: _score_without_meteor(corpus) for corpus in corpora}
+
+
+def _score_without_meteor(corpus: ScoringCorpus) -> CorpusScores:
+    bleu_scores, _ = Bleu(len(BLEU_METRICS)).compute_score(*_to_coco_format(corpus), verbose=0)
     rouge = Rouge()
-    each = {
-        "ROUGE_L": [float(rouge.calc_score([one], others)) for one, others in corpus],
+    per_sample = {
+        "ROUGE_L": [
+            float(rouge.calc_score([candidate], references)) for candidate, references in corpus
+        ],
         "CIDEr": cider_per_sample(corpus),
     }
-    means = {name: sum(scores) / len(scores) for name, scores in each.items()}
-    return CorpusScores(dict(zip(BLEU_METRICS, bleus, strict=True)) | means, each)
+    overall = dict(zip(BLEU_METRICS, bleu_scores, strict=True))
+    for metric, scores in per_sample.items():
+        overall[metric] = sum(scores) / len(scores)
+    return CorpusScores(overall, per_sample)
 
 
-def _as_maps(corpus: Sequence[ScoringSample]) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
-    references = {n: list(others) for n, (_, others) in enumerate(corpus)}
-    return references, {n: [one] for n, (one, _) in enumerate(corpus)}
+def _to_coco_format(
+    corpus: Sequence[ScoringSample],
+) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+    """Return the references and the candidates as the two dictionaries that the scorers take."""
+    references = {index: list(texts) for index, (_, texts) in enumerate(corpus)}
+    candidates = {index: [candidate] for index, (candidate, _) in enumerate(corpus)}
+    return references, candidates

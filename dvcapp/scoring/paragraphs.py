@@ -1,4 +1,4 @@
-"""The paragraph protocol of MART: each video's sentences as one text, and how they repeat."""
+"""MART's paragraph protocol: each video's sentences are scored as one text, and for repetition."""
 
 import re
 from collections import Counter
@@ -7,6 +7,9 @@ from collections.abc import Mapping, Sequence
 from dvcapp.scoring.metrics import score_samples
 from dvcapp.scoring.sheet import ScoreTable, column_means
 
+_REPETITION_NGRAM_LENGTHS = 1, 2, 3, 4
+_ASCII_LETTERS = re.compile("[A-Za-z]+")
+
 
 def score_paragraphs(
     predictions: Mapping[str, Sequence[str]],
@@ -14,31 +17,42 @@ def score_paragraphs(
     *,
     with_java: bool,
 ) -> ScoreTable:
-    """Take each video's sentences, and its reference paragraphs. An unpredicted one is empty."""
-    samples = {
-        name: (_letters(" ".join(predictions.get(name, ()))), tuple(map(_letters, paragraphs)))
-        for name, paragraphs in references.items()
-    }
-    sheet = score_samples(samples, with_java=with_java)
-    repeats = {
-        name: {f"R@{n}": repetition_rate(predictions[name], n) for n in (1, 2, 3, 4)}
+    """Score each video's predicted sentences against its reference paragraphs.
+
+    A video with no prediction counts as an empty paragraph, and is left out of the repetition
+    rates R@1 to R@4.
+    """
+    samples = {}
+    for name, paragraphs in references.items():
+        predicted_paragraph = " ".join(predictions.get(name, ()))
+        samples[name] = _tokenise(predicted_paragraph), tuple(map(_tokenise, paragraphs))
+    table = score_samples(samples, with_java=with_java)
+
+    repetition_by_video = {
+        name: {f"R@{n}": repetition_rate(predictions[name], n) for n in _REPETITION_NGRAM_LENGTHS}
         for name in references
         if name in predictions
     }
-    sheet.scores.update(column_means(list(repeats.values())))
-    for name, shares in repeats.items():
-        sheet.by_video[name]["R@4"] = shares["R@4"]
-    return sheet
+    table.scores.update(column_means(list(repetition_by_video.values())))
+    for name, rates in repetition_by_video.items():
+        table.by_video[name]["R@4"] = rates["R@4"]
+    return table
 
 
-def repetition_rate(sentences: Sequence[str], length: int) -> float:
-    """Return the share of n-grams that have come before. Case counts, and none spans sentences."""
-    grams = Counter[tuple[str, ...]]()
+def repetition_rate(sentences: Sequence[str], n: int) -> float:
+    """Return the share of a paragraph's n-grams that repeat an earlier one.
+
+    Case matters, and no n-gram crosses the end of a sentence.
+    """
+    ngrams = Counter[tuple[str, ...]]()
     for sentence in sentences:
         words = re.split(" +", sentence.removesuffix(".").rstrip(" ").replace(",", " "))
-        grams.update(zip(*(words[n:] for n in range(length)), strict=False))
-    return (grams.total() - len(grams)) / grams.total() if grams else 0.0
+        ngrams.update(tuple(words[start : start + n]) for start in range(len(words) - n + 1))
+    if not ngrams:
+        return 0.0
+    return (ngrams.total() - len(ngrams)) / ngrams.total()
 
 
-def _letters(text: str) -> str:
-    return " ".join(re.findall("[a-z]+", re.sub("[^A-Za-z]", " ", text).lower()))
+def _tokenise(text: str) -> str:
+    """Keep only the runs of ASCII letters, in lower case, as MART's evaluator does."""
+    return " ".join(_ASCII_LETTERS.findall(text)).lower()

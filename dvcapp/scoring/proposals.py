@@ -1,4 +1,4 @@
-"""Precision, recall and F1 of event spans, by the rules of the ActivityNet Captions evaluator."""
+"""Precision, recall and F1 of proposed spans, by the ActivityNet Captions evaluator's rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +10,13 @@ from dvcapp.scoring.sheet import f1_score
 SpanSeconds = tuple[float, float]  # a start and an end
 IOU_THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 
+_EVALUATOR_EPSILON = 1e-8
+
 
 @dataclass(frozen=True)
 class ProposalScores:
+    """Precision and recall, each averaged over videos and tIoU thresholds."""
+
     precision: float
     recall: float
 
@@ -22,20 +26,35 @@ class ProposalScores:
 
 
 def temporal_iou(first: SpanSeconds, second: SpanSeconds) -> float:
-    """Unlike `Span.iou`, this has the evaluator's epsilon, which decides ties at a threshold."""
-    (a, b), (c, d) = first, second
-    shared = max(0, min(b, d) - max(a, c))
-    return shared and shared / (max(b, d) - min(a, c) + 1e-8)
+    """Return the tIoU as the evaluator computes it.
+
+    Unlike `Span.iou`, it adds an epsilon to the union, and that decides ties at a threshold.
+    """
+    first_start, first_end = first
+    second_start, second_end = second
+    intersection = min(first_end, second_end) - max(first_start, second_start)
+    if intersection <= 0:
+        return 0.0
+    union = max(first_end, second_end) - min(first_start, second_start)
+    return intersection / (union + _EVALUATOR_EPSILON)
 
 
 def precision_recall(
-    spans: Sequence[SpanSeconds], truths: Sequence[SpanSeconds], threshold: float
+    predicted: Sequence[SpanSeconds], references: Sequence[SpanSeconds], threshold: float
 ) -> tuple[float, float]:
-    """Return the shares of `spans` and of `truths` that have a partner above the threshold."""
-    if not spans or not truths:
+    """Return the shares of the predictions, and of the references, that have a match.
+
+    A match has a tIoU above the threshold. It need not be one-to-one.
+    """
+    if not predicted or not references:
         return 0.0, 0.0
-    paired = [[temporal_iou(span, truth) > threshold for truth in truths] for span in spans]
-    return fmean(map(any, paired)), fmean(map(any, zip(*paired, strict=True)))
+    matches = [  # [predictions][references]
+        [temporal_iou(prediction, reference) > threshold for reference in references]
+        for prediction in predicted
+    ]
+    precision = fmean([any(row) for row in matches])
+    recall = fmean([any(column) for column in zip(*matches, strict=True)])
+    return precision, recall
 
 
 def score_proposals(
@@ -43,19 +62,25 @@ def score_proposals(
     references: Mapping[str, Sequence[Span]],
     thresholds: Sequence[float] = IOU_THRESHOLDS,
 ) -> ProposalScores:
-    """Average over thresholds and over the videos of `references`; unpredicted ones score 0."""
-    shares = [
-        precision_recall(
-            [s.exact_seconds for s in predictions.get(name, ())],
-            [t.exact_seconds for t in truths],
-            threshold,
-        )
-        for name, truths in references.items()
-        for threshold in thresholds
-    ]
-    return ProposalScores(*map(fmean, zip(*shares, strict=True)))
+    """Score the proposals for the videos of `references`. A video with no proposals scores 0."""
+    precisions = []
+    recalls = []
+    for name, reference_spans in references.items():
+        predicted_seconds = [span.exact_seconds for span in predictions.get(name, ())]
+        reference_seconds = [span.exact_seconds for span in reference_spans]
+        for threshold in thresholds:
+            precision, recall = precision_recall(predicted_seconds, reference_seconds, threshold)
+            precisions.append(precision)
+            recalls.append(recall)
+    return ProposalScores(precision=fmean(precisions), recall=fmean(recalls))
 
 
 def even_split(duration_us: int, count: int) -> list[Span]:
-    """Return the blind baseline, which every score should be read beside."""
-    return [Span(duration_us * n // count, duration_us * (n + 1) // count) for n in range(count)]
+    """Cut a video into equal spans.
+
+    This baseline never looks at the video, so a proposer's score should be compared with it.
+    """
+    return [
+        Span(duration_us * index // count, duration_us * (index + 1) // count)
+        for index in range(count)
+    ]

@@ -1,1 +1,1 @@
-"""What dvcapp keeps on this machine, outside any project."""
+"""Access to this machine, outside any project: folders, files, caches, downloads and processes."""

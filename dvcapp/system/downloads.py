@@ -1,4 +1,4 @@
-"""Finding, downloading and removing the public models. Nothing else uses the network."""
+"""Find, download and remove pretrained models. No other module uses the network."""
 
 import io
 import shutil
@@ -11,64 +11,76 @@ from tqdm import tqdm
 
 from dvcapp.core.errors import ModelError, error_summary
 from dvcapp.core.progress import DOWNLOADING, CancelledError, ProgressReporter
-from dvcapp.system import paths as catalogue
+from dvcapp.system.paths import PretrainedSpec
 
-_MEGABYTE = 1_000_000
+_BYTES_PER_MB = 1_000_000
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
 # tqdm's own lock is a semaphore, which Python reports as leaked when the model process is ended.
 tqdm.set_lock(threading.RLock())
 
 
-def find_in_pretrained_dir(entry: catalogue.PretrainedSpec, library: Path) -> Path:
-    for folder in (library / entry.name, library / entry.repository):
-        if all((folder / name).is_file() for name in entry.files):
+def find_in_pretrained_dir(spec: PretrainedSpec, pretrained_dir: Path) -> Path:
+    """Return a model's folder inside the `--pretrained` folder, or raise `ModelError`.
+
+    The model's folder may be named with or without the repository's owner.
+    """
+    for folder in (pretrained_dir / spec.name, pretrained_dir / spec.repository):
+        if all((folder / name).is_file() for name in spec.files):
             return folder
     raise ModelError(
-        library / entry.name,
+        pretrained_dir / spec.name,
         "the model is missing or incomplete there",
-        f"Put {', '.join(entry.files)} from huggingface.co/{entry.repository} in that folder.",
+        f"Put {', '.join(spec.files)} from huggingface.co/{spec.repository} in that folder.",
     )
 
 
-def find_downloaded(entry: catalogue.PretrainedSpec) -> Path | None:
-    paths = [try_to_load_from_cache(entry.repository, name) for name in entry.files]
-    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
+def find_downloaded(spec: PretrainedSpec) -> Path | None:
+    """Return a model's folder in the download cache, or None if any of its files is missing."""
+    cached_files = [try_to_load_from_cache(spec.repository, name) for name in spec.files]
+    if not all(isinstance(file, str) for file in cached_files):
+        return None
+    return Path(str(cached_files[0])).parent
 
 
-def download(entry: catalogue.PretrainedSpec, reporter: ProgressReporter) -> Path:
-    total_mb = round(entry.weights_bytes / _MEGABYTE)
-    stage = f"{DOWNLOADING} {entry.name} ({total_mb:,} MB, once)"
+def download(spec: PretrainedSpec, reporter: ProgressReporter) -> Path:
+    """Download a model into the cache, and return its folder. Raises `ModelError` on failure."""
+    total_mb = round(spec.weights_bytes / _BYTES_PER_MB)
+    stage = f"{DOWNLOADING} {spec.name} ({total_mb:,} MB, once)"
 
-    class Bar(tqdm):
-        """Forwards the hub's byte count instead of drawing it."""
+    class ReportingBar(tqdm):
+        """A progress bar that forwards the Hub's byte count to the reporter, and draws nothing."""
 
-        def __init__(self, *_: Any, initial: int = 0, **__: Any) -> None:
+        def __init__(self, *_args: Any, initial: int = 0, **_kwargs: Any) -> None:
             super().__init__(file=io.StringIO(), initial=initial, disable=True)
 
         def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            reporter.progress(stage, min(round(self.n / _MEGABYTE), total_mb), total_mb)
+            if n is not None:
+                self.n += n
+            done_mb = min(round(self.n / _BYTES_PER_MB), total_mb)
+            reporter.progress(stage, done_mb, total_mb)
 
     reporter.progress(stage, 0, total_mb)
     try:
-        paths = [hf_hub_download(entry.repository, name, tqdm_class=Bar) for name in entry.files]
+        files = [
+            hf_hub_download(spec.repository, name, tqdm_class=ReportingBar) for name in spec.files
+        ]
     except CancelledError:
         raise
     except Exception as error:  # network, HTTP and disk errors share no base class
         raise ModelError(
-            entry.repository,
+            spec.repository,
             f"the download from huggingface.co failed ({error_summary(error.__cause__ or error)})",
             f"Check the connection and that {total_mb:,} MB are free, then try again; or copy the "
             "model into a folder and name that with --pretrained.",
         ) from error
-    return Path(paths[0]).parent
+    return Path(files[0]).parent
 
 
-def remove(entry: catalogue.PretrainedSpec) -> bool:
-    """Delete a model from the download cache, whole or not, and return whether it was there."""
-    name = f"models--{entry.repository.replace('/', '--')}"
-    if not (folder := Path(constants.HF_HUB_CACHE) / name).exists():
+def remove(spec: PretrainedSpec) -> bool:
+    """Delete a model from the download cache, even a partial one. Return whether it was there."""
+    folder = Path(constants.HF_HUB_CACHE) / f"models--{spec.repository.replace('/', '--')}"
+    if not folder.exists():
         return False
     try:
         shutil.rmtree(folder)

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or not there, and telling files apart."""
+"""Atomic writes, portable file names and file hashes."""
 
 import hashlib
 import os
@@ -14,81 +14,108 @@ from pathlib import Path
 
 from dvcapp.core.errors import UserError, error_summary
 
-_UNSAFE_IN_A_NAME = re.compile(
-    r'[\x00-\x1f\\/:*?"<>|%]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.IGNORECASE
+_UNSAFE_CHARACTER = re.compile(
+    r'[\x00-\x1f\\/:*?"<>|%]'  # forbidden on some system, or the escape character itself
+    r"|^\."  # a leading dot, which would hide the file or leave the folder
+    r"|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).",  # the start of a Windows device name
+    re.IGNORECASE,
 )
-_LONGEST_NAME = 200  # bytes, which leaves room for a suffix
-_HOST = hashlib.sha256(platform.node().encode(errors="replace")).hexdigest()[:8]
-_SCRATCH = re.compile(r"\.dvcapp-([0-9a-f]{8})-(\d{1,9})-[0-9a-f]{32}\.part(-journal)?")
-_ABANDONED_S = 7 * 24 * 3600
+_MAX_NAME_BYTES = 200  # this leaves room for a suffix
+_NAME_HASH_CHARS = 16
+
+# A temporary file's name says which process on which host writes it, so that it can be removed if
+# that process is killed. SQLite may have put a journal beside it.
+_HOST_ID = hashlib.sha256(platform.node().encode(errors="replace")).hexdigest()[:8]
+_TEMPORARY_NAME = re.compile(
+    r"\.dvcapp-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{32}\.part(-journal)?"
+)
+_ABANDONED_AFTER_S = 7 * 24 * 3600
 
 
 def safe_file_name(text: str) -> str:
-    """Return a name that stays in its folder, on any system, and from which `text` can be read.
+    """Return a file name for some text that is valid on every system, and stays in its folder.
 
-    One that would be too long is cut, and ends in a hash.
+    Unsafe characters are percent-encoded, so the text can be read from the name. A name that would
+    be too long is truncated, and ends in a hash.
     """
-    name = _UNSAFE_IN_A_NAME.sub(lambda match: f"%{ord(match[0]):02X}", text)
-    if len(data := name.encode(errors="replace")) <= _LONGEST_NAME:
+    name = _UNSAFE_CHARACTER.sub(lambda match: f"%{ord(match.group()):02X}", text)
+    encoded = name.encode(errors="replace")
+    if len(encoded) <= _MAX_NAME_BYTES:
         return name
-    start = data[: _LONGEST_NAME - 17].decode(errors="ignore")
-    return f"{start}~{hashlib.sha256(data).hexdigest()[:16]}"
+    ending = f"~{hashlib.sha256(encoded).hexdigest()[:_NAME_HASH_CHARS]}"
+    return encoded[: _MAX_NAME_BYTES - len(ending)].decode(errors="ignore") + ending
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, then sync it and rename it to `path`. A failure leaves `path` alone."""
-    scratch = _scratch_in(path.parent)
+    """Yield a temporary path to write to, and then sync that file and rename it to `path`.
+
+    If anything fails, `path` is left as it was. An `OSError` is raised as a `UserError`.
+    """
+    temporary = _new_temporary_path(path.parent)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        _sync(scratch)
-        scratch.replace(path)
+        yield temporary
+        _sync_file(temporary)
+        temporary.replace(path)
         _sync_folder(path.parent)
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise _write_error(path, error) from error
     finally:
         with suppress(OSError):
-            scratch.unlink()
+            temporary.unlink()
 
 
-def write_files_atomically(files: Mapping[Path, bytes]) -> None:
-    """Replace none of them until all are written."""
+def write_files_atomically(contents: Mapping[Path, bytes]) -> None:
+    """Write several files, and replace none of the old ones until all the new ones are written."""
     with ExitStack() as stack:
-        for path, content in files.items():
-            stack.enter_context(atomic_write(path)).write_bytes(content)
+        for path, content in contents.items():
+            temporary = stack.enter_context(atomic_write(path))
+            temporary.write_bytes(content)
 
 
 @contextmanager
 def atomic_write_folder(path: Path) -> Iterator[Path]:
-    """Like `atomic_write`, for a folder. The old one goes with all that is in it."""
+    """Yield a temporary folder to fill, and then rename it to `path`, as `atomic_write` does.
+
+    An existing folder at `path` is deleted with everything in it.
+    """
     path = path.resolve()
-    scratch, old = _scratch_in(path.parent), _scratch_in(path.parent)
+    temporary = _new_temporary_path(path.parent)
+    backup = _new_temporary_path(path.parent)
     try:
-        scratch.mkdir(parents=True)
-        yield scratch
-        for part in scratch.rglob("*"):
-            (_sync if part.is_file() else _sync_folder)(part)
+        temporary.mkdir(parents=True)
+        yield temporary
+        for child in temporary.rglob("*"):
+            if child.is_file():
+                _sync_file(child)
+            else:
+                _sync_folder(child)
         if path.exists():
-            path.rename(old)
-        scratch.rename(path)
+            path.rename(backup)
+        temporary.rename(path)
         _sync_folder(path.parent)
-        shutil.rmtree(old, ignore_errors=True)
+        shutil.rmtree(backup, ignore_errors=True)
     except OSError as error:
         with suppress(OSError):
-            old.rename(path)
-        raise _unwritable(path, error) from error
+            backup.rename(path)
+        raise _write_error(path, error) from error
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)
 
 
-def _sync(path: Path) -> None:
+def _sync_file(path: Path) -> None:
     with path.open("r+b") as file:
         os.fsync(file.fileno())
 
 
 def _sync_folder(folder: Path) -> None:
-    """Make a rename outlast a power cut, on the systems that let a folder be opened."""
+    """Make a rename survive a power cut, on the systems that allow a folder to be opened."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -97,38 +124,46 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _scratch_in(folder: Path) -> Path:
-    _sweep(folder)
-    return folder / f".dvcapp-{_HOST}-{os.getpid()}-{uuid.uuid4().hex}.part"
+def _new_temporary_path(folder: Path) -> Path:
+    _remove_abandoned_files(folder)
+    return folder / f".dvcapp-{_HOST_ID}-{os.getpid()}-{uuid.uuid4().hex}.part"
 
 
-@lru_cache(maxsize=64)
-def _sweep(folder: Path) -> None:
-    """Remove the scratch files of processes that were killed, at the first write to a folder."""
+@lru_cache(maxsize=64)  # so that it runs only at the first write to a folder
+def _remove_abandoned_files(folder: Path) -> None:
+    """Remove the temporary files and folders that killed processes have left behind."""
     with suppress(OSError):
         for path in folder.glob(".dvcapp-*"):
-            if not (found := _SCRATCH.fullmatch(path.name)):
+            if not _is_abandoned(path):
                 continue
-            ended = found[1] == _HOST and _has_ended(int(found[2]))
-            if ended or time.time() - path.lstat().st_mtime > _ABANDONED_S:
-                (shutil.rmtree if path.is_dir() else os.unlink)(path)
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
 
-def _has_ended(pid: int) -> bool:
-    if os.name != "posix":  # elsewhere, signal 0 is no mere question
+def _is_abandoned(path: Path) -> bool:
+    match = _TEMPORARY_NAME.fullmatch(path.name)
+    if match is None:
+        return False
+    if match["host"] == _HOST_ID and _process_has_ended(int(match["pid"])):
+        return True
+    return time.time() - path.lstat().st_mtime > _ABANDONED_AFTER_S
+
+
+def _process_has_ended(pid: int) -> bool:
+    """Return True only if it is certain that no process has this id."""
+    if os.name != "posix":  # on Windows, signal 0 is really sent to the process
         return False
     try:
         os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
+    except ProcessLookupError:
+        return True
+    except OSError:  # such as another user's process
+        return False
     return False
 
 
-def _unwritable(path: Path, error: OSError) -> UserError:
-    remedy = "Check that it names a file in a writable folder, on a disk with room."
+def _write_error(path: Path, error: OSError) -> UserError:
+    remedy = "Check that it names a file in a writable folder, on a disk with free space."
     return UserError(path, f"it cannot be written ({error_summary(error)})", remedy)
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""Tuning the garbage collector and, under glibc, the allocator."""
+"""Settings for Python's garbage collector and, under glibc, for the C allocator."""
 
 import ctypes
 import gc
@@ -6,32 +6,45 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # as in malloc.h
+# The parameters of `mallopt`, as malloc.h numbers them.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
+_MIB = 1024 * 1024
 
 
 @contextmanager
 def gc_disabled() -> Iterator[None]:
-    """Imports and big datasets leave much to search, again and again, and nothing to free."""
-    was_on = gc.isenabled()
+    """Pause the garbage collector.
+
+    Importing modules or loading a large dataset creates many objects and no garbage, so the
+    collector would scan them repeatedly and free nothing.
+    """
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
+        if was_enabled:
             gc.enable()
 
 
 def use_single_malloc_arena() -> None:
-    """With a heap for each thread, what one reader frees is of no use to the next."""
-    _set_option(_ARENA_MAX, 1)
+    """Make all threads share one heap, so that memory that one thread frees serves the next."""
+    _mallopt(_M_ARENA_MAX, 1)
 
 
 def keep_freed_memory() -> None:
-    """Or each layer of a network hands its arrays back to the system, and faults them in again."""
-    _set_option(_TRIM_THRESHOLD, 128 << 20)
-    _set_option(_MMAP_THRESHOLD, 32 << 20)  # the most that is allowed
+    """Make the allocator keep freed memory for reuse.
+
+    By default, each layer of a network would return its arrays to the system, and the next layer
+    would pay for the page faults again.
+    """
+    _mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
+    _mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)  # the largest value that glibc allows
 
 
-def _set_option(option: int, value: int) -> None:
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(option, value)
+def _mallopt(parameter: int, value: int) -> None:
+    library, _ = platform.libc_ver()
+    if library == "glibc":
+        ctypes.CDLL(None).mallopt(parameter, value)

@@ -1,4 +1,4 @@
-"""Calling a function in a process of its own, which may crash or hang without harm."""
+"""Call a function in a child process, so that a crash or a hang cannot harm the caller."""
 
 import importlib
 import multiprocessing
@@ -8,34 +8,43 @@ from typing import Any
 
 from dvcapp.core.errors import UserError, error_summary
 
-_PATIENCE_S = 120
+_TIMEOUT_S = 120
+_STDERR_DESCRIPTOR = 2
 
 
-def call_in_subprocess(function: str) -> str:
-    """Return what `module.name` does. Raises its `UserError`, or else `ChildProcessError`."""
+def call_in_subprocess(function_path: str) -> str:
+    """Call the function named "package.module.function" in a new process, and return its result.
+
+    A `UserError` from the function is raised again here. Any other exception, a crash or a
+    timeout raises `ChildProcessError`.
+    """
     context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_call, args=(function, theirs), daemon=True)
+    parent_end, child_end = context.Pipe()
+    process = context.Process(target=_run_in_child, args=(function_path, child_end), daemon=True)
     process.start()
-    theirs.close()
+    child_end.close()  # so that the pipe reports its end as soon as the child dies
     try:
-        result = ours.recv() if ours.poll(_PATIENCE_S) else ChildProcessError("it hangs")
+        if not parent_end.poll(_TIMEOUT_S):
+            raise ChildProcessError("it hangs")
+        result = parent_end.recv()
     except EOFError:
-        result = ChildProcessError("it crashes")
+        raise ChildProcessError("it crashes") from None
     finally:
         process.kill()
         process.join()
-        ours.close()
+        parent_end.close()
     if isinstance(result, Exception):
         raise result
     return str(result)
 
 
-def _call(function: str, pipe: "Connection[Any, Any]") -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # drivers complain there about all they try
-    module, _, name = function.rpartition(".")
+def _run_in_child(function_path: str, pipe: "Connection[Any, Any]") -> None:
+    # Drivers print a complaint to stderr about everything that they try.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR_DESCRIPTOR)
+    module_name, _, function_name = function_path.rpartition(".")
     try:
-        pipe.send(getattr(importlib.import_module(module), name)())
+        function = getattr(importlib.import_module(module_name), function_name)
+        pipe.send(function())
     except UserError as error:
         pipe.send(error)
     except Exception as error:

@@ -49,7 +49,7 @@ def close_to(expected):
 
 def test_dense_scores_of_imperfect_segments(evaluate, two_people, official):
     """Nothing is written beside the scorer's own files, so a read-only install will do."""
-    folders = [path for path in java._HOME.rglob("") if path.name != "__pycache__"]
+    folders = [path for path in java._PYCOCOEVALCAP_DIR.rglob("") if path.name != "__pycache__"]
     before = [folder.stat().st_mtime_ns for folder in folders]
     found, expected = evaluate(*two_people), official["b"]
     assert (found["protocol"], found["videos"], found["missing"]) == ("dense", 300, [])
