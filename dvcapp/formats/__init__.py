@@ -1,1 +1,5 @@
-"""File formats, one module each. `table` lists those of annotations."""
+"""Readers and writers of files.
+
+`base` defines what an annotation format is, `annotations` holds the built-in ones, and `registry`
+finds them. The other modules here are parsing code that several formats share.
+"""

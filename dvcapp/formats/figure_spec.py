@@ -1,10 +1,11 @@
-"""A figure's recipe: all that it takes to draw it again from its project."""
+"""The NAME.recipe.json file, which holds all that is needed to redraw a figure from its project."""
 
 import json
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PureWindowsPath
+from types import NoneType
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.traces.charts import FIGURE_SUFFIXES, PLOT_TITLES
@@ -13,67 +14,86 @@ from dvcapp.formats.text_io import read_json
 FORMAT_VERSION = 1
 SEGMENT_PLOT = "segment"
 COLUMN_WIDTH_INCHES = 3.5
-_KEY = "dvcapp_figure"
-_REMEDY = "Choose a NAME.recipe.json that was saved with a figure."
-_KINDS: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(("project", "output", "plot", "video", "numbers_sha256"), str),
-    **dict.fromkeys(("drafts", "stale", "systems"), list),
-    **dict.fromkeys(("layer", "split"), (str, type(None))),
-    **dict.fromkeys(("word", "head"), (int, type(None))),
-    "panel": int,
-    "stretched": bool,
+_VERSION_KEY = "dvcapp_figure"
+_REQUIRED_KEYS = ("project", "output")
+_JSON_TYPES: dict[str, tuple[type, ...]] = {
+    "project": (str,),
+    "output": (str,),
+    "plot": (str,),
     "width": (int, float),
+    "split": (str, NoneType),
+    "systems": (list,),
+    "video": (str,),
+    "drafts": (list,),
+    "stale": (list,),
+    "stretched": (bool,),
+    "panel": (int,),
+    "word": (int, NoneType),
+    "layer": (str, NoneType),
+    "head": (int, NoneType),
+    "numbers_sha256": (str,),
 }
 
 
 @dataclass(frozen=True)
 class FigureSpec:
+    """What a figure shows and where it is saved. The field names are the recipe file's keys."""
+
     project: Path
     output: Path
     plot: str = SEGMENT_PLOT
     width: float = COLUMN_WIDTH_INCHES
     split: str | None = None
-    systems: tuple[str, ...] = ()  # in a plot; by default all that cover the segments
+    systems: tuple[str, ...] = ()  # the models in a plot; by default all that cover the segments
     video: str = ""
-    drafts: tuple[str, ...] = ()  # their ids, a panel for each
-    stale: tuple[str, ...] = ()  # those of them that no longer fit their event
+    drafts: tuple[str, ...] = ()  # draft ids, one for each panel
+    stale: tuple[str, ...] = ()  # those of the drafts that no longer match their event
     stretched: bool = True
-    panel: int = 0  # with `word`, whose attention is shown
+    panel: int = 0  # with `word`, selects the word whose attention is shown
     word: int | None = None
     layer: str | None = None
     head: int | None = None
-    numbers_sha256: str = ""  # of the CSV, when it was last drawn
+    numbers_sha256: str = ""  # of the figure's CSV when it was last drawn
 
     @property
     def path(self) -> Path:
+        """The recipe file, which is beside the figure."""
         return self.output.with_suffix(".recipe.json")
 
     def to_json(self) -> str:
-        """Paths are relative, so that the figure's folder and the project can move together."""
+        """Return the recipe file's text.
+
+        Paths are relative, so that the figure's folder and the project can move together.
+        """
         project = self.project.resolve()
-        with suppress(ValueError):  # on another drive
+        with suppress(ValueError):  # there is no relative path to another drive
             project = Path(os.path.relpath(project, self.output.resolve().parent))
         paths = {"project": project.as_posix(), "output": self.output.name}
-        return json.dumps({_KEY: FORMAT_VERSION} | asdict(self) | paths, indent=2) + "\n"
+        return json.dumps({_VERSION_KEY: FORMAT_VERSION} | asdict(self) | paths, indent=2) + "\n"
 
 
 def read_figure_spec(path: Path) -> FigureSpec:
+    """Read and validate a recipe file. Its output is always placed beside the file."""
     content = read_json(path)
-    if not isinstance(content, dict) or not isinstance(found := content.pop(_KEY, None), int):
-        raise UserError(path, "it is no figure's recipe", _REMEDY)
-    if found > FORMAT_VERSION:
+    if not isinstance(content, dict) or not isinstance(content.get(_VERSION_KEY), int):
+        remedy = "Choose a NAME.recipe.json that was saved with a figure."
+        raise UserError(path, "it is not a figure's recipe", remedy)
+    if content.pop(_VERSION_KEY) > FORMAT_VERSION:
         raise UserError(path, "a newer dvcapp wrote this recipe", "Update dvcapp.")
-    for key in ("project", "output", *content):
-        if key not in content or not isinstance(content[key], _KINDS.get(key, ())):
+    for key in (*_REQUIRED_KEYS, *content):
+        if key not in content or not isinstance(content[key], _JSON_TYPES.get(key, ())):
             cause = f'"{key}" is missing, unknown or of the wrong type'
-            raise UserError(path, cause, "Mend it, or save the figure again.")
-    content |= {key: tuple(map(str, v)) for key, v in content.items() if isinstance(v, list)}
-    recipe = FigureSpec(**content)
-    if recipe.plot not in (SEGMENT_PLOT, *PLOT_TITLES):
-        remedy = f"Choose among: {', '.join((SEGMENT_PLOT, *PLOT_TITLES))}"
-        raise UserError(path, f'there is no plot "{recipe.plot}"', remedy)
-    name = PureWindowsPath(recipe.output).name  # which ends at either kind of slash
-    if "\0" in f"{recipe.project}{name}" or Path(name).suffix.lower() not in FIGURE_SUFFIXES:
+            raise UserError(path, cause, "Correct it, or save the figure again.")
+        if isinstance(content[key], list):
+            content[key] = tuple(map(str, content[key]))
+    spec = FigureSpec(**content)
+    plots = (SEGMENT_PLOT, *PLOT_TITLES)
+    if spec.plot not in plots:
+        remedy = f"Choose among: {', '.join(plots)}"
+        raise UserError(path, f'there is no plot "{spec.plot}"', remedy)
+    output_name = PureWindowsPath(spec.output).name  # this splits at either kind of slash
+    has_nul = "\0" in f"{spec.project}{output_name}"
+    if has_nul or Path(output_name).suffix.lower() not in FIGURE_SUFFIXES:
         remedy = f"Name a project, and an output that ends in {', '.join(FIGURE_SUFFIXES)}."
-        raise UserError(path, 'its "project" or "output" is no usable name', remedy)
-    return replace(recipe, project=path.parent / recipe.project, output=path.parent / name)
+        raise UserError(path, 'its "project" or "output" is not a usable file name', remedy)
+    return replace(spec, project=path.parent / spec.project, output=path.parent / output_name)

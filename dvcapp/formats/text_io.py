@@ -1,118 +1,103 @@
-"""Reading text and JSON as people really save them."""
+"""Decode text and JSON files in the encodings and shapes in which people save them."""
 
 import codecs
 import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from dvcapp.core import limits
 from dvcapp.core.errors import UserError, error_summary
 
-_DECLARED = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
-_WORD_OF_HIGH_BYTES = re.compile(rb"[\x80-\xff]{3}|\x81|[\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]")
-_NOT_ENCODINGS = "idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7"
-_NAME_IT = "Save it as UTF-8, or name its encoding, as in --encoding cp1251."
+_SQLITE_MAGIC = b"SQLite format 3"
+_ARCHIVE_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")  # zip or xlsx, xls, gzip
+_XML_ENCODING = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
+# A run of high bytes suggests another alphabet. The other patterns are bytes that Windows-1252
+# leaves undefined, and pairs that are really UTF-8.
+_NOT_WINDOWS_1252 = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]")
+_FORBIDDEN_CODECS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
+_BYTE_ORDER_MARK = "\ufeff"
+_DOS_END_OF_FILE = "\x1a"
+_BLOCK_BYTES = 1 << 20
+_SAMPLE_RADIUS = 12  # characters quoted on each side of the first byte that is not UTF-8
+_ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --encoding cp1251."
 
 
 def read_text(
-    path: Path, encoding: str | None = None, note: Callable[[str], None] | None = None
+    path: Path, encoding: str | None = None, warn: Callable[[str], None] | None = None
 ) -> str:
-    """Return a file's text, with its line ends as they are.
+    """Return a file's text, with its line endings unchanged.
 
-    With `note`, what is not Unicode but looks Western is read as Windows-1252, and `note` is told.
+    If `warn` is given, a file that is not Unicode but looks Western European is read as
+    Windows-1252, and `warn` is called to say so. Raises `UserError` for anything that is not text.
     """
     data = _read_bytes(path)
-    if data.startswith(b"SQLite format 3"):
+    if data.startswith(_SQLITE_MAGIC):
         raise UserError(path, "it is a project", "Add its work with `dvcapp merge`.")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+    if data.startswith(_ARCHIVE_MAGICS):
         raise UserError(path, "it is a workbook or an archive", "Save it as CSV, or unpack it.")
-    declared = _DECLARED.match(data)
-    chosen = encoding or (declared[1].decode() if declared else json.detect_encoding(data))
-    if not encoding and declared and chosen.lower().startswith("utf"):
-        chosen = "utf-8"  # or the declaration would not have been legible as ASCII
-    try:
-        if codecs.lookup(chosen).name in _NOT_ENCODINGS:
-            raise LookupError(chosen)
-        text = data.decode(chosen)  # unlike `codecs.decode`, this unpacks no zlib
-    except LookupError as error:
-        raise UserError(path, f'the encoding "{chosen}" is unknown', _NAME_IT) from error
-    except UnicodeError as error:
-        at = getattr(error, "start", 0)
-        line = data.count(b"\n", 0, at) + 1
-        if encoding or chosen != "utf-8" or note is None or _WORD_OF_HIGH_BYTES.search(data):
-            raise UserError(path, f"line {line} is not {chosen} text", _NAME_IT) from error
-        text = data.decode("cp1252")
-        sample = " ".join(text[max(0, at - 12) : at + 12].split())
-        note(
-            f"It is not UTF-8, so it was read as Windows-1252. Line {line} has "
-            f'"{sample}"; if that is wrong, name the encoding with --encoding.'
-        )
+    text = _decode(data, path, encoding, warn)
     if "\0" in text:
-        raise UserError(path, "it is not a text file", "Choose a file of annotations.")
-    if not (text := text.lstrip("\ufeff").rstrip("\x1a")).strip():
+        raise UserError(path, "it is not a text file", "Choose an annotation file.")
+    text = text.lstrip(_BYTE_ORDER_MARK).rstrip(_DOS_END_OF_FILE)
+    if not text.strip():
         raise UserError(path, "the file is empty", "Choose another file.")
     return text
 
 
 def _read_bytes(path: Path) -> bytes:
-    """A pipe or a device has no size to go by, so the reading itself is bounded too."""
-    most, data = limits.MAX_ANNOTATION_BYTES, bytearray()
+    """Read a file up to the size limit. A pipe or device has no size, so the loop checks too."""
+    limit = limits.MAX_ANNOTATION_BYTES
+    data = bytearray()
     try:
         size = path.stat().st_size
         with path.open("rb") as file:
-            while max(size, len(data)) <= most and (block := file.read(1 << 20)):
+            while max(size, len(data)) <= limit and (block := file.read(_BLOCK_BYTES)):
                 data += block
     except OSError as error:
         cause = f"it cannot be read ({error_summary(error)})"
         raise UserError(path, cause, "Check its name and folder.") from error
-    if max(size, len(data)) > most:
-        cause = f"it is over {most // 10**6} MB, which is the limit for a file of annotations"
+    if max(size, len(data)) > limit:
+        cause = f"it is over {limit // 10**6} MB, which is the limit for an annotation file"
         raise UserError(path, cause, "Split it into several files.")
     return bytes(data)
 
 
-def nesting_error(path: Path) -> UserError:
-    cause = f"it is nested over {limits.MAX_NESTING_DEPTH} levels deep, which is the limit"
-    return UserError(path, cause, "Export it again, with only its annotations.")
-
-
-def parse_json(text: str, path: Path) -> Any:
-    """Raises `ValueError` for bad JSON, and `UserError` for a repeated key or deep nesting."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        entries = dict(pairs)
-        if len(entries) < len(pairs):
-            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise UserError(path, f'the key "{key}" appears twice', "Join the two entries.")
-        return entries
-
+def _decode(
+    data: bytes, path: Path, requested: str | None, warn: Callable[[str], None] | None
+) -> str:
+    encoding = requested or _detect_encoding(data)
     try:
-        value = json.loads(text, object_pairs_hook=unique, strict=False)
-    except RecursionError as error:
-        raise nesting_error(path) from error
-    if (
-        text.count("[") + text.count("{") > limits.MAX_NESTING_DEPTH
-        and _depth(value) > limits.MAX_NESTING_DEPTH
-    ):
-        raise nesting_error(path)
-    return value
+        if codecs.lookup(encoding).name in _FORBIDDEN_CODECS:
+            raise LookupError(encoding)
+        return data.decode(encoding)  # unlike `codecs.decode`, this refuses codecs such as zlib
+    except LookupError as error:
+        raise UserError(path, f'the encoding "{encoding}" is unknown', _ENCODING_REMEDY) from error
+    except UnicodeError as error:
+        offset = getattr(error, "start", 0)
+        line = data.count(b"\n", 0, offset) + 1
+        if requested or encoding != "utf-8" or warn is None or _NOT_WINDOWS_1252.search(data):
+            cause = f"line {line} is not {encoding} text"
+            raise UserError(path, cause, _ENCODING_REMEDY) from error
+    text = data.decode("cp1252")
+    sample = " ".join(text[max(0, offset - _SAMPLE_RADIUS) : offset + _SAMPLE_RADIUS].split())
+    warn(
+        f"It is not UTF-8, so it was read as Windows-1252. Line {line} has "
+        f'"{sample}"; if that is wrong, name the encoding with --encoding.'
+    )
+    return text
 
 
-def _depth(value: object) -> int:
-    depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, (list, dict))]:
-        depth += 1
-        level = [*chain.from_iterable(v.values() if isinstance(v, dict) else v for v in level)]
-    return depth
-
-
-def invalid_json_error(path: Path, error: Exception) -> UserError:
-    cause = f"it is not valid JSON ({error_summary(error)})"
-    return UserError(path, cause, "Mend it at that place, or export it again.")
+def _detect_encoding(data: bytes) -> str:
+    declaration = _XML_ENCODING.match(data)
+    if declaration is None:
+        return json.detect_encoding(data)
+    declared = declaration[1].decode()
+    if declared.lower().startswith("utf"):
+        return "utf-8"  # in UTF-16 or UTF-32, the declaration would not have matched as ASCII
+    return declared
 
 
 def read_json(path: Path) -> Any:
@@ -121,3 +106,49 @@ def read_json(path: Path) -> Any:
         return parse_json(read_text(path), path)
     except ValueError as error:
         raise invalid_json_error(path, error) from error
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """Parse JSON text that came from `path`.
+
+    Raises `ValueError` for invalid JSON, and `UserError` for a repeated key or deep nesting.
+    """
+
+    def reject_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        entries = dict(pairs)
+        if len(entries) < len(pairs):
+            [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise UserError(path, f'the key "{repeated}" appears twice', "Join the two entries.")
+        return entries
+
+    try:
+        value = json.loads(text, object_pairs_hook=reject_repeated_keys, strict=False)
+    except RecursionError as error:
+        raise nesting_error(path) from error
+    # Counting brackets is cheap, and spares each line of a JSON Lines file the walk.
+    bracket_count = text.count("[") + text.count("{")
+    if bracket_count > limits.MAX_NESTING_DEPTH and _depth(value) > limits.MAX_NESTING_DEPTH:
+        raise nesting_error(path)
+    return value
+
+
+def _depth(root: object) -> int:
+    """Return how many levels of lists and objects a JSON value has."""
+    depth = 0
+    level = [root]
+    while containers := [value for value in level if isinstance(value, (list, dict))]:
+        depth += 1
+        level = []
+        for container in containers:
+            level.extend(container.values() if isinstance(container, dict) else container)
+    return depth
+
+
+def nesting_error(path: Path) -> UserError:
+    cause = f"it is nested over {limits.MAX_NESTING_DEPTH} levels deep, which is the limit"
+    return UserError(path, cause, "Export it again, with only its annotations.")
+
+
+def invalid_json_error(path: Path, error: Exception) -> UserError:
+    cause = f"it is not valid JSON ({error_summary(error)})"
+    return UserError(path, cause, "Correct it at that position, or export it again.")

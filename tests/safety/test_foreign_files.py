@@ -193,7 +193,7 @@ def test_a_recipe_writes_only_a_figure_beside_itself(tmp_path):
 
     assert {read(name) for name in ("../f.pdf", "/tmp/f.pdf", "..\\f.pdf")} == {tmp_path / "f.pdf"}
     for name in ("..", "p.dvcproj", ""):
-        with pytest.raises(UserError, match="no usable name"):
+        with pytest.raises(UserError, match="not a usable file name"):
             read(name)
 
 

@@ -1,4 +1,4 @@
-"""The header of a checkpoint, which can be read without torch."""
+"""Read the header of a checkpoint, without importing torch."""
 
 import json
 from pathlib import Path
@@ -11,18 +11,24 @@ from dvcapp.core.models.model_info import STANDALONE_ARCHITECTURES
 from dvcapp.core.models.presets import PRESETS
 
 FORMAT_VERSION = 1
-ADAPTED, PROPOSER = "adapted", "bmt-proposer"
+# Architecture names, as headers store them.
+ADAPTED = "adapted"  # SmolVLM2 with PAM blocks
+PROPOSER = "bmt-proposer"  # BMT's proposal generator
 REMEDY = "Choose a built-in model, or a file written by `dvcapp train` or `dvcapp convert`."
 
 
 def read_header(path: Path) -> dict[str, Any]:
-    """Raises `ModelError` if the file is damaged, foreign or too new."""
+    """Return the JSON that a checkpoint keeps in its safetensors metadata.
+
+    Raises `ModelError` if the file is damaged, was not written by dvcapp, or is too new.
+    """
     try:
         with safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {}).get("dvcapp", "null"))
+            metadata = file.metadata() or {}
+        header = json.loads(metadata.get("dvcapp", "null"))
         if not isinstance(header, dict):
             raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-        known = ADAPTED, *PRESETS, *STANDALONE_ARCHITECTURES
+        known = (ADAPTED, *PRESETS, *STANDALONE_ARCHITECTURES)
         if header["format"] > FORMAT_VERSION or header["architecture"] not in known:
             raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
@@ -31,6 +37,5 @@ def read_header(path: Path) -> dict[str, Any]:
 
 
 def damaged_checkpoint_error(path: Path, error: Exception) -> ModelError:
-    return ModelError(
-        path, f"it is not a checkpoint, or it is damaged ({error_summary(error)})", REMEDY
-    )
+    cause = f"it is not a checkpoint, or it is damaged ({error_summary(error)})"
+    return ModelError(path, cause, REMEDY)

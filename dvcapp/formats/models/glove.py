@@ -1,4 +1,4 @@
-"""GloVe's text files: on each line a word, and then its numbers."""
+"""Read GloVe's text files, which have a word and then its vector on each line."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -8,38 +8,50 @@ from numpy.typing import NDArray
 
 from dvcapp.core.errors import UserError, error_summary
 
-_LONGEST_LINE = 1_000_000
+_MAX_LINE_LENGTH = 1_000_000  # characters
 _REMEDY = "Name an unzipped GloVe text file, such as glove.840B.300d.txt."
 
 
 def read_glove(path: Path, words: Collection[str], width: int) -> dict[str, NDArray[np.float32]]:
-    """Return the vectors of those `words` that the file has. The rest is not kept in memory."""
+    """Return the vectors of those `words` that the file has, each with `width` values.
+
+    The file is streamed, so the other vectors never take up memory.
+    """
     vectors: dict[str, NDArray[np.float32]] = {}
-    wanted, number = set(words), 0
+    wanted = set(words)
+    line_number = 0
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-                if len(line) == _LONGEST_LINE:
-                    raise ValueError(f"it has {_LONGEST_LINE:,} characters or more")
-                word, *rest = line.split(maxsplit=1) or [""]
-                if word not in wanted or word in vectors:
+            while line := file.readline(_MAX_LINE_LENGTH):
+                line_number += 1
+                if len(line) == _MAX_LINE_LENGTH:
+                    raise ValueError(f"it has {_MAX_LINE_LENGTH:,} characters or more")
+                parts = line.split(maxsplit=1)
+                if not parts or parts[0] not in wanted or parts[0] in vectors:
                     continue
-                numbers = "".join(rest).split()
-                if len(numbers) > width and vectors:  # a few words hold spaces, like "at name@x"
-                    continue
-                with np.errstate(over="ignore"):
-                    vector = vectors[word] = np.array(numbers, np.float32)
-                if not np.isfinite(vector).all():
-                    raise ValueError("a value is not finite")
+                word, *numbers = line.split()
+                if len(numbers) > width and vectors:
+                    continue  # a few entries contain spaces, such as "at name@domain.com"
+                vectors[word] = _parse_vector(numbers)
                 if len(numbers) != width:
-                    cause = f"line {number} has {len(numbers)} numbers, and word_width is {width}"
-                    raise UserError(path, cause, "Use another file, or set word_width to match.")
+                    raise UserError(
+                        path,
+                        f"line {line_number} has {len(numbers)} numbers, and word_width is {width}",
+                        "Use another file, or set word_width to match.",
+                    )
     except OSError as error:
         raise UserError(path, f"it cannot be read ({error_summary(error)})", _REMEDY) from error
     except ValueError as error:
-        raise UserError(
-            path, f"line {number} is damaged ({error_summary(error)})", _REMEDY
-        ) from error
+        cause = f"line {line_number} is damaged ({error_summary(error)})"
+        raise UserError(path, cause, _REMEDY) from error
     if not vectors:
         raise UserError(path, "it has none of the captions' words", _REMEDY)
     return vectors
+
+
+def _parse_vector(numbers: list[str]) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        vector = np.array(numbers, np.float32)
+    if not np.isfinite(vector).all():
+        raise ValueError("a value is not finite")
+    return vector
