@@ -122,7 +122,7 @@ def checking(run, project, blind):
 def exporting(run, drafted):
     for name in WRITABLE.keys() - {"huggingface"}:
         said = run("export", "-f", name, "-o", "first.txt", "--video", drafted)
-        assert f"Exported 3 events of 1 video. {WRITABLE[name].title} leaves out" in said
+        assert f"Exported 3 events in 1 video. {WRITABLE[name].title} leaves out" in said
         run("export", "-f", name, "-o", "second.txt", "--video", drafted)
         assert file_sha256(Path("first.txt")) == file_sha256(Path("second.txt"))
         [video] = read_videos(Path("first.txt"))

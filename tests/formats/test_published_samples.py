@@ -74,7 +74,7 @@ def test_a_sample_gives_its_events_whatever_it_is_called(datasets, dvcapp, tmp_p
     assert (sum(len(v.captions) for v in reading.videos), len(reading.skipped)) == (events, skipped)
     assert (code, err.count("skipped line")) == (0, skipped)
     if events:
-        assert f"New: {events} event" in out
+        assert f"The import adds {events} event" in out
     else:
         assert "no events were found, since" in err
 

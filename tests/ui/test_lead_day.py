@@ -111,7 +111,7 @@ def fix_splits(window, fill_in, answer, press, qtbot):
     document = window.document
     Path("again.csv").write_text("video_id,start,end,caption,split\nagain,0,1,It starts.,test\n")
     answer("ask_annotations", [Path("again.csv")])
-    assert "CSV, with 1 event of 1 video" in fill_in(window, "import", annotator="a")
+    assert "CSV, with 1 event in 1 video" in fill_in(window, "import", annotator="a")
     Path("elsewhere").mkdir()
     shutil.copy(document.video.path, "elsewhere/again.mp4")
     answer("ask_folder", [Path("elsewhere")])
@@ -128,7 +128,7 @@ def fix_splits(window, fill_in, answer, press, qtbot):
 
 def publish_and_compare(window, fill_in, press, drafted):
     preview = fill_in(window, "publish", format="CSV", version="1", output="1.csv")
-    assert "29 events of 11 videos go to 1.csv" in preview
+    assert "29 events in 11 videos go to 1.csv" in preview
     manifest = json.loads(Path("1.manifest.json").read_text())
     assert manifest["sha256"] == {"1.csv": file_sha256(Path("1.csv"))}
     [video] = [video for video in read_videos(Path("1.csv")) if video.name == drafted]

@@ -16,6 +16,7 @@ from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, single_path
 from dvcapp.ui.dialogs.report import ReportBlock
 from dvcapp.ui.services import Services
 from dvcapp.workflows.exchange import exporting, importing
+from dvcapp.workflows.exchange.import_plan import ImportPlan
 from dvcapp.workflows.exchange.selection import CaptionFilter, SelectedCaptions, select_captions
 from dvcapp.workflows.team import assignment, merging
 from dvcapp.workflows.videos import default_project_path
@@ -190,7 +191,7 @@ class ExchangeController:
 
         self._tasks.start(project, export, lambda: None)
 
-    def _imported(self, path: Path, plan: importing.ImportPlan, idle: bool) -> None:
+    def _imported(self, path: Path, plan: ImportPlan, idle: bool) -> None:
         if self._document.project is None:
             self._opener.open([], path)
         self._show(plan, next(iter(plan.batch.revisions), None) if idle else None)

@@ -1,13 +1,17 @@
-"""Bringing annotation files into a project: first a plan to look at, then one transaction."""
+"""Import annotation files in two steps: make a plan to preview, then apply it in one transaction.
+
+Event and run ids are hashes of their content. Importing the same file into two copies of a project
+therefore gives the same records, and merging the copies does not double them.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import (
     Caption,
+    CaptionedVideo,
     Draft,
     Event,
     EventStatus,
@@ -21,245 +25,247 @@ from dvcapp.core.annotation.records import (
     normalize_whitespace,
     stable_id,
 )
-from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.validation import validate_span
-from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.context import ParseResult
-from dvcapp.formats.registry import FORMATS
-from dvcapp.store.bulk_import import ImportBatch, insert_batch
+from dvcapp.store.bulk_import import insert_batch
 from dvcapp.store.project import Project
+from dvcapp.workflows.exchange.import_plan import ImportPlan
 from dvcapp.workflows.exchange.video_matching import VideoMatcher
 
-DEFAULT_AUTHOR = "imported"  # the annotator, or the model, where none is named
-_EXAMPLES = 3
+DEFAULT_AUTHOR = "imported"  # the annotator or model, if neither the user nor the file names one
 _FINISHED = VideoDecision("finished")
-_Key = tuple[int, int, str]
-_WARNINGS = {
-    "flagged": "Events that are reversed, empty or without a caption, kept as they are and flagged",
-    "rejected": "Events left out because the file marks them as rejected",
-    "unreviewed": (
-        "Events that the file marks as drafts, taken as labels (--drafts keeps them drafts)"
-    ),
-    "untimed": "Captions without times, of videos of unknown length, placed at 0",
-    "beside": (
-        "Videos in which the annotator already has other events, which stay (--annotator "
-        "keeps people apart, and --replace ends the old events)"
-    ),
-    "replaced": "Events ended because the file no longer has them",
-    "renamed": "Videos that now go by the file's id, with or without v_",
-    "length": (
-        "Videos whose length in the file is over a second off the project's, so perhaps another cut"
-    ),
-    "two splits": "Videos that are now in two splits (`dvcapp check` lists them)",
-}
+
+# The start and end in milliseconds, and the text. Event ids hash it, so it must stay a plain tuple.
+_EventKey = tuple[int, int, str]
 
 
 @dataclass(frozen=True)
 class ImportOptions:
-    annotator: str | None = None  # or with `drafts`, the model
-    drafts: bool = False
-    split: str | None = None  # for every video, in place of the file's
-    replace: bool = False
+    """How the content of the files is added to the project."""
 
-
-@dataclass
-class ImportPlan:
-    files: Sequence[ParseResult]
-    batch: ImportBatch = field(default_factory=ImportBatch)
-    counts: Counter[str] = field(default_factory=Counter)
-    run_ids: set[str] = field(default_factory=set)
-
-    @property
-    def summary(self) -> str:
-        counts, people = self.counts, ", ".join(self.batch.revisions)
-        events = pluralize(counts["events"], "event") + f" of {people}" * bool(people)
-        parts = [events] * bool(people or not counts["drafts"])
-        parts += [pluralize(counts["drafts"], "draft")] * bool(counts["drafts"])
-        known = f" Already there: {counts['known']:,}." * bool(counts["known"])
-        return f"New: {', '.join(parts)}, {pluralize(len(self.batch.new_videos), 'video')}.{known}"
-
-    def contents(self) -> Iterator[str]:
-        for reading in self.files:
-            videos = *reading.videos, *reading.predictions
-            events, names = sum(len(v.captions) for v in videos), {v.name for v in videos}
-            yield (
-                f"{reading.path.name}: {FORMATS[reading.format].title}, with "
-                f"{pluralize(events, 'event')} of {pluralize(len(names), 'video')}."
-            )
-            if len(self.files) <= _EXAMPLES:
-                examples = (
-                    f"  {v.name}  {c.span}  {normalize_whitespace(c.text)[:80]}"
-                    for v in videos
-                    for c in v.captions
-                )
-                yield from islice(examples, _EXAMPLES)
-
-    def warnings(self) -> Iterator[str]:
-        for reading in self.files:
-            yield from (f"{reading.path}: skipped {skip}." for skip in reading.skipped)
-            yield from (f"{reading.path}: {note}" for note in reading.notes)
-            if not reading.predictions and not any(video.captions for video in reading.videos):
-                why = (
-                    "all that it has was skipped"
-                    if reading.skipped
-                    else "it has nothing with a start and an end"
-                )
-                yield f"{reading.path}: no events were found, since {why}."
-        yield from (
-            f"{text}: {self.counts[key]:,}." for key, text in _WARNINGS.items() if self.counts[key]
-        )
+    annotator: str | None = None  # with `drafts`, the name of the model
+    drafts: bool = False  # import the events as a model's run, to be reviewed
+    split: str | None = None  # for every video, instead of the splits in the files
+    replace: bool = False  # remove the annotator's other events in these videos
 
 
 def plan_import(
-    project: Project, readings: Sequence[ParseResult], choices: ImportOptions
+    project: Project, files: Sequence[ParseResult], options: ImportOptions
 ) -> ImportPlan:
-    """Work out what is new, without writing anything."""
-    plan = ImportPlan(readings)
-    shelf = VideoMatcher(project, plan.counts)
-    labels = defaultdict[tuple[str, str], list[list[Caption]]](
-        list
-    )  # by video and annotator, a list a file
-    for reading in readings:
-        for found, as_drafts in [(v, choices.drafts) for v in reading.videos] + [
-            (v, True) for v in reading.predictions
-        ]:
-            if not found.captions and found.name in reading.names_from_files:
-                continue  # an empty subtitle file says nothing about any video
-            video = shelf.match_or_add(
-                found, choices.split, after_file=found.name in reading.names_from_files
-            )
-            captions = _usable(found.captions, video, plan.counts, timed=reading.has_times)
-            if as_drafts:
-                _plan_run(
-                    plan,
-                    video,
-                    shelf.annotations.get(video.id),
-                    captions,
-                    (choices.drafts and choices.annotator) or DEFAULT_AUTHOR,
-                )
-                continue
-            people = defaultdict[str, list[Caption]](list)
-            for caption in captions:
-                people[choices.annotator or caption.annotator or DEFAULT_AUTHOR].append(caption)
-            for name, own in (people or {choices.annotator or DEFAULT_AUTHOR: []}).items():
-                labels[video.id, name].append(own)
-    for (video_id, name), files in labels.items():
-        work = shelf.annotations.get(video_id)
-        _plan_labels(
-            plan, shelf.videos_by_id[video_id], work, name, files, replacing=choices.replace
-        )
-    plan.batch.new_videos, plan.batch.updated_videos = shelf.changes()
-    return plan
+    """Work out what the files would add to the project, without writing anything."""
+    return _Planner(project, files, options).make_plan()
 
 
 def apply_import(project: Project, plan: ImportPlan, actor: str) -> None:
+    """Write a plan as one step that `actor` can undo."""
     if plan.batch:
-        more = f" and {len(plan.files) - 1} more" * (len(plan.files) > 1)
-        name = name_from_path(plan.files[0].path) + plan.files[0].path.suffix
-        insert_batch(project.database, actor, f"Import {name}{more}", plan.batch)
+        first_path = plan.files[0].path
+        label = f"Import {name_from_path(first_path)}{first_path.suffix}"
+        if len(plan.files) > 1:
+            label += f" and {len(plan.files) - 1} more"
+        insert_batch(project.database, actor, label, plan.batch)
     elif project.database.is_blank:
-        project.videos.save()  # an import makes its project even when it finds nothing
+        project.videos.save()  # an import creates its project even when it finds nothing
 
 
-def _usable(
-    captions: Sequence[Caption], video: Video, counts: Counter[str], *, timed: bool
-) -> list[Caption]:
-    kept = [caption for caption in captions if caption.status is not EventStatus.REJECTED]
-    counts["rejected"] += len(captions) - len(kept)
-    if timed:
-        return kept
-    counts["untimed"] += 0 if video.duration_us else len(kept)
-    return [replace(caption, span=Span(0, video.duration_us)) for caption in kept]
+class _Planner:
+    """Fills one `ImportPlan`."""
 
+    def __init__(
+        self, project: Project, files: Sequence[ParseResult], options: ImportOptions
+    ) -> None:
+        self._plan = ImportPlan(files)
+        self._counts = self._plan.counts
+        self._options = options
+        self._matcher = VideoMatcher(project, self._counts)
+        # For each video id and annotator, one list of captions per file.
+        self._labels: dict[tuple[str, str], list[list[Caption]]] = defaultdict(list)
 
-def _plan_run(
-    plan: ImportPlan,
-    video: Video,
-    work: VideoAnnotations | None,
-    captions: Sequence[Caption],
-    model: str,
-) -> None:
-    said = [(caption.span.rounded, normalize_whitespace(caption.text)) for caption in captions]
-    run_id = stable_id(model, video.name, said)
-    runs = work.runs if work else ()
-    alike = (
-        sorted((d.span.rounded, d.text) for d in run.drafts) == sorted(said)
-        for run in runs
-        if model in (run.model, DEFAULT_AUTHOR)
-    )
-    if any(alike) or run_id in plan.run_ids:
-        plan.counts["known"] += len(said)
-        return
-    drafts = tuple(
-        Draft(span, text, None, Trace(), stable_id(run_id, n))
-        for n, (span, text) in enumerate(said)
-    )
-    plan.batch.runs.append((video.id, Run(run_id, model, "", {"imported": True}, True, drafts)))
-    plan.run_ids.add(run_id)
-    plan.counts["drafts"] += len(drafts)
+    def make_plan(self) -> ImportPlan:
+        for file in self._plan.files:
+            for parsed in file.videos:
+                self._add_video(file, parsed, as_drafts=self._options.drafts)
+            for parsed in file.predictions:
+                self._add_video(file, parsed, as_drafts=True)
+        for (video_id, annotator), captions_by_file in self._labels.items():
+            self._plan_labels(self._matcher.videos_by_id[video_id], annotator, captions_by_file)
+        self._plan.batch.new_videos, self._plan.batch.updated_videos = self._matcher.changes()
+        return self._plan
 
-
-def _plan_labels(
-    plan: ImportPlan,
-    video: Video,
-    work: VideoAnnotations | None,
-    name: str,
-    files: Sequence[Sequence[Caption]],
-    *,
-    replacing: bool,
-) -> None:
-    """An event is known if the annotator has ever had it, so a correction is never undone."""
-    history = work.revisions.get(name, ()) if work else ()
-    labels = work.labels(name) if work and history else []
-    versions: Iterable[Event | Revision] = labels if replacing else history
-    ids = [event.id for event in labels] if replacing else [r.event_id for r in history]
-    had = Counter(
-        key for _, key in {(i, _key(v.span, v.text)) for i, v in zip(ids, versions, strict=True)}
-    )
-    taken, listed, fresh = {r.event_id for r in history}, Counter[_Key](), []
-    for captions in files:
-        seen = Counter[_Key]()  # repeats within a file are kept, for the checks to find
+    def _add_video(self, file: ParseResult, parsed: CaptionedVideo, *, as_drafts: bool) -> None:
+        named_after_file = parsed.name in file.names_from_files
+        if named_after_file and not parsed.captions:
+            return  # an empty subtitle file says nothing about any video
+        options = self._options
+        video = self._matcher.match_or_add(parsed, options.split, named_after_file=named_after_file)
+        captions = self._usable_captions(parsed.captions, video, has_times=file.has_times)
+        if as_drafts:
+            # Without `drafts`, the name is that of a person and not of the file's predictions.
+            model = options.annotator if options.drafts else None
+            self._plan_run(video, captions, model or DEFAULT_AUTHOR)
+            return
+        by_annotator: dict[str, list[Caption]] = defaultdict(list)
         for caption in captions:
-            key = _key(caption.span, caption.text)
-            seen[key] += 1
-            if seen[key] <= max(had[key], listed[key]):
-                plan.counts["known"] += 1
-            else:
-                event_id = stable_id(video.name, key, seen[key])
-                fresh.append(
-                    _revision(new_id() if event_id in taken else event_id, caption, plan.counts)
-                )
-        listed |= seen
-    others = [event for event in labels if _key(event.span, event.text) not in listed]
-    if replacing:
-        fresh += [Revision(e.id, e.span, e.text, None, RevisionKind.REPLACED) for e in others]
-        plan.counts["replaced"] += len(others)
-    else:
-        plan.counts["beside"] += bool(fresh) and (bool(others) or len(files) > 1)
-    if fresh and not replacing:
-        standing = len(work.events_by_annotator.get(name, ())) if work and history else 0
-        if cause := limits.event_count_error(video.name, standing + len(fresh)):
-            raise UserError(plan.files[0].path, f"with it, {cause}", "Import with --replace.")
-    if fresh:
-        plan.batch.revisions[name] += [(video.id, revision) for revision in fresh]
-    if not (work and (history or name in work.decisions)):
-        plan.batch.decisions[name].append((video.id, _FINISHED))
+            by_annotator[options.annotator or caption.annotator or DEFAULT_AUTHOR].append(caption)
+        if not by_annotator:  # a video without events is a label too
+            by_annotator[options.annotator or DEFAULT_AUTHOR] = []
+        for annotator, own_captions in by_annotator.items():
+            self._labels[video.id, annotator].append(own_captions)
+
+    def _usable_captions(
+        self, captions: Sequence[Caption], video: Video, *, has_times: bool
+    ) -> list[Caption]:
+        """Drop rejected captions, and stretch those without times over the whole video."""
+        kept = [caption for caption in captions if caption.status is not EventStatus.REJECTED]
+        self._counts["rejected"] += len(captions) - len(kept)
+        if has_times:
+            return kept
+        if not video.duration_us:
+            self._counts["untimed"] += len(kept)
+        return [replace(caption, span=Span(0, video.duration_us)) for caption in kept]
+
+    def _plan_run(self, video: Video, captions: Sequence[Caption], model: str) -> None:
+        """Add the captions as a model's run, unless the video already has that run."""
+        content = [(each.span.rounded, normalize_whitespace(each.text)) for each in captions]
+        run_id = stable_id(model, video.name, content)
+        if run_id in self._plan.run_ids or self._has_run(video, model, content):
+            self._counts["known"] += len(content)
+            return
+        drafts = tuple(
+            Draft(span, text, score=None, trace=Trace(), id=stable_id(run_id, index))
+            for index, (span, text) in enumerate(content)
+        )
+        run = Run(
+            id=run_id,
+            model=model,
+            device="",
+            provenance={"imported": True},
+            finished=True,
+            drafts=drafts,
+        )
+        self._plan.batch.runs.append((video.id, run))
+        self._plan.run_ids.add(run_id)
+        self._counts["drafts"] += len(drafts)
+
+    def _has_run(self, video: Video, model: str, content: list[tuple[Span, str]]) -> bool:
+        """Return whether a run has the same drafts. An unnamed model matches any model's run."""
+        annotations = self._matcher.annotations.get(video.id)
+        if annotations is None:
+            return False
+        wanted = sorted(content)
+        return any(
+            sorted((draft.span.rounded, draft.text) for draft in run.drafts) == wanted
+            for run in annotations.runs
+            if model in (run.model, DEFAULT_AUTHOR)
+        )
+
+    def _plan_labels(
+        self, video: Video, annotator: str, captions_by_file: Sequence[Sequence[Caption]]
+    ) -> None:
+        """Add the revisions that give one annotator these captions in one video."""
+        annotations = self._matcher.annotations.get(video.id)
+        history: Sequence[Revision] = ()
+        labels: Sequence[Event] = ()
+        event_count = 0
+        if annotations is not None and annotations.revisions.get(annotator):
+            history = annotations.revisions[annotator]
+            labels = annotations.labels(annotator)
+            event_count = len(annotations.events_by_annotator.get(annotator, ()))
+
+        # A caption is known if the annotator has ever had it, so that importing a file again never
+        # undoes a correction. When replacing, only the current labels count.
+        if self._options.replace:
+            versions = {(event.id, _event_key(event)) for event in labels}
+        else:
+            versions = {(revision.event_id, _event_key(revision)) for revision in history}
+        revisions, keys_in_files = self._new_revisions(
+            video,
+            captions_by_file,
+            known=Counter(key for _, key in versions),
+            used_ids={revision.event_id for revision in history},
+        )
+
+        other_labels = [event for event in labels if _event_key(event) not in keys_in_files]
+        if self._options.replace:
+            revisions += [_removal(event) for event in other_labels]
+            self._counts["replaced"] += len(other_labels)
+        elif revisions:
+            if other_labels or len(captions_by_file) > 1:
+                self._counts["mixed"] += 1
+            if cause := limits.event_count_error(video.name, event_count + len(revisions)):
+                path = self._plan.files[0].path
+                raise UserError(path, f"with it, {cause}", "Import with --replace.")
+
+        batch = self._plan.batch
+        if revisions:
+            batch.revisions[annotator] += [(video.id, revision) for revision in revisions]
+        has_decided = annotations is not None and annotator in annotations.decisions
+        if not history and not has_decided:
+            batch.decisions[annotator].append((video.id, _FINISHED))
+
+    def _new_revisions(
+        self,
+        video: Video,
+        captions_by_file: Sequence[Sequence[Caption]],
+        known: Counter[_EventKey],
+        used_ids: set[str],
+    ) -> tuple[list[Revision], Counter[_EventKey]]:
+        """Return a revision for each caption that is not known, and the keys of all captions.
+
+        A caption that several files share is added once. Repeats within one file are kept, for
+        `dvcapp check` to find.
+        """
+        revisions = []
+        in_earlier_files: Counter[_EventKey] = Counter()
+        for captions in captions_by_file:
+            in_this_file: Counter[_EventKey] = Counter()
+            for caption in captions:
+                key = _event_key(caption)
+                in_this_file[key] += 1
+                occurrence = in_this_file[key]
+                if occurrence <= max(known[key], in_earlier_files[key]):
+                    self._counts["known"] += 1
+                    continue
+                event_id = stable_id(video.name, key, occurrence)
+                if event_id in used_ids:
+                    event_id = new_id()
+                revisions.append(self._imported_revision(event_id, caption))
+            in_earlier_files |= in_this_file
+        return revisions, in_earlier_files
+
+    def _imported_revision(self, event_id: str, caption: Caption) -> Revision:
+        """Return the first revision of an event, flagged if its span or caption is unusable."""
+        span = caption.span.rounded
+        flag = caption.flag
+        problem = _describe_problem(span, caption.text)
+        if problem is not None:
+            self._counts["flagged"] += 1
+            if flag is None:
+                flag = problem
+        if caption.status is EventStatus.DRAFT:
+            self._counts["unreviewed"] += 1
+        self._counts["events"] += 1
+        return Revision(
+            event_id, span, caption.text, draft_id=None, fate=RevisionKind.IMPORTED, flag=flag
+        )
 
 
-def _key(span: Span, text: str) -> _Key:
-    return to_ms(span.start_us), to_ms(span.end_us), normalize_whitespace(text)
+def _event_key(item: Caption | Event | Revision) -> _EventKey:
+    return to_ms(item.span.start_us), to_ms(item.span.end_us), normalize_whitespace(item.text)
 
 
-def _revision(event_id: str, caption: Caption, counts: Counter[str]) -> Revision:
-    span = caption.span.rounded
-    fault = validate_span(span) or (
-        None if caption.text.strip() else ("empty", "it has no caption")
-    )
-    counts["events"] += 1
-    counts["flagged"] += fault is not None
-    counts["unreviewed"] += caption.status is EventStatus.DRAFT
-    flag = caption.flag if caption.flag is not None or fault is None else fault[1]
-    return Revision(event_id, span, caption.text, None, RevisionKind.IMPORTED, flag)
+def _describe_problem(span: Span, text: str) -> str | None:
+    issue = validate_span(span)
+    if issue is not None:
+        _, description = issue
+        return description
+    if not text.strip():
+        return "it has no caption"
+    return None
+
+
+def _removal(event: Event) -> Revision:
+    return Revision(event.id, event.span, event.text, draft_id=None, fate=RevisionKind.REPLACED)

@@ -1,85 +1,117 @@
-"""Matching the videos that a file names with those of a project."""
+"""Match the videos that an annotation file names with those of a project."""
 
 from collections import Counter
+from dataclasses import replace
 
-from dvcapp.core import splits
 from dvcapp.core.annotation.records import CaptionedVideo, Video, new_id
 from dvcapp.core.dataset import name_from_path, name_variants
-from dvcapp.core.time import to_ms
+from dvcapp.core.splits import contains_split, distinct_splits
+from dvcapp.core.time import SECOND_US, to_ms
 from dvcapp.store.project import Project
+
+_DURATION_TOLERANCE_US = SECOND_US
 
 
 class VideoMatcher:
-    """The project's videos, as they will be after the import."""
+    """The project's videos as they will be after an import. Nothing is written to the project."""
 
     def __init__(self, project: Project, counts: Counter[str]) -> None:
-        self.annotations = {work.video.id: work for work in project.load_annotations()}
-        known = [] if project.database.is_blank else project.videos.all(include_withdrawn=True)
-        # What an undone import said about a video is forgotten.
-        self.videos_by_id = {
-            v.id: v if v.id in self.annotations else Video(v.id, v.name, 0, None, None)
-            for v in known
-        }
-        self._ids = {video.name: video.id for video in known}
-        self._entered: dict[str, None] = {}
+        """`counts` receives the numbers for the import's warnings."""
+        self.annotations = {each.video.id: each for each in project.load_annotations()}
+        self.videos_by_id: dict[str, Video] = {}
+        self._ids_by_name: dict[str, str] = {}
+        self._matched_ids: dict[str, None] = {}  # an ordered set
         self._counts = counts
+        if project.database.is_blank:
+            return
+        for video in project.videos.all(include_withdrawn=True):
+            self._ids_by_name[video.name] = video.id
+            if video.id in self.annotations:
+                self.videos_by_id[video.id] = video
+            else:
+                # Its import was undone. It keeps its id, but nothing that the import said about it.
+                self.videos_by_id[video.id] = _blank_video(video.id, video.name)
 
-    def match_or_add(self, found: CaptionedVideo, split: str | None, *, after_file: bool) -> Video:
-        old = self._find(found.name, after_file=after_file) or Video(
-            new_id(), found.name, 0, None, None
+    def match_or_add(
+        self, parsed: CaptionedVideo, split: str | None, *, named_after_file: bool
+    ) -> Video:
+        """Return the project's video for one from a file, completed with what the file adds.
+
+        `split` overrides the file's splits. `named_after_file` says that the name comes from a
+        file's name and not from a dataset's id, in which case it never renames a video.
+        """
+        existing = self._find(parsed.name, named_after_file=named_after_file)
+        if existing is None:
+            existing = _blank_video(new_id(), parsed.name)
+        given_splits = (split,) if split else parsed.splits
+        new_splits = [name for name in given_splits if not contains_split(name, existing.splits)]
+        splits = existing.splits
+        if new_splits:
+            splits = distinct_splits([*splits, *new_splits])
+        video = replace(
+            existing,
+            name=existing.name if named_after_file else parsed.name,
+            duration_us=existing.duration_us or to_ms(parsed.duration_us) * 1000,
+            splits=splits,
+            category=existing.category or parsed.category,
         )
-        given = (split,) if split else found.splits
-        fresh = [s for s in given if not splits.contains_split(s, old.splits)]
-        video = Video(
-            old.id,
-            old.name if after_file else found.name,
-            old.duration_us or to_ms(found.duration_us) * 1000,
-            old.fingerprint,
-            old.path,
-            splits.distinct_splits([*old.splits, *fresh]) if fresh else old.splits,
-            old.category or found.category,
-        )
-        if video.name != old.name:
+        if video.name != existing.name:
             self._counts["renamed"] += 1
-            del self._ids[old.name]
-        self._counts["two splits"] += bool(fresh) and len(video.splits) > 1
-        self._counts["length"] += (
-            bool(found.duration_us) and abs(found.duration_us - video.duration_us) > 1_000_000
-        )
-        self.videos_by_id[video.id], self._ids[video.name], self._entered[video.id] = (
-            video,
-            video.id,
-            None,
-        )
+            del self._ids_by_name[existing.name]
+        if new_splits and len(splits) > 1:
+            self._counts["two_splits"] += 1
+        duration_gap_us = abs(parsed.duration_us - video.duration_us)
+        if parsed.duration_us and duration_gap_us > _DURATION_TOLERANCE_US:
+            self._counts["other_duration"] += 1
+        self.videos_by_id[video.id] = video
+        self._ids_by_name[video.name] = video.id
+        self._matched_ids[video.id] = None
         return video
 
     def changes(self) -> tuple[list[Video], list[Video]]:
-        """Return the videos that are new, and those of which more is known."""
-        videos = [self.videos_by_id[key] for key in self._entered]
-        known = [
-            v for v in videos if v.id in self.annotations and v != self.annotations[v.id].video
-        ]
-        return [v for v in videos if v.id not in self.annotations], known
+        """Return the videos that the import adds, and those that it updates."""
+        added = []
+        updated = []
+        for video_id in self._matched_ids:
+            video = self.videos_by_id[video_id]
+            if video_id not in self.annotations:
+                added.append(video)
+            elif video != self.annotations[video_id].video:
+                updated.append(video)
+        return added, updated
 
-    def _find(self, name: str, *, after_file: bool) -> Video | None:
-        """Ids of two datasets never stand for each other. A file's name may stand for either."""
-        if name in self._ids:
-            return self.videos_by_id[self._ids[name]]
-        others = name_variants(name)
-        if after_file:  # subtitles are often NAME.en.vtt
-            stem, _, language = name.rpartition(".")
-            others += (
-                name_variants(stem)
-                if 2 <= len(language.partition("-")[0]) <= 3 and language[0].isalpha()
-                else ()
-            )
-        for video in (
-            self.videos_by_id[self._ids[other]] for other in others if other in self._ids
-        ):
-            if after_file or (
-                video.path
-                and name_from_path(video.path) == video.name
-                and video.id not in self._entered
-            ):
+    def _find(self, name: str, *, named_after_file: bool) -> Video | None:
+        """Return the video with this name or a variant of it.
+
+        A variant matches only if one of the two names comes from a file, because "v_1" and "1"
+        may be the ids of different videos in two datasets.
+        """
+        if name in self._ids_by_name:
+            return self.videos_by_id[self._ids_by_name[name]]
+        variants = name_variants(name)
+        if named_after_file:
+            stem, _, suffix = name.rpartition(".")
+            if _is_language_tag(suffix):  # subtitles are often called NAME.en.vtt
+                variants += name_variants(stem)
+        for variant in variants:
+            if variant not in self._ids_by_name:
+                continue
+            video = self.videos_by_id[self._ids_by_name[variant]]
+            if named_after_file or self._can_be_renamed(video):
                 return video
         return None
+
+    def _can_be_renamed(self, video: Video) -> bool:
+        if video.path is None or video.id in self._matched_ids:
+            return False
+        return name_from_path(video.path) == video.name
+
+
+def _blank_video(video_id: str, name: str) -> Video:
+    return Video(id=video_id, name=name, duration_us=0, fingerprint=None, path=None)
+
+
+def _is_language_tag(text: str) -> bool:
+    """Return whether the text looks like "en", "deu" or "pt-BR"."""
+    language = text.partition("-")[0]
+    return 2 <= len(language) <= 3 and language[0].isalpha()

@@ -27,12 +27,13 @@ def texts(project, name="imported"):
 def test_importing_again_changes_nothing_and_keeps_corrections(bring, project):
     assert "Nothing was written" in bring(LABELS, "--dry-run")[1]
     assert not project.path.exists()
-    assert "New: 2 events of imported, 1 video." in bring(LABELS)[1]
+    summary = 'adds 2 events and 1 video. The events go under the annotator name "imported".'
+    assert summary in bring(LABELS)[1]
     video = project.require_video("v")
     first = project.load_events(video.id, "imported")[0]
     record(project, "imported", video.id, "Edit", [edits.reword(first, "First.")])
     before = project.load_annotations()
-    assert "Already there: 2." in bring(LABELS)[1]
+    assert "It skips 2 events that the project already has." in bring(LABELS)[1]
     assert project.load_annotations() == before
     assert texts(project) == ["First.", "Two."]
 

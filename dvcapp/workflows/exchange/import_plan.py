@@ -1,0 +1,107 @@
+"""What an import would add to a project, and the preview that describes it to the user."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dvcapp.core.annotation.records import normalize_whitespace
+from dvcapp.core.text import pluralize
+from dvcapp.formats.context import ParseResult
+from dvcapp.formats.registry import FORMATS
+from dvcapp.store.bulk_import import ImportBatch
+
+_EXAMPLES_PER_FILE = 3
+_MAX_FILES_WITH_EXAMPLES = 3
+_MAX_EXAMPLE_LENGTH = 80
+_COUNT_WARNINGS = {
+    "flagged": (
+        "Events that are reversed, too short or without a caption are kept as they are, "
+        "and flagged: {:,}."
+    ),
+    "rejected": "Events that the file marks as rejected are left out: {:,}.",
+    "unreviewed": (
+        "Events that the file marks as drafts are imported as reviewed labels: {:,}. "
+        "Use --drafts to keep them as drafts."
+    ),
+    "untimed": (
+        "Captions that have no times, in videos of unknown duration, are placed at 0:00: {:,}."
+    ),
+    "mixed": (
+        "Videos in which the annotator already has other events: {:,}. Those events stay. "
+        "Use --annotator to import under another name, or --replace to remove them."
+    ),
+    "replaced": "Events that are not in the file are removed: {:,}.",
+    "renamed": 'Videos are renamed to the file\'s id, which differs only by the prefix "v_": {:,}.',
+    "other_duration": (
+        "Videos whose duration in the file differs from the project's by over a second: {:,}. "
+        "They may be different cuts."
+    ),
+    "two_splits": "Videos that are now in two splits: {:,}. `dvcapp check` lists them.",
+}
+
+
+@dataclass
+class ImportPlan:
+    """The records that an import would write, with the counts for its preview."""
+
+    files: Sequence[ParseResult]
+    batch: ImportBatch = field(default_factory=ImportBatch)
+    # Counts of new "events", new "drafts" and "known" events, and one for each warning above.
+    counts: Counter[str] = field(default_factory=Counter)
+    run_ids: set[str] = field(default_factory=set)  # of the runs in `batch`
+
+    @property
+    def summary(self) -> str:
+        additions = []
+        if self.batch.revisions or not self.counts["drafts"]:
+            additions.append(pluralize(self.counts["events"], "event"))
+        if self.counts["drafts"]:
+            additions.append(pluralize(self.counts["drafts"], "draft"))
+        videos = pluralize(len(self.batch.new_videos), "video")
+        summary = f"The import adds {', '.join(additions)} and {videos}."
+        if self.batch.revisions:
+            noun = "name" if len(self.batch.revisions) == 1 else "names"
+            names = ", ".join(f'"{name}"' for name in self.batch.revisions)
+            summary += f" The events go under the annotator {noun} {names}."
+        if self.counts["known"]:
+            known = pluralize(self.counts["known"], "event")
+            summary += f" It skips {known} that the project already has."
+        return summary
+
+    def contents(self) -> Iterator[str]:
+        """Yield a line about each file and, if there are few files, their first events."""
+        for file in self.files:
+            videos = [*file.videos, *file.predictions]
+            event_count = sum(len(video.captions) for video in videos)
+            video_count = len({video.name for video in videos})
+            yield (
+                f"{file.path.name}: {FORMATS[file.format].title}, with "
+                f"{pluralize(event_count, 'event')} in {pluralize(video_count, 'video')}."
+            )
+            if len(self.files) > _MAX_FILES_WITH_EXAMPLES:
+                continue
+            captions = ((video, caption) for video in videos for caption in video.captions)
+            for video, caption in islice(captions, _EXAMPLES_PER_FILE):
+                text = normalize_whitespace(caption.text)[:_MAX_EXAMPLE_LENGTH]
+                yield f"  {video.name}  {caption.span}  {text}"
+
+    def warnings(self) -> Iterator[str]:
+        for file in self.files:
+            yield from _file_warnings(file)
+        for key, template in _COUNT_WARNINGS.items():
+            if self.counts[key]:
+                yield template.format(self.counts[key])
+
+
+def _file_warnings(file: ParseResult) -> Iterator[str]:
+    for item in file.skipped:
+        yield f"{file.path}: skipped {item}."
+    for note in file.notes:
+        yield f"{file.path}: {note}"
+    if file.predictions or any(video.captions for video in file.videos):
+        return
+    if file.skipped:
+        yield f"{file.path}: no events were found, since everything in it was skipped."
+    else:
+        yield f"{file.path}: no events were found, since nothing in it has a start and an end."
