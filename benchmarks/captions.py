@@ -27,7 +27,7 @@ from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.engine.smolvlm.backbone import PrefilledBatch
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
-from dvcapp.formats.annotations.clips import Clip, read_clips
+from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_per_clip, score_clips, tokenise_clip_caption

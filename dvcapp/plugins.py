@@ -32,28 +32,31 @@ class PluginRegistry:
     def __contains__(self, name: str) -> bool:
         return name in self.built_in or name in self.installed
 
-    def load(self, name: str) -> Any:
+    def load(self, name: str, expected_type: type = object) -> Any:
         """Import and return the named object. Raises `UserError` if a plug-in fails to load."""
         if name in self.built_in:
             return resolve_name(self.built_in[name])
         target = self.installed[name]
         try:
-            return resolve_name(target)
+            loaded = resolve_name(target)
+            if not isinstance(loaded, expected_type):
+                raise TypeError(f"it is not a dvcapp.api.{expected_type.__name__}")
         except (Exception, SystemExit) as error:  # an import can raise anything, or even exit
             raise UserError(
                 f'The plug-in "{name}"',
                 f"{target} could not be loaded ({error_summary(error)})",
                 "Update or uninstall the package that provides it.",
             ) from error
+        return loaded
 
-    def load_all(self) -> dict[str, Any]:
+    def load_all(self, expected_type: type = object) -> dict[str, Any]:
         """Return every object by name. A plug-in that fails is left out, with a warning."""
         import logging
 
         loaded = {}
         for name in (*self.built_in, *self.installed):
             try:
-                loaded[name] = self.load(name)
+                loaded[name] = self.load(name, expected_type)
             except UserError as error:
                 logging.getLogger(__name__).warning("Warning: %s", error)
         return loaded
@@ -91,6 +94,24 @@ COMMANDS = PluginRegistry(
     },
 )
 
-FORMATS = PluginRegistry("dvcapp.formats", {})
+# Dialogs list the formats in this order.
+FORMATS = PluginRegistry(
+    "dvcapp.formats",
+    {
+        "jsonl": "dvcapp.formats.annotations.jsonl:FORMAT",
+        "activitynet": "dvcapp.formats.annotations.activitynet:FORMAT",
+        "activitynet-results": "dvcapp.formats.annotations.activitynet_results:FORMAT",
+        "paragraphs": "dvcapp.formats.annotations.paragraphs:FORMAT",
+        "youcook2": "dvcapp.formats.annotations.youcook2:FORMAT",
+        "csv": "dvcapp.formats.annotations.csv:FORMAT",
+        "tsv": "dvcapp.formats.annotations.tsv:FORMAT",
+        "vtt": "dvcapp.formats.annotations.vtt:FORMAT",
+        "srt": "dvcapp.formats.annotations.srt:FORMAT",
+        "eaf": "dvcapp.formats.annotations.eaf:FORMAT",
+        "huggingface": "dvcapp.formats.annotations.huggingface:FORMAT",
+        "label-studio": "dvcapp.formats.annotations.label_studio:FORMAT",
+        "via": "dvcapp.formats.annotations.via:FORMAT",
+    },
+)
 
 CAPTIONERS = PluginRegistry("dvcapp.captioners", {})

@@ -8,7 +8,6 @@ from typer import BadParameter, Option
 
 from dvcapp.cli import PRETRAINED_VARIABLE
 from dvcapp.core.jobs import RuntimeConfig
-from dvcapp.formats.registry import canonical_format_name
 
 ProjectOption = Annotated[Path, Option("--project", "-p", help="The project file (NAME.dvcproj).")]
 JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON instead of text.")]
@@ -115,13 +114,6 @@ def check_choice(choices: Collection[str], value: str | None, option: str) -> No
     """Raise a usage error if `option` was given a value that is not among `choices`."""
     if value is not None and value not in choices:
         raise BadParameter(f"choose one of {', '.join(choices)}", param_hint=option)
-
-
-def resolve_format(choices: Collection[str], name_or_alias: str) -> str:
-    """Return the canonical name for the value of --format, or raise a usage error."""
-    name = canonical_format_name(name_or_alias)
-    check_choice(choices, name, "--format")
-    return name
 
 
 def check_suffix(output: Path, suffix: str) -> None:

@@ -1,9 +1,9 @@
-"""A file that is being read: its content, and what has been found in it and skipped."""
+"""The state of reading one annotation file: its content, and what a reader has found in it."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,38 +11,45 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from dvcapp.core import limits, splits
-from dvcapp.core.annotation.records import Caption, CaptionedVideo, EventStatus
+from dvcapp.core import limits
+from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.dataset import MEDIA_SUFFIXES, name_from_path
 from dvcapp.core.errors import UserError
+from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span
 from dvcapp.formats.text_io import invalid_json_error, parse_json, read_text
 from dvcapp.formats.times import AmbiguousTimeError, TimeParser, TimeUnit
+from dvcapp.formats.values import as_text, replace_surrogates
 
 LINE_END = re.compile(r"\r\r?\n|[\r\n]")
-_TOKENS = re.compile(r'"(?:[^"\\]++|\\.)*+"|\r\n?|\n')
-_FENCED = re.compile(r"(\s*)```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
-_COMMENTS = re.compile(r"\A(?:[ \t]*(?://|#)[^\r\n]*[\r\n]++)+(?=\s*[\[{])")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_MOST_SPLITS = 100
+_JSON_START = re.compile(r'\{\s*["\'}]|\[\s*[\[\]{"\d]')
+_JSON_STRING_OR_LINE_END = re.compile(r'"(?:[^"\\]++|\\.)*+"|\r\n?|\n')
+_CODE_FENCE = re.compile(r"(\s*)```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
+_COMMENTS_ABOVE_JSON = re.compile(r"\A(?:[ \t]*(?://|#)[^\r\n]*[\r\n]++)+(?=\s*[\[{])")
+_URL_SCHEME = re.compile(r"(file|https?|s3|gs):")
+_HEAD_LENGTH = 4096  # characters
+_MAX_SPLITS = 100
 
-FileLocation = int | str  # a line, or a key or text that stands on it
+# A line number or, in JSON, a key or string whose first occurrence marks the line.
+FileLocation = int | str
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a user knows about a file, and the file does not say."""
+    """What the user knows about a file that the file itself does not say."""
 
-    format: str | None = None
+    format: str | None = None  # by default, detected from the content
     encoding: str | None = None
     frame_rate: float | None = None
-    tiers: tuple[str, ...] = ()  # of an EAF file; by default all
-    collapse_rolling: bool = False  # the lines that rolling subtitles repeat
-    spans_only: bool = False  # the text is not wanted, and may be missing
+    tiers: tuple[str, ...] = ()  # the tiers of an ELAN file to read; by default all
+    collapse_rolling: bool = False  # drop the lines that rolling subtitles repeat
+    spans_only: bool = False  # the captions are not needed, and may be missing
 
 
 @dataclass(frozen=True)
 class SkippedItem:
+    """A part of a file that could not be read."""
+
     line: int
     reason: str
 
@@ -52,24 +59,24 @@ class SkippedItem:
 
 @dataclass(frozen=True)
 class ParseResult:
+    """Everything that was read from one file."""
+
     path: Path
     format: str
     videos: tuple[CaptionedVideo, ...]
-    predictions: tuple[CaptionedVideo, ...]  # a model's events, where a file holds those too
+    predictions: tuple[CaptionedVideo, ...]  # a model's events, in formats that hold those too
     skipped: tuple[SkippedItem, ...]
-    notes: tuple[str, ...]
-    names_from_files: frozenset[
-        str
-    ]  # the videos that go by a file's name, and not by a dataset's id
-    has_times: bool  # false where each caption stands for its whole video
+    notes: tuple[str, ...]  # warnings about the whole file
+    names_from_files: frozenset[str]  # the video names that come from a file name, not from an id
+    has_times: bool  # False if each caption describes its whole video
 
 
 @dataclass
 class ParsedVideo:
-    """A video, as far as it has been read."""
+    """A video that is being read. A reader appends to `captions`."""
 
     name: str
-    duration_us: int = 0
+    duration_us: int = 0  # 0 when unknown
     splits: list[str] = field(default_factory=list)
     category: str = ""
     captions: list[Caption] = field(default_factory=list)
@@ -77,177 +84,212 @@ class ParsedVideo:
 
 
 class ParseContext:
-    def __init__(self, path: Path, hints: ReadOptions) -> None:
+    """A decoded annotation file, and the videos that a format's reader has found in it.
+
+    Plug-ins get this class from `dvcapp.api`. They may rely on `path`, `text`, `lines`, `json`,
+    `video`, `video_from_file`, `span`, `skip_on_error`, `warn` and `error`. The rest is internal.
+    """
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
-        self.options = hints
-        self.notes: list[str] = []
-        self.text = _unwrapped(read_text(path, hints.encoding, self.notes.append))
-        self.time_parser = TimeParser(frame_rate=hints.frame_rate)
+        self.options = options
+        self.time_parser = TimeParser(frame_rate=options.frame_rate)
         self.has_times = True
-        self._entries: dict[str, ParsedVideo] = {}
-        self._after_files: set[str] = set()
+        self._notes: list[str] = []
+        self._videos: dict[str, ParsedVideo] = {}
+        self._names_from_files: set[str] = set()
         self._skipped: list[SkippedItem] = []
+        self._json_error: UserError | None = None
+        self.text = _blank_wrappers(read_text(path, options.encoding, self.warn))
 
     @cached_property
     def lines(self) -> list[str]:
+        """The lines of the text, without their endings."""
         return LINE_END.split(self.text)
 
     @cached_property
     def json(self) -> Any:
-        try:
-            return parse_json(self.text, self.path)
-        except ValueError as error:
-            raise invalid_json_error(self.path, error) from error
+        """The text parsed as JSON. Raises `UserError` if it is not valid."""
+        if self._json_error is None:  # several detectors ask, and a failed parse can be slow
+            try:
+                return parse_json(self.text, self.path)
+            except ValueError as error:
+                self._json_error = invalid_json_error(self.path, error)
+            except UserError as error:
+                self._json_error = error
+        raise self._json_error
 
-    def infer_decimal_mark(self, values: Iterator[object]) -> None:
-        self.time_parser = TimeParser.from_samples(values, self.options.frame_rate)
+    @cached_property
+    def head(self) -> str:
+        """The start of the text, without leading whitespace."""
+        return self.text[:_HEAD_LENGTH].lstrip()
 
-    def error(self, cause: str, remedy: str, place: FileLocation | None = None) -> UserError:
-        where = "" if place is None else f"on line {self._line(place)}, "
-        return UserError(self.path, where + cause, remedy)
+    @property
+    def looks_like_json(self) -> bool:
+        """Whether the text opens like a JSON object or list, even if it is invalid further on."""
+        return _JSON_START.match(self.head) is not None
 
-    def skip(self, place: FileLocation, reason: str) -> None:
-        self._skipped.append(SkippedItem(self._line(place), reason))
+    def video(self, video_id: object) -> ParsedVideo:
+        """Return the video with this id, adding it if it is new.
 
-    @contextmanager
-    def item(self, place: FileLocation, what: str = "") -> Iterator[None]:
-        """Read one thing. A `ValueError` skips it, and an ambiguity gives up the whole file."""
-        try:
-            yield
-        except AmbiguousTimeError as error:
-            raise self.error(str(error), error.remedy, place) from error
-        except ValueError as error:
-            self.skip(place, f"{what}: {error}" if what else str(error))
-
-    def video(self, written: object) -> ParsedVideo:
-        """Return the video with this id. The name of a media file stands for its id."""
-        name = unicodedata.normalize("NFC", as_text(written, "the video's id").strip())
+        The name of a media file counts as the id without its suffix. Raises `ValueError` if the id
+        is empty or is not text.
+        """
+        name = unicodedata.normalize("NFC", as_text(video_id, "the video's id").strip())
         if name.lower().endswith(MEDIA_SUFFIXES):
             return self.video_from_file(name)
         if not name:
             raise ValueError("the video has no id")
-        return self._entries.get(name) or self._entries.setdefault(name, ParsedVideo(name))
+        return self._get_or_add(name)
 
-    def video_from_file(self, address: str | None) -> ParsedVideo:
-        """Return the video at a path or URL or, with none, the one named like this file."""
-        if address and re.match(r"(file|https?|s3|gs):", address):
-            address = unquote(re.split(r"[?#]", address)[0])
-        last = re.split(r"[/\\]", _SURROGATE.sub("\ufffd", address or ""))[-1]
-        name = name_from_path(Path(last)) or unquote(name_from_path(self.path))
-        self._after_files.add(name)
-        return self._entries.setdefault(name, ParsedVideo(name))
+    def video_from_file(self, path_or_url: str | None = None) -> ParsedVideo:
+        """Return the video named after a media file or, by default, after the file being read."""
+        location = path_or_url or ""
+        if _URL_SCHEME.match(location):
+            location = unquote(re.split(r"[?#]", location)[0])
+        file_name = re.split(r"[/\\]", replace_surrogates(location))[-1]
+        name = name_from_path(Path(file_name)) or unquote(name_from_path(self.path))
+        self._names_from_files.add(name)
+        return self._get_or_add(name)
 
     def span(
-        self, start: object, end: object, units: tuple[TimeUnit, TimeUnit] = ("s", "s")
+        self, start: object, end: object, *, unit: TimeUnit = "s", end_unit: TimeUnit | None = None
     ) -> Span:
-        span = Span(
-            self.time_parser.parse_us(start, units[0]), self.time_parser.parse_us(end, units[1])
-        )
-        if span.start_us < 0 or span.end_us < 0:
+        """Parse two times, each a number or text such as "1,5" or "00:01:02.5".
+
+        `unit` is "s", "ms", "min" or "frames". Raises `ValueError` for a bad or negative time.
+        """
+        start_us = self.time_parser.parse_us(start, unit)
+        end_us = self.time_parser.parse_us(end, end_unit or unit)
+        if start_us < 0 or end_us < 0:
             raise ValueError(f"{start} to {end} has a negative time")
-        return span
+        return Span(start_us, end_us)
+
+    @contextmanager
+    def skip_on_error(self, location: FileLocation, description: str = "") -> Iterator[None]:
+        """Read one item in a `with` block. A `ValueError` skips the item, and is reported.
+
+        An ambiguous time stops the whole file instead. `location` is a line number, or a JSON
+        string on that line.
+        """
+        try:
+            yield
+        except AmbiguousTimeError as error:
+            raise self.error(str(error), error.remedy, location) from error
+        except ValueError as error:
+            self.skip(location, f"{description}: {error}" if description else str(error))
+
+    def skip(self, location: FileLocation, reason: str) -> None:
+        """Report that an item was left out."""
+        self._skipped.append(SkippedItem(self._line_number(location), reason))
+
+    def warn(self, message: str) -> None:
+        """Tell the user something about the file that does not stop the import."""
+        self._notes.append(message)
+
+    def error(self, cause: str, remedy: str, location: FileLocation | None = None) -> UserError:
+        """Return an error that names the file, for the reader to raise."""
+        if location is not None:
+            cause = f"on line {self._line_number(location)}, {cause}"
+        return UserError(self.path, cause, remedy)
+
+    def infer_decimal_mark(self, times: Iterable[object]) -> None:
+        """Look at all of the file's times, so that `span` can tell what "1,234" means."""
+        self.time_parser = TimeParser.from_samples(times, self.options.frame_rate)
 
     def set_metadata(
         self,
-        entry: ParsedVideo,
-        place: FileLocation,
+        video: ParsedVideo,
+        location: FileLocation,
+        *,
         duration: object,
         split: object,
         category: object,
     ) -> None:
-        """Take what a file says about a video. Any of it may be missing."""
-        with self.item(place, f'the details of "{entry.name}"'):
-            if split not in (None, "") and split not in entry.splits:
+        """Record what the file says about a video. Each value may be None or empty."""
+        with self.skip_on_error(location, f'the details of "{video.name}"'):
+            if split not in (None, "") and split not in video.splits:
                 named = as_text(split, "the split").split("+")
-                if len(known := dict.fromkeys([*entry.splits, *named])) > _MOST_SPLITS:
-                    raise ValueError(f"it is in over {_MOST_SPLITS} splits")
-                entry.splits = list(known)
+                splits = list(dict.fromkeys([*video.splits, *named]))
+                if len(splits) > _MAX_SPLITS:
+                    raise ValueError(f"it is in over {_MAX_SPLITS} splits")
+                video.splits = splits
             if category not in (None, ""):
-                entry.category = as_text(category, "the category").strip()
+                video.category = as_text(category, "the category").strip()
             if duration not in (None, ""):
-                if (duration_us := self.time_parser.parse_us(duration)) < 0:
+                duration_us = self.time_parser.parse_us(duration)
+                if duration_us < 0:
                     raise ValueError("the duration is negative")
-                entry.duration_us = duration_us
+                video.duration_us = duration_us
 
     def check_limits(self) -> None:
-        for entry in self._entries.values():
-            captions = [*entry.captions, *entry.predictions]
-            if cause := limits.event_count_error(entry.name, len(captions)):
+        """Raise `UserError` if a video has too many events or a caption is too long."""
+        for video in self._videos.values():
+            captions = [*video.captions, *video.predictions]
+            if cause := limits.event_count_error(video.name, len(captions)):
                 raise self.error(cause, "Check that its events have the right video ids.")
             for caption in captions:
                 if cause := limits.caption_length_error(caption.text, caption.flag):
-                    where = f'in "{entry.name[:80]}" at {caption.span}'
+                    where = f'in "{video.name[:80]}" at {caption.span}'
                     raise self.error(f"{where}, {cause}", "Shorten it, or remove it.")
 
     def result(self, format_name: str) -> ParseResult:
+        """Check the limits, and return what has been read."""
         self.check_limits()
-        videos = tuple(
-            CaptionedVideo(
-                e.name,
-                e.duration_us,
-                tuple(e.captions),
-                splits.distinct_splits(e.splits),
-                e.category,
-            )
-            for e in self._entries.values()
-            if e.captions or not e.predictions
-        )
-        entries = [e for e in self._entries.values() if e.predictions]
-        predicted = tuple(
-            CaptionedVideo(e.name, e.duration_us, tuple(e.predictions)) for e in entries
-        )
-        skipped = tuple(sorted(self._skipped, key=lambda skip: skip.line))
-        named = frozenset(self._after_files)
+        labelled = []
+        predicted = []
+        for video in self._videos.values():
+            if video.captions or not video.predictions:
+                labelled.append(
+                    CaptionedVideo(
+                        name=video.name,
+                        duration_us=video.duration_us,
+                        captions=tuple(video.captions),
+                        splits=distinct_splits(video.splits),
+                        category=video.category,
+                    )
+                )
+            if video.predictions:
+                predictions = tuple(video.predictions)
+                predicted.append(CaptionedVideo(video.name, video.duration_us, predictions))
         return ParseResult(
-            self.path,
-            format_name,
-            videos,
-            predicted,
-            skipped,
-            tuple(self.notes),
-            named,
-            self.has_times,
+            path=self.path,
+            format=format_name,
+            videos=tuple(labelled),
+            predictions=tuple(predicted),
+            skipped=tuple(sorted(self._skipped, key=lambda item: item.line)),
+            notes=tuple(self._notes),
+            names_from_files=frozenset(self._names_from_files),
+            has_times=self.has_times,
         )
 
-    def _line(self, place: FileLocation) -> int:
-        return place if isinstance(place, int) else self._strings.get(place, 1)
+    def _get_or_add(self, name: str) -> ParsedVideo:
+        if name not in self._videos:
+            self._videos[name] = ParsedVideo(name)
+        return self._videos[name]
+
+    def _line_number(self, location: FileLocation) -> int:
+        if isinstance(location, int):
+            return location
+        return self._first_line_of_strings.get(location, 1)
 
     @cached_property
-    def _strings(self) -> dict[str, int]:
-        """The line on which each JSON string first stands."""
-        found, line = dict[str, int](), 1
-        for token in _TOKENS.findall(self.text):
-            if token[0] != '"':
+    def _first_line_of_strings(self) -> dict[str, int]:
+        """The line on which each JSON string first occurs. It is built only to report a problem."""
+        first_lines: dict[str, int] = {}
+        line = 1
+        for token in _JSON_STRING_OR_LINE_END.findall(self.text):
+            if not token.startswith('"'):
                 line += 1
+            elif "\\" in token:
+                first_lines.setdefault(json.loads(token, strict=False), line)
             else:
-                found.setdefault(
-                    json.loads(token, strict=False) if "\\" in token else token[1:-1], line
-                )
-        return found
+                first_lines.setdefault(token[1:-1], line)
+        return first_lines
 
 
-def _unwrapped(text: str) -> str:
-    """Blank a code fence around the content, or comments above JSON. Lines keep their numbers."""
-    if fenced := _FENCED.fullmatch(text):
+def _blank_wrappers(text: str) -> str:
+    """Blank out a Markdown code fence, and comments above JSON. Lines keep their numbers."""
+    if fenced := _CODE_FENCE.fullmatch(text):
         text = fenced[1] + fenced[2]
-    return _COMMENTS.sub(lambda found: re.sub(r"[^\r\n]", "", found[0]), text)
-
-
-def as_text(value: object, what: str = "the caption") -> str:
-    """A number passes for text, since spreadsheets and scripts make one of "7"."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise ValueError(f"{what} is missing" if value is None else f"{what} is not text")
-    text = str(value)
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
-
-
-def as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def as_dict(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def parse_status(value: object) -> EventStatus | None:
-    return next((status for status in EventStatus if status == str(value).strip().lower()), None)
+    return _COMMENTS_ABOVE_JSON.sub(lambda match: re.sub(r"[^\r\n]", "", match[0]), text)

@@ -1,140 +1,113 @@
-"""The table of annotation formats, and reading a file in any of them."""
+"""Look up annotation formats by name, and read files with them.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+The table of formats is `dvcapp.plugins.FORMATS`. Getting a built-in format by its own name imports
+only that format. Detection, aliases and listings import every format and scan for plug-ins.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
+from dvcapp import plugins
 from dvcapp.core.annotation.records import CaptionedVideo
-from dvcapp.core.dataset import CAPTION_SUFFIXES
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
-from dvcapp.formats.annotations import (
-    activitynet,
-    delimited,
-    eaf,
-    jsonl,
-    label_studio,
-    subtitles,
-    via,
-    youcook2,
-)
+from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext, ParseResult, ReadOptions
 from dvcapp.formats.detect import detect_format
 
-HUGGINGFACE = "huggingface"  # written by `workflows.publishing`, and read as JSON Lines
+MANIFEST_NAME = "manifest.json"  # written beside a published export, and holds no annotations
 
 
-@dataclass(frozen=True)
-class Format:
-    title: str
-    suffix: str
-    read: Callable[[ParseContext], None]
-    write: Callable[[Sequence[CaptionedVideo]], str] | None = None
-    drops: tuple[str, ...] = ()
-    one_video: bool = False  # per file
+def get_format(name: str) -> Format:
+    """Return a registered format. Raises `UserError` if it is a plug-in that fails to load."""
+    file_format: Format = plugins.FORMATS.load(name, Format)
+    return file_format
 
 
-_REVIEW = "statuses", "annotators", "flags"
-_DETAILS = "durations", "splits", "categories"
-_CUES = *_REVIEW, *_DETAILS, "blank lines and outer spaces"
-FORMATS = {
-    "jsonl": Format("JSON Lines", ".jsonl", jsonl.read, jsonl.write, ("durations",)),
-    "activitynet": Format(
-        "ActivityNet labels", ".json", activitynet.read_labels, activitynet.write_labels, _REVIEW
-    ),
-    "activitynet-results": Format(
-        "ActivityNet results",
-        ".json",
-        activitynet.read_results,
-        activitynet.write_results,
-        (*_REVIEW, *_DETAILS),
-    ),
-    "paragraphs": Format(
-        "ActivityNet paragraphs",
-        ".json",
-        activitynet.read_paragraphs,
-        activitynet.write_paragraphs,
-        ("times", *_REVIEW, *_DETAILS),
-    ),
-    "youcook2": Format("YouCook2", ".json", youcook2.read, youcook2.write, _REVIEW),
-    "csv": Format("CSV", ".csv", delimited.read, partial(delimited.write, separator=",")),
-    "tsv": Format("TSV", ".tsv", delimited.read, partial(delimited.write, separator="\t")),
-    "vtt": Format("WebVTT", ".vtt", subtitles.read_vtt, subtitles.write_vtt, _CUES, one_video=True),
-    "srt": Format("SRT", ".srt", subtitles.read_srt, subtitles.write_srt, _CUES, one_video=True),
-    "eaf": Format(
-        "ELAN",
-        ".eaf",
-        eaf.read,
-        eaf.write,
-        ("statuses", "flags", *_DETAILS, "control characters"),
-        one_video=True,
-    ),
-    HUGGINGFACE: Format("Hugging Face dataset folder", "", jsonl.read, jsonl.write, ("flags",)),
-    "label-studio": Format("Label Studio", ".json", label_studio.read),
-    "via": Format("VIA 3", ".json", via.read),
-}
-WRITABLE = {name: each for name, each in FORMATS.items() if each.write is not None}
-_OTHER_NAMES = {
-    "webvtt": "vtt",
-    "elan": "eaf",
-    "via3": "via",
-    "hf": HUGGINGFACE,
-    "paragraph": "paragraphs",
-    "activitynet-paragraphs": "paragraphs",
-    "labelstudio": "label-studio",
-}
+@cache
+def all_formats() -> Mapping[str, Format]:
+    """Return every format by name, built-ins first. A broken plug-in gives one warning."""
+    return plugins.FORMATS.load_all(Format)
 
 
-def canonical_format_name(written: str) -> str:
-    name = written.strip().lower().replace("_", "-")
-    return _OTHER_NAMES.get(name, name)
+def readable_formats() -> dict[str, Format]:
+    return {name: each for name, each in all_formats().items() if each.read is not None}
 
 
-def read_file(path: Path, hints: ReadOptions | None = None) -> ParseResult:
-    """Raises `UserError` if the file cannot be read, or could be read in two ways."""
-    source = ParseContext(path, hints or ReadOptions())
-    name = source.options.format or detect_format(source)
-    FORMATS[name].read(source)
-    return source.result(name)
+def writable_formats() -> dict[str, Format]:
+    return {name: each for name, each in all_formats().items() if each.write is not None}
 
 
-def read_path(path: Path, hints: ReadOptions | None = None) -> list[ParseResult]:
-    """Read a file, or the annotation files in a folder and below."""
+def readable_suffixes() -> list[str]:
+    """Return the suffixes of the files that can be imported, sorted."""
+    return sorted({suffix for each in readable_formats().values() for suffix in each.suffixes})
+
+
+def find_format_name(typed: str) -> str | None:
+    """Return the registered name for a name or alias, ignoring case, or None if there is none."""
+    wanted = _normalize_name(typed)
+    if wanted in plugins.FORMATS.built_in:
+        return wanted
+    for name, file_format in all_formats().items():
+        if wanted in map(_normalize_name, (name, *file_format.aliases)):
+            return name
+    return None
+
+
+def _normalize_name(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def read_file(path: Path, options: ReadOptions | None = None) -> ParseResult:
+    """Read one annotation file. Raises `UserError` if it is unreadable or ambiguous."""
+    context = ParseContext(path, options or ReadOptions())
+    name = context.options.format or detect_format(context, readable_formats())
+    file_format = get_format(name)
+    if file_format.read is None:
+        raise context.error(f"{file_format.title} can only be exported", "Choose another format.")
+    file_format.read(context)
+    return context.result(name)
+
+
+def read_path(path: Path, options: ReadOptions | None = None) -> list[ParseResult]:
+    """Read a file, or all the annotation files in a folder and its subfolders."""
     if not path.is_dir():
-        return [read_file(path, hints)]
+        return [read_file(path, options)]
+    suffixes = readable_suffixes()
     files = sorted(
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in CAPTION_SUFFIXES
+        if file.suffix.lower() in suffixes
         and file.is_file()
-        and not file.name.endswith("manifest.json")
+        and not file.name.endswith(MANIFEST_NAME)
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
     if not files:
-        remedy = f"Choose one with files that end in {', '.join(CAPTION_SUFFIXES)}."
+        remedy = f"Choose one with files that end in {', '.join(suffixes)}."
         raise UserError(path, "the folder holds no annotation files", remedy)
-    return [read_file(file, hints) for file in files]
+    return [read_file(file, options) for file in files]
 
 
-def read_videos(path: Path, hints: ReadOptions | None = None) -> list[CaptionedVideo]:
-    return strict_videos(path, read_path(path, hints))
+def read_videos(path: Path, options: ReadOptions | None = None) -> list[CaptionedVideo]:
+    """Return the videos of a file or folder. Raises `UserError` if any part cannot be read."""
+    return strict_videos(path, read_path(path, options))
 
 
-def strict_videos(path: Path, readings: Sequence[ParseResult]) -> list[CaptionedVideo]:
-    """Return the videos of a file or folder. Raises `UserError` if anything was skipped."""
-    for reading in readings:
-        if reading.skipped:
-            more = f", and {len(reading.skipped) - 1} more" * (len(reading.skipped) > 1)
-            raise UserError(reading.path, f"{reading.skipped[0]}{more}", "Mend it, or remove it.")
-    if not (videos := [video for reading in readings for video in reading.videos]):
+def strict_videos(path: Path, results: Sequence[ParseResult]) -> list[CaptionedVideo]:
+    """Return the videos read from `path`. Raises `UserError` if any item was skipped."""
+    for result in results:
+        if result.skipped:
+            first, *others = result.skipped
+            cause = f"{first}, and {len(others)} more" if others else str(first)
+            raise UserError(result.path, cause, "Correct it, or remove it.")
+    videos = [video for result in results for video in result.videos]
+    if not videos:
         raise UserError(path, "it lists no videos", "Choose another file.")
     return videos
 
 
 def read_segments(path: Path) -> dict[str, list[Span]]:
-    """Return each video's spans as written. Their text is ignored, and need not be there."""
-    return {
-        v.name: [c.span for c in v.captions]
-        for v in read_videos(path, ReadOptions(spans_only=True))
-    }
+    """Return each video's spans in file order. Captions are ignored, and may be missing."""
+    videos = read_videos(path, ReadOptions(spans_only=True))
+    return {video.name: [caption.span for caption in video.captions] for video in videos}

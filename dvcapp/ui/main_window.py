@@ -7,7 +7,6 @@ from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
 
-from dvcapp.core.dataset import CAPTION_SUFFIXES
 from dvcapp.core.errors import UserError
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.actions.context import ActionContext
@@ -99,8 +98,11 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         """Import dropped caption files, and open or add everything else."""
+        from dvcapp.formats.registry import readable_suffixes  # it would slow the window's start
+
         paths = _dropped_paths(event)
-        caption_files = [path for path in paths if path.suffix.lower() in CAPTION_SUFFIXES]
+        suffixes = readable_suffixes()
+        caption_files = [path for path in paths if path.suffix.lower() in suffixes]
         self.services.opener.add([path for path in paths if path not in caption_files])
         if caption_files:
             # The import dialog is modal, so it must not open until the drag has ended.

@@ -9,7 +9,7 @@ import pytest
 from helpers import record, write_video
 
 from dvcapp.core.annotation import edits
-from dvcapp.formats.registry import WRITABLE, read_videos
+from dvcapp.formats.registry import get_format, read_videos, writable_formats
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
 from dvcapp.system.files import file_sha256
@@ -120,9 +120,9 @@ def checking(run, project, blind):
 
 
 def exporting(run, drafted):
-    for name in WRITABLE.keys() - {"huggingface"}:
+    for name in writable_formats().keys() - {"huggingface"}:
         said = run("export", "-f", name, "-o", "first.txt", "--video", drafted)
-        assert f"Exported 3 events in 1 video. {WRITABLE[name].title} leaves out" in said
+        assert f"Exported 3 events in 1 video. {get_format(name).title} leaves out" in said
         run("export", "-f", name, "-o", "second.txt", "--video", drafted)
         assert file_sha256(Path("first.txt")) == file_sha256(Path("second.txt"))
         [video] = read_videos(Path("first.txt"))

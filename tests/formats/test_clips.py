@@ -3,7 +3,7 @@ import json
 import pytest
 
 from dvcapp.core.errors import UserError
-from dvcapp.formats.annotations.clips import read_clips
+from dvcapp.formats.clips import read_clips
 
 
 def folder_of(path, *splits):

@@ -1,10 +1,12 @@
-"""Fuzz one parser, guided by coverage. It needs `pip install atheris`.
+"""Fuzz one parser, guided by coverage. This needs `pip install atheris`.
 
-Inputs that raise anything but a `UserError`, or take over five seconds, are left in OUT.
+Inputs that raise anything but a `UserError`, or that take over five seconds, are saved in OUT.
+TARGET is the name of a built-in format, or recipes, clips or glove.
 
-Usage: python tests/fuzzing/search.py TARGET OUT [PROCESSOR_SECONDS]
+Usage: python tests/fuzzing/search.py TARGET OUT [CPU_SECONDS]
 """
 
+import argparse
 import hashlib
 import os
 import random
@@ -18,37 +20,63 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["dvcapp"]):
-    from targets import TARGETS, attempt, spoilt
+    from targets import TARGETS, mutate, run_target
 
-target, out, seconds = sys.argv[1], Path(sys.argv[2]), float([*sys.argv, 600][3])
-folder, tally = Path(tempfile.mkdtemp(dir="/dev/shm")), Counter()
-(corpus := out / target).mkdir(parents=True, exist_ok=True)
-for number, seed in enumerate(TARGETS[target][1]):
-    (corpus / f"seed-{number}").write_bytes(seed)
+SLOW_SECONDS = 5
+OWN_MUTATOR_SHARE = 0.6  # libFuzzer makes the other mutations
 
 
-def mutate(data, most, seed):
-    dice = random.Random(seed)
-    return spoilt(data, dice)[:most] if dice.random() < 0.6 else atheris.Mutate(data, most)
+def mutate_input(data, max_size, seed):
+    rng = random.Random(seed)
+    if rng.random() < OWN_MUTATOR_SHARE:
+        return mutate(data, rng)[:max_size]
+    return atheris.Mutate(data, max_size)
 
 
-def try_one(data):
-    began, fault = time.process_time(), ""
+def find_failure(target, data, scratch):
+    """Return a description of how the input fails, or "" if it does not."""
+    started = time.process_time()
+    failure = ""
     try:
-        attempt(target, data, folder)
+        run_target(target, data, scratch)
     except Exception as error:
-        fault = "".join([*traceback.format_tb(error.__traceback__), type(error).__name__])
-    fault += "too slow" * (time.process_time() - began > 5)
-    if fault and not (path := out / hashlib.sha256(fault.encode()).hexdigest()[:8]).exists():
-        path.write_bytes(data)
-        print(f"{path}:\n{fault}", flush=True)
-    tally.update(inputs=1, faults=bool(fault))
-    if began - start > seconds:
-        print(f"{target}: {tally['inputs']:,} inputs, {tally['faults']} faults", flush=True)
-        os._exit(bool(tally["faults"]))
+        failure = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+    if time.process_time() - started > SLOW_SECONDS:
+        failure += "too slow"
+    return failure
 
 
-start = time.process_time()
-options = "-max_len=40000", "-len_control=0", "-timeout=300", f"-artifact_prefix={out}/"
-atheris.Setup([sys.argv[0], str(corpus), *options], try_one, custom_mutator=mutate)
-atheris.Fuzz()
+def main(target, out, cpu_seconds):
+    scratch = Path(tempfile.mkdtemp(dir="/dev/shm"))
+    corpus = out / target
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(TARGETS[target].seeds):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    counts = Counter()
+    deadline = time.process_time() + cpu_seconds
+
+    def test_one_input(data):
+        counts["inputs"] += 1
+        failure = find_failure(target, data, scratch)
+        if failure:
+            counts["failures"] += 1
+            path = out / hashlib.sha256(failure.encode()).hexdigest()[:8]
+            if not path.exists():  # one input is kept for each distinct traceback
+                path.write_bytes(data)
+                print(f"{path}:\n{failure}", flush=True)
+        if time.process_time() > deadline:
+            summary = f"{counts['inputs']:,} inputs, {counts['failures']} failures"
+            print(f"{target}: {summary}", flush=True)
+            os._exit(1 if counts["failures"] else 0)
+
+    options = ["-max_len=40000", "-len_control=0", "-timeout=300", f"-artifact_prefix={out}/"]
+    atheris.Setup([sys.argv[0], str(corpus), *options], test_one_input, custom_mutator=mutate_input)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("cpu_seconds", type=float, nargs="?", default=600)
+    main(**vars(parser.parse_args()))

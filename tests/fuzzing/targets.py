@@ -1,132 +1,169 @@
-"""Each parser that dvcapp wrote, with inputs to start from and a way to spoil them."""
+"""The fuzz targets, with valid inputs to start from and a function that mutates them.
+
+Every readable format in the registry is a target. So are the few parsers of other files.
+"""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from dvcapp import plugins
 from dvcapp.core.annotation.records import Caption, CaptionedVideo, EventStatus
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
-from dvcapp.formats.annotations.clips import read_clips
+from dvcapp.formats.clips import read_clips
 from dvcapp.formats.context import ReadOptions
 from dvcapp.formats.figure_spec import FigureSpec, read_figure_spec
 from dvcapp.formats.models.glove import read_glove
-from dvcapp.formats.registry import FORMATS, read_file
+from dvcapp.formats.registry import get_format, read_file
 
 _CAPTIONS = (
     Caption(Span(0, 1_500_000), 'A "piñata", <b>hit</b>.', EventStatus.EDITED, "a", "why?"),
     Caption(Span(1_500_000, 61_000_000), "Two\nlines", EventStatus.WRITTEN, "b"),
 )
 _VIDEO = CaptionedVideo("v_1", 70_000_000, _CAPTIONS, ("train",), "sport", Path("v_1.mp4"))
-_RANGES = {"ranges": [{"start": 1, "end": 9}], "timelinelabels": ["run"]}
-_TASK = {
+_FRAME_RANGES = {"ranges": [{"start": 1, "end": 9}], "timelinelabels": ["run"]}
+_LABEL_STUDIO_TASK = {
     "data": {"video": "/data/upload/1/0123abcd-v.mp4", "fps": 25},
     "project": {"label_config": '<Video frameRate="$fps"/>'},
     "annotations": [
-        {"completed_by": {"id": 1}, "result": [{"id": "r", "value": _RANGES}]},
+        {"completed_by": {"id": 1}, "result": [{"id": "r", "value": _FRAME_RANGES}]},
         {"completed_by": 2, "result": [{"value": {"start": 1, "end": 2.5, "text": ["Hi"]}}]},
     ],
     "predictions": [{"result": [{"value": {"start": 0, "end": 1, "labels": ["x"]}}]}],
 }
-_VIA = {
+_VIA_PROJECT = {
     "file": {"1": {"fname": "v.mp4"}},
     "view": {"1": {"fid_list": ["1"]}},
     "attribute": {"1": {"options": {"0": "walk"}}, "2": {}},
     "metadata": {"m": {"vid": "1", "z": [1, 2], "av": {"1": "0", "2": "text", "3": "x"}}},
 }
+# The other formats get their samples from their own writers.
+_IMPORT_ONLY_SAMPLES = {
+    "label-studio": [[_LABEL_STUDIO_TASK], _LABEL_STUDIO_TASK],
+    "via": [_VIA_PROJECT],
+}
 _CLIP = {"split": "train", "duration": 1.5, "captions": ["a cat"]}
-_TIMES = "1,5", "1.234", "1 234,5", "0:01:02.5", "00:00:01:12", "12 ms", "1e999", "-1", "١٢", "²"
-_ODD = (
+
+_ODD_TIMES = (
+    *("1,5", "1.234", "1 234,5", "0:01:02.5", "00:00:01:12", "12 ms"),
+    *("1e999", "-1", "١٢", "²"),
+)
+_ODD_VALUES = (
     *(None, True, 0, -1, 10**400, 1e308, 5e-324, float("nan"), float("inf"), [], {}, [[]], [{}]),
-    *("", " ", "\0", "\ud800", "../x", "v.mp4", "file:///%00", "$", "a+b", "0-1", *_TIMES),
+    *("", " ", "\0", "\ud800", "../x", "v.mp4", "file:///%00", "$", "a+b", "0-1", *_ODD_TIMES),
     *(" " * 5000 + "x", "1" + " " * 5000 + "x", "9" * 5000),
 )
-_MARKS = (
+_ODD_BYTES = (
     *(b"\n", b"\r", b"\n\n", b'"', b",", b";", b"\t", b" --> ", b"```", b"<", b"&#0;", b"\xff"),
     *(b"\xef\xbb\xbf", b"\xff\xfe", b"[", b"{", b"start_ms", b"end frames", b"timestamp", b"id"),
-    *(time.encode() for time in _TIMES),
+    *(time.encode() for time in _ODD_TIMES),
 )
 
 
-def _annotations(names, path):
-    hints = [
+class Target(NamedTuple):
+    parse: Callable[[Path], object]
+    seeds: list[bytes]
+
+
+class _QuietWriteContext:
+    include_clips = False
+
+    def warn(self, message):
+        pass
+
+
+def sample_files(format_name):
+    """Return the contents of valid files in a format."""
+    file_format = get_format(format_name)
+    if file_format.write is None:
+        return [json.dumps(each).encode() for each in _IMPORT_ONLY_SAMPLES.get(format_name, ())]
+    written = file_format.write([_VIDEO], _QuietWriteContext())
+    if file_format.layout == "folder":
+        return [text.encode() for name, text in written.items() if name != "README.md"]
+    return [written.encode()]
+
+
+def _parse_annotations(format_name, path):
+    for options in (
         ReadOptions(),
-        ReadOptions(names[0], None, 25, collapse_rolling=True),
-        ReadOptions(names[-1], spans_only=True),
-    ]
-    for each in [*hints, *map(ReadOptions, names[1:-1])]:
+        ReadOptions(format=format_name),
+        ReadOptions(format=format_name, frame_rate=25, collapse_rolling=True),
+        ReadOptions(format=format_name, spans_only=True),
+    ):
         with suppress(UserError):
-            reading = read_file(path, each)
-            for video in (
-                *reading.videos,
-                *reading.predictions,
-            ):  # the store must be able to take it
-                "".join([video.name, video.category, *video.splits]).encode()
-                for caption in video.captions:
-                    f"{caption.text}{caption.flag}{caption.annotator}".encode()
-                    times = caption.span.start_us, caption.span.end_us, video.duration_us
-                    assert all(0 <= time < 2**62 for time in times)
+            result = read_file(path, options)
+            for video in (*result.videos, *result.predictions):
+                _check_storable(video)
 
 
-def _written(*names):
-    seeds = [FORMATS[name].write([_VIDEO]).encode() for name in names]
-    return partial(_annotations, names), seeds
+def _check_storable(video):
+    """SQLite takes only text that encodes as UTF-8, and integers of 64 bits."""
+    "".join([video.name, video.category, *video.splits]).encode()
+    for caption in video.captions:
+        f"{caption.text}{caption.flag}{caption.annotator}".encode()
+        times_us = caption.span.start_us, caption.span.end_us, video.duration_us
+        assert all(0 <= time_us < 2**62 for time_us in times_us)
 
 
-def _json(*values):
-    return [json.dumps(value).encode() for value in values]
-
-
-def _recipe():
-    return FigureSpec(Path("p.dvcproj"), Path("f.pdf"), drafts=("d",), word=1).to_json().encode()
-
-
+_FIGURE_SPEC = FigureSpec(Path("p.dvcproj"), Path("f.pdf"), drafts=("d",), word=1)
 TARGETS = {
-    "activitynet": _written("activitynet", "activitynet-results", "paragraphs"),
-    "youcook2": _written("youcook2"),
-    "jsonl": _written("jsonl"),
-    "tables": _written("csv", "tsv"),
-    "subtitles": _written("vtt", "srt"),
-    "eaf": _written("eaf"),
-    "label-studio": (partial(_annotations, ["label-studio"]), _json([_TASK], _TASK)),
-    "via": (partial(_annotations, ["via"]), _json(_VIA)),
-    "recipes": (lambda path: read_figure_spec(path).path, [_recipe()]),
-    "clips": (lambda path: read_clips(path.parent, "train"), _json({"a": _CLIP, "b": _CLIP})),
-    "glove": (lambda path: read_glove(path, ["a", "b"], 2), [b"a 0.1 -2\nb c 1 2\nb 1e3 0\n"]),
+    name: Target(partial(_parse_annotations, name), sample_files(name))
+    for name in plugins.FORMATS.built_in
+    if get_format(name).read is not None
+} | {
+    "recipes": Target(lambda path: read_figure_spec(path).path, [_FIGURE_SPEC.to_json().encode()]),
+    "clips": Target(
+        lambda path: read_clips(path.parent, "train"),
+        [json.dumps({"a": _CLIP, "b": _CLIP}).encode()],
+    ),
+    "glove": Target(
+        lambda path: read_glove(path, ["a", "b"], width=2), [b"a 0.1 -2\nb c 1 2\nb 1e3 0\n"]
+    ),
 }
 
 
-def attempt(target, data, folder):
-    """Anything but a `UserError` is a fault."""
-    (path := folder / "captions.json").write_bytes(data)
+def run_target(name, data, folder):
+    """Parse the data as a file. Any exception that escapes is a bug, since it is no `UserError`."""
+    path = folder / "captions.json"  # the name that `read_clips` looks for
+    path.write_bytes(data)
     with suppress(UserError):
-        TARGETS[target][0](path)
+        TARGETS[name].parse(path)
 
 
-def spoilt(data, dice):
+def mutate(data, rng):
     """Change one value of a JSON text, or else a few bytes."""
-    with suppress(ValueError, RecursionError):
-        if dice.random() < 0.7:
-            lines = [json.loads(line) for line in data.splitlines()] if b"}\n{" in data else None
-            values = lines or [json.loads(data)]
-            _spoil_value(values, dice)
+    if rng.random() < 0.7:
+        with suppress(ValueError, RecursionError):
+            documents = data.splitlines() if b"}\n{" in data else [data]
+            values = [json.loads(document) for document in documents]
+            _mutate_one_value(values, rng)
             return "\n".join(map(json.dumps, values)).encode()
-    at = dice.randrange(len(data) + 1)
-    piece = dice.choice([b"", dice.choice(_MARKS), dice.randbytes(1), data[at : at + 30]])
-    return data[:at] + piece * dice.choice([1, 1, 1, 2, 400]) + data[at + dice.randrange(8) :]
+    start = rng.randrange(len(data) + 1)
+    inserted = rng.choice([b"", rng.choice(_ODD_BYTES), rng.randbytes(1), data[start : start + 30]])
+    repeats = rng.choice([1, 1, 1, 2, 400])
+    return data[:start] + inserted * repeats + data[start + rng.randrange(8) :]
 
 
-def _spoil_value(values, dice):
-    places, pending = [], [values]
+def _mutate_one_value(values, rng):
+    """Replace a random value or key with an odd one, or with another from the same document."""
+    slots = []
+    pending = [values]
     while pending:
-        holder = pending.pop()
-        for key in holder if isinstance(holder, dict) else range(len(holder)):
-            places.append((holder, key))
-            pending += [holder[key]] * isinstance(holder[key], dict | list)
-    (holder, key), (other, its_key) = dice.choice(places), dice.choice(places)
-    value = json.loads(json.dumps(dice.choice([*_ODD, *[other[its_key]] * 8])))
-    if isinstance(holder, dict) and dice.random() < 0.2:
-        holder[str(dice.choice([its_key, value]))] = holder.pop(key)
+        container = pending.pop()
+        keys = container if isinstance(container, dict) else range(len(container))
+        for key in keys:
+            slots.append((container, key))
+            if isinstance(container[key], dict | list):
+                pending.append(container[key])
+    container, key = rng.choice(slots)
+    donor, donor_key = rng.choice(slots)
+    chosen = donor[donor_key] if rng.random() < 0.18 else rng.choice(_ODD_VALUES)
+    value = json.loads(json.dumps(chosen))  # a copy, so that no container ends up inside itself
+    if isinstance(container, dict) and rng.random() < 0.2:
+        container[str(rng.choice([donor_key, value]))] = container.pop(key)
     else:
-        holder[key] = value
+        container[key] = value

@@ -1,16 +1,17 @@
-"""`dvcapp import`."""
+"""The `dvcapp import` command."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from dvcapp.cli.options import DryRunOption, ProjectOption, resolve_format
+from dvcapp.cli.exchange.format_option import ListFormatsOption, importable_format_name
+from dvcapp.cli.options import DryRunOption, ProjectOption
 from dvcapp.cli.preview import print_preview
 from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
 from dvcapp.formats.context import ReadOptions
-from dvcapp.formats.registry import FORMATS, read_path
+from dvcapp.formats.registry import read_path
 from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
 from dvcapp.workflows.exchange.importing import ImportOptions, apply_import, plan_import
@@ -18,60 +19,81 @@ from dvcapp.workflows.exchange.importing import ImportOptions, apply_import, pla
 
 def import_files(
     files: Annotated[
-        list[Path], Argument(help="Annotation files, or folders of them.", readable=False)
+        list[Path], Argument(help="Annotation files, or folders that hold them.", readable=False)
     ],
     project: ProjectOption,
     annotator: Annotated[
         str | None,
-        Option(metavar="NAME", help="Whose events they are; with --drafts, the model's name."),
+        Option(
+            metavar="NAME",
+            help="The annotator to import the events under. With --drafts, the model's name.",
+        ),
     ] = None,
     drafts: Annotated[
-        bool, Option("--drafts", help="Take them as a model's run, to review.")
+        bool, Option("--drafts", help="Import the events as a model's drafts, to be reviewed.")
     ] = False,
     format_name: Annotated[
         str | None,
-        Option("--format", "-f", help=f"By default, found from the content: {', '.join(FORMATS)}."),
+        Option(
+            "--format",
+            "-f",
+            help="The files' format. By default it is detected from their content. "
+            "See --list-formats.",
+        ),
     ] = None,
     split: Annotated[
-        str | None, Option(metavar="NAME", help="Put all their videos in this split.")
+        str | None, Option(metavar="NAME", help="Put all the imported videos in this split.")
     ] = None,
     replace: Annotated[
-        bool, Option("--replace", help="End the annotator's other events in those videos.")
+        bool, Option("--replace", help="Remove the annotator's other events from these videos.")
     ] = False,
     encoding: Annotated[
-        str | None, Option(help="Such as cp1251, for text that is not Unicode.")
+        str | None, Option(help="The encoding of text that is not Unicode, such as cp1251.")
     ] = None,
     frame_rate: Annotated[
-        float | None, Option(min=0.001, max=10_000, help="For times that count frames.")
+        float | None,
+        Option(min=0.001, max=10_000, help="The frames per second, if the times count frames."),
     ] = None,
     tier: Annotated[
-        list[str] | None, Option(help="Only this tier of an EAF file. Can be repeated.")
+        list[str] | None, Option(help="Read only this tier of an ELAN file. Can be repeated.")
     ] = None,
     collapse: Annotated[
-        bool, Option("--collapse", help="Keep each line of rolling subtitles once.")
+        bool, Option("--collapse", help="Keep each line of rolling subtitles only once.")
     ] = False,
     strict: Annotated[
-        bool, Option("--strict", help="Import nothing if anything would be skipped.")
+        bool, Option("--strict", help="Import nothing if any part of a file would be skipped.")
     ] = False,
     dry_run: DryRunOption = False,
+    list_formats: ListFormatsOption = False,
 ) -> None:
-    """Read labels as an annotator's events, or as drafts. Needs no videos, and can be repeated."""
+    """Import annotation files as an annotator's events, or as drafts.
+
+    The videos are not needed, and importing the same file again changes nothing.
+    """
     if drafts and replace:
-        raise BadParameter("new drafts always take the place of the old", param_hint="--replace")
-    named = format_name and resolve_format(FORMATS, format_name)
-    hints = ReadOptions(named, encoding, frame_rate, tuple(tier or ()), collapse)
+        cause = "it cannot be used with --drafts, since new drafts always replace the old ones"
+        raise BadParameter(cause, param_hint="--replace")
+    read_options = ReadOptions(
+        format=importable_format_name(format_name) if format_name else None,
+        encoding=encoding,
+        frame_rate=frame_rate,
+        tiers=tuple(tier or ()),
+        collapse_rolling=collapse,
+    )
+    import_options = ImportOptions(
+        annotator=annotator.strip() if annotator else None,
+        drafts=drafts,
+        split=split,
+        replace=replace,
+    )
     with gc_disabled(), open_with_backup(project, create=True) as opened:
-        readings = [reading for file in files for reading in read_path(file, hints)]
-        plan = plan_import(
-            opened, readings, ImportOptions(annotator and annotator.strip(), drafts, split, replace)
-        )
-        refused = (
-            next((reading for reading in readings if reading.skipped), None) if strict else None
-        )
-        if not dry_run and refused is None:
+        results = [result for path in files for result in read_path(path, read_options)]
+        plan = plan_import(opened, results, import_options)
+        refused = [result.path for result in results if strict and result.skipped]
+        should_apply = not dry_run and not refused
+        if should_apply:
             apply_import(opened, plan, login_name())
-    print_preview(plan, applied=not dry_run and refused is None)
-    if refused is not None:
-        raise UserError(
-            refused.path, "parts of it cannot be read", "Mend them, or leave out --strict."
-        )
+    print_preview(plan, applied=should_apply)
+    if refused:
+        remedy = "Correct them, or leave out --strict."
+        raise UserError(refused[0], "parts of it cannot be read", remedy)

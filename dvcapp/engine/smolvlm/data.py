@@ -16,7 +16,7 @@ from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.smolvlm.adapter import EncoderStates
 from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch, SpanInputs
 from dvcapp.engine.smolvlm.decoder import KVCache
-from dvcapp.formats.annotations.clips import Clip
+from dvcapp.formats.clips import Clip
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo
 from dvcapp.scoring.clips import cider_per_clip, tokenise_clip_caption

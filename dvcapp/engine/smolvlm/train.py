@@ -18,7 +18,7 @@ from dvcapp.engine.smolvlm.data import (
     prepare_examples,
 )
 from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter
-from dvcapp.formats.annotations.clips import Clip, read_clips
+from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.probe import probe
 
 # The settings and the hyperparameters with which each built-in model was trained.

@@ -1,1 +1,1 @@
-"""Readers and writers of annotation files, with one module for each format."""
+"""The built-in annotation formats. Each module exports one `Format`, called `FORMAT`."""

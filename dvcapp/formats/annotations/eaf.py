@@ -1,4 +1,8 @@
-"""ELAN's annotation format, version 3.0."""
+"""The ELAN Annotation Format (EAF), version 3.0.
+
+A file describes one video. Its annotations are grouped into tiers. An annotation either points to
+two time slots, or refers to another annotation and shares that one's times.
+"""
 
 import re
 from collections import defaultdict
@@ -6,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
 
 from dvcapp.core import limits
@@ -13,200 +18,277 @@ from dvcapp.core.annotation.intervals import assign_lanes
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.time import Span, to_ms
+from dvcapp.formats.base import VIDEO_PROPERTIES, Format, WriteContext
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.text_io import nesting_error
 
-_ROOT = {
+INVALID_XML_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ROOT_ATTRIBUTES = {
     "AUTHOR": "",
-    "DATE": "1970-01-01T00:00:00Z",  # required; a real one would change the bytes each time
+    "DATE": "1970-01-01T00:00:00Z",  # required, and the real date would change the bytes each time
     "FORMAT": "3.0",
     "VERSION": "3.0",
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
 }
-_VIDEO_ID, _TYPE = "dvcapp.video_id", "caption"
-INVALID_XML_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-
-
-def write(videos: Sequence[CaptionedVideo]) -> str:
-    """ELAN allows no overlap on a tier, so each annotator gets as many tiers as that takes."""
-    add = ElementTree.SubElement
-    captions = [caption for video in videos for caption in video.sorted_captions]
-    root = ElementTree.Element("ANNOTATION_DOCUMENT", _ROOT)
-    header = add(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    for video in videos:
-        if video.path is not None:
-            name = quote(name_from_path(video.path) + video.path.suffix)
-            kind = "video/mp4" if video.path.suffix.lower() == ".mp4" else "video/*"
-            add(
-                header,
-                "MEDIA_DESCRIPTOR",
-                MEDIA_URL=f"file:///{name}",
-                MIME_TYPE=kind,
-                RELATIVE_MEDIA_URL=f"./{name}",
-            )
-        add(header, "PROPERTY", NAME=_VIDEO_ID).text = video.name
-    add(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(captions))
-    ends = sorted(
-        (t, n, side)
-        for n, c in enumerate(captions)
-        for side, t in enumerate((c.span.start_us, c.span.end_us))
-    )
-    order, slots = add(root, "TIME_ORDER"), {}
-    for number, (time_us, n, side) in enumerate(ends, 1):
-        slots[n, side] = f"ts{number}"
-        add(order, "TIME_SLOT", TIME_SLOT_ID=slots[n, side], TIME_VALUE=str(to_ms(time_us)))
-    for (person, lane), numbers in _tiers(captions).items():
-        title = f"{person or 'captions'} {lane + 1}"
-        tier = add(
-            root,
-            "TIER",
-            {"ANNOTATOR": person} if person else {},
-            LINGUISTIC_TYPE_REF=_TYPE,
-            TIER_ID=title,
-        )
-        for n in numbers:
-            times = {"TIME_SLOT_REF1": slots[n, 0], "TIME_SLOT_REF2": slots[n, 1]}
-            aligned = add(
-                add(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", times, ANNOTATION_ID=f"a{n + 1}"
-            )
-            add(aligned, "ANNOTATION_VALUE").text = captions[n].text
-    add(
-        root,
-        "LINGUISTIC_TYPE",
-        GRAPHIC_REFERENCES="false",
-        LINGUISTIC_TYPE_ID=_TYPE,
-        TIME_ALIGNABLE="true",
-    )
-    ElementTree.indent(root, "    ")
-    text = INVALID_XML_CHARACTERS.sub("\ufffd", ElementTree.tostring(root, "unicode")).replace(
-        "\r", "&#13;"
-    )
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
-
-
-def _tiers(captions: Sequence[Caption]) -> dict[tuple[str, int], list[int]]:
-    tiers = defaultdict(list)
-    for person in {caption.annotator or "" for caption in captions}:
-        own = [n for n, caption in enumerate(captions) if (caption.annotator or "") == person]
-        for n, lane in zip(own, assign_lanes([captions[n].span for n in own]), strict=True):
-            tiers[person, lane].append(n)
-    return dict(sorted(tiers.items()))
+_VIDEO_ID_PROPERTY = "dvcapp.video_id"
+_LINGUISTIC_TYPE = "caption"
+_SLOT_REFERENCES = ("TIME_SLOT_REF1", "TIME_SLOT_REF2")  # an annotation's start and end
+_MAX_REFERENCE_CHAIN = 100
 
 
 @dataclass
 class _Node:
+    """An XML element with its line number, which ElementTree does not keep."""
+
     tag: str
     line: int
     attributes: dict[str, str]
-    tier: dict[str, str]
-    text: list[str] = field(default_factory=list)
+    tier: dict[str, str]  # the attributes of the enclosing TIER element
+    text_parts: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.text_parts)
 
 
-def read(source: ParseContext) -> None:
-    nodes = defaultdict(list)
-    for node in _parse(source):
-        nodes["ANNOTATION" if node.tag.endswith("_ANNOTATION") else f"<{node.tag}>"].append(node)
-    if not nodes["<ANNOTATION_DOCUMENT>"]:
-        raise source.error("it is XML, but not ELAN's", "Choose an .eaf file.")
-    media = [node.attributes for node in nodes["<MEDIA_DESCRIPTOR>"]]
-    first = next(
-        (m for m in media if m.get("MIME_TYPE", "").startswith("video")), media[0] if media else {}
-    )
-    ids = ["".join(n.text) for n in nodes["<PROPERTY>"] if n.attributes.get("NAME") == _VIDEO_ID]
-    address = first.get("MEDIA_URL") or first.get("RELATIVE_MEDIA_URL")
-    entry = source.video(ids[0]) if ids and ids[0].strip() else source.video_from_file(address)
-    if any(
-        n.attributes.get("TIME_UNITS", "milliseconds") != "milliseconds" for n in nodes["<HEADER>"]
-    ):
-        raise source.error("its times count frames", "Save it again with a recent ELAN.")
-    _check_tiers(
-        source,
-        [node.attributes.get("TIER_ID", "") for node in nodes["<TIER>"]],
-        nodes["ANNOTATION"],
-    )
-    slots = {
-        n.attributes.get("TIME_SLOT_ID"): n.attributes.get("TIME_VALUE")
-        for n in nodes["<TIME_SLOT>"]
+def detect(context: ParseContext) -> bool:
+    """Claim any XML document. The reader explains if it is not ELAN's."""
+    return context.head.startswith(("<?", "<!", "<ANNOTATION_DOCUMENT"))
+
+
+def read(context: ParseContext) -> None:
+    annotations = []
+    by_tag = defaultdict(list)
+    for node in _parse_xml(context):
+        by_tag[node.tag].append(node)
+        if node.tag.endswith("_ANNOTATION"):
+            annotations.append(node)
+    if not by_tag["ANNOTATION_DOCUMENT"]:
+        raise context.error("it is XML, but not ELAN's", "Choose an .eaf file.")
+
+    media = _main_media(by_tag["MEDIA_DESCRIPTOR"])
+    video_id = _exported_video_id(by_tag["PROPERTY"])
+    if video_id is not None and video_id.strip():
+        video = context.video(video_id)
+    else:
+        video = context.video_from_file(media.get("MEDIA_URL") or media.get("RELATIVE_MEDIA_URL"))
+    for header in by_tag["HEADER"]:
+        if header.attributes.get("TIME_UNITS", "milliseconds") != "milliseconds":
+            raise context.error("its times count frames", "Save it again with a recent ELAN.")
+    _check_tiers(context, by_tag["TIER"], annotations)
+
+    slot_times = {
+        slot.attributes.get("TIME_SLOT_ID"): slot.attributes.get("TIME_VALUE")
+        for slot in by_tag["TIME_SLOT"]
     }
-    by_id = {node.attributes.get("ANNOTATION_ID"): node for node in nodes["ANNOTATION"]}
-    for node in nodes["ANNOTATION"]:
-        if not source.options.tiers or node.tier.get("TIER_ID") in source.options.tiers:
-            with source.item(node.line, f"annotation {node.attributes.get('ANNOTATION_ID')}"):
-                span = _span(source, _aligned(node, by_id), slots, first.get("TIME_ORIGIN", "0"))
-                # Elsewhere a tier's annotator is a credit, and its tiers are no rival opinions.
-                person = node.tier.get("ANNOTATOR") if ids else None
-                entry.captions.append(Caption(span, "".join(node.text), None, person or None))
-    entry.captions.sort(key=lambda caption: caption.span)
+    by_id = {node.attributes.get("ANNOTATION_ID"): node for node in annotations}
+    for node in annotations:
+        if context.options.tiers and node.tier.get("TIER_ID") not in context.options.tiers:
+            continue
+        with context.skip_on_error(node.line, f"annotation {node.attributes.get('ANNOTATION_ID')}"):
+            aligned = _follow_references(node, by_id)
+            span = _parse_span(context, aligned, slot_times, media.get("TIME_ORIGIN", "0"))
+            # In files that dvcapp did not write, a tier's annotator is only a credit. Their tiers
+            # are layers of one annotation, and not the competing versions of several people.
+            annotator = None
+            if video_id is not None:
+                annotator = node.tier.get("ANNOTATOR") or None
+            video.captions.append(Caption(span, node.text, annotator=annotator))
+    video.captions.sort(key=lambda caption: caption.span)
 
 
-def _check_tiers(source: ParseContext, tiers: list[str], annotations: list[_Node]) -> None:
-    if unknown := set(source.options.tiers) - set(tiers):
-        raise source.error(f'it has no tier "{min(unknown)}"', f"Choose among: {', '.join(tiers)}")
-    used = {
+def _main_media(descriptors: list[_Node]) -> dict[str, str]:
+    """Return the attributes of the first linked video or, failing that, of the first media file."""
+    for descriptor in descriptors:
+        if descriptor.attributes.get("MIME_TYPE", "").startswith("video"):
+            return descriptor.attributes
+    return descriptors[0].attributes if descriptors else {}
+
+
+def _exported_video_id(properties: list[_Node]) -> str | None:
+    """Return the id that dvcapp puts in the files that it writes, or None for other files."""
+    for node in properties:
+        if node.attributes.get("NAME") == _VIDEO_ID_PROPERTY:
+            return node.text
+    return None
+
+
+def _check_tiers(context: ParseContext, tiers: list[_Node], annotations: list[_Node]) -> None:
+    """Refuse a requested tier that does not exist, and warn if different tiers get mixed."""
+    names = [tier.attributes.get("TIER_ID", "") for tier in tiers]
+    unknown = set(context.options.tiers) - set(names)
+    if unknown:
+        raise context.error(f'it has no tier "{min(unknown)}"', f"Choose among: {', '.join(names)}")
+    types_by_tier = {
         node.tier.get("TIER_ID", ""): node.tier.get("LINGUISTIC_TYPE_REF") for node in annotations
     }
-    if not source.options.tiers and len(used) > 1 and set(used.values()) != {_TYPE}:
-        source.notes.append(
-            f"All its tiers were read: {', '.join(used)}. Choose among them with --tier."
+    all_hold_captions = set(types_by_tier.values()) == {_LINGUISTIC_TYPE}
+    if not context.options.tiers and len(types_by_tier) > 1 and not all_hold_captions:
+        context.warn(
+            f"All its tiers were read: {', '.join(types_by_tier)}. Choose among them with --tier."
         )
 
 
-def _aligned(node: _Node, by_id: dict[str | None, _Node]) -> _Node:
-    """Follow references, which may lead to other references, to an annotation with times."""
-    for _ in range(100):
+def _follow_references(node: _Node, by_id: dict[str | None, _Node]) -> _Node:
+    """Return the annotation whose times this one has. References can form a chain or a cycle."""
+    for _ in range(_MAX_REFERENCE_CHAIN):
         if node.tag == "ALIGNABLE_ANNOTATION":
             return node
-        if (parent := by_id.get(node.attributes.get("ANNOTATION_REF"))) is None:
+        parent = by_id.get(node.attributes.get("ANNOTATION_REF"))
+        if parent is None:
             break
         node = parent
     raise ValueError("it refers to no annotation with times")
 
 
-def _span(
-    source: ParseContext, node: _Node, slots: dict[str | None, str | None], origin_ms: str
+def _parse_span(
+    context: ParseContext, node: _Node, slot_times: dict[str | None, str | None], origin_ms: str
 ) -> Span:
-    values = [slots.get(node.attributes.get(f"TIME_SLOT_REF{n}")) for n in (1, 2)]
-    if None in values:
+    """Return an annotation's span in the video. ELAN's time 0 is `origin_ms` into the video."""
+    start_ms, end_ms = (slot_times.get(node.attributes.get(key)) for key in _SLOT_REFERENCES)
+    if start_ms is None or end_ms is None:
         raise ValueError("one of its ends is not aligned in time")
-    span, origin_us = (
-        source.span(values[0], values[1], ("ms", "ms")),
-        source.time_parser.parse_us(origin_ms, "ms"),
-    )
+    span = context.span(start_ms, end_ms, unit="ms")
+    origin_us = context.time_parser.parse_us(origin_ms, "ms")
     if min(span.start_us, span.end_us) + origin_us < 0:
         raise ValueError("it lies before the start of its media")
-    return Span(span.start_us + origin_us, span.end_us + origin_us)  # ELAN's 0 is that far in
+    return Span(span.start_us + origin_us, span.end_us + origin_us)
 
 
-def _parse(source: ParseContext) -> list[_Node]:
-    """Return the elements with their lines; a value's text goes to its annotation."""
-    parser, nodes, open_nodes = expat.ParserCreate(), list[_Node](), list[_Node]()
-    text = source.text.lstrip()
-    skipped = source.text.count("\n", 0, len(source.text) - len(text))
+def _parse_xml(context: ParseContext) -> list[_Node]:
+    """Return all elements in document order. An annotation gets the text of its value element."""
+    text = context.text.lstrip()  # expat allows nothing before the XML declaration
+    stripped_lines = context.text.count("\n", 0, len(context.text) - len(text))
+    parser = expat.ParserCreate()
+    nodes: list[_Node] = []
+    stack: list[_Node] = []
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(open_nodes) >= limits.MAX_NESTING_DEPTH:
-            raise nesting_error(source.path)
-        tier = attributes if tag == "TIER" else open_nodes[-1].tier if open_nodes else {}
-        open_nodes.append(_Node(tag, parser.CurrentLineNumber + skipped, attributes, tier))
-        nodes.append(open_nodes[-1])
+    def start_element(tag: str, attributes: dict[str, str]) -> None:
+        if len(stack) >= limits.MAX_NESTING_DEPTH:
+            raise nesting_error(context.path)
+        tier = stack[-1].tier if stack else {}
+        if tag == "TIER":
+            tier = attributes
+        node = _Node(tag, parser.CurrentLineNumber + stripped_lines, attributes, tier)
+        stack.append(node)
+        nodes.append(node)
 
-    def characters(data: str) -> None:
-        if open_nodes[-1].tag == "PROPERTY":
-            open_nodes[-1].text.append(data)
-        elif open_nodes[-1].tag == "ANNOTATION_VALUE" and len(open_nodes) > 1:
-            open_nodes[-2].text.append(data)
+    def add_text(data: str) -> None:
+        if stack[-1].tag == "PROPERTY":
+            stack[-1].text_parts.append(data)
+        elif stack[-1].tag == "ANNOTATION_VALUE" and len(stack) > 1:
+            stack[-2].text_parts.append(data)
 
     def refuse_entities(*_: object) -> None:
-        raise source.error(
-            "it declares XML entities, which ELAN never does", "Save it again with ELAN."
-        )
+        cause = "it declares XML entities, which ELAN never does"
+        raise context.error(cause, "Save it again with ELAN.")
 
-    parser.StartElementHandler, parser.CharacterDataHandler = start, characters
-    parser.EndElementHandler = lambda _: open_nodes.pop()
+    parser.StartElementHandler = start_element
+    parser.EndElementHandler = lambda _: stack.pop()
+    parser.CharacterDataHandler = add_text
     parser.EntityDeclHandler = refuse_entities
     try:
         parser.Parse(text, True)
     except expat.ExpatError as error:
-        raise source.error(f"it is not valid XML ({error})", "Mend it at that place.") from error
+        cause = f"it is not valid XML ({error})"
+        raise context.error(cause, "Correct it at that position.") from error
     return nodes
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    captions = [caption for video in videos for caption in video.sorted_captions]
+    root = Element("ANNOTATION_DOCUMENT", _ROOT_ATTRIBUTES)
+    _add_header(root, videos, annotation_count=len(captions))
+    slot_references = _add_time_slots(root, captions)
+    _add_tiers(root, captions, slot_references)
+    SubElement(
+        root,
+        "LINGUISTIC_TYPE",
+        GRAPHIC_REFERENCES="false",
+        LINGUISTIC_TYPE_ID=_LINGUISTIC_TYPE,
+        TIME_ALIGNABLE="true",
+    )
+    ElementTree.indent(root, space="    ")
+    body = INVALID_XML_CHARACTERS.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    body = body.replace("\r", "&#13;")  # XML parsers turn a literal one into a newline
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _add_header(root: Element, videos: Sequence[CaptionedVideo], annotation_count: int) -> None:
+    header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    for video in videos:
+        if video.path is not None:
+            file_name = quote(name_from_path(video.path) + video.path.suffix)
+            SubElement(
+                header,
+                "MEDIA_DESCRIPTOR",
+                MEDIA_URL=f"file:///{file_name}",
+                MIME_TYPE="video/mp4" if video.path.suffix.lower() == ".mp4" else "video/*",
+                RELATIVE_MEDIA_URL=f"./{file_name}",
+            )
+        SubElement(header, "PROPERTY", NAME=_VIDEO_ID_PROPERTY).text = video.name
+    SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(annotation_count)
+
+
+def _add_time_slots(root: Element, captions: Sequence[Caption]) -> list[dict[str, str]]:
+    """Add two slots per caption in time order, and return each caption's references to them."""
+    boundaries = []
+    for index, caption in enumerate(captions):
+        times_us = (caption.span.start_us, caption.span.end_us)
+        for reference, time_us in zip(_SLOT_REFERENCES, times_us, strict=True):
+            boundaries.append((time_us, index, reference))
+    time_order = SubElement(root, "TIME_ORDER")
+    references = [dict.fromkeys(_SLOT_REFERENCES, "") for _ in captions]
+    for number, (time_us, index, reference) in enumerate(sorted(boundaries), start=1):
+        slot_id = f"ts{number}"
+        references[index][reference] = slot_id
+        SubElement(time_order, "TIME_SLOT", TIME_SLOT_ID=slot_id, TIME_VALUE=str(to_ms(time_us)))
+    return references
+
+
+def _add_tiers(
+    root: Element, captions: Sequence[Caption], slot_references: list[dict[str, str]]
+) -> None:
+    for (annotator, lane), indices in sorted(_assign_tiers(captions).items()):
+        tier = SubElement(
+            root,
+            "TIER",
+            {"ANNOTATOR": annotator} if annotator else {},
+            LINGUISTIC_TYPE_REF=_LINGUISTIC_TYPE,
+            TIER_ID=f"{annotator or 'captions'} {lane + 1}",
+        )
+        for index in indices:
+            annotation = SubElement(
+                SubElement(tier, "ANNOTATION"),
+                "ALIGNABLE_ANNOTATION",
+                slot_references[index],
+                ANNOTATION_ID=f"a{index + 1}",
+            )
+            SubElement(annotation, "ANNOTATION_VALUE").text = captions[index].text
+
+
+def _assign_tiers(captions: Sequence[Caption]) -> dict[tuple[str, int], list[int]]:
+    """Return the caption indices by annotator and lane, since ELAN allows no overlap on a tier."""
+    indices_by_annotator = defaultdict(list)
+    for index, caption in enumerate(captions):
+        indices_by_annotator[caption.annotator or ""].append(index)
+    tiers = defaultdict(list)
+    for annotator, indices in indices_by_annotator.items():
+        lanes = assign_lanes([captions[index].span for index in indices])
+        for index, lane in zip(indices, lanes, strict=True):
+            tiers[annotator, lane].append(index)
+    return tiers
+
+
+FORMAT = Format(
+    title="ELAN",
+    suffixes=(".eaf",),
+    aliases=("elan",),
+    layout="file_per_video",
+    detect=detect,
+    priority=80,
+    read=read,
+    write=write,
+    omits=("statuses", "flags", *VIDEO_PROPERTIES, "control characters"),
+)

@@ -1,103 +1,149 @@
-"""JSON Lines, one event a line. A JSON list of the same objects reads alike."""
+"""JSON Lines, with one event on each line.
+
+The reader also takes a JSON list of the same objects, and objects that each hold a whole video in
+the shape of ActivityNet's labels.
+"""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.formats import fields
 from dvcapp.formats.annotations import activitynet
-from dvcapp.formats.context import FileLocation, ParseContext
+from dvcapp.formats.base import Format, WriteContext
+from dvcapp.formats.context import ParseContext
 from dvcapp.formats.text_io import parse_json
+from dvcapp.formats.values import one_or_many
 
-_ALWAYS = {"annotator"}
-_NEVER = {"video_duration"}
-_BREAKS = str.maketrans({mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"})
-
-
-def write(videos: Sequence[CaptionedVideo]) -> str:
-    records = (
-        fields.caption_record(video, caption) for video in videos for caption in video.captions
-    )
-    return dump_lines(
-        [
-            {k: v for k, v in record.items() if k in _ALWAYS or (v is not None and k not in _NEVER)}
-            for record in records
-        ]
-    )
+_LINES_TO_SEARCH = 5
+_LINE_PREFIXES = "\ufeff\x1e"  # a joined file's byte-order mark, and RFC 7464's record separator
+_ESCAPE_LINE_BREAKS = str.maketrans({mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"})
 
 
-def dump_lines(records: Sequence[object]) -> str:
-    """Unicode's own line breaks are escaped, since some readers split at them."""
-    text = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
-    return text if text.isascii() else text.translate(_BREAKS)
-
-
-def is_event(value: object) -> bool:
+def detect(context: ParseContext) -> bool:
+    if not context.looks_like_json:
+        return False
     try:
-        return isinstance(value, dict) and not fields.missing_roles(
-            _fields(tuple(value)), spans_only=True
-        )
-    except ValueError:
+        document = context.json
+    except UserError:  # several lines of JSON are not one JSON document
+        return any(map(_is_json_object, context.lines[:_LINES_TO_SEARCH]))
+    return any(map(_is_event_or_video, one_or_many(document)))
+
+
+def _is_json_object(line: str) -> bool:
+    if not line.startswith("{"):
+        return False
+    try:
+        json.loads(line.strip().removesuffix(","), strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _is_event_or_video(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if isinstance(value.get("sentences"), list):
         return True
+    try:
+        return not fields.missing_roles(_match_keys(tuple(value)), spans_only=True)
+    except ValueError:
+        return True  # two keys name the same field, which the reader reports
 
 
-def read(source: ParseContext) -> None:
-    rows: list[fields.ParsedRow] = []
-    for place, value in _values(source):
-        with source.item(place):
+def read(context: ParseContext) -> None:
+    rows = []
+    for line, value in _values_with_lines(context):
+        with context.skip_on_error(line):
             if not isinstance(value, dict):
                 raise ValueError("it is not an object")
-            found = _fields(tuple(value))
-            if "sentences" in value:  # a whole video on the line
-                key = found.get("video") or found.get("id")
-                activitynet.read_video(
-                    source, source.video(key and value[str(key.key)]), value, place
-                )
-            elif missing := fields.missing_roles(found, spans_only=source.options.spans_only):
+            columns = _match_keys(tuple(value))
+            if "sentences" in value:
+                id_column = columns.get("video") or columns.get("id")
+                video = context.video(value[id_column.key] if id_column else None)
+                activitynet.read_video(context, video, value, line)
+                continue
+            missing = fields.missing_roles(columns, spans_only=context.options.spans_only)
+            if missing:
                 raise ValueError(f"it has no {' and no '.join(missing)}")
-            else:
-                rows.append((place, found, value))
-    fields.read_rows(source, rows)
+            rows.append(fields.ParsedRow(line, columns, value))
+    fields.read_rows(context, rows)
 
 
-def _values(source: ParseContext) -> list[tuple[FileLocation, Any]]:
+def _values_with_lines(context: ParseContext) -> list[tuple[int, Any]]:
+    """Return each JSON value of the file with the number of the line on which it starts."""
     try:
-        whole = source.json
+        document = context.json
     except UserError:
-        pass
-    else:
-        if not isinstance(whole, list):
-            return [(1, whole)]
-        return list(zip(_starts(source.text), whole, strict=False))
-    values: list[tuple[FileLocation, Any]] = []
-    for number, line in enumerate(source.lines, 1):
-        if text := line.strip().lstrip("\ufeff\x1e").removesuffix(","):
-            try:
-                values.append((number, parse_json(text, source.path)))
-            except ValueError as error:
-                source.skip(
-                    number, f"it is not valid JSON ({getattr(error, 'msg', error_summary(error))})"
-                )
+        return _parse_lines(context)
+    if isinstance(document, list):
+        return list(zip(_item_lines(context.text), document, strict=False))
+    return [(1, document)]
+
+
+def _parse_lines(context: ParseContext) -> list[tuple[int, Any]]:
+    values = []
+    for number, line in enumerate(context.lines, start=1):
+        text = line.strip().lstrip(_LINE_PREFIXES).removesuffix(",")
+        if not text:
+            continue
+        try:
+            values.append((number, parse_json(text, context.path)))
+        except ValueError as error:
+            # `msg` leaves out the position, which would always say "line 1".
+            reason = getattr(error, "msg", error_summary(error))
+            context.skip(number, f"it is not valid JSON ({reason})")
     return values
 
 
-def _starts(text: str) -> list[int]:
-    """Return the line on which each item of a valid JSON list begins."""
-    decoder, lines, line, counted = json.JSONDecoder(strict=False), list[int](), 1, 0
-    at = text.index("[") + 1
+def _item_lines(text: str) -> Iterator[int]:
+    """Yield the line on which each item of a valid JSON list starts."""
+    decoder = json.JSONDecoder(strict=False)
+    line = 1
+    counted_to = 0
+    position = text.index("[") + 1
     while True:
-        while text[at] in " \t\r\n,":
-            at += 1
-        if text[at] == "]":
-            return lines
-        line, counted = line + text.count("\n", counted, at), at
-        lines.append(line)
-        at = decoder.raw_decode(text, at)[1]
+        while text[position] in " \t\r\n,":
+            position += 1
+        if text[position] == "]":
+            return
+        line += text.count("\n", counted_to, position)
+        counted_to = position
+        yield line
+        _, position = decoder.raw_decode(text, position)
 
 
 @lru_cache(maxsize=64)
-def _fields(keys: tuple[str, ...]) -> fields.ColumnsByRole:
+def _match_keys(keys: tuple[str, ...]) -> fields.ColumnsByRole:
     return fields.match_columns((key, key) for key in keys)
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    return dump_lines(_record(video, caption) for video in videos for caption in video.captions)
+
+
+def _record(video: CaptionedVideo, caption: Caption) -> dict[str, object]:
+    """Return an event's known fields. "annotator" is always there, and null for a draft."""
+    record = fields.caption_record(video, caption)
+    del record["video_duration"]
+    return {key: value for key, value in record.items() if value is not None or key == "annotator"}
+
+
+def dump_lines(records: Iterable[object]) -> str:
+    """Return records as JSON Lines, escaping the Unicode line breaks that some readers split at."""
+    text = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
+    return text if text.isascii() else text.translate(_ESCAPE_LINE_BREAKS)
+
+
+FORMAT = Format(
+    title="JSON Lines",
+    suffixes=(".jsonl",),
+    detect=detect,
+    priority=40,
+    read=read,
+    write=write,
+    omits=("durations",),
+)

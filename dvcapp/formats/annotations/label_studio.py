@@ -1,121 +1,166 @@
-"""Label Studio's JSON: tasks whose regions have times, with labels or a text for each."""
+"""Label Studio's JSON, which can be imported but not exported.
 
+A file holds tasks, one for each video. A task has annotations by people and predictions by models.
+Each of those is a list of results, and the results that share an id describe one region in time.
+"""
+
+import math
 import re
 from collections import defaultdict
 from dataclasses import replace
-from math import inf
 from typing import Any
 
 from dvcapp.core.annotation.records import Caption
 from dvcapp.core.dataset import MEDIA_SUFFIXES
 from dvcapp.core.time import Span
-from dvcapp.formats.context import ParseContext, as_dict, as_list, as_text
+from dvcapp.formats.base import Format
+from dvcapp.formats.context import ParseContext
+from dvcapp.formats.values import as_dict, as_list, as_text, one_or_many
 
-_RATE = re.compile(r"""framerate\s*=\s*["']([^"']+)""", re.IGNORECASE)
-_UPLOAD = re.compile(r"(?<=/upload/)(\d+/)?[0-9a-f]{8}-")  # put before an uploaded file's name
-_MEDIA_KEYS = "video", "video_url", "audio", "url"
+_FRAME_RATE_ATTRIBUTE = re.compile(r"""framerate\s*=\s*["']([^"']+)""", re.IGNORECASE)
+_UPLOAD_PREFIX = re.compile(r"(?<=/upload/)(\d+/)?[0-9a-f]{8}-")  # added to an uploaded file's name
+_MEDIA_KEYS = ("video", "video_url", "audio", "url")
 
 
-def is_task(value: object) -> bool:
+def detect(context: ParseContext) -> bool:
+    return context.looks_like_json and any(map(_is_task, one_or_many(context.json)))
+
+
+def _is_task(value: object) -> bool:
     task = as_dict(value)
-    work = [
-        *as_list(task.get("annotations")),
-        *as_list(task.get("predictions")),
-        task.get("annotation"),
-    ]
-    return any("result" in as_dict(each) for each in work) or bool(
-        as_dict(task.get("data")).keys() & _MEDIA_KEYS
-    )
+    candidates = [*_annotations_of(task), *as_list(task.get("predictions"))]
+    if any("result" in as_dict(candidate) for candidate in candidates):
+        return True
+    data = as_dict(task.get("data"))
+    return any(key in data for key in _MEDIA_KEYS)
 
 
-def read(source: ParseContext) -> None:
-    whole = source.json
-    tasks = [as_dict(task) for task in (whole if isinstance(whole, list) else [whole])]
-    # Only where a task has been done twice do the numbers of people tell anything apart.
-    several = any(len(as_list(task.get("annotations"))) > 1 for task in tasks)
+def _annotations_of(task: dict[str, Any]) -> list[object]:
+    """Return the "annotations" of an export, and the one "annotation" of a webhook's payload."""
+    annotations = list(as_list(task.get("annotations")))
+    if task.get("annotation"):
+        annotations.append(task["annotation"])
+    return annotations
+
+
+def read(context: ParseContext) -> None:
+    tasks = [as_dict(task) for task in one_or_many(context.json)]
+    # Annotators are often bare numbers, which are worth keeping only if a task was done twice.
+    keep_annotators = any(len(as_list(task.get("annotations"))) > 1 for task in tasks)
     for task in tasks:
         data = as_dict(task.get("data") or as_dict(task.get("task")).get("data"))
-        _set_rate(source, task, data)
-        for work in [*as_list(task.get("annotations")), *filter(None, [task.get("annotation")])]:
-            person = as_dict(work).get("completed_by")
-            name = as_dict(person).get("email") or f"annotator {as_dict(person).get('id', person)}"
-            _read_work(
-                source, data, as_dict(work), as_text(str(name)) if several and person else None
-            )
-        for work in as_list(task.get("predictions")):
-            _read_work(source, data, as_dict(work), None, predicted=True)
+        frame_rate = context.options.frame_rate or _configured_frame_rate(task, data)
+        context.time_parser = replace(context.time_parser, frame_rate=frame_rate)
+        media_url = _media_url(data)
+        for annotation in map(as_dict, _annotations_of(task)):
+            annotator = _annotator_name(annotation) if keep_annotators else None
+            _read_regions(context, annotation, media_url, annotator=annotator)
+        for prediction in map(as_dict, as_list(task.get("predictions"))):
+            _read_regions(context, prediction, media_url, is_prediction=True)
 
 
-def _set_rate(source: ParseContext, task: dict[str, Any], data: dict[str, Any]) -> None:
-    """The rate that counts is the one that was configured, and not the video's own."""
-    found = _RATE.search(str(as_dict(task.get("project")).get("label_config")))
-    written = (data.get(found[1][1:]) if found[1][0] == "$" else found[1]) if found else None
+def _annotator_name(annotation: dict[str, Any]) -> str | None:
+    user = annotation.get("completed_by")  # a number, or an object with an id and an email
+    if not user:
+        return None
+    details = as_dict(user)
+    return as_text(str(details.get("email") or f"annotator {details.get('id', user)}"))
+
+
+def _configured_frame_rate(task: dict[str, Any], data: dict[str, Any]) -> float | None:
+    """Return the rate in the labelling config. Frames are counted at it, not at the video's own."""
+    match = _FRAME_RATE_ATTRIBUTE.search(str(as_dict(task.get("project")).get("label_config")))
+    if match is None:
+        return None
+    setting = match[1]
+    if setting.startswith("$"):  # a variable, which each task sets in its data
+        setting = data.get(setting[1:])
     try:
-        rate = float(written or 0)
+        frame_rate = float(setting)
     except (ValueError, TypeError, OverflowError):
-        rate = 0
-    source.time_parser = replace(
-        source.time_parser,
-        frame_rate=source.options.frame_rate or (rate if 0 < rate < inf else None),
-    )
+        return None
+    return frame_rate if 0 < frame_rate < math.inf else None
 
 
-def _read_work(
-    source: ParseContext,
-    data: dict[str, Any],
-    work: dict[str, Any],
-    person: str | None,
+def _read_regions(
+    context: ParseContext,
+    annotation: dict[str, Any],
+    media_url: str | None,
     *,
-    predicted: bool = False,
+    annotator: str | None = None,
+    is_prediction: bool = False,
 ) -> None:
-    regions = defaultdict(list)
-    for number, result in enumerate(map(as_dict, as_list(work.get("result")))):
-        regions[str(result.get("id") or number)].append(result)
-    for key, results in regions.items():
-        with source.item(key, f'the {results[0].get("type")} result "{key}"'):
-            if work.get("was_cancelled"):
+    results_by_region = defaultdict(list)
+    for index, result in enumerate(map(as_dict, as_list(annotation.get("result")))):
+        results_by_region[str(result.get("id") or index)].append(result)
+    for region_id, results in results_by_region.items():
+        with context.skip_on_error(region_id, f'the {results[0].get("type")} result "{region_id}"'):
+            if annotation.get("was_cancelled"):
                 raise ValueError("its annotation was cancelled")
             values = [as_dict(result.get("value")) for result in results]
-            spans, text = _spans(source, values), _text(values)
-            entry = source.video_from_file(_address(data))
-            found = entry.predictions if predicted else entry.captions
-            found += [Caption(span, text, None, person) for span in spans]
+            spans = _region_spans(context, values)
+            text = _region_text(values)
+            captions = [Caption(span, text, annotator=annotator) for span in spans]
+            video = context.video_from_file(media_url)
+            if is_prediction:
+                video.predictions.extend(captions)
+            else:
+                video.captions.extend(captions)
 
 
-def _spans(source: ParseContext, values: list[dict[str, Any]]) -> list[Span]:
+def _region_spans(context: ParseContext, values: list[dict[str, Any]]) -> list[Span]:
     for value in values:
-        if ranges := [as_dict(each) for each in as_list(value.get("ranges"))]:
-            # Frames count from 1, and a range includes its last.
-            spans = [
-                source.span(r.get("start"), r.get("end"), ("frames", "frames")) for r in ranges
-            ]
-            frame_us = source.time_parser.parse_us(1, "frames")
-            return [Span(max(0, span.start_us - frame_us), span.end_us) for span in spans]
-        # In a text, start and end count characters, and the result quotes them as one string.
+        ranges = as_list(value.get("ranges"))
+        if ranges:
+            return [_frame_range_span(context, as_dict(frames)) for frames in ranges]
+        # In a region of a text, "start" and "end" count characters, and "text" is one string.
         if "start" in value and "end" in value and not isinstance(value.get("text"), str):
-            return [source.span(value["start"], value["end"])]
+            return [context.span(value["start"], value["end"])]
     raise ValueError("it has no start and end in time")
 
 
-def _text(values: list[dict[str, Any]]) -> str:
-    """A region's own text is its caption. Without one, its labels are."""
-    texts = [v["text"] for v in values if v.get("text")]
+def _frame_range_span(context: ParseContext, frames: dict[str, Any]) -> Span:
+    """Convert a range of frames, which counts from 1 and includes its last frame."""
+    span = context.span(frames.get("start"), frames.get("end"), unit="frames")
+    frame_us = context.time_parser.parse_us(1, "frames")
+    return Span(max(0, span.start_us - frame_us), span.end_us)
+
+
+def _region_text(values: list[dict[str, Any]]) -> str:
+    """Return a region's own text or, if it has none, its labels."""
+    texts = [value["text"] for value in values if value.get("text")]
+    if texts:
+        return " ".join(_flatten_texts(texts))
     labels = [
-        item for v in values for key, item in v.items() if key.endswith(("labels", "choices"))
+        item
+        for value in values
+        for key, item in value.items()
+        if key.endswith(("labels", "choices"))
     ]
-    parts = [as_text(part) for item in texts or labels for part in as_list(item) or [item] if part]
-    return (" " if texts else ", ").join(parts)
+    return ", ".join(_flatten_texts(labels))
 
 
-def _address(data: dict[str, Any]) -> str | None:
-    texts = [
-        value for value in (*map(data.get, _MEDIA_KEYS), *data.values()) if isinstance(value, str)
-    ]
-    media = (
-        t
-        for t in texts
-        if t.partition("?d=")[2].lower().endswith(MEDIA_SUFFIXES)
-        or t.partition("?")[0].lower().endswith(MEDIA_SUFFIXES)
-    )
-    address = next(media, None)
-    return address and _UPLOAD.sub("", address.partition("?d=")[2] or address)
+def _flatten_texts(items: list[object]) -> list[str]:
+    return [as_text(part) for item in items for part in one_or_many(item) if part]
+
+
+def _media_url(data: dict[str, Any]) -> str | None:
+    """Return the first value of a task's data that names a media file, trying the usual keys."""
+    for value in (*map(data.get, _MEDIA_KEYS), *data.values()):
+        if not isinstance(value, str):
+            continue
+        url_path = value.partition("?")[0]
+        local_path = value.partition("?d=")[2]  # as in /data/local-files/?d=videos/a.mp4
+        if local_path.lower().endswith(MEDIA_SUFFIXES) or url_path.lower().endswith(MEDIA_SUFFIXES):
+            return _UPLOAD_PREFIX.sub("", local_path or value)
+    return None
+
+
+FORMAT = Format(
+    title="Label Studio",
+    suffixes=(".json",),
+    aliases=("labelstudio",),
+    detect=detect,
+    priority=70,
+    read=read,
+)

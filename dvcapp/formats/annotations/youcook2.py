@@ -1,4 +1,4 @@
-"""YouCook2's own annotation file."""
+"""YouCook2's annotation file: {"database": {id: {"duration", "subset", "annotations"}}}."""
 
 import json
 from collections.abc import Sequence
@@ -6,42 +6,67 @@ from collections.abc import Sequence
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.core.splits import canonical_split
 from dvcapp.core.time import to_ms
-from dvcapp.formats.annotations import activitynet
-from dvcapp.formats.context import ParseContext, as_dict, as_list
+from dvcapp.formats import video_map
+from dvcapp.formats.base import REVIEW_PROPERTIES, Format, WriteContext
+from dvcapp.formats.context import ParseContext
+from dvcapp.formats.values import as_dict
 
-_SUBSETS = {"train": "training", "val": "validation", "test": "testing"}
+_SUBSET_NAMES = {"train": "training", "val": "validation", "test": "testing"}
 
 
-def write(videos: Sequence[CaptionedVideo]) -> str:
-    database = {
-        video.name: {
-            "duration": to_ms(video.extent_us) / 1000,
-            "subset": "+".join(
-                _SUBSETS.get(canonical_split(split), split) for split in video.splits
-            ),
-            "recipe_type": video.category,
-            "annotations": [
-                {"segment": [_short(t) for t in c.span.seconds], "id": number, "sentence": c.text}
-                for number, c in enumerate(video.captions)
-            ],
-        }
-        for video in videos
+def detect(context: ParseContext) -> bool:
+    return context.looks_like_json and video_map.has_map_under(context, "database")
+
+
+def read(context: ParseContext) -> None:
+    database = as_dict(context.json).get("database")
+    for key, video, value in video_map.iter_videos(context, database):
+        entry = as_dict(value)
+        video_map.read_metadata(context, video, entry, key)
+        annotations = entry.get("annotations")
+        if not isinstance(annotations, list):
+            context.skip(key, f'"{video.name}" has no list of "annotations"')
+            continue
+        events = [
+            (event.get("segment"), event.get("sentence", event.get("label")))
+            for event in map(as_dict, annotations)
+        ]
+        video_map.read_events(context, video, events, key)
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    video_map.warn_of_unknown_durations(videos, context)
+    return json.dumps({"database": {video.name: _video_entry(video) for video in videos}}) + "\n"
+
+
+def _video_entry(video: CaptionedVideo) -> dict[str, object]:
+    subsets = [_SUBSET_NAMES.get(canonical_split(split), split) for split in video.splits]
+    return {
+        "duration": to_ms(video.extent_us) / 1000,
+        "subset": "+".join(subsets),
+        "recipe_type": video.category,
+        "annotations": [
+            {
+                "segment": [_int_if_whole(seconds) for seconds in caption.span.seconds],
+                "id": index,
+                "sentence": caption.text,
+            }
+            for index, caption in enumerate(video.captions)
+        ],
     }
-    return json.dumps({"database": database}) + "\n"
 
 
-def _short(seconds: float) -> float:
-    """The published file has whole seconds, and its readers index with them."""
+def _int_if_whole(seconds: float) -> float:
+    """The published file has whole seconds, and code that reads it uses them as indices."""
     return int(seconds) if seconds.is_integer() else seconds
 
 
-def read(source: ParseContext) -> None:
-    for key, entry, value in activitynet.videos_of(source, as_dict(source.json).get("database")):
-        activitynet.describe(source, entry, as_dict(value), key)
-        if not isinstance(events := as_dict(value).get("annotations"), list):
-            source.skip(key, f'"{entry.name}" has no list of "annotations"')
-        pairs = [
-            (e.get("segment"), e.get("sentence", e.get("label")))
-            for e in map(as_dict, as_list(events))
-        ]
-        activitynet.read_events(source, entry, pairs, key)
+FORMAT = Format(
+    title="YouCook2",
+    suffixes=(".json",),
+    detect=detect,
+    priority=50,
+    read=read,
+    write=write,
+    omits=REVIEW_PROPERTIES,
+)

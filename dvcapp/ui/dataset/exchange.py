@@ -1,6 +1,11 @@
-"""Files in and out: importing, merging, handing out and exporting, each previewed first."""
+"""The dialogs that move data into and out of a project: import, export, assignment and merge.
+
+Each dialog previews its result. The `_preview_*` functions run on a worker thread, so they open
+their own connection to the project. They return the text to show, and what to do if accepted.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -8,272 +13,317 @@ from PySide6.QtWidgets import QWidget
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.progress import ChangePreview
+from dvcapp.formats import registry
 from dvcapp.formats.context import ReadOptions
-from dvcapp.formats.registry import FORMATS, HUGGINGFACE, WRITABLE, read_path
 from dvcapp.store.project import Project
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, single_path
 from dvcapp.ui.dialogs.report import ReportBlock
 from dvcapp.ui.services import Services
-from dvcapp.workflows.exchange import exporting, importing
+from dvcapp.workflows.exchange.exporting import ExportOptions, describe_losses, export_captions
 from dvcapp.workflows.exchange.import_plan import ImportPlan
+from dvcapp.workflows.exchange.importing import (
+    DEFAULT_AUTHOR,
+    ImportOptions,
+    apply_import,
+    plan_import,
+)
 from dvcapp.workflows.exchange.selection import CaptionFilter, SelectedCaptions, select_captions
 from dvcapp.workflows.team import assignment, merging
 from dvcapp.workflows.videos import default_project_path
 
+_MAX_FRAME_RATE = 10_000
+_MAX_SEED = 99_999
+
+_Preview = tuple[list[ReportBlock], object]
+
+
+@dataclass(frozen=True)
+class _PlannedExport:
+    selected: SelectedCaptions
+    options: ExportOptions
+    output: Path
+
 
 class ExchangeController:
-    def __init__(self, window: QWidget, parts: Services) -> None:
+    """Shows the dialogs, and runs what the user accepts in the background."""
+
+    def __init__(self, window: QWidget, services: Services) -> None:
         self._window = window
-        self._document, self._opener, self._tasks = parts.document, parts.opener, parts.tasks
+        self._document = services.document
+        self._opener = services.opener
+        self._tasks = services.tasks
 
     def import_files(self, files: Sequence[Path]) -> None:
+        """Import into the open project or, if there is none, into one beside the first file."""
         document = self._document
         if not files or not document.save_typing():
             return
         path = document.project.path if document.project else default_project_path(files[0])
-        form = PreviewDialog(
-            self._window,
-            f"Import into {path.name}",
-            "Import",
-            partial(_planned_import, path, files),
-        )
-        form.add_text(
-            "annotator",
-            "Annotator or model",
-            placeholder=f"The file's own, or else “{importing.DEFAULT_AUTHOR}”",
-        )
-        form.add_checkbox("drafts", "They are a model's drafts, to be reviewed")
-        form.add_checkbox("replace", "End the annotator's other events in these videos")
-        form.add_checkbox("collapse", "Keep each line of rolling subtitles once")
-        form.add_text("split", "Split", placeholder="The file's own")
-        form.add_choice(
-            "format",
-            "Format",
-            {None: "Found from the content"} | {k: f.title for k, f in FORMATS.items()},
-        )
-        form.add_text(
-            "encoding", "Encoding", placeholder="Found from the content; or such as cp1251"
-        )
-        form.add_text(
-            "rate",
-            "Frame rate",
-            placeholder="For times that count frames. Label Studio's default is 24",
-        )
-        form.add_text("tiers", "ELAN tiers", placeholder="All; or their names, with ; between them")
-        if form.ask():
-            plan, actor = form.outcome, document.annotator
-            # Someone with no work of their own here has come for what they import.
-            idle = actor not in document.annotators and not document.next_undo
-            self._tasks.start(
-                path,
-                lambda p: importing.apply_import(p, plan, actor),
-                partial(self._imported, path, plan, idle),
-            )
+        preview = partial(_preview_import, path, files)
+        dialog = PreviewDialog(self._window, f"Import into {path.name}", "Import", preview)
+        _add_import_fields(dialog)
+        if not dialog.ask():
+            return
+        plan: ImportPlan = dialog.outcome
+        actor = document.annotator
+        # A user with no work of their own in the project wants to see what they have imported.
+        has_own_work = actor in document.annotators or bool(document.next_undo)
+        annotator_to_show = None if has_own_work else next(iter(plan.batch.revisions), None)
+
+        def show_imported() -> None:
+            if document.project is None:
+                self._opener.open([], path)
+            self._show_applied(plan, annotator_to_show)
+
+        self._tasks.start(path, lambda opened: apply_import(opened, plan, actor), show_imported)
 
     def merge_returns(self) -> None:
-        project, actor = self._document.project, self._document.annotator
-        if (
-            project is None
-            or not self._document.save_typing()
-            or not (files := questions.ask_returned_packages(self._window))
-        ):
+        """Merge the packages that annotators have sent back."""
+        project = self._document.project
+        if project is None or not self._document.save_typing():
             return
-        form = PreviewDialog(
-            self._window, "Merge returns", "Merge", partial(_planned_merge, project.path, files)
-        )
-        form.add_text(
+        files = questions.ask_returned_packages(self._window)
+        if not files:
+            return
+        preview = partial(_preview_merge, project.path, files)
+        dialog = PreviewDialog(self._window, "Merge returned packages", "Merge", preview)
+        dialog.add_text(
             "names",
-            "Other names",
-            placeholder="OLD=NEW, with ; between them, where two people used one name",
+            "Rename annotators",
+            placeholder="If two people used the same name: OLD=NEW, separated by semicolons",
         )
-        if form.ask():
-            plan = form.outcome
-            self._tasks.start(
-                project.path,
-                lambda p: merging.apply_merge(p, plan, actor),
-                lambda: self._show(plan),
-            )
+        if not dialog.ask():
+            return
+        plan = dialog.outcome
+        actor = self._document.annotator
+        self._tasks.start(
+            project.path,
+            lambda opened: merging.apply_merge(opened, plan, actor),
+            lambda: self._show_applied(plan),
+        )
 
     def assign_videos(self) -> None:
-        if (project := self._document.project) is None or not self._document.save_typing():
+        """Divide the videos among annotators, and write a package for each of them."""
+        project = self._document.project
+        if project is None or not self._document.save_typing():
             return
-        form = PreviewDialog(
-            self._window, "Hand out packages", "Write them", partial(_planned_deal, project.path)
+        preview = partial(_preview_assignments, project.path)
+        title = "Assign videos to annotators"
+        dialog = PreviewDialog(self._window, title, "Write the packages", preview)
+        _add_assignment_fields(dialog, default_folder=project.path.parent / "packages")
+        if not dialog.ask():
+            return
+        assignments, folder = dialog.outcome
+        self._tasks.start(
+            project.path,
+            lambda opened: assignment.write_packages(opened, assignments, folder),
+            lambda: self._document.announced.emit(f"Wrote the packages to {folder}"),
         )
-        form.add_text("names", "Annotators", placeholder="Their names, with commas between them")
-        form.add_number(
-            "shared",
-            "Videos that all get",
-            round(100 * assignment.AssignmentOptions.shared_fraction),
-            100,
-            "%",
-        )
-        form.add_number(
-            "blind",
-            "Of those, without drafts",
-            round(100 * assignment.AssignmentOptions.blind_fraction),
-            100,
-            "%",
-        )
-        form.add_number("seed", "Seed", 0, 99999)
-        form.add_checkbox("sent_back", "In place of a deal, the videos with notes for each")
-        form.add_paths("folder", "Folder", project.path.parent / "packages", "folder")
-        if form.ask():
-            shares, folder = form.outcome
-            done = partial(self._document.announced.emit, f"Wrote the packages to {folder}")
-            self._tasks.start(
-                project.path, lambda p: assignment.write_packages(p, shares, folder), done
-            )
 
     def export(self, *, drafts: bool) -> None:
-        """Ask only for a file and its format."""
-        document, project = self._document, self._document.project
+        """Export with the default options, asking only for a file and its format."""
+        document = self._document
+        project = document.project
         if project is None or document.video is None or not document.save_typing():
             return
         title = "Export drafts" if drafts else "Export reviewed captions"
-        if (choice := questions.ask_export(self._window, title, project.path)) is not None:
-            path, name = choice
-            selection = CaptionFilter(
-                drafts, video=document.video.name if FORMATS[name].one_video else None
-            )
-            self._export(
-                project.path,
-                partial(select_captions, selection=selection, warn=self._tasks.noticed.emit),
-                exporting.ExportOptions(name),
-                path,
-            )
+        choice = questions.ask_export(self._window, title, project.path)
+        if choice is None:
+            return
+        output, format_name = choice
+        options = ExportOptions(format_name)
+        holds_one_video = options.file_format.layout == "file_per_video"
+        video_name = document.video.name if holds_one_video else None
+        selection = CaptionFilter(drafts=drafts, video=video_name)
+
+        def plan(opened: Project) -> _PlannedExport:
+            selected = select_captions(opened, selection, self._tasks.noticed.emit)
+            return _PlannedExport(selected, options, output)
+
+        self._start_export(project.path, plan)
 
     def publish(self) -> None:
-        document, project = self._document, self._document.project
-        if project is None or not document.save_typing():
+        """Export with every option on offer, including a version and a manifest."""
+        project = self._document.project
+        if project is None or not self._document.save_typing():
             return
-        form = PreviewDialog(
-            self._window, "Export or publish", "Export", partial(_planned_export, project.path)
-        )
-        form.add_choice("format", "Format", {name: each.title for name, each in WRITABLE.items()})
-        people = {
-            (False, name): f"Those of {name}" for name in sorted(project.history.annotators())
-        }
-        form.add_choice(
-            "events",
-            "Events",
-            {(False, None): "Reviewed"} | people | {(True, None): "The latest drafts"},
-        )
-        form.add_choice(
-            "split", "Split", {None: "All"} | {split: split for split in document.splits}
-        )
-        form.add_text(
-            "version",
-            "Publish as version",
-            placeholder="Such as 1.0: adds a manifest, and numbers the annotators",
-        )
-        form.add_checkbox("names", "Keep names and notes in what is published")
-        form.add_checkbox("clips", "Cut each event's clip, in a dataset folder")
-        form.add_checkbox("bom", "Start with a byte-order mark, for Excel")
-        form.add_paths("output", "File or folder", project.path.with_suffix(""), "new")
-        if form.ask():
-            gathered, how, path = form.outcome
-            self._export(project.path, lambda _: gathered, how, path)
+        preview = partial(_preview_export, project.path)
+        dialog = PreviewDialog(self._window, "Export or publish", "Export", preview)
+        _add_export_fields(dialog, project, self._document.splits)
+        if dialog.ask():
+            planned = dialog.outcome
+            self._start_export(project.path, lambda opened: planned)
 
-    def _export(
-        self,
-        project: Path,
-        get: Callable[[Project], SelectedCaptions],
-        how: exporting.ExportOptions,
-        path: Path,
-    ) -> None:
+    def _start_export(self, project_path: Path, plan: Callable[[Project], _PlannedExport]) -> None:
         def export(opened: Project) -> None:
-            exporting.export_captions(gathered := get(opened), how, path, self._tasks.noticed.emit)
-            self._document.announced.emit(
-                f"Exported {gathered.summary} to {path}. {exporting.describe_losses(how.format)}"
-            )
+            planned = plan(opened)
+            warn = self._tasks.noticed.emit
+            export_captions(planned.selected, planned.options, planned.output, warn)
+            losses = describe_losses(planned.options.format)
+            message = f"Exported {planned.selected.summary} to {planned.output}. {losses}"
+            self._document.announced.emit(message.rstrip())
 
-        self._tasks.start(project, export, lambda: None)
+        self._tasks.start(project_path, export, lambda: None)
 
-    def _imported(self, path: Path, plan: ImportPlan, idle: bool) -> None:
-        if self._document.project is None:
-            self._opener.open([], path)
-        self._show(plan, next(iter(plan.batch.revisions), None) if idle else None)
-
-    def _show(self, plan: ChangePreview, annotator: str | None = None) -> None:
+    def _show_applied(self, plan: ChangePreview, annotator: str | None = None) -> None:
         self._document.refresh(annotator)
         self._document.announced.emit(plan.summary)
 
 
-def _described(plan: ChangePreview) -> list[ReportBlock]:
+def _describe_plan(plan: ChangePreview) -> list[ReportBlock]:
     return [plan.summary, *plan.contents(), *(f"⚠ {text}" for text in plan.warnings())]
 
 
-def _planned_import(
-    path: Path, files: Sequence[Path], values: FormValues
-) -> tuple[list[ReportBlock], object]:
+def _add_import_fields(dialog: PreviewDialog) -> None:
+    formats: dict[str | None, str] = {None: "Detect from the content"}
+    for name, file_format in registry.readable_formats().items():
+        formats[name] = file_format.title
+    dialog.add_text(
+        "annotator",
+        "Annotator or model",
+        placeholder=f"By default, the name in the file, or else “{DEFAULT_AUTHOR}”",
+    )
+    dialog.add_checkbox("drafts", "Import the events as a model's drafts, to be reviewed")
+    dialog.add_checkbox("replace", "Remove the annotator's other events from these videos")
+    dialog.add_checkbox("collapse", "Keep each line of rolling subtitles only once")
+    dialog.add_text("split", "Split", placeholder="By default, the splits in the file")
+    dialog.add_choice("format", "Format", formats)
+    dialog.add_text(
+        "encoding", "Encoding", placeholder="Needed only if the text is not Unicode, such as cp1251"
+    )
+    dialog.add_text(
+        "rate",
+        "Frame rate",
+        placeholder="Needed only if the times count frames. Label Studio's default is 24",
+    )
+    dialog.add_text(
+        "tiers", "ELAN tiers", placeholder="By default, all. Separate their names with semicolons"
+    )
+
+
+def _preview_import(project_path: Path, files: Sequence[Path], values: FormValues) -> _Preview:
+    read_options = ReadOptions(
+        format=values["format"],
+        encoding=values["encoding"] or None,
+        frame_rate=_parse_frame_rate(values["rate"]),
+        tiers=tuple(name.strip() for name in values["tiers"].split(";") if name.strip()),
+        collapse_rolling=values["collapse"],
+    )
+    import_options = ImportOptions(
+        annotator=values["annotator"] or None,
+        drafts=values["drafts"],
+        split=values["split"] or None,
+        replace=values["replace"],
+    )
+    results = [result for path in files for result in registry.read_path(path, read_options)]
+    with Project(project_path, create=True) as project:
+        plan = plan_import(project, results, import_options)
+    return _describe_plan(plan), plan if plan.batch else None
+
+
+def _parse_frame_rate(text: str) -> float | None:
+    if not text:
+        return None
+    error = UserError(text, "this is not a frame rate", "Write it like 29.97.")
     try:
-        rate = float(values["rate"].replace(",", ".")) if values["rate"] else None
+        frame_rate = float(text.replace(",", "."))
     except ValueError:
-        rate = 0
-    if rate is not None and not 0 < rate < 10_000:
-        raise UserError(values["rate"], "this is no frame rate", "Write it like 29.97.")
-    tiers = tuple(filter(None, map(str.strip, values["tiers"].split(";"))))
-    hints = ReadOptions(
-        values["format"], values["encoding"] or None, rate, tiers, values["collapse"]
-    )
-    readings = [reading for file in files for reading in read_path(file, hints)]
-    choices = importing.ImportOptions(
-        values["annotator"] or None, values["drafts"], values["split"] or None, values["replace"]
-    )
-    with Project(path, create=True) as project:
-        plan = importing.plan_import(project, readings, choices)
-    return _described(plan), plan if plan.batch else None
+        raise error from None
+    if not 0 < frame_rate < _MAX_FRAME_RATE:
+        raise error
+    return frame_rate
 
 
-def _planned_merge(
-    path: Path, files: Sequence[Path], values: FormValues
-) -> tuple[list[ReportBlock], object]:
-    with Project(path) as project:
-        plan = merging.plan_merge(
-            project, files, merging.parse_annotator_renames(values["names"].split(";"))
-        )
-    return _described(plan), plan or None
+def _preview_merge(project_path: Path, files: Sequence[Path], values: FormValues) -> _Preview:
+    renames = merging.parse_annotator_renames(values["names"].split(";"))
+    with Project(project_path) as project:
+        plan = merging.plan_merge(project, files, renames)
+    return _describe_plan(plan), plan if plan else None
 
 
-def _planned_deal(path: Path, values: FormValues) -> tuple[list[ReportBlock], object]:
-    names, folder = tuple(values["names"].split(",")), single_path(values, "folder", "The folder")
-    deal = assignment.AssignmentOptions(
-        names, values["shared"] / 100, values["blind"] / 100, values["seed"], values["sent_back"]
+def _add_assignment_fields(dialog: PreviewDialog, default_folder: Path) -> None:
+    defaults = assignment.AssignmentOptions(annotators=())
+    dialog.add_text("names", "Annotators", placeholder="Their names, separated by commas")
+    dialog.add_number(
+        "shared",
+        "Videos that every annotator gets",
+        round(100 * defaults.shared_fraction),
+        maximum=100,
+        suffix="%",
     )
-    with Project(path) as project:
-        shares = assignment.plan_assignments(project, deal, folder)
-    return [*assignment.describe_assignments(shares, folder), assignment.PACKAGE_DESCRIPTION], (
-        shares,
-        folder,
+    dialog.add_number(
+        "blind",
+        "Shared videos that are sent without drafts",
+        round(100 * defaults.blind_fraction),
+        maximum=100,
+        suffix="%",
     )
+    dialog.add_number("seed", "Random seed", defaults.seed, maximum=_MAX_SEED)
+    dialog.add_checkbox(
+        "sent_back", "Do not divide the videos: give each annotator only those sent back with notes"
+    )
+    dialog.add_paths("folder", "Folder", default_folder, kind="folder")
 
 
-def _planned_export(path: Path, values: FormValues) -> tuple[list[ReportBlock], object]:
-    name, output, (drafts, annotator) = (
-        values["format"],
-        single_path(values, "output", "The file"),
-        values["events"],
+def _preview_assignments(project_path: Path, values: FormValues) -> _Preview:
+    folder = single_path(values, "folder", "The folder")
+    options = assignment.AssignmentOptions(
+        annotators=tuple(values["names"].split(",")),
+        shared_fraction=values["shared"] / 100,
+        blind_fraction=values["blind"] / 100,
+        seed=values["seed"],
+        sent_back_only=values["sent_back"],
     )
-    if not output.suffix and not FORMATS[name].one_video:
-        output = output.with_name(output.name + FORMATS[name].suffix)
-    in_folder = name == HUGGINGFACE
-    how = exporting.ExportOptions(
-        name,
-        values["bom"],
-        values["clips"] and in_folder,
-        values["version"] or None,
-        values["names"],
-    )
-    warnings: list[str] = []
-    with Project(path) as project:
-        gathered = select_captions(
-            project, CaptionFilter(drafts, annotator, split=values["split"]), warnings.append
-        )
-    replaces = ", in place of what is there" * output.exists()
-    lines: list[ReportBlock] = [
-        f"{gathered.summary} go to {output}{replaces}.",
-        exporting.describe_losses(name),
+    with Project(project_path) as project:
+        assignments = assignment.plan_assignments(project, options, folder)
+    blocks: list[ReportBlock] = [
+        *assignment.describe_assignments(assignments, folder),
+        assignment.PACKAGE_DESCRIPTION,
     ]
-    return [*lines, *(f"⚠ {text}" for text in warnings)], (gathered, how, output)
+    return blocks, (assignments, folder)
+
+
+def _add_export_fields(dialog: PreviewDialog, project: Project, splits: Sequence[str]) -> None:
+    formats = {name: each.title for name, each in registry.writable_formats().items()}
+    sources = {CaptionFilter(): "All reviewed events"}
+    for name in sorted(project.history.annotators()):
+        sources[CaptionFilter(annotator=name)] = f"The events of annotator “{name}”"
+    sources[CaptionFilter(drafts=True)] = "The latest drafts"
+    dialog.add_choice("format", "Format", formats)
+    dialog.add_choice("events", "Events", sources)
+    dialog.add_choice("split", "Split", {None: "All"} | {split: split for split in splits})
+    dialog.add_text(
+        "version",
+        "Publish as version",
+        placeholder="Such as 1.0. This adds a manifest, and replaces names with numbers",
+    )
+    dialog.add_checkbox("names", "Keep annotators' names and notes in a published dataset")
+    dialog.add_checkbox("clips", "Add a video clip of each event to a dataset folder")
+    dialog.add_checkbox("bom", "Start the file with a byte-order mark, which Excel needs")
+    dialog.add_paths("output", "File or folder", project.path.with_suffix(""), kind="new")
+
+
+def _preview_export(project_path: Path, values: FormValues) -> _Preview:
+    file_format = registry.get_format(values["format"])
+    output = single_path(values, "output", "The file")
+    if file_format.layout == "file" and not output.suffix:
+        output = output.with_name(output.name + file_format.suffixes[0])
+    options = ExportOptions(
+        format=values["format"],
+        bom=values["bom"],
+        clips=values["clips"] and file_format.supports_clips,
+        version=values["version"] or None,
+        keep_names=values["names"],
+    )
+    selection = replace(values["events"], split=values["split"])
+    warnings: list[str] = []
+    with Project(project_path) as project:
+        selected = select_captions(project, selection, warnings.append)
+    blocks: list[ReportBlock] = [f"{selected.summary} go to {output}."]
+    if output.exists():
+        blocks.append("This replaces what is there.")
+    if losses := describe_losses(options.format):
+        blocks.append(losses)
+    blocks.extend(f"⚠ {text}" for text in warnings)
+    return blocks, _PlannedExport(selected, options, output)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from dvcapp.core.dataset import CAPTION_SUFFIXES, VIDEO_SUFFIXES
+from dvcapp.core.dataset import VIDEO_SUFFIXES
 from dvcapp.store.project import PROJECT_SUFFIX
 from dvcapp.system import paths
 from dvcapp.system.files import safe_file_name
@@ -25,7 +25,9 @@ def ask_files(parent: QWidget, *, projects: bool) -> list[Path]:
 
 
 def ask_annotations(parent: QWidget) -> list[Path]:
-    return _ask_existing_files(parent, "Import captions", "Annotations", CAPTION_SUFFIXES)
+    from dvcapp.formats.registry import readable_suffixes  # it would slow the window's start
+
+    return _ask_existing_files(parent, "Import captions", "Annotations", readable_suffixes())
 
 
 def ask_returned_packages(parent: QWidget) -> list[Path]:
@@ -49,18 +51,20 @@ def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> lis
 
 def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] | None:
     """Ask where to export, and return the path and the name of the format."""
-    from dvcapp.formats.registry import FORMATS, WRITABLE  # they would slow the window's start
+    from dvcapp.formats.registry import writable_formats  # it would slow the window's start
 
+    formats = writable_formats()
     names_by_filter = {}
-    for name, file_format in WRITABLE.items():
-        if file_format.suffix:
-            scope = ", this video only" if file_format.one_video else ""
-            names_by_filter[f"{file_format.title}{scope} (*{file_format.suffix})"] = name
+    for name, file_format in formats.items():
+        if file_format.layout != "folder":
+            scope = ", this video only" if file_format.layout == "file_per_video" else ""
+            patterns = " ".join(f"*{suffix}" for suffix in file_format.suffixes)
+            names_by_filter[f"{file_format.title}{scope} ({patterns})"] = name
     filters = list(names_by_filter)
     dialog = QFileDialog(parent, title, str(project.parent))
 
     def use_suffix_of(name_filter: str) -> None:
-        dialog.setDefaultSuffix(FORMATS[names_by_filter[name_filter]].suffix)
+        dialog.setDefaultSuffix(formats[names_by_filter[name_filter]].suffixes[0])
 
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters(filters)
@@ -76,7 +80,7 @@ def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] |
     selected_name = names_by_filter[dialog.selectedNameFilter()]
     # A typed suffix outranks the selected filter, or "x.vtt" could be filled with JSON.
     for name in (selected_name, *names_by_filter.values()):
-        if FORMATS[name].suffix == path.suffix.lower():
+        if path.suffix.lower() in formats[name].suffixes:
             return path, name
     return path, selected_name
 

@@ -8,7 +8,7 @@ from itertools import islice
 from dvcapp.core.annotation.records import normalize_whitespace
 from dvcapp.core.text import pluralize
 from dvcapp.formats.context import ParseResult
-from dvcapp.formats.registry import FORMATS
+from dvcapp.formats.registry import get_format
 from dvcapp.store.bulk_import import ImportBatch
 
 _EXAMPLES_PER_FILE = 3
@@ -76,7 +76,7 @@ class ImportPlan:
             event_count = sum(len(video.captions) for video in videos)
             video_count = len({video.name for video in videos})
             yield (
-                f"{file.path.name}: {FORMATS[file.format].title}, with "
+                f"{file.path.name}: {get_format(file.format).title}, with "
                 f"{pluralize(event_count, 'event')} in {pluralize(video_count, 'video')}."
             )
             if len(self.files) > _MAX_FILES_WITH_EXAMPLES:

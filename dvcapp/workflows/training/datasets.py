@@ -16,7 +16,7 @@ from dvcapp.core.dataset import (
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import contains_split
 from dvcapp.core.time import Span
-from dvcapp.formats.annotations.clips import read_clips
+from dvcapp.formats.clips import read_clips
 from dvcapp.formats.registry import read_videos
 from dvcapp.media.probe import probe
 from dvcapp.store.project import Project

@@ -21,7 +21,7 @@ from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.engine.smolvlm.data import choose_captions, extract_captioned_inputs, prepare_examples
 from dvcapp.engine.smolvlm.logits_processor import SentenceLogitsProcessor
 from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter, teacher_forced_loss
-from dvcapp.formats.annotations.clips import Clip, read_clips
+from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import score_clips

@@ -1,0 +1,59 @@
+"""A model's results for ActivityNet's evaluator: {"results": {id: [{"timestamp", "sentence"}]}}."""
+
+import json
+from collections.abc import Sequence
+
+from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.formats import video_map
+from dvcapp.formats.annotations import activitynet, jsonl
+from dvcapp.formats.base import REVIEW_PROPERTIES, VIDEO_PROPERTIES, Format, WriteContext
+from dvcapp.formats.context import ParseContext
+from dvcapp.formats.values import as_dict, as_list
+
+
+def detect(context: ParseContext) -> bool:
+    if not context.looks_like_json:
+        return False
+    if video_map.has_map_under(context, "results"):
+        return True
+    # The map may also come without its wrapper. That is weaker evidence than these formats have.
+    if jsonl.detect(context) or activitynet.detect(context):
+        return False
+    values = as_dict(context.json).values()
+    return any(isinstance(event, dict) for value in values for event in as_list(value))
+
+
+def read(context: ParseContext) -> None:
+    results = as_dict(context.json).get("results", context.json)
+    for key, video, value in video_map.iter_videos(context, results):
+        if not isinstance(value, list):
+            context.skip(key, f'"{video.name}" has no list of events')
+            continue
+        events = []
+        for event in map(as_dict, value):
+            times = event.get("timestamp", event.get("segment"))
+            text = event.get("sentence", event.get("caption"))
+            events.append((times, text))
+        video_map.read_events(context, video, events, key)
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    results = {
+        video.name: [
+            {"timestamp": caption.span.seconds, "sentence": caption.text}
+            for caption in video.captions
+        ]
+        for video in videos
+    }
+    return json.dumps({"version": "VERSION 1.0", "results": results, "external_data": {}}) + "\n"
+
+
+FORMAT = Format(
+    title="ActivityNet results",
+    suffixes=(".json",),
+    detect=detect,
+    priority=45,
+    read=read,
+    write=write,
+    omits=(*REVIEW_PROPERTIES, *VIDEO_PROPERTIES),
+)

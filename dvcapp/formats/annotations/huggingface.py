@@ -1,0 +1,103 @@
+"""A folder that Hugging Face's `datasets` loads: a dataset card, and JSON Lines for each split.
+
+With clips, each split's rows are in `metadata.jsonl` beside one MP4 file for each event.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, stable_id
+from dvcapp.core.splits import canonical_split
+from dvcapp.formats import fields
+from dvcapp.formats.annotations import jsonl
+from dvcapp.formats.base import DeferredFile, Format, NamedFiles, WriteContext
+from dvcapp.system.files import safe_file_name
+
+_CARD_TEXT = """# Dense video captions
+
+Exported by dvcapp. Each row is one event: `start` and `end` are seconds in the video `video_id`.
+`status` says whether a person accepted a model's draft, edited it, wrote the caption or imported
+it; `draft` means that nobody has reviewed it. `manifest.json` has the counts, models and hashes.
+"""
+_MAX_SPLIT_LENGTH = 100  # it names a folder
+_UNASSIGNED = "unassigned"
+_SPLIT_NAMES = {"val": "validation", "all": "all_"}  # `datasets` reserves "all"
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles:
+    videos_by_split = _group_by_split([video for video in videos if video.captions], context)
+    files: dict[str, str | DeferredFile] = {"README.md": _dataset_card(videos_by_split)}
+    for split, members in videos_by_split.items():
+        if context.include_clips:
+            files |= _files_with_clips(split, members, context)
+        else:
+            rows = (_row(video, caption) for video in members for caption in video.captions)
+            files[f"{split}/events.jsonl"] = jsonl.dump_lines(rows)
+    return files
+
+
+def _group_by_split(
+    videos: Sequence[CaptionedVideo], context: WriteContext
+) -> dict[str, list[CaptionedVideo]]:
+    if not videos:
+        raise context.error("there are no events to put in it", "Review some, or export drafts.")
+    default_split = _UNASSIGNED if any(video.splits for video in videos) else "train"
+    groups = defaultdict(list)
+    for video in videos:
+        if len(video.splits) > 1:
+            cause = f'"{video.name}" is in {" and ".join(video.splits)}'
+            raise context.error(cause, "Give it one split with `dvcapp split`.")
+        split = _folder_name(video.splits[0]) if video.splits else default_split
+        groups[split].append(video)
+    if _UNASSIGNED in groups:
+        count = len(groups[_UNASSIGNED])
+        context.warn(f'Videos without a split, which went into "{_UNASSIGNED}": {count:,}.')
+    return groups
+
+
+def _folder_name(split: str) -> str:
+    name = re.sub(r"\W", "_", canonical_split(split), flags=re.ASCII)[:_MAX_SPLIT_LENGTH]
+    return _SPLIT_NAMES.get(name, name)
+
+
+def _dataset_card(splits: Iterable[str]) -> str:
+    data_files = "".join(f'  - split: "{split}"\n    path: "{split}/*"\n' for split in splits)
+    return f"---\nconfigs:\n- config_name: default\n  data_files:\n{data_files}---\n\n{_CARD_TEXT}"
+
+
+def _files_with_clips(
+    split: str, videos: Sequence[CaptionedVideo], context: WriteContext
+) -> dict[str, str | DeferredFile]:
+    files: dict[str, str | DeferredFile] = {}
+    rows = []
+    for video in videos:
+        stem = f"{safe_file_name(video.name).replace('%', '_')}_{stable_id(video.name)[:6]}"
+        for index, caption in enumerate(video.captions):
+            clip = context.clip(video, caption.span)
+            if clip is not None:
+                file_name = f"{stem}_{index}.mp4"
+                files[f"{split}/{file_name}"] = clip
+                rows.append({"file_name": file_name, **_row(video, caption)})
+    files[f"{split}/metadata.jsonl"] = jsonl.dump_lines(rows)
+    return files
+
+
+def _row(video: CaptionedVideo, caption: Caption) -> dict[str, object]:
+    """Return a record without nulls, since a column of nulls would get another type per split."""
+    record = fields.caption_record(video, caption)
+    del record["flag"]
+    if record["video_duration"] is None:
+        record["video_duration"] = 0.0
+    return {key: "" if value is None else value for key, value in record.items()}
+
+
+FORMAT = Format(
+    title="Hugging Face dataset folder",
+    aliases=("hf",),
+    layout="folder",
+    read=jsonl.read,
+    write=write,
+    supports_clips=True,
+    omits=("flags",),
+)

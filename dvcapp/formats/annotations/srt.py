@@ -1,0 +1,56 @@
+"""SubRip (SRT) subtitles, with one numbered cue for each event."""
+
+import html
+import re
+from collections.abc import Sequence
+
+from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.formats import subtitles
+from dvcapp.formats.base import Format, WriteContext
+from dvcapp.formats.context import ParseContext
+
+_TAG = re.compile(r"</?(?:i|b|u|s|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.I)
+_TABLE_HEADER = re.compile(r"(?>.*?\bstart\b)(?>.*?\bend\b).*[,\t]", re.I)
+_LINES_TO_SEARCH = 200
+
+
+def detect(context: ParseContext) -> bool:
+    """Look for a cue's timing near the start, except in a table, whose caption may quote one."""
+    if context.looks_like_json or _TABLE_HEADER.match(context.lines[0]):
+        return False
+    return any(map(_is_timing, context.lines[:_LINES_TO_SEARCH]))
+
+
+def _is_timing(line: str) -> bool:
+    first_words = " ".join(line.split()[:3])  # screen coordinates may follow the times
+    timing = subtitles.TIMING.fullmatch(first_words)
+    return timing is not None and ":" in timing["start"]
+
+
+def read(context: ParseContext) -> None:
+    subtitles.read_cues(context, _TAG, is_webvtt=False)
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    cues = subtitles.format_cues(videos, decimal_mark=",", escape=_escape)
+    return "\n".join(f"{number}\n{cue}" for number, cue in enumerate(cues, start=1))
+
+
+def _escape(line: str) -> str:
+    """Escape only a line that would be misread, because not every player decodes escapes in SRT."""
+    has_markup = subtitles.strip_markup(line, _TAG) != line
+    if has_markup or subtitles.TIMING.match(line) or "-->" in line:
+        return html.escape(line, quote=False).replace("{", "&#123;")
+    return line
+
+
+FORMAT = Format(
+    title="SRT",
+    suffixes=(".srt",),
+    layout="file_per_video",
+    detect=detect,
+    priority=10,
+    read=read,
+    write=write,
+    omits=subtitles.OMITTED,
+)

@@ -1,0 +1,14 @@
+"""Tab-separated values. They need no detector, because the CSV reader finds any separator."""
+
+from collections.abc import Sequence
+
+from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.formats import delimited
+from dvcapp.formats.base import Format, WriteContext
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    return delimited.write_table(videos, separator="\t")
+
+
+FORMAT = Format(title="TSV", suffixes=(".tsv",), read=delimited.read_table, write=write, omits=())

@@ -1,0 +1,43 @@
+"""WebVTT subtitles, with one cue for each event."""
+
+import html
+import re
+from collections.abc import Sequence
+
+from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.formats import subtitles
+from dvcapp.formats.base import Format, WriteContext
+from dvcapp.formats.context import ParseContext
+
+_TAG = re.compile(r"<(?:/?(?:c|i|b|u|v|lang|ruby|rt|font)(?:[. \t][^<>]*)?|\d[\d:.]+)>", re.I)
+
+
+def detect(context: ParseContext) -> bool:
+    return context.head.startswith("WEBVTT")
+
+
+def read(context: ParseContext) -> None:
+    subtitles.read_cues(context, _TAG, is_webvtt=True)
+
+
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    cues = subtitles.format_cues(videos, decimal_mark=".", escape=_escape)
+    return "\n".join(["WEBVTT\n", *cues])
+
+
+def _escape(line: str) -> str:
+    """Keep "<b>" from being read as a tag, and "-->" from starting a cue."""
+    return html.escape(line, quote=False)
+
+
+FORMAT = Format(
+    title="WebVTT",
+    suffixes=(".vtt",),
+    aliases=("webvtt",),
+    layout="file_per_video",
+    detect=detect,
+    priority=90,
+    read=read,
+    write=write,
+    omits=subtitles.OMITTED,
+)
