@@ -1,1 +1,1 @@
-"""What the command line and the window both do."""
+"""The tasks that the command line and the window share. Nothing here imports Qt."""

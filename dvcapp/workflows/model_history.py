@@ -1,44 +1,66 @@
-"""The models that a project has learnt, which lie in a folder beside it."""
+"""The models that were fine-tuned on a project, which are kept in a folder beside it.
+
+`ProjectSettings.models` lists their file names in the order in which they were activated. The
+last entry is the active one, and an empty name stands for the user's own choice of model.
+"""
 
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.store.project import Project
 from dvcapp.workflows.models import ModelSelection
 
 
 def models_folder(project: Path) -> Path:
+    """Return the folder of a project's fine-tuned models, which need not exist yet."""
     return project.with_name(f"{project.stem}.models")
 
 
 def next_model_path(project: Project) -> Path:
-    paths = (models_folder(project.path) / f"learnt-{n}.safetensors" for n in count(1))
-    return next(
-        path for path in paths if not path.exists() and path.name not in project.settings.models
-    )
+    """Return a path for a new fine-tuned model, with a name that is on neither disk nor list."""
+    folder = models_folder(project.path)
+    listed_names = project.settings.models
+    candidates = (folder / f"learnt-{number}.safetensors" for number in count(1))
+    return next(path for path in candidates if not path.exists() and path.name not in listed_names)
 
 
-def active_model(project: Project, usual: ModelSelection) -> ModelSelection:
-    """Return the model that the project has taken up, or else `usual`."""
-    if not (name := next(reversed(project.settings.models), "")):
-        return usual
-    if not (path := models_folder(project.path) / Path(name).name).is_file():
-        remedy = "Keep that folder beside the project, or go back to the model before."
-        raise ModelError(path, "the model that this project learnt is missing", remedy)
-    return ModelSelection.from_names([str(p) for p in (path, usual.proposer) if p], usual.runtime)
+def active_model(project: Project, default: ModelSelection) -> ModelSelection:
+    """Return the project's active fine-tuned model, or `default` if it has none.
+
+    The proposer and the runtime are always those of `default`.
+    """
+    name = _active_name(project.settings)
+    if not name:
+        return default
+    path = models_folder(project.path) / Path(name).name  # a stored name must not leave the folder
+    if not path.is_file():
+        remedy = "Keep that folder beside the project, or go back to the previous model."
+        raise ModelError(path, "this project's fine-tuned model is missing", remedy)
+    checkpoints = [str(path)]
+    if default.proposer is not None:
+        checkpoints.append(str(default.proposer))
+    return ModelSelection.from_names(checkpoints, default.runtime)
 
 
 def activate_model(project: Project, path: Path | None) -> None:
-    """Draft with a model in the project's folder from now on, or with the usual one."""
-    terms, name = project.settings, path.name if path else ""
-    if name != next(reversed(terms.models), ""):
-        project.settings = replace(terms, models=(*terms.models, name))
+    """Make the project draft with a model in its folder or, given None, with the user's choice."""
+    settings = project.settings
+    name = path.name if path else ""
+    if name != _active_name(settings):
+        project.settings = replace(settings, models=(*settings.models, name))
 
 
 def roll_back_model(project: Project) -> None:
-    """Undo the last `activate_model`. The model's file stays, since its drafts can still be traced."""
-    if not (terms := project.settings).models:
-        raise UserError(project.path, "it has no earlier model", "Learn from corrections first.")
-    project.settings = replace(terms, models=terms.models[:-1])
+    """Undo the last `activate_model`. The file is kept, so that its drafts can still be traced."""
+    settings = project.settings
+    if not settings.models:
+        remedy = "Fine-tune a model on your corrections first."
+        raise UserError(project.path, "it has no earlier model", remedy)
+    project.settings = replace(settings, models=settings.models[:-1])
+
+
+def _active_name(settings: ProjectSettings) -> str:
+    return settings.models[-1] if settings.models else ""

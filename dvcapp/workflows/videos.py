@@ -1,11 +1,11 @@
-"""Finding video files and entering them in a project."""
+"""Finding video files, adding them to a project, and relinking those that have moved."""
 
 import os
+import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from dvcapp.core.annotation.records import Video, new_id
@@ -13,21 +13,24 @@ from dvcapp.core.dataset import VIDEO_SUFFIXES, name_from_path, name_variants
 from dvcapp.core.errors import UserError
 from dvcapp.media.probe import MediaInfo, fingerprint, probe
 from dvcapp.store.project import PROJECT_SUFFIX, Project
-from dvcapp.system import paths as catalogue
+from dvcapp.system import paths
 
-_SAME_LENGTH_US = 2_000_000  # datasets round lengths, and copies of a video differ a little
+# Datasets round their durations, and copies of one video differ a little in length.
+_DURATION_TOLERANCE_US = 2_000_000
+_WRITE_PERMISSIONS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def find_video_files(path: Path) -> list[Path]:
-    """Return the videos in a folder and below, without hidden ones; anything else as it is."""
+    """Return the video files in a folder and its subfolders, leaving out hidden ones.
+
+    A path that is not a folder is returned as it is. Raises `UserError` for a folder with none.
+    """
     if not path.is_dir():
         return [path]
     files = sorted(
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in VIDEO_SUFFIXES
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        if _has_video_suffix(file) and not file.is_dir() and not _is_hidden(file, below=path)
     )
     if not files:
         remedy = f"Choose a folder with files that end in {', '.join(VIDEO_SUFFIXES)}."
@@ -35,128 +38,189 @@ def find_video_files(path: Path) -> list[Path]:
     return files
 
 
+def sibling_video_files(*files: Path) -> Iterator[Path]:
+    """Yield the video files in the same folders as `files`, where a renamed one usually is."""
+    for folder in dict.fromkeys(file.parent for file in files):
+        with suppress(OSError):
+            yield from (file for file in sorted(folder.iterdir()) if _has_video_suffix(file))
+
+
 def default_project_path(path: Path) -> Path:
-    """Return the project for a video or folder: beside or in it, or else among the user's data."""
+    """Return where the project of a video or a folder goes if the user names none.
+
+    That is beside the video or inside the folder. For a read-only folder, and for the bundled
+    sample video, it is in the user's data folder.
+    """
     path = path.resolve()
-    folder, name = (path, path.name or "videos") if path.is_dir() else (path.parent, path.stem)
-    beside = folder / f"{name}{PROJECT_SUFFIX}"
-    writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222
-    if beside.exists() or (writable and path != catalogue.sample_video().resolve()):
-        return beside
-    return catalogue.data_folder() / "projects" / beside.name
+    if path.is_dir():
+        folder = path
+        name = path.name or "videos"  # the root folder has no name
+    else:
+        folder = path.parent
+        name = path.stem
+    local_path = folder / f"{name}{PROJECT_SUFFIX}"
+    is_sample = path == paths.sample_video().resolve()
+    if local_path.exists() or (_is_writable(folder) and not is_sample):
+        return local_path
+    return paths.data_folder() / "projects" / local_path.name
 
 
 def register_video(
     project: Project, media: MediaInfo, name: str, warn: Callable[[str], None]
 ) -> Video:
-    """Return the project's record of `media`, adding or relinking it as needed.
+    """Return the project's record of a video file, adding or relinking it as needed.
 
-    A different video with a name already in use gets a number, so that neither shows the
-    other's captions. A renamed file is recognised by its content, and keeps its first name.
+    If a different video already has the name, this one gets a number after it, so that neither
+    shows the other's captions. A renamed file is recognised by its content, and keeps the name
+    that it was first given.
     """
     if media.warning:
         warn(media.warning)
-    path = media.path.resolve()
-    for candidate in (name if number == 1 else f"{name}-{number}" for number in count(1)):
-        known = project.videos.find_by_name(candidate)
-        if known is None or known.path == path or known.fingerprint in (None, media.fingerprint):
-            break
-    if known is None and (listed := _awaiting(project, name)) is not None:
-        known, candidate = listed, listed.name
-    if known is None and name == name_from_path(
-        media.path
-    ):  # and not a name that a dataset gave it
-        twins = project.videos.find_by_fingerprint(media.fingerprint)
-        known = next((v for v in twins if v.path == path), next(filter(is_missing, twins), None))
-        if known is not None:
-            candidate = known.name
-            if known.path != path:
-                warn(f'{media.path}: this is the video "{candidate}", so it keeps that id.')
-    video = _linked(known or Video(new_id(), candidate, 0, None, None), media)
-    if known and not known.fingerprint and _is_other_length(known, media):
-        warn(_other_cut(media.path, known))
-    if known is None and candidate != name:
-        warn(f'{media.path}: another video is already called "{name}", so this is "{candidate}".')
-    if known and known.fingerprint not in (None, media.fingerprint):
-        warn(
-            f"{media.path}: the file has changed. Its captions are kept; check that they still fit."
-        )
-    if video != known:
+    usable_name, existing = _resolve_name(project, media, name)
+    if existing is None:
+        existing = _find_imported_without_file(project, name)
+    # A name that a dataset gave to the file is meant as it is, and is no sign of a renaming.
+    if existing is None and name == name_from_path(media.path):
+        existing = _find_renamed(project, media, warn)
+
+    if existing is None:
+        if usable_name != name:
+            warn(
+                f'{media.path}: another video is already called "{name}", so this one is called '
+                f'"{usable_name}".'
+            )
+        new_video = Video(id=new_id(), name=usable_name, duration_us=0, fingerprint=None, path=None)
+        video = _linked_to(new_video, media)
+    else:
+        _warn_if_content_differs(existing, media, warn)
+        video = _linked_to(existing, media)
+    if video != existing:
         project.videos.save(video)
     return video
 
 
-def _awaiting(project: Project, name: str) -> Video | None:
-    """Return the imported video that has no file yet, and this name with or without "v_"."""
-    videos = filter(None, map(project.videos.find_by_name, name_variants(name)))
-    return next((video for video in videos if video.fingerprint is None), None)
+def is_missing(video: Video) -> bool:
+    """Return whether a video has no file, or its file is no longer there."""
+    if video.path is None:
+        return True
+    return not os.path.exists(video.path)  # noqa: PTH110, because Path.exists can raise
 
 
-def _linked(video: Video, media: MediaInfo) -> Video:
+def find_missing(
+    videos: Iterable[Video], files: Iterable[Path], warn: Callable[[str], None] = lambda _: None
+) -> Iterator[Video]:
+    """Yield each of the missing videos whose file is among `files`, with its new path.
+
+    A video is recognised by its content. One that was imported and has never had a file is
+    recognised by its name.
+    """
+    missing_by_name = {video.name: video for video in videos if is_missing(video)}
+    missing_by_fingerprint: defaultdict[str | None, list[Video]] = defaultdict(list)
+    for video in missing_by_name.values():
+        missing_by_fingerprint[video.fingerprint].append(video)
+    same_name_files: dict[str, Path] = {}  # files with a video's name, whatever their content
+
+    for file in files:
+        if not missing_by_name:
+            return
+        with suppress(OSError, UserError):  # an unreadable file is not the one that is wanted
+            matches = []
+            if file.is_file():
+                same_content = missing_by_fingerprint.pop(fingerprint(file), [])
+                matches = [replace(video, path=file.resolve()) for video in same_content]
+            same_name = _find_by_file_name(missing_by_name, file)
+            if same_name is not None and same_name.fingerprint is None:
+                media = probe(file)
+                _warn_if_content_differs(same_name, media, warn)
+                matches.append(_linked_to(same_name, media))
+            elif same_name is not None:
+                same_name_files[same_name.name] = file
+            for video in matches:
+                yield video
+                del missing_by_name[video.name]
+
+    for name in sorted(same_name_files.keys() & missing_by_name.keys()):
+        warn(
+            f'{same_name_files[name]}: it has the same name as "{name}" but different content, so '
+            "it was not linked."
+        )
+
+
+def _has_video_suffix(file: Path) -> bool:
+    return file.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _is_hidden(file: Path, *, below: Path) -> bool:
+    return any(part.startswith(".") for part in file.relative_to(below).parts)
+
+
+def _is_writable(folder: Path) -> bool:
+    # `os.access` alone would let root write to a folder that is marked read-only.
+    return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & _WRITE_PERMISSIONS)
+
+
+def _resolve_name(project: Project, media: MediaInfo, name: str) -> tuple[str, Video | None]:
+    """Return the first of "name", "name-2", "name-3"… that no different video has.
+
+    The second value is the video that has that name already, which is then this file's.
+    """
+    path = media.path.resolve()
+    candidate = name
+    number = 1
+    while True:
+        video = project.videos.find_by_name(candidate)
+        if video is None or video.path == path or video.fingerprint in (None, media.fingerprint):
+            return candidate, video
+        number += 1
+        candidate = f"{name}-{number}"
+
+
+def _find_imported_without_file(project: Project, name: str) -> Video | None:
+    """Return the video that has this name, with or without "v_", and has never had a file."""
+    for variant in name_variants(name):
+        video = project.videos.find_by_name(variant)
+        if video is not None and video.fingerprint is None:
+            return video
+    return None
+
+
+def _find_renamed(project: Project, media: MediaInfo, warn: Callable[[str], None]) -> Video | None:
+    """Return the video with the same content that has this file already, or has lost its own."""
+    same_content = project.videos.find_by_fingerprint(media.fingerprint)
+    path = media.path.resolve()
+    already_linked = next((video for video in same_content if video.path == path), None)
+    if already_linked is not None:
+        return already_linked
+    renamed = next((video for video in same_content if is_missing(video)), None)
+    if renamed is not None:
+        warn(f'{media.path}: this is the video "{renamed.name}", so it keeps that id.')
+    return renamed
+
+
+def _find_by_file_name(videos_by_name: Mapping[str, Video], file: Path) -> Video | None:
+    names = name_variants(name_from_path(file))
+    return next((videos_by_name[name] for name in names if name in videos_by_name), None)
+
+
+def _warn_if_content_differs(video: Video, media: MediaInfo, warn: Callable[[str], None]) -> None:
+    """Compare a file with the video's earlier file or, if it had none, with its stated duration."""
+    if video.fingerprint:
+        if video.fingerprint != media.fingerprint:
+            warn(
+                f"{media.path}: the file has changed. Its captions are kept; check that they still "
+                "fit."
+            )
+    elif video.duration_us and abs(video.duration_us - media.duration_us) > _DURATION_TOLERANCE_US:
+        warn(
+            f'{media.path}: it has the same name as "{video.name}" but a different duration, so it '
+            "may be another version of the video. Check that the captions fit."
+        )
+
+
+def _linked_to(video: Video, media: MediaInfo) -> Video:
     return replace(
         video,
         duration_us=media.duration_us,
         fingerprint=media.fingerprint,
         path=media.path.resolve(),
     )
-
-
-def _is_other_length(video: Video, media: MediaInfo) -> bool:
-    return bool(video.duration_us) and abs(video.duration_us - media.duration_us) > _SAME_LENGTH_US
-
-
-def _other_cut(file: Path, video: Video) -> str:
-    return (
-        f'{file}: it has the name of "{video.name}", but seems to be another cut. Check that '
-        "the captions fit."
-    )
-
-
-def is_missing(video: Video) -> bool:
-    return video.path is None or not os.path.exists(video.path)  # noqa: PTH110, which can raise
-
-
-def find_missing(
-    videos: Iterable[Video], files: Iterable[Path], warn: Callable[[str], None] = lambda _: None
-) -> Iterator[Video]:
-    """Yield each lost video that is among `files`, with its new path.
-
-    A video is known by its content or, if it was imported and has never had a file, by its name.
-    """
-    lost = {video.name: video for video in videos if is_missing(video)}
-    by_content = defaultdict(list)
-    for video in lost.values():
-        by_content[video.fingerprint].append(video)
-    namesakes = {}
-    for file in files:
-        if not lost:
-            return
-        with suppress(OSError, UserError):
-            found = [
-                replace(v, path=file.resolve())
-                for v in by_content.pop(fingerprint(file) if file.is_file() else "", ())
-            ]
-            named = next(
-                (lost[name] for name in name_variants(name_from_path(file)) if name in lost), None
-            )
-            if named is not None and named.fingerprint is None:
-                if _is_other_length(named, media := probe(file)):
-                    warn(_other_cut(file, named))
-                found.append(_linked(named, media))
-            elif named is not None:
-                namesakes[named.name] = file
-            for video in found:
-                yield video
-                del lost[video.name]
-    for name in sorted(namesakes.keys() & lost.keys()):
-        warn(
-            f'{namesakes[name]}: it has the name of "{name}", but is another cut, so it '
-            "was not linked."
-        )
-
-
-def sibling_video_files(*paths: Path) -> Iterator[Path]:
-    """Yield the videos in the same folders as `paths`, where a renamed file usually is."""
-    for folder in dict.fromkeys(path.parent for path in paths):
-        with suppress(OSError):
-            yield from (f for f in sorted(folder.iterdir()) if f.suffix.lower() in VIDEO_SUFFIXES)

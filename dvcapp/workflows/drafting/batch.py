@@ -1,4 +1,4 @@
-"""Drafting many files in a row, going on past bad ones and skipping finished ones."""
+"""Drafting many video files in a row. Finished videos are skipped, and bad files do not stop it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,67 +23,112 @@ from dvcapp.workflows.videos import find_video_files, register_video
 
 
 class BatchCallbacks(ProgressReporter, Protocol):
+    """What `draft_files` reports to its caller as it goes."""
+
     def on_reply(self, video: Video, reply: Reply) -> None:
-        """Take a reply of the model process, which is already saved."""
+        """Receive a reply from the model process. It has already been saved."""
 
     def on_failure(self, error: UserError) -> None:
-        """Take the reason why one file was given up."""
+        """Receive the reason why one file or folder could not be drafted."""
 
 
 @dataclass
 class BatchResult:
+    """How many of a batch's videos were drafted, skipped or failed."""
+
     drafted: int = 0
     already_done: int = 0
     failed: int = 0
-    unlisted: list[Path] = field(default_factory=list)  # not in the segments file
+    unlisted: list[Path] = field(default_factory=list)  # skipped, as the segments file lacks them
 
 
 def draft_files(
     paths: Sequence[Path],
     project: Project,
     model: ModelSelection,
-    listener: BatchCallbacks,
+    callbacks: BatchCallbacks,
     *,
     segments_file: Path | None = None,
     again: bool = False,
 ) -> BatchResult:
-    """Draft videos and folders. Raises only what would stop every other video too."""
+    """Add video files, and the videos in folders, to a project and draft their captions.
+
+    With `segments_file`, the spans come from that file and not from the proposer. With `again`,
+    finished videos are not skipped. An error in one video goes to `callbacks.on_failure`. Only
+    errors that would stop every other video too are raised.
+    """
     segments = read_segments(segments_file) if segments_file else None
-    tally = BatchResult()
-    files = _files(paths, listener, tally)
+    result = BatchResult()
+    files = _expand_folders(paths, callbacks, result)
     with LocalRunner() as runner:
-        for number, file in enumerate(files):
-            listener.progress(file.name, number, len(files))
-            name = name_from_path(file) if segments is None else _listed_name(file, segments)
-            if name is None and file.exists():
-                tally.unlisted.append(file)
+        for position, file in enumerate(files):
+            callbacks.progress(file.name, position, len(files))
+            listed_name = None if segments is None else _name_in_segments(file, segments)
+            # A file that does not exist goes on to `probe`, which reports it as a failure.
+            if segments is not None and listed_name is None and file.exists():
+                result.unlisted.append(file)
                 continue
             try:
-                video = register_video(
-                    project, probe(file), name or name_from_path(file), listener.notice
-                )
-                spans = _usable(segments[name], video, listener) if segments and name else None
-                drafting = _due(project, video, model, spans, again=again)
-                if drafting is None:
-                    tally.already_done += 1
-                    continue
-                for reply in runner.replies(drafting.job):
-                    drafting.save_reply(reply)
-                    if isinstance(reply, Failed):
-                        raise reply.error
-                    listener.on_reply(video, reply)
-                tally.drafted += 1
+                name = listed_name or name_from_path(file)
+                video = register_video(project, probe(file), name, callbacks.notice)
+                spans = None
+                if segments is not None and listed_name is not None:
+                    spans = _usable_spans(segments[listed_name], video, callbacks)
+                task = _plan_task(project, video, model, spans, again=again)
+                if task is None:
+                    result.already_done += 1
+                else:
+                    _run_task(runner, task, callbacks)
+                    result.drafted += 1
             except (ModelError, ProjectError):
                 raise
             except UserError as error:
-                listener.on_failure(error)
-                tally.failed += 1
-    if segments_file and tally.unlisted:
-        _explain_unlisted(segments_file, tally.unlisted, len(files), listener)
-    return tally
+                callbacks.on_failure(error)
+                result.failed += 1
+    if segments_file and result.unlisted:
+        _report_unlisted(segments_file, result.unlisted, len(files), callbacks)
+    return result
 
 
-def _due(
+def _expand_folders(
+    paths: Sequence[Path], callbacks: BatchCallbacks, result: BatchResult
+) -> list[Path]:
+    """Return each video file once. A folder without videos counts as a failure in `result`."""
+    files: list[Path] = []
+    for path in paths:
+        try:
+            files += find_video_files(path)
+        except UserError as error:
+            callbacks.on_failure(error)
+            result.failed += 1
+    return list(dict.fromkeys(files))
+
+
+def _name_in_segments(file: Path, segments: Mapping[str, object]) -> str | None:
+    """Return the name under which the segments file lists a video, with or without "v_"."""
+    return next((name for name in name_variants(name_from_path(file)) if name in segments), None)
+
+
+def _usable_spans(
+    spans: Sequence[Span], video: Video, callbacks: BatchCallbacks
+) -> tuple[Span, ...]:
+    """Return the spans that cover part of the video, with a notice for each of the others."""
+    usable = []
+    for span in spans:
+        if span.length_us <= 0:
+            callbacks.notice(f"{video.name}: skipped {span}, which does not end after it starts.")
+        elif span.start_us >= video.duration_us:
+            end = format_timestamp(video.duration_us)
+            callbacks.notice(f"{video.name}: skipped {span}, since the video ends at {end}.")
+        else:
+            usable.append(span)
+    if not usable:
+        cause = "none of its segments lies within the video"
+        raise UserError(video.path or video.name, cause, "Give their times in seconds.")
+    return tuple(usable)
+
+
+def _plan_task(
     project: Project,
     video: Video,
     model: ModelSelection,
@@ -91,56 +136,38 @@ def _due(
     *,
     again: bool,
 ) -> DraftTask | None:
-    """Once a project has learnt, a drafted video gets only its untouched drafts replaced."""
-    drafting = DraftTask(project, video, model, spans)
+    """Return the task to run for a video, or None if the video needs none.
+
+    With one of the project's fine-tuned models, a video that has drafts already gets only its
+    untouched drafts replaced.
+    """
+    task = DraftTask(project, video, model, spans)
     if again:
-        return drafting
-    drafted = project.runs.last_finished_request(video.id) is not None
-    if drafted and spans is None and model.checkpoint.name in project.settings.models:
-        return plan_redraft(project, project.load_annotations(video)[0], model)
-    return None if drafting.is_already_done() else drafting
+        return task
+    has_drafts = project.runs.last_finished_request(video.id) is not None
+    if has_drafts and spans is None and model.checkpoint.name in project.settings.models:
+        [annotations] = project.load_annotations(video)
+        return plan_redraft(project, annotations, model)
+    return None if task.is_already_done() else task
 
 
-def _files(paths: Sequence[Path], listener: BatchCallbacks, tally: BatchResult) -> list[Path]:
-    files: list[Path] = []
-    for path in paths:
-        try:
-            files += find_video_files(path)
-        except UserError as error:
-            listener.on_failure(error)
-            tally.failed += 1
-    return list(dict.fromkeys(files))
+def _run_task(runner: LocalRunner, task: DraftTask, callbacks: BatchCallbacks) -> None:
+    for reply in runner.replies(task.job):
+        task.save_reply(reply)
+        if isinstance(reply, Failed):
+            raise reply.error
+        callbacks.on_reply(task.video, reply)
 
 
-def _listed_name(file: Path, segments: Mapping[str, object]) -> str | None:
-    return next((name for name in name_variants(name_from_path(file)) if name in segments), None)
-
-
-def _usable(spans: Sequence[Span], video: Video, listener: BatchCallbacks) -> tuple[Span, ...]:
-    """Return the spans that show something, and say which do not."""
-    usable = []
-    for span in spans:
-        if span.length_us <= 0:
-            listener.notice(f"{video.name}: skipped {span}, which does not end after it starts.")
-        elif span.start_us >= video.duration_us:
-            end = format_timestamp(video.duration_us)
-            listener.notice(f"{video.name}: skipped {span}, since the video ends at {end}.")
-        else:
-            usable.append(span)
-    if not usable:
-        cause = "none of its segments lies in the video"
-        raise UserError(video.path or video.name, cause, "Give their times in seconds.")
-    return tuple(usable)
-
-
-def _explain_unlisted(
-    path: Path, unlisted: list[Path], total: int, listener: BatchCallbacks
+def _report_unlisted(
+    segments_file: Path, unlisted: list[Path], file_count: int, callbacks: BatchCallbacks
 ) -> None:
-    which = f'"{name_from_path(unlisted[0])}"' + (
-        f" and {len(unlisted) - 1} more" * (len(unlisted) > 1)
-    )
+    """Say which videos the segments file lacks. It is an error if it lacks them all."""
+    cause = f'it has no segments for "{name_from_path(unlisted[0])}"'
+    if len(unlisted) > 1:
+        cause += f" and {len(unlisted) - 1} more"
     remedy = "A video's id must be its file name without the extension."
-    error = UserError(path, f"it has no segments for {which}", remedy)
-    if len(unlisted) == total:
+    error = UserError(segments_file, cause, remedy)
+    if len(unlisted) == file_count:
         raise error
-    listener.notice(f"{error} Those videos were skipped.")
+    callbacks.notice(f"{error} Those videos were skipped.")

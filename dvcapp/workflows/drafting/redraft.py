@@ -1,4 +1,4 @@
-"""Replacing an earlier model's drafts, and nothing that anyone has touched."""
+"""Replacing an earlier model's drafts with a new model's, except where someone has edited them."""
 
 from collections.abc import Iterator
 
@@ -12,25 +12,43 @@ from dvcapp.workflows.videos import is_missing
 
 
 def plan_redrafts(project: Project, model: ModelSelection) -> Iterator[DraftTask]:
-    return filter(None, (plan_redraft(project, work, model) for work in project.load_annotations()))
+    """Yield a task for each of the project's videos that has drafts to replace."""
+    for annotations in project.load_annotations():
+        task = plan_redraft(project, annotations, model)
+        if task is not None:
+            yield task
 
 
 def plan_redraft(
-    project: Project, work: VideoAnnotations, model: ModelSelection
+    project: Project, annotations: VideoAnnotations, model: ModelSelection
 ) -> DraftTask | None:
-    """An untouched video gets new proposals too. Any other keeps the spans of its drafts."""
-    run, video = latest_run(work.runs), work.video
-    made_by = run.provenance.get("checkpoint_sha256") if run else None
-    if run is None or video.path is None or is_missing(video) or made_by is None:
+    """Return the task that replaces a video's untouched drafts, or None if there are none.
+
+    If nobody has edited the video and its spans are the proposer's default ones, it gets new
+    spans too. Otherwise the untouched drafts keep their spans and get new captions.
+    """
+    video = annotations.video
+    run = latest_run(annotations.runs)
+    if run is None or is_missing(video):
         return None
-    if (made_by == model.sha256 and run.finished) or len(work.revisions) > 1:
+    run_sha256 = run.provenance.get("checkpoint_sha256")
+    was_imported = run_sha256 is None
+    is_up_to_date = run_sha256 == model.sha256 and run.finished
+    has_several_annotators = len(annotations.revisions) > 1
+    is_concluded = any(decision.state != "reopened" for decision in annotations.decisions.values())
+    if was_imported or is_up_to_date or has_several_annotators or is_concluded:
         return None
-    if any(verdict.state != "reopened" for verdict in work.decisions.values()):
-        return None
-    revisions = next(iter(work.revisions.values()), ())
-    if not revisions and run.provenance.get("proposer") and not run.provenance.get("detail"):
+
+    revisions = next(iter(annotations.revisions.values()), ())  # of the only annotator, if any
+    # The provenance key "detail" holds the granularity, which is 0 by default.
+    has_default_spans = run.provenance.get("proposer") and not run.provenance.get("detail")
+    if not revisions and has_default_spans:
         return DraftTask(project, video, model)
-    touched = {revision.event_id for revision in revisions}
-    events = current_events(work.runs, revisions)
-    spans = tuple(e.span for e in events if e.status is EventStatus.DRAFT and e.id not in touched)
+
+    touched_ids = {revision.event_id for revision in revisions}
+    spans = tuple(
+        event.span
+        for event in current_events(annotations.runs, revisions)
+        if event.status is EventStatus.DRAFT and event.id not in touched_ids
+    )
     return DraftTask(project, video, model, spans) if spans else None

@@ -1,40 +1,51 @@
-"""Recording a lead's choices as the consensus."""
+"""Recording a lead's choices between annotators' events, as edits of the annotator "consensus"."""
 
 from collections.abc import Sequence
 
-from dvcapp.core.annotation.records import VideoDecision
+from dvcapp.core.annotation.records import Revision, VideoDecision
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality import adjudication
 from dvcapp.core.quality.adjudication import COMBINED, AdjudicationItem
 from dvcapp.store.project import Project
 
+_Choices = Sequence[tuple[AdjudicationItem, str]]  # items of one video, each with the lead's choice
+
 
 def adjudicate_easy_items(project: Project) -> int:
-    """Settle every easy case in one step that can be undone, and return their number."""
-    choices = [
-        (work, [(c, COMBINED) for c in adjudication.open_cases(work) if c.is_easy])
-        for work in project.load_annotations()
-    ]
-    record_adjudications(project, "Settle the easy cases", choices)
-    return sum(len(own) for _, own in choices)
+    """Adjudicate every easy item in one undoable step, and return how many there were."""
+    choices_by_video = []
+    for annotations in project.load_annotations():
+        easy_items = [item for item in adjudication.open_cases(annotations) if item.is_easy]
+        choices_by_video.append((annotations, [(item, COMBINED) for item in easy_items]))
+    record_adjudications(project, "Settle the easy cases", choices_by_video)
+    return sum(len(choices) for _, choices in choices_by_video)
 
 
 def record_adjudications(
-    project: Project,
-    label: str,
-    choices: Sequence[tuple[VideoAnnotations, Sequence[tuple[AdjudicationItem, str]]]],
+    project: Project, label: str, choices_by_video: Sequence[tuple[VideoAnnotations, _Choices]]
 ) -> None:
-    """A video is finished once its last case is settled, if someone had finished it."""
-    revisions, verdicts = [], []
-    for work, own in choices:
-        key = work.video.id
-        revisions += [
-            (key, r) for case, choice in own for r in adjudication.adjudicate(work, case, choice)
-        ]
-        done = any(
-            map(work.is_finished_by, work.independent_annotators)
-        ) and not work.is_finished_by(CONSENSUS)
-        if done and {c.id for c in adjudication.open_cases(work)} <= {case.id for case, _ in own}:
-            verdicts.append((key, VideoDecision("finished")))
-    if revisions or verdicts:
-        project.history.record(CONSENSUS, label, revisions, verdicts)
+    """Save a lead's choices, in any number of videos, as one undoable edit.
+
+    A video's consensus is marked as finished with its last open item, provided that one of its
+    annotators had finished the video.
+    """
+    revisions: list[tuple[str, Revision]] = []
+    decisions: list[tuple[str, VideoDecision]] = []
+    for annotations, choices in choices_by_video:
+        video_id = annotations.video.id
+        for item, choice in choices:
+            for revision in adjudication.adjudicate(annotations, item, choice):
+                revisions.append((video_id, revision))
+        if _finishes_video(annotations, choices):
+            decisions.append((video_id, VideoDecision("finished")))
+    if revisions or decisions:
+        project.history.record(CONSENSUS, label, revisions, decisions)
+
+
+def _finishes_video(annotations: VideoAnnotations, choices: _Choices) -> bool:
+    if annotations.is_finished_by(CONSENSUS):
+        return False
+    if not any(annotations.is_finished_by(name) for name in annotations.independent_annotators):
+        return False
+    chosen_ids = {item.id for item, _ in choices}
+    return all(item.id in chosen_ids for item in adjudication.open_cases(annotations))

@@ -1,4 +1,4 @@
-"""Giving out work, as one small project for each annotator."""
+"""Assigning videos to annotators, and writing a package (a small project) for each of them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,106 +14,148 @@ from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system.files import atomic_write, safe_file_name
 
 PACKAGE_DESCRIPTION = (
-    "A package is a small project. It has no videos, paths or splits, and no work of others."
+    "A package is a small project for one annotator. It contains no video files, file paths or "
+    "splits, and none of the other annotators' work."
 )
 
 
 @dataclass(frozen=True)
 class AssignmentOptions:
+    """How to divide a project's videos between annotators."""
+
     annotators: tuple[str, ...]
-    shared_fraction: float = 0.2  # of the videos, which everyone gets
-    blind_fraction: float = 0.5  # of those, which go without drafts
+    shared_fraction: float = 0.2  # of all videos; these go to everyone, to measure agreement
+    blind_fraction: float = 0.5  # of the shared videos; these go out without drafts
     seed: int = 0
-    sent_back_only: bool = False  # in place of the three above
+    # Give each annotator only the videos that were sent back to them with a note. The fractions
+    # and the seed are then ignored.
+    sent_back_only: bool = False
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """One annotator's package."""
+    """The videos in one annotator's package."""
 
     videos: tuple[Video, ...]
-    blind_video_ids: frozenset[str] = frozenset()  # the ids of those that go out without drafts
+    blind_video_ids: frozenset[str] = frozenset()  # these videos go out without drafts
 
 
 def plan_assignments(
-    project: Project, deal: AssignmentOptions, folder: Path
+    project: Project, options: AssignmentOptions, folder: Path
 ) -> dict[str, Assignment]:
-    """Return each annotator's share. Raises `UserError` if the packages could not be written."""
-    works, names = (
-        project.load_annotations(),
-        list(dict.fromkeys(filter(None, map(normalize_whitespace, deal.annotators)))),
-    )
-    if deal.sent_back_only:
-        shares = _sent_back(works, names or sorted(project.history.annotators()))
-    elif not names or CONSENSUS in names:
-        cause = f'"{CONSENSUS}" is kept for settled events' if names else "none is named"
-        raise UserError("The annotators", cause, "Name the people who get the packages.")
+    """Return each annotator's assignment, by name, without writing anything.
+
+    Raises `UserError` if there is nothing to assign, or if `folder` has one of the packages already.
+    """
+    annotations = project.load_annotations()
+    typed_names = [normalize_whitespace(name) for name in options.annotators]
+    annotators = list(dict.fromkeys(name for name in typed_names if name))
+
+    if options.sent_back_only:
+        if not annotators:
+            annotators = sorted(project.history.annotators())
+        assignments = _assign_sent_back(annotations, annotators)
+        if not assignments:
+            cause = "it has no events that were sent back and are still waiting for their annotator"
+            raise UserError(project.path, cause, "Send some back from a spot check first.")
     else:
-        shares = _dealt(works, names, deal.shared_fraction, deal.blind_fraction, deal.seed)
-    if not any(share.videos for share in shares.values()):
-        lacking = "notes that wait for an annotator" if deal.sent_back_only else "videos"
-        raise UserError(project.path, f"it has no {lacking}", "Add some first.")
-    for path in (_path_of(name, folder) for name in shares):
+        _check_annotator_names(annotators)
+        if not annotations:
+            raise UserError(project.path, "it has no videos", "Add some first.")
+        assignments = _divide_videos(annotations, annotators, options)
+
+    for annotator in assignments:
+        path = _package_path(annotator, folder)
         if path.exists():
-            raise UserError(
-                path, "it exists, and may hold someone's work", "Choose another folder."
-            )
-    return shares
+            cause = "it exists, and may hold someone's work"
+            raise UserError(path, cause, "Choose another folder.")
+    return assignments
 
 
-def describe_assignments(shares: Mapping[str, Assignment], folder: Path) -> list[str]:
+def describe_assignments(assignments: Mapping[str, Assignment], folder: Path) -> list[str]:
+    """Return a line about each package, for the user."""
     return [
-        f"{_path_of(name, folder)}: {pluralize(len(share.videos), 'video')}, "
-        f"{len(share.blind_video_ids):,} without drafts"
-        for name, share in shares.items()
+        f"{_package_path(annotator, folder)}: {pluralize(len(assignment.videos), 'video')}, "
+        f"{len(assignment.blind_video_ids):,} without drafts"
+        for annotator, assignment in assignments.items()
     ]
 
 
-def _path_of(name: str, folder: Path) -> Path:
-    return folder / f"{safe_file_name(name)}{PROJECT_SUFFIX}"
-
-
-def _dealt(
-    works: Sequence[VideoAnnotations], names: Sequence[str], shared: float, blind: float, seed: int
-) -> dict[str, Assignment]:
-    # An order by hashes, unlike one by `random`, stays much the same when videos are added.
-    order = sorted((work.video for work in works), key=lambda video: stable_id(seed, video.name))
-    count = math.ceil(round(shared * len(order), 6)) if len(names) > 1 else 0
-    common, rest = order[:count], order[count:]
-    unseen = {video.id for video in common[: math.ceil(round(blind * count, 6))]}
-    return {
-        name: Assignment(
-            (*common, *rest[number :: len(names)]),
-            frozenset(unseen - {work.video.id for work in works if name in work.revisions}),
-        )
-        for number, name in enumerate(names)
-    }
-
-
-def _sent_back(works: Sequence[VideoAnnotations], names: Sequence[str]) -> dict[str, Assignment]:
-    """Give each annotator the videos in which a note still waits for them."""
-
-    def waits(work: VideoAnnotations, name: str) -> bool:
-        last = {revision.event_id: revision.fate for revision in work.revisions.get(name, ())}
-        return RevisionKind.NOTED in last.values()
-
-    shares = {name: Assignment(tuple(w.video for w in works if waits(w, name))) for name in names}
-    return {name: share for name, share in shares.items() if share.videos}
-
-
-def write_packages(project: Project, shares: Mapping[str, Assignment], folder: Path) -> None:
-    bundle, terms = read_changeset(project.database), project.settings
-    for name, share in shares.items():
-        videos = [replace(video, path=None, splits=()) for video in share.videos]
+def write_packages(project: Project, assignments: Mapping[str, Assignment], folder: Path) -> None:
+    """Write each annotator's package into `folder`."""
+    changeset = read_changeset(project.database)
+    settings = project.settings
+    for annotator, assignment in assignments.items():
+        videos = [replace(video, path=None, splits=()) for video in assignment.videos]
+        video_ids = {video.id for video in videos}
+        blind_ids = assignment.blind_video_ids
+        contents = changeset.for_package(annotator, video_ids, blind_ids)
         with (
-            atomic_write(_path_of(name, folder)) as scratch,
-            Project(scratch, create=True) as package,
+            atomic_write(_package_path(annotator, folder)) as temporary_path,
+            Project(temporary_path, create=True) as package,
         ):
-            write_changeset(
-                package.database,
-                videos,
-                bundle.for_package(name, {v.id for v in videos}, share.blind_video_ids),
-            )
+            write_changeset(package.database, videos, contents)
             package.settings = replace(
-                terms, models=(), annotator=name, blind=tuple(sorted(share.blind_video_ids))
+                settings, models=(), annotator=annotator, blind=tuple(sorted(blind_ids))
             )
+
+
+def _package_path(annotator: str, folder: Path) -> Path:
+    return folder / f"{safe_file_name(annotator)}{PROJECT_SUFFIX}"
+
+
+def _check_annotator_names(annotators: Sequence[str]) -> None:
+    remedy = "Name the people who get the packages."
+    if not annotators:
+        raise UserError("The annotators", "none is named", remedy)
+    if CONSENSUS in annotators:
+        cause = f'the name "{CONSENSUS}" is reserved for the events that a lead has settled'
+        raise UserError("The annotators", cause, remedy)
+
+
+def _divide_videos(
+    annotations: Sequence[VideoAnnotations], annotators: Sequence[str], options: AssignmentOptions
+) -> dict[str, Assignment]:
+    """Give the shared videos to everyone, and the rest to one annotator each, in turn."""
+    # Sorting by a hash, unlike `random.shuffle`, keeps much the same order when videos are added.
+    videos = [each.video for each in annotations]
+    videos.sort(key=lambda video: stable_id(options.seed, video.name))
+    shared_count = 0
+    if len(annotators) > 1:
+        shared_count = _round_up(options.shared_fraction * len(videos))
+    shared = videos[:shared_count]
+    unshared = videos[shared_count:]
+    blind_count = _round_up(options.blind_fraction * shared_count)
+    blind_ids = frozenset(video.id for video in shared[:blind_count])
+
+    assignments = {}
+    for position, annotator in enumerate(annotators):
+        own = unshared[position :: len(annotators)]
+        # A video cannot be blind for someone who has already worked on it.
+        seen_ids = {each.video.id for each in annotations if annotator in each.revisions}
+        assignments[annotator] = Assignment((*shared, *own), blind_video_ids=blind_ids - seen_ids)
+    return assignments
+
+
+def _round_up(count: float) -> int:
+    """Round up, ignoring floating-point error: 0.07 * 100 is a little over 7, but must give 7."""
+    return math.ceil(round(count, 6))
+
+
+def _assign_sent_back(
+    annotations: Sequence[VideoAnnotations], annotators: Sequence[str]
+) -> dict[str, Assignment]:
+    """Give annotators the videos in which they have a note to answer. Some may get no package."""
+    assignments = {}
+    for annotator in annotators:
+        videos = tuple(each.video for each in annotations if _has_open_note(each, annotator))
+        if videos:
+            assignments[annotator] = Assignment(videos)
+    return assignments
+
+
+def _has_open_note(annotations: VideoAnnotations, annotator: str) -> bool:
+    """Return whether an event was sent back to the annotator, who has not revised it since."""
+    revisions = annotations.revisions.get(annotator, ())
+    latest_kinds = {revision.event_id: revision.fate for revision in revisions}
+    return RevisionKind.NOTED in latest_kinds.values()

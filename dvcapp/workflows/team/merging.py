@@ -1,4 +1,4 @@
-"""Adding other people's work to a project: first a plan to look at, then one transaction."""
+"""Merging other projects' work into a project: a plan to preview, and then one transaction."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,15 +16,19 @@ from dvcapp.store.history import MERGE_LABEL_PREFIX
 from dvcapp.store.merge import EMPTY_CHANGESET, Changeset, merge_changeset, read_changeset
 from dvcapp.store.project import Project
 
+_NAME_SUFFIX_LENGTH = 6  # hex digits added to the name of a different video that has a name in use
+
 
 @dataclass
 class MergePlan:
+    """What a merge would add to a project. It is false when nothing is new."""
+
     sources: Sequence[Path]
-    changeset: Changeset = EMPTY_CHANGESET  # all that the sources hold
-    new_changes: Changeset = EMPTY_CHANGESET  # what of it is new
-    videos: dict[str, Video] = field(default_factory=dict)  # the sources', by their id here
+    changeset: Changeset = EMPTY_CHANGESET  # everything that the sources hold
+    new_changes: Changeset = EMPTY_CHANGESET  # the part of it that the project lacks
+    videos: dict[str, Video] = field(default_factory=dict)  # the sources', by id in the project
     new_videos: list[Video] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # warnings for the user
     source_summaries: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -32,17 +36,16 @@ class MergePlan:
 
     @property
     def summary(self) -> str:
+        """One sentence about what is new."""
         if not self:
             return "Nothing is new."
-        edits = [
-            f"{pluralize(n, 'edit')} of {name}"
-            for name, n in sorted(self.new_changes.edit_counts.items())
+        parts = [
+            f"{pluralize(count, 'edit')} of {annotator}"
+            for annotator, count in sorted(self.new_changes.edit_counts.items())
         ]
-        rest = (
-            pluralize(self.new_changes.run_count, "run"),
-            pluralize(len(self.new_videos), "video"),
-        )
-        return f"New: {', '.join([*edits, *rest])}."
+        parts.append(pluralize(self.new_changes.run_count, "run"))
+        parts.append(pluralize(len(self.new_videos), "video"))
+        return f"New: {', '.join(parts)}."
 
     def contents(self) -> Iterator[str]:
         return iter(self.source_summaries)
@@ -52,130 +55,174 @@ class MergePlan:
 
 
 def parse_annotator_renames(texts: Iterable[str]) -> dict[str, str]:
-    """Read other names for annotators, each written as OLD=NEW."""
-    names = {}
-    for text in filter(str.strip, texts):
-        old, _, new = map(str.strip, text.partition("="))
-        if not (old and new):
+    """Parse texts of the form OLD=NEW into new names by old name. Blank texts are ignored."""
+    renames = {}
+    for text in texts:
+        if not text.strip():
+            continue
+        old_name, _, new_name = (part.strip() for part in text.partition("="))
+        if not old_name or not new_name:
             raise UserError(text, "this does not rename an annotator", "Write it as OLD=NEW.")
-        names[old] = new
-    return names
+        renames[old_name] = new_name
+    return renames
 
 
 def plan_merge(
-    project: Project, sources: Sequence[Path], names: Mapping[str, str] | None = None
+    project: Project, sources: Sequence[Path], renames: Mapping[str, str] | None = None
 ) -> MergePlan:
-    """Work out what is new, without writing anything. `names` gives annotators other names."""
-    plan, own = MergePlan(sources), read_changeset(project.database)
-    blank = project.database.is_blank
-    shown = set() if blank else {video.id for video in project.videos.all()}
-    by_id = (
-        {} if blank else {video.id: video for video in project.videos.all(include_withdrawn=True)}
-    )
+    """Work out what the source projects would add, without writing anything.
+
+    `renames` gives the sources' annotators new names. Raises `UserError` if a source is damaged
+    or exceeds a limit.
+    """
+    plan = MergePlan(sources)
+    existing = read_changeset(project.database)
+    visible_ids: set[str] = set()
+    videos_by_id: dict[str, Video] = {}
+    if not project.database.is_blank:
+        visible_ids = {video.id for video in project.videos.all()}
+        videos_by_id = {video.id: video for video in project.videos.all(include_withdrawn=True)}
+
+    merged_video_ids: list[str] = []
     for source in sources:
-        videos, bundle = _read(source)
-        ids = _place(source, videos, by_id, plan.notes)
-        bundle = bundle.remapped(ids, names or {})
-        so_far = own.union(plan.changeset)
-        for name in bundle.difference(so_far).conflicting_annotators(so_far.difference(bundle)):
-            plan.notes.append(
-                f'{source}: "{name}" has changed the same events here and there, '
-                f"and the later change stands. If these are two people, undo this and merge "
-                f"with --rename {name}=OTHER."
-            )
-        people = ", ".join(sorted(bundle.edit_counts)) or "nobody"
+        videos, changeset = _read_source(source)
+        video_ids = _match_videos(source, videos, videos_by_id, plan.notes)
+        merged_video_ids += video_ids.values()
+        changeset = changeset.remapped(video_ids, renames or {})
+        plan.notes += _conflict_warnings(source, changeset, existing.union(plan.changeset))
+        annotators = ", ".join(sorted(changeset.edit_counts)) or "nobody"
         plan.source_summaries.append(
-            f"{source.name}: {pluralize(len(videos), 'video')}, with edits by {people}."
+            f"{source.name}: {pluralize(len(videos), 'video')}, with edits by {annotators}."
         )
-        plan.changeset = plan.changeset.union(bundle)
-        plan.videos |= {key: by_id[key] for key in ids.values()}
-    plan.videos = {key: by_id[key] for key in plan.videos}
-    plan.new_changes = plan.changeset.difference(own)
-    plan.new_videos = [video for key, video in plan.videos.items() if key not in shown]
+        plan.changeset = plan.changeset.union(changeset)
+
+    plan.videos = {video_id: videos_by_id[video_id] for video_id in merged_video_ids}
+    plan.new_videos = [video for video in plan.videos.values() if video.id not in visible_ids]
+    plan.new_changes = plan.changeset.difference(existing)
     return plan
 
 
 def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
-    """Attention follows in a step of its own, which a repeat makes up for if it was cut off."""
+    """Carry out a merge, as one step that `actor` can undo.
+
+    The drafts' attention maps are large, so they are copied afterwards, in transactions of their
+    own. If that is interrupted, repeating the merge completes it.
+    """
     if plan or project.database.is_blank:
         label = MERGE_LABEL_PREFIX + ", ".join(name_from_path(source) for source in plan.sources)
-        merge_changeset(
-            project.database, list(plan.videos.values()), plan.changeset, actor=actor, label=label
-        )
-    for source in plan.sources if plan.changeset.run_count else ():
+        videos = list(plan.videos.values())
+        merge_changeset(project.database, videos, plan.changeset, actor=actor, label=label)
+    if plan.changeset.run_count == 0:
+        return
+    for source in plan.sources:
         with Project(source) as other:
             if not other.database.is_blank and not source.samefile(project.path):
                 project.runs.copy_details(other.database)
 
 
-def _read(source: Path) -> tuple[list[Video], Changeset]:
+def _read_source(source: Path) -> tuple[list[Video], Changeset]:
     with Project(source) as other:
         try:
-            if damage := other.database.check_integrity():
-                raise ValueError(damage[0])
-            for (
-                work
-            ) in other.load_annotations():  # what cannot be read must not get into another project
-                _check_limits(source, work)
+            problems = other.database.check_integrity()
+            if problems:
+                raise ValueError(problems[0])
+            # Loading decodes every row, so that nothing unreadable gets into another project.
+            for annotations in other.load_annotations():
+                _check_limits(source, annotations)
             return other.videos.all(), read_changeset(other.database)
         except (ValueError, KeyError, TypeError) as error:
             cause = f"it is damaged ({error_summary(error)}), so nothing was merged"
             raise UserError(source, cause, "Ask for another copy.") from error
 
 
-def _check_limits(source: Path, work: VideoAnnotations) -> None:
-    lists: list[Sequence[Event | Draft]] = [
-        *work.events_by_annotator.values(),
-        *(r.drafts for r in work.runs),
-    ]
-    for events in lists:
-        texts = (event.text for event in events)
-        if cause := limits.event_count_error(
-            work.video.name, len(events)
-        ) or limits.caption_length_error(*texts):
+def _check_limits(source: Path, annotations: VideoAnnotations) -> None:
+    event_lists: list[Sequence[Event | Draft]] = list(annotations.events_by_annotator.values())
+    event_lists += [run.drafts for run in annotations.runs]
+    for events in event_lists:
+        cause = limits.event_count_error(annotations.video.name, len(events))
+        if not cause:
+            cause = limits.caption_length_error(*(event.text for event in events))
+        if cause:
             raise UserError(source, f"{cause}, so nothing was merged", "Ask for another copy.")
 
 
-def _own_file(video: Video) -> Path | None:
-    """Another's project could point at any video here, of which an export would then cut clips."""
+def _conflict_warnings(source: Path, incoming: Changeset, existing: Changeset) -> list[str]:
+    """Warn about each annotator who has changed one event independently on both sides."""
+    only_incoming = incoming.difference(existing)
+    only_existing = existing.difference(incoming)
+    return [
+        f'{source}: "{name}" has changed the same events in this file and in another copy of the '
+        "project, and the later change wins. If these are two different people, undo the merge "
+        f"and repeat it with --rename {name}=OTHER."
+        for name in only_incoming.conflicting_annotators(only_existing)
+    ]
+
+
+def _match_videos(
+    source: Path, videos: Sequence[Video], videos_by_id: dict[str, Video], notes: list[str]
+) -> dict[str, str]:
+    """Match a source's videos with the project's, by id or else by name, but never by path.
+
+    Returns each video's id in the project, by its id in the source. New and updated videos are
+    put into `videos_by_id`, and warnings are appended to `notes`.
+    """
+    videos_by_name = {video.name: video for video in videos_by_id.values()}
+    project_ids = {}
+    for video in videos:
+        existing = videos_by_id.get(video.id) or videos_by_name.get(video.name)
+        if existing is not None and _have_different_content(existing, video):
+            mismatch = f'{source}: its video "{video.name}" is not the same file as in this project'
+            if existing.id == video.id:
+                notes.append(f"{mismatch}. Check that the times of its events fit.")
+            else:
+                suffix = stable_id(video.fingerprint)[:_NAME_SUFFIX_LENGTH]
+                video = replace(video, name=f"{video.name}-{suffix}")
+                existing = videos_by_name.get(video.name)
+                notes.append(f'{mismatch}, so it is kept as a separate video, "{video.name}".')
+
+        if existing is None:
+            merged = replace(video, path=_verified_path(video))
+        else:
+            merged = _combine_videos(existing, video)
+        videos_by_id[merged.id] = merged
+        videos_by_name[merged.name] = merged
+        project_ids[video.id] = merged.id
+    return project_ids
+
+
+def _have_different_content(first: Video, second: Video) -> bool:
+    if first.fingerprint is None or second.fingerprint is None:
+        return False  # one of them has never had a file
+    return first.fingerprint != second.fingerprint
+
+
+def _verified_path(video: Video) -> Path | None:
+    """Return the path of a source's video only if the file there has the stated fingerprint.
+
+    Otherwise someone's project could point at any video on this machine, and an export would then
+    cut clips from it.
+    """
     with suppress(OSError):
         if video.path and video.path.is_file() and fingerprint(video.path) == video.fingerprint:
             return video.path
     return None
 
 
-def _place(
-    source: Path, videos: Sequence[Video], by_id: dict[str, Video], notes: list[str]
-) -> dict[str, str]:
-    """Enter videos in `by_id`, and return the id that each has there. Paths need not agree."""
-    by_name, ids = {video.name: video for video in by_id.values()}, {}
-    for video in videos:
-        known = by_id.get(video.id) or by_name.get(video.name)
-        if known is not None and len({known.fingerprint, video.fingerprint} - {None}) > 1:
-            cause = f'{source}: its "{video.name}" is another cut than the one here'
-            if known.id == video.id:
-                notes.append(f"{cause}. Check that its times fit.")
-            else:
-                video = replace(video, name=f"{video.name}-{stable_id(video.fingerprint)[:6]}")
-                known = by_name.get(video.name)
-                notes.append(f'{cause}, so it is kept apart, as "{video.name}".')
-        path = None if known and known.path else _own_file(video)
-        joined = replace(video, path=path) if known is None else _joined(known, video, path)
-        by_id[joined.id] = by_name[joined.name] = joined
-        ids[video.id] = joined.id
-    return ids
-
-
-def _joined(known: Video, other: Video, path: Path | None) -> Video:
-    """A length that was measured on the file outranks one that a dataset gave."""
-    measured = [video for video in (known, other) if video.fingerprint]
+def _combine_videos(existing: Video, incoming: Video) -> Video:
+    """Return the project's record of a video, with what only the source knows added to it."""
+    # A duration that was measured on the file is preferred to one that a dataset stated.
+    if existing.fingerprint:
+        duration_us = existing.duration_us
+    elif incoming.fingerprint:
+        duration_us = incoming.duration_us
+    else:
+        duration_us = max(existing.duration_us, incoming.duration_us)
+    categories = [video.category for video in (existing, incoming) if video.category]
     return replace(
-        known,
-        duration_us=measured[0].duration_us
-        if measured
-        else max(known.duration_us, other.duration_us),
-        fingerprint=known.fingerprint or other.fingerprint,
-        path=known.path or path,
-        splits=splits.distinct_splits([*known.splits, *other.splits]),
-        category=min(filter(None, (known.category, other.category)), default=""),
+        existing,
+        duration_us=duration_us,
+        fingerprint=existing.fingerprint or incoming.fingerprint,
+        path=existing.path or _verified_path(incoming),
+        splits=splits.distinct_splits([*existing.splits, *incoming.splits]),
+        category=min(categories, default=""),  # the same whichever project is merged first
     )

@@ -1,5 +1,6 @@
-"""A seeded sample of people's events, and notes that go back to them."""
+"""Spot checks: a seeded sample of annotators' events, and sending events back with a note."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,67 +17,77 @@ from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.store.bulk_import import ImportBatch, insert_batch
 from dvcapp.store.project import Project
 
-DEFAULT_SAMPLE_SIZE = 20
+DEFAULT_SAMPLE_SIZE = 20  # events for each annotator
+_CODE_LENGTH = 10
 
 
 @dataclass(frozen=True)
 class SpotCheckItem:
+    """One event of one annotator, for a lead to check."""
+
     video: Video
     annotator: str
     event: Event
 
     @property
     def code(self) -> str:
-        """Short enough to type."""
-        return stable_id(self.video.name, self.annotator, self.event.id)[:10]
+        """A stable id that is short enough to type on the command line."""
+        return stable_id(self.video.name, self.annotator, self.event.id)[:_CODE_LENGTH]
 
     @property
     def table_cells(self) -> tuple[str, ...]:
-        event = self.event
+        """The item as a row of a table: video, annotator, span, status, caption and note."""
         return (
             self.video.name,
             self.annotator,
-            str(event.span),
-            event.status,
-            event.text,
-            event.flag or "",
+            str(self.event.span),
+            self.event.status,
+            self.event.text,
+            self.event.flag or "",
         )
 
 
-def list_spot_check_items(works: Sequence[VideoAnnotations]) -> list[SpotCheckItem]:
-    return [
-        SpotCheckItem(w.video, name, e)
-        for w in works
-        for name in w.independent_annotators
-        for e in w.labels(name)
-    ]
+def list_spot_check_items(annotations: Sequence[VideoAnnotations]) -> list[SpotCheckItem]:
+    """Return every label of every independent annotator in these videos."""
+    items = []
+    for each in annotations:
+        for annotator in each.independent_annotators:
+            items += [SpotCheckItem(each.video, annotator, e) for e in each.labels(annotator)]
+    return items
 
 
 def sample_spot_check_items(
-    works: Sequence[VideoAnnotations], size: int, seed: int
+    annotations: Sequence[VideoAnnotations], size: int, seed: int
 ) -> list[SpotCheckItem]:
-    """Return `size` events of each annotator; the same ones for the same seed."""
-    chosen: dict[str, list[SpotCheckItem]] = {}
-    for pick in sorted(list_spot_check_items(works), key=lambda pick: stable_id(seed, pick.code)):
-        if len(own := chosen.setdefault(pick.annotator, [])) < size:
-            own.append(pick)
-    found = (pick for own in chosen.values() for pick in own)
-    return sorted(found, key=lambda pick: (pick.video.name, pick.event.span, pick.annotator))
+    """Return up to `size` events of each annotator, by video and time. The seed fixes which."""
+    items = list_spot_check_items(annotations)
+    shuffled = sorted(items, key=lambda item: stable_id(seed, item.code))
+    sample = []
+    sampled_counts: Counter[str] = Counter()
+    for item in shuffled:
+        if sampled_counts[item.annotator] < size:
+            sampled_counts[item.annotator] += 1
+            sample.append(item)
+    return sorted(sample, key=lambda item: (item.video.name, item.event.span, item.annotator))
 
 
-def send_back(project: Project, chosen: Sequence[SpotCheckItem], note: str, actor: str) -> None:
-    """Flag events in their annotators' lanes, and reopen their videos. Their words stay theirs."""
-    lot = ImportBatch()
-    for pick in chosen:
-        event, draft_id = pick.event, pick.event.draft.id if pick.event.draft else None
-        noted = Revision(
-            event.id,
-            event.span,
-            event.text,
-            draft_id,
-            RevisionKind.NOTED,
-            f"{actor}: {normalize_whitespace(note)}",
+def send_back(project: Project, items: Sequence[SpotCheckItem], note: str, actor: str) -> None:
+    """Flag events with a note from `actor`, and reopen their videos for their annotators.
+
+    The events' captions and spans are not changed.
+    """
+    flag = f"{actor}: {normalize_whitespace(note)}"
+    batch = ImportBatch()
+    for item in items:
+        event = item.event
+        revision = Revision(
+            event_id=event.id,
+            span=event.span,
+            text=event.text,
+            draft_id=event.draft.id if event.draft else None,
+            fate=RevisionKind.NOTED,
+            flag=flag,
         )
-        lot.revisions[pick.annotator].append((pick.video.id, noted))
-        lot.decisions[pick.annotator].append((pick.video.id, VideoDecision("reopened")))
-    insert_batch(project.database, actor, "Send back", lot)
+        batch.revisions[item.annotator].append((item.video.id, revision))
+        batch.decisions[item.annotator].append((item.video.id, VideoDecision("reopened")))
+    insert_batch(project.database, actor, "Send back", batch)

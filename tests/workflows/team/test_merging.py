@@ -53,8 +53,8 @@ def work(project, name, action, number):
         getattr(history, action)(name)
 
 
-def merge(project, *sources, names=None):
-    plan = plan_merge(project, sources, names)
+def merge(project, *sources, renames=None):
+    plan = plan_merge(project, sources, renames)
     apply_merge(project, plan, "lead")
     return plan
 
@@ -98,7 +98,7 @@ def test_two_people_under_one_name_are_noticed_and_can_be_kept_apart(tmp_path):
         work(project, "a", "reword", 0)
         work(copy, "a", "reject", 0)
         assert "--rename a=OTHER" in plan_merge(project, [other]).notes[0]
-        assert not merge(project, other, names={"a": "b"}).notes
+        assert not merge(project, other, renames={"a": "b"}).notes
         [both] = project.load_annotations()
         assert [both.events_by_annotator[name][0].status for name in "ab"] == ["edited", "rejected"]
 
