@@ -1,1 +1,1 @@
-"""Reading pictures and sound on one clock, whose zero is the first displayed frame."""
+"""Reading video frames and audio. All times are counted from the first displayed frame."""

@@ -1,4 +1,4 @@
-"""Opening a media file, with an explanation when it cannot be opened."""
+"""Opening a media file with PyAV, and reading its packets and frames despite damage."""
 
 import stat
 from collections.abc import Iterator
@@ -12,30 +12,33 @@ from av.container import InputContainer
 from dvcapp.core import limits
 from dvcapp.core.errors import UserError, error_summary
 
-# Only these are opened. FFmpeg also takes playlists and scripts for videos, and follows them.
-_CONTAINERS = (
-    *("mov", "matroska", "avi", "mpeg", "mpegts", "mpegvideo", "asf", "flv", "ogg", "mxf", "nut"),
-    *("gif", "apng", "dv", "rm", "ivf", "wtv", "yuv4mpegpipe", "h264", "hevc", "m4v", "obu"),
-    *("wav", "mp3", "flac", "aac"),  # to be told apart as sound alone
-)
-_OPTIONS = {
-    "format_whitelist": ",".join(_CONTAINERS),
-    "protocol_whitelist": "file",
-    "max_pixels": str(limits.MAX_FRAME_PIXELS + 2**20),  # decoders pad their rows
-}
 COPY_AGAIN_REMEDY = "Copy or download it again, or choose another video."
+
+# Only these demuxers may be used. FFmpeg would otherwise accept playlists and scripts as videos,
+# and open the files and addresses that they name.
+_VIDEO_FORMATS = (
+    "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,nut,"
+    "gif,apng,dv,rm,ivf,wtv,yuv4mpegpipe,h264,hevc,m4v,obu"
+)
+_AUDIO_FORMATS = "wav,mp3,flac,aac"  # opened only so that the error can say they have no video
+_ROW_PADDING_PIXELS = 2**20  # decoders pad their rows, and count the padding towards the limit
+_OPEN_OPTIONS = {
+    "format_whitelist": f"{_VIDEO_FORMATS},{_AUDIO_FORMATS}",
+    "protocol_whitelist": "file",
+    "max_pixels": str(limits.MAX_FRAME_PIXELS + _ROW_PADDING_PIXELS),
+}
 
 
 def open_container(path: Path) -> InputContainer:
-    """Open `path` for reading. Raises `UserError` if it is missing, empty or not media."""
+    """Open a media file for reading. Raises `UserError` if it is missing, empty or not media."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise UserError(path, "this is not a file", "Choose a video file.")
-        if not status.st_size:
+        if status.st_size == 0:
             raise UserError(path, "the file is empty", COPY_AGAIN_REMEDY)
-        # An absolute path keeps a name like "a:b.mp4" from being read as a protocol.
-        return av.open(str(path.absolute()), options=_OPTIONS, metadata_errors="replace")
+        # An absolute path keeps FFmpeg from reading a name such as "a:b.mp4" as a protocol.
+        return av.open(str(path.absolute()), options=_OPEN_OPTIONS, metadata_errors="replace")
     except FileNotFoundError as error:
         raise UserError(path, "there is no such file", "Check its name and folder.") from error
     except PermissionError as error:
@@ -46,16 +49,18 @@ def open_container(path: Path) -> InputContainer:
 
 
 def demux_packets(container: InputContainer, stream: Any) -> Iterator["av.Packet[Any]"]:
-    """Yield a stream's packets that hold data, up to the end or to where the file breaks off."""
+    """Yield a stream's non-empty packets, up to its end or to where the file is truncated."""
     try:
-        yield from (packet for packet in container.demux(stream) if packet.size)
+        for packet in container.demux(stream):
+            if packet.size:
+                yield packet
     except av.FFmpegError:
         return
 
 
-def decode_packets(stream: Any, source: Iterator["av.Packet[Any]"]) -> Iterator[Any]:
-    """Yield the frames of `source`, passing over damaged packets."""
-    for packet in chain(source, [None]):
+def decode_packets(stream: Any, packets: Iterator["av.Packet[Any]"]) -> Iterator[Any]:
+    """Decode packets and yield their frames. Damaged packets are skipped."""
+    for packet in chain(packets, [None]):  # None flushes the decoder
         try:
             yield from stream.decode(packet)
         except av.FFmpegError:

@@ -1,10 +1,13 @@
-"""Writing a stretch of a video as a file of its own."""
+"""Cutting a clip out of a video, as an MP4 file of its own."""
 
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
 import av
+from av.audio.stream import AudioStream
+from av.container import OutputContainer
+from av.video.stream import VideoStream
 
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.time import SECOND_US, Span
@@ -12,59 +15,95 @@ from dvcapp.media.audio import read_audio_blocks
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo
 
-_TICKS = 90_000  # a second
-_RATE_HZ, _BLOCK = 48_000, 1024
+_TICKS_PER_SECOND = 90_000
+_TIME_BASE = Fraction(1, _TICKS_PER_SECOND)
+_MAX_RATE_DENOMINATOR = 1001  # enough for NTSC's 30000/1001 frames per second
+# A fixed number of threads, with "bitexact", gives the same bytes on every machine.
+_X264_OPTIONS = {"crf": "20", "preset": "veryfast", "threads": "2"}
+_MUXER_OPTIONS = {"fflags": "+bitexact"}
+_SAMPLE_RATE_HZ = 48_000
+_AAC_FRAME_SAMPLES = 1024
 
 
 def cut_clip(media: MediaInfo, span: Span, output: Path) -> None:
-    """Write the frames that show during `span`, upright, as H.264 with AAC.
+    """Write the frames that are displayed during `span`, upright, as H.264 with AAC audio.
 
-    Copying packets would be quicker, but could begin only at a keyframe.
+    The clip is encoded again. Copying packets would be faster, but could start only at a keyframe.
     """
-    span = Span(
-        media.snap_to_frame_boundary(span.start_us),
-        min(media.snap_to_frame_boundary(span.end_us), media.duration_us),
-    )
-    width, height = (max(2, side - side % 2) for side in media.size)
-    rate = Fraction(len(media.frame_times_us) * SECOND_US, media.duration_us).limit_denominator(
-        1001
-    )
+    start_us = media.snap_to_frame_boundary(span.start_us)
+    end_us = min(media.snap_to_frame_boundary(span.end_us), media.duration_us)
+    span = Span(start_us, end_us)
     try:
-        with av.open(str(output.absolute()), "w", "mp4", {"fflags": "+bitexact"}) as container:
-            # A fixed number of threads gives the same bytes on every machine.
-            picture = container.add_stream(
-                "libx264", rate, {"crf": "20", "preset": "veryfast", "threads": "2"}
-            )
-            picture.width, picture.height, picture.pix_fmt = width, height, "yuv420p"
-            picture.codec_context.time_base, picture.codec_context.max_b_frames = (
-                Fraction(1, _TICKS),
-                0,
-            )
-            sound = (
-                container.add_stream("aac", _RATE_HZ, layout="stereo") if media.has_audio else None
-            )
-            for frame in _frames(media, span, (width, height)):
-                container.mux(picture.encode(frame))
-            container.mux(picture.encode())
-            if sound is not None:
-                for number, block in enumerate(
-                    read_audio_blocks(media, _RATE_HZ, 2, _BLOCK, span.start_us, span.end_us)
-                ):
-                    samples = av.AudioFrame.from_ndarray(block.T.copy(), "fltp", "stereo")
-                    samples.sample_rate, samples.pts = _RATE_HZ, number * _BLOCK
-                    container.mux(sound.encode(samples))
-                container.mux(sound.encode())
+        with av.open(str(output.absolute()), "w", "mp4", dict(_MUXER_OPTIONS)) as container:
+            # Every stream must be added before the first packet is written.
+            video_stream = _add_video_stream(container, media)
+            audio_stream = None
+            if media.has_audio:
+                audio_stream = container.add_stream("aac", _SAMPLE_RATE_HZ, layout="stereo")
+            _write_video(container, video_stream, media, span)
+            if audio_stream is not None:
+                _write_audio(container, audio_stream, media, span)
     except av.FFmpegError as error:
         cause = f"{span} cannot be cut from it ({error_summary(error)})"
-        raise UserError(media.path, cause, "Check that the disk has room.") from error
+        raise UserError(media.path, cause, "Check that the disk has free space.") from error
 
 
-def _frames(media: MediaInfo, span: Span, size: tuple[int, int]) -> Iterator[av.VideoFrame]:
-    first, last = media.frame_index_at(span.start_us), -1
+def _add_video_stream(container: OutputContainer, media: MediaInfo) -> VideoStream:
+    mean_rate = Fraction(len(media.frame_times_us) * SECOND_US, media.duration_us)
+    rate = mean_rate.limit_denominator(_MAX_RATE_DENOMINATOR)
+    stream = container.add_stream("libx264", rate, dict(_X264_OPTIONS))
+    stream.width, stream.height = _even_size(media)
+    stream.pix_fmt = "yuv420p"
+    stream.codec_context.time_base = _TIME_BASE
+    stream.codec_context.max_b_frames = 0
+    return stream
+
+
+def _even_size(media: MediaInfo) -> tuple[int, int]:
+    """Return the video's size rounded down to even numbers, which 4:2:0 chroma requires."""
+    width, height = media.size
+    return max(2, width - width % 2), max(2, height - height % 2)
+
+
+def _write_video(
+    container: OutputContainer, stream: VideoStream, media: MediaInfo, span: Span
+) -> None:
+    for frame in _read_timed_frames(media, span):
+        container.mux(stream.encode(frame))
+    container.mux(stream.encode())  # flush the encoder
+
+
+def _write_audio(
+    container: OutputContainer, stream: AudioStream, media: MediaInfo, span: Span
+) -> None:
+    blocks = read_audio_blocks(
+        media,
+        rate_hz=_SAMPLE_RATE_HZ,
+        channels=2,
+        block_size=_AAC_FRAME_SAMPLES,
+        start_us=span.start_us,
+        end_us=span.end_us,
+    )
+    for position, block in enumerate(blocks):
+        frame = av.AudioFrame.from_ndarray(block.T.copy(), format="fltp", layout="stereo")
+        frame.sample_rate = _SAMPLE_RATE_HZ
+        frame.pts = position * _AAC_FRAME_SAMPLES
+        container.mux(stream.encode(frame))
+    container.mux(stream.encode())  # flush the encoder
+
+
+def _read_timed_frames(media: MediaInfo, span: Span) -> Iterator[av.VideoFrame]:
+    """Yield the frames of `span`, at least one, with timestamps that count from its start."""
+    size = _even_size(media)
+    first_index = media.frame_index_at(span.start_us)
+    last_index = max(first_index, media.frame_index_at(span.end_us - 1))
+    pts = -1
     with FrameReader(media) as reader:
-        for index in range(first, max(first, media.frame_index_at(span.end_us - 1)) + 1):
-            frame = av.VideoFrame.from_ndarray(reader.read_rgb(index, size), "rgb24")
-            since_us = media.frame_span(index).start_us - span.start_us
-            last = max(last + 1, since_us * _TICKS // SECOND_US)
-            frame.pts, frame.time_base = last, Fraction(1, _TICKS)
+        for index in range(first_index, last_index + 1):
+            frame = av.VideoFrame.from_ndarray(reader.read_rgb(index, size), format="rgb24")
+            offset_us = media.frame_span(index).start_us - span.start_us
+            # Timestamps must increase, and the first frame may have appeared before the span.
+            pts = max(pts + 1, offset_us * _TICKS_PER_SECOND // SECOND_US)
+            frame.pts = pts
+            frame.time_base = _TIME_BASE
             yield frame

@@ -1,10 +1,8 @@
-"""Changing the speed of sound without changing its pitch."""
+"""Changing the speed of audio without changing its pitch, with FFmpeg's atempo filter."""
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from fractions import Fraction
-from itertools import chain
 
 import av
 import numpy as np
@@ -12,33 +10,48 @@ from av.filter import Graph
 
 from dvcapp.media.audio import Samples
 
+# Above this factor, one atempo filter skips samples, whereas two in a row blend them.
+_MAX_SINGLE_FILTER_SPEED = 2
+
 
 def change_tempo(blocks: Iterable[Samples], rate_hz: int, speed: float) -> Iterator[Samples]:
-    """Yield stereo `blocks` at `speed`, from 0.5 to 4, in pieces of no fixed length."""
+    """Yield stereo `blocks` as played at `speed`, from 0.5 to 4, in chunks of varying length."""
     if speed == 1:
         yield from blocks
         return
-    # Above 2, one atempo filter skips samples where two in a row blend them.
-    factors = [speed] if speed <= 2 else [math.sqrt(speed)] * 2
-    graph = Graph()
-    graph.link_nodes(
-        graph.add_abuffer(
-            format="flt", sample_rate=rate_hz, layout="stereo", time_base=Fraction(1, rate_hz)
-        ),
-        *(graph.add("atempo", str(factor)) for factor in factors),
-        graph.add("abuffersink"),
-    ).configure()
-    for frame in chain(_frames(blocks, rate_hz), [None]):
-        graph.push(frame)
-        with suppress(av.BlockingIOError, av.EOFError):
-            while True:
-                yield np.asarray(graph.pull().to_ndarray(), np.float32).reshape(-1, 2)
-
-
-def _frames(blocks: Iterable[Samples], rate_hz: int) -> Iterator[av.AudioFrame]:
+    graph = _build_filter_graph(rate_hz, speed)
     position = 0
     for block in blocks:
-        frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", "stereo")
-        frame.sample_rate, frame.pts = rate_hz, position
+        frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), format="flt", layout="stereo")
+        frame.sample_rate = rate_hz
+        frame.pts = position
         position += len(block)
-        yield frame
+        graph.push(frame)
+        yield from _pull_available(graph)
+    graph.push(None)  # flush the filters
+    yield from _pull_available(graph)
+
+
+def _build_filter_graph(rate_hz: int, speed: float) -> Graph:
+    if speed <= _MAX_SINGLE_FILTER_SPEED:
+        factors = [speed]
+    else:
+        factors = [math.sqrt(speed), math.sqrt(speed)]
+    graph = Graph()
+    source = graph.add_abuffer(
+        format="flt", sample_rate=rate_hz, layout="stereo", time_base=Fraction(1, rate_hz)
+    )
+    filters = [graph.add("atempo", str(factor)) for factor in factors]
+    sink = graph.add("abuffersink")
+    graph.link_nodes(source, *filters, sink).configure()
+    return graph
+
+
+def _pull_available(graph: Graph) -> Iterator[Samples]:
+    """Yield the graph's output until it needs more input or has ended."""
+    while True:
+        try:
+            frame = graph.pull()
+        except (av.BlockingIOError, av.EOFError):
+            return
+        yield np.asarray(frame.to_ndarray(), np.float32).reshape(-1, 2)

@@ -1,4 +1,4 @@
-"""A video's sound, reduced to what a timeline can draw."""
+"""The waveform and spectrogram of a video's audio, at the resolution that the timeline draws."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,46 +12,80 @@ from dvcapp.media.audio import Samples, read_audio_blocks
 from dvcapp.media.probe import MediaInfo
 
 PEAKS_PER_SECOND = 100
-COLUMNS_PER_SECOND = 25
-_RATE_HZ = 16_000
-_PART_S = 60
-_WINDOW = _RATE_HZ // COLUMNS_PER_SECOND
-# The first bin of each band: one bin wide at the bottom, and ever wider up to 8 kHz.
-# np.unique would import numpy.ma, which slows the start.
-_BAND_STARTS = np.array(sorted({*np.geomspace(12, _WINDOW / 2 + 10, 56).astype(int)})[:-1]) - 10
-BAND_COUNT = len(_BAND_STARTS)
-_RANGE_DB = 80
+COLUMNS_PER_SECOND = 25  # of the spectrogram
+
+_SAMPLE_RATE_HZ = 16_000
+_CHUNK_S = 60
+_WINDOW_SAMPLES = _SAMPLE_RATE_HZ // COLUMNS_PER_SECOND
+_DYNAMIC_RANGE_DB = 80
+_MIN_AMPLITUDE = 1e-9  # keeps the logarithm of silence finite
+
+
+def _band_start_bins() -> NDArray[np.int64]:
+    """Return the first FFT bin of each band of the spectrogram.
+
+    The lowest bands are one bin wide, and they get wider up to 8 kHz, much as on the mel scale.
+    """
+    first_bin = 2
+    nyquist_bin = _WINDOW_SAMPLES / 2
+    shift = 10  # spacing the shifted bins geometrically makes the low end nearly linear
+    edges = np.geomspace(first_bin + shift, nyquist_bin + shift, num=56).astype(int) - shift
+    distinct_edges = sorted(set(edges))  # np.unique would import numpy.ma, which slows the start
+    return np.array(distinct_edges[:-1])
+
+
+_BAND_START_BINS = _band_start_bins()
+BAND_COUNT = len(_BAND_START_BINS)
 
 
 @dataclass(frozen=True, eq=False)
 class WaveformChunk:
+    """The waveform and spectrogram of up to a minute of audio."""
+
     start_s: int
-    peaks: NDArray[np.float32]  # the loudest sample of each hundredth of a second
-    spectrogram: NDArray[np.uint8]  # [columns, bands]; 255 is full scale
+    peaks: NDArray[np.float32]  # the largest absolute sample in each hundredth of a second
+    spectrogram: NDArray[np.uint8]  # [columns, bands]; 255 is full scale, and 0 is 80 dB below
 
 
 def read_waveform_chunks(media: MediaInfo) -> Iterator[WaveformChunk]:
-    """Yield the sound a minute at a time, from the cache as far as it has been read before."""
+    """Yield the audio's chunks in order. Those in the cache are not decoded again."""
     blocks: Iterator[Samples] | None = None
-    for start_us in range(0, media.duration_us, _PART_S * SECOND_US):
+    for start_us in range(0, media.duration_us, _CHUNK_S * SECOND_US):
         start_s = start_us // SECOND_US
-        name = f"sound-{media.audio_track_index}-{start_s}"
-        if (arrays := cache.load(media.fingerprint, name)) is not None:
-            blocks = None
+        entry_name = f"sound-{media.audio_track_index}-{start_s}"
+        arrays = cache.load(media.fingerprint, entry_name)
+        if arrays is not None:
+            blocks = None  # the decoder has fallen behind, so the next miss must start a new one
         else:
-            blocks = blocks or read_audio_blocks(media, _RATE_HZ, 1, _PART_S * _RATE_HZ, start_us)
-            if (block := next(blocks, None)) is None:  # less than one sample was left
+            if blocks is None:
+                blocks = read_audio_blocks(
+                    media,
+                    rate_hz=_SAMPLE_RATE_HZ,
+                    channels=1,
+                    block_size=_CHUNK_S * _SAMPLE_RATE_HZ,
+                    start_us=start_us,
+                )
+            block = next(blocks, None)
+            if block is None:  # less than one sample was left
                 return
-            arrays = cache.store(media.fingerprint, name, _reduced(block[:, 0]))
-        yield WaveformChunk(start_s, arrays["peaks"], arrays["spectrogram"])
+            mono = block[:, 0]
+            arrays = {"peaks": _peaks(mono), "spectrogram": _spectrogram(mono)}
+            cache.store(media.fingerprint, entry_name, arrays)
+        yield WaveformChunk(start_s, peaks=arrays["peaks"], spectrogram=arrays["spectrogram"])
 
 
-def _reduced(samples: NDArray[np.float32]) -> cache.Arrays:
-    starts = np.arange(0, len(samples), _RATE_HZ // PEAKS_PER_SECOND)
-    windows = np.pad(samples, (0, -len(samples) % _WINDOW)).reshape(-1, _WINDOW)
-    bins = np.abs(np.fft.rfft(windows * np.hanning(_WINDOW).astype(np.float32))) * 4 / _WINDOW
-    decibels = 20 * np.log10(np.maximum.reduceat(bins, _BAND_STARTS, axis=1) + 1e-9)
-    return {
-        "peaks": np.maximum.reduceat(np.abs(samples), starts),
-        "spectrogram": (255 * (1 + decibels / _RANGE_DB).clip(0, 1)).astype(np.uint8),
-    }
+def _peaks(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    starts = np.arange(0, len(samples), _SAMPLE_RATE_HZ // PEAKS_PER_SECOND)
+    return np.maximum.reduceat(np.abs(samples), starts)
+
+
+def _spectrogram(samples: NDArray[np.float32]) -> NDArray[np.uint8]:
+    padding = -len(samples) % _WINDOW_SAMPLES
+    windows = np.pad(samples, (0, padding)).reshape(-1, _WINDOW_SAMPLES)  # [columns, samples]
+    hann = np.hanning(_WINDOW_SAMPLES).astype(np.float32)
+    # A full-scale sine gets the amplitude 1: the Hann window halves it, as does the one-sided FFT.
+    amplitudes = np.abs(np.fft.rfft(windows * hann)) * 4 / _WINDOW_SAMPLES  # [columns, bins]
+    bands = np.maximum.reduceat(amplitudes, _BAND_START_BINS, axis=1)
+    decibels = 20 * np.log10(bands + _MIN_AMPLITUDE)
+    levels = (1 + decibels / _DYNAMIC_RANGE_DB).clip(0, 1)
+    return np.asarray(255 * levels).astype(np.uint8)

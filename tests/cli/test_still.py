@@ -34,7 +34,7 @@ def test_colours_are_in_their_usual_order(dvcapp, clip, tmp_path):
         ("no_audio.mp4", "-1", "a.png", 1, "no frame at -1"),
         ("no_audio.mp4", "nan", "a.png", 2, "not a time"),
         ("no_audio.mp4", "1", "a.mp4", 2, "must end in .png"),
-        ("audio_only.m4a", "1", "a.png", 1, "no picture"),
+        ("audio_only.m4a", "1", "a.png", 1, "no video stream"),
         ("empty.mp4", "1", "a.png", 1, "is empty"),
         ("text.mp4", "1", "a.png", 1, "not a video"),
         ("truncated_no_index.mp4", "1", "a.png", 1, "cut short"),

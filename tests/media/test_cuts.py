@@ -37,9 +37,9 @@ def test_the_filmstrip_finds_each_cut_once_and_mends_a_damaged_cache(tmp_path, c
 
 
 def test_a_cached_index_equals_a_fresh_one(awkward, monkeypatch):
-    monkeypatch.setattr("dvcapp.media.probe._SLOW_FRAMES", 0)
+    monkeypatch.setattr("dvcapp.media.frame_index._MIN_FRAMES_TO_CACHE", 0)
     fresh = probe(awkward / "variable_rate.mp4")
-    monkeypatch.delattr("dvcapp.media.probe._index")
+    monkeypatch.delattr("dvcapp.media.frame_index._build_index")
     again = probe(awkward / "variable_rate.mp4")
     assert (again.duration_us, list(again.frame_times_us)) == (
         fresh.duration_us,

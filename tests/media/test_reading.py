@@ -94,7 +94,7 @@ def test_truncation_is_noticed_in_other_containers(awkward, tmp_path, name):
         ("text.mp4", "not a video"),
         ("manifest.json", "not a video"),
         ("truncated_no_index.mp4", "cut short"),
-        ("audio_only.m4a", "no picture"),
+        ("audio_only.m4a", "no video stream"),
     ],
 )
 def test_unreadable_files_are_explained(awkward, name, cause):

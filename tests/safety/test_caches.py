@@ -47,7 +47,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(folder, clip):
 def test_the_cap_drops_the_oldest_videos_and_nothing_else(folder, dvcapp):
     for age, name in enumerate("abc"):
         cache.store(name, "test", {"rows": np.zeros(10**6, np.uint8)})
-        os.utime(cache._path(name, "test"), (1000 - age, 1000 - age))
+        os.utime(cache._entry_path(name, "test"), (1000 - age, 1000 - age))
     (own := folder / "media" / "holiday" / "film.mp4").parent.mkdir()
     own.write_bytes(bytes(10**6))
     assert "holds 2.0 MB, and its limit is 2.5 MB" in dvcapp("cache", "--cap", "0.0025")[1]

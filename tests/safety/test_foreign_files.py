@@ -164,7 +164,7 @@ def test_a_project_leads_to_no_other_place(project, clip, dvcapp, tmp_path):
     project.videos.save(video)
     project.settings = ProjectSettings(speech_model="../x", topic="kept", glossary=([],))
     assert project.settings == ProjectSettings(topic="kept")
-    assert cache._path(video.fingerprint, "x").resolve().parent.parent.name == "media"
+    assert cache._entry_path(video.fingerprint, "x").resolve().parent.parent.name == "media"
     assert dvcapp("merge", project.path, "-p", tmp_path / "lead.dvcproj")[0] == 0
     with Project(tmp_path / "lead.dvcproj") as lead:
         assert lead.require_video("v").path is None
