@@ -221,10 +221,8 @@ class FrameReader:
         keyframe_packet = next((packet for packet in packets if packet.is_keyframe), None)
         if keyframe_packet is None:
             return
-        if keyframe_only:
-            packets = iter([keyframe_packet])
-        else:
-            packets = chain([keyframe_packet], packets)
+        later_packets = () if keyframe_only else packets
+        packets = chain([keyframe_packet], later_packets)
 
         timestamp = keyframe_packet.dts if keyframe_packet.pts is None else keyframe_packet.pts
         index = self._index_of_pts(timestamp or 0) - 1

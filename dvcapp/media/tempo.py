@@ -33,9 +33,8 @@ def change_tempo(blocks: Iterable[Samples], rate_hz: int, speed: float) -> Itera
 
 
 def _build_filter_graph(rate_hz: int, speed: float) -> Graph:
-    if speed <= _MAX_SINGLE_FILTER_SPEED:
-        factors = [speed]
-    else:
+    factors = [speed]
+    if speed > _MAX_SINGLE_FILTER_SPEED:
         factors = [math.sqrt(speed), math.sqrt(speed)]
     graph = Graph()
     source = graph.add_abuffer(

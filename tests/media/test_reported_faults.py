@@ -79,7 +79,7 @@ def test_three_hours_of_sound_take_little_memory_and_are_read_once(tmp_path, mon
     _, most = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (count, most < 60e6) == (10800 * PEAKS_PER_SECOND, True)
-    monkeypatch.delattr(waveform, "sound_blocks")
+    monkeypatch.delattr(waveform, "read_audio_blocks")
     assert sum(len(part.peaks) for part in read_waveform_chunks(media)) == count
 
 

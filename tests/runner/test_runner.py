@@ -9,7 +9,6 @@ import pytest
 
 from dvcapp.core.jobs import AnalyzeJob, Cancelled, Failed, RuntimeConfig
 from dvcapp.runner.local import LocalRunner
-from dvcapp.runner.local import local as runner_module
 from dvcapp.system.paths import checkpoint_path
 
 
@@ -35,7 +34,7 @@ def test_a_dead_process_is_explained_and_the_next_job_gets_a_new_one(job):
 
 
 def test_a_process_that_ignores_cancel_is_killed(job, monkeypatch):
-    monkeypatch.setattr(runner_module, "CANCEL_GRACE_S", 0.2)
+    monkeypatch.setattr("dvcapp.runner.local.CANCEL_GRACE_S", 0.2)
     with LocalRunner() as runner:
         runner.submit(job)
         pid = runner.pid

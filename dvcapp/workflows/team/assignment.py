@@ -45,7 +45,7 @@ def plan_assignments(
 ) -> dict[str, Assignment]:
     """Return each annotator's assignment, by name, without writing anything.
 
-    Raises `UserError` if there is nothing to assign, or if `folder` has one of the packages already.
+    Raises `UserError` if there is nothing to assign, or if one of the packages already exists.
     """
     annotations = project.load_annotations()
     typed_names = [normalize_whitespace(name) for name in options.annotators]
