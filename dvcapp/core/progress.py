@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from typing import Protocol, Self
 
-DOWNLOADING = "Downloading"
+
+class DownloadStage(str):
+    """The label of a stage that downloads a model.
+
+    It is displayed like any other label. Its type tells `NestedReporter` not to hide it.
+    """
 
 
 class CancelledError(Exception):
@@ -41,7 +46,7 @@ class NestedReporter:
         return self
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        if self._loop_position is None or stage.startswith(DOWNLOADING):
+        if self._loop_position is None or isinstance(stage, DownloadStage):
             self._reporter.progress(stage, done, total)
         else:
             self._reporter.progress(*self._loop_position)

@@ -10,7 +10,7 @@ from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from tqdm import tqdm
 
 from dvcapp.core.errors import ModelError, error_summary
-from dvcapp.core.progress import DOWNLOADING, CancelledError, ProgressReporter
+from dvcapp.core.progress import CancelledError, DownloadStage, ProgressReporter
 from dvcapp.system.paths import PretrainedSpec
 
 _BYTES_PER_MB = 1_000_000
@@ -46,7 +46,7 @@ def find_downloaded(spec: PretrainedSpec) -> Path | None:
 def download(spec: PretrainedSpec, reporter: ProgressReporter) -> Path:
     """Download a model into the cache, and return its folder. Raises `ModelError` on failure."""
     total_mb = round(spec.weights_bytes / _BYTES_PER_MB)
-    stage = f"{DOWNLOADING} {spec.name} ({total_mb:,} MB, once)"
+    stage = DownloadStage(f"Downloading {spec.name} ({total_mb:,} MB, once)")
 
     class ReportingBar(tqdm):
         """A progress bar that forwards the Hub's byte count to the reporter, and draws nothing."""
