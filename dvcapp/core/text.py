@@ -1,6 +1,7 @@
 """Compare captions word by word, replace words in them, and format counts for messages."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ DiffPiece = tuple[Literal["same", "removed", "added"], str]
 
 _BYTES_PER_MB = 1_000_000
 _DIFF_TOKEN = re.compile(r"\s*(?:[\w'’]+|\S)")  # a word or a mark, with the space before it
+_APOSTROPHES = str.maketrans("\u2019\u02bc", "''")  # the typographic one, and the modifier letter
+_ASCII_WORD = re.compile(r"[\w']+")
 
 
 def pluralize(count: int, noun: str) -> str:
@@ -35,6 +38,28 @@ def format_counts(kinds: Iterable[str]) -> str:
     if not counts:
         return "none"
     return ", ".join(f"{count:,} {kind}" for kind, count in counts)
+
+
+def split_words(text: str) -> list[str]:
+    """Split a text in any alphabet into case-folded words, without punctuation.
+
+    Every measure that counts or compares the words of captions uses this rule, except the
+    published scoring protocols, which have their own. An apostrophe inside a word is kept, and its
+    shape makes no difference. Nor does the way in which accents are encoded. A script that has no
+    spaces, such as Chinese, is split only at its punctuation.
+    """
+    folded = unicodedata.normalize("NFC", text.casefold()).translate(_APOSTROPHES)
+    if folded.isascii():  # the usual case, for which a pattern is several times faster
+        runs = _ASCII_WORD.findall(folded)
+    else:
+        runs = "".join(char if _is_word_character(char) else " " for char in folded).split()
+    words = (run.strip("'") for run in runs)  # an apostrophe at the edge may be a quotation mark
+    return [word for word in words if word]
+
+
+def _is_word_character(char: str) -> bool:
+    # The pattern \w would leave out combining marks, such as the vowel signs of Devanagari.
+    return char.isalnum() or char in "'_" or unicodedata.category(char).startswith("M")
 
 
 def word_diff(before: str, after: str) -> list[DiffPiece]:
@@ -61,8 +86,8 @@ def word_diff(before: str, after: str) -> list[DiffPiece]:
 
 def word_edit_distance(before: str, after: str) -> int:
     """Return the fewest words to insert, delete or substitute, ignoring case and punctuation."""
-    old_words = re.findall(r"[\w'’]+", before.casefold())
-    new_words = re.findall(r"[\w'’]+", after.casefold())
+    old_words = split_words(before)
+    new_words = split_words(after)
     previous_row = list(range(len(new_words) + 1))
     for old_count, old_word in enumerate(old_words, start=1):
         row = [old_count]

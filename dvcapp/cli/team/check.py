@@ -10,7 +10,12 @@ from dvcapp.cli.options import JsonOption, ProjectOption, check_choice
 from dvcapp.cli.printing import print_json, print_lines, print_status, print_table
 from dvcapp.core.annotation.project_settings import CAPTION_STYLES, ProjectSettings
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.acceptance import AcceptanceRates, acceptance_rates, rate_tables
+from dvcapp.core.quality.acceptance import (
+    RATES_EXPLANATION,
+    AcceptanceRates,
+    acceptance_rates,
+    rate_tables,
+)
 from dvcapp.core.quality.validation import ValidationIssue, validate_dataset
 from dvcapp.core.text import format_counts
 from dvcapp.store.database import RESTORE_REMEDY
@@ -71,6 +76,8 @@ def check(
         for table in rate_tables(by_annotator, by_model):
             print_lines([""])
             print_table(table)
+        if by_model:
+            print_status(RATES_EXPLANATION)
     print_status(f"Problems: {format_counts(issue.kind for issue in issues)}.")
     if strict and issues:
         raise Exit(1)

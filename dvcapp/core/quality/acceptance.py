@@ -7,10 +7,17 @@ from dataclasses import dataclass, field
 from dvcapp.core.annotation.intervals import without_rejected
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
-from dvcapp.core.text import word_edit_distance
+from dvcapp.core.text import split_words, word_edit_distance
 
+# In lower case and with underscores, these titles are also the keys of `dvcapp check --json`.
 _DRAFT_COLUMNS = "Decided", "Accepted", "Edited", "Rejected", "Words changed"
 RATE_COLUMNS = *_DRAFT_COLUMNS, "Written", "Imported"
+RATES_EXPLANATION = (
+    "Decided is the number of drafts that were reviewed, and Accepted, Edited and Rejected are "
+    "shares of it. Words changed compares each kept draft with its final caption: it is the share "
+    "of words that were added, removed or replaced, out of the words in the longer of the two. So "
+    "0% means that no word was changed, and 100% that every caption was rewritten completely."
+)
 
 _DECIDED_STATUSES = EventStatus.ACCEPTED, EventStatus.EDITED, EventStatus.REJECTED
 
@@ -23,8 +30,10 @@ class AcceptanceRates:
     """
 
     counts: Counter[EventStatus] = field(default_factory=Counter)
-    words: int = 0  # in the drafts that were kept
-    changed_words: int = 0
+    # Both are sums over the drafts that were kept. An edit distance never exceeds the length of
+    # the longer text, so their ratio is at most 1.
+    words: int = 0  # the length of the draft or of its final caption, whichever is longer
+    changed_words: int = 0  # the word edit distance between the two
 
     @property
     def decided(self) -> int:
@@ -57,8 +66,12 @@ class AcceptanceRates:
         was_split = len(events) > 1
         status = EventStatus.EDITED if was_split else kept[0].status
         self.counts[status] += 1
-        self.words += len(draft_text.split())
-        self.changed_words += min(word_edit_distance(draft_text, event.text) for event in kept)
+        # If the draft was split, the part whose caption stayed nearest to it stands for it.
+        distance, caption = min(
+            (word_edit_distance(draft_text, event.text), event.text) for event in kept
+        )
+        self.changed_words += distance
+        self.words += max(len(split_words(draft_text)), len(split_words(caption)))
 
 
 def acceptance_rates(

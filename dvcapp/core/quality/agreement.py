@@ -1,6 +1,5 @@
 """Inter-annotator agreement on the boundaries of events and on the wording of captions."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from statistics import fmean
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.quality.matching import MIN_MATCH_IOU, match_pairs
+from dvcapp.core.text import split_words
 from dvcapp.core.time import Span, to_seconds
 
 AGREEMENT_THRESHOLDS = 0.3, 0.5, 0.7, 0.9
@@ -50,8 +50,8 @@ def pairwise_agreement(videos: Iterable[VideoAnnotations]) -> list[Agreement]:
 
 def word_f1(first: str, second: str) -> float:
     """Return the F1 score of two captions as bags of words. Two empty captions score 1."""
-    first_counts = Counter(_words(first))
-    second_counts = Counter(_words(second))
+    first_counts = Counter(split_words(first))
+    second_counts = Counter(split_words(second))
     total = first_counts.total() + second_counts.total()
     if total == 0:
         return 1.0
@@ -152,7 +152,7 @@ def _measure_agreement(names: tuple[str, str], videos: Sequence[EventListPair]) 
         matched=len(pairs),
         unmatched=(len(first_ious) - len(pairs), len(second_ious) - len(pairs)),
         boundary_gap=_mean([_boundary_gap_s(one.span, other.span) for one, other in pairs]),
-        same_words=_mean([_words(one.text) == _words(other.text) for one, other in pairs]),
+        same_words=_mean([_have_same_words(one, other) for one, other in pairs]),
         word_f1=_mean([word_f1(one.text, other.text) for one, other in pairs]),
     )
 
@@ -206,8 +206,8 @@ def _boundary_gap_s(first: Span, second: Span) -> float:
     return to_seconds(total_us) / 2
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[\w']+", text.casefold())
+def _have_same_words(first: Event, second: Event) -> bool:
+    return split_words(first.text) == split_words(second.text)
 
 
 def _mean(values: Sequence[float]) -> float | None:

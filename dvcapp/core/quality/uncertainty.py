@@ -1,13 +1,13 @@
 """Signs that a draft may be wrong, which tell an annotator where to look first."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from dvcapp.core.annotation.intervals import find_gaps
 from dvcapp.core.annotation.records import Draft, Event, EventStatus
+from dvcapp.core.text import split_words
 from dvcapp.core.time import SECOND_US
 from dvcapp.core.traces.words import trace_words
 
@@ -86,7 +86,7 @@ def assess_uncertainty(events: Sequence[Event], duration_us: int, *, drafted: bo
 
 def _repeats_words(text: str) -> bool:
     """Return whether a content word occurs twice anywhere, or any word twice in a row."""
-    words = re.findall(r"[\w']+", text.lower())
+    words = split_words(text)
     content_words = [word for word in words if _is_content_word(word)]
     if len(set(content_words)) < len(content_words):
         return True

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.quality.acceptance import acceptance_rates, rate_tables
+from dvcapp.core.quality.acceptance import RATES_EXPLANATION, acceptance_rates, rate_tables
 from dvcapp.core.quality.agreement import explain_agreement, pairwise_agreement
 from dvcapp.core.quality.diff import diff_datasets
 from dvcapp.core.text import format_counts
@@ -35,6 +35,7 @@ def _agreement_report(path: Path, _values: FormValues) -> PreviewResult:
         blocks.append("No two annotators have worked on the same video.")
     blocks.append("What annotators did with the model's drafts:")
     blocks.extend(rate_tables(*acceptance_rates(annotations)))
+    blocks.append(RATES_EXPLANATION)
     return blocks, None
 
 
