@@ -8,6 +8,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
+from dvcapp.core.text import split_words
 from dvcapp.scoring import java
 from dvcapp.scoring.java import ScoringSample
 from dvcapp.scoring.sheet import ScoreTable
@@ -73,6 +74,23 @@ def cider_per_sample(corpus: Sequence[ScoringSample]) -> list[float]:
     references, candidates = _to_coco_format(corpus)
     _, scores = Cider().compute_score(references, candidates)
     return [float(score) for score in scores]
+
+
+def cider_per_caption(captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
+    """Return the CIDEr of each caption against its references, for text in any alphabet.
+
+    All the captions together are the corpus. Words are split by `split_words`, so this suits a
+    project's own captions. For scores to compare with published ones, use a protocol's module.
+    """
+
+    def tokenise(text: str) -> str:
+        return " ".join(split_words(text))
+
+    corpus = [
+        (tokenise(caption), tuple(tokenise(text) for text in caption_references))
+        for caption, caption_references in zip(captions, references, strict=True)
+    ]
+    return cider_per_sample(corpus)
 
 
 def _score_in_python(corpora: Sequence[ScoringCorpus]) -> _ScoresByCorpus:

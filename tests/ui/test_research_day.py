@@ -222,7 +222,7 @@ def plotting(window, press, qtbot, monkeypatch, dvcapp):
     assert chart("edits") is None
     assert "needs reviewed drafts" in plots.status.text()
     scores = chart("score")
-    assert "clips protocol, over 6 segments of 2 videos" in " ".join(scores.notes)
+    assert "computed over 6 segments of 2 videos" in " ".join(scores.notes)
     dot = next(d for d in scores.points if d.video != window.document.video.name)
     x, y = plots.canvas.figure.axes[0].transData.transform((dot.x, dot.y))
     place = QPointF(x, plots.canvas.height() - y).toPoint()

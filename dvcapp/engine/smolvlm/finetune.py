@@ -33,7 +33,7 @@ from dvcapp.engine.smolvlm.data import CaptionedInputs, extract_captioned_inputs
 from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter
 from dvcapp.engine.smolvlm.tune_proposer import Granularity, tune_proposer
 from dvcapp.media.probe import MediaInfo, probe
-from dvcapp.scoring.clips import cider_per_clip
+from dvcapp.scoring.metrics import cider_per_caption
 
 _TARGET_STEPS = 90  # the number of epochs is chosen to come near this
 _TARGET_STEPS_WITH_AUDIO = 150  # new audio blocks need about 50 steps before they have an effect
@@ -256,7 +256,7 @@ def caption_metrics(drafts: Sequence[str], references: Sequence[Sequence[str]]) 
         min(word_edit_distance(draft, caption) for caption in captions)
         for draft, captions in zip(drafts, references, strict=True)
     ]
-    cider = fmean(cider_per_clip(drafts, references))
+    cider = fmean(cider_per_caption(drafts, references))
     return CaptionMetrics(cider=cider, edits=fmean(edit_distances))
 
 

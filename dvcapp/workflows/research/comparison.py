@@ -85,7 +85,7 @@ class ComparisonTable:
         segments = pluralize(len(self.scored_rows), "segment")
         videos = pluralize(len({row.segment.video.id for row in self.scored_rows}), "video")
         text = (
-            f"CIDEr ×100 by the clips protocol, over {segments} of {videos} as one corpus; "
+            f"CIDEr ×100 of each segment, computed over {segments} of {videos} as one corpus; "
             f"dvcapp {version('dvcapp')} on pycocoevalcap {version('pycocoevalcap')}."
         )
         from_drafts = sum(row.segment.from_drafts for row in self.scored_rows)
@@ -180,14 +180,14 @@ def _find_result(results: Sequence[TracedDraft], variant: ModelVariant) -> Trace
 def _add_scores(rows: Sequence[ComparisonRow], variant_count: int) -> list[ComparisonRow]:
     """Score the rows that have references. Together they form the corpus for CIDEr's weights."""
     # The scorers are slow to import, and the window imports this module at start-up.
-    from dvcapp.scoring.clips import cider_per_clip
+    from dvcapp.scoring.metrics import cider_per_caption
 
     indices = [index for index, row in enumerate(rows) if row.segment.references]
     references = [rows[index].segment.references for index in indices]
     scores_by_variant = []
     for variant_index in range(variant_count):
         captions = [rows[index].results[variant_index].draft.text for index in indices]
-        scores_by_variant.append(cider_per_clip(captions, references))
+        scores_by_variant.append(cider_per_caption(captions, references))
 
     scored_rows = list(rows)
     for position, index in enumerate(indices):
