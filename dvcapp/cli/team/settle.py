@@ -10,9 +10,12 @@ from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.adjudication import (
     EASY_CASE_RULE,
+    AdjudicationChoice,
     AdjudicationItem,
+    choice_label,
     find_cases,
     open_cases,
+    parse_choice,
 )
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
@@ -30,7 +33,8 @@ def settle(
             metavar="CASE=CHOICE",
             help="Settle the case with this id. The choice is an annotator's name to keep their "
             "version, combined to merge changes that do not conflict, both to keep every version, "
-            "or neither to keep none. The option can be repeated.",
+            "or neither to keep none. For an annotator whose name is one of those words, write "
+            "annotator:NAME. The option can be repeated.",
         ),
     ] = None,
     as_json: JsonOption = False,
@@ -91,9 +95,11 @@ def _record_choices(project: Project, choice_by_id: dict[str, str]) -> None:
     record_adjudications(project, "Settle", decisions)
 
 
-def _resolve_choice(case: AdjudicationItem, choice: str) -> str:
+def _resolve_choice(case: AdjudicationItem, label: str) -> AdjudicationChoice:
+    choice = parse_choice(label)
     if choice not in case.choices:
-        message = f"for {case.short_id}, choose among {', '.join(case.choices)}"
+        labels = ", ".join(choice_label(offered) for offered in case.choices)
+        message = f"for {case.short_id}, choose among {labels}"
         raise BadParameter(message, param_hint="--take")
     return choice
 
@@ -101,7 +107,7 @@ def _resolve_choice(case: AdjudicationItem, choice: str) -> str:
 def _case_to_json(case: AdjudicationItem) -> dict[str, object]:
     choices = {}
     for choice in case.choices:
-        choices[choice] = [
+        choices[choice_label(choice)] = [
             {"timestamp": event.span.seconds, "sentence": event.text}
             for event in case.outcome(choice)
         ]

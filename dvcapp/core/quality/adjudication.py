@@ -7,6 +7,7 @@ project lead settles a case by choosing one outcome, which is stored under the `
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from itertools import combinations
 from typing import TypeVar
@@ -30,11 +31,52 @@ EASY_CASE_RULE = (
     "them decided it, or they all agree, or they all kept the same draft and no two changed its "
     "start, end or caption in different ways. Their changes are then combined."
 )
-BOTH, NEITHER, COMBINED = "both", "neither", "combined"
 
 _SHORT_ID_CHARS = 10
+_ANNOTATOR_PREFIX = "annotator:"
+_DRAFT_LABEL = "draft"
 _Value = TypeVar("_Value", int, str)
 _AuthoredEvent = tuple[str, Event]  # an annotator's name, and one of their events
+
+
+class Resolution(Enum):
+    """A way to settle a case other than taking one annotator's version.
+
+    Each value is the spelling for `dvcapp settle --take`. The members are not strings, so they
+    never equal an annotator's name.
+    """
+
+    COMBINED = "combined"  # merge the annotators' changes
+    BOTH = "both"  # keep the events of every annotator
+    NEITHER = "neither"  # keep no event
+
+    def __str__(self) -> str:
+        return self.value
+
+
+AdjudicationChoice = str | Resolution  # a string names the annotator whose version is taken
+
+_RESOLUTIONS_BY_LABEL = {resolution.value: resolution for resolution in Resolution}
+
+
+def choice_label(choice: AdjudicationChoice) -> str:
+    """Return the text that users see and type for a choice. `parse_choice` reads it back.
+
+    An annotator's label is their name. A name that would be read as another choice gets a prefix,
+    as in "annotator:both".
+    """
+    if isinstance(choice, Resolution):
+        return choice.value
+    if choice in _RESOLUTIONS_BY_LABEL or choice.startswith(_ANNOTATOR_PREFIX):
+        return _ANNOTATOR_PREFIX + choice
+    return choice
+
+
+def parse_choice(label: str) -> AdjudicationChoice:
+    """Return the choice that a label stands for. Any annotator's name may have the prefix."""
+    if label in _RESOLUTIONS_BY_LABEL:
+        return _RESOLUTIONS_BY_LABEL[label]
+    return label.removeprefix(_ANNOTATOR_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -117,41 +159,43 @@ class AdjudicationItem:
         return self.combined is not None and not is_flagged
 
     @property
-    def choices(self) -> list[str]:
+    def choices(self) -> list[AdjudicationChoice]:
         """The choices that a lead has, starting with each annotator's version."""
-        choices = list(self.events_by_annotator)
+        choices: list[AdjudicationChoice] = list(self.events_by_annotator)
         if len(self.events_by_annotator) > 1:
             if self.combined is not None:
-                choices.append(COMBINED)
-            choices.append(BOTH)
-        choices.append(NEITHER)
+                choices.append(Resolution.COMBINED)
+            choices.append(Resolution.BOTH)
+        choices.append(Resolution.NEITHER)
         return choices
 
-    def outcome(self, choice: str) -> list[CandidateEvent]:
-        """Return the events that the consensus gets from a choice."""
-        if choice in self.events_by_annotator:
+    def outcome(self, choice: AdjudicationChoice) -> list[CandidateEvent]:
+        """Return the events that the consensus gets from one of `choices`."""
+        if isinstance(choice, str):
             return self.candidates_of(choice)
-        if choice == BOTH:
+        if choice is Resolution.BOTH:
             distinct = {
                 (candidate.span, candidate.text): candidate
                 for name in self.events_by_annotator
                 for candidate in self.candidates_of(name)
             }
             return list(distinct.values())
-        if choice == COMBINED and self.combined is not None:
+        if choice is Resolution.COMBINED and self.combined is not None:
             return self.combined
         return []
 
     def describe(self) -> dict[str, list[str]]:
-        """Return a line for each draft, each annotator's event and each combined event."""
-        lines = {"draft": [f"{draft.span} {draft.text}" for draft in self.drafts]}
+        """Return the lines that show the drafts, each annotator and the combination, by label."""
+        lines = {_DRAFT_LABEL: [f"{draft.span} {draft.text}" for draft in self.drafts]}
         for name, events in self.events_by_annotator.items():
+            label = _ANNOTATOR_PREFIX + name if name == _DRAFT_LABEL else choice_label(name)
             if events:
-                lines[name] = [_describe_event(event) for event in events]
+                lines[label] = [_describe_event(event) for event in events]
             else:
-                lines[name] = ["(no event here)"]
+                lines[label] = ["(no event here)"]
         if self._combination_is_new():
-            lines[COMBINED] = [f"{each.span} {each.text}" for each in self.outcome(COMBINED)]
+            combined = self.outcome(Resolution.COMBINED)
+            lines[Resolution.COMBINED.value] = [f"{each.span} {each.text}" for each in combined]
         return lines
 
     def _combination_is_new(self) -> bool:
@@ -196,7 +240,7 @@ def open_cases(annotations: VideoAnnotations) -> list[AdjudicationItem]:
 
 
 def adjudicate(
-    annotations: VideoAnnotations, case: AdjudicationItem, choice: str
+    annotations: VideoAnnotations, case: AdjudicationItem, choice: AdjudicationChoice
 ) -> list[Revision]:
     """Return the consensus revisions that settle a case with a choice.
 
@@ -219,7 +263,7 @@ def adjudicate(
     return chosen + replaced
 
 
-def _chosen_revisions(case: AdjudicationItem, choice: str) -> list[Revision]:
+def _chosen_revisions(case: AdjudicationItem, choice: AdjudicationChoice) -> list[Revision]:
     origins = (case.id, *sorted(case.event_ids))  # the case's id here marks it as settled
     candidates = case.outcome(choice)
     kind = RevisionKind.KEPT

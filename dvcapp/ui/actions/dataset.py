@@ -125,17 +125,17 @@ def keep_second(context: ActionContext) -> None:
 
 @MENU.action("take_combined", "Combine the annotators' changes", keys=["D"], enabled_when=_has_case)
 def keep_combined(context: ActionContext) -> None:
-    context.services.quality.adjudicate(adjudication.COMBINED)
+    context.services.quality.adjudicate(adjudication.Resolution.COMBINED)
 
 
 @MENU.action("take_both", "Keep both versions", keys=["B"], enabled_when=_has_case)
 def keep_both(context: ActionContext) -> None:
-    context.services.quality.adjudicate(adjudication.BOTH)
+    context.services.quality.adjudicate(adjudication.Resolution.BOTH)
 
 
 @MENU.action("take_neither", "Keep neither version", keys=["X"], enabled_when=_has_case)
 def keep_neither(context: ActionContext) -> None:
-    context.services.quality.adjudicate(adjudication.NEITHER)
+    context.services.quality.adjudicate(adjudication.Resolution.NEITHER)
 
 
 @MENU.action(

@@ -11,7 +11,7 @@ from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality import adjudication
-from dvcapp.core.quality.adjudication import AdjudicationItem
+from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationItem, choice_label
 from dvcapp.core.quality.validation import ValidationIssue, find_split_leaks, validate_video
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.text import pluralize
@@ -119,7 +119,7 @@ class QualityController(QObject):
             self._navigation.seek(item.event.span.start_us)
         self.changed.emit()
 
-    def adjudicate(self, choice: str | int, *, editing: bool = False) -> None:
+    def adjudicate(self, choice: AdjudicationChoice | int, *, editing: bool = False) -> None:
         """Take a choice, or the side with that number, and go on to the next case."""
         document, case = self._document, self.current_case
         if case is None or document.project is None or document.video is None:
@@ -127,7 +127,9 @@ class QualityController(QObject):
         if isinstance(choice, int):
             choice = next(iter(list(case.events_by_annotator)[choice:]), "")
         if choice not in case.choices:
-            document.announced.emit(f"This case offers {', '.join(case.choices)}")
+            document.announced.emit(
+                f"This case offers {', '.join(map(choice_label, case.choices))}"
+            )
             return
         if not document.save_typing() or not (
             document.annotator == CONSENSUS or document.refresh(CONSENSUS)
@@ -135,10 +137,10 @@ class QualityController(QObject):
             return
         [work] = document.project.load_annotations(document.video)
         settling.record_adjudications(
-            document.project, f"Take {choice}", [(work, [(case, choice)])]
+            document.project, f"Take {choice_label(choice)}", [(work, [(case, choice)])]
         )
         document.update_video(document.video)
-        document.announced.emit(f"Saved: took {choice}")
+        document.announced.emit(f"Saved: took {choice_label(choice)}")
         if editing:
             self._navigation.go_to_event(adjudication.adjudicate(work, case, choice)[0].event_id)
             self.caption_focus_requested.emit()

@@ -16,7 +16,12 @@ from PySide6.QtWidgets import (
 )
 
 from dvcapp.core.annotation.project_settings import CAPTION_STYLES
-from dvcapp.core.quality.adjudication import BOTH, COMBINED, NEITHER, AdjudicationItem
+from dvcapp.core.quality.adjudication import (
+    AdjudicationChoice,
+    AdjudicationItem,
+    Resolution,
+    choice_label,
+)
 from dvcapp.core.quality.validation import ValidationIssue
 from dvcapp.core.text import format_counts, pluralize
 from dvcapp.ui.actions.collection import ActionCollection
@@ -38,9 +43,13 @@ _EMPTY_TEXTS: dict[QualityListKind, str] = {
 }
 # The actions whose shortcuts are shown on the buttons of a case.
 _ANNOTATOR_ACTION_IDS = "take_first", "take_second"
-_RESOLUTION_ACTION_IDS = {COMBINED: "take_combined", BOTH: "take_both", NEITHER: "take_neither"}
+_RESOLUTION_ACTION_IDS: dict[AdjudicationChoice, str] = {
+    Resolution.COMBINED: "take_combined",
+    Resolution.BOTH: "take_both",
+    Resolution.NEITHER: "take_neither",
+}
 _BUTTONS_PER_ROW = 4
-_BUTTON_MAX_CHARACTERS = 16
+_BUTTON_MAX_CHARACTERS = 18
 _BUTTON_MIN_WIDTH_PX = 60
 
 
@@ -182,15 +191,19 @@ class DatasetPanel(QWidget):
 
     def _add_choice_buttons(self, case: AdjudicationItem) -> None:
         # A third annotator gets a button too, but has no shortcut.
-        action_ids = dict(zip(case.events_by_annotator, _ANNOTATOR_ACTION_IDS, strict=False))
+        action_ids: dict[AdjudicationChoice, str] = dict(
+            zip(case.events_by_annotator, _ANNOTATOR_ACTION_IDS, strict=False)
+        )
         action_ids |= _RESOLUTION_ACTION_IDS
         for index, choice in enumerate(case.choices):
             row, column = divmod(index, _BUTTONS_PER_ROW)
             button = self._create_choice_button(choice, action_ids.get(choice))
             self._choice_grid.addWidget(button, row, column)
 
-    def _create_choice_button(self, choice: str, action_id: str | None) -> QPushButton:
-        text = choice[:_BUTTON_MAX_CHARACTERS].replace("&", "&&")
+    def _create_choice_button(
+        self, choice: AdjudicationChoice, action_id: str | None
+    ) -> QPushButton:
+        text = choice_label(choice)[:_BUTTON_MAX_CHARACTERS].replace("&", "&&")
         if action_id is not None:
             text += f" ({self._actions.shortcut_hint(action_id)})"
         button = QPushButton(text)

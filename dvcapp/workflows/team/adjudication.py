@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dvcapp.core.annotation.records import Revision, VideoDecision
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality import adjudication
-from dvcapp.core.quality.adjudication import COMBINED, AdjudicationItem
+from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationItem, Resolution
 from dvcapp.store.project import Project
 
-_Choices = Sequence[tuple[AdjudicationItem, str]]  # items of one video, each with the lead's choice
+# The items of one video, each with the lead's choice.
+_Choices = Sequence[tuple[AdjudicationItem, AdjudicationChoice]]
 
 
 def adjudicate_easy_items(project: Project) -> int:
@@ -16,7 +17,7 @@ def adjudicate_easy_items(project: Project) -> int:
     choices_by_video = []
     for annotations in project.load_annotations():
         easy_items = [item for item in adjudication.open_cases(annotations) if item.is_easy]
-        choices_by_video.append((annotations, [(item, COMBINED) for item in easy_items]))
+        choices_by_video.append((annotations, [(item, Resolution.COMBINED) for item in easy_items]))
     record_adjudications(project, "Settle the easy cases", choices_by_video)
     return sum(len(choices) for _, choices in choices_by_video)
 
