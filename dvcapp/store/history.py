@@ -20,8 +20,10 @@ from dvcapp.store import edit_log
 from dvcapp.store.database import Database
 from dvcapp.store.edit_log import EDIT_ORDER, IS_IN_EFFECT, IS_UNDONE, EditKind, made_by
 from dvcapp.store.schema import annotator, edit, not_withdrawn, revision, verdict
+from dvcapp.store.settings import read_leads
 
-MERGE_LABEL_PREFIX = "Merge "  # how the label of a merge begins
+# The first release stored no list of leads. Its merges are known only by labels that start so.
+_LEGACY_MERGE_LABEL_PREFIX = "Merge "
 
 # `_revision_from_row` unpacks these columns by position, which is much faster than by name.
 _SELECT_REVISIONS = select(
@@ -84,14 +86,14 @@ class EditHistory:
             return list(connection.scalars(query))
 
     def leads(self) -> list[str]:
-        """Return everyone who has merged other people's work, even if they then undid it."""
-        query = (
+        """Return the sorted names of all who have merged others' work, even if they undid it."""
+        legacy_leads = (
             _SELECT_UNDOABLE_EDITS.with_only_columns(annotator.c.name)
-            .where(edit.c.kind == EditKind.INTAKE, edit.c.label.startswith(MERGE_LABEL_PREFIX))
-            .distinct()
+            .where(edit.c.kind == EditKind.INTAKE)
+            .where(edit.c.label.startswith(_LEGACY_MERGE_LABEL_PREFIX))
         )
         with self._database.begin_read() as connection:
-            return list(connection.scalars(query))
+            return sorted(read_leads(connection).union(connection.scalars(legacy_leads)))
 
     def revisions(self, video_id: str, author: str) -> list[Revision]:
         """Return an annotator's revisions of a video that are not undone, oldest first."""

@@ -28,6 +28,7 @@ from dvcapp.store.schema import (
     verdict,
     video,
 )
+from dvcapp.store.settings import add_lead
 from dvcapp.store.videos import VideoRepository
 
 TableRow = dict[str, Any]
@@ -208,7 +209,10 @@ def write_changeset(database: Database, videos: list[Video], changeset: Changese
 def merge_changeset(
     database: Database, videos: list[Video], changeset: Changeset, *, actor: str, label: str
 ) -> None:
-    """Save the videos and add the rows that are missing, as one step that `actor` can undo."""
+    """Save the videos and add the rows that are missing, as one step that `actor` can undo.
+
+    `actor` becomes one of the project's leads.
+    """
     with database.begin_write() as connection:
         # What was created in this project must stay if the merge is undone, even though the
         # changeset may hold a copy of it.
@@ -216,6 +220,7 @@ def merge_changeset(
         _insert_missing(database, connection, videos, changeset)
         item_ids = changeset.item_ids | {record.id for record in videos}
         edit_log.record_intake(connection, actor, label, item_ids - own_ids)
+        add_lead(connection, actor)
 
 
 def _locally_created_ids(connection: Connection) -> set[str]:

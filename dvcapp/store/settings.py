@@ -1,9 +1,12 @@
-"""A project's settings, stored as one row for each field. A merge does not change them."""
+"""The `setting` table: one row for each field of `ProjectSettings`, and the list of leads.
+
+A merge copies none of these rows from the other project.
+"""
 
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, insert, select
 
 from dvcapp.core.annotation.project_settings import CAPTION_STYLES, ProjectSettings
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS
@@ -11,6 +14,8 @@ from dvcapp.store.database import Database
 from dvcapp.store.schema import setting
 
 _ALLOWED_VALUES = {"style": tuple(CAPTION_STYLES), "speech_model": SPEECH_MODELS}
+# This is not a field of `ProjectSettings`, because those are copied into annotators' packages.
+_LEADS_KEY = "leads"
 
 
 def read_settings(database: Database) -> ProjectSettings:
@@ -33,6 +38,20 @@ def write_settings(database: Database, settings: ProjectSettings) -> None:
     rows = [{"key": key, "value": value} for key, value in asdict(settings).items()]
     with database.begin_write() as connection:
         connection.execute(insert(setting).prefix_with("OR REPLACE"), rows)
+
+
+def read_leads(connection: Connection) -> set[str]:
+    """Return the names that `add_lead` has stored. An invalid value is ignored."""
+    stored = connection.scalar(select(setting.c.value).where(setting.c.key == _LEADS_KEY))
+    if not isinstance(stored, list):
+        return set()
+    return {name for name in stored if isinstance(name, str)}
+
+
+def add_lead(connection: Connection, name: str) -> None:
+    """Record, in the caller's transaction, that someone has merged work into this project."""
+    row = {"key": _LEADS_KEY, "value": sorted(read_leads(connection) | {name})}
+    connection.execute(insert(setting).prefix_with("OR REPLACE"), row)
 
 
 def _is_valid(key: str, value: object, default: object) -> bool:

@@ -12,7 +12,6 @@ from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.text import pluralize
 from dvcapp.media.probe import fingerprint
-from dvcapp.store.history import MERGE_LABEL_PREFIX
 from dvcapp.store.merge import EMPTY_CHANGESET, Changeset, merge_changeset, read_changeset
 from dvcapp.store.project import Project
 
@@ -109,7 +108,7 @@ def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
     own. If that is interrupted, repeating the merge completes it.
     """
     if plan or project.database.is_blank:
-        label = MERGE_LABEL_PREFIX + ", ".join(name_from_path(source) for source in plan.sources)
+        label = "Merge " + ", ".join(name_from_path(source) for source in plan.sources)
         videos = list(plan.videos.values())
         merge_changeset(project.database, videos, plan.changeset, actor=actor, label=label)
     if plan.changeset.run_count == 0:
