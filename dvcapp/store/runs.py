@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
-from sqlalchemy import Row, func, insert, select
+from sqlalchemy import Column, Row, Select, func, insert, select
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.errors import UserError, error_summary
@@ -105,16 +105,15 @@ class RunRepository:
 
     def last_finished_request(self, video_id: str) -> str | None:
         """Return the request hash of a video's latest finished run, ignoring suggestions."""
-        query = (
-            select(run.c.request)
-            .join(outcome)
-            .where(~run.c.suggests, not_withdrawn(run.c.id))
-            .where(run.c.video_id == video_id, outcome.c.result == "finished")
-            .order_by(run.c.counter.desc())
-            .limit(1)
-        )
+        query = _select_last_finished_run(run.c.request, video_id)
         with self._database.begin_read() as connection:
             return connection.execute(query).scalar()
+
+    def last_finished_provenance(self, video_id: str) -> dict[str, Any]:
+        """Return the provenance of the run that `last_finished_request` describes, if any."""
+        query = _select_last_finished_run(run.c.provenance, video_id)
+        with self._database.begin_read() as connection:
+            return dict(connection.execute(query).scalar() or {})
 
     def for_video(self, video_id: str) -> list[Run]:
         """Return a video's runs, oldest first."""
@@ -164,6 +163,17 @@ def draft_row(run_id: str, record: Draft) -> dict[str, Any]:
         "score": record.score,
         "trace": asdict(record.trace),
     }
+
+
+def _select_last_finished_run(column: Column[Any], video_id: str) -> Select[Any]:
+    return (
+        select(column)
+        .join_from(run, outcome)
+        .where(~run.c.suggests, not_withdrawn(run.c.id))
+        .where(run.c.video_id == video_id, outcome.c.result == "finished")
+        .order_by(run.c.counter.desc())
+        .limit(1)
+    )
 
 
 def _run_from_row(row: Row[Any], drafts: Sequence[Draft]) -> Run:

@@ -1,6 +1,9 @@
 """Drafting one video: building the model's job, and saving each of its replies as it arrives."""
 
 import hashlib
+import json
+import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -63,7 +66,9 @@ class DraftTask:
         )
         self._project = project
         self._model = model
-        self._request_hash = _hash_request(video, model, spans, prompt_context)
+        self._feature_paths = _feature_paths_in(model.provenance)
+        self._hash_without_paths = _hash_request(video, model, spans, prompt_context, {})
+        self._request_hash = _hash_request(video, model, spans, prompt_context, self._feature_paths)
         self._run_id: str | None = None  # set while a run is in progress
 
     @classmethod
@@ -107,7 +112,14 @@ class DraftTask:
 
     def is_already_done(self) -> bool:
         """Return whether the video's latest finished run was asked to do the same as this task."""
-        return self._project.runs.last_finished_request(self.video.id) == self._request_hash
+        runs = self._project.runs
+        stored_hash = runs.last_finished_request(self.video.id)
+        if stored_hash == self._hash_without_paths:
+            # Either that run had no feature paths, or it is from the first release, which did not
+            # hash them. Its provenance tells which.
+            provenance = runs.last_finished_provenance(self.video.id)
+            return _feature_paths_in(provenance) == self._feature_paths
+        return stored_hash == self._request_hash
 
     def save_reply(self, reply: Reply) -> None:
         """Write one of the job's replies to the project, if it is of a kind that is stored.
@@ -152,16 +164,31 @@ class DraftTask:
         )
 
 
+def _feature_paths_in(provenance: Mapping[str, object]) -> dict[str, list[str]]:
+    """Return the paths of `--features` and `--weights`, under a key for each that was given."""
+    recorded = provenance.get("paths")
+    if not isinstance(recorded, dict):  # a run from a package has none
+        return {}
+    feature_paths = {}
+    for option in ("features", "weights"):
+        paths = recorded.get(option)
+        if isinstance(paths, list) and paths:
+            feature_paths[option] = [os.path.normpath(str(path)) for path in paths]
+    return feature_paths
+
+
 def _hash_request(
     video: Video,
     model: ModelSelection,
     spans: tuple[Span, ...] | None,
     prompt_context: PromptContext,
+    feature_paths: Mapping[str, list[str]],
 ) -> str:
     """Return a hash of what the model is asked to do.
 
     Projects store it with each run. Any change to the hashed text would make `dvcapp analyze`
-    draft their finished videos again.
+    draft their finished videos again. Features are identified by path and not by content, which
+    can be many gigabytes.
     """
     span_text = str(sorted((span.start_us, span.end_us) for span in spans)) if spans else str(spans)
     parts = [
@@ -171,4 +198,6 @@ def _hash_request(
         span_text,
         prompt_context.hashed_text,
     ]
+    if feature_paths:
+        parts.append(json.dumps(feature_paths, sort_keys=True))
     return hashlib.sha256(" ".join(parts).encode()).hexdigest()
