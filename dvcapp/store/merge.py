@@ -73,6 +73,19 @@ class Changeset:
         """The number of edits, by annotator name."""
         return Counter(self._author_of(row) for row in self.rows[edit])
 
+    def count_events_revised_in(self, subset: "Changeset") -> Counter[str]:
+        """Return how many distinct events each annotator revises in a subset of these rows.
+
+        The subset cannot tell this alone, because it may have a revision without its edit.
+        """
+        authors = {row["id"]: self._author_of(row) for row in self.rows[edit]}
+        revised = {
+            (authors[row["edit_id"]], row["video_id"], row["event_id"])
+            for row in subset.rows[revision]
+            if row["edit_id"] in authors
+        }
+        return Counter(author for author, _, _ in revised)
+
     def difference(self, other: "Changeset") -> "Changeset":
         """Return the rows whose primary keys are not in `other`."""
         rows = {}

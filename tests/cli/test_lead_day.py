@@ -43,7 +43,8 @@ def handing_out_and_merging(run, project):
     returns = "out/a.dvcproj", "out/b.dvcproj"
     names = lead.annotate(*map(Path, returns))
     before = project.load_annotations()
-    assert "New: 12 edits of a, 12 edits of b" in run("merge", *returns, "--dry-run")
+    summary = "New: 19 events from a (12 edits), 16 events from b (12 edits)"
+    assert summary in run("merge", *returns, "--dry-run")
     assert project.load_annotations() == before
     run("merge", *returns)
     assert "Undone: Merge a, b" in run("undo")
@@ -53,7 +54,7 @@ def handing_out_and_merging(run, project):
     with Project(Path(returns[1])) as later:
         video = later.require_video(names[0])
         record(later, "b", video.id, "Accept", [edits.accept(later.load_events(video.id, "b")[0])])
-    assert "New: 1 edit of b, 0 runs" in run("merge", *returns)
+    assert "New: 1 event from b (1 edit), 0 model runs" in run("merge", *returns)
     return names
 
 

@@ -44,7 +44,8 @@ def test_a_leads_day(window, project, fill_in, answer, press, qtbot):
     returns = [Path(f"packages/{name}.dvcproj") for name in "ab"]
     drafted, blind = lead.annotate(*returns)
     answer("ask_returned_packages", returns)
-    assert "New: 12 edits of a, 12 edits of b" in fill_in(window, "merge_returns")
+    summary = "New: 19 events from a (12 edits), 16 events from b (12 edits)"
+    assert summary in fill_in(window, "merge_returns")
     press("Ctrl+Z")
     assert document.annotators == []
     press("Ctrl+Y")

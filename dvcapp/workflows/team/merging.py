@@ -38,11 +38,15 @@ class MergePlan:
         """One sentence about what is new."""
         if not self:
             return "Nothing is new."
-        parts = [
-            f"{pluralize(count, 'edit')} of {annotator}"
-            for annotator, count in sorted(self.new_changes.edit_counts.items())
-        ]
-        parts.append(pluralize(self.new_changes.run_count, "run"))
+        # Edits alone would mislead, because an import of any number of events is a single edit.
+        event_counts = self.changeset.count_events_revised_in(self.new_changes)
+        edit_counts = self.new_changes.edit_counts
+        parts = []
+        for annotator in sorted(event_counts.keys() | edit_counts.keys()):
+            events = pluralize(event_counts[annotator], "event")
+            edits = pluralize(edit_counts[annotator], "edit")
+            parts.append(f"{events} from {annotator} ({edits})")
+        parts.append(pluralize(self.new_changes.run_count, "model run"))
         parts.append(pluralize(len(self.new_videos), "video"))
         return f"New: {', '.join(parts)}."
 

@@ -109,3 +109,19 @@ def test_a_damaged_return_brings_nothing(tmp_path, project):
     with pytest.raises(UserError, match="bad: "):
         merge(project, good, bad)
     assert project.load_annotations() == []
+
+
+def test_the_summary_counts_events_since_one_edit_can_hold_many(tmp_path):
+    other = shutil.copy(start(tmp_path / "own"), tmp_path / "other")
+    with Project(tmp_path / "own") as project, Project(other) as copy:
+        video_id = copy.require_video("v").id
+        record(copy, "ann", video_id, "Import", [edits.add(span(n, n + 1)) for n in range(1548)])
+        work(copy, "bo", "reword", 0)
+        work(copy, "bo", "accept", 0)
+        work(copy, "cy", "finish", 0)
+        assert merge(project, other).summary == (
+            "New: 1,548 events from ann (1 edit), 1 event from bo (2 edits), "
+            "0 events from cy (1 edit), 0 model runs, 0 videos."
+        )
+        work(copy, "bo", "reject", 1)
+        assert plan_merge(project, [other]).summary.startswith("New: 1 event from bo (1 edit), 0 m")
