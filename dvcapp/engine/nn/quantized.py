@@ -2,10 +2,13 @@
 
 They call torch's private oneDNN and FBGEMM operators. Elsewhere, and wherever a gradient is needed,
 the float layers compute `functional.linear`.
+
+Any release of torch may change a private operator. So each is tried once on a small product before
+it is first used, and one that fails or gives wrong numbers is replaced by plain float32.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -21,18 +24,9 @@ _MAX_WEIGHT_LEVEL = 63  # without VNNI, the processor's 16-bit sums overflow wit
 _UINT8_MIDPOINT = 128
 _GELU_FLOOR = 0.17  # GELU's output is never below the negative of this
 _MIN_SCALE = 1e-12
-
-
-@cache
-def _has_onednn() -> bool:
-    has_avx2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return has_avx2 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-
-
-@cache
-def _has_fbgemm() -> bool:
-    has_operator = hasattr(torch.ops.quantized, "linear_prepack_fp16")
-    return has_operator and _has_onednn() and torch.backends.quantized.engine in ("x86", "fbgemm")
+# The largest relative errors with which an operator passes its self-test.
+_FLOAT_TOLERANCE = 1e-3
+_INT8_TOLERANCE = 0.1
 
 
 def weight_dtype(device: torch.device) -> torch.dtype:
@@ -47,7 +41,7 @@ def weight_dtype(device: torch.device) -> torch.dtype:
 
 def vision_precision(device: torch.device) -> str:
     """Return the arithmetic in which key frames are encoded: "int8", "bfloat16" or "float32"."""
-    if device.type == "cpu" and _has_onednn() and hasattr(torch.ops.onednn, "qlinear_pointwise"):
+    if device.type == "cpu" and _int8_works():
         return "int8"
     return str(weight_dtype(device)).removeprefix("torch.")
 
@@ -58,7 +52,7 @@ def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> T
     `functional.linear` itself multiplies with MKL, which is slower on AMD processors.
     """
     is_cpu_float32 = inputs.is_cpu and inputs.dtype == torch.float32
-    if inputs.requires_grad or not is_cpu_float32 or not _has_onednn():
+    if inputs.requires_grad or not is_cpu_float32 or not _onednn_works():
         return functional.linear(inputs, weight, bias)
     if inputs.numel() >= _MIN_ONEDNN_ROWS * inputs.shape[-1]:
         return _onednn_linear(inputs, weight, bias)
@@ -95,7 +89,7 @@ class Fp16Linear:
         self._packed_weight = None
         is_cpu_float32 = weight.is_cpu and weight.dtype == torch.float32
         # One row is enough to tell which type the weights were trained in.
-        if is_cpu_float32 and _has_fbgemm() and _holds_bfloat16_values(weight[-1]):
+        if is_cpu_float32 and _fp16_works() and _holds_bfloat16_values(weight[-1]):
             self._packed_weight = torch.ops.quantized.linear_prepack_fp16(weight, None)
 
     def __call__(self, inputs: Tensor) -> Tensor:
@@ -247,3 +241,79 @@ def _hadamard_matrix() -> Tensor:
     while len(matrix) < _ROTATION_BLOCK:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
     return matrix / math.sqrt(_ROTATION_BLOCK)
+
+
+def fallback_notice(device: torch.device) -> str | None:
+    """Return a notice for the user if a fast operator should work on this device, and does not."""
+    if device.type != "cpu" or not _has_avx2():
+        return None
+    fp16_has_failed = _uses_fbgemm() and not _fp16_works()
+    if _onednn_works() and _int8_works() and not fp16_has_failed:
+        return None
+    return (
+        f"Some fast CPU operators that dvcapp uses do not work in torch {torch.__version__}, "
+        "so it uses plain float32 in their place, and drafting is slower. Updating dvcapp, or "
+        "installing an older torch, may bring the speed back."
+    )
+
+
+@cache
+def _has_avx2() -> bool:
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+def _uses_fbgemm() -> bool:
+    return torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
+@cache
+def _onednn_works() -> bool:
+    return _passes_self_test(_onednn_linear, tolerance=_FLOAT_TOLERANCE)
+
+
+@cache
+def _fp16_works() -> bool:
+    def compute(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        packed_weight = torch.ops.quantized.linear_prepack_fp16(weight, None)
+        output: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, packed_weight)
+        return output + bias
+
+    return _uses_fbgemm() and _passes_self_test(compute, tolerance=_FLOAT_TOLERANCE)
+
+
+@cache
+def _int8_works() -> bool:
+    """Try the int8 operator in both ways that it is used: with bias and GELU fused, and without."""
+
+    def compute_fused(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return Int8LinearAfterNorm(weight, bias, gelu="tanh")(inputs)
+
+    def compute_plain(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return Int8LinearAfterAttention(weight, bias)(inputs)
+
+    fused_works = _passes_self_test(compute_fused, tolerance=_INT8_TOLERANCE, gelu="tanh")
+    return fused_works and _passes_self_test(compute_plain, tolerance=_INT8_TOLERANCE)
+
+
+def _passes_self_test(
+    compute: Callable[[Tensor, Tensor, Tensor], Tensor],
+    *,
+    tolerance: float,
+    gelu: str | None = None,
+) -> bool:
+    """Return whether `compute(inputs, weight, bias)` agrees with torch's public linear layer."""
+    if not _has_avx2():
+        return False
+    generator = torch.Generator().manual_seed(0)  # its own, so that seeded training is unaffected
+    size = 2 * _ROTATION_BLOCK
+    inputs = torch.randn(_MIN_ONEDNN_ROWS, size, generator=generator)
+    weight = torch.randn(size, size, generator=generator).bfloat16().float()
+    bias = torch.randn(size, generator=generator)
+    expected = functional.linear(inputs, weight, bias)
+    if gelu is not None:
+        expected = functional.gelu(expected, approximate=gelu)
+    try:
+        error = compute(inputs, weight, bias) - expected
+    except Exception:  # an operator that is gone or has changed can fail in any way
+        return False
+    return bool(error.norm() <= tolerance * expected.norm())

@@ -20,6 +20,7 @@ from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
 from dvcapp.core.traces.trials import MODALITIES
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.extractors.provider import FeatureProvider
+from dvcapp.engine.nn.quantized import fallback_notice
 from dvcapp.engine.pretrained import find_model
 from dvcapp.engine.smolvlm.adapter import EncoderStates, PamAdapter, TimedFeatures, collate
 from dvcapp.engine.smolvlm.decoder import KVCache, SmolVLMDecoder
@@ -74,6 +75,9 @@ class Backbone:
         self.device = feature_provider.device
         self.dinov2 = feature_provider.dinov2(reporter)
         reporter.progress("Loading the model")
+        notice = fallback_notice(self.device)
+        if notice is not None:
+            reporter.notice(notice)
         with model.open_weights(self.device) as (load_weight, config):
             self.decoder = SmolVLMDecoder(load_weight, config)
         self.key_frame_encoder = KeyFrameEncoder(model, image_side, self.device)

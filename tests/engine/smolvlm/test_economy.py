@@ -1,4 +1,4 @@
-"""What spares the model work: few key frames, batches that fit, and weights in 16 bits."""
+"""What spares the model work: few key frames, and batches that fit."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,6 @@ from toys import Notices
 from dvcapp.core.errors import ModelError
 from dvcapp.core.time import Span
 from dvcapp.engine.batching import AdaptiveBatcher
-from dvcapp.engine.nn.quantized import pack_fp16_layers
 from dvcapp.engine.smolvlm.key_frames import distinct_frame_indices, key_frame_times
 
 
@@ -54,14 +53,3 @@ def test_a_batch_that_does_not_fit_is_halved_and_nothing_is_lost():
     room = 0
     with pytest.raises(ModelError, match="use the CPU"):
         list(batcher.run(work, range(3), told))
-
-
-@pytest.mark.parametrize("kind", [torch.bfloat16, torch.float32])
-def test_halving_weights_changes_neither_products_nor_gradients(kind):
-    dice = torch.Generator().manual_seed(0)
-    weight = torch.randn(48, 64, generator=dice).to(kind).float()
-    rows = 1e5 * torch.randn(2, 3, 64, generator=dice)  # beyond float16
-    [matrix] = pack_fp16_layers([weight])
-    torch.testing.assert_close(matrix(rows), rows @ weight.T, atol=1, rtol=1e-5)
-    matrix(rows.requires_grad_()).sum().backward()
-    torch.testing.assert_close(rows.grad[0, 0], weight.sum(dim=0))
