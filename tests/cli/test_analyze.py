@@ -92,7 +92,13 @@ def test_the_long_jump_gets_different_captions_about_it(dvcapp, datasets, tmp_pa
     assert (status, "Model accurate on " in err) == (0, True)
     drafts = json.loads(dvcapp("inspect", "-p", path, "--video", "women_long_jump", "--json")[1])
     on_screen = re.compile(r"track|run|crowd|stadium|wom[ae]n|girl|athlete|sand|field")
-    assert len({each["caption"] for each in drafts if on_screen.search(each["caption"])}) >= 3
+    captions = [draft["caption"] for draft in drafts]
+    # The wording varies with the processor's rounding, so each limit has room on both sides.
+    # Of the 7 captions, 4 match and 5 differ. With blank frames, none matches and 2 differ.
+    assert len([caption for caption in captions if on_screen.search(caption)]) >= 2
+    assert len(set(captions)) >= 3
+    # They average 7 words, and 20 without the PAM blocks.
+    assert sum(len(caption.split()) for caption in captions) < 13 * len(captions)
     for each in drafts:
         assert re.fullmatch(r"[A-Z].*\.", each["caption"])
         assert [len(layer["alpha"]) for layer in each["layers"]] == [len(each["tokens"])] * 2

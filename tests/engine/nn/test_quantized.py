@@ -77,6 +77,24 @@ def test_packing_weights_in_16_bits_changes_neither_products_nor_gradients(dtype
 
 
 @needs_avx2
+@pytest.mark.parametrize(
+    "layer_class",
+    [
+        quantized.Int8LinearAfterNorm,
+        quantized.Int8LinearAfterAttention,
+        quantized.Int8LinearAfterGelu,
+    ],
+)
+def test_a_large_row_does_not_coarsen_the_rounding_of_the_others(layer_class):
+    generator = torch.Generator().manual_seed(0)
+    layer = layer_class(torch.randn(48, 64, generator=generator), torch.zeros(48))
+    rows = torch.rand(8, 64, generator=generator)
+    beside_a_large_row = layer(torch.cat([rows, 1000 * rows[:1]]))[:-1]
+    alone = layer(rows)
+    assert (beside_a_large_row - alone).norm() < 0.02 * alone.norm()
+
+
+@needs_avx2
 def test_the_installed_torch_needs_no_fallback():
     assert_all_layers_are_right()
     assert quantized.vision_precision(CPU) == "int8"

@@ -1,4 +1,10 @@
-"""The real networks with the shipped weights."""
+"""Tests of the real networks with the shipped weights.
+
+The exact words of a caption differ between processors, because the int8 vision encoder turns a
+difference in the last bit into a different rounding. So no test here expects particular wording.
+Each threshold lies between the range that a working model gave (in int8, in int8 with tiny noise
+on the pixels, and in float32) and what a broken one gave, and a comment states both.
+"""
 
 import json
 import re
@@ -30,7 +36,8 @@ from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import register_video
 
 pytestmark = pytest.mark.model
-BIRD = span(16, 23)
+BIRD = span(16, 23)  # of the sample video: a cartoon bird on a branch
+ABOUT_THE_BIRD = re.compile(r"\b(cartoon|bird|owl|branch)\b")
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +52,21 @@ def media():
 
 def test_a_draft_is_a_sentence_about_the_picture(analyzer, media):
     [draft] = analyzer.caption(media, [BIRD], NullReporter())
-    assert re.fullmatch(r"[A-Z][^.]*\b(bird|owl)\b[^.]*\.", draft.text)
+    assert re.fullmatch(r"[A-Z][^.]*\.", draft.text)
+    assert ABOUT_THE_BIRD.search(draft.text)
     assert "".join(draft.trace.tokens) == draft.text
     assert all(map(BIRD.contains, draft.trace.key_frames_us))
+
+
+def test_a_true_sentence_is_likely_only_with_the_right_frames(analyzer, media):
+    def score(event, **options):
+        text = "A cartoon bird is sitting on a branch."
+        trial = Trial((event,), options=InferenceOptions(**options), text=text)
+        return next(analyzer.trace(media, trial, NullReporter())).score
+
+    assert score(BIRD) > 0.2  # measured: 0.32 to 0.34
+    assert score(span(0, 2)) < 0.2  # 0.09
+    assert score(BIRD, mute=("picture",)) < 0.1  # 0.03
 
 
 def test_suggestions_differ_and_proposals_avoid_decided_events(analyzer, media):
@@ -165,7 +184,7 @@ def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer,
             assert new.alpha == pytest.approx(old.alpha, abs=1e-5)
     off = trace(draft.text, off=("decoder.24.visual",))
     assert [a == b for a, b in zip(off.layers, again.layers, strict=True)] == [True, False]
-    assert "bird" not in "".join(trace(None, mute=("picture",)).tokens)
+    assert not ABOUT_THE_BIRD.search("".join(trace(None, mute=("picture",)).tokens))
     assert "".join(trace("A piñata: 猫!").tokens) == "A piñata: 猫!"
     width = analyzer.captioner.backbone.dinov2.width
     assert ModelSelection.from_names(["fast"], RuntimeConfig()).info.features == {
@@ -233,7 +252,7 @@ def test_a_topic_and_a_glossary_reach_the_caption(analyzer, media):
         [draft] = analyzer.trace(media, trial, NullReporter(), hints)
         return draft.trace.probabilities[draft.trace.tokens.index(" pigeon")]
 
-    usual = chance(EMPTY_PROMPT_CONTEXT)
+    usual = chance(EMPTY_PROMPT_CONTEXT)  # either hint made it over 200 times as likely
     assert chance(PromptContext(topic="a pigeon")) > 5 * usual
     assert chance(PromptContext(glossary=("pigeon", "<image>"))) > 5 * usual
 
@@ -288,6 +307,8 @@ def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, dataset
         [draft] = analyzer.caption(probe(clip.path), [Span(0, clip.duration_us)], NullReporter())
         texts[clip.name] = draft.text
     scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
-    assert scores.cider > 0.35
-    assert scores.distinct >= 0.85
-    assert scores.words >= 8
+    # A working model gave 0.86 to 0.88 on 10 clips, and 0.65 on 29. It gave at most 0.12 without
+    # its PAM blocks, 0.16 with blank frames, and 0.29 with the frames of other clips.
+    assert scores.cider > 0.45
+    assert scores.distinct >= 0.6  # 0.86 to 0.90; with blank frames, at most 0.1
+    assert 6 <= scores.words <= 13  # 7.8 to 9.3; without the PAM blocks, 19 to 20
