@@ -17,7 +17,8 @@ from dvcapp.system.paths import checkpoint_path
 
 
 def test_features_are_computed_once_for_each_setting_and_again_after_damage(clip, cache):
-    media, calls = probe(clip), []
+    media = probe(clip)
+    calls = []
 
     def compute():
         calls.append(1)
@@ -47,7 +48,8 @@ def test_the_starter_weights_are_small_and_trained():
 )
 def test_unusable_checkpoints_are_explained(tmp_path, header, cause):
     path = tmp_path / "x.safetensors"
-    save_file({"w": torch.zeros(1)}, path, header and {"dvcapp": json.dumps(header)})
+    metadata = None if header is None else {"dvcapp": json.dumps(header)}
+    save_file({"w": torch.zeros(1)}, path, metadata)
     with pytest.raises(ModelError, match=cause):
         load_checkpoint(path)
 

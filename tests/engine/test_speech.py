@@ -1,3 +1,5 @@
+"""Transcription with the real Whisper, and finding what is said during an event."""
+
 import pytest
 import torch
 from helpers import ffmpeg, span, write_talk
@@ -17,16 +19,16 @@ def whisper():
 
 
 @pytest.mark.model
-def test_speech_is_timed_across_windows_and_heard_only_once(whisper, tmp_path, monkeypatch):
+def test_speech_is_timed_across_windows_and_transcribed_only_once(whisper, tmp_path, monkeypatch):
     lines = (1, "Good morning, and welcome to the kitchen."), (33, "Now we add a little water.")
     media = probe(write_talk(tmp_path / "talk.mp4", 38, *lines))
-    *growing, whole = transcribe(whisper, media, NullReporter())
-    assert 0 < growing[-1].transcribed_us < whole.transcribed_us == media.duration_us
-    assert "morning" in whole.text_during(span(0, 6))
-    assert "water" in whole.text_during(span(30, 38))
-    assert whole.text_during(span(10, 28)) == ""
+    *growing, transcript = transcribe(whisper, media, NullReporter())
+    assert 0 < growing[-1].transcribed_us < transcript.transcribed_us == media.duration_us
+    assert "morning" in transcript.text_during(span(0, 6))
+    assert "water" in transcript.text_during(span(30, 38))
+    assert transcript.text_during(span(10, 28)) == ""
     monkeypatch.delattr(type(whisper), "encode")
-    assert list(transcribe(whisper, media, NullReporter())) == [whole]
+    assert list(transcribe(whisper, media, NullReporter())) == [transcript]
 
 
 @pytest.mark.model
@@ -36,12 +38,14 @@ def test_no_words_are_made_up_for_other_sounds(whisper, tmp_path, sound):
     if sound != "music":
         inputs = f"-f lavfi -i color=teal:160x96:5 -f lavfi -i {sound}"
         path = ffmpeg(f"{inputs} -t 8 {{}}", tmp_path / "sound.mp4")
-    *_, whole = transcribe(whisper, media := probe(path), NullReporter())
-    assert whole == Transcript((), media.duration_us)
+    media = probe(path)
+    *_, transcript = transcribe(whisper, media, NullReporter())
+    assert transcript == Transcript((), media.duration_us)
 
 
 def test_an_event_takes_the_utterances_that_it_mostly_shares():
-    said = Transcript((Utterance(span(0, 4), "One."), Utterance(span(4, 20), "Two.")))
-    assert [said.text_during(span(*each)) for each in ((0, 5), (1, 14), (9, 10), (19, 30))] == [
-        *("One.", "One. Two.", "Two.", "")
-    ]
+    transcript = Transcript((Utterance(span(0, 4), "One."), Utterance(span(4, 20), "Two.")))
+    assert transcript.text_during(span(0, 5)) == "One."
+    assert transcript.text_during(span(1, 14)) == "One. Two."
+    assert transcript.text_during(span(9, 10)) == "Two."
+    assert transcript.text_during(span(19, 30)) == ""

@@ -45,119 +45,128 @@ SMALL = PaperModelConfig(
     text_slots=9,
     post_attention="qm",
 )
-DESIGNS = {
+CONFIGS = {
     "bmt": replace(SMALL, architecture="bmt", audio="vggish", encoder_post_attention=True),
     "vtransformer": replace(SMALL, architecture="vtransformer", beams=2),
     "mart": replace(SMALL, architecture="mart", memory_cells=2),
 }
 
 
-def untrained(design, path, words="a red green blue box hums clicks"):
+def untrained_model(config, path, words="a red green blue box hums clicks"):
     torch.manual_seed(1)
-    kind = CAPTION_NETWORKS[design.architecture]
-    tokens = Vocabulary.from_texts([words], kind.special_tokens, 1).tokens
-    tensors = kind(design, len(tokens)).state_dict()
-    if design.architecture == "mart":  # its usual start attends to everything alike
+    network_class = CAPTION_NETWORKS[config.architecture]
+    tokens = Vocabulary.from_texts([words], network_class.special_tokens, 1).tokens
+    tensors = network_class(config, len(tokens)).state_dict()
+    if config.architecture == "mart":  # its usual start attends to everything alike
         tensors = {k: 10 * t if t.dim() == 2 else t for k, t in tensors.items()}
-    save_checkpoint(Checkpoint(design, tensors, {}, tokens), path)
+    save_checkpoint(Checkpoint(config, tensors, {}, tokens), path)
     return ModelSelection.from_names([str(path)], RuntimeConfig("cpu"))
 
 
-@pytest.fixture(params=DESIGNS)
+@pytest.fixture(params=CONFIGS)
 def model(request, tmp_path):
-    return untrained(DESIGNS[request.param], tmp_path / "random.safetensors")
+    return untrained_model(CONFIGS[request.param], tmp_path / "random.safetensors")
 
 
 @pytest.fixture
-def analyzer(model):
+def pipeline(model):
     return CaptionPipeline(model.checkpoint, model.runtime, NullReporter())
 
 
-def plainly(captioner, media, drafts, monkeypatch):
-    """Yield α and attention from a pass over each draft alone, out of torch's own kernel."""
-    network, footage, memory, heard = captioner.network, video_source_of(media), None, []
-    streams, kernel = (
-        captioner._supply.load(footage, NullReporter()),
-        functional.scaled_dot_product_attention,
-    )
+def reference_passes(captioner, media, drafts, monkeypatch):
+    """Teacher-force each draft alone, with no padding, and record torch's own attention kernel.
 
-    def listening(query, key, value, *rest, **named):
-        unit = torch.eye(key.shape[2]).expand(*key.shape[:2], -1, -1)
-        heard.append(kernel(query, key, unit, *rest, **named)[0].transpose(0, 1))
-        return kernel(query, key, value, *rest, **named)
+    Yield the pass's output, the PAM values of its video layers, each call's attention weights, and
+    the number of feature rows of each modality.
+    """
+    network = captioner.network
+    video = video_source_of(media)
+    features = captioner._supply.load(video, NullReporter())
+    kernel = functional.scaled_dot_product_attention
+    recorded_weights = []
 
-    monkeypatch.setattr(functional, "scaled_dot_product_attention", listening)
+    def recording_kernel(query, key, value, *args, **kwargs):
+        # With an identity matrix for the values, the kernel returns its weights.
+        identity = torch.eye(key.shape[2]).expand(*key.shape[:2], -1, -1)
+        recorded_weights.append(kernel(query, key, identity, *args, **kwargs)[0].transpose(0, 1))
+        return kernel(query, key, value, *args, **kwargs)
+
+    monkeypatch.setattr(functional, "scaled_dot_product_attention", recording_kernel)
+    memory = None
     for draft in drafts:
-        sources = collate_crops(
-            [crop_features(network.config, streams, footage, draft.span)], "cpu"
-        )
-        ids = torch.tensor(
-            [
-                [
-                    network.special_tokens.start,
-                    *captioner.vocabulary.pieces_to_ids(draft.trace.tokens),
-                ]
-            ]
-        )
-        state = network.encode(sources, memory)
-        heard.clear()
-        forced = network.teacher_force(state, ids, ids >= 0)
-        memory = forced.memory
-        rows = {modality: source.mask.shape[1] for modality, source in sources.items()}
-        yield forced, state.video_pam, list(heard), rows
+        batch = collate_crops([crop_features(network.config, features, video, draft.span)], "cpu")
+        caption_ids = captioner.vocabulary.pieces_to_ids(draft.trace.tokens)
+        input_ids = torch.tensor([[network.special_tokens.start, *caption_ids]])
+        state = network.encode(batch, memory)
+        recorded_weights.clear()
+        output = network.teacher_force(state, input_ids, torch.ones_like(input_ids, dtype=bool))
+        memory = output.memory
+        row_counts = {modality: source.mask.shape[1] for modality, source in batch.items()}
+        yield output, state.video_pam, list(recorded_weights), row_counts
 
 
 @torch.no_grad()
-def test_a_trace_equals_the_forward_pass_and_has_no_padding(analyzer, toy_video, monkeypatch):
-    media, network = probe(toy_video), analyzer.captioner.network
-    drafts, mart = list(analyzer.caption(media, SPANS, NullReporter())), network.is_recurrent
-    for draft, plain in zip(
-        drafts, plainly(analyzer.captioner, media, drafts, monkeypatch), strict=True
-    ):
-        (forced, moments, heard, rows), detail, count = (
-            plain,
-            unpack_detail(draft.detail),
-            len(draft.trace.tokens),
-        )
-        for layer, look in zip(draft.trace.layers, detail.attention_maps, strict=True):
-            pam = forced.words[layer.name]
-            cosines = torch.cosine_similarity(pam.x, pam.y, dim=-1)[0, :count]
-            assert layer.alpha == pytest.approx(cosines.tolist(), abs=1e-5)
-            assert look.weights.shape == (count, 2, rows[look.source])
-            first = 3 * mart  # after two cells of memory, and CLS
-            kernels = (weights[:count, :, first : first + rows[look.source]] for weights in heard)
-            assert any(
-                k.shape == look.weights.shape and np.allclose(k, look.weights, atol=5e-4)
-                for k in kernels
-            )
-        assert [each.layer for each in detail.temporal_alpha] == list(moments)
-        for each in detail.temporal_alpha:
-            own = moments[each.layer].alpha[0]
-            assert each.alpha == pytest.approx((own[1:-1] if mart else own).tolist(), abs=1e-5)
-            assert len(each.spans_us) == len(each.alpha)
-        best = network.logits(forced.hidden[0, :count]).softmax(-1).topk(4).values
-        for chances, others in zip(best.tolist(), detail.runners_up, strict=True):
-            assert all(any(abs(p - chance) < 1e-4 for chance in chances) for _, p in others)
-
-
-def test_forcing_the_generated_sentence_gives_its_alpha_again(analyzer, toy_video):
+def test_a_trace_equals_the_forward_pass_and_has_no_padding(pipeline, toy_video, monkeypatch):
     media = probe(toy_video)
-    for draft in analyzer.caption(media, SPANS, NullReporter()):
-        for tokens in [draft.trace.tokens, *[()] * ("[" not in draft.text)]:  # as in [PAD]
+    network = pipeline.captioner.network
+    is_mart = network.is_recurrent
+    first_video_key = 3 if is_mart else 0  # after two cells of memory, and CLS
+    drafts = list(pipeline.caption(media, SPANS, NullReporter()))
+    references = reference_passes(pipeline.captioner, media, drafts, monkeypatch)
+    for draft, reference in zip(drafts, references, strict=True):
+        output, video_pam, recorded_weights, row_counts = reference
+        detail = unpack_detail(draft.detail)
+        token_count = len(draft.trace.tokens)
+
+        for layer, attention in zip(draft.trace.layers, detail.attention_maps, strict=True):
+            pam = output.token_pam[layer.name]
+            cosines = torch.cosine_similarity(pam.x, pam.y, dim=-1)[0, :token_count]
+            assert layer.alpha == pytest.approx(cosines.tolist(), abs=1e-5)
+            row_count = row_counts[attention.source]
+            assert attention.weights.shape == (token_count, 2, row_count)
+            video_keys = slice(first_video_key, first_video_key + row_count)
+            candidates = [weights[:token_count, :, video_keys] for weights in recorded_weights]
+            assert any(
+                weights.shape == attention.weights.shape
+                and np.allclose(weights, attention.weights, atol=5e-4)
+                for weights in candidates
+            )
+
+        assert [stored.layer for stored in detail.temporal_alpha] == list(video_pam)
+        for stored in detail.temporal_alpha:
+            expected = video_pam[stored.layer].alpha[0]
+            if is_mart:
+                expected = expected[1:-1]  # without CLS and SEP
+            assert stored.alpha == pytest.approx(expected.tolist(), abs=1e-5)
+            assert len(stored.spans_us) == len(stored.alpha)
+
+        top_four = network.logits(output.hidden[0, :token_count]).softmax(-1).topk(4).values
+        for likeliest, runners_up in zip(top_four.tolist(), detail.runners_up, strict=True):
+            for _, probability in runners_up:
+                assert any(abs(probability - expected) < 1e-4 for expected in likeliest)
+
+
+def test_forcing_the_generated_sentence_gives_its_alpha_again(pipeline, toy_video):
+    media = probe(toy_video)
+    for draft in pipeline.caption(media, SPANS, NullReporter()):
+        tokenisations = [draft.trace.tokens]
+        if "[" not in draft.text:  # a special token such as [PAD] cannot be read back from text
+            tokenisations.append(())
+        for tokens in tokenisations:
             trial = Trial((draft.span,), SPANS, text=draft.text, tokens=tokens)
-            [forced] = analyzer.trace(media, trial, NullReporter())
+            [forced] = pipeline.trace(media, trial, NullReporter())
             for old, new in zip(draft.trace.layers, forced.trace.layers, strict=True):
                 assert new.alpha[: len(old.alpha)] == pytest.approx(old.alpha, abs=1e-5)
 
 
-def test_changes_to_a_model_reach_its_passes_and_do_not_last(analyzer, model, toy_video):
-    def trace(context=SPANS, **handling):
-        trial = Trial(SPANS[2:], context, InferenceOptions(**handling), "A red piñata hums.")
-        return next(analyzer.trace(probe(toy_video), trial, NullReporter())).trace
+def test_changes_to_a_model_reach_its_passes_and_do_not_last(pipeline, model, toy_video):
+    def trace(context=SPANS, **options):
+        trial = Trial(SPANS[2:], context, InferenceOptions(**options), "A red piñata hums.")
+        return next(pipeline.trace(probe(toy_video), trial, NullReporter())).trace
 
     plain = trace()
     assert ("".join(plain.tokens), plain.unknown) == ("A red piñata hums.", (2,))
-    assert set(model.info.layers) == analyzer.captioner.network.post_attention_modules().keys()
+    assert set(model.info.layers) == pipeline.captioner.network.post_attention_modules().keys()
     for layer in model.info.layers:
         assert trace(off=(layer,)).probabilities != plain.probabilities
     assert trace(off=model.info.layers[-1:]).layers[-1] == plain.layers[-1]  # it is still measured
@@ -167,32 +176,31 @@ def test_changes_to_a_model_reach_its_passes_and_do_not_last(analyzer, model, to
     assert trace() == plain
 
 
-def draft_here(project, path, model, spans):
-    drafting = DraftTask(
-        project, register_video(project, probe(path), path.stem, print), model, spans
-    )
-    drafting.save_reply(ending := Worker().run(drafting.job, drafting.save_reply, lambda: False))
-    assert ending == Finished()
+def draft_in_this_process(project, path, model, spans):
+    task = DraftTask(project, register_video(project, probe(path), path.stem, print), model, spans)
+    outcome = Worker().run(task.job, task.save_reply, is_cancelled=lambda: False)
+    task.save_reply(outcome)
+    assert outcome == Finished()
 
 
 def test_what_is_drawn_and_exported_is_the_trace(
-    analyzer, model, project, toy_video, dvcapp, tmp_path
+    pipeline, model, project, toy_video, dvcapp, tmp_path
 ):
-    draft = list(analyzer.caption(probe(toy_video), SPANS, NullReporter()))[1]
-    draft_here(project, toy_video, model, SPANS)
+    draft = list(pipeline.caption(probe(toy_video), SPANS, NullReporter()))[1]
+    draft_in_this_process(project, toy_video, model, SPANS)
     where = "-p", project.path, "--video", "boxes", "--event", 1
     assert dvcapp("figure", *where, "--word", 0, "--head", 1, "-o", tmp_path / "f.svg")[0] == 0
-    alphas, detail = (
-        [list(layer.alpha) for layer in draft.trace.layers],
-        unpack_detail(draft.detail),
-    )
-    arrays, picture = np.load(tmp_path / "f.npz"), (tmp_path / "f.svg").read_text()
+    alphas = [list(layer.alpha) for layer in draft.trace.layers]
+    detail = unpack_detail(draft.detail)
+    arrays = np.load(tmp_path / "f.npz")
+    svg = (tmp_path / "f.svg").read_text()
     assert arrays["0/token_alpha"].tolist() == alphas
-    assert "random (untrained)" in picture
+    assert "random (untrained)" in svg
     assert "(untrained)" in dvcapp("export", *where[:2], "-f", "csv", "-o", "-", "--drafts")[2]
-    assert all(f">{alpha:.2f}<" in picture for alpha in arrays["0/word_alpha"].ravel())
-    seen = [look.weights[0, 1] for look in detail.attention_maps if look.source == "visual"]
-    assert arrays["attention/visual"] == pytest.approx(np.mean(seen, axis=0))
+    assert all(f">{alpha:.2f}<" in svg for alpha in arrays["0/word_alpha"].ravel())
+    visual_maps = [attention for attention in detail.attention_maps if attention.source == "visual"]
+    head_weights = [attention.weights[0, 1] for attention in visual_maps]
+    assert arrays["attention/visual"] == pytest.approx(np.mean(head_weights, axis=0))
     for each in detail.temporal_alpha:
         assert arrays[f"0/moment_alpha/{each.layer}"].tolist() == each.alpha.tolist()
     rows = list(csv.DictReader((tmp_path / "f.csv").read_text().splitlines()))
@@ -204,12 +212,14 @@ def test_what_is_drawn_and_exported_is_the_trace(
         assert np.array_equal(record["attention"][0]["weights"], detail.attention_maps[0].weights)
 
 
-@pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.parametrize("name", CONFIGS)
 def test_a_trace_of_the_longest_span_at_the_papers_size_is_under_50_kb(name, tmp_path):
-    design = replace(
-        DESIGNS[name], heads=4 if name == "bmt" else 12, width=24, video_slots=100, text_slots=31
+    config = replace(
+        CONFIGS[name], heads=4 if name == "bmt" else 12, width=24, video_slots=100, text_slots=31
     )
-    model = untrained(design, tmp_path / "m.safetensors", " ".join(f"w{n}" for n in range(300)))
+    model = untrained_model(
+        config, tmp_path / "m.safetensors", " ".join(f"w{n}" for n in range(300))
+    )
     toys.write_features(tmp_path, "long", [(n % 3, n % 2) for n in range(100)])
     media = replace(probe(write_video(tmp_path / "long.mp4", [0], 5)), duration_us=768_000_000)
     [draft] = CaptionPipeline(model.checkpoint, model.runtime, NullReporter()).caption(
@@ -217,20 +227,20 @@ def test_a_trace_of_the_longest_span_at_the_papers_size_is_under_50_kb(name, tmp
     )
     assert len(draft.trace.tokens) == 30
     assert len(draft.detail) + len(json.dumps(asdict(draft.trace))) < 50_000
-    focus = time_series.AttentionSelection(alpha_matrix(draft).words[0])
+    selection = time_series.AttentionSelection(alpha_matrix(draft).words[0])
     [*_, picture] = sorted(
-        time_series.attention_series(unpack_detail(draft.detail), focus), key=lambda s: s.name
+        time_series.attention_series(unpack_detail(draft.detail), selection), key=lambda s: s.name
     )
     assert bool(picture.uncovered_spans(draft.span)) == (name != "bmt")
 
 
 def colour_finder(path):
     """Wire a VTransformer by hand to say "A", and then the colour of the row that is marked."""
-    design = replace(
-        DESIGNS["vtransformer"], layers=1, heads=1, video_slots=9, post_attention="none"
+    config = replace(
+        CONFIGS["vtransformer"], layers=1, heads=1, video_slots=9, post_attention="none"
     )
     tokens = (*MART_SPECIAL_TOKENS.tokens, "a", *toys.COLOURS)
-    network = CAPTION_NETWORKS["vtransformer"](design, len(tokens)).requires_grad_(False)
+    network = CAPTION_NETWORKS["vtransformer"](config, len(tokens)).requires_grad_(False)
     for name, parameter in network.named_parameters():
         parameter.fill_(parameter.dim() == 1 and "weight" in name)
     # Channels: 0 the start, 1 "a", 2 to 4 colour words, 5 the end; 6 to 8 colours seen, 9 the mark.
@@ -239,11 +249,13 @@ def colour_finder(path):
     cross, (up, _, down) = network.decoder[0].cross, network.decoder[0].rest.feed
     cross.query.weight[0, 1], cross.key.weight[0, 9] = 5, 1
     cross.value.weight[[6, 7, 8], [6, 7, 8]] = cross.out.weight[[6, 7, 8], [6, 7, 8]] = 1
-    for unit, (heard, least, said) in enumerate(
+    for unit, (input_channels, threshold, output_channel) in enumerate(
         [([0], 1, 1), ([2, 3, 4], 1, 5), *(([1, 6 + n], 4, 2 + n) for n in range(3))]
     ):
-        up.weight[unit, heard], up.bias[unit], down.weight[said, unit] = 1, -least, 20
-    save_checkpoint(Checkpoint(design, network.state_dict(), {}, tokens), path)
+        up.weight[unit, input_channels] = 1
+        up.bias[unit] = -threshold
+        down.weight[output_channel, unit] = 20
+    save_checkpoint(Checkpoint(config, network.state_dict(), {}, tokens), path)
     return CaptionPipeline(path, RuntimeConfig("cpu"), NullReporter())
 
 
@@ -252,19 +264,19 @@ def test_the_word_that_depends_on_one_moment_looks_at_that_moment(toy_video, col
     rows = np.eye(12)[[(colour + 1) % 3] * 9]
     rows[moment] = np.eye(12)[colour] + np.eye(12)[11]
     np.save(toy_video.with_name("boxes_rgb.npy"), rows)
-    analyzer = colour_finder(toy_video.with_name("finder.safetensors"))
-    [draft] = analyzer.caption(probe(toy_video), [span(6, 23)], NullReporter())
+    pipeline = colour_finder(toy_video.with_name("finder.safetensors"))
+    [draft] = pipeline.caption(probe(toy_video), [span(6, 23)], NullReporter())
     assert draft.text == f"A {toys.COLOURS[colour]}."
-    [strip] = time_series.attention_series(
+    [series] = time_series.attention_series(
         unpack_detail(draft.detail), time_series.AttentionSelection(alpha_matrix(draft).words[1])
     )
-    peak = strip.spans_us[strip.values.argmax()]
+    peak = series.spans_us[series.values.argmax()]
     assert peak.tolist() == [2_560_000 * moment, 2_560_000 * (moment + 1)]
-    assert strip.values.max() > 0.9
+    assert series.values.max() > 0.9
 
 
-def test_a_card_survives_being_stored(model, project, toy_video):
-    draft_here(project, toy_video, model, SPANS[:1])
+def test_the_model_info_survives_being_stored(model, project, toy_video):
+    draft_in_this_process(project, toy_video, model, SPANS[:1])
     [run] = project.load_annotations()[0].runs
     assert ModelInfo.from_run(run) == model.info
     assert ModelSelection.from_run(run, RuntimeConfig()).checkpoint == model.checkpoint

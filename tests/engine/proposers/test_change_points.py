@@ -1,3 +1,5 @@
+"""The change-point proposer, on constructed features and on real videos."""
+
 import subprocess
 from itertools import pairwise
 
@@ -20,7 +22,7 @@ from dvcapp.formats.registry import read_segments
 from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import even_split, score_proposals
 
-STEPS = ChangePointConfig(steps_per_event=0)
+SEGMENTS_ONLY = ChangePointConfig(steps_per_event=0)
 
 
 def scenes(*lengths):
@@ -31,12 +33,12 @@ def scenes(*lengths):
     return Features(rows.astype(np.float32), second_spans(len(rows) * 10**6))
 
 
-def test_scenes_become_steps_and_runs_of_steps_become_longer_events():
-    steps = {(0, 10), (10, 25), (25, 33), (33, 50)}
+def test_scenes_become_segments_and_runs_of_segments_become_longer_events():
+    segments = {(0, 10), (10, 25), (25, 33), (33, 50)}
     features = scenes(10, 15, 8, 17)
     features.rows[:] += scenes(25, 25).rows[:, ::-1]  # two places, with two scenes in each
-    assert segment(features, None, STEPS) == steps
-    assert segment(features, None, ChangePointConfig()) == steps | {(0, 25), (25, 50)}
+    assert segment(features, None, SEGMENTS_ONLY) == segments
+    assert segment(features, None, ChangePointConfig()) == segments | {(0, 25), (25, 50)}
 
 
 @pytest.mark.parametrize("seconds", [1, 2, 3, 15])
@@ -45,10 +47,10 @@ def test_a_short_still_shot_is_one_event(seconds):
 
 
 def test_windows_add_no_boundaries_to_a_long_video():
-    assert segment(scenes(*[70] * 20), None, STEPS) == set(pairwise(range(0, 1401, 70)))
+    assert segment(scenes(*[70] * 20), None, SEGMENTS_ONLY) == set(pairwise(range(0, 1401, 70)))
 
 
-def test_each_step_of_detail_gives_more_events():
+def test_each_level_of_granularity_gives_more_events():
     drifting = np.random.default_rng(0).normal(size=(120, 64)).cumsum(axis=0).astype(np.float32)
     features = Features(drifting, second_spans(120 * 10**6))
     counts = [
@@ -57,7 +59,7 @@ def test_each_step_of_detail_gives_more_events():
     assert counts == sorted(set(counts))
 
 
-def test_the_strength_peaks_at_each_change_also_where_windows_meet():
+def test_the_boundary_score_peaks_at_each_change_also_where_windows_meet():
     values = np.array(boundary_scores(scenes(100, 200, 250, 90), None))
     assert len(values) == 640
     assert sorted(np.argsort(-values)[:3]) == [100, 300, 550]
@@ -75,11 +77,11 @@ def test_sound_alone_can_make_a_boundary(tmp_path):
     inputs = ["-f", "lavfi", "-i", "color=gray:64x64:d=20", "-f", "lavfi", "-i", sound]
     subprocess.run(["ffmpeg", "-v", "error", *inputs, tmp_path / "v.mp4"], check=True)
     media = probe(tmp_path / "v.mp4")
-    heard = spectrum.extract(media, NullReporter())
+    audio = spectrum.extract(media, NullReporter())
     assert propose_spans(media, scenes(20), None, ChangePointConfig(), NullReporter()) == [
         span(0, 20)
     ]
-    assert propose_spans(media, scenes(20), heard, ChangePointConfig(), NullReporter()) == [
+    assert propose_spans(media, scenes(20), audio, ChangePointConfig(), NullReporter()) == [
         span(0, 7),
         span(7, 20),
     ]

@@ -9,6 +9,8 @@ on the pixels, and in float32) and what a broken one gave, and a comment states 
 import json
 import re
 from dataclasses import asdict, replace
+from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -41,7 +43,7 @@ ABOUT_THE_BIRD = re.compile(r"\b(cartoon|bird|owl|branch)\b")
 
 
 @pytest.fixture(scope="module")
-def analyzer():
+def pipeline():
     return CaptionPipeline(checkpoint_path("fast"), RuntimeConfig("cpu"), NullReporter())
 
 
@@ -50,164 +52,194 @@ def media():
     return probe(sample_video())
 
 
-def test_a_draft_is_a_sentence_about_the_picture(analyzer, media):
-    [draft] = analyzer.caption(media, [BIRD], NullReporter())
+def test_a_draft_is_a_sentence_about_the_picture(pipeline, media):
+    [draft] = pipeline.caption(media, [BIRD], NullReporter())
     assert re.fullmatch(r"[A-Z][^.]*\.", draft.text)
     assert ABOUT_THE_BIRD.search(draft.text)
     assert "".join(draft.trace.tokens) == draft.text
     assert all(map(BIRD.contains, draft.trace.key_frames_us))
 
 
-def test_a_true_sentence_is_likely_only_with_the_right_frames(analyzer, media):
+def test_a_true_sentence_is_likely_only_with_the_right_frames(pipeline, media):
     def score(event, **options):
         text = "A cartoon bird is sitting on a branch."
         trial = Trial((event,), options=InferenceOptions(**options), text=text)
-        return next(analyzer.trace(media, trial, NullReporter())).score
+        return next(pipeline.trace(media, trial, NullReporter())).score
 
     assert score(BIRD) > 0.2  # measured: 0.32 to 0.34
     assert score(span(0, 2)) < 0.2  # 0.09
     assert score(BIRD, mute=("picture",)) < 0.1  # 0.03
 
 
-def test_suggestions_differ_and_proposals_avoid_decided_events(analyzer, media):
-    [draft] = analyzer.caption(media, [BIRD], NullReporter())
-    job = SuggestJob(media.path, None, RuntimeConfig(), BIRD, (draft.text,))
-    others = list(analyzer.suggest(media, job, NullReporter()))
-    assert len({draft.text, *(other.text for other in others)}) == 4
-    assert all("".join(other.trace.tokens) == other.text for other in others)
-    job = AnalyzeJob(media.path, None, RuntimeConfig())
-    spans, _ = analyzer.propose(media, job, NullReporter())
-    assert (
-        spans[0]
-        not in analyzer.propose(media, replace(job, decided_spans=(spans[0],)), NullReporter())[0]
-    )
-    assert len(analyzer.propose(media, replace(job, granularity=2), NullReporter())[0]) > len(spans)
+def test_suggestions_differ_from_the_draft_and_from_each_other(pipeline, media):
+    [draft] = pipeline.caption(media, [BIRD], NullReporter())
+    job = SuggestJob(media.path, None, RuntimeConfig(), BIRD, known_captions=(draft.text,))
+    suggestions = list(pipeline.suggest(media, job, NullReporter()))
+    assert len({draft.text, *(suggestion.text for suggestion in suggestions)}) == 4
+    for suggestion in suggestions:
+        assert "".join(suggestion.trace.tokens) == suggestion.text
 
 
-def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(analyzer, media):
-    """Listen in on the attention modules, and follow the winning beam through the steps."""
-    captioner = analyzer.captioner
-    blocks = list(captioner.adapter.blocks.values())
-    seen = [[] for _ in blocks]  # per block and step: Y, X, and the Y + Z that went on
-    hooks = []
-    for block, steps in zip(blocks, seen, strict=True):
-        hooks += [
-            block.attention.register_forward_hook(
-                lambda _, given, made, steps=steps: steps.append([given[0][0], made[0][0]])
-            ),
-            block.feed_forward.register_forward_pre_hook(
-                lambda _, given, steps=steps: steps[-1].append(given[0][0])
-            ),
+def test_proposals_avoid_decided_events_and_follow_the_granularity(pipeline, media):
+    def propose(**options):
+        job = AnalyzeJob(media.path, None, RuntimeConfig(), **options)
+        spans, _ = pipeline.propose(media, job, NullReporter())
+        return spans
+
+    spans = propose()
+    assert spans[0] not in propose(decided_spans=(spans[0],))
+    assert len(propose(granularity=2)) > len(spans)
+
+
+class BlockRecorder:
+    """Records one PAM block's Y, X and Y + Z at each step, each as [beams, width]."""
+
+    def __init__(self, block):
+        self.y, self.x, self.y_plus_z = [], [], []
+        self.hooks = [
+            block.attention.register_forward_hook(self.record_attention),
+            block.feed_forward.register_forward_pre_hook(self.record_feed_forward),
         ]
-    [draft] = analyzer.caption(media, [BIRD], NullReporter())
-    for hook in hooks:
-        hook.remove()
-    assert len(draft.trace.layers) == len(blocks) >= 2
-    for layer, steps in zip(draft.trace.layers, seen, strict=True):
+
+    def record_attention(self, module, inputs, outputs):
+        self.y.append(inputs[0][0])
+        self.x.append(outputs[0][0])
+
+    def record_feed_forward(self, module, inputs):
+        self.y_plus_z.append(inputs[0][0])
+
+    def stop(self):
+        for hook in self.hooks:
+            hook.remove()
+
+
+def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(pipeline, media):
+    """Record the attention modules, and follow the winning beam through the steps."""
+    recorders = [BlockRecorder(block) for block in pipeline.captioner.adapter.blocks.values()]
+    [draft] = pipeline.caption(media, [BIRD], NullReporter())
+    for recorder in recorders:
+        recorder.stop()
+    assert len(draft.trace.layers) == len(recorders) >= 2
+    for layer, recorder in zip(draft.trace.layers, recorders, strict=True):
         assert len(layer.alpha) == len(draft.trace.tokens)
-        for stored, (y, x, passed_on) in zip(layer.alpha, steps, strict=False):
-            alpha = (x * y).sum(dim=1) / (x.norm(dim=1) * y.norm(dim=1))
-            beam = (alpha - stored).abs().argmin()
-            assert stored == pytest.approx(alpha[beam].item(), abs=1e-6)
-            z = (1 - stored) * x[beam] + stored * y[beam]
-            torch.testing.assert_close(passed_on[beam], y[beam] + z, atol=1e-5, rtol=0)
+        for step, stored_alpha in enumerate(layer.alpha):
+            x, y = recorder.x[step], recorder.y[step]
+            alphas = (x * y).sum(dim=1) / (x.norm(dim=1) * y.norm(dim=1))
+            beam = (alphas - stored_alpha).abs().argmin()
+            assert stored_alpha == pytest.approx(alphas[beam].item(), abs=1e-6)
+            z = (1 - stored_alpha) * x[beam] + stored_alpha * y[beam]
+            passed_on = recorder.y_plus_z[step][beam]
+            torch.testing.assert_close(passed_on, y[beam] + z, atol=1e-5, rtol=0)
 
 
-def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(analyzer, media):
-    """One pass of transformers' own code over the finished sentence: no beams, no cache."""
-    backbone, adapter = analyzer.captioner.backbone, analyzer.captioner.adapter
-    settings = analyzer.captioner.settings
-    [draft] = analyzer.caption(media, [BIRD], NullReporter())
+def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(pipeline, media):
+    """Pass the finished sentence through transformers' own code, with no beams and no cache."""
+    backbone = pipeline.captioner.backbone
+    settings = pipeline.captioner.settings
+    [draft] = pipeline.caption(media, [BIRD], NullReporter())
     with FrameReader(media) as reader:
-        [scene] = backbone.extract_inputs(
+        [inputs] = backbone.extract_inputs(
             reader, [BIRD], settings, EMPTY_PROMPT_CONTEXT, NullReporter()
         )
-    frames, evidence = scene.features[KEY_FRAME_SOURCE], backbone.encoder_states(scene)
-    stock = find_and_verify_model(settings.base, None, NullReporter()).load_with_transformers(
-        "SmolVLMForConditionalGeneration", "cpu"
-    )
-    around = "<fake_token_around_image>"
-    picture = f"{around}<global-img>{'<image>' * frames.rows.shape[1]}{around}"
-    prompt = f"<|im_start|>User:{picture * len(frames.rows)}{settings.prompt}"
-    written = [backbone.tokenizer.token_to_id(t.replace(" ", "Ġ")) for t in draft.trace.tokens]
-    written[0] = backbone.tokenizer.token_to_id(f"Ġ{draft.trace.tokens[0]}")
-    ids = torch.tensor(
-        [backbone.tokenize(f"{prompt}<end_of_utterance>\nAssistant:") + written[:-1]]
-    )
-    inputs = stock.get_input_embeddings()(ids)
-    inputs[ids == stock.config.image_token_id] = evidence[KEY_FRAME_SOURCE].rows.flatten(0, 2)
-    alphas, count = [], len(written)
+    encoder_states = backbone.encoder_states(inputs)
+    base_model = find_and_verify_model(settings.base, None, NullReporter())
+    stock = base_model.load_with_transformers("SmolVLMForConditionalGeneration", "cpu")
 
-    def steer(block, hidden):
-        tail, pam = block(hidden[:, -count:], *block.encode_keys(evidence), settings.strength)
+    frame_count, tokens_per_frame, _ = inputs.features[KEY_FRAME_SOURCE].rows.shape
+    marker = "<fake_token_around_image>"
+    image = f"{marker}<global-img>{'<image>' * tokens_per_frame}{marker}"
+    prompt = (
+        f"<|im_start|>User:{image * frame_count}{settings.prompt}<end_of_utterance>\nAssistant:"
+    )
+    token_texts = [f" {draft.trace.tokens[0]}", *draft.trace.tokens[1:]]
+    caption_ids = [backbone.tokenizer.token_to_id(text.replace(" ", "Ġ")) for text in token_texts]
+    token_count = len(caption_ids)
+    input_ids = torch.tensor([backbone.tokenize(prompt) + caption_ids[:-1]])
+    embeddings = stock.get_input_embeddings()(input_ids)
+    image_tokens = encoder_states[KEY_FRAME_SOURCE].rows.flatten(0, 2)
+    embeddings[input_ids == stock.config.image_token_id] = image_tokens
+    alphas = []
+
+    def run_block(block, layer, arguments):
+        hidden, *other_arguments = arguments
+        keys, key_mask = block.encode_keys(encoder_states)
+        caption_states, pam = block(hidden[:, -token_count:], keys, key_mask, settings.strength)
         alphas.append(torch.cosine_similarity(pam.x, pam.y, dim=-1)[0].tolist())
-        return torch.cat([hidden[:, :-count], tail], dim=1)
+        return (torch.cat([hidden[:, :-token_count], caption_states], dim=1), *other_arguments)
 
-    for number, block in adapter.blocks.items():
-        stock.model.text_model.layers[int(number)].register_forward_pre_hook(
-            lambda _, given, block=block: (steer(block, given[0]), *given[1:])
-        )
+    for index, _, block in pipeline.captioner.adapter.ordered_blocks():
+        stock.model.text_model.layers[index].register_forward_pre_hook(partial(run_block, block))
     with torch.no_grad():
-        probabilities = stock(inputs_embeds=inputs).logits[0, -count:].softmax(dim=-1)
-    expected = probabilities[range(count), written].tolist()
+        probabilities = stock(inputs_embeds=embeddings).logits[0, -token_count:].softmax(dim=-1)
+    expected = probabilities[range(token_count), caption_ids].tolist()
     assert draft.trace.probabilities == pytest.approx(expected, abs=1e-3)
     for layer, alpha in zip(draft.trace.layers, alphas, strict=True):
         assert layer.alpha == pytest.approx(alpha, abs=1e-4)
 
 
-def test_forcing_gives_the_trace_again_and_attention_is_the_blocks_own(analyzer, media):
-    blocks, asked = analyzer.captioner.adapter.blocks, []
-    hook = blocks["27"].attention.register_forward_hook(lambda _, *both: asked.append(both))
-    [draft] = analyzer.caption(media, [BIRD], NullReporter())
+def test_the_stored_attention_is_the_blocks_own(pipeline, media):
+    attention = pipeline.captioner.adapter.blocks["27"].attention
+    calls = []
+    hook = attention.register_forward_hook(
+        lambda _, inputs, outputs: calls.append((inputs, outputs))
+    )
+    [draft] = pipeline.caption(media, [BIRD], NullReporter())
     hook.remove()
     assert len(draft.detail) + len(json.dumps(asdict(draft.trace))) < 50_000
-    frames, rows = unpack_detail(draft.detail).attention_maps[2:]
-    count = len(draft.trace.tokens)
-    assert frames.weights.shape == (count, 4, 2, 6, 6)
-    assert rows.spans_us[:, 0].tolist() == [1_000_000 * second for second in (16, 18, 20, 22)]
-    # Mixing the values by the stored weights gives the X of the forward pass.
-    ((_, keys, *_), (x, _)), attention = asked[-2], blocks["27"].attention
-    weights = torch.from_numpy(
-        np.concatenate([frames.weights.reshape(count, 4, -1), rows.weights], 2)
-    )
+    frames, seconds = unpack_detail(draft.detail).attention_maps[2:]
+    token_count = len(draft.trace.tokens)
+    assert frames.weights.shape == (token_count, 4, 2, 6, 6)
+    assert seconds.spans_us[:, 0].tolist() == [1_000_000 * second for second in (16, 18, 20, 22)]
+
+    # Mixing the values by the stored weights gives the X of the teacher-forced pass. That is the
+    # last call but one, since the last only fetches the weights.
+    (_, keys, _), (x, _) = calls[-2]
+    weights = np.concatenate([frames.weights.reshape(token_count, 4, -1), seconds.weights], axis=2)
     values = keys[0] @ attention.in_proj_weight.chunk(3)[2].T + attention.in_proj_bias.chunk(3)[2]
-    mixed = torch.einsum("thk,khw->thw", weights, values.unflatten(1, (4, -1))).flatten(1)
-    torch.testing.assert_close(attention.out_proj(mixed), x[0], atol=2e-2, rtol=0)
+    mixed = torch.einsum("thk,khw->thw", torch.from_numpy(weights), values.unflatten(1, (4, -1)))
+    torch.testing.assert_close(attention.out_proj(mixed.flatten(1)), x[0], atol=2e-2, rtol=0)
 
-    def trace(text, tokens=(), **handling):
-        trial = Trial((BIRD,), (), InferenceOptions(**handling), text, tokens)
-        return next(analyzer.trace(media, trial, NullReporter())).trace
 
-    for again in (trace(draft.text), trace(draft.text, draft.trace.tokens)):
-        assert again.tokens == draft.trace.tokens
-        for old, new in zip(draft.trace.layers, again.layers, strict=True):
-            assert new.alpha == pytest.approx(old.alpha, abs=1e-5)
-    off = trace(draft.text, off=("decoder.24.visual",))
-    assert [a == b for a, b in zip(off.layers, again.layers, strict=True)] == [True, False]
+def test_teacher_forcing_gives_the_trace_again_and_ablations_change_it(pipeline, media):
+    def trace(text, tokens=(), **options):
+        trial = Trial((BIRD,), options=InferenceOptions(**options), text=text, tokens=tokens)
+        return next(pipeline.trace(media, trial, NullReporter())).trace
+
+    [draft] = pipeline.caption(media, [BIRD], NullReporter())
+    for forced in (trace(draft.text), trace(draft.text, draft.trace.tokens)):
+        assert forced.tokens == draft.trace.tokens
+        for original, again in zip(draft.trace.layers, forced.layers, strict=True):
+            assert again.alpha == pytest.approx(original.alpha, abs=1e-5)
+    bypassed = trace(draft.text, off=("decoder.24.visual",))
+    assert bypassed.layers[0] == forced.layers[0]  # α is still measured in that block
+    assert bypassed.layers[1] != forced.layers[1]
     assert not ABOUT_THE_BIRD.search("".join(trace(None, mute=("picture",)).tokens))
     assert "".join(trace("A piñata: 猫!").tokens) == "A piñata: 猫!"
-    width = analyzer.captioner.backbone.dinov2.width
-    assert ModelSelection.from_names(["fast"], RuntimeConfig()).info.features == {
-        "visual": f"dinov2 ({width})"
-    }
 
 
-def test_what_is_drawn_and_exported_is_the_trace(analyzer, media, project, dvcapp, tmp_path):
-    [draft] = analyzer.caption(media, [BIRD], NullReporter())
+def test_the_model_info_states_the_real_feature_width(pipeline):
+    width = pipeline.captioner.backbone.dinov2.width
+    info = ModelSelection.from_names(["fast"], RuntimeConfig()).info
+    assert info.features == {"visual": f"dinov2 ({width})"}
+
+
+def test_what_is_drawn_and_exported_is_the_trace(pipeline, media, project, dvcapp, tmp_path):
+    [draft] = pipeline.caption(media, [BIRD], NullReporter())
     add_run(project, register_video(project, media, "v", print), [draft])
     dvcapp("figure", "-p", project.path, "--video", "v", "--word", 0, "-o", tmp_path / "f.svg")
-    arrays, picture = np.load(tmp_path / "f.npz"), (tmp_path / "f.svg").read_text()
+    arrays = np.load(tmp_path / "f.npz")
+    svg = (tmp_path / "f.svg").read_text()
     assert arrays["0/token_alpha"].tolist() == [list(layer.alpha) for layer in draft.trace.layers]
-    assert all(f">{alpha:.2f}<" in picture for alpha in arrays["0/word_alpha"].ravel())
-    patches = [look.weights[0] for look in unpack_detail(draft.detail).attention_maps[::2]]
-    assert arrays["patch_attention"] == pytest.approx(np.mean(patches, axis=(0, 1)))
-    assert arrays["attention/frames"].sum() + arrays["attention/visual"].sum() == pytest.approx(
-        1, abs=1e-2
-    )
+    assert all(f">{alpha:.2f}<" in svg for alpha in arrays["0/word_alpha"].ravel())
+    frame_maps = unpack_detail(draft.detail).attention_maps[::2]
+    first_token_weights = [attention.weights[0] for attention in frame_maps]
+    assert arrays["patch_attention"] == pytest.approx(np.mean(first_token_weights, axis=(0, 1)))
+    total_attention = arrays["attention/frames"].sum() + arrays["attention/visual"].sum()
+    assert total_attention == pytest.approx(1, abs=1e-2)
 
 
-def test_decoding_allows_only_one_proper_sentence(analyzer):
-    backbone = analyzer.captioner.backbone
+def test_decoding_allows_only_one_proper_sentence(pipeline):
+    backbone = pipeline.captioner.backbone
     rules = SentenceLogitsProcessor(
         backbone.tokenizer, backbone.decoder.vocab_size, torch.device("cpu")
     )
@@ -224,8 +256,8 @@ def test_decoding_allows_only_one_proper_sentence(analyzer):
     assert not any(allows(written, ".") for written in (" A man and", " A man with a", " A man,"))
 
 
-def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(analyzer, media):
-    usual = analyzer.captioner
+def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(pipeline, media):
+    usual = pipeline.captioner
     brief = SmolVLMCaptioner(usual.backbone, replace(usual.settings, max_tokens=5), usual.adapter)
     [draft] = brief.caption(media, [BIRD], EMPTY_PROMPT_CONTEXT, NullReporter())
     assert re.fullmatch(r"[A-Z].* (?!(a|the|of|and|is|with)\.)\w+\.", draft.text)
@@ -233,10 +265,10 @@ def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(analyzer, med
     assert not draft.trace.cut_off
 
 
-def test_a_batch_gives_each_event_what_it_would_get_alone(analyzer, media):
+def test_a_batch_gives_each_event_what_it_would_get_alone(pipeline, media):
     def drafts(*spans):
         return list(
-            analyzer.trace(media, Trial(spans, (), InferenceOptions(beams=3)), NullReporter())
+            pipeline.trace(media, Trial(spans, options=InferenceOptions(beams=3)), NullReporter())
         )
 
     for draft in drafts(span(0, 2), span(3, 12), BIRD)[1:]:  # the last two share a batch
@@ -245,35 +277,37 @@ def test_a_batch_gives_each_event_what_it_would_get_alone(analyzer, media):
         assert draft.trace.layers[1].alpha == pytest.approx(alone.trace.layers[1].alpha, abs=1e-3)
 
 
-def test_a_topic_and_a_glossary_reach_the_caption(analyzer, media):
+def test_a_topic_and_a_glossary_reach_the_caption(pipeline, media):
     trial = Trial((BIRD,), text="A pigeon sits on a branch.")
 
-    def chance(hints):
-        [draft] = analyzer.trace(media, trial, NullReporter(), hints)
+    def probability(prompt_context):
+        [draft] = pipeline.trace(media, trial, NullReporter(), prompt_context)
         return draft.trace.probabilities[draft.trace.tokens.index(" pigeon")]
 
-    usual = chance(EMPTY_PROMPT_CONTEXT)  # either hint made it over 200 times as likely
-    assert chance(PromptContext(topic="a pigeon")) > 5 * usual
-    assert chance(PromptContext(glossary=("pigeon", "<image>"))) > 5 * usual
+    usual = probability(EMPTY_PROMPT_CONTEXT)  # either hint made it over 200 times as likely
+    assert probability(PromptContext(topic="a pigeon")) > 5 * usual
+    assert probability(PromptContext(glossary=("pigeon", "<image>"))) > 5 * usual
 
 
-def test_training_learns_and_captions_in_a_batch_do_not_see_each_other(analyzer, media):
-    backbone, settings = analyzer.captioner.backbone, analyzer.captioner.settings
+def test_training_learns_and_captions_in_a_batch_do_not_see_each_other(pipeline, media):
+    backbone, settings = pipeline.captioner.backbone, pipeline.captioner.settings
     texts = ["A purple pigeon sings opera.", "Nothing moves."]
     events = [(BIRD, texts), (span(0, 2), texts), (span(0, 2), texts[1:])]
-    seen = list(
+    inputs = list(
         extract_captioned_inputs(
             backbone, settings, media, events, EMPTY_PROMPT_CONTEXT, NullReporter()
         )
     )
-    long, short, alone = prepare_examples(backbone, settings, seen, NullReporter())
+    long, short, alone = prepare_examples(backbone, settings, inputs, NullReporter())
     adapter, losses = fit_adapter(
         backbone, settings, [long, short], AdapterTrainingConfig(epochs=12), NullReporter()
     )
     assert losses[-1] < losses[0] / 2
-    _, together, valid = teacher_forced_loss(backbone, adapter, [long, short], [[0, 1, 0], [0, 1]])
+    _, together, token_mask = teacher_forced_loss(
+        backbone, adapter, [long, short], [[0, 1, 0], [0, 1]]
+    )
     _, apart, _ = teacher_forced_loss(backbone, adapter, [alone], [[0]])
-    last_caption = together[-1].alpha[1][valid[1]][-len(alone.targets[0]) :]
+    last_caption = together[-1].alpha[1][token_mask[1]][-len(alone.targets[0]) :]
     torch.testing.assert_close(last_caption, apart[-1].alpha[0], atol=1e-4, rtol=0)
 
 
@@ -285,26 +319,26 @@ def test_training_prefers_agreed_and_specific_captions():
     assert choose_captions([narrated], 1, 5) == [["A dog."]]
 
 
-def test_a_retimed_or_split_event_encodes_only_new_pictures(analyzer, media, monkeypatch):
-    frames, seen = analyzer.captioner.backbone.key_frame_encoder, []
+def test_a_retimed_or_split_event_encodes_only_new_frames(pipeline, media, monkeypatch):
+    encoder = pipeline.captioner.backbone.key_frame_encoder
     with FrameReader(media) as reader:
-        [first] = frames.extract(reader, [BIRD], 3, NullReporter())
-        tower = frames.siglip
-        monkeypatch.setattr(frames, "siglip", lambda pixels: seen.append(1) or tower(pixels))
-        [nudged] = frames.extract(reader, [span(16.1, 23.1)], 3, NullReporter())
-        assert not seen
+        [first] = encoder.extract(reader, [BIRD], 3, NullReporter())
+        siglip = Mock(wraps=encoder.siglip)
+        monkeypatch.setattr(encoder, "siglip", siglip)
+        [nudged] = encoder.extract(reader, [span(16.1, 23.1)], 3, NullReporter())
+        assert siglip.call_count == 0
         assert np.array_equal(first.rows, nudged.rows)
-        frames.extract(reader, [span(26, 27)] * 2, 1, NullReporter())
-    assert len(seen) == 1
+        encoder.extract(reader, [span(26, 27)] * 2, 1, NullReporter())
+    assert siglip.call_count == 1
 
 
 @pytest.mark.parametrize("every", [12, pytest.param(4, marks=pytest.mark.long)])
-def test_captions_of_unseen_clips_are_far_above_the_base_model(analyzer, datasets, every):
+def test_captions_of_unseen_clips_are_far_above_the_base_model(pipeline, datasets, every):
     """A guard against breakage on a few clips; benchmarks/captions.py gives the real figure."""
     clips = read_clips(datasets / "msrvtt", "val")[::every]
     texts = {}
     for clip in clips:
-        [draft] = analyzer.caption(probe(clip.path), [Span(0, clip.duration_us)], NullReporter())
+        [draft] = pipeline.caption(probe(clip.path), [Span(0, clip.duration_us)], NullReporter())
         texts[clip.name] = draft.text
     scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
     # A working model gave 0.86 to 0.88 on 10 clips, and 0.65 on 29. It gave at most 0.12 without

@@ -1,4 +1,4 @@
-"""What learning takes from a project, and what it may replace. No model runs here."""
+"""What fine-tuning takes from a project, and what it may replace. No model runs here."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ from dvcapp.workflows.videos import register_video
 FAST = ModelSelection.from_names(["fast"], RuntimeConfig())
 
 
-def descendant(path, *videos):
+def finetuned_model(path, *videos):
     parent = load_checkpoint(FAST.checkpoint)
     training = {**parent.training, "videos": [hash_video_name(name) for name in videos]}
     save_checkpoint(replace(parent, training=training), path)
@@ -31,19 +31,19 @@ def descendant(path, *videos):
 
 
 @pytest.fixture
-def enter(project, tmp_path):
+def drafted_video(project, tmp_path):
     def video(name, shade):
         path = write_video(tmp_path / f"{name}.mp4", [(shade, 0, 0)], 75)
-        drafting = DraftTask(project, register_video(project, probe(path), name, print), FAST)
+        task = DraftTask(project, register_video(project, probe(path), name, print), FAST)
         drafts = [draft(n, n + 1, f"Draft {n}.") for n in range(3)]
         for reply in (RunStarted("CPU", {"proposer": "change points"}), *drafts, Finished()):
-            drafting.save_reply(reply)
-        return drafting.video
+            task.save_reply(reply)
+        return task.video
 
     return video
 
 
-def decide(project, video, edit, annotator="me"):
+def edit_first_event(project, video, edit, annotator="me"):
     first = project.load_events(video.id, annotator)[0]
     record(project, annotator, video.id, "Edit", [edit(first)])
 
@@ -55,59 +55,66 @@ def test_whole_videos_are_held_out_and_never_those_that_the_model_has_seen(tmp_p
             LabelledVideo(VideoSource(n, tmp_path, 0, spans), (("Text.",),) * 5) for n in names
         )
 
-    def held(model, dataset):
+    def held_out_names(model, dataset):
         split = build_finetune_job(tmp_path, dataset, model, tmp_path, 0).dataset
-        train, held = ({v.source.name for v in part} for part in (split.train, split.validation))
-        assert sorted([*train, *held]) == list("abcdefghij")
-        return held
+        train = {video.source.name for video in split.train}
+        held_out = {video.source.name for video in split.validation}
+        assert sorted([*train, *held_out]) == list("abcdefghij")
+        return held_out
 
-    first = held(FAST, everything := TrainingData("all", videos(*"abcdefghij"), ()))
+    everything = TrainingData("all", videos(*"abcdefghij"), ())
+    first = held_out_names(FAST, everything)
     assert len(first) == 2
-    assert not first & held(descendant(tmp_path / "one.safetensors", *first), everything)
-    assert held(FAST, TrainingData("all", videos(*"abcdefg"), videos(*"hij"))) == set("hij")
+    assert not first & held_out_names(
+        finetuned_model(tmp_path / "one.safetensors", *first), everything
+    )
+    assert held_out_names(FAST, TrainingData("all", videos(*"abcdefg"), videos(*"hij"))) == set(
+        "hij"
+    )
     with pytest.raises(UserError, match="none is left to validate on"):
-        held(descendant(tmp_path / "two.safetensors", *"abcdefghij"), everything)
+        held_out_names(finetuned_model(tmp_path / "two.safetensors", *"abcdefghij"), everything)
 
 
-def test_only_reviewed_events_teach_and_one_video_is_too_few(project, enter):
-    first, second = enter("a", 50), enter("b", 150)
-    decide(project, first, lambda event: edits.reword(event, "Mine."))
+def test_only_reviewed_events_teach_and_one_video_is_too_few(project, drafted_video):
+    first, second = drafted_video("a", 50), drafted_video("b", 150)
+    edit_first_event(project, first, lambda event: edits.reword(event, "Mine."))
     with pytest.raises(UserError, match="two videos or more"):
         finetune_job_from_project(project, "me", FAST)
-    decide(project, second, edits.accept)
+    edit_first_event(project, second, edits.accept)
     split = finetune_job_from_project(project, "me", FAST).dataset
     captions = {video.captions for video in (*split.train, *split.validation)}
     assert captions == {(("Mine.",),), (("Draft 0.",),)}
 
 
-def test_only_what_nobody_has_touched_is_redrafted(project, enter, tmp_path):
+def test_only_what_nobody_has_touched_is_redrafted(project, drafted_video, tmp_path):
     names = "untouched", "edited", "flagged", "rejected", "skipped"
-    videos = {name: enter(name, 50 * n) for n, name in enumerate(names)}
-    decide(project, videos["edited"], lambda event: edits.reword(event, "Mine."))
-    decide(project, videos["flagged"], lambda event: edits.flag(event, "Look"), "other")
-    decide(project, videos["rejected"], edits.reject)
+    videos = {name: drafted_video(name, 50 * n) for n, name in enumerate(names)}
+    edit_first_event(project, videos["edited"], lambda event: edits.reword(event, "Mine."))
+    edit_first_event(project, videos["flagged"], lambda event: edits.flag(event, "Look"), "other")
+    edit_first_event(project, videos["rejected"], edits.reject)
     conclude(project, "me", videos["skipped"].id, "Skip", VideoDecision("skipped"))
     assert not list(plan_redrafts(project, FAST))
-    due = {
-        d.video.name: d for d in plan_redrafts(project, descendant(tmp_path / "new.safetensors"))
+    tasks = {
+        d.video.name: d
+        for d in plan_redrafts(project, finetuned_model(tmp_path / "new.safetensors"))
     }
     rest = span(1, 2), span(2, 3)
-    assert {name: each.job.spans for name, each in due.items()} == {
+    assert {name: each.job.spans for name, each in tasks.items()} == {
         "untouched": None,
         **dict.fromkeys(("edited", "flagged", "rejected"), rest),
     }
     for name, annotator in (("edited", "me"), ("flagged", "other"), ("rejected", "me")):
         first = project.load_events(videos[name].id, annotator)[0]
         for reply in (RunStarted("CPU", {}), draft(1, 2, "New."), draft(2, 3, "Too."), Finished()):
-            due[name].save_reply(reply)
+            tasks[name].save_reply(reply)
         kept, *others = project.load_events(videos[name].id, annotator)
         assert (kept, [event.text for event in others]) == (first, ["New.", "Too."])
 
 
-def test_a_project_takes_up_models_and_goes_back_through_them(project):
+def test_a_project_activates_models_and_rolls_back_through_them(project):
     for _ in range(2):
         model_history.activate_model(
-            project, descendant(model_history.next_model_path(project)).checkpoint
+            project, finetuned_model(model_history.next_model_path(project)).checkpoint
         )
     latest = model_history.active_model(project, FAST)
     assert latest.name == "learnt-2"
@@ -122,7 +129,10 @@ def test_a_project_takes_up_models_and_goes_back_through_them(project):
 
 
 def test_a_model_is_better_only_if_it_scores_higher_and_leaves_no_more_to_edit():
-    afters = CaptionMetrics(0.5, 4), CaptionMetrics(0.5, 6), CaptionMetrics(0.3, 4)
-    assert [
-        FinetuneReport(9, 1, CaptionMetrics(0.3, 5), after, ()).improved for after in afters
-    ] == [1, 0, 0]
+    def is_improved(cider, edits):
+        before = CaptionMetrics(cider=0.3, edits=5)
+        return FinetuneReport(9, 1, before, CaptionMetrics(cider, edits), samples=()).improved
+
+    assert is_improved(cider=0.5, edits=4)
+    assert not is_improved(cider=0.5, edits=6)
+    assert not is_improved(cider=0.3, edits=4)
