@@ -106,4 +106,7 @@ def test_proposals_beat_an_even_split_on_real_videos(datasets, every):
             NullReporter(),
         )
         even[name] = even_split(media.duration_us, len(proposed[name]))
-    assert score_proposals(proposed, truth).f1 >= max(0.32, score_proposals(even, truth).f1 + 0.06)
+    f1 = score_proposals(proposed, truth).f1
+    assert f1 >= 0.32  # 0.345 on a quarter of the videos, even with 1% noise on the features
+    # The gain is 0.16. With the features shuffled in time it is 0.08.
+    assert f1 - score_proposals(even, truth).f1 >= 0.12
