@@ -81,7 +81,7 @@ def reference_passes(captioner, media, drafts, monkeypatch):
     """
     network = captioner.network
     video = video_source_of(media)
-    features = captioner._supply.load(video, NullReporter())
+    features = captioner._model_features.load(video, NullReporter())
     kernel = functional.scaled_dot_product_attention
     recorded_weights = []
 

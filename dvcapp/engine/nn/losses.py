@@ -1,4 +1,8 @@
-"""Losses as sums with their counts, so that means are the same however a batch is shared out."""
+"""The training losses of the papers' networks.
+
+Each loss is kept as a sum and a count. Its mean is then the same however a batch is divided among
+processes.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,38 +17,62 @@ from dvcapp.engine.nn.pam import PamByLayer, modulation_terms
 
 @dataclass(frozen=True)
 class LossTerm:
-    """It adds weight × total / count to the loss."""
+    """One term of a loss, which contributes weight × total / count."""
 
     total: Tensor
     count: int
     weight: float = 1.0
 
     def __add__(self, other: "LossTerm") -> "LossTerm":
+        """Combine the same term over two parts of a batch."""
         return LossTerm(self.total + other.total, self.count + other.count, self.weight)
 
 
-def caption_loss(logits: Tensor, targets: Tensor, smoothing: float, never: int | None) -> LossTerm:
-    """Return KL(smoothed target ‖ model) over rows. BMT gives padding, `never`, no share."""
-    scores = logits.float().log_softmax(dim=-1)
-    right = scores.gather(1, targets[:, None]).sum()
-    others = scores.sum() - right - (0 if never is None else scores[:, never].sum())
-    share = smoothing / (scores.shape[1] - 1 - (never is not None))
-    entropy = -torch.xlogy(
-        torch.tensor([1 - smoothing, smoothing]), torch.tensor([1 - smoothing, share])
-    )
-    total = -(1 - smoothing) * right - share * others - len(targets) * float(entropy.sum())
-    return LossTerm(total, len(targets))
+def caption_loss(
+    logits: Tensor, targets: Tensor, smoothing: float, excluded_id: int | None
+) -> LossTerm:
+    """Return the label-smoothed loss, KL(smoothed target ‖ model), summed over tokens.
+
+    `logits` is [tokens, vocabulary] and `targets` is [tokens]. The probability `smoothing` is
+    spread evenly over the wrong tokens, except `excluded_id`. BMT excludes its padding token.
+    """
+    log_probabilities = logits.float().log_softmax(dim=-1)
+    target_sum = log_probabilities.gather(1, targets[:, None]).sum()
+    wrong_sum = log_probabilities.sum() - target_sum
+    wrong_count = log_probabilities.shape[1] - 1
+    if excluded_id is not None:
+        wrong_sum = wrong_sum - log_probabilities[:, excluded_id].sum()
+        wrong_count -= 1
+
+    target_probability = 1 - smoothing
+    wrong_probability = smoothing / wrong_count
+    cross_entropy = -target_probability * target_sum - wrong_probability * wrong_sum
+    masses = torch.tensor([target_probability, smoothing])
+    probabilities = torch.tensor([target_probability, wrong_probability])
+    target_entropy = -float(torch.xlogy(masses, probabilities).sum())
+    return LossTerm(total=cross_entropy - len(targets) * target_entropy, count=len(targets))
 
 
 def pam_losses(
     kind: PostAttentionKind, layers: PamByLayer, margins: Sequence[float], gamma: float
 ) -> dict[str, LossTerm]:
-    """Sum over layers. BMT's two attentions in one layer are averaged."""
+    """Return the modulation loss of each PAM layer, or nothing if `kind` has no such loss.
+
+    `margins` has one value for each depth. The terms are weighted so that each transformer layer
+    counts γ times: where BMT has two cross-attentions in one layer, they are averaged.
+    """
     if kind != "dm" and kind != "qm" and kind != "km":
         return {}
-    groups = Counter(name.rpartition(".")[0] for name in layers)
-    terms = {}
+    attention_counts = Counter(_transformer_layer(name) for name in layers)
+    losses = {}
     for name, layer in layers.items():
-        values = modulation_terms(kind, layer, margins[int(name.split(".")[1])])
-        terms[name] = LossTerm(values.sum(), len(values), gamma / groups[name.rpartition(".")[0]])
-    return terms
+        depth = int(name.split(".")[1])
+        terms = modulation_terms(kind, layer, margins[depth])
+        weight = gamma / attention_counts[_transformer_layer(name)]
+        losses[name] = LossTerm(total=terms.sum(), count=len(terms), weight=weight)
+    return losses
+
+
+def _transformer_layer(pam_layer_name: str) -> str:
+    """Turn a name such as "decoder.0.visual" into "decoder.0"."""
+    return pam_layer_name.rpartition(".")[0]

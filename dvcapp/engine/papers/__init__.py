@@ -1,1 +1,1 @@
-"""The papers' models: BMT with its proposal generator, VTransformer and MART."""
+"""The networks of the BMT and PAM papers, with their inference, training and conversion."""

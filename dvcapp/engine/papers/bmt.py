@@ -1,11 +1,13 @@
 """The Bi-modal Transformer (Iashin and Rahtu, BMVC 2020), as its authors' code computes it.
 
-All layers are pre-norm, neither stack has a last norm, and cross-attention keys are not normalised.
-With one modality there is no bi-modal attention and no bridge, which gives the paper's ablations.
+All layers are pre-norm, neither stack has a final norm, and cross-attention keys are not
+normalised. With one modality there is no bi-modal attention and no bridge, which gives the paper's
+ablations.
 """
 
 import math
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -19,204 +21,296 @@ from dvcapp.engine.nn.attention import (
     sinusoidal_positions,
 )
 from dvcapp.engine.nn.pam import PamByLayer, PamOutput
-from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch, MaskedFeatures
+from dvcapp.engine.papers.base import (
+    MASK_KEY,
+    CaptionNetwork,
+    DecoderState,
+    FeatureBatch,
+    MaskedFeatures,
+)
 
-_OTHER: dict[Modality, Modality] = {"audio": "visual", "visual": "audio"}
+_OTHER_MODALITY: dict[Modality, Modality] = {"audio": "visual", "visual": "audio"}
+_FEED_FORWARD_EXPANSION = 4
 
 
-class _Attending(nn.Module):
-    def __init__(self, design: PaperModelConfig, width: int, key_width: int) -> None:
+class _AttentionSublayer(nn.Module):
+    """The modules that self-attention and cross-attention both have."""
+
+    def __init__(self, config: PaperModelConfig, width: int, key_width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.attention = MultiHeadAttention(
-            width, key_width, design.width, design.heads, output_dropout=design.dropout
+            query_width=width,
+            key_width=key_width,
+            width=config.width,
+            num_heads=config.heads,
+            output_dropout=config.dropout,
         )
-        self.drop = nn.Dropout(design.dropout)
+        self.dropout = nn.Dropout(config.dropout)
 
 
-class _SelfAttention(_Attending):
+class _SelfAttention(_AttentionSublayer):
+    """Residual self-attention. In the decoder, it caches its keys and values in `state`."""
+
+    def __init__(self, config: PaperModelConfig, width: int) -> None:
+        super().__init__(config, width, key_width=width)
+
     def forward(
-        self, rows: Tensor, mask: Tensor, state: DecoderState | None = None, name: str = ""
+        self,
+        hidden: Tensor,
+        attention_mask: Tensor,
+        state: DecoderState | None = None,
+        cache_name: str = "",
     ) -> Tensor:
-        normed = self.norm(rows)
-        pairs = self.attention.project_key_values(normed)
-        x = self.attention(normed, state.append(name, pairs) if state else pairs, mask)
-        output: Tensor = rows + self.drop(x)
+        normed = self.norm(hidden)
+        key_values = self.attention.project_key_values(normed)
+        if state is not None:
+            key_values = state.append(cache_name, key_values)
+        output: Tensor = hidden + self.dropout(self.attention(normed, key_values, attention_mask))
         return output
 
 
-class _CrossAttention(_Attending):
-    def __init__(
-        self, design: PaperModelConfig, width: int, key_width: int, kind: PostAttentionKind
-    ) -> None:
-        super().__init__(design, width, key_width)
-        self.post = PostAttention(kind, width)
-        self._keyed = kind == "km"
+class _CrossAttention(_AttentionSublayer):
+    """Residual cross-attention, followed by PAM or one of its alternatives."""
 
-    def read(self, source: MaskedFeatures) -> dict[str, Tensor]:
-        """KM needs keys as wide as X, so they pass through the value and output projections."""
-        read = {"pairs": self.attention.project_key_values(source.rows), "mask": source.mask}
-        if self._keyed:
-            read["keys"] = self.attention.out(read["pairs"].chunk(2, dim=-1)[1])
-        return read
+    def __init__(
+        self, config: PaperModelConfig, width: int, key_width: int, kind: PostAttentionKind
+    ) -> None:
+        super().__init__(config, width, key_width)
+        self.post = PostAttention(kind, width)
+        self._needs_pam_keys = kind == "km"
+
+    def project(self, features: MaskedFeatures) -> dict[str, Tensor]:
+        """Return the keyword arguments with which `forward` attends to `features`."""
+        key_values = self.attention.project_key_values(features.rows)
+        arguments = {"key_values": key_values, "key_mask": features.mask}
+        if self._needs_pam_keys:
+            # KM needs keys as wide as X, so they pass through the value and output projections.
+            _, values = key_values.chunk(2, dim=-1)
+            arguments["pam_keys"] = self.attention.out(values)
+        return arguments
 
     def forward(
-        self, rows: Tensor, valid: Tensor, pairs: Tensor, mask: Tensor, keys: Tensor | None = None
+        self,
+        hidden: Tensor,
+        query_mask: Tensor,
+        *,
+        key_values: Tensor,
+        key_mask: Tensor,
+        pam_keys: Tensor | None = None,
     ) -> tuple[Tensor, PamOutput]:
-        y = self.norm(rows)
-        weights = partial(self.attention.attention_weights, y, pairs, mask[:, None])
-        pam = self.post(self.attention(y, pairs, mask[:, None]), y, valid, keys, mask, weights)
-        return rows + self.drop(pam.z), pam
+        attention_mask = key_mask[:, None]
+        y = self.norm(hidden)
+        x = self.attention(y, key_values, attention_mask)
+        weights = partial(self.attention.attention_weights, y, key_values, attention_mask)
+        pam = self.post(
+            x, y, query_mask=query_mask, keys=pam_keys, key_mask=key_mask, attention_weights=weights
+        )
+        return hidden + self.dropout(pam.z), pam
 
 
 class _FeedForward(nn.Module):
+    """The residual position-wise feed-forward sublayer."""
+
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
-        self.drop = nn.Dropout(dropout)
+        self.up = nn.Linear(width, _FEED_FORWARD_EXPANSION * width)
+        self.down = nn.Linear(_FEED_FORWARD_EXPANSION * width, width)
+        self.dropout = nn.Dropout(dropout)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        output: Tensor = rows + self.drop(self.down(self.drop(self.up(self.norm(rows)).relu())))
+    def forward(self, hidden: Tensor) -> Tensor:
+        expanded = self.dropout(self.up(self.norm(hidden)).relu())
+        output: Tensor = hidden + self.dropout(self.down(expanded))
         return output
 
 
 class _EncoderLayer(nn.Module):
-    def __init__(self, design: PaperModelConfig) -> None:
-        super().__init__()
-        widths = {modality: design.width_of(modality) for modality in design.features}
-        self._attended = _OTHER if design.encoder_attention == "bimodal" else {m: m for m in widths}
-        kind = design.post_attention if design.encoder_post_attention else "none"
-        self.own = nn.ModuleDict({m: _SelfAttention(design, w, w) for m, w in widths.items()})
-        self.cross = nn.ModuleDict(
-            {
-                m: _CrossAttention(design, width, widths[self._attended[m]], kind)
-                for m, width in widths.items()
-                if len(widths) > 1
-            }
-        )
-        self.feed = nn.ModuleDict({m: _FeedForward(w, design.dropout) for m, w in widths.items()})
+    """For each modality: self-attention (`own`), bi-modal attention and a feed-forward sublayer."""
 
-    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, PamByLayer]:
-        own = {
-            m: MaskedFeatures(self.own[m](s.rows, s.mask[:, None]), s.mask)
-            for m, s in sources.items()
-        }
-        encoded, layers = {}, PamByLayer()
-        for modality, source in own.items():
-            rows = source.rows
-            if isinstance(cross := getattr(self.cross, modality, None), _CrossAttention):
-                read = cross.read(own[self._attended[modality]])
-                rows, layers[modality] = cross(rows, source.mask, **read)
-            encoded[modality] = MaskedFeatures(self.feed[modality](rows), source.mask)
-        return encoded, layers
+    def __init__(self, config: PaperModelConfig) -> None:
+        super().__init__()
+        widths = {modality: config.width_of(modality) for modality in config.features}
+        # Which modality supplies the keys for each modality's queries.
+        if config.encoder_attention == "bimodal":
+            self._key_modality = _OTHER_MODALITY
+        else:
+            self._key_modality = {modality: modality for modality in widths}
+
+        self.own = nn.ModuleDict(
+            {modality: _SelfAttention(config, width) for modality, width in widths.items()}
+        )
+        self.cross = nn.ModuleDict()
+        if len(widths) > 1:
+            kind = config.post_attention if config.encoder_post_attention else "none"
+            for modality, width in widths.items():
+                key_width = widths[self._key_modality[modality]]
+                self.cross[modality] = _CrossAttention(config, width, key_width, kind)
+        self.feed = nn.ModuleDict(
+            {modality: _FeedForward(width, config.dropout) for modality, width in widths.items()}
+        )
+
+    def forward(self, features: FeatureBatch) -> tuple[FeatureBatch, PamByLayer]:
+        """Return the encoded features, and PAM's values by the modality of the queries."""
+        self_attended = {}
+        for modality, sequence in features.items():
+            hidden = self.own[modality](sequence.rows, sequence.mask[:, None])
+            self_attended[modality] = MaskedFeatures(hidden, sequence.mask)
+
+        encoded = {}
+        pam_by_modality: PamByLayer = {}
+        for modality, sequence in self_attended.items():
+            hidden = sequence.rows
+            if modality in self.cross:
+                cross = cast(_CrossAttention, self.cross[modality])
+                projected = cross.project(self_attended[self._key_modality[modality]])
+                hidden, pam_by_modality[modality] = cross(hidden, sequence.mask, **projected)
+            encoded[modality] = MaskedFeatures(self.feed[modality](hidden), sequence.mask)
+        return encoded, pam_by_modality
 
 
 class BmtEncoder(nn.Module):
-    def __init__(self, design: PaperModelConfig) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(_EncoderLayer(design) for _ in range(design.layers))
-        self.drop = nn.Dropout(design.dropout)
+    """The bi-modal encoder, which the captioner and the proposal generator both use."""
 
-    def forward(self, sources: FeatureBatch) -> tuple[FeatureBatch, PamByLayer]:
-        """Each layer's name ends with the modality of its queries."""
-        sources = {
-            modality: MaskedFeatures(
-                self.drop(s.rows + sinusoidal_positions(0, s.rows, paired=False)), s.mask
-            )
-            for modality, s in sources.items()
-        }
-        moments = PamByLayer()
-        for n, layer in enumerate(self.layers):
-            sources, found = layer(sources)
-            moments |= {f"encoder.{n}.{modality}": pam for modality, pam in found.items()}
-        return sources, moments
+    def __init__(self, config: PaperModelConfig) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(_EncoderLayer(config) for _ in range(config.layers))
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, features: FeatureBatch) -> tuple[FeatureBatch, PamByLayer]:
+        """Return the encoded features and PAM's values.
+
+        Each PAM layer's name ends with the modality of its queries.
+        """
+        encoded = {}
+        for modality, sequence in features.items():
+            positions = sinusoidal_positions(sequence.rows, share_frequencies=False)
+            rows = self.dropout(sequence.rows + positions)
+            encoded[modality] = MaskedFeatures(rows, sequence.mask)
+
+        video_pam: PamByLayer = {}
+        for depth, layer in enumerate(self.layers):
+            encoded, pam_by_modality = layer(encoded)
+            for name, pam in pam_by_modality.items():
+                video_pam[f"encoder.{depth}.{name}"] = pam
+        return encoded, video_pam
 
 
 class _DecoderLayer(nn.Module):
-    def __init__(self, design: PaperModelConfig, name: str) -> None:
-        super().__init__()
-        width, kind = design.word_width, design.post_attention
-        self._name = name
-        self._reads = {
-            m: _CrossAttention(design, width, design.width_of(m), kind) for m in design.features
-        }
-        self.own = _SelfAttention(design, width, width)
-        self.cross = nn.ModuleDict({str(m): module for m, module in self._reads.items()})
-        self.bridge: nn.Module = nn.Identity()
-        if len(self._reads) > 1:  # it has no residual connection
-            joined = nn.LayerNorm(2 * width), nn.Linear(2 * width, width)
-            self.bridge = nn.Sequential(*joined, nn.Dropout(design.dropout), nn.ReLU())
-        self.feed = _FeedForward(width, design.dropout)
+    """Self-attention (`own`), cross-attention to each modality, the bridge and a feed-forward."""
 
-    def read(self, sources: FeatureBatch) -> dict[str, Tensor]:
-        return {
-            f"{self._name}.{modality}.{what}": tensor
-            for modality, cross in self._reads.items()
-            for what, tensor in cross.read(sources[modality]).items()
+    def __init__(self, config: PaperModelConfig, name: str) -> None:
+        super().__init__()
+        width = config.word_width
+        self._name = name
+        # These are created first but registered second. A seed's initial weights depend on both.
+        self._cross_attentions = {
+            modality: _CrossAttention(
+                config, width, key_width=config.width_of(modality), kind=config.post_attention
+            )
+            for modality in config.features
         }
+        self.own = _SelfAttention(config, width)
+        self.cross = nn.ModuleDict(
+            {str(modality): cross for modality, cross in self._cross_attentions.items()}
+        )
+        self.bridge: nn.Module = nn.Identity()
+        if len(self._cross_attentions) > 1:
+            # The bridge merges the two modalities' outputs. It has no residual connection.
+            self.bridge = nn.Sequential(
+                nn.LayerNorm(2 * width),
+                nn.Linear(2 * width, width),
+                nn.Dropout(config.dropout),
+                nn.ReLU(),
+            )
+        self.feed = _FeedForward(width, config.dropout)
+
+    def project_video(self, encoded: FeatureBatch) -> dict[str, Tensor]:
+        """Return this layer's entries for `DecoderState.video`."""
+        cache = {}
+        for modality, cross in self._cross_attentions.items():
+            for argument, tensor in cross.project(encoded[modality]).items():
+                cache[f"{self._name}.{modality}.{argument}"] = tensor
+        return cache
 
     def forward(
-        self, rows: Tensor, valid: Tensor, mask: Tensor, state: DecoderState
+        self, hidden: Tensor, token_mask: Tensor, attention_mask: Tensor, state: DecoderState
     ) -> tuple[Tensor, PamByLayer]:
-        rows = self.own(rows, mask, state, self._name)
-        branches, layers = [], PamByLayer()
-        for modality, cross in self._reads.items():
+        hidden = self.own(hidden, attention_mask, state, self._name)
+        outputs = []
+        token_pam: PamByLayer = {}
+        for modality, cross in self._cross_attentions.items():
             name = f"{self._name}.{modality}"
-            read = (state.video.get(f"{name}.{what}") for what in ("pairs", "mask", "keys"))
-            branch, layers[name] = cross(rows, valid, *read)
-            branches.append(branch)
-        return self.feed(self.bridge(torch.cat(branches, dim=-1))), layers
+            output, token_pam[name] = cross(
+                hidden,
+                token_mask,
+                key_values=state.video[f"{name}.key_values"],
+                key_mask=state.video[f"{name}.key_mask"],
+                pam_keys=state.video.get(f"{name}.pam_keys"),
+            )
+            outputs.append(output)
+        return self.feed(self.bridge(torch.cat(outputs, dim=-1))), token_pam
 
 
 class Bmt(CaptionNetwork):
+    """BMT's captioning network: a bi-modal encoder, and a decoder that attends to both outputs."""
+
     special_tokens = BMT_SPECIAL_TOKENS
     can_generate_unknown = True
 
-    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
-        super().__init__(design, vocabulary_size)
-        self.words = nn.Embedding(vocabulary_size, design.word_width)
-        self.words.requires_grad_(not design.frozen_words)
-        self.encoder = BmtEncoder(design)
-        self._layers = [_DecoderLayer(design, f"decoder.{n}") for n in range(design.layers)]
-        self.decoder = nn.ModuleList(self._layers)
-        self.generator = nn.Linear(design.word_width, vocabulary_size)
-        self.drop = nn.Dropout(design.dropout)
+    def __init__(self, config: PaperModelConfig, vocabulary_size: int) -> None:
+        super().__init__(config, vocabulary_size)
+        self.words = nn.Embedding(vocabulary_size, config.word_width)
+        self.words.requires_grad_(not config.frozen_words)
+        self.encoder = BmtEncoder(config)
+        # The plain list keeps the layers' type, which `nn.ModuleList` loses.
+        self._decoder_layers = [
+            _DecoderLayer(config, f"decoder.{depth}") for depth in range(config.layers)
+        ]
+        self.decoder = nn.ModuleList(self._decoder_layers)
+        self.generator = nn.Linear(config.word_width, vocabulary_size)
+        self.dropout = nn.Dropout(config.dropout)
         init_xavier(self)
 
     def post_attention_modules(self) -> dict[str, PostAttention]:
-        stacks = {"encoder": self.encoder.layers, "decoder": self.decoder}
-        return {
-            f"{stack}.{n}.{name.rpartition('.')[2]}": module.post
-            for stack, layers in stacks.items()
-            for n, layer in enumerate(layers)
-            for name, module in layer.named_modules()
-            if isinstance(module, _CrossAttention)
-        }
+        modules = {}
+        for stack, layers in (("encoder", self.encoder.layers), ("decoder", self.decoder)):
+            for depth, layer in enumerate(layers):
+                for path, module in layer.named_modules():
+                    if isinstance(module, _CrossAttention):
+                        modality = path.removeprefix("cross.")
+                        modules[f"{stack}.{depth}.{modality}"] = module.post
+        return modules
 
-    def encode(self, sources: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
-        encoded, moments = self.encoder(sources)
-        video = {k: tensor for layer in self._layers for k, tensor in layer.read(encoded).items()}
-        return DecoderState(video, video_pam=moments)
+    def encode(self, features: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
+        encoded, video_pam = self.encoder(features)
+        video_cache: dict[str, Tensor] = {}
+        for layer in self._decoder_layers:
+            video_cache |= layer.project_video(encoded)
+        return DecoderState(video=video_cache, video_pam=video_pam)
 
     def decode_step(
-        self, state: DecoderState, ids: Tensor, valid: Tensor
+        self, state: DecoderState, token_ids: Tensor, token_mask: Tensor
     ) -> tuple[Tensor, PamByLayer, DecoderState]:
-        rows = math.sqrt(self.config.word_width) * self.words(ids)
-        rows = self.drop(rows + sinusoidal_positions(state.length, rows, paired=False))
-        state, layers = state.fork(), PamByLayer()
-        mask = causal_mask(state.append("valid", valid), ids.shape[1])
-        for layer in self._layers:
-            rows, found = layer(rows, valid, mask, state)
-            layers |= found
-        return rows, layers, state
+        embeddings = math.sqrt(self.config.word_width) * self.words(token_ids)
+        positions = sinusoidal_positions(embeddings, start=state.length, share_frequencies=False)
+        hidden = self.dropout(embeddings + positions)
+
+        state = state.fork()
+        attention_mask = causal_mask(state.append(MASK_KEY, token_mask), token_ids.shape[1])
+        token_pam: PamByLayer = {}
+        for layer in self._decoder_layers:
+            hidden, layer_pam = layer(hidden, token_mask, attention_mask, state)
+            token_pam |= layer_pam
+        return hidden, token_pam, state
 
     def logits(self, hidden: Tensor) -> Tensor:
-        scores: Tensor = self.generator(hidden)
-        return scores
+        logits: Tensor = self.generator(hidden)
+        return logits
 
 
 def init_xavier(network: nn.Module) -> None:
+    """Draw every matrix and kernel from Xavier's uniform distribution, as BMT's code does."""
     for parameter in network.parameters():
         if parameter.dim() > 1:
             nn.init.xavier_uniform_(parameter)

@@ -1,4 +1,4 @@
-"""Drafting with BMT, VTransformer or MART."""
+"""The captioner that drafts, traces and suggests captions with BMT, VTransformer or MART."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,10 +7,12 @@ from dataclasses import asdict, replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.dataset import VideoSource
+from dvcapp.core.models.config import Modality
 from dvcapp.core.models.vocabulary import Vocabulary, tokenise
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
@@ -24,215 +26,288 @@ from dvcapp.engine.captioners.drafts import (
 )
 from dvcapp.engine.extractors.model_features import ModelFeatures
 from dvcapp.engine.extractors.provider import FeaturesByModality, video_source_of
+from dvcapp.engine.nn.beam_search import Beam
 from dvcapp.engine.nn.pam import PamByLayer, stack_alphas
 from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.collate import FeatureCrop, collate_crops, crop_features, row_spans
 from dvcapp.engine.papers.generation import GenerationOutput, generate, pad_token_ids
 from dvcapp.media.probe import MediaInfo
 
-_BATCH = 32
-_SUGGESTING_BEAMS = 5
+_BATCH_SIZE = 32
+_SUGGESTION_BEAMS = 5
+
+
+class PaperCaptioner:
+    """A `Captioner` for the papers' networks. They have no prompt, so it ignores prompt context."""
+
+    def __init__(
+        self, network: CaptionNetwork, vocabulary: Vocabulary, model_features: ModelFeatures
+    ) -> None:
+        self.network = network.eval()
+        self.vocabulary = vocabulary
+        self.provenance: dict[str, object] = {"settings": asdict(network.config)}
+        self._model_features = model_features
+
+    def caption(
+        self, media: MediaInfo, spans: Sequence[Span], _: PromptContext, reporter: ProgressReporter
+    ) -> Iterator[Draft]:
+        """Return a draft for each span, in start order."""
+        video = replace(video_source_of(media), spans=tuple(spans))
+        features = self._model_features.load(video, reporter)
+        return self._run_trial(video, features, Trial(tuple(spans)), full_attention=False)
+
+    def trace(
+        self, media: MediaInfo, trial: Trial, _: PromptContext, reporter: ProgressReporter
+    ) -> Iterator[Draft]:
+        """Return a draft for each of the trial's spans, with its attention at full resolution."""
+        video = replace(video_source_of(media), spans=trial.all_spans)
+        features = self._model_features.load(video, reporter)
+        muted = {MODALITIES[name] for name in trial.options.mute}
+        for modality, sequence in features.items():
+            if modality in muted:
+                features[modality] = replace(sequence, rows=np.zeros_like(sequence.rows))
+        return self._run_trial(video, features, trial, full_attention=True)
+
+    def suggest(
+        self,
+        media: MediaInfo,
+        span: Span,
+        known_captions: Sequence[str],
+        _: PromptContext,
+        reporter: ProgressReporter,
+    ) -> Iterator[Draft]:
+        """Return captions for one span that differ from the known ones.
+
+        MART captions the span without memory, as if it were the video's first event.
+        """
+        video = replace(video_source_of(media), spans=(span,))
+        features = self._model_features.load(video, reporter)
+        events = [(span, crop_features(self.network.config, features, video, span))]
+
+        def first_token_id(word: str) -> int:
+            return self.vocabulary.encode(word)[0]
+
+        def generate_drafts(token_penalties: Mapping[int, float]) -> list[Draft]:
+            [[drafts]] = caption_videos(
+                self.network, self.vocabulary, [events], _SUGGESTION_BEAMS, token_penalties
+            )
+            return drafts
+
+        return diverse_drafts(known_captions, first_token_id, generate_drafts)
+
+    def _run_trial(
+        self,
+        video: VideoSource,
+        features: FeaturesByModality,
+        trial: Trial,
+        *,
+        full_attention: bool,
+    ) -> Iterator[Draft]:
+        network = self.network
+        spans = sorted(trial.spans)
+        batch_size = _BATCH_SIZE
+        if network.is_recurrent and spans:
+            # The video's earlier events are captioned too, one at a time, to build up the memory.
+            earlier = {span for span in trial.context if span < spans[-1]} - set(spans)
+            spans = sorted([*spans, *earlier])
+            batch_size = 1
+        num_beams = trial.options.beams or network.config.beams
+
+        memory = None
+        for first in range(0, len(spans), batch_size):
+            batch_spans = spans[first : first + batch_size]
+            crops = [crop_features(network.config, features, video, span) for span in batch_spans]
+            with _bypass_post_attention(network, trial.options.off):
+                batch = collate_crops(crops, network.device)
+                generated = generate(network, batch, memory, num_beams=num_beams)
+                drafts = self._traced_drafts(
+                    batch_spans, features, generated, trial, full_attention=full_attention
+                )
+            memory = generated.memory
+            yield from (draft for draft in drafts if draft.span in trial.spans)
+
+    @torch.no_grad()
+    def _traced_drafts(
+        self,
+        spans: list[Span],
+        features: FeaturesByModality,
+        generated: GenerationOutput,
+        trial: Trial,
+        *,
+        full_attention: bool,
+    ) -> list[Draft]:
+        """Return a batch's drafts, with the attention and the runner-up tokens of each.
+
+        The search keeps neither, so they come from one teacher-forced pass over the generated
+        captions, or over the trial's caption if it has one.
+        """
+        network = self.network
+        special_tokens = network.special_tokens
+        if trial.text is None:
+            captions = [beams[0].token_ids for beams in generated.beams]
+        else:
+            captions = [self._forced_token_ids(trial)] * len(spans)
+        inputs = [(special_tokens.start, *caption[:-1]) for caption in captions]
+        input_ids, input_mask = pad_token_ids(inputs, special_tokens.pad, network.device)
+        hidden, token_pam, _ = network.decode_step(generated.initial_state, input_ids, input_mask)
+        alphas = stack_alphas(token_pam.values(), hidden)
+        attention = {
+            name: pam.attention_weights().cpu().numpy()
+            for name, pam in token_pam.items()
+            if pam.attention_weights is not None
+        }
+
+        drafts = []
+        for index, (span, token_ids) in enumerate(zip(spans, captions, strict=True)):
+            length = len(token_ids)
+            log_probabilities = network.logits(hidden[index, :length]).float().log_softmax(dim=-1)
+            if trial.text is None:
+                beam = generated.beams[index][0]
+                draft = _generated_draft(self.vocabulary, span, beam, generated.layer_names)
+            else:
+                beam = teacher_forced_beam(token_ids, log_probabilities, alphas[index, :length])
+                draft = self._forced_draft(trial, span, beam, list(token_pam))
+            row_spans_us = {
+                modality: row_spans(network.config, sequence, span)
+                for modality, sequence in features.items()
+            }
+            draft = with_trace_detail(
+                draft,
+                token_ids,
+                log_probabilities,
+                self._token_text,
+                self._attention_maps(attention, index, row_spans_us),
+                self._temporal_alpha(generated.initial_state.video_pam, index, row_spans_us),
+                full_attention=full_attention,
+            )
+            drafts.append(draft)
+        return drafts
+
+    def _forced_token_ids(self, trial: Trial) -> tuple[int, ...]:
+        """Return the ids of the trial's caption, from its tokens if it has them."""
+        if trial.tokens:
+            return tuple(self.vocabulary.pieces_to_ids(trial.tokens))
+        return (*self.vocabulary.encode(trial.text or ""), self.network.special_tokens.stop)
+
+    def _forced_draft(self, trial: Trial, span: Span, beam: Beam, layer_names: list[str]) -> Draft:
+        """Return the draft of the trial's caption. Unknown words keep their text and are marked."""
+        if trial.tokens:
+            return draft_from_beam(span, beam, trial.tokens, layer_names, cut_off=False)
+        words = tokenise(trial.text or "")
+        pieces = self.vocabulary.ids_to_pieces(beam.token_ids, words)
+        draft = draft_from_beam(span, beam, pieces, layer_names, cut_off=False)
+        unknown_id = self.network.special_tokens.unknown
+        unknown = tuple(index for index in range(len(words)) if beam.token_ids[index] == unknown_id)
+        if not unknown:
+            return draft
+        return replace(draft, trace=replace(draft.trace, unknown=unknown))
+
+    def _token_text(self, token_id: int) -> str:
+        # A dummy token goes first, because the first piece of a sentence is capitalised.
+        return self.vocabulary.ids_to_pieces([0, token_id])[-1].strip()
+
+    def _attention_maps(
+        self,
+        attention: Mapping[str, NDArray[np.float32]],
+        batch_index: int,
+        row_spans_us: Mapping[Modality, NDArray[np.int64]],
+    ) -> list[AttentionMap]:
+        """Return one span's attention to the video, without padding, memory or special slots."""
+        first = self.network.video_key_offset
+        maps = []
+        for layer_name, weights in attention.items():
+            modality = _modality_of(layer_name)
+            spans_us = row_spans_us[modality]
+            to_video = weights[batch_index, :, :, first : first + len(spans_us)]
+            by_token = to_video.swapaxes(0, 1)  # [tokens, heads, rows]
+            maps.append(AttentionMap(layer_name, modality, spans_us, by_token))
+        return maps
+
+    def _temporal_alpha(
+        self,
+        video_pam: PamByLayer,
+        batch_index: int,
+        row_spans_us: Mapping[Modality, NDArray[np.int64]],
+    ) -> list[TemporalAlpha]:
+        """Return α at each of one span's video rows, without padding or special slots."""
+        first = self.network.video_query_offset
+        series = []
+        for layer_name, pam in video_pam.items():
+            spans_us = row_spans_us[_modality_of(layer_name)]
+            alpha = pam.alpha[batch_index, first : first + len(spans_us)]
+            series.append(TemporalAlpha(layer_name, spans_us, alpha.cpu().numpy()))
+        return series
 
 
 def caption_videos(
     network: CaptionNetwork,
     vocabulary: Vocabulary,
     videos: Sequence[Sequence[tuple[Span, FeatureCrop]]],
-    beams: int,
-    costs: Mapping[int, float] | None = None,
+    num_beams: int,
+    token_penalties: Mapping[int, float] | None = None,
 ) -> list[list[list[Draft]]]:
-    """Return each event's drafts, best first, for a few videos at once.
+    """Caption the events of a few videos together, without tracing their attention.
 
-    MART takes every video's first event, then every second one, and so on, carrying its memory.
+    Each video is a sequence of events. The result is indexed by video, event and beam, with the
+    best beam first.
     """
-    order = sorted(range(len(videos)), key=lambda video: -len(videos[video]))
-    places = [(video, n) for video in order for n in range(len(videos[video]))]
-    if network.is_recurrent:
-        turns = [[p for p in places if p[1] == n] for n in range(max(map(len, videos), default=0))]
-    else:
-        turns = [places[first : first + _BATCH] for first in range(0, len(places), _BATCH)]
     drafts: list[list[list[Draft]]] = [[] for _ in videos]
-    memory, device, stop = None, next(network.parameters()).device, network.special_tokens.stop
-    for turn in turns:
-        sources = collate_crops([videos[video][n][1] for video, n in turn], device)
-        memory = None if memory is None else memory[: len(turn)]
-        decoded = generate(network, sources, memory, num_beams=beams, token_penalties=costs)
-        memory, layers = decoded.memory, decoded.layer_names
-        for (video, n), found in zip(turn, decoded.beams, strict=True):
-            span = videos[video][n][0]
-            drafts[video].append(
-                [
-                    draft_from_beam(
-                        span,
-                        b,
-                        vocabulary.ids_to_pieces(b.token_ids),
-                        layers,
-                        cut_off=b.token_ids[-1] != stop,
-                    )
-                    for b in found
-                ]
+    memory: Tensor | None = None
+    event_counts = [len(events) for events in videos]
+    for batch in _plan_batches(event_counts, is_recurrent=network.is_recurrent):
+        events = [videos[video_index][event_index] for video_index, event_index in batch]
+        features = collate_crops([crop for _, crop in events], network.device)
+        if memory is not None:
+            memory = memory[: len(batch)]  # the videos that have run out of events come last
+        generated = generate(
+            network, features, memory, num_beams=num_beams, token_penalties=token_penalties
+        )
+        memory = generated.memory
+        for (video_index, _), (span, _), beams in zip(batch, events, generated.beams, strict=True):
+            drafts[video_index].append(
+                [_generated_draft(vocabulary, span, beam, generated.layer_names) for beam in beams]
             )
     return drafts
 
 
-class PaperCaptioner:
-    """It has no prompt, and so takes no hints."""
+def _plan_batches(
+    event_counts: Sequence[int], *, is_recurrent: bool
+) -> list[list[tuple[int, int]]]:
+    """Return batches of (video index, event index), with the videos that have most events first.
 
-    def __init__(
-        self, network: CaptionNetwork, vocabulary: Vocabulary, supply: ModelFeatures
-    ) -> None:
-        self.network = network.eval()
-        self.vocabulary = vocabulary
-        self.provenance: dict[str, object] = {"settings": asdict(network.config)}
-        self._supply = supply
-
-    def caption(
-        self, media: MediaInfo, spans: Sequence[Span], _: PromptContext, reporter: ProgressReporter
-    ) -> Iterator[Draft]:
-        footage = replace(video_source_of(media), spans=tuple(spans))
-        streams = self._supply.load(footage, reporter)
-        return self._passes(footage, streams, Trial(tuple(spans)), whole=False)
-
-    def trace(
-        self, media: MediaInfo, trial: Trial, _: PromptContext, reporter: ProgressReporter
-    ) -> Iterator[Draft]:
-        footage = replace(video_source_of(media), spans=trial.all_spans)
-        streams = self._supply.load(footage, reporter)
-        for modality in streams.keys() & {MODALITIES[sense] for sense in trial.options.mute}:
-            streams[modality] = replace(streams[modality], rows=0 * streams[modality].rows)
-        return self._passes(footage, streams, trial, whole=True)
-
-    def suggest(
-        self,
-        media: MediaInfo,
-        span: Span,
-        known: Sequence[str],
-        _: PromptContext,
-        reporter: ProgressReporter,
-    ) -> Iterator[Draft]:
-        """MART sees the span as if it were the video's first."""
-        network, words = self.network, self.vocabulary
-        footage = replace(video_source_of(media), spans=(span,))
-        event = (
-            span,
-            crop_features(network.config, self._supply.load(footage, reporter), footage, span),
-        )
-        return diverse_drafts(
-            known,
-            lambda word: words.encode(word)[0],
-            lambda costs: caption_videos(network, words, [[event]], _SUGGESTING_BEAMS, costs)[0][0],
-        )
-
-    def _passes(
-        self, footage: VideoSource, streams: FeaturesByModality, trial: Trial, *, whole: bool
-    ) -> Iterator[Draft]:
-        network, design = self.network, self.network.config
-        spans, memory = sorted(trial.spans), None
-        if network.is_recurrent and spans:
-            spans = sorted([*spans, *(s for s in {*trial.context} - {*spans} if s < spans[-1])])
-        size = 1 if network.is_recurrent else _BATCH
-        for turn in (spans[first : first + size] for first in range(0, len(spans), size)):
-            crops = [crop_features(design, streams, footage, span) for span in turn]
-            with _switched_off(network, trial.options.off):
-                sources = collate_crops(crops, next(network.parameters()).device)
-                decoded = generate(
-                    network, sources, memory, num_beams=trial.options.beams or design.beams
-                )
-                drafts = self._traced(turn, streams, decoded, trial, whole=whole)
-            memory = decoded.memory
-            yield from (draft for draft in drafts if draft.span in trial.spans)
-
-    @torch.no_grad()
-    def _traced(
-        self,
-        spans: list[Span],
-        streams: FeaturesByModality,
-        decoded: GenerationOutput,
-        trial: Trial,
-        *,
-        whole: bool,
-    ) -> list[Draft]:
-        """Pass once more over whole sentences, for what the search does not keep."""
-        network, words, specials = self.network, self.vocabulary, self.network.special_tokens
-        given = tokenise(trial.text or "") if not trial.tokens else []
-        forced = (
-            words.pieces_to_ids(trial.tokens)
-            if trial.tokens
-            else [*words.encode(trial.text or ""), specials.stop]
-        )
-        sentences = [
-            found[0].token_ids if trial.text is None else forced for found in decoded.beams
+    A recurrent network gets every video's first event, then every second event, and so on, so
+    that it can carry each video's memory from one batch to the next.
+    """
+    video_order = sorted(range(len(event_counts)), key=lambda video: -event_counts[video])
+    if is_recurrent:
+        return [
+            [(video, event) for video in video_order if event < event_counts[video]]
+            for event in range(max(event_counts, default=0))
         ]
-        inputs = [(specials.start, *ids[:-1]) for ids in sentences]
-        device = next(network.parameters()).device
-        hidden, layers, _ = network.decode_step(
-            decoded.initial_state, *pad_token_ids(inputs, specials.pad, device)
-        )
-        weights = {
-            name: pam.attention_weights().cpu().numpy()
-            for name, pam in layers.items()
-            if pam.attention_weights
-        }
-        drafts = []
-        for n, (span, ids) in enumerate(zip(spans, sentences, strict=True)):
-            scores = network.logits(hidden[n, : len(ids)]).float().log_softmax(dim=-1)
-            beam = decoded.beams[n][0]
-            if trial.text is not None:
-                beam = teacher_forced_beam(
-                    ids, scores, stack_alphas(layers.values(), hidden)[n, : len(ids)]
-                )
-            pieces = trial.tokens or words.ids_to_pieces(ids, given)
-            cut_off = trial.text is None and ids[-1] != specials.stop
-            draft = draft_from_beam(span, beam, pieces, list(layers), cut_off=cut_off)
-            if unknown := tuple(k for k in range(len(given)) if ids[k] == specials.unknown):
-                draft = replace(draft, trace=replace(draft.trace, unknown=unknown))
-            times = {str(m): row_spans(network.config, s, span) for m, s in streams.items()}
-            looks, moments = self._in_time(weights, decoded.initial_state.video_pam, n, times)
-            drafts.append(
-                with_trace_detail(
-                    draft,
-                    ids,
-                    scores,
-                    lambda k: words.ids_to_pieces([0, k])[-1].strip(),
-                    looks,
-                    moments,
-                    full_attention=whole,
-                )
-            )
-        return drafts
+    events = [(video, event) for video in video_order for event in range(event_counts[video])]
+    return [events[first : first + _BATCH_SIZE] for first in range(0, len(events), _BATCH_SIZE)]
 
-    def _in_time(
-        self,
-        weights: Mapping[str, NDArray[np.float32]],
-        moments: PamByLayer,
-        n: int,
-        times: Mapping[str, NDArray[np.int64]],
-    ) -> tuple[list[AttentionMap], list[TemporalAlpha]]:
-        """Keep the video's own rows of a batch's item `n`: no padding, memory or special slot."""
 
-        def rows(layer: str, first: int) -> tuple[str, slice]:
-            source = "audio" if layer.endswith("audio") else "visual"
-            return source, slice(first, first + len(times[source]))
+def _generated_draft(
+    vocabulary: Vocabulary, span: Span, beam: Beam, layer_names: Sequence[str]
+) -> Draft:
+    pieces = vocabulary.ids_to_pieces(beam.token_ids)
+    cut_off = beam.token_ids[-1] != vocabulary.special_tokens.stop
+    return draft_from_beam(span, beam, pieces, layer_names, cut_off=cut_off)
 
-        looks, found = [], []
-        for layer, values in weights.items():
-            source, keys = rows(layer, self.network.video_key_offset)
-            looks.append(
-                AttentionMap(layer, source, times[source], values[n, :, :, keys].swapaxes(0, 1))
-            )
-        for layer, pam in moments.items():
-            source, queries = rows(layer, self.network.video_query_offset)
-            found.append(TemporalAlpha(layer, times[source], pam.alpha[n, queries].cpu().numpy()))
-        return looks, found
+
+def _modality_of(layer_name: str) -> Modality:
+    return "audio" if layer_name.endswith("audio") else "visual"
 
 
 @contextmanager
-def _switched_off(network: CaptionNetwork, layers: Sequence[str]) -> Iterator[None]:
-    modulators = [network.post_attention_modules()[name] for name in layers]
+def _bypass_post_attention(network: CaptionNetwork, layer_names: Sequence[str]) -> Iterator[None]:
+    """Make the named layers pass X on unchanged, for the duration of the block."""
+    modules = [network.post_attention_modules()[name] for name in layer_names]
     try:
-        for modulator in modulators:
-            modulator.is_bypassed = True
+        for module in modules:
+            module.is_bypassed = True
         yield
     finally:
-        for modulator in modulators:
-            modulator.is_bypassed = False
+        for module in modules:
+            module.is_bypassed = False

@@ -1,4 +1,4 @@
-"""Cutting a span's rows out of a video's features, by each paper's rule, and batching them."""
+"""Crops a span's rows from a video's features, by each paper's rule, and batches the crops."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,50 +12,63 @@ from dvcapp.core.models.config import Modality, PaperModelConfig
 from dvcapp.core.time import Span
 from dvcapp.engine.papers.base import FeatureBatch, MaskedFeatures
 
-FeatureCrop = dict[Modality, NDArray[np.float32]]
+FeatureCrop = dict[Modality, NDArray[np.float32]]  # each [rows, width]
+_MART_SPECIAL_SLOTS = 2  # [CLS] and [SEP]
 
 
 def crop_features(
-    design: PaperModelConfig,
-    streams: Mapping[Modality, StridedFeatures],
-    footage: VideoSource,
+    config: PaperModelConfig,
+    features: Mapping[Modality, StridedFeatures],
+    video: VideoSource,
     span: Span,
 ) -> FeatureCrop:
-    """A stream with no rows gives one row of zeros."""
-    made = {}
-    for modality, stream in streams.items():
-        if not len(stream.rows):
-            made[modality] = np.zeros((1, design.width_of(modality)), np.float32)
-        elif not stream.stride_us:
-            made[modality] = stream.rows[[footage.spans.index(span)]]
+    """Return the rows that the network reads for one span.
+
+    A modality without any rows, such as the audio of a silent video, gives one row of zeros.
+    """
+    crop = {}
+    for modality, sequence in features.items():
+        if len(sequence.rows) == 0:
+            crop[modality] = np.zeros((1, config.width_of(modality)), np.float32)
+        elif sequence.stride_us == 0:  # there is one row for each of the video's events
+            crop[modality] = sequence.rows[[video.spans.index(span)]]
         else:
-            made[modality] = stream.rows[row_indices(design, stream, span)]
-    return made
+            crop[modality] = sequence.rows[row_indices(config, sequence, span)]
+    return crop
 
 
-def row_spans(design: PaperModelConfig, stream: StridedFeatures, span: Span) -> NDArray[np.int64]:
-    """Return the time that each row of a crop stands for, [rows, 2]."""
-    if not len(stream.rows) or not stream.stride_us:
+def row_spans(config: PaperModelConfig, features: StridedFeatures, span: Span) -> NDArray[np.int64]:
+    """Return the start and end, in microseconds, of each row of a span's crop: [rows, 2]."""
+    if len(features.rows) == 0 or features.stride_us == 0:
         return np.array([[span.start_us, span.end_us]], np.int64)
-    edges: NDArray[np.int64] = row_indices(design, stream, span)[:, None] + np.array([0, 1])
-    if design.architecture == "bmt":
-        edges[:] = edges * stream.duration_us // len(stream.rows)
-    else:
-        edges *= stream.stride_us
-    return edges
+    edges: NDArray[np.int64] = row_indices(config, features, span)[:, None] + np.array([0, 1])
+    if config.architecture == "bmt":
+        return edges * features.duration_us // len(features.rows)
+    return edges * features.stride_us
 
 
-def row_indices(design: PaperModelConfig, stream: StridedFeatures, span: Span) -> NDArray[np.int64]:
-    """BMT crops in proportion to the duration. The others go by stride, and thin a long span."""
-    count = len(stream.rows)
-    if design.architecture == "bmt":
-        first, stop = (count * t // stream.duration_us for t in (span.start_us, span.end_us))
-        first = min(first, count - 1)
-        return np.arange(first, min(max(stop, first + 1), count), dtype=np.int64)
-    last = min(-(-span.end_us // stream.stride_us), count - 1)
-    first = max(0, min(span.start_us // stream.stride_us, last - 1))
-    room = design.video_slots - 2 * (design.architecture == "mart")  # for CLS and SEP
-    return np.linspace(first, last, min(last - first + 1, room)).astype(np.int64)
+def row_indices(
+    config: PaperModelConfig, features: StridedFeatures, span: Span
+) -> NDArray[np.int64]:
+    """Return the indices of the rows in a span's crop. There is always at least one.
+
+    BMT takes the same fraction of the rows as the span is of the video. VTransformer and MART find
+    the rows by their stride, and subsample them evenly if they exceed `video_slots`.
+    """
+    row_count = len(features.rows)
+    if config.architecture == "bmt":
+        first = min(row_count * span.start_us // features.duration_us, row_count - 1)
+        stop = row_count * span.end_us // features.duration_us
+        stop = min(max(stop, first + 1), row_count)
+        return np.arange(first, stop, dtype=np.int64)
+
+    end_row = (span.end_us + features.stride_us - 1) // features.stride_us  # rounded up
+    last = min(end_row, row_count - 1)
+    first = max(0, min(span.start_us // features.stride_us, last - 1))
+    max_rows = config.video_slots
+    if config.architecture == "mart":
+        max_rows -= _MART_SPECIAL_SLOTS
+    return np.linspace(first, last, num=min(last - first + 1, max_rows)).astype(np.int64)
 
 
 def collate_crops(
@@ -63,15 +76,18 @@ def collate_crops(
     device: torch.device,
     lengths: Mapping[Modality, int] | None = None,
 ) -> FeatureBatch:
-    """Pad to the longest, or to `lengths`. BMT's proposal heads read the padding, which is 1."""
-    sources = {}
-    for modality, first in crops[0].items():
-        counts = np.array([len(each[modality]) for each in crops])
-        longest = lengths[modality] if lengths else counts.max()
-        rows = np.ones((len(crops), longest, first.shape[1]), np.float32)
-        mask = np.arange(longest) < counts[:, None]
-        rows[mask] = np.concatenate([each[modality] for each in crops])
-        sources[modality] = MaskedFeatures(
-            *(torch.from_numpy(part).to(device) for part in (rows, mask))
+    """Pad crops to the longest one, or to `lengths`, and stack them on `device`.
+
+    The padding value is 1. It matters, because BMT's proposal heads read the padding.
+    """
+    batch = {}
+    for modality, first_rows in crops[0].items():
+        row_counts = np.array([len(crop[modality]) for crop in crops])
+        length = lengths[modality] if lengths else row_counts.max()
+        mask = np.arange(length) < row_counts[:, None]
+        rows = np.ones((len(crops), length, first_rows.shape[1]), np.float32)
+        rows[mask] = np.concatenate([crop[modality] for crop in crops])
+        batch[modality] = MaskedFeatures(
+            rows=torch.from_numpy(rows).to(device), mask=torch.from_numpy(mask).to(device)
         )
-    return sources
+    return batch

@@ -1,4 +1,4 @@
-"""Writing sentences with BMT, VTransformer or MART."""
+"""Caption generation with BMT, VTransformer or MART."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,108 +15,156 @@ from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch
 
 @dataclass(frozen=True)
 class GenerationOutput:
+    """The captions that were generated for a batch of spans."""
+
     beams: list[list[Beam]]  # for each span, best first
-    layer_names: list[str]  # the names that go with a beam's α
-    memory: Tensor | None  # after each span's best sentence
-    initial_state: DecoderState  # before any word
+    layer_names: list[str]  # in the order of a beam's α values
+    memory: Tensor | None  # of a recurrent network, after each span's best caption
+    initial_state: DecoderState  # the encoded video, before any token
 
 
 @torch.no_grad()
 def generate(
     network: CaptionNetwork,
-    sources: FeatureBatch,
+    features: FeatureBatch,
     memory: Tensor | None = None,
     *,
     num_beams: int = 1,
     token_penalties: Mapping[int, float] | None = None,
     use_cache: bool = True,
 ) -> GenerationOutput:
-    """Caption a batch of spans. No caption is empty.
+    """Generate captions for a batch of spans by beam search. No caption is empty.
 
-    `token_penalties` lowers some tokens' scores in the search. Without `use_cache`, each token costs a pass
-    over the video and the sentence so far, as in the authors' code.
+    `token_penalties` maps token ids to amounts that the search subtracts from their scores.
+    Without `use_cache`, each token costs a pass over the video and the whole caption so far, as it
+    does in the authors' code.
     """
-    specials, start = network.special_tokens, network.encode(sources, memory)
-    stepper = _Cached(network, start) if use_cache else _Afresh(network, sources, memory)
-    token_penalties = {
-        **(token_penalties or {}),
-        **({} if network.can_generate_unknown else {specials.unknown: math.inf}),
-    }
+    special_tokens = network.special_tokens
+    batch_size = len(next(iter(features.values())).mask)
+    initial_state = network.encode(features, memory)
+    step: _Step
+    if use_cache:
+        step = _CachedStep(network, initial_state, batch_size)
+    else:
+        step = _UncachedStep(network, features, memory)
 
-    def adjust(live: Sequence[Beam], scores: Tensor) -> None:
-        scores[:, list(token_penalties)] -= scores.new_tensor(list(token_penalties.values()))
-        if not live[0].token_ids:
-            scores[:, specials.stop] = -math.inf
+    penalties = dict(token_penalties or {})
+    if not network.can_generate_unknown:
+        penalties[special_tokens.unknown] = math.inf
 
-    first = next(iter(sources.values())).mask
-    limit = network.config.text_slots - 1
-    found = beam_search(
-        stepper, adjust, len(first), num_beams=num_beams, stop_id=specials.stop, max_tokens=limit
+    def process_logits(beams: Sequence[Beam], scores: Tensor) -> None:
+        scores[:, list(penalties)] -= scores.new_tensor(list(penalties.values()))
+        is_first_token = not beams[0].token_ids
+        if is_first_token:
+            scores[:, special_tokens.stop] = -math.inf
+
+    beams_by_span = beam_search(
+        step,
+        process_logits,
+        batch_size,
+        num_beams=num_beams,
+        stop_id=special_tokens.stop,
+        max_tokens=network.config.text_slots - 1,  # the start token takes one slot
     )
     if network.is_recurrent:
-        texts = [(specials.start, *sentences[0].token_ids) for sentences in found]
-        memory = network.teacher_force(
-            start, *pad_token_ids(texts, specials.pad, first.device)
-        ).memory
-    return GenerationOutput(found, stepper.layers, memory, start)
+        best_captions = [(special_tokens.start, *beams[0].token_ids) for beams in beams_by_span]
+        token_ids, token_mask = pad_token_ids(best_captions, special_tokens.pad, network.device)
+        memory = network.teacher_force(initial_state, token_ids, token_mask).memory
+    return GenerationOutput(
+        beams=beams_by_span,
+        layer_names=step.layer_names,
+        memory=memory,
+        initial_state=initial_state,
+    )
 
 
 def pad_token_ids(
-    texts: Sequence[Sequence[int]], pad: int, device: torch.device
+    sequences: Sequence[Sequence[int]], pad_id: int, device: torch.device
 ) -> tuple[Tensor, Tensor]:
-    """Return ids, [texts, longest], and where they are not padding."""
-    ids = pad_sequence([torch.tensor(text) for text in texts], True, pad).to(device)
-    lengths = torch.tensor([len(text) for text in texts], device=device)
-    return ids, torch.arange(ids.shape[1], device=device) < lengths[:, None]
+    """Return the padded ids, [sequences, longest], and a mask that is false on the padding."""
+    tensors = [torch.tensor(sequence) for sequence in sequences]
+    token_ids = pad_sequence(tensors, batch_first=True, padding_value=pad_id).to(device)
+    lengths = torch.tensor([len(sequence) for sequence in sequences], device=device)
+    mask = torch.arange(token_ids.shape[1], device=device) < lengths[:, None]
+    return token_ids, mask
 
 
-class _Stepper:
+class _Step:
+    """The step function that `beam_search` calls. Subclasses decide how the decoder is run."""
+
     def __init__(self, network: CaptionNetwork) -> None:
-        self.network = network
-        self.layers: list[str] = []
-        self._device = next(network.parameters()).device
+        self.layer_names: list[str] = []
+        self._network = network
+        self._device = network.device
 
-    def __call__(self, live: Sequence[Beam], parents: list[int]) -> tuple[Tensor, Tensor]:
-        texts = [(self.network.special_tokens.start, *beam.token_ids) for beam in live]
-        owners = [beam.batch_index for beam in live]
-        hidden, layers = self.read(torch.tensor(texts, device=self._device), owners, parents)
-        self.layers = list(layers)
-        alphas = torch.stack([layer.alpha[:, -1] for layer in layers.values()], dim=1)
-        return self.network.logits(hidden[:, -1]).float().log_softmax(dim=-1), alphas
+    def __call__(self, beams: Sequence[Beam], parent_indices: list[int]) -> tuple[Tensor, Tensor]:
+        start_id = self._network.special_tokens.start
+        captions = [(start_id, *beam.token_ids) for beam in beams]
+        token_ids = torch.tensor(captions, device=self._device)
+        batch_indices = [beam.batch_index for beam in beams]
+        hidden, token_pam = self._decode(token_ids, batch_indices, parent_indices)
 
-    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, PamByLayer]:
+        self.layer_names = list(token_pam)
+        alphas = torch.stack([pam.alpha[:, -1] for pam in token_pam.values()], dim=1)
+        log_probabilities = self._network.logits(hidden[:, -1]).float().log_softmax(dim=-1)
+        return log_probabilities, alphas
+
+    def _decode(
+        self, token_ids: Tensor, batch_indices: list[int], parent_indices: list[int]
+    ) -> tuple[Tensor, PamByLayer]:
+        """Return hidden states and PAM values whose last position is each beam's last token."""
         raise NotImplementedError
 
 
-class _Cached(_Stepper):
-    def __init__(self, network: CaptionNetwork, start: DecoderState) -> None:
-        super().__init__(network)
-        self._start = self._state = start
-        self._owners = list(range(len(next(iter(start.video.values())))))
+class _CachedStep(_Step):
+    """Decodes only each beam's last token, and reorders the cache as beams split and finish."""
 
-    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, PamByLayer]:
-        video, text = self._state.video, self._state.text
-        if owners != self._owners:
-            video = {name: tensor[owners] for name, tensor in self._start.video.items()}
-        if parents != list(range(len(self._owners))):
-            text = {name: tensor[parents] for name, tensor in text.items()}
-        self._owners, last = owners, ids[:, -1:]
-        hidden, layers, self._state = self.network.decode_step(
-            DecoderState(video, text), last, last >= 0
-        )
-        return hidden, layers
-
-
-class _Afresh(_Stepper):
     def __init__(
-        self, network: CaptionNetwork, sources: FeatureBatch, memory: Tensor | None
+        self, network: CaptionNetwork, initial_state: DecoderState, batch_size: int
     ) -> None:
         super().__init__(network)
-        self._sources, self._memory = sources, memory
+        self._initial_state = initial_state
+        self._state = initial_state
+        self._batch_indices = list(range(batch_size))  # of the beams in `_state`
 
-    def read(self, ids: Tensor, owners: list[int], parents: list[int]) -> tuple[Tensor, PamByLayer]:
-        sources = {
-            m: MaskedFeatures(s.rows[owners], s.mask[owners]) for m, s in self._sources.items()
+    def _decode(
+        self, token_ids: Tensor, batch_indices: list[int], parent_indices: list[int]
+    ) -> tuple[Tensor, PamByLayer]:
+        # Indexing copies a cache, so it is skipped when the beams are in the same order as before.
+        video = self._state.video
+        if batch_indices != self._batch_indices:
+            video = {name: full[batch_indices] for name, full in self._initial_state.video.items()}
+        text = self._state.text
+        if parent_indices != list(range(len(self._batch_indices))):
+            text = {name: tensor[parent_indices] for name, tensor in text.items()}
+        self._batch_indices = batch_indices
+
+        last_ids = token_ids[:, -1:]
+        mask = torch.ones_like(last_ids, dtype=torch.bool)
+        state = DecoderState(video=video, text=text)
+        hidden, token_pam, self._state = self._network.decode_step(state, last_ids, mask)
+        return hidden, token_pam
+
+
+class _UncachedStep(_Step):
+    """Encodes the video and decodes the whole caption again at every step."""
+
+    def __init__(
+        self, network: CaptionNetwork, features: FeatureBatch, memory: Tensor | None
+    ) -> None:
+        super().__init__(network)
+        self._features = features
+        self._memory = memory
+
+    def _decode(
+        self, token_ids: Tensor, batch_indices: list[int], parent_indices: list[int]
+    ) -> tuple[Tensor, PamByLayer]:
+        features = {
+            modality: MaskedFeatures(sequence.rows[batch_indices], sequence.mask[batch_indices])
+            for modality, sequence in self._features.items()
         }
-        state = self.network.encode(sources, None if self._memory is None else self._memory[owners])
-        return self.network.decode_step(state, ids, ids >= 0)[:2]
+        memory = None if self._memory is None else self._memory[batch_indices]
+        state = self._network.encode(features, memory)
+        mask = torch.ones_like(token_ids, dtype=torch.bool)
+        hidden, token_pam, _ = self._network.decode_step(state, token_ids, mask)
+        return hidden, token_pam

@@ -1,8 +1,9 @@
 """The Memory-Augmented Recurrent Transformer (Lei et al., ACL 2020), as its code computes it.
 
-There, an event is one sequence of video slots and then text slots. Video never sees text, so the
-video slots are run first and kept. Padded ones are seen by nothing, so those that the whole batch
-pads are left out. Equation numbers are those of the PAM paper.
+In the authors' code, an event is one sequence: its video slots, and then its text slots. Video
+never attends to text, so here the video slots are run first and cached. Nothing attends to padded
+slots, so those that are padding in the whole batch are left out. Equation numbers are those of the
+PAM paper.
 """
 
 from dataclasses import dataclass
@@ -22,131 +23,199 @@ from dvcapp.engine.nn.attention import (
 )
 from dvcapp.engine.nn.pam import PamByLayer, PamOutput
 from dvcapp.engine.papers.base import (
+    MASK_KEY,
     CaptionNetwork,
     DecoderState,
     FeatureBatch,
     TeacherForcedOutput,
 )
 
-_CLS, _SEP, _VID = 1, 2, 3
+# The video slots hold the tokens [CLS] [VID] … [VID] [SEP].
+_CLS_ID = 1
+_SEP_ID = 2
+_VID_ID = 3
+# Token types, as in BERT.
+_VIDEO_TYPE = 0
+_TEXT_TYPE = 1
+_INITIAL_WEIGHT_STD = 0.02
 
 
-def _norm(width: int) -> nn.LayerNorm:
+def _build_norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-12)
 
 
-def _attention(design: PaperModelConfig, *, projected: bool) -> MultiHeadAttention:
-    width, heads = design.width, design.heads
+def _build_attention(config: PaperModelConfig, *, project_output: bool) -> MultiHeadAttention:
     return MultiHeadAttention(
-        width, width, width, heads, projected=projected, weight_dropout=design.dropout
+        query_width=config.width,
+        key_width=config.width,
+        width=config.width,
+        num_heads=config.heads,
+        project_output=project_output,
+        weight_dropout=config.dropout,
     )
 
 
 class _Embedding(nn.Module):
-    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
+    """Embeds a slot as the sum of its token, its video features, its type and its position."""
+
+    def __init__(self, config: PaperModelConfig, vocabulary_size: int) -> None:
         super().__init__()
-        self.drop = nn.Dropout(design.dropout)
+        self.dropout = nn.Dropout(config.dropout)
+        self.words = nn.Embedding(vocabulary_size, config.word_width)
+        self.word = self._build_projection(config.word_width, config.width)
+        self.video = self._build_projection(config.visual_width, config.width)
+        self.types = nn.Embedding(2, config.width)
+        self.norm = _build_norm(config.width)
 
-        def projection(width: int) -> nn.Module:
-            linear = nn.Linear(width, design.width)
-            return nn.Sequential(_norm(width), self.drop, linear, nn.ReLU(), _norm(design.width))
+    def _build_projection(self, input_width: int, output_width: int) -> nn.Module:
+        return nn.Sequential(
+            _build_norm(input_width),
+            self.dropout,
+            nn.Linear(input_width, output_width),
+            nn.ReLU(),
+            _build_norm(output_width),
+        )
 
-        self.words = nn.Embedding(vocabulary_size, design.word_width)
-        self.word, self.video = projection(design.word_width), projection(design.visual_width)
-        self.types = nn.Embedding(2, design.width)
-        self.norm = _norm(design.width)
-
-    def forward(self, ids: Tensor, features: Tensor, kind: int, first: int) -> Tensor:
-        rows = self.word(self.words(ids)) + self.video(features) + self.types.weight[kind]
-        output: Tensor = self.drop(self.norm(rows + sinusoidal_positions(first, rows)))
+    def forward(
+        self, token_ids: Tensor, features: Tensor, *, token_type: int, first_position: int
+    ) -> Tensor:
+        hidden = self.word(self.words(token_ids)) + self.video(features)
+        hidden = hidden + self.types.weight[token_type]
+        hidden = hidden + sinusoidal_positions(hidden, start=first_position)
+        output: Tensor = self.dropout(self.norm(hidden))
         return output
 
 
-class _Memory(nn.Module):
-    def __init__(self, design: PaperModelConfig) -> None:
-        super().__init__()
-        width = design.width
-        self.offsets = nn.Parameter(torch.randn(1, design.memory_cells, 1))
-        self.start = nn.Sequential(
-            nn.Linear(width, width), _norm(width), nn.Dropout(design.dropout)
-        )
-        self.attention = _attention(design, projected=False)
-        self.mc, self.mz = nn.Linear(width, width, False), nn.Linear(width, width, False)
-        self.sc, self.sz = nn.Linear(width, width), nn.Linear(width, width)
+class _MemoryUpdater(nn.Module):
+    """Creates one layer's memory, [batch, cells, width], and updates it after each event.
 
-    def first(self, y: Tensor, valid: Tensor) -> Tensor:
-        mean = (y * valid[..., None]).sum(dim=1) / valid.sum(dim=1, keepdim=True)
+    The linear layers are named after the paper's matrices: `m` reads the memory and `s` the
+    summary of the event, while `c` makes the candidate memory and `z` the gate.
+    """
+
+    def __init__(self, config: PaperModelConfig) -> None:
+        super().__init__()
+        width = config.width
+        self.offsets = nn.Parameter(torch.randn(1, config.memory_cells, 1))
+        self.start = nn.Sequential(
+            nn.Linear(width, width), _build_norm(width), nn.Dropout(config.dropout)
+        )
+        self.attention = _build_attention(config, project_output=False)
+        self.mc = nn.Linear(width, width, bias=False)
+        self.mz = nn.Linear(width, width, bias=False)
+        self.sc = nn.Linear(width, width)
+        self.sz = nn.Linear(width, width)
+
+    def initial_memory(self, y: Tensor, mask: Tensor) -> Tensor:
+        """Return the memory for a video's first event, from the mean of its video slots."""
+        mean = (y * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
         memory: Tensor = self.start(mean[:, None] + self.offsets)
         return memory
 
-    def forward(self, memory: Tensor, y: Tensor, valid: Tensor) -> Tensor:
-        s = self.attention(memory, self.attention.project_key_values(y), valid[:, None])  # eq. 5
-        gate = torch.sigmoid(self.mz(memory) + self.sz(s))  # eq. 4
-        return (1 - gate) * torch.tanh(self.mc(memory) + self.sc(s)) + gate * memory  # eqs. 2, 3
+    def forward(self, memory: Tensor, y: Tensor, mask: Tensor) -> Tensor:
+        """Return the memory after an event. `y` and `mask` cover its video and text slots."""
+        key_values = self.attention.project_key_values(y)
+        summary = self.attention(memory, key_values, mask[:, None])  # eq. 5
+        gate = torch.sigmoid(self.mz(memory) + self.sz(summary))  # eq. 4
+        # eqs. 2 and 3
+        return (1 - gate) * torch.tanh(self.mc(memory) + self.sc(summary)) + gate * memory
 
 
 @dataclass(frozen=True)
-class _Slots:
-    """The slots that are being run, and what they may see."""
+class _PassContext:
+    """The masks and caches of one pass, over either the video slots or some text slots."""
 
-    valid: Tensor  # [batch, new]
-    mask: Tensor  # [batch, 1 or new, all so far]
-    earlier: dict[str, Tensor]  # of the video; empty while the video itself is being run
-    state: DecoderState
+    query_mask: Tensor  # [batch, new slots], false on padding
+    attention_mask: Tensor  # [batch, 1 or new slots, all slots so far]
+    state: DecoderState  # receives the new slots' keys and values
 
-    def joined(self, name: str, rows: Tensor) -> Tensor:
-        rows = self.state.append(name, rows)
-        return torch.cat([self.earlier[name], rows], dim=1) if self.earlier else rows
+    @property
+    def is_video_pass(self) -> bool:
+        return not self.state.video
+
+    def extend_cache(self, name: str, key_values: Tensor) -> Tensor:
+        """Cache the new slots' keys and values, and return those of all slots so far."""
+        key_values = self.state.append(name, key_values)
+        if self.is_video_pass:
+            return key_values
+        return torch.cat([self.state.video[name], key_values], dim=1)
 
 
-class _Layer(nn.Module):
-    def __init__(self, design: PaperModelConfig, name: str) -> None:
+class _MartLayer(nn.Module):
+    """Self-attention (`own`), then attention to the memory and the slots (`cross`), with PAM."""
+
+    def __init__(self, config: PaperModelConfig, name: str) -> None:
         super().__init__()
-        width = design.width
+        width = config.width
         self.name = name
-        self.own, self.own_norm = _attention(design, projected=True), _norm(width)
+        self.own = _build_attention(config, project_output=True)
+        self.own_norm = _build_norm(width)
         self.inner = nn.Linear(width, width)
-        self.memory = _Memory(design)
-        self.cross = _attention(design, projected=True)
-        self.post = PostAttention(design.post_attention, width)
-        self.out, self.out_norm = nn.Linear(width, width), _norm(width)
-        self.drop = nn.Dropout(design.dropout)
+        self.memory = _MemoryUpdater(config)
+        self.cross = _build_attention(config, project_output=True)
+        self.post = PostAttention(config.post_attention, width)
+        self.out = nn.Linear(width, width)
+        self.out_norm = _build_norm(width)
+        self.dropout = nn.Dropout(config.dropout)
 
     def forward(
-        self, rows: Tensor, slots: _Slots, memory: Tensor | None = None
+        self, hidden: Tensor, context: _PassContext, memory: Tensor | None = None
     ) -> tuple[Tensor, PamOutput]:
-        pairs = slots.joined(f"{self.name}.own", self.own.project_key_values(rows))
-        a = self.own_norm(rows + self.drop(self.own(rows, pairs, slots.mask)))
-        keys = y = functional.gelu(self.inner(a))
-        if not slots.earlier:
-            memory = self.memory.first(y, slots.valid) if memory is None else memory
+        key_values = context.extend_cache(f"{self.name}.own", self.own.project_key_values(hidden))
+        attended = self.own(hidden, key_values, context.attention_mask)
+        hidden = self.own_norm(hidden + self.dropout(attended))
+        y = functional.gelu(self.inner(hidden))
+
+        # The memory cells are the first keys. They are cached along with the video slots.
+        keys = y
+        if context.is_video_pass:
+            if memory is None:
+                memory = self.memory.initial_memory(y, context.query_mask)
             keys = torch.cat([memory, y], dim=1)
-        pairs = slots.joined(f"{self.name}.cross", self.cross.project_key_values(keys))
-        mask = functional.pad(slots.mask, (pairs.shape[1] - slots.mask.shape[2], 0), value=True)
-        weights = partial(self.cross.attention_weights, y, pairs, mask)
-        pam = self.post(self.cross(y, pairs, mask), y, slots.valid, keys, None, weights)
-        return self.out_norm(a + self.drop(self.out(pam.z))), pam
+        key_values = context.extend_cache(f"{self.name}.cross", self.cross.project_key_values(keys))
+        cell_count = key_values.shape[1] - context.attention_mask.shape[2]
+        attention_mask = functional.pad(context.attention_mask, (cell_count, 0), value=True)
+
+        x = self.cross(y, key_values, attention_mask)
+        pam = self.post(
+            x,
+            y,
+            query_mask=context.query_mask,
+            keys=keys,
+            key_mask=None,
+            attention_weights=partial(self.cross.attention_weights, y, key_values, attention_mask),
+        )
+        return self.out_norm(hidden + self.dropout(self.out(pam.z))), pam
 
 
 class Mart(CaptionNetwork):
-    """Memory is [batch, layers, cells, width]."""
+    """One transformer stack for video and text, with a memory that links a video's events.
+
+    The memory is [batch, layers, cells, width].
+    """
 
     special_tokens = MART_SPECIAL_TOKENS
     is_recurrent = True
-    video_query_offset = 1  # after CLS
+    video_query_offset = 1  # after [CLS]
 
-    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
-        super().__init__(design, vocabulary_size)
-        width = design.width
-        self.embedding = _Embedding(design, vocabulary_size)
-        self._layers = [_Layer(design, f"layer.{n}.memory") for n in range(design.layers)]
+    def __init__(self, config: PaperModelConfig, vocabulary_size: int) -> None:
+        super().__init__(config, vocabulary_size)
+        width = config.width
+        self.embedding = _Embedding(config, vocabulary_size)
+        # The plain list keeps the layers' type, which `nn.ModuleList` loses.
+        self._layers = [
+            _MartLayer(config, f"layer.{depth}.memory") for depth in range(config.layers)
+        ]
         self.layers = nn.ModuleList(self._layers)
         self.generator = nn.Sequential(
-            nn.Linear(width, width), nn.GELU(), _norm(width), nn.Linear(width, vocabulary_size)
+            nn.Linear(width, width),
+            nn.GELU(),
+            _build_norm(width),
+            nn.Linear(width, vocabulary_size),
         )
         for module in self.modules():
             if isinstance(module, nn.Linear | nn.Embedding):
-                nn.init.normal_(module.weight, std=0.02)
+                nn.init.normal_(module.weight, std=_INITIAL_WEIGHT_STD)
             if isinstance(module, nn.Linear) and module.bias is not None:
                 nn.init.zeros_(module.bias)
 
@@ -157,48 +226,81 @@ class Mart(CaptionNetwork):
     def post_attention_modules(self) -> dict[str, PostAttention]:
         return {layer.name: layer.post for layer in self._layers}
 
-    def encode(self, sources: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
-        source = sources["visual"]
-        ids = functional.pad(source.mask.long() * _VID, (1, 1))
-        ids[:, 0] = _CLS
-        ids.scatter_(1, source.mask.sum(dim=1, keepdim=True) + 1, _SEP)
-        valid = ids != self.special_tokens.pad
-        features = functional.pad(source.rows * source.mask[..., None], (0, 0, 1, 1))
-        rows = self.embedding(ids, features, 0, 0)
-        slots, moments = _Slots(valid, valid[:, None], {}, DecoderState({})), PamByLayer()
-        for n, layer in enumerate(self._layers):
-            rows, moments[layer.name] = layer(rows, slots, None if memory is None else memory[:, n])
-        return DecoderState(slots.state.text | {"valid": valid}, video_pam=moments)
+    def encode(self, features: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
+        visual = features["visual"]
+        token_ids = functional.pad(visual.mask.long() * _VID_ID, (1, 1))
+        token_ids[:, 0] = _CLS_ID
+        separator_positions = visual.mask.sum(dim=1, keepdim=True) + 1
+        token_ids.scatter_(1, separator_positions, _SEP_ID)
+        mask = token_ids != self.special_tokens.pad
+        rows = functional.pad(visual.rows * visual.mask[..., None], (0, 0, 1, 1))
+        hidden = self.embedding(token_ids, rows, token_type=_VIDEO_TYPE, first_position=0)
+
+        # Layers append to a state's text cache, which here collects the video's keys and values.
+        collected = DecoderState(video={})
+        context = _PassContext(query_mask=mask, attention_mask=mask[:, None], state=collected)
+        video_pam: PamByLayer = {}
+        for depth, layer in enumerate(self._layers):
+            layer_memory = None if memory is None else memory[:, depth]
+            hidden, video_pam[layer.name] = layer(hidden, context, layer_memory)
+        return DecoderState(video=collected.text | {MASK_KEY: mask}, video_pam=video_pam)
 
     def decode_step(
-        self, state: DecoderState, ids: Tensor, valid: Tensor
+        self, state: DecoderState, token_ids: Tensor, token_mask: Tensor
     ) -> tuple[Tensor, PamByLayer, DecoderState]:
-        design = self.config
-        nothing = torch.zeros(*ids.shape, design.visual_width, device=ids.device)
-        rows = self.embedding(ids, nothing, 1, design.video_slots + state.length)
-        state, layers = state.fork(), PamByLayer()
-        seen = torch.cat([state.video["valid"], state.append("valid", valid)], dim=1)
-        slots = _Slots(valid, causal_mask(seen, ids.shape[1]), state.video, state)
+        no_video = torch.zeros(*token_ids.shape, self.config.visual_width, device=token_ids.device)
+        first_position = self.config.video_slots + state.length
+        hidden = self.embedding(
+            token_ids, no_video, token_type=_TEXT_TYPE, first_position=first_position
+        )
+
+        state = state.fork()
+        slot_mask = torch.cat([state.video[MASK_KEY], state.append(MASK_KEY, token_mask)], dim=1)
+        attention_mask = causal_mask(slot_mask, token_ids.shape[1])
+        context = _PassContext(query_mask=token_mask, attention_mask=attention_mask, state=state)
+        token_pam: PamByLayer = {}
         for layer in self._layers:
-            rows, layers[layer.name] = layer(rows, slots)
-        return rows, layers, state
+            hidden, token_pam[layer.name] = layer(hidden, context)
+        return hidden, token_pam, state
 
     def logits(self, hidden: Tensor) -> Tensor:
-        scores: Tensor = self.generator(hidden)
-        return scores
+        logits: Tensor = self.generator(hidden)
+        return logits
 
-    def teacher_force(self, state: DecoderState, ids: Tensor, valid: Tensor) -> TeacherForcedOutput:
-        """PAM's losses cover the video's slots too, and KM's keys are memory and every slot."""
-        hidden, words, _ = self.decode_step(state, ids, valid)
-        seen, cells = torch.cat([state.video["valid"], valid], dim=1), self.config.memory_cells
-        key_mask = functional.pad(seen, (cells, 0), value=True)
-        layers, memories = PamByLayer(), []
+    def teacher_force(
+        self, state: DecoderState, token_ids: Tensor, token_mask: Tensor
+    ) -> TeacherForcedOutput:
+        """Run the decoder on whole captions, and update the memory for the next event.
+
+        PAM's losses cover the video slots too. KM's keys are the memory cells and all slots.
+        """
+        hidden, token_pam, _ = self.decode_step(state, token_ids, token_mask)
+        cell_count = self.config.memory_cells
+        slot_mask = torch.cat([state.video[MASK_KEY], token_mask], dim=1)
+        key_mask = functional.pad(slot_mask, (cell_count, 0), value=True)
+
+        loss_pam: PamByLayer = {}
+        next_memories = []
         for layer in self._layers:
-            halves = state.video_pam[layer.name], words[layer.name]
-            x, y, z, alpha, keys = (
-                torch.cat([getattr(half, what) for half in halves], dim=1)
-                for what in ("x", "y", "z", "alpha", "keys")
+            video = state.video_pam[layer.name]
+            text = token_pam[layer.name]
+            assert video.keys is not None and text.keys is not None
+            keys = torch.cat([video.keys, text.keys], dim=1)
+            all_slots = PamOutput(
+                x=torch.cat([video.x, text.x], dim=1),
+                y=torch.cat([video.y, text.y], dim=1),
+                z=torch.cat([video.z, text.z], dim=1),
+                alpha=torch.cat([video.alpha, text.alpha], dim=1),
+                keys=keys,
+                key_mask=key_mask,
+                query_mask=slot_mask,
             )
-            layers[layer.name] = PamOutput(x, y, z, alpha, keys, key_mask, seen)
-            memories.append(layer.memory(keys[:, :cells], y, seen))
-        return TeacherForcedOutput(hidden, words, layers, torch.stack(memories, dim=1))
+            loss_pam[layer.name] = all_slots
+            memory = keys[:, :cell_count]
+            next_memories.append(layer.memory(memory, all_slots.y, slot_mask))
+        return TeacherForcedOutput(
+            hidden=hidden,
+            token_pam=token_pam,
+            loss_pam=loss_pam,
+            memory=torch.stack(next_memories, dim=1),
+        )

@@ -1,4 +1,4 @@
-"""The papers' captioners by name."""
+"""The papers' captioning networks, by the architecture name that checkpoints store."""
 
 from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.bmt import Bmt

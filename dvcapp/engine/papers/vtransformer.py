@@ -1,7 +1,7 @@
 """The Vanilla Transformer of Zhou et al. (2018), as the code of MART's authors computes it.
 
-It has no padding mask: padded rows are zeroed but still attract attention, so the video must always
-fill `video_slots`. Attention is scaled by the whole width, and not by a head's.
+Its attention has no padding mask. Padded rows are zeroed but still receive attention, so the video
+is always padded to `video_slots`. Attention scores are scaled by the model's width, not a head's.
 """
 
 import math
@@ -20,111 +20,160 @@ from dvcapp.engine.nn.attention import (
     sinusoidal_positions,
 )
 from dvcapp.engine.nn.pam import PamByLayer, PamOutput
-from dvcapp.engine.papers.base import CaptionNetwork, DecoderState, FeatureBatch
+from dvcapp.engine.papers.base import MASK_KEY, CaptionNetwork, DecoderState, FeatureBatch
+
+_NORM_EPSILON = 1e-6
 
 
-class _Norm(nn.Module):
-    """Unlike `nn.LayerNorm`, this takes the unbiased deviation and adds ε outside the root."""
+class _LayerNorm(nn.Module):
+    """The authors' layer normalisation.
+
+    Unlike `nn.LayerNorm`, it uses the unbiased standard deviation, and adds ε outside the root.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
 
-    def forward(self, rows: Tensor) -> Tensor:
-        centred = rows.float() - rows.float().mean(dim=-1, keepdim=True)
-        deviation = centred.norm(dim=-1, keepdim=True) / math.sqrt(rows.shape[-1] - 1)
-        return torch.addcmul(self.bias, self.weight, centred / (deviation + 1e-6))
+    def forward(self, hidden: Tensor) -> Tensor:
+        centred = hidden.float() - hidden.float().mean(dim=-1, keepdim=True)
+        deviation = centred.norm(dim=-1, keepdim=True) / math.sqrt(hidden.shape[-1] - 1)
+        return torch.addcmul(self.bias, self.weight, centred / (deviation + _NORM_EPSILON))
 
 
-def _attention(design: PaperModelConfig) -> MultiHeadAttention:
-    width, heads = design.width, design.heads
+def _build_attention(config: PaperModelConfig) -> MultiHeadAttention:
     return MultiHeadAttention(
-        width, width, width, heads, bias=False, scale=width**-0.5, weight_dropout=design.dropout
+        query_width=config.width,
+        key_width=config.width,
+        width=config.width,
+        num_heads=config.heads,
+        bias=False,
+        scale=config.width**-0.5,
+        weight_dropout=config.dropout,
     )
 
 
 class _EncoderLayer(nn.Module):
-    def __init__(self, design: PaperModelConfig) -> None:
+    """Post-norm self-attention (`own`), followed by a feed-forward sublayer (`feed`)."""
+
+    def __init__(self, config: PaperModelConfig) -> None:
         super().__init__()
-        width, inner = design.width, design.inner
-        self.own, self.own_norm = _attention(design), _Norm(width)
-        self.feed = nn.Sequential(nn.Linear(width, inner), nn.ReLU(), nn.Linear(inner, width))
-        self.feed_norm = _Norm(width)
-        self.drop = nn.Dropout(design.dropout)
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return self.fed(
-            self.own_norm(rows + self.drop(self.own(rows, self.own.project_key_values(rows), None)))
+        self.own = _build_attention(config)
+        self.own_norm = _LayerNorm(config.width)
+        self.feed = nn.Sequential(
+            nn.Linear(config.width, config.inner), nn.ReLU(), nn.Linear(config.inner, config.width)
         )
+        self.feed_norm = _LayerNorm(config.width)
+        self.dropout = nn.Dropout(config.dropout)
 
-    def fed(self, rows: Tensor) -> Tensor:
-        output: Tensor = self.feed_norm(rows + self.drop(self.feed(rows)))
+    def forward(self, hidden: Tensor) -> Tensor:
+        key_values = self.own.project_key_values(hidden)
+        return self.feed_forward(self.self_attend(hidden, key_values, attention_mask=None))
+
+    def self_attend(
+        self, hidden: Tensor, key_values: Tensor, attention_mask: Tensor | None
+    ) -> Tensor:
+        attended = self.own(hidden, key_values, attention_mask)
+        output: Tensor = self.own_norm(hidden + self.dropout(attended))
+        return output
+
+    def feed_forward(self, hidden: Tensor) -> Tensor:
+        output: Tensor = self.feed_norm(hidden + self.dropout(self.feed(hidden)))
         return output
 
 
 class _DecoderLayer(nn.Module):
-    def __init__(self, design: PaperModelConfig, name: str) -> None:
+    """An encoder layer (`rest`), with cross-attention and PAM between its two sublayers."""
+
+    def __init__(self, config: PaperModelConfig, name: str) -> None:
         super().__init__()
         self.name = name
-        self.rest = _EncoderLayer(design)  # self-attention and feed-forward are alike in both
-        self.cross, self.cross_norm = _attention(design), _Norm(design.width)
-        self.post = PostAttention(design.post_attention, design.width)
+        self.rest = _EncoderLayer(config)
+        self.cross = _build_attention(config)
+        self.cross_norm = _LayerNorm(config.width)
+        self.post = PostAttention(config.post_attention, config.width)
+
+    def project_video(self, encoded: Tensor) -> dict[str, Tensor]:
+        """Return this layer's entries for `DecoderState.video`."""
+        return {
+            f"{self.name}.pam_keys": encoded,
+            f"{self.name}.key_values": self.cross.project_key_values(encoded),
+        }
 
     def forward(
-        self, rows: Tensor, valid: Tensor, mask: Tensor, state: DecoderState
+        self, hidden: Tensor, token_mask: Tensor, attention_mask: Tensor, state: DecoderState
     ) -> tuple[Tensor, PamOutput]:
-        rest, video = self.rest, state.video
-        pairs = state.append(self.name, rest.own.project_key_values(rows))
-        y = rest.own_norm(rows + rest.drop(rest.own(rows, pairs, mask)))
-        asked, keys = (y, video[f"{self.name}.pairs"], None), video[f"{self.name}.keys"]
-        weights = partial(self.cross.attention_weights, *asked)
-        pam = self.post(self.cross(*asked), y, valid, keys, video["mask"], weights)
-        return rest.fed(self.cross_norm(y + rest.drop(pam.z))), pam
+        text_key_values = state.append(self.name, self.rest.own.project_key_values(hidden))
+        y = self.rest.self_attend(hidden, text_key_values, attention_mask)
+
+        video_key_values = state.video[f"{self.name}.key_values"]
+        x = self.cross(y, video_key_values, mask=None)
+        pam = self.post(
+            x,
+            y,
+            query_mask=token_mask,
+            keys=state.video[f"{self.name}.pam_keys"],
+            key_mask=state.video[MASK_KEY],
+            attention_weights=partial(self.cross.attention_weights, y, video_key_values, mask=None),
+        )
+        hidden = self.cross_norm(y + self.rest.dropout(pam.z))
+        return self.rest.feed_forward(hidden), pam
 
 
 class VTransformer(CaptionNetwork):
+    """A transformer whose decoder layers each attend to the encoder layer at the same depth."""
+
     special_tokens = MART_SPECIAL_TOKENS
 
-    def __init__(self, design: PaperModelConfig, vocabulary_size: int) -> None:
-        super().__init__(design, vocabulary_size)
-        self.drop = nn.Dropout(design.dropout)
-        width = design.visual_width
-        self.video = nn.Sequential(_Norm(width), self.drop, nn.Linear(width, design.width))
-        self.encoder = nn.ModuleList(_EncoderLayer(design) for _ in range(design.layers))
-        self._layers = [_DecoderLayer(design, f"decoder.{n}.visual") for n in range(design.layers)]
-        self.decoder = nn.ModuleList(self._layers)
-        self.generator = nn.Linear(design.width, vocabulary_size)  # its rows also embed the words
+    def __init__(self, config: PaperModelConfig, vocabulary_size: int) -> None:
+        super().__init__(config, vocabulary_size)
+        self.dropout = nn.Dropout(config.dropout)
+        self.video = nn.Sequential(
+            _LayerNorm(config.visual_width),
+            self.dropout,
+            nn.Linear(config.visual_width, config.width),
+        )
+        self.encoder = nn.ModuleList(_EncoderLayer(config) for _ in range(config.layers))
+        # The plain list keeps the layers' type, which `nn.ModuleList` loses.
+        self._decoder_layers = [
+            _DecoderLayer(config, f"decoder.{depth}.visual") for depth in range(config.layers)
+        ]
+        self.decoder = nn.ModuleList(self._decoder_layers)
+        # The output layer's weights are also the word embeddings.
+        self.generator = nn.Linear(config.width, vocabulary_size)
 
     def post_attention_modules(self) -> dict[str, PostAttention]:
-        return {layer.name: layer.post for layer in self._layers}
+        return {layer.name: layer.post for layer in self._decoder_layers}
 
-    def encode(self, sources: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
-        """Each decoder layer reads the encoder layer at its own level."""
-        source = sources["visual"]
-        spare = self.config.video_slots - source.mask.shape[1]
-        mask = functional.pad(source.mask, (0, spare))
-        rows = functional.pad(self.video(source.rows), (0, 0, 0, spare))
-        rows = self.drop(rows + sinusoidal_positions(0, rows)) * mask[..., None]
-        video = {"mask": mask}
-        for encode, layer in zip(self.encoder, self._layers, strict=True):
-            rows = encode(rows) * mask[..., None]
-            video |= {
-                f"{layer.name}.keys": rows,
-                f"{layer.name}.pairs": layer.cross.project_key_values(rows),
-            }
-        return DecoderState(video)
+    def encode(self, features: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
+        visual = features["visual"]
+        padding = self.config.video_slots - visual.mask.shape[1]
+        mask = functional.pad(visual.mask, (0, padding))
+        hidden = functional.pad(self.video(visual.rows), (0, 0, 0, padding))
+        hidden = self.dropout(hidden + sinusoidal_positions(hidden)) * mask[..., None]
+
+        video_cache = {MASK_KEY: mask}
+        for encoder_layer, decoder_layer in zip(self.encoder, self._decoder_layers, strict=True):
+            hidden = encoder_layer(hidden) * mask[..., None]
+            video_cache |= decoder_layer.project_video(hidden)
+        return DecoderState(video=video_cache)
 
     def decode_step(
-        self, state: DecoderState, ids: Tensor, valid: Tensor
+        self, state: DecoderState, token_ids: Tensor, token_mask: Tensor
     ) -> tuple[Tensor, PamByLayer, DecoderState]:
-        rows = math.sqrt(self.config.width) * functional.embedding(ids, self.generator.weight)
-        rows = self.drop(rows + sinusoidal_positions(state.length, rows))
-        state, layers = state.fork(), PamByLayer()
-        mask = causal_mask(torch.ones_like(state.append("valid", valid)), ids.shape[1])
-        for layer in self._layers:
-            rows, layers[layer.name] = layer(rows, valid, mask, state)
-        return rows, layers, state
+        embeddings = functional.embedding(token_ids, self.generator.weight)
+        embeddings = math.sqrt(self.config.width) * embeddings
+        hidden = self.dropout(embeddings + sinusoidal_positions(embeddings, start=state.length))
+
+        state = state.fork()
+        text_mask = state.append(MASK_KEY, token_mask)
+        attention_mask = causal_mask(torch.ones_like(text_mask), token_ids.shape[1])
+        token_pam: PamByLayer = {}
+        for layer in self._decoder_layers:
+            hidden, token_pam[layer.name] = layer(hidden, token_mask, attention_mask, state)
+        return hidden, token_pam, state
 
     def logits(self, hidden: Tensor) -> Tensor:
-        scores: Tensor = self.generator(hidden)
-        return scores
+        logits: Tensor = self.generator(hidden)
+        return logits
