@@ -96,8 +96,8 @@ def test_marts_files(reference, their_class, converted, name):
     assert checkpoint.settings.architecture == name
     assert checkpoint.vocabulary[:2] == ("word0", "word1")
     for arguments, message in (
-        ((None, "dinov2"), "do not hold their words"),
-        ((["few"], "dinov2"), "it writes 29 words, and words.json has 1"),
+        ((None, "dinov2"), "does not contain its vocabulary"),
+        ((["few"], "dinov2"), "its vocabulary has 29 words, but words.json has 1"),
         ((words, None), "no published features are 14 wide"),
     ):
         with pytest.raises(ModelError, match=message):

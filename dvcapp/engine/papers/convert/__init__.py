@@ -1,1 +1,1 @@
-"""Checkpoints written by the code of the papers' authors, turned into ours."""
+"""Conversion of the checkpoints that the code of the papers' authors writes."""

@@ -1,4 +1,7 @@
-"""The authors' configurations as designs. Raises `KeyError` or `ValueError` on anything else."""
+"""Translates the configurations in the authors' checkpoints into a `PaperModelConfig`.
+
+Both functions raise `KeyError` for a missing setting and `ValueError` for an unsupported one.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,16 +9,17 @@ from typing import Any
 from dvcapp.core.models import presets
 from dvcapp.core.models.config import PaperModelConfig
 
-_BY_WIDTH = {3072: "app-mot", 1152: "coot"}
+_FEATURE_KIND_BY_WIDTH = {3072: "app-mot", 1152: "coot"}
+_BMT_MODALITY_NAMES = {"audio": "audio", "visual": "video"}
 
 
 def convert_bmt_config(
     config: Mapping[str, Any], anchors: Mapping[str, Any] | None
 ) -> PaperModelConfig:
-    """With `anchors`, it is a proposal generator."""
+    """Convert the configuration of a BMT captioner or, with `anchors`, of a proposal generator."""
     if config["modality"] != "audio_video" or config.get("use_linear_embedder"):
         raise ValueError("only the bi-modal model without a linear embedder is supported")
-    values = {
+    overrides = {
         "audio_width": config["d_aud"],
         "visual_width": config["d_vid"],
         "width": config["d_model"],
@@ -24,27 +28,37 @@ def convert_bmt_config(
         "dropout": config["dout_p"],
     }
     if anchors is None:
-        values |= {"word_width": config["d_model_caps"], "text_slots": config["max_len"] + 1}
-        return presets.apply_overrides(presets.PRESETS["bmt"][0], values)
-    for ours, theirs in (("audio", "audio"), ("visual", "video")):
-        values[f"{ours}_anchors"] = anchors[theirs]
-        values[f"{ours}_kernels"] = config["kernel_sizes"][theirs]
-        values[f"{ours}_stride"] = config["strides"][theirs]
-        values[f"{ours}_head_widths"] = config[f"conv_layers_{theirs}"]
-    values["window"] = round(config["pad_feats_up_to"]["video"] * config["strides"]["video"], 6)
-    return presets.apply_overrides(presets.PRESETS["bmt-proposer"][0], values)
+        overrides["word_width"] = config["d_model_caps"]
+        overrides["text_slots"] = config["max_len"] + 1  # with the start token
+        return _preset_with("bmt", overrides)
+
+    for modality, bmt_name in _BMT_MODALITY_NAMES.items():
+        overrides[f"{modality}_anchors"] = anchors[bmt_name]
+        overrides[f"{modality}_kernels"] = config["kernel_sizes"][bmt_name]
+        overrides[f"{modality}_stride"] = config["strides"][bmt_name]
+        overrides[f"{modality}_head_widths"] = config[f"conv_layers_{bmt_name}"]
+    window_s = config["pad_feats_up_to"]["video"] * config["strides"]["video"]
+    overrides["window"] = round(window_s, 6)
+    return _preset_with("bmt-proposer", overrides)
 
 
 def convert_mart_config(
-    architecture: str, config: Mapping[str, Any], visual: str | None
+    architecture: str, config: Mapping[str, Any], visual_kind: str | None
 ) -> PaperModelConfig:
-    """Unless `visual` names the features, their width tells which they are."""
-    width = config["video_feature_size"]
-    if not (visual := visual or _BY_WIDTH.get(width)):
-        raise ValueError(f"no published features are {width} wide, so name them with --visual")
-    values = {
-        "visual": visual,
-        "visual_width": width,
+    """Convert the configuration of MART or VTransformer.
+
+    Without `visual_kind`, the kind of visual features is inferred from their width.
+    """
+    feature_width = config["video_feature_size"]
+    if not visual_kind:
+        if feature_width not in _FEATURE_KIND_BY_WIDTH:
+            raise ValueError(
+                f"no published features are {feature_width} wide, so name them with --visual"
+            )
+        visual_kind = _FEATURE_KIND_BY_WIDTH[feature_width]
+    overrides = {
+        "visual": visual_kind,
+        "visual_width": feature_width,
         "width": config["hidden_size"],
         "inner": config["intermediate_size"],
         "heads": config["num_attention_heads"],
@@ -54,5 +68,11 @@ def convert_mart_config(
         "text_slots": config["max_t_len"],
     }
     if architecture == "mart":
-        values |= {"word_width": config["word_vec_size"], "memory_cells": config["n_memory_cells"]}
-    return presets.apply_overrides(presets.PRESETS[architecture][0], values)
+        overrides["word_width"] = config["word_vec_size"]
+        overrides["memory_cells"] = config["n_memory_cells"]
+    return _preset_with(architecture, overrides)
+
+
+def _preset_with(architecture: str, overrides: Mapping[str, Any]) -> PaperModelConfig:
+    model_config, _ = presets.PRESETS[architecture]
+    return presets.apply_overrides(model_config, overrides)

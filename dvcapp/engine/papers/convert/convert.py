@@ -1,9 +1,9 @@
-"""`dvcapp convert`: recognising a foreign checkpoint, and finding its vocabulary."""
+"""Converts a checkpoint of BMT, MART or COOT into a dvcapp checkpoint, for `dvcapp convert`."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from dvcapp.core.errors import ModelError, error_summary
 from dvcapp.core.jobs import ConvertJob
@@ -20,69 +20,99 @@ from dvcapp.formats.text_io import read_json
 from dvcapp.system import paths
 from dvcapp.system.files import file_sha256
 
-_REMEDY = "Choose a checkpoint that the code of BMT, MART or COOT wrote."
-_VOCABULARY_REMEDY = "Name the word list that it was trained with in --vocabulary."
+_CHECKPOINT_REMEDY = "Choose a checkpoint that the code of BMT, MART or COOT wrote."
+_VOCABULARY_REMEDY = "Use --vocabulary to name the word list that it was trained with."
 
 
 def convert(job: ConvertJob, reporter: ProgressReporter) -> None:
+    """Convert `job.source` and write the result to `job.output`.
+
+    Raises `ModelError` if the file is not one of the authors' checkpoints, or if its weights or
+    vocabulary do not fit the network that it describes.
+    """
     try:
-        design, theirs = _recognised(load_torch_file(job.source), job.visual)
-        presets.validate_config(design)
-        tensors = convert_state_dict(design.architecture, theirs)
-        generator = "generator.3.bias" if design.architecture == "mart" else "generator.bias"
-        size = len(tensors[generator]) if design.architecture in CAPTION_NETWORKS else 0
+        config, original_weights = _parse_checkpoint(load_torch_file(job.source), job.visual)
+        presets.validate_config(config)
+        weights = convert_state_dict(config.architecture, original_weights)
+        vocabulary_size = _vocabulary_size(config, weights)
     except KeyError as error:
-        raise ModelError(job.source, f"it has no entry {error}", _REMEDY) from error
+        raise ModelError(job.source, f"it has no entry {error}", _CHECKPOINT_REMEDY) from error
     except (ValueError, TypeError, AttributeError) as error:
-        raise ModelError(
-            job.source, f"it cannot be converted: {error_summary(error)}", _REMEDY
-        ) from error
-    vocabulary = _vocabulary(job, design, size) if size else ()
-    network = (
-        CAPTION_NETWORKS[design.architecture](design, size) if size else ProposalGenerator(design)
-    )
-    load_weights_strict(network, tensors, job.source)
-    training = {
+        cause = f"it cannot be converted: {error_summary(error)}"
+        raise ModelError(job.source, cause, _CHECKPOINT_REMEDY) from error
+
+    network: nn.Module
+    if vocabulary_size > 0:
+        vocabulary = _read_vocabulary(job, config, vocabulary_size)
+        network = CAPTION_NETWORKS[config.architecture](config, vocabulary_size)
+    else:
+        vocabulary = ()
+        network = ProposalGenerator(config)
+    load_weights_strict(network, weights, job.source)  # only to check every key and shape
+
+    provenance = {
         "converted_from": job.source.name,
         "sha256": file_sha256(job.source),
-        "features": {kind: ["published"] for kind in design.features.values()},
+        "features": {kind: ["published"] for kind in config.features.values()},
     }
-    save_checkpoint(Checkpoint(design, tensors, training, vocabulary), job.output)
-    features = " and ".join(design.features.values())
-    reporter.notice(f"{job.source.name} is a {design.architecture} that reads {features} features.")
+    checkpoint = Checkpoint(
+        settings=config, tensors=weights, training=provenance, vocabulary=vocabulary
+    )
+    save_checkpoint(checkpoint, job.output)
+    kinds = " and ".join(config.features.values())
+    reporter.notice(
+        f"{job.source.name} is a {config.architecture} model that reads {kinds} features."
+    )
 
 
-def _recognised(
-    content: Mapping[str, Any], visual: str | None
+def _parse_checkpoint(
+    content: Mapping[str, Any], visual_kind: str | None
 ) -> tuple[PaperModelConfig, dict[str, Tensor]]:
+    """Detect whose checkpoint this is, and return its configuration and its original weights."""
     if "model_state_dict" in content:
-        design = convert_bmt_config(_fields(content["config"]), content.get("anchors"))
-        return design, content["model_state_dict"]
-    if "model_cfg" not in content:
-        raise ValueError("it has neither BMT's model_state_dict nor MART's model_cfg")
-    architecture = "vtransformer" if "decoder.out.weight" in content["model"] else "mart"
-    return convert_mart_config(architecture, _fields(content["model_cfg"]), visual), content[
-        "model"
-    ]
+        config = convert_bmt_config(_as_mapping(content["config"]), content.get("anchors"))
+        return config, content["model_state_dict"]
+    if "model_cfg" in content:
+        weights = content["model"]
+        architecture = "vtransformer" if "decoder.out.weight" in weights else "mart"
+        config = convert_mart_config(architecture, _as_mapping(content["model_cfg"]), visual_kind)
+        return config, weights
+    raise ValueError("it has neither BMT's model_state_dict nor MART's model_cfg")
 
 
-def _fields(config: Any) -> Mapping[str, Any]:
+def _as_mapping(config: Any) -> Mapping[str, Any]:
     return vars(config) if isinstance(config, ConfigStub) else dict(config)
 
 
-def _vocabulary(job: ConvertJob, design: PaperModelConfig, size: int) -> tuple[str, ...]:
-    """Neither paper's checkpoints hold their words. Those of the released BMT ship with dvcapp."""
-    if job.vocabulary is None and design.architecture != "bmt":
-        raise ModelError(job.source, "such files do not hold their words", _VOCABULARY_REMEDY)
-    path = job.vocabulary or paths.resource_path("bmt_vocabulary.json")
+def _vocabulary_size(config: PaperModelConfig, weights: Mapping[str, Tensor]) -> int:
+    """Return the width of a captioner's output layer, or 0 for a proposal generator."""
+    if config.architecture not in CAPTION_NETWORKS:
+        return 0
+    key = "generator.3.bias" if config.architecture == "mart" else "generator.bias"
+    return len(weights[key])
+
+
+def _read_vocabulary(job: ConvertJob, config: PaperModelConfig, size: int) -> tuple[str, ...]:
+    """Return the tokens in the order of their ids.
+
+    Neither paper's checkpoints contain their vocabulary. That of the released BMT ships with
+    dvcapp, and is the default for BMT.
+    """
+    path = job.vocabulary
+    if path is None:
+        if config.architecture != "bmt":
+            cause = "this kind of checkpoint does not contain its vocabulary"
+            raise ModelError(job.source, cause, _VOCABULARY_REMEDY)
+        path = paths.resource_path("bmt_vocabulary.json")
+
     words = read_json(path)
-    if isinstance(words, dict):
-        by_id = {str(number).strip(): word for word, number in words.items()}
-        words = [by_id.get(str(number)) for number in range(len(words))]
+    if isinstance(words, dict):  # from each word to its id, which may be a number or a string
+        word_by_id = {str(word_id).strip(): word for word, word_id in words.items()}
+        words = [word_by_id.get(str(word_id)) for word_id in range(len(words))]
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
         cause = "it is neither a list of words nor a map from words to the ids 0, 1, 2…"
         raise ModelError(path, cause, _VOCABULARY_REMEDY)
     if len(words) != size:
-        cause = f"it writes {size:,} words, and {path.name} has {len(words):,}"
+        cause = f"its vocabulary has {size:,} words, but {path.name} has {len(words):,}"
         raise ModelError(job.source, cause, _VOCABULARY_REMEDY)
     return tuple(words)

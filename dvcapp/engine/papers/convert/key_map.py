@@ -1,12 +1,13 @@
-"""The authors' names for parameters, and ours."""
+"""Maps the state_dict keys of the authors' networks to those of dvcapp's."""
 
 import re
 from collections.abc import Mapping
 
 from torch import Tensor
 
-# Each rule is applied in turn to every name.
-_BMT = [
+# A rule is a pattern and its replacement. Every key passes through all of an architecture's rules,
+# in order, so later rules see the result of earlier ones.
+_BMT_RULES = [
     (r"^module\.", ""),
     (r"^emb_C\.embedder", "words"),
     (r"^generator\.linear", "generator"),
@@ -28,21 +29,33 @@ _BMT = [
     (r"bridge\.norm", "bridge.0"),
     (r"bridge\.linear", "bridge.1"),
     (r"detection_layers_(\w+\.\d+)\.conv_layers", r"heads.\1"),
-    *{"linear_Q2d": "query", "linear_K2d": "key", "linear_V2d": "value"}.items(),
-    *{"linear_d2Q": "out", "fc1": "up", "fc2": "down"}.items(),
+    (r"linear_Q2d", "query"),
+    (r"linear_K2d", "key"),
+    (r"linear_V2d", "value"),
+    (r"linear_d2Q", "out"),
+    (r"fc1", "up"),
+    (r"fc2", "down"),
 ]
-_VTRANSFORMER = [
+_VTRANSFORMER_RULES = [
     (r"^encoder\.video_embeddings", "video"),
     (r"^decoder\.out", "generator"),
     (r"^(decoder\.layers\.\d+)\.(selfattn|feedforward)", r"\1.rest.\2"),
     (r"coder\.layers", "coder"),
     (r"\.layernorm", "_norm"),
     (r"\.layer\.", "."),
-    *{"selfattn": "own", "attention": "cross", "feedforward": "feed"}.items(),
-    *{"wq": "query", "wk": "key", "wv": "value", "wo": "out"}.items(),
-    *{"linear1": "0", "linear2": "2", "gamma": "weight", "beta": "bias"}.items(),
+    (r"selfattn", "own"),
+    (r"attention", "cross"),
+    (r"feedforward", "feed"),
+    (r"wq", "query"),
+    (r"wk", "key"),
+    (r"wv", "value"),
+    (r"wo", "out"),
+    (r"linear1", "0"),
+    (r"linear2", "2"),
+    (r"gamma", "weight"),
+    (r"beta", "bias"),
 ]
-_MART = [
+_MART_RULES = [
     (r"^decoder\.transform\.dense", "generator.0"),
     (r"^decoder\.transform\.LayerNorm", "generator.2"),
     (r"^decoder(\.decoder)?", "generator.3"),
@@ -65,15 +78,24 @@ _MART = [
     (r"memory_update_attention", "attention"),
     (r"memory_updater", "memory"),
 ]
-_RULES = {"bmt": _BMT, "bmt-proposer": _BMT, "vtransformer": _VTRANSFORMER, "mart": _MART}
-_BUFFERS = "loss_func.one_hot", "position_embeddings.pe"
+_RULES_BY_ARCHITECTURE = {
+    "bmt": _BMT_RULES,
+    "bmt-proposer": _BMT_RULES,
+    "vtransformer": _VTRANSFORMER_RULES,
+    "mart": _MART_RULES,
+}
+# The authors save these constant buffers, which dvcapp's networks compute instead.
+_IGNORED_SUFFIXES = ("loss_func.one_hot", "position_embeddings.pe")
 
 
-def convert_state_dict(architecture: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    ours = {}
-    for name, tensor in tensors.items():
-        if not name.endswith(_BUFFERS):
-            for pattern, replacement in _RULES[architecture]:
-                name = re.sub(pattern, replacement, name)
-            ours[name] = tensor.float().clone()  # tied weights share their memory
-    return ours
+def convert_state_dict(architecture: str, state_dict: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return float32 copies of the authors' weights under dvcapp's keys."""
+    converted = {}
+    for key, tensor in state_dict.items():
+        if key.endswith(_IGNORED_SUFFIXES):
+            continue
+        for pattern, replacement in _RULES_BY_ARCHITECTURE[architecture]:
+            key = re.sub(pattern, replacement, key)
+        # Tied weights share their memory, and safetensors refuses to save such tensors.
+        converted[key] = tensor.float().clone()
+    return converted

@@ -1,1 +1,1 @@
-"""Training the default model's PAM layers."""
+"""Training of the papers' networks, in one process or in several under `torchrun`."""

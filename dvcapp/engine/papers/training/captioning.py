@@ -1,9 +1,10 @@
-"""What a captioner learns from, its loss, and its score."""
+"""The training task of a captioning network: its examples, its loss and its validation metric."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.dataset import LabelledVideo, VideoSource
@@ -20,100 +21,143 @@ from dvcapp.engine.papers.training.dataset import FeatureDataset
 from dvcapp.engine.papers.training.distributed import DistributedContext
 from dvcapp.scoring.clips import cider_per_clip
 
-_VIDEOS_AT_ONCE = 32
+_VIDEOS_PER_VALIDATION_BATCH = 32
 
 
 @dataclass(frozen=True)
-class CaptionExample:
-    """One event with one caption or, where there is memory, a video's events in a row."""
+class TokenisedEvent:
+    """An event with one of its reference captions."""
 
-    footage: VideoSource
-    events: tuple[tuple[Span, tuple[int, ...]], ...]  # ids from the start token to the stop token
+    video: VideoSource
+    span: Span
+    token_ids: tuple[int, ...]  # from the start token to the stop token
+
+
+# One event or, for a recurrent network, a video's events in order.
+CaptionExample = tuple[TokenisedEvent, ...]
 
 
 class CaptionTask:
+    """The `TrainingTask` of BMT, VTransformer and MART."""
+
     metric = "CIDEr"
 
     def __init__(
         self,
         network: CaptionNetwork,
         vocabulary: Vocabulary,
-        corpus: FeatureDataset,
-        recipe: PaperTrainingConfig,
+        dataset: FeatureDataset,
+        training_config: PaperTrainingConfig,
     ) -> None:
-        self.network, self.vocabulary = network, vocabulary
-        self._corpus, self._recipe = corpus, recipe
-        self.train_examples = [each for video in corpus.train for each in self._examples(video)]
+        self.network = network
+        self.vocabulary = vocabulary
+        self._dataset = dataset
+        self._training_config = training_config
+        self.train_examples = [
+            example for video in dataset.train for example in self._examples_of(video)
+        ]
         self.validation_examples = [
-            each for video in corpus.validation for each in self._examples(video)
+            example for video in dataset.validation for example in self._examples_of(video)
         ]
 
     def losses(self, batch: Sequence[CaptionExample]) -> dict[str, LossTerm]:
-        network, design, recipe = self.network, self.network.config, self._recipe
-        batch = sorted(batch, key=lambda example: -len(example.events))
-        never = network.special_tokens.pad if design.architecture == "bmt" else None
-        terms: dict[str, LossTerm] = {}
-        memory, device = None, next(network.parameters()).device
-        for n in range(len(batch[0].events)):
-            going = [(each.footage, *each.events[n]) for each in batch if n < len(each.events)]
-            sources = collate_crops(
-                [self._crop(footage, span) for footage, span, _ in going], device
-            )
-            ids, valid = pad_token_ids(
-                [text for *_, text in going], network.special_tokens.pad, device
-            )
-            # MART's memory reads the stop token too. The others need not see it.
-            read = (ids, valid) if network.is_recurrent else (ids[:, :-1], valid[:, 1:])
-            forced = network(sources, *read, None if memory is None else memory[: len(going)])
-            memory, scored = forced.memory, valid[:, 1:]
-            logits = network.logits(forced.hidden[:, : scored.shape[1]][scored])
-            found = {"caption": caption_loss(logits, ids[:, 1:][scored], recipe.smoothing, never)}
-            margins = layer_margins(design, recipe)
-            found |= pam_losses(design.post_attention, forced.loss_pam, margins, recipe.gamma)
-            terms = {k: terms[k] + term if terms else term for k, term in found.items()}
-        return terms
+        """Return the caption loss and any modulation losses, over all events of the batch."""
+        # With the longest examples first, those that still have events are a prefix of the memory.
+        batch = sorted(batch, key=len, reverse=True)
+        totals: dict[str, LossTerm] = {}
+        memory = None
+        for event_index in range(len(batch[0])):
+            events = [example[event_index] for example in batch if event_index < len(example)]
+            if memory is not None:
+                memory = memory[: len(events)]
+            terms, memory = self._event_losses(events, memory)
+            for name, term in terms.items():
+                totals[name] = totals[name] + term if name in totals else term
+        return totals
 
-    def evaluate(self, team: DistributedContext, reporter: ProgressReporter) -> float:
-        """CIDEr by the clips protocol, with each event as one clip."""
-        videos = self._corpus.validation
-        drafts = self.drafts(team.shard(videos), reporter)
-        texts = team.all_gather([[draft.text for draft in each] for each in drafts])
+    def evaluate(self, distributed: DistributedContext, reporter: ProgressReporter) -> float:
+        """Return CIDEr by the clips protocol, with each validation event as one clip."""
+        videos = self._dataset.validation
+        local_drafts = self._draft_videos(distributed.shard(videos), reporter)
+        local_texts = [[draft.text for draft in drafts] for drafts in local_drafts]
+        predictions = [text for texts in distributed.all_gather(local_texts) for text in texts]
         references = [captions for video in videos for _, captions in video.events]
-        scores = cider_per_clip([text for each in texts for text in each], references)
+        scores = cider_per_clip(predictions, references)
         return sum(scores) / len(scores)
 
+    def _event_losses(
+        self, events: Sequence[TokenisedEvent], memory: Tensor | None
+    ) -> tuple[dict[str, LossTerm], Tensor | None]:
+        """Teacher-force one event of each example. Returns the loss terms and the new memory."""
+        network = self.network
+        config = network.config
+        pad_id = network.special_tokens.pad
+        crops = [self._crop(event.video, event.span) for event in events]
+        features = collate_crops(crops, network.device)
+        captions = [event.token_ids for event in events]
+        token_ids, token_mask = pad_token_ids(captions, pad_id, network.device)
+        targets = token_ids[:, 1:]
+        has_target = token_mask[:, 1:]
+
+        # MART's memory also reads the stop token. The other networks do not need it as an input.
+        if network.is_recurrent:
+            output = network(features, token_ids, token_mask, memory)
+        else:
+            output = network(features, token_ids[:, :-1], has_target)
+        logits = network.logits(output.hidden[:, : targets.shape[1]][has_target])
+
+        smoothing = self._training_config.smoothing
+        excluded_id = pad_id if config.architecture == "bmt" else None
+        terms = {"caption": caption_loss(logits, targets[has_target], smoothing, excluded_id)}
+        margins = layer_margins(config, self._training_config)
+        gamma = self._training_config.gamma
+        terms |= pam_losses(config.post_attention, output.loss_pam, margins, gamma)
+        return terms, output.memory
+
     @torch.no_grad()
-    def drafts(
+    def _draft_videos(
         self, videos: Sequence[LabelledVideo], reporter: ProgressReporter
     ) -> list[list[Draft]]:
-        """Return a draft for each event of each video."""
+        """Return the best draft for each event of each video."""
+        num_beams = self.network.config.beams
         drafts = []
-        for first in range(0, len(videos), _VIDEOS_AT_ONCE):
+        for first in range(0, len(videos), _VIDEOS_PER_VALIDATION_BATCH):
             reporter.progress("Validating")
-            events = [
+            batch = [
                 [(span, self._crop(video.source, span)) for span, _ in video.events]
-                for video in videos[first : first + _VIDEOS_AT_ONCE]
+                for video in videos[first : first + _VIDEOS_PER_VALIDATION_BATCH]
             ]
-            found = caption_videos(self.network, self.vocabulary, events, self.network.config.beams)
-            drafts += [[beams[0] for beams in video] for video in found]
+            for events in caption_videos(self.network, self.vocabulary, batch, num_beams):
+                drafts.append([event_drafts[0] for event_drafts in events])
         return drafts
 
-    def _crop(self, footage: VideoSource, span: Span) -> FeatureCrop:
-        return crop_features(self.network.config, self._corpus.streams(footage), footage, span)
+    def _crop(self, video: VideoSource, span: Span) -> FeatureCrop:
+        return crop_features(self.network.config, self._dataset.features_of(video), video, span)
 
-    def _examples(self, video: LabelledVideo) -> list[CaptionExample]:
-        specials, design = self.network.special_tokens, self.network.config
-        room = None if design.architecture == "bmt" else design.text_slots - 2
-        events = [
-            [
-                (span, (specials.start, *self.vocabulary.encode(t)[:room], specials.stop))
-                for t in texts
-            ]
-            for span, texts in video.events[: self._recipe.max_events or None]
+    def _examples_of(self, video: LabelledVideo) -> list[CaptionExample]:
+        """Return a video's examples, which together use every caption of its events."""
+        events = video.events
+        if self._training_config.max_events > 0:
+            events = events[: self._training_config.max_events]
+        # For each event, one version for each of its captions.
+        versions_by_event = [
+            [TokenisedEvent(video.source, span, self._tokenise(caption)) for caption in captions]
+            for span, captions in events
         ]
         if not self.network.is_recurrent:
-            return [CaptionExample(video.source, (each,)) for event in events for each in event]
+            return [(version,) for versions in versions_by_event for version in versions]
+        # The nth example has every event's nth caption. Events with fewer captions repeat theirs.
+        example_count = max((len(versions) for versions in versions_by_event), default=0)
         return [
-            CaptionExample(video.source, tuple(event[n % len(event)] for event in events))
-            for n in range(max(map(len, events), default=0))
+            tuple(versions[index % len(versions)] for versions in versions_by_event)
+            for index in range(example_count)
         ]
+
+    def _tokenise(self, caption: str) -> tuple[int, ...]:
+        """Return a caption's ids with the start and stop tokens. Only BMT never truncates it."""
+        config = self.network.config
+        special_tokens = self.network.special_tokens
+        word_ids = self.vocabulary.encode(caption)
+        if config.architecture != "bmt":
+            word_ids = word_ids[: config.text_slots - 2]
+        return (special_tokens.start, *word_ids, special_tokens.stop)

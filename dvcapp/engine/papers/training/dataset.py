@@ -1,7 +1,8 @@
-"""A dataset's usable videos, with as many of their features as fit in memory."""
+"""The videos of a dataset that have usable features, with as many of those as fit in memory."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from dvcapp.core.dataset import LabelledVideo, TrainingData, VideoSource
 from dvcapp.core.errors import ModelError, UserError
@@ -12,92 +13,144 @@ from dvcapp.core.time import to_seconds
 from dvcapp.engine.extractors.provider import FeatureProvider, FeaturesByModality
 from dvcapp.engine.papers.training.distributed import DistributedContext
 
-_KEPT_BYTES = 2_000_000_000
-Facts = dict[str, tuple[int, str]]  # for each kind of features, their width and origin
+_MEMORY_CACHE_BYTES = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class _FeatureSummary:
+    """What was found of one video's features. Both fields are keyed by the kind of features."""
+
+    widths: dict[str, int]  # 0 for the audio of a silent video
+    origins: dict[str, str]
 
 
 class FeatureDataset:
-    """`design` gets the widths and strides of the features. Videos without any are left out."""
+    """Checks every video's features once, and then serves them for training.
+
+    Videos whose features are missing, damaged or of an unusual width are left out of `train` and
+    `validation`. `config` is the given configuration with the widths and strides of the features.
+    `origins` lists, for each kind of features, where they came from.
+    """
 
     def __init__(
         self,
-        dataset: TrainingData,
-        design: PaperModelConfig,
-        bank: FeatureProvider,
-        team: DistributedContext,
+        data: TrainingData,
+        config: PaperModelConfig,
+        provider: FeatureProvider,
+        distributed: DistributedContext,
         reporter: ProgressReporter,
     ) -> None:
-        self._bank, self.design = bank, design
-        self._kept: dict[VideoSource, FeaturesByModality] = {}
-        self._room = _KEPT_BYTES
-        videos = [*dataset.train, *dataset.validation]
-        mine = team.shard(videos)
-        facts = team.all_gather(
-            [
-                self._look(
-                    video.source,
-                    NestedReporter(reporter).start_item("Reading features", done, len(mine)),
-                )
-                for done, video in enumerate(mine)
-            ]
-        )
-        good = [each for each in facts if isinstance(each, dict)]
-        widths = {kind: _usual_width(kind, good) for kind in design.features.values()}
-        faults = [_fault(v.source, each, widths) for v, each in zip(videos, facts, strict=True)]
-        usable = [video for video, fault in zip(videos, faults, strict=True) if not fault]
-        count = faults[: len(dataset.train)].count(None)
-        self.train: list[LabelledVideo] = usable[:count]
-        self.validation: list[LabelledVideo] = usable[count:]
-        if first := next(filter(None, faults), None):
+        self._provider = provider
+        self._kinds = config.features
+        self._cache: dict[VideoSource, FeaturesByModality] = {}
+        self._free_cache_bytes = _MEMORY_CACHE_BYTES
+
+        videos = [*data.train, *data.validation]
+        results = self._summarise_all(videos, distributed, reporter)
+        summaries = [result for result in results if isinstance(result, _FeatureSummary)]
+        widths = {kind: _most_common_width(kind, summaries) for kind in self._kinds.values()}
+        self.origins = {
+            kind: sorted({summary.origins[kind] for summary in summaries}) for kind in widths
+        }
+
+        self.train: list[LabelledVideo] = []
+        self.validation: list[LabelledVideo] = []
+        errors = []
+        for index, (video, result) in enumerate(zip(videos, results, strict=True)):
+            error = _exclusion_error(video.source, result, widths)
+            if error is not None:
+                errors.append(error)
+            elif index < len(data.train):
+                self.train.append(video)
+            else:
+                self.validation.append(video)
+        if errors:
             if not self.train:
-                raise first
-            reporter.notice(f"Videos left out: {len(videos) - len(usable)}. The first: {first}")
-        self.origins = {kind: sorted({each[kind][1] for each in good}) for kind in widths}
-        if not all(widths.values()):
-            remedy = "Train with --audio none, or name the sound's features with --features."
-            raise UserError(dataset.title, "none of its videos has any sound", remedy)
-        self.design = replace(
-            design,
-            audio_width=widths.get(design.audio, design.audio_width),
-            visual_width=widths.get(design.visual, design.visual_width),
-            audio_stride=to_seconds(STRIDES_US.get(design.audio, 0)) or design.audio_stride,
-            visual_stride=to_seconds(STRIDES_US.get(design.visual, 0)) or design.visual_stride,
-        )
+                raise errors[0]
+            reporter.notice(f"Videos left out: {len(errors)}. The first: {errors[0]}")
 
-    def streams(
-        self, footage: VideoSource, reporter: ProgressReporter | None = None
+        if 0 in widths.values():
+            remedy = "Train with --audio none, or name the audio features with --features."
+            raise UserError(data.title, "none of its videos has any sound", remedy)
+        self.config = _with_feature_shapes(config, widths)
+
+    def features_of(
+        self, video: VideoSource, reporter: ProgressReporter | None = None
     ) -> FeaturesByModality:
-        if footage in self._kept:
-            return self._kept[footage]
-        kinds, reporter = self.design.features, reporter or NullReporter()
-        streams = {m: self._bank.load(kind, footage, reporter) for m, kind in kinds.items()}
-        self._room -= sum(stream.rows.nbytes for stream in streams.values())
-        if self._room > 0:
-            self._kept[footage] = streams
-        return streams
+        """Return a video's features. The first 2 GB that are loaded stay in memory."""
+        if video in self._cache:
+            return self._cache[video]
+        if reporter is None:
+            reporter = NullReporter()
+        features = {
+            modality: self._provider.load(kind, video, reporter)
+            for modality, kind in self._kinds.items()
+        }
+        self._free_cache_bytes -= sum(sequence.rows.nbytes for sequence in features.values())
+        if self._free_cache_bytes > 0:
+            self._cache[video] = features
+        return features
 
-    def _look(self, footage: VideoSource, reporter: ProgressReporter) -> Facts | UserError:
+    def _summarise_all(
+        self,
+        videos: Sequence[LabelledVideo],
+        distributed: DistributedContext,
+        reporter: ProgressReporter,
+    ) -> list[_FeatureSummary | UserError]:
+        """Summarise every video's features, with the work divided among the processes."""
+        shard = distributed.shard(videos)
+        results = []
+        for done, video in enumerate(shard):
+            nested = NestedReporter(reporter).start_item("Reading features", done, len(shard))
+            results.append(self._summarise(video.source, nested))
+        return distributed.all_gather(results)
+
+    def _summarise(
+        self, video: VideoSource, reporter: ProgressReporter
+    ) -> _FeatureSummary | UserError:
         try:
-            streams = self.streams(footage, reporter)
-        except ModelError:
+            features = self.features_of(video, reporter)
+        except ModelError:  # an extractor is at fault, so every video would fail
             raise
         except UserError as error:
             return error
-        return {self.design.features[m]: (s.rows.shape[1], s.origin) for m, s in streams.items()}
+        return _FeatureSummary(
+            widths={kind: features[name].rows.shape[1] for name, kind in self._kinds.items()},
+            origins={kind: features[name].origin for name, kind in self._kinds.items()},
+        )
 
 
-def _usual_width(kind: str, facts: list[Facts]) -> int:
-    counts = Counter(each[kind][0] for each in facts if each[kind][0])
-    return counts.most_common(1)[0][0] if counts else 0
+def _most_common_width(kind: str, summaries: Sequence[_FeatureSummary]) -> int:
+    """Return the width that most videos' features have, or 0 if no video has any."""
+    counts = Counter(summary.widths[kind] for summary in summaries if summary.widths[kind] > 0)
+    if not counts:
+        return 0
+    [(width, _)] = counts.most_common(1)
+    return width
 
 
-def _fault(
-    footage: VideoSource, facts: Facts | UserError, widths: dict[str, int]
+def _exclusion_error(
+    video: VideoSource, result: _FeatureSummary | UserError, usual_widths: Mapping[str, int]
 ) -> UserError | None:
-    if isinstance(facts, UserError):
-        return facts
-    for kind, (width, _) in facts.items():
-        if width not in (0, widths[kind]):
-            cause = f"its {kind} features are {width} wide, and most are {widths[kind]}"
-            return UserError(footage.name, cause, "Extract them again.")
+    """Return the reason to leave a video out, if there is one."""
+    if isinstance(result, UserError):
+        return result
+    for kind, width in result.widths.items():
+        if width not in (0, usual_widths[kind]):
+            cause = f"its {kind} features are {width} wide, and most are {usual_widths[kind]}"
+            return UserError(video.name, cause, "Extract them again.")
     return None
+
+
+def _with_feature_shapes(config: PaperModelConfig, widths: Mapping[str, int]) -> PaperModelConfig:
+    """Return `config` with the widths of its features, and their strides where those are fixed."""
+    config = replace(
+        config,
+        audio_width=widths.get(config.audio, config.audio_width),
+        visual_width=widths.get(config.visual, config.visual_width),
+    )
+    if config.audio in STRIDES_US:
+        config = replace(config, audio_stride=to_seconds(STRIDES_US[config.audio]))
+    if config.visual in STRIDES_US:
+        config = replace(config, visual_stride=to_seconds(STRIDES_US[config.visual]))
+    return config

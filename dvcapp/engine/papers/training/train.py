@@ -1,15 +1,14 @@
-"""Training BMT, its proposal generator, VTransformer or MART, from a dataset to a checkpoint."""
+"""Trains BMT, its proposal generator, VTransformer or MART, from a dataset to a checkpoint."""
 
 import hashlib
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 
 import torch
 
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import TrainPaperModelJob
-from dvcapp.core.models.config import EpochMetrics, PaperModelConfig, PaperTrainingConfig
+from dvcapp.core.models.config import EpochMetrics, PaperModelConfig
 from dvcapp.core.models.vocabulary import Vocabulary
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import to_seconds
@@ -21,157 +20,222 @@ from dvcapp.engine.checkpoint import (
 )
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
+from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.networks import CAPTION_NETWORKS
 from dvcapp.engine.papers.proposal_generator import ProposalGenerator
 from dvcapp.engine.papers.training.captioning import CaptionTask
 from dvcapp.engine.papers.training.dataset import FeatureDataset
-from dvcapp.engine.papers.training.distributed import process_group
+from dvcapp.engine.papers.training.distributed import DistributedContext, process_group
 from dvcapp.engine.papers.training.proposing import ProposalTask, fit_anchors
 from dvcapp.engine.papers.training.resume import ResumeFile
-from dvcapp.engine.papers.training.trainer import Trainer, best_epoch
+from dvcapp.engine.papers.training.trainer import Trainer, TrainingTask, best_epoch
 from dvcapp.formats.models.glove import read_glove
 from dvcapp.system.files import file_sha256
 
-# What a proposer takes from the captioner whose encoder it uses.
+# The settings that a proposal generator inherits from the captioner whose encoder it uses.
 _ENCODER_FIELDS = (
-    *("audio", "visual", "layers", "heads", "width"),
-    *("post_attention", "encoder_attention", "encoder_post_attention"),
+    "audio",
+    "visual",
+    "layers",
+    "heads",
+    "width",
+    "post_attention",
+    "encoder_attention",
+    "encoder_post_attention",
 )
 
 
 def train(job: TrainPaperModelJob, reporter: ProgressReporter) -> None:
-    encoder = _captioner(job.encoder) if job.encoder else None
-    design, recipe = job.design, job.recipe
-    if encoder:
-        design = replace(design, **{k: getattr(encoder.settings, k) for k in _ENCODER_FIELDS})
-    with process_group(choose_device(job.runtime.device)) as team:
-        corpus = FeatureDataset(
-            job.dataset, design, FeatureProvider(job.runtime, team.device), team, reporter
-        )
-        if not any(video.events for video in corpus.train):
-            raise UserError(job.source, "it has no events to learn from", "Choose other data.")
-        torch.manual_seed(recipe.seed)
+    """Train the job's network, and write the weights of its best epoch to `job.output`.
+
+    Repeating a job that was interrupted resumes it. Under `torchrun`, every process calls this.
+    """
+    config = job.design
+    encoder_checkpoint = None
+    if job.encoder is not None:
+        encoder_checkpoint = _load_bmt_captioner(job.encoder)
+        inherited = {name: getattr(encoder_checkpoint.settings, name) for name in _ENCODER_FIELDS}
+        config = replace(config, **inherited)
+
+    with process_group(choose_device(job.runtime.device)) as distributed:
+        provider = FeatureProvider(job.runtime, distributed.device)
+        dataset = FeatureDataset(job.dataset, config, provider, distributed, reporter)
+        if not any(video.events for video in dataset.train):
+            raise UserError(job.source, "it has no events to train on", "Choose other data.")
+
+        torch.manual_seed(job.recipe.seed)
         task: CaptionTask | ProposalTask
-        if design.architecture in CAPTION_NETWORKS:
-            task = _caption_task(corpus, recipe, job.glove, reporter)
+        if config.architecture in CAPTION_NETWORKS:
+            task = _build_caption_task(job, dataset, reporter)
         else:
-            task = _proposal_task(corpus, recipe, encoder, job.encoder)
-        network = task.network.to(team.device)
-        count = sum(p.numel() for p in network.parameters() if p.requires_grad)
-        reporter.notice(
-            f"Training {count:,} parameters on {len(corpus.train):,} videos, validating on "
-            f"{len(corpus.validation):,}, on {describe_device(team.device)}"
-            + f" in {team.world_size} processes" * (team.world_size > 1)
-            + "."
-        )
-        training = _provenance(job, corpus)
-        description = f"({network.config.hashed_text}, {training!r})"
-        identity = hashlib.sha256(description.encode()).hexdigest()
-        resume = ResumeFile(job.output, identity)
-        show = partial(_show, task.metric, None if team.rank else job.output, reporter)
-        history = Trainer(task, recipe, team, resume, reporter).fit(show)
-        design = network.config
-        if isinstance(task, ProposalTask) and task.validation_examples:
-            network.eval()
-            task.evaluate(team, reporter)
-            design = replace(design, threshold=task.threshold)
-        if not team.rank:
-            kept = best_epoch(history).number
-            training |= {"metric": task.metric, "epoch": kept, "history": [*map(asdict, history)]}
-            words = task.vocabulary.tokens if isinstance(task, CaptionTask) else ()
-            save_checkpoint(Checkpoint(design, network.state_dict(), training, words), job.output)
-            resume.path.unlink(missing_ok=True)
-            reporter.notice(f"Kept epoch {kept}.")
+            task = _build_proposal_task(job, dataset, encoder_checkpoint)
+        task.network.to(distributed.device)
+        reporter.notice(_describe_run(task, dataset, distributed))
+        _fit_and_save(job, task, _provenance(job, dataset), distributed, reporter)
 
 
-def _captioner(path: Path) -> Checkpoint:
+def _fit_and_save(
+    job: TrainPaperModelJob,
+    task: CaptionTask | ProposalTask,
+    provenance: dict[str, object],
+    distributed: DistributedContext,
+    reporter: ProgressReporter,
+) -> None:
+    # Importing Matplotlib at the top would slow the start of drafting, which loads this module.
+    from dvcapp.figures.curves import write_curves
+
+    def report_epoch(history: list[EpochMetrics]) -> None:
+        if distributed.is_main_process:
+            write_curves(history, task.metric, job.output)
+        reporter.notice(_describe_last_epoch(history, task.metric))
+
+    config = task.network.config
+    # Resume files store the hash of this text, so it must not change.
+    identity = _sha256(f"({config.hashed_text}, {provenance!r})")
+    resume_file = ResumeFile(job.output, identity)
+    history = Trainer(task, job.recipe, distributed, resume_file, reporter).fit(report_epoch)
+
+    if isinstance(task, ProposalTask) and task.validation_examples:
+        # The threshold was last chosen for the final epoch's weights, and not for the best ones.
+        task.network.eval()
+        task.evaluate(distributed, reporter)
+        config = replace(config, threshold=task.threshold)
+    if not distributed.is_main_process:
+        return
+
+    kept_epoch = best_epoch(history).number
+    results = {
+        "metric": task.metric,
+        "epoch": kept_epoch,
+        "history": [asdict(epoch) for epoch in history],
+    }
+    checkpoint = Checkpoint(
+        settings=config,
+        tensors=task.network.state_dict(),
+        training=provenance | results,
+        vocabulary=task.vocabulary.tokens if isinstance(task, CaptionTask) else (),
+    )
+    save_checkpoint(checkpoint, job.output)
+    resume_file.path.unlink(missing_ok=True)
+    reporter.notice(f"Saved the weights of epoch {kept_epoch}.")
+
+
+def _load_bmt_captioner(path: Path) -> Checkpoint:
     checkpoint = load_checkpoint(path)
-    if (
-        not isinstance(checkpoint.settings, PaperModelConfig)
-        or checkpoint.settings.architecture != "bmt"
-    ):
+    config = checkpoint.settings
+    if not isinstance(config, PaperModelConfig) or config.architecture != "bmt":
         raise ModelError(path, "it is not a BMT captioner", "Train one with --recipe bmt first.")
     return checkpoint
 
 
-def _caption_task(
-    corpus: FeatureDataset,
-    recipe: PaperTrainingConfig,
-    glove: Path | None,
-    reporter: ProgressReporter,
+def _build_caption_task(
+    job: TrainPaperModelJob, dataset: FeatureDataset, reporter: ProgressReporter
 ) -> CaptionTask:
-    """Without GloVe, BMT's word vectors are trained too."""
-    design = replace(corpus.design, frozen_words=corpus.design.frozen_words and glove is not None)
-    kind = CAPTION_NETWORKS[design.architecture]
-    texts = (text for video in corpus.train for _, captions in video.events for text in captions)
-    vocabulary = Vocabulary.from_texts(texts, kind.special_tokens, recipe.min_count)
-    if len(vocabulary.tokens) == len(kind.special_tokens.tokens):
-        cause = f"no word occurs {recipe.min_count} times"
+    config = dataset.config
+    if job.glove is None:
+        config = replace(config, frozen_words=False)  # random word embeddings must be trained
+    network_class = CAPTION_NETWORKS[config.architecture]
+    special_tokens = network_class.special_tokens
+
+    texts = (text for video in dataset.train for _, captions in video.events for text in captions)
+    vocabulary = Vocabulary.from_texts(texts, special_tokens, job.recipe.min_count)
+    if len(vocabulary.tokens) == len(special_tokens.tokens):
+        cause = f"no word occurs {job.recipe.min_count} times"
         raise UserError("The captions", cause, "Lower min_count, as in --set min_count=1.")
-    network = kind(design, len(vocabulary.tokens))
-    if glove is not None:
-        vectors = read_glove(glove, vocabulary.tokens, design.word_width)
-        table = next(p for n, p in network.state_dict().items() if n.endswith("words.weight"))
-        if design.frozen_words:
-            table.zero_()  # BMT's code, unlike its paper, gives the other words zeros
-        for n, token in enumerate(vocabulary.tokens):
-            if token in vectors:
-                table[n] = torch.from_numpy(vectors[token])
-        reporter.notice(f"GloVe has {len(vectors):,} of the {len(vocabulary.tokens):,} tokens.")
-    return CaptionTask(network, vocabulary, corpus, recipe)
+
+    network = network_class(config, len(vocabulary.tokens))
+    if job.glove is not None:
+        _load_glove(network, vocabulary, job.glove, reporter)
+    return CaptionTask(network, vocabulary, dataset, job.recipe)
 
 
-def _proposal_task(
-    corpus: FeatureDataset,
-    recipe: PaperTrainingConfig,
-    encoder: Checkpoint | None,
-    path: Path | None,
-) -> ProposalTask:
-    """A captioner's encoder is frozen, with its dropout still on. Without one, a new one learns."""
-    lengths_s = [to_seconds(span.length_us) for video in corpus.train for span, _ in video.events]
-    design, fit = corpus.design, partial(fit_anchors, lengths_s, seed=recipe.seed)
-    design = replace(
-        design,
-        audio_anchors=design.audio_anchors or fit(recipe.audio_anchor_count),
-        visual_anchors=design.visual_anchors or fit(recipe.visual_anchor_count),
+def _load_glove(
+    network: CaptionNetwork, vocabulary: Vocabulary, path: Path, reporter: ProgressReporter
+) -> None:
+    """Copy GloVe's vectors into the network's word embeddings."""
+    vectors = read_glove(path, vocabulary.tokens, network.config.word_width)
+    embeddings = next(
+        tensor for key, tensor in network.state_dict().items() if key.endswith("words.weight")
     )
-    network = ProposalGenerator(design)
-    if encoder and path:
-        theirs = (pair for pair in encoder.tensors.items() if pair[0].startswith("encoder."))
-        load_weights_strict(
-            network.encoder, {k.removeprefix("encoder."): v for k, v in theirs}, path
-        )
+    if network.config.frozen_words:
+        embeddings.zero_()  # BMT's code, unlike its paper, uses zeros for words that GloVe lacks
+    for token_id, token in enumerate(vocabulary.tokens):
+        if token in vectors:
+            embeddings[token_id] = torch.from_numpy(vectors[token])
+    reporter.notice(f"GloVe has {len(vectors):,} of the {len(vocabulary.tokens):,} tokens.")
+
+
+def _build_proposal_task(
+    job: TrainPaperModelJob, dataset: FeatureDataset, encoder_checkpoint: Checkpoint | None
+) -> ProposalTask:
+    """Build the proposal generator's task, with anchors from the data unless some are configured.
+
+    An encoder that comes from a captioner is frozen, with its dropout still on. Otherwise a new
+    encoder is trained.
+    """
+    lengths_s = [to_seconds(span.length_us) for video in dataset.train for span, _ in video.events]
+    config = dataset.config
+    if not config.audio_anchors:
+        anchors = fit_anchors(lengths_s, job.recipe.audio_anchor_count, job.recipe.seed)
+        config = replace(config, audio_anchors=anchors)
+    if not config.visual_anchors:
+        anchors = fit_anchors(lengths_s, job.recipe.visual_anchor_count, job.recipe.seed)
+        config = replace(config, visual_anchors=anchors)
+
+    network = ProposalGenerator(config)
+    if encoder_checkpoint is not None and job.encoder is not None:
+        encoder_weights = {
+            key.removeprefix("encoder."): tensor
+            for key, tensor in encoder_checkpoint.tensors.items()
+            if key.startswith("encoder.")
+        }
+        load_weights_strict(network.encoder, encoder_weights, job.encoder)
         network.encoder.requires_grad_(False)
-    return ProposalTask(network, corpus, recipe)
+    return ProposalTask(network, dataset, job.recipe)
 
 
-def _provenance(job: TrainPaperModelJob, corpus: FeatureDataset) -> dict[str, object]:
-    videos = [
-        [(v.source.name, v.events) for v in part] for part in (corpus.train, corpus.validation)
+def _provenance(job: TrainPaperModelJob, dataset: FeatureDataset) -> dict[str, object]:
+    """Return the record of the data and settings. Its keys, in order, enter the run's identity."""
+    labels_by_split = [
+        [(video.source.name, video.events) for video in split]
+        for split in (dataset.train, dataset.validation)
     ]
     return {
         "data": job.dataset.title,
-        "data_sha256": hashlib.sha256(repr(videos).encode()).hexdigest(),
-        "videos": len(corpus.train),
-        "validation_videos": len(corpus.validation),
-        "features": corpus.origins,
+        "data_sha256": _sha256(repr(labels_by_split)),
+        "videos": len(dataset.train),
+        "validation_videos": len(dataset.validation),
+        "features": dataset.origins,
         "recipe": asdict(job.recipe),
-        "glove": job.glove and job.glove.name,
-        "encoder_sha256": job.encoder and file_sha256(job.encoder),
+        "glove": None if job.glove is None else job.glove.name,
+        "encoder_sha256": None if job.encoder is None else file_sha256(job.encoder),
     }
 
 
-def _show(
-    metric: str, output: Path | None, reporter: ProgressReporter, history: list[EpochMetrics]
-) -> None:
-    from dvcapp.figures.curves import write_curves  # Matplotlib would slow the start of drafting
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
+
+def _describe_run(
+    task: TrainingTask, dataset: FeatureDataset, distributed: DistributedContext
+) -> str:
+    parameter_count = sum(
+        parameter.numel() for parameter in task.network.parameters() if parameter.requires_grad
+    )
+    hardware = describe_device(distributed.device)
+    if distributed.world_size > 1:
+        hardware += f" in {distributed.world_size} processes"
+    return (
+        f"Training {parameter_count:,} parameters on {len(dataset.train):,} videos, "
+        f"validating on {len(dataset.validation):,}, on {hardware}."
+    )
+
+
+def _describe_last_epoch(history: list[EpochMetrics], metric: str) -> str:
     epoch = history[-1]
     text = f"Epoch {epoch.number}: loss {epoch.loss:.4f}"
     if epoch.score is not None:
         text += f", validation loss {epoch.validation_loss:.4f}, {metric} {100 * epoch.score:.1f}"
-    if output is not None:
-        write_curves(history, metric, output)
-    reporter.notice(
-        text + " (best so far)" * (epoch.score is not None and epoch is best_epoch(history))
-    )
+        if epoch is best_epoch(history):
+            text += " (best so far)"
+    return text

@@ -1,7 +1,8 @@
-"""Fitting any of the papers' networks.
+"""The training loop for all of the papers' networks, with validation and early stopping.
 
-The order of examples and the dropout are drawn from the seed and the step's number alone. A run
-therefore resumes exactly, and sees the same batches however many processes share them.
+The order of the examples and the dropout masks are drawn from the seed and the step's number, and
+from no earlier random state. A run therefore resumes exactly, and has the same batches however
+many processes share them.
 """
 
 import math
@@ -22,7 +23,9 @@ from dvcapp.engine.papers.training.resume import ResumeFile, TrainerState
 
 
 class TrainingTask(Protocol):
-    metric: str
+    """A network with its examples, its loss and its validation metric."""
+
+    metric: str  # the name of what `evaluate` returns
 
     @property
     def network(self) -> nn.Module: ...
@@ -34,112 +37,170 @@ class TrainingTask(Protocol):
     def validation_examples(self) -> Sequence[Any]: ...
 
     def losses(self, batch: Sequence[Any]) -> dict[str, LossTerm]:
-        """Return the same names for any batch."""
+        """Return a batch's loss terms. Every batch must give the same names in the same order."""
 
-    def evaluate(self, team: DistributedContext, reporter: ProgressReporter) -> float:
-        """Judge the network on the validation videos. Higher is better."""
+    def evaluate(self, distributed: DistributedContext, reporter: ProgressReporter) -> float:
+        """Return the metric on the validation videos. Higher is better."""
 
 
 class Trainer:
+    """Trains a task's network, and continues from the resume file if there is one."""
+
     def __init__(
         self,
         task: TrainingTask,
-        recipe: PaperTrainingConfig,
-        team: DistributedContext,
-        resume: ResumeFile,
+        config: PaperTrainingConfig,
+        distributed: DistributedContext,
+        resume_file: ResumeFile,
         reporter: ProgressReporter,
     ) -> None:
-        self._task, self._recipe, self._team = task, recipe, team
-        self._resume, self._reporter = resume, reporter
-        self._steps = math.ceil(len(task.train_examples) / recipe.batch)
-        self._optimiser = Optimiser(task.network, recipe, recipe.epochs * self._steps, team)
-        weights = task.network.state_dict()
-        self._best = {name: tensor.clone() for name, tensor in weights.items()}
-        self._tensors = self._optimiser.tensors()
-        for prefix, tensors in (("weights", weights), ("best", self._best)):
-            self._tensors |= {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
-        place = TrainerState() if team.rank else resume.restore(self._tensors)
-        self._place = team.broadcast(list(self._tensors.values()), place)
-        if self._place.scaler:
-            self._optimiser.scaler.load_state_dict(self._place.scaler)
+        self._task = task
+        self._config = config
+        self._distributed = distributed
+        self._resume_file = resume_file
+        self._reporter = reporter
+        self._steps_per_epoch = math.ceil(len(task.train_examples) / config.batch)
+        total_steps = config.epochs * self._steps_per_epoch
+        self._optimiser = Optimiser(task.network, config, total_steps, distributed)
 
-    def fit(self, show: Callable[[list[EpochMetrics]], None]) -> list[EpochMetrics]:
-        """Leave the network with its best epoch's weights, and call `show` after each epoch."""
-        history, recipe = self._place.history, self._recipe
-        if self._place.done:
-            self._reporter.notice(f"Resuming after step {self._place.done:,}.")
-        while len(history) < recipe.epochs and not self._stale():
-            self._train(len(history))
-            self._review()
+        weights = task.network.state_dict()
+        self._best_weights = {name: tensor.clone() for name, tensor in weights.items()}
+        # Everything that the resume file holds. These are the live tensors, and not copies.
+        self._saved_tensors = self._optimiser.state_tensors()
+        for name, tensor in weights.items():
+            self._saved_tensors[f"weights/{name}"] = tensor
+        for name, tensor in self._best_weights.items():
+            self._saved_tensors[f"best/{name}"] = tensor
+
+        state = TrainerState()
+        if distributed.is_main_process:
+            state = resume_file.restore(self._saved_tensors)
+        self._state = distributed.broadcast(list(self._saved_tensors.values()), state)
+        if self._state.scaler:
+            self._optimiser.scaler.load_state_dict(self._state.scaler)
+
+    def fit(self, on_epoch_end: Callable[[list[EpochMetrics]], None]) -> list[EpochMetrics]:
+        """Train, load the best epoch's weights into the network, and return every epoch's metrics.
+
+        `on_epoch_end` is called with the metrics so far.
+        """
+        history = self._state.history
+        if self._state.done > 0:
+            self._reporter.notice(f"Resuming after step {self._state.done:,}.")
+        while len(history) < self._config.epochs:
+            if self._is_out_of_patience():
+                self._reporter.notice(
+                    "Stopped early, because the validation score stopped improving "
+                    f"(patience={self._config.patience})."
+                )
+                break
+            self._train_epoch(len(history))
+            self._finish_epoch()
             self._save()
-            show(history)
-        if len(history) < recipe.epochs:
-            self._reporter.notice(f"Stopped early: no better epoch in the last {recipe.patience}.")
-        self._task.network.load_state_dict(self._best)
+            on_epoch_end(history)
+        self._task.network.load_state_dict(self._best_weights)
         return history
 
-    def _stale(self) -> bool:
-        history = self._place.history
-        return bool(history) and len(history) - best_epoch(history).number >= self._recipe.patience
+    def _is_out_of_patience(self) -> bool:
+        history = self._state.history
+        if not history:
+            return False
+        return len(history) - best_epoch(history).number >= self._config.patience
 
-    def _train(self, epoch: int) -> None:
-        recipe, place, examples = self._recipe, self._place, self._task.train_examples
-        order = random.Random(f"{recipe.seed} {epoch}").sample(examples, len(examples))
+    def _train_epoch(self, epoch_index: int) -> None:
+        """Run the steps of an epoch that are not yet done."""
+        config = self._config
+        examples = self._task.train_examples
+        shuffled = random.Random(f"{config.seed} {epoch_index}").sample(examples, len(examples))
+        stage = f"Epoch {epoch_index + 1} of {config.epochs}"
+        first_step = self._state.done - epoch_index * self._steps_per_epoch
         self._task.network.train()
-        for step in range(place.done - epoch * self._steps, self._steps):
-            self._reporter.progress(f"Epoch {epoch + 1} of {recipe.epochs}", step, self._steps)
-            dice = random.Random(f"{recipe.seed} {place.done} {self._team.rank}")
-            torch.manual_seed(dice.getrandbits(62))
-            loss, tokens = self._loss(order[step * recipe.batch : (step + 1) * recipe.batch])
-            whole = float(self._team.all_reduce(loss.detach().clone()))
-            if not math.isfinite(whole):
-                cause = f"the loss stopped being a number at step {place.done + 1:,}"
-                remedy = (
-                    f"Lower learning_rate or set precision=fp32, and delete {self._resume.path}."
-                )
-                raise UserError("Training", cause, remedy)
-            self._optimiser.step(loss * (tokens if recipe.summed else 1), place.done)
-            place.done, place.loss_sum = place.done + 1, place.loss_sum + whole
-            if self._resume.due:
+        for step in range(first_step, self._steps_per_epoch):
+            self._reporter.progress(stage, step, self._steps_per_epoch)
+            self._train_step(shuffled[step * config.batch : (step + 1) * config.batch])
+            if self._resume_file.is_save_due:
                 self._save()
 
-    def _loss(self, batch: Sequence[Any]) -> tuple[Tensor, float]:
-        """Return this process's part of the batch's loss, and the count behind its first term."""
-        mine = self._team.shard(batch)
+    def _train_step(self, batch: Sequence[Any]) -> None:
+        state = self._state
+        seed_source = random.Random(f"{self._config.seed} {state.done} {self._distributed.rank}")
+        torch.manual_seed(seed_source.getrandbits(62))
+
+        loss, token_count = self._local_loss(batch)
+        batch_loss = float(self._distributed.all_reduce(loss.detach().clone()))
+        if not math.isfinite(batch_loss):
+            raise UserError(
+                "Training",
+                f"the loss became NaN or infinite at step {state.done + 1:,}",
+                f"Lower learning_rate or set precision=fp32, and delete {self._resume_file.path}.",
+            )
+        if self._config.summed:
+            loss = loss * token_count
+        self._optimiser.step(loss, state.done)
+        state.done += 1
+        state.loss_sum += batch_loss
+
+    def _local_loss(self, batch: Sequence[Any]) -> tuple[Tensor, float]:
+        """Return this process's part of the batch's loss, and the count of its first term.
+
+        The count is over the whole batch. For a captioner, it is the number of tokens.
+        """
+        shard = self._distributed.shard(batch)
+        shard_weight = 1.0
+        if not shard:
+            # This process must still join the all-reduces, so it runs an example with no weight.
+            shard = batch[:1]
+            shard_weight = 0.0
         with self._optimiser.autocast():
-            terms = list(self._task.losses(mine or batch[:1]).values())
-        part = float(bool(mine))  # a process with nothing to do still takes part in the sums
-        counts = torch.tensor([part * term.count for term in terms], device=self._team.device)
-        counts = self._team.all_reduce(counts).clamp(min=1)
+            terms = list(self._task.losses(shard).values())
+        local_counts = [shard_weight * term.count for term in terms]
+        counts = torch.tensor(local_counts, device=self._distributed.device)
+        counts = self._distributed.all_reduce(counts).clamp(min=1)
         totals = torch.stack([term.weight * term.total for term in terms])
-        return part * (totals / counts).sum(), float(counts[0])
+        return shard_weight * (totals / counts).sum(), float(counts[0])
 
     @torch.no_grad()
-    def _review(self) -> None:
-        task, place, size = self._task, self._place, self._recipe.batch
-        number, loss = len(place.history) + 1, place.loss_sum / self._steps
-        epoch = EpochMetrics(number, loss)
+    def _finish_epoch(self) -> None:
+        """Validate, add the epoch to the history, and keep its weights if it is the best so far."""
+        task = self._task
+        state = self._state
         task.network.eval()
-        with self._optimiser.averaged():
+        with self._optimiser.use_averaged_weights():
+            validation_loss = None
+            score = None
             if task.validation_examples:
-                total = torch.zeros((), device=self._team.device)
-                for first in range(0, len(task.validation_examples), size):
-                    self._reporter.progress("Validating")
-                    batch = task.validation_examples[first : first + size]
-                    total += self._loss(batch)[0] * len(batch) / len(task.validation_examples)
-                score = task.evaluate(self._team, self._reporter)
-                epoch = EpochMetrics(number, loss, float(self._team.all_reduce(total)), score)
-            place.history.append(epoch)
-            place.loss_sum = 0.0
-            if best_epoch(place.history) is epoch:
+                validation_loss = self._validation_loss()
+                score = task.evaluate(self._distributed, self._reporter)
+            epoch = EpochMetrics(
+                number=len(state.history) + 1,
+                loss=state.loss_sum / self._steps_per_epoch,
+                validation_loss=validation_loss,
+                score=score,
+            )
+            state.history.append(epoch)
+            state.loss_sum = 0.0
+            if best_epoch(state.history) is epoch:
                 for name, tensor in task.network.state_dict().items():
-                    self._best[name].copy_(tensor)
+                    self._best_weights[name].copy_(tensor)
+
+    def _validation_loss(self) -> float:
+        """Return the mean of the validation batches' losses, weighted by their sizes."""
+        examples = self._task.validation_examples
+        batch_size = self._config.batch
+        total = torch.zeros((), device=self._distributed.device)
+        for first in range(0, len(examples), batch_size):
+            self._reporter.progress("Validating")
+            batch = examples[first : first + batch_size]
+            loss, _ = self._local_loss(batch)
+            total += loss * len(batch) / len(examples)
+        return float(self._distributed.all_reduce(total))
 
     def _save(self) -> None:
-        if not self._team.rank:
-            self._place.scaler = self._optimiser.scaler.state_dict()
-            self._resume.save(self._tensors, self._place)
+        if self._distributed.is_main_process:
+            self._state.scaler = self._optimiser.scaler.state_dict()
+            self._resume_file.save(self._saved_tensors, self._state)
 
 
 def best_epoch(history: Sequence[EpochMetrics]) -> EpochMetrics:
+    """Return the epoch with the highest score. Ties go to the lower loss, then the later epoch."""
     return max(history, key=lambda epoch: epoch.sort_key)
