@@ -1,201 +1,215 @@
-"""Features that were extracted elsewhere: BMT's, App+Mot, COOT's, and dvcapp's own HDF5 files."""
+"""Reads features that were extracted elsewhere: BMT's, App+Mot, COOT's and dvcapp's own files."""
 
-import csv
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp.core.dataset import VideoSource, name_variants
-from dvcapp.core.errors import ModelError, UserError, error_summary
+from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.features import STRIDES_US, StridedFeatures
-from dvcapp.core.limits import MAX_ARRAY_BYTES
-from dvcapp.core.time import to_us
+from dvcapp.engine.extractors.app_mot import AppMotStrides
+from dvcapp.engine.extractors.arrays import (
+    BAD_FEATURES_REMEDY,
+    as_feature_rows,
+    find_dataset,
+    open_hdf5,
+    read_npy,
+)
 from dvcapp.formats.text_io import read_json
 
-FORMAT_ATTRIBUTE = "dvcapp-features"  # the attribute that marks our files, and holds their format
-_REMEDY = "Copy or extract the features again."
-# For each kind, the ways in which its files' names can end.
-_ENDINGS: dict[str, list[tuple[str, ...]]] = {
+FORMAT_ATTRIBUTE = "dvcapp-features"  # marks dvcapp's HDF5 files, and holds their format version
+_HDF5_SUFFIXES = (".h5", ".hdf5")
+# For each kind of features, the sets of .npy files that can hold them, by what follows the video's
+# name in each file's name. The first set that is present is used.
+_NPY_LAYOUTS: dict[str, list[tuple[str, ...]]] = {
     "vggish": [("_vggish",), ("",)],
     "i3d": [("_rgb", "_flow")],
     "app-mot": [("_resnet", "_bn")],
 }
 
 
+@dataclass(frozen=True)
+class _CootEntry:
+    """Where one video's embeddings are in a COOT file."""
+
+    path: Path
+    video_row: int
+    clip_rows: range
+
+
 class PrecomputedFeatures:
-    """Looks in `places`, to any depth, and then for .npy files beside the video."""
+    """Finds a video's features in the given files and folders, which are searched to any depth.
 
-    def __init__(self, places: Sequence[Path]) -> None:
-        self._files: dict[str, Path] = {}
-        self._tables: list[Path] = []
-        for place in places:
-            if not place.exists():
-                raise ModelError(place, "there is no such file or folder", "Check its name.")
-            for file in sorted(place.rglob("*")) if place.is_dir() else [place]:
-                self._files.setdefault(file.name, file)
-                self._tables += [file] * (file.suffix.lower() in (".h5", ".hdf5"))
+    A .npy file that is not among them is also looked for beside the video.
+    """
 
-    def read(self, kind: str, footage: VideoSource) -> StridedFeatures | None:
-        """Raises `UserError` if the features are there but unusable."""
-        for name in name_variants(footage.name):
-            found = self._ours(kind, name) or (
-                self._coot(name, footage) if kind == "coot" else self._arrays(kind, name, footage)
-            )
-            if found:
-                return found
+    def __init__(self, search_paths: Sequence[Path]) -> None:
+        self._files_by_name: dict[str, Path] = {}  # of several with one name, the first
+        self._hdf5_files: list[Path] = []
+        for path in list_files(search_paths):
+            self._files_by_name.setdefault(path.name, path)
+            if path.suffix.lower() in _HDF5_SUFFIXES:
+                self._hdf5_files.append(path)
+        csv_files = [path for path in self._files_by_name.values() if path.suffix.lower() == ".csv"]
+        self._app_mot_strides = AppMotStrides(csv_files)
+
+    def read(self, kind: str, video: VideoSource) -> StridedFeatures | None:
+        """Return a video's features, or None. Raises `UserError` if they exist but are unusable."""
+        for name in name_variants(video.name):
+            features = self._read_dvcapp_file(kind, name)
+            if features is None and kind == "coot":
+                features = self._read_coot(name, video)
+            if features is None:
+                features = self._read_npy_files(kind, name, video)
+            if features is not None:
+                return features
         return None
 
-    def _ours(self, kind: str, name: str) -> StridedFeatures | None:
-        for path in self._tables:
-            with _reading(path), h5py.File(path, "r", locking=False) as file:
-                if (
-                    FORMAT_ATTRIBUTE in file.attrs
-                    and (rows := _own(file, hdf5_group_name(name), kind)) is not None
-                ):
-                    times_us = int(rows.attrs["stride_us"]), int(rows.attrs["duration_us"])
+    def _read_dvcapp_file(self, kind: str, name: str) -> StridedFeatures | None:
+        """Read from a file that `dvcapp features` wrote."""
+        for path in self._hdf5_files:
+            with open_hdf5(path) as file:
+                if FORMAT_ATTRIBUTE not in file.attrs:
+                    continue
+                dataset = find_dataset(file, hdf5_group_name(name), kind)
+                if dataset is not None:
                     return StridedFeatures(
-                        _checked(rows[()], path), *times_us, rows.attrs["origin"]
+                        rows=as_feature_rows(dataset[()], path),
+                        stride_us=int(dataset.attrs["stride_us"]),
+                        duration_us=int(dataset.attrs["duration_us"]),
+                        origin=dataset.attrs["origin"],
                     )
         return None
 
-    def _arrays(self, kind: str, name: str, footage: VideoSource) -> StridedFeatures | None:
-        for endings in _ENDINGS.get(kind, ()):
-            paths = [self._find(f"{name}{ending}.npy", footage) for ending in endings]
-            if not (found := list(filter(None, paths))):
-                continue
-            if None in paths:
-                missing = f"{name}{endings[paths.index(None)]}.npy"
-                raise UserError(found[0], f"its other half, {missing}, is missing", _REMEDY)
-            parts = [_array(path) for path in found]
-            if len({part.shape if kind == "i3d" else len(part) for part in parts}) > 1:
-                shapes = " and ".join(str(part.shape) for part in parts)
-                raise UserError(found[0], f"it and {found[1].name} differ: {shapes}", _REMEDY)
-            rows = np.sum(parts, axis=0) if kind == "i3d" else np.concatenate(parts, axis=1)
-            stride_us = STRIDES_US.get(kind) or self._app_mot_stride_us(name, found[0])
-            return StridedFeatures(rows, stride_us, footage.duration_us, "published")
-        return None
-
-    def _find(self, name: str, footage: VideoSource) -> Path | None:
-        beside = footage.path and footage.path.parent / name
-        return self._files.get(name) or (beside if beside and beside.is_file() else None)
-
-    def _app_mot_stride_us(self, name: str, path: Path) -> int:
-        for spelling in name_variants(name):
-            if spelling in self._strides_us:
-                return self._strides_us[spelling]
-        remedy = f"Add a CSV file to --features, with a line like {name},SECONDS,FRAMES."
-        raise UserError(path, "nothing says how many seconds one of its rows lasts", remedy)
-
-    @cached_property
-    def _strides_us(self) -> dict[str, int]:
-        """App+Mot has about two rows a second, rounded differently in the two datasets."""
-        strides = {}
-        for path in (file for file in self._files.values() if file.suffix.lower() == ".csv"):
-            cooking = any(word in path.name.lower() for word in ("yc2", "youcook"))
-            with _reading(path), path.open(encoding="utf-8-sig", newline="") as file:
-                lines = file.readlines()
-                for row in csv.reader(lines, delimiter=max(";\t,", key="".join(lines).count)):
-                    try:
-                        name, seconds, frames = row[0].strip(), float(row[1]), float(row[2])
-                        step = (
-                            math.ceil(frames / seconds / 2)
-                            if cooking
-                            else frames // int(seconds) // 2
-                        )
-                        strides[name] = max(1, to_us(seconds * step / frames))
-                    except (IndexError, ValueError, ArithmeticError):  # a header, or another table
-                        continue
-        return strides
-
-    def _coot(self, name: str, footage: VideoSource) -> StridedFeatures | None:
-        if name not in self._coot_places:
+    def _read_npy_files(self, kind: str, name: str, video: VideoSource) -> StridedFeatures | None:
+        paths = self._find_npy_files(kind, name, video)
+        if not paths:
             return None
-        path, video, clips = self._coot_places[name]
-        if len(clips) != len(footage.spans):
+        rows = _combine_npy_files(kind, paths)
+        if kind == "app-mot":
+            stride_us = self._app_mot_strides.stride_us(name, paths[0])
+        else:
+            stride_us = STRIDES_US[kind]
+        return StridedFeatures(
+            rows=rows, stride_us=stride_us, duration_us=video.duration_us, origin="published"
+        )
+
+    def _find_npy_files(self, kind: str, name: str, video: VideoSource) -> list[Path]:
+        """Return the one or two files that hold a video's features, or none."""
+        for endings in _NPY_LAYOUTS.get(kind, ()):
+            paths = []
+            missing_names = []
+            for ending in endings:
+                file_name = f"{name}{ending}.npy"
+                path = self._find_file(file_name, video)
+                if path is None:
+                    missing_names.append(file_name)
+                else:
+                    paths.append(path)
+            if paths and missing_names:
+                cause = f"its other half, {missing_names[0]}, is missing"
+                raise UserError(paths[0], cause, BAD_FEATURES_REMEDY)
+            if paths:
+                return paths
+        return []
+
+    def _find_file(self, file_name: str, video: VideoSource) -> Path | None:
+        if file_name in self._files_by_name:
+            return self._files_by_name[file_name]
+        if video.path is None:
+            return None
+        beside_video = video.path.parent / file_name
+        return beside_video if beside_video.is_file() else None
+
+    def _read_coot(self, name: str, video: VideoSource) -> StridedFeatures | None:
+        """Return a row for each labelled event: the video's embedding, then the event's."""
+        entry = self._coot_index.get(name)
+        if entry is None:
+            return None
+        if len(entry.clip_rows) != len(video.spans):
             raise UserError(
-                path,
-                f'it describes {len(clips)} events of "{name}", and not {len(footage.spans)}',
-                "COOT has a row for each labelled event: give the dataset's own with --segments.",
+                entry.path,
+                f'it describes {len(entry.clip_rows)} events of "{name}", '
+                f"and not {len(video.spans)}",
+                "COOT has one row for each labelled event, so name the dataset's own events with "
+                "--segments.",
             )
-        with _reading(path), h5py.File(path, "r", locking=False) as file:
+        with open_hdf5(entry.path) as file:
             suffix = "emb" if "vid_emb" in file else "norm"
-            events = _own(file, f"clip_{suffix}")[clips.start : clips.stop]
-            whole = _own(file, f"vid_{suffix}")[video]
-            rows = np.hstack([np.tile(whole, (len(events), 1)), events])
-        return StridedFeatures(_checked(rows, path), 0, footage.duration_us, "published")
+            clip_dataset = find_dataset(file, f"clip_{suffix}")
+            clip_embeddings = clip_dataset[entry.clip_rows.start : entry.clip_rows.stop]
+            video_embedding = find_dataset(file, f"vid_{suffix}")[entry.video_row]
+            repeated = np.tile(video_embedding, (len(clip_embeddings), 1))
+            rows = np.hstack([repeated, clip_embeddings])
+        return StridedFeatures(
+            rows=as_feature_rows(rows, entry.path),
+            stride_us=0,
+            duration_us=video.duration_us,
+            origin="published",
+        )
 
     @cached_property
-    def _coot_places(self) -> dict[str, tuple[Path, int, range]]:
-        places = {}
-        for path in self._tables:
-            with _reading(path), h5py.File(path, "r", locking=False) as file:
-                if FORMAT_ATTRIBUTE not in file.attrs and "clip_num" in file:
-                    keys = (
-                        _own(file, "key")[()]
-                        if "key" in file
-                        else read_json(path.with_suffix(".json"))
-                    )
-                    counts, first = _own(file, "clip_num")[()].tolist(), 0
-                    for video, (key, count) in enumerate(zip(keys, counts, strict=True)):
-                        name = key.decode() if isinstance(key, bytes) else str(key)
-                        places[name] = path, video, range(first, first := first + int(count))
-        return places
+    def _coot_index(self) -> dict[str, _CootEntry]:
+        """The entries of all COOT files, by the video's name."""
+        index: dict[str, _CootEntry] = {}
+        for path in self._hdf5_files:
+            index |= _index_coot_file(path)
+        return index
 
 
-def hdf5_group_name(name: str) -> str:
-    """In HDF5, a slash would start another group."""
-    return name.replace("%", "%25").replace("/", "%2F")
+def list_files(search_paths: Sequence[Path]) -> list[Path]:
+    """Return the given files, and everything in the given folders to any depth, in order.
+
+    Raises `ModelError` if one of the paths does not exist.
+    """
+    files = []
+    for path in search_paths:
+        if not path.exists():
+            raise ModelError(path, "there is no such file or folder", "Check its name.")
+        if path.is_dir():
+            files += sorted(path.rglob("*"))
+        else:
+            files.append(path)
+    return files
 
 
-def _own(place: Any, *names: str) -> Any:
-    """Return a dataset or None. HDF5 has three ways to lead into other files, and none is taken."""
-    for name in names:
-        if (link := place.get(name, getlink=True)) is None:
-            return None
-        if not isinstance(link, h5py.HardLink):
-            raise ValueError(f"{name} is a link")
-        place = place[name]
-    if place.is_virtual or place.external:
-        raise ValueError(f"{names[-1]} is kept in another file")
-    _check_bytes(place.nbytes)
-    return place
+def hdf5_group_name(video_name: str) -> str:
+    """Escape a video's name for HDF5, where a slash would start another group."""
+    return video_name.replace("%", "%25").replace("/", "%2F")
 
 
-def _check_bytes(size: int) -> None:
-    if size > MAX_ARRAY_BYTES:
-        raise ValueError(f"an array is over the limit of {MAX_ARRAY_BYTES // 10**6:,} MB")
+def _combine_npy_files(kind: str, paths: Sequence[Path]) -> NDArray[np.float32]:
+    """Add I3D's RGB and flow features, or concatenate App+Mot's appearance and motion ones."""
+    if len(paths) == 1:
+        return read_npy(paths[0])
+    first, second = (read_npy(path) for path in paths)
+    if kind == "i3d" and first.shape == second.shape:
+        return first + second
+    if kind == "app-mot" and len(first) == len(second):
+        return np.concatenate([first, second], axis=1)
+    cause = f"it and {paths[1].name} differ in shape: {first.shape} and {second.shape}"
+    raise UserError(paths[0], cause, BAD_FEATURES_REMEDY)
 
 
-def _array(path: Path) -> NDArray[np.float32]:
-    with _reading(path):
-        _check_bytes(path.stat().st_size)
-        return _checked(np.load(path, allow_pickle=False), path)
+def _index_coot_file(path: Path) -> dict[str, _CootEntry]:
+    """Return a COOT file's entries by the video's name, or nothing for another kind of file."""
+    with open_hdf5(path) as file:
+        if FORMAT_ATTRIBUTE in file.attrs or "clip_num" not in file:
+            return {}
+        # The videos' names are in the file itself, or else in a JSON file beside it.
+        has_names = "key" in file
+        keys = find_dataset(file, "key")[()] if has_names else read_json(path.with_suffix(".json"))
+        clip_counts = find_dataset(file, "clip_num")[()].tolist()
 
-
-def _checked(rows: Any, path: Path) -> NDArray[np.float32]:
-    rows = np.asarray(rows, np.float32)
-    if not rows.size:
-        return np.zeros((0, 0), np.float32)
-    if rows.ndim != 2:
-        raise UserError(path, f"its shape is {rows.shape}, and not rows by channels", _REMEDY)
-    if not np.isfinite(rows).all():
-        raise UserError(path, "some of its values are not finite numbers", _REMEDY)
-    return np.asarray(rows)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:  # h5py and NumPy raise many kinds for a damaged file
-        detail = error_summary(error).partition(". ")[0]
-        raise UserError(path, f"it cannot be read as features ({detail})", _REMEDY) from error
+        entries = {}
+        first_clip = 0
+        for video_row, (key, clip_count) in enumerate(zip(keys, clip_counts, strict=True)):
+            name = key.decode() if isinstance(key, bytes) else str(key)
+            clip_rows = range(first_clip, first_clip + int(clip_count))
+            entries[name] = _CootEntry(path, video_row, clip_rows)
+            first_clip = clip_rows.stop
+        return entries

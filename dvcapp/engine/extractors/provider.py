@@ -1,4 +1,4 @@
-"""Any kind of features for any video: from published files if there are some, or else extracted."""
+"""Supplies any kind of features for a video, from precomputed files or else by extraction."""
 
 from typing import Protocol
 
@@ -29,121 +29,162 @@ from dvcapp.system.files import atomic_write
 
 FeaturesByModality = dict[Modality, StridedFeatures]
 
+_FEATURE_FILE_FORMAT = 1
+# Features belong to another video if one length exceeds twice the other by over three rows.
+_MAX_LENGTH_RATIO = 2
+_LENGTH_SLACK_ROWS = 3
+
 
 class FeatureExtractor(Protocol):
+    """Computes one kind of features from a video file."""
+
     def extract(self, media: MediaInfo, reporter: ProgressReporter) -> Features: ...
 
 
 class FeatureProvider:
-    """Loads an extractor only when a video needs it."""
+    """Finds or extracts features, and loads each extractor only when a video first needs it."""
 
-    def __init__(self, machine: RuntimeConfig, device: torch.device) -> None:
-        self.runtime = machine
+    def __init__(self, runtime: RuntimeConfig, device: torch.device) -> None:
+        self.runtime = runtime
         self.device = device
-        self._published = PrecomputedFeatures(machine.features)
-        self.extractors: dict[str, FeatureExtractor] = {}
+        self.extractors: dict[str, FeatureExtractor] = {}  # those loaded so far, by kind
+        self._precomputed = PrecomputedFeatures(runtime.features)
         self._dinov2: Dinov2Extractor | None = None
-        self._whispers: dict[str, WhisperExtractor] = {}
+        self._whisper_by_size: dict[str, WhisperExtractor] = {}
 
     def dinov2(self, reporter: ProgressReporter) -> Dinov2Extractor:
+        """Return the DINOv2 extractor. The first call loads it, and may download it."""
         if self._dinov2 is None:
-            source = find_and_verify_model(REPOSITORY, self.runtime.pretrained_dir, reporter)
-            self._dinov2 = Dinov2Extractor(source, self.device)
+            model = find_and_verify_model(REPOSITORY, self.runtime.pretrained_dir, reporter)
+            self._dinov2 = Dinov2Extractor(model, self.device)
         return self._dinov2
 
     def whisper(self, reporter: ProgressReporter, size: str = "tiny") -> WhisperExtractor:
-        """Features always come from `tiny`. Larger sizes are for speech."""
-        if size not in self._whispers:
-            source = find_and_verify_model(
-                REPOSITORY_PREFIX + size, self.runtime.pretrained_dir, reporter
-            )
-            self._whispers[size] = WhisperExtractor(source, self.device)
-        return self._whispers[size]
+        """Return a Whisper model. The first call for a size loads it, and may download it.
+
+        Features always come from `tiny`. The larger sizes are only for transcription.
+        """
+        if size not in self._whisper_by_size:
+            repository = REPOSITORY_PREFIX + size
+            model = find_and_verify_model(repository, self.runtime.pretrained_dir, reporter)
+            self._whisper_by_size[size] = WhisperExtractor(model, self.device)
+        return self._whisper_by_size[size]
 
     def extractor(self, kind: str, reporter: ProgressReporter) -> FeatureExtractor:
+        """Return the extractor of dinov2, whisper, vggish or i3d features."""
         if kind not in self.extractors:
-            made: FeatureExtractor
-            if kind in ("dinov2", "whisper"):
-                made = (self.dinov2 if kind == "dinov2" else self.whisper)(reporter)
-            else:
-                made = (VggishExtractor if kind == "vggish" else I3dExtractor)(
-                    self.runtime.weights, self.device
-                )
-            self.extractors[kind] = made
+            self.extractors[kind] = self._load_extractor(kind, reporter)
         return self.extractors[kind]
 
-    def load(self, kind: str, footage: VideoSource, reporter: ProgressReporter) -> StridedFeatures:
-        """Missing sound gives no rows. Anything else that is missing raises `UserError`."""
-        if (stream := self._published.read(kind, footage)) is not None and len(stream.rows):
-            _check_length(kind, stream, footage)
-            return stream
-        if footage.path is not None and kind in STRIDES_US:
-            media = probe(footage.path)
-            if media.has_audio or kind not in AUDIO_FEATURE_KINDS:
-                rows = self.extractor(kind, reporter).extract(media, reporter).rows
-                return StridedFeatures(rows, STRIDES_US[kind], media.duration_us, "extracted")
-        if kind in AUDIO_FEATURE_KINDS:
-            nothing = np.zeros((0, 0), np.float32)
-            return StridedFeatures(nothing, STRIDES_US[kind], footage.duration_us, "silence")
-        cause = "there is no video file" if kind in STRIDES_US else "dvcapp cannot extract them"
+    def load(self, kind: str, video: VideoSource, reporter: ProgressReporter) -> StridedFeatures:
+        """Return one kind of features for a video. Precomputed ones take precedence.
+
+        Missing audio gives features without any rows. Missing visual features raise `UserError`.
+        """
+        precomputed = self._precomputed.read(kind, video)
+        if precomputed is not None and len(precomputed.rows) > 0:
+            _check_length(kind, precomputed, video)
+            return precomputed
+
+        is_extractable = kind in STRIDES_US
+        is_audio = kind in AUDIO_FEATURE_KINDS
+        if is_extractable and video.path is not None:
+            media = probe(video.path)
+            if media.has_audio or not is_audio:
+                return StridedFeatures(
+                    rows=self.extractor(kind, reporter).extract(media, reporter).rows,
+                    stride_us=STRIDES_US[kind],
+                    duration_us=media.duration_us,
+                    origin="extracted",
+                )
+        if is_audio:
+            return StridedFeatures(
+                rows=np.zeros((0, 0), np.float32),
+                stride_us=STRIDES_US[kind],
+                duration_us=video.duration_us,
+                origin="silence",
+            )
+        obstacle = "there is no video file" if is_extractable else "dvcapp cannot extract them"
         raise UserError(
-            footage.path or footage.name,
-            f"no {kind} features were found for it, and {cause}",
+            video.path or video.name,
+            f"no {kind} features were found for it, and {obstacle}",
             "Name their folder with --features, or use a model that reads dinov2 features.",
         )
 
     def load_for_model(
-        self, design: PaperModelConfig, footage: VideoSource, reporter: ProgressReporter
+        self, config: PaperModelConfig, video: VideoSource, reporter: ProgressReporter
     ) -> FeaturesByModality:
-        """Return what a model reads, and refuse features of another width."""
-        streams = {m: self.load(kind, footage, reporter) for m, kind in design.features.items()}
-        for modality, stream in streams.items():
-            found, wanted = stream.rows.shape[1], design.width_of(modality)
-            if len(stream.rows) and found != wanted:
-                kind = design.features[modality]
-                cause = f"its {kind} features are {found} wide, and the model reads {wanted}"
-                remedy = "Use the features that the model was trained on."
-                raise UserError(footage.path or footage.name, cause, remedy)
-        return streams
+        """Return all features that a model reads. Raises `UserError` if their widths differ."""
+        features = {
+            modality: self.load(kind, video, reporter) for modality, kind in config.features.items()
+        }
+        for modality, kind in config.features.items():
+            row_count, width = features[modality].rows.shape
+            expected_width = config.width_of(modality)
+            if row_count > 0 and width != expected_width:
+                raise UserError(
+                    video.path or video.name,
+                    f"its {kind} features are {width} wide, and the model reads {expected_width}",
+                    "Use the features that the model was trained on.",
+                )
+        return features
+
+    def _load_extractor(self, kind: str, reporter: ProgressReporter) -> FeatureExtractor:
+        if kind == "dinov2":
+            return self.dinov2(reporter)
+        if kind == "whisper":
+            return self.whisper(reporter)
+        if kind == "vggish":
+            return VggishExtractor(self.runtime.weights, self.device)
+        return I3dExtractor(self.runtime.weights, self.device)
 
 
 def video_source_of(media: MediaInfo) -> VideoSource:
-    return VideoSource(media.path.stem, media.path, media.duration_us)
-
-
-def _check_length(kind: str, stream: StridedFeatures, footage: VideoSource) -> None:
-    covered_us = len(stream.rows) * stream.stride_us
-    shorter_us, longer_us = sorted((covered_us, footage.duration_us))
-    if stream.stride_us and longer_us > 2 * shorter_us + 3 * stream.stride_us:
-        cause = (
-            f"its {kind} features cover {format_timestamp(covered_us)}, "
-            f"and the video lasts {format_timestamp(footage.duration_us)}"
-        )
-        raise UserError(footage.path or footage.name, cause, "Use this video's own features.")
+    """Describe a video file as a source of features, named after the file."""
+    return VideoSource(name=media.path.stem, path=media.path, duration_us=media.duration_us)
 
 
 def write_features(job: ExtractJob, reporter: ProgressReporter) -> None:
-    """Gather features into one file. Extracted ones are cached, so a second try is quick."""
-    bank, written = FeatureProvider(job.runtime, choose_device(job.runtime.device)), 0
+    """Collect the videos' features in one HDF5 file, for `dvcapp features`.
+
+    A video without usable features is reported and left out. Extracted features are also cached,
+    so repeating an interrupted job is quick.
+    """
+    provider = FeatureProvider(job.runtime, choose_device(job.runtime.device))
+    written_count = 0
     with atomic_write(job.output) as scratch, h5py.File(scratch, "w", locking=False) as file:
-        file.attrs[FORMAT_ATTRIBUTE] = 1
-        for done, footage in enumerate(job.videos):
-            counted = NestedReporter(reporter).start_item(
-                "Extracting features", done, len(job.videos)
-            )
+        file.attrs[FORMAT_ATTRIBUTE] = _FEATURE_FILE_FORMAT
+        nested = NestedReporter(reporter)
+        for done, video in enumerate(job.videos):
+            nested.start_item("Extracting features", done, len(job.videos))
             try:
-                streams = {kind: bank.load(kind, footage, counted) for kind in job.kinds}
-            except ModelError:
+                features_by_kind = {kind: provider.load(kind, video, nested) for kind in job.kinds}
+            except ModelError:  # an extractor is at fault, so every video would fail
                 raise
             except UserError as error:
                 reporter.notice(f"Left out: {error}")
                 continue
-            for kind, stream in streams.items():
-                rows = file.create_dataset(
-                    f"{hdf5_group_name(footage.name)}/{kind}", data=stream.rows
-                )
-                rows.attrs.update({k: v for k, v in vars(stream).items() if k != "rows"})
-            written += 1
-        if not written:
+            group = hdf5_group_name(video.name)
+            for kind, features in features_by_kind.items():
+                dataset = file.create_dataset(f"{group}/{kind}", data=features.rows)
+                dataset.attrs["stride_us"] = features.stride_us
+                dataset.attrs["duration_us"] = features.duration_us
+                dataset.attrs["origin"] = features.origin
+            written_count += 1
+        if written_count == 0:
             raise UserError(job.source, "no video gave any features", "See the reasons above.")
-    reporter.notice(f"Videos: {written} of {len(job.videos)}.")
+    reporter.notice(f"Videos: {written_count} of {len(job.videos)}.")
+
+
+def _check_length(kind: str, features: StridedFeatures, video: VideoSource) -> None:
+    """Refuse features that are far too long or too short to belong to the video."""
+    if features.stride_us == 0:  # the rows are events, and have no length
+        return
+    covered_us = len(features.rows) * features.stride_us
+    shorter_us, longer_us = sorted((covered_us, video.duration_us))
+    if longer_us > _MAX_LENGTH_RATIO * shorter_us + _LENGTH_SLACK_ROWS * features.stride_us:
+        cause = (
+            f"its {kind} features cover {format_timestamp(covered_us)}, "
+            f"and the video lasts {format_timestamp(video.duration_us)}"
+        )
+        raise UserError(video.path or video.name, cause, "Use this video's own features.")

@@ -1,4 +1,4 @@
-"""The sound timeline: loudness in 24 bands, once a second."""
+"""Measures the audio's loudness in 24 frequency bands, once a second, for finding boundaries."""
 
 import numpy as np
 
@@ -8,24 +8,30 @@ from dvcapp.engine.cache import load_or_compute
 from dvcapp.media.audio import read_audio_blocks
 from dvcapp.media.probe import MediaInfo
 
-_RATE_HZ = 16_000
-_BAND_STARTS_HZ = np.geomspace(60, _RATE_HZ / 2, 25)[:-1].astype(int)
-_FLOOR = 1e-7  # −70 dB: anything quieter is silence
+_SAMPLE_RATE_HZ = 16_000
+_MONO = 1
+_BLOCK_SAMPLES = _SAMPLE_RATE_HZ  # one second, so that each FFT bin is 1 Hz wide
+_BAND_COUNT = 24
+_BAND_STARTS_HZ = np.geomspace(60, _SAMPLE_RATE_HZ / 2, _BAND_COUNT + 1)[:-1].astype(int)
+_POWER_FLOOR = 1e-7  # −70 dB: anything quieter counts as silence
+_SECONDS_PER_PROGRESS_REPORT = 60
 
 
 def extract(media: MediaInfo, reporter: ProgressReporter) -> Features:
-    """Return decibels per band, on the same spans as the visual timeline."""
-    return load_or_compute(media, "spectrum", {"version": 1}, lambda: _measure(media, reporter))
+    """Return each band's level in decibels, for the same one-second spans as DINOv2's features."""
+    return load_or_compute(media, "spectrum", {"version": 1}, lambda: _compute(media, reporter))
 
 
-def _measure(media: MediaInfo, reporter: ProgressReporter) -> Features:
+def _compute(media: MediaInfo, reporter: ProgressReporter) -> Features:
     spans_us = second_spans(media.duration_us)
-    power = np.zeros((len(spans_us), len(_BAND_STARTS_HZ)), np.float32)
-    blocks = read_audio_blocks(media, _RATE_HZ, 1, _RATE_HZ)
+    power = np.zeros((len(spans_us), _BAND_COUNT), np.float32)
+    blocks = read_audio_blocks(media, _SAMPLE_RATE_HZ, _MONO, _BLOCK_SAMPLES)
     for second, block in zip(range(len(spans_us)), blocks, strict=False):
-        if second % 60 == 0:
-            reporter.progress("Listening to the sound", second, len(spans_us))
-        samples = np.nan_to_num(block[:, 0]) * np.hanning(len(block))
-        bins = np.abs(np.fft.rfft(samples, _RATE_HZ)) ** 2  # 1 Hz each
-        power[second] = np.add.reduceat(bins, _BAND_STARTS_HZ) / (len(block) * _RATE_HZ)
-    return Features(10 * np.log10(power + np.float32(_FLOOR)), spans_us)
+        if second % _SECONDS_PER_PROGRESS_REPORT == 0:
+            reporter.progress("Extracting audio features", second, len(spans_us))
+        windowed = np.nan_to_num(block[:, 0]) * np.hanning(len(block))
+        bin_power = np.abs(np.fft.rfft(windowed, n=_BLOCK_SAMPLES)) ** 2
+        band_power = np.add.reduceat(bin_power, _BAND_STARTS_HZ)
+        power[second] = band_power / (len(block) * _BLOCK_SAMPLES)
+    decibels = 10 * np.log10(power + np.float32(_POWER_FLOOR))
+    return Features(decibels, spans_us)

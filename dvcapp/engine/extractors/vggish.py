@@ -1,4 +1,4 @@
-"""BMT's audio features, from raw video."""
+"""Extracts BMT's audio features from a video, with VGGish."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,30 +14,37 @@ from dvcapp.engine.nn import vggish
 from dvcapp.media.audio import read_audio_blocks
 from dvcapp.media.probe import MediaInfo
 
-_BATCH = 32
+_MONO = 1
+_BLOCK_SAMPLES = 32 * vggish.PATCH_SAMPLES  # about one batch of 32 patches
+_MIN_SAMPLES = vggish.PATCH_SAMPLES + vggish.OVERLAP_SAMPLES
 
 
 class VggishExtractor:
-    """What is left after the last whole patch is dropped, unless there is no whole one."""
+    """Gives one VGGish vector for each 0.96 s of audio.
 
-    def __init__(self, places: Sequence[Path], device: torch.device) -> None:
-        self._weights = UserWeights("vggish", places, device)
+    Audio after the last complete patch is dropped. Audio shorter than one patch is padded.
+    """
+
+    def __init__(self, weight_paths: Sequence[Path], device: torch.device) -> None:
+        self._weights = UserWeights("vggish", weight_paths, device)
 
     def extract(self, media: MediaInfo, reporter: ProgressReporter) -> Features:
         settings = {"version": 1, "weights": self._weights.sha256, "track": media.audio_track_index}
-        return load_or_compute(media, "vggish", settings, lambda: self._encode(media, reporter))
+        return load_or_compute(media, "vggish", settings, lambda: self._compute(media, reporter))
 
-    def _encode(self, media: MediaInfo, reporter: ProgressReporter) -> Features:
-        stride_us, least = STRIDES_US["vggish"], vggish.PATCH_SAMPLES + vggish.OVERLAP_SAMPLES
-        pending, rows = np.zeros(0, np.float32), list[torch.Tensor]()
-        for block in read_audio_blocks(
-            media, vggish.SAMPLE_RATE_HZ, 1, _BATCH * vggish.PATCH_SAMPLES
-        ):
-            reporter.progress("Listening to the sound", len(rows), media.duration_us // stride_us)
-            pending = np.concatenate([pending, np.nan_to_num(block[:, 0]).clip(-1, 1)])
-            if not rows and len(pending) < least:
-                pending = np.pad(pending, (0, least - len(pending)))
-            if len(patches := vggish.log_mel(pending)):
-                rows += self._weights.run(vggish.embed, torch.from_numpy(patches))
+    def _compute(self, media: MediaInfo, reporter: ProgressReporter) -> Features:
+        stride_us = STRIDES_US["vggish"]
+        expected_rows = media.duration_us // stride_us
+        rows: list[torch.Tensor] = []
+        pending = np.zeros(0, np.float32)  # samples that are not yet part of a complete patch
+        for block in read_audio_blocks(media, vggish.SAMPLE_RATE_HZ, _MONO, _BLOCK_SAMPLES):
+            reporter.progress("Extracting audio features", len(rows), expected_rows)
+            samples = np.nan_to_num(block[:, 0]).clip(-1, 1)
+            pending = np.concatenate([pending, samples])
+            if not rows and len(pending) < _MIN_SAMPLES:
+                pending = np.pad(pending, (0, _MIN_SAMPLES - len(pending)))
+            patches = vggish.log_mel(pending)
+            if len(patches) > 0:
+                rows.extend(self._weights.run(vggish.embed, torch.from_numpy(patches)))
             pending = pending[len(patches) * vggish.PATCH_SAMPLES :]
         return Features(torch.stack(rows).numpy(), strided_spans(len(rows), stride_us))

@@ -1,50 +1,58 @@
-"""Weights that cannot be downloaded, and that the user names instead."""
+"""Loads the weights of VGGish and I3D, which the user supplies since dvcapp cannot fetch them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from fnmatch import fnmatch
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from dvcapp.core.errors import ModelError, error_summary
+from dvcapp.engine.extractors.precomputed import list_files
 from dvcapp.engine.pretrained import cached_sha256
 from dvcapp.engine.safe_load import load_torch_file
 
-_SUFFIXES = ".pt", ".pth", ".safetensors"
+_WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors")
 
 
 class UserWeights:
-    """The first file among `places` whose name holds `word`."""
+    """The weights in the first file under `search_paths` whose name contains `network_name`."""
 
-    def __init__(self, word: str, places: Sequence[Path], device: torch.device) -> None:
-        for place in places:
-            if not place.exists():
-                raise ModelError(place, "there is no such file or folder", "Check its name.")
-        files = (file for p in places for file in (sorted(p.rglob("*")) if p.is_dir() else [p]))
-        fitting = (
-            f for f in files if f.suffix in _SUFFIXES and fnmatch(f.name.lower(), f"*{word}*")
-        )
-        if (path := next(fitting, None)) is None:
-            raise ModelError(
-                f"{word} features",
-                "there are no published ones for this video, and no weights to extract them with",
-                f"Name a folder of features with --features, or {word}.pt with --feature-weights.",
-            )
-        self.path, self._device = path, device
-        self.sha256 = cached_sha256(path)
-        found = load_torch_file(path).items()
-        self._tensors = {k: v.float().to(device) for k, v in found if isinstance(v, Tensor)}
+    def __init__(
+        self, network_name: str, search_paths: Sequence[Path], device: torch.device
+    ) -> None:
+        self.path = _find_weights(network_name, search_paths)
+        self.sha256 = cached_sha256(self.path)
+        self._device = device
+        self._state_dict = {
+            key: value.float().to(device)
+            for key, value in load_torch_file(self.path).items()
+            if isinstance(value, Tensor)
+        }
 
     @torch.no_grad()
     def run(
         self, embed: Callable[[Mapping[str, Tensor], Tensor], Tensor], inputs: Tensor
     ) -> Tensor:
+        """Return `embed(state_dict, inputs)` on the CPU.
+
+        Raises `ModelError` if the weights do not fit the network.
+        """
         try:
-            return embed(self._tensors, inputs.to(self._device)).cpu()
-        except torch.OutOfMemoryError:
+            return embed(self._state_dict, inputs.to(self._device)).cpu()
+        except torch.OutOfMemoryError:  # a RuntimeError, but not the weights' fault
             raise
         except (KeyError, RuntimeError) as error:
             detail = f"it has no {error}" if isinstance(error, KeyError) else error_summary(error)
-            cause = f"these are not the weights that its name promises ({detail})"
+            cause = f"its weights do not fit the network that its name indicates ({detail})"
             raise ModelError(self.path, cause, "Copy or download them again.") from error
+
+
+def _find_weights(network_name: str, search_paths: Sequence[Path]) -> Path:
+    for path in list_files(search_paths):
+        if path.suffix in _WEIGHT_SUFFIXES and network_name in path.name.lower():
+            return path
+    raise ModelError(
+        f"{network_name} features",
+        "there are no precomputed ones for this video, and no weights to extract them with",
+        f"Name a folder of features with --features, or {network_name}.pt with --feature-weights.",
+    )

@@ -110,9 +110,7 @@ def test_vggish_in_blocks_equals_vggish_at_once(tmp_path):
     torch.save((network := vggish_network()).state_dict(), tmp_path / "vggish-10086976.pth")
     sound = "-f lavfi -i anoisesrc=d=40:seed=1 -f lavfi -i color=s=32x32:r=2:d=40 {}"
     media = probe(ffmpeg(sound, tmp_path / "noise.mkv"))
-    rows = (
-        bank_of(weights=(tmp_path,)).load("vggish", video_source_of(media), NullReporter()).rows
-    )
+    rows = bank_of(weights=(tmp_path,)).load("vggish", video_source_of(media), NullReporter()).rows
     samples = np.concatenate(list(read_audio_blocks(media, 16_000, 1, 16_000)))[:, 0]
     with torch.no_grad():
         maps = network["features"](torch.from_numpy(vggish.log_mel(samples))[:, None])
@@ -150,7 +148,7 @@ def test_i3d_from_a_video_warns_of_its_flow(tmp_path):
         extract(NullReporter())
     torch.save(i3d_weights(3), tmp_path / "i3d_rgb.pt")
     torch.save({}, tmp_path / "i3d_flow.pt")
-    with pytest.raises(UserError, match="not the weights that its name promises"):
+    with pytest.raises(UserError, match="do not fit the network"):
         extract(NullReporter())
     torch.save(i3d_weights(2), tmp_path / "i3d_flow.pt")
     rows = extract(said := Notices())["visual"].rows
