@@ -1,3 +1,5 @@
+"""Shot cuts, the filmstrip, and their cache."""
+
 from helpers import write_video
 
 from dvcapp.media.cuts import nearest_cut
@@ -24,11 +26,11 @@ def test_the_filmstrip_finds_each_cut_once_and_mends_a_damaged_cache(tmp_path, c
     media = probe(write_video(tmp_path / "v.mp4", [(250, 0, 0), (0, 0, 250)] * 2, 250))
 
     def read():
-        parts = list(read_filmstrip_chunks(media))
-        thumbnails = {t: p for part in parts if part for t, p in part.thumbnails.items()}
-        assert [cut for part in parts if part for cut in part.cuts_us] == [10e6, 20e6, 30e6]
+        chunks = list(read_filmstrip_chunks(media))
+        thumbnails = {t: p for chunk in chunks if chunk for t, p in chunk.thumbnails.items()}
+        assert [cut for chunk in chunks if chunk for cut in chunk.cuts_us] == [10e6, 20e6, 30e6]
         assert all((p[0, 0, 0] > 200) == (t % 20e6 < 10e6) for t, p in thumbnails.items())
-        return parts.count(None)  # frames decoded
+        return chunks.count(None)  # frames decoded
 
     assert read() >= 1000
     assert read() == 0

@@ -1,3 +1,5 @@
+"""Frames and audio are read exactly, from files with awkward timing, codecs and damage."""
+
 import json
 import random
 
@@ -12,10 +14,10 @@ from dvcapp.media.frames import FrameReader, to_upright_array
 from dvcapp.media.probe import probe, probe_with_frame
 from dvcapp.media.waveform import PEAKS_PER_SECOND, read_waveform_chunks
 
-WHOLE = [clip for clip in CLIPS if clip.video and not clip.truncated]
+INTACT_CLIPS = [clip for clip in CLIPS if clip.video and not clip.truncated]
 
 
-def truth_of(folder, name):
+def expected_for(folder, name):
     manifest = json.loads((folder / "manifest.json").read_text())
     if name in manifest["skipped"]:
         pytest.skip("this ffmpeg cannot encode it")
@@ -27,40 +29,41 @@ def onsets(loudness, per_second):
     return loud[np.diff(loud, prepend=-per_second) > per_second / 10] / per_second
 
 
-@pytest.mark.parametrize("name", [clip.name for clip in WHOLE])
+@pytest.mark.parametrize("name", [clip.name for clip in INTACT_CLIPS])
 def test_frames_have_their_own_times_in_any_order(awkward, name):
-    truth = truth_of(awkward, name)
+    expected = expected_for(awkward, name)
     media = probe(awkward / name)
     assert media.warning is None
-    assert list(media.size) == truth["display_size"]
-    assert media.frame_times_us / 1e6 == pytest.approx(truth["frame_times"], abs=0.001)
-    count = truth["frame_count"]
+    assert list(media.size) == expected["display_size"]
+    assert media.frame_times_us / 1e6 == pytest.approx(expected["frame_times"], abs=0.001)
+    count = expected["frame_count"]
     wanted = [count - 1, 0, *random.Random(0).choices(range(count), k=12), *range(count)[45:55]]
     with FrameReader(media) as reader:
         assert [read_code(reader.read_rgb(index)) for index in wanted] == wanted
 
 
-@pytest.mark.parametrize("name", [clip.name for clip in WHOLE])
+@pytest.mark.parametrize("name", [clip.name for clip in INTACT_CLIPS])
 def test_frames_stay_exact_through_the_cache_previews_and_abandoned_seeks(awkward, name):
-    count, dice = truth_of(awkward, name)["frame_count"], random.Random(1)
+    count = expected_for(awkward, name)["frame_count"]
+    rng = random.Random(1)
     with FrameReader(probe(awkward / name), cache_bytes=2_000_000) as reader:
         index = 0
         for _ in range(60):
-            index = (index + dice.choice([-40, -3, -1, -1, 1, 2, 5, 30])) % count
-            patience = iter(range(dice.choice([0, 3, 999, 999])))
-            if dice.random() < 0.2:
+            index = (index + rng.choice([-40, -3, -1, -1, 1, 2, 5, 30])) % count
+            allowed_steps = iter(range(rng.choice([0, 3, 999, 999])))
+            if rng.random() < 0.2:
                 frame = reader.read_keyframe(index)
             else:
-                behind = dice.choice([0, 3, 20])
-                give_up = lambda left=patience: next(left, None) is None  # noqa: E731
-                frame = reader.read_frame(index, cache_behind=behind, should_stop=give_up)
-                assert frame.index == index or give_up()
+                behind = rng.choice([0, 3, 20])
+                should_stop = lambda left=allowed_steps: next(left, None) is None  # noqa: E731
+                frame = reader.read_frame(index, cache_behind=behind, should_stop=should_stop)
+                assert frame.index == index or should_stop()
             assert read_code(reader.to_rgb(frame, (112, 16))) == frame.index <= index
 
 
-@pytest.mark.parametrize("name", [clip.name for clip in WHOLE if clip.audio])
-def test_sound_is_on_the_pictures_clock(awkward, name):
-    clicks = truth_of(awkward, name)["click_times"]
+@pytest.mark.parametrize("name", [clip.name for clip in INTACT_CLIPS if clip.audio])
+def test_audio_is_aligned_with_the_frames(awkward, name):
+    clicks = expected_for(awkward, name)["click_times"]
     media = probe(awkward / name)
     peaks = np.concatenate([part.peaks for part in read_waveform_chunks(media)])
     assert onsets(peaks, PEAKS_PER_SECOND) == pytest.approx(clicks, abs=0.0201)
@@ -110,9 +113,9 @@ def test_text_that_ffmpeg_would_draw_is_no_video(tmp_path):
         probe(tmp_path / "notes.txt")
 
 
-@pytest.mark.parametrize("clip", WHOLE, ids=lambda clip: clip.name)
+@pytest.mark.parametrize("clip", INTACT_CLIPS, ids=lambda clip: clip.name)
 def test_the_frame_that_probing_offers_is_the_first(awkward, clip):
-    truth_of(awkward, clip.name)
+    expected_for(awkward, clip.name)
     media, frame = probe_with_frame(awkward / clip.name)
     with FrameReader(media) as reader:
         first = reader.read_rgb(0)

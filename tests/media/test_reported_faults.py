@@ -1,4 +1,4 @@
-"""Media that has tripped up other annotation tools."""
+"""Kinds of media file that have caused bugs in other annotation tools."""
 
 import tracemalloc
 import unicodedata
@@ -17,11 +17,11 @@ from dvcapp.media.probe import probe
 from dvcapp.media.tempo import change_tempo
 from dvcapp.media.waveform import PEAKS_PER_SECOND, read_waveform_chunks
 
-BEEP_AT_3 = "aevalsrc='between(t,{0},{0}+0.05)*sin(6000*t)':d={1}"
+BEEP_SOURCE = "aevalsrc='between(t,{0},{0}+0.05)*sin(6000*t)':d={1}"
 
 
 def peak_time(media):
-    peaks = np.concatenate([part.peaks for part in read_waveform_chunks(media)])
+    peaks = np.concatenate([chunk.peaks for chunk in read_waveform_chunks(media)])
     return np.argmax(peaks > 0.3) / PEAKS_PER_SECOND
 
 
@@ -60,8 +60,8 @@ def test_a_turned_video_is_upright_in_stills_and_thumbnails(awkward, tmp_path, d
 @pytest.mark.parametrize(
     "sound",
     [
-        f"-itsoffset 2 -f lavfi -i {BEEP_AT_3.format(1, 3)}",
-        f"-f lavfi -i {BEEP_AT_3.format(3, 5)} -af aselect='not(between(t,1,2))'",
+        f"-itsoffset 2 -f lavfi -i {BEEP_SOURCE.format(1, 3)}",
+        f"-f lavfi -i {BEEP_SOURCE.format(3, 5)} -af aselect='not(between(t,1,2))'",
     ],
     ids=["late", "with a gap"],
 )
@@ -75,12 +75,13 @@ def test_three_hours_of_sound_take_little_memory_and_are_read_once(tmp_path, mon
     sources = "-f lavfi -i color=s=16x16:r=1:d=10800 -f lavfi -i sine=r=2000:d=10800"
     media = probe(ffmpeg(f"{sources} -c:v mpeg4 -c:a pcm_u8 {{}}", tmp_path / "long.mkv"))
     tracemalloc.start()
-    count = sum(len(part.peaks) for part in read_waveform_chunks(media))
-    _, most = tracemalloc.get_traced_memory()
+    count = sum(len(chunk.peaks) for chunk in read_waveform_chunks(media))
+    _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert (count, most < 60e6) == (10800 * PEAKS_PER_SECOND, True)
+    assert count == 10800 * PEAKS_PER_SECOND
+    assert peak_bytes < 60e6
     monkeypatch.delattr(waveform, "read_audio_blocks")
-    assert sum(len(part.peaks) for part in read_waveform_chunks(media)) == count
+    assert sum(len(chunk.peaks) for chunk in read_waveform_chunks(media)) == count
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

@@ -1,4 +1,4 @@
-"""The model process, really started, stopped and killed."""
+"""Starting, cancelling and killing a real model process."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ def job(tmp_path):
     return AnalyzeJob(tmp_path / "missing.mp4", checkpoint_path("fast"), RuntimeConfig())
 
 
-def ending(runner):
+def wait_for_reply(runner):
     while (reply := runner.poll(0.1)) is None:
         pass
     return reply
@@ -27,7 +27,9 @@ def test_a_dead_process_is_explained_and_the_next_job_gets_a_new_one(job):
     with LocalRunner() as runner:
         runner.submit(job)
         os.kill(runner.pid, signal.SIGKILL)
-        assert "the model process stopped unexpectedly (signal 9)" in str(ending(runner).error)
+        assert "the model process stopped unexpectedly (signal 9)" in str(
+            wait_for_reply(runner).error
+        )
         [reply] = runner.replies(job)
     assert isinstance(reply, Failed)
     assert "no such file" in reply.error.cause
@@ -40,7 +42,7 @@ def test_a_process_that_ignores_cancel_is_killed(job, monkeypatch):
         pid = runner.pid
         os.kill(pid, signal.SIGSTOP)
         runner.cancel()
-        assert ending(runner) == Cancelled()
+        assert wait_for_reply(runner) == Cancelled()
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
 

@@ -1,3 +1,5 @@
+"""Making, rotating and restoring backups."""
+
 import os
 import sqlite3
 from contextlib import closing
@@ -13,12 +15,12 @@ from dvcapp.store import backups
 from dvcapp.store.project import Project
 
 
-def names(path):
+def video_names(path):
     with Project(path) as project:
         return [video.name for video in project.videos.all()]
 
 
-def dated(backup, time):
+def path_dated(backup, time):
     return backup.path.with_name(f"{time:{backups._TIMESTAMP_FORMAT}}.dvcproj")
 
 
@@ -26,11 +28,14 @@ def test_a_command_backs_up_first_and_a_restore_leaves_the_damaged_file(project,
     add_video(project)
     assert dvcapp("split", "val", "v", "-p", project.path)[0] == 0
     project.close()
-    (models := project.path.with_suffix(".models")).mkdir()
+    models = project.path.with_suffix(".models")
+    models.mkdir()
     (models / "learnt-1.safetensors").write_bytes(b"weights")
-    project.path.write_bytes(damaged := project.path.read_bytes()[:6000])
+    damaged = project.path.read_bytes()[:6000]
+    project.path.write_bytes(damaged)
     status, _, error = dvcapp("export", "-p", project.path, "-f", "csv", "-o", "-")
-    assert (status, "dvcapp backups" in error) == (1, True)
+    assert status == 1
+    assert "dvcapp backups" in error
     assert len(dvcapp("backups", "-p", project.path)[1].splitlines()) == 1
     assert dvcapp("backups", "-p", project.path, "--restore", "2")[0] == 1
     first, second = (
@@ -49,21 +54,22 @@ def test_a_backup_is_due_only_after_a_change_and_half_an_hour(project):
     add_video(project, "w")
     backups.back_up_when_due(project.path)
     [only] = backups.list_backups(project.path)
-    only.path.rename(dated(only, only.time - timedelta(hours=1)))
+    only.path.rename(path_dated(only, only.time - timedelta(hours=1)))
     os.utime(project.path, (0, 0))
     backups.back_up_when_due(project.path)
     assert len(backups.list_backups(project.path)) == 1
     project.path.touch()
     backups.back_up_when_due(project.path)
-    assert [names(b.path) for b in backups.list_backups(None)] == [["v", "w"], ["v"]]
+    assert [video_names(b.path) for b in backups.list_backups(None)] == [["v", "w"], ["v"]]
 
 
 def test_rotation_keeps_recent_daily_and_weekly_ones(project):
     add_video(project)
     backups.back_up(project.path, "before format 2")
-    [kept], now = backups.list_backups(project.path), datetime.now(UTC)
+    [kept] = backups.list_backups(project.path)
+    now = datetime.now(UTC)
     for hours in range(1, 24 * 60, 5):
-        dated(kept, now - timedelta(hours=hours)).write_bytes(b"old")
+        path_dated(kept, now - timedelta(hours=hours)).write_bytes(b"old")
     backups.back_up(project.path)
     found = backups.list_backups(project.path)
     assert kept in found
@@ -87,7 +93,7 @@ def test_a_damaged_project_does_not_enter_the_backups(project):
 def test_a_backup_ends_though_the_project_keeps_changing(project, monkeypatch, tmp_path):
     add_video(project)
 
-    class Disturbed(sqlite3.Connection):
+    class WrittenToDuringBackup(sqlite3.Connection):
         def backup(self, target, *, progress, **options):
             def write_too(status, *counts):
                 if status == sqlite3.SQLITE_OK:
@@ -98,9 +104,9 @@ def test_a_backup_ends_though_the_project_keeps_changing(project, monkeypatch, t
 
     monkeypatch.setattr(backups, "_PAGES_PER_STEP", 8)
     with (
-        closing(sqlite3.connect(project.path, factory=Disturbed)) as source,
+        closing(sqlite3.connect(project.path, factory=WrittenToDuringBackup)) as source,
         closing(sqlite3.connect(tmp_path / "copy.dvcproj")) as target,
     ):
         backups._copy_pages(source, target)
-    assert names(tmp_path / "copy.dvcproj") == names(project.path)
-    assert len(names(project.path)) > 5
+    assert video_names(tmp_path / "copy.dvcproj") == video_names(project.path)
+    assert len(video_names(project.path)) > 5

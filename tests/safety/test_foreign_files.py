@@ -1,4 +1,7 @@
-"""Files from other people stay data. Each here aims at the test's own files and server."""
+"""Files from other people are only ever read as data: they run no code and reach nothing else.
+
+Each hostile file here points only at the test's own files and local server.
+"""
 
 import io
 import json
@@ -42,10 +45,21 @@ PLAYLISTS = {
     '<Period><AdaptationSet mimeType="video/mp4"><Representation><BaseURL>{}</BaseURL>'
     "</Representation></AdaptationSet></Period></MPD>",
 }
-IDS = "../up", "/root", "a/../../b", "..", "C:\\x", "..\\x", "NUL", "x" * 999, "Case", "case"
+AWKWARD_IDS = (
+    "../up",
+    "/root",
+    "a/../../b",
+    "..",
+    "C:\\x",
+    "..\\x",
+    "NUL",
+    "x" * 999,
+    "Case",
+    "case",
+)
 
 
-def alter(project, script):
+def run_sql(project, script):
     project.close()
     with closing(sqlite3.connect(project.path)) as connection:
         connection.executescript(script)
@@ -61,18 +75,21 @@ def test_the_listener_would_notice_a_connection(listener):
 @pytest.mark.parametrize("kind", PLAYLISTS)
 def test_a_playlist_is_not_followed(kind, suffix, clip, listener):
     for target in (clip.name, f"{listener.url}/v.mp4"):
-        (file := clip.with_name(f"posing{suffix}")).write_text(PLAYLISTS[kind].format(target))
+        file = clip.with_name(f"posing{suffix}")
+        file.write_text(PLAYLISTS[kind].format(target))
         with pytest.raises(UserError, match="not a video"):
             probe(file)
     assert listener.calls == []
 
 
 def test_xml_fetches_nothing(listener, tmp_path):
-    (secret := tmp_path / "secret.txt").write_text("Secret")
+    secret = tmp_path / "secret.txt"
+    secret.write_text("Secret")
     body = "<ANNOTATION_DOCUMENT><PROPERTY NAME='dvcapp.video_id'>v&x;</PROPERTY>"
     body += "</ANNOTATION_DOCUMENT>"
     for address in (secret.as_uri(), listener.url):
-        (file := tmp_path / "a.eaf").write_text(f'<!DOCTYPE a SYSTEM "{address}">{body}')
+        file = tmp_path / "a.eaf"
+        file.write_text(f'<!DOCTYPE a SYSTEM "{address}">{body}')
         assert read_file(file).videos[0].name == "v"
         file.write_text(f'<!DOCTYPE a [<!ENTITY x SYSTEM "{address}">]>{body}')
         with pytest.raises(UserError, match="entities"):
@@ -110,19 +127,19 @@ def test_a_checkpoint_leads_to_no_other_place(listener, tmp_path):
     assert listener.calls == []
 
 
-@pytest.mark.parametrize("way", ["link", "virtual", "storage", "huge"])
-def test_features_read_no_other_file(way, tmp_path):
+@pytest.mark.parametrize("indirection", ["link", "virtual", "storage", "huge"])
+def test_features_read_no_other_file(indirection, tmp_path):
     with h5py.File(secret := tmp_path / "secret.h5", "w") as file:
         file["rows"] = np.ones((2, 2), np.float32)
     with h5py.File(theirs := tmp_path / "theirs.h5", "w") as file:
         file.attrs[FORMAT_ATTRIBUTE] = 1
-        if way == "link":
+        if indirection == "link":
             file["v/i3d"] = h5py.ExternalLink(secret, "rows")
-        elif way == "virtual":
+        elif indirection == "virtual":
             layout = h5py.VirtualLayout((2, 2), np.float32)
             layout[:] = h5py.VirtualSource(secret, "rows", (2, 2))
             file.create_virtual_dataset("v/i3d", layout)
-        elif way == "storage":
+        elif indirection == "storage":
             file.create_dataset("v/i3d", (2, 2), np.float32, external=[(secret, 0, 16)])
         else:
             file.create_dataset("v/i3d", (10**9, 10**3), np.float32, chunks=(8, 8))
@@ -139,7 +156,7 @@ def test_features_read_no_other_file(way, tmp_path):
 )
 def test_a_project_runs_no_sql_of_its_own(project, script):
     add_video(project)
-    alter(project, script)
+    run_sql(project, script)
     with pytest.raises(UserError, match="will not run"):
         Project(project.path)
 
@@ -154,7 +171,7 @@ def test_a_project_runs_no_sql_of_its_own(project, script):
 )
 def test_values_that_do_not_fit_are_damage(project, script):
     add_run(project, add_video(project), [draft(0, 1, "A draft.")])
-    alter(project, script)
+    run_sql(project, script)
     with pytest.raises(UserError, match="damaged"):
         api.traces(project.path)
 
@@ -188,7 +205,8 @@ def test_attention_does_not_unpack_without_bound(monkeypatch):
 def test_a_recipe_writes_only_a_figure_beside_itself(tmp_path):
     def read(output):
         content = {"dvcapp_figure": 1, "project": "p.dvcproj", "output": output}
-        (file := tmp_path / "f.recipe.json").write_text(json.dumps(content))
+        file = tmp_path / "f.recipe.json"
+        file.write_text(json.dumps(content))
         return read_figure_spec(file).output
 
     assert {read(name) for name in ("../f.pdf", "/tmp/f.pdf", "..\\f.pdf")} == {tmp_path / "f.pdf"}
@@ -197,19 +215,22 @@ def test_a_recipe_writes_only_a_figure_beside_itself(tmp_path):
             read(name)
 
 
-@pytest.mark.parametrize("form", ["vtt", "eaf", "huggingface"])
-def test_ids_and_splits_do_not_steer_an_export(form, dvcapp, project, clip, tmp_path):
+@pytest.mark.parametrize("format_name", ["vtt", "eaf", "huggingface"])
+def test_ids_and_splits_do_not_steer_an_export(format_name, dvcapp, project, clip, tmp_path):
     entry = {"timestamps": [[0, 1]], "sentences": ["Words."]}
-    videos = {name: entry | {"split": name} for name in IDS}
-    (file := tmp_path / "in.json").write_text(json.dumps(videos))
+    videos = {name: entry | {"split": name} for name in AWKWARD_IDS}
+    file = tmp_path / "in.json"
+    file.write_text(json.dumps(videos))
     assert dvcapp("import", file, "-p", project.path)[0] == 0
     with Project(project.path) as opened:
         opened.videos.save(*(replace(video, path=clip) for video in opened.videos.all()))
-    (out := tmp_path / "a" / "b" / "out").mkdir(parents=True)
-    before, clips = set(tmp_path.rglob("*")), ["--clips"] * (form == "huggingface")
-    assert dvcapp("export", "-p", project.path, "-f", form, "-o", out, *clips)[0] == 0
-    names = {path.name.casefold() for path in out.rglob("*.mp4" if clips else f"*.{form}")}
-    assert len(names) == len(IDS)
+    out = tmp_path / "a" / "b" / "out"
+    out.mkdir(parents=True)
+    before = set(tmp_path.rglob("*"))
+    clips = ["--clips"] if format_name == "huggingface" else []
+    assert dvcapp("export", "-p", project.path, "-f", format_name, "-o", out, *clips)[0] == 0
+    names = {path.name.casefold() for path in out.rglob("*.mp4" if clips else f"*.{format_name}")}
+    assert len(names) == len(AWKWARD_IDS)
     assert not {Path(name).stem for name in names} & {"nul", ""}
     shutil.rmtree(out)
     assert set(tmp_path.rglob("*")) == before - {out}

@@ -1,15 +1,18 @@
-"""SIGKILL at random moments: two for each activity, or forty with `-m long`.
+"""Kill dvcapp with SIGKILL at random moments, and check that no saved work is lost.
 
-A command that ends before its kill is run again, so every kill lands within the work.
+Each activity is killed twice, or forty times with `-m long`. A command that ends before its kill
+is run again, so every kill lands in the middle of the work.
 """
 
 import json
+import math
 import random
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from helpers import add_run, add_video, draft, record
@@ -19,55 +22,72 @@ from dvcapp.core.annotation import edits
 from dvcapp.store.project import Project
 
 pytestmark = pytest.mark.parametrize("kills", [2, pytest.param(40, marks=pytest.mark.long)])
-VIDEOS, EVENTS = 300, 5
+VIDEO_COUNT = 300
+EVENTS_PER_VIDEO = 5
+EVENT_COUNT = VIDEO_COUNT * EVENTS_PER_VIDEO
 
 
-def run(arguments, after_s=None, skip=0):
-    """Return the lines printed after the first `skip`, and how long that took. Perhaps kill."""
+class VictimRun(NamedTuple):
+    lines: list[str]  # the complete lines that it printed
+    seconds: float
+    was_interrupted: bool
+
+
+def run_victim(arguments, kill_after_s=None, wait_for_lines=0):
+    """Run victim.py. The clock, and any wait for the kill, start after `wait_for_lines` lines."""
     command = [sys.executable, Path(__file__).with_name("victim.py"), *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as victim:
         assert victim.stdout.readline() == b"ready\n", victim.stderr.read()
-        lines, began = [victim.stdout.readline() for _ in range(skip)], time.monotonic()
-        if after_s is not None:
-            time.sleep(after_s)
+        lines = [victim.stdout.readline() for _ in range(wait_for_lines)]
+        started_s = time.monotonic()
+        if kill_after_s is not None:
+            time.sleep(kill_after_s)
             victim.kill()
-        while (line := victim.stdout.readline()) and line != b"done\n":
+        was_interrupted = True
+        for line in iter(victim.stdout.readline, b""):
+            if line == b"done\n":
+                was_interrupted = False
+                break
             lines.append(line)
-        seconds = time.monotonic() - began
-        # This ends only once the model process, which shares the pipe, has gone too.
-        assert b"Error" not in (errors := victim.stderr.read()), errors
-    return [each.decode()[:-1] for each in lines if each.endswith(b"\n")], seconds, not line
+        seconds = time.monotonic() - started_s
+        # This read returns only once the model process, which shares the pipe, has gone too.
+        errors = victim.stderr.read()
+        assert b"Error" not in errors, errors
+    complete_lines = [line.decode().removesuffix("\n") for line in lines if line.endswith(b"\n")]
+    return VictimRun(complete_lines, seconds, was_interrupted)
 
 
-def killed(kills, arguments, reset, skip=0):
+def kill_repeatedly(kills, arguments, reset_files, wait_for_lines=0):
     """Time a command. Then, each time, reset its files, kill it, and yield what it had printed."""
-    reset()
-    dice, (_, seconds, _) = random.Random(kills), run(arguments, skip=skip)
+    rng = random.Random(kills)
+    reset_files()
+    seconds = run_victim(arguments, wait_for_lines=wait_for_lines).seconds
     while kills:
-        reset()
-        lines, _, cut_short = run(arguments, dice.uniform(0, seconds), skip)
-        if cut_short:
+        reset_files()
+        run = run_victim(arguments, rng.uniform(0, seconds), wait_for_lines)
+        if run.was_interrupted:
             kills -= 1
-            yield lines
+            yield run.lines
         else:
             seconds *= 0.95
 
 
-def whole(path):
+def events_of_intact_project(path):
     with Project(path) as project:
         assert project.database.check_integrity() == []
     return api.events(path)
 
 
-def tree(folder):
+def read_files(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 @pytest.fixture
-def start(project):
-    """A project with one confirmed edit, and a way to put it back."""
-    add_run(project, video := add_video(project), [draft(0, 4, "A draft.")])
+def reset_project(project):
+    """Give the project one saved edit, and return a function that puts it back in that state."""
+    video = add_video(project)
+    add_run(project, video, [draft(0, 4, "A draft.")])
     [event] = project.load_events(video.id, "me")
     record(project, "me", video.id, "Edit", [edits.reword(event, "Confirmed.")])
     content = project.path.read_bytes()
@@ -75,47 +95,64 @@ def start(project):
 
 
 @pytest.fixture
-def labels(tmp_path):
-    times, texts = [[n, n + 1] for n in range(EVENTS)], [f"Step {n}." for n in range(EVENTS)]
-    entry = {"duration": 9, "timestamps": times, "sentences": texts}
-    (path := tmp_path / "labels.json").write_text(json.dumps(dict.fromkeys(range(VIDEOS), entry)))
+def labels_file(tmp_path):
+    entry = {
+        "duration": 9,
+        "timestamps": [[n, n + 1] for n in range(EVENTS_PER_VIDEO)],
+        "sentences": [f"Step {n}." for n in range(EVENTS_PER_VIDEO)],
+    }
+    path = tmp_path / "labels.json"
+    path.write_text(json.dumps(dict.fromkeys(range(VIDEO_COUNT), entry)))
     return path
 
 
 @pytest.fixture
-def theirs(labels, dvcapp, tmp_path):
+def other_project(labels_file, dvcapp, tmp_path):
     path = tmp_path / "theirs.dvcproj"
-    assert dvcapp("import", labels, "-p", path)[0] == 0
+    assert dvcapp("import", labels_file, "-p", path)[0] == 0
     return path
 
 
-def test_editing(kills, project, start):
-    dice, confirmed = random.Random(kills), set()
+@pytest.mark.usefixtures("reset_project")
+def test_editing(kills, project):
+    rng = random.Random(kills)
+    confirmed = set()
     for _ in range(kills):
-        confirmed |= set(run(["edit", project.path], dice.uniform(0, 0.3), skip=1)[0])
-        assert len(whole(project.path)) == 1
+        run = run_victim(["edit", project.path], kill_after_s=rng.uniform(0, 0.3), wait_for_lines=1)
+        confirmed.update(run.lines)
+        assert len(events_of_intact_project(project.path)) == 1
         saved = project.history.revisions(project.require_video("v").id, "me")
         assert confirmed <= {revision.text for revision in saved}
     assert len(confirmed) >= kills
 
 
 @pytest.mark.parametrize("command", ["import", "merge"])
-def test_taking_in(kills, command, project, start, labels, theirs, dvcapp):
-    arguments = [command, labels if command == "import" else theirs, "-p", project.path]
-    for lines in killed(kills, arguments, start):
-        captions = [event["caption"] for event in whole(project.path)]
+def test_importing_and_merging(
+    kills, command, project, reset_project, labels_file, other_project, dvcapp
+):
+    source = labels_file if command == "import" else other_project
+    arguments = [command, source, "-p", project.path]
+    for lines in kill_repeatedly(kills, arguments, reset_project):
+        captions = [event["caption"] for event in events_of_intact_project(project.path)]
         assert "Confirmed." in captions
-        assert len(captions) - 1 in ({VIDEOS * EVENTS} if lines else {0, VIDEOS * EVENTS})
+        added_count = len(captions) - 1
+        if lines:  # it had reported success
+            assert added_count == EVENT_COUNT
+        else:
+            assert added_count in (0, EVENT_COUNT)
         assert dvcapp(*arguments)[0] == 0
-        assert len(whole(project.path)) - 1 == VIDEOS * EVENTS
+        assert len(events_of_intact_project(project.path)) == 1 + EVENT_COUNT
 
 
-def test_drafting(kills, project, start, toy_models, toy_video, tmp_path):
+def test_drafting(kills, project, reset_project, toy_models, toy_video, tmp_path):
     spans = {"boxes": {"timestamps": [[n / 5, n / 5 + 5] for n in range(80)]}}
-    (segments := tmp_path / "spans.json").write_text(json.dumps(spans))
-    options = "-p", project.path, "--model", toy_models[0], "--segments", segments
-    for lines in killed(kills, ["analyze", toy_video, *options], start, skip=1):
-        assert [event["caption"] for event in whole(project.path)] == ["Confirmed."]
+    segments = tmp_path / "spans.json"
+    segments.write_text(json.dumps(spans))
+    options = ["-p", project.path, "--model", toy_models[0], "--segments", segments]
+    arguments = ["analyze", toy_video, *options]
+    for lines in kill_repeatedly(kills, arguments, reset_project, wait_for_lines=1):
+        events = events_of_intact_project(project.path)
+        assert [event["caption"] for event in events] == ["Confirmed."]
         drafts = api.traces(project.path, "boxes")
         saved = {f"boxes\t{d['start']:.3f}\t{d['end']:.3f}\t{d['caption']}" for d in drafts}
         assert lines
@@ -123,24 +160,28 @@ def test_drafting(kills, project, start, toy_models, toy_video, tmp_path):
         assert all(each["attention"] for each in drafts)
 
 
-@pytest.mark.parametrize("form", ["jsonl", "vtt", "huggingface"])
-def test_exporting(kills, form, theirs, dvcapp, tmp_path):
-    """Each file is the old one or the new, and a repeat clears away any hidden scratch file."""
+@pytest.mark.parametrize("format_name", ["jsonl", "vtt", "huggingface"])
+def test_exporting(kills, format_name, other_project, dvcapp, tmp_path):
+    """Each file is either the old one or the new, and a repeat removes any temporary file."""
     folder = tmp_path / "exports"
-    target = folder / ("out.jsonl" if form == "jsonl" else "out")
-    arguments = ["export", "-p", theirs, "-f", form, "-o", target]
-    (target if form == "vtt" else folder).mkdir(parents=True)
+    folder.mkdir()
+    target = folder / ("out.jsonl" if format_name == "jsonl" else "out")
+    if format_name == "vtt":
+        target.mkdir()
+    arguments = ["export", "-p", other_project, "-f", format_name, "-o", target]
     assert dvcapp(*arguments, "--video", "7")[0] == 0
-    old = shutil.copytree(folder, tmp_path / "old")
+    old_export = shutil.copytree(folder, tmp_path / "old")
     assert dvcapp(*arguments)[0] == 0
-    before, after = tree(old), tree(folder)
+    old_files = read_files(old_export)
+    new_files = read_files(folder)
 
-    def reset():
+    def reset_export():
         shutil.rmtree(folder)
-        shutil.copytree(old, folder)
+        shutil.copytree(old_export, folder)
 
-    for _ in killed(-(-kills // 3), arguments, reset):
-        for name, content in tree(folder).items():
-            assert ".dvcapp-" in name or content in (before.get(name), after.get(name))
-        run(arguments)
-        assert tree(folder) == after
+    kills_per_format = math.ceil(kills / 3)
+    for _ in kill_repeatedly(kills_per_format, arguments, reset_export):
+        for name, content in read_files(folder).items():
+            assert ".dvcapp-" in name or content in (old_files.get(name), new_files.get(name))
+        run_victim(arguments)
+        assert read_files(folder) == new_files

@@ -1,3 +1,5 @@
+"""Drafts and edits in a project file, and files that are not usable projects."""
+
 import sqlite3
 from contextlib import closing
 
@@ -13,7 +15,7 @@ from dvcapp.store.project import Project
 from dvcapp.workflows.videos import register_video
 
 
-def summary(project, video, annotator="me"):
+def texts_and_statuses(project, video, annotator="me"):
     return [(event.text, event.status) for event in project.load_events(video.id, annotator)]
 
 
@@ -31,7 +33,7 @@ def test_statuses_follow_from_edits_and_reach_the_disk_at_once(project):
     ):
         record(project, "me", video.id, "Edit", [revision])
     with Project(project.path) as other:
-        assert summary(other, video) == [
+        assert texts_and_statuses(other, video) == [
             ("Draft 0.", "accepted"),
             ("Better words.", "edited"),
             ("Draft 2.", "edited"),
@@ -40,7 +42,9 @@ def test_statuses_follow_from_edits_and_reach_the_disk_at_once(project):
             ("", "written"),
         ]
         assert list(other.runs.for_video(video.id)[0].drafts) == drafts
-        assert {status for _, status in summary(other, video, "someone else")} == {"draft"}
+        assert {status for _, status in texts_and_statuses(other, video, "someone else")} == {
+            "draft"
+        }
 
 
 def test_a_new_run_leaves_corrections_and_does_not_offer_decided_drafts_again(project):
@@ -49,7 +53,7 @@ def test_a_new_run_leaves_corrections_and_does_not_offer_decided_drafts_again(pr
     first = project.load_events(video.id, "me")[0]
     record(project, "me", video.id, "Edit", [edits.reword(first, "Right.")])
     add_run(project, video, [draft(0, 1, "Wrong."), draft(0, 2, "New.")])
-    assert summary(project, video) == [("Right.", "edited"), ("New.", "draft")]
+    assert texts_and_statuses(project, video) == [("Right.", "edited"), ("New.", "draft")]
     assert [len(run.drafts) for run in project.runs.for_video(video.id)] == [2, 2]
 
 
@@ -57,7 +61,7 @@ def test_a_stopped_run_hides_no_drafts_that_it_did_not_reach(project):
     video = add_video(project)
     add_run(project, video, [draft(0, 1, "Old one."), draft(1, 2, "Old two.")])
     add_run(project, video, [draft(0, 1, "New one.")], "cancelled")
-    assert summary(project, video) == [("New one.", "draft"), ("Old two.", "draft")]
+    assert texts_and_statuses(project, video) == [("New one.", "draft"), ("Old two.", "draft")]
     assert [d.text for d in latest_run(project.runs.for_video(video.id)).drafts] == [
         "Old one.",
         "Old two.",
@@ -72,11 +76,11 @@ def test_suggestions_are_no_events_and_a_taken_one_does_not_bring_the_draft_back
     [suggestion] = suggestions_for(event, runs)
     assert latest_run(runs) == runs[0]
     record(project, "me", video.id, "Take", [edits.apply_suggestion(event, suggestion)])
-    assert summary(project, video) == [("Second.", "accepted")]
+    assert texts_and_statuses(project, video) == [("Second.", "accepted")]
 
 
 @pytest.mark.parametrize("table", ["run", "outcome", "draft", "edit", "revision", "verdict"])
-def test_the_record_cannot_be_rewritten(project, table):
+def test_append_only_tables_cannot_be_changed(project, table):
     video = add_video(project)
     add_run(project, video, [draft(0, 1, "A draft.")])
     record(project, "me", video.id, "Add", [edits.add(span(0, 1))])

@@ -1,3 +1,5 @@
+"""Finding video files and adding them to a project."""
+
 import shutil
 
 from helpers import write_video

@@ -31,14 +31,14 @@ steps = st.tuples(
 )
 
 
-def start(path):
+def create_drafted_project(path):
     with Project(path, create=True) as project:
         add_run(project, add_video(project), [draft(0, 4, "One."), draft(4, 8, "Two.")])
     return path
 
 
-def work(project, name, action, number):
-    video, history = project.require_video("v"), project.history
+def perform(project, name, action, number):
+    video = project.require_video("v")
     if action in ACTIONS:
         events = project.load_events(video.id, name)
         record(project, name, video.id, action, ACTIONS[action](events[number % len(events)]))
@@ -49,8 +49,10 @@ def work(project, name, action, number):
     elif action == "video":
         if "w" not in {each.name for each in project.videos.all()}:
             record(project, name, add_video(project, "w").id, "add", [edits.add(span(0, number))])
+    elif action == "undo":
+        project.history.undo(name)
     else:
-        getattr(history, action)(name)
+        project.history.redo(name)
 
 
 def merge(project, *sources, renames=None):
@@ -59,7 +61,7 @@ def merge(project, *sources, renames=None):
     return plan
 
 
-def state(project):
+def snapshot(project):
     return {
         w.video.name: (w.events_by_annotator, w.decisions, list(w.runs))
         for w in project.load_annotations()
@@ -68,35 +70,37 @@ def state(project):
 
 @settings(max_examples=20)
 @given(st.lists(st.lists(steps, max_size=6), min_size=3, max_size=3), st.permutations(range(3)))
-def test_merging_is_order_independent_repeatable_and_undone_whole(days, order):
+def test_merging_is_order_independent_repeatable_and_undone_whole(sessions, order):
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        base = start(Path(folder, "base"))
+        base = create_drafted_project(Path(folder, "base"))
         paths = [shutil.copy(base, Path(folder, f"copy{n}")) for n in range(5)]
-        *copies, together, in_turn = (stack.enter_context(Project(path)) for path in paths)
-        for copy, day in zip(copies, days, strict=True):
-            for step in day:
-                work(copy, *step)
-        before = state(together)
-        changed = bool(merge(together, *paths[:3]))
+        *copies, merged_at_once, merged_in_turn = (
+            stack.enter_context(Project(path)) for path in paths
+        )
+        for copy, session in zip(copies, sessions, strict=True):
+            for step in session:
+                perform(copy, *step)
+        before = snapshot(merged_at_once)
+        changed = bool(merge(merged_at_once, *paths[:3]))
         for number in order:
-            merge(in_turn, paths[number])
-        merged = state(together)
-        assert state(in_turn) == merged
-        assert not merge(together, *paths[:3], paths[4])
+            merge(merged_in_turn, paths[number])
+        merged = snapshot(merged_at_once)
+        assert snapshot(merged_in_turn) == merged
+        assert not merge(merged_at_once, *paths[:3], paths[4])
         merge(copies[order[0]], *paths[:3])
-        assert state(copies[order[0]]) == state(together) == merged
+        assert snapshot(copies[order[0]]) == snapshot(merged_at_once) == merged
         if changed:
-            together.history.undo_lead_action()
-            assert state(together) == before
-            merge(together, *paths[:3])
-            assert state(together) == merged
+            merged_at_once.history.undo_lead_action()
+            assert snapshot(merged_at_once) == before
+            merge(merged_at_once, *paths[:3])
+            assert snapshot(merged_at_once) == merged
 
 
 def test_two_people_under_one_name_are_noticed_and_can_be_kept_apart(tmp_path):
-    other = shutil.copy(start(tmp_path / "own"), tmp_path / "other")
+    other = shutil.copy(create_drafted_project(tmp_path / "own"), tmp_path / "other")
     with Project(tmp_path / "own") as project, Project(other) as copy:
-        work(project, "a", "reword", 0)
-        work(copy, "a", "reject", 0)
+        perform(project, "a", "reword", 0)
+        perform(copy, "a", "reject", 0)
         assert "--rename a=OTHER" in plan_merge(project, [other]).notes[0]
         assert not merge(project, other, renames={"a": "b"}).notes
         [both] = project.load_annotations()
@@ -104,7 +108,7 @@ def test_two_people_under_one_name_are_noticed_and_can_be_kept_apart(tmp_path):
 
 
 def test_a_damaged_return_brings_nothing(tmp_path, project):
-    good, bad = start(tmp_path / "good"), start(tmp_path / "bad")
+    good, bad = create_drafted_project(tmp_path / "good"), create_drafted_project(tmp_path / "bad")
     bad.write_bytes(bad.read_bytes()[:9000])
     with pytest.raises(UserError, match="bad: "):
         merge(project, good, bad)
@@ -112,16 +116,16 @@ def test_a_damaged_return_brings_nothing(tmp_path, project):
 
 
 def test_the_summary_counts_events_since_one_edit_can_hold_many(tmp_path):
-    other = shutil.copy(start(tmp_path / "own"), tmp_path / "other")
+    other = shutil.copy(create_drafted_project(tmp_path / "own"), tmp_path / "other")
     with Project(tmp_path / "own") as project, Project(other) as copy:
         video_id = copy.require_video("v").id
         record(copy, "ann", video_id, "Import", [edits.add(span(n, n + 1)) for n in range(1548)])
-        work(copy, "bo", "reword", 0)
-        work(copy, "bo", "accept", 0)
-        work(copy, "cy", "finish", 0)
+        perform(copy, "bo", "reword", 0)
+        perform(copy, "bo", "accept", 0)
+        perform(copy, "cy", "finish", 0)
         assert merge(project, other).summary == (
             "New: 1,548 events from ann (1 edit), 1 event from bo (2 edits), "
             "0 events from cy (1 edit), 0 model runs, 0 videos."
         )
-        work(copy, "bo", "reject", 1)
+        perform(copy, "bo", "reject", 1)
         assert plan_merge(project, [other]).summary.startswith("New: 1 event from bo (1 edit), 0 m")
