@@ -9,7 +9,7 @@ from PySide6.QtGui import QPainter
 
 from dvcapp.core.speech import Transcript, Utterance
 from dvcapp.ui.timeline.lane import Lane, LaneViewport, draw_notice
-from dvcapp.ui.timeline.named import small_font
+from dvcapp.ui.timeline.titled_rows import small_font
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.widgets.factory import plain_tooltip
 

@@ -12,7 +12,7 @@ from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
 from dvcapp.core.traces.heatmaps import ColourScale, short_layer_names
 from dvcapp.core.traces.time_series import SOURCE_LABELS, TimeSeries
 from dvcapp.ui.timeline.lane import LaneViewport
-from dvcapp.ui.timeline.named import TitledRowsLane, small_font
+from dvcapp.ui.timeline.titled_rows import TitledRowsLane, small_font
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.widgets.factory import plain_tooltip
 from dvcapp.ui.widgets.heatmap import alpha_colour, paint_colour_bar

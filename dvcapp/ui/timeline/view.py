@@ -8,17 +8,17 @@ from PySide6.QtWidgets import QApplication, QGraphicsLineItem, QHBoxLayout, QScr
 
 from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import SECOND_US, Span
+from dvcapp.ui.timeline.annotators import AnnotatorsLane
+from dvcapp.ui.timeline.audio import SpectrogramLane, WaveformLane
+from dvcapp.ui.timeline.boundary_scores import BoundaryScoreLane
 from dvcapp.ui.timeline.events import EventLane
 from dvcapp.ui.timeline.filmstrip import FilmstripLane
 from dvcapp.ui.timeline.lane import Lane
 from dvcapp.ui.timeline.media_previews import MediaPreviews
-from dvcapp.ui.timeline.named import TitledRowsLane
 from dvcapp.ui.timeline.overview import OverviewLane
-from dvcapp.ui.timeline.people import AnnotatorsLane
 from dvcapp.ui.timeline.ruler import RulerLane
-from dvcapp.ui.timeline.sound import SpectrogramLane, WaveformLane
 from dvcapp.ui.timeline.speech import SpeechLane
-from dvcapp.ui.timeline.strength import BoundaryScoreLane
+from dvcapp.ui.timeline.titled_rows import TitledRowsLane
 from dvcapp.ui.timeline.traces import AlphaLane, AttentionLane
 from dvcapp.ui.widgets import factory, theme
 

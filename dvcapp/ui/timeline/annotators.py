@@ -11,7 +11,7 @@ from dvcapp.core.annotation.records import Event
 from dvcapp.ui.timeline.bars import EventRow, status_palette
 from dvcapp.ui.timeline.events import draw_labels, event_tooltip
 from dvcapp.ui.timeline.lane import LaneViewport, draw_indexed_image
-from dvcapp.ui.timeline.named import TitledRowsLane
+from dvcapp.ui.timeline.titled_rows import TitledRowsLane
 from dvcapp.ui.widgets import theme
 
 _ROW_PX = TitledRowsLane.row_px

@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtGui import QPainter
 
 from dvcapp.core.time import SECOND_US
+from dvcapp.ui.timeline.audio import max_per_column
 from dvcapp.ui.timeline.lane import Lane, LaneViewport, draw_indexed_image
-from dvcapp.ui.timeline.sound import max_per_column
 from dvcapp.ui.widgets import theme
 
 
