@@ -46,7 +46,7 @@ def test_corrections_teach_a_style_and_a_sound(
     learner, jobs = window.services.finetuning, window.services.jobs
     qtbot.waitUntil(lambda: window.player.shown_index == 0)
     press("Ctrl+Shift+L")
-    assert "learning" in window.status.stage.text()
+    assert "fine-tuning" in window.status.stage.text()
     qtbot.waitUntil(lambda: learner.jobs.current is None, timeout=300_000)
     assert window.services.draft_scheduler.model == fast  # until the user agrees
     report = fill_in(window, "lesson")

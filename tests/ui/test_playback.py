@@ -1,4 +1,4 @@
-"""Opening and playing media, whatever is missing."""
+"""Opening, playing and seeking videos, with and without audio or an audio device."""
 
 import json
 import sys
@@ -16,20 +16,23 @@ from dvcapp.ui.playback import picture
 
 
 @pytest.fixture
-def clicking(window_on, awkward):
+def click_window(window_on, awkward):
+    """A window on a video with a click at 2.2 s, inside its only event."""
     return window_on(awkward / "audio_starts_late.mp4", (2, 2.6, "A click."))
 
 
-class Speaker:
-    """Stands in for a sounddevice stream, and takes sound at its real rate."""
+class FakeStream:
+    """Stands in for a sounddevice stream, and accepts audio at its real rate."""
 
-    samplerate, latency, write_available = 48000, 0.0, 0
+    samplerate = 48000
+    latency = 0.0
+    write_available = 0
 
     def __init__(self):
-        self.heard = []
+        self.blocks = []
 
     def write(self, block):
-        self.heard.append(block)
+        self.blocks.append(block)
         time.sleep(len(block) / self.samplerate)
 
     def start(self):
@@ -38,7 +41,7 @@ class Speaker:
     close = start
 
 
-def plug_in(monkeypatch, open_stream):
+def use_fake_device(monkeypatch, open_stream):
     module = SimpleNamespace(OutputStream=open_stream, PortAudioError=RuntimeError)
     monkeypatch.setitem(sys.modules, "sounddevice", module)
 
@@ -51,68 +54,71 @@ def play_event(qtbot, window, press):
     qtbot.waitUntil(lambda: window.player.shown_index == 64)
 
 
-def test_an_event_plays_with_its_own_sound(clicking, qtbot, press, monkeypatch):
-    speaker = Speaker()
-    plug_in(monkeypatch, lambda **_: speaker)
-    play_event(qtbot, clicking, press)
-    click = np.argmax(np.abs(np.concatenate(speaker.heard)[:, 0]) > 0.3) / 48000
+def test_an_event_plays_with_its_own_sound(click_window, qtbot, press, monkeypatch):
+    stream = FakeStream()
+    use_fake_device(monkeypatch, lambda **_: stream)
+    play_event(qtbot, click_window, press)
+    click = np.argmax(np.abs(np.concatenate(stream.blocks)[:, 0]) > 0.3) / 48000
     assert 2 + click == pytest.approx(2.2, abs=0.01)
-    assert not clicking.messages.messages
+    assert not click_window.messages.messages
 
 
-def test_playback_goes_on_without_a_sound_device(clicking, qtbot, press, monkeypatch):
+def test_playback_goes_on_without_a_sound_device(click_window, qtbot, press, monkeypatch):
     def refuse(**_):
         raise RuntimeError("Error querying device -1")
 
-    plug_in(monkeypatch, refuse)
-    play_event(qtbot, clicking, press)
-    assert "Playing without sound: no sound device" in clicking.messages.messages[0]
+    use_fake_device(monkeypatch, refuse)
+    play_event(qtbot, click_window, press)
+    assert "Playing without sound: no sound device" in click_window.messages.messages[0]
 
 
-def test_volume_and_mute_reach_the_speaker(clicking, qtbot, press, monkeypatch):
+def test_volume_and_mute_reach_the_speaker(click_window, qtbot, press, monkeypatch):
     peaks = []
     for keys in ((), ("9",) * 5, ("Shift+M",)):
-        speaker = Speaker()
-        plug_in(monkeypatch, lambda speaker=speaker, **_: speaker)
+        stream = FakeStream()
+        use_fake_device(monkeypatch, lambda stream=stream, **_: stream)
         press(*keys)
-        play_event(qtbot, clicking, press)
-        peaks.append(np.abs(np.concatenate(speaker.heard)).max())
+        play_event(qtbot, click_window, press)
+        peaks.append(np.abs(np.concatenate(stream.blocks)).max())
     assert peaks == pytest.approx([peaks[0], peaks[0] / 4, 0])
     assert peaks[0] > 0.5
 
 
-def test_an_event_loops_and_an_audition_comes_back(clicking, qtbot, press, sees, monkeypatch):
-    plug_in(monkeypatch, lambda **_: Speaker())
+def test_an_event_loops_and_a_preview_rests_on_its_boundary(
+    click_window, qtbot, press, sees, monkeypatch
+):
+    use_fake_device(monkeypatch, lambda **_: FakeStream())
     times = []
-    clicking.player.position_changed.connect(times.append)
+    click_window.player.position_changed.connect(times.append)
     press("L", "F5")
     qtbot.waitUntil(lambda: (np.diff(times) < 0).sum() >= 2)
-    assert all(map(span(2, 2.6).contains, times))
+    assert all(span(2, 2.6).contains(time_us) for time_us in times)
     for key, index in (("Shift+I", 50), ("Shift+O", 64)):
         press(key)
-        qtbot.waitUntil(lambda: not clicking.player.playing)
-        sees(clicking, index)
+        qtbot.waitUntil(lambda: not click_window.player.playing)
+        sees(click_window, index)
 
 
 def test_another_sound_track_is_heard_and_drawn(window_on, tmp_path, qtbot, press, monkeypatch):
     sources = "-f lavfi -i color=s=64x64:d=2 -f lavfi -i anullsrc=d=2 -f lavfi -i sine=d=2"
     mapping = "-map 0 -map 1 -map 2 -c:a flac -metadata:s:a:1 language=fin"
     window = window_on(ffmpeg(f"{sources} {mapping} {{}}", tmp_path / "two.mkv"), (0, 0.5, "A."))
-    survey, speaker = window.services.previews, Speaker()
-    plug_in(monkeypatch, lambda **_: speaker)
-    qtbot.waitUntil(lambda: survey.decoded_audio_s == 2)
-    assert survey.max_peak == 0
+    previews = window.services.previews
+    stream = FakeStream()
+    use_fake_device(monkeypatch, lambda **_: stream)
+    qtbot.waitUntil(lambda: previews.decoded_audio_s == 2)
+    assert previews.max_peak == 0
     press("T", "F5")
     assert window.workbench.transport.track.currentText() == "Track 2 (fin, mono)"
-    qtbot.waitUntil(lambda: survey.max_peak > 0.1 and not window.player.playing)
-    assert np.concatenate(speaker.heard).max() > 0.05
+    qtbot.waitUntil(lambda: previews.max_peak > 0.1 and not window.player.playing)
+    assert np.concatenate(stream.blocks).max() > 0.05
 
 
 @pytest.mark.parametrize("name", [clip.name for clip in CLIPS if clip.frames > 100])
 def test_every_awkward_file_steps_and_plays(
     window_on, awkward, name, qtbot, press, sees, monkeypatch
 ):
-    plug_in(monkeypatch, lambda **_: Speaker())
+    use_fake_device(monkeypatch, lambda **_: FakeStream())
     truth = json.loads((awkward / "manifest.json").read_text())["files"][name]
     window = window_on(awkward / name, (truth["frame_times"][52], truth["frame_times"][58], "A."))
     press("F5")
@@ -122,7 +128,8 @@ def test_every_awkward_file_steps_and_plays(
     sees(window, 47)
     press("Right")
     sees(window, 48)
-    image, (width, height) = window.workbench.video_view.image, truth["display_size"]
+    image = window.workbench.video_view.image
+    width, height = truth["display_size"]
     assert image.width() / image.height() == pytest.approx(width / height, rel=0.01)
 
 
@@ -192,19 +199,24 @@ def test_a_bad_file_leaves_the_open_project_alone(window, qtbot, tmp_path):
     assert (tmp_path / "empty.dvcproj").stat().st_size == 0
 
 
-def test_a_scrub_closes_in_on_its_frame(window, qtbot, monkeypatch):
+def test_scrub_previews_come_ever_closer_to_the_frame(window, qtbot, monkeypatch):
     monkeypatch.setattr(picture, "_PREVIEW_EVERY_S", 0)
-    frame = FrameReader.read_frame
+    read_frame = FrameReader.read_frame
 
-    def one_at_a_time(reader, index, *, should_stop, **options):
-        turns = iter([False, True])
-        return frame(reader, index, should_stop=lambda: next(turns) and should_stop(), **options)
+    def read_one_frame_at_a_time(reader, index, *, should_stop=None, **options):
+        if should_stop is None:  # the filmstrip's reader, which runs at the same time
+            return read_frame(reader, index, **options)
+        may_stop = iter([False, True])
+        return read_frame(
+            reader, index, should_stop=lambda: next(may_stop) and should_stop(), **options
+        )
 
-    monkeypatch.setattr(FrameReader, "read_frame", one_at_a_time)
-    player, shown = window.player, []
+    monkeypatch.setattr(FrameReader, "read_frame", read_one_frame_at_a_time)
+    player = window.player
+    shown = []
     player.frame_changed.connect(lambda _, preview: shown.append((player.shown_index, preview)))
     player.scrub(10 * 40_000)
     qtbot.waitUntil(lambda: (10, False) in shown)
-    previews = [index for index, preview in shown if preview]
+    previews = [index for index, is_preview in shown if is_preview]
     assert len(previews) > 1
     assert previews == sorted(set(previews))

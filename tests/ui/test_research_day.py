@@ -1,8 +1,9 @@
-"""A researcher's twelve steps: two small trained models, through the real model process."""
+"""A researcher compares two small trained models in the window, with the real model process."""
 
 import csv
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -45,102 +46,107 @@ def window(toy_data, new_window, project, tmp_path, monkeypatch, dvcapp, qtbot):
 
 
 @pytest.fixture
-def settle(window, qtbot):
+def wait_for_jobs(window, qtbot):
+    """Wait until jobs have started and ended without a message, and the table is rebuilt."""
+
     def wait():
-        parts = window.services
-        qtbot.waitUntil(lambda: parts.jobs.current is not None)
-        qtbot.waitUntil(lambda: not parts.jobs.current and parts.comparison.ready, timeout=120_000)
+        services = window.services
+        qtbot.waitUntil(lambda: services.jobs.current is not None)
+        qtbot.waitUntil(
+            lambda: not services.jobs.current and services.comparison.ready, timeout=120_000
+        )
         assert window.messages.messages == []
 
     return wait
 
 
-def test_a_researchers_day(window, fill_in, press, settle, qtbot, monkeypatch, dvcapp, project):
-    choosing_and_running(window, fill_in, press, settle, qtbot)
-    reading_alpha(window, press, settle)
+def test_a_researchers_day(
+    window, fill_in, press, wait_for_jobs, qtbot, monkeypatch, dvcapp, project
+):
+    choosing_and_running(window, fill_in, press, wait_for_jobs, qtbot)
+    reading_alpha(window, press, wait_for_jobs)
     reading_attention(window, press, qtbot)
     monkeypatch.setattr(questions, "ask_figure", lambda *_: Path("out/figure.svg"))
     exporting(window, press, qtbot, dvcapp)
-    changing_things(window, fill_in, press, settle, project)
+    editing_and_ablating(window, fill_in, press, wait_for_jobs, project)
     plotting(window, press, qtbot, monkeypatch, dvcapp)
 
 
-def choosing_and_running(window, fill_in, press, settle, qtbot):
-    parts, ranking = window.services, window.workbench.ranking
+def choosing_and_running(window, fill_in, press, wait_for_jobs, qtbot):
+    services = window.services
+    ranking = window.workbench.ranking
     refusal = fill_in(window, "compare", first="base.safetensors", second="fast")
     assert "it reads dinov2 (768) features and base reads i3d (12)" in refusal
-    assert not parts.comparison.models
-    cards = fill_in(window, "compare", first="base.safetensors", second="pam.safetensors")
-    sha256 = parts.comparison.models[1].sha256
-    assert f"pam: MART, KM, b = 0.55; i3d (12); seed 3; SHA-256 {sha256[:12]}" in cards
+    assert not services.comparison.models
+    preview = fill_in(window, "compare", first="base.safetensors", second="pam.safetensors")
+    sha256 = services.comparison.models[1].sha256
+    assert f"pam: MART, KM, b = 0.55; i3d (12); seed 3; SHA-256 {sha256[:12]}" in preview
     assert "base: MART, no PAM" in window.workbench.inspector_page.footer.text()
     press("Ctrl+Shift+B")
-    settle()
+    wait_for_jobs()
     for row in ranking.rows:
         base, pam = row.results
-        assert (base.draft.span, base.context, base.handling) == (
-            pam.draft.span,
-            pam.context,
-            pam.handling,
-        )
+        assert base.draft.span == pam.draft.span
+        assert base.context == pam.context
+        assert base.options == pam.options
         assert len(base.context) == 3
     press("Ctrl+Shift+B")
-    qtbot.waitUntil(lambda: "there already" in window.status.announcement.text())
-    assert [event.status for event in parts.document.events] == ["imported"] * 3
+    qtbot.waitUntil(lambda: "nothing to run" in window.status.announcement.text())
+    assert [event.status for event in services.document.events] == ["imported"] * 3
 
     gains = [row.difference for row in ranking.rows]
-    assert (len(gains), gains) == (6, sorted(gains, reverse=True))
+    assert len(gains) == 6
+    assert gains == sorted(gains, reverse=True)
     assert "over 6 segments of 2 videos" in ranking.totals.text()
     ranking.order.setCurrentIndex(1)
     assert [row.difference for row in ranking.rows] == gains[::-1]
     ranking.order.setCurrentIndex(0)
     ranking.go_to(1)
     press("[")
-    segment, bench = ranking.rows[0].segment, window.workbench
-    assert (parts.document.video.name, parts.document.selected.span) == (
-        segment.video.name,
-        segment.span,
-    )
-    assert bench.inspector_page.header.text().startswith(
+    segment = ranking.rows[0].segment
+    workbench = window.workbench
+    assert services.document.video.name == segment.video.name
+    assert services.document.selected.span == segment.span
+    assert workbench.inspector_page.header.text().startswith(
         f"Reference: {segment.references[0]}\nThis segment ranks 1 of 6"
     )
-    assert all(
-        each.isVisible() for each in (bench.video_view, bench.inspector_page.header, bench.alpha)
-    )
+    for widget in (workbench.video_view, workbench.inspector_page.header, workbench.alpha):
+        assert widget.isVisible()
 
 
-def reading_alpha(window, press, settle):
-    panel, study = window.workbench.alpha, window.services.traces
+def reading_alpha(window, press, wait_for_jobs):
+    panel = window.workbench.alpha
     base, pam = panel.heatmaps  # two sentences have no difference
-    assert base.grid.changed_words | pam.grid.changed_words
+    assert base.matrix.changed_words | pam.matrix.changed_words
     assert base.scale == pam.scale
     assert base.scale.low == -base.scale.high
     press(".")
     assert f"α {base.words[0].alphas[0]:.4f} in layer.0.memory" in window.status.announcement.text()
     assert "runners-up" in window.workbench.inspector_page.footer.text()
     press("Shift+W")
-    settle()
+    wait_for_jobs()
     base, pam, difference = panel.heatmaps
-    assert {p.result.draft.text for p in study.traces} == {window.document.selected.text}
-    alphas = (np.array([word.alphas for word in each.words]) for each in (base, pam, difference))
-    assert -next(alphas) + next(alphas) == pytest.approx(next(alphas))
+    traced_texts = {trace.result.draft.text for trace in window.services.traces.traces}
+    assert traced_texts == {window.document.selected.text}
+    assert alphas_of(pam) - alphas_of(base) == pytest.approx(alphas_of(difference))
+
+
+def alphas_of(heatmap):
+    return np.array([word.alphas for word in heatmap.words])
 
 
 def reading_attention(window, press, qtbot):
-    timeline, event = window.workbench.timeline, window.document.selected
-    [place] = [box for *which, box in window.workbench.alpha.word_rects() if which == [1, 1]]
-    qtbot.mouseClick(
-        window.workbench.alpha, Qt.MouseButton.LeftButton, pos=place.center().toPoint()
-    )
+    timeline = window.workbench.timeline
+    event = window.document.selected
+    [rect] = [rect for *indices, rect in window.workbench.alpha.word_rects() if indices == [1, 1]]
+    qtbot.mouseClick(window.workbench.alpha, Qt.MouseButton.LeftButton, pos=rect.center().toPoint())
     press("Q", "Shift+Q", "Shift+Q")
-    [strip], lane, (_, detail) = (
-        timeline.attention.series,
-        timeline.attention,
-        window.services.trace_view.selected_trace,
-    )
+    lane = timeline.attention
+    [series] = lane.series
+    _, detail = window.services.trace_view.selected_trace
     assert "layer.0.memory, head 1" in lane.legend
-    assert strip.values.tolist() == detail.attention_maps[0].weights[1, 1].tolist()
-    assert set(np.diff(strip.spans_us).ravel()) == {2_560_000}
+    assert series.values.tolist() == detail.attention_maps[0].weights[1, 1].tolist()
+    assert set(np.diff(series.spans_us).ravel()) == {2_560_000}
     press("Shift+L")
     qtbot.wait(50)
     assert timeline.alpha.titles == ["α 0", "Derived α 0", ""]
@@ -149,27 +155,40 @@ def reading_attention(window, press, qtbot):
     def point(lane):
         return timeline.graph.mapFromScene(lane.mapToScene(QPointF(lane.viewport.x(time_us), 6)))
 
-    moments = timeline.alpha.rows[False, "layer.0.memory"][-1][0]
-    alpha = moments.values[np.searchsorted(moments.spans_us[:, 1], time_us)]
+    measured_row = next(iter(timeline.alpha.rows.values()))
+    topmost = measured_row[-1].series
+    assert topmost.name == "layer.0.memory"
+    assert not topmost.is_derived
+    alpha = topmost.values[np.searchsorted(topmost.spans_us[:, 1], time_us)]
     drawn = timeline.graph.viewport().grab().toImage().pixelColor(point(timeline.alpha))
     assert drawn == alpha_colour(timeline.alpha.scale, alpha)
+    assert f"α = {alpha:.4f}" in tooltip_at(timeline.alpha, time_us)
+    weight = series.values[np.searchsorted(series.spans_us[:, 1], time_us)]
+    assert f"{weight:.4f}" in tooltip_at(lane, time_us)
     qtbot.mouseClick(timeline.graph.viewport(), Qt.MouseButton.LeftButton, pos=point(lane))
     assert abs(window.player.time_us - time_us) < 100_000
+
+
+def tooltip_at(lane, time_us):
+    """Hover over a time in a lane's first row, and return the tooltip."""
+    position = QPointF(lane.viewport.x(time_us), 6)
+    lane.hoverEvent(SimpleNamespace(isExit=lambda: False, pos=lambda: position))
+    return lane.toolTip()
 
 
 def exporting(window, press, qtbot, dvcapp):
     press("Ctrl+Shift+F")
     qtbot.waitUntil(lambda: not window.services.tasks.is_running, timeout=60_000)
-    picture, shown = Path("out/figure.svg").read_text(), window.workbench.alpha.heatmaps
-    assert 'width="252pt"' in picture
-    assert all(f">{word.text}</text>" in picture for word in shown[0].words)
-    assert picture.count("<image") == 5  # three frames, and two colour bars
-    rows = [
-        r
-        for r in csv.DictReader(Path("out/figure.csv").read_text().splitlines())
-        if r["quantity"][:4] == "word"
+    svg = Path("out/figure.svg").read_text()
+    heatmaps = window.workbench.alpha.heatmaps
+    assert 'width="252pt"' in svg
+    assert all(f">{word.text}</text>" in svg for word in heatmaps[0].words)
+    assert svg.count("<image") == 5  # three frames, and two colour bars
+    table = csv.DictReader(Path("out/figure.csv").read_text().splitlines())
+    rows = [row for row in table if row["quantity"].startswith("word")]
+    drawn = [
+        word.alphas[layer] for heatmap in heatmaps for layer in (0, 1) for word in heatmap.words
     ]
-    drawn = [word.alphas[n] for each in shown for n in (0, 1) for word in each.words]
     assert [float(row["value"]) for row in rows] == drawn
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
     Path("out/figure.svg").unlink()
@@ -179,15 +198,17 @@ def exporting(window, press, qtbot, dvcapp):
     assert b"/FontFile2" in Path("wide.pdf").read_bytes()
 
 
-def changing_things(window, fill_in, press, settle, project):
-    panel, document = window.workbench.alpha, window.document
-    old = [each.result.draft for each in window.services.traces.traces]
+def editing_and_ablating(window, fill_in, press, wait_for_jobs, project):
+    panel = window.workbench.alpha
+    document = window.document
+    old = [trace.result.draft for trace in window.services.traces.traces]
     press("O")
     assert [heatmap.stale for heatmap in panel.heatmaps[:2]] == [True, True]
+    assert "Press W to compute α" in window.workbench.inspector_page.header.text()
     press("W")
-    settle()
+    wait_for_jobs()
     assert not any(heatmap.stale for heatmap in panel.heatmaps)
-    assert {each.result.draft.span for each in window.services.traces.traces} == {
+    assert {trace.result.draft.span for trace in window.services.traces.traces} == {
         document.selected.span
     }
     assert all(
@@ -199,7 +220,7 @@ def changing_things(window, fill_in, press, settle, project):
     assert panel.heatmap.stale
     press("Ctrl+Z", "Ctrl+Z", "Shift+W")
     fill_in(window, "experiment", **{"layer.1.memory": True, "picture": True})
-    settle()
+    wait_for_jobs()
     assert panel.heatmaps[2].matrix.title == "pam, PAM off in layer.1.memory, picture muted"
 
 
@@ -213,9 +234,8 @@ def plotting(window, press, qtbot, monkeypatch, dvcapp):
         qtbot.waitUntil(lambda: plots.ready)
         return plots.canvas.chart
 
-    assert [(m.series, m.y.count) for m in chart("layers").means] == [("base", 6)] * 2 + [
-        ("pam", 6)
-    ] * 2
+    sample_sizes = [(mean.series, mean.y.count) for mean in chart("layers").means]
+    assert sample_sizes == [("base", 6), ("base", 6), ("pam", 6), ("pam", 6)]
     assert [mean.x for mean in chart("margins").means] == [0.55]
     assert [mean.x for mean in chart("seeds").means] == ["MART, no PAM", "MART, KM, b = 0.55"]
     assert {mean.x for mean in chart("categories").means} == {"first kind", "second kind"}
@@ -223,13 +243,14 @@ def plotting(window, press, qtbot, monkeypatch, dvcapp):
     assert "needs reviewed drafts" in plots.status.text()
     scores = chart("score")
     assert "computed over 6 segments of 2 videos" in " ".join(scores.notes)
-    dot = next(d for d in scores.points if d.video != window.document.video.name)
-    x, y = plots.canvas.figure.axes[0].transData.transform((dot.x, dot.y))
-    place = QPointF(x, plots.canvas.height() - y).toPoint()
-    qtbot.mouseClick(plots.canvas, Qt.MouseButton.LeftButton, pos=place)
-    assert (window.document.video.name, window.document.selected.span) == (dot.video, dot.span)
+    point = next(point for point in scores.points if point.video != window.document.video.name)
+    x, y = plots.canvas.figure.axes[0].transData.transform((point.x, point.y))
+    position = QPointF(x, plots.canvas.height() - y).toPoint()
+    qtbot.mouseClick(plots.canvas, Qt.MouseButton.LeftButton, pos=position)
+    assert window.document.video.name == point.video
+    assert window.document.selected.span == point.span
     monkeypatch.setattr(questions, "ask_figure", lambda *_: Path("score.png"))
     plots.export.click()
     qtbot.waitUntil(lambda: not window.services.tasks.is_running, timeout=60_000)
     arrays = np.load("score.npz")
-    assert arrays["y"][arrays["quantity"] == "dot"].tolist() == [dot.y for dot in scores.points]
+    assert arrays["y"][arrays["quantity"] == "dot"].tolist() == [point.y for point in scores.points]

@@ -163,7 +163,7 @@ def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, pres
 
 
 def test_the_dictionary_is_whole_when_read_in_pieces():
-    assert spelling._counts() == dict(SpellChecker().word_frequency.dictionary)
+    assert spelling._word_frequencies() == dict(SpellChecker().word_frequency.dictionary)
 
 
 def test_doubtful_words_are_shaded_until_the_draft_is_decided(window_on, clip, press):

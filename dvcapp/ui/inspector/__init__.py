@@ -1,1 +1,1 @@
-"""What a model did, for the selected event and over the whole project."""
+"""The inspector, which shows what a model did for one event and across the project."""

@@ -1,4 +1,6 @@
-"""The α page of the Details panel."""
+"""The α page of the Details panel, which shows the selected event's traces."""
+
+from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QScrollArea, QVBoxLayout, QWidget
@@ -12,134 +14,198 @@ from dvcapp.ui.services import Services
 from dvcapp.ui.widgets import factory
 from dvcapp.ui.widgets.heatmap import Heatmap
 
+_SCROLL_MARGIN_PX = 4
+
 
 class InspectorPage(QWidget):
-    def __init__(self, parts: Services, commands: ActionCollection) -> None:
-        super().__init__()
-        self._parts, self._commands, lens = parts, commands, parts.trace_view
-        self.alpha, self.key_frames = AlphaPanel(), KeyFrameView()
-        self.header, self.footer = (factory.plain_label(wrap=True) for _ in range(2))
-        self.layer = factory.with_accessible_name(QComboBox(minimumContentsLength=15), "Layer")
-        self.head = factory.with_accessible_name(QComboBox(minimumContentsLength=7), "Head")
-        self._scroll = QScrollArea(widgetResizable=True)
-        self._tools = QWidget()
-        self._lay_out()
-        self.alpha.word_clicked.connect(lens.toggle_word)
-        self.key_frames.seek_requested.connect(parts.navigation.seek)
-        for box in (self.layer, self.head):
-            box.activated.connect(
-                lambda: lens.set_layer_and_head(self.layer.currentData(), self.head.currentData())
-            )
-        lens.changed.connect(self._refresh)
+    """Shows the α heatmaps, between a header about the segment and a footer about the word.
 
-    def show_tools(self, shown: bool) -> None:
-        self._tools.setVisible(shown)
+    When the page is expanded, it also has a toolbar, the models' details and the key frames. These
+    need more room than there is below the list of events.
+    """
+
+    def __init__(self, services: Services, actions: ActionCollection) -> None:
+        super().__init__()
+        self._document = services.document
+        self._comparison = services.comparison
+        self._controller = services.traces
+        self._view_state = services.trace_view
+        self._actions = actions
+        self.alpha = AlphaPanel()
+        self.key_frames = KeyFrameView()
+        self.header = factory.plain_label(wrap=True)
+        self.footer = factory.plain_label(wrap=True)
+        self.layer = _combo_box("Layer", min_characters=15)
+        self.head = _combo_box("Attention head", min_characters=7)
+        self._scroll_area = QScrollArea(widgetResizable=True)
+        self._toolbar = QWidget()
+        self._build_layout()
+        self.alpha.word_clicked.connect(self._view_state.toggle_word)
+        self.key_frames.seek_requested.connect(services.navigation.seek)
+        self.layer.activated.connect(self._apply_layer_and_head)
+        self.head.activated.connect(self._apply_layer_and_head)
+        self._view_state.changed.connect(self._refresh)
+
+    @property
+    def _is_expanded(self) -> bool:
+        return not self._toolbar.isHidden()
+
+    def show_tools(self, visible: bool) -> None:
+        """Expand the page, or collapse it to the heatmaps."""
+        self._toolbar.setVisible(visible)
         self._refresh()
 
-    def _lay_out(self) -> None:
-        for box in (self.layer, self.head):
-            box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-            factory.set_tab_focus(box, factory.Key.Key_Space, *factory.VERTICAL_KEYS)
-        buttons = (
-            factory.action_button(self._commands[n], "solid")
-            for n in ("trace", "experiment", "figure")
-        )
-        self._tools.setLayout(factory.hbox(self.layer, self.head, 0, *buttons))
-        self._tools.hide()
-        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
-        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._scroll.setWidget(self.alpha)
+    def _build_layout(self) -> None:
+        buttons = [
+            factory.action_button(self._actions[action_id], role="solid")
+            for action_id in ("trace", "experiment", "figure")
+        ]
+        self._toolbar.setLayout(factory.hbox(self.layer, self.head, factory.STRETCH, *buttons))
+        self._toolbar.hide()
+        self._scroll_area.setFrameShape(QFrame.Shape.NoFrame)
+        self._scroll_area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll_area.setWidget(self.alpha)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
-        for widget in (self._tools, self.header, self._scroll, self.footer, self.key_frames):
-            layout.addWidget(widget, widget is self._scroll)
+        layout.addWidget(self._toolbar)
+        layout.addWidget(self.header)
+        layout.addWidget(self._scroll_area, stretch=1)
+        layout.addWidget(self.footer)
+        layout.addWidget(self.key_frames)
+
+    def _apply_layer_and_head(self) -> None:
+        self._view_state.set_layer_and_head(self.layer.currentData(), self.head.currentData())
 
     def _refresh(self) -> None:
-        lens, study = self._parts.trace_view, self._parts.traces
-        titled = len(lens.matrices) > 1 or any(
-            p.result.run.is_trial or UNTRAINED_SUFFIX in p.result.title for p in study.traces
-        )
-        heatmaps = [
-            Heatmap(
-                grid,
-                lens.scale(grid),
-                show_title=titled,
-                show_legend=number >= len(study.traces) - 1,
-            )
-            for number, grid in enumerate(lens.matrices)
-        ]
-        if lens.cursor is not None:
-            heatmaps[lens.cursor[0]].selected_word = lens.cursor[1]
-        key = self._commands.shortcut_hint("trace")
-        why_none = (
-            f"No model has traced this event. {key} does."
-            if study.missing
-            else "A draft's α shows here."
-        )
-        self.alpha.show_heatmaps(heatmaps, why_none)
-        for number, word, box in self.alpha.word_rects() if lens.cursor else ():
-            if (number, word) == lens.cursor:
-                self._scroll.ensureVisible(
-                    0, round(box.center().y()), 0, round(box.height() / 2) + 4
-                )
-        for label, text in (
-            (self.header, self._context()),
-            (self.footer, lens.describe_selected_word() or self._cards()),
-        ):
+        self.alpha.show_heatmaps(self._make_heatmaps(), self._empty_text())
+        self._scroll_to_selected_word()
+        for label, text in ((self.header, self._header_text()), (self.footer, self._footer_text())):
             label.setText(text)
             label.setVisible(bool(text))
-        self._show_choices()
-        focus, chosen, video = (
-            lens.attention_selection,
-            lens.selected_trace,
-            self._parts.document.video,
+        if self._is_expanded:
+            self._show_layers_and_heads()
+        self._show_key_frames()
+
+    def _make_heatmaps(self) -> list[Heatmap]:
+        view_state = self._view_state
+        traces = self._controller.traces
+        # A lone trace of an ordinary draft needs no title.
+        show_titles = len(view_state.matrices) > 1 or any(
+            trace.result.run.is_trial or UNTRAINED_SUFFIX in trace.result.title for trace in traces
         )
-        # They need more room than there is under the list of events.
-        if (
-            focus
-            and chosen
-            and video
-            and not self._tools.isHidden()
-            and video.id not in self._parts.document.missing_ids
-        ):
-            times_us = chosen[0].draft.trace.key_frames_us
-            self.key_frames.show_patches(
-                video.path, times_us, time_series.patch_attention(chosen[1], focus)
-            )
-        else:
-            self.key_frames.show_patches(None, (), None)
+        heatmaps = []
+        for index, matrix in enumerate(view_state.matrices):
+            # The traces share one scale, so only the last of them and a difference have a legend.
+            show_legend = index >= len(traces) - 1
+            scale = view_state.scale(matrix)
+            heatmaps.append(Heatmap(matrix, scale, show_title=show_titles, show_legend=show_legend))
+        if view_state.cursor is not None:
+            heatmaps[view_state.cursor.matrix_index].selected_word = view_state.cursor.word_index
+        return heatmaps
 
-    def _cards(self) -> str:
-        compared = [model.info for model in self._parts.comparison.models]
-        cards = compared or [panel.result.model_info for panel in self._parts.traces.traces]
-        return "" if self._tools.isHidden() else "\n".join(dict.fromkeys(map(str, cards)))
+    def _empty_text(self) -> str:
+        if self._controller.missing:
+            shortcut = self._actions.shortcut_hint("trace")
+            return f"This event has no trace yet. Press {shortcut} to run the model and see its α."
+        return "Select a drafted event to see the α of each word."
 
-    def _context(self) -> str:
-        study, contest, lines = self._parts.traces, self._parts.comparison, []
-        if contest.models and (segment := study.segment) is not None:
-            row = contest.table.row_at(segment.video.id, segment.span)
-            count = len(row.segment.references) if row else 0
-            more = f" (1 of {count})" * (count > 1)
-            lines += [f"Reference{more}: {text}" for text in segment.references[:1]]
-            lines += filter(None, [contest.table.rank_text(row) if row else ""])
-        # An untouched draft's own trace is as good as a forced one.
-        spare = not contest.models and not any(panel.stale for panel in study.traces)
-        if study.traces and len(study.missing) > spare:
-            lines.append(f"{self._commands.shortcut_hint('trace')} traces it as it stands now.")
+    def _scroll_to_selected_word(self) -> None:
+        cursor = self._view_state.cursor
+        if cursor is None:
+            return
+        for matrix_index, word_index, rect in self.alpha.word_rects():
+            if (matrix_index, word_index) == cursor:
+                margin = round(rect.height() / 2) + _SCROLL_MARGIN_PX
+                self._scroll_area.ensureVisible(0, round(rect.center().y()), 0, margin)
+
+    def _header_text(self) -> str:
+        lines = self._comparison_lines()
+        if self._needs_tracing():
+            shortcut = self._actions.shortcut_hint("trace")
+            lines.append(f"Press {shortcut} to compute α for the current caption and times.")
         return "\n".join(lines)
 
-    def _show_choices(self) -> None:
-        lens = self._parts.trace_view
-        if self._tools.isHidden():
-            return
-        heads = {f"Head {n}": n for n in range(lens.head_count)}
-        for box, items, current in (
-            (self.layer, {"All layers": None} | {name: name for name in lens.layers}, lens.layer),
-            (self.head, {"All heads": None} | heads, lens.head),
+    def _comparison_lines(self) -> list[str]:
+        """In a comparison, give the segment's reference caption and its place in the ranking."""
+        segment = self._controller.segment
+        if not self._comparison.models or segment is None:
+            return []
+        table = self._comparison.table
+        row = table.row_at(segment.video.id, segment.span)
+        lines = []
+        if segment.references:
+            label = "Reference"
+            if row is not None and len(row.segment.references) > 1:
+                label += f" (1 of {len(row.segment.references)})"
+            lines.append(f"{label}: {segment.references[0]}")
+        if row is not None and (rank_text := table.rank_text(row)):
+            lines.append(rank_text)
+        return lines
+
+    def _needs_tracing(self) -> bool:
+        """Say whether some traces are shown while others that matter are missing."""
+        traces = self._controller.traces
+        if not traces:
+            return False
+        missing_count = len(self._controller.missing)
+        if self._comparison.models or any(trace.stale for trace in traces):
+            return missing_count > 0
+        # An untouched draft's own trace makes up for one missing trace: the teacher-forced one.
+        return missing_count > 1
+
+    def _footer_text(self) -> str:
+        """Describe the selected word or, if there is none and there is room, the models."""
+        if self._view_state.cursor is not None:
+            return self._view_state.describe_selected_word()
+        if not self._is_expanded:
+            return ""
+        if self._comparison.models:
+            model_infos = [model.info for model in self._comparison.models]
+        else:
+            model_infos = [trace.result.model_info for trace in self._controller.traces]
+        return "\n".join(dict.fromkeys(str(model_info) for model_info in model_infos))
+
+    def _show_layers_and_heads(self) -> None:
+        view_state = self._view_state
+        layers = {name: name for name in view_state.layers}
+        heads = {f"Head {head}": head for head in range(view_state.head_count)}
+        _fill_combo_box(self.layer, {"All layers": None, **layers}, current=view_state.layer)
+        _fill_combo_box(self.head, {"All heads": None, **heads}, current=view_state.head)
+
+    def _show_key_frames(self) -> None:
+        selection = self._view_state.attention_selection
+        selected_trace = self._view_state.selected_trace
+        video = self._document.video
+        if (
+            not self._is_expanded
+            or selection is None
+            or selected_trace is None
+            or video is None
+            or video.path is None
+            or video.id in self._document.missing_ids
         ):
-            box.clear()
-            for title, value in items.items():
-                box.addItem(title, value)
-            box.setCurrentIndex(max(box.findData(current), 0))
-            box.setEnabled(len(items) > 1)
+            self.key_frames.clear()
+            return
+        result, detail = selected_trace
+        patches = time_series.patch_attention(detail, selection)
+        if patches is None:
+            self.key_frames.clear()
+        else:
+            self.key_frames.show_patches(video.path, result.draft.trace.key_frames_us, patches)
+
+
+def _combo_box(accessible_name: str, min_characters: int) -> QComboBox:
+    box = QComboBox(minimumContentsLength=min_characters)
+    box.setAccessibleName(accessible_name)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    factory.set_tab_focus(box, factory.Key.Key_Space, *factory.VERTICAL_KEYS)
+    return box
+
+
+def _fill_combo_box(box: QComboBox, values_by_title: Mapping[str, object], current: object) -> None:
+    box.clear()
+    for title, value in values_by_title.items():
+        box.addItem(title, value)
+    box.setCurrentIndex(max(box.findData(current), 0))
+    box.setEnabled(len(values_by_title) > 1)

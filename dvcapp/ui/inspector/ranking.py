@@ -1,4 +1,4 @@
-"""The segments of the compared models, by the difference in score."""
+"""The panel that ranks segments by how much the two compared models' scores differ."""
 
 from collections.abc import Sequence
 
@@ -9,92 +9,115 @@ from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.services import Services
 from dvcapp.ui.widgets import factory
 from dvcapp.ui.widgets.list_view import TextListView
-from dvcapp.workflows.research.comparison import ComparisonRow
+from dvcapp.workflows.research.comparison import ComparisonRow, ComparisonTable
 
-_ORDERS = "The second model's best first", "Its worst first", "By video and time"
+_ORDER_TITLES = {
+    "gains": "Largest gain over the baseline first",
+    "losses": "Largest loss against the baseline first",
+    "time": "By video and time",
+}
 
 
 class RankingPanel(QWidget):
-    def __init__(self, parts: Services, commands: ActionCollection) -> None:
+    """Lists the comparison's segments, each with its score difference and the second caption."""
+
+    def __init__(self, services: Services, actions: ActionCollection) -> None:
         super().__init__()
-        self._parts = parts
+        self._comparison = services.comparison
+        self._controller = services.traces
+        self._navigation = services.navigation
         self.rows: Sequence[ComparisonRow] = ()
         self.totals = factory.plain_label(role="muted", wrap=True)
-        self.order = factory.with_accessible_name(QComboBox(), "The order of segments")
-        self.order.addItems(_ORDERS)
+        self.order = factory.with_accessible_name(QComboBox(), "Sort order of the segments")
+        for order, title in _ORDER_TITLES.items():
+            self.order.addItem(title, order)
         factory.set_tab_focus(self.order, factory.Key.Key_Space, *factory.VERTICAL_KEYS)
         self.list = TextListView("Segments")
         self.list.setFocusPolicy(self.order.focusPolicy())
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(5, 0, 0, 5)
-        layout.setSpacing(4)
-        layout.addLayout(
-            factory.hbox(
-                *(
-                    factory.action_button(commands[n], "solid")
-                    for n in ("compare", "run_compared", "plots")
-                ),
-                0,
-            )
-        )
-        for widget in (self.order, self.list, self.totals):
-            layout.addWidget(widget, widget is self.list)
+        self._build_layout(actions)
         self.order.currentIndexChanged.connect(self._refresh)
         self.list.row_picked.connect(self.go_to)
-        parts.comparison.changed.connect(self._refresh)
-        parts.traces.changed.connect(self._show_place)
+        self._comparison.changed.connect(self._refresh)
+        self._controller.changed.connect(self._highlight_current_row)
         self._refresh()
 
     @property
     def current_row(self) -> int | None:
-        shown = self._parts.traces.segment
-        row = shown and self._parts.comparison.table.row_at(shown.video.id, shown.span)
-        return next((n for n, each in enumerate(self.rows) if each is row), None)
+        """The index of the segment that is being inspected, if it is in the list."""
+        segment = self._controller.segment
+        if segment is None:
+            return None
+        current = self._comparison.table.row_at(segment.video.id, segment.span)
+        return next((index for index, row in enumerate(self.rows) if row is current), None)
 
     def step(self, offset: int) -> None:
-        place = 0 if self.current_row is None else self.current_row + offset
-        if 0 <= place < len(self.rows):
-            self.go_to(place)
+        """Move up or down the list. If no listed segment is being inspected, go to the first."""
+        current = self.current_row
+        index = 0 if current is None else current + offset
+        if 0 <= index < len(self.rows):
+            self.go_to(index)
 
-    def go_to(self, place: int) -> None:
-        segment = self.rows[place].segment
-        if self._parts.navigation.go_to_span(segment.video.id, segment.span):
-            self._parts.traces.show_segment(segment)
+    def go_to(self, index: int) -> None:
+        """Open a listed segment's video, and inspect the segment."""
+        segment = self.rows[index].segment
+        if self._navigation.go_to_span(segment.video.id, segment.span):
+            self._controller.show_segment(segment)
+
+    def _build_layout(self, actions: ActionCollection) -> None:
+        buttons = [
+            factory.action_button(actions[action_id], role="solid")
+            for action_id in ("compare", "run_compared", "plots")
+        ]
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(5, 0, 0, 5)
+        layout.setSpacing(4)
+        layout.addLayout(factory.hbox(*buttons, factory.STRETCH))
+        layout.addWidget(self.order)
+        layout.addWidget(self.list, stretch=1)
+        layout.addWidget(self.totals)
 
     def _refresh(self) -> None:
-        contest, table = self._parts.comparison, self._parts.comparison.table
-        unscored = [row for row in table.rows if not row.scores]
-        orders = (
-            [*table.scored_rows, *unscored],
-            [*reversed(table.scored_rows), *unscored],
-            table.rows,
-        )
-        self.rows = orders[self.order.currentIndex()]
-        self.list.show_rows([_lines(row) for row in self.rows])
-        self.list.set_empty_text(
-            "Choose two models."
-            if not contest.models
-            else "No segment has both captions yet."
-            if contest.ready
-            else "Reading the project…"
-        )
-        waiting = f"Not run yet: {pluralize(table.pending_count, 'segment')}." * bool(
-            table.pending_count
-        )
-        self.totals.setText(
-            " ".join(
-                filter(
-                    None,
-                    (table.summary_text, table.protocol_text * bool(table.scored_rows), waiting),
-                )
-            )
-        )
-        self._show_place()
+        table = self._comparison.table
+        self.rows = _sorted_rows(table, self.order.currentData())
+        self.list.show_rows([_row_text(row) for row in self.rows])
+        self.list.set_empty_text(self._empty_text())
+        self.totals.setText(_totals_text(table))
+        self._highlight_current_row()
 
-    def _show_place(self) -> None:
+    def _empty_text(self) -> str:
+        if not self._comparison.models:
+            return "Choose two models to compare."
+        if not self._comparison.ready:
+            return "Reading the project…"
+        return "No segment has been captioned by both models yet."
+
+    def _highlight_current_row(self) -> None:
         self.list.set_current_row(self.current_row, reveal=True)
 
 
-def _lines(row: ComparisonRow) -> str:
-    gain = "No reference" if row.difference is None else f"{row.difference:+.1f}"
-    return f"{gain}   {row.segment.video.name}, {row.segment.span}\n{row.results[-1].draft.text}"
+def _sorted_rows(table: ComparisonTable, order: str) -> Sequence[ComparisonRow]:
+    """Sort the table's rows. In an order by score, those without a score come last."""
+    if order == "time":
+        return table.rows
+    unscored = [row for row in table.rows if not row.scores]
+    if order == "gains":
+        return [*table.scored_rows, *unscored]
+    return [*reversed(table.scored_rows), *unscored]
+
+
+def _row_text(row: ComparisonRow) -> str:
+    difference = "No reference" if row.difference is None else f"{row.difference:+.1f}"
+    caption = row.results[-1].draft.text
+    return f"{difference}   {row.segment.video.name}, {row.segment.span}\n{caption}"
+
+
+def _totals_text(table: ComparisonTable) -> str:
+    sentences = []
+    if table.summary_text:
+        sentences.append(table.summary_text)
+    if table.scored_rows:
+        sentences.append(table.protocol_text)
+    if table.pending_count:
+        segments = pluralize(table.pending_count, "segment")
+        sentences.append(f"The models have yet to run on {segments}.")
+    return " ".join(sentences)

@@ -1,7 +1,12 @@
-"""Which traces the selected event has, which are stale, and making those that are missing."""
+"""Finding the traces to show for the selected event, and requesting those that are missing.
+
+A trace records a model's α, token probabilities and attention for one caption on one span. It is
+stale if the event's caption or times have been edited since it was made.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
@@ -27,70 +32,111 @@ from dvcapp.ui.project.document import Document
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.research.trials import check_inference_options, request_trial
 
-_MOST_IN_LANES = 400  # events around the selected one
+_MAX_EVENTS_IN_LANES = 400  # around the selected one
 
 
 @dataclass(frozen=True)
 class DisplayedTrace:
+    """A trace that the inspector shows, and whether the event was edited after it was made."""
+
     result: TracedDraft
     stale: bool = False
 
 
 @dataclass(frozen=True)
 class Experiment:
-    ablation: InferenceOptions = field(default_factory=InferenceOptions)  # for the last model
-    forces_caption: bool = False
-    sentence: str | None = None  # in place of that, and for this event only
+    """What the user wants traced besides the usual: an ablation, a teacher-forced text, or both."""
+
+    ablation: InferenceOptions = field(default_factory=InferenceOptions)  # of the last model shown
+    forces_caption: bool = False  # teacher-force each event's own caption
+    sentence: str | None = None  # teacher-force this instead, for the selected event only
+
+
+class _WantedTrace(NamedTuple):
+    model_info: ModelInfo
+    options: InferenceOptions
+    forced_text: str | None  # None lets the model write its own caption
 
 
 class TraceController(QObject):
+    """Keeps `traces` and `missing` in step with the selection, the comparison and the experiment.
+
+    It only looks up stored traces. No model runs until `trace_missing` is called.
+    """
+
     changed = Signal()
 
     def __init__(
-        self, document: Document, drafter: DraftScheduler, jobs: JobQueue, contest: ModelComparison
+        self,
+        document: Document,
+        draft_scheduler: DraftScheduler,
+        jobs: JobQueue,
+        comparison: ModelComparison,
     ) -> None:
         super().__init__(document)
-        self._document, self._drafter, self._jobs, self._contest = document, drafter, jobs, contest
+        self._document = document
+        self._draft_scheduler = draft_scheduler
+        self._jobs = jobs
+        self._comparison = comparison
         self.experiment = Experiment()
         self.traces: list[DisplayedTrace] = []
-        self.segment: Segment | None = None  # the event's span and caption, or a listed segment
         self.missing: list[tuple[ModelInfo, Trial]] = []
-        self._listed: Segment | None = None  # where it is in another annotator's lane
-        self._guest: TracedDraft | None = None
-        self._subject: object = None
-        self._own: TracedDraft | None = None
-        self._details: dict[str, TraceDetail] = {}
+        self.segment: Segment | None = None  # the span and the reference captions being inspected
+        self._selection: tuple[str | None, str | None] | None = None  # ids of the video and event
+        self._draft_trace: TracedDraft | None = None  # of the selected event's own draft
+        # `show_segment` sets these two, and a change of selection clears them.
+        self._requested_segment: Segment | None = None
+        self._requested_trace: TracedDraft | None = None
+        self._details_by_draft_id: dict[str, TraceDetail] = {}
         document.events_changed.connect(self._refresh)
-        document.video_changed.connect(self._details.clear)
-        document.project_changed.connect(lambda: setattr(self, "experiment", Experiment()))
-        contest.changed.connect(self._refresh)
+        document.video_changed.connect(self._details_by_draft_id.clear)
+        document.project_changed.connect(self._reset_experiment)
+        comparison.changed.connect(self._refresh)
 
     @property
     def model_info(self) -> ModelInfo:
-        """Of the model that an experiment changes."""
-        if self._contest.models:
-            return self._contest.models[:2][-1].info
-        return self._own.model_info if self._own else self._drafter.model.info
+        """The model to which an experiment applies."""
+        if self._is_comparing:
+            return self._comparison.side_by_side[-1].info
+        if self._draft_trace is not None:
+            return self._draft_trace.model_info
+        return self._draft_scheduler.model.info
+
+    @property
+    def _is_comparing(self) -> bool:
+        return bool(self._comparison.models)
 
     def detail(self, result: TracedDraft) -> TraceDetail:
-        key, project = result.draft.id, self._document.project
-        if key not in self._details and project is not None:
-            self._details[key] = TraceDetail()
+        """Return a trace's attention maps and other detail, which are loaded on first use.
+
+        If they cannot be read, the error is reported once and the detail is empty.
+        """
+        draft_id = result.draft.id
+        project = self._document.project
+        if draft_id not in self._details_by_draft_id and project is not None:
+            self._details_by_draft_id[draft_id] = TraceDetail()
             try:
-                self._details[key] = project.runs.load_detail(key)
+                self._details_by_draft_id[draft_id] = project.runs.load_detail(draft_id)
             except UserError as error:
                 self._document.failed.emit(error)
-        return self._details.get(key, TraceDetail())
+        return self._details_by_draft_id.get(draft_id, TraceDetail())
 
     def show_segment(self, segment: Segment, draft_id: str = "") -> None:
-        """Show a segment that may be no event here, and a trace of it that may be no event's."""
+        """Inspect a segment from the ranking or a plot, and add the trace of the given draft.
+
+        The segment need not be one of the user's events: it may be another annotator's.
+        """
         event = self._document.selected
-        self._listed = None if event and event.span.rounded == segment.span.rounded else segment
-        self._guest = find_traced_draft(self._document.runs, draft_id)
+        is_selected_event = event is not None and event.span.rounded == segment.span.rounded
+        self._requested_segment = None if is_selected_event else segment
+        self._requested_trace = find_traced_draft(self._document.runs, draft_id)
         self._refresh()
 
     def run_experiment(self, experiment: Experiment) -> None:
-        """Raises `UserError`, and changes nothing, if the model cannot do that."""
+        """Switch to an experiment, and request the traces that it needs.
+
+        Raises `UserError`, and changes nothing, if the model does not support the ablation.
+        """
         check_inference_options(self.model_info, experiment.ablation)
         self.experiment = experiment
         self._refresh()
@@ -98,132 +144,225 @@ class TraceController(QObject):
             self.trace_missing()
 
     def trace_missing(self) -> None:
+        """Queue a job, ahead of any others, for each trace in `missing`."""
         document = self._document
         if not document.save_typing() or document.project is None or document.video is None:
             return
-        at_hand = [*self._contest.models, self._drafter.model]
-        for card, trial in list(self.missing):
-            model = next((each for each in at_hand if each.sha256 == card.sha256), None)
-            if model is None and self._own is not None:
-                model = ModelSelection.from_run(self._own.run, self._drafter.model.runtime)
-            asked = request_trial(
+        for model_info, trial in list(self.missing):
+            request = request_trial(
                 document.video,
-                model or at_hand[-1],
+                self._find_model(model_info),
                 trial.spans,
                 trial.context,
                 trial.options,
                 trial.text,
             )
-            if drafting := asked.pending_task(document.project, document.runs):
-                self._jobs.add_first(drafting)
-        document.announced.emit("Tracing…" if self.missing else "These traces are up to date")
+            task = request.pending_task(document.project, document.runs)
+            if task is not None:
+                self._jobs.add_first(task)
+        if self.missing:
+            document.announced.emit("Running the model to trace this event…")
+        else:
+            document.announced.emit("The traces of this event are already up to date.")
 
     def traces_for_events(self) -> list[DisplayedTrace]:
-        """Return a trace for each event that has one, with the selected event's last."""
-        document, events = self._document, without_rejected(self._document.events)
-        at = next((n for n, event in enumerate(events) if event is document.selected), 0)
-        events = events[max(0, at - _MOST_IN_LANES // 2) :][:_MOST_IN_LANES]
-        events.sort(key=lambda event: (event is document.selected, -event.span.length_us))
-        return [panel for event in events if (panel := self.trace_for_event(event))]
+        """Return a trace for each event near the selected one, in the order in which to draw them.
+
+        Long events come first, so that short ones are not hidden. The selected event comes last.
+        """
+        selected = self._document.selected
+        events = without_rejected(self._document.events)
+        centre = next((index for index, event in enumerate(events) if event is selected), 0)
+        first = max(0, centre - _MAX_EVENTS_IN_LANES // 2)
+        nearby = events[first : first + _MAX_EVENTS_IN_LANES]
+        nearby.sort(key=lambda event: (event is selected, -event.span.length_us))
+        traces = [self.trace_for_event(event) for event in nearby]
+        return [trace for trace in traces if trace is not None]
 
     def trace_for_event(self, event: Event) -> DisplayedTrace | None:
-        runs, span = self._document.runs, event.span.rounded
-        here = (
-            r for r in traced_drafts(runs) if r.draft.span.rounded == span and r.draft.trace.tokens
+        """Return the one stored trace that best stands for an event, if there is any.
+
+        In a comparison, that is the second model's. Otherwise it is a teacher-forced trace of the
+        event's current caption, or else the trace of the event's draft.
+        """
+        runs = self._document.runs
+        span = event.span.rounded
+        on_same_span = (
+            result
+            for result in traced_drafts(runs)
+            if result.draft.span.rounded == span and result.draft.trace.tokens
         )
-        if self._contest.models:
-            found = (
-                r
-                for r in here
-                if r.matches_model(self.model_info, self._contest.inference_options, None)
-            )
-            return next(map(DisplayedTrace, found), None)
-        if fresh := next(
-            (r for r in here if r.forced_text == event.text and not str(r.options)), None
-        ):
-            return DisplayedTrace(fresh)
-        if (own := _own_of(event, runs)) is None:
+        if self._is_comparing:
+            options = self._comparison.inference_options
+            for result in on_same_span:
+                if result.matches_model(self.model_info, options, None):
+                    return DisplayedTrace(result)
             return None
-        return DisplayedTrace(own, (own.draft.span, own.draft.text) != (event.span, event.text))
+        for result in on_same_span:
+            if _is_plainly_forced(result, event.text):
+                return DisplayedTrace(result)
+        draft_trace = _find_draft_trace(event, runs)
+        if draft_trace is None:
+            return None
+        return DisplayedTrace(draft_trace, stale=_is_stale(draft_trace, event.span, event.text))
+
+    def _reset_experiment(self) -> None:
+        self.experiment = Experiment()
+
+    def _find_model(self, model_info: ModelInfo) -> ModelSelection:
+        """Return a model that can be run: one that is in use, or else the one that drafted."""
+        drafting_model = self._draft_scheduler.model
+        for model in (*self._comparison.models, drafting_model):
+            if model.sha256 == model_info.sha256:
+                return model
+        if self._draft_trace is not None:
+            return ModelSelection.from_run(self._draft_trace.run, drafting_model.runtime)
+        return drafting_model
 
     def _refresh(self) -> None:
-        document, event = self._document, self._document.selected
-        if (subject := (document.video and document.video.id, event and event.id)) != self._subject:
-            self._subject, self._listed, self._guest = subject, None, None
-            self.experiment = replace(self.experiment, sentence=None)
-        self._own = _own_of(event, document.runs) if event and not self._listed else None
-        self.traces, self.missing, self.segment = [], [], self._listed
-        if self.segment is None and event is not None and document.video is not None:
-            self.segment = Segment(document.video, event.span, (event.text,) * bool(event.text))
+        self._forget_requests_if_selection_changed()
+        event = self._document.selected
+        self._draft_trace = None
+        if event is not None and self._requested_segment is None:
+            self._draft_trace = _find_draft_trace(event, self._document.runs)
+        self.traces = []
+        self.missing = []
+        self.segment = self._current_segment()
         if self.segment is not None:
-            self._gather(self.segment)
-            guest = self._guest
-            if guest and all(panel.result.draft != guest.draft for panel in self.traces):
-                self.traces.append(
-                    DisplayedTrace(guest, guest.draft.span.rounded != self.segment.span.rounded)
-                )
+            self._add_wanted_traces(self.segment)
+            self._add_draft_trace(self.segment)
+            self._add_requested_trace(self.segment)
         self.changed.emit()
 
-    def _gather(self, segment: Segment) -> None:
-        experiment, plain, own = self.experiment, self._contest.inference_options, self._own
-        caption = next(iter(segment.references), None)
-        text = experiment.sentence or (caption if experiment.forces_caption else None)
-        if self._contest.models:
-            wanted = [(model.info, plain, text) for model in self._contest.models[:2]]
+    def _forget_requests_if_selection_changed(self) -> None:
+        video = self._document.video
+        event = self._document.selected
+        selection = (video.id if video else None, event.id if event else None)
+        if selection != self._selection:
+            self._selection = selection
+            self._requested_segment = None
+            self._requested_trace = None
+            self.experiment = replace(self.experiment, sentence=None)
+
+    def _current_segment(self) -> Segment | None:
+        if self._requested_segment is not None:
+            return self._requested_segment
+        video = self._document.video
+        event = self._document.selected
+        if video is None or event is None:
+            return None
+        return Segment(video, event.span, references=(event.text,) if event.text else ())
+
+    def _wanted_traces(self, caption: str | None) -> list[_WantedTrace]:
+        """List the traces that the comparison and the experiment call for."""
+        experiment = self.experiment
+        options = self._comparison.inference_options
+        forced_text = None
+        if experiment.sentence:
+            forced_text = experiment.sentence
+        elif experiment.forces_caption:
+            forced_text = caption
+        if self._is_comparing:
+            models = self._comparison.side_by_side
+            wanted = [_WantedTrace(model.info, options, forced_text) for model in models]
         else:
-            wanted = [
-                (self.model_info, plain, each) for each in dict.fromkeys((caption, text)) if each
-            ]
-        if str(experiment.ablation):
-            wanted.append((self.model_info, replace(experiment.ablation, beams=plain.beams), text))
-        context = self._context(segment) if any(card.has_memory for card, *_ in wanted) else ()
-        for card, handling, forced in wanted:
-            trial = Trial((segment.span,), tuple(context), handling, forced)
-            if found := find_trial_result(self._document.runs, card, trial, segment.span):
-                self.traces.append(DisplayedTrace(found))
-            else:
-                self.missing.append((card, trial))
-                self.traces += self._earlier(card, trial) if self._contest.models else []
-        if own is not None and not self._contest.models:
-            stale = (own.draft.span, own.draft.text) != (segment.span, caption)
-            if stale or not any(
-                p.result.forced_text == caption and not str(p.result.options) for p in self.traces
-            ):
-                self.traces.insert(0, DisplayedTrace(own, stale))
+            texts = dict.fromkeys(text for text in (caption, forced_text) if text)
+            wanted = [_WantedTrace(self.model_info, options, text) for text in texts]
+        if _has_ablation(experiment.ablation):
+            ablated = replace(experiment.ablation, beams=options.beams)
+            wanted.append(_WantedTrace(self.model_info, ablated, forced_text))
+        return wanted
 
-    def _context(self, segment: Segment) -> Sequence[Span]:
+    def _add_wanted_traces(self, segment: Segment) -> None:
+        """Put each wanted trace in `traces` if it is stored, and in `missing` if it is not."""
+        wanted_traces = self._wanted_traces(_caption_of(segment))
+        context: tuple[Span, ...] = ()
+        if any(wanted.model_info.has_memory for wanted in wanted_traces):
+            context = self._context_spans(segment)
+        for model_info, options, forced_text in wanted_traces:
+            trial = Trial(spans=(segment.span,), context=context, options=options, text=forced_text)
+            result = find_trial_result(self._document.runs, model_info, trial, segment.span)
+            if result is not None:
+                self.traces.append(DisplayedTrace(result))
+                continue
+            self.missing.append((model_info, trial))
+            if self._is_comparing:
+                stand_in = self._find_stand_in(model_info, trial)
+                if stand_in is not None:
+                    self.traces.append(stand_in)
+
+    def _add_draft_trace(self, segment: Segment) -> None:
+        """Put the draft's own trace first, unless a teacher-forced one shows the same thing."""
+        if self._draft_trace is None or self._is_comparing:
+            return
+        caption = _caption_of(segment)
+        is_stale = _is_stale(self._draft_trace, segment.span, caption)
+        has_forced_trace = any(_is_plainly_forced(trace.result, caption) for trace in self.traces)
+        if is_stale or not has_forced_trace:
+            self.traces.insert(0, DisplayedTrace(self._draft_trace, stale=is_stale))
+
+    def _add_requested_trace(self, segment: Segment) -> None:
+        result = self._requested_trace
+        if result is None or any(trace.result.draft == result.draft for trace in self.traces):
+            return
+        is_stale = result.draft.span.rounded != segment.span.rounded
+        self.traces.append(DisplayedTrace(result, stale=is_stale))
+
+    def _context_spans(self, segment: Segment) -> tuple[Span, ...]:
+        """Return the video's segments, of which a model with memory reads the earlier ones."""
+        draft_trace = self._draft_trace
+        if draft_trace is not None and not self._is_comparing:
+            return tuple(span for span in draft_trace.context if span != draft_trace.draft.span)
         project = self._document.project
-        if self._own is not None and not self._contest.models:
-            return [span for span in self._own.context if span != self._own.draft.span]
-        return (
-            [
-                s.span
-                for w in project.load_annotations(segment.video)
-                for s in comparison_segments(w)
-            ]
-            if project
-            else ()
+        if project is None:
+            return ()
+        return tuple(
+            other.span
+            for annotations in project.load_annotations(segment.video)
+            for other in comparison_segments(annotations)
         )
 
-    def _earlier(self, card: ModelInfo, trial: Trial) -> list[DisplayedTrace]:
-        """Return the latest such trace of any span that the event has had, or an unforced one."""
-        spans = {*trial.spans, *(step.revision.span for step in self._document.selected_history())}
-        spans |= {self._own.draft.span} if self._own else set()
-        spans = {span.rounded for span in spans}
-        found = (
-            DisplayedTrace(
-                r, r.forced_text is not None or not r.matches_span(trial.spans[0], trial.all_spans)
-            )
-            for r in traced_drafts(self._document.runs)
-            if r.draft.span.rounded in spans
-            and r.matches_model(card, trial.options, trial.text and r.forced_text)
-        )
-        return [*found][:1]
+    def _find_stand_in(self, model_info: ModelInfo, trial: Trial) -> DisplayedTrace | None:
+        """Return the model's newest trace on any span that the event has had.
+
+        It is shown until the trial has run. If the trial forces a text, any trace of that model
+        will do, forced or not.
+        """
+        spans = [*trial.spans]
+        spans += [entry.revision.span for entry in self._document.selected_history()]
+        if self._draft_trace is not None:
+            spans.append(self._draft_trace.draft.span)
+        past_spans = {span.rounded for span in spans}
+        for result in traced_drafts(self._document.runs):
+            if result.draft.span.rounded not in past_spans:
+                continue
+            text = result.forced_text if trial.text else None
+            if result.matches_model(model_info, trial.options, text):
+                is_on_current_span = result.matches_span(trial.spans[0], trial.all_spans)
+                is_stale = result.forced_text is not None or not is_on_current_span
+                return DisplayedTrace(result, stale=is_stale)
+        return None
 
 
-def _own_of(event: Event, runs: Sequence[Run]) -> TracedDraft | None:
-    return (
-        find_traced_draft(runs, event.draft.id)
-        if event.draft and event.draft.trace.tokens
-        else None
-    )
+def _find_draft_trace(event: Event, runs: Sequence[Run]) -> TracedDraft | None:
+    """Return the trace that was recorded when the event was drafted, if there is one."""
+    if event.draft is None or not event.draft.trace.tokens:
+        return None
+    return find_traced_draft(runs, event.draft.id)
+
+
+def _caption_of(segment: Segment) -> str | None:
+    return segment.references[0] if segment.references else None
+
+
+def _is_stale(result: TracedDraft, span: Span, caption: str | None) -> bool:
+    return result.draft.span != span or result.draft.text != caption
+
+
+def _has_ablation(options: InferenceOptions) -> bool:
+    return bool(options.off or options.mute)
+
+
+def _is_plainly_forced(result: TracedDraft, caption: str | None) -> bool:
+    """Say whether a trace teacher-forces this caption, without any ablation."""
+    return result.forced_text == caption and not _has_ablation(result.options)

@@ -1,6 +1,7 @@
-"""How a study's traces are looked at: their scale, and the chosen word, layer and head."""
+"""How the traces are being viewed: their colour scale, and the selected word, layer and head."""
 
 import math
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
@@ -20,130 +21,179 @@ from dvcapp.ui.inspector.comparison import ModelComparison
 from dvcapp.ui.inspector.trace_controller import TraceController
 
 
+class WordCursor(NamedTuple):
+    """The position of the selected word among the α matrices."""
+
+    matrix_index: int
+    word_index: int
+
+
 class TraceViewState(QObject):
+    """Turns the displayed traces into α matrices, and holds what the user has selected in them.
+
+    `matrices` has one entry for each trace. If the last two traces have the same sentence and
+    span, their difference follows as one more matrix, which has no trace of its own.
+    """
+
     changed = Signal()
 
-    def __init__(self, study: TraceController, contest: ModelComparison, stretch: QAction) -> None:
-        super().__init__(study)
-        self._study, self._contest, self._stretch = study, contest, stretch
-        self.matrices: list[AlphaMatrix] = []  # one for each panel, and perhaps a difference
-        self.cursor: tuple[int, int] | None = None  # a grid, and one of its words
-        self.layer: str | None = None
-        self.head: int | None = None
-        self._drafts: list[str] = []
-        study.changed.connect(self._refresh)
-        stretch.toggled.connect(self.changed)
+    def __init__(
+        self, controller: TraceController, comparison: ModelComparison, stretch_action: QAction
+    ) -> None:
+        super().__init__(controller)
+        self._controller = controller
+        self._comparison = comparison
+        self._stretch_action = stretch_action
+        self.matrices: list[AlphaMatrix] = []
+        self.cursor: WordCursor | None = None
+        self.layer: str | None = None  # None stands for all layers
+        self.head: int | None = None  # None stands for all attention heads
+        self._draft_ids: list[str] = []
+        controller.changed.connect(self._refresh)
+        stretch_action.toggled.connect(self.changed)
 
     @property
     def stretched(self) -> bool:
-        return self._stretch.isChecked()
+        """Whether the colour scale is fitted to the values, instead of running from -1 to 1."""
+        return self._stretch_action.isChecked()
 
     @property
     def layers(self) -> list[str]:
-        names = []
-        for panel, grid in zip(self._study.traces, self.matrices, strict=False):
-            names += [
-                *grid.layers,
-                *(each.layer for each in self._study.detail(panel.result).temporal_alpha),
-            ]
+        """The names of the layers that have α, by word or over time, in any displayed trace."""
+        names: list[str] = []
+        for trace, matrix in zip(self._controller.traces, self.matrices, strict=False):
+            detail = self._controller.detail(trace.result)
+            names += matrix.layers
+            names += [temporal.layer for temporal in detail.temporal_alpha]
         return list(dict.fromkeys(names))
 
     @property
     def head_count(self) -> int:
-        chosen = self.selected_trace
-        return time_series.head_count(chosen[1]) if chosen else 0
+        """How many attention heads the user can choose among, for the selected word."""
+        if self.selected_trace is None:
+            return 0
+        _, detail = self.selected_trace
+        return time_series.head_count(detail)
 
     @property
     def selected_trace(self) -> tuple[TracedDraft, TraceDetail] | None:
-        """The trace that the cursor is in."""
-        if self.cursor is None or self.cursor[0] >= len(self._study.traces):
+        """The trace that holds the selected word. A word in a difference has none."""
+        traces = self._controller.traces
+        if self.cursor is None or self.cursor.matrix_index >= len(traces):
             return None
-        result = self._study.traces[self.cursor[0]].result
-        return result, self._study.detail(result)
+        result = traces[self.cursor.matrix_index].result
+        return result, self._controller.detail(result)
 
     @property
     def attention_selection(self) -> AttentionSelection | None:
+        """The selected word, with the selected layer and head if its trace has them."""
         if self.cursor is None or self.selected_trace is None:
             return None
-        grid, head = self.matrices[self.cursor[0]], self.head
-        layer = self.layer if self.layer in grid.layers else None
+        matrix = self.matrices[self.cursor.matrix_index]
+        has_head = self.head is not None and self.head < self.head_count
         return AttentionSelection(
-            grid.words[self.cursor[1]], layer, head if (head or 0) < self.head_count else None
+            word=matrix.words[self.cursor.word_index],
+            layer=self.layer if self.layer in matrix.layers else None,
+            head=self.head if has_head else None,
         )
 
-    def scale(self, grid: AlphaMatrix) -> ColourScale:
-        """All traces share one."""
-        if grid.trace is None:
-            return colour_scale(grid.values, stretched=self.stretched, centred=True)
-        values = (value for each in self.matrices if each.trace for value in each.values)
+    def scale(self, matrix: AlphaMatrix) -> ColourScale:
+        """Return a matrix's colour scale. All traces share one, and a difference has its own."""
+        if matrix.trace is None:
+            return colour_scale(matrix.values, stretched=self.stretched, centred=True)
+        traced = [other for other in self.matrices if other.trace is not None]
+        values = [value for other in traced for value in other.values]
         return colour_scale(values, stretched=self.stretched, centred=len(self.matrices) > 1)
 
-    def toggle_word(self, grid: int, word: int) -> None:
-        """Picking the chosen word again lets go of it."""
-        self.cursor = None if self.cursor == (grid, word) else (grid, word)
+    def toggle_word(self, matrix_index: int, word_index: int) -> None:
+        """Select a word or, if it is selected already, clear the selection."""
+        cursor = WordCursor(matrix_index, word_index)
+        self.cursor = None if cursor == self.cursor else cursor
         self.changed.emit()
 
     def step_word(self, offset: int) -> None:
-        places = [
-            None,
-            *((g, w) for g, grid in enumerate(self.matrices) for w in range(len(grid.words))),
-        ]
-        self.cursor = places[(places.index(self.cursor) + offset) % len(places)]
+        """Move through the words of all the matrices. Between the last and the first comes none."""
+        cursors: list[WordCursor | None] = [None]
+        for matrix_index, matrix in enumerate(self.matrices):
+            cursors += [WordCursor(matrix_index, index) for index in range(len(matrix.words))]
+        self.cursor = cursors[(cursors.index(self.cursor) + offset) % len(cursors)]
         self.changed.emit()
 
     def set_layer_and_head(self, layer: str | None, head: int | None) -> None:
-        self.layer, self.head = layer, head
+        self.layer = layer
+        self.head = head
         self.changed.emit()
 
     def step_layer(self) -> None:
-        layers = [None, *self.layers, None]
-        self.set_layer_and_head(
-            layers[layers.index(self.layer) + 1 if self.layer in layers else 0], self.head
-        )
+        """Select the next layer or, after the last one, all layers."""
+        choices = [None, *self.layers]
+        next_layer = None
+        if self.layer in choices:
+            next_layer = choices[(choices.index(self.layer) + 1) % len(choices)]
+        self.set_layer_and_head(next_layer, self.head)
 
     def step_head(self) -> None:
-        following = 0 if self.head is None else self.head + 1
-        self.set_layer_and_head(self.layer, following if following < self.head_count else None)
+        """Select the next attention head or, after the last one, all heads."""
+        next_head = 0 if self.head is None else self.head + 1
+        self.set_layer_and_head(self.layer, next_head if next_head < self.head_count else None)
 
     def describe_selected_word(self) -> str:
-        """Return the chosen word's exact values, its probability and its runners-up."""
+        """Return the selected word's exact α, its probability and the runner-up tokens."""
         if self.cursor is None:
             return ""
-        grid = self.matrices[self.cursor[0]]
-        word, trace = grid.words[self.cursor[1]], grid.trace
-        values = ", ".join(
-            f"{a:.4f} in {name}" for name, a in zip(grid.layers, word.alphas, strict=True)
+        matrix = self.matrices[self.cursor.matrix_index]
+        word = matrix.words[self.cursor.word_index]
+        alphas = ", ".join(
+            f"{alpha:.4f} in {layer}"
+            for layer, alpha in zip(matrix.layers, word.alphas, strict=True)
         )
-        if trace is None or self.selected_trace is None:
-            return f"“{word.text}”: α differs by {values}."
-        probability = math.prod(trace.probabilities[word.token_slice])
-        text = f"“{word.text}”: α {values}. Probability {probability:.3g}"
-        if set(trace.unknown) & set(range(word.first_token, word.first_token + word.token_count)):
-            text += ", as an unknown word"
-        others = "".join(
-            "; runners-up " + ", ".join(f"“{token}” {chance:.3f}" for token, chance in each)
-            for each in self.selected_trace[1].runners_up[word.first_token :][:1]
-        )
-        return f"{text}{others}."
+        if matrix.trace is None or self.selected_trace is None:
+            return f"For “{word.text}”, α differs by {alphas}."
+        probability = math.prod(matrix.trace.probabilities[word.token_slice])
+        sentences = [f"“{word.text}” has α {alphas}."]
+        token_indices = range(word.first_token, word.first_token + word.token_count)
+        if any(index in token_indices for index in matrix.trace.unknown):
+            sentences.append(
+                f"It is out of vocabulary, and the unknown token has probability {probability:.3g}."
+            )
+        else:
+            sentences.append(f"Its probability is {probability:.3g}.")
+        _, detail = self.selected_trace
+        if word.first_token < len(detail.runners_up):
+            runners_up = ", ".join(
+                f"“{token}” ({token_probability:.3f})"
+                for token, token_probability in detail.runners_up[word.first_token]
+            )
+            sentences.append(f"The runners-up were {runners_up}.")
+        return " ".join(sentences)
 
     def _refresh(self) -> None:
-        panels, segment = self._study.traces, self._study.segment
-        row = self._contest.table.row_at(segment.video.id, segment.span) if segment else None
-        scores = (
-            {r.draft.id: s for r, s in zip(row.results, row.scores, strict=False)} if row else {}
-        )
-        grids = [
-            alpha_matrix(
-                draft,
-                p.result.title + (f": CIDEr {scores[draft.id]:.1f}" if draft.id in scores else ""),
-                stale=p.stale,
-            )
-            for p in panels
-            for draft in [p.result.draft]
-        ]
-        self.matrices = compare_matrices([panel.result.draft for panel in panels], grids)
-        if (drafts := [panel.result.draft.id for panel in panels]) != self._drafts:
-            self._drafts, self.cursor = drafts, None
-        if self.layer is not None and panels and self.layer not in self.layers:
+        traces = self._controller.traces
+        drafts = [trace.result.draft for trace in traces]
+        scores = self._cider_by_draft_id()
+        matrices = []
+        for trace, draft in zip(traces, drafts, strict=True):
+            title = trace.result.title
+            if draft.id in scores:
+                title += f": CIDEr {scores[draft.id]:.1f}"
+            matrices.append(alpha_matrix(draft, title, stale=trace.stale))
+        self.matrices = compare_matrices(drafts, matrices)
+        draft_ids = [draft.id for draft in drafts]
+        if draft_ids != self._draft_ids:
+            self._draft_ids = draft_ids
+            self.cursor = None
+        if self.layer is not None and traces and self.layer not in self.layers:
             self.layer = None
         self.changed.emit()
+
+    def _cider_by_draft_id(self) -> dict[str, float]:
+        """Return the compared models' scores on the segment that is being inspected."""
+        segment = self._controller.segment
+        if segment is None:
+            return {}
+        row = self._comparison.table.row_at(segment.video.id, segment.span)
+        if row is None:
+            return {}
+        return {
+            result.draft.id: score for result, score in zip(row.results, row.scores, strict=False)
+        }

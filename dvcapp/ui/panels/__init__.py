@@ -1,1 +1,1 @@
-"""Widgets that render the document and emit intent."""
+"""The panels of the main window. They show the document, and emit what the user asks for."""

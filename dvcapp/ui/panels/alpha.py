@@ -1,102 +1,121 @@
-"""The heatmaps of the selected event, one under another."""
+"""The panel that shows the α heatmaps of the selected event, one below another."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, QSize, Signal
 from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from dvcapp.core.traces.heatmaps import ALPHA_EXPLANATION
 from dvcapp.ui.widgets import theme
-from dvcapp.ui.widgets.factory import plain_tooltip
+from dvcapp.ui.widgets.factory import CENTRED_AND_WRAPPED, plain_tooltip
 from dvcapp.ui.widgets.heatmap import Heatmap
 
-_MARGIN = 6
-_USUAL_LINES = 6
-_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+_MARGIN_PX = 6
+_PREFERRED_WIDTH_PX = 400
+_PREFERRED_LINES = 6
+_EMPTY_LINES = 2
 
 
 class AlphaPanel(QWidget):
-    """Grows as tall as the wrapped heatmaps, so it belongs in a scroll area."""
+    """Paints heatmaps, and explains the word under the mouse in a tooltip.
 
-    word_clicked = Signal(int, int)  # a heatmap, and one of its words
+    The panel grows as tall as its wrapped heatmaps, so it belongs in a scroll area.
+    """
+
+    word_clicked = Signal(int, int)  # the index of a heatmap, and of one of its words
 
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("α by layer and word")
         self.setMouseTracking(True)
         self.heatmaps: Sequence[Heatmap] = ()
-        self._empty = ""
+        self._empty_text = ""
 
     @property
     def heatmap(self) -> Heatmap | None:
-        return next(iter(self.heatmaps), None)
+        """The first heatmap, if there is any."""
+        return self.heatmaps[0] if self.heatmaps else None
 
-    def show_heatmaps(self, heatmaps: Sequence[Heatmap], why_none: str) -> None:
-        self.heatmaps, self._empty = heatmaps, why_none
-        self._fit()
+    def show_heatmaps(self, heatmaps: Sequence[Heatmap], empty_text: str) -> None:
+        """Show these heatmaps or, if there are none, `empty_text`."""
+        self.heatmaps = heatmaps
+        self._empty_text = empty_text
+        self._update_minimum_height()
         self.update()
 
     def word_rects(self) -> Iterator[tuple[int, int, QRectF]]:
-        """Yield the number of each heatmap and word, with its place."""
-        for number, (heatmap, top) in enumerate(zip(self.heatmaps, self._tops(), strict=False)):
-            for word, column in enumerate(
-                heatmap.word_rects(QFontMetricsF(self.font()), self._room())
-            ):
-                yield number, word, column.translated(_MARGIN, top)
+        """Yield each word's heatmap index, its own index, and its rectangle in the panel."""
+        metrics = QFontMetricsF(self.font())
+        tops = self._heatmap_tops()
+        for heatmap_index, heatmap in enumerate(self.heatmaps):
+            for word_index, rect in enumerate(heatmap.word_rects(metrics, self._content_width())):
+                yield heatmap_index, word_index, rect.translated(_MARGIN_PX, tops[heatmap_index])
 
     def sizeHint(self) -> QSize:
-        return QSize(400, _USUAL_LINES * self.fontMetrics().height())
+        return QSize(_PREFERRED_WIDTH_PX, _PREFERRED_LINES * self.fontMetrics().height())
 
     def resizeEvent(self, _: QResizeEvent) -> None:
-        self._fit()
+        self._update_minimum_height()
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), theme.current.base)
-            painter.setPen(theme.current.muted)
-            painter.drawText(self.rect(), _WRAPPED, "" if self.heatmaps else self._empty)
-            for heatmap, top in zip(self.heatmaps, self._tops(), strict=False):
+            if not self.heatmaps:
+                painter.setPen(theme.current.muted)
+                painter.drawText(self.rect(), CENTRED_AND_WRAPPED, self._empty_text)
+            for heatmap, top in zip(self.heatmaps, self._heatmap_tops(), strict=False):
                 painter.save()
-                painter.translate(_MARGIN, top)
-                heatmap.paint(painter, self._room(), theme.current)
+                painter.translate(_MARGIN_PX, top)
+                heatmap.paint(painter, self._content_width(), theme.current)
                 painter.restore()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        lines = [ALPHA_EXPLANATION]
-        if (place := self._at(event.position())) is not None:
-            heatmap = self.heatmaps[place[0]]
-            word, what = heatmap.words[place[1]], "α" if heatmap.matrix.trace else "difference"
-            pairs = zip(heatmap.layers, word.alphas, strict=True)
-            lines = [f"{name}: {what} = {alpha:.4f}" for name, alpha in pairs]
-            lines += [f"The mean of {word.token_count} tokens"] * (word.token_count > 1)
-        self.setToolTip(plain_tooltip(*lines))
+        indices = self._word_at(event.position())
+        if indices is None:
+            self.setToolTip(plain_tooltip(ALPHA_EXPLANATION))
+        else:
+            heatmap_index, word_index = indices
+            self.setToolTip(_word_tooltip(self.heatmaps[heatmap_index], word_index))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (place := self._at(event.position())) is not None:
-            self.word_clicked.emit(*place)
+        indices = self._word_at(event.position())
+        if indices is not None:
+            self.word_clicked.emit(*indices)
 
-    def _at(self, position: QPointF) -> tuple[int, int] | None:
-        return next(
-            ((n, word) for n, word, box in self.word_rects() if box.contains(position)), None
-        )
+    def _word_at(self, position: QPointF) -> tuple[int, int] | None:
+        for heatmap_index, word_index, rect in self.word_rects():
+            if rect.contains(position):
+                return heatmap_index, word_index
+        return None
 
-    def _room(self) -> int:
-        return self.width() - 2 * _MARGIN
+    def _content_width(self) -> int:
+        return self.width() - 2 * _MARGIN_PX
 
-    def _tops(self) -> list[int]:
-        """Return where each heatmap begins, and where the last one ends."""
-        tops, metrics = [_MARGIN], QFontMetricsF(self.font())
+    def _heatmap_tops(self) -> list[int]:
+        """Return where each heatmap begins, and then where the last one ends."""
+        metrics = QFontMetricsF(self.font())
+        tops = [_MARGIN_PX]
         for heatmap in self.heatmaps:
-            tops.append(
-                tops[-1]
-                + math.ceil(heatmap.bounding_rect(metrics, self._room()).height())
-                + _MARGIN
-            )
+            height = heatmap.bounding_rect(metrics, self._content_width()).height()
+            tops.append(tops[-1] + math.ceil(height) + _MARGIN_PX)
         return tops
 
-    def _fit(self) -> None:
-        self.setMinimumHeight(
-            self._tops()[-1] if self.heatmaps else 2 * self.fontMetrics().height()
-        )
+    def _update_minimum_height(self) -> None:
+        if self.heatmaps:
+            self.setMinimumHeight(self._heatmap_tops()[-1])
+        else:
+            self.setMinimumHeight(_EMPTY_LINES * self.fontMetrics().height())
+
+
+def _word_tooltip(heatmap: Heatmap, word_index: int) -> str:
+    word = heatmap.words[word_index]
+    quantity = "difference in α" if heatmap.matrix.trace is None else "α"
+    lines = [
+        f"{layer}: {quantity} = {alpha:.4f}"
+        for layer, alpha in zip(heatmap.layers, word.alphas, strict=True)
+    ]
+    if word.token_count > 1:
+        lines.append(f"Each value is the mean over this word's {word.token_count} tokens.")
+    return plain_tooltip(*lines)

@@ -1,4 +1,4 @@
-"""The selected event's past."""
+"""The list of the edits that were made to the selected event."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,26 +13,31 @@ from dvcapp.ui.widgets.list_view import TwoLineListView, draw_line
 
 
 class HistoryList(TwoLineListView):
+    """Lists each edit on one line, with the caption that it left on the next."""
+
     def __init__(self) -> None:
         super().__init__("History of the event")
         self.setSelectionMode(self.SelectionMode.NoSelection)
-        self.set_empty_text("Select an event to see what was done to it.")
+        self.set_empty_text("Select an event to see its edit history.")
 
-    def show_history(self, draft: Draft | None, steps: Sequence[HistoryEntry]) -> None:
-        """List the newest step first, and last the draft that it all began with."""
-        rows = [_step(step) for step in reversed(steps)]
-        self.show_rows(
-            rows + ([f"Drafted by the model, {draft.span}\n{draft.text}"] if draft else [])
-        )
+    def show_history(self, draft: Draft | None, entries: Sequence[HistoryEntry]) -> None:
+        """List `entries` with the newest on top, and below them the draft that they began with."""
+        rows = [_entry_text(entry) for entry in reversed(entries)]
+        if draft is not None:
+            rows.append(f"Drafted by the model, {draft.span}\n{draft.text}")
+        self.show_rows(rows)
 
-    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
-        what, _, text = self.texts[row].partition("\n")
-        draw_line(painter, area, 0, what, theme.current.muted)
-        draw_line(painter, area, 1, text, theme.current.text)
+    def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
+        heading, _, caption = self.texts[row].partition("\n")
+        draw_line(painter, rect, 0, heading, theme.current.muted)
+        draw_line(painter, rect, 1, caption, theme.current.text)
 
 
-def _step(step: HistoryEntry) -> str:
-    revision, when = step.revision, datetime.fromisoformat(step.time).astimezone()
-    note = "" if revision.flag is None else f"{theme.FLAG_SYMBOL} {revision.flag}  "
-    undone = " (undone)" * step.undone
-    return f"{step.label}{undone}, {revision.span}, {when:%d %b %H:%M}\n{note}{revision.text}"
+def _entry_text(entry: HistoryEntry) -> str:
+    revision = entry.revision
+    label = f"{entry.label} (undone)" if entry.undone else entry.label
+    local_time = datetime.fromisoformat(entry.time).astimezone()
+    caption = revision.text
+    if revision.flag is not None:
+        caption = f"{theme.FLAG_SYMBOL} {revision.flag}  {caption}"
+    return f"{label}, {revision.span}, {local_time:%d %b %H:%M}\n{caption}"

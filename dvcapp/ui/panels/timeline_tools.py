@@ -1,4 +1,4 @@
-"""The controls in the timeline's title."""
+"""The controls in the timeline's title bar."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSlider, QWidget
@@ -8,33 +8,48 @@ from dvcapp.ui.inference.draft_scheduler import MAX_DETAIL
 from dvcapp.ui.widgets import factory
 from dvcapp.ui.widgets.factory import action_button, plain_label
 
+_GROUP_GAP_PX = 10
+_SLIDER_GAP_PX = 16
+
 
 class TimelineTools(QWidget):
-    granularity_changed = Signal(int)
+    """A slider for the granularity of the drafts, and the timeline's toggle and zoom buttons."""
 
-    def __init__(self, commands: ActionCollection) -> None:
+    granularity_changed = Signal(int)  # 0 is the default, and higher values give shorter events
+
+    def __init__(self, actions: ActionCollection) -> None:
         super().__init__()
         self.granularity = QSlider(Qt.Orientation.Horizontal)
         self.granularity.setTracking(False)
         self.granularity.setPageStep(1)
         self.granularity.setRange(-MAX_DETAIL, MAX_DETAIL)
         self.granularity.setFixedWidth(80)
-        self.granularity.setAccessibleName("Coarser or finer drafts")
-        self.granularity.setToolTip("Replace the undecided drafts with coarser or finer ones")
+        self.granularity.setAccessibleName("Granularity of the drafts")
+        self.granularity.setToolTip(
+            "Replace the undecided drafts with fewer, longer events or with more, shorter ones."
+        )
         factory.set_tab_focus(self.granularity, *factory.HORIZONTAL_KEYS)
         self.granularity.valueChanged.connect(self.granularity_changed)
-        switches = (action_button(commands[name]) for name in ("snap", "follow", "spectrogram"))
-        zooms = (action_button(commands[name]) for name in ("zoom_out", "zoom_in", "zoom_all"))
-        grain = (
-            plain_label("Drafts: coarser", "muted"),
-            self.granularity,
-            plain_label("finer", "muted"),
+        self.setLayout(
+            factory.hbox(
+                plain_label("Draft granularity: coarser", role="muted"),
+                self.granularity,
+                plain_label("finer", role="muted"),
+                _SLIDER_GAP_PX,
+                action_button(actions["snap"]),
+                action_button(actions["follow"]),
+                action_button(actions["spectrogram"]),
+                _GROUP_GAP_PX,
+                action_button(actions["zoom_out"]),
+                action_button(actions["zoom_in"]),
+                action_button(actions["zoom_all"]),
+            )
         )
-        self.setLayout(factory.hbox(*grain, 16, *switches, 10, *zooms))
 
-    def show_granularity(self, detail: int, *, enabled: bool) -> None:
+    def show_granularity(self, granularity: int, *, enabled: bool) -> None:
+        """Move the slider without emitting a signal, unless the user is dragging it."""
         self.granularity.setEnabled(enabled)
         if not self.granularity.isSliderDown():
             self.blockSignals(True)
-            self.granularity.setValue(detail)
+            self.granularity.setValue(granularity)
             self.blockSignals(False)

@@ -1,22 +1,30 @@
-"""The video, with the captions or the heatmap over it."""
+"""The widget that paints the video, with subtitles or an α heatmap over it."""
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QRect, QRectF, QSize, QSizeF, Qt, Signal
+from PySide6.QtCore import QPointF, QRect, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import CENTRED_AND_WRAPPED
 from dvcapp.ui.widgets.heatmap import Heatmap
 
-_MARGIN = 8
-_SHADE = QColor(12, 14, 18, 215)
-_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-_MOST_SUBTITLES = 2
+_MARGIN_PX = 8
+_NOTICE_MARGIN_PX = 40
+_LABEL_MARGIN_PX = 30
+_BACKDROP = QColor(12, 14, 18, 215)
+_MAX_SUBTITLES = 2
+_SUBTITLE_SIZE_DIVISOR = 30  # the subtitles' font size is the view's height divided by this
+_PREVIEW_LABEL = "Showing a nearby frame while seeking"
 
 
 class VideoView(QWidget):
-    """α belongs to words, not to pixels, so the overlay sits where a subtitle would."""
+    """Paints the current frame, centred on black.
+
+    α belongs to words and not to pixels, so its heatmap takes the place of the subtitles. Text over
+    the video always has the dark theme's colours.
+    """
 
     resized = Signal(QSize)  # in device pixels
 
@@ -27,16 +35,19 @@ class VideoView(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.image = QImage()
-        self.notice = ""  # in place of a picture
+        self.notice = ""
         self.overlay: Heatmap | None = None
         self.subtitles: Sequence[str] = ()
-        self._preview = False
+        self._is_preview = False
 
-    def show_frame(self, image: QImage, preview: bool) -> None:
-        self.image, self._preview = image, preview
+    def show_frame(self, image: QImage, is_preview: bool) -> None:
+        """Show a frame. A preview is a nearby frame that stands in for the requested one."""
+        self.image = image
+        self._is_preview = is_preview
         self.update()
 
     def show_notice(self, text: str) -> None:
+        """Set the text that is shown while there is no frame."""
         self.notice = text
         self.setAccessibleDescription(text)
         self.update()
@@ -46,7 +57,7 @@ class VideoView(QWidget):
         self.update()
 
     def show_subtitles(self, texts: Sequence[str]) -> None:
-        self.subtitles = texts[:_MOST_SUBTITLES]
+        self.subtitles = texts[:_MAX_SUBTITLES]
         self.update()
 
     def resizeEvent(self, _: QResizeEvent) -> None:
@@ -57,47 +68,55 @@ class VideoView(QWidget):
             painter.fillRect(self.rect(), Qt.GlobalColor.black)
             painter.setPen(theme.DARK.text)
             if self.image.isNull():
-                painter.drawText(self.rect().adjusted(40, 0, -40, 0), _WRAPPED, self.notice)
+                rect = self.rect().adjusted(_NOTICE_MARGIN_PX, 0, -_NOTICE_MARGIN_PX, 0)
+                painter.drawText(rect, CENTRED_AND_WRAPPED, self.notice)
                 return
-            self._paint_picture(painter)
-            if self._preview:
-                self._paint_label(painter, "Preview of a nearby frame", 4 * _MARGIN)
-            if self.overlay is not None:
+            self._paint_frame(painter)
+            if self._is_preview:
+                self._paint_label(painter, _PREVIEW_LABEL, bottom=4 * _MARGIN_PX)
+            if self.overlay is None:
+                self._paint_subtitles(painter)
+            else:
                 self._paint_overlay(painter, self.overlay)
-                return
-            font = painter.font()
-            font.setPixelSize(max(self.fontMetrics().height() - 2, self.height() // 30))
-            painter.setFont(font)
-            bottom = self.height() - _MARGIN
-            for text in reversed(self.subtitles):
-                bottom = self._paint_label(painter, text, bottom)
 
-    def _paint_picture(self, painter: QPainter) -> None:
-        ratio = self.devicePixelRatioF()
-        room = self.size() * ratio
-        size = self.image.size()
-        if min(room.width() - size.width(), room.height() - size.height()) != 0:  # being resized
-            size = size.scaled(room, Qt.AspectRatioMode.KeepAspectRatio)
+    def _paint_frame(self, painter: QPainter) -> None:
+        """Paint the frame on whole device pixels. It is scaled here only during a resize."""
+        pixel_ratio = self.devicePixelRatioF()
+        view_size = self.size() * pixel_ratio
+        frame_size = self.image.size()
+        spare = view_size - frame_size
+        fits_exactly = min(spare.width(), spare.height()) == 0
+        if not fits_exactly:
+            frame_size = frame_size.scaled(view_size, Qt.AspectRatioMode.KeepAspectRatio)
+            spare = view_size - frame_size
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        spare = room - size
-        target = QRectF(spare.width() // 2 / ratio, spare.height() // 2 / ratio, 0, 0)
-        target.setSize(QSizeF(size) / ratio)
+        top_left = QPointF(spare.width() // 2, spare.height() // 2)
+        target = QRectF(top_left / pixel_ratio, QSizeF(frame_size) / pixel_ratio)
         painter.drawImage(target, self.image)
 
+    def _paint_subtitles(self, painter: QPainter) -> None:
+        min_size_px = self.fontMetrics().height() - 2
+        font = painter.font()
+        font.setPixelSize(max(min_size_px, self.height() // _SUBTITLE_SIZE_DIVISOR))
+        painter.setFont(font)
+        bottom = self.height() - _MARGIN_PX
+        for text in reversed(self.subtitles):
+            bottom = self._paint_label(painter, text, bottom)
+
     def _paint_label(self, painter: QPainter, text: str, bottom: int) -> int:
-        """Paint text on a dark ground, and return where the next label above it ends."""
-        area = painter.boundingRect(QRect(30, 0, self.width() - 60, 0), _WRAPPED, text)
-        area.moveBottom(bottom - 2)
-        painter.fillRect(area.adjusted(-6, -2, 6, 2), _SHADE)
-        painter.drawText(area, _WRAPPED, text)
-        return area.top() - 5
+        """Paint text on a dark backdrop, and return the `bottom` for a label above it."""
+        available = QRect(_LABEL_MARGIN_PX, 0, self.width() - 2 * _LABEL_MARGIN_PX, 0)
+        rect = painter.boundingRect(available, CENTRED_AND_WRAPPED, text)
+        rect.moveBottom(bottom - 2)
+        painter.fillRect(rect.adjusted(-6, -2, 6, 2), _BACKDROP)
+        painter.drawText(rect, CENTRED_AND_WRAPPED, text)
+        return rect.top() - 5
 
     def _paint_overlay(self, painter: QPainter, heatmap: Heatmap) -> None:
-        width = self.width() - 4 * _MARGIN
-        area = heatmap.bounding_rect(QFontMetricsF(self.font()), width)
-        painter.translate(
-            round((self.width() - area.width()) / 2),
-            round(self.height() - area.height() - 2 * _MARGIN),
-        )
-        painter.fillRect(area.adjusted(-_MARGIN, -4, _MARGIN, 4), _SHADE)
-        heatmap.paint(painter, width, theme.DARK)
+        max_width = self.width() - 4 * _MARGIN_PX
+        rect = heatmap.bounding_rect(QFontMetricsF(self.font()), max_width)
+        left = round((self.width() - rect.width()) / 2)
+        top = round(self.height() - rect.height() - 2 * _MARGIN_PX)
+        painter.translate(left, top)
+        painter.fillRect(rect.adjusted(-_MARGIN_PX, -4, _MARGIN_PX, 4), _BACKDROP)
+        heatmap.paint(painter, max_width, theme.DARK)

@@ -1,6 +1,7 @@
-"""The project's videos: which are listed, how far each has come, and the totals."""
+"""The panel that lists the project's videos, with a filter, a search field and review totals."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from PySide6.QtCore import QRect, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QVBoxLayout, Q
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.quality.review_progress import PROGRESS_NOT_LOADED, ReviewProgress, ReviewStage
+from dvcapp.core.text import pluralize
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.video_queue import FILTERS, VideoQueue
 from dvcapp.ui.widgets import factory, theme
@@ -16,47 +18,42 @@ from dvcapp.ui.widgets.list_view import TwoLineListView, draw_line
 
 
 class VideoPanel(QWidget):
+    """Shows the videos of a `VideoQueue`, and how far the review of the project has come."""
+
     video_selected = Signal(object)  # Video
-    filter_selected = Signal(str)
+    filter_selected = Signal(str)  # a key of FILTERS
     search_edited = Signal(str)
     search_confirmed = Signal()
-    dismissed = Signal()  # the focus should go back to the events
+    dismissed = Signal()  # the focus should go back to the list of events
 
-    def __init__(self, document: Document, worklist: VideoQueue) -> None:
+    def __init__(self, document: Document, video_queue: VideoQueue) -> None:
         super().__init__()
         self._document = document
-        self._worklist = worklist
-        self._shown: Video | None = None
-        self.filter = factory.with_accessible_name(
-            QComboBox(minimumContentsLength=12), "Which videos to list"
-        )
+        self._video_queue = video_queue
+        self._highlighted_video: Video | None = None
+        self.filter = QComboBox(minimumContentsLength=12)
+        self.filter.setAccessibleName("Filter videos")
         self.filter.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self.filter.addItems([each.title for each in FILTERS.values()])
+        for key, video_filter in FILTERS.items():
+            self.filter.addItem(video_filter.title, key)
         factory.set_tab_focus(self.filter, Key.Key_Space, *factory.VERTICAL_KEYS)
         self.search = QLineEdit(placeholderText="Search names and captions")
         self.search.setAccessibleName("Search videos")
         self.search.setClearButtonEnabled(True)
         factory.reserve_keys(self.search, *factory.ENTER_KEYS)
-        self.list = _Videos(document, worklist)
+        self.list = _VideoList(document, video_queue)
         self.totals = factory.plain_label(role="muted", wrap=True)
-        self._bar = factory.with_accessible_name(QProgressBar(textVisible=False), "Videos done")
-        self._bar.setFixedHeight(5)
+        self._progress_bar = QProgressBar(textVisible=False)
+        self._progress_bar.setAccessibleName("Videos finished or skipped")
+        self._progress_bar.setFixedHeight(5)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 5)
         layout.setSpacing(5)
-        for widget in (self.filter, self.search, self.list, self._bar, self.totals):
+        for widget in (self.filter, self.search, self.list, self._progress_bar, self.totals):
             layout.addWidget(widget)
-        self.filter.activated.connect(lambda n: self.filter_selected.emit(list(FILTERS)[n]))
-        self.filter.activated.connect(self.dismissed)
-        self.search.textEdited.connect(self.search_edited)
-        self.search.returnPressed.connect(self.search_confirmed)
-        self.search.returnPressed.connect(self.dismissed)
-        self.list.row_picked.connect(
-            lambda row: self.video_selected.emit(document.videos[worklist.ids[row]])
-        )
-        worklist.changed.connect(self._refresh)
+        self._connect_signals()
 
     def open_filter_menu(self) -> None:
         self.filter.setFocus()
@@ -74,69 +71,106 @@ class VideoPanel(QWidget):
         else:
             super().keyPressEvent(event)
 
+    def _connect_signals(self) -> None:
+        self.filter.activated.connect(self._on_filter_activated)
+        self.search.textEdited.connect(self.search_edited)
+        self.search.returnPressed.connect(self.search_confirmed)
+        self.search.returnPressed.connect(self.dismissed)
+        self.list.row_picked.connect(self._on_row_picked)
+        self._video_queue.changed.connect(self._refresh)
+
+    def _on_filter_activated(self, index: int) -> None:
+        self.filter_selected.emit(self.filter.itemData(index))
+        self.dismissed.emit()
+
+    def _on_row_picked(self, row: int) -> None:
+        video_id = self._video_queue.ids[row]
+        self.video_selected.emit(self._document.videos[video_id])
+
     def _refresh(self) -> None:
-        document, worklist = self._document, self._worklist
-        self.filter.setCurrentIndex(list(FILTERS).index(worklist.filter))
-        if self.search.text() != worklist.search:
-            self.search.setText(worklist.search)
-        self.list.set_empty_text(
-            "No video fits this filter and search." if document.videos else "Drop videos here."
-        )
+        queue = self._video_queue
+        self.filter.setCurrentIndex(self.filter.findData(queue.filter))
+        if self.search.text() != queue.search:
+            self.search.setText(queue.search)
+        if self._document.videos:
+            self.list.set_empty_text("No video matches this filter and search.")
+        else:
+            self.list.set_empty_text("Drop videos here to add them.")
         self.list.refresh()
-        shown = document.video
-        row = worklist.ids.index(shown.id) if shown and shown.id in worklist.ids else None
-        self.list.set_current_row(row, reveal=shown != self._shown)
-        self._shown = shown
-        stages = Counter(summary.stage for summary in document.summaries.values())
-        done, skipped, total = (
-            stages[ReviewStage.FINISHED],
-            stages[ReviewStage.SKIPPED],
-            stages.total(),
-        )
-        flagged = sum(bool(summary.flagged) for summary in document.summaries.values())
-        counts = [f"{done} done", f"{flagged} flagged", f"{total - done - skipped} remaining"]
-        counts += [f"{skipped} skipped"] * bool(skipped)
-        if any(summary is PROGRESS_NOT_LOADED for summary in document.summaries.values()):
-            counts = ["Counting…"]
-        self.totals.setText(", ".join(count.replace(" ", "\N{NBSP}") for count in counts))
-        self._bar.setRange(0, max(total, 1))
-        self._bar.setValue(done + skipped)
+        self._highlight_current_video()
+        self._show_totals(self._document.summaries.values())
+
+    def _highlight_current_video(self) -> None:
+        video = self._document.video
+        listed_ids = self._video_queue.ids
+        row = listed_ids.index(video.id) if video and video.id in listed_ids else None
+        self.list.set_current_row(row, reveal=video != self._highlighted_video)
+        self._highlighted_video = video
+
+    def _show_totals(self, summaries: Collection[ReviewProgress]) -> None:
+        stage_counts = Counter(summary.stage for summary in summaries)
+        finished = stage_counts[ReviewStage.FINISHED]
+        skipped = stage_counts[ReviewStage.SKIPPED]
+        self._progress_bar.setRange(0, max(len(summaries), 1))
+        self._progress_bar.setValue(finished + skipped)
+        if any(summary is PROGRESS_NOT_LOADED for summary in summaries):
+            self.totals.setText("Counting…")
+            return
+        flagged = sum(summary.flagged > 0 for summary in summaries)
+        remaining = len(summaries) - finished - skipped
+        counts = {"done": finished, "flagged": flagged, "remaining": remaining}
+        if skipped:
+            counts["skipped"] = skipped
+        # A no-break space keeps each number on the same line as its word.
+        self.totals.setText(", ".join(f"{count}\N{NBSP}{word}" for word, count in counts.items()))
 
 
-class _Videos(TwoLineListView):
-    def __init__(self, document: Document, worklist: VideoQueue) -> None:
+class _VideoList(TwoLineListView):
+    """Lists each video's name, with the state of its review below."""
+
+    def __init__(self, document: Document, video_queue: VideoQueue) -> None:
         super().__init__("Videos")
         self._document = document
-        self._worklist = worklist
+        self._video_queue = video_queue
 
     def refresh(self) -> None:
         videos = self._document.videos
-        self.show_rows([f"{videos[key].name}: {self._state(key)}" for key in self._worklist.ids])
+        self.show_rows(
+            [
+                f"{videos[video_id].name}: {self._state_text(video_id)}"
+                for video_id in self._video_queue.ids
+            ]
+        )
 
-    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
-        key = self._worklist.ids[row]
-        summary = self._document.summaries[key]
-        draw_line(painter, area, 0, *theme.symbol_and_colour(summary.stage))
+    def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
+        video_id = self._video_queue.ids[row]
+        summary = self._document.summaries[video_id]
+        symbol, colour = theme.symbol_and_colour(summary.stage)
+        draw_line(painter, rect, 0, symbol, colour)
         if summary.flagged:
-            draw_line(painter, area, 1, theme.FLAG_SYMBOL, theme.current.red)
-        area = area.adjusted(self.fontMetrics().height() + 2, 0, 0, 0)
-        draw_line(painter, area, 0, self._document.videos[key].name, theme.current.text)
-        draw_line(painter, area, 1, self._state(key), theme.current.muted)
+            draw_line(painter, rect, 1, theme.FLAG_SYMBOL, theme.current.red)
+        text_rect = rect.adjusted(self.fontMetrics().height() + 2, 0, 0, 0)
+        draw_line(painter, text_rect, 0, self._document.videos[video_id].name, theme.current.text)
+        draw_line(painter, text_rect, 1, self._state_text(video_id), theme.current.muted)
 
-    def _state(self, key: str) -> str:
-        summary = self._document.summaries[key]
+    def _state_text(self, video_id: str) -> str:
+        summary = self._document.summaries[video_id]
         if summary is PROGRESS_NOT_LOADED:
-            return "Reading…"
-        parts = ["file missing"] * (key in self._document.missing_ids)
-        if self._worklist.filter == "doubtful":
+            return "Loading…"
+        parts = []
+        if video_id in self._document.missing_ids:
+            parts.append("file missing")
+        if self._video_queue.filter == "doubtful" and str(summary.uncertainty):
             parts.append(str(summary.uncertainty))
-        parts += [_progress(summary), f"{summary.flagged} flagged" * bool(summary.flagged)]
-        text = "; ".join(filter(None, parts))
-        return text[0].upper() + text[1:]
+        parts.append(_stage_text(summary))
+        if summary.flagged:
+            parts.append(f"{summary.flagged} flagged")
+        text = "; ".join(parts)
+        return text[0].upper() + text[1:]  # `capitalize` would lower the case of a skip reason
 
 
-def _progress(summary: ReviewProgress) -> str:
-    events = f"{summary.events or 'no'} event{'s' * (summary.events != 1)}"
+def _stage_text(summary: ReviewProgress) -> str:
+    events = pluralize(summary.events, "event") if summary.events else "no events"
     match summary.stage:
         case ReviewStage.SKIPPED:
             return f"skipped: {summary.skip_reason}" if summary.skip_reason else "skipped"
@@ -148,4 +182,5 @@ def _progress(summary: ReviewProgress) -> str:
             return f"in progress, {summary.undecided} undecided"
         case ReviewStage.DRAFTED:
             return f"{events} to review"
-    return summary.stage
+        case ReviewStage.NEW:
+            return "not drafted"

@@ -1,4 +1,4 @@
-"""The page shown until a project is open."""
+"""The page that is shown while no project is open."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,54 +11,69 @@ from dvcapp.system.paths import resource_path
 from dvcapp.ui.widgets import factory, theme
 from dvcapp.ui.widgets.list_view import TwoLineListView, draw_line
 
-_PITCH = "A local model drafts timed captions for your videos. You correct and export them."
-_DROP = "You can also drop videos, a folder or a project on this window."
-_DOWNLOAD = "The first draft downloads about 1 GB of models. Your videos never leave this machine."
-_SHOWN = 5
+_INTRODUCTION = "A local model drafts timed captions for your videos. You correct and export them."
+_DROP_HINT = "You can also drop videos, a folder or a project on this window."
+_DOWNLOAD_NOTE = (
+    "The first draft downloads about 1 GB of models. Your videos never leave this machine."
+)
+_LOGO_PX = 64
+_SPACING_PX = 12
+_RECENT_LIST_WIDTH_PX = 560
+_MAX_RECENT_PROJECTS = 5
 
 
 class WelcomePage(QWidget):
+    """Introduces the program, with a large button for each of `actions` and the recent projects."""
+
     project_selected = Signal(object)  # the Path of a recent project
 
     def __init__(self, actions: Sequence[QAction]) -> None:
         super().__init__()
-        logo = QLabel(pixmap=QIcon(str(resource_path("icon.svg"))).pixmap(64))
-        self.recent = _Recent()
-        self.recent.row_picked.connect(
-            lambda row: self.project_selected.emit(Path(self.recent.texts[row]))
-        )
-        self._heading = factory.plain_label("Recent projects", "heading")
-        buttons = QWidget()
-        buttons.setLayout(
-            factory.hbox(*(factory.action_button(action, "big") for action in actions))
-        )
-        layout = QVBoxLayout(self)
-        layout.setSpacing(12)
-        layout.addStretch(2)
-        for widget in (
-            logo,
-            factory.plain_label("dvcapp", "title"),
-            factory.plain_label(_PITCH),
-            buttons,
-            factory.plain_label(_DROP, "muted"),
-            self._heading,
-            self.recent,
-        ):
-            layout.addWidget(widget, 0, Qt.AlignmentFlag.AlignCenter)
-        layout.insertSpacing(layout.indexOf(self._heading), 12)
-        layout.addStretch(3)
-        layout.addWidget(factory.plain_label(_DOWNLOAD, "muted"), 0, Qt.AlignmentFlag.AlignCenter)
+        self.recent = _RecentProjectList()
+        self.recent.row_picked.connect(self._on_row_picked)
+        self._recent_heading = factory.plain_label("Recent projects", role="heading")
+        self._build_layout(actions)
 
     def show_recent(self, projects: Sequence[Path]) -> None:
-        self.recent.show_rows([str(path) for path in projects[:_SHOWN]])
-        self.recent.setFixedSize(560, len(self.recent.texts) * self.recent.row_height)
+        """List the first few of these projects, and give the list the focus."""
+        self.recent.show_rows([str(path) for path in projects[:_MAX_RECENT_PROJECTS]])
+        height = len(self.recent.texts) * self.recent.row_height
+        self.recent.setFixedSize(_RECENT_LIST_WIDTH_PX, height)
         self.recent.set_current_row(0 if projects else None, reveal=True)
-        for widget in (self._heading, self.recent):
-            widget.setVisible(bool(projects))
+        self._recent_heading.setVisible(bool(projects))
+        self.recent.setVisible(bool(projects))
         self.recent.setFocus()
 
+    def _build_layout(self, actions: Sequence[QAction]) -> None:
+        logo = QLabel(pixmap=QIcon(str(resource_path("icon.svg"))).pixmap(_LOGO_PX))
+        buttons = [factory.action_button(action, role="big") for action in actions]
+        button_row = QWidget()
+        button_row.setLayout(factory.hbox(*buttons))
+        layout = QVBoxLayout(self)
+        layout.setSpacing(_SPACING_PX)
 
-class _Recent(TwoLineListView):
+        def add_centred(widget: QWidget) -> None:
+            layout.addWidget(widget, alignment=Qt.AlignmentFlag.AlignCenter)
+
+        layout.addStretch(2)
+        add_centred(logo)
+        add_centred(factory.plain_label("dvcapp", role="title"))
+        add_centred(factory.plain_label(_INTRODUCTION))
+        add_centred(button_row)
+        add_centred(factory.plain_label(_DROP_HINT, role="muted"))
+        layout.addSpacing(_SPACING_PX)
+        add_centred(self._recent_heading)
+        add_centred(self.recent)
+        layout.addStretch(3)
+        add_centred(factory.plain_label(_DOWNLOAD_NOTE, role="muted"))
+
+    def _on_row_picked(self, row: int) -> None:
+        self.project_selected.emit(Path(self.recent.texts[row]))
+
+
+class _RecentProjectList(TwoLineListView):
+    """Lists each project's name above its folder. Enter opens the highlighted one."""
+
     def __init__(self) -> None:
         super().__init__("Recent projects")
 
@@ -68,7 +83,7 @@ class _Recent(TwoLineListView):
         else:
             super().keyPressEvent(event)
 
-    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+    def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
         path = Path(self.texts[row])
-        draw_line(painter, area, 0, path.stem, theme.current.text)
-        draw_line(painter, area, 1, str(path.parent), theme.current.muted)
+        draw_line(painter, rect, 0, path.stem, theme.current.text)
+        draw_line(painter, rect, 1, str(path.parent), theme.current.muted)

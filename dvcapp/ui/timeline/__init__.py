@@ -1,1 +1,1 @@
-"""The lanes under the video."""
+"""The timeline below the video, and the lanes that it stacks."""

@@ -1,57 +1,137 @@
-"""Events in rows, arranged so that drawing them costs by the pixel and not by the event."""
+"""Arranging events in rows, and drawing them as bars.
+
+A row is drawn as one image, so the cost grows with the lane's width and not with the event count.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
 
 from dvcapp.core.annotation.intervals import assign_lanes, without_rejected
 from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.ui.timeline.lane import LaneViewport, draw_indexed_image
 from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import plain_tooltip
 
+BAR_OPACITY = 64
+OUTLINE_OVERHANG_PX = 4  # a bar that runs out of the lane must not show an edge there
 _STATUSES = list(EventStatus)
+_MIN_WIDTH_FOR_SYMBOL_PX = 18
+_MIN_WIDTH_FOR_CAPTION_PX = 48
+_LABEL_MARGIN_PX = 5
+_MIN_CHARACTER_PX = 4
 
 
 class EventRow:
-    """Events that do not overlap, in start order."""
+    """At least one event, none of which overlap, in the order of their starts."""
 
     def __init__(self, events: Sequence[Event]) -> None:
-        self.events = sorted(events, key=lambda e: min(e.span.start_us, e.span.end_us))
-        bounds = np.sort([(event.span.start_us, event.span.end_us) for event in self.events])
-        self.starts_us, self.ends_us = bounds.T
+        # An imported event may end before it starts, so its earlier time counts as its start.
+        self.events = sorted(events, key=lambda event: min(event.span.start_us, event.span.end_us))
+        bounds_us = np.sort([(event.span.start_us, event.span.end_us) for event in self.events])
+        self.starts_us, self.ends_us = bounds_us.T
         self.flagged = np.array([event.flag is not None for event in self.events])
-        self._fills = np.array([1 + 2 * _STATUSES.index(event.status) for event in self.events])
+        self._fill_indices = np.array([_fill_index(event.status) for event in self.events])
 
     def overlapping(self, start_us: float, end_us: float) -> slice:
-        return slice(
-            int(self.ends_us.searchsorted(start_us)),
-            int(self.starts_us.searchsorted(end_us, "right")),
-        )
+        """Return the slice of `events` that overlap or touch a time range."""
+        first = int(self.ends_us.searchsorted(start_us))
+        stop = int(self.starts_us.searchsorted(end_us, "right"))
+        return slice(first, stop)
+
+    def events_between(self, start_us: float, end_us: float) -> list[Event]:
+        """Return the events that overlap or touch a time range."""
+        return self.events[self.overlapping(start_us, end_us)]
 
     def colour_indices(self, edges_us: NDArray[np.float64]) -> NDArray[np.uint8]:
-        """Return each column's number in `status_palette`. A bar's first columns are solid."""
-        nearest = (self.starts_us.searchsorted(edges_us[1:]) - 1).clip(min=0)
-        starts_us, ends_us = self.starts_us[nearest], self.ends_us[nearest]
-        pixel_us = edges_us[1] - edges_us[0]
-        opening = edges_us[:-1] < starts_us + pixel_us
-        covered = (starts_us < edges_us[1:]) & ((ends_us > edges_us[1:] + pixel_us) | opening)
-        covered &= ends_us >= edges_us[:-1]
-        return np.where(covered, self._fills[nearest] + opening, 0).astype(np.uint8)
+        """Return an index into `status_palette` for each pixel column between `edges_us`.
+
+        A bar's first columns are solid, so that even the shortest event shows. Its last column is
+        left empty, so that neighbouring bars stay apart.
+        """
+        lefts_us = edges_us[:-1]
+        rights_us = edges_us[1:]
+        us_per_pixel = edges_us[1] - edges_us[0]
+        last_started = (self.starts_us.searchsorted(rights_us) - 1).clip(min=0)
+        starts_us = self.starts_us[last_started]
+        ends_us = self.ends_us[last_started]
+        overlaps = (starts_us < rights_us) & (ends_us >= lefts_us)
+        is_at_start = lefts_us < starts_us + us_per_pixel
+        is_before_end = ends_us > rights_us + us_per_pixel
+        fills = self._fill_indices[last_started]
+        indices = np.where(is_at_start, fills + 1, fills)
+        return np.where(overlaps & (is_at_start | is_before_end), indices, 0).astype(np.uint8)
+
+
+def group_into_rows(events: Sequence[Event]) -> list[list[Event]]:
+    """Split events into groups in which no two overlap."""
+    row_numbers = assign_lanes([event.span for event in events])
+    groups: list[list[Event]] = [[] for _ in range(max(row_numbers, default=-1) + 1)]
+    for event, row_number in zip(events, row_numbers, strict=True):
+        groups[row_number].append(event)
+    return groups
 
 
 def arrange_in_rows(events: Sequence[Event]) -> list[EventRow]:
-    kept = without_rejected(events)
-    numbers = assign_lanes([event.span for event in kept])
-    grouped: list[list[Event]] = [[] for _ in range(max(numbers, default=-1) + 1)]
-    for event, number in zip(kept, numbers, strict=True):
-        grouped[number].append(event)
-    return [EventRow(group) for group in grouped]
+    """Arrange the events that are not rejected in rows."""
+    return [EventRow(group) for group in group_into_rows(without_rejected(events))]
 
 
-def status_palette(alpha: int) -> list[QColor]:
-    colours = [theme.symbol_and_colour(status)[1] for status in _STATUSES]
-    return [
-        QColor(0, 0, 0, 0),
-        *(each for c in colours for each in (theme.with_opacity(c, alpha), c)),
-    ]
+def status_palette(opacity: int) -> list[QColor]:
+    """Return a transparent colour, and then each status's translucent fill and solid colour."""
+    palette = [QColor(0, 0, 0, 0)]
+    for status in _STATUSES:
+        _, colour = theme.symbol_and_colour(status)
+        palette += [theme.with_opacity(colour, opacity), colour]
+    return palette
+
+
+def draw_rows(
+    painter: QPainter, viewport: LaneViewport, rows: Sequence[tuple[EventRow, QRectF]]
+) -> None:
+    """Draw each row's bars and labels in its rectangle, which spans the whole lane."""
+    edges_us = viewport.pixel_edges_us(painter.device().devicePixelRatioF())
+    palette = status_palette(BAR_OPACITY)
+    for row, rect in rows:
+        draw_indexed_image(painter, rect, row.colour_indices(edges_us)[np.newaxis], palette)
+        _draw_labels(painter, viewport, row, rect)
+
+
+def event_tooltip(event: Event) -> str:
+    """Return a tooltip with an event's status, times, caption and flag note."""
+    lines = [f"{event.status.capitalize()}, {event.span}", event.text]
+    if event.flag is not None:
+        lines.append(f"{theme.FLAG_SYMBOL} {event.flag}")
+    return plain_tooltip(*lines)
+
+
+def _fill_index(status: EventStatus) -> int:
+    """Return where `status_palette` holds a status's fill. Its solid colour comes next."""
+    return 1 + 2 * _STATUSES.index(status)
+
+
+def _draw_labels(painter: QPainter, viewport: LaneViewport, row: EventRow, rect: QRectF) -> None:
+    """Write a symbol on each bar that is wide enough, and its note or caption on wider ones."""
+    visible = row.overlapping(viewport.start_us, viewport.end_us)
+    lefts = viewport.x(row.starts_us[visible]).clip(min=0)
+    widths = viewport.x(row.ends_us[visible]).clip(max=viewport.width) - lefts
+    metrics = painter.fontMetrics()
+    baseline = rect.center().y() + (metrics.ascent() - metrics.descent()) / 2
+    painter.setPen(theme.current.text)
+    for index in np.flatnonzero(widths >= _MIN_WIDTH_FOR_SYMBOL_PX).tolist():
+        event = row.events[visible.start + index]
+        width = int(widths[index])
+        if event.flag is None:
+            label, _ = theme.symbol_and_colour(event.status)
+        else:
+            label = theme.FLAG_SYMBOL
+        if width >= _MIN_WIDTH_FOR_CAPTION_PX:
+            text = f"{label} {event.flag if event.flag else event.text}"
+            text = text[: width // _MIN_CHARACTER_PX]  # eliding a long text is slow
+            label = metrics.elidedText(
+                text, Qt.TextElideMode.ElideRight, width - 2 * _LABEL_MARGIN_PX
+            )
+        painter.drawText(QPointF(lefts[index] + _LABEL_MARGIN_PX, baseline), label)

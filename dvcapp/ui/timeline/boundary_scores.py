@@ -1,4 +1,4 @@
-"""How strongly the proposer sees a boundary at each second."""
+"""The lane that plots the proposer's boundary score for each second of the video."""
 
 from collections.abc import Sequence
 
@@ -8,30 +8,43 @@ from PySide6.QtGui import QPainter
 from dvcapp.core.time import SECOND_US
 from dvcapp.ui.timeline.audio import max_per_column
 from dvcapp.ui.timeline.lane import Lane, LaneViewport, draw_indexed_image
-from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets import factory, theme
+
+_SCORES_PER_SECOND = 1
+_FILL_OPACITY = 170
 
 
 class BoundaryScoreLane(Lane):
+    """Shows, as a filled curve from 0 to 1, where the proposer sees a likely event boundary."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.setToolTip("How much picture and sound change here: the model's case for a boundary")
+        self.setToolTip(
+            factory.plain_tooltip(
+                "The proposer's boundary score shows how much the video and audio change here.",
+                "A peak is a likely boundary between two events.",
+            )
+        )
         self.scores: Sequence[float] = ()
-        self._heights = np.zeros(0, np.float32)
+        self._padded_scores = np.zeros(0, np.float32)
 
-    def show_scores(self, values: Sequence[float]) -> None:
-        if values is not self.scores:
-            self.scores, self._heights = values, np.array([*values, 0], np.float32)
+    def show_scores(self, scores: Sequence[float]) -> None:
+        if scores is not self.scores:
+            self.scores = scores
+            # The final 0 ends the curve, which would otherwise keep its last value.
+            self._padded_scores = np.array([*scores, 0], np.float32)
             self.redraw()
 
-    def draw(self, painter: QPainter, view: LaneViewport) -> None:
-        if self.scores:
-            density = painter.device().devicePixelRatioF()
-            edges_us = view.pixel_edges_us(density)
-            if view.us_per_pixel < SECOND_US:
-                seconds = np.arange(len(self._heights))
-                heights = np.interp(edges_us[:-1] / SECOND_US, seconds, self._heights)
-            else:
-                heights = max_per_column(self._heights, 1, edges_us).astype(np.float64)
-            levels = np.linspace(1, 0, round(view.height * density))[:, None]
-            colours = theme.current.base, theme.with_opacity(theme.current.amber, 170)
-            draw_indexed_image(painter, view.rect, levels <= heights, colours)
+    def draw(self, painter: QPainter, viewport: LaneViewport) -> None:
+        if not self.scores:
+            return
+        pixel_ratio = painter.device().devicePixelRatioF()
+        edges_us = viewport.pixel_edges_us(pixel_ratio)
+        scores = self._padded_scores
+        if viewport.us_per_pixel < SECOND_US:
+            heights = np.interp(edges_us[:-1] / SECOND_US, np.arange(len(scores)), scores)
+        else:
+            heights = max_per_column(scores, _SCORES_PER_SECOND, edges_us).astype(np.float64)
+        row_levels = np.linspace(1, 0, round(viewport.height * pixel_ratio))[:, np.newaxis]
+        palette = theme.current.base, theme.with_opacity(theme.current.amber, _FILL_OPACITY)
+        draw_indexed_image(painter, viewport.rect, row_levels <= heights, palette)

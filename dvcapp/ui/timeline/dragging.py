@@ -1,4 +1,4 @@
-"""Where a dragged event ends up."""
+"""Working out the span of an event that is being dragged, with snapping."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,46 +14,63 @@ DragHandle = Literal["start", "end", "body"]
 
 @dataclass
 class EventDrag:
-    """Boundaries go to a landmark within reach, or else to the nearest frame's edge."""
+    """A drag in progress, which moves an event, resizes it, or draws a new one.
 
-    event: Event | None  # None when drawing a new one
+    Each boundary goes to a snap point if one is near enough, or else to the nearest frame edge.
+    """
+
+    event: Event | None  # None while a new event is being drawn
     handle: DragHandle
-    origin_us: int
-    duration_us: int
-    media: MediaInfo | None
+    origin_us: int  # where the mouse button was pressed
+    duration_us: int  # of the video
+    media: MediaInfo | None  # None if the video's file is not available
     snap_points_us: Sequence[int]
-    span: Span
+    span: Span  # the result so far
 
-    def move(self, to_us: int, reach_us: float) -> None:
+    def move(self, mouse_us: int, snap_distance_us: float) -> None:
+        """Update `span` for the time under the mouse."""
         if self.event is None:
-            ends = (self._snapped(time_us, reach_us) for time_us in (self.origin_us, to_us))
-            self.span = Span(*sorted(ends))
+            first_us = self._snap(self.origin_us, snap_distance_us)
+            second_us = self._snap(mouse_us, snap_distance_us)
+            self.span = Span(min(first_us, second_us), max(first_us, second_us))
             return
-        start_us, end_us = self.event.span.start_us, self.event.span.end_us
-        shift_us = to_us - self.origin_us
+        original = self.event.span
+        shift_us = mouse_us - self.origin_us
         if self.handle == "start":
-            start_us = min(self._snapped(start_us + shift_us, reach_us), end_us - MIN_LENGTH_US)
+            start_us = self._snap(original.start_us + shift_us, snap_distance_us)
+            self.span = Span(min(start_us, original.end_us - MIN_LENGTH_US), original.end_us)
         elif self.handle == "end":
-            end_us = max(self._snapped(end_us + shift_us, reach_us), start_us + MIN_LENGTH_US)
+            end_us = self._snap(original.end_us + shift_us, snap_distance_us)
+            self.span = Span(original.start_us, max(end_us, original.start_us + MIN_LENGTH_US))
         else:
-            edges_us = start_us + shift_us, end_us + shift_us
-            pulls = [m - t for t in edges_us if (m := self._landmark(t, reach_us)) is not None]
-            shift_us += min(pulls, key=abs, default=0)
-            shift_us = max(-start_us, min(shift_us, self.duration_us - end_us))
-            start_us, end_us = (self._snapped(t + shift_us, 0) for t in (start_us, end_us))
-        self.span = Span(start_us, end_us)
+            self.span = self._shifted(original, shift_us, snap_distance_us)
 
-    def _landmark(self, time_us: int, reach_us: float) -> int | None:
+    def _shifted(self, span: Span, shift_us: int, snap_distance_us: float) -> Span:
+        """Move a whole span within the video. The boundary nearest to a snap point decides."""
+        corrections_us = []
+        for boundary_us in (span.start_us + shift_us, span.end_us + shift_us):
+            snap_point_us = self._nearest_snap_point(boundary_us, snap_distance_us)
+            if snap_point_us is not None:
+                corrections_us.append(snap_point_us - boundary_us)
+        shift_us += min(corrections_us, key=abs, default=0)
+        shift_us = max(-span.start_us, min(shift_us, self.duration_us - span.end_us))
+        return Span(
+            self._snap(span.start_us + shift_us, snap_distance_us=0),
+            self._snap(span.end_us + shift_us, snap_distance_us=0),
+        )
+
+    def _nearest_snap_point(self, time_us: int, snap_distance_us: float) -> int | None:
         if not self.snap_points_us:
             return None
-        nearest_us = min(self.snap_points_us, key=lambda landmark_us: abs(landmark_us - time_us))
-        return nearest_us if abs(nearest_us - time_us) <= reach_us else None
+        nearest_us = min(self.snap_points_us, key=lambda point_us: abs(point_us - time_us))
+        return nearest_us if abs(nearest_us - time_us) <= snap_distance_us else None
 
-    def _snapped(self, time_us: int, reach_us: float) -> int:
+    def _snap(self, time_us: int, snap_distance_us: float) -> int:
         time_us = max(0, min(time_us, self.duration_us))
-        if (landmark_us := self._landmark(time_us, reach_us)) is not None:
-            return landmark_us
+        snap_point_us = self._nearest_snap_point(time_us, snap_distance_us)
+        if snap_point_us is not None:
+            return snap_point_us
         if self.media is None:
-            return round(time_us, -3)
+            return round(time_us, -3)  # to the millisecond, since the frames are not known
         frame = self.media.frame_span(self.media.frame_index_at(time_us))
         return min(frame.start_us, frame.end_us, key=lambda edge_us: abs(edge_us - time_us))

@@ -1,190 +1,223 @@
-"""Events on the timeline: drawn in rows, and dragged to move, resize or add."""
+"""The lane of the user's own events, where dragging moves, resizes or adds an event."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPen
 
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.time import Span
-from dvcapp.ui.timeline.bars import EventRow, arrange_in_rows, status_palette
+from dvcapp.ui.timeline.bars import (
+    OUTLINE_OVERHANG_PX,
+    EventRow,
+    arrange_in_rows,
+    draw_rows,
+    event_tooltip,
+)
 from dvcapp.ui.timeline.dragging import DragHandle, EventDrag
-from dvcapp.ui.timeline.lane import Lane, LaneViewport, draw_indexed_image
+from dvcapp.ui.timeline.lane import Lane, LaneViewport
 from dvcapp.ui.timeline.media_previews import MediaPreviews
 from dvcapp.ui.widgets import theme
-from dvcapp.ui.widgets.factory import plain_tooltip
 
-_GRIP_PX, _SNAP_PX = 6, 8
-_LOWEST_ROW_PX, _HIGHEST_ROW_PX = 17, 30
-_MARK_PX, _LABEL_PX = 18, 48  # the narrowest bars that get a mark, and a caption
+_HANDLE_PX = 6  # how near to a boundary the mouse must be to drag it
+_SNAP_DISTANCE_PX = 8
+_MIN_ROW_PX = 17
+_MAX_ROW_PX = 30
+_MIN_BAR_PX = 2
+_OUTLINE_FILL_OPACITY = 40
+
+
+class _Hit(NamedTuple):
+    """The event under the mouse, and the part of it that a drag would move."""
+
+    event: Event
+    handle: DragHandle
 
 
 class EventLane(Lane):
-    event_selected = Signal(str)  # event id
-    event_retimed = Signal(object)  # the chosen event's new Span; one drag makes one edit
-    span_drawn = Signal(object)  # Span
+    """Shows events as bars, in as many rows as their overlaps need, with one spare row below.
 
-    def __init__(self, survey: MediaPreviews) -> None:
+    A drag is reported once, when it ends, so that it makes one edit.
+    """
+
+    event_selected = Signal(str)  # the event's id
+    event_retimed = Signal(object)  # the selected event's new Span
+    span_drawn = Signal(object)  # the Span of a new event
+
+    def __init__(self, previews: MediaPreviews) -> None:
         super().__init__()
-        self._survey = survey
+        self._previews = previews
         self.duration_us = 0
         self.playhead_us = 0
         self.snapping = True
         self.rows: list[EventRow] = []
-        self.first_row = 0  # when there are more than fit
+        self.first_row = 0  # the scroll position, when there are more rows than fit
         self.selected: Event | None = None
         self.drag: EventDrag | None = None
         self._events: Sequence[Event] = ()
-        self._row_of: dict[str, int] = {}
+        self._row_by_event_id: dict[str, int] = {}
 
     @property
     def visible_row_count(self) -> int:
-        """One more than the events need, if it fits, so that there is room to draw."""
-        return max(1, min(len(self.rows) + 1, int(self.height() // _LOWEST_ROW_PX)))
+        """How many rows are on screen, counting the spare one in which to draw new events."""
+        fitting = int(self.height() // _MIN_ROW_PX)
+        return max(1, min(len(self.rows) + 1, fitting))
+
+    @property
+    def hidden_row_count(self) -> int:
+        """How many rows do not fit, which is also the largest value of `first_row`."""
+        return len(self.rows) + 1 - self.visible_row_count
 
     @property
     def row_height(self) -> int:
-        return max(1, min(int(self.height() // self.visible_row_count), _HIGHEST_ROW_PX))
+        return max(1, min(int(self.height() // self.visible_row_count), _MAX_ROW_PX))
 
     def show_events(self, events: Sequence[Event], selected: Event | None) -> None:
+        """Show these events and, if the selection has changed, scroll to the selected one."""
         if events is not self._events:
-            self._events, self.rows = events, arrange_in_rows(events)
-            self._row_of = {e.id: n for n, row in enumerate(self.rows) for e in row.events}
-        first = self.first_row
-        if selected != self.selected and selected and selected.id in self._row_of:
-            row = self._row_of[selected.id]
-            first = max(min(first, row), row + 1 - self.visible_row_count)
+            self._events = events
+            self.rows = arrange_in_rows(events)
+            self._row_by_event_id = {
+                event.id: number for number, row in enumerate(self.rows) for event in row.events
+            }
+        first_row = self.first_row
+        if selected and selected != self.selected and selected.id in self._row_by_event_id:
+            selected_row = self._row_by_event_id[selected.id]
+            first_row = min(first_row, selected_row)
+            first_row = max(first_row, selected_row + 1 - self.visible_row_count)
         self.selected = selected
-        self.scroll_to(first)
+        self.scroll_to(first_row)
 
     def scroll_to(self, row: int) -> None:
-        self.first_row = max(0, min(row, len(self.rows) + 1 - self.visible_row_count))
+        self.first_row = max(0, min(row, self.hidden_row_count))
         self.redraw()
 
     def events_at(self, time_us: int) -> list[Event]:
-        """Return the events that are going on at a time, the top row's first."""
-        near = (
-            event for row in self.rows for event in row.events[row.overlapping(time_us, time_us)]
-        )
-        return [event for event in near if event.span.contains(time_us)]
+        """Return the events that contain a time, from the top row down."""
+        return [
+            event
+            for row in self.rows
+            for event in row.events_between(time_us, time_us)
+            if event.span.contains(time_us)
+        ]
 
-    def bar_rect(self, view: LaneViewport, span: Span, row: int) -> QRectF:
-        left, right = (
-            min(max(view.x(t), -4), view.width + 4) for t in (span.start_us, span.end_us)
-        )
-        top = (row - self.first_row) * self.row_height
-        return QRectF(round(left), top + 1, max(round(right - left) - 1, 2), self.row_height - 2)
+    def bar_rect(self, viewport: LaneViewport, span: Span, row: int) -> QRectF:
+        left, right = viewport.clipped_x_range(span, OUTLINE_OVERHANG_PX)
+        width = max(round(right - left) - 1, _MIN_BAR_PX)
+        rect = self._row_rect(viewport, row)
+        return QRectF(round(left), rect.top(), width, rect.height())
 
-    def draw(self, painter: QPainter, view: LaneViewport) -> None:
-        edges_us, colours = (
-            view.pixel_edges_us(painter.device().devicePixelRatioF()),
-            status_palette(64),
-        )
-        whole = Span(view.start_us, view.end_us)
-        for number in range(self.first_row, len(self.rows))[: self.visible_row_count]:
-            row, area = self.rows[number], self.bar_rect(view, whole, number)
-            area.setWidth(view.width)
-            draw_indexed_image(painter, area, row.colour_indices(edges_us)[None], colours)
-            draw_labels(painter, view, row, area)
-        drag, selected = self.drag, self.selected
-        if drag is not None and drag.event is None:
-            row_at = self.first_row + self.visible_row_count - 1
-            _outline(painter, self.bar_rect(view, drag.span, row_at), EventStatus.WRITTEN)
-        elif selected is not None and selected.id in self._row_of:
-            box = self.bar_rect(
-                view, drag.span if drag else selected.span, self._row_of[selected.id]
-            )
-            _outline(painter, box, selected.status)
+    def draw(self, painter: QPainter, viewport: LaneViewport) -> None:
+        stop_row = self.first_row + self.visible_row_count
+        visible_rows = [
+            (self.rows[number], self._row_rect(viewport, number))
+            for number in range(self.first_row, min(stop_row, len(self.rows)))
+        ]
+        draw_rows(painter, viewport, visible_rows)
+        if self.drag is not None and self.drag.event is None:
+            rect = self.bar_rect(viewport, self.drag.span, row=stop_row - 1)
+            _draw_outline(painter, rect, EventStatus.WRITTEN)
+        elif self.selected is not None and self.selected.id in self._row_by_event_id:
+            span = self.selected.span if self.drag is None else self.drag.span
+            rect = self.bar_rect(viewport, span, row=self._row_by_event_id[self.selected.id])
+            _draw_outline(painter, rect, self.selected.status)
 
     def hoverEvent(self, event: Any) -> None:
-        hit = None if event.isExit() else self._hit(event.pos())
-        on_edge = hit is not None and hit[1] != "body"
-        self.setCursor(Qt.CursorShape.SizeHorCursor if on_edge else Qt.CursorShape.ArrowCursor)
-        self.setToolTip(event_tooltip(hit[0]) if hit else "Drag here to add an event")
+        hit = None if event.isExit() else self._hit_test(event.pos())
+        if hit is not None and hit.handle != "body":
+            self.setCursor(Qt.CursorShape.SizeHorCursor)
+        else:
+            self.setCursor(Qt.CursorShape.ArrowCursor)
+        self.setToolTip("Drag here to add an event." if hit is None else event_tooltip(hit.event))
 
     def mouseClickEvent(self, event: Any) -> None:
-        if hit := self._hit(event.pos()):
-            self.event_selected.emit(hit[0].id)
+        hit = self._hit_test(event.pos())
+        if hit is not None:
+            self.event_selected.emit(hit.event.id)
         super().mouseClickEvent(event)
 
     def handle_left_drag(self, event: Any) -> None:
+        """Move, resize or draw an event, while the video shows the boundary that is moving."""
         if event.isStart():
-            self._pick_up(event.buttonDownPos())
-        if (drag := self.drag) is None:
+            self._start_drag(event.buttonDownPos())
+        drag = self.drag
+        if drag is None:
             return
-        free = event.modifiers() & Qt.KeyboardModifier.ShiftModifier or not self.snapping
-        drag.move(self.time_at(event.pos()), 0 if free else _SNAP_PX * self.viewport.us_per_pixel)
-        at_end = drag.handle == "end" or (
-            drag.event is None and event.pos().x() > self.viewport.x(drag.origin_us)
-        )
-        self.scrubbed.emit(drag.span.end_us - 1 if at_end else drag.span.start_us)
+        viewport = self.viewport
+        snap_distance_us = 0.0
+        if self.snapping and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            snap_distance_us = _SNAP_DISTANCE_PX * viewport.us_per_pixel
+        drag.move(self.time_at(event.pos()), snap_distance_us)
+        draws_rightwards = drag.event is None and event.pos().x() > viewport.x(drag.origin_us)
+        if drag.handle == "end" or draws_rightwards:
+            self.scrubbed.emit(drag.span.end_us - 1)
+        else:
+            self.scrubbed.emit(drag.span.start_us)
         if event.isFinish():
-            self.drag = None
-            if drag.event is None:
-                self.span_drawn.emit(drag.span)
-            elif self.selected is not None and drag.event.id == self.selected.id:
-                self.event_retimed.emit(drag.span)
+            self._finish_drag(drag)
         self.redraw()
 
-    def _pick_up(self, position: QPointF) -> None:
-        from_us, view = self.time_at(position), self.viewport
-        held, part = self._hit(position) or (None, "body")
-        near = (
-            e for row in self.rows for e in row.events[row.overlapping(view.start_us, view.end_us)]
-        )
-        edges_us = (t for e in near if e != held for t in (e.span.start_us, e.span.end_us))
-        landmarks_us = [self.playhead_us, *self._survey.cuts_us, *edges_us]
-        span = held.span if held else Span(from_us, from_us)
+    def _row_rect(self, viewport: LaneViewport, row: int) -> QRectF:
+        row_height = self.row_height
+        top = (row - self.first_row) * row_height
+        return QRectF(0, top + 1, viewport.width, row_height - 2)
+
+    def _start_drag(self, position: QPointF) -> None:
+        origin_us = self.time_at(position)
+        hit = self._hit_test(position)
+        dragged = None if hit is None else hit.event
         self.drag = EventDrag(
-            held, part, from_us, self.duration_us, self._survey.media, landmarks_us, span
+            event=dragged,
+            handle="body" if hit is None else hit.handle,
+            origin_us=origin_us,
+            duration_us=self.duration_us,
+            media=self._previews.media,
+            snap_points_us=self._snap_points_us(dragged),
+            span=Span(origin_us, origin_us) if dragged is None else dragged.span,
         )
-        if held is not None:
-            self.event_selected.emit(held.id)
+        if dragged is not None:
+            self.event_selected.emit(dragged.id)
 
-    def _hit(self, position: QPointF) -> tuple[Event, DragHandle] | None:
+    def _finish_drag(self, drag: EventDrag) -> None:
+        self.drag = None
+        if drag.event is None:
+            self.span_drawn.emit(drag.span)
+        elif self.selected is not None and drag.event.id == self.selected.id:
+            self.event_retimed.emit(drag.span)
+
+    def _snap_points_us(self, dragged: Event | None) -> list[int]:
+        """Return the playhead, the cuts, and the boundaries of the other events in view."""
+        viewport = self.viewport
+        points_us = [self.playhead_us, *self._previews.cuts_us]
+        for row in self.rows:
+            for event in row.events_between(viewport.start_us, viewport.end_us):
+                if event != dragged:
+                    points_us += [event.span.start_us, event.span.end_us]
+        return points_us
+
+    def _hit_test(self, position: QPointF) -> _Hit | None:
         """Return what is under the mouse. At a shared boundary, the selected event wins."""
-        number = self.first_row + int(position.y() // self.row_height)
-        if not 0 <= number < len(self.rows):
+        row = self.first_row + int(position.y() // self.row_height)
+        if not 0 <= row < len(self.rows):
             return None
-        row, time_us = self.rows[number], self.time_at(position)
-        grip_us = _GRIP_PX * self.viewport.us_per_pixel
-        near = row.events[row.overlapping(time_us - grip_us, time_us + grip_us)]
-        if not near:
+        time_us = self.time_at(position)
+        handle_us = _HANDLE_PX * self.viewport.us_per_pixel
+        nearby = self.rows[row].events_between(time_us - handle_us, time_us + handle_us)
+        if not nearby:
             return None
-        event = min(near, key=lambda e: (e != self.selected, not e.span.contains(time_us)))
-        inner_us = min(grip_us, event.span.length_us / 3)
-        if time_us <= event.span.start_us + inner_us:
-            return event, "start"
-        return event, "end" if time_us >= event.span.end_us - inner_us else "body"
+        event = max(nearby, key=lambda near: (near == self.selected, near.span.contains(time_us)))
+        # However short the event is, its middle third moves it as a whole.
+        inner_handle_us = min(handle_us, event.span.length_us / 3)
+        if time_us <= event.span.start_us + inner_handle_us:
+            return _Hit(event, "start")
+        if time_us >= event.span.end_us - inner_handle_us:
+            return _Hit(event, "end")
+        return _Hit(event, "body")
 
 
-def draw_labels(painter: QPainter, view: LaneViewport, row: EventRow, area: QRectF) -> None:
-    shown = row.overlapping(view.start_us, view.end_us)
-    lefts = view.x(row.starts_us[shown]).clip(min=0)
-    widths = view.x(row.ends_us[shown]).clip(max=view.width) - lefts
-    metrics = painter.fontMetrics()
-    baseline = area.center().y() + (metrics.ascent() - metrics.descent()) / 2
-    painter.setPen(theme.current.text)
-    for n in np.flatnonzero(widths >= _MARK_PX).tolist():
-        event, width = row.events[shown.start + n], int(widths[n])
-        label = (
-            theme.symbol_and_colour(event.status)[0] if event.flag is None else theme.FLAG_SYMBOL
-        )
-        if width >= _LABEL_PX:
-            text = f"{label} {event.flag or event.text}"[: width // 4]
-            label = metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 10)
-        painter.drawText(QPointF(lefts[n] + 5, baseline), label)
-
-
-def _outline(painter: QPainter, box: QRectF, status: EventStatus) -> None:
-    painter.setBrush(theme.with_opacity(theme.symbol_and_colour(status)[1], 40))
+def _draw_outline(painter: QPainter, rect: QRectF, status: EventStatus) -> None:
+    _, colour = theme.symbol_and_colour(status)
+    painter.setBrush(theme.with_opacity(colour, _OUTLINE_FILL_OPACITY))
     painter.setPen(QPen(theme.current.text, 2, j=Qt.PenJoinStyle.MiterJoin))
-    painter.drawRect(box.adjusted(1, 1, -1, -1))
-
-
-def event_tooltip(event: Event) -> str:
-    lines = [f"{event.status.capitalize()}, {event.span}", event.text]
-    lines += [] if event.flag is None else [f"{theme.FLAG_SYMBOL} {event.flag}"]
-    return plain_tooltip(*lines)
+    painter.drawRect(rect.adjusted(1, 1, -1, -1))

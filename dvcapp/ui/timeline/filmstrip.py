@@ -1,7 +1,8 @@
-"""Thumbnails and cuts along the timeline."""
+"""The lane that shows the video's thumbnails and marks its cuts."""
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
@@ -9,36 +10,52 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from dvcapp.ui.timeline.lane import Lane, LaneViewport
 from dvcapp.ui.timeline.media_previews import MediaPreviews
 
-_CUT_GAP_PX = 8  # on average; closer than this, the marks would hide the pictures
+_MIN_MEAN_CUT_GAP_PX = 8  # closer than this, the marks would hide the thumbnails
 
 
 class FilmstripLane(Lane):
-    def __init__(self, survey: MediaPreviews) -> None:
+    """Fills its width with tiles, each showing the thumbnail nearest to the time at its centre."""
+
+    def __init__(self, previews: MediaPreviews) -> None:
         super().__init__()
-        self._survey = survey
-        survey.thumbnails_changed.connect(self.redraw)
+        self._previews = previews
+        previews.thumbnails_changed.connect(self.redraw)
 
-    def draw(self, painter: QPainter, view: LaneViewport) -> None:
-        images = self._survey.thumbnails
-        if not (times_us := sorted(images)):
-            return
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        width = view.height * images[times_us[0]].width() / images[times_us[0]].height()
-        zero = view.x(0)  # tiles count from it, so they pan with the time
-        for tile in range(int(-zero / width), math.ceil((view.width - zero) / width)):
-            time_us = (tile + 0.5) * width * view.us_per_pixel
-            after = bisect_left(times_us, time_us)
-            near_us = min(times_us[max(0, after - 1) : after + 1], key=lambda t: abs(t - time_us))
-            painter.drawImage(QRectF(zero + tile * width, 0, width, view.height), images[near_us])
-        self._draw_cuts(painter, view)
+    def draw(self, painter: QPainter, viewport: LaneViewport) -> None:
+        if self._previews.thumbnails:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            self._draw_thumbnails(painter, viewport)
+            self._draw_cuts(painter, viewport)
 
-    def _draw_cuts(self, painter: QPainter, view: LaneViewport) -> None:
-        cuts_us = self._survey.cuts_us
-        shown = cuts_us[bisect_left(cuts_us, view.start_us) : bisect_left(cuts_us, view.end_us)]
-        if len(shown) * _CUT_GAP_PX > view.width:
+    def _draw_thumbnails(self, painter: QPainter, viewport: LaneViewport) -> None:
+        thumbnails = self._previews.thumbnails
+        times_us = sorted(thumbnails)
+        first = thumbnails[times_us[0]]
+        tile_width = viewport.height * first.width() / first.height()
+        origin_x = viewport.x(0)  # tiles are counted from time 0, so that they move with a pan
+        first_tile = int(-origin_x / tile_width)
+        stop_tile = math.ceil((viewport.width - origin_x) / tile_width)
+        for tile in range(first_tile, stop_tile):
+            centre_us = (tile + 0.5) * tile_width * viewport.us_per_pixel
+            rect = QRectF(origin_x + tile * tile_width, 0, tile_width, viewport.height)
+            painter.drawImage(rect, thumbnails[_nearest(times_us, centre_us)])
+
+    def _draw_cuts(self, painter: QPainter, viewport: LaneViewport) -> None:
+        cuts_us = self._previews.cuts_us
+        first = bisect_left(cuts_us, viewport.start_us)
+        stop = bisect_left(cuts_us, viewport.end_us)
+        if (stop - first) * _MIN_MEAN_CUT_GAP_PX > viewport.width:
             return
         painter.setPen(QPen(QColor("black"), 1))
         painter.setBrush(Qt.GlobalColor.white)
-        for x in (round(view.x(cut_us)) for cut_us in shown):
-            painter.drawRect(QRectF(x - 1, -1, 2, view.height + 1))
-            painter.drawPolygon([QPointF(x - 5, -1), QPointF(x + 5, -1), QPointF(x, 6)])
+        for cut_us in cuts_us[first:stop]:
+            x = round(viewport.x(cut_us))
+            painter.drawRect(QRectF(x - 1, -1, 2, viewport.height + 1))
+            arrowhead = [QPointF(x - 5, -1), QPointF(x + 5, -1), QPointF(x, 6)]
+            painter.drawPolygon(arrowhead)
+
+
+def _nearest(sorted_times_us: Sequence[int], time_us: float) -> int:
+    after = bisect_left(sorted_times_us, time_us)
+    neighbours_us = sorted_times_us[max(0, after - 1) : after + 1]
+    return min(neighbours_us, key=lambda neighbour_us: abs(neighbour_us - time_us))

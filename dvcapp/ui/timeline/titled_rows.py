@@ -1,4 +1,6 @@
-"""A lane of thin rows, each with its name beside it."""
+"""The base class of lanes that consist of thin rows, each with its own title."""
+
+from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
@@ -7,16 +9,23 @@ from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from dvcapp.ui.timeline.lane import Lane
 from dvcapp.ui.widgets import theme
 
-_WIDEST_PX = 170
+SMALL_FONT_PT = 8
+_MAX_TITLE_WIDTH_PX = 170
+_TITLE_MARGIN_PX = 4
 
 
 class TitledRowsLane(Lane):
+    """A lane with one row for each title. Without titles, it takes no room.
+
+    The timeline puts `title_column` to the left of the lane, in place of a single title.
+    """
+
     row_px = 17
 
     def __init__(self) -> None:
         super().__init__()
         self.titles: list[str] = []
-        self.title_column = _Names(self)
+        self.title_column = _TitleColumn(self)
 
     @property
     def preferred_height(self) -> int:
@@ -24,19 +33,28 @@ class TitledRowsLane(Lane):
 
     def show_titles(self, titles: list[str]) -> None:
         self.titles = titles
-        widths = map(QFontMetrics(small_font()).horizontalAdvance, titles)
-        self.title_column.setMinimumWidth(min(max(widths, default=-8) + 8, _WIDEST_PX))
+        metrics = QFontMetrics(small_font())
+        widths = [metrics.horizontalAdvance(title) + 2 * _TITLE_MARGIN_PX for title in titles]
+        self.title_column.setMinimumWidth(min(max(widths, default=0), _MAX_TITLE_WIDTH_PX))
         self.title_column.update()
         self.redraw()
 
+    def hovered_row(self, hover_event: Any, row_count: int) -> int | None:
+        """Return the row under the mouse, if it is one of the first `row_count`."""
+        if hover_event.isExit():
+            return None
+        row = int(hover_event.pos().y() // self.row_px)
+        return row if 0 <= row < row_count else None
+
 
 def small_font() -> QFont:
+    """Return the font of the lanes' titles and legends."""
     font = QFont()
-    font.setPointSize(8)
+    font.setPointSize(SMALL_FONT_PT)
     return font
 
 
-class _Names(pg.GraphicsWidget):
+class _TitleColumn(pg.GraphicsWidget):
     def __init__(self, lane: TitledRowsLane) -> None:
         super().__init__()
         self._lane = lane
@@ -46,9 +64,9 @@ class _Names(pg.GraphicsWidget):
     def paint(self, painter: QPainter, *_: object) -> None:
         painter.setFont(small_font())
         painter.setPen(theme.current.text)
-        for number, name in enumerate(self._lane.titles):
-            area = QRectF(4, number * self._lane.row_px, self.width() - 4, self._lane.row_px)
-            shown = painter.fontMetrics().elidedText(
-                name, Qt.TextElideMode.ElideRight, int(area.width())
-            )
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, shown)
+        row_px = self._lane.row_px
+        width = self.width() - _TITLE_MARGIN_PX
+        for row, title in enumerate(self._lane.titles):
+            rect = QRectF(_TITLE_MARGIN_PX, row * row_px, width, row_px)
+            text = painter.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, int(width))
+            painter.drawText(rect, Qt.AlignmentFlag.AlignVCenter, text)

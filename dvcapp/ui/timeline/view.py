@@ -1,4 +1,4 @@
-"""The timeline: its lanes, the part of the video that they show, and the playhead."""
+"""The timeline widget, which stacks the lanes, sets their time range and draws the playhead."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -18,244 +18,300 @@ from dvcapp.ui.timeline.media_previews import MediaPreviews
 from dvcapp.ui.timeline.overview import OverviewLane
 from dvcapp.ui.timeline.ruler import RulerLane
 from dvcapp.ui.timeline.speech import SpeechLane
-from dvcapp.ui.timeline.titled_rows import TitledRowsLane
+from dvcapp.ui.timeline.titled_rows import SMALL_FONT_PT, TitledRowsLane
 from dvcapp.ui.timeline.traces import AlphaLane, AttentionLane
 from dvcapp.ui.widgets import factory, theme
 
-_NARROWEST_US = SECOND_US // 2
-_LOWEST_PX = 190
-_ROOMY_PX = 250  # in a taller timeline, the picture and sound lanes grow too
+_MIN_VISIBLE_US = SECOND_US // 2
+_MAX_PLAYBACK_STEP_US = SECOND_US // 2  # a longer move of the playhead is a jump
+_ZOOM_TO_FACTOR = 1.4  # zooming to a span shows this many times its length
+_PLAYHEAD_Z = 10
+
+_PREFERRED_SIZE = QSize(800, 214)
+_MIN_HEIGHT_PX = 190  # without the speech lane and the lanes with titled rows
+_GROW_ABOVE_PX = 250  # in a taller timeline, the filmstrip and the audio lanes grow too
+_FILMSTRIP_PX = 38
+_WAVEFORM_PX = 24
+_SPECTROGRAM_PX = 22
+_SPEECH_PX = 16
+_BOUNDARY_SCORES_PX = 16
+_OVERVIEW_PX = 14
 
 
 class Timeline(QWidget):
-    seek_requested = Signal(object)  # microseconds
-    scrubbed = Signal(object)
+    """Stacks the lanes in a grid, with their titles on the left.
 
-    def __init__(self, survey: MediaPreviews) -> None:
+    All lanes show `visible_span`, except the overview, which shows the whole video. The event lane
+    takes whatever height the others leave.
+    """
+
+    seek_requested = Signal(object)  # microseconds
+    scrubbed = Signal(object)  # microseconds
+
+    def __init__(self, previews: MediaPreviews) -> None:
         super().__init__()
-        self.setMinimumHeight(_LOWEST_PX)
+        self.setMinimumHeight(_MIN_HEIGHT_PX)
         self.follows_playhead = True
         self.visible_span = Span(0, SECOND_US)
-        self._survey = survey
+        self._previews = previews
         self._duration_us = SECOND_US
-        self._wants_spectrogram = True
+        self._is_spectrogram_wanted = True
         self.graph = pg.GraphicsLayoutWidget()
         self.graph.setAccessibleName("Timeline")
         self.graph.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.graph.setAcceptDrops(False)
-        self.ruler, self.filmstrip = RulerLane(), FilmstripLane(survey)
-        self.waveform, self.spectrogram = WaveformLane(survey), SpectrogramLane(survey)
-        self.boundary_scores, self.events, self.overview = (
-            BoundaryScoreLane(),
-            EventLane(survey),
-            OverviewLane(),
-        )
-        self.annotators, self.alpha, self.attention = AnnotatorsLane(), AlphaLane(), AttentionLane()
+        self.ruler = RulerLane()
+        self.filmstrip = FilmstripLane(previews)
+        self.waveform = WaveformLane(previews)
+        self.spectrogram = SpectrogramLane(previews)
         self.speech = SpeechLane()
-        self._lanes: dict[Lane, tuple[str, int]] = {  # each with its name and its usual height
-            self.ruler: ("", self.fontMetrics().height() + 1),
-            self.filmstrip: ("Picture", 38),
-            self.waveform: ("Sound", 24),
-            self.spectrogram: ("Spectrum", 22),
-            self.speech: ("Speech", 16),
-            self.boundary_scores: ("Change", 16),
-            self.events: ("Events", 0),
-            self.annotators: ("", 0),
-            self.alpha: ("", 0),
-            self.attention: ("", 0),
-            self.overview: ("Overview", 14),
+        self.boundary_scores = BoundaryScoreLane()
+        self.events = EventLane(previews)
+        self.annotators = AnnotatorsLane()
+        self.alpha = AlphaLane()
+        self.attention = AttentionLane()
+        self.overview = OverviewLane()
+        # Every lane from top to bottom, with the item that stands to its left.
+        self._titles: dict[Lane, pg.GraphicsWidget] = {
+            self.ruler: _LaneTitle(""),
+            self.filmstrip: _LaneTitle("Video"),
+            self.waveform: _LaneTitle("Waveform"),
+            self.spectrogram: _LaneTitle("Spectrogram"),
+            self.speech: _LaneTitle("Speech"),
+            self.boundary_scores: _LaneTitle("Boundary score"),
+            self.events: _LaneTitle("Events"),
+            self.annotators: self.annotators.title_column,
+            self.alpha: self.alpha.title_column,
+            self.attention: self.attention.title_column,
+            self.overview: _LaneTitle("Overview"),
         }
-        self._labels: list[pg.GraphicsWidget] = []
-        self._playheads = QGraphicsLineItem(), QGraphicsLineItem()
-        self._scroll = factory.with_accessible_name(QScrollBar(), "Rows of events")
-        self._lay_out()
-        self._connect()
+        self._lanes = list(self._titles)
+        self._ruler_px = self.fontMetrics().height() + 1
+        self._playhead = QGraphicsLineItem()
+        self._overview_playhead = QGraphicsLineItem()
+        self._scroll_bar = factory.with_accessible_name(QScrollBar(), "Rows of events")
+        self._build_layout()
+        self._connect_signals()
         self.restyle()
 
     def sizeHint(self) -> QSize:
-        return QSize(800, 214)
-
-    def restyle(self) -> None:
-        self.graph.setBackground(theme.current.base)
-        for label, (name, _) in zip(self._labels, self._lanes.values(), strict=True):
-            if isinstance(label, _Name):
-                label.setText(name, color=theme.current.muted, size="8pt")
-        for playhead in self._playheads:
-            playhead.setPen(pg.mkPen(theme.current.red, width=2))
-        self._place_marks()
-
-    def show_duration(self, duration_us: int) -> None:
-        self.events.duration_us, self._duration_us = duration_us, duration_us or SECOND_US
-        self.overview.set_time_range(0, self._duration_us)
-        self.zoom_all()
-
-    def refresh_event_rows(self) -> None:
-        """Call this after `events.show_events`."""
-        self.overview.show_rows(self.events.rows)
-        self._fit_scroll()
-
-    def show_annotators(
-        self, people: Mapping[str, Sequence[Event]], marked: Collection[str]
-    ) -> None:
-        if people or self.annotators.rows:
-            self.annotators.show_annotators(people, marked)
-            self.update_lane_heights()
-
-    def set_spectrogram_visible(self, wanted: bool) -> None:
-        self._wants_spectrogram = wanted
-        self.update_lane_heights()
-
-    def move_playhead(self, time_us: int) -> None:
-        """Move the playhead, and turn the page when it leaves the view or jumps elsewhere."""
-        last_us, self.events.playhead_us = self.events.playhead_us, time_us
-        # Someone who has panned away from a rolling playhead is left to look.
-        watched = self.visible_span.contains(last_us) or not 0 <= time_us - last_us < SECOND_US // 2
-        held = QApplication.mouseButtons()
-        if (
-            self.follows_playhead
-            and watched
-            and not self.visible_span.contains(time_us)
-            and not held
-        ):
-            self._set_view(time_us - self.visible_span.length_us // 10, self.visible_span.length_us)
-        else:
-            self._place_playheads()
-
-    def zoom(self, factor: float, around_us: int | None = None) -> None:
-        """By default, zoom around the playhead if it is in view."""
-        self._survey.pause_briefly()
-        shown, playhead_us = self.visible_span, self.events.playhead_us
-        if around_us is None:
-            around_us = playhead_us if shown.contains(playhead_us) else shown.centres(1)[0]
-        length_us = self._bounded(shown.length_us / factor)
-        self._set_view(
-            around_us - (around_us - shown.start_us) * length_us / shown.length_us, length_us
-        )
-
-    def zoom_to(self, span: Span) -> None:
-        length_us = self._bounded(1.4 * span.length_us)
-        self._set_view(span.centres(1)[0] - length_us / 2, length_us)
-
-    def zoom_all(self) -> None:
-        self._set_view(0, self._duration_us)
-
-    def pan(self, share: float) -> None:
-        self._survey.pause_briefly()
-        self._set_view(
-            self.visible_span.start_us + share * self.visible_span.length_us,
-            self.visible_span.length_us,
-        )
+        return _PREFERRED_SIZE
 
     def resizeEvent(self, _: object) -> None:
         self.update_lane_heights()
 
-    def _lay_out(self) -> None:
-        self.graph.ci.setContentsMargins(4, 2, 0, 3)
-        self.graph.ci.layout.setVerticalSpacing(2)
-        self.graph.ci.layout.setHorizontalSpacing(2)
-        for row, (lane, (name, _)) in enumerate(self._lanes.items()):
-            label = (
-                lane.title_column
+    def restyle(self) -> None:
+        """Apply the current theme."""
+        self.graph.setBackground(theme.current.base)
+        for title in self._titles.values():
+            if isinstance(title, _LaneTitle):
+                title.restyle()
+        for playhead in (self._playhead, self._overview_playhead):
+            playhead.setPen(pg.mkPen(theme.current.red, width=2))
+        self._update_markers()
+
+    def show_duration(self, duration_us: int) -> None:
+        """Set the video's duration, which is 0 if there is no video, and show all of it."""
+        self.events.duration_us = duration_us
+        self._duration_us = duration_us if duration_us else SECOND_US
+        self.overview.set_time_range(0, self._duration_us)
+        self.zoom_all()
+
+    def refresh_event_rows(self) -> None:
+        """Update the overview and the scroll bar. Call this after `events.show_events`."""
+        self.overview.show_rows(self.events.rows)
+        self._update_scroll_bar()
+
+    def show_annotators(
+        self, events_by_annotator: Mapping[str, Sequence[Event]], highlighted_ids: Collection[str]
+    ) -> None:
+        if events_by_annotator or self.annotators.rows:
+            self.annotators.show_annotators(events_by_annotator, highlighted_ids)
+            self.update_lane_heights()
+
+    def set_spectrogram_visible(self, visible: bool) -> None:
+        """Show or hide the spectrogram. For a video without audio, it stays hidden."""
+        self._is_spectrogram_wanted = visible
+        self.update_lane_heights()
+
+    def move_playhead(self, time_us: int) -> None:
+        """Move the playhead, and scroll to it when it runs out of view or jumps elsewhere."""
+        previous_us = self.events.playhead_us
+        self.events.playhead_us = time_us
+        if self._should_follow(previous_us, time_us):
+            length_us = self.visible_span.length_us
+            self._set_visible_range(time_us - length_us // 10, length_us)
+        else:
+            self._update_playheads()
+
+    def zoom(self, factor: float, anchor_us: int | None = None) -> None:
+        """Zoom in by `factor`, keeping the time `anchor_us` in place.
+
+        The default anchor is the playhead or, if that is out of view, the centre of the view.
+        """
+        self._previews.pause_briefly()
+        visible = self.visible_span
+        if anchor_us is None:
+            playhead_us = self.events.playhead_us
+            anchor_us = playhead_us if visible.contains(playhead_us) else _centre_us(visible)
+        length_us = self._clamp_length(visible.length_us / factor)
+        before_anchor_us = (anchor_us - visible.start_us) * length_us / visible.length_us
+        self._set_visible_range(anchor_us - before_anchor_us, length_us)
+
+    def zoom_to(self, span: Span) -> None:
+        """Show a span, with a margin on each side."""
+        length_us = self._clamp_length(_ZOOM_TO_FACTOR * span.length_us)
+        self._set_visible_range(_centre_us(span) - length_us / 2, length_us)
+
+    def zoom_all(self) -> None:
+        self._set_visible_range(0, self._duration_us)
+
+    def pan(self, fraction: float) -> None:
+        """Scroll by a fraction of the visible range, which is negative to go back in time."""
+        self._previews.pause_briefly()
+        visible = self.visible_span
+        self._set_visible_range(visible.start_us + fraction * visible.length_us, visible.length_us)
+
+    def update_lane_heights(self) -> None:
+        """Share out the height. Call this after a lane has gained or lost rows or a transcript."""
+        media = self._previews.media
+        has_spectrogram = self._is_spectrogram_wanted and (media is None or media.has_audio)
+        has_speech = self.speech.transcript is not None
+        extra_heights: dict[Lane, int] = {
+            self.speech: _SPEECH_PX if has_speech else 0,
+            **{
+                lane: lane.preferred_height
+                for lane in self._lanes
                 if isinstance(lane, TitledRowsLane)
-                else _Name(name, justify="left")
-            )
-            self._labels.append(label)
-            for column, item in enumerate((label, lane)):
-                self.graph.ci.layout.addItem(item, row, column)  # `addItem` lays out each time
+            },
+        }
+        extra_px = sum(extra_heights.values())
+        self.setMinimumHeight(_MIN_HEIGHT_PX + extra_px)
+        scale = max(1, (self.height() - extra_px) / _GROW_ABOVE_PX)
+        heights = {
+            self.ruler: self._ruler_px,
+            self.filmstrip: round(_FILMSTRIP_PX * scale),
+            self.waveform: round(_WAVEFORM_PX * scale),
+            self.spectrogram: round(_SPECTROGRAM_PX * scale) if has_spectrogram else 0,
+            self.boundary_scores: _BOUNDARY_SCORES_PX,
+            self.overview: _OVERVIEW_PX,
+            **extra_heights,
+        }
+        self._titles[self.spectrogram].setVisible(has_spectrogram)
+        self._titles[self.speech].setVisible(has_speech)
+        for lane, height in heights.items():
+            self._titles[lane].setMaximumHeight(height)
+            # Setting a height lays the grid out again, even if the height is the same.
+            if lane.minimumHeight() != height or lane.maximumHeight() != height:
+                lane.setFixedHeight(height)
+
+    def _build_layout(self) -> None:
+        self.graph.ci.setContentsMargins(4, 2, 0, 3)
+        # The grid is filled directly, since pyqtgraph's own `addItem` lays it out on every call.
+        grid = self.graph.ci.layout
+        grid.setVerticalSpacing(2)
+        grid.setHorizontalSpacing(2)
+        for row, (lane, title) in enumerate(self._titles.items()):
+            grid.addItem(title, row, 0)
+            grid.addItem(lane, row, 1)
             lane.setMinimumHeight(0)
-        for playhead in self._playheads:
-            playhead.setZValue(10)
+        for playhead in (self._playhead, self._overview_playhead):
+            playhead.setZValue(_PLAYHEAD_Z)
             self.graph.scene().addItem(playhead)
-        factory.set_tab_focus(self._scroll, *factory.VERTICAL_KEYS)
+        factory.set_tab_focus(self._scroll_bar, *factory.VERTICAL_KEYS)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 0)
         layout.setSpacing(0)
         layout.addWidget(self.graph)
-        layout.addWidget(self._scroll)
+        layout.addWidget(self._scroll_bar)
 
-    def _connect(self) -> None:
+    def _connect_signals(self) -> None:
         for lane in self._lanes:
             lane.zoom_requested.connect(self.zoom)
             lane.pan_requested.connect(self.pan)
             lane.scrubbed.connect(self.scrubbed)
-            lane.seek_requested.connect(
-                self._look_at if lane is self.overview else self.seek_requested
-            )
-        for lane in (self.ruler, self.attention, self.overview):
-            lane.geometryChanged.connect(self._place_marks)
-        self.events.sigResized.connect(self._fit_scroll)
-        self._scroll.valueChanged.connect(self.events.scroll_to)
-        self._survey.audio_changed.connect(self.update_lane_heights)
+            if lane is self.overview:
+                lane.seek_requested.connect(self._centre_on)
+            else:
+                lane.seek_requested.connect(self.seek_requested)
+        for lane in (self.ruler, self.attention, self.overview):  # where the playheads end
+            lane.geometryChanged.connect(self._update_markers)
+        self.events.sigResized.connect(self._update_scroll_bar)
+        self._scroll_bar.valueChanged.connect(self.events.scroll_to)
+        self._previews.audio_changed.connect(self.update_lane_heights)
 
-    def update_lane_heights(self) -> None:
-        extra = sum(
-            lane.preferred_height for lane in self._lanes if isinstance(lane, TitledRowsLane)
-        )
-        spoken = self.speech.transcript is not None
-        extra += self._lanes[self.speech][1] * spoken
-        self.setMinimumHeight(_LOWEST_PX + extra)
-        media, scale = self._survey.media, max(1, (self.height() - extra) / _ROOMY_PX)
-        spectral = self._wants_spectrogram and (media is None or media.has_audio)
-        optional: dict[Lane, bool] = {self.spectrogram: spectral, self.speech: spoken}
-        for label, (lane, (_, height)) in zip(self._labels, self._lanes.items(), strict=True):
-            if lane in (self.filmstrip, self.waveform, self.spectrogram):
-                height = round(height * scale)
-            if isinstance(lane, TitledRowsLane):
-                height = lane.preferred_height
-            if lane in optional:
-                height *= optional[lane]
-                label.setVisible(optional[lane])
-            if lane is not self.events:
-                label.setMaximumHeight(height)
-            if lane is not self.events and (lane.minimumHeight(), lane.maximumHeight()) != (
-                height,
-                height,
-            ):
-                lane.setFixedHeight(height)
+    def _should_follow(self, previous_us: int, time_us: int) -> bool:
+        if not self.follows_playhead or self.visible_span.contains(time_us):
+            return False
+        if QApplication.mouseButtons():  # the view must not move under a drag
+            return False
+        # A user who has panned away during playback is not pulled back, unless the playhead jumps.
+        has_jumped = not 0 <= time_us - previous_us < _MAX_PLAYBACK_STEP_US
+        return has_jumped or self.visible_span.contains(previous_us)
 
-    def _fit_scroll(self) -> None:
-        events = self.events
-        events.scroll_to(events.first_row)
-        first, hidden = events.first_row, len(events.rows) + 1 - events.visible_row_count
-        self._scroll.setRange(0, hidden)
-        self._scroll.setPageStep(events.visible_row_count)
-        self._scroll.setValue(first)
-        self._scroll.setEnabled(hidden > 0)
+    def _update_scroll_bar(self) -> None:
+        lane = self.events
+        lane.scroll_to(lane.first_row)  # this clamps the position to the rows that exist
+        first_row = lane.first_row  # read first, since a new range may scroll the lane
+        self._scroll_bar.setRange(0, lane.hidden_row_count)
+        self._scroll_bar.setPageStep(lane.visible_row_count)
+        self._scroll_bar.setValue(first_row)
+        self._scroll_bar.setEnabled(lane.hidden_row_count > 0)
 
-    def _look_at(self, time_us: int) -> None:
-        self._set_view(time_us - self.visible_span.length_us / 2, self.visible_span.length_us)
+    def _centre_on(self, time_us: int) -> None:
+        length_us = self.visible_span.length_us
+        self._set_visible_range(time_us - length_us / 2, length_us)
 
-    def _bounded(self, length_us: float) -> int:
-        return round(min(max(length_us, _NARROWEST_US), self._duration_us))
+    def _clamp_length(self, length_us: float) -> int:
+        return round(min(max(length_us, _MIN_VISIBLE_US), self._duration_us))
 
-    def _set_view(self, start_us: float, length_us: int) -> None:
+    def _set_visible_range(self, start_us: float, length_us: int) -> None:
         start_us = round(max(0, min(start_us, self._duration_us - length_us)))
         self.visible_span = Span(start_us, start_us + length_us)
         for lane in self._lanes:
             if lane is not self.overview:
                 lane.set_time_range(self.visible_span.start_us, self.visible_span.end_us)
-        self._place_marks()
+        self._update_markers()
 
-    def _place_marks(self) -> None:
+    def _update_markers(self) -> None:
         self.overview.show_visible_range(self.visible_span.start_us, self.visible_span.end_us)
-        self._place_playheads()
+        self._update_playheads()
 
-    def _place_playheads(self) -> None:
-        reaches = (self.ruler, self.attention), (self.overview, self.overview)
-        for playhead, (top, bottom) in zip(self._playheads, reaches, strict=True):
-            view = top.viewport
-            x = round(view.x(self.events.playhead_us))
-            playhead.setVisible(0 <= x <= view.width + 1)
-            x += top.x()
-            playhead.setLine(QLineF(x, top.y() + 1, x, bottom.y() + bottom.height() - 1))
+    def _update_playheads(self) -> None:
+        time_us = self.events.playhead_us
+        _place_line(self._playhead, time_us, top=self.ruler, bottom=self.attention)
+        _place_line(self._overview_playhead, time_us, top=self.overview, bottom=self.overview)
 
 
-class _Name(pg.LabelItem):
-    """A lane's name, which claims no height of its own."""
+class _LaneTitle(pg.LabelItem):
+    """The title beside a lane. It claims no height of its own, so a lane can shrink to nothing."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, justify="left")
+
+    def restyle(self) -> None:
+        self.setText(self.text, color=theme.current.muted, size=f"{SMALL_FONT_PT}pt")
 
     def updateMin(self) -> None:
+        """Override pyqtgraph's size hints, which would include the height of the text."""
         width = self.itemRect().width()
         self.setMinimumSize(width, 0)
-        hints = Qt.SizeHint.MinimumSize, Qt.SizeHint.PreferredSize
-        self._sizeHint = {**dict.fromkeys(hints, (width, 0)), Qt.SizeHint.MaximumSize: (-1, -1)}
+        self._sizeHint = {
+            Qt.SizeHint.MinimumSize: (width, 0),
+            Qt.SizeHint.PreferredSize: (width, 0),
+            Qt.SizeHint.MaximumSize: (-1, -1),
+        }
         self.updateGeometry()
+
+
+def _centre_us(span: Span) -> int:
+    return span.centres(1)[0]
+
+
+def _place_line(line: QGraphicsLineItem, time_us: int, top: Lane, bottom: Lane) -> None:
+    """Stretch a vertical line at a time, from the lane `top` down to the lane `bottom`."""
+    viewport = top.viewport
+    lane_x = round(viewport.x(time_us))
+    line.setVisible(0 <= lane_x <= viewport.width + 1)
+    x = top.x() + lane_x
+    line.setLine(QLineF(x, top.y() + 1, x, bottom.y() + bottom.height() - 1))

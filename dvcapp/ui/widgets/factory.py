@@ -16,6 +16,7 @@ ENTER_KEYS = Key.Key_Return, Key.Key_Enter
 VERTICAL_KEYS = Key.Key_Up, Key.Key_Down
 HORIZONTAL_KEYS = Key.Key_Left, Key.Key_Right
 STRETCH = 0  # in `hbox`, a gap that takes the spare room
+CENTRED_AND_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap  # for `drawText`
 
 
 def with_accessible_name(widget: WidgetT, name: str) -> WidgetT:

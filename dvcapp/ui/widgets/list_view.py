@@ -17,9 +17,9 @@ from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import CENTRED_AND_WRAPPED
 
 ModelIndex = QModelIndex | QPersistentModelIndex
-CENTRED_AND_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 _PADDING_PX = 4
 _SEPARATOR_PX = 1
 _SELECTION_STRIPE_PX = 3
