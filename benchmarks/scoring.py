@@ -25,64 +25,90 @@ from dvcapp.scoring.metrics import METRICS
 from dvcapp.scoring.proposals import IOU_THRESHOLDS
 from dvcapp.workflows.research.evaluation import EvaluationOptions, evaluate
 
-VIDEOS, TURNS = 300, 3
+VIDEO_COUNT = 300
+REPEATS = 3
+UNMATCHED_REFERENCE = "xqzvkjwxqzvk"
 
 
-def overlap(a: list[float], b: list[float]) -> float:
-    return max(0, min(a[1], b[1]) - max(a[0], b[0])) / (max(a[1], b[1]) - min(a[0], b[0]) + 1e-8)
+def temporal_iou(first: list[float], second: list[float]) -> float:
+    intersection = max(0, min(first[1], second[1]) - max(first[0], second[0]))
+    union = max(first[1], second[1]) - min(first[0], second[0])
+    return intersection / (union + 1e-8)
 
 
-def samples(guess: dict, truth: dict, threshold: float) -> list[tuple[str, str]]:
-    known = list(zip(truth["timestamps"], truth["sentences"], strict=True))
-    return [
-        (sentence, partner)
-        for times, sentence in zip(guess["timestamps"], guess["sentences"], strict=True)
-        for partner in [s for t, s in known if overlap(times, t) >= threshold] or ["xqzvkjwxqzvk"]
-    ]
+def pair_captions(prediction: dict, reference: dict, threshold: float) -> list[tuple[str, str]]:
+    """Pair each predicted caption of one video with the references that reach the threshold."""
+    reference_events = list(zip(reference["timestamps"], reference["sentences"], strict=True))
+    pairs = []
+    for span, caption in zip(prediction["timestamps"], prediction["sentences"], strict=True):
+        matched = [
+            text for other, text in reference_events if temporal_iou(span, other) >= threshold
+        ]
+        if not matched:
+            matched = [UNMATCHED_REFERENCE]
+        pairs += [(caption, text) for text in matched]
+    return pairs
 
 
-def plainly(guesses: dict, truths: dict) -> dict[str, float]:
+def tokenise(texts: dict[tuple[str, int], str]) -> dict[tuple[str, int], list[str]]:
+    ascii_only = {key: re.sub(r"[^\0-\x7f]", " ", text) for key, text in texts.items()}
+    return PTBTokenizer().tokenize({key: [{"caption": text}] for key, text in ascii_only.items()})
+
+
+def score_with_pycocoevalcap(predictions: dict, references: dict) -> dict[str, float]:
     """Tokenise once for each threshold, and keep one METEOR process, as the evaluator does."""
-    scorers, rows = (Bleu(4), Meteor(), Rouge(), Cider()), []
+    scorers = Bleu(4), Meteor(), Rouge(), Cider()
+    rows = []
     for threshold in IOU_THRESHOLDS:
-        pairs = {name: samples(guesses[name], truths[name], threshold) for name in guesses}
-        said, known = (
-            PTBTokenizer().tokenize(
-                {
-                    (name, n): [{"caption": re.sub(r"[^\0-\x7f]", " ", pair[side])}]
-                    for name, own in pairs.items()
-                    for n, pair in enumerate(own)
-                }
-            )
-            for side in (0, 1)
-        )
-        for name, own in pairs.items():
-            corpus = [{n: side[name, n] for n in range(len(own))} for side in (known, said)]
-            bleus, *others = (scorer.compute_score(*corpus)[0] for scorer in scorers)
+        pairs_by_video = {
+            name: pair_captions(predictions[name], references[name], threshold)
+            for name in predictions
+        }
+        all_pairs = {
+            (name, index): pair
+            for name, pairs in pairs_by_video.items()
+            for index, pair in enumerate(pairs)
+        }
+        predicted_tokens = tokenise({key: text for key, (text, _) in all_pairs.items()})
+        reference_tokens = tokenise({key: text for key, (_, text) in all_pairs.items()})
+        for name, pairs in pairs_by_video.items():
+            candidates = {index: predicted_tokens[name, index] for index in range(len(pairs))}
+            targets = {index: reference_tokens[name, index] for index in range(len(pairs))}
+            bleus, *others = (scorer.compute_score(targets, candidates)[0] for scorer in scorers)
             rows.append([*bleus, *others])
-        rows += [[0] * len(METRICS)] * (len(truths) - len(guesses))
-    return dict(zip(METRICS, map(fmean, zip(*rows, strict=True)), strict=True))
+        unpredicted_count = len(references) - len(predictions)
+        rows += [[0] * len(METRICS) for _ in range(unpredicted_count)]
+    columns = zip(*rows, strict=True)
+    return {metric: fmean(column) for metric, column in zip(METRICS, columns, strict=True)}
 
 
 def main(folder: Path) -> None:
-    first, second = (json.loads((folder / f"val_{n}.json").read_text()) for n in (1, 2))
-    truths = {name: first[name] for name in sorted(first)[:VIDEOS]}
-    guesses = {name: second[name] for name in truths if name in second}
-    turns = []
-    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
-        files = Path(scratch, "guesses.json"), Path(scratch, "truths.json")
-        for file, content in zip(files, (guesses, truths), strict=True):
-            file.write_text(json.dumps(content))
-        for _ in range(TURNS):
-            began = time.perf_counter()
-            theirs = plainly(guesses, truths)
-            between = time.perf_counter()
-            ours = evaluate(files[0], files[1:], EvaluationOptions()).score_table.scores
-            turns.append((between - began, time.perf_counter() - between))
-    theirs_s, ours_s = map(median, zip(*turns, strict=True))
-    gap = max(abs(ours[metric] - theirs[metric]) for metric in METRICS)
-    print(f"pycocoevalcap {theirs_s:.1f} s, dvcapp {ours_s:.1f} s, ratio {theirs_s / ours_s:.1f}")
-    print(f"Largest difference in a score: {gap:.1e}")
+    val_1 = json.loads((folder / "val_1.json").read_text())
+    val_2 = json.loads((folder / "val_2.json").read_text())
+    references = {name: val_1[name] for name in sorted(val_1)[:VIDEO_COUNT]}
+    predictions = {name: val_2[name] for name in references if name in val_2}
+    baseline_times_s = []
+    dvcapp_times_s = []
+    with tempfile.TemporaryDirectory() as temporary, contextlib.redirect_stdout(io.StringIO()):
+        predictions_file = Path(temporary, "predictions.json")
+        predictions_file.write_text(json.dumps(predictions))
+        references_file = Path(temporary, "references.json")
+        references_file.write_text(json.dumps(references))
+        for _ in range(REPEATS):
+            started = time.perf_counter()
+            baseline_scores = score_with_pycocoevalcap(predictions, references)
+            baseline_times_s.append(time.perf_counter() - started)
+
+            started = time.perf_counter()
+            evaluation = evaluate(predictions_file, [references_file], EvaluationOptions())
+            dvcapp_times_s.append(time.perf_counter() - started)
+    baseline_s = median(baseline_times_s)
+    dvcapp_s = median(dvcapp_times_s)
+    scores = evaluation.score_table.scores
+    largest_difference = max(abs(scores[metric] - baseline_scores[metric]) for metric in METRICS)
+    ratio = baseline_s / dvcapp_s
+    print(f"pycocoevalcap {baseline_s:.1f} s, dvcapp {dvcapp_s:.1f} s, ratio {ratio:.1f}")
+    print(f"Largest difference in a score: {largest_difference:.1e}")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def test_gaps_ignore_rejected_events_and_slivers():
     assert assess_uncertainty(events, 20_000_000, drafted=False).reasons == ()
 
 
-def test_the_follower_is_the_next_event_of_the_same_scale():
+def test_the_following_event_is_the_next_of_the_same_scale():
     events = [event(0, 4), event(0, 20), event(2, 3), event(4, 8), event(4, 30), event(20, 40)]
     assert following_event(events[0], events) == events[3]
     assert following_event(events[1], events) == events[5]
@@ -41,15 +41,15 @@ def test_the_follower_is_the_next_event_of_the_same_scale():
 
 
 @pytest.mark.parametrize(
-    ("text", "found"),
+    ("text", "warnings"),
     [
         ("The man and the dog are in the park with a ball.", []),
         ("A man is talking to a man.", ["repeated words"]),
         ("He is is here.", ["repeated words"]),
     ],
 )
-def test_repeated_words(text, found):
-    assert draft_warnings(draft(0, 1, text)) == found
+def test_repeated_words(text, warnings):
+    assert draft_warnings(draft(0, 1, text)) == warnings
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_replacing_is_literal(replacement, expected):
     assert replacement.apply("Oar, board and oar (1+1).") == expected
 
 
-def test_the_difference_goes_by_words():
+def test_the_diff_compares_whole_words():
     assert word_diff("A man rows.", "A woman rows away.") == [
         ("same", " A"),
         ("removed", " man"),

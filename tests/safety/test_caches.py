@@ -12,7 +12,7 @@ from dvcapp.media.probe import probe
 from dvcapp.system import cache_eviction
 from dvcapp.system.files import file_sha256
 
-ROWS = Features(np.arange(12, dtype=np.float32).reshape(3, 4), np.zeros((3, 2), np.int64))
+FEATURES = Features(np.arange(12, dtype=np.float32).reshape(3, 4), np.zeros((3, 2), np.int64))
 
 
 @pytest.fixture
@@ -21,35 +21,41 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def test_a_damaged_entry_is_missed_and_never_wrong(folder, clip):
-    slot, dice = FeatureCacheEntry(probe(clip), "test", {}), random.Random(0)
-    slot.store(ROWS)
-    cache.store("video", "test", {"rows": ROWS.rows})
+def test_a_damaged_entry_is_a_cache_miss_and_never_wrong(folder, clip):
+    entry = FeatureCacheEntry(probe(clip), "test", {})
+    rng = random.Random(0)
+    entry.store(FEATURES)
+    cache.store("video", "test", {"rows": FEATURES.rows})
     cached_sha256(clip)
     files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     for _ in range(200):
         for path, content in files.items():
-            at = dice.randrange(len(content))
-            path.write_bytes(content[:at] + dice.choice([b"", b"\xff" + content[at + 1 :]]))
-        assert (found := slot.load()) is None or (found.rows == ROWS.rows).all()
-        assert (found := cache.load("video", "test")) is None or (found["rows"] == ROWS.rows).all()
+            offset = rng.randrange(len(content))
+            truncated = content[:offset]
+            overwritten = truncated + b"\xff" + content[offset + 1 :]
+            path.write_bytes(rng.choice([truncated, overwritten]))
+        features = entry.load()
+        assert features is None or (features.rows == FEATURES.rows).all()
+        arrays = cache.load("video", "test")
+        assert arrays is None or (arrays["rows"] == FEATURES.rows).all()
         assert cached_sha256(clip) == file_sha256(clip)
-    slot.store(ROWS)
-    assert (slot.load().rows == ROWS.rows).all()
+    entry.store(FEATURES)
+    assert (entry.load().rows == FEATURES.rows).all()
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(folder, clip):
     folder.write_text("A file in its place")
-    assert FeatureCacheEntry(probe(clip), "test", {}).store(ROWS) is ROWS
+    assert FeatureCacheEntry(probe(clip), "test", {}).store(FEATURES) is FEATURES
     assert cached_sha256(clip) == file_sha256(clip)
 
 
-def test_the_cap_drops_the_oldest_videos_and_nothing_else(folder, dvcapp):
+def test_the_limit_evicts_the_oldest_videos_and_nothing_else(folder, dvcapp):
     for age, name in enumerate("abc"):
         cache.store(name, "test", {"rows": np.zeros(10**6, np.uint8)})
         os.utime(cache._entry_path(name, "test"), (1000 - age, 1000 - age))
-    (own := folder / "media" / "holiday" / "film.mp4").parent.mkdir()
-    own.write_bytes(bytes(10**6))
+    users_file = folder / "media" / "holiday" / "film.mp4"
+    users_file.parent.mkdir()
+    users_file.write_bytes(bytes(10**6))
     assert "holds 2.0 MB, and its limit is 2.5 MB" in dvcapp("cache", "--cap", "0.0025")[1]
     assert sorted(entry.folder.name for entry in cache_eviction.cache_entries()) == ["a", "b"]
     cache.store("d", "test", {"rows": np.zeros(10**6, np.uint8)})
@@ -57,4 +63,4 @@ def test_the_cap_drops_the_oldest_videos_and_nothing_else(folder, dvcapp):
     assert sorted(entry.folder.name for entry in cache_eviction.cache_entries()) == ["a", "d"]
     assert dvcapp("cache", "--cap", "nan")[0] == 2
     assert "0.0 MB" in dvcapp("cache", "--clear")[1]
-    assert own.exists()
+    assert users_file.exists()
