@@ -8,7 +8,7 @@ import numpy as np
 
 from dvcapp.scoring.java import ScoringSample
 from dvcapp.scoring.metrics import cider_per_sample, score_samples
-from dvcapp.scoring.sheet import ScoreTable
+from dvcapp.scoring.score_table import ScoreTable
 
 _PROTOCOL_WORD = re.compile(r"[a-z0-9']+")
 

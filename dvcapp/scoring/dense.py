@@ -7,7 +7,7 @@ from dvcapp.core.annotation.records import Caption
 from dvcapp.scoring import java
 from dvcapp.scoring.metrics import METRICS, ScoringCorpus, score_corpora
 from dvcapp.scoring.proposals import IOU_THRESHOLDS, precision_recall, temporal_iou
-from dvcapp.scoring.sheet import (
+from dvcapp.scoring.score_table import (
     CaptionsByVideo,
     ScoreTable,
     column_means,

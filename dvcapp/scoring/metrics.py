@@ -11,7 +11,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from dvcapp.core.text import split_words
 from dvcapp.scoring import java
 from dvcapp.scoring.java import ScoringSample
-from dvcapp.scoring.sheet import ScoreTable
+from dvcapp.scoring.score_table import ScoreTable
 
 BLEU_METRICS = "Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"
 METRICS = *BLEU_METRICS, "METEOR", "ROUGE_L", "CIDEr"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from dvcapp.scoring.metrics import score_samples
-from dvcapp.scoring.sheet import ScoreTable, column_means
+from dvcapp.scoring.score_table import ScoreTable, column_means
 
 _REPETITION_NGRAM_LENGTHS = 1, 2, 3, 4
 _ASCII_LETTERS = re.compile("[A-Za-z]+")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from dvcapp.core.time import Span
-from dvcapp.scoring.sheet import f1_score
+from dvcapp.scoring.score_table import f1_score
 
 SpanSeconds = tuple[float, float]  # a start and an end
 IOU_THRESHOLDS = (0.3, 0.5, 0.7, 0.9)

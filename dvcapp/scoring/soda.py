@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dvcapp.core.annotation.records import Caption
 from dvcapp.scoring import java
 from dvcapp.scoring.proposals import temporal_iou
-from dvcapp.scoring.sheet import (
+from dvcapp.scoring.score_table import (
     CaptionsByVideo,
     ScoreTable,
     column_means,

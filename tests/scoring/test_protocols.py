@@ -97,7 +97,9 @@ def test_paragraphs(evaluate, datasets, official, videos, order):
     assert scores == close_to({name.replace("re", "R@"): score for name, score in expected.items()})
 
 
-def test_without_java_only_the_spans_are_scored(evaluate, two_annotators, official, dvcapp, no_java):
+def test_without_java_only_the_spans_are_scored(
+    evaluate, two_annotators, official, dvcapp, no_java
+):
     result = evaluate(*two_annotators)
     assert result["scores"].keys() == {"Precision", "Recall", "F1"}
     assert result["scores"]["Recall"] == close_to(sum(official["b"]["Recall"]) / 4)
@@ -112,9 +114,17 @@ def test_paragraphs_and_clips_by_hand(evaluate, tmp_path, no_java, dvcapp):
     predicted = {"a": "A dog runs far. A dog runs far.", "b": "Two cats sleep here."}
     (tmp_path / "predicted").write_text(json.dumps(predicted))
     references = {name: {"captions": [text], "category": name} for name, text in predicted.items()}
-    (tmp_path / "references").write_text(json.dumps(references | {"c": {"captions": ["It is gone."]}}))
+    (tmp_path / "references").write_text(
+        json.dumps(references | {"c": {"captions": ["It is gone."]}})
+    )
     (tmp_path / "ids.txt").write_text("a\nb\n")
-    arguments = tmp_path / "predicted", "-r", tmp_path / "references", "--available", tmp_path / "ids.txt"
+    arguments = (
+        tmp_path / "predicted",
+        "-r",
+        tmp_path / "references",
+        "--available",
+        tmp_path / "ids.txt",
+    )
     result = evaluate(*arguments, "--protocol", "paragraph")
     assert (result["videos"], result["missing"]) == (2, ["METEOR"])
     assert [result["scores"][name] for name in ("R@4", "CIDEr")] == close_to([0.25, 10])
@@ -141,7 +151,9 @@ def test_a_final_initial_is_tokenised_in_its_context_as_the_evaluators_do():
 
 
 def test_digits_below_a_microsecond_decide_a_tie(evaluate, tmp_path, no_java):
-    (tmp_path / "references").write_text('{"v": {"timestamps": [[7.41, 11.21]], "sentences": ["A."]}}')
+    (tmp_path / "references").write_text(
+        '{"v": {"timestamps": [[7.41, 11.21]], "sentences": ["A."]}}'
+    )
     for times, expected in (([7.6, 14.63], 0), ([7.599999904632568, 14.630000114440918], 1)):
         results = {"results": {"v": [{"timestamp": times, "sentence": "B."}]}}
         (tmp_path / "predicted").write_text(json.dumps(results))

@@ -18,7 +18,7 @@ from dvcapp.scoring.clips import clips_score_table
 from dvcapp.scoring.dense import MAX_PROPOSALS, score_dense
 from dvcapp.scoring.paragraphs import score_paragraphs
 from dvcapp.scoring.proposals import IOU_THRESHOLDS
-from dvcapp.scoring.sheet import ScoreTable
+from dvcapp.scoring.score_table import ScoreTable
 from dvcapp.scoring.soda import score_soda
 from dvcapp.workflows.research.evaluation_inputs import (
     CaptionSet,
