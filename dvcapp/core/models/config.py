@@ -88,7 +88,7 @@ class PaperTrainingConfig:
     learning_rate: float = 1e-4
     optimiser: Literal["adam", "bert-adam"] = "bert-adam"
     weight_decay: float = 0.01
-    warm_up: float = 0.1  # a share of the steps, after which the rate decays; 0 keeps it constant
+    warm_up: float = 0.1  # a share of the steps; then the rate decays to 0. 0 keeps it constant
     clip: float = 1.0  # the largest gradient norm; 0 for no clipping
     average: float = 0.9999  # the decay of the weights' moving average, which is saved; 0 for none
     smoothing: float = 0.1  # label smoothing
