@@ -1,4 +1,4 @@
-"""Score a model's captions by the clips protocol, and how well its doubt tells the bad ones.
+"""Score a model's captions of whole clips, and check that its uncertainty finds bad ones.
 
 A word counts as unsupported if its first four letters begin no word of the clip's references.
 Drafts are kept in OUT, so the same command resumes.
@@ -35,70 +35,98 @@ from dvcapp.system.files import atomic_write
 from dvcapp.system.paths import DEFAULT_MODEL
 from dvcapp.workflows.models import ModelSelection
 
-BATCH = 8
+BATCH_SIZE = 8
+STEM_LENGTH = 4
 
 
-def drafted(captioner: SmolVLMCaptioner, clips: Sequence[Clip], out: Path) -> list[Draft]:
-    backbone, settings = captioner.backbone, captioner.settings
+def draft_clips(captioner: SmolVLMCaptioner, clips: Sequence[Clip], out: Path) -> list[Draft]:
+    """Return a draft of each whole clip. Those that are already in `out` are not made again."""
+    backbone = captioner.backbone
+    settings = captioner.settings
     missing = [clip for clip in clips if not (out / clip.name).exists()]
-    for some in (missing[first : first + BATCH] for first in range(0, len(missing), BATCH)):
-        scenes = []
-        for clip in some:
-            with FrameReader(media := probe(clip.path)) as reader:
-                span = Span(0, clip.duration_us or media.duration_us)
-                scenes += backbone.extract_inputs(
+    for start in range(0, len(missing), BATCH_SIZE):
+        batch_clips = missing[start : start + BATCH_SIZE]
+        inputs = []
+        for clip in batch_clips:
+            media = probe(clip.path)
+            span = Span(0, clip.duration_us or media.duration_us)
+            with FrameReader(media) as reader:
+                inputs += backbone.extract_inputs(
                     reader, [span], settings, EMPTY_PROMPT_CONTEXT, NullReporter()
                 )
-        drafts = captioner.generate(
-            PrefilledBatch(backbone, scenes, settings.prompt, NullReporter()), Trial(())
-        )
-        for clip, draft in zip(some, drafts, strict=True):
-            with atomic_write(out / clip.name) as scratch:
-                scratch.write_bytes(pickle.dumps(draft))
+        batch = PrefilledBatch(backbone, inputs, settings.prompt, NullReporter())
+        drafts = captioner.generate(batch, Trial(spans=()))
+        for clip, draft in zip(batch_clips, drafts, strict=True):
+            with atomic_write(out / clip.name) as temporary_path:
+                temporary_path.write_bytes(pickle.dumps(draft))
     return [pickle.loads((out / clip.name).read_bytes()) for clip in clips]
 
 
 def queue_rank(draft: Draft) -> tuple[int, float]:
-    """As "Not reviewed, doubtful first" orders a video with this one draft."""
+    """Return the place in the review queue of a video that has only this draft."""
     events = current_events([Run("", "", "", {}, True, (draft,))], ())
     return assess_uncertainty(events, draft.span.end_us, drafted=True).sort_key
 
 
-def report_doubt(clips: Sequence[Clip], drafts: Sequence[Draft]) -> None:
+def report_queue_order(clips: Sequence[Clip], drafts: Sequence[Draft]) -> None:
+    """Compare the CIDEr of the first and the last fifth of the review queue."""
     scores = cider_per_clip([draft.text for draft in drafts], [clip.captions for clip in clips])
-    order, fifth = sorted(range(len(clips)), key=lambda n: queue_rank(drafts[n])), len(clips) // 5
-    most, least = (100 * fmean(scores[n] for n in ns) for ns in (order[:fifth], order[-fifth:]))
-    print(f"{len(clips)} clips: most doubt {most:.1f}, least {least:.1f}, ratio {most / least:.2f}")
-    print(f"The lowest fifth of scores is under {sorted(d.score for d in drafts)[fifth]:.2f}")
-    judged = []
-    for clip, draft in zip(clips, drafts, strict=True):
-        said = {word[:4] for text in clip.captions for word in tokenise_clip_caption(text)}
-        judged += [
-            (
-                chance < LOW_WORD_PROBABILITY,
-                any(word[:4] not in said for word in tokenise_clip_caption(draft.text[place])),
-            )
-            for place, chance in content_word_probabilities(draft)
-        ]
-    marked, rest = ([wrong for low, wrong in judged if low == kind] for kind in (True, False))
+    order = sorted(range(len(clips)), key=lambda index: queue_rank(drafts[index]))
+    fifth = len(clips) // 5
+    first = 100 * fmean(scores[index] for index in order[:fifth])
+    last = 100 * fmean(scores[index] for index in order[-fifth:])
     print(
-        f"Shaded: {len(marked) / len(clips):.1f} words a caption, of which {fmean(marked):.0%} "
-        f"are unsupported, against {fmean(rest):.0%} of the others"
+        f"{len(clips)} clips: CIDEr {first:.1f} for the most uncertain fifth, "
+        f"{last:.1f} for the least, ratio {first / last:.2f}"
+    )
+    draft_scores = sorted(draft.score for draft in drafts)
+    print(f"The lowest fifth of scores is under {draft_scores[fifth]:.2f}")
+
+
+def stems(text: str) -> set[str]:
+    return {word[:STEM_LENGTH] for word in tokenise_clip_caption(text)}
+
+
+def report_shading(clips: Sequence[Clip], drafts: Sequence[Draft]) -> None:
+    """Compare how often shaded and unshaded content words are unsupported."""
+    shaded: list[bool] = []
+    unshaded: list[bool] = []
+    for clip, draft in zip(clips, drafts, strict=True):
+        reference_stems = stems(" ".join(clip.captions))
+        for characters, probability in content_word_probabilities(draft):
+            is_unsupported = not stems(draft.text[characters]) <= reference_stems
+            if probability < LOW_WORD_PROBABILITY:
+                shaded.append(is_unsupported)
+            else:
+                unshaded.append(is_unsupported)
+    print(
+        f"Shaded: {len(shaded) / len(clips):.1f} words a caption, of which {fmean(shaded):.0%} "
+        f"are unsupported, against {fmean(unshaded):.0%} of the others"
     )
 
 
+def report_alpha(drafts: Sequence[Draft]) -> None:
+    for traces in zip(*(draft.trace.layers for draft in drafts), strict=True):
+        mean_alpha = fmean(alpha for trace in traces for alpha in trace.alpha)
+        print(f"Mean α of {traces[0].name}: {mean_alpha:.2f}")
+
+
 def main(folder: Path, out: Path, splits: list[str], model: str, base: bool, show: bool) -> None:
-    chosen = ModelSelection.from_names([model], RuntimeConfig())
-    captioner = CaptionPipeline(chosen.checkpoint, chosen.runtime, NullReporter()).captioner
+    selection = ModelSelection.from_names([model], RuntimeConfig())
+    captioner = CaptionPipeline(selection.checkpoint, selection.runtime, NullReporter()).captioner
+    run_name = selection.sha256[:12]
     if base:  # untrained blocks add exactly nothing to the decoder's state
         captioner.adapter = captioner.backbone.new_adapter(captioner.settings).eval()
-    all_clips, all_drafts = [], []
+        run_name += "-base"
+    all_clips = []
+    all_drafts = []
     for split in splits:
         clips = read_clips(folder, split)
-        drafts = drafted(captioner, clips, out / (chosen.sha256[:12] + "-base" * base))
+        drafts = draft_clips(captioner, clips, out / run_name)
         texts = {clip.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
-        for name in texts if show else ():
-            print(f"{name}\t{texts[name]}")
+        if show:
+            for name, text in texts.items():
+                print(f"{name}\t{text}")
         scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
         print(
             f"{scores.clips} {split} clips: CIDEr {100 * scores.cider:.1f} "
@@ -106,13 +134,12 @@ def main(folder: Path, out: Path, splits: list[str], model: str, base: bool, sho
             f"{scores.words:.1f} words",
             flush=True,
         )
-        all_clips, all_drafts = all_clips + clips, all_drafts + drafts
+        all_clips += clips
+        all_drafts += drafts
     if not base:
-        for layers in zip(*(draft.trace.layers for draft in all_drafts), strict=True):
-            print(
-                f"Mean α of {layers[0].name}: {fmean(a for each in layers for a in each.alpha):.2f}"
-            )
-        report_doubt(all_clips, all_drafts)
+        report_alpha(all_drafts)
+        report_queue_order(all_clips, all_drafts)
+        report_shading(all_clips, all_drafts)
 
 
 if __name__ == "__main__":

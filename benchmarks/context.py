@@ -21,59 +21,67 @@ from dvcapp.core.time import Span, to_us
 from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.engine.smolvlm.backbone import PrefilledBatch, SpanInputs
+from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_per_clip
 from dvcapp.system.paths import DEFAULT_MODEL
 from dvcapp.workflows.models import ModelSelection
 
+ALONE = "Alone"
+
+
+def caption(
+    captioner: SmolVLMCaptioner, inputs: Sequence[SpanInputs], context_text: str = ""
+) -> list[str]:
+    inputs = [replace(span_inputs, context_text=context_text) for span_inputs in inputs]
+    batch = PrefilledBatch(captioner.backbone, inputs, captioner.settings.prompt, NullReporter())
+    return [draft.text for draft in captioner.generate(batch, Trial(spans=()))]
+
+
+def caption_with_each_context(
+    captioner: SmolVLMCaptioner, video: Path, spans: Sequence[Span]
+) -> dict[str, list[str]]:
+    """Return the spans' captions for each kind of context, by its title."""
+    media = probe(video)
+    all_spans = [Span(0, media.duration_us), *spans]
+    with FrameReader(media) as reader:
+        whole_video, *events = captioner.backbone.extract_inputs(
+            reader, all_spans, captioner.settings, EMPTY_PROMPT_CONTEXT, NullReporter()
+        )
+    summary, *alone = caption(captioner, [whole_video, *events])
+    chained = alone[:1]
+    for event in events[1:]:
+        chained += caption(captioner, [event], f"Just before this: {chained[-1]} ")
+    with_summary = caption(captioner, events, f"The whole video: {summary} ")
+    return {ALONE: alone, "After the draft before": chained, "With the whole video's": with_summary}
+
 
 def main(folder: Path, every: int, model: str) -> None:
-    captioner = CaptionPipeline(
-        ModelSelection.from_names([model], RuntimeConfig()).checkpoint,
-        RuntimeConfig(),
-        NullReporter(),
-    ).captioner
-    backbone, settings = captioner.backbone, captioner.settings
+    selection = ModelSelection.from_names([model], RuntimeConfig())
+    captioner = CaptionPipeline(selection.checkpoint, selection.runtime, NullReporter()).captioner
+    references = []
+    captions_by_title = defaultdict(list)  # each value holds one list of captions per video
+    annotations = sorted(json.loads((folder / "annotations.json").read_text()).items())
+    for name, entry in annotations[::every]:
+        spans = [Span(to_us(start), to_us(end)) for start, end in entry["timestamps"]]
+        events = sorted(zip(spans, entry["sentences"], strict=True))
+        references += [[sentence] for _, sentence in events]
+        video = folder / "videos" / f"{name}.mp4"
+        results = caption_with_each_context(captioner, video, [span for span, _ in events])
+        for title, captions in results.items():
+            captions_by_title[title].append(captions)
 
-    def write(scenes: Sequence[SpanInputs], told: str = "") -> list[str]:
-        batch = PrefilledBatch(
-            backbone,
-            [replace(s, context_text=told) for s in scenes],
-            settings.prompt,
-            NullReporter(),
-        )
-        return [draft.text for draft in captioner.write(batch, Trial(()))]
-
-    references, found = [], defaultdict(list)
-    videos = sorted(json.loads((folder / "annotations.json").read_text()).items())
-    for name, entry in videos[::every]:
-        media = probe(folder / "videos" / f"{name}.mp4")
-        pairs = zip(entry["timestamps"], entry["sentences"], strict=True)
-        events = sorted((Span(*map(to_us, times)), text) for times, text in pairs)
-        spans = [Span(0, media.duration_us), *(span for span, _ in events)]
-        with FrameReader(media) as reader:
-            whole, *scenes = backbone.extract_inputs(
-                reader, spans, settings, EMPTY_PROMPT_CONTEXT, NullReporter()
-            )
-        references += [[text] for _, text in events]
-        summary, *alone = write([whole, *scenes])
-        chain = alone[:1]
-        for scene in scenes[1:]:
-            chain += write([scene], f"Just before this: {chain[-1]} ")
-        found["Alone"].append(alone)
-        found["After the draft before"].append(chain)
-        found["With the whole video's"].append(write(scenes, f"The whole video: {summary} "))
-    scores = {
-        title: [100 * each for each in cider_per_clip([t for v in texts for t in v], references)]
-        for title, texts in found.items()
-    }
-    for title, texts in found.items():
-        gains = [a - b for a, b in zip(scores[title], scores["Alone"], strict=True)]
-        repeats = fmean(a == b for video in texts for a, b in pairwise(video))
+    scores = {}
+    for title, videos in captions_by_title.items():
+        captions = [text for video in videos for text in video]
+        scores[title] = [100 * cider for cider in cider_per_clip(captions, references)]
+    for title, videos in captions_by_title.items():
+        gains = [score - alone for score, alone in zip(scores[title], scores[ALONE], strict=True)]
+        repeats = fmean(first == second for video in videos for first, second in pairwise(video))
         print(
             f"{title}: CIDEr {fmean(scores[title]):.1f} ({fmean(gains):+.1f} "
-            f"± {stdev(gains) / len(gains) ** 0.5:.1f}) on {len(gains)} events of {len(texts)} "
+            f"± {stdev(gains) / len(gains) ** 0.5:.1f}) on {len(gains)} events of {len(videos)} "
             f"videos; {repeats:.0%} repeat the one before"
         )
 

@@ -5,7 +5,6 @@ Usage: python benchmarks/proposals.py FOLDER   (annotations.json beside videos/N
 
 import argparse
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 from dvcapp.core.progress import NullReporter
@@ -19,49 +18,63 @@ from dvcapp.media.probe import probe
 from dvcapp.scoring.proposals import even_split, score_proposals
 
 GRID = [
-    ChangePointConfig(*values)
-    for values in product((0.16, 0.21, 0.26, 0.32), (0, 0.1, 0.3), (0, 3, 5))
+    ChangePointConfig(penalty, evenness, steps_per_event)
+    for penalty in (0.16, 0.21, 0.26, 0.32)
+    for evenness in (0, 0.1, 0.3)
+    for steps_per_event in (0, 3, 5)
 ]
 
 
 def main(folder: Path) -> None:
-    truth = read_segments(folder / "annotations.json")
-    quiet = NullReporter()
+    ground_truth = read_segments(folder / "annotations.json")
+    reporter = NullReporter()
     extractor = dinov2.Dinov2Extractor(
-        find_and_verify_model(dinov2.REPOSITORY, None, quiet), choose_device(None)
+        find_and_verify_model(dinov2.REPOSITORY, None, reporter), choose_device(None)
     )
-    media = {name: probe(folder / "videos" / f"{name}.mp4") for name in truth}
+    media = {name: probe(folder / "videos" / f"{name}.mp4") for name in ground_truth}
     features = {
-        name: (extractor.extract(m, quiet), spectrum.extract(m, quiet) if m.has_audio else None)
-        for name, m in media.items()
+        name: (
+            extractor.extract(info, reporter),
+            spectrum.extract(info, reporter) if info.has_audio else None,
+        )
+        for name, info in media.items()
     }
 
-    def proposals(tuning: ChangePointConfig) -> dict[str, list[Span]]:
-        return {name: propose_spans(media[name], *features[name], tuning, quiet) for name in truth}
+    def proposals(config: ChangePointConfig) -> dict[str, list[Span]]:
+        return {
+            name: propose_spans(media[name], *features[name], config, reporter)
+            for name in ground_truth
+        }
 
     def report(title: str, spans: dict[str, list[Span]]) -> None:
-        scores = score_proposals(spans, truth)
-        even = {name: even_split(media[name].duration_us, len(spans[name])) for name in truth}
+        scores = score_proposals(spans, ground_truth)
+        even = {
+            name: even_split(media[name].duration_us, len(spans[name])) for name in ground_truth
+        }
         print(
             f"{title:<32} F1 {100 * scores.f1:.1f}  precision {100 * scores.precision:.1f}  "
             f"recall {100 * scores.recall:.1f}  "
             f"events a video {sum(map(len, spans.values())) / len(spans):.1f}  "
-            f"even split {100 * score_proposals(even, truth).f1:.1f}",
+            f"even split {100 * score_proposals(even, ground_truth).f1:.1f}",
             flush=True,
         )
 
     report("Shipped constants", proposals(ChangePointConfig()))
-    report("Steps alone", proposals(replace(ChangePointConfig(), steps_per_event=0)))
-    report("Three even parts", {n: even_split(m.duration_us, 3) for n, m in media.items()})
+    report("Segments alone", proposals(replace(ChangePointConfig(), steps_per_event=0)))
+    report(
+        "Three even parts", {name: even_split(info.duration_us, 3) for name, info in media.items()}
+    )
     blind = {
-        n: even_split(m.duration_us, 2) + even_split(m.duration_us, 6) for n, m in media.items()
+        name: even_split(info.duration_us, 2) + even_split(info.duration_us, 6)
+        for name, info in media.items()
     }
     report("Two and six even parts", blind)
-    tried = [proposals(tuning) for tuning in GRID]
+    grid_proposals = [proposals(config) for config in GRID]
     held_out = {}
-    for name in truth:
-        others = {other: spans for other, spans in truth.items() if other != name}
-        held_out[name] = max(tried, key=lambda spans: score_proposals(spans, others).f1)[name]
+    for name in ground_truth:
+        others = {other: spans for other, spans in ground_truth.items() if other != name}
+        best = max(grid_proposals, key=lambda spans: score_proposals(spans, others).f1)
+        held_out[name] = best[name]
     report("Leave one video out", held_out)
 
 

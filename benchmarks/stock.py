@@ -16,7 +16,7 @@ from transformers.video_utils import load_video
 
 BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 QUESTION = {"type": "text", "text": "Describe what happens in this video in one short sentence."}
-AS_GIVEN = {
+NO_RESIZING = {
     "do_image_splitting": False,
     "size": {"longest_edge": 384},
     "max_image_size": {"longest_edge": 384},
@@ -24,20 +24,21 @@ AS_GIVEN = {
 }
 
 
-def decoded(videos: str | list, sample_indices_fn: object) -> object:
-    """The pipeline's own reading and sampling, with PyAV in place of torchcodec."""
+def fetch_videos(videos: str | list, sample_indices_fn: object) -> object:
+    """Read and sample videos as the pipeline does, with PyAV in place of torchcodec."""
     if isinstance(videos, list):
-        return list(zip(*(decoded(each, sample_indices_fn) for each in videos), strict=True))
+        return list(zip(*(fetch_videos(each, sample_indices_fn) for each in videos), strict=True))
     return load_video(videos, backend="pyav", sample_indices_fn=sample_indices_fn)
 
 
 def main(jobs: list[str | list[str]]) -> None:
-    videos = isinstance(jobs[0], str)
-    processor = AutoProcessor.from_pretrained(BASE, **({} if videos else AS_GIVEN))
-    processor.video_processor.fetch_videos = decoded
+    jobs_are_videos = isinstance(jobs[0], str)
+    processor_options = {} if jobs_are_videos else NO_RESIZING
+    processor = AutoProcessor.from_pretrained(BASE, **processor_options)
+    processor.video_processor.fetch_videos = fetch_videos
     model = AutoModelForImageTextToText.from_pretrained(BASE)
     for job in jobs:
-        if videos:
+        if jobs_are_videos:
             content = [{"type": "video", "path": job}, QUESTION]
         else:
             content = [*({"type": "image", "image": Image.open(path)} for path in job), QUESTION]
@@ -48,9 +49,9 @@ def main(jobs: list[str | list[str]]) -> None:
             return_dict=True,
             return_tensors="pt",
         )
-        written = model.generate(**inputs, do_sample=False, max_new_tokens=26)
+        output_ids = model.generate(**inputs, do_sample=False, max_new_tokens=26)
         text = processor.decode(
-            written[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
+            output_ids[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
         )
         shape = list(inputs["pixel_values"].shape[1:])
         print(json.dumps({"text": text.strip(), "pixels": shape}), flush=True)
