@@ -46,9 +46,16 @@ def test_the_strongest_evidence_wins(read, content, format_name):
     [
         ({"_via_settings": {}, "_via_img_metadata": {}}, "VIA 2"),
         ({"colour": 3}, "it is JSON, but"),
+        ({"colour": None}, "it is JSON, but"),
         ('{"v": [\n00:01.000 --> 00:02.000\n', "not valid JSON"),
     ],
 )
 def test_json_that_fits_no_format_is_explained(read, content, cause):
     with pytest.raises(UserError, match=cause):
         read(content)
+
+
+def test_a_null_paragraph_is_skipped_and_the_others_are_read(read):
+    result = read({"v": None, "w": "A dog."})
+    assert [caption.text for video in result.videos for caption in video.captions] == ["A dog."]
+    assert [str(item) for item in result.skipped] == ['line 1: "v": the caption is missing']

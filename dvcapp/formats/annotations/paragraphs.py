@@ -18,8 +18,11 @@ from dvcapp.formats.values import as_dict, as_text, one_or_many
 def detect(context: ParseContext) -> bool:
     if not context.looks_like_json:
         return False
-    captions_by_video = map(_captions_in, as_dict(context.json).values())
-    return all(captions and isinstance(captions[0], str) for captions in captions_by_video)
+    # A null is a video whose paragraph is missing, which the reader reports.
+    values = [value for value in as_dict(context.json).values() if value is not None]
+    if not values:
+        return False
+    return all(captions and isinstance(captions[0], str) for captions in map(_captions_in, values))
 
 
 def read(context: ParseContext) -> None:
