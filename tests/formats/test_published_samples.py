@@ -51,8 +51,8 @@ EXPECTED = {
 
 @pytest.fixture
 def captions(datasets):
-    def read(name, **hints):
-        videos = read_file(datasets / "formats" / name, ReadOptions(**hints)).videos
+    def read(name, **options):
+        videos = read_file(datasets / "formats" / name, ReadOptions(**options)).videos
         return [caption for video in videos for caption in video.captions]
 
     return read
@@ -70,8 +70,8 @@ def test_a_sample_gives_its_events_whatever_it_is_called(datasets, dvcapp, tmp_p
     disguised, project = tmp_path / "file.txt", tmp_path / "p.dvcproj"
     disguised.write_bytes((datasets / "formats" / name).read_bytes())
     code, out, err = dvcapp("import", disguised, "-p", project)
-    reading = read_file(disguised)
-    assert (sum(len(v.captions) for v in reading.videos), len(reading.skipped)) == (events, skipped)
+    result = read_file(disguised)
+    assert (sum(len(v.captions) for v in result.videos), len(result.skipped)) == (events, skipped)
     assert (code, err.count("skipped line")) == (0, skipped)
     if events:
         assert f"The import adds {events} event" in out
@@ -133,5 +133,5 @@ def test_rolling_subtitles_can_be_collapsed(tmp_path):
     (file := tmp_path / "v.vtt").write_text("\n".join(["WEBVTT\n", *blocks]))
     assert "--collapse" in read_file(file).notes[0]
     [video] = read_file(file, ReadOptions(collapse_rolling=True)).videos
-    said = [(caption.span, caption.text) for caption in video.captions]
-    assert said == [(span(0, 2), "we cut"), (span(2, 3), "the onion")]
+    events = [(caption.span, caption.text) for caption in video.captions]
+    assert events == [(span(0, 2), "we cut"), (span(2, 3), "the onion")]

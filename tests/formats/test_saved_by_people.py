@@ -18,11 +18,11 @@ EVENTS = [("v", span(1.5, 62.25), "A café."), ("v", span(3600, 3601), "Two.")]
 
 @pytest.fixture
 def read(tmp_path):
-    def run(content, **hints):
+    def run(content, **options):
         (tmp_path / "v.txt").write_bytes(content.encode() if isinstance(content, str) else content)
-        reading = read_file(tmp_path / "v.txt", ReadOptions(**hints))
-        events = [(v.name, c.span, c.text) for v in reading.videos for c in v.captions]
-        return events, [str(skip) for skip in reading.skipped]
+        result = read_file(tmp_path / "v.txt", ReadOptions(**options))
+        events = [(v.name, c.span, c.text) for v in result.videos for c in v.captions]
+        return events, [str(skip) for skip in result.skipped]
 
     return run
 

@@ -1,3 +1,5 @@
+"""Reading only the spans of an annotation file, as `analyze --segments` does."""
+
 import json
 
 import pytest
