@@ -1,13 +1,15 @@
 """The manual's examples run, its links lead somewhere, and its references are complete."""
 
 import re
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from compatibility.contents import surface
 from helpers import span
 
-from dvcapp import api
+from dvcapp import api, plugins
 from dvcapp.core.jobs import Finished, RuntimeConfig
 from dvcapp.core.models import model_info
 from dvcapp.engine import loading
@@ -23,26 +25,35 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/*/*.md")]
 
 
-def text_of(page):
+def read_page(page):
     return (ROOT / "docs" / page).read_text(encoding="utf-8")
 
 
 @pytest.fixture
 def examples(tmp_path):
     names = {"folder": tmp_path}
-    for code in re.findall(r"```python\n(.*?)```", text_of("extending.md"), re.DOTALL):
+    for code in re.findall(r"```python\n(.*?)```", read_page("extending.md"), re.DOTALL):
         exec(code, names)
     return names
 
 
-def test_the_example_format(examples, monkeypatch, dvcapp, project, tmp_path):
-    entry = registry.Format("Audacity", ".txt", examples["read"], examples["write"], one_video=True)
-    for formats in (registry.FORMATS, registry.WRITABLE):
-        monkeypatch.setitem(formats, "audacity", entry)
-    (file := tmp_path / "talk.txt").write_text("0.5\t2.0\tA cat.\nno times\n")
-    status, _, warnings = dvcapp("import", file, "-p", project.path, "--format", "audacity")
-    assert (status, "line 2" in warnings) == (0, True)
-    exported = dvcapp("export", "-p", project.path, "-f", "audacity", "-o", "-")[1]
+@pytest.fixture
+def example_format(examples, monkeypatch):
+    """Register the manual's format as an installed plug-in."""
+    monkeypatch.setitem(sys.modules, "audacity", SimpleNamespace(**examples))
+    monkeypatch.setitem(plugins.FORMATS.installed, "audacity", "audacity:FORMAT")
+    registry.all_formats.cache_clear()
+    yield
+    registry.all_formats.cache_clear()
+
+
+def test_the_example_format(example_format, dvcapp, project, tmp_path):
+    path = tmp_path / "talk.txt"
+    path.write_text("0.5\t2.0\tA cat.\nno times\n")
+    status, _, warnings = dvcapp("import", path, "-p", project.path)
+    assert status == 0
+    assert "line 2" in warnings
+    _, exported, _ = dvcapp("export", "-p", project.path, "-f", "audacity", "-o", "-")
     assert exported == "0.5\t2.0\tA cat.\n"
 
 
@@ -60,23 +71,28 @@ def test_the_example_captioner(examples, monkeypatch, project, clip, tmp_path):
     assert found == [("colours (untrained)", f"All is {colour}.") for colour in ("red", "blue")]
 
 
+def heading_anchors(page):
+    titles = re.findall(r"^#+ (.+)", read_page(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 def test_every_link_has_its_page_and_heading():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((.+?)\)", text_of(page))]
+    links = [(page, url) for page in PAGES for url in re.findall(r"\]\((.+?)\)", read_page(page))]
     assert links
-    for page, link in links:
-        name, _, anchor = link.partition("#")
-        if "://" not in name:
-            target = page.parent / (name or page.name)
-            assert target.exists(), (page, link)
-            titles = re.findall(r"^#+ (.+)", text_of(target), re.MULTILINE) if anchor else [""]
-            anchors = {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
-            assert anchor in anchors, (page, link)
+    for page, url in links:
+        name, _, anchor = url.partition("#")
+        if "://" in name:
+            continue
+        target = page.parent / name if name else page
+        assert target.exists(), (page, url)
+        if anchor:
+            assert anchor in heading_anchors(target), (page, url)
 
 
 def test_every_key_and_command_is_listed():
-    rows = set(text_of("keys.md").splitlines())
-    for command in ACTIONS.values():
-        keys = " or ".join(f"`{key}`" for key in command.keys)
-        assert f"| {command.text.rstrip('…')} | {keys} |" in rows
+    rows = set(read_page("keys.md").splitlines())
+    for action in ACTIONS.values():
+        keys = " or ".join(f"`{key}`" for key in action.keys)
+        assert f"| {action.text.rstrip('…')} | {keys} |" in rows
     for name in surface()["commands"].keys() - {"", "open"}:
-        assert re.search(rf"`(dvcapp )?{name}\b", text_of("commands.md")), name
+        assert re.search(rf"`(dvcapp )?{name}\b", read_page("commands.md")), name
