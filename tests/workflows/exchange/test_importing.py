@@ -65,7 +65,9 @@ def test_odd_spans_are_kept_as_they_are_and_flagged(import_json, project):
 def test_an_import_is_all_or_nothing(import_json, project, dvcapp, tmp_path, monkeypatch):
     add_video(project, "other")
     before = project.load_annotations()
-    assert import_json(LABELS | {"w": {"timestamps": [[0]], "sentences": ["x"]}}, "--strict")[0] == 1
+    assert (
+        import_json(LABELS | {"w": {"timestamps": [[0]], "sentences": ["x"]}}, "--strict")[0] == 1
+    )
     (tmp_path / "bad.json").write_text("{")
     assert dvcapp("import", tmp_path / "in.json", tmp_path / "bad.json", "-p", project.path)[0] == 1
 
@@ -121,7 +123,11 @@ def test_the_two_validation_sets_agree_as_counted_elsewhere(datasets, dvcapp, pr
         file = datasets / "annotations" / "activitynet" / f"{name}.json"
         dvcapp("import", file, "-p", project.path, "--annotator", name)
     [agreement] = json.loads(dvcapp("agreement", "-p", project.path, "--json")[1])
-    assert (agreement["videos"], agreement["same_count"], agreement["events"][0]) == (4885, 1804, 17398)
+    assert (agreement["videos"], agreement["same_count"], agreement["events"][0]) == (
+        4885,
+        1804,
+        17398,
+    )
     assert round(agreement["best_iou"][0], 3) == 0.474
     shares = [round(share, 3) for share in agreement["reaching"][0].values()]
     assert shares == [0.716, 0.464, 0.223, 0.067]
