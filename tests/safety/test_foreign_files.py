@@ -144,7 +144,7 @@ def test_features_read_no_other_file(indirection, tmp_path):
         else:
             file.create_dataset("v/i3d", (10**9, 10**3), np.float32, chunks=(8, 8))
     with pytest.raises(UserError, match=r"link|another file|limit"):
-        PrecomputedFeatures([theirs]).read("i3d", VideoSource("v", None, 1))
+        PrecomputedFeatures([theirs]).read("i3d", VideoSource("v", None, 1), NullReporter())
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dvcapp.core.dataset import VideoSource, name_variants
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.features import STRIDES_US, StridedFeatures
+from dvcapp.core.progress import ProgressReporter
 from dvcapp.engine.extractors.app_mot import AppMotStrides
 from dvcapp.engine.extractors.arrays import (
     BAD_FEATURES_REMEDY,
@@ -50,21 +51,25 @@ class PrecomputedFeatures:
     def __init__(self, search_paths: Sequence[Path]) -> None:
         self._files_by_name: dict[str, Path] = {}  # of several with one name, the first
         self._hdf5_files: list[Path] = []
+        csv_files = []
         for path in list_files(search_paths):
             self._files_by_name.setdefault(path.name, path)
             if path.suffix.lower() in _HDF5_SUFFIXES:
                 self._hdf5_files.append(path)
-        csv_files = [path for path in self._files_by_name.values() if path.suffix.lower() == ".csv"]
+            elif path.suffix.lower() == ".csv":
+                csv_files.append(path)
         self._app_mot_strides = AppMotStrides(csv_files)
 
-    def read(self, kind: str, video: VideoSource) -> StridedFeatures | None:
+    def read(
+        self, kind: str, video: VideoSource, reporter: ProgressReporter
+    ) -> StridedFeatures | None:
         """Return a video's features, or None. Raises `UserError` if they exist but are unusable."""
         for name in name_variants(video.name):
             features = self._read_dvcapp_file(kind, name)
             if features is None and kind == "coot":
                 features = self._read_coot(name, video)
             if features is None:
-                features = self._read_npy_files(kind, name, video)
+                features = self._read_npy_files(kind, name, video, reporter)
             if features is not None:
                 return features
         return None
@@ -85,13 +90,15 @@ class PrecomputedFeatures:
                     )
         return None
 
-    def _read_npy_files(self, kind: str, name: str, video: VideoSource) -> StridedFeatures | None:
+    def _read_npy_files(
+        self, kind: str, name: str, video: VideoSource, reporter: ProgressReporter
+    ) -> StridedFeatures | None:
         paths = self._find_npy_files(kind, name, video)
         if not paths:
             return None
         rows = _combine_npy_files(kind, paths)
         if kind == "app-mot":
-            stride_us = self._app_mot_strides.stride_us(name, paths[0])
+            stride_us = self._app_mot_strides.stride_us(name, paths[0], reporter)
         else:
             stride_us = STRIDES_US[kind]
         return StridedFeatures(

@@ -81,7 +81,7 @@ class FeatureProvider:
 
         Missing audio gives features without any rows. Missing visual features raise `UserError`.
         """
-        precomputed = self._precomputed.read(kind, video)
+        precomputed = self._precomputed.read(kind, video, reporter)
         if precomputed is not None and len(precomputed.rows) > 0:
             _check_length(kind, precomputed, video)
             return precomputed
