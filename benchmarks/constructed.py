@@ -15,6 +15,7 @@ from statistics import fmean
 import av
 import numpy as np
 
+from dvcapp.core.dataset import LabelledVideo
 from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig, TrainPaperModelJob
 from dvcapp.core.models.presets import configure_preset
 from dvcapp.core.models.vocabulary import tokenise
@@ -27,102 +28,150 @@ from dvcapp.system.files import atomic_write
 from dvcapp.workflows.training import datasets
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 190, 50), "blue": (40, 60, 230)}
+# Each function turns times in seconds into samples.
 SOUNDS = {
-    "hums": lambda t, dice: np.sin(2 * np.pi * dice.uniform(110, 180) * t),
-    "whistles": lambda t, dice: np.sin(2 * np.pi * dice.uniform(1800, 2600) * t),
-    "hisses": lambda t, dice: dice.uniform(-1, 1, len(t)),
+    "hums": lambda times, rng: np.sin(2 * np.pi * rng.uniform(110, 180) * times),
+    "whistles": lambda times, rng: np.sin(2 * np.pi * rng.uniform(1800, 2600) * times),
+    "hisses": lambda times, rng: rng.uniform(-1, 1, len(times)),
 }
-SPLITS = {"train": 48, "val": 8, "test": 24}
-SECONDS, FPS, RATE_HZ = 30, 2, 16_000
-SHARED = {"width": 64, "heads": 4, "batch": 8, "learning_rate": 3e-4, "patience": 8}
-CAPTIONER = SHARED | {"epochs": 16, "smoothing": 0.1, "text_slots": 10}
-PROPOSER = SHARED | {
-    **{"window": SECONDS, "epochs": 40, "batch": 4, "learning_rate": 1e-3},
-    **{f"{m}_kernels": "7,11" for m in ("audio", "visual")},
-    **{f"{m}_head_widths": "32,32" for m in ("audio", "visual")},
-    **{f"{m}_anchor_count": 2 for m in ("audio", "visual")},
+SPLIT_SIZES = {"train": 48, "val": 8, "test": 24}
+DURATION_S = 30
+FPS = 2
+WIDTH = 128
+HEIGHT = 96
+SAMPLE_RATE_HZ = 16_000
+
+SHARED_SETTINGS = {"width": 64, "heads": 4, "batch": 8, "learning_rate": 3e-4, "patience": 8}
+CAPTIONER_SETTINGS = SHARED_SETTINGS | {"epochs": 16, "smoothing": 0.1, "text_slots": 10}
+PROPOSER_SETTINGS = SHARED_SETTINGS | {
+    "window": DURATION_S,
+    "epochs": 40,
+    "batch": 4,
+    "learning_rate": 1e-3,
+    "audio_kernels": "7,11",
+    "visual_kernels": "7,11",
+    "audio_head_widths": "32,32",
+    "visual_head_widths": "32,32",
+    "audio_anchor_count": 2,
+    "visual_anchor_count": 2,
 }
-FEATURES = {
+ABLATIONS = {
     "both": {"audio": "whisper", "visual": "dinov2"},
     "audio only": {"audio": "whisper", "visual": "none"},
     "visual only": {"audio": "none", "visual": "dinov2"},
 }
 
 
-def generate(path: Path, dice: np.random.Generator) -> dict:
-    """Write a video of events 3 to 7 s long with gaps of 1.5 to 4 s, and return its labels."""
-    pictures = np.full((SECONDS * FPS, 96, 128, 3), dice.integers(90, 170), np.uint8)
-    sound, times, sentences = dice.normal(0, 0.002, SECONDS * RATE_HZ), [], []
-    end = 0.0
-    while (end := (start := end + dice.uniform(1.5, 4)) + dice.uniform(3, 7)) < SECONDS:
-        colour, verb = dice.choice([*COLOURS]), dice.choice([*SOUNDS])
-        x, y, side = dice.integers((0, 0, 36), (68, 36, 60))
-        pictures[round(start * FPS) : round(end * FPS), y : y + side, x : x + side] = COLOURS[
-            colour
-        ]
-        during = np.arange(round(start * RATE_HZ), round(end * RATE_HZ))
-        sound[during] += dice.uniform(0.1, 0.4) * SOUNDS[verb](during / RATE_HZ, dice)
-        times.append([start, end])
+def generate_video(path: Path, rng: np.random.Generator) -> dict:
+    """Write a video of events 3 to 7 s long with gaps of 1.5 to 4 s, and return its labels.
+
+    The random draws are made even if the file exists, so that later videos stay the same.
+    """
+    background = rng.integers(90, 170)
+    frames = np.full((DURATION_S * FPS, HEIGHT, WIDTH, 3), background, np.uint8)
+    samples = rng.normal(0, 0.002, DURATION_S * SAMPLE_RATE_HZ)
+    timestamps = []
+    sentences = []
+    end_s = 0.0
+    while True:
+        start_s = end_s + rng.uniform(1.5, 4)
+        end_s = start_s + rng.uniform(3, 7)
+        if end_s >= DURATION_S:
+            break
+        colour = rng.choice(list(COLOURS))
+        verb = rng.choice(list(SOUNDS))
+        left, top, side = rng.integers(low=(0, 0, 36), high=(68, 36, 60))
+        event_frames = frames[round(start_s * FPS) : round(end_s * FPS)]
+        event_frames[:, top : top + side, left : left + side] = COLOURS[colour]
+        indices = np.arange(round(start_s * SAMPLE_RATE_HZ), round(end_s * SAMPLE_RATE_HZ))
+        volume = rng.uniform(0.1, 0.4)
+        samples[indices] += volume * SOUNDS[verb](indices / SAMPLE_RATE_HZ, rng)
+        timestamps.append([start_s, end_s])
         sentences.append(f"A {colour} box {verb}.")
     if not path.exists():
-        with atomic_write(path) as scratch, av.open(str(scratch), "w", "matroska") as file:
-            video = file.add_stream("mpeg4", rate=FPS, width=128, height=96)
-            audio = file.add_stream("flac", rate=RATE_HZ, layout="mono")
-            for picture in pictures:
-                file.mux(video.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
-            block = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "flt", "mono")
-            block.sample_rate, block.pts = RATE_HZ, 0
-            file.mux([*video.encode(), *audio.encode(block), *audio.encode()])
-    return {"duration": SECONDS, "timestamps": times, "sentences": sentences}
+        write_video(path, frames, samples)
+    return {"duration": DURATION_S, "timestamps": timestamps, "sentences": sentences}
 
 
-def trained(out: Path, name: str, recipe: str, changes: dict, encoder: Path | None = None) -> Path:
-    if not (output := out / f"{name}.safetensors").exists():
+def write_video(path: Path, frames: np.ndarray, samples: np.ndarray) -> None:
+    with atomic_write(path) as scratch, av.open(str(scratch), "w", "matroska") as container:
+        video = container.add_stream("mpeg4", rate=FPS, width=WIDTH, height=HEIGHT)
+        audio = container.add_stream("flac", rate=SAMPLE_RATE_HZ, layout="mono")
+        for frame in frames:
+            container.mux(video.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        audio_frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+        audio_frame.sample_rate = SAMPLE_RATE_HZ
+        audio_frame.pts = 0
+        container.mux([*video.encode(), *audio.encode(audio_frame), *audio.encode()])
+
+
+def train_once(
+    out: Path, name: str, recipe: str, settings: dict, encoder: Path | None = None
+) -> Path:
+    """Train a model unless its checkpoint exists, and return the checkpoint's path."""
+    checkpoint = out / f"{name}.safetensors"
+    if not checkpoint.exists():
         data = datasets.from_labels(out / "train.json", out / "val.json", out / "videos")
-        design, fitting = configure_preset(recipe, changes)
-        train(
-            TrainPaperModelJob(out, output, RuntimeConfig(), data, design, fitting, None, encoder),
-            NullReporter(),
+        model_config, training_config = configure_preset(recipe, settings)
+        job = TrainPaperModelJob(
+            out, checkpoint, RuntimeConfig(), data, model_config, training_config, encoder=encoder
         )
-    return output
+        train(job, NullReporter())
+    return checkpoint
 
 
-def main(out: Path) -> None:
-    (out / "videos").mkdir(parents=True, exist_ok=True)
-    dice = np.random.default_rng(0)
-    for split, count in SPLITS.items():
-        names = [f"{split}{n}" for n in range(count)]
-        labels = {name: generate(out / "videos" / f"{name}.mkv", dice) for name in names}
-        (out / f"{split}.json").write_text(json.dumps(labels))
-    unseen = datasets.load_labelled_videos(out / "test.json", out / "videos")
-    for name, features in FEATURES.items():
-        analyzer = CaptionPipeline(
-            trained(out, name, "bmt", CAPTIONER | features), RuntimeConfig(), NullReporter()
-        )
-        right = []
-        for video in unseen:
-            drafts = analyzer.caption(probe(video.source.path), video.source.spans, NullReporter())
-            for draft, (_, [sentence]) in zip(drafts, video.events, strict=True):
-                said, true = set(tokenise(draft.text)), set(tokenise(sentence))
-                right.append([said & {*words} == true & {*words} for words in (COLOURS, SOUNDS)])
-        seen, heard = np.mean(right, axis=0)
-        print(
-            f"{name}: of {len(right)} unseen events, seen word {seen:.0%}, "
-            f"heard word {heard:.0%}, both {fmean(map(all, right)):.0%}",
-            flush=True,
-        )
-    captioner = out / "both.safetensors"
-    proposer = trained(out, "proposer", "bmt-proposer", PROPOSER, captioner)
-    analyzer, found = CaptionPipeline(captioner, RuntimeConfig(), NullReporter()), {}
-    for footage in (video.source for video in unseen):
-        job = AnalyzeJob(footage.path, captioner, RuntimeConfig(), proposer=proposer)
-        found[footage.name] = analyzer.propose(probe(footage.path), job, NullReporter())[0]
-    truth = {video.source.name: video.source.spans for video in unseen}
-    scores = score_proposals(found, truth, (0.5,))
+def names_the_same(words: dict, caption: str, reference: str) -> bool:
+    """Return whether two sentences use the same ones among `words`."""
+    return set(tokenise(caption)) & set(words) == set(tokenise(reference)) & set(words)
+
+
+def report_captions(name: str, checkpoint: Path, videos: list[LabelledVideo]) -> None:
+    pipeline = CaptionPipeline(checkpoint, RuntimeConfig(), NullReporter())
+    colour_hits = []
+    sound_hits = []
+    for video in videos:
+        drafts = pipeline.caption(probe(video.source.path), video.source.spans, NullReporter())
+        for draft, (_, [reference]) in zip(drafts, video.events, strict=True):
+            colour_hits.append(names_the_same(COLOURS, draft.text, reference))
+            sound_hits.append(names_the_same(SOUNDS, draft.text, reference))
+    both_hits = np.logical_and(colour_hits, sound_hits)
+    print(
+        f"{name}: of {len(both_hits)} unseen events, seen word {fmean(colour_hits):.0%}, "
+        f"heard word {fmean(sound_hits):.0%}, both {both_hits.mean():.0%}",
+        flush=True,
+    )
+
+
+def report_proposals(captioner: Path, proposer: Path, videos: list[LabelledVideo]) -> None:
+    pipeline = CaptionPipeline(captioner, RuntimeConfig(), NullReporter())
+    predictions = {}
+    for video in videos:
+        job = AnalyzeJob(video.source.path, captioner, RuntimeConfig(), proposer=proposer)
+        media = probe(video.source.path)
+        predictions[video.source.name] = pipeline.propose(media, job, NullReporter())[0]
+    references = {video.source.name: video.source.spans for video in videos}
+    scores = score_proposals(predictions, references, (0.5,))
     print(
         f"proposals at tIoU 0.5: F1 {scores.f1:.2f}, precision {scores.precision:.2f}, "
         f"recall {scores.recall:.2f}"
     )
+
+
+def main(out: Path) -> None:
+    (out / "videos").mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(0)
+    for split, size in SPLIT_SIZES.items():
+        names = [f"{split}{index}" for index in range(size)]
+        labels = {name: generate_video(out / "videos" / f"{name}.mkv", rng) for name in names}
+        (out / f"{split}.json").write_text(json.dumps(labels))
+    test_videos = datasets.load_labelled_videos(out / "test.json", out / "videos")
+
+    for name, features in ABLATIONS.items():
+        checkpoint = train_once(out, name, "bmt", CAPTIONER_SETTINGS | features)
+        report_captions(name, checkpoint, test_videos)
+    captioner = out / "both.safetensors"
+    proposer = train_once(out, "proposer", "bmt-proposer", PROPOSER_SETTINGS, encoder=captioner)
+    report_proposals(captioner, proposer, test_videos)
 
 
 if __name__ == "__main__":

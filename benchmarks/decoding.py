@@ -1,52 +1,77 @@
-"""Time greedy decoding with the key–value cache against decoding without, at the papers' sizes.
+"""Time greedy decoding with and without the key–value cache, at the papers' model sizes.
 
-The weights are random, so nearly every sentence runs to the length limit.
+The weights are random, so nearly every caption runs to the length limit.
 
 Usage: python benchmarks/decoding.py [--device D]
 """
 
 import argparse
 import time
+from dataclasses import dataclass
 
 import torch
 
 from dvcapp.core.models.presets import PRESETS
 from dvcapp.engine.devices import choose_device, describe_device
-from dvcapp.engine.papers.base import MaskedFeatures
+from dvcapp.engine.papers.base import CaptionNetwork, FeatureBatch, MaskedFeatures
 from dvcapp.engine.papers.generation import generate
 from dvcapp.engine.papers.networks import CAPTION_NETWORKS
 
-# For each: spans, words in the vocabulary, and the most rows. BMT's are those of its 35 s sample.
-CASES = {
-    "bmt": (100, 10_172, {"audio": 36, "visual": 14}),
-    "mart": (6, 3_500, {"visual": 98}),
-    "vtransformer": (6, 3_500, {"visual": 100}),
+
+@dataclass(frozen=True)
+class Workload:
+    span_count: int
+    vocabulary_size: int
+    max_rows: dict[str, int]  # by modality
+
+
+# BMT's row counts are those of its 35 s sample video.
+WORKLOADS = {
+    "bmt": Workload(span_count=100, vocabulary_size=10_172, max_rows={"audio": 36, "visual": 14}),
+    "mart": Workload(span_count=6, vocabulary_size=3_500, max_rows={"visual": 98}),
+    "vtransformer": Workload(span_count=6, vocabulary_size=3_500, max_rows={"visual": 100}),
 }
 
 
+def random_features(network: CaptionNetwork, workload: Workload) -> FeatureBatch:
+    """Return a batch in which each span fills a random fraction of the rows."""
+    device = network.device
+    fractions = torch.rand(workload.span_count, 1, device=device)
+    features = {}
+    for modality, max_rows in workload.max_rows.items():
+        width = network.config.width_of(modality)
+        rows = torch.randn(workload.span_count, max_rows, width, device=device)
+        mask = torch.arange(max_rows, device=device) < fractions * max_rows
+        features[modality] = MaskedFeatures(rows, mask)
+    return features
+
+
+def time_generation(
+    network: CaptionNetwork, features: FeatureBatch, *, use_cache: bool
+) -> tuple[float, list[tuple[int, ...]]]:
+    """Return the seconds that generation took, and each span's token ids."""
+    started = time.perf_counter()
+    output = generate(network, features, use_cache=use_cache)
+    elapsed_s = time.perf_counter() - started
+    return elapsed_s, [beams[0].token_ids for beams in output.beams]
+
+
 def main(device: torch.device) -> None:
-    for name, (count, words, rows) in CASES.items():
+    for architecture, workload in WORKLOADS.items():
         torch.manual_seed(0)
-        design = PRESETS[name][0]
-        network = CAPTION_NETWORKS[name](design, words).to(device).eval()
-        shares, sources = torch.rand(count, 1, device=device), {}
-        for modality, most in rows.items():
-            features = torch.randn(count, most, design.width_of(modality), device=device)
-            sources[modality] = MaskedFeatures(
-                features, torch.arange(most, device=device) < shares * most
-            )
-        generate(network, sources)  # warm-up
-        seconds, tokens = [], []
-        for cached in (True, False):
-            began = time.perf_counter()
-            found = generate(network, sources, use_cache=cached).beams
-            seconds.append(time.perf_counter() - began)
-            tokens.append([beams[0].token_ids for beams in found])
-        same = sum(first == second for first, second in zip(*tokens, strict=True))
+        config, _ = PRESETS[architecture]
+        network = CAPTION_NETWORKS[architecture](config, workload.vocabulary_size).to(device).eval()
+        features = random_features(network, workload)
+        generate(network, features)  # warm-up
+        cached_s, cached_ids = time_generation(network, features, use_cache=True)
+        uncached_s, uncached_ids = time_generation(network, features, use_cache=False)
+        equal_count = sum(
+            cached == uncached for cached, uncached in zip(cached_ids, uncached_ids, strict=True)
+        )
         print(
-            f"{name} on {describe_device(device)}: {seconds[1] / seconds[0]:.1f}× faster "
-            f"({seconds[0]:.2f} s against {seconds[1]:.2f} s); "
-            f"the same tokens for {same} of {count} spans",
+            f"{architecture} on {describe_device(device)}: {uncached_s / cached_s:.1f}× faster "
+            f"({cached_s:.2f} s against {uncached_s:.2f} s); "
+            f"the same tokens for {equal_count} of {workload.span_count} spans",
             flush=True,
         )
 

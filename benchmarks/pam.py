@@ -31,90 +31,130 @@ from dvcapp.scoring.clips import score_clips
 from dvcapp.system.files import atomic_write
 from dvcapp.workflows.training import datasets
 
-VARIANTS = {"vtransformer": ("none", "pam", "dm", "qm", "km"), "mart": ("none", "km")}
-SEEDS = 0, 1, 2
-SETTINGS = {
-    **{"visual": "dinov2", "width": 128, "heads": 4, "video_slots": 12, "text_slots": 18},
-    **{"epochs": 5, "batch": 64, "learning_rate": 1e-3},
+POST_ATTENTION_KINDS = {"vtransformer": ("none", "pam", "dm", "qm", "km"), "mart": ("none", "km")}
+SEEDS = (0, 1, 2)
+SHARED_SETTINGS = {
+    "visual": "dinov2",
+    "width": 128,
+    "heads": 4,
+    "video_slots": 12,
+    "text_slots": 18,
+    "epochs": 5,
+    "batch": 64,
+    "learning_rate": 1e-3,
 }
-OWN_SETTINGS = {"vtransformer": {"inner": 128}, "mart": {"word_width": 128}}
+ARCHITECTURE_SETTINGS = {"vtransformer": {"inner": 128}, "mart": {"word_width": 128}}
+FEATURE_FILE = "dinov2.h5"
 
 
-def run(folder: Path, out: Path, changes: dict, threads: int, which: tuple[str, str, int]) -> dict:
-    name, kind, seed = which
-    result, machine = (
-        out / f"{name}-{kind}-{seed}.json",
-        RuntimeConfig(features=(out / "dinov2.h5",)),
-    )
-    checkpoint = result.with_suffix(".safetensors")
-    if result.exists():
-        return json.loads(result.read_text())
+def run_experiment(
+    folder: Path, out: Path, overrides: dict, threads: int, experiment: tuple[str, str, int]
+) -> dict:
+    """Train and score one architecture, post-attention kind and seed, unless that is done."""
+    architecture, kind, seed = experiment
+    result_path = out / f"{architecture}-{kind}-{seed}.json"
+    if result_path.exists():
+        return json.loads(result_path.read_text())
+
     torch.set_num_threads(threads)
-    chosen = SETTINGS | OWN_SETTINGS[name] | changes | {"post_attention": kind, "seed": seed}
-    job = TrainPaperModelJob(
-        folder, checkpoint, machine, datasets.from_clips(folder), *configure_preset(name, chosen)
-    )
+    settings = SHARED_SETTINGS | ARCHITECTURE_SETTINGS[architecture] | overrides
+    settings |= {"post_attention": kind, "seed": seed}
+    model_config, training_config = configure_preset(architecture, settings)
+    checkpoint = result_path.with_suffix(".safetensors")
+    runtime = RuntimeConfig(features=(out / FEATURE_FILE,))
+    data = datasets.from_clips(folder)
+    job = TrainPaperModelJob(folder, checkpoint, runtime, data, model_config, training_config)
     train(job, NullReporter())
+
     training = read_header(checkpoint)["training"]
-    scores = tested(checkpoint, folder, machine)
-    scores["val"] = 100 * training["history"][training["epoch"] - 1]["score"]
-    with atomic_write(result) as scratch:
-        scratch.write_text(json.dumps(scores))
-    print(f"{result.stem}: kept epoch {training['epoch']}, val {scores['val']:.1f}", flush=True)
-    return scores
+    best_epoch = training["epoch"]
+    result = score_test_split(checkpoint, folder, runtime)
+    result["val"] = 100 * training["history"][best_epoch - 1]["score"]
+    with atomic_write(result_path) as scratch:
+        scratch.write_text(json.dumps(result))
+    print(f"{result_path.stem}: kept epoch {best_epoch}, val {result['val']:.1f}", flush=True)
+    return result
 
 
-def tested(checkpoint: Path, folder: Path, machine: RuntimeConfig) -> dict:
-    bank, clips = FeatureProvider(machine, choose_device(None)), datasets.load_clips(folder, "test")
-    captioner = load_captioner(checkpoint, bank, NullReporter())
-    design, events = captioner.network.config, []
-    for footage in (clip.source for clip in clips):
-        streams, [span] = bank.load_for_model(design, footage, NullReporter()), footage.spans
-        events.append([(span, crop_features(design, streams, footage, span))])
-    drafts = [v[0][0] for v in caption_videos(captioner.network, captioner.vocabulary, events, 1)]
-    texts = {clip.source.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
-    scores = score_clips(texts, {clip.source.name: clip.captions[0] for clip in clips})
-    layers = zip(*(draft.trace.layers for draft in drafts), strict=True)
+def score_test_split(checkpoint: Path, folder: Path, runtime: RuntimeConfig) -> dict:
+    """Return the test clips' CIDEr with its standard error, each layer's mean α, and captions."""
+    provider = FeatureProvider(runtime, choose_device(None))
+    captioner = load_captioner(checkpoint, provider, NullReporter())
+    config = captioner.network.config
+    clips = datasets.load_clips(folder, "test")
+    videos = []
+    for clip in clips:
+        [span] = clip.source.spans
+        features = provider.load_for_model(config, clip.source, NullReporter())
+        videos.append([(span, crop_features(config, features, clip.source, span))])
+    generated = caption_videos(captioner.network, captioner.vocabulary, videos, num_beams=1)
+    drafts = [draft for [[draft]] in generated]  # each clip has one event and one beam
+
+    captions = {clip.source.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
+    references = {clip.source.name: clip.captions[0] for clip in clips}
+    scores = score_clips(captions, references)
+    traces_by_layer = zip(*(draft.trace.layers for draft in drafts), strict=True)
+    mean_alphas = [
+        fmean(alpha for trace in traces for alpha in trace.alpha) for traces in traces_by_layer
+    ]
     return {
         "test": 100 * scores.cider,
         "error": 100 * scores.cider_error,
-        "alphas": [fmean(a for each in layer for a in each.alpha) for layer in layers],
-        "captions": texts,
+        "alphas": mean_alphas,
+        "captions": captions,
     }
 
 
-def main(folder: Path, out: Path, jobs: int, changes: list[str]) -> None:
+def extract_features(folder: Path, output: Path) -> None:
+    videos = tuple(
+        clip.source
+        for split in ("train", "val", "test")
+        for clip in datasets.load_clips(folder, split)
+    )
+    write_features(ExtractJob(folder, output, RuntimeConfig(), videos, ("dinov2",)), NullReporter())
+
+
+def format_row(architecture: str, kind: str, results: list[dict]) -> str:
+    """Return a row of the Markdown table, from one variant's result for each seed."""
+    test_scores = [result["test"] for result in results]
+    validation_scores = [result["val"] for result in results]
+    alphas_by_layer = zip(*(result["alphas"] for result in results), strict=True)
+    cells = [
+        architecture,
+        kind,
+        f"{fmean(test_scores):.1f} ± {stdev(test_scores):.1f}",
+        ", ".join(f"{score:.1f}" for score in test_scores),
+        f"{fmean(validation_scores):.1f} ± {stdev(validation_scores):.1f}",
+        ", ".join(f"{fmean(alphas):.2f}" for alphas in alphas_by_layer),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main(folder: Path, out: Path, jobs: int, assignments: list[str]) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    if not (features := out / "dinov2.h5").exists():
-        clips = (c.source for s in ("train", "val", "test") for c in datasets.load_clips(folder, s))
-        write_features(
-            ExtractJob(folder, features, RuntimeConfig(), tuple(clips), ("dinov2",)), NullReporter()
-        )
-    variants = [(name, kind) for name, kinds in VARIANTS.items() for kind in kinds]
-    runs = [(*variant, seed) for seed in SEEDS for variant in reversed(variants)]
+    if not (out / FEATURE_FILE).exists():
+        extract_features(folder, out / FEATURE_FILE)
+
+    variants = [(name, kind) for name, kinds in POST_ATTENTION_KINDS.items() for kind in kinds]
+    experiments = [(*variant, seed) for seed in SEEDS for variant in reversed(variants)]
+    overrides = dict(assignment.split("=", 1) for assignment in assignments)
     threads = max(1, (os.cpu_count() or 1) // jobs)
-    work = partial(run, folder, out, dict(change.split("=", 1) for change in changes), threads)
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        results = dict(zip(runs, pool.map(work, runs), strict=True))
+    run = partial(run_experiment, folder, out, overrides, threads)
+    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
+        results = dict(zip(experiments, pool.map(run, experiments), strict=True))
+
     print("| Model | Setting | Test CIDEr | Each seed | Val CIDEr | Mean α, by layer |")
     print("|---|---|---|---|---|---|")
-    for name, kind in variants:
-        own = [results[name, kind, seed] for seed in SEEDS]
-        test, val = ([each[split] for each in own] for split in ("test", "val"))
-        alphas = zip(*(each["alphas"] for each in own), strict=True)
-        print(
-            f"| {name} | {kind} | {fmean(test):.1f} ± {stdev(test):.1f} "
-            f"| {', '.join(f'{score:.1f}' for score in test)} "
-            f"| {fmean(val):.1f} ± {stdev(val):.1f} "
-            f"| {', '.join(f'{fmean(layer):.2f}' for layer in alphas)} |"
-        )
-    print(f"Standard error over the test clips: {fmean(r['error'] for r in results.values()):.1f}")
+    for architecture, kind in variants:
+        print(format_row(architecture, kind, [results[architecture, kind, seed] for seed in SEEDS]))
+    standard_error = fmean(result["error"] for result in results.values())
+    print(f"Standard error over the test clips: {standard_error:.1f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--jobs", type=int, default=2, help="runs at once")
-    parser.add_argument("--set", dest="changes", action="append", default=[])
+    parser.add_argument("--jobs", type=int, default=2, help="how many runs to train at once")
+    parser.add_argument("--set", dest="assignments", action="append", default=[])
     main(**vars(parser.parse_args()))

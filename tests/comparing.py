@@ -24,16 +24,16 @@ def find_golden_folder():
     pytest.skip(reason)
 
 
-def same(ours, theirs):
+def assert_matches(ours, theirs):
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
 
 
-def loaded(network, weights):
+def load_golden_weights(network, weights):
     network.load_state_dict(convert_state_dict(network.config.architecture, weights))
     return network.eval()
 
 
-def recorded(modules):
+def capture_outputs(modules):
     """Return a list that each module adds its output to whenever it runs."""
     outputs = []
     for module in modules:
@@ -41,7 +41,7 @@ def recorded(modules):
     return outputs
 
 
-def up_to(stop, ids):
-    """The authors' code goes on writing after the stop token. Drop that, and the start token."""
+def ids_until_stop(stop_id, ids):
+    """Drop the start token, and whatever the authors' code generated after the stop token."""
     ids = ids.tolist()[1:]
-    return tuple(ids[: ids.index(stop) + 1] if stop in ids else ids)
+    return tuple(ids[: ids.index(stop_id) + 1] if stop_id in ids else ids)

@@ -27,19 +27,22 @@ SETTINGS = {
 
 
 def write_features(folder, name, events, seed=0):
-    """`events` are pairs of a colour's and a sound's number."""
-    dice = np.random.default_rng(seed)
+    """Write one video's .npy files. Each event is an index into COLOURS and one into SOUNDS."""
+    rng = np.random.default_rng(seed)
     colours, sounds = np.transpose(events)
-    seen, heard = 4 * np.eye(12)[colours].repeat(3, 0), 4 * np.eye(8)[sounds].repeat(8, 0)
-    for ending, rows in (("rgb", seen), ("flow", 0 * seen), ("vggish", heard)):
-        np.save(folder / f"{name}_{ending}.npy", rows + dice.normal(0, 0.1, rows.shape))
+    # An event lasts 3 rows of I3D and 8 of VGGish.
+    visual = 4 * np.eye(12)[colours].repeat(3, 0)
+    audio = 4 * np.eye(8)[sounds].repeat(8, 0)
+    for ending, rows in (("rgb", visual), ("flow", 0 * visual), ("vggish", audio)):
+        np.save(folder / f"{name}_{ending}.npy", rows + rng.normal(0, 0.1, rows.shape))
 
 
 def write_dataset(folder, count=30):
     folder.mkdir(exist_ok=True)
-    dice, labels = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    labels = {}
     for n in range(count):
-        events = dice.integers((3, 2), size=(3, 2))
+        events = rng.integers((3, 2), size=(3, 2))
         write_features(folder, f"v_{n}", events, n)
         labels[f"v_{n}"] = {
             "duration": 3 * EVENT_S,
@@ -51,20 +54,26 @@ def write_dataset(folder, count=30):
 
 
 def job(folder, output, recipe, *, glove=None, encoder=None, **changes):
-    labels, machine = folder / "labels.json", RuntimeConfig("cpu", features=(folder,))
-    design, fitting = configure_preset(recipe, SETTINGS[recipe] | changes)
+    """Return a job that trains on the toy dataset in `folder`, with some settings changed."""
+    labels = folder / "labels.json"
+    runtime = RuntimeConfig("cpu", features=(folder,))
+    model_config, training_config = configure_preset(recipe, SETTINGS[recipe] | changes)
     dataset = from_labels(labels, None, None)
-    return TrainPaperModelJob(labels, output, machine, dataset, design, fitting, glove, encoder)
+    return TrainPaperModelJob(
+        labels, output, runtime, dataset, model_config, training_config, glove, encoder
+    )
 
 
 def arguments(folder, output, recipe, **changes):
-    """The same job, for the command line."""
+    """Return the command-line arguments that ask for the same training as `job`."""
     settings = [f"--set={name}={value}" for name, value in (SETTINGS[recipe] | changes).items()]
     data = "--labels", folder / "labels.json", "--features", folder
     return [*map(str, ("train", "--recipe", recipe, *data, "-o", output)), *settings]
 
 
 class Notices(NullReporter):
+    """A reporter that collects its notices in `texts`."""
+
     def __init__(self):
         self.texts = []
 

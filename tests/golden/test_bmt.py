@@ -1,7 +1,9 @@
+"""BMT, its proposal generator and VGGish's input, against the outputs of their authors' code."""
+
 import numpy as np
 import pytest
 import torch
-from comparing import loaded, recorded, same, up_to
+from comparing import assert_matches, capture_outputs, ids_until_stop, load_golden_weights
 from safetensors.numpy import load_file
 
 from dvcapp.engine.nn import vggish
@@ -19,89 +21,103 @@ from dvcapp.engine.papers.proposal_generator import (
 )
 
 pytestmark = pytest.mark.golden
-THEIRS = {"audio": "audio", "visual": "video"}
+BMT_MODALITY_NAMES = {"audio": "audio", "visual": "video"}
 PAD, STOP = 1, 3
 
 
-def sources_of(io):
+def features_of(io):
     rows = {"audio": io["in.audio"], "visual": io["in.rgb"] + io["in.flow"]}
-    return {
-        m: MaskedFeatures(each, torch.arange(each.shape[1]) < io[f"in.{THEIRS[m]}_len"][:, None])
-        for m, each in rows.items()
-    }
+    features = {}
+    for modality, bmt_name in BMT_MODALITY_NAMES.items():
+        lengths = io[f"in.{bmt_name}_len"]
+        mask = torch.arange(rows[modality].shape[1]) < lengths[:, None]
+        features[modality] = MaskedFeatures(rows[modality], mask)
+    return features
 
 
 @pytest.fixture
 def captioner(golden):
     case = golden("bmt_captioner")
     network = Bmt(convert_bmt_config(case.config, None), case.config["trg_voc_size"])
-    return loaded(network, case.weights), case.io
+    return load_golden_weights(network, case.weights), case.io
 
 
 @pytest.fixture
 def generator(golden):
     case = golden("bmt_proposals")
     network = ProposalGenerator(convert_bmt_config(case.config, case.config["anchors"]))
-    return loaded(network, case.weights), case.io
+    return load_golden_weights(network, case.weights), case.io
 
 
 def test_captioner_layers_outputs_and_loss(captioner):
     network, io = captioner
-    encoded, decoded = recorded(network.encoder.layers), recorded(network.decoder)
+    encoded, decoded = capture_outputs(network.encoder.layers), capture_outputs(network.decoder)
     ids, targets = io["in.caption"][:, :-1], io["in.caption"][:, 1:]
-    state = network.encode(sources_of(io))
-    forced = network.teacher_force(state, ids, ids != PAD)
+    state = network.encode(features_of(io))
+    output = network.teacher_force(state, ids, ids != PAD)
     for n in range(2):
-        same(decoded[n][0], io[f"out.decoder.{n}"])
-        for ours, theirs in THEIRS.items():
-            same(encoded[n][0][ours].rows, io[f"out.encoder.{n}.{theirs}"])
-            for side, layers in (("enc", state.video_pam), ("dec", forced.token_pam)):
-                pam = layers[f"{side}oder.{n}.{ours}"]
-                same(pam.x, io[f"xatt.{n}.{side}_{theirs}.X"])
-                same(pam.y, io[f"xatt.{n}.{side}_{theirs}.Y"])
-    logits, scored = network.logits(forced.hidden), targets != PAD
-    same(logits.log_softmax(-1), io["out.log_probs"])
-    term = caption_loss(logits[scored], targets[scored], 0.7, PAD)
-    same(term.total / term.count, io["out.loss"])
+        assert_matches(decoded[n][0], io[f"out.decoder.{n}"])
+        for ours, theirs in BMT_MODALITY_NAMES.items():
+            assert_matches(encoded[n][0][ours].rows, io[f"out.encoder.{n}.{theirs}"])
+            for side, pam in (
+                ("enc", state.video_pam[f"encoder.{n}.{ours}"]),
+                ("dec", output.token_pam[f"decoder.{n}.{ours}"]),
+            ):
+                assert_matches(pam.x, io[f"xatt.{n}.{side}_{theirs}.X"])
+                assert_matches(pam.y, io[f"xatt.{n}.{side}_{theirs}.Y"])
+    logits, has_target = network.logits(output.hidden), targets != PAD
+    assert_matches(logits.log_softmax(-1), io["out.log_probs"])
+    term = caption_loss(logits[has_target], targets[has_target], 0.7, PAD)
+    assert_matches(term.total / term.count, io["out.loss"])
 
 
-@pytest.mark.parametrize("cached", [True, False])
-def test_captioner_greedy_tokens(captioner, cached):
+@pytest.mark.parametrize("use_cache", [True, False])
+def test_captioner_greedy_tokens(captioner, use_cache):
     network, io = captioner
-    found = generate(network, sources_of(io), use_cache=cached).beams
-    assert [beams[0].token_ids for beams in found] == [up_to(STOP, row) for row in io["out.greedy"]]
+    beams_by_span = generate(network, features_of(io), use_cache=use_cache).beams
+    assert [beams[0].token_ids for beams in beams_by_span] == [
+        ids_until_stop(STOP, row) for row in io["out.greedy"]
+    ]
 
 
 def test_proposal_heads_and_loss(generator):
     network, io = generator
-    encoded = recorded([network.encoder])
-    raw, _ = network(sources_of(io))
-    same(torch.cat(list(network.decode_candidates(raw).values()), dim=1), io["out.predictions"])
-    terms = network.losses(raw, io["in.targets"], 100)
-    same(sum(t.weight * t.total / t.count for t in terms.values()), io["out.loss"])
+    encoded = capture_outputs([network.encoder])
+    head_outputs, _ = network(features_of(io))
+    assert_matches(
+        torch.cat(list(network.decode_candidates(head_outputs).values()), dim=1),
+        io["out.predictions"],
+    )
+    terms = network.losses(head_outputs, io["in.targets"], 100)
+    assert_matches(sum(t.weight * t.total / t.count for t in terms.values()), io["out.loss"])
     names = {"centre": "x", "length": "w", "positive": "conf_obj", "negative": "conf_noobj"}
-    for ours, theirs in THEIRS.items():
-        same(encoded[0][0][ours].rows, io[f"out.encoder.{theirs}"])
+    for ours, theirs in BMT_MODALITY_NAMES.items():
+        assert_matches(encoded[0][0][ours].rows, io[f"out.encoder.{theirs}"])
         for head in range(2):
-            same(raw[ours][:, head].transpose(1, 2).flatten(2), io[f"out.head.{theirs}.{head}"])
-        positive, _ = network.assign_targets(ours, io["in.targets"], raw[ours])
+            assert_matches(
+                head_outputs[ours][:, head].transpose(1, 2).flatten(2),
+                io[f"out.head.{theirs}.{head}"],
+            )
+        positive, _ = network.assign_targets(ours, io["in.targets"], head_outputs[ours])
         assert torch.equal(positive, io[f"out.{theirs}.positive"].bool())
         for name, short in names.items():
             term = terms[f"{ours}.{name}"]
-            same(term.total / term.count, io[f"out.{theirs}.loss_{short}"])
+            assert_matches(term.total / term.count, io[f"out.{theirs}.loss_{short}"])
 
 
 @pytest.mark.parametrize("video", [0, 1])
 def test_proposal_selection(generator, video):
     network, io = generator
     candidates = torch.cat(
-        list(network.decode_candidates(network(sources_of(io))[0]).values()), dim=1
+        list(network.decode_candidates(network(features_of(io))[0]).values()), dim=1
     )
     rows = to_clipped_spans(candidates[video], float(io["in.duration"][video]))
-    same(most_confident(rows, 20), io["out.topk"][video])
-    same(non_maximum_suppression(most_confident(rows, 20), 0.4), io[f"out.topk_nms.{video}"])
-    same(most_confident(drop_short(rows), 20), io[f"out.single.{video}"])
-    same(
+    assert_matches(most_confident(rows, 20), io["out.topk"][video])
+    assert_matches(
+        non_maximum_suppression(most_confident(rows, 20), 0.4), io[f"out.topk_nms.{video}"]
+    )
+    assert_matches(most_confident(drop_short(rows), 20), io[f"out.single.{video}"])
+    assert_matches(
         non_maximum_suppression(most_confident(drop_short(rows), 20), 0.4),
         io[f"out.single_nms.{video}"],
     )

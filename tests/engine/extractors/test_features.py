@@ -23,15 +23,15 @@ from dvcapp.media.audio import read_audio_blocks
 from dvcapp.media.probe import probe
 from dvcapp.system.paths import sample_video
 
-FOOTAGE = VideoSource("v_a", None, 10_000_000, (span(0, 4), span(4, 10)))
+VIDEO = VideoSource("v_a", None, 10_000_000, (span(0, 4), span(4, 10)))
 
 
-def bank_of(*features, weights=()):
+def make_provider(*features, weights=()):
     return FeatureProvider(RuntimeConfig(features=features, weights=weights), torch.device("cpu"))
 
 
-def read(folder, kind, footage=FOOTAGE):
-    return bank_of(folder).load(kind, footage, NullReporter())
+def read(folder, kind, video=VIDEO):
+    return make_provider(folder).load(kind, video, NullReporter())
 
 
 def test_i3d_is_the_sum_of_its_two_files(tmp_path):
@@ -49,8 +49,8 @@ def test_app_mot_takes_its_stride_from_the_table(tmp_path, line):
     with pytest.raises(UserError, match="how many seconds"):
         read(tmp_path, "app-mot")
     (tmp_path / "anet_duration_frame.CSV").write_text(line)
-    stream = read(tmp_path, "app-mot")
-    assert (stream.rows[0].tolist(), stream.stride_us) == ([0, 0, 1], 480_000)
+    features = read(tmp_path, "app-mot")
+    assert (features.rows[0].tolist(), features.stride_us) == ([0, 0, 1], 480_000)
 
 
 def test_coot_has_a_row_for_each_labelled_event(tmp_path):
@@ -60,7 +60,7 @@ def test_coot_has_a_row_for_each_labelled_event(tmp_path):
     (tmp_path / "coot.json").write_text(json.dumps(["other", "a"]))
     assert read(tmp_path, "coot").rows.tolist() == [[2, 20], [2, 30]]
     with pytest.raises(UserError, match="describes 2 events"):
-        read(tmp_path, "coot", replace(FOOTAGE, spans=(span(0, 1),)))
+        read(tmp_path, "coot", replace(VIDEO, spans=(span(0, 1),)))
 
 
 @pytest.mark.parametrize(
@@ -76,20 +76,19 @@ def test_coot_has_a_row_for_each_labelled_event(tmp_path):
 def test_features_that_do_not_fit_are_refused(tmp_path, rows, message):
     np.save(tmp_path / "v_a.npy", rows)
     with pytest.raises(UserError, match=message):
-        bank_of(tmp_path).load_for_model(
-            replace(PRESETS["bmt"][0], visual="none"), FOOTAGE, NullReporter()
+        make_provider(tmp_path).load_for_model(
+            replace(PRESETS["bmt"][0], visual="none"), VIDEO, NullReporter()
         )
 
 
 def test_gathered_features_read_back(toy_data, tmp_path):
     videos = [VideoSource(name, None, 23_040_000) for name in ("v_0", "absent")]
-    output, machine, kinds = (
-        tmp_path / "all.h5",
-        RuntimeConfig(features=(toy_data,)),
-        ("i3d", "vggish"),
-    )
-    write_features(ExtractJob(toy_data, output, machine, tuple(videos), kinds), said := Notices())
-    assert said.texts[-1] == "Videos: 1 of 2."
+    output = tmp_path / "all.h5"
+    runtime = RuntimeConfig(features=(toy_data,))
+    kinds = ("i3d", "vggish")
+    notices = Notices()
+    write_features(ExtractJob(toy_data, output, runtime, tuple(videos), kinds), notices)
+    assert notices.texts[-1] == "Videos: 1 of 2."
     for kind in kinds:
         before, after = (vars(read(place, kind, videos[0])) for place in (toy_data, output))
         np.testing.assert_equal(after, before)
@@ -97,26 +96,33 @@ def test_gathered_features_read_back(toy_data, tmp_path):
 
 def vggish_network():
     """torchvggish's layout, narrower."""
-    nn, layers = torch.nn, []
+    nn = torch.nn
+    layers = []
     for n, pooled in enumerate((True, True, False, True, False, True)):
         layers += [nn.Conv2d(4 if n else 1, 4, 3, padding=1), nn.ReLU()]
-        layers += [nn.MaxPool2d(2)] * pooled
+        if pooled:
+            layers.append(nn.MaxPool2d(2))
     dense = [part for width in (96, 8, 8) for part in (nn.Linear(width, 8), nn.ReLU())]
     return nn.ModuleDict({"features": nn.Sequential(*layers), "embeddings": nn.Sequential(*dense)})
 
 
 def test_vggish_in_blocks_equals_vggish_at_once(tmp_path):
     torch.manual_seed(0)
-    torch.save((network := vggish_network()).state_dict(), tmp_path / "vggish-10086976.pth")
+    network = vggish_network()
+    torch.save(network.state_dict(), tmp_path / "vggish-10086976.pth")
     sound = "-f lavfi -i anoisesrc=d=40:seed=1 -f lavfi -i color=s=32x32:r=2:d=40 {}"
     media = probe(ffmpeg(sound, tmp_path / "noise.mkv"))
-    rows = bank_of(weights=(tmp_path,)).load("vggish", video_source_of(media), NullReporter()).rows
+    rows = (
+        make_provider(weights=(tmp_path,))
+        .load("vggish", video_source_of(media), NullReporter())
+        .rows
+    )
     samples = np.concatenate(list(read_audio_blocks(media, 16_000, 1, 16_000)))[:, 0]
     with torch.no_grad():
         maps = network["features"](torch.from_numpy(vggish.log_mel(samples))[:, None])
-        wanted = network["embeddings"](maps.permute(0, 2, 3, 1).flatten(1))
+        expected = network["embeddings"](maps.permute(0, 2, 3, 1).flatten(1))
     assert rows.shape == (41, 8)
-    np.testing.assert_allclose(rows, wanted, atol=1e-5)
+    np.testing.assert_allclose(rows, expected, atol=1e-5)
 
 
 def i3d_weights(channels):
@@ -135,13 +141,13 @@ def i3d_weights(channels):
 
 
 def test_i3d_from_a_video_warns_of_its_flow(tmp_path):
-    footage = video_source_of(probe(write_video(tmp_path / "v.mp4", [(250,) * 3], 20)))
-    design = replace(PRESETS["bmt"][0], audio="none", visual_width=4)
+    video = video_source_of(probe(write_video(tmp_path / "v.mp4", [(250,) * 3], 20)))
+    config = replace(PRESETS["bmt"][0], audio="none", visual_width=4)
 
     def extract(reporter):
-        bank = bank_of(weights=(tmp_path,))
-        return ModelFeatures(design, {"features": {"i3d": ["published"]}}, bank).load(
-            footage, reporter
+        provider = make_provider(weights=(tmp_path,))
+        return ModelFeatures(config, {"features": {"i3d": ["published"]}}, provider).load(
+            video, reporter
         )
 
     with pytest.raises(UserError, match="--feature-weights"):
@@ -151,30 +157,33 @@ def test_i3d_from_a_video_warns_of_its_flow(tmp_path):
     with pytest.raises(UserError, match="do not fit the network"):
         extract(NullReporter())
     torch.save(i3d_weights(2), tmp_path / "i3d_flow.pt")
-    rows = extract(said := Notices())["visual"].rows
+    notices = Notices()
+    rows = extract(notices)["visual"].rows
     assert rows.shape == (1, 4)
     assert (rows > 0).all()
-    assert "OpenCV's optical flow" in said.texts[0]
+    assert "OpenCV's optical flow" in notices.texts[0]
 
 
 @pytest.mark.parametrize(("frames", "stacks"), [(1, 1), (65, 1), (77, 1), (78, 2), (879, 14)])
 def test_i3d_stacks(frames, stacks):
-    windows = i3d.frame_stacks(frames)
-    assert [len(window) for window in windows] == [65] * stacks
-    assert max(map(max, windows)) < frames
+    frame_stacks = i3d.frame_stacks(frames)
+    assert [len(stack) for stack in frame_stacks] == [65] * stacks
+    assert max(map(max, frame_stacks)) < frames
 
 
 def test_flow_is_scaled_as_i3d_expects():
     blocks = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
-    picture = blocks.repeat(8, 0).repeat(8, 1)
-    [flow] = i3d.optical_flow([picture, np.roll(picture, 4, axis=1)])
+    frame = blocks.repeat(8, 0).repeat(8, 1)
+    [flow] = i3d.optical_flow([frame, np.roll(frame, 4, axis=1)])
     assert np.median(flow, axis=(0, 1)) == pytest.approx([128 + 4 * 6.375, 128], abs=1)
 
 
 @pytest.mark.model
 def test_whisper_gives_a_row_a_second_and_none_for_silence(clip):
-    bank, media = bank_of(), probe(sample_video())
-    rows = bank.load("whisper", video_source_of(media), NullReporter()).rows
+    provider, media = make_provider(), probe(sample_video())
+    rows = provider.load("whisper", video_source_of(media), NullReporter()).rows
     assert rows.shape == (round(media.duration_us / 1e6), 384)
     assert len(np.unique(rows, axis=0)) == len(rows)
-    assert bank.load("whisper", video_source_of(probe(clip)), NullReporter()).origin == "silence"
+    assert (
+        provider.load("whisper", video_source_of(probe(clip)), NullReporter()).origin == "silence"
+    )

@@ -21,7 +21,7 @@ from dvcapp.engine.papers.convert.key_map import convert_state_dict
 
 
 @pytest.fixture
-def reference():
+def read_golden():
     def read(name):
         stem = find_golden_folder() / name
         config = json.loads(stem.with_suffix(".config.json").read_text())
@@ -31,21 +31,21 @@ def reference():
 
 
 @pytest.fixture
-def their_class(monkeypatch):
+def authors_class(monkeypatch):
     """Make a class that pickles under a name which the authors' code has."""
 
     def make(module, name, base):
         for part in {module.partition(".")[0], module} - set(sys.modules):
             monkeypatch.setitem(sys.modules, part, types.ModuleType(part))
-        made = type(name, (base,), {"__module__": module})
-        monkeypatch.setattr(sys.modules[module], name, made, raising=False)
-        return made
+        new_class = type(name, (base,), {"__module__": module})
+        monkeypatch.setattr(sys.modules[module], name, new_class, raising=False)
+        return new_class
 
     return make
 
 
 @pytest.fixture
-def converted(tmp_path):
+def convert_content(tmp_path):
     def run(content, words=None, visual=None):
         source, output = tmp_path / "theirs.pt", tmp_path / "ours.safetensors"
         torch.save(content, source, _use_new_zipfile_serialization=False)
@@ -66,33 +66,38 @@ def bmt_file(config_class, config, weights, **more):
 
 
 @pytest.mark.parametrize("module", ["__main__", "utilities.config_constructor"])
-def test_bmts_captioner_gets_the_released_vocabulary(reference, their_class, converted, module):
-    config, weights = reference("bmt_captioner")
+def test_bmts_captioner_gets_the_released_vocabulary(
+    read_golden, authors_class, convert_content, module
+):
+    config, weights = read_golden("bmt_captioner")
     for name in (name for name in weights if "emb_C" in name or "generator" in name):
         weights[name] = torch.randn(10_172, *weights[name].shape[1:])
-    checkpoint = converted(bmt_file(their_class(module, "Config", object), config, weights))
+    checkpoint = convert_content(bmt_file(authors_class(module, "Config", object), config, weights))
     assert len(checkpoint.vocabulary) == 10_172
     assert checkpoint.settings.features == {"audio": "vggish", "visual": "i3d"}
     assert checkpoint.training["converted_from"] == "theirs.pt"
     torch.testing.assert_close(checkpoint.tensors, convert_state_dict("bmt", weights))
 
 
-def test_bmts_proposer_keeps_its_own_anchors(reference, their_class, converted):
-    config, weights = reference("bmt_proposals")
+def test_bmts_proposer_keeps_its_own_anchors(read_golden, authors_class, convert_content):
+    config, weights = read_golden("bmt_proposals")
     anchors = {name: [*map(np.float64, each)] for name, each in config.pop("anchors").items()}
-    content = bmt_file(their_class("__main__", "Config", object), config, weights, anchors=anchors)
-    design = converted(content).settings
-    assert (design.audio_anchors, design.window) == ((1.5, 5.0, 12.0), 23.04)
+    content = bmt_file(
+        authors_class("__main__", "Config", object), config, weights, anchors=anchors
+    )
+    model_config = convert_content(content).settings
+    assert (model_config.audio_anchors, model_config.window) == ((1.5, 5.0, 12.0), 23.04)
 
 
 @pytest.mark.parametrize("name", ["mart", "vtransformer"])
-def test_marts_files(reference, their_class, converted, name):
-    config, weights = reference(name)
-    easy = their_class("easydict", "EasyDict", dict)
-    vars(held := easy(config)).update(config)  # an EasyDict keeps everything twice
-    content = {"model": weights, "model_cfg": held, "opt": held, "epoch": 3}
+def test_marts_files(read_golden, authors_class, convert_content, name):
+    config, weights = read_golden(name)
+    easy_dict_class = authors_class("easydict", "EasyDict", dict)
+    easy_config = easy_dict_class(config)
+    vars(easy_config).update(config)  # an EasyDict keeps everything twice
+    content = {"model": weights, "model_cfg": easy_config, "opt": easy_config, "epoch": 3}
     words = {f"word{n}": n for n in reversed(range(29))}
-    checkpoint = converted(content, words, "dinov2")
+    checkpoint = convert_content(content, words, "dinov2")
     assert checkpoint.settings.architecture == name
     assert checkpoint.vocabulary[:2] == ("word0", "word1")
     for arguments, message in (
@@ -101,32 +106,33 @@ def test_marts_files(reference, their_class, converted, name):
         ((words, None), "no published features are 14 wide"),
     ):
         with pytest.raises(ModelError, match=message):
-            converted(content, *arguments)
+            convert_content(content, *arguments)
 
 
-def test_a_missing_tensor_is_never_left_random(reference, converted):
-    config, weights = reference("mart")
+def test_a_missing_tensor_is_never_left_random(read_golden, convert_content):
+    config, weights = read_golden("mart")
     del weights["embeddings.LayerNorm.bias"]
     with pytest.raises(ModelError, match=r"embedding\.norm\.bias is missing"):
-        converted({"model": weights, "model_cfg": config}, [*map(str, range(29))], "coot")
+        convert_content({"model": weights, "model_cfg": config}, [*map(str, range(29))], "coot")
 
 
 @dataclass
-class Toucher:
+class CreatesFileWhenUnpickled:
     path: Path
 
     def __reduce__(self):
         return open, (str(self.path), "w")
 
 
-def test_nothing_in_a_file_is_run(converted, tmp_path):
+def test_nothing_in_a_file_is_run(convert_content, tmp_path):
     with pytest.raises(ModelError, match="could run code"):
-        converted({"config": Toucher(tmp_path / "touched")})
+        convert_content({"config": CreatesFileWhenUnpickled(tmp_path / "touched")})
     assert [path.name for path in tmp_path.iterdir()] == ["theirs.pt"]
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", b"PK\x03\x04 cut off"])
 def test_other_files_are_refused(tmp_path, content):
-    (source := tmp_path / "theirs.pt").write_bytes(content)
+    source = tmp_path / "theirs.pt"
+    source.write_bytes(content)
     with pytest.raises(ModelError, match="not a PyTorch file"):
         convert(ConvertJob(source, tmp_path / "ours.safetensors"), NullReporter())

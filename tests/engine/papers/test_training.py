@@ -26,27 +26,27 @@ from dvcapp.engine.papers.training.train import train
 
 
 @pytest.fixture
-def trained(toy_data, tmp_path):
-    def run(recipe, name="model", reporter=None, data=toy_data, **changes):
+def train_toy(toy_data, tmp_path):
+    def run(recipe, name="model", reporter=None, data=toy_data, **overrides):
         output = tmp_path / f"{name}.safetensors"
-        train(toys.job(data, output, recipe, **changes), reporter or NullReporter())
+        train(toys.job(data, output, recipe, **overrides), reporter or NullReporter())
         return load_checkpoint(output)
 
     return run
 
 
-class StopsAt(NullReporter):
+class CancellingReporter(NullReporter):
     def __init__(self, epoch, step):
-        self.place = f"Epoch {epoch}", step
+        self.cancel_at = f"Epoch {epoch}", step
 
     def progress(self, stage, done=0, total=0):
-        if (stage.partition(" of")[0], done) == self.place:
+        if (stage.partition(" of")[0], done) == self.cancel_at:
             raise CancelledError
 
 
 @pytest.mark.parametrize("recipe", toys.SETTINGS)
-def test_every_recipe_learns_and_draws_its_curves(trained, recipe, tmp_path):
-    checkpoint = trained(recipe, epochs=5, post_attention="km")
+def test_every_recipe_learns_and_draws_its_curves(train_toy, recipe, tmp_path):
+    checkpoint = train_toy(recipe, epochs=5, post_attention="km")
     first, *_, last = checkpoint.training["history"]
     assert last["validation_loss"] < 0.8 * first["validation_loss"]
     assert checkpoint.settings.post_attention == "km"
@@ -57,43 +57,44 @@ def test_every_recipe_learns_and_draws_its_curves(trained, recipe, tmp_path):
 
 
 @pytest.mark.parametrize("recipe", toys.SETTINGS)
-def test_resuming_gives_the_same_bits(trained, recipe, monkeypatch):
+def test_resuming_gives_the_same_bits(train_toy, recipe, monkeypatch):
     monkeypatch.setattr(resume, "SAVE_EVERY_S", 0)
-    changes = {"average": 0.9, "post_attention": "qm", "epochs": 3}
-    whole = trained(recipe, "whole", **changes)
+    overrides = {"average": 0.9, "post_attention": "qm", "epochs": 3}
+    uninterrupted = train_toy(recipe, "whole", **overrides)
     with pytest.raises(CancelledError):
-        trained(recipe, "parts", StopsAt(2, 2), **changes)
-    parts = trained(recipe, "parts", said := Notices(), **changes)
-    assert any(text.startswith("Resuming after step") for text in said.texts)
-    assert parts.training == whole.training
-    torch.testing.assert_close(parts.tensors, whole.tensors, atol=0, rtol=0)
+        train_toy(recipe, "parts", CancellingReporter(2, 2), **overrides)
+    notices = Notices()
+    resumed = train_toy(recipe, "parts", notices, **overrides)
+    assert any(text.startswith("Resuming after step") for text in notices.texts)
+    assert resumed.training == uninterrupted.training
+    torch.testing.assert_close(resumed.tensors, uninterrupted.tensors, atol=0, rtol=0)
 
 
-def test_another_runs_place_is_kept(trained, tmp_path):
+def test_another_runs_resume_file_is_kept(train_toy, tmp_path):
     with pytest.raises(CancelledError):
-        trained("mart", reporter=StopsAt(2, 0))
+        train_toy("mart", reporter=CancellingReporter(2, 0))
     before = (tmp_path / "model.resume").read_bytes()
     with pytest.raises(UserError, match="other data or settings"):
-        trained("mart", seed=1)
+        train_toy("mart", seed=1)
     assert (tmp_path / "model.resume").read_bytes() == before
 
 
-def test_seeds_differ(trained):
-    first, second = (trained("mart", f"seed{n}", epochs=1, seed=n) for n in (0, 1))
+def test_seeds_differ(train_toy):
+    first, second = (train_toy("mart", f"seed{n}", epochs=1, seed=n) for n in (0, 1))
     assert first.training["history"] != second.training["history"]
 
 
-def test_training_stops_early_and_keeps_the_best_epoch(trained):
-    checkpoint = trained("bmt", epochs=200, patience=1, learning_rate=0.05)
+def test_training_stops_early_and_keeps_the_best_epoch(train_toy):
+    checkpoint = train_toy("bmt", epochs=200, patience=1, learning_rate=0.05)
     history, kept = checkpoint.training["history"], checkpoint.training["epoch"]
     assert len(history) == kept + 1 < 200
     assert history[kept - 1]["score"] == max(epoch["score"] for epoch in history)
 
 
 @pytest.mark.parametrize("recipe", toys.SETTINGS)
-def test_bfloat16_stays_near_float32(trained, recipe):
+def test_bfloat16_stays_near_float32(train_toy, recipe):
     losses = [
-        trained(recipe, p, epochs=1, precision=p, post_attention="km", dropout=0).training
+        train_toy(recipe, p, epochs=1, precision=p, post_attention="km", dropout=0).training
         for p in ("fp32", "bf16")
     ]
     full, half = (training["history"][0]["loss"] for training in losses)
@@ -102,13 +103,14 @@ def test_bfloat16_stays_near_float32(trained, recipe):
 
 
 @pytest.mark.parametrize("recipe", ["mart", "bmt-proposer"])
-def test_two_processes_match_one(trained, toy_data, tmp_path, recipe):
+def test_two_processes_match_one(train_toy, toy_data, tmp_path, recipe):
     """Batches of 13 split unevenly, and the last one leaves a process with nothing."""
-    changes = {"dropout": 0, "batch": 13, "post_attention": "km", "learning_rate": 0.001}
-    one, output = trained(recipe, **changes), tmp_path / "two.safetensors"
+    overrides = {"dropout": 0, "batch": 13, "post_attention": "km", "learning_rate": 0.001}
+    one = train_toy(recipe, **overrides)
+    output = tmp_path / "two.safetensors"
     launch = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
     command = [sys.executable, *launch.split(), "-m", "dvcapp"]
-    command += [*toys.arguments(toy_data, output, recipe, **changes), "--device", "cpu"]
+    command += [*toys.arguments(toy_data, output, recipe, **overrides), "--device", "cpu"]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | loopback)
     assert done.returncode == 0, done.stderr
@@ -128,25 +130,26 @@ def test_a_proposer_keeps_its_captioners_encoder(toy_models):
     torch.testing.assert_close(encoder, {name: captioner.tensors[name] for name in encoder})
 
 
-def test_glove_is_frozen_in_bmt_and_other_words_are_zeros(trained, tmp_path):
+def test_glove_is_frozen_in_bmt_and_other_words_are_zeros(train_toy, tmp_path):
     glove = tmp_path / "glove.txt"
     glove.write_text("zebra" + " 2" * 48 + "\nred" + " 0.5" * 48 + "\n")
-    checkpoint = trained("bmt", epochs=1, glove=glove)
+    checkpoint = train_toy("bmt", epochs=1, glove=glove)
     table = dict(zip(checkpoint.vocabulary, checkpoint.tensors["words.weight"], strict=True))
     assert table["red"].tolist() == [0.5] * 48
     assert not table["blue"].any()
     with pytest.raises(UserError, match="line 2 has 48 numbers, and word_width is 8"):
-        trained("mart", glove=glove)
+        train_toy("mart", glove=glove)
 
 
-def test_videos_with_bad_features_are_left_out_and_counted(trained, toy_data, tmp_path):
+def test_videos_with_bad_features_are_left_out_and_counted(train_toy, toy_data, tmp_path):
     data = shutil.copytree(toy_data, tmp_path / "data")
     (data / "v_1_rgb.npy").write_bytes(b"\x93NUMPY")
     (data / "v_2_flow.npy").unlink()
     np.save(data / "v_3_vggish.npy", np.ones((24, 5)))
-    training = trained("bmt", reporter=(said := Notices()), data=data, epochs=1).training
+    notices = Notices()
+    training = train_toy("bmt", reporter=notices, data=data, epochs=1).training
     assert training["videos"] + training["validation_videos"] == 27
-    assert said.texts[0].startswith("Videos left out: 3.")
+    assert notices.texts[0].startswith("Videos left out: 3.")
 
 
 def test_a_video_in_both_splits_is_refused(dvcapp, toy_data, tmp_path):
@@ -159,7 +162,7 @@ def test_a_video_in_both_splits_is_refused(dvcapp, toy_data, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "message"),
+    ("overrides", "message"),
     [
         ({"widht": 8}, "did you mean width"),
         ({"heads": 5}, "multiple of heads"),
@@ -170,9 +173,9 @@ def test_a_video_in_both_splits_is_refused(dvcapp, toy_data, tmp_path):
         ({"post_attention": "yes"}, "one of none, aoa"),
     ],
 )
-def test_wrong_settings_are_explained(changes, message):
+def test_wrong_settings_are_explained(overrides, message):
     with pytest.raises(ValueError, match=message):
-        configure_preset("mart", changes)
+        configure_preset("mart", overrides)
 
 
 def test_anchors_are_the_centres_of_the_lengths():
@@ -183,10 +186,10 @@ def test_anchors_are_the_centres_of_the_lengths():
 def test_a_long_video_is_proposed_in_windows():
     assert window_starts(768, 768) == [0]
     assert window_starts(1200, 768) == [0, 384, 768]
-    design, _ = configure_preset("bmt-proposer", toys.SETTINGS["bmt-proposer"] | {"audio": "none"})
-    network = ProposalGenerator(replace(design, visual_width=12, visual_anchors=(4.0,))).eval()
-    stream = StridedFeatures(np.ones((50, 12), np.float32), 2_560_000, 128_000_000, "published")
-    rows = predict_proposals(network, {"visual": stream}, 128, 100, NullReporter())
+    config, _ = configure_preset("bmt-proposer", toys.SETTINGS["bmt-proposer"] | {"audio": "none"})
+    network = ProposalGenerator(replace(config, visual_width=12, visual_anchors=(4.0,))).eval()
+    features = StridedFeatures(np.ones((50, 12), np.float32), 2_560_000, 128_000_000, "published")
+    rows = predict_proposals(network, {"visual": features}, 128, 100, NullReporter())
     centres = rows[:, :2].mean(dim=1)
     assert rows[:, :2].min() >= 0
     assert rows[:, :2].max() <= 128
