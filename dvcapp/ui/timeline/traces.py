@@ -23,8 +23,8 @@ _LEGEND_MARGIN_PX = 2
 _COLOUR_BAR_PX = 70
 _COLOUR_BAR_GAP_PX = 4
 _MIN_PEAK = 1e-12  # avoids a division by zero
-_DERIVED_NOTE = "Derived α is the words' α, weighted by their attention."
-_STALE_NOTE = "Hatching marks stale traces."
+_DERIVED_NOTE = "Derived α is word α weighted by attention."
+_STALE_NOTE = "Hatched parts are stale."
 _UNSEEN_NOTE = "The model did not see the hatched parts."
 
 
