@@ -1,4 +1,4 @@
-"""What the window's benchmarks share: their footage, and a window to drive."""
+"""The test videos and the window that the window's benchmarks share."""
 
 import os
 import subprocess
@@ -15,46 +15,60 @@ from dvcapp.ui.application import start_qt
 from dvcapp.ui.main_window import MainWindow
 from dvcapp.workflows.models import ModelSelection
 
-FOOTAGE = paths.cache_folder() / "benchmarks"
+VIDEO_FOLDER = paths.cache_folder() / "benchmarks"
 USER_ENVIRONMENT = dict(os.environ)
 SCRATCH = tempfile.TemporaryDirectory()
 os.environ["DVCAPP_DATA"] = os.environ["DVCAPP_CACHE"] = SCRATCH.name
 _H264 = "-c:v libx264 -preset fast -g 250 -keyint_min 250 -sc_threshold 0 -pix_fmt yuv420p"
 
 
-def made(name: str, source: Path | None, before: str, after: str) -> Path:
-    """Return a file that ffmpeg makes once."""
-    path = FOOTAGE / name
+def encode_once(name: str, source: Path, *, input_options: str, output_options: str) -> Path:
+    """Return a video that ffmpeg encodes from `source`, unless an earlier run left it."""
+    path = VIDEO_FOLDER / name
     if not path.exists():
-        FOOTAGE.mkdir(parents=True, exist_ok=True)
-        part = path.with_name(f"part-{name}")
-        inputs = [*before.split(), *(["-i", str(source)] if source else [])]
-        command = ["ffmpeg", "-nostdin", "-v", "error", "-y", *inputs, *after.split(), str(part)]
+        VIDEO_FOLDER.mkdir(parents=True, exist_ok=True)
+        partial_path = path.with_name(f"part-{name}")
+        command = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
+        command += [*input_options.split(), "-i", str(source)]
+        command += [*output_options.split(), str(partial_path)]
         subprocess.run(command, check=True)
-        part.rename(path)
+        partial_path.rename(path)
     return path
 
 
 def full_hd() -> Path:
-    """The sample at 1080p30 and 6 Mbit/s, with grain so that it decodes like camera footage."""
-    picture = "-vf fps=30,scale=1920:1080,noise=alls=5:allf=t"
-    after = f"-frames:v 750 {picture} {_H264} -b:v 6M -c:a aac -shortest"
-    return made("1080p.mp4", paths.sample_video(), "-stream_loop 1", after)
+    """Return the sample at 1080p30 and 6 Mbit/s, with noise so that it decodes like a camera's."""
+    filters = "-vf fps=30,scale=1920:1080,noise=alls=5:allf=t"
+    return encode_once(
+        "1080p.mp4",
+        paths.sample_video(),
+        input_options="-stream_loop 1",
+        output_options=f"-frames:v 750 {filters} {_H264} -b:v 6M -c:a aac -shortest",
+    )
 
 
 def three_hours() -> Path:
-    """The same at a low bit rate, repeated."""
-    after = f"-vf fps=30,scale=1920:1080 -t 25 {_H264} -b:v 200k -c:a aac -b:a 32k"
-    lean = made("lean.mp4", paths.sample_video(), "-stream_loop 1", after)
-    return made("three-hours.mp4", lean, "-stream_loop 440", "-t 10800 -c copy")
+    """Return the sample at 1080p30 and a low bit rate, repeated for three hours."""
+    short = encode_once(
+        "lean.mp4",
+        paths.sample_video(),
+        input_options="-stream_loop 1",
+        output_options=f"-vf fps=30,scale=1920:1080 -t 25 {_H264} -b:v 200k -c:a aac -b:a 32k",
+    )
+    return encode_once(
+        "three-hours.mp4",
+        short,
+        input_options="-stream_loop 440",
+        output_options="-t 10800 -c copy",
+    )
 
 
 def new_window() -> MainWindow:
     """Show a window, as big as the screen, that runs a model only when told to."""
     start_qt()
     window = MainWindow(ModelSelection.from_names([], RuntimeConfig()), "benchmark")
-    for switch in ("draft_ahead", "speech"):
-        window.commands[switch].setChecked(False)
+    for action_id in ("draft_ahead", "speech"):
+        window.commands[action_id].setChecked(False)
     window.show()
     return window
 
@@ -62,37 +76,46 @@ def new_window() -> MainWindow:
 def window_on(video: Path) -> MainWindow:
     window = new_window()
     window.services.opener.open([video], Path(SCRATCH.name, "benchmark.dvcproj"))
-    until(lambda: window.player.shown_index == 0)
+    wait_until(lambda: window.player.shown_index == 0)
     return window
 
 
-def until(condition: Callable[[], object], patience_s: float = 900) -> None:
+def wait_until(condition: Callable[[], object], timeout_s: float = 900) -> None:
     """Run Qt's event loop until `condition` holds."""
-    loop, timer, deadline = QEventLoop(), QTimer(interval=2), time.monotonic() + patience_s
-    timer.timeout.connect(lambda: (condition() or time.monotonic() > deadline) and loop.quit())
+    loop = QEventLoop()
+    deadline = time.monotonic() + timeout_s
+
+    def check() -> None:
+        if condition() or time.monotonic() > deadline:
+            loop.quit()
+
+    timer = QTimer(interval=2)
+    timer.timeout.connect(check)
     timer.start()
     loop.exec()
     if not condition():
         raise TimeoutError
 
 
-def rest(seconds: float) -> None:
+def wait(seconds: float) -> None:
+    """Run Qt's event loop for a while."""
     end = time.monotonic() + seconds
-    until(lambda: time.monotonic() > end)
+    wait_until(lambda: time.monotonic() > end)
 
 
-def surveyed(window: MainWindow) -> None:
+def wait_for_previews(window: MainWindow) -> None:
     """Wait until the thumbnails and cuts are all there."""
-    until(lambda: window.services.previews.scanned_us == window.document.video.duration_us)
+    wait_until(lambda: window.services.previews.scanned_us == window.document.video.duration_us)
 
 
-def on_paint(window: MainWindow, note: Callable[[int], object]) -> None:
-    """Call `note` with the number of each frame once it has been painted."""
-    screen, paint = window.workbench.video_view, window.workbench.video_view.paintEvent
+def on_paint(window: MainWindow, callback: Callable[[int], object]) -> None:
+    """Call `callback` with the index of each frame, once it has been painted."""
+    video_view = window.workbench.video_view
+    paint = video_view.paintEvent
 
-    def painted(event: object) -> None:
+    def paint_and_report(event: object) -> None:
         paint(event)
-        if not screen.image.isNull():
-            note(window.player.shown_index)
+        if not video_view.image.isNull():
+            callback(window.player.shown_index)
 
-    screen.paintEvent = painted
+    video_view.paintEvent = paint_and_report

@@ -19,10 +19,13 @@ from statistics import fmean
 
 import rig
 
-SEEKS, STEPS = 30, 70
+SEEKS = 30
+STEPS = 70
 
 
 class Mpv:
+    """An mpv process, controlled through its JSON IPC over a socket pair."""
+
     def __init__(self, video: Path) -> None:
         ours, theirs = socket.socketpair()
         options = "--no-config --really-quiet --pause --vo=null --no-audio --hwdec=no --keep-open"
@@ -30,35 +33,45 @@ class Mpv:
         self.process = subprocess.Popen(
             ["mpv", *options.split(), "--idle", client], pass_fds=[theirs.fileno()]
         )
-        self._line = ours.makefile("rw")
+        self._ipc = ours.makefile("rw")
         self.timed("loadfile", str(video))
 
     def timed(self, *command: object) -> float:
         """Send a command, and return the seconds until its frame is ready."""
-        began = time.perf_counter()
-        print(json.dumps({"command": command}), file=self._line, flush=True)
-        while json.loads(self._line.readline()).get("event") != "playback-restart":
+        started_at = time.perf_counter()
+        print(json.dumps({"command": command}), file=self._ipc, flush=True)
+        while json.loads(self._ipc.readline()).get("event") != "playback-restart":
             pass
-        taken = time.perf_counter() - began
+        elapsed_s = time.perf_counter() - started_at
         time.sleep(0.1)
-        return taken
+        return elapsed_s
 
 
 def main(video: Path | None) -> None:
-    video = video or rig.full_hd()
-    window, mpv = rig.window_on(video), Mpv(video)
-    rig.surveyed(window)
-    player, media = window.player, window.player.media
+    if video is None:
+        video = rig.full_hd()
+    window = rig.window_on(video)
+    mpv = Mpv(video)
+    rig.wait_for_previews(window)
+    player = window.player
+    media = player.media
     paints: list[tuple[int, float]] = []
     rig.on_paint(window, lambda index: paints.append((index, time.perf_counter())))
 
     def timed(act: Callable[[], None], index: int, *, preview: bool = False) -> float:
+        """Return the seconds until frame `index` is painted or, with `preview`, any new one."""
         paints.clear()
-        began, before = time.perf_counter(), player.shown_index
+        previous_index = player.shown_index
+        started_at = time.perf_counter()
         act()
-        rig.until(lambda: paints and paints[-1][0] == index)
-        rig.rest(0.1)
-        return next(at for n, at in paints if n == index or (preview and n != before)) - began
+        rig.wait_until(lambda: paints and paints[-1][0] == index)
+        rig.wait(0.1)
+        first_painted_at = next(
+            painted_at
+            for painted_index, painted_at in paints
+            if painted_index == index or (preview and painted_index != previous_index)
+        )
+        return first_painted_at - started_at
 
     def report(title: str, ours: list[float], theirs: list[float]) -> None:
         print(
@@ -68,21 +81,26 @@ def main(video: Path | None) -> None:
         )
 
     frames = random.Random(0).sample(range(1, len(media.frame_times_us) - 1), SEEKS)
-    exact, ours, keyframe, previews, steps, mpv_steps = ([] for _ in range(6))
+    seeks = []
+    mpv_seeks = []
     for index in frames:
         time_us = int(media.frame_times_us[index])
-        exact.append(mpv.timed("seek", time_us / 1e6, "absolute+exact"))
-        ours.append(timed(partial(player.seek, time_us), index))
-    report("Exact random seek", ours, exact)
+        mpv_seeks.append(mpv.timed("seek", time_us / 1e6, "absolute+exact"))
+        seeks.append(timed(partial(player.seek, time_us), index))
+    report("Exact random seek", seeks, mpv_seeks)
+    previews = []
+    mpv_keyframe_seeks = []
     for index in frames:
         time_us = int(media.frame_times_us[index])
-        keyframe.append(mpv.timed("seek", time_us / 1e6, "absolute+keyframes"))
+        mpv_keyframe_seeks.append(mpv.timed("seek", time_us / 1e6, "absolute+keyframes"))
         previews.append(timed(partial(player.scrub, time_us), index, preview=True))
-    report("Scrub preview, against an exact seek", previews, exact)
-    report("Scrub preview, against a keyframe seek", previews, keyframe)
+    report("Scrub preview, against an exact seek", previews, mpv_seeks)
+    report("Scrub preview, against a keyframe seek", previews, mpv_keyframe_seeks)
     start = len(media.frame_times_us) * 3 // 5
     mpv.timed("seek", media.frame_times_us[start] / 1e6, "absolute+exact")
     timed(partial(player.seek, int(media.frame_times_us[start])), start)
+    steps = []
+    mpv_steps = []
     for step in range(1, STEPS + 1):
         mpv_steps.append(mpv.timed("frame-back-step"))
         steps.append(timed(partial(player.step, -1), start - step))

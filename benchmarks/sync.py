@@ -16,7 +16,10 @@ from pathlib import Path
 import numpy as np
 import rig
 
-RATE_HZ, FPS, CLICK_FRAMES = 48_000, 30, 30
+RATE_HZ = 48_000
+FPS = 30
+FRAMES_PER_CLICK = 30
+BYTES_PER_SAMPLE = 4
 
 
 @contextmanager
@@ -30,7 +33,7 @@ def running(command: list[str]) -> Iterator[subprocess.Popen]:
 
 @contextmanager
 def recorder() -> Iterator[list[tuple[float, bytes]]]:
-    """Yield a growing list of recorded pieces, each with the time at which it arrived."""
+    """Yield a growing list of recorded chunks, each with the time at which it arrived."""
     home = Path(rig.SCRATCH.name)
     os.environ.update(HOME=str(home), XDG_RUNTIME_DIR=str(home), PULSE_SERVER=f"unix:{home}/s")
     (home / ".asoundrc").write_text("pcm.!default { type pulse }")
@@ -42,49 +45,52 @@ def recorder() -> Iterator[list[tuple[float, bytes]]]:
         while subprocess.run(["pactl", "info"], capture_output=True).returncode:
             time.sleep(0.1)
         with running([*listen.split(), "--latency-msec=5"]) as process:
-            pieces = []
+            chunks = []
 
             def read() -> None:
-                while piece := process.stdout.read1():
-                    pieces.append((time.perf_counter(), piece))
+                while chunk := process.stdout.read1():
+                    chunks.append((time.perf_counter(), chunk))
 
             threading.Thread(target=read, daemon=True).start()
-            yield pieces
+            yield chunks
 
 
-def clicks_heard(pieces: list[tuple[float, bytes]]) -> np.ndarray:
-    """Return when each click began. The most punctual piece ties samples to the clock."""
-    samples = np.frombuffer(b"".join(piece for _, piece in pieces), np.float32)
-    ends_s = np.cumsum([len(piece) / 4 / RATE_HZ for _, piece in pieces])
-    zero = (np.array([arrived for arrived, _ in pieces]) - ends_s).min()
-    loud = np.flatnonzero(np.abs(samples) > 0.1)
-    return zero + loud[np.diff(loud, prepend=-RATE_HZ) > RATE_HZ // 5] / RATE_HZ
+def click_times(chunks: list[tuple[float, bytes]]) -> np.ndarray:
+    """Return when each click began. The least delayed chunk ties the samples to the clock."""
+    samples = np.frombuffer(b"".join(chunk for _, chunk in chunks), np.float32)
+    ends_s = np.cumsum([len(chunk) / BYTES_PER_SAMPLE / RATE_HZ for _, chunk in chunks])
+    first_sample_at = (np.array([arrived for arrived, _ in chunks]) - ends_s).min()
+    loud = np.flatnonfirst_sample_at(np.abs(samples) > 0.1)
+    return first_sample_at + loud[np.diff(loud, prepend=-RATE_HZ) > RATE_HZ // 5] / RATE_HZ
 
 
 def main() -> None:
     # A click a second, long enough to survive the stretching that keeps the pitch.
     tone = f"aevalsrc=0.8*sin(2*PI*2000*t)*lt(mod(t\\,1)\\,0.06):s={RATE_HZ}:d=25"
     mix = "-map 1:v -map 0:a -c:v copy -c:a aac"
-    video = rig.made("clicks.mp4", rig.full_hd(), f"-f lavfi -i {tone}", mix)
-    with recorder() as pieces:
-        window, painted = rig.window_on(video), {}
-        rig.surveyed(window)
+    video = rig.encode_once(
+        "clicks.mp4", rig.full_hd(), input_options=f"-f lavfi -i {tone}", output_options=mix
+    )
+    with recorder() as chunks:
+        window = rig.window_on(video)
+        painted = {}
+        rig.wait_for_previews(window)
         rig.on_paint(window, lambda index: painted.setdefault(index, time.perf_counter()))
-        rig.until(lambda: pieces)
+        rig.wait_until(lambda: chunks)
         for speed in (1.0, 2.0):
             window.player.set_speed(speed)
             window.player.seek(500_000)
-            rig.until(lambda: window.player.shown_index == FPS // 2)
+            rig.wait_until(lambda: window.player.shown_index == FPS // 2)
             window.player.toggle()
             for title, first_s in (("from the start", 1), ("after a seek", 14)):
                 if first_s > 1:
                     window.player.seek(first_s * 1_000_000 - 500_000)
                 painted.clear()
-                mark = len(pieces)
-                frames = range(first_s * FPS, (first_s + 8) * FPS, CLICK_FRAMES)
-                rig.until(lambda last=frames[-1]: window.player.shown_index >= last + FPS // 2)
-                heard = clicks_heard(pieces[mark:])
-                # A frame that was passed over is judged by the next one that was painted.
+                first_chunk = len(chunks)
+                frames = range(first_s * FPS, (first_s + 8) * FPS, FRAMES_PER_CLICK)
+                rig.wait_until(lambda last=frames[-1]: window.player.shown_index >= last + FPS // 2)
+                heard = click_times(chunks[first_chunk:])
+                # A frame that was skipped is judged by the next one that was painted.
                 shown = [painted[min(n for n in painted if n >= frame)] for frame in frames]
                 late_ms = 1000 * (np.array(shown) - heard)
                 print(
@@ -93,7 +99,7 @@ def main() -> None:
                     flush=True,
                 )
             window.player.pause()
-            rig.rest(0.5)
+            rig.wait(0.5)
         window.close()
 
 

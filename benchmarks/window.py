@@ -21,8 +21,10 @@ from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.records import Revision, new_id
 from dvcapp.core.time import Span
 
-EVENTS, PANS, STARTS = 10_000, 100, 11
-_BARE = """
+EVENT_COUNT = 10_000
+PAN_COUNT = 100
+START_COUNT = 11
+_BARE_WINDOW_SCRIPT = """
 import os, pyqtgraph as pg
 from PySide6.QtCore import QTimer
 application = pg.mkQApp()
@@ -35,7 +37,7 @@ plot.resize(application.primaryScreen().availableSize())
 plot.show()
 application.exec()
 """
-_OURS = """
+_DVCAPP_SCRIPT = """
 import gc, os, sys
 from dvcapp.__main__ import main
 gc.disable()  # as the program does before it imports the window
@@ -51,27 +53,31 @@ main(sys.argv[1:])
 
 
 def start() -> None:
-    """From a new process to its first painted frame, on a project that exists."""
+    """Time a new process until its first painted frame, on a project that exists."""
     window = rig.window_on(rig.full_hd())
     project = window.document.project.path
     window.close()
 
     def timed(*arguments: str | Path) -> float:
-        began = time.perf_counter()
+        started_at = time.perf_counter()
         subprocess.run([sys.executable, "-c", *arguments], check=True)
-        return time.perf_counter() - began
+        return time.perf_counter() - started_at
 
-    turns = [(timed(_OURS, project), timed(_BARE)) for _ in range(STARTS)]
-    ours, bare = map(median, zip(*turns, strict=True))
+    timings = [
+        (timed(_DVCAPP_SCRIPT, project), timed(_BARE_WINDOW_SCRIPT)) for _ in range(START_COUNT)
+    ]
+    ours = median(seconds for seconds, _ in timings)
+    bare = median(seconds for _, seconds in timings)
     print(f"First frame {ours:.2f} s, bare pyqtgraph window {bare:.2f} s, ratio {ours / bare:.2f}")
 
 
 def playback() -> None:
-    """Played at once, so that the thumbnails and cuts are still being read."""
-    window, painted = rig.window_on(rig.full_hd()), set()
+    """Count dropped frames when playing starts at once, while the previews are being decoded."""
+    window = rig.window_on(rig.full_hd())
+    painted = set()
     rig.on_paint(window, painted.add)
     window.player.toggle()
-    rig.until(lambda: not window.player.playing)
+    rig.wait_until(lambda: not window.player.playing)
     frames = len(window.player.media.frame_times_us)
     dropped = frames - len(painted)
     size = window.workbench.video_view.image.size().toTuple()
@@ -81,25 +87,31 @@ def playback() -> None:
 
 
 def timeline() -> None:
+    """Time panning and repainting, with thousands of events on a three-hour video."""
     window = rig.window_on(rig.three_hours())
-    document, view, dice = window.document, window.workbench.timeline, random.Random(0)
+    document = window.document
+    view = window.workbench.timeline
+    rng = random.Random(0)
     duration_us = document.video.duration_us
-    starts_us = (dice.randrange(duration_us - 30_000_000) for _ in range(EVENTS))
-    spans = (Span(t, t + dice.randrange(edits.MIN_LENGTH_US, 12_000_000)) for t in starts_us)
+    starts_us = (rng.randrange(duration_us - 30_000_000) for _ in range(EVENT_COUNT))
+    spans = (
+        Span(start_us, start_us + rng.randrange(edits.MIN_LENGTH_US, 12_000_000))
+        for start_us in starts_us
+    )
     text = "A rabbit walks across a meadow and smells the flowers."
     revisions = [(document.video.id, Revision(new_id(), span, text, None)) for span in spans]
     document.edit_videos("Fill", revisions)
-    rig.until(lambda: window.services.previews.decoded_audio_s >= duration_us // 1e6)
+    rig.wait_until(lambda: window.services.previews.decoded_audio_s >= duration_us // 1e6)
     print(f"{len(document.events):,} events in {len(view.events.rows)} rows over three hours")
     for seconds in (10, 120, 1200, 9000):
         view.zoom_to(Span(0, round(seconds * 1e6 / 1.4)))
         times_ms = []
-        for _ in range(PANS):
-            rig.rest(0.01)
-            began = time.perf_counter()
+        for _ in range(PAN_COUNT):
+            rig.wait(0.01)
+            started_at = time.perf_counter()
             view.pan(0.002)
             QApplication.processEvents()
-            times_ms.append(1000 * (time.perf_counter() - began))
+            times_ms.append(1000 * (time.perf_counter() - started_at))
         print(
             f"Pan and repaint with {seconds} s in view: mean {fmean(times_ms):.1f} ms, "
             f"95% within {quantiles(times_ms, n=20)[-1]:.1f} ms"
@@ -109,20 +121,22 @@ def timeline() -> None:
 
 
 def model() -> None:
-    """The longest time between two turns of the event loop, and dropped frames, while playing."""
-    window, beats, painted = rig.window_on(rig.full_hd()), [], []
+    """Measure the event loop's longest pause, and dropped frames, while the model drafts."""
+    window = rig.window_on(rig.full_hd())
+    tick_times = []
+    painted = []
     rig.on_paint(window, painted.append)
     timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
-    timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.timeout.connect(lambda: tick_times.append(time.perf_counter()))
     timer.start()
-    rig.rest(0.01)
+    rig.wait(0.01)
     window.commands["draft"].trigger()
     while window.services.jobs.current:
         window.player.toggle()
-        rig.until(lambda: not (window.player.playing and window.services.jobs.current))
+        rig.wait_until(lambda: not (window.player.playing and window.services.jobs.current))
     print(
-        f"Longest pause {1000 * max(b - a for a, b in pairwise(beats)):.0f} ms in the "
-        f"{beats[-1] - beats[0]:.0f} s that the model took to load and write "
+        f"Longest pause {1000 * max(b - a for a, b in pairwise(tick_times)):.0f} ms in the "
+        f"{tick_times[-1] - tick_times[0]:.0f} s that the model took to load and write "
         f"{len(window.document.events)} drafts"
     )
     steps = [b - a for a, b in pairwise(painted) if b > a]
@@ -130,13 +144,13 @@ def model() -> None:
     window.close()
 
 
-def _fill_caches(window: rig.Window) -> None:
+def _fill_caches(window: rig.MainWindow) -> None:
     for seconds in (20, 8, 14):
         window.player.seek(seconds * 1_000_000)
         for _ in range(70):
             window.player.step(-1)
             wanted = window.player.media.frame_index_at(window.player.time_us)
-            rig.until(lambda wanted=wanted: window.player.shown_index == wanted)
+            rig.wait_until(lambda wanted=wanted: window.player.shown_index == wanted)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     print(f"Peak memory, after seeking and stepping back: {peak_mb:.0f} MB")
 
@@ -146,10 +160,13 @@ PARTS = {part.__name__: part for part in (start, playback, timeline, model)}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
-    names = parser.parse_args().parts or list(PARTS)
+    names = parser.parse_args().parts
+    if not names:
+        names = list(PARTS)
     if len(names) == 1:
         PARTS[names[0]]()
     else:  # each in a fresh process, so that its memory is its own
-        rig.full_hd(), rig.three_hours()
+        rig.full_hd()
+        rig.three_hours()
         for name in names:
             subprocess.run([sys.executable, __file__, name], check=True, env=rig.USER_ENVIRONMENT)
