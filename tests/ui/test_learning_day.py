@@ -51,7 +51,7 @@ def test_corrections_teach_a_style_and_a_sound(
     assert window.services.draft_scheduler.model == fast  # until the user agrees
     report = fill_in(window, "lesson")
     assert "The new model captions" in report
-    assert "8 events, with their sound" in report
+    assert "8 events and their sound" in report
     assert "In 3 finished videos, the median event lasts 2.0 s" in report
     qtbot.waitUntil(lambda: jobs.current is None, timeout=300_000)
     assert window.status.model.text().startswith("Model learnt-1 on ")
