@@ -52,7 +52,10 @@ def datasets():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("DVCAPP_DATASETS", default))
     if not folder.is_dir():
-        pytest.skip("the evaluation datasets are not here; name their folder in DVCAPP_DATASETS")
+        reason = "the evaluation datasets are not here; name their folder in DVCAPP_DATASETS"
+        if os.environ.get("DVCAPP_REQUIRE_DATA") == "1":
+            pytest.fail(reason)
+        pytest.skip(reason)
     return folder
 
 

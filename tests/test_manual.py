@@ -63,8 +63,13 @@ def test_the_example_captioner(examples, monkeypatch, project, clip, tmp_path):
     try:
         model = ModelSelection.from_names([str(tmp_path / "colours.safetensors")], RuntimeConfig())
         video = register_video(project, probe(clip), "clip", print)
-        drafting = DraftTask(project, video, model, (span(0, 4), span(8, 12)))
-        assert Worker().run(drafting.job, drafting.save_reply, lambda: False) == Finished()
+        drafting = DraftTask(project.settings, video, model, (span(0, 4), span(8, 12)))
+        assert (
+            Worker().run(
+                drafting.job, lambda reply: drafting.save_reply(project, reply), lambda: False
+            )
+            == Finished()
+        )
     finally:
         model_info.STANDALONE_ARCHITECTURES.remove("colours")
     found = [(each["model"], each["caption"]) for each in api.traces(project.path)]

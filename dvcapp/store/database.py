@@ -52,6 +52,10 @@ class ProjectError(UserError):
     """The project file cannot be read or written."""
 
 
+class ProjectLockedError(ProjectError):
+    """Another connection holds the project's lock, so the same call may succeed later."""
+
+
 def utc_now_iso() -> str:
     """Return the current time as it is stored: ISO 8601 in UTC, to the millisecond."""
     return datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -74,12 +78,13 @@ class Database:
     through an upgraded temporary copy, and is itself upgraded only by the first write.
     """
 
-    def __init__(self, path: Path, *, create: bool) -> None:
+    def __init__(self, path: Path, *, create: bool, lock_wait_s: float | None = None) -> None:
         self.path = path.absolute()
         self._is_blank = not self.path.exists() or self.path.stat().st_size == 0
         self._needs_upgrade = False
         self._sqlite_connection: sqlite3.Connection | None = None
-        self._busy_timeout_s: float = _LOCK_WAIT_S
+        self._is_read_only = False
+        self._busy_timeout_s = _LOCK_WAIT_S if lock_wait_s is None else lock_wait_s
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
 
         if self._is_blank:
@@ -106,6 +111,10 @@ class Database:
         """Whether nothing has been written yet, so that even a read would create the file."""
         return self._is_blank
 
+    def forbid_writes(self) -> None:
+        """Make any later write through this connection an error of the program."""
+        self._is_read_only = True
+
     def data_version(self) -> int:
         """Return a number that changes whenever another connection writes to the file."""
         with self.begin_read() as connection:
@@ -126,7 +135,7 @@ class Database:
     def busy_timeout(self, seconds: float) -> Iterator[None]:
         """Within the block, wait at most this long for another program's lock."""
         previous_s = self._busy_timeout_s
-        self._busy_timeout_s = min(seconds, previous_s)
+        self._busy_timeout_s = seconds
         try:
             yield
         finally:
@@ -135,6 +144,8 @@ class Database:
     @contextmanager
     def begin_read(self) -> Iterator[Connection]:
         """Begin a transaction that only reads. In a blank project, it first creates the tables."""
+        if self._needs_upgrade:
+            self._leave_copy_if_file_upgraded()
         transaction = self.begin_write() if self._is_blank else self._transaction("BEGIN")
         with self.report_corrupt_values(), transaction as connection:
             yield connection
@@ -142,6 +153,8 @@ class Database:
     @contextmanager
     def begin_write(self) -> Iterator[Connection]:
         """Begin a transaction that takes the write lock at once and is on disk when it ends."""
+        if self._is_read_only:
+            raise RuntimeError("This connection is only for reading the project.")
         if self._needs_upgrade:
             self._upgrade_file()
         with self._transaction("BEGIN IMMEDIATE") as connection:
@@ -183,13 +196,22 @@ class Database:
             elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
                 self.close()  # a connection stays read-only even after the file becomes writable
             cause, remedy = _cause_and_remedy(code, original)
-            raise ProjectError(self.path, cause, remedy) from error
+            error_type = ProjectLockedError if code == sqlite3.SQLITE_BUSY else ProjectError
+            raise error_type(self.path, cause, remedy) from error
 
     def _roll_back(self) -> None:
         """Release the lock after a failed commit, which leaves its transaction open."""
         if self._sqlite_connection is not None:
             with suppress(sqlite3.Error):
                 self._sqlite_connection.rollback()
+
+    def _leave_copy_if_file_upgraded(self) -> None:
+        """Go back to the file if another connection has upgraded it, since the copy is stale."""
+        with self._translate_errors(), closing(self._open_file()) as connection:
+            [format_version] = connection.execute("PRAGMA user_version").fetchone()
+        if format_version == schema.FORMAT_VERSION:
+            self._needs_upgrade = False
+            self.close()
 
     def _upgrade_file(self) -> None:
         backups.back_up(self.path, note=f"before format {schema.FORMAT_VERSION}")

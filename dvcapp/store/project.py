@@ -45,8 +45,10 @@ class Project:
     raises `ProjectError`. Each thread needs its own instance.
     """
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
-        self.database = Database(path, create=create)
+    def __init__(
+        self, path: Path, *, create: bool = False, lock_wait_s: float | None = None
+    ) -> None:
+        self.database = Database(path, create=create, lock_wait_s=lock_wait_s)
         self.path = self.database.path
         self.videos = VideoRepository(self.database)
         self.runs = RunRepository(self.database)

@@ -1,4 +1,4 @@
-"""Everything behind the window that is not a widget, wired together."""
+"""The objects behind the window that are not widgets, and the signals that connect them."""
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QImage
@@ -30,41 +30,47 @@ from dvcapp.workflows.models import ModelSelection
 
 
 class Services:
+    """Creates one of each controller for a window, in the order in which they need each other."""
+
     def __init__(
         self,
-        owner: QObject,
+        parent: QObject,
         model: ModelSelection,
         annotator: str | None,
-        commands: ActionCollection,
+        actions: ActionCollection,
         settings: UserSettings,
     ) -> None:
         self.settings = settings
-        self.document = document = Document(owner, annotator)
-        self.video_queue = worklist = VideoQueue(owner, document)
-        self.player = player = Player(owner)
-        self.jobs = JobQueue(owner)
+        document = Document(parent, annotator)
+        video_queue = VideoQueue(parent, document)
+        player = Player(parent)
+        self.document = document
+        self.video_queue = video_queue
+        self.player = player
+        self.jobs = JobQueue(document)
         self.tasks = BackgroundTasks(document)
-        self.previews = MediaPreviews(owner, player.decoder.idle)
-        self.navigation = NavigationController(document, worklist, player, self.previews)
+        self.previews = MediaPreviews(parent, player.decoder.background_gate)
+        self.navigation = NavigationController(document, video_queue, player, self.previews)
         self.review = ReviewController(
-            document, worklist, player, self.navigation, commands.shortcut_hint
+            document, video_queue, player, self.navigation, actions.shortcut_hint
         )
         self.draft_scheduler = DraftScheduler(
-            document, worklist, self.jobs, model, commands["draft_ahead"]
+            document, video_queue, self.jobs, model, actions["draft_ahead"]
         )
         self.finetuning = FinetuneController(document, self.draft_scheduler)
         self.transcription = TranscriptionController(
-            document, player, self.jobs, model.runtime, commands["speech"]
+            document, player, self.jobs, model.runtime, actions["speech"]
         )
-        self.last_positions = LastPositions(document, worklist, player, settings)
+        self.last_positions = LastPositions(document, video_queue, player, settings)
         self.opener = ProjectOpener(document, self.last_positions)
-        self.media_loader = MediaLoader(document, worklist)
+        self.media_loader = MediaLoader(document, video_queue)
         self.recovery = TypingRecovery(document, settings)
         self.maintenance = Maintenance(document)
         self.quality = QualityController(document, self.navigation)
         self.comparison = ModelComparison(document, self.jobs)
         self.traces = TraceController(document, self.draft_scheduler, self.jobs, self.comparison)
-        self.trace_view = TraceViewState(self.traces, self.comparison, commands["stretch"])
+        self.trace_view = TraceViewState(self.traces, self.comparison, actions["stretch"])
+
         document.summaries_loaded.connect(self.draft_scheduler.schedule)
         self.opener.about_to_close.connect(self.last_positions.save)
         self.opener.about_to_close.connect(self.jobs.close)
@@ -72,31 +78,33 @@ class Services:
         self.opener.opened.connect(self.recovery.recover)
         self.opener.probed.connect(self.media_loader.add_probed)
         self.media_loader.media_changed.connect(self._show_media)
+        self.media_loader.relinked.connect(self.draft_scheduler.schedule)
         player.changed.connect(lambda: self.previews.set_media(player.media))
-        player.looping = commands.is_checked("loop")
-        commands["loop"].toggled.connect(lambda on: setattr(player, "looping", on))
+        player.looping = actions.is_checked("loop")
+        actions["loop"].toggled.connect(self._set_looping)
 
     def close(self) -> None:
+        """Stop every thread and process, and close the project."""
         self.maintenance.close()
         self.tasks.close()
         self.last_positions.save()
         self.jobs.close()
         self.finetuning.close()
         self.document.open(None)
-        for part in (
-            self.opener,
-            self.media_loader,
-            self.quality,
-            self.comparison,
-            self.player,
-            self.previews,
-        ):
-            part.close()
+        self.opener.close()
+        self.media_loader.close()
+        self.quality.close()
+        self.comparison.close()
+        self.player.close()
+        self.previews.close()
 
-    def _show_media(self, media: MediaInfo | None, first: QImage | None) -> None:
-        self.player.load(media, first)
+    def _show_media(self, media: MediaInfo | None, first_frame: QImage | None) -> None:
+        self.player.load(media, first_frame)
         if media is None:
             self.player.seek(0)
         else:
             self.draft_scheduler.schedule()
         self.transcription.schedule()
+
+    def _set_looping(self, is_on: bool) -> None:
+        self.player.looping = is_on

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from PySide6.QtCore import QObject, Qt, Signal
 
 from dvcapp.core.errors import UserError, error_summary
+from dvcapp.ui.pause_gate import PauseGate
 
 
 class GeneratorWorker(QObject):
@@ -19,8 +20,8 @@ class GeneratorWorker(QObject):
     failed = Signal(object)  # UserError
     _produced = Signal(object, object)  # the run's cancellation flag, and an item
 
-    def __init__(self, parent: QObject, gate: threading.Event | None = None) -> None:
-        """With a `gate`, the work waits before each item for as long as the gate is clear."""
+    def __init__(self, parent: QObject, gate: PauseGate | None = None) -> None:
+        """With a `gate`, the work waits before each item for as long as the gate is closed."""
         super().__init__(parent)
         self._gate = gate
         self._cancelled = threading.Event()  # of the latest run

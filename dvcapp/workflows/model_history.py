@@ -4,13 +4,13 @@
 last entry is the active one, and an empty name stands for the user's own choice of model.
 """
 
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.store.project import Project
+from dvcapp.workflows import editing
 from dvcapp.workflows.models import ModelSelection
 
 
@@ -50,7 +50,7 @@ def activate_model(project: Project, path: Path | None) -> None:
     settings = project.settings
     name = path.name if path else ""
     if name != _active_name(settings):
-        project.settings = replace(settings, models=(*settings.models, name))
+        editing.update_settings(project, models=(*settings.models, name))
 
 
 def roll_back_model(project: Project) -> None:
@@ -59,7 +59,7 @@ def roll_back_model(project: Project) -> None:
     if not settings.models:
         remedy = "Fine-tune a model on your corrections first."
         raise UserError(project.path, "it has no earlier model", remedy)
-    project.settings = replace(settings, models=settings.models[:-1])
+    editing.update_settings(project, models=settings.models[:-1])
 
 
 def _active_name(settings: ProjectSettings) -> str:

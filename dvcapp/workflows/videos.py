@@ -14,6 +14,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.media.probe import MediaInfo, fingerprint, probe
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system import paths
+from dvcapp.workflows import editing
 
 # Datasets round their durations, and copies of one video differ a little in length.
 _DURATION_TOLERANCE_US = 2_000_000
@@ -95,7 +96,7 @@ def register_video(
         _warn_if_content_differs(existing, media, warn)
         video = _linked_to(existing, media)
     if video != existing:
-        project.videos.save(video)
+        editing.save_videos(project, video)
     return video
 
 

@@ -99,6 +99,17 @@ def test_every_command_flag_and_function_is_still_there(expected):
         assert not any(now["commands"][name][new] for new in now["commands"][name].keys() - flags)
 
 
+def test_a_reader_follows_an_upgrade_by_another_connection(old, monkeypatch):
+    """The window reads through one connection and writes through another."""
+    path, version = old / "project.dvcproj", schema.FORMAT_VERSION
+    monkeypatch.setattr(schema, "FORMAT_VERSION", version + 1)
+    monkeypatch.setitem(migrations.STEPS, version, lambda connection: None)
+    with Project(path) as reader, Project(path) as writer:
+        assert reader.videos.find_by_name("new") is None
+        video = add_video(writer, "new")
+        assert reader.videos.find_by_name("new") == video
+
+
 @pytest.mark.parametrize("fails", [False, True])
 def test_an_upgrade_waits_for_a_write_and_follows_a_backup(fails, old, expected, monkeypatch):
     path, version = old / "project.dvcproj", schema.FORMAT_VERSION

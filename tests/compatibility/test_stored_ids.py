@@ -97,8 +97,8 @@ def test_a_request_for_drafts_keeps_its_hash(settings, request_hash, tmp_path):
     with Project(tmp_path / "ids.dvcproj", create=True) as project:
         project.settings = replace(project.settings, **settings)
         video = register_video(project, probe(FORMAT_1 / "boxes.mp4"), "boxes", pytest.fail)
-        task = DraftTask(project, video, model, (Span(0, 2_000_000),))
-        task.save_reply(RunStarted("CPU", {}))
+        task = DraftTask(project.settings, video, model, (Span(0, 2_000_000),))
+        task.save_reply(project, RunStarted("CPU", {}))
     assert column(project.path, "SELECT request FROM run") == [request_hash]
 
 

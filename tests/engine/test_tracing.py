@@ -177,9 +177,13 @@ def test_changes_to_a_model_reach_its_passes_and_do_not_last(pipeline, model, to
 
 
 def draft_in_this_process(project, path, model, spans):
-    task = DraftTask(project, register_video(project, probe(path), path.stem, print), model, spans)
-    outcome = Worker().run(task.job, task.save_reply, is_cancelled=lambda: False)
-    task.save_reply(outcome)
+    task = DraftTask(
+        project.settings, register_video(project, probe(path), path.stem, print), model, spans
+    )
+    outcome = Worker().run(
+        task.job, lambda reply: task.save_reply(project, reply), is_cancelled=lambda: False
+    )
+    task.save_reply(project, outcome)
     assert outcome == Finished()
 
 

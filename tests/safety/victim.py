@@ -30,6 +30,7 @@ def edit(project):
         window.focusWidget().selectAll()
         QTest.keyClicks(window.focusWidget(), text := f"{os.getpid()} {number}")
         QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
+        assert window.document.writer.flush()
         assert window.status.announcement.text() == "Saved: edit caption"
         print(text, flush=True)
 

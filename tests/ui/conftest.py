@@ -6,11 +6,46 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 
 from dvcapp.core.dataset import name_from_path
-from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.jobs import Cancelled, RunStarted, RuntimeConfig
 from dvcapp.media.probe import probe
 from dvcapp.ui.main_window import MainWindow
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import register_video
+
+
+class ScriptedRunner:
+    """Stands in for the model process, so that a test decides when each job ends."""
+
+    def __init__(self, **_):
+        self.jobs = []
+        self.replies = []
+
+    def submit(self, job):
+        self.jobs.append(job)
+        self.replies.append(RunStarted("CPU", {"detail": getattr(job, "granularity", 0)}))
+
+    def poll(self):
+        return self.replies.pop(0) if self.replies else None
+
+    def interrupt(self):
+        self.replies.append(Cancelled())
+
+    cancel = interrupt
+
+    def close(self):
+        self.replies.clear()
+
+
+@pytest.fixture(autouse=True)
+def patient_writer(monkeypatch):
+    """Let each key wait for its commit even on a busy machine, and report a lock at once."""
+    monkeypatch.setattr("dvcapp.ui.project.writer.BRIEF_WAIT_S", 30)
+    monkeypatch.setattr("dvcapp.ui.project.writer._REPORT_LOCK_AFTER_S", 0)
+
+
+@pytest.fixture
+def scripted_runner(monkeypatch):
+    monkeypatch.setattr("dvcapp.ui.inference.job_queue.LocalRunner", ScriptedRunner)
 
 
 @pytest.fixture

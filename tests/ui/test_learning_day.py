@@ -28,10 +28,12 @@ def test_corrections_teach_a_style_and_a_sound(
         path = ffmpeg(
             f"-f lavfi -t 8 -i color=teal:160x96:5{inputs} {joined} {{}}", tmp_path / f"{n}.mp4"
         )
-        drafting = DraftTask(project, register_video(project, probe(path), str(n), print), fast)
+        drafting = DraftTask(
+            project.settings, register_video(project, probe(path), str(n), print), fast
+        )
         drafts = [draft(2 * k, 2 * k + 2, "An old draft.") for k in range(4)]
         for reply in (RunStarted("CPU", {}), *drafts, Finished()):
-            drafting.save_reply(reply)
+            drafting.save_reply(project, reply)
         videos.append(video := drafting.video)
         pairs = list(zip(project.load_events(video.id, "me"), kinds, strict=True))[
             : 4 if n < 3 else 1

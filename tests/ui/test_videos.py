@@ -9,34 +9,9 @@ from PySide6.QtGui import QDropEvent
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import Cancelled, Failed, Finished, RunStarted, SuggestJob
+from dvcapp.core.jobs import Failed, Finished, SuggestJob
 
-
-class ScriptedRunner:
-    """Stands in for the model process, so that a test decides when each job ends."""
-
-    def __init__(self, **_):
-        self.jobs, self.replies = [], []
-
-    def submit(self, job):
-        self.jobs.append(job)
-        self.replies.append(RunStarted("CPU", {"detail": getattr(job, "granularity", 0)}))
-
-    def poll(self):
-        return self.replies.pop(0) if self.replies else None
-
-    def interrupt(self):
-        self.replies.append(Cancelled())
-
-    cancel = interrupt
-
-    def close(self):
-        self.replies.clear()
-
-
-@pytest.fixture(autouse=True)
-def scripted(monkeypatch):
-    monkeypatch.setattr("dvcapp.ui.inference.job_queue.LocalRunner", ScriptedRunner)
+pytestmark = pytest.mark.usefixtures("scripted_runner")
 
 
 @pytest.fixture
@@ -54,6 +29,7 @@ def answer(qtbot):
         runner = window.services.jobs.runner
         runner.replies += replies
         qtbot.waitUntil(lambda: not any(reply in runner.replies for reply in replies))
+        assert window.document.writer.flush()
         return window.services.jobs.current and window.services.jobs.current.video.name
 
     return end

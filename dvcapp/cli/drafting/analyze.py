@@ -15,6 +15,7 @@ from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import Finished, Reply, RunStarted
 from dvcapp.store.project import Project
+from dvcapp.workflows import editing
 from dvcapp.workflows.drafting.batch import draft_files
 from dvcapp.workflows.drafting.eta import EtaEstimator
 from dvcapp.workflows.model_history import active_model
@@ -100,7 +101,7 @@ def _save_prompt_settings(
     elif speech is not None:
         settings = replace(settings, use_speech=True, speech_model=speech)
     if settings != saved:
-        project.settings = settings
+        editing.save_settings(project, settings)
 
 
 class _BatchPrinter:

@@ -8,6 +8,7 @@ from typer import Argument
 from dvcapp.cli.options import ProjectOption
 from dvcapp.cli.printing import print_lines, print_warning
 from dvcapp.cli.projects import open_with_backup
+from dvcapp.workflows import editing
 from dvcapp.workflows.videos import find_missing, find_video_files, is_missing
 
 
@@ -21,5 +22,5 @@ def relink(
     with open_with_backup(project) as opened:
         missing = [video for video in opened.videos.all() if is_missing(video)]
         found = list(find_missing(missing, find_video_files(folder), print_warning))
-        opened.videos.save(*found)
+        editing.save_videos(opened, *found)
     print_lines([f"Videos found: {len(found):,}. Still missing: {len(missing) - len(found):,}."])

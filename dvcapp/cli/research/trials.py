@@ -41,13 +41,15 @@ def run_trials(project: Project, requests: Sequence[TrialRequest]) -> int:
     with LocalRunner() as runner, ProgressDisplay() as display:
         for index, request in enumerate(requests):
             try:
-                task = request.pending_task(project, project.runs.for_video(request.video.id))
+                task = request.pending_task(
+                    project.settings, project.runs.for_video(request.video.id)
+                )
                 if task is None:
                     continue
                 if is_batch:
                     display.progress("Captioning", index, len(requests))
                 for reply in runner.replies(task.job):
-                    task.save_reply(reply)
+                    task.save_reply(project, reply)
                     if isinstance(reply, Failed):
                         raise reply.error
                     if not is_batch or isinstance(reply, Notice):

@@ -21,6 +21,7 @@ from dvcapp.core.text import format_counts
 from dvcapp.store.database import RESTORE_REMEDY
 from dvcapp.store.project import Project
 from dvcapp.system.memory import gc_disabled
+from dvcapp.workflows import editing
 
 _MAX_INTEGRITY_ERRORS_SHOWN = 5
 
@@ -94,7 +95,7 @@ def _save_rules(
     if style is not None:
         settings = replace(settings, style=style)
     if settings != saved:
-        project.settings = settings
+        editing.save_settings(project, settings)
     return settings
 
 

@@ -19,7 +19,8 @@ from dvcapp.core.quality.adjudication import (
 )
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
-from dvcapp.workflows.team.adjudication import adjudicate_easy_items, record_adjudications
+from dvcapp.workflows.editing import apply_edit
+from dvcapp.workflows.team.adjudication import adjudicate_easy_items, consensus_edit
 
 
 def settle(
@@ -92,7 +93,7 @@ def _record_choices(project: Project, choice_by_id: dict[str, str]) -> None:
         )
         for annotations, cases in cases_by_video
     ]
-    record_adjudications(project, "Settle", decisions)
+    apply_edit(project, consensus_edit("Settle", decisions))
 
 
 def _resolve_choice(case: AdjudicationItem, label: str) -> AdjudicationChoice:

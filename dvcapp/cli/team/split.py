@@ -1,6 +1,5 @@
 """The `dvcapp split` command, which assigns videos to a dataset split."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument
@@ -8,8 +7,8 @@ from typer import Argument
 from dvcapp.cli.options import ProjectOption
 from dvcapp.cli.printing import print_status
 from dvcapp.cli.projects import open_with_backup
-from dvcapp.core.splits import distinct_splits
 from dvcapp.core.text import pluralize
+from dvcapp.workflows import editing
 
 
 def split(
@@ -27,8 +26,6 @@ def split(
     project: ProjectOption,
 ) -> None:
     """Assign videos to one dataset split, and remove them from any other."""
-    splits = distinct_splits([name])
     with open_with_backup(project) as opened:
-        moved = [replace(opened.require_video(video_id), splits=splits) for video_id in videos]
-        opened.videos.save(*moved)
+        editing.assign_split(opened, map(opened.require_video, videos), name)
     print_status(f"Moved {pluralize(len(videos), 'video')}.")

@@ -36,8 +36,7 @@ def merge_returned_packages(context: ActionContext) -> None:
 def switch_annotator(context: ActionContext) -> None:
     document = context.document
     names = [document.annotator]
-    if document.project is not None:
-        names += sorted(document.project.history.annotators())
+    names += sorted(document.read(lambda project: project.history.annotators()) or ())
     question = "Whose events do you want to see and edit?"
     answer = questions.ask_choice(context.window, "Switch annotator", question, names)
     name = normalize_whitespace(answer or "")
@@ -174,7 +173,7 @@ def show_agreement(context: ActionContext) -> None:
     from dvcapp.ui.dataset import reports
 
     project = context.document.project
-    if context.document.save_typing() and project is not None:
+    if context.document.save_all() and project is not None:
         reports.show_agreement(context.window, project.path)
 
 
@@ -183,7 +182,7 @@ def show_scores(context: ActionContext) -> None:
     from dvcapp.ui.dataset import reports
 
     project = context.document.project
-    if context.document.save_typing():
+    if context.document.save_all():
         reports.show_scores(context.window, project.path if project else None)
 
 
@@ -192,5 +191,5 @@ def show_changes(context: ActionContext) -> None:
     from dvcapp.ui.dataset import reports
 
     project = context.document.project
-    if context.document.save_typing() and project is not None:
+    if context.document.save_all() and project is not None:
         reports.show_changes(context.window, project.path)

@@ -145,7 +145,7 @@ def search_and_replace(context: ActionContext) -> None:
     from dvcapp.ui.dialogs.replace import ReplaceDialog
 
     document = context.document
-    if document.project is None or not document.save_typing():
+    if document.project is None or not document.save_all():  # it searches what is saved
         return
     events_by_video = document.project.load_events_by_video(document.annotator)
     events = [

@@ -33,14 +33,14 @@ class FigureController:
             self.plots = PlotsDialog(self._window, self._document)
             self.plots.point_clicked.connect(self._go_to_point)
             self.plots.export_requested.connect(self._export_plot)
-        if self._document.save_typing():
+        if self._document.save_all():
             comparison = self._services.comparison
             self.plots.open_for(comparison.split, [model.sha256 for model in comparison.models])
 
     def export_segment(self) -> None:
         """Export the traces that the inspector shows, with the selected word's attention."""
         video = self._document.video
-        if not self._document.save_typing() or video is None or not self._services.traces.traces:
+        if not self._document.save_all() or video is None or not self._services.traces.traces:
             self._document.announced.emit("This event has no trace to draw")
             return
         traces = self._services.traces.traces

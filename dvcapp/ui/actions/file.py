@@ -3,7 +3,6 @@
 import os
 
 from dvcapp.store.backups import back_up, list_backups
-from dvcapp.store.project import Project
 from dvcapp.system.paths import sample_video
 from dvcapp.ui.actions.context import ActionContext, has_project, has_video
 from dvcapp.ui.actions.spec import MenuId, MenuSpec
@@ -109,15 +108,13 @@ def save_elsewhere(context: ActionContext) -> None:
     if path is None:
         return
     save_as(project.path, path)
-    with Project(path) as copy:
-        saved = context.document.save_into(copy)
-    if saved:
+    if context.document.save_into(path):
         context.services.opener.open([], path)
         context.announce(f"You are now working in {path}")
 
 
 @MENU.action(
-    "discard", "Discard the unsaved edit", enabled_when=_has_unsaved_edit, button_text="Discard"
+    "discard", "Discard unsaved changes", enabled_when=_has_unsaved_edit, button_text="Discard"
 )
 def discard_unsaved_edit(context: ActionContext) -> None:
     context.document.discard()
@@ -126,7 +123,7 @@ def discard_unsaved_edit(context: ActionContext) -> None:
 @MENU.action("back_up", "Back up now", enabled_when=has_project)
 def back_up_now(context: ActionContext) -> None:
     project = context.document.project
-    if project is not None and context.document.save_typing():
+    if project is not None:
         context.services.tasks.start(
             project.path,
             lambda opened: back_up(opened.path),

@@ -1,6 +1,5 @@
 """The Model menu: suggestions, drafting, fine-tuning and the choice of model."""
 
-from dataclasses import replace
 from functools import partial
 
 from dvcapp.ui.actions.context import ActionContext, has_event, has_media, has_project, has_video
@@ -147,11 +146,9 @@ def edit_prompt_context(context: ActionContext) -> None:
     changes = ask_prompt_context(context.window, document.project_settings)
     if changes is None or document.project is None:
         return
-    settings = replace(document.project.settings, **changes)
-    document.project.settings = document.project_settings = settings
-    context.services.transcription.schedule()
     shortcut = context.actions.shortcut_hint("draft")
-    context.announce(f"Saved. Press {shortcut} to draft this video with the new settings")
+    message = f"Saved. Press {shortcut} to draft this video with the new settings"
+    document.update_settings(changes, on_saved=lambda: context.announce(message))
 
 
 @MENU.action("choose_model", "Choose the model…", keys=["Ctrl+M"])

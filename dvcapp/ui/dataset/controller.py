@@ -1,7 +1,7 @@
-"""The lead's three lists, and going through them: problems, cases and a spot check."""
+"""The Dataset panel's three lists: validation issues, cases to adjudicate and a spot check."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -10,17 +10,21 @@ from PySide6.QtCore import QObject, Signal
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
-from dvcapp.core.quality import adjudication
-from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationItem, choice_label
+from dvcapp.core.quality.adjudication import (
+    AdjudicationChoice,
+    AdjudicationItem,
+    choice_label,
+    open_cases,
+)
 from dvcapp.core.quality.validation import ValidationIssue, find_split_leaks, validate_video
-from dvcapp.core.splits import distinct_splits
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.navigation import NavigationController
+from dvcapp.ui.project.writer import WriteKind
 from dvcapp.ui.threads import GeneratorWorker
-from dvcapp.workflows.team import adjudication as settling
-from dvcapp.workflows.team import spot_check
+from dvcapp.workflows import editing
+from dvcapp.workflows.team import adjudication, spot_check
 from dvcapp.workflows.team.spot_check import SpotCheckItem
 
 QualityListKind = Literal["checks", "cases", "spot_check"]
@@ -28,7 +32,7 @@ QualityItem = ValidationIssue | AdjudicationItem | SpotCheckItem
 
 
 class QualityController(QObject):
-    """A list is made in the background, and then kept up for whichever video is edited."""
+    """Builds a list in the background, and then keeps it current for the video being edited."""
 
     changed = Signal()
     caption_focus_requested = Signal()
@@ -41,78 +45,92 @@ class QualityController(QObject):
         self.items: list[QualityItem] = []
         self.current: QualityItem | None = None
         self.is_ready = False
-        self.sample_size, self.seed = spot_check.DEFAULT_SAMPLE_SIZE, 0
-        self._place = 0  # of `current` or, once that has been dealt with, of what followed it
-        self._seen: object = None
-        self._reading = GeneratorWorker(self)
-        self._reading.yielded.connect(self._take)
-        self._reading.failed.connect(document.failed)
+        self.sample_size = spot_check.DEFAULT_SAMPLE_SIZE
+        self.seed = 0
+        self._row = 0  # of `current` or, once that has left the list, of the item that followed it
+        self._listed_annotations: VideoAnnotations | None = None  # the shown video's, as listed
+        self._worker = GeneratorWorker(self)
+        self._worker.yielded.connect(self._on_list_built)
+        self._worker.failed.connect(document.failed)
         document.project_changed.connect(lambda: self.show_list(None))
-        document.reloaded.connect(self._read)
-        document.events_changed.connect(self._keep_up)
+        document.reloaded.connect(self._rebuild)
+        document.settings_changed.connect(self._rebuild)
+        document.events_changed.connect(self._update_shown_video)
 
     @property
     def current_case(self) -> AdjudicationItem | None:
-        """The case that a key would settle, which is one that is on the screen."""
-        current, shown = self.current, self._document.video
-        return (
-            current
-            if isinstance(current, AdjudicationItem) and shown and current.video.id == shown.id
-            else None
-        )
+        """The case that a key would settle. Its video must be on the screen."""
+        item, video = self.current, self._document.video
+        if isinstance(item, AdjudicationItem) and video is not None and item.video.id == video.id:
+            return item
+        return None
 
     @property
     def current_spot_check(self) -> SpotCheckItem | None:
         return self.current if isinstance(self.current, SpotCheckItem) else None
 
     def show_list(self, kind: QualityListKind | None) -> None:
-        self.kind, self.items, self.current, self._place = kind, [], None, 0
+        self.kind = kind
+        self.items = []
+        self.current = None
+        self._row = 0
         if kind == "cases" and self._document.annotator != CONSENSUS:
             self._document.refresh(CONSENSUS)
-        self._read()
+        self._rebuild()
 
     def resample(self, size: int, seed: int) -> None:
-        self.sample_size, self.seed = size, seed
+        self.sample_size = size
+        self.seed = seed
         self.show_list("spot_check")
 
-    def set_project_settings(self, terms: ProjectSettings) -> None:
-        if self._document.project is not None:
-            self._document.project.settings = self._document.project_settings = terms
-            self._read()
+    def set_project_settings(self, settings: ProjectSettings) -> None:
+        """Save those fields of `settings` that differ from the project's."""
+        saved = asdict(self._document.project_settings)
+        changes = {name: value for name, value in asdict(settings).items() if value != saved[name]}
+        self._document.update_settings(changes)
 
     def set_split(self, name: str) -> None:
-        document = self._document
-        if document.project is not None and document.video is not None:
-            video = replace(document.video, splits=distinct_splits([name]))
-            document.project.videos.save(video)
-            document.update_video(video)
-            self._read()
+        """Put the shown video in a split."""
+        document, video = self._document, self._document.video
+        if video is None:
+            return
+
+        def on_saved(videos: list[Video]) -> None:
+            document.update_video(videos[0])
+            self._rebuild()
+
+        document.write(
+            f"the split of {video.name}",
+            run=lambda project: editing.assign_split(project, [video], name),
+            on_saved=on_saved,
+        )
+        document.writer.wait_briefly()
 
     def step(self, offset: int) -> None:
-        place = self._place + (offset if self.current is not None else min(offset, 0))
-        if 0 <= place < len(self.items):
-            self.go_to(place)
+        if self.current is None and offset > 0:
+            offset -= 1  # the next item has already moved up into this row
+        row = self._row + offset
+        if row < 0:
+            self._document.announced.emit("This is the first item in the list")
+        elif row >= len(self.items):
+            self._document.announced.emit("This is the last item in the list")
         else:
-            self._document.announced.emit("The list has no more that way")
+            self.go_to(row)
 
-    def go_to(self, place: int) -> None:
-        document, item = self._document, self.items[place]
-        self.current, self._place = item, place
-        owner = (
-            item.annotator
-            if isinstance(item, ValidationIssue)
-            else CONSENSUS
-            if isinstance(item, AdjudicationItem)
-            else None
-        )
-        if owner not in (None, document.annotator):
-            if not document.refresh(owner):
+    def go_to(self, row: int) -> None:
+        """Show an item, and edit as the annotator whom it concerns."""
+        document, item = self._document, self.items[row]
+        self.current = item
+        self._row = row
+        annotator = _annotator_to_edit_as(item)
+        if annotator is not None and annotator != document.annotator:
+            if not document.refresh(annotator):
                 return
-            document.announced.emit(f"Now working as {owner}, whose event this is")
+            document.announced.emit(f"Now editing as {annotator}, whose event this is")
         if document.video is None or document.video.id != item.video.id:
             document.show_video(document.videos.get(item.video.id))
         if isinstance(item, AdjudicationItem):
-            document.select(next((draft.id for draft in item.drafts), ""))
+            document.select(item.drafts[0].id if item.drafts else "")
             self._navigation.seek(item.span.start_us)
         elif item.event is not None:
             document.select(item.event.id)
@@ -120,132 +138,164 @@ class QualityController(QObject):
         self.changed.emit()
 
     def adjudicate(self, choice: AdjudicationChoice | int, *, editing: bool = False) -> None:
-        """Take a choice, or the side with that number, and go on to the next case."""
+        """Settle the current case. A number stands for the annotator in that position.
+
+        The next case follows or, with `editing`, the chosen caption opens in the editor.
+        """
         document, case = self._document, self.current_case
-        if case is None or document.project is None or document.video is None:
+        if case is None:
             return
         if isinstance(choice, int):
-            choice = next(iter(list(case.events_by_annotator)[choice:]), "")
+            annotators = list(case.events_by_annotator)
+            choice = annotators[choice] if choice < len(annotators) else ""
         if choice not in case.choices:
-            document.announced.emit(
-                f"This case offers {', '.join(map(choice_label, case.choices))}"
-            )
+            offered = ", ".join(map(choice_label, case.choices))
+            document.announced.emit(f"The choices for this case are: {offered}")
             return
-        if not document.save_typing() or not (
-            document.annotator == CONSENSUS or document.refresh(CONSENSUS)
-        ):
+        if not document.save_typing():
             return
-        [work] = document.project.load_annotations(document.video)
-        settling.record_adjudications(
-            document.project, f"Take {choice_label(choice)}", [(work, [(case, choice)])]
+        if document.annotator != CONSENSUS and not document.refresh(CONSENSUS):
+            return
+        if document.annotations is None:
+            return
+        edit = adjudication.consensus_edit(
+            f"Take {choice_label(choice)}", [(document.annotations, [(case, choice)])]
         )
-        document.update_video(document.video)
-        document.announced.emit(f"Saved: took {choice_label(choice)}")
+        if not document.apply(edit):
+            return
         if editing:
-            self._navigation.go_to_event(adjudication.adjudicate(work, case, choice)[0].event_id)
+            self._navigation.go_to_event(edit.event_ids[0])
             self.caption_focus_requested.emit()
-        elif self.items:
-            self.go_to(min(self._place, len(self.items) - 1))
+        else:
+            self._go_to_nearest_row()
 
     def adjudicate_easy(self) -> None:
         document = self._document
-        if document.project is not None and document.save_typing():
-            count = settling.adjudicate_easy_items(document.project)
+
+        def on_saved(count: int) -> None:
             document.refresh(CONSENSUS)
-            document.announced.emit(
-                f"Settled {pluralize(count, 'easy case')}. Undo takes that back"
-            )
+            cases = pluralize(count, "easy case")
+            document.announced.emit(f"Settled {cases}. Undo takes that back")
+
+        if document.save_typing():
+            run = adjudication.adjudicate_easy_items
+            document.write("settling the easy cases", run, on_saved, WriteKind.BULK)
+            document.writer.wait_briefly()
 
     def send_back(self, note: str) -> None:
-        document = self._document
-        if document.project is not None and self.current_spot_check is not None:
-            spot_check.send_back(
-                document.project, [self.current_spot_check], note, document.annotator
-            )
+        """Flag the current spot-check item for its annotator."""
+        document, item = self._document, self.current_spot_check
+        if item is None:
+            return
+        lead = document.annotator
+
+        def on_saved(_result: None) -> None:
             document.refresh()
-            document.announced.emit("Flagged. Hand out packages to send such notes back")
+            document.announced.emit("Flagged. The note goes back with the annotator's next package")
+
+        document.write(
+            f"the note for {item.annotator}",
+            run=lambda project: spot_check.send_back(project, [item], note, lead),
+            on_saved=on_saved,
+        )
+        document.writer.wait_briefly()
 
     def close(self) -> None:
-        self._reading.close()
+        self._worker.close()
 
-    def _read(self) -> None:
-        project, self.is_ready = self._document.project, False
-        self._reading.cancel()
+    def _go_to_nearest_row(self) -> None:
+        if self.items:
+            self.go_to(min(self._row, len(self.items) - 1))
+
+    def _rebuild(self) -> None:
+        project = self._document.project
+        self.is_ready = False
+        self._worker.cancel()
         if project is not None and self.kind is not None:
-            self._reading.start(_listed(project.path, self.kind, self.sample_size, self.seed))
+            self._worker.start(_build_list(project.path, self.kind, self.sample_size, self.seed))
         self.changed.emit()
 
-    def _take(self, items: list[QualityItem]) -> None:
-        self.is_ready, self._seen = True, None
-        self._set(items)
-        self._keep_up()
-        if self.kind == "cases" and self.current is None and self.items:
-            self.go_to(min(self._place, len(self.items) - 1))
+    def _on_list_built(self, items: list[QualityItem]) -> None:
+        self.is_ready = True
+        self._listed_annotations = None
+        self._set_items(items)
+        self._update_shown_video()
+        if self.kind == "cases" and self.current is None:
+            self._go_to_nearest_row()
 
-    def _keep_up(self) -> None:
-        document, video = self._document, self._document.video
-        if not self.is_ready or self.kind == "spot_check" or self._seen is document.events:
+    def _update_shown_video(self) -> None:
+        """Replace the shown video's items. A spot check stays as it was drawn."""
+        annotations = self._document.annotations
+        if not self.is_ready or self.kind is None or self.kind == "spot_check":
             return
-        self._seen = document.events
-        if document.project is not None and video is not None:
-            [work] = document.project.load_annotations(video)
-            others = [item for item in self.items if not _is_about(item, video)]
-            fresh = _items_in(work, self.kind, document.project_settings)
-            self._set(sorted([*others, *fresh], key=_order))
+        if annotations is None or annotations is self._listed_annotations:
+            return
+        self._listed_annotations = annotations
+        video_id = annotations.video.id
+        kept = [item for item in self.items if item.video.id != video_id or _is_split_leak(item)]
+        updated = _items_of_video(annotations, self.kind, self._document.project_settings)
+        self._set_items(sorted([*kept, *updated], key=_sort_key))
 
-    def _set(self, items: list[QualityItem]) -> None:
-        keys, key = [_key(item) for item in items], self.current and _key(self.current)
-        if key in keys:
-            self._place = keys.index(key)
-        self.items, self.current = items, items[self._place] if key in keys else None
+    def _set_items(self, items: list[QualityItem]) -> None:
+        """Show a new list, and stay on the current item if it is still there."""
+        identities = [_identity(item) for item in items]
+        self.items = items
+        if self.current is not None and _identity(self.current) in identities:
+            self._row = identities.index(_identity(self.current))
+            self.current = items[self._row]
+        else:
+            self.current = None
         self.changed.emit()
 
 
-def _listed(
-    path: Path, kind: QualityListKind, size: int, seed: int
+def _build_list(
+    path: Path, kind: QualityListKind, sample_size: int, seed: int
 ) -> Iterator[Sequence[QualityItem] | None]:
     with Project(path) as project:
-        works, terms = project.load_annotations(), project.settings
+        videos = project.load_annotations()
+        settings = project.settings
     if kind == "spot_check":
-        yield spot_check.sample_spot_check_items(works, size, seed)
+        yield spot_check.sample_spot_check_items(videos, sample_size, seed)
         return
-    items: list[QualityItem] = (
-        [*find_split_leaks(work.video for work in works)] if kind == "checks" else []
-    )
-    for work in works:
-        items += _items_in(work, kind, terms)
+    items: list[QualityItem] = []
+    if kind == "checks":
+        items += find_split_leaks(annotations.video for annotations in videos)
+    for annotations in videos:
+        items += _items_of_video(annotations, kind, settings)
         yield None
     yield items
 
 
-def _items_in(
-    work: VideoAnnotations, kind: QualityListKind | None, terms: ProjectSettings
+def _items_of_video(
+    annotations: VideoAnnotations, kind: QualityListKind, settings: ProjectSettings
 ) -> Sequence[QualityItem]:
-    return validate_video(work, terms) if kind == "checks" else adjudication.open_cases(work)
+    if kind == "checks":
+        return validate_video(annotations, settings)
+    return open_cases(annotations)
 
 
-def _is_leak(item: QualityItem) -> bool:
+def _annotator_to_edit_as(item: QualityItem) -> str | None:
+    if isinstance(item, ValidationIssue):
+        return item.annotator
+    if isinstance(item, AdjudicationItem):
+        return CONSENSUS
+    return None
+
+
+def _is_split_leak(item: QualityItem) -> bool:
     return isinstance(item, ValidationIssue) and item.kind == "two-splits"
 
 
-def _is_about(item: QualityItem, video: Video) -> bool:
-    return item.video.id == video.id and not _is_leak(item)
+def _sort_key(item: QualityItem) -> tuple[bool, str]:
+    """Leaks between splits go first, since they concern the whole project."""
+    return not _is_split_leak(item), item.video.name
 
 
-def _order(item: QualityItem) -> tuple[bool, str]:
-    return not _is_leak(item), item.video.name
-
-
-def _key(item: QualityItem) -> object:
-    if isinstance(item, ValidationIssue):
-        return (
-            item.kind,
-            item.video.id,
-            item.annotator,
-            item.event.id if item.event else item.detail,
-        )
-    return (
-        item.id
-        if isinstance(item, AdjudicationItem)
-        else (item.video.id, item.annotator, item.event.id)
-    )
+def _identity(item: QualityItem) -> object:
+    """Return a value by which an item is recognised after its list has been rebuilt."""
+    if isinstance(item, AdjudicationItem):
+        return item.id
+    if isinstance(item, SpotCheckItem):
+        return item.video.id, item.annotator, item.event.id
+    subject = item.event.id if item.event else item.detail
+    return item.kind, item.video.id, item.annotator, subject

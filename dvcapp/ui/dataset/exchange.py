@@ -76,7 +76,9 @@ class ExchangeController:
                 self._opener.open([], path)
             self._show_applied(plan, annotator_to_show)
 
-        self._tasks.start(path, lambda opened: apply_import(opened, plan, actor), show_imported)
+        self._tasks.start_write(
+            path, "the import", lambda opened: apply_import(opened, plan, actor), show_imported
+        )
 
     def merge_returns(self) -> None:
         """Merge the packages that annotators have sent back."""
@@ -97,8 +99,9 @@ class ExchangeController:
             return
         plan = dialog.outcome
         actor = self._document.annotator
-        self._tasks.start(
+        self._tasks.start_write(
             project.path,
+            "the merge",
             lambda opened: merging.apply_merge(opened, plan, actor),
             lambda: self._show_applied(plan),
         )
@@ -106,7 +109,7 @@ class ExchangeController:
     def assign_videos(self) -> None:
         """Divide the videos among annotators, and write a package for each of them."""
         project = self._document.project
-        if project is None or not self._document.save_typing():
+        if project is None or not self._document.save_all():
             return
         preview = partial(_preview_assignments, project.path)
         title = "Assign videos to annotators"
@@ -125,7 +128,7 @@ class ExchangeController:
         """Export with the default options, asking only for a file and its format."""
         document = self._document
         project = document.project
-        if project is None or document.video is None or not document.save_typing():
+        if project is None or document.video is None or not document.save_all():
             return
         title = "Export drafts" if drafts else "Export reviewed captions"
         choice = questions.ask_export(self._window, title, project.path)
@@ -146,7 +149,7 @@ class ExchangeController:
     def publish(self) -> None:
         """Export with every option on offer, including a version and a manifest."""
         project = self._document.project
-        if project is None or not self._document.save_typing():
+        if project is None or not self._document.save_all():
             return
         preview = partial(_preview_export, project.path)
         dialog = PreviewDialog(self._window, "Export or publish", "Export", preview)

@@ -1,4 +1,4 @@
-"""Deciding what the model works on: what was asked for, and the videos that come next."""
+"""Choosing what the model drafts: what the user has asked for, and the videos that come next."""
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
@@ -7,7 +7,9 @@ from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.annotation.records import EventStatus, Video
 from dvcapp.core.jobs import AnalyzeJob
 from dvcapp.core.quality.review_progress import PROGRESS_NOT_LOADED
+from dvcapp.core.time import Span
 from dvcapp.ui.inference.job_queue import JobQueue
+from dvcapp.ui.pause_gate import PauseGate, PauseReason
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.workflows.drafting.task import DraftTask
@@ -15,147 +17,150 @@ from dvcapp.workflows.models import ModelSelection
 
 DETAIL_LABELS = "Coarsest", "Coarser", "Usual", "Finer", "Finest"
 MAX_DETAIL = len(DETAIL_LABELS) // 2
-_AHEAD = 5  # videos
+_VIDEOS_AHEAD = 5
 
 
 class DraftScheduler(QObject):
+    """Fills the job queue. Drafting that nobody has asked for waits while `gate` is closed."""
+
     def __init__(
         self,
         document: Document,
-        worklist: VideoQueue,
+        video_queue: VideoQueue,
         jobs: JobQueue,
         model: ModelSelection,
-        automatic: QAction,
+        draft_ahead: QAction,
     ) -> None:
         super().__init__(document)
         self._document = document
-        self._worklist = worklist
+        self._video_queue = video_queue
         self._jobs = jobs
+        self._draft_ahead = draft_ahead
         self.model = model
-        self._automatic = automatic
-        self._paused = False  # by a cancel or a broken model, until drafts are asked for again
-        self._held = False  # while the cores are wanted for learning
-        self._tried: set[str] = set()  # a video that fails is not tried again unasked
-        jobs.drafted.connect(self._show)
-        jobs.aborted.connect(self._pause)
-        jobs.job_ended.connect(self._run_ahead)
-        automatic.toggled.connect(self.schedule)
+        self.gate = PauseGate()
+        self._attempted_ids: set[str] = set()  # a video that fails is not tried again unasked
+        jobs.drafted.connect(self._show_drafts)
+        jobs.aborted.connect(lambda: self.gate.pause(PauseReason.DRAFTING_STOPPED))
+        jobs.job_ended.connect(self.draft_next_video)
+        draft_ahead.toggled.connect(self.schedule)
         document.project_changed.connect(self._reset)
 
     @property
     def detail(self) -> int:
-        """How fine the shown video's drafts are, or are about to be."""
+        """The granularity that the shown video's drafts have, or are about to have."""
         shown = self._document.video
-        for drafting in self._jobs.pending_drafts:
-            if shown and drafting.video.id == shown.id and isinstance(drafting.job, AnalyzeJob):
-                return drafting.job.granularity
+        for task in self._jobs.pending_drafts:
+            if shown is not None and task.video.id == shown.id and isinstance(task.job, AnalyzeJob):
+                return task.job.granularity
         run = latest_run(self._document.runs)
-        detail = run.provenance.get("detail") if run else 0
-        return max(-MAX_DETAIL, min(detail, MAX_DETAIL)) if isinstance(detail, int) else 0
+        stored = run.provenance.get("detail") if run else 0
+        if not isinstance(stored, int):
+            return 0
+        return max(-MAX_DETAIL, min(stored, MAX_DETAIL))
 
     def schedule(self) -> None:
-        """Call this when a video has opened: it goes first if it has no drafts."""
+        """Call this when a video has opened. It goes first if it has no drafts."""
         video = self._document.video
-        if video is not None and self._is_due(video, again=True):
-            self._start(video)
-        self._run_ahead()
+        if video is not None and self._needs_drafts(video):
+            is_waiting = any(
+                isinstance(task, DraftTask) and task.video.id == video.id
+                for task in self._jobs.waiting
+            )
+            if is_waiting or video.id not in self._attempted_ids:
+                self._jobs.add_first(self._new_task(video))
+        self.draft_next_video()
 
     def set_model(self, model: ModelSelection) -> None:
-        """What is being drafted is finished by the model that began it."""
-        self.model, self._paused = model, False
-        self._tried.clear()
+        """Draft with another model. The running job is finished by the model that began it."""
+        self.model = model
+        self._reset()
         self._jobs.waiting.clear()
         self._jobs.changed.emit()
         self.schedule()
 
-    def hold(self, held: bool, *, go_on: bool = True) -> None:
-        self._held = held
-        if go_on:
-            self._run_ahead()
-
-    def redraft(self, draftings: list[DraftTask]) -> int:
-        """Queue these in the order of review, and return how many there are."""
-        shown = [self._document.video] if self._document.video else []
-        order = {video.id: n for n, video in enumerate([*shown, *self._worklist.upcoming()])}
-        self._jobs.add_all(sorted(draftings, key=lambda d: order.get(d.video.id, len(order))))
-        return len(draftings)
+    def redraft(self, tasks: list[DraftTask]) -> None:
+        """Queue tasks in the order in which their videos will be reviewed."""
+        videos = self._video_queue.upcoming()
+        if self._document.video is not None:
+            videos.insert(0, self._document.video)
+        positions = {video.id: position for position, video in enumerate(videos)}
+        self._jobs.add_all(sorted(tasks, key=lambda t: positions.get(t.video.id, len(positions))))
 
     def draft(self) -> None:
+        """Draft the shown video now."""
         if self._document.video is not None:
-            self._paused = False
-            self._start(self._document.video, self.detail)
+            self.gate.resume(PauseReason.DRAFTING_STOPPED)
+            self._jobs.add_first(self._new_task(self._document.video, self.detail))
 
     def draft_all(self) -> None:
-        document, self._paused = self._document, False
+        """Queue every video that has no drafts, with the listed ones first."""
+        document = self._document
+        self.gate.resume(PauseReason.DRAFTING_STOPPED)
         if any(summary is PROGRESS_NOT_LOADED for summary in document.summaries.values()):
             document.announced.emit("The project is still being read. Try again in a moment")
             return
-        for key in dict.fromkeys([*self._worklist.ids, *document.videos]):
-            wanted = document.summaries[key].needs_drafts and key not in document.missing_ids
-            if wanted and document.project is not None:
-                self._tried.add(key)
-                self._jobs.add(DraftTask(document.project, document.videos[key], self.model))
+        for video_id in dict.fromkeys([*self._video_queue.ids, *document.videos]):
+            if document.summaries[video_id].needs_drafts and video_id not in document.missing_ids:
+                self._jobs.add(self._new_task(document.videos[video_id]))
         if not self._jobs.pending_drafts:
             document.announced.emit("Every video has been drafted")
 
     def set_detail(self, detail: int) -> None:
-        """Draft the shown video again, leaving out what would repeat a decided event."""
+        """Draft the shown video at another granularity, without repeating decided events."""
         document = self._document
-        if document.video is not None and abs(detail) <= MAX_DETAIL and detail != self.detail:
-            self._paused = False
-            self._start(document.video, detail, around_decided=True)
-            name = DETAIL_LABELS[detail + MAX_DETAIL].lower()
-            document.announced.emit(f"Replacing the undecided drafts with the {name} ones")
+        if document.video is None or abs(detail) > MAX_DETAIL or detail == self.detail:
+            return
+        self.gate.resume(PauseReason.DRAFTING_STOPPED)
+        decided = tuple(e.span for e in document.events if e.status is not EventStatus.DRAFT)
+        self._jobs.add_first(self._new_task(document.video, detail, decided))
+        name = DETAIL_LABELS[detail + MAX_DETAIL].lower()
+        document.announced.emit(f"Replacing the undecided drafts with the {name} ones")
 
     def suggest(self) -> None:
+        """Ask for captions of the selected event that differ from those it has been offered."""
         document = self._document
-        project, video, event = document.project, document.video, document.selected
-        if project is None or video is None or event is None:
+        video, event = document.video, document.selected
+        if video is None or event is None:
             return
-        drafts = [*filter(None, [event.draft]), *document.suggestions]
-        known = tuple(dict.fromkeys(filter(None, [event.text, *(d.text for d in drafts)])))
-        self._jobs.add_first(
-            DraftTask.for_suggestions(project, video, self.model, event.span, known)
-        )
+        captions = [event.text]
+        if event.draft is not None:
+            captions.append(event.draft.text)
+        captions += [suggestion.text for suggestion in document.suggestions]
+        known = tuple(dict.fromkeys(filter(None, captions)))
+        settings = document.project_settings
+        task = DraftTask.for_suggestions(settings, video, self.model, event.span, known)
+        self._jobs.add_first(task)
 
-    def _start(self, video: Video, detail: int = 0, *, around_decided: bool = False) -> None:
-        document = self._document
-        if document.project is not None:
-            decided = (e.span for e in document.events if e.status is not EventStatus.DRAFT)
-            taken = tuple(decided) if around_decided else ()
-            self._tried.add(video.id)
-            self._jobs.add_first(
-                DraftTask(
-                    document.project, video, self.model, granularity=detail, decided_spans=taken
-                )
-            )
-
-    def _run_ahead(self) -> None:
-        project = self._document.project
-        if project is not None and self._jobs.current is None and not self._held:
-            for video in filter(self._is_due, self._worklist.upcoming()[:_AHEAD]):
-                self._tried.add(video.id)
-                self._jobs.add(DraftTask(project, video, self.model))
+    def draft_next_video(self) -> None:
+        """If the model is idle, start on the first of the coming videos that has no drafts."""
+        if self._jobs.current is not None or not self.gate.is_open:
+            return
+        for video in self._video_queue.upcoming()[:_VIDEOS_AHEAD]:
+            if self._needs_drafts(video) and video.id not in self._attempted_ids:
+                self._jobs.add(self._new_task(video))
                 return
 
-    def _is_due(self, video: Video, *, again: bool = False) -> bool:
-        """With `again`, a video that is waiting in the queue counts too."""
-        queued = again and any(
-            isinstance(work, DraftTask) and work.video.id == video.id for work in self._jobs.waiting
+    def _new_task(
+        self, video: Video, detail: int = 0, decided_spans: tuple[Span, ...] = ()
+    ) -> DraftTask:
+        self._attempted_ids.add(video.id)
+        settings = self._document.project_settings
+        return DraftTask(
+            settings, video, self.model, granularity=detail, decided_spans=decided_spans
         )
+
+    def _needs_drafts(self, video: Video) -> bool:
+        """Whether the video should be drafted without the user's asking."""
         return (
-            self._automatic.isChecked()
-            and not self._paused
-            and (queued or video.id not in self._tried)
+            self._draft_ahead.isChecked()
+            and not self.gate.is_paused_for(PauseReason.DRAFTING_STOPPED)
             and video.id not in self._document.missing_ids
             and self._document.summaries[video.id].needs_drafts
         )
 
-    def _show(self, video_id: str) -> None:
+    def _show_drafts(self, video_id: str) -> None:
         self._document.update_video(self._document.videos[video_id])
 
-    def _pause(self) -> None:
-        self._paused = True
-
     def _reset(self) -> None:
-        self._paused, self._tried = False, set()
+        self.gate.resume(PauseReason.DRAFTING_STOPPED)
+        self._attempted_ids.clear()

@@ -1,4 +1,6 @@
-"""Keeping the shown video's speech transcribed."""
+"""Transcribing the shown video's speech for the timeline."""
+
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
@@ -13,6 +15,8 @@ from dvcapp.ui.project.document import Document
 
 
 class TranscriptionController(QObject):
+    """Shows the cached transcript, and has Whisper complete it between drafting jobs."""
+
     changed = Signal()
 
     def __init__(
@@ -20,53 +24,57 @@ class TranscriptionController(QObject):
         document: Document,
         player: Player,
         jobs: JobQueue,
-        machine: RuntimeConfig,
-        wanted: QAction,
+        runtime: RuntimeConfig,
+        show_speech: QAction,
     ) -> None:
         super().__init__(document)
         self._document = document
         self._player = player
         self._jobs = jobs
-        self._machine = machine
-        self._wanted = wanted
-        self._job: TranscribeJob | None = None  # for what is shown
-        self._broken: str | None = None  # the size of Whisper that cannot be loaded
-        self.transcript: Transcript | None = None  # None where there is no lane
-        self.is_stopped = False  # by an end, a failure or a cancel, until the video is shown again
-        wanted.toggled.connect(self._restart)
+        self._runtime = runtime
+        self._show_speech = show_speech
+        self._job: TranscribeJob | None = None  # for the video and audio track that are shown
+        self._unloadable_model: str | None = None  # the size of Whisper that has failed to load
+        self.transcript: Transcript | None = None  # None when the speech lane is hidden
+        self.is_stopped = False  # it has ended, failed or been cancelled for the shown video
+        show_speech.toggled.connect(self._restart)
         jobs.aborted.connect(self._stop)
-        jobs.job_ended.connect(self._ask)
+        jobs.job_ended.connect(self._update_queue)
+        document.settings_changed.connect(self.schedule)
 
     def schedule(self) -> None:
-        """Call this when the video, its sound track or the project's terms have changed."""
+        """Call this when the video or its audio track has changed."""
         media, size = self._player.media, self._document.project_settings.speech_model
         job = None
-        if media is not None and media.has_audio and self._wanted.isChecked():
-            job = TranscribeJob(media.path, self._machine, media.audio_track_index, size)
+        if media is not None and media.has_audio and self._show_speech.isChecked():
+            job = TranscribeJob(media.path, self._runtime, media.audio_track_index, size)
         if job == self._job:
             return
-        self._job, self.transcript = job, None
+        self._job = job
+        self.transcript = None
         if job is not None and media is not None:
             self.transcript = transcripts.load(media.fingerprint, media.audio_track_index, size)
-            self.is_stopped = (
-                size == self._broken or self.transcript.transcribed_us >= media.duration_us
-            )
-        self._ask()
+            is_complete = self.transcript.transcribed_us >= media.duration_us
+            self.is_stopped = is_complete or size == self._unloadable_model
+        self._update_queue()
         self.changed.emit()
 
-    def _ask(self) -> None:
-        errand = None
-        if (job := self._job) is not None and not self.is_stopped:
-            errand = AuxiliaryTask(job, lambda reply: self._take(job, reply), self._document.video)
-        self._jobs.set_auxiliary_task(errand)
+    def _update_queue(self) -> None:
+        task = None
+        if self._job is not None and not self.is_stopped:
+            on_reply = partial(self._on_reply, self._job)
+            task = AuxiliaryTask(self._job, on_reply, self._document.video)
+        self._jobs.set_auxiliary_task(task)
 
-    def _take(self, job: TranscribeJob, reply: Reply) -> None:
+    def _on_reply(self, job: TranscribeJob, reply: Reply) -> None:
         if isinstance(reply, Failed) and isinstance(reply.error, ModelError):
-            self._broken = job.model
-        if job == self._job and isinstance(reply, Transcript):
+            self._unloadable_model = job.model
+        if job != self._job:
+            return
+        if isinstance(reply, Transcript):
             self.transcript = reply
             self.changed.emit()
-        elif job == self._job and isinstance(reply, Finished | Failed):
+        elif isinstance(reply, Finished | Failed):
             self._stop()
 
     def _stop(self) -> None:
@@ -74,5 +82,5 @@ class TranscriptionController(QObject):
         self.changed.emit()
 
     def _restart(self) -> None:
-        self._broken = None
+        self._unloadable_model = None
         self.schedule()

@@ -93,7 +93,7 @@ class ModelComparison(QObject):
         With an `ablation`, the second model is also run with those options.
         """
         project = self._document.project
-        if project is None or not self._document.save_typing():
+        if project is None or not self._document.save_all():
             return
         variants = [(model, self.inference_options) for model in self.models]
         if ablation is not None:
@@ -105,14 +105,13 @@ class ModelComparison(QObject):
         self._plan_worker.close()
 
     def _queue_runs(self, plan: _RunPlan) -> None:
-        project = self._document.project
-        if project is None:
+        if self._document.project is None:
             return
         available = [entry for entry in plan.annotations if not is_missing(entry.video)]
         tasks = []
         for model, options in plan.variants:
             for annotations, request in comparison_requests(available, model, options):
-                task = request.pending_task(project, annotations.runs)
+                task = request.pending_task(self._document.project_settings, annotations.runs)
                 if task is not None:
                     tasks.append(task)
         self._jobs.add_all(tasks)

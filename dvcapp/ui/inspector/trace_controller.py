@@ -112,13 +112,14 @@ class TraceController(QObject):
         If they cannot be read, the error is reported once and the detail is empty.
         """
         draft_id = result.draft.id
-        project = self._document.project
-        if draft_id not in self._details_by_draft_id and project is not None:
-            self._details_by_draft_id[draft_id] = TraceDetail()
+        if draft_id not in self._details_by_draft_id:
             try:
-                self._details_by_draft_id[draft_id] = project.runs.load_detail(draft_id)
+                detail = self._document.read(lambda project: project.runs.load_detail(draft_id))
             except UserError as error:
                 self._document.failed.emit(error)
+                detail = TraceDetail()
+            if detail is not None:  # a locked project is asked again the next time
+                self._details_by_draft_id[draft_id] = detail
         return self._details_by_draft_id.get(draft_id, TraceDetail())
 
     def show_segment(self, segment: Segment, draft_id: str = "") -> None:
@@ -157,7 +158,7 @@ class TraceController(QObject):
                 trial.options,
                 trial.text,
             )
-            task = request.pending_task(document.project, document.runs)
+            task = request.pending_task(document.project_settings, document.runs)
             if task is not None:
                 self._jobs.add_first(task)
         if self.missing:
@@ -313,14 +314,10 @@ class TraceController(QObject):
         draft_trace = self._draft_trace
         if draft_trace is not None and not self._is_comparing:
             return tuple(span for span in draft_trace.context if span != draft_trace.draft.span)
-        project = self._document.project
-        if project is None:
+        annotations = self._document.annotations
+        if annotations is None or annotations.video.id != segment.video.id:
             return ()
-        return tuple(
-            other.span
-            for annotations in project.load_annotations(segment.video)
-            for other in comparison_segments(annotations)
-        )
+        return tuple(other.span for other in comparison_segments(annotations))
 
     def _find_stand_in(self, model_info: ModelInfo, trial: Trial) -> DisplayedTrace | None:
         """Return the model's newest trace on any span that the event has had.

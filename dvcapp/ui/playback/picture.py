@@ -1,7 +1,6 @@
 """Decoding the player's video frames in a background thread."""
 
 import math
-import threading
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.time import SECOND_US
 from dvcapp.media.frames import DecodedFrame, FrameReader, ImageArray
 from dvcapp.media.probe import MediaInfo
+from dvcapp.ui.pause_gate import PauseGate, PauseReason
 from dvcapp.ui.playback.clock import PlaybackClock
 from dvcapp.ui.playback.latest import LatestRequestWorker
 
@@ -69,8 +69,7 @@ class FrameDecoder(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.idle = threading.Event()  # clear while a seek or playback needs every core
-        self.idle.set()
+        self.background_gate = PauseGate()  # closed while a seek or playback needs every core
         self._reader: FrameReader | None = None
         self._last_sent_index = -1
         self._worker: LatestRequestWorker[FrameRequest] = LatestRequestWorker(self._handle)
@@ -78,7 +77,7 @@ class FrameDecoder(QObject):
     def submit(self, request: FrameRequest | None) -> None:
         """Replace the current request. None stops decoding and closes the video file."""
         if request is not None:
-            self.idle.clear()
+            self.background_gate.pause(PauseReason.DECODING)
         self._worker.submit(request)
 
     def close(self) -> None:
@@ -89,11 +88,11 @@ class FrameDecoder(QObject):
     def _handle(self, request: FrameRequest | None) -> None:
         if request is None:
             self._close_reader()
-            self.idle.set()
+            self.background_gate.resume(PauseReason.DECODING)
             return
         try:
             reader = self._reader_for(request.media)
-            self.idle.clear()
+            self.background_gate.pause(PauseReason.DECODING)
             frame = self._seek(reader, request)
             if frame is None:
                 return
@@ -104,7 +103,7 @@ class FrameDecoder(QObject):
         except UserError as error:
             self.failed.emit(error)
         finally:
-            self.idle.set()
+            self.background_gate.resume(PauseReason.DECODING)
 
     def _reader_for(self, media: MediaInfo) -> FrameReader:
         """Return a reader of this video. Choosing another audio track keeps the open one."""
@@ -156,9 +155,9 @@ class FrameDecoder(QObject):
         last_index = request.media.frame_index_at(clock.span.end_us - 1)
         while not self._worker.has_newer_request:
             if len(request.queue) < _MAX_QUEUED_FRAMES // 2:
-                self.idle.clear()
+                self.background_gate.pause(PauseReason.DECODING)
             elif len(request.queue) >= _MAX_QUEUED_FRAMES:
-                self.idle.set()
+                self.background_gate.resume(PauseReason.DECODING)
                 self._worker.wait(_FULL_QUEUE_WAIT_S)
                 continue
             request.queue.append((index, _scaled_image(reader, frame, request.size)))

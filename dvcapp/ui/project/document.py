@@ -1,9 +1,10 @@
 """The open project as the window sees it: its videos, and one video's events and selection."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -20,7 +21,8 @@ from dvcapp.core.annotation.records import (
     VideoDecision,
     normalize_whitespace,
 )
-from dvcapp.core.annotation.video_annotations import CONSENSUS
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
+from dvcapp.core.errors import UserError
 from dvcapp.core.quality.review_progress import (
     PROGRESS_NOT_LOADED,
     ReviewProgress,
@@ -29,26 +31,34 @@ from dvcapp.core.quality.review_progress import (
 from dvcapp.core.splits import distinct_splits
 from dvcapp.store.history import HistoryEntry, UndoableEdit
 from dvcapp.store.project import Project
-from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
-from dvcapp.ui.project.writer import LOCK_WAIT_S, PendingEdit, ProjectWriter
+from dvcapp.ui.project import snapshots
+from dvcapp.ui.project.pending_edits import HistoryStep, PendingEdits
+from dvcapp.ui.project.reader import ProjectReader
+from dvcapp.ui.project.snapshots import ProjectSnapshot
+from dvcapp.ui.project.writer import ProjectWriter, WriteKind, WriteRequest
 from dvcapp.ui.threads import GeneratorWorker
+from dvcapp.workflows import editing
+from dvcapp.workflows.editing import Edit
 from dvcapp.workflows.videos import is_missing
 
-_READ_AT_ONCE = 1000  # videos; with more, the window shows first and their summaries follow
-_HEAD_START_S = 0.4  # since that reading would hold up the first paint
+ResultT = TypeVar("ResultT")
+
+_SHOW_VIDEO = "show video"  # the purpose of a postponed step
 
 
 class Document(QObject):
-    """The one write path for edits. Each is on the disk before any signal shows it.
+    """Holds what the widgets show, and passes every change to the `ProjectWriter`.
 
-    One that cannot be saved waits. It goes before the next, which would otherwise overwrite it.
+    The events on screen are the saved ones with the pending edits applied, so work goes on while
+    the project is locked. An edit is announced as saved only after its commit.
     """
 
     project_changed = Signal()
-    reloaded = Signal()  # any of the project may have changed, or whose work is shown
+    reloaded = Signal()  # any part of the project may have changed, or whose work is shown
     summaries_loaded = Signal()  # no summary is `PROGRESS_NOT_LOADED` any longer
-    videos_changed = Signal()  # `videos`, `load_review_progress` or `missing_ids`
+    settings_changed = Signal()
+    videos_changed = Signal()  # `videos`, `summaries` or `missing_ids`
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
     undo_target_selected = Signal()  # undo or redo has selected the event that it changed
@@ -59,32 +69,37 @@ class Document(QObject):
     def __init__(self, parent: QObject, annotator: str | None) -> None:
         super().__init__(parent)
         self._named_annotator = annotator
-        self.annotator = ""
-        self.annotators: list[
-            str
-        ] = []  # who had worked on any video when the project was last read
-        self.project: Project | None = None
+        self.project: Project | None = None  # only for reading
         self.project_settings = ProjectSettings()
-        self.videos: dict[str, Video] = {}  # by id, as are the next two
+        self.data_version = 0  # of the project when it was last read whole
+        self.annotator = ""
+        self.annotators: list[str] = []  # everyone who has worked on any video
+        self.videos: dict[str, Video] = {}  # by id, as are the summaries
         self.summaries: dict[str, ReviewProgress] = {}
         self.missing_ids: set[str] = set()
+
         self.video: Video | None = None
-        self.runs: list[Run] = []
+        self.annotations: VideoAnnotations | None = None  # of `video`, with the pending edits
         self.events: list[Event] = []
-        self.events_of_others: dict[str, list[Event]] = {}  # the other annotators' events, by name
+        self.events_of_others: dict[str, list[Event]] = {}  # by annotator
         self.selected: Event | None = None
-        self.typed_caption: str | None = (
-            None  # the selected event's caption, while it is being typed
-        )
-        self.typed_note: str | None = None  # and its flag's note
-        self.version = 0  # of the project when it was last read
-        self.next_undo: UndoableEdit | None = None
-        self.next_redo: UndoableEdit | None = None
+        self.typed_caption: str | None = None  # the selected event's, while it is being typed
+        self.typed_note: str | None = None  # likewise, the note of its flag
+
         self.writer = ProjectWriter(self)
-        self.writer.announced.connect(self.announced)
-        self._summarising = GeneratorWorker(self)
-        self._summarising.yielded.connect(self._take_summaries)
-        self._summarising.failed.connect(self.failed)
+        self.reader = ProjectReader(self)
+        self.pending = PendingEdits()
+        self._saved_annotations: VideoAnnotations | None = None
+        self._saved_undo: UndoableEdit | Edit | None = None
+        self._saved_redo: UndoableEdit | None = None
+        self._is_awaiting_commit = False
+        self._summary_worker = GeneratorWorker(self)
+        self._summary_worker.yielded.connect(self._add_late_summaries)
+        self._summary_worker.failed.connect(self.failed)
+
+    @property
+    def runs(self) -> Sequence[Run]:
+        return self._saved_annotations.runs if self._saved_annotations else ()
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -92,46 +107,82 @@ class Document(QObject):
 
     @property
     def duration_us(self) -> int:
-        """Of the shown video or, where that is unknown, as far as anyone's events go."""
-        if self.video is None or self.video.duration_us:
-            return self.video.duration_us if self.video else 0
-        events = (
-            event for lane in (self.events, *self.events_of_others.values()) for event in lane
-        )
-        return max((max(e.span.start_us, e.span.end_us) for e in events), default=0)
+        """The shown video's duration or, if that is unknown, the last time in anyone's events."""
+        if self.video is None:
+            return 0
+        if self.video.duration_us:
+            return self.video.duration_us
+        event_lists = self.events, *self.events_of_others.values()
+        spans = (event.span for events in event_lists for event in events)
+        return max((max(span.start_us, span.end_us) for span in spans), default=0)
 
     @property
     def suggestions(self) -> list[Draft]:
         return suggestions_for(self.selected, self.runs) if self.selected else []
 
+    @property
+    def next_undo(self) -> UndoableEdit | Edit | None:
+        in_effect, _ = self.pending.replay()
+        return in_effect[-1] if in_effect else self._saved_undo
+
+    @property
+    def next_redo(self) -> UndoableEdit | Edit | None:
+        in_effect, undone = self.pending.replay()
+        if undone:
+            return undone[-1]
+        return None if in_effect else self._saved_redo
+
+    # Reading
+
+    def read(self, read: Callable[[Project], ResultT]) -> ResultT | None:
+        """Return what `read` finds in the project, or None if none is open or it is locked."""
+        if self.project is None:
+            return None
+        return self.reader.try_read(self.project, read)
+
     def selected_history(self) -> list[HistoryEntry]:
-        if self.project is None or self.video is None or self.selected is None:
+        video, event = self.video, self.selected
+        if video is None or event is None:
             return []
-        return self.project.history.event_history(self.video.id, self.annotator, self.selected)
+        entries = self.read(lambda p: p.history.event_history(video.id, self.annotator, event))
+        return entries or []
 
     def open(self, project: Project | None) -> None:
         """Take over a project, and close the last one. Call `save_all` first."""
-        self._read(project, self._named_annotator)
+        snapshot = snapshots.read_project(project, self._named_annotator) if project else None
+        self.writer.close()
+        self.pending.clear()
+        self.reader.reset()
         if self.project is not None:
             self.project.close()
         self.project = project
-        self.typed_caption = self.typed_note = self.video = None
-        self.writer.clear()
+        self._use_snapshot(snapshot)
+        self.typed_caption = self.typed_note = None
+        self.video = None
         self.project_changed.emit()
         self.show_video(None)
 
     def refresh(self, annotator: str | None = None) -> bool:
-        """Read the whole project again, perhaps to work as someone else."""
+        """Read the whole project again, perhaps as another annotator, and return whether it was."""
+        annotator = annotator or self.annotator
+        is_switching = annotator != self.annotator
         if self.project is None or not self.save_typing():
             return False
-        shown = self.video
-        self._read(self.project, annotator or self.annotator)
-        self.video = self.videos.get(shown.id) if shown else None
+        if is_switching and not self.save_all():
+            return False
+        snapshot = self.read(lambda project: snapshots.read_project(project, annotator))
+        if snapshot is None:
+            if is_switching:
+                self.announced.emit("Another program is holding the project. Try again shortly")
+            else:
+                self._postpone_while_idle("refresh", self.refresh)
+            return False
+        self._use_snapshot(snapshot)
+        self.video = self.videos.get(self.video.id) if self.video else None
         self.reloaded.emit()
         if self.video is None:
             self.show_video(next(iter(self.videos.values()), None))
         else:
-            self.events_of_others = self._others_of(self.video)
             self.update_video(self.video)
         return True
 
@@ -140,276 +191,383 @@ class Document(QObject):
         if self.project is None:
             return
         self.videos[video.id] = video
-        (self.missing_ids.add if is_missing(video) else self.missing_ids.discard)(video.id)
-        if self.video is not None and self.video.id == video.id:
-            self.video, self.runs = video, self.project.runs.for_video(video.id)
-            self._reload()
+        self.summaries.setdefault(video.id, PROGRESS_NOT_LOADED)
+        if is_missing(video):
+            self.missing_ids.add(video.id)
         else:
-            self.summaries |= self.project.load_review_progress([video], self.annotator)
-            self.videos_changed.emit()
+            self.missing_ids.discard(video.id)
+        if self._is_shown(video.id):
+            self.video = video
+        self._reload_videos([video.id])
 
     def show_video(self, video: Video | None, select: Sequence[str] = ()) -> None:
-        if self.save_typing():
-            self.runs = self.project.runs.for_video(video.id) if self.project and video else []
-            self.events_of_others = self._others_of(video)
-            self.video, self.events, self.selected = video, [], None
-            self._reload(select)
-            self.video_changed.emit()
-        else:
+        """Show a video, and select the first event of `select` that it has."""
+        self.reader.cancel(_SHOW_VIDEO)
+        if not self.save_typing():
             self.videos_changed.emit()  # the list has moved on, and must go back
+            return
+        if video is None:
+            self._saved_annotations = self._saved_undo = self._saved_redo = None
+            self.events_of_others = {}
+        elif not self._load_video(video):
+            self.announced.emit(f"{video.name} will open when another program lets the project go")
+            self._postpone_while_idle(_SHOW_VIDEO, partial(self.show_video, video, select))
+            self.videos_changed.emit()
+            return
+        self.video = video
+        self.selected = None
+        self._update_events(select)
+        self.video_changed.emit()
 
     def select(self, event_id: str) -> None:
         if self.save_typing():
             self.selected = next((e for e in self.events if e.id == event_id), self.selected)
         self.events_changed.emit()
 
+    # Typing
+
     @property
     def is_typing(self) -> bool:
-        return self.selected is not None and (self.typed_caption, self.typed_note) != (None, None)
+        has_text = self.typed_caption is not None or self.typed_note is not None
+        return self.selected is not None and has_text
 
     def type_caption(self, text: str) -> None:
-        self.typed_caption = (
-            text if self.selected and normalize_whitespace(text) != self.selected.text else None
-        )
+        self.typed_caption = None
+        if self.selected is not None and normalize_whitespace(text) != self.selected.text:
+            self.typed_caption = text
         self.typing_changed.emit()
 
     def type_note(self, text: str) -> None:
-        flag = self.selected.flag if self.selected else None
-        self.typed_note = text if flag not in (None, normalize_whitespace(text)) else None
+        saved_note = self.selected.flag if self.selected else None
+        self.typed_note = None
+        if saved_note is not None and normalize_whitespace(text) != saved_note:
+            self.typed_note = text
         self.typing_changed.emit()
 
     def save_typing(self) -> bool:
-        """Save what is being typed. If that fails it is kept, and the selection must stay."""
-        return not self.is_typing or self.save_all()
-
-    def save_all(self) -> bool:
-        """Save the edit that waits and what is being typed, and return whether both are saved."""
-        if not self.retry():
-            return False
-        if (event := self.selected) is None or not self.is_typing:
-            self.writer.clear()
+        """Turn what is being typed into an edit. If that is refused, the selection must stay."""
+        event = self.selected
+        if event is None or not self.is_typing:
             return True
         if self.typed_note is not None:
             event = replace(event, flag=normalize_whitespace(self.typed_note))
         if self.typed_caption is None:
-            edit = self._edit("Edit note", [edits.flag(event, event.flag)])
+            edit = self._edit_of_shown_video("Edit note", [edits.flag(event, event.flag)])
         else:
-            edit = self._edit("Edit caption", [edits.reword(event, self.typed_caption)])
-        if saved := self.writer.write(self.project, edit):
-            self.typed_caption = self.typed_note = None
-            self.typing_changed.emit()
-            self._show(edit)
-        return saved
-
-    def retry(self, wait_s: float = LOCK_WAIT_S) -> bool:
-        """Save the edit that waits, if there is one."""
-        if (edit := self.writer.pending) and self.writer.write(self.project, edit, wait_s):
-            self._show(edit)
-        return self.writer.pending is None
-
-    def save_into(self, copy: Project) -> bool:
-        """Save all that is unsaved in a copy of the project, which should be opened next."""
-        own, self.project = self.project, copy
-        try:
-            return self.save_all()
-        finally:
-            self.project = own
-
-    def discard(self) -> None:
+            revision = edits.reword(event, self.typed_caption)
+            edit = self._edit_of_shown_video("Edit caption", [revision])
+        if not self._check(edit):
+            return False
         self.typed_caption = self.typed_note = None
-        self.writer.clear()
+        self._submit_edit(edit, select=edit.event_ids)
         self.typing_changed.emit()
-        self.events_changed.emit()
+        return True
+
+    # Editing. Each method returns whether the edit was taken, to be saved now or later.
 
     def edit_selected(self, label: str, make: Callable[[Event], Revision | list[Revision]]) -> bool:
-        """Apply an edit to the selected event, and return whether it was saved."""
-        place = self._place  # the edit that waits may be this event's split
-        if not self._make_way(label) or self.selected is None or self._place != place:
+        """Apply the revisions that `make` derives from the selected event."""
+        if not self.save_typing() or self.selected is None:
             return False
         made = make(self.selected)
-        return self._act(self._edit(label, made if isinstance(made, list) else [made]))
+        edit = self._edit_of_shown_video(label, made if isinstance(made, list) else [made])
+        return self.apply(edit, select=edit.event_ids)
 
     def add_event(self, revision: Revision) -> bool:
-        label = "Add event"
-        return self._make_way(label) and self._act(self._edit(label, [revision]))
+        edit = self._edit_of_shown_video("Add event", [revision])
+        return self.apply(edit, select=edit.event_ids)
 
     def edit_videos(self, label: str, revisions: Sequence[tuple[str, Revision]]) -> bool:
-        """Save revisions of any videos, each with its video's id, as one edit."""
-        edit = PendingEdit(label, self.annotator, self._place, revisions)
-        return self._make_way(label) and self._act(edit)
+        """Apply revisions of any videos, each with its video's id, as one edit."""
+        return self.apply(Edit(self.annotator, label, revisions))
 
-    def decide_video(self, label: str, verdict: VideoDecision) -> bool:
-        if not self._make_way(label) or self.video is None:
+    def decide_video(self, label: str, decision: VideoDecision) -> bool:
+        if self.video is None:
             return False
-        verdicts = [(self.video.id, verdict)]
-        return self._act(PendingEdit(label, self.annotator, self._place, (), verdicts))
+        return self.apply(Edit(self.annotator, label, decisions=[(self.video.id, decision)]))
+
+    def apply(self, edit: Edit, select: Sequence[str] = ()) -> bool:
+        if not self.save_typing() or not self._check(edit):
+            self.events_changed.emit()  # put back what was dragged
+            return False
+        self._submit_edit(edit, select)
+        return True
 
     def undo(self) -> None:
-        if self.project is not None:
-            self._step("Undone", self.project.history.undo)
+        self._submit_history_step("undo")
 
     def redo(self) -> None:
+        self._submit_history_step("redo")
+
+    # Other changes, and saving
+
+    def write(
+        self,
+        description: str,
+        run: Callable[[Project], ResultT],
+        on_saved: Callable[[ResultT], object],
+        kind: WriteKind = WriteKind.ROUTINE,
+        on_failed: Callable[[UserError], object] | None = None,
+    ) -> None:
+        """Queue a change to the open project. `run` is called in the writer's thread."""
         if self.project is not None:
-            self._step("Redone", self.project.history.redo)
+            on_failed = on_failed or self.failed.emit
+            request = WriteRequest(self.project.path, description, kind, run, on_saved, on_failed)
+            self.writer.submit(request)
+
+    def update_settings(
+        self, changes: Mapping[str, object], on_saved: Callable[[], object] = lambda: None
+    ) -> None:
+        """Change fields of the project's settings. They take effect once they are saved."""
+
+        def finish(settings: ProjectSettings) -> None:
+            self.use_settings(settings)
+            on_saved()
+
+        self.write(
+            "the project's settings", lambda p: editing.update_settings(p, **changes), finish
+        )
+        self.writer.wait_briefly()
+
+    def use_settings(self, settings: ProjectSettings) -> None:
+        """Take note of settings that have been saved."""
+        self.project_settings = settings
+        self.settings_changed.emit()
+
+    def save_all(self) -> bool:
+        """Save what is being typed and all that waits, and return whether everything is saved."""
+        return self.save_typing() and self.writer.flush()
+
+    def save_into(self, copy: Path) -> bool:
+        """Save all that is unsaved in a copy of the project, which should be opened next."""
+        if not self.save_typing():
+            return False
+        self.writer.redirect(copy.absolute())
+        return self.writer.flush()
+
+    def discard(self) -> None:
+        """Drop what is being typed and all that waits to be saved."""
+        self.typed_caption = self.typed_note = None
+        self.writer.discard()
+        in_effect, _ = self.pending.replay()
+        self.pending.clear()
+        self.typing_changed.emit()
+        self._update_events()
+        self._reload_videos({video_id for edit in in_effect for video_id in edit.video_ids})
+
+    def _edit_of_shown_video(self, label: str, revisions: list[Revision]) -> Edit:
+        if self.video is None:
+            return Edit(self.annotator, label)
+        return Edit(self.annotator, label, [(self.video.id, revision) for revision in revisions])
+
+    def _check(self, edit: Edit) -> bool:
+        if self.project is None:
+            return False
+        try:
+            editing.check_edit(self.project.path, edit)
+        except UserError as error:
+            self.failed.emit(error)
+            return False
+        return True
+
+    def _submit_edit(self, edit: Edit, select: Sequence[str]) -> None:
+        self.reader.cancel(_SHOW_VIDEO)  # the user has gone on with this video instead
+        self.pending.append(edit)
+        self.write(
+            _lower_first(edit.label),
+            run=partial(editing.apply_edit, edit=edit),
+            on_saved=lambda _: self._on_edit_saved(edit),
+            kind=WriteKind.EDIT,
+            on_failed=self._on_edit_failed,
+        )
+        self._is_awaiting_commit = True
+        try:
+            self.writer.wait_briefly()
+        finally:
+            self._is_awaiting_commit = False
+        if self.pending:
+            self.announced.emit(f"Waiting to save: {_lower_first(edit.label)}")
+        self._update_events(select)
+
+    def _on_edit_saved(self, edit: Edit) -> None:
+        self.pending.pop_oldest()
+        if self._saved_annotations is not None:
+            self._saved_annotations = editing.preview_edits(self._saved_annotations, [edit])
+        self._saved_undo = edit
+        self._saved_redo = None
+        self.announced.emit(f"Saved: {_lower_first(edit.label)}")
+        self._reload_videos([key for key in edit.video_ids if not self._is_shown(key)])
+        if not self._is_awaiting_commit:
+            self.events_changed.emit()
+
+    def _on_edit_failed(self, error: UserError) -> None:
+        self.pending.pop_oldest()
+        self._update_events()
+        self.failed.emit(error)
+
+    def _submit_history_step(self, step: HistoryStep) -> None:
+        if self.project is None or not self.save_typing():
+            return
+        run = editing.undo if step == "undo" else editing.redo
+        self.pending.append(step)
+        self.write(
+            step,
+            run=partial(run, annotator=self.annotator),
+            on_saved=partial(self._on_history_step_saved, step, self._selection),
+            kind=WriteKind.EDIT,
+            on_failed=self._on_edit_failed,
+        )
+        self.writer.wait_briefly()
+        if self.pending:
+            self.announced.emit(f"Waiting to save: {step}")
+            self._update_events()
+
+    def _on_history_step_saved(
+        self, step: HistoryStep, selection_then: object, edit: UndoableEdit | None
+    ) -> None:
+        self.pending.pop_oldest()
+        if edit is None:
+            return
+        message = f"{'Undone' if step == 'undo' else 'Redone'}: {_lower_first(edit.label)}"
+        # A step that had to wait must not take away a user who has moved on meanwhile.
+        may_navigate = selection_then == self._selection and not self.is_typing and not self.pending
+        if not edit.video_ids or not self.videos.keys() >= set(edit.video_ids):
+            # It was an import or a merge, or another program has added the video.
+            self._when_not_typing("refresh", self.refresh)
+        video_ids = [key for key in edit.video_ids if key in self.videos]
+        if not video_ids:
+            self.announced.emit(message)
+            return
+        if any(map(self._is_shown, video_ids)):
+            self._reload_videos(video_ids, select=edit.event_ids if may_navigate else ())
+        elif may_navigate:
+            self._reload_videos(video_ids)
+            self.show_video(self.videos[video_ids[0]], edit.event_ids)
+        else:  # the shown video is read too, for the sake of `next_undo` and `next_redo`
+            self._reload_videos([*video_ids, self.video.id] if self.video else video_ids)
+        where = self.videos[video_ids[0]].name
+        if may_navigate and self.selected is not None and self.selected.id in edit.event_ids:
+            where += f" at {self.selected.span}"
+            self.undo_target_selected.emit()
+        if len(video_ids) > 1:
+            where = f"{len(video_ids)} videos"
+        self.announced.emit(f"{message}, in {where}")
 
     @property
-    def _place(self) -> object:
-        return self.video and self.video.id, self.selected and self.selected.id
+    def _selection(self) -> tuple[str | None, str | None]:
+        return self.video.id if self.video else None, self.selected.id if self.selected else None
 
-    def _edit(self, label: str, revisions: list[Revision]) -> PendingEdit:
-        own = [(self.video.id, revision) for revision in revisions] if self.video else []
-        return PendingEdit(
-            label, self.annotator, self._place, own, select_ids=[revisions[0].event_id]
-        )
+    def _is_shown(self, video_id: str) -> bool:
+        return self.video is not None and self.video.id == video_id
 
-    def _make_way(self, label: str) -> bool:
-        """To repeat the action that failed is to try it again, and not to do it twice."""
-        last = self.writer.pending
-        if last and (last.label, last.selection) == (label, self._place) and not self.is_typing:
-            return True
-        return self.save_all()
+    def _postpone_while_idle(self, purpose: str, step: Callable[[], object]) -> None:
+        self.reader.postpone(purpose, partial(self._when_not_typing, purpose, step))
 
-    def _act(self, edit: PendingEdit) -> bool:
-        self.writer.pending = edit
-        if not (saved := self.retry()):
-            self.events_changed.emit()  # put back what was dragged
-        return saved
+    def _when_not_typing(self, purpose: str, step: Callable[[], object]) -> None:
+        """Take a step now or, since it would save half a sentence, after the typing."""
+        if self.is_typing:
+            self._postpone_while_idle(purpose, step)
+        else:
+            step()
 
-    def _show(self, edit: PendingEdit) -> None:
-        shown = {self.video.id} if self.video else set()
-        if others := {video_id for video_id, _ in (*edit.revisions, *edit.verdicts)} - shown:
-            self._summarise(others)
-        self._reload(
-            edit.select_ids if edit.selection == self._place and not self.is_typing else ()
-        )
-
-    def _reload(self, select: Sequence[str] = ()) -> None:
-        """Read the shown video's edits again, and select the first of `select` that is there."""
-        project, video, name = self.project, self.video, self.annotator
-        events: list[Event] = []
-        self.next_undo = self.next_redo = None
-        if project is not None and video is not None:
-            events = current_events(self.runs, project.history.revisions(video.id, name))
-            verdict = project.history.decisions_by_video(name, video.id).get(video.id)
-            self.summaries[video.id] = summarise_review(
-                video, self.runs, events, verdict, blind=video.id in self.project_settings.blind
+    def _use_snapshot(self, snapshot: ProjectSnapshot | None) -> None:
+        if snapshot is None or self.project is None:
+            self._summary_worker.close()
+            annotator = self._named_annotator or login_name()
+            snapshot = ProjectSnapshot(0, ProjectSettings(), annotator, [], [], {})
+        elif snapshot.progress is None:
+            self._summary_worker.start(
+                snapshots.read_progress_later(
+                    self.project.path, snapshot.videos, snapshot.annotator
+                )
             )
-            self.next_undo = project.history.next_undo(name)
-            self.next_redo = project.history.next_redo(name)
-        by_id, last = {event.id: event for event in events}, self.selected
-        found = next((by_id[key] for key in (*select, last and last.id) if key in by_id), None)
-        if found is None and last is not None and self.is_typing:
+        else:
+            self._summary_worker.cancel()
+        self.data_version = snapshot.data_version
+        self.project_settings = snapshot.settings
+        self.annotator = snapshot.annotator
+        self.annotators = snapshot.annotators
+        self.videos = {video.id: video for video in snapshot.videos}
+        self.summaries = snapshot.progress or dict.fromkeys(self.videos, PROGRESS_NOT_LOADED)
+        self.missing_ids = {video.id for video in snapshot.videos if is_missing(video)}
+
+    def _add_late_summaries(self, summaries: dict[str, ReviewProgress]) -> None:
+        for video_id, summary in summaries.items():
+            if self.summaries[video_id] is PROGRESS_NOT_LOADED:  # any other is more recent
+                self.summaries[video_id] = summary
+        self.summaries_loaded.emit()
+
+    def _load_video(self, video: Video) -> bool:
+        snapshot = self.read(
+            lambda project: snapshots.read_video(project, video, self.annotator, self.annotators)
+        )
+        if snapshot is None:
+            return False
+        self._saved_annotations = snapshot.annotations
+        self._saved_undo = snapshot.next_undo
+        self._saved_redo = snapshot.next_redo
+        self.events_of_others = snapshot.events_of_others
+        return True
+
+    def _reload_videos(self, video_ids: Iterable[str], select: Sequence[str] = ()) -> None:
+        """Read these videos again: the shown one whole, and the others' summaries."""
+        videos = [self.videos[key] for key in video_ids if key in self.videos]
+        unread = [video for video in videos if not self._is_shown(video.id)]
+        is_shown_among = len(unread) < len(videos)
+        if unread:
+            summaries = self.read(lambda p: p.load_review_progress(unread, self.annotator))
+            if summaries is not None:
+                self.summaries |= summaries
+                unread = []
+            self.videos_changed.emit()
+        if is_shown_among and self.video is not None:
+            if self._load_video(self.video):
+                self._update_events(select)
+            else:
+                unread.append(self.video)
+        if unread:
+            retry = partial(self._reload_videos, [video.id for video in unread])
+            self.reader.postpone(" ".join(video.id for video in unread), retry)
+
+    def _update_events(self, select: Sequence[str] = ()) -> None:
+        """Derive the events from the saved and pending edits, and keep or move the selection."""
+        events: list[Event] = []
+        self.annotations = None
+        if self._saved_annotations is not None and self.video is not None:
+            in_effect, _ = self.pending.replay()
+            self.annotations = editing.preview_edits(self._saved_annotations, in_effect)
+            events = current_events(self.runs, self.annotations.revisions.get(self.annotator, ()))
+            self.summaries[self.video.id] = summarise_review(
+                self.video,
+                self.runs,
+                events,
+                self.annotations.decisions.get(self.annotator),
+                blind=self.video.id in self.project_settings.blind,
+            )
+        previous = self.selected
+        wanted_ids = [*select, previous.id] if previous else select
+        events_by_id = {event.id: event for event in events}
+        selected = next((events_by_id[key] for key in wanted_ids if key in events_by_id), None)
+        if selected is None and previous is not None and self.is_typing:
             # A new run has replaced the draft that is being corrected. It stays until it is saved.
-            found = last
-            events = sorted([*events, last], key=lambda event: event.span)
-        self.events, self.selected = events, found or _successor(last, events)
+            selected = previous
+            events = sorted([*events, previous], key=lambda event: event.span)
+        self.events = events
+        self.selected = selected or _closest_event(previous, events)
         self.events_changed.emit()
         self.videos_changed.emit()
 
-    def _read(self, project: Project | None, annotator: str | None) -> None:
-        """Change nothing unless all of it can be read."""
-        with gc_disabled():
-            version = project.database.data_version() if project else 0
-            videos = project.videos.all() if project else []
-            people, terms = (
-                (project.history.annotators(), project.settings)
-                if project
-                else ([], ProjectSettings())
-            )
-            annotator = annotator or terms.annotator or _likeliest(project, people)
-            self.summaries = (
-                project.load_review_progress(videos, annotator)
-                if project and len(videos) <= _READ_AT_ONCE
-                else dict.fromkeys((video.id for video in videos), PROGRESS_NOT_LOADED)
-            )
-        (self._summarising.cancel if project else self._summarising.close)()
-        if project and len(videos) > _READ_AT_ONCE:
-            self._summarising.start(_summaries(project.path, videos, annotator))
-        self.annotator, self.annotators, self.project_settings, self.version = (
-            annotator,
-            people,
-            terms,
-            version,
-        )
-        self.videos = {video.id: video for video in videos}
-        self.missing_ids = {video.id for video in videos if is_missing(video)}
 
-    def _take_summaries(self, found: dict[str, ReviewProgress]) -> None:
-        self.summaries |= {
-            key: s for key, s in found.items() if self.summaries[key] is PROGRESS_NOT_LOADED
-        }
-        self.summaries_loaded.emit()
-
-    def _others_of(self, video: Video | None) -> dict[str, list[Event]]:
-        names = [name for name in self.annotators if name != self.annotator]
-        if self.project is None or video is None or not names:
-            return {}
-        [work] = self.project.load_annotations(video, names)
-        return {
-            n: [e for e in lane if e.status is not EventStatus.DRAFT]
-            for n, lane in work.events_by_annotator.items()
-        }
-
-    def _summarise(self, video_ids: set[str]) -> None:
-        if self.project is not None:
-            videos = [self.videos[key] for key in video_ids if key in self.videos]
-            self.summaries |= self.project.load_review_progress(videos, self.annotator)
-
-    def _step(self, verb: str, step: Callable[[str], UndoableEdit | None]) -> None:
-        if self.project is None or not self.save_all():
-            return
-        with self.project.database.busy_timeout(LOCK_WAIT_S):
-            if (change := step(self.annotator)) is None:
-                return
-        if not change.video_ids or not self.videos.keys() >= set(change.video_ids):
-            self.refresh()  # it was an import or a merge, or another program has added the video
-        if not change.video_ids:
-            self.announced.emit(f"{verb}: {change.label[0].lower()}{change.label[1:]}")
-            return
-        self._summarise(set(change.video_ids))
-        if self.video is not None and self.video.id in change.video_ids:
-            self._reload(change.event_ids)
-        else:
-            self.show_video(self.videos[change.video_ids[0]], change.event_ids)
-        where = self.video.name if self.video else ""
-        if self.selected is not None and self.selected.id in change.event_ids:
-            where += f" at {self.selected.span}"
-            self.undo_target_selected.emit()
-        if len(change.video_ids) > 1:
-            where = f"{len(change.video_ids)} videos"
-        self.announced.emit(f"{verb}: {change.label[0].lower()}{change.label[1:]}, in {where}")
-
-
-def _summaries(
-    path: Path, videos: list[Video], name: str
-) -> Iterator[dict[str, ReviewProgress] | None]:
-    time.sleep(_HEAD_START_S)
-    yield None
-    with gc_disabled(), Project(path) as project:
-        found = project.load_review_progress(videos, name)
-    yield found
-
-
-def _successor(last: Event | None, events: Sequence[Event]) -> Event | None:
+def _closest_event(removed: Event | None, events: Sequence[Event]) -> Event | None:
     """Return the event most like one that has gone or, at first, the first undecided one."""
-    if last is None:
+    if removed is None:
         return min(events, key=lambda event: event.status is not EventStatus.DRAFT, default=None)
-    start_us = last.span.start_us
-    return min(
-        events,
-        key=lambda e: (-e.span.iou(last.span), abs(e.span.start_us - start_us)),
-        default=None,
-    )
+
+    def distance(event: Event) -> tuple[float, int]:
+        return -event.span.iou(removed.span), abs(event.span.start_us - removed.span.start_us)
+
+    return min(events, key=distance, default=None)
 
 
-def _likeliest(project: Project | None, people: Sequence[str]) -> str:
-    """A project moved to a machine with another login name must still show its edits.
-
-    But a lead who has merged returns must not find themself editing in someone else's name.
-    """
-    login = login_name()
-    if project is None or not people or login in people:
-        return login
-    if CONSENSUS in people:
-        return CONSENSUS
-    return login if project.history.leads() else people[0]
+def _lower_first(label: str) -> str:
+    return label[0].lower() + label[1:]

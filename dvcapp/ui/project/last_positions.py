@@ -1,4 +1,6 @@
-"""Remembering where the work on each project stands, and going back there."""
+"""Remembering the video, event and time at which each project was left, and returning there."""
+
+from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
 
@@ -12,14 +14,14 @@ _SAVE_MS = 2000
 
 
 class LastPositions(QObject):
-    """A place is kept in the user's settings, so that looking at a project never changes it."""
+    """Keeps positions in the user's settings, so that looking at a project never changes it."""
 
     def __init__(
-        self, document: Document, worklist: VideoQueue, player: Player, settings: UserSettings
+        self, document: Document, video_queue: VideoQueue, player: Player, settings: UserSettings
     ) -> None:
         super().__init__(document)
         self._document = document
-        self._worklist = worklist
+        self._video_queue = video_queue
         self._player = player
         self._settings = settings
         timer = QTimer(self, interval=_SAVE_MS)
@@ -28,36 +30,47 @@ class LastPositions(QObject):
 
     def save(self) -> None:
         document = self._document
-        if document.project is not None and document.video is not None:
-            place = {
-                "video": document.video.id,
-                "event": document.selected.id if document.selected else "",
-                "time_us": self._player.time_us,
-                "speed": self._player.speed,
-                "filter": self._worklist.filter,
-            }
-            self._settings.set(f"places/{project_key(document.project.path)}", place)
+        if document.project is None or document.video is None:
+            return
+        position = {
+            "video": document.video.id,
+            "event": document.selected.id if document.selected else "",
+            "time_us": self._player.time_us,
+            "speed": self._player.speed,
+            "filter": self._video_queue.filter,
+        }
+        self._settings.set(_settings_key(document.project.path), position)
 
     def restore(self) -> None:
-        """Go to the saved place or, in a project from elsewhere, to where it was last edited."""
+        """Go to the saved position or, in a project from elsewhere, to the last edit."""
         document = self._document
         if document.project is None:
             return
         self._settings.add_recent_project(document.project.path)
-        place = self._settings.get(
-            f"places/{project_key(document.project.path)}", dict[str, object]()
-        )
-        if str(place.get("filter")) in FILTERS:
-            self._worklist.set_filter(str(place["filter"]), "")
-        if isinstance(speed := place.get("speed"), float) and speed in SPEEDS:
+        position = self._settings.get(_settings_key(document.project.path), dict[str, object]())
+        filter_name = str(position.get("filter"))
+        if filter_name in FILTERS:
+            self._video_queue.set_filter(filter_name, search="")
+        speed = position.get("speed")
+        if isinstance(speed, float) and speed in SPEEDS:
             self._player.set_speed(speed)
-        if video := document.videos.get(str(place.get("video"))):
-            document.show_video(video, [str(place.get("event"))])
-            if isinstance(time_us := place.get("time_us"), int):
-                self._player.seek(max(0, min(time_us, document.duration_us - 1)))
-        elif (
-            change := document.project.history.next_undo(document.annotator)
-        ) and change.video_ids:
-            document.show_video(document.videos[change.video_ids[0]], change.event_ids)
+        video = document.videos.get(str(position.get("video")))
+        if video is None:
+            self._go_to_last_edit()
+            return
+        document.show_video(video, [str(position.get("event"))])
+        time_us = position.get("time_us")
+        if isinstance(time_us, int):
+            self._player.seek(max(0, min(time_us, document.duration_us - 1)))
+
+    def _go_to_last_edit(self) -> None:
+        document = self._document
+        edit = document.read(lambda project: project.history.next_undo(document.annotator))
+        if edit is not None and edit.video_ids:
+            document.show_video(document.videos[edit.video_ids[0]], edit.event_ids)
         else:
             document.show_video(next(iter(document.videos.values()), None))
+
+
+def _settings_key(project_path: Path) -> str:
+    return f"places/{project_key(project_path)}"

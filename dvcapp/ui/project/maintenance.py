@@ -1,4 +1,4 @@
-"""What goes on unasked: saving again, following other programs, backups and the cache's cap."""
+"""Periodic work: following other programs' changes, making backups and limiting the cache."""
 
 import time
 from collections.abc import Iterator
@@ -10,60 +10,95 @@ from PySide6.QtWidgets import QApplication
 
 from dvcapp.core.errors import UserError
 from dvcapp.store.backups import back_up_when_due
+from dvcapp.store.project import Project
 from dvcapp.system import cache_eviction
 from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.writer import WriteKind
 from dvcapp.ui.threads import GeneratorWorker
 
-_LOOK_MS = 2000
-_CHORES_S = 60
-_REST = 20  # times as long as reading the project took, before it is read again
+_POLL_MS = 2000
+_HOUSEKEEPING_S = 60
+_REFRESH_PAUSE_FACTOR = 20  # the pause after a refresh, as a multiple of the time that it took
 
 
 class Maintenance(QObject):
+    """Polls the open project, and reads it again when another program has changed it."""
+
     failed = Signal(object)  # UserError
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
-        self._read_at = self._chores_at = 0.0
-        self._told: UserError | None = None
-        self._chores = GeneratorWorker(self)
-        self._chores.failed.connect(self._tell_once)
-        document.project_changed.connect(lambda: setattr(self, "_chores_at", 0))
-        self._timer = QTimer(self, interval=_LOOK_MS)
+        self._next_refresh_at = 0.0
+        self._next_housekeeping_at = 0.0
+        self._writer_version: tuple[Project, int] | None = None
+        self._is_outdated = False
+        self._last_error_text = ""
+        self._housekeeping = GeneratorWorker(self)
+        self._housekeeping.failed.connect(self._report_once)
+        document.project_changed.connect(self._reset)
+        self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self.poll)
         self._timer.start()
 
     def poll(self) -> None:
-        document = self._document
-        if (project := document.project) is None:
+        project = self._document.project
+        if project is None:
             return
-        if time.monotonic() >= self._chores_at and not self._chores.is_running:
-            self._chores_at = time.monotonic() + _CHORES_S
-            self._chores.start(_chores(project.path))
-        if QApplication.activeModalWidget() or QApplication.mouseButtons():
-            return  # what is being worked on must not change meanwhile
-        if not document.retry(0) or document.is_typing or time.monotonic() < self._read_at:
-            return
-        with suppress(UserError):  # the next look will do
-            with project.database.busy_timeout(0):
-                changed = project.database.data_version() != document.version
-            if changed:
-                began = time.monotonic()
-                document.refresh()
-                self._read_at = began + _REST * (time.monotonic() - began)
+        if time.monotonic() >= self._next_housekeeping_at and not self._housekeeping.is_running:
+            self._next_housekeeping_at = time.monotonic() + _HOUSEKEEPING_S
+            self._housekeeping.start(_evict_and_back_up(project.path))
+        if self._document.writer.is_idle:
+            self._probe()
 
     def close(self) -> None:
         self._timer.stop()
-        self._chores.cancel()  # a backup that is cut off leaves only a scratch file
+        self._housekeeping.cancel()  # a backup that is cut off leaves only a scratch file
 
-    def _tell_once(self, error: UserError) -> None:
-        if str(error) != str(self._told):
-            self._told = error
+    def _reset(self) -> None:
+        self._next_housekeeping_at = 0.0
+        self._writer_version = None
+        self._is_outdated = False
+        self._probe()
+
+    def _probe(self) -> None:
+        """Ask the writer's connection for its data version, which only others' commits change."""
+        self._document.write(
+            "a check for changes",
+            run=lambda project: (project, project.database.data_version()),
+            on_saved=self._compare_versions,
+            kind=WriteKind.PROBE,
+            on_failed=lambda _: None,  # the next poll will do
+        )
+
+    def _compare_versions(self, writer_version: tuple[Project, int]) -> None:
+        document = self._document
+        with suppress(UserError):  # the next poll will do
+            if writer_version != self._writer_version:
+                # The change may be one that the document has read, or just a new connection.
+                version = document.read(lambda project: project.database.data_version())
+                self._is_outdated |= version != document.data_version
+                self._writer_version = writer_version
+            if self._is_outdated and not self._is_user_busy():
+                started = time.monotonic()
+                if started >= self._next_refresh_at and document.refresh():
+                    self._is_outdated = False
+                    elapsed_s = time.monotonic() - started
+                    self._next_refresh_at = started + _REFRESH_PAUSE_FACTOR * elapsed_s
+
+    def _is_user_busy(self) -> bool:
+        """Whether a refresh would change something under the user's hands."""
+        if QApplication.activeModalWidget() or QApplication.mouseButtons():
+            return True
+        return self._document.is_typing or bool(self._document.pending)
+
+    def _report_once(self, error: UserError) -> None:
+        if str(error) != self._last_error_text:
+            self._last_error_text = str(error)
             self.failed.emit(error)
 
 
-def _chores(project: Path) -> Iterator[None]:
+def _evict_and_back_up(project_path: Path) -> Iterator[None]:
     cache_eviction.evict_if_due()
-    back_up_when_due(project)
+    back_up_when_due(project_path)
     yield

@@ -1,8 +1,9 @@
-"""Getting the shown video's media, and the next one's, even if a file has moved."""
+"""Loading the shown video's file, preloading the next one's, and finding files that have moved."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QSize, Signal
@@ -14,136 +15,163 @@ from dvcapp.media.frames import to_upright_array
 from dvcapp.media.probe import MediaInfo, probe_with_frame
 from dvcapp.ui.playback.picture import fitted_size, to_qimage
 from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.opening import register_media
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.ui.threads import GeneratorWorker
-from dvcapp.workflows.videos import (
-    find_missing,
-    find_video_files,
-    is_missing,
-    register_video,
-    sibling_video_files,
-)
+from dvcapp.workflows import editing
+from dvcapp.workflows.videos import find_missing, find_video_files, is_missing, sibling_video_files
 
-_FIRST_PICTURE = QSize(960, 540)
+_FIRST_FRAME_SIZE = QSize(960, 540)
 
 
 @dataclass(frozen=True)
-class _Ready:
+class _LoadedVideo:
     video: Video
     media: MediaInfo
-    first: QImage | None = None
+    first_frame: QImage | None = None
+
+
+@dataclass(frozen=True)
+class _SearchResult:
+    found: list[Video]
+    warnings: list[str]
 
 
 class MediaLoader(QObject):
-    media_changed = Signal(object, object)  # Media or None; its first frame or None
+    """Probes the shown video in the background, and updates its record if the file has changed."""
+
+    media_changed = Signal(object, object)  # MediaInfo or None; its first frame or None
+    relinked = Signal()  # the record of a video that was loaded has a new path or fingerprint
     unavailable = Signal(str)  # why the shown video has no media
     noticed = Signal(str)
     failed = Signal(object)  # UserError
 
-    def __init__(self, document: Document, worklist: VideoQueue) -> None:
+    def __init__(self, document: Document, video_queue: VideoQueue) -> None:
         super().__init__(document)
         self._document = document
-        self._worklist = worklist
-        self.preloaded: dict[Video, _Ready] = {}
-        self._loading, self._preloading, self._finding = (GeneratorWorker(self) for _ in range(3))
-        self._loading.yielded.connect(self._loaded)
-        self._loading.failed.connect(lambda error: self.unavailable.emit(str(error)))
-        self._preloading.yielded.connect(self._keep)
-        self._finding.yielded.connect(self._found)
-        self._finding.failed.connect(self.failed)
-        document.video_changed.connect(self._load)
-        document.project_changed.connect(self._finding.cancel)
+        self._video_queue = video_queue
+        self.preloaded: dict[Video, _LoadedVideo] = {}
+        self._loader = GeneratorWorker(self)
+        self._loader.yielded.connect(self._on_loaded)
+        self._loader.failed.connect(lambda error: self.unavailable.emit(str(error)))
+        self._preloader = GeneratorWorker(self)
+        self._preloader.yielded.connect(self._keep_preloaded)
+        self._finder = GeneratorWorker(self)
+        self._finder.yielded.connect(self._save_found_videos)
+        self._finder.failed.connect(self.failed)
+        document.video_changed.connect(self._load_shown_video)
+        document.project_changed.connect(self._finder.cancel)
 
     def add_probed(self, video: Video, media: MediaInfo) -> None:
-        """Take a video that has just been probed, so that it need not be probed again."""
-        self._keep(_Ready(video, media))
+        """Keep a video that has just been probed, so that it need not be probed again."""
+        self._keep_preloaded(_LoadedVideo(video, media))
 
     def relink(self, folder: Path) -> None:
-        """Look for the lost videos in `folder` and below, by their content."""
-        self._finding.start(_search(list(self._document.videos.values()), folder))
+        """Look for the missing videos in `folder` and below, by their content."""
+        self._finder.start(_search_folder(list(self._document.videos.values()), folder))
 
     def close(self) -> None:
-        for background in (self._loading, self._preloading, self._finding):
-            background.close()
+        for worker in (self._loader, self._preloader, self._finder):
+            worker.close()
 
-    def _load(self) -> None:
-        self._loading.cancel()
-        self._preloading.cancel()
-        document, video = self._document, self._document.video
-        ready, self.preloaded = self.preloaded.get(video) if video else None, {}
+    def _load_shown_video(self) -> None:
+        self._loader.cancel()
+        self._preloader.cancel()
+        video, project = self._document.video, self._document.project
+        preloaded = self.preloaded.get(video) if video else None
+        self.preloaded = {}
         self.media_changed.emit(None, None)
-        if video is None or document.project is None:
+        if video is None or project is None:
             return
-        if ready is not None and not is_missing(video):
-            self._loaded(ready)
+        if preloaded is not None and not is_missing(video):
+            self._on_loaded(preloaded)
         else:
-            self._loading.start(_reopened(video, document.project.path))
+            self._loader.start(_find_and_load(video, project.path))
 
-    def _loaded(self, ready: _Ready) -> None:
-        document = self._document
-        if document.project is None:
-            return
-        try:  # the file may have been moved or replaced
-            name = document.videos.get(ready.video.id, ready.video).name  # an import may rename it
-            video = register_video(document.project, ready.media, name, self.noticed.emit)
-        except UserError as error:  # a read-only project can still be watched
-            self.failed.emit(error)
-        else:
-            if video != document.video or video.id in document.missing_ids:
-                document.update_video(video)
-        self.media_changed.emit(ready.media, ready.first)
-        likely = [*self._worklist.upcoming()[:1], self._worklist.neighbour(1)]
-        self._preloading.start(_preloaded(list(dict.fromkeys(filter(None, likely)))))
-
-    def _keep(self, ready: _Ready) -> None:
-        self.preloaded[ready.video] = ready
-
-    def _found(self, video: Video | int | str) -> None:
-        document = self._document
-        if isinstance(video, str):
-            self.noticed.emit(video)
-        elif isinstance(video, int):
-            document.announced.emit(
-                f"Videos found: {video}. Still missing: {len(document.missing_ids)}"
+    def _on_loaded(self, loaded: _LoadedVideo) -> None:
+        document, media = self._document, loaded.media
+        video = document.videos.get(loaded.video.id, loaded.video)  # an import may have renamed it
+        recorded = video.path, video.fingerprint, video.duration_us
+        if recorded != (media.path.resolve(), media.fingerprint, media.duration_us):
+            document.write(
+                f"the file of {video.name}",
+                run=partial(register_media, media=media, name=video.name),
+                on_saved=self._on_relinked,
+                on_failed=self.failed.emit,  # a read-only project can still be watched
             )
-        elif document.project is not None:
-            document.project.videos.save(video)
+            document.writer.wait_briefly()
+        else:
+            if media.warning:
+                self.noticed.emit(media.warning)
+            if video.id in document.missing_ids:
+                document.update_video(video)
+        if document.video is not None and document.video.id == video.id:
+            self.media_changed.emit(media, loaded.first_frame)
+            likely_next = [*self._video_queue.upcoming()[:1], self._video_queue.neighbour(1)]
+            self._preloader.start(_preload(list(dict.fromkeys(filter(None, likely_next)))))
+
+    def _on_relinked(self, result: tuple[Video, list[str]]) -> None:
+        video, warnings = result
+        for warning in warnings:
+            self.noticed.emit(warning)
+        self._document.update_video(video)
+        self.relinked.emit()
+
+    def _keep_preloaded(self, loaded: _LoadedVideo) -> None:
+        self.preloaded[loaded.video] = loaded
+
+    def _save_found_videos(self, result: _SearchResult) -> None:
+        self._document.write(
+            "the videos that were found",
+            run=lambda project: editing.save_videos(project, *result.found),
+            on_saved=lambda _: self._show_found_videos(result),
+            on_failed=self.failed.emit,
+        )
+
+    def _show_found_videos(self, result: _SearchResult) -> None:
+        document = self._document
+        for video in result.found:
             document.update_video(video)
-            if video == document.video:
-                self._load()
+        if document.video in result.found:
+            self._load_shown_video()
+        for warning in result.warnings:
+            self.noticed.emit(warning)
+        document.announced.emit(
+            f"Videos found: {len(result.found)}. Still missing: {len(document.missing_ids)}"
+        )
 
 
-def _reopened(video: Video, project: Path) -> Iterator[_Ready]:
+def _find_and_load(video: Video, project_path: Path) -> Iterator[_LoadedVideo]:
+    """Load a video. If its file is missing, look beside its old place and beside the project."""
     if is_missing(video):
-        near = sibling_video_files(*filter(None, (video.path, project)))
-        video = next(find_missing([video], near), video)
+        nearby_files = sibling_video_files(*filter(None, (video.path, project_path)))
+        video = next(find_missing([video], nearby_files), video)
     if video.path is None or is_missing(video):
         remedy = "Its captions can still be edited. File > Find moved videos looks for it."
         cause = "the video is no longer there" if video.path else "its file is not linked yet"
         raise UserError(video.path or video.name, cause, remedy)
-    yield _prepared(video, video.path)
+    yield _load(video, video.path)
 
 
-def _prepared(video: Video, path: Path) -> _Ready:
+def _load(video: Video, path: Path) -> _LoadedVideo:
     media, frame = probe_with_frame(path)
     if frame is None:
-        return _Ready(video, media)
-    size = fitted_size(media, _FIRST_PICTURE)
-    return _Ready(video, media, to_qimage(to_upright_array(frame, media, size, "bgra", "BILINEAR")))
+        return _LoadedVideo(video, media)
+    size = fitted_size(media, _FIRST_FRAME_SIZE)
+    pixels = to_upright_array(frame, media, size, "bgra", "BILINEAR")
+    return _LoadedVideo(video, media, to_qimage(pixels))
 
 
-def _preloaded(videos: Sequence[Video]) -> Iterator[_Ready]:
+def _preload(videos: Sequence[Video]) -> Iterator[_LoadedVideo]:
     for video in videos:
-        with suppress(UserError):  # it is reported when its turn comes
+        with suppress(UserError):  # the error is reported when the video's turn comes
             if video.path is not None:
-                yield _prepared(video, video.path)
+                yield _load(video, video.path)
 
 
-def _search(videos: Sequence[Video], folder: Path) -> Iterator[Video | int | str]:
-    """Yield the videos that are found, any warnings, and then the number found."""
-    count, warnings = 0, list[str]()
-    for video in find_missing(videos, find_video_files(folder), warnings.append):
-        count += 1
-        yield video
-    yield from warnings
-    yield count
+def _search_folder(videos: Sequence[Video], folder: Path) -> Iterator[_SearchResult | None]:
+    result = _SearchResult(found=[], warnings=[])
+    for video in find_missing(videos, find_video_files(folder), result.warnings.append):
+        result.found.append(video)
+        yield None
+    yield result

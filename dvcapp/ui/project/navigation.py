@@ -1,31 +1,35 @@
-"""What the commands that only move about do to the selection and the player."""
+"""Actions that move the selection and the playhead, and change nothing in the project."""
 
 from collections.abc import Callable
 
 from dvcapp.core.annotation.intervals import find_gaps, without_rejected
+from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import SECOND_US, Span, format_timestamp
 from dvcapp.ui.playback.player import Player
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.ui.timeline.media_previews import MediaPreviews
 
-_AUDITION_US = 3 * SECOND_US // 2
+_BOUNDARY_PREVIEW_US = 3 * SECOND_US // 2
 
 
 class NavigationController:
+    """Moves between videos, events, gaps and cuts."""
+
     def __init__(
-        self, document: Document, worklist: VideoQueue, player: Player, survey: MediaPreviews
+        self, document: Document, video_queue: VideoQueue, player: Player, previews: MediaPreviews
     ) -> None:
         self._document = document
-        self._worklist = worklist
+        self._video_queue = video_queue
         self._player = player
-        self._survey = survey
-        self._say: Callable[[str], None] = document.announced.emit
+        self._previews = previews
+        self._announce: Callable[[str], None] = document.announced.emit
         document.undo_target_selected.connect(self.go_to_selected)
 
     def go_to_event(self, event_id: str) -> None:
         self._document.select(event_id)
-        if (event := self._document.selected) is not None and event.id == event_id:
+        selected = self._document.selected
+        if selected is not None and selected.id == event_id:
             self.go_to_selected()
 
     def go_to_selected(self) -> None:
@@ -48,91 +52,115 @@ class NavigationController:
             self._player.scrub(max(0, self._document.duration_us - 1))
 
     def go_to_span(self, video_id: str, span: Span, draft_id: str = "") -> bool:
-        """Show a span of any video, and select the event that has it, if there is one."""
+        """Show a span of any video, select the event that has it, and return whether it is shown.
+
+        Among several such events, the one that came from `draft_id` goes first, and then labels.
+        """
         document = self._document
         if document.video is None or document.video.id != video_id:
             document.show_video(document.videos.get(video_id))
         if document.video is None or document.video.id != video_id:
             return False
-        here = [event for event in document.events if event.span.rounded == span.rounded]
-        here.sort(key=lambda e: (not (e.draft and e.draft.id == draft_id), not e.is_label))
-        if here:
-            document.select(here[0].id)
+
+        def preference(event: Event) -> tuple[bool, bool]:
+            return event.draft is not None and event.draft.id == draft_id, event.is_label
+
+        matching = [event for event in document.events if event.span.rounded == span.rounded]
+        if matching:
+            document.select(max(matching, key=preference).id)
         self.seek(span.start_us)
         return True
 
     def step_event(self, offset: int) -> None:
-        ids, selected = [event.id for event in self._document.events], self._document.selected
-        if selected is not None and 0 <= (index := ids.index(selected.id) + offset) < len(ids):
-            self.go_to_event(ids[index])
+        selected = self._document.selected
+        if selected is None:
+            return
+        event_ids = [event.id for event in self._document.events]
+        index = event_ids.index(selected.id) + offset
+        if 0 <= index < len(event_ids):
+            self.go_to_event(event_ids[index])
 
     def select_at_playhead(self) -> None:
         """Select the shortest event under the playhead or, when repeated, the next longer one."""
         time_us, selected = self._player.time_us, self._document.selected
-        under = [
-            event
-            for event in without_rejected(self._document.events)
-            if event.span.contains(time_us)
-        ]
-        under.sort(key=lambda event: event.span.length_us)
-        if under:
-            index = under.index(selected) + 1 if selected in under else 0
-            self._document.select(under[index % len(under)].id)
-        else:
-            self._say("No event is under the playhead")
+        events = without_rejected(self._document.events)
+        events = [event for event in events if event.span.contains(time_us)]
+        if not events:
+            self._announce("No event is under the playhead")
+            return
+        events.sort(key=lambda event: event.span.length_us)
+        index = events.index(selected) + 1 if selected in events else 0
+        self._document.select(events[index % len(events)].id)
 
     def step_video(self, offset: int) -> None:
-        if (video := self._worklist.neighbour(offset)) is not None:
+        video = self._video_queue.neighbour(offset)
+        if video is not None:
             self._document.show_video(video)
+        elif offset > 0:
+            self._announce("This is the last video in the list")
         else:
-            self._say(f"This is the {'last' if offset > 0 else 'first'} video in the list")
+            self._announce("This is the first video in the list")
 
     def choose_filter(self, name: str) -> None:
-        """List other videos, and go to the top if the order or the shown video calls for it."""
-        worklist, shown = self._worklist, self._document.video
-        worklist.set_filter(name, worklist.search)
-        if name == "doubtful" or shown is None or shown.id not in worklist.ids:
+        """Filter the list, and go to its top if it is reordered or lacks the shown video."""
+        video_queue, shown = self._video_queue, self._document.video
+        video_queue.set_filter(name, video_queue.search)
+        if name == "doubtful" or shown is None or shown.id not in video_queue.ids:
             self.go_to_first_video()
 
     def go_to_first_video(self) -> None:
-        document, ids = self._document, self._worklist.ids
-        if ids and document.videos[ids[0]] != document.video:
-            document.show_video(document.videos[ids[0]])
+        document, video_ids = self._document, self._video_queue.ids
+        if video_ids and document.videos[video_ids[0]] != document.video:
+            document.show_video(document.videos[video_ids[0]])
 
     def play_event(self) -> None:
         if self._document.selected is not None:
             self._player.play_event(self._document.selected.span)
 
     def audition(self, *, end: bool) -> None:
-        """Play the event's first or last moments, and rest on the frame at that boundary."""
-        if self._document.selected is not None:
-            span = self._document.selected.span
-            length_us = min(_AUDITION_US, span.length_us)
-            start_us = span.end_us - length_us if end else span.start_us
-            self._player.preview_span(Span(start_us, start_us + length_us), rest_at_start=not end)
+        """Play the event's first or last moments, and stop on the frame at that boundary."""
+        if self._document.selected is None:
+            return
+        span = self._document.selected.span
+        length_us = min(_BOUNDARY_PREVIEW_US, span.length_us)
+        start_us = span.end_us - length_us if end else span.start_us
+        self._player.preview_span(Span(start_us, start_us + length_us), rest_at_start=not end)
 
     def go_to_next_gap(self) -> None:
+        """Go to the next stretch that no event covers, wrapping round at the end."""
         if self._document.video is None:
             return
-        found = find_gaps(self._document.events, self._document.duration_us)
-        later = (gap for gap in found if gap.start_us >= self._player.frame_span.end_us)
-        if gap := next(later, found[0] if found else None):
-            self.seek(gap.start_us)
-            self._say(f"No event covers {gap}")
-        else:
-            self._say("Events cover the whole video")
+        gaps = find_gaps(self._document.events, self._document.duration_us)
+        if not gaps:
+            self._announce("Events cover the whole video")
+            return
+        later_gaps = (gap for gap in gaps if gap.start_us >= self._player.frame_span.end_us)
+        gap = next(later_gaps, gaps[0])
+        self.seek(gap.start_us)
+        self._announce(f"No event covers {gap}")
 
     def go_to_cut(self, direction: int) -> None:
-        """Go to the next cut, the previous one or, with a direction of 0, the nearest."""
-        here_us, survey = self._player.frame_span.start_us, self._survey
-        cuts_us = [t for t in survey.cuts_us if not direction or direction * (t - here_us) > 0]
-        searched = self._player.media is not None and survey.scanned_us >= (
-            here_us if direction < 0 or cuts_us else self._player.media.duration_us
+        """Go to the next cut (1), the previous cut (-1) or the nearest cut (0)."""
+        now_us, previews, media = (
+            self._player.frame_span.start_us,
+            self._previews,
+            self._player.media,
         )
-        if not searched:
-            self._say(f"Still finding cuts, now at {format_timestamp(survey.scanned_us)}")
+        cuts_us = previews.cuts_us
+        if direction:
+            cuts_us = [cut_us for cut_us in cuts_us if direction * (cut_us - now_us) > 0]
+        # To know that no cut follows, the whole video must have been scanned.
+        needed_us = now_us
+        if media is not None and direction >= 0 and not cuts_us:
+            needed_us = media.duration_us
+        if media is None or previews.scanned_us < needed_us:
+            self._announce(f"Still finding cuts, now at {format_timestamp(previews.scanned_us)}")
         elif cuts_us:
             self._player.pause()
-            self.seek(min(cuts_us, key=lambda cut_us: abs(cut_us - here_us)))
+            self.seek(min(cuts_us, key=lambda cut_us: abs(cut_us - now_us)))
+        elif direction > 0:
+            self._announce("There is no cut after the playhead")
+        elif direction < 0:
+            self._announce("There is no cut before the playhead")
         else:
-            self._say("There is no cut that way" if direction else "This video has no cuts")
+            self._announce("This video has no cuts")

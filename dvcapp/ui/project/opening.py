@@ -1,6 +1,7 @@
-"""Turning paths into an open project with those videos in it."""
+"""Opening projects, and adding video files and folders to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -15,103 +16,131 @@ from dvcapp.ui.project.last_positions import LastPositions
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.workflows.videos import default_project_path, find_video_files, register_video
 
+_LOCK_WAIT_S = 2.0  # for reads that the user has asked for, during which the window stands still
+
 
 class ProjectOpener(QObject):
-    """Files are probed in the background. A project is made only once a video proves readable."""
+    """Probes files in the background. It makes a project only once a video proves readable."""
 
     about_to_close = Signal()  # the open project is about to be closed
     opened = Signal()
-    probed = Signal(object, object)  # a Video that is about to be shown, and its Media
+    probed = Signal(object, object)  # a Video that is about to be shown, and its MediaInfo
     noticed = Signal(str)
     failed = Signal(object)  # UserError
 
-    def __init__(self, document: Document, places: LastPositions) -> None:
+    def __init__(self, document: Document, last_positions: LastPositions) -> None:
         super().__init__(document)
         self._document = document
-        self._places = places
-        self._target = Path()
-        self._show_next = False
-        self._paths: list[Path] = []  # being added
-        self._adding = GeneratorWorker(self)
-        self._adding.yielded.connect(self._add)
-        self._adding.failed.connect(self.failed)
+        self._last_positions = last_positions
+        self._target_project = Path()
+        self._paths_being_added: list[Path] = []
+        self._show_next_video = False
+        self._prober = GeneratorWorker(self)
+        self._prober.yielded.connect(self._register)
+        self._prober.failed.connect(self.failed)
 
     def open(self, paths: Sequence[Path], project: Path | None = None) -> None:
-        """Open a project, or videos and folders in `project` or else in their own."""
-        projects = [path for path in paths if path.suffix.lower() == PROJECT_SUFFIX]
-        videos = [path for path in paths if path not in projects]
-        project = project or next(iter(projects), None)
-        if not videos:
-            if project is not None and self._switch(project, create=False):
-                self._adding.cancel()
+        """Open a project, or open videos and folders in `project` or else in their own."""
+        projects = [path for path in paths if _is_project_name(path)]
+        sources = [path for path in paths if not _is_project_name(path)]
+        if project is None and projects:
+            project = projects[0]
+        if not sources:
+            if project is not None and self._switch_to(project, create=False):
+                self._prober.cancel()
             return
-        target = (project or default_project_path(videos[0])).absolute()
-        earlier = self._paths if target == self._target and self._adding.is_running else []
-        self._target, self._paths, known = target, [*videos, *earlier], {}
-        if target.is_file() and videos[0].is_dir():  # yesterday's folder: go on where it was left
-            if not self._switch(target, create=True):
+
+        target = (project or default_project_path(sources[0])).absolute()
+        if target == self._target_project and self._prober.is_running:
+            sources += self._paths_being_added
+        self._target_project = target
+        self._paths_being_added = sources
+        known_files: set[Path] = set()
+        if target.is_file() and sources[0].is_dir():  # go on where the work on a folder was left
+            if not self._switch_to(target, create=True):
                 return
-            known = {video.path: video for video in self._document.videos.values() if video.path}
-        self._show_next = not known
-        self._adding.start(_probed(self._paths, known))
+            known_files = {video.path for video in self._document.videos.values() if video.path}
+        self._show_next_video = not known_files
+        self._prober.start(_probe_new_files(sources, known_files))
 
     def add(self, paths: Sequence[Path]) -> None:
         """Add videos and folders to the open project, if there is one and no other is named."""
+        if not paths:
+            return
         project = self._document.project
-        named = any(path.suffix.lower() == PROJECT_SUFFIX for path in paths)
-        if paths:
-            self.open(paths, None if named or project is None else project.path)
+        if project is None or any(map(_is_project_name, paths)):
+            self.open(paths)
+        else:
+            self.open(paths, project.path)
 
     def close_project(self) -> None:
         if self._document.save_all():
-            self._adding.cancel()
+            self._prober.cancel()
             self.about_to_close.emit()
             self._document.open(None)
 
     def close(self) -> None:
-        self._adding.close()
+        self._prober.close()
 
-    def _switch(self, path: Path, *, create: bool) -> bool:
+    def _switch_to(self, path: Path, *, create: bool) -> bool:
         document = self._document
         if document.project is not None and document.project.path == path.absolute():
             return True
         if not document.save_all():
             return False
         try:
-            project = Project(path, create=create)
-            project.videos.find_by_name(
-                ""
-            )  # find out that it is unusable before giving up the open one
+            project = Project(path, create=create, lock_wait_s=_LOCK_WAIT_S)
+            # This read makes a new file, and finds an unusable one while the last is still open.
+            project.videos.find_by_name("")
+            project.database.forbid_writes()
             self.about_to_close.emit()
             document.open(project)
         except UserError as error:
             self.failed.emit(error)
             return False
-        self._places.restore()
+        self._last_positions.restore()
         self.opened.emit()
         return True
 
-    def _add(self, media: MediaInfo) -> None:
+    def _register(self, media: MediaInfo) -> None:
+        if not self._switch_to(self._target_project, create=True):
+            self._prober.cancel()
+            return
+        self._document.write(
+            f"adding {media.path.name}",
+            run=partial(register_media, media=media, name=name_from_path(media.path)),
+            on_saved=partial(self._on_registered, media),
+            on_failed=self.failed.emit,
+        )
+
+    def _on_registered(self, media: MediaInfo, result: tuple[Video, list[str]]) -> None:
         document = self._document
-        if not self._switch(self._target, create=True) or document.project is None:
-            self._adding.cancel()
-            return
-        try:
-            video = register_video(
-                document.project, media, name_from_path(media.path), self.noticed.emit
-            )
-        except UserError as error:
-            self.failed.emit(error)
-            return
-        was_lost = video.id in document.missing_ids
+        video, warnings = result
+        for warning in warnings:
+            self.noticed.emit(warning)
+        was_missing = video.id in document.missing_ids
         document.update_video(video)
-        if (self._show_next and document.video != video) or (was_lost and document.video == video):
+        is_shown = document.video == video
+        should_show = was_missing if is_shown else self._show_next_video
+        self._show_next_video = False
+        if should_show:
             self.probed.emit(video, media)
             document.show_video(video)
-        self._show_next = False
 
 
-def _probed(paths: Sequence[Path], known: Mapping[Path, Video]) -> Iterator[MediaInfo | UserError]:
+def register_media(project: Project, media: MediaInfo, name: str) -> tuple[Video, list[str]]:
+    """Call `register_video`, and keep its warnings, so that a retry does not repeat them."""
+    warnings: list[str] = []
+    return register_video(project, media, name, warnings.append), warnings
+
+
+def _is_project_name(path: Path) -> bool:
+    return path.suffix.lower() == PROJECT_SUFFIX
+
+
+def _probe_new_files(
+    paths: Sequence[Path], known_files: Collection[Path]
+) -> Iterator[MediaInfo | UserError]:
     for path in paths:
         try:
             files = find_video_files(path)
@@ -120,7 +149,7 @@ def _probed(paths: Sequence[Path], known: Mapping[Path, Video]) -> Iterator[Medi
             continue
         for file in files:
             try:
-                if file.resolve() not in known:
+                if file.resolve() not in known_files:
                     yield probe(file)
             except UserError as error:
                 yield error

@@ -1,4 +1,4 @@
-"""Half-typed text, noted in the user's settings so that it outlasts a crash."""
+"""Keeping unsaved text in the user's settings, so that it survives a crash."""
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -6,69 +6,104 @@ from dvcapp.store.backups import project_key
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.settings import UserSettings
 
-_NOTE_MS = 250
+_AUTOSAVE_MS = 250
 
 
 class TypingRecovery(QObject):
-    recovered = Signal(object, object)  # the caption and the note, each or None
+    """Autosaves what is being typed, and captions that wait for a locked or unwritable project."""
+
+    recovered = Signal(object, object)  # the caption and the note, each a str or None
     noticed = Signal(str)
 
     def __init__(self, document: Document, settings: UserSettings) -> None:
         super().__init__(document)
         self._document = document
         self._settings = settings
-        self._noted: str | None = None  # the key under which this window has text
-        self._timer = QTimer(self, interval=_NOTE_MS, singleShot=True)
-        self._timer.timeout.connect(self._note)
-        document.typing_changed.connect(self._follow)
+        self._typing_key: str | None = None  # where this window has stored typed text
+        self._unsaved_key: str | None = None  # and where it has stored waiting captions
+        self._timer = QTimer(self, interval=_AUTOSAVE_MS, singleShot=True)
+        self._timer.timeout.connect(self._store_typing)
+        document.typing_changed.connect(self._on_typing_changed)
+        document.events_changed.connect(self._store_unsaved_captions)
 
     def recover(self) -> None:
-        """Put back what was being typed in the project that has just opened."""
+        """Bring back the text that was unsaved in the project that has just opened."""
+        self._report_unsaved_captions()
         document = self._document
-        if not (kept := self._settings.get(self._key, dict[str, object]())):
+        stored = self._settings.get(self._key("typing"), dict[str, object]())
+        if not stored:
             return
-        self._settings.remove(self._key)
-        typed = [
-            text if isinstance(text := kept.get(k), str) else None for k in ("caption", "note")
-        ]
-        if video := document.videos.get(str(kept.get("video"))):
-            document.show_video(video, [str(kept.get("event"))])
-        if all(kept.get(key) == value for key, value in self._context().items()):
-            self.recovered.emit(*typed)
-            self._note()
+        self._settings.remove(self._key("typing"))
+        caption = _text_or_none(stored.get("caption"))
+        note = _text_or_none(stored.get("note"))
+        video = document.videos.get(str(stored.get("video")))
+        if video is not None:
+            document.show_video(video, [str(stored.get("event"))])
+        if all(stored.get(key) == value for key, value in self._context().items()):
+            self.recovered.emit(caption, note)
+            self._store_typing()
             self.noticed.emit("What you were typing when dvcapp stopped is back. Enter saves it.")
-        elif document.selected is None or document.selected.text not in typed:
-            text = " / ".join(filter(None, typed))
+        elif document.selected is None or document.selected.text not in (caption, note):
+            text = " / ".join(filter(None, (caption, note)))
             self.noticed.emit(
                 f"When dvcapp stopped you were typing “{text}”. Its event has changed."
             )
 
-    @property
-    def _key(self) -> str:
+    def _key(self, group: str) -> str:
         project = self._document.project
-        return f"typing/{project_key(project.path) if project else ''}"
+        return f"{group}/{project_key(project.path) if project else ''}"
 
     def _context(self) -> dict[str, object]:
-        """What must still hold, or the text would overwrite a later edit."""
+        """Return what must be unchanged on recovery, or the text would overwrite a later edit."""
         video, event = self._document.video, self._document.selected
         return {
             "annotator": self._document.annotator,
-            "video": video and video.id,
-            "event": event and event.id,
-            "was": event and [event.text, event.flag],
+            "video": video.id if video else None,
+            "event": event.id if event else None,
+            "was": [event.text, event.flag] if event else None,
         }
 
-    def _follow(self) -> None:
-        if not self._document.is_typing:
-            self._timer.stop()
-            if self._noted is not None:
-                self._settings.remove(self._noted)
-                self._noted = None
-        elif not self._timer.isActive():
-            self._timer.start()
+    def _on_typing_changed(self) -> None:
+        if self._document.is_typing:
+            if not self._timer.isActive():
+                self._timer.start()
+            return
+        self._timer.stop()
+        if self._typing_key is not None:
+            self._settings.remove(self._typing_key)
+            self._typing_key = None
 
-    def _note(self) -> None:
-        if (document := self._document).is_typing:
+    def _store_typing(self) -> None:
+        document = self._document
+        if document.is_typing:
             typed = {"caption": document.typed_caption, "note": document.typed_note}
-            self._noted = self._key
-            self._settings.set(self._key, self._context() | typed)
+            self._typing_key = self._key("typing")
+            self._settings.set(self._typing_key, self._context() | typed)
+
+    def _store_unsaved_captions(self) -> None:
+        in_effect, _ = self._document.pending.replay()
+        captions = []
+        for edit in in_effect:
+            if len(edit.revisions) == 1:  # bulk edits hold no typing, and are easily repeated
+                [(video_id, revision)] = edit.revisions
+                name = self._document.videos[video_id].name
+                captions.append(f"{name} at {revision.span}: “{revision.text}”")
+        if captions:
+            self._unsaved_key = self._key("unsaved")
+            self._settings.set(self._unsaved_key, list(dict.fromkeys(captions)))
+        elif self._unsaved_key is not None:
+            self._settings.remove(self._unsaved_key)
+            self._unsaved_key = None
+
+    def _report_unsaved_captions(self) -> None:
+        captions = self._settings.get_strings(self._key("unsaved"))
+        if captions:
+            self._settings.remove(self._key("unsaved"))
+            listed = "; ".join(captions)
+            self.noticed.emit(
+                f"When dvcapp stopped, these edits were waiting to be saved. {listed}"
+            )
+
+
+def _text_or_none(value: object) -> str | None:
+    return value if isinstance(value, str) else None

@@ -1,4 +1,4 @@
-"""Long writes, in the background and through a connection of their own."""
+"""Long tasks that the user starts, such as exports and imports, run off the GUI thread."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -8,43 +8,73 @@ from PySide6.QtCore import QObject, Signal
 from dvcapp.core.errors import UserError
 from dvcapp.store.project import Project
 from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.writer import WriteKind, WriteRequest
 from dvcapp.ui.threads import GeneratorWorker
 
 
 class BackgroundTasks(QObject):
+    """Runs tasks that read a project in threads of their own, and queues those that change it."""
+
     noticed = Signal(object)  # a warning, or a UserError
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
-        self._running: list[GeneratorWorker] = []
+        self._workers: list[GeneratorWorker] = []
 
     @property
     def is_running(self) -> bool:
-        return bool(self._running)
+        return bool(self._workers) or not self._document.writer.is_idle
 
     def start(
-        self, path: Path, work: Callable[[Project], object], then: Callable[[], None]
+        self, path: Path, read: Callable[[Project], object], on_done: Callable[[], object]
     ) -> None:
+        """Start a task that only reads the project, such as an export, once all edits are saved."""
+        if not self._document.save_all():
+            cause = "some changes are not saved yet, and the result would lack them"
+            self.noticed.emit(UserError(path, cause, "Try again when they are saved."))
+            return
+        worker = GeneratorWorker(self)
+
         def run() -> Iterator[bool]:
-            with Project(path, create=True) as project:
-                work(project)
+            with Project(path) as project:
+                read(project)
             yield True
 
-        def end(result: object) -> None:
-            self._running.remove(task)
-            task.deleteLater()
+        def finish(result: object) -> None:
+            self._workers.remove(worker)
+            worker.deleteLater()
             if isinstance(result, UserError):
                 self.noticed.emit(result)
             else:
-                then()
+                on_done()
 
-        self._running.append(task := GeneratorWorker(self))
-        task.yielded.connect(end)
-        task.failed.connect(end)
+        self._workers.append(worker)
+        worker.yielded.connect(finish)
+        worker.failed.connect(finish)
         self._document.announced.emit("Writing…")
-        task.start(run())
+        worker.start(run())
+
+    def start_write(
+        self,
+        path: Path,
+        description: str,
+        write: Callable[[Project], object],
+        on_done: Callable[[], object],
+    ) -> None:
+        """Queue a long change, such as an import. The project need not be open, or exist."""
+        self._document.announced.emit("Writing…")
+        self._document.writer.submit(
+            WriteRequest(
+                path=path.absolute(),
+                description=description,
+                kind=WriteKind.BULK,
+                run=write,
+                on_saved=lambda _: on_done(),
+                on_failed=self.noticed.emit,
+            )
+        )
 
     def close(self) -> None:
-        for task in self._running:
-            task.close()
+        for worker in self._workers:
+            worker.close()

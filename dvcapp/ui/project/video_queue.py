@@ -1,4 +1,4 @@
-"""Which videos are listed, and in what order."""
+"""The list of videos to work through: its filter, its search text and its order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,26 +12,30 @@ from dvcapp.ui.project.document import Document
 
 @dataclass(frozen=True)
 class VideoFilter:
+    """A choice in the video list's filter menu."""
+
     title: str
-    matches: Callable[[ReviewProgress, bool], object]  # also given whether the file is missing
+    matches: Callable[[ReviewProgress], bool] = lambda progress: True
+    only_missing_files: bool = False
 
 
+# The keys are stored in the user's settings.
 FILTERS = {
-    "all": VideoFilter("All videos", lambda summary, lost: True),
+    "all": VideoFilter("All videos"),
     "doubtful": VideoFilter(
-        "Not reviewed, doubtful first", lambda summary, _: not summary.is_concluded
+        "Not reviewed, doubtful first", lambda progress: not progress.is_concluded
     ),
-    "open": VideoFilter("Not reviewed", lambda summary, _: not summary.is_concluded),
-    "flagged": VideoFilter("Flagged", lambda summary, _: summary.flagged),
-    "finished": VideoFilter("Finished", lambda summary, _: summary.stage is ReviewStage.FINISHED),
-    "skipped": VideoFilter("Skipped", lambda summary, _: summary.stage is ReviewStage.SKIPPED),
-    "new": VideoFilter("Not drafted", lambda summary, _: summary.needs_drafts),
-    "lost": VideoFilter("File missing", lambda _, lost: lost),
+    "open": VideoFilter("Not reviewed", lambda progress: not progress.is_concluded),
+    "flagged": VideoFilter("Flagged", lambda progress: bool(progress.flagged)),
+    "finished": VideoFilter("Finished", lambda progress: progress.stage is ReviewStage.FINISHED),
+    "skipped": VideoFilter("Skipped", lambda progress: progress.stage is ReviewStage.SKIPPED),
+    "new": VideoFilter("Not drafted", lambda progress: progress.needs_drafts),
+    "lost": VideoFilter("File missing", only_missing_files=True),
 }
 
 
 class VideoQueue(QObject):
-    """The order is fixed when a filter is chosen, so that it does not shift as work goes on."""
+    """The listed videos. Their order is fixed when a filter is chosen, so work cannot shift it."""
 
     changed = Signal()
 
@@ -41,21 +45,28 @@ class VideoQueue(QObject):
         self.filter = "all"
         self.search = ""
         self.ids: list[str] = []
-        self._considered: set[str] = set()
-        document.project_changed.connect(lambda: self.set_filter("all", ""))
+        self._filtered_ids: set[str] = set()  # every video that the filter has been applied to
+        document.project_changed.connect(lambda: self.set_filter("all", search=""))
         for signal in (document.reloaded, document.summaries_loaded):
             signal.connect(lambda: self.set_filter(self.filter, self.search))
-        document.videos_changed.connect(self._take_in)
+        document.videos_changed.connect(self._add_new_videos)
 
     def set_filter(self, name: str, search: str) -> None:
-        self.filter, self.search = name, search
-        self.ids, self._considered = [], set()
-        self._take_in()
+        self.filter = name
+        self.search = search
+        self.ids = []
+        self._filtered_ids = set()
+        self._add_new_videos()
 
     def neighbour(self, offset: int) -> Video | None:
+        """Return the video `offset` rows from the shown one or, if that is unlisted, the first."""
         shown = self._document.video
-        index = self.ids.index(shown.id) + offset if shown and shown.id in self.ids else 0
-        return self._document.videos[self.ids[index]] if 0 <= index < len(self.ids) else None
+        index = 0
+        if shown is not None and shown.id in self.ids:
+            index = self.ids.index(shown.id) + offset
+        if 0 <= index < len(self.ids):
+            return self._document.videos[self.ids[index]]
+        return None
 
     def upcoming(self) -> list[Video]:
         """Return the other listed videos that still need work, from the shown one onwards."""
@@ -65,27 +76,26 @@ class VideoQueue(QObject):
             ids = ids[index + 1 :] + ids[:index]
         return [document.videos[key] for key in ids if not document.summaries[key].is_concluded]
 
-    def _take_in(self) -> None:
-        """Place the videos that are new to the list."""
+    def _add_new_videos(self) -> None:
         videos, summaries = self._document.videos, self._document.summaries
-        if fresh := videos.keys() - self._considered:
-            self._considered |= fresh
-            listed = sorted(filter(self._passes, fresh), key=lambda key: videos[key].name)
+        new_ids = videos.keys() - self._filtered_ids
+        if new_ids:
+            self._filtered_ids |= new_ids
+            listed = sorted(filter(self._matches, new_ids), key=lambda key: videos[key].name)
             if self.filter == "doubtful":
-                self.ids = self.ids + sorted(
-                    listed, key=lambda key: summaries[key].uncertainty.sort_key
-                )
+                listed.sort(key=lambda key: summaries[key].uncertainty.sort_key)
+                self.ids = [*self.ids, *listed]
             else:
                 self.ids = sorted([*self.ids, *listed], key=lambda key: videos[key].name)
         self.changed.emit()
 
-    def _passes(self, video_id: str) -> bool:
-        document = self._document
-        if self.filter == "all" and not self.search:
-            return True
-        summary = document.summaries[video_id]
-        text = f"{document.videos[video_id].name.casefold()}\n{summary.search_text}"
-        found = all(word in text for word in self.search.casefold().split())
-        return found and bool(
-            FILTERS[self.filter].matches(summary, video_id in document.missing_ids)
-        )
+    def _matches(self, video_id: str) -> bool:
+        document, video_filter = self._document, FILTERS[self.filter]
+        if video_filter.only_missing_files and video_id not in document.missing_ids:
+            return False
+        progress = document.summaries[video_id]
+        if self.search:
+            text = f"{document.videos[video_id].name.casefold()}\n{progress.search_text}"
+            if not all(word in text for word in self.search.casefold().split()):
+                return False
+        return video_filter.matches(progress)

@@ -1,8 +1,6 @@
 """The thumbnails, cuts, waveform and spectrogram that the timeline draws for a video."""
 
 import math
-import threading
-import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -19,13 +17,14 @@ from dvcapp.media.waveform import (
     WaveformChunk,
     read_waveform_chunks,
 )
+from dvcapp.ui.pause_gate import PauseGate, PauseReason
 from dvcapp.ui.playback.picture import to_qimage
 from dvcapp.ui.threads import GeneratorWorker
 
 if TYPE_CHECKING:
     from dvcapp.media.filmstrip import FilmstripChunk
 
-_HOLD_S = 0.1
+_BRIEF_PAUSE_S = 0.1
 
 
 class MediaPreviews(QObject):
@@ -37,8 +36,8 @@ class MediaPreviews(QObject):
     thumbnails_changed = Signal()
     audio_changed = Signal()
 
-    def __init__(self, parent: QObject, gate: threading.Event) -> None:
-        """The work waits whenever `gate` is clear."""
+    def __init__(self, parent: QObject, gate: PauseGate) -> None:
+        """The work waits whenever `gate` is closed."""
         super().__init__(parent)
         self.media: MediaInfo | None = None
         self.thumbnails: dict[int, QImage] = {}  # keyed by time in microseconds
@@ -48,7 +47,7 @@ class MediaPreviews(QObject):
         self.spectrogram = np.zeros((0, BAND_COUNT), np.uint8)
         self.max_peak = 0.0
         self.decoded_audio_s = 0.0
-        self._held_until = 0.0
+        self._gate = gate
         self._filmstrip_worker = GeneratorWorker(self, gate)
         self._audio_worker = GeneratorWorker(self, gate)
         self._filmstrip_worker.yielded.connect(self._add_filmstrip_chunk)
@@ -67,14 +66,7 @@ class MediaPreviews(QObject):
 
     def pause_briefly(self) -> None:
         """Leave the processor to the window for a moment, as while the timeline moves."""
-        self._held_until = time.monotonic() + _HOLD_S
-
-    def _yielding(self, parts: Iterator[object]) -> Iterator[object]:
-        for part in parts:
-            yield part
-            while time.monotonic() < self._held_until:
-                time.sleep(_HOLD_S / 2)
-                yield None
+        self._gate.pause(PauseReason.TIMELINE_MOVING, seconds=_BRIEF_PAUSE_S)
 
     def close(self) -> None:
         self._filmstrip_worker.close()
@@ -87,7 +79,7 @@ class MediaPreviews(QObject):
         if media is None:
             self._filmstrip_worker.cancel()
         else:
-            self._filmstrip_worker.start(self._yielding(_filmstrip_chunks(media)))
+            self._filmstrip_worker.start(_filmstrip_chunks(media))
         self.thumbnails_changed.emit()
 
     def _restart_audio(self, media: MediaInfo | None) -> None:
@@ -101,7 +93,7 @@ class MediaPreviews(QObject):
         if media is None or seconds == 0:
             self._audio_worker.cancel()
         else:
-            self._audio_worker.start(self._yielding(read_waveform_chunks(media)))
+            self._audio_worker.start(read_waveform_chunks(media))
         self.audio_changed.emit()
 
     def _add_filmstrip_chunk(self, chunk: "FilmstripChunk") -> None:

@@ -78,7 +78,7 @@ def draft_files(
                 if task is None:
                     result.already_done += 1
                 else:
-                    _run_task(runner, task, callbacks)
+                    _run_task(project, runner, task, callbacks)
                     result.drafted += 1
             except (ModelError, ProjectError):
                 raise
@@ -141,19 +141,21 @@ def _plan_task(
     With one of the project's fine-tuned models, a video that has drafts already gets only its
     untouched drafts replaced.
     """
-    task = DraftTask(project, video, model, spans)
+    task = DraftTask(project.settings, video, model, spans)
     if again:
         return task
     has_drafts = project.runs.last_finished_request(video.id) is not None
     if has_drafts and spans is None and model.checkpoint.name in project.settings.models:
         [annotations] = project.load_annotations(video)
-        return plan_redraft(project, annotations, model)
-    return None if task.is_already_done() else task
+        return plan_redraft(project.settings, annotations, model)
+    return None if task.is_already_done(project) else task
 
 
-def _run_task(runner: LocalRunner, task: DraftTask, callbacks: BatchCallbacks) -> None:
+def _run_task(
+    project: Project, runner: LocalRunner, task: DraftTask, callbacks: BatchCallbacks
+) -> None:
     for reply in runner.replies(task.job):
-        task.save_reply(reply)
+        task.save_reply(project, reply)
         if isinstance(reply, Failed):
             raise reply.error
         callbacks.on_reply(task.video, reply)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dvcapp.core.annotation.events import current_events, latest_run
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import EventStatus
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.store.project import Project
@@ -13,14 +14,15 @@ from dvcapp.workflows.videos import is_missing
 
 def plan_redrafts(project: Project, model: ModelSelection) -> Iterator[DraftTask]:
     """Yield a task for each of the project's videos that has drafts to replace."""
+    settings = project.settings
     for annotations in project.load_annotations():
-        task = plan_redraft(project, annotations, model)
+        task = plan_redraft(settings, annotations, model)
         if task is not None:
             yield task
 
 
 def plan_redraft(
-    project: Project, annotations: VideoAnnotations, model: ModelSelection
+    settings: ProjectSettings, annotations: VideoAnnotations, model: ModelSelection
 ) -> DraftTask | None:
     """Return the task that replaces a video's untouched drafts, or None if there are none.
 
@@ -43,7 +45,7 @@ def plan_redraft(
     # The provenance key "detail" holds the granularity, which is 0 by default.
     has_default_spans = run.provenance.get("proposer") and not run.provenance.get("detail")
     if not revisions and has_default_spans:
-        return DraftTask(project, video, model)
+        return DraftTask(settings, video, model)
 
     touched_ids = {revision.event_id for revision in revisions}
     spans = tuple(
@@ -51,4 +53,4 @@ def plan_redraft(
         for event in current_events(annotations.runs, revisions)
         if event.status is EventStatus.DRAFT and event.id not in touched_ids
     )
-    return DraftTask(project, video, model, spans) if spans else None
+    return DraftTask(settings, video, model, spans) if spans else None

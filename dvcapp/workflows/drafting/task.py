@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Self
 
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
@@ -37,7 +38,7 @@ class DraftTask:
 
     def __init__(
         self,
-        project: Project,
+        settings: ProjectSettings,
         video: Video,
         model: ModelSelection,
         spans: tuple[Span, ...] | None = None,
@@ -52,7 +53,7 @@ class DraftTask:
         """
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
-        prompt_context = project.settings.prompt_context
+        prompt_context = settings.prompt_context
         self.video = video
         self.job: VideoJob = AnalyzeJob(
             source=video.path,
@@ -64,7 +65,6 @@ class DraftTask:
             proposer=model.proposer,
             prompt_context=prompt_context,
         )
-        self._project = project
         self._model = model
         self._feature_paths = _feature_paths_in(model.provenance)
         self._hash_without_paths = _hash_request(video, model, spans, prompt_context, {})
@@ -74,14 +74,14 @@ class DraftTask:
     @classmethod
     def for_suggestions(
         cls,
-        project: Project,
+        settings: ProjectSettings,
         video: Video,
         model: ModelSelection,
         span: Span,
         known_captions: tuple[str, ...],
     ) -> Self:
         """Return a task that asks for captions of one span that differ from `known_captions`."""
-        task = cls(project, video, model, spans=(span,))
+        task = cls(settings, video, model, spans=(span,))
         task.job = SuggestJob(
             source=task.job.source,
             checkpoint=task.job.checkpoint,
@@ -93,9 +93,11 @@ class DraftTask:
         return task
 
     @classmethod
-    def for_trial(cls, project: Project, video: Video, model: ModelSelection, trial: Trial) -> Self:
+    def for_trial(
+        cls, settings: ProjectSettings, video: Video, model: ModelSelection, trial: Trial
+    ) -> Self:
         """Return a task that traces the captioner on a trial's spans. No proposer is used."""
-        task = cls(project, video, replace(model, proposer=None), spans=trial.spans)
+        task = cls(settings, video, replace(model, proposer=None), spans=trial.spans)
         task.job = TrialJob(
             source=task.job.source,
             checkpoint=task.job.checkpoint,
@@ -110,9 +112,9 @@ class DraftTask:
         """Whether the drafts are suggestions or a trial's, which never become events."""
         return not isinstance(self.job, AnalyzeJob)
 
-    def is_already_done(self) -> bool:
+    def is_already_done(self, project: Project) -> bool:
         """Return whether the video's latest finished run was asked to do the same as this task."""
-        runs = self._project.runs
+        runs = project.runs
         stored_hash = runs.last_finished_request(self.video.id)
         if stored_hash == self._hash_without_paths:
             # Either that run had no feature paths, or it is from the first release, which did not
@@ -121,21 +123,20 @@ class DraftTask:
             return _feature_paths_in(provenance) == self._feature_paths
         return stored_hash == self._request_hash
 
-    def save_reply(self, reply: Reply) -> None:
+    def save_reply(self, project: Project, reply: Reply) -> None:
         """Write one of the job's replies to the project, if it is of a kind that is stored.
 
-        Call this before showing the reply, so that whatever the user has seen is on disk.
+        Call this before showing the reply, so that whatever the user has seen is on disk. If the
+        write fails, the call can be repeated.
         """
         if isinstance(reply, RunStarted):
-            self._run_id = self._start_run(reply)
+            self._run_id = self._start_run(project, reply)
             return
         run_id = self._run_id
         if run_id is None:  # the model is still loading, or failed to load
             return
-        if isinstance(reply, JobOutcome):
-            self._run_id = None  # the job may be submitted again, which starts another run
 
-        runs = self._project.runs
+        runs = project.runs
         match reply:
             case BoundaryScores(values):
                 runs.add_boundary_scores(run_id, values)
@@ -147,15 +148,17 @@ class DraftTask:
                 runs.end(run_id, "cancelled")
             case Failed(error):
                 runs.end(run_id, "failed", error.cause)
+        if isinstance(reply, JobOutcome):
+            self._run_id = None  # the job may be submitted again, which starts another run
 
-    def _start_run(self, started: RunStarted) -> str:
+    def _start_run(self, project: Project, started: RunStarted) -> str:
         """Add the run, with the provenance from the model process and that of the selection."""
         provenance = {**started.provenance, **self._model.provenance}
         if isinstance(self.job, TrialJob):
             provenance["trial"] = self.job.trial.to_provenance()
         if self._model.proposer_sha256 and started.provenance.get("proposer"):
             provenance["proposer_sha256"] = self._model.proposer_sha256
-        return self._project.runs.start(
+        return project.runs.start(
             video_id=self.video.id,
             request=self._request_hash,
             model=self._model.name,

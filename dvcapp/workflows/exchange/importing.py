@@ -32,6 +32,7 @@ from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.context import ParseResult
 from dvcapp.store.bulk_import import insert_batch
 from dvcapp.store.project import Project
+from dvcapp.workflows import editing
 from dvcapp.workflows.exchange.import_plan import ImportPlan
 from dvcapp.workflows.exchange.video_matching import VideoMatcher
 
@@ -68,7 +69,7 @@ def apply_import(project: Project, plan: ImportPlan, actor: str) -> None:
             label += f" and {len(plan.files) - 1} more"
         insert_batch(project.database, actor, label, plan.batch)
     elif project.database.is_blank:
-        project.videos.save()  # an import creates its project even when it finds nothing
+        editing.save_videos(project)  # an import creates its project even when it finds nothing
 
 
 class _Planner:

@@ -8,6 +8,7 @@ drafts to review.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Run, Video, normalize_whitespace
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.model_info import ModelInfo
@@ -20,7 +21,6 @@ from dvcapp.core.traces.trials import (
     find_trial_result,
     traced_drafts,
 )
-from dvcapp.store.project import Project
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import is_missing
@@ -42,7 +42,7 @@ class TrialRequest:
             find_trial_result(runs, self.model.info, self.trial, span) for span in self.trial.spans
         ]
 
-    def pending_task(self, project: Project, runs: Sequence[Run]) -> DraftTask | None:
+    def pending_task(self, settings: ProjectSettings, runs: Sequence[Run]) -> DraftTask | None:
         """Return a task for the spans that have no result in `runs`, or None if all have one."""
         results = zip(self.trial.spans, self.find_results(runs), strict=True)
         pending_spans = tuple(span for span, result in results if result is None)
@@ -57,7 +57,7 @@ class TrialRequest:
             context=self.trial.all_spans,
             tokens=self._generated_tokens(runs),
         )
-        return DraftTask.for_trial(project, self.video, self.model, trial)
+        return DraftTask.for_trial(settings, self.video, self.model, trial)
 
     def _generated_tokens(self, runs: Sequence[Run]) -> tuple[str, ...]:
         """Return the tokens with which this model once generated the forced text, if it did.

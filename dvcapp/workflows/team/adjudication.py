@@ -7,6 +7,7 @@ from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality import adjudication
 from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationItem, Resolution
 from dvcapp.store.project import Project
+from dvcapp.workflows.editing import Edit, apply_edit
 
 # The items of one video, each with the lead's choice.
 _Choices = Sequence[tuple[AdjudicationItem, AdjudicationChoice]]
@@ -18,14 +19,14 @@ def adjudicate_easy_items(project: Project) -> int:
     for annotations in project.load_annotations():
         easy_items = [item for item in adjudication.open_cases(annotations) if item.is_easy]
         choices_by_video.append((annotations, [(item, Resolution.COMBINED) for item in easy_items]))
-    record_adjudications(project, "Settle the easy cases", choices_by_video)
+    apply_edit(project, consensus_edit("Settle the easy cases", choices_by_video))
     return sum(len(choices) for _, choices in choices_by_video)
 
 
-def record_adjudications(
-    project: Project, label: str, choices_by_video: Sequence[tuple[VideoAnnotations, _Choices]]
-) -> None:
-    """Save a lead's choices, in any number of videos, as one undoable edit.
+def consensus_edit(
+    label: str, choices_by_video: Sequence[tuple[VideoAnnotations, _Choices]]
+) -> Edit:
+    """Return the one edit that records a lead's choices, in any number of videos.
 
     A video's consensus is marked as finished with its last open item, provided that one of its
     annotators had finished the video.
@@ -39,8 +40,7 @@ def record_adjudications(
                 revisions.append((video_id, revision))
         if _finishes_video(annotations, choices):
             decisions.append((video_id, VideoDecision("finished")))
-    if revisions or decisions:
-        project.history.record(CONSENSUS, label, revisions, decisions)
+    return Edit(CONSENSUS, label, revisions, decisions)
 
 
 def _finishes_video(annotations: VideoAnnotations, choices: _Choices) -> bool:

@@ -12,6 +12,7 @@ from dvcapp.core.text import pluralize
 from dvcapp.store.merge import read_changeset, write_changeset
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system.files import atomic_write, safe_file_name
+from dvcapp.workflows import editing
 
 PACKAGE_DESCRIPTION = (
     "A package is a small project for one annotator. It contains no video files, file paths or "
@@ -95,9 +96,10 @@ def write_packages(project: Project, assignments: Mapping[str, Assignment], fold
             Project(temporary_path, create=True) as package,
         ):
             write_changeset(package.database, videos, contents)
-            package.settings = replace(
+            own_settings = replace(
                 settings, models=(), annotator=annotator, blind=tuple(sorted(blind_ids))
             )
+            editing.save_settings(package, own_settings)
 
 
 def _package_path(annotator: str, folder: Path) -> Path:

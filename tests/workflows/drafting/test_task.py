@@ -32,38 +32,38 @@ def model_with(option, tmp_path, monkeypatch):
     return select
 
 
-def finish(task):
-    task.save_reply(RunStarted("CPU", {}))
-    task.save_reply(Finished())
+def finish(project, task):
+    task.save_reply(project, RunStarted("CPU", {}))
+    task.save_reply(project, Finished())
 
 
 def test_a_video_is_drafted_again_with_other_features_or_weights(project, video, model_with):
     choices = [(), ("first",), ("second",), ("first", "second"), ("second", "first"), ()]
     for names in choices:
-        task = DraftTask(project, video, model_with(*names))
-        assert not task.is_already_done()
-        finish(task)
-        assert DraftTask(project, video, model_with(*names)).is_already_done()
+        task = DraftTask(project.settings, video, model_with(*names))
+        assert not task.is_already_done(project)
+        finish(project, task)
+        assert DraftTask(project.settings, video, model_with(*names)).is_already_done(project)
     with closing(sqlite3.connect(project.path)) as connection:
         stored_hashes = connection.execute("SELECT DISTINCT request FROM run").fetchall()
     assert len(stored_hashes) == len(set(choices))
 
 
 def test_the_spelling_of_a_path_does_not_matter(project, video, model_with, tmp_path):
-    finish(DraftTask(project, video, model_with("first")))
+    finish(project, DraftTask(project.settings, video, model_with("first")))
     for spelling in (tmp_path / "first", "other/../first"):
-        assert DraftTask(project, video, model_with(spelling)).is_already_done()
+        assert DraftTask(project.settings, video, model_with(spelling)).is_already_done(project)
 
 
 def test_a_run_of_the_first_release_counts_for_the_paths_that_it_recorded(
     project, video, model_with
 ):
     """That release left the paths out of the hash, but did put them in the provenance."""
-    finish(DraftTask(project, video, model_with()))
+    finish(project, DraftTask(project.settings, video, model_with()))
     hash_without_paths = project.runs.last_finished_request(video.id)
     started = RunStarted("CPU", model_with("first").provenance)
     project.runs.end(project.runs.start(video.id, hash_without_paths, "fast", started), "finished")
 
-    assert DraftTask(project, video, model_with("first")).is_already_done()
-    assert not DraftTask(project, video, model_with("second")).is_already_done()
-    assert not DraftTask(project, video, model_with()).is_already_done()
+    assert DraftTask(project.settings, video, model_with("first")).is_already_done(project)
+    assert not DraftTask(project.settings, video, model_with("second")).is_already_done(project)
+    assert not DraftTask(project.settings, video, model_with()).is_already_done(project)

@@ -34,10 +34,10 @@ def finetuned_model(path, *videos):
 def drafted_video(project, tmp_path):
     def video(name, shade):
         path = write_video(tmp_path / f"{name}.mp4", [(shade, 0, 0)], 75)
-        task = DraftTask(project, register_video(project, probe(path), name, print), FAST)
+        task = DraftTask(project.settings, register_video(project, probe(path), name, print), FAST)
         drafts = [draft(n, n + 1, f"Draft {n}.") for n in range(3)]
         for reply in (RunStarted("CPU", {"proposer": "change points"}), *drafts, Finished()):
-            task.save_reply(reply)
+            task.save_reply(project, reply)
         return task.video
 
     return video
@@ -106,7 +106,7 @@ def test_only_what_nobody_has_touched_is_redrafted(project, drafted_video, tmp_p
     for name, annotator in (("edited", "me"), ("flagged", "other"), ("rejected", "me")):
         first = project.load_events(videos[name].id, annotator)[0]
         for reply in (RunStarted("CPU", {}), draft(1, 2, "New."), draft(2, 3, "Too."), Finished()):
-            tasks[name].save_reply(reply)
+            tasks[name].save_reply(project, reply)
         kept, *others = project.load_events(videos[name].id, annotator)
         assert (kept, [event.text for event in others]) == (first, ["New.", "Too."])
 
