@@ -22,6 +22,7 @@ from dvcapp.core.jobs import Cancelled, Failed, Job, JobOutcome, Reply
 from dvcapp.system import cache_eviction
 from dvcapp.system.log import log_path, open_log
 from dvcapp.system.memory import gc_disabled, keep_freed_memory
+from dvcapp.system.sys_path import SYS_PATH_LOCK
 
 CANCEL_GRACE_S = 3.0  # how long a cancelled job has to stop before its process is killed
 
@@ -145,7 +146,8 @@ def _start_child(*, background: bool) -> _Child:
     context = multiprocessing.get_context("spawn")
     parent_end, child_end = context.Pipe()
     process = context.Process(target=_child_main, args=(child_end, background), daemon=True)
-    process.start()
+    with SYS_PATH_LOCK:
+        process.start()
     child_end.close()
     return _Child(process, parent_end)
 

@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
 from dvcapp.core.jobs import AnalyzeJob, Cancelled, Failed, RuntimeConfig
 from dvcapp.runner.local import LocalRunner
 from dvcapp.system.paths import checkpoint_path
+from dvcapp.system.sys_path import SYS_PATH_LOCK
 
 
 @pytest.fixture
@@ -61,3 +64,21 @@ os._exit(0)
     # multiprocessing's helper holds standard error open until the model process has gone too.
     parent = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert int(parent.stdout) > 0
+
+
+def test_the_process_starts_while_another_thread_imports_opencv(job, tmp_path):
+    (tmp_path / "typing.py").write_text("raise ImportError('this is not the standard library')")
+    is_importing = threading.Event()
+
+    def import_like_opencv():
+        with SYS_PATH_LOCK:
+            sys.path.insert(0, str(tmp_path))
+            is_importing.set()
+            time.sleep(0.3)
+            sys.path.remove(str(tmp_path))
+
+    threading.Thread(target=import_like_opencv).start()
+    is_importing.wait()
+    with LocalRunner() as runner:
+        [reply] = runner.replies(job)
+    assert "no such file" in reply.error.cause

@@ -17,6 +17,7 @@ from dvcapp.media.waveform import (
     WaveformChunk,
     read_waveform_chunks,
 )
+from dvcapp.system.sys_path import SYS_PATH_LOCK
 from dvcapp.ui.pause_gate import PauseGate, PauseReason
 from dvcapp.ui.playback.picture import to_qimage
 from dvcapp.ui.threads import GeneratorWorker
@@ -115,6 +116,7 @@ class MediaPreviews(QObject):
 
 def _filmstrip_chunks(media: MediaInfo) -> Iterator["FilmstripChunk | None"]:
     # OpenCV is slow to import. In a generator, the import runs in the worker and can be paused.
-    from dvcapp.media.filmstrip import read_filmstrip_chunks
+    with SYS_PATH_LOCK:
+        from dvcapp.media.filmstrip import read_filmstrip_chunks
 
     yield from read_filmstrip_chunks(media)
