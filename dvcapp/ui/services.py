@@ -23,6 +23,7 @@ from dvcapp.ui.project.opening import ProjectOpener
 from dvcapp.ui.project.recovery import TypingRecovery
 from dvcapp.ui.project.review import ReviewController
 from dvcapp.ui.project.tasks import BackgroundTasks
+from dvcapp.ui.project.undo import UndoController
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.timeline.media_previews import MediaPreviews
@@ -48,6 +49,7 @@ class Services:
         self.video_queue = video_queue
         self.player = player
         self.jobs = JobQueue(document)
+        self.history = UndoController(document)
         self.tasks = BackgroundTasks(document)
         self.previews = MediaPreviews(parent, player.decoder.background_gate)
         self.navigation = NavigationController(document, video_queue, player, self.previews)

@@ -186,6 +186,9 @@ class Document(QObject):
             self.update_video(self.video)
         return True
 
+    def refresh_after_typing(self) -> None:
+        self._when_not_typing("refresh", self.refresh)
+
     def update_video(self, video: Video) -> None:
         """Take note of a video that was added or relinked, or whose drafts have changed."""
         if self.project is None:
@@ -198,7 +201,27 @@ class Document(QObject):
             self.missing_ids.discard(video.id)
         if self._is_shown(video.id):
             self.video = video
-        self._reload_videos([video.id])
+        self.reload_videos([video.id])
+
+    def reload_videos(self, video_ids: Iterable[str], select: Sequence[str] = ()) -> None:
+        """Read these videos again: the shown one whole, and the others' summaries."""
+        videos = [self.videos[key] for key in video_ids if key in self.videos]
+        unread = [video for video in videos if not self._is_shown(video.id)]
+        is_shown_among = len(unread) < len(videos)
+        if unread:
+            summaries = self.read(lambda p: p.load_review_progress(unread, self.annotator))
+            if summaries is not None:
+                self.summaries |= summaries
+                unread = []
+            self.videos_changed.emit()
+        if is_shown_among and self.video is not None:
+            if self._load_video(self.video):
+                self._update_events(select)
+            else:
+                unread.append(self.video)
+        if unread:
+            retry = partial(self.reload_videos, [video.id for video in unread])
+            self.reader.postpone(" ".join(video.id for video in unread), retry)
 
     def show_video(self, video: Video | None, select: Sequence[str] = ()) -> None:
         """Show a video, and select the first event of `select` that it has."""
@@ -293,11 +316,24 @@ class Document(QObject):
         self._submit_edit(edit, select)
         return True
 
-    def undo(self) -> None:
-        self._submit_history_step("undo")
+    def submit_history_step(
+        self,
+        step: HistoryStep,
+        run: Callable[[Project], ResultT],
+        on_saved: Callable[[ResultT], None],
+    ) -> None:
+        """Queue an undo or a redo. If it concerns a pending edit, it shows at once."""
 
-    def redo(self) -> None:
-        self._submit_history_step("redo")
+        def finish(result: ResultT) -> None:
+            self.pending.pop_oldest()
+            on_saved(result)
+
+        self.pending.append(step)
+        self.write(step, run, finish, WriteKind.EDIT, on_failed=self._on_edit_failed)
+        self.writer.wait_briefly()
+        if self.pending:
+            self.announced.emit(f"Waiting to save: {step}")
+            self._update_events()
 
     # Other changes, and saving
 
@@ -353,7 +389,7 @@ class Document(QObject):
         self.pending.clear()
         self.typing_changed.emit()
         self._update_events()
-        self._reload_videos({video_id for edit in in_effect for video_id in edit.video_ids})
+        self.reload_videos({video_id for edit in in_effect for video_id in edit.video_ids})
 
     def _edit_of_shown_video(self, label: str, revisions: list[Revision]) -> Edit:
         if self.video is None:
@@ -374,7 +410,7 @@ class Document(QObject):
         self.reader.cancel(_SHOW_VIDEO)  # the user has gone on with this video instead
         self.pending.append(edit)
         self.write(
-            _lower_first(edit.label),
+            lower_first(edit.label),
             run=partial(editing.apply_edit, edit=edit),
             on_saved=lambda _: self._on_edit_saved(edit),
             kind=WriteKind.EDIT,
@@ -386,7 +422,7 @@ class Document(QObject):
         finally:
             self._is_awaiting_commit = False
         if self.pending:
-            self.announced.emit(f"Waiting to save: {_lower_first(edit.label)}")
+            self.announced.emit(f"Waiting to save: {lower_first(edit.label)}")
         self._update_events(select)
 
     def _on_edit_saved(self, edit: Edit) -> None:
@@ -395,8 +431,8 @@ class Document(QObject):
             self._saved_annotations = editing.preview_edits(self._saved_annotations, [edit])
         self._saved_undo = edit
         self._saved_redo = None
-        self.announced.emit(f"Saved: {_lower_first(edit.label)}")
-        self._reload_videos([key for key in edit.video_ids if not self._is_shown(key)])
+        self.announced.emit(f"Saved: {lower_first(edit.label)}")
+        self.reload_videos([key for key in edit.video_ids if not self._is_shown(key)])
         if not self._is_awaiting_commit:
             self.events_changed.emit()
 
@@ -404,58 +440,6 @@ class Document(QObject):
         self.pending.pop_oldest()
         self._update_events()
         self.failed.emit(error)
-
-    def _submit_history_step(self, step: HistoryStep) -> None:
-        if self.project is None or not self.save_typing():
-            return
-        run = editing.undo if step == "undo" else editing.redo
-        self.pending.append(step)
-        self.write(
-            step,
-            run=partial(run, annotator=self.annotator),
-            on_saved=partial(self._on_history_step_saved, step, self._selection),
-            kind=WriteKind.EDIT,
-            on_failed=self._on_edit_failed,
-        )
-        self.writer.wait_briefly()
-        if self.pending:
-            self.announced.emit(f"Waiting to save: {step}")
-            self._update_events()
-
-    def _on_history_step_saved(
-        self, step: HistoryStep, selection_then: object, edit: UndoableEdit | None
-    ) -> None:
-        self.pending.pop_oldest()
-        if edit is None:
-            return
-        message = f"{'Undone' if step == 'undo' else 'Redone'}: {_lower_first(edit.label)}"
-        # A step that had to wait must not take away a user who has moved on meanwhile.
-        may_navigate = selection_then == self._selection and not self.is_typing and not self.pending
-        if not edit.video_ids or not self.videos.keys() >= set(edit.video_ids):
-            # It was an import or a merge, or another program has added the video.
-            self._when_not_typing("refresh", self.refresh)
-        video_ids = [key for key in edit.video_ids if key in self.videos]
-        if not video_ids:
-            self.announced.emit(message)
-            return
-        if any(map(self._is_shown, video_ids)):
-            self._reload_videos(video_ids, select=edit.event_ids if may_navigate else ())
-        elif may_navigate:
-            self._reload_videos(video_ids)
-            self.show_video(self.videos[video_ids[0]], edit.event_ids)
-        else:  # the shown video is read too, for the sake of `next_undo` and `next_redo`
-            self._reload_videos([*video_ids, self.video.id] if self.video else video_ids)
-        where = self.videos[video_ids[0]].name
-        if may_navigate and self.selected is not None and self.selected.id in edit.event_ids:
-            where += f" at {self.selected.span}"
-            self.undo_target_selected.emit()
-        if len(video_ids) > 1:
-            where = f"{len(video_ids)} videos"
-        self.announced.emit(f"{message}, in {where}")
-
-    @property
-    def _selection(self) -> tuple[str | None, str | None]:
-        return self.video.id if self.video else None, self.selected.id if self.selected else None
 
     def _is_shown(self, video_id: str) -> bool:
         return self.video is not None and self.video.id == video_id
@@ -509,26 +493,6 @@ class Document(QObject):
         self.events_of_others = snapshot.events_of_others
         return True
 
-    def _reload_videos(self, video_ids: Iterable[str], select: Sequence[str] = ()) -> None:
-        """Read these videos again: the shown one whole, and the others' summaries."""
-        videos = [self.videos[key] for key in video_ids if key in self.videos]
-        unread = [video for video in videos if not self._is_shown(video.id)]
-        is_shown_among = len(unread) < len(videos)
-        if unread:
-            summaries = self.read(lambda p: p.load_review_progress(unread, self.annotator))
-            if summaries is not None:
-                self.summaries |= summaries
-                unread = []
-            self.videos_changed.emit()
-        if is_shown_among and self.video is not None:
-            if self._load_video(self.video):
-                self._update_events(select)
-            else:
-                unread.append(self.video)
-        if unread:
-            retry = partial(self._reload_videos, [video.id for video in unread])
-            self.reader.postpone(" ".join(video.id for video in unread), retry)
-
     def _update_events(self, select: Sequence[str] = ()) -> None:
         """Derive the events from the saved and pending edits, and keep or move the selection."""
         events: list[Event] = []
@@ -569,5 +533,6 @@ def _closest_event(removed: Event | None, events: Sequence[Event]) -> Event | No
     return min(events, key=distance, default=None)
 
 
-def _lower_first(label: str) -> str:
+def lower_first(label: str) -> str:
+    """Return an edit's label as it reads in the middle of a sentence."""
     return label[0].lower() + label[1:]

@@ -13,6 +13,7 @@ from dvcapp.core.annotation.intervals import following_event
 from dvcapp.core.annotation.records import VideoDecision
 from dvcapp.store.project import Project
 from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.undo import UndoController
 
 EDITS = "accept reject reword retime flag add split merge take replace finish skip".split()  # noqa: SIM905
 STEPS = st.tuples(
@@ -62,16 +63,17 @@ def test_undo_and_redo_match_a_plain_stack(qapp, steps):
             add_run(project, video, [draft(n, n + 3, f"Draft {n}.") for n in (0, 3, 5)])
             add_run(project, video, [draft(0, 3, "Another.")], suggests=True)
         document = Document(None, "me")
+        history = UndoController(document)
         document.open(project)
         done, undone = [snapshot(document)], []
         for kind, number in steps:
             if kind == "restart":
                 document.open(Project(project.path))
             elif kind == "undo":
-                document.undo()
+                history.undo()
                 undone += [done.pop()] if len(done) > 1 else []
             elif kind == "redo":
-                document.redo()
+                history.redo()
                 done += [undone.pop()] if undone else []
             elif edit(document, kind, number):
                 done, undone = [*done, snapshot(document)], []
