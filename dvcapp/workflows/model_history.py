@@ -37,7 +37,7 @@ def active_model(project: Project, default: ModelSelection) -> ModelSelection:
         return default
     path = models_folder(project.path) / Path(name).name  # a stored name must not leave the folder
     if not path.is_file():
-        remedy = "Keep that folder beside the project, or go back to the previous model."
+        remedy = "Keep that folder beside the project, or roll back to the previous model."
         raise ModelError(path, "this project's fine-tuned model is missing", remedy)
     checkpoints = [str(path)]
     if default.proposer is not None:

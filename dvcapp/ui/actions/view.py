@@ -45,7 +45,7 @@ def zoom_to_video(context: ActionContext) -> None:
 
 
 MENU.toggle("follow", "Follow the playhead", checked=True)
-MENU.toggle("snap", "Snap to cuts and events", checked=True)
+MENU.toggle("snap", "Snap to scene cuts and events", checked=True)
 MENU.toggle("spectrogram", "Show the spectrogram", checked=True)
 MENU.toggle("speech", "Show the speech lane", checked=True)
 MENU.separator()

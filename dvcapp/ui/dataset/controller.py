@@ -175,7 +175,7 @@ class QualityController(QObject):
         def on_saved(count: int) -> None:
             document.refresh(CONSENSUS)
             cases = pluralize(count, "easy case")
-            document.announced.emit(f"Settled {cases}. Undo takes that back")
+            document.announced.emit(f"Settled {cases}. You can undo this")
 
         if document.save_typing():
             run = adjudication.adjudicate_easy_items

@@ -115,7 +115,7 @@ def ask_new_project(parent: QWidget, project: Path) -> Path | None:
 def confirm_discard(parent: QWidget) -> bool:
     """Ask whether to close the window although an edit is not saved. The default is no."""
     buttons = QMessageBox.StandardButton
-    text = "Your last edit could not be saved. Do you want to close the window and lose it?"
+    text = "Some changes could not be saved. Do you want to close the window and lose them?"
     answer = QMessageBox.warning(
         parent, "Not saved", text, buttons.Discard | buttons.Cancel, buttons.Cancel
     )

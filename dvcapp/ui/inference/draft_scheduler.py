@@ -15,7 +15,7 @@ from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 
-DETAIL_LABELS = "Coarsest", "Coarser", "Usual", "Finer", "Finest"
+DETAIL_LABELS = "Coarsest", "Coarser", "Default", "Finer", "Finest"
 MAX_DETAIL = len(DETAIL_LABELS) // 2
 _VIDEOS_AHEAD = 5
 
@@ -114,7 +114,7 @@ class DraftScheduler(QObject):
         decided = tuple(e.span for e in document.events if e.status is not EventStatus.DRAFT)
         self._jobs.add_first(self._new_task(document.video, detail, decided))
         name = DETAIL_LABELS[detail + MAX_DETAIL].lower()
-        document.announced.emit(f"Replacing the undecided drafts with the {name} ones")
+        document.announced.emit(f"Redrafting the undecided events at the {name} granularity")
 
     def suggest(self) -> None:
         """Ask for captions of the selected event that differ from those it has been offered."""

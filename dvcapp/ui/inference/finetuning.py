@@ -51,7 +51,7 @@ class FinetuneController(QObject):
         self.close()
         self._scheduler.gate.pause(PauseReason.FINETUNING)
         self.jobs.set_auxiliary_task(AuxiliaryTask(job, partial(self._on_reply, job.output)))
-        document.announced.emit("Learning from your corrections. You can go on working")
+        document.announced.emit("Fine-tuning on your corrections. You can keep working")
 
     def activate_candidate(self) -> None:
         """Make the fine-tuned model the project's, and redraft what nobody has touched."""
@@ -117,7 +117,7 @@ class FinetuneController(QObject):
         def queue(tasks: list[DraftTask]) -> None:
             self._scheduler.redraft(tasks)
             videos = pluralize(len(tasks), "video")
-            document.announced.emit(f"Redrafting what is untouched in {videos}, with {model.name}")
+            document.announced.emit(f"Redrafting unreviewed events in {videos} with {model.name}")
 
         # Planning in the writer's queue takes into account every edit that has been made so far.
         document.write("redrafting", lambda project: list(plan_redrafts(project, model)), queue)

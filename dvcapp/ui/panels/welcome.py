@@ -14,7 +14,7 @@ from dvcapp.ui.widgets.list_view import TwoLineListView, draw_line
 _INTRODUCTION = "A local model drafts timed captions for your videos. You correct and export them."
 _DROP_HINT = "You can also drop videos, a folder or a project on this window."
 _DOWNLOAD_NOTE = (
-    "The first draft downloads about 1 GB of models. Your videos never leave this machine."
+    "The first draft downloads about 2 GB of models. Your videos never leave this machine."
 )
 _LOGO_PX = 64
 _SPACING_PX = 12

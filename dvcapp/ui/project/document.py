@@ -173,7 +173,7 @@ class Document(QObject):
         snapshot = self.read(lambda project: snapshots.read_project(project, annotator))
         if snapshot is None:
             if is_switching:
-                self.announced.emit("Another program is holding the project. Try again shortly")
+                self.announced.emit("Another program has locked the project. Try again shortly")
             else:
                 self._postpone_while_idle("refresh", self.refresh)
             return False
@@ -233,7 +233,7 @@ class Document(QObject):
             self._saved_annotations = self._saved_undo = self._saved_redo = None
             self.events_of_others = {}
         elif not self._load_video(video):
-            self.announced.emit(f"{video.name} will open when another program lets the project go")
+            self.announced.emit(f"{video.name} will open when the project's lock is released")
             self._postpone_while_idle(_SHOW_VIDEO, partial(self.show_video, video, select))
             self.videos_changed.emit()
             return

@@ -154,13 +154,15 @@ class NavigationController:
         if media is not None and direction >= 0 and not cuts_us:
             needed_us = media.duration_us
         if media is None or previews.scanned_us < needed_us:
-            self._announce(f"Still finding cuts, now at {format_timestamp(previews.scanned_us)}")
+            self._announce(
+                f"Still finding scene cuts, now at {format_timestamp(previews.scanned_us)}"
+            )
         elif cuts_us:
             self._player.pause()
             self.seek(min(cuts_us, key=lambda cut_us: abs(cut_us - now_us)))
         elif direction > 0:
-            self._announce("There is no cut after the playhead")
+            self._announce("There is no scene cut after the playhead")
         elif direction < 0:
-            self._announce("There is no cut before the playhead")
+            self._announce("There is no scene cut before the playhead")
         else:
-            self._announce("This video has no cuts")
+            self._announce("This video has no scene cuts")

@@ -42,7 +42,7 @@ class TypingRecovery(QObject):
         if all(stored.get(key) == value for key, value in self._context().items()):
             self.recovered.emit(caption, note)
             self._store_typing()
-            self.noticed.emit("What you were typing when dvcapp stopped is back. Enter saves it.")
+            self.noticed.emit("The text that you were typing was restored. Press Enter to save it.")
         elif document.selected is None or document.selected.text not in (caption, note):
             text = " / ".join(filter(None, (caption, note)))
             self.noticed.emit(

@@ -125,7 +125,7 @@ class ReviewController(QObject):
         suggestions = self._document.suggestions
         if index < len(suggestions):
             apply = partial(edits.apply_suggestion, suggestion=suggestions[index])
-            self._document.edit_selected("Take suggestion", apply)
+            self._document.edit_selected("Use suggestion", apply)
         elif not suggestions:
             key = self._shortcut_hint("suggest")
             self._announce(f"There are no suggestions yet. Press {key} to ask for some")

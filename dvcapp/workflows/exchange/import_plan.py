@@ -35,7 +35,7 @@ _COUNT_WARNINGS = {
     "renamed": 'Videos are renamed to the file\'s id, which differs only by the prefix "v_": {:,}.',
     "other_duration": (
         "Videos whose duration in the file differs from the project's by over a second: {:,}. "
-        "They may be different cuts."
+        "They may be different versions of the video."
     ),
     "two_splits": "Videos that are now in two splits: {:,}. `dvcapp check` lists them.",
 }
