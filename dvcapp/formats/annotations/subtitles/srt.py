@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from dvcapp.core.annotation.records import CaptionedVideo
-from dvcapp.formats import subtitles
+from dvcapp.formats.annotations.subtitles import cues
 from dvcapp.formats.base import Format, WriteContext
 from dvcapp.formats.context import ParseContext
 
@@ -23,23 +23,23 @@ def detect(context: ParseContext) -> bool:
 
 def _is_timing(line: str) -> bool:
     first_words = " ".join(line.split()[:3])  # screen coordinates may follow the times
-    timing = subtitles.TIMING.fullmatch(first_words)
+    timing = cues.TIMING.fullmatch(first_words)
     return timing is not None and ":" in timing["start"]
 
 
 def read(context: ParseContext) -> None:
-    subtitles.read_cues(context, _TAG, is_webvtt=False)
+    cues.read_cues(context, _TAG, is_webvtt=False)
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
-    cues = subtitles.format_cues(videos, decimal_mark=",", escape=_escape)
-    return "\n".join(f"{number}\n{cue}" for number, cue in enumerate(cues, start=1))
+    blocks = cues.format_cues(videos, decimal_mark=",", escape=_escape)
+    return "\n".join(f"{number}\n{cue}" for number, cue in enumerate(blocks, start=1))
 
 
 def _escape(line: str) -> str:
     """Escape only a line that would be misread, because not every player decodes escapes in SRT."""
-    has_markup = subtitles.strip_markup(line, _TAG) != line
-    if has_markup or subtitles.TIMING.match(line) or "-->" in line:
+    has_markup = cues.strip_markup(line, _TAG) != line
+    if has_markup or cues.TIMING.match(line) or "-->" in line:
         return html.escape(line, quote=False).replace("{", "&#123;")
     return line
 
@@ -52,5 +52,5 @@ FORMAT = Format(
     priority=10,
     read=read,
     write=write,
-    omits=subtitles.OMITTED,
+    omits=cues.OMITTED,
 )

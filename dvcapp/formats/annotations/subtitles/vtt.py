@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from dvcapp.core.annotation.records import CaptionedVideo
-from dvcapp.formats import subtitles
+from dvcapp.formats.annotations.subtitles import cues
 from dvcapp.formats.base import Format, WriteContext
 from dvcapp.formats.context import ParseContext
 
@@ -17,12 +17,12 @@ def detect(context: ParseContext) -> bool:
 
 
 def read(context: ParseContext) -> None:
-    subtitles.read_cues(context, _TAG, is_webvtt=True)
+    cues.read_cues(context, _TAG, is_webvtt=True)
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
-    cues = subtitles.format_cues(videos, decimal_mark=".", escape=_escape)
-    return "\n".join(["WEBVTT\n", *cues])
+    blocks = cues.format_cues(videos, decimal_mark=".", escape=_escape)
+    return "\n".join(["WEBVTT\n", *blocks])
 
 
 def _escape(line: str) -> str:
@@ -39,5 +39,5 @@ FORMAT = Format(
     priority=90,
     read=read,
     write=write,
-    omits=subtitles.OMITTED,
+    omits=cues.OMITTED,
 )
