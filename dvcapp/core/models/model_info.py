@@ -136,7 +136,7 @@ class ModelInfo:
             return f"{self.name}: drafts with no checkpoint"
         features = " + ".join(self.features.values())
         if self.architecture == _DEFAULT_ARCHITECTURE and "audio" not in self.features:
-            features += ", audio untrained and closed"
+            features += ", no audio input"
         seed = "seed unknown" if self.seed is None else f"seed {self.seed}"
         short_hash = self.sha256[:_SHORT_HASH_CHARS]
         return f"{self.name}: {self.config_label}; {features}; {seed}; SHA-256 {short_hash}"
