@@ -113,7 +113,7 @@ def report_alpha(drafts: Sequence[Draft]) -> None:
 
 def main(folder: Path, out: Path, splits: list[str], model: str, base: bool, show: bool) -> None:
     selection = ModelSelection.from_names([model], RuntimeConfig())
-    captioner = CaptionPipeline(selection.checkpoint, selection.runtime, NullReporter()).captioner
+    captioner = CaptionPipeline(selection.captioner, selection.runtime, NullReporter()).captioner
     run_name = selection.sha256[:12]
     if base:  # untrained blocks add exactly nothing to the decoder's state
         captioner.adapter = captioner.backbone.new_adapter(captioner.settings).eval()

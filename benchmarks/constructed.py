@@ -15,6 +15,7 @@ from statistics import fmean
 import av
 import numpy as np
 
+from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.dataset import LabelledVideo
 from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig, TrainPaperModelJob
 from dvcapp.core.models.presets import configure_preset
@@ -126,7 +127,7 @@ def names_the_same(words: dict, caption: str, reference: str) -> bool:
 
 
 def report_captions(name: str, checkpoint: Path, videos: list[LabelledVideo]) -> None:
-    pipeline = CaptionPipeline(checkpoint, RuntimeConfig(), NullReporter())
+    pipeline = CaptionPipeline(checkpoint_ref(checkpoint), RuntimeConfig(), NullReporter())
     colour_hits = []
     sound_hits = []
     for video in videos:
@@ -143,10 +144,11 @@ def report_captions(name: str, checkpoint: Path, videos: list[LabelledVideo]) ->
 
 
 def report_proposals(captioner: Path, proposer: Path, videos: list[LabelledVideo]) -> None:
-    pipeline = CaptionPipeline(captioner, RuntimeConfig(), NullReporter())
+    model = checkpoint_ref(captioner)
+    pipeline = CaptionPipeline(model, RuntimeConfig(), NullReporter())
     predictions = {}
     for video in videos:
-        job = AnalyzeJob(video.source.path, captioner, RuntimeConfig(), proposer=proposer)
+        job = AnalyzeJob(video.source.path, model, RuntimeConfig(), proposer=proposer)
         media = probe(video.source.path)
         predictions[video.source.name] = pipeline.propose(media, job, NullReporter())[0]
     references = {video.source.name: video.source.spans for video in videos}

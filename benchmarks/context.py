@@ -59,7 +59,7 @@ def caption_with_each_context(
 
 def main(folder: Path, every: int, model: str) -> None:
     selection = ModelSelection.from_names([model], RuntimeConfig())
-    captioner = CaptionPipeline(selection.checkpoint, selection.runtime, NullReporter()).captioner
+    captioner = CaptionPipeline(selection.captioner, selection.runtime, NullReporter()).captioner
     references = []
     captions_by_title = defaultdict(list)  # each value holds one list of captions per video
     annotations = sorted(json.loads((folder / "annotations.json").read_text()).items())

@@ -20,9 +20,10 @@ import torch
 from dvcapp.core.jobs import ExtractJob, RuntimeConfig, TrainPaperModelJob
 from dvcapp.core.models.presets import configure_preset
 from dvcapp.core.progress import NullReporter
+from dvcapp.engine.captioners.base import EngineLoadContext
 from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors.provider import FeatureProvider, write_features
-from dvcapp.engine.loading import load_captioner
+from dvcapp.engine.loading import load_paper_captioner
 from dvcapp.engine.papers.captioner import caption_videos
 from dvcapp.engine.papers.collate import crop_features
 from dvcapp.engine.papers.training.train import train
@@ -79,7 +80,7 @@ def run_experiment(
 def score_test_split(checkpoint: Path, folder: Path, runtime: RuntimeConfig) -> dict:
     """Return the test clips' CIDEr with its standard error, each layer's mean α, and captions."""
     provider = FeatureProvider(runtime, choose_device(None))
-    captioner = load_captioner(checkpoint, provider, NullReporter())
+    captioner = load_paper_captioner(EngineLoadContext(str(checkpoint), provider, NullReporter()))
     config = captioner.network.config
     clips = datasets.load_clips(folder, "test")
     videos = []

@@ -10,6 +10,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from dvcapp.captioners.base import CaptionContext, CaptionerBackend, LoadContext
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
@@ -18,8 +19,11 @@ from dvcapp.formats.context import ParseContext
 
 __all__ = [
     "Caption",
+    "CaptionContext",
     "CaptionedVideo",
+    "CaptionerBackend",
     "Format",
+    "LoadContext",
     "ParseContext",
     "Span",
     "UserError",

@@ -114,4 +114,10 @@ FORMATS = PluginRegistry(
     },
 )
 
-CAPTIONERS = PluginRegistry("dvcapp.captioners", {})
+CAPTIONERS = PluginRegistry(
+    "dvcapp.captioners",
+    {
+        "smolvlm": "dvcapp.captioners.smolvlm:BACKEND",
+        "papers": "dvcapp.captioners.papers:BACKEND",
+    },
+)

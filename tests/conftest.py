@@ -9,6 +9,7 @@ import awkward_media
 import hypothesis
 import pytest
 import toys
+from captioner_plugins import analyze_with, installed_plugins  # noqa: F401
 from helpers import write_video
 
 from dvcapp.__main__ import main

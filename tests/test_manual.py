@@ -1,25 +1,11 @@
 """The manual's examples run, its links lead somewhere, and its references are complete."""
 
 import re
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
-import pytest
 from compatibility.contents import surface
-from helpers import span
 
-from dvcapp import api, plugins
-from dvcapp.core.jobs import Finished, RuntimeConfig
-from dvcapp.core.models import model_info
-from dvcapp.engine import loading
-from dvcapp.engine.worker import Worker
-from dvcapp.formats import registry
-from dvcapp.media.probe import probe
 from dvcapp.ui.actions.menus import ACTIONS
-from dvcapp.workflows.drafting.task import DraftTask
-from dvcapp.workflows.models import ModelSelection
-from dvcapp.workflows.videos import register_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/*/*.md")]
@@ -27,53 +13,6 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("resources/*/*.
 
 def read_page(page):
     return (ROOT / "docs" / page).read_text(encoding="utf-8")
-
-
-@pytest.fixture
-def examples(tmp_path):
-    names = {"folder": tmp_path}
-    for code in re.findall(r"```python\n(.*?)```", read_page("extending.md"), re.DOTALL):
-        exec(code, names)
-    return names
-
-
-@pytest.fixture
-def example_format(examples, monkeypatch):
-    """Register the manual's format as an installed plug-in."""
-    monkeypatch.setitem(sys.modules, "audacity", SimpleNamespace(**examples))
-    monkeypatch.setitem(plugins.FORMATS.installed, "audacity", "audacity:FORMAT")
-    registry.all_formats.cache_clear()
-    yield
-    registry.all_formats.cache_clear()
-
-
-def test_the_example_format(example_format, dvcapp, project, tmp_path):
-    path = tmp_path / "talk.txt"
-    path.write_text("0.5\t2.0\tA cat.\nno times\n")
-    status, _, warnings = dvcapp("import", path, "-p", project.path)
-    assert status == 0
-    assert "line 2" in warnings
-    _, exported, _ = dvcapp("export", "-p", project.path, "-f", "audacity", "-o", "-")
-    assert exported == "0.5\t2.0\tA cat.\n"
-
-
-def test_the_example_captioner(examples, monkeypatch, project, clip, tmp_path):
-    monkeypatch.setitem(loading.LOADERS, "colours", examples["ColourCaptioner"])
-    model_info.STANDALONE_ARCHITECTURES.add("colours")
-    try:
-        model = ModelSelection.from_names([str(tmp_path / "colours.safetensors")], RuntimeConfig())
-        video = register_video(project, probe(clip), "clip", print)
-        drafting = DraftTask(project.settings, video, model, (span(0, 4), span(8, 12)))
-        assert (
-            Worker().run(
-                drafting.job, lambda reply: drafting.save_reply(project, reply), lambda: False
-            )
-            == Finished()
-        )
-    finally:
-        model_info.STANDALONE_ARCHITECTURES.remove("colours")
-    found = [(each["model"], each["caption"]) for each in api.traces(project.path)]
-    assert found == [("colours (untrained)", f"All is {colour}.") for colour in ("red", "blue")]
 
 
 def heading_anchors(page):

@@ -22,7 +22,8 @@ ModelsOption = Annotated[
     Option(
         "--model",
         metavar="NAME_OR_PATH",
-        help="The captioning model: fast, accurate, a checkpoint file or a SmolVLM2 folder. "
+        help="The captioning model: fast, accurate, a checkpoint file, a SmolVLM2 folder, or a "
+        "plug-in's NAME or NAME:LOCATION. "
         "Give the option a second time to add the checkpoint of a trained event proposer.",
     ),
 ]

@@ -13,6 +13,7 @@ from dvcapp.core.dataset import TrainingData, VideoSource
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig
 from dvcapp.core.models.finetune_report import FinetuneReport
+from dvcapp.core.models.model_info import ModelRef
 from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
@@ -33,7 +34,7 @@ class AnalyzeJob:
     """Propose the events of a video, and draft a caption for each."""
 
     source: Path  # the video
-    checkpoint: Path
+    model: ModelRef
     runtime: RuntimeConfig
     spans: tuple[Span, ...] | None = None  # caption these instead of proposing any
     granularity: int = 0  # above 0 for finer proposals, below for coarser
@@ -47,7 +48,7 @@ class SuggestJob:
     """Suggest alternative captions for one span."""
 
     source: Path  # the video
-    checkpoint: Path
+    model: ModelRef
     runtime: RuntimeConfig
     span: Span
     known_captions: tuple[str, ...]  # captions that the suggestions should differ from
@@ -59,7 +60,7 @@ class TrialJob:
     """Caption some spans with the options of a trial, and record a full trace of each."""
 
     source: Path  # the video
-    checkpoint: Path
+    model: ModelRef
     runtime: RuntimeConfig
     trial: Trial
     prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT

@@ -1,14 +1,18 @@
-"""Build a captioner or a proposer from a checkpoint file."""
+"""Load a captioner through its backend, and build the built-in models from checkpoint files."""
 
-from collections.abc import Callable
+import logging
 from pathlib import Path
+from pkgutil import resolve_name
 
-from dvcapp.core.errors import ModelError
+from dvcapp import plugins
+from dvcapp.captioners.base import Captioner
+from dvcapp.captioners.registry import PLUGIN_REMEDY, get_backend
+from dvcapp.core.errors import ModelError, UserError, error_summary
 from dvcapp.core.models.config import PaperModelConfig
-from dvcapp.core.models.presets import PRESETS
+from dvcapp.core.models.model_info import ModelRef
 from dvcapp.core.models.vocabulary import Vocabulary
-from dvcapp.core.progress import ProgressReporter
-from dvcapp.engine.captioners.base import Captioner
+from dvcapp.core.progress import CancelledError
+from dvcapp.engine.captioners.base import EngineLoadContext
 from dvcapp.engine.checkpoint import AdapterConfig, load_checkpoint, load_weights_strict
 from dvcapp.engine.extractors.model_features import ModelFeatures
 from dvcapp.engine.extractors.provider import FeatureProvider
@@ -16,34 +20,60 @@ from dvcapp.engine.papers.captioner import PaperCaptioner
 from dvcapp.engine.papers.networks import CAPTION_NETWORKS
 from dvcapp.engine.papers.proposal_generator import ProposalGenerator
 from dvcapp.engine.papers.proposer import LearnedProposer
+from dvcapp.engine.proposers.change_points import ChangePointConfig
 from dvcapp.engine.smolvlm.backbone import Backbone
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
-from dvcapp.formats.models.checkpoints import ADAPTED, PROPOSER, REMEDY, read_header
+from dvcapp.formats.models.checkpoints import PROPOSER, REMEDY
 
 
-def load_captioner(
-    path: Path, feature_provider: FeatureProvider, reporter: ProgressReporter
-) -> Captioner:
-    """Load the kind of captioner that the checkpoint's header names as its architecture."""
-    loader = LOADERS[read_header(path)["architecture"]]
-    return loader(path, feature_provider, reporter)
+def load_captioner(model: ModelRef, context: EngineLoadContext) -> Captioner:
+    """Load a model with its backend. A plug-in's failure is a `ModelError`, which stops a batch."""
+    backend = get_backend(model.backend)
+    try:
+        load = resolve_name(backend.load) if isinstance(backend.load, str) else backend.load
+        captioner: Captioner = load(context)
+    except (CancelledError, ModelError):
+        raise
+    except (Exception, SystemExit) as error:
+        if model.backend in plugins.CAPTIONERS.built_in:
+            raise
+        if isinstance(error, UserError):
+            raise ModelError(error.subject, error.cause, error.remedy) from error
+        logging.getLogger(__name__).exception("%s could not be loaded", model)
+        cause = f"its captioner could not be loaded ({error_summary(error)})"
+        raise ModelError(str(model), cause, PLUGIN_REMEDY) from error
+
+    is_needed_by_method = {
+        "caption": True,
+        "suggest": backend.supports_suggestions,
+        "trace": backend.supports_tracing,
+    }
+    for method, is_needed in is_needed_by_method.items():
+        if is_needed and not hasattr(captioner, method):
+            raise ModelError(str(model), f"its captioner has no `{method}` method", PLUGIN_REMEDY)
+    return captioner
 
 
-def _load_smolvlm_captioner(
-    path: Path, feature_provider: FeatureProvider, reporter: ProgressReporter
-) -> SmolVLMCaptioner:
+def load_smolvlm_captioner(context: EngineLoadContext) -> SmolVLMCaptioner:
+    """Load a checkpoint of the default model, which also has its own settings for the proposer."""
+    path = Path(context.location)
     checkpoint = load_checkpoint(path)
     settings = checkpoint.settings
     assert isinstance(settings, AdapterConfig)
-    backbone = Backbone(settings.base, settings.side, feature_provider, reporter)
+    backbone = Backbone(settings.base, settings.side, context.feature_provider, context.reporter)
     adapter = backbone.new_adapter(settings)
     load_weights_strict(adapter, checkpoint.tensors, path)
-    return SmolVLMCaptioner(backbone, settings, adapter)
+    captioner = SmolVLMCaptioner(backbone, settings, adapter)
+    context.provenance = captioner.provenance
+    context.proposer_config = ChangePointConfig.from_granularity(
+        settings.grain, settings.longer_events
+    )
+    return captioner
 
 
-def _load_paper_captioner(
-    path: Path, feature_provider: FeatureProvider, reporter: ProgressReporter
-) -> PaperCaptioner:
+def load_paper_captioner(context: EngineLoadContext) -> PaperCaptioner:
+    """Load a checkpoint of BMT, VTransformer or MART."""
+    path = Path(context.location)
     checkpoint = load_checkpoint(path)
     config = checkpoint.settings
     assert isinstance(config, PaperModelConfig)
@@ -53,15 +83,11 @@ def _load_paper_captioner(
     network = network_class(config, len(checkpoint.vocabulary))
     load_weights_strict(network, checkpoint.tensors, path)
     vocabulary = Vocabulary(checkpoint.vocabulary, network.special_tokens)
-    features = ModelFeatures(config, checkpoint.training, feature_provider)
-    return PaperCaptioner(network.to(feature_provider.device), vocabulary, features)
-
-
-# The loader for each architecture name that a checkpoint's header can hold.
-LOADERS: dict[str, Callable[[Path, FeatureProvider, ProgressReporter], Captioner]] = {
-    ADAPTED: _load_smolvlm_captioner,
-    **dict.fromkeys(PRESETS, _load_paper_captioner),
-}
+    provider = context.feature_provider
+    features = ModelFeatures(config, checkpoint.training, provider)
+    captioner = PaperCaptioner(network.to(provider.device), vocabulary, features)
+    context.provenance = captioner.provenance
+    return captioner
 
 
 def load_proposer(path: Path, feature_provider: FeatureProvider) -> LearnedProposer:

@@ -1,23 +1,33 @@
 """The pipeline turns a video into drafts: it proposes spans, and then captions each of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
+from dvcapp.captioners.registry import PLUGIN_REMEDY, get_backend
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
-from dvcapp.core.annotation.records import Draft
+from dvcapp.core.annotation.records import Draft, Trace, normalize_whitespace
+from dvcapp.core.errors import ModelError
 from dvcapp.core.jobs import AnalyzeJob, BoundaryScores, RuntimeConfig, SuggestJob, VideoJob
+from dvcapp.core.models.model_info import ModelRef
 from dvcapp.core.progress import NestedReporter, ProgressReporter
+from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
+from dvcapp.engine.captioners.base import (
+    EngineCaptionContext,
+    EngineLoadContext,
+    SuggestingCaptioner,
+    TracingCaptioner,
+)
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.loading import load_captioner, load_proposer
-from dvcapp.engine.proposers.change_points import ChangePointConfig, ChangePointProposer
-from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
+from dvcapp.engine.proposers.change_points import ChangePointProposer
 from dvcapp.media.probe import MediaInfo
 
 _DUPLICATE_IOU = 0.7  # a proposal that overlaps a decided event this much only repeats it
@@ -43,13 +53,17 @@ class Proposer(Protocol):
 class CaptionPipeline:
     """A captioner and a proposer, loaded once and used for any number of videos."""
 
-    def __init__(
-        self, checkpoint: Path, runtime: RuntimeConfig, reporter: ProgressReporter
-    ) -> None:
+    def __init__(self, model: ModelRef, runtime: RuntimeConfig, reporter: ProgressReporter) -> None:
+        self._model = model
+        self._backend = get_backend(model.backend)
         self._feature_provider = FeatureProvider(runtime, choose_device(runtime.device))
         self._learned_proposer: Proposer | None = None
         self._learned_proposer_key: tuple[Path, int] | None = None
-        self.captioner = load_captioner(checkpoint, self._feature_provider, reporter)
+        self._ignored_prompt_context = EMPTY_PROMPT_CONTEXT  # the last that the user was told of
+        context = EngineLoadContext(model.location, self._feature_provider, reporter)
+        self.captioner = load_captioner(model, context)
+        self._captioner_provenance = context.provenance
+        self._change_point_config = context.proposer_config
         self.device_name = describe_device(self._feature_provider.device)
 
     def provenance(self, job: VideoJob) -> dict[str, object]:
@@ -57,12 +71,11 @@ class CaptionPipeline:
 
         The keys are stored in projects: "detail" is the granularity, "hints" the prompt context.
         """
-        provenance = {**self.captioner.provenance, "proposer": None, "detail": 0}
+        provenance = {**self._captioner_provenance, "proposer": None, "detail": 0}
         if isinstance(job, AnalyzeJob) and job.spans is None:
             provenance["proposer"] = self._proposer_for(job).provenance(job.granularity)
             provenance["detail"] = job.granularity
-        reads_prompt = isinstance(self.captioner, SmolVLMCaptioner)
-        if reads_prompt and job.prompt_context != EMPTY_PROMPT_CONTEXT:
+        if self._backend.supports_prompt_context and job.prompt_context != EMPTY_PROMPT_CONTEXT:
             provenance["hints"] = asdict(job.prompt_context)
         return provenance
 
@@ -86,17 +99,27 @@ class CaptionPipeline:
         prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT,
     ) -> Iterator[Draft]:
         """Yield a draft for each span, in start order."""
-        start_drafting = partial(self.captioner.caption, media, spans, prompt_context)
-        return _with_progress(start_drafting, "Captioning", len(spans), reporter)
+        spans = sorted(spans)
+
+        def start_drafting(context: EngineCaptionContext) -> Iterator[Draft]:
+            return self._one_draft_each(spans, self.captioner.caption(spans, context))
+
+        return self._run(start_drafting, "Captioning", len(spans), media, prompt_context, reporter)
 
     def suggest(
         self, media: MediaInfo, job: SuggestJob, reporter: ProgressReporter
     ) -> Iterator[Draft]:
-        """Yield a few alternative captions for the job's span."""
-        start_drafting = partial(
-            self.captioner.suggest, media, job.span, job.known_captions, job.prompt_context
+        """Yield a few alternative captions for the job's span. The backend must support that."""
+        captioner = cast(SuggestingCaptioner, self.captioner)
+
+        def start_drafting(context: EngineCaptionContext) -> Iterator[Draft]:
+            captions = captioner.suggest(job.span, job.known_captions, context)
+            drafts = (self._to_draft(job.span, each) for each in self._iterate(captions))
+            return _without_repeats(islice(drafts, _SUGGESTION_COUNT), job.known_captions)
+
+        return self._run(
+            start_drafting, "Suggesting", _SUGGESTION_COUNT, media, job.prompt_context, reporter
         )
-        return _with_progress(start_drafting, "Suggesting", _SUGGESTION_COUNT, reporter)
 
     def trace(
         self,
@@ -105,40 +128,88 @@ class CaptionPipeline:
         reporter: ProgressReporter,
         prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT,
     ) -> Iterator[Draft]:
-        """Yield a draft for each span of a trial, with its attention at full resolution."""
-        start_drafting = partial(self.captioner.trace, media, trial, prompt_context)
-        return _with_progress(start_drafting, "Tracing", len(trial.spans), reporter)
+        """Yield a draft for each span of a trial, with its attention at full resolution.
+
+        A model without tracing only captions the spans, which is all that a comparison needs.
+        """
+        if not self._backend.supports_tracing:
+            return self.caption(media, trial.spans, reporter, prompt_context)
+        start_drafting = partial(cast(TracingCaptioner, self.captioner).trace, trial)
+        total = len(trial.spans)
+        return self._run(start_drafting, "Tracing", total, media, prompt_context, reporter)
+
+    def _run(
+        self,
+        start_drafting: Callable[[EngineCaptionContext], Iterable[Draft]],
+        stage: str,
+        total: int,
+        media: MediaInfo,
+        prompt_context: PromptContext,
+        reporter: ProgressReporter,
+    ) -> Iterator[Draft]:
+        """Yield the captioner's drafts, and report their count as the progress of `stage`."""
+        if not self._backend.supports_prompt_context:
+            self._warn_of_ignored(prompt_context, reporter)
+            prompt_context = EMPTY_PROMPT_CONTEXT
+        nested = NestedReporter(reporter)
+        context = EngineCaptionContext(media, prompt_context, self._feature_provider, nested)
+        with closing(context):
+            drafts = start_drafting(context)
+            nested.start_item(stage, 0, total)
+            for done, draft in enumerate(drafts, start=1):
+                yield draft
+                nested.start_item(stage, done, total)
+
+    def _warn_of_ignored(self, prompt_context: PromptContext, reporter: ProgressReporter) -> None:
+        if prompt_context not in (EMPTY_PROMPT_CONTEXT, self._ignored_prompt_context):
+            self._ignored_prompt_context = prompt_context
+            reporter.notice("This model does not use the project's topic, glossary or speech.")
+
+    def _one_draft_each(
+        self, spans: Sequence[Span], captions: Iterable[str | Draft]
+    ) -> Iterator[Draft]:
+        """Pair spans with captions. If their counts differ, the run must not count as finished."""
+        count = 0
+        for count, caption in enumerate(self._iterate(captions), start=1):
+            if count > len(spans):
+                raise self._bad_output_error("more captions than there are spans")
+            yield self._to_draft(spans[count - 1], caption)
+        if count < len(spans):
+            given = pluralize(count, "caption")
+            raise self._bad_output_error(f"{given} for {pluralize(len(spans), 'span')}")
+
+    def _iterate(self, captions: Iterable[str | Draft]) -> Iterator[str | Draft]:
+        if isinstance(captions, str) or not isinstance(captions, Iterable):
+            raise self._bad_output_error(
+                f"the type {type(captions).__name__} instead of several captions"
+            )
+        return iter(captions)
+
+    def _to_draft(self, span: Span, caption: str | Draft) -> Draft:
+        if isinstance(caption, Draft):
+            return caption
+        if not isinstance(caption, str):
+            raise self._bad_output_error(
+                f"the type {type(caption).__name__} instead of a caption's text"
+            )
+        return Draft(span, normalize_whitespace(caption), score=None, trace=Trace())
+
+    def _bad_output_error(self, output: str) -> ModelError:
+        return ModelError(str(self._model), f"its captioner gave {output}", PLUGIN_REMEDY)
 
     def _proposer_for(self, job: AnalyzeJob) -> Proposer:
         if job.proposer is None:
-            return ChangePointProposer(self._feature_provider, self._change_point_config())
+            return ChangePointProposer(self._feature_provider, self._change_point_config)
         key = (job.proposer, job.proposer.stat().st_mtime_ns)
         if self._learned_proposer is None or self._learned_proposer_key != key:
             self._learned_proposer = load_proposer(job.proposer, self._feature_provider)
             self._learned_proposer_key = key
         return self._learned_proposer
 
-    def _change_point_config(self) -> ChangePointConfig:
-        """Return the proposer's constants. A fine-tuned default model brings its own."""
-        if not isinstance(self.captioner, SmolVLMCaptioner):
-            return ChangePointConfig()
-        settings = self.captioner.settings
-        return ChangePointConfig.from_granularity(settings.grain, settings.longer_events)
 
-
-def _with_progress(
-    start_drafting: Callable[[ProgressReporter], Iterator[Draft]],
-    stage: str,
-    total: int,
-    reporter: ProgressReporter,
-) -> Iterator[Draft]:
-    """Yield at most `total` drafts, and report their count as the progress of `stage`.
-
-    Stages that the captioner reports before it returns its iterator are shown. Later ones are not.
-    """
-    nested = NestedReporter(reporter)
-    drafts = start_drafting(nested)
-    nested.start_item(stage, 0, total)
-    for done, draft in enumerate(islice(drafts, total), start=1):
-        yield draft
-        nested.start_item(stage, done, total)
+def _without_repeats(drafts: Iterable[Draft], known_captions: Sequence[str]) -> Iterator[Draft]:
+    seen = set(known_captions)
+    for draft in drafts:
+        if draft.text not in seen:
+            seen.add(draft.text)
+            yield draft

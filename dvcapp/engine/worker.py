@@ -116,13 +116,13 @@ class Worker:
 
     def _pipeline_for(self, job: VideoJob, reporter: _ReplyReporter) -> CaptionPipeline:
         """Return the job's pipeline. Other models are freed before a new one is loaded."""
-        key = (job.checkpoint, job.checkpoint.stat().st_mtime_ns, job.runtime)
+        key = (job.model, job.runtime)
         pipeline = self._pipelines.pop(key, None)
         # The trials of a comparison go back and forth between two models, so both stay loaded.
         max_others = 1 if isinstance(job, TrialJob) else 0
         while len(self._pipelines) > max_others:
             self._pipelines.popitem(last=False)
         if pipeline is None:
-            pipeline = CaptionPipeline(job.checkpoint, job.runtime, reporter)
+            pipeline = CaptionPipeline(job.model, job.runtime, reporter)
         self._pipelines[key] = pipeline
         return pipeline

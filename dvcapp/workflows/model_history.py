@@ -39,10 +39,7 @@ def active_model(project: Project, default: ModelSelection) -> ModelSelection:
     if not path.is_file():
         remedy = "Keep that folder beside the project, or roll back to the previous model."
         raise ModelError(path, "this project's fine-tuned model is missing", remedy)
-    checkpoints = [str(path)]
-    if default.proposer is not None:
-        checkpoints.append(str(default.proposer))
-    return ModelSelection.from_names(checkpoints, default.runtime)
+    return ModelSelection.from_checkpoint(path, default.runtime, default.proposer)
 
 
 def activate_model(project: Project, path: Path | None) -> None:

@@ -2,28 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from dvcapp.captioners import registry
+from dvcapp.captioners.base import CaptionerBackend
+from dvcapp.captioners.checkpoints import CheckpointBackend
 from dvcapp.core.annotation.records import Run
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import RuntimeConfig
-from dvcapp.core.models.model_info import ModelInfo
-from dvcapp.formats.models.checkpoints import PROPOSER, damaged_checkpoint_error, read_header
+from dvcapp.core.models.model_info import ModelInfo, ModelRef
+from dvcapp.formats.models.checkpoints import PROPOSER, read_header
 from dvcapp.system import paths, trusted_paths
 from dvcapp.system.files import file_sha256
 
 
 @dataclass(frozen=True)
 class ModelSelection:
-    """The checkpoint files to draft with, their hashes, and where to run them.
+    """The captioner and the proposer to draft with, their hashes, and where to run them.
 
     No weights are loaded here. Only the model process does that.
     """
 
-    checkpoint: Path  # the captioner's
-    sha256: str
+    captioner: ModelRef
     runtime: RuntimeConfig
     info: ModelInfo
     proposer: Path | None = None  # without one, events are proposed at change points
@@ -31,30 +33,33 @@ class ModelSelection:
 
     @classmethod
     def from_names(cls, names: Sequence[str], runtime: RuntimeConfig) -> Self:
-        """Select models by their built-in names or paths, in any order.
+        """Select models by the names that `--model` takes, in any order.
 
-        Each file's header says whether it is a captioner or a proposer. If none is a captioner,
-        the default model is used. The runtime's feature and weight paths become trusted, because
-        the user has named them.
+        A name can load a plug-in, so it must come from the user and never from a project file.
+        Each checkpoint's header says whether it is a captioner or a proposer. If none is a
+        captioner, the default model is used. The runtime's feature and weight paths become trusted,
+        because the user has named them.
         """
-        for path in (*runtime.features, *runtime.weights):
-            trusted_paths.trust_path(path)
-        checkpoints = _checkpoints_by_role(names)
-        captioner = checkpoints.get("captioner") or paths.checkpoint_path(paths.DEFAULT_MODEL)
-        proposer = checkpoints.get("proposer")
-        proposer_sha256 = file_sha256(proposer) if proposer else None
-        sha256 = file_sha256(captioner)
-        try:
-            info = ModelInfo.from_header(read_header(captioner), captioner.stem, sha256)
-        except (ValueError, KeyError, TypeError) as error:
-            raise damaged_checkpoint_error(captioner, error) from error
+        _trust_feature_paths(runtime)
+        captioner, proposer = _captioner_and_proposer(names)
+        return cls._select(captioner, proposer, runtime)
+
+    @classmethod
+    def from_checkpoint(
+        cls, checkpoint: Path, runtime: RuntimeConfig, proposer: Path | None = None
+    ) -> Self:
+        """Select the captioner in a checkpoint file. This never loads a plug-in."""
+        return cls._select(registry.checkpoint_ref(checkpoint.absolute()), proposer, runtime)
+
+    @classmethod
+    def _select(cls, captioner: ModelRef, proposer: Path | None, runtime: RuntimeConfig) -> Self:
+        info = registry.describe_model(captioner)
         return cls(
-            checkpoint=captioner,
-            sha256=sha256,
+            captioner=replace(captioner, sha256=info.sha256),
             runtime=runtime,
             info=info,
             proposer=proposer,
-            proposer_sha256=proposer_sha256,
+            proposer_sha256=file_sha256(proposer) if proposer else None,
         )
 
     @classmethod
@@ -63,8 +68,14 @@ class ModelSelection:
 
         Raises `UserError` unless a checkpoint with the same hash is found. The run's feature and
         weight paths are used where `runtime` has none, if the user has chosen them before.
+        A project may come from anyone, so the plug-in that a run names is never loaded.
         """
         info = ModelInfo.from_run(run)
+        remedy = "Choose a model in the window, or name one with --model."
+        if info.identity is not None:
+            cause = "this captioner is loaded only when you choose it, and not by a project"
+            raise UserError(run.model, cause, remedy)
+        _trust_feature_paths(runtime)
         recorded_paths = run.provenance.get("paths")
         if not isinstance(recorded_paths, dict):
             recorded_paths = {}
@@ -77,7 +88,7 @@ class ModelSelection:
             with suppress(ModelError):
                 # This accepts only files, so that a project cannot point to a model folder.
                 checkpoint = paths.checkpoint_path(str(name))
-                model = cls.from_names([str(checkpoint)], runtime)
+                model = cls.from_checkpoint(checkpoint, runtime)
                 if model.sha256 == info.sha256:
                     return model
 
@@ -85,7 +96,7 @@ class ModelSelection:
             cause = "the checkpoint that wrote this draft is gone or changed"
         else:
             cause = "its drafts were imported"
-        raise UserError(run.model, cause, "Choose a model in the window, or name one with --model.")
+        raise UserError(run.model, cause, remedy)
 
     @property
     def name(self) -> str:
@@ -95,43 +106,80 @@ class ModelSelection:
         return f"{self.info.name} + {self.proposer.stem}"
 
     @property
+    def sha256(self) -> str:
+        """The hash that identifies the captioner."""
+        return self.info.sha256
+
+    @property
+    def backend(self) -> CaptionerBackend:
+        """The description of the captioner's kind, which says what it can do."""
+        return registry.get_backend(self.captioner.backend)
+
+    @property
+    def checkpoint(self) -> Path | None:
+        """The captioner's checkpoint file, if it has one."""
+        if isinstance(self.backend, CheckpointBackend):
+            return Path(self.captioner.location)
+        return None
+
+    @property
+    def captioner_text(self) -> str:
+        """The shortest text from which `from_names` selects this captioner again."""
+        checkpoint = self.checkpoint
+        if checkpoint is None:
+            return str(self.captioner)
+        is_built_in = checkpoint.parent == paths.resource_path("weights").absolute()
+        return checkpoint.stem if is_built_in else str(checkpoint)
+
+    @property
     def provenance(self) -> dict[str, object]:
         """What a run records about this model.
 
         The paths are valid only on this machine, and are left out of packages.
         """
+        recorded_paths: dict[str, object] = {}
+        if self.checkpoint is None:
+            recorded_paths["model"] = str(self.captioner)
+        else:
+            recorded_paths["checkpoint"] = str(self.checkpoint)
+        recorded_paths["features"] = [str(path.absolute()) for path in self.runtime.features]
+        recorded_paths["weights"] = [str(path.absolute()) for path in self.runtime.weights]
         return {
             "checkpoint_sha256": self.sha256,
-            "card": asdict(self.info),
-            "paths": {
-                "checkpoint": str(self.checkpoint),
-                "features": [str(path.absolute()) for path in self.runtime.features],
-                "weights": [str(path.absolute()) for path in self.runtime.weights],
-            },
+            "card": self.info.to_provenance(),
+            "paths": recorded_paths,
         }
 
 
-def _checkpoints_by_role(names: Sequence[str]) -> dict[str, Path]:
-    """Return the checkpoints under the keys "captioner" and "proposer"."""
-    checkpoints: dict[str, Path] = {}
+def _captioner_and_proposer(names: Sequence[str]) -> tuple[ModelRef, Path | None]:
+    """Resolve the names, and tell the captioner from the proposer's checkpoint."""
+    captioners: dict[ModelRef, str] = {}  # each with its name, as it was typed
+    proposers: dict[Path, str] = {}
     for name in names:
-        path = _resolve_checkpoint(name)
-        role = "proposer" if read_header(path)["architecture"] == PROPOSER else "captioner"
-        if role in checkpoints and checkpoints[role] != path:
-            cause = f"it is a {role}, and so is {checkpoints[role].name}"
-            raise ModelError(path, cause, "Choose at most one captioner and one proposer.")
-        checkpoints[role] = path
-    return checkpoints
+        model = registry.resolve_model(name)
+        if isinstance(model, ModelRef):
+            captioners[model] = name
+        elif read_header(model)["architecture"] == PROPOSER:
+            proposers[model] = name
+        else:
+            captioners[registry.checkpoint_ref(model)] = name
+    _check_at_most_one("captioner", list(captioners.values()))
+    _check_at_most_one("proposer", list(proposers.values()))
+    proposer = next(iter(proposers), None)
+    if not captioners:
+        return registry.checkpoint_ref(paths.checkpoint_path(paths.DEFAULT_MODEL)), proposer
+    return next(iter(captioners)), proposer
 
 
-def _resolve_checkpoint(name: str) -> Path:
-    """Return the checkpoint for a built-in model's name, a file or a folder of SmolVLM weights."""
-    if name and name not in paths.BUILT_IN_MODELS and Path(name).is_dir():
-        # Importing this at the top of the module would slow the window's start.
-        from dvcapp.formats.models.smolvlm_folder import checkpoint_for_folder
+def _check_at_most_one(role: str, names: Sequence[str]) -> None:
+    if len(names) > 1:
+        cause = f"it is a {role}, and so is {Path(names[0]).name}"
+        raise ModelError(names[1], cause, "Choose at most one captioner and one proposer.")
 
-        return checkpoint_for_folder(Path(name))
-    return paths.checkpoint_path(name)
+
+def _trust_feature_paths(runtime: RuntimeConfig) -> None:
+    for path in (*runtime.features, *runtime.weights):
+        trusted_paths.trust_path(path)
 
 
 def _trusted_only(recorded: Iterable[str]) -> tuple[Path, ...]:

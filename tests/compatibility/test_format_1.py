@@ -13,6 +13,7 @@ import pytest
 from compatibility.contents import contents_of, lacks, surface
 from helpers import add_video
 
+from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.core.progress import NullReporter
@@ -71,7 +72,7 @@ def test_the_checkpoint_and_features_give_the_same_drafts(old, expected, dvcapp)
 @pytest.mark.model
 def test_a_checkpoint_of_the_default_model_loads(old, expected):
     captioner = CaptionPipeline(
-        old / "adapted.safetensors", RuntimeConfig(), NullReporter()
+        checkpoint_ref(old / "adapted.safetensors"), RuntimeConfig(), NullReporter()
     ).captioner
     assert lacks(json.loads(json.dumps(vars(captioner.settings))), expected["settings"]) == []
 

@@ -12,6 +12,7 @@ from helpers import span, write_video
 from torch.nn import functional
 
 from dvcapp import api
+from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.jobs import Finished, RuntimeConfig
 from dvcapp.core.models.config import PaperModelConfig
 from dvcapp.core.models.model_info import ModelInfo
@@ -70,7 +71,7 @@ def model(request, tmp_path):
 
 @pytest.fixture
 def pipeline(model):
-    return CaptionPipeline(model.checkpoint, model.runtime, NullReporter())
+    return CaptionPipeline(model.captioner, model.runtime, NullReporter())
 
 
 def reference_passes(captioner, media, drafts, monkeypatch):
@@ -226,7 +227,7 @@ def test_a_trace_of_the_longest_span_at_the_papers_size_is_under_50_kb(name, tmp
     )
     toys.write_features(tmp_path, "long", [(n % 3, n % 2) for n in range(100)])
     media = replace(probe(write_video(tmp_path / "long.mp4", [0], 5)), duration_us=768_000_000)
-    [draft] = CaptionPipeline(model.checkpoint, model.runtime, NullReporter()).caption(
+    [draft] = CaptionPipeline(model.captioner, model.runtime, NullReporter()).caption(
         media, [span(0, 768)], NullReporter()
     )
     assert len(draft.trace.tokens) == 30
@@ -260,7 +261,7 @@ def colour_finder(path):
         up.bias[unit] = -threshold
         down.weight[output_channel, unit] = 20
     save_checkpoint(Checkpoint(config, network.state_dict(), {}, tokens), path)
-    return CaptionPipeline(path, RuntimeConfig("cpu"), NullReporter())
+    return CaptionPipeline(checkpoint_ref(path), RuntimeConfig("cpu"), NullReporter())
 
 
 @pytest.mark.parametrize(("colour", "moment"), [(0, 3), (1, 5), (2, 8)])

@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.jobs import AnalyzeJob, Cancelled, Failed, RuntimeConfig
 from dvcapp.runner.local import LocalRunner
 from dvcapp.system.paths import checkpoint_path
@@ -17,7 +18,9 @@ from dvcapp.system.sys_path import SYS_PATH_LOCK
 
 @pytest.fixture
 def job(tmp_path):
-    return AnalyzeJob(tmp_path / "missing.mp4", checkpoint_path("fast"), RuntimeConfig())
+    return AnalyzeJob(
+        tmp_path / "missing.mp4", checkpoint_ref(checkpoint_path("fast")), RuntimeConfig()
+    )
 
 
 def wait_for_reply(runner):
@@ -54,10 +57,11 @@ def test_the_process_does_not_outlive_its_parent():
     script = """
 import os, pathlib
 from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig
+from dvcapp.core.models.model_info import ModelRef
 from dvcapp.runner.local import LocalRunner
 
 runner = LocalRunner()
-runner.submit(AnalyzeJob(pathlib.Path("missing.mp4"), pathlib.Path(), RuntimeConfig()))
+runner.submit(AnalyzeJob(pathlib.Path("missing.mp4"), ModelRef("papers"), RuntimeConfig()))
 print(runner.pid, flush=True)
 os._exit(0)
 """

@@ -79,10 +79,13 @@ def _format_trace(result: TracedDraft) -> str:
     """Return a draft's caption, followed by a table with one row for each token."""
     draft = result.draft
     trace = draft.trace
+    heading = f"{draft.span}  {draft.text}  ({result.title})"
+    if not result.model_info.supports_tracing:
+        return f"{heading}\nThis model has no α."
     header = " " * _TOKEN_WIDTH
     header += "".join(layer.name.rjust(_ALPHA_WIDTH) for layer in trace.layers)
     header += "probability".rjust(_PROBABILITY_WIDTH)
-    lines = [f"{draft.span}  {draft.text}  ({result.title})", header]
+    lines = [heading, header]
     for index, token in enumerate(trace.tokens):
         line = token.ljust(_TOKEN_WIDTH)
         line += "".join(f"{layer.alpha[index]:>{_ALPHA_WIDTH}.3f}" for layer in trace.layers)

@@ -1,19 +1,14 @@
-"""A description of a checkpoint, with the facts that a paper would state about its model."""
+"""How a model is referred to, and the facts that a paper would state about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, fields
+from typing import Self
 
 from dvcapp.core.annotation.records import Run
-from dvcapp.core.models import presets
-from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig, layer_margins
 
 UNTRAINED_SUFFIX = " (untrained)"  # ends the name of a checkpoint that has no record of training
-# Architectures that have a loader of their own. See docs/extending.md.
-STANDALONE_ARCHITECTURES: set[str] = set()
 WHISPER_WIDTH = 384
 
-_DINOV2_WIDTH = 768  # its class token, concatenated with the mean of its patch tokens
 _DEFAULT_ARCHITECTURE = "adapted"  # what checkpoints call SmolVLM2 with an adapter
 _ARCHITECTURE_LABELS = {
     _DEFAULT_ARCHITECTURE: "SmolVLM2",
@@ -22,8 +17,6 @@ _ARCHITECTURE_LABELS = {
     "mart": "MART",
 }
 _VARIANT_LABELS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
-_VARIANTS_WITH_MARGIN = "qm", "km"
-_TRAINING_RECORD_KEYS = {"history", "cross_entropy_by_epoch", "converted_from"}
 _SHORT_HASH_CHARS = 12
 
 
@@ -33,64 +26,34 @@ def layer_name(index: int, modality: str) -> str:
 
 
 @dataclass(frozen=True)
+class ModelRef:
+    """Names the captioner that a job needs. As text, it is what `--model` takes."""
+
+    backend: str  # a name in `plugins.CAPTIONERS`
+    location: str = ""  # which of the backend's models it is, such as the path of a checkpoint
+    sha256: str = ""  # as in `ModelInfo`; it tells the model process when to load it again
+
+    def __str__(self) -> str:
+        return f"{self.backend}:{self.location}" if self.location else self.backend
+
+
+@dataclass(frozen=True)
 class ModelInfo:
     """What is known about a model without loading it. Each field is stored by name in runs."""
 
     name: str
-    sha256: str = ""  # empty for imported drafts, for which only the name is known
-    architecture: str = ""
+    # The hash of the checkpoint or, without one, of the backend's name, the location and the
+    # identity. It is empty for imported drafts, for which only the name is known.
+    sha256: str = ""
+    architecture: str = ""  # from the checkpoint's header or, without one, the backend's title
     variant: str = "none"  # the kind of post-attention module, or of its loss
     margins: tuple[float, ...] = ()  # of the QM or KM loss, by layer
     features: Mapping[str, str] = field(default_factory=dict)  # kind and width, by modality
     seed: int | None = None
     beams: int = 0
     layers: tuple[str, ...] = ()  # the names of the layers whose PAM can be switched off
-
-    @classmethod
-    def from_header(cls, header: Mapping[str, Any], stem: str, sha256: str) -> Self:
-        """Describe a checkpoint from its header, the stem of its file name and its hash.
-
-        Raises `ValueError`, `KeyError` or `TypeError` if the header is damaged.
-        """
-        architecture = header["architecture"]
-        settings = header["settings"]
-        training = dict(header["training"])
-        training_config = dict(training.get("recipe", {}))
-        is_trained = not _TRAINING_RECORD_KEYS.isdisjoint(training)
-        name = stem if is_trained else stem + UNTRAINED_SUFFIX
-        if architecture in STANDALONE_ARCHITECTURES:
-            return cls(name=name, sha256=sha256, architecture=architecture)
-
-        if architecture == _DEFAULT_ARCHITECTURE:
-            features = _adapter_features(settings)
-            layers = [
-                layer_name(index, modality) for index in settings["layers"] for modality in features
-            ]
-            variant = training_config.get("loss", "pam")
-            margins = (training_config.get("margin", 0),) * len(layers)
-            if not layers:  # the base model alone, of which no part is untrained
-                name = stem
-                variant = "none"
-        else:
-            config = presets.apply_overrides(PaperModelConfig(), dict(settings))
-            features = _paper_model_features(config)
-            layers = _paper_model_pam_layers(config)
-            variant = config.post_attention
-            given_margins = tuple(training_config.get("margins", ()))
-            margins = layer_margins(config, PaperTrainingConfig(margins=given_margins))
-        if not training_config or variant not in _VARIANTS_WITH_MARGIN:
-            margins = ()
-        return cls(
-            name=name,
-            sha256=sha256,
-            architecture=architecture,
-            variant=variant,
-            margins=margins,
-            features=features,
-            seed=training_config.get("seed"),
-            beams=int(settings["beams"]),
-            layers=tuple(layers),
-        )
+    identity: str | None = None  # the backend's own text for a model that has no checkpoint
+    supports_tracing: bool = True  # recorded here, since reading a project loads no backend
 
     @classmethod
     def from_run(cls, run: Run) -> Self:
@@ -104,9 +67,17 @@ class ModelInfo:
             values[name] = tuple(values[name])
         return cls(**values)
 
+    def to_provenance(self) -> dict[str, object]:
+        """Return what is stored under "card" in a run's provenance."""
+        card = asdict(self)
+        if self.identity is None:  # a checkpoint is recorded as the first release recorded it
+            del card["identity"]
+            del card["supports_tracing"]
+        return card
+
     @property
     def key(self) -> str:
-        """What identifies the model: its checkpoint's hash, or its name if it has no checkpoint."""
+        """What identifies the model: its hash, or its name if its drafts were imported."""
         return self.sha256 or self.name
 
     @property
@@ -134,40 +105,12 @@ class ModelInfo:
     def __str__(self) -> str:
         if not self.architecture:
             return f"{self.name}: drafts with no checkpoint"
+        if self.identity is not None:
+            parts = (self.architecture, self.identity)
+            return f"{self.name}: {'; '.join(part for part in parts if part)}"
         features = " + ".join(self.features.values())
         if self.architecture == _DEFAULT_ARCHITECTURE and "audio" not in self.features:
             features += ", no audio input"
         seed = "seed unknown" if self.seed is None else f"seed {self.seed}"
         short_hash = self.sha256[:_SHORT_HASH_CHARS]
         return f"{self.name}: {self.config_label}; {features}; {seed}; SHA-256 {short_hash}"
-
-
-def _adapter_features(settings: Mapping[str, Any]) -> dict[str, str]:
-    features = {"visual": f"dinov2 ({_DINOV2_WIDTH})"}
-    if settings.get("hears"):
-        features["audio"] = f"whisper ({WHISPER_WIDTH})"
-    return features
-
-
-def _paper_model_features(config: PaperModelConfig) -> dict[str, str]:
-    return {
-        modality: f"{kind} ({config.width_of(modality)})"
-        for modality, kind in config.features.items()
-    }
-
-
-def _paper_model_pam_layers(config: PaperModelConfig) -> list[str]:
-    """Return the names of the layers that have a post-attention module."""
-    if config.post_attention == "none":
-        return []
-    if config.architecture == "mart":
-        return [f"layer.{index}.memory" for index in range(config.layers)]
-    # The encoder has cross-attention only where there are two modalities.
-    has_encoder_pam = config.encoder_post_attention and len(config.features) > 1
-    stacks = ["encoder", "decoder"] if has_encoder_pam else ["decoder"]
-    return [
-        f"{stack}.{index}.{modality}"
-        for stack in stacks
-        for index in range(config.layers)
-        for modality in config.features
-    ]

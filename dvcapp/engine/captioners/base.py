@@ -1,53 +1,117 @@
-"""The interface that every captioner implements."""
+"""What captioners are given in the model process, and the optional methods that they can have.
 
-from collections.abc import Iterator, Sequence
+Plug-ins see only the parts that `LoadContext` and `CaptionContext` declare. The built-in captioners
+use the other attributes too.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Protocol
 
+from dvcapp.captioners.base import CaptionContext
 from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.progress import ProgressReporter
+from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
+from dvcapp.engine.extractors.provider import FeatureProvider
+from dvcapp.engine.proposers.change_points import ChangePointConfig
+from dvcapp.engine.speech import transcribe
+from dvcapp.media.frames import FrameReader, ImageArray
 from dvcapp.media.probe import MediaInfo
 
 
-class Captioner(Protocol):
-    """A captioner writes drafts for spans of a video.
+@dataclass
+class EngineLoadContext:
+    """The `LoadContext` of the model process. A built-in loader may fill in the last two fields."""
 
-    Each method returns a lazy iterator, so that a draft can be shown while the next is being
-    written. Progress stages that a method reports before it returns are shown to the user. After
-    that, the user sees the count of drafts, and a report serves only to notice cancellation.
+    location: str
+    feature_provider: FeatureProvider
+    reporter: ProgressReporter
+    provenance: dict[str, object] = field(default_factory=dict)  # for each run, as plain JSON data
+    proposer_config: ChangePointConfig = field(default_factory=ChangePointConfig)
+
+    @property
+    def device(self) -> str:
+        return str(self.feature_provider.device)
+
+    def warn(self, message: str) -> None:
+        self.reporter.notice(message)
+
+
+@dataclass
+class EngineCaptionContext:
+    """The `CaptionContext` of the model process. It must be closed after use.
+
+    Progress stages that a captioner reports before it returns its iterator are shown to the user.
+    After that, the user sees the count of drafts, and a report serves only to notice cancellation.
     """
 
-    provenance: dict[str, object]  # what each run records about the model, as plain JSON data
+    media: MediaInfo
+    prompt_context: PromptContext
+    feature_provider: FeatureProvider
+    reporter: ProgressReporter
+    _open_files: ExitStack = field(default_factory=ExitStack, init=False)
 
-    def caption(
-        self,
-        media: MediaInfo,
-        spans: Sequence[Span],
-        prompt_context: PromptContext,
-        reporter: ProgressReporter,
-        /,
-    ) -> Iterator[Draft]:
-        """Return a draft for each span, in start order."""
+    @property
+    def path(self) -> Path:
+        return self.media.path
 
-    def trace(
-        self,
-        media: MediaInfo,
-        trial: Trial,
-        prompt_context: PromptContext,
-        reporter: ProgressReporter,
-        /,
-    ) -> Iterator[Draft]:
-        """Return a draft for each of the trial's spans, with its attention at full resolution."""
+    @property
+    def topic(self) -> str:
+        return self.prompt_context.topic
+
+    @property
+    def glossary(self) -> tuple[str, ...]:
+        return self.prompt_context.glossary
+
+    def frames(
+        self, span: Span, count: int, size: tuple[int, int] | None = None
+    ) -> list[ImageArray]:
+        frames = []
+        for time_us in span.centres(count):
+            self.reporter.progress("Reading frames")  # lets the user cancel
+            frames.append(self._frame_reader.read_rgb(self.media.frame_index_at(time_us), size))
+        return frames
+
+    def speech(self, span: Span) -> str:
+        return self._transcript.text_during(span)
+
+    def warn(self, message: str) -> None:
+        self.reporter.notice(message)
+
+    def close(self) -> None:
+        self._open_files.close()
+
+    @cached_property
+    def _frame_reader(self) -> FrameReader:
+        return self._open_files.enter_context(FrameReader(self.media))
+
+    @cached_property
+    def _transcript(self) -> Transcript:
+        if not self.prompt_context.speech or not self.media.has_audio:
+            return Transcript()
+        whisper = self.feature_provider.whisper(self.reporter, self.prompt_context.speech)
+        growing_transcripts = transcribe(whisper, self.media, self.reporter)
+        return deque(growing_transcripts, maxlen=1).pop()
+
+
+class SuggestingCaptioner(Protocol):
+    """The captioner of a backend that supports suggestions."""
 
     def suggest(
-        self,
-        media: MediaInfo,
-        span: Span,
-        known_captions: Sequence[str],
-        prompt_context: PromptContext,
-        reporter: ProgressReporter,
-        /,
-    ) -> Iterator[Draft]:
-        """Return drafts for one span that differ from `known_captions` and from each other."""
+        self, span: Span, known_captions: Sequence[str], context: CaptionContext, /
+    ) -> Iterable[str | Draft]:
+        """Yield captions for one span that differ from `known_captions` and from each other."""
+
+
+class TracingCaptioner(Protocol):
+    """The captioner of a backend that supports tracing."""
+
+    def trace(self, trial: Trial, context: EngineCaptionContext, /) -> Iterable[Draft]:
+        """Yield a draft for each of the trial's spans, with its attention at full resolution."""

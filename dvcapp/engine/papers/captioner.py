@@ -9,15 +9,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.dataset import VideoSource
 from dvcapp.core.models.config import Modality
 from dvcapp.core.models.vocabulary import Vocabulary, tokenise
-from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import AttentionMap, TemporalAlpha
 from dvcapp.core.traces.trials import MODALITIES, Trial
+from dvcapp.engine.captioners.base import EngineCaptionContext
 from dvcapp.engine.captioners.drafts import (
     diverse_drafts,
     draft_from_beam,
@@ -31,14 +30,13 @@ from dvcapp.engine.nn.pam import PamByLayer, stack_alphas
 from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.collate import FeatureCrop, collate_crops, crop_features, row_spans
 from dvcapp.engine.papers.generation import GenerationOutput, generate, pad_token_ids
-from dvcapp.media.probe import MediaInfo
 
 _BATCH_SIZE = 32
 _SUGGESTION_BEAMS = 5
 
 
 class PaperCaptioner:
-    """A `Captioner` for the papers' networks. They have no prompt, so it ignores prompt context."""
+    """A `Captioner` for the papers' networks."""
 
     def __init__(
         self, network: CaptionNetwork, vocabulary: Vocabulary, model_features: ModelFeatures
@@ -48,20 +46,16 @@ class PaperCaptioner:
         self.provenance: dict[str, object] = {"settings": asdict(network.config)}
         self._model_features = model_features
 
-    def caption(
-        self, media: MediaInfo, spans: Sequence[Span], _: PromptContext, reporter: ProgressReporter
-    ) -> Iterator[Draft]:
+    def caption(self, spans: Sequence[Span], context: EngineCaptionContext) -> Iterator[Draft]:
         """Return a draft for each span, in start order."""
-        video = replace(video_source_of(media), spans=tuple(spans))
-        features = self._model_features.load(video, reporter)
+        video = replace(video_source_of(context.media), spans=tuple(spans))
+        features = self._model_features.load(video, context.reporter)
         return self._run_trial(video, features, Trial(tuple(spans)), full_attention=False)
 
-    def trace(
-        self, media: MediaInfo, trial: Trial, _: PromptContext, reporter: ProgressReporter
-    ) -> Iterator[Draft]:
+    def trace(self, trial: Trial, context: EngineCaptionContext) -> Iterator[Draft]:
         """Return a draft for each of the trial's spans, with its attention at full resolution."""
-        video = replace(video_source_of(media), spans=trial.all_spans)
-        features = self._model_features.load(video, reporter)
+        video = replace(video_source_of(context.media), spans=trial.all_spans)
+        features = self._model_features.load(video, context.reporter)
         muted = {MODALITIES[name] for name in trial.options.mute}
         for modality, sequence in features.items():
             if modality in muted:
@@ -69,19 +63,14 @@ class PaperCaptioner:
         return self._run_trial(video, features, trial, full_attention=True)
 
     def suggest(
-        self,
-        media: MediaInfo,
-        span: Span,
-        known_captions: Sequence[str],
-        _: PromptContext,
-        reporter: ProgressReporter,
+        self, span: Span, known_captions: Sequence[str], context: EngineCaptionContext
     ) -> Iterator[Draft]:
         """Return captions for one span that differ from the known ones.
 
         MART captions the span without memory, as if it were the video's first event.
         """
-        video = replace(video_source_of(media), spans=(span,))
-        features = self._model_features.load(video, reporter)
+        video = replace(video_source_of(context.media), spans=(span,))
+        features = self._model_features.load(video, context.reporter)
         events = [(span, crop_features(self.network.config, features, video, span))]
 
         def first_token_id(word: str) -> int:

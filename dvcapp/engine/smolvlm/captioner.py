@@ -16,6 +16,7 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE, AttentionMap
 from dvcapp.core.traces.trials import InferenceOptions, Trial
 from dvcapp.engine.batching import AdaptiveBatcher
+from dvcapp.engine.captioners.base import EngineCaptionContext
 from dvcapp.engine.captioners.drafts import (
     diverse_drafts,
     draft_from_beam,
@@ -31,7 +32,6 @@ from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch, SpanInputs
 from dvcapp.engine.smolvlm.generation import BeamDecoder
 from dvcapp.engine.smolvlm.logits_processor import SentenceLogitsProcessor
 from dvcapp.media.frames import FrameReader
-from dvcapp.media.probe import MediaInfo
 
 _REPLACEMENT_CHARACTER = "\ufffd"  # what a tokenizer decodes an incomplete UTF-8 sequence to
 
@@ -74,36 +74,18 @@ class SmolVLMCaptioner:
             capital=settings.capital,
         )
 
-    def caption(
-        self,
-        media: MediaInfo,
-        spans: Sequence[Span],
-        prompt_context: PromptContext,
-        reporter: ProgressReporter,
-    ) -> Iterator[Draft]:
-        trial = Trial(tuple(spans))
-        return self._run_in_batches(media, trial, prompt_context, reporter, full_attention=False)
+    def caption(self, spans: Sequence[Span], context: EngineCaptionContext) -> Iterator[Draft]:
+        return self._run_in_batches(Trial(tuple(spans)), context, full_attention=False)
 
-    def trace(
-        self,
-        media: MediaInfo,
-        trial: Trial,
-        prompt_context: PromptContext,
-        reporter: ProgressReporter,
-    ) -> Iterator[Draft]:
-        return self._run_in_batches(media, trial, prompt_context, reporter, full_attention=True)
+    def trace(self, trial: Trial, context: EngineCaptionContext) -> Iterator[Draft]:
+        return self._run_in_batches(trial, context, full_attention=True)
 
     def suggest(
-        self,
-        media: MediaInfo,
-        span: Span,
-        known_captions: Sequence[str],
-        prompt_context: PromptContext,
-        reporter: ProgressReporter,
+        self, span: Span, known_captions: Sequence[str], context: EngineCaptionContext
     ) -> Iterator[Draft]:
         options = InferenceOptions()
-        with FrameReader(media) as reader:
-            batch = self._prefill(reader, [span], options, prompt_context, reporter)
+        with FrameReader(context.media) as reader:
+            batch = self._prefill(reader, [span], options, context.prompt_context, context.reporter)
 
         def first_token_of(word: str) -> int:
             return self.backbone.tokenize(f" {word}")[0]
@@ -130,15 +112,11 @@ class SmolVLMCaptioner:
         return self._force(batch, adapter, token_ids, full_attention=full_attention)
 
     def _run_in_batches(
-        self,
-        media: MediaInfo,
-        trial: Trial,
-        prompt_context: PromptContext,
-        reporter: ProgressReporter,
-        *,
-        full_attention: bool,
+        self, trial: Trial, context: EngineCaptionContext, *, full_attention: bool
     ) -> Iterator[Draft]:
-        with FrameReader(media) as reader:
+        prompt_context = context.prompt_context
+        reporter = context.reporter
+        with FrameReader(context.media) as reader:
 
             def draft_batch(spans: Sequence[Span]) -> list[Draft]:
                 batch = self._prefill(reader, spans, trial.options, prompt_context, reporter)

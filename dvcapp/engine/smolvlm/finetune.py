@@ -23,10 +23,11 @@ from dvcapp.core.models.finetune_report import (
 from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.text import word_edit_distance
 from dvcapp.core.traces.trials import Trial
+from dvcapp.engine.captioners.base import EngineLoadContext
 from dvcapp.engine.checkpoint import AdapterConfig, Checkpoint, load_checkpoint, save_checkpoint
 from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors.provider import FeatureProvider
-from dvcapp.engine.loading import load_captioner
+from dvcapp.engine.loading import load_smolvlm_captioner
 from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.engine.smolvlm.data import CaptionedInputs, extract_captioned_inputs, prepare_examples
@@ -55,8 +56,7 @@ class _EncodedSplit:
 def finetune(job: FinetuneJob, reporter: ProgressReporter) -> FinetuneReport:
     """Fine-tune the job's checkpoint, and write `job.output` if the result is an improvement."""
     feature_provider = FeatureProvider(job.runtime, choose_device(job.runtime.device))
-    old = load_captioner(job.checkpoint, feature_provider, reporter)
-    assert isinstance(old, SmolVLMCaptioner)
+    old = load_smolvlm_captioner(EngineLoadContext(str(job.checkpoint), feature_provider, reporter))
     media_by_name = _probe_videos(job, reporter)
     settings = _settings_for_data(old, job.dataset.train, media_by_name)
 

@@ -7,7 +7,6 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from dvcapp.core.errors import ModelError, error_summary
-from dvcapp.core.models.model_info import STANDALONE_ARCHITECTURES
 from dvcapp.core.models.presets import PRESETS
 
 FORMAT_VERSION = 1
@@ -28,7 +27,7 @@ def read_header(path: Path) -> dict[str, Any]:
         header = json.loads(metadata.get("dvcapp", "null"))
         if not isinstance(header, dict):
             raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-        known = (ADAPTED, *PRESETS, *STANDALONE_ARCHITECTURES)
+        known = (ADAPTED, *PRESETS)
         if header["format"] > FORMAT_VERSION or header["architecture"] not in known:
             raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:

@@ -6,6 +6,7 @@ from dvcapp.ui.actions.context import ActionContext, has_project, has_video
 from dvcapp.ui.actions.spec import MenuId, MenuSpec
 from dvcapp.ui.inspector.trace_controller import Experiment
 from dvcapp.ui.widgets.dock import DockId
+from dvcapp.workflows.research.trials import check_tracing
 
 MENU = MenuSpec(MenuId.INSPECT, "I&nspect")
 
@@ -91,6 +92,7 @@ def run_ablation(context: ActionContext) -> None:
     from dvcapp.ui.dialogs.ablation import ask_experiment
 
     traces = context.services.traces
+    check_tracing(traces.model_info)
     experiment = ask_experiment(context.window, traces.model_info, traces.experiment)
     if experiment is not None:
         context.workbench.expand_inspector()
@@ -108,7 +110,7 @@ def compare_models(context: ActionContext) -> None:
 
     services = context.services
     model = services.draft_scheduler.model
-    last_texts = services.settings.get_strings("compared", ("", str(model.checkpoint)))
+    last_texts = services.settings.get_strings("compared", ("", model.captioner_text))
     choice = ask_models_to_compare(
         context.window, last_texts, model.runtime, context.document.splits
     )

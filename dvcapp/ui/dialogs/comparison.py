@@ -65,6 +65,9 @@ def _preview(runtime: RuntimeConfig, values: FormValues) -> PreviewResult:
     check_comparable(models)
     beams = common_inference_options(models).beams
     paragraphs = [str(model.info) for model in models]
-    paragraphs.append(f"All models caption the same segments, with a beam of {beams}.")
+    if all(model.info.supports_tracing for model in models):
+        paragraphs.append(f"All models caption the same segments, with a beam of {beams}.")
+    else:  # a model without tracing takes no inference options
+        paragraphs.append("All models caption the same segments, but not all of them have α.")
     field_texts = [PATH_SEPARATOR.join(names) for names in names_by_field]
     return paragraphs, ComparisonChoice(models, values["split"], field_texts)

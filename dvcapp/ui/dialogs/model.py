@@ -16,9 +16,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from dvcapp import plugins
+from dvcapp.captioners.base import CaptionerBackend
+from dvcapp.captioners.registry import get_backend, named_backends
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import RuntimeConfig
-from dvcapp.system.paths import BUILT_IN_MODELS, DEFAULT_MODEL, resource_path
+from dvcapp.system.paths import BUILT_IN_MODELS, DEFAULT_MODEL
 from dvcapp.ui.widgets import factory
 from dvcapp.workflows.models import ModelSelection
 
@@ -46,8 +49,8 @@ _FIELDS = {
     ),
 }
 _EXPLANATION = (
-    f"The captioner can be {' or '.join(BUILT_IN_MODELS)}, a SmolVLM2 folder, or a checkpoint from "
-    "“dvcapp train” or “dvcapp convert”. "
+    f"The captioner can be {' or '.join(BUILT_IN_MODELS)}, a SmolVLM2 folder, a checkpoint from "
+    "“dvcapp train” or “dvcapp convert”, or a plug-in's NAME or NAME:LOCATION. "
     "Existing drafts stay as they are until you draft their video again."
 )
 
@@ -55,7 +58,7 @@ _EXPLANATION = (
 def model_from_settings(stored: Mapping[str, object], runtime: RuntimeConfig) -> ModelSelection:
     """Build the model that `model_to_settings` described. Empty fields fall back on `runtime`.
 
-    Raises `UserError` if a file is missing or is not a checkpoint.
+    Raises `UserError` if a file is missing or is not a checkpoint, or if a plug-in cannot be used.
     """
     texts = {key: str(stored.get(key) or "") for key in _FIELDS}
     if texts["features"]:
@@ -68,8 +71,7 @@ def model_from_settings(stored: Mapping[str, object], runtime: RuntimeConfig) ->
 
 def model_to_settings(model: ModelSelection) -> dict[str, str]:
     """Describe a model as the text of the dialog's fields. A default is an empty string."""
-    is_built_in = model.checkpoint.parent == resource_path("weights").absolute()
-    captioner = model.checkpoint.stem if is_built_in else str(model.checkpoint)
+    captioner = model.captioner_text
     return {
         "captioner": "" if captioner == DEFAULT_MODEL else captioner,
         "proposer": str(model.proposer.absolute()) if model.proposer else "",
@@ -132,8 +134,41 @@ class ModelDialog(QDialog):
         for name in BUILT_IN_MODELS:
             menu.addAction(name, partial(self.fields["captioner"].setText, name))
         menu.addAction("A SmolVLM2 folder…", lambda: self._browse("captioner", folder=True))
+        backends = named_backends()
+        for name, backend in backends.items():
+            title = f"{backend.title} ({name})".replace("&", "&&")
+            menu.addAction(title, partial(self._choose_backend, name, backend))
+        # Choosing a plug-in that failed to load shows the reason.
+        for name in plugins.CAPTIONERS.installed:
+            if name not in backends:
+                menu.addAction(f"{name} (failed to load)", partial(self._show_failure, name))
         button.setMenu(menu)
         return button
+
+    def _choose_backend(self, name: str, backend: CaptionerBackend) -> None:
+        """Put a backend's name in the field, and say what it takes and what it cannot do."""
+        sentences = [f"{backend.title}."]
+        text = name
+        if backend.location_help is not None:
+            text += ":"
+            sentences.append(f"After the colon, type {backend.location_help}.")
+        if not backend.supports_tracing:
+            sentences.append("It has no α.")
+        if not backend.supports_suggestions:
+            sentences.append("It makes no suggestions.")
+        if not backend.supports_prompt_context:
+            sentences.append("It does not use the topic, glossary or speech.")
+        if not backend.supports_finetuning:
+            sentences.append("It cannot be fine-tuned.")
+        self.fields["captioner"].setText(text)
+        self.fields["captioner"].setFocus()
+        self.message.setText(" ".join(sentences))
+
+    def _show_failure(self, name: str) -> None:
+        try:
+            self._choose_backend(name, get_backend(name))
+        except UserError as error:
+            self.message.setText(f"⚠ {error}")
 
     def _browse(self, key: str, *, folder: bool) -> None:
         title = _FIELDS[key].label

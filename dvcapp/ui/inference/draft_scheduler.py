@@ -1,6 +1,6 @@
 """Choosing what the model drafts: what the user has asked for, and the videos that come next."""
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 
 from dvcapp.core.annotation.events import latest_run
@@ -22,6 +22,8 @@ _VIDEOS_AHEAD = 5
 
 class DraftScheduler(QObject):
     """Fills the job queue. Drafting that nobody has asked for waits while `gate` is closed."""
+
+    model_changed = Signal()
 
     def __init__(
         self,
@@ -73,6 +75,7 @@ class DraftScheduler(QObject):
     def set_model(self, model: ModelSelection) -> None:
         """Draft with another model. The running job is finished by the model that began it."""
         self.model = model
+        self.model_changed.emit()
         self._reset()
         self._jobs.waiting.clear()
         self._jobs.changed.emit()

@@ -105,8 +105,14 @@ class InspectorPage(QWidget):
         return heatmaps
 
     def _empty_text(self) -> str:
-        if self._controller.missing:
+        controller = self._controller
+        model = controller.model_info
+        if controller.segment is not None and not model.supports_tracing:
+            return f"The model {model.name} has no α."
+        if controller.missing:
             shortcut = self._actions.shortcut_hint("trace")
+            if controller.untraced:
+                return f"Press {shortcut} to see the α of {model.name} for this event."
             return f"This event has no trace yet. Press {shortcut} to run the model and see its α."
         return "Select a drafted event to see the α of each word."
 
@@ -120,7 +126,7 @@ class InspectorPage(QWidget):
                 self._scroll_area.ensureVisible(0, round(rect.center().y()), 0, margin)
 
     def _header_text(self) -> str:
-        lines = self._comparison_lines()
+        lines = self._comparison_lines() + self._untraced_lines()
         if self._needs_tracing():
             shortcut = self._actions.shortcut_hint("trace")
             lines.append(f"Press {shortcut} to compute α for the current caption and times.")
@@ -142,6 +148,17 @@ class InspectorPage(QWidget):
         if row is not None and (rank_text := table.rank_text(row)):
             lines.append(rank_text)
         return lines
+
+    def _untraced_lines(self) -> list[str]:
+        """Name the models that have no α, unless the text in place of the heatmaps does."""
+        controller = self._controller
+        if self._comparison.models:
+            return [f"{each.run.model} (no α): {each.draft.text}" for each in controller.untraced]
+        return [
+            f"This event was drafted by {each.run.model}, which has no α."
+            for each in controller.untraced
+            if each.model_info.key != controller.model_info.key
+        ]
 
     def _needs_tracing(self) -> bool:
         """Say whether some traces are shown while others that matter are missing."""

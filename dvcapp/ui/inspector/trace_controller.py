@@ -30,7 +30,7 @@ from dvcapp.ui.inference.job_queue import JobQueue
 from dvcapp.ui.inspector.comparison import ModelComparison
 from dvcapp.ui.project.document import Document
 from dvcapp.workflows.models import ModelSelection
-from dvcapp.workflows.research.trials import check_inference_options, request_trial
+from dvcapp.workflows.research.trials import check_inference_options, check_tracing, request_trial
 
 _MAX_EVENTS_IN_LANES = 400  # around the selected one
 
@@ -80,6 +80,7 @@ class TraceController(QObject):
         self._comparison = comparison
         self.experiment = Experiment()
         self.traces: list[DisplayedTrace] = []
+        self.untraced: list[TracedDraft] = []  # captions by models that have no α
         self.missing: list[tuple[ModelInfo, Trial]] = []
         self.segment: Segment | None = None  # the span and the reference captions being inspected
         self._selection: tuple[str | None, str | None] | None = None  # ids of the video and event
@@ -92,6 +93,7 @@ class TraceController(QObject):
         document.video_changed.connect(self._details_by_draft_id.clear)
         document.project_changed.connect(self._reset_experiment)
         comparison.changed.connect(self._refresh)
+        draft_scheduler.model_changed.connect(self._refresh)
 
     @property
     def model_info(self) -> ModelInfo:
@@ -136,8 +138,12 @@ class TraceController(QObject):
     def run_experiment(self, experiment: Experiment) -> None:
         """Switch to an experiment, and request the traces that it needs.
 
-        Raises `UserError`, and changes nothing, if the model does not support the ablation.
+        Raises `UserError`, and changes nothing, if the model does not support the experiment.
         """
+        if experiment.forces_caption or experiment.sentence:
+            for model in self._comparison.side_by_side:
+                check_tracing(model.info)
+            check_tracing(self.model_info)
         check_inference_options(self.model_info, experiment.ablation)
         self.experiment = experiment
         self._refresh()
@@ -145,10 +151,15 @@ class TraceController(QObject):
             self.trace_missing()
 
     def trace_missing(self) -> None:
-        """Queue a job, ahead of any others, for each trace in `missing`."""
+        """Queue a job, ahead of any others, for each trace in `missing`.
+
+        Raises `UserError` if the model cannot be traced.
+        """
         document = self._document
         if not document.save_typing() or document.project is None or document.video is None:
             return
+        if not self._is_comparing:
+            check_tracing(self.model_info)
         for model_info, trial in list(self.missing):
             request = request_trial(
                 document.video,
@@ -233,6 +244,7 @@ class TraceController(QObject):
             self._add_wanted_traces(self.segment)
             self._add_draft_trace(self.segment)
             self._add_requested_trace(self.segment)
+        self._set_aside_untraced()
         self.changed.emit()
 
     def _forget_requests_if_selection_changed(self) -> None:
@@ -308,6 +320,18 @@ class TraceController(QObject):
             return
         is_stale = result.draft.span.rounded != segment.span.rounded
         self.traces.append(DisplayedTrace(result, stale=is_stale))
+
+    def _set_aside_untraced(self) -> None:
+        """Move the captions of models without tracing to `untraced`, since they have no heatmap."""
+        results = [trace.result for trace in self.traces]
+        event = self._document.selected
+        is_own_draft_wanted = not self._is_comparing and self._requested_segment is None
+        if is_own_draft_wanted and event is not None and event.draft is not None:
+            own_draft = find_traced_draft(self._document.runs, event.draft.id)
+            if own_draft is not None and own_draft not in results:
+                results.append(own_draft)
+        self.untraced = [result for result in results if not result.model_info.supports_tracing]
+        self.traces = [trace for trace in self.traces if trace.result.model_info.supports_tracing]
 
     def _context_spans(self, segment: Segment) -> tuple[Span, ...]:
         """Return the video's segments, of which a model with memory reads the earlier ones."""

@@ -31,7 +31,7 @@ class AlphaPanel(QWidget):
         self.setAccessibleName("α by layer and word")
         self.setMouseTracking(True)
         self.heatmaps: Sequence[Heatmap] = ()
-        self._empty_text = ""
+        self.empty_text = ""
 
     @property
     def heatmap(self) -> Heatmap | None:
@@ -41,7 +41,7 @@ class AlphaPanel(QWidget):
     def show_heatmaps(self, heatmaps: Sequence[Heatmap], empty_text: str) -> None:
         """Show these heatmaps or, if there are none, `empty_text`."""
         self.heatmaps = heatmaps
-        self._empty_text = empty_text
+        self.empty_text = empty_text
         self._update_minimum_height()
         self.update()
 
@@ -64,7 +64,7 @@ class AlphaPanel(QWidget):
             painter.fillRect(self.rect(), theme.current.base)
             if not self.heatmaps:
                 painter.setPen(theme.current.muted)
-                painter.drawText(self.rect(), CENTRED_AND_WRAPPED, self._empty_text)
+                painter.drawText(self.rect(), CENTRED_AND_WRAPPED, self.empty_text)
             for heatmap, top in zip(self.heatmaps, self._heatmap_tops(), strict=False):
                 painter.save()
                 painter.translate(_MARGIN_PX, top)

@@ -145,7 +145,8 @@ def _plan_task(
     if again:
         return task
     has_drafts = project.runs.last_finished_request(video.id) is not None
-    if has_drafts and spans is None and model.checkpoint.name in project.settings.models:
+    is_finetuned = model.checkpoint is not None and model.checkpoint.name in project.settings.models
+    if has_drafts and spans is None and is_finetuned:
         [annotations] = project.load_annotations(video)
         return plan_redraft(project.settings, annotations, model)
     return None if task.is_already_done(project) else task

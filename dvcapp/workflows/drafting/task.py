@@ -57,7 +57,7 @@ class DraftTask:
         self.video = video
         self.job: VideoJob = AnalyzeJob(
             source=video.path,
-            checkpoint=model.checkpoint,
+            model=model.captioner,
             runtime=model.runtime,
             spans=spans,
             granularity=granularity,
@@ -80,11 +80,17 @@ class DraftTask:
         span: Span,
         known_captions: tuple[str, ...],
     ) -> Self:
-        """Return a task that asks for captions of one span that differ from `known_captions`."""
+        """Return a task that asks for captions of one span that differ from `known_captions`.
+
+        Raises `UserError` if the model makes no suggestions.
+        """
+        if not model.backend.supports_suggestions:
+            cause = "this model cannot suggest other captions"
+            raise UserError(model.info.name, cause, "Edit the caption, or choose another model.")
         task = cls(settings, video, model, spans=(span,))
         task.job = SuggestJob(
             source=task.job.source,
-            checkpoint=task.job.checkpoint,
+            model=task.job.model,
             runtime=task.job.runtime,
             span=span,
             known_captions=known_captions,
@@ -100,7 +106,7 @@ class DraftTask:
         task = cls(settings, video, replace(model, proposer=None), spans=trial.spans)
         task.job = TrialJob(
             source=task.job.source,
-            checkpoint=task.job.checkpoint,
+            model=task.job.model,
             runtime=task.job.runtime,
             trial=trial,
             prompt_context=task.job.prompt_context,

@@ -33,6 +33,7 @@ from dvcapp.store.project import Project
 from dvcapp.system.files import write_files_atomically
 from dvcapp.workflows.research.comparison import ModelVariant, build_comparison
 from dvcapp.workflows.research.plots import build_chart
+from dvcapp.workflows.research.trials import check_tracing
 from dvcapp.workflows.videos import is_missing
 
 _DEFAULT_FRAME_COUNT = 3  # for a model that has no key frames
@@ -154,6 +155,7 @@ def _find_results(
         cause = f'"{spec.video}" lacks a draft that the recipe names'
         raise UserError(project.path, cause, "Use the project that the figure was made from.")
     for result in results:
+        check_tracing(result.model_info)
         if not result.draft.trace.tokens:
             cause = "its drafts were imported, and have no α"
             raise UserError(result.run.model, cause, "Name a model with --model.")

@@ -269,7 +269,8 @@ def _unique_titles(table: ComparisonTable) -> list[str]:
 def _configuration_label(variant: ModelVariant, *, with_modalities: bool) -> str:
     """Return a label that is the same for checkpoints that differ only in their seed."""
     model = variant.info
-    if model.architecture and UNTRAINED_SUFFIX not in model.name:
+    has_checkpoint = bool(model.architecture) and model.identity is None
+    if has_checkpoint and UNTRAINED_SUFFIX not in model.name:
         parts = [model.config_label]
     else:
         parts = [model.name]

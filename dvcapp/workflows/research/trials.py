@@ -89,6 +89,7 @@ def request_trial(
     """
     check_inference_options(model.info, options)
     if text is not None:
+        check_tracing(model.info)
         text = normalize_whitespace(text)
         _check_forced_text(text)
     for span in spans:
@@ -112,8 +113,17 @@ def _check_span(video: Video, span: Span) -> None:
         raise UserError(video.name, cause, "Correct the event's start and end.")
 
 
+def check_tracing(model: ModelInfo) -> None:
+    """Raise `UserError` if the model has no α, and so no teacher forcing and no ablations."""
+    if not model.supports_tracing:
+        cause = "this model has no α, so it cannot be traced"
+        raise UserError(model.name, cause, "Choose a built-in model, or a checkpoint.")
+
+
 def check_inference_options(model: ModelInfo, options: InferenceOptions) -> None:
     """Raise `UserError` if an ablation names a layer or a modality that the model lacks."""
+    if options.off or options.mute:
+        check_tracing(model)
     unknown_layers = [layer for layer in options.off if layer not in model.layers]
     if unknown_layers:
         if model.layers:

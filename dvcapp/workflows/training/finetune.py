@@ -7,7 +7,7 @@ from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptCo
 from dvcapp.core.dataset import LabelledVideo, TrainingData, VideoSource, hash_video_name
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import FinetuneJob
-from dvcapp.formats.models.checkpoints import ADAPTED, read_header
+from dvcapp.formats.models.checkpoints import read_header
 from dvcapp.store.project import Project
 from dvcapp.workflows.model_history import next_model_path
 from dvcapp.workflows.models import ModelSelection
@@ -62,11 +62,12 @@ def build_finetune_job(
     that it was fine-tuned from may have been trained on them. `finished_videos` have all their
     events labelled, and are used to tune the event proposer.
     """
-    if model.info.architecture != ADAPTED:
-        cause = "only the default model can be fine-tuned on corrections"
-        remedy = "Choose a built-in model, or train this kind with `dvcapp train --recipe`."
-        raise ModelError(model.checkpoint, cause, remedy)
-    trained_on = set(read_header(model.checkpoint)["training"].get("videos", ()))
+    checkpoint = model.checkpoint
+    if checkpoint is None or not model.backend.supports_finetuning:
+        cause = "this model cannot be fine-tuned on corrections"
+        remedy = "Choose a built-in model, or train a paper's model with `dvcapp train --recipe`."
+        raise ModelError(model.info.name, cause, remedy)
+    trained_on = set(read_header(checkpoint)["training"].get("videos", ()))
 
     train = _usable_videos(dataset.train)
     validation = _usable_videos(dataset.validation)
@@ -89,7 +90,7 @@ def build_finetune_job(
         source=source,
         output=output,
         runtime=model.runtime,
-        checkpoint=model.checkpoint,
+        checkpoint=checkpoint,
         dataset=TrainingData(dataset.title, tuple(train), tuple(held_out)),
         finished_videos=tuple(finished_videos),
         prompt_context=prompt_context,

@@ -5,6 +5,7 @@ import torch
 from helpers import span
 from toys import Notices
 
+from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.engine.nn import quantized
 from dvcapp.engine.pipeline import CaptionPipeline
@@ -124,7 +125,9 @@ def test_drafting_goes_on_with_a_notice_when_every_operator_has_changed(change_o
     for name in PRIVATE_OPERATORS:
         change_operator(name, with_another_signature)
     reporter = Notices()
-    pipeline = CaptionPipeline(checkpoint_path("fast"), RuntimeConfig("cpu"), reporter)
+    pipeline = CaptionPipeline(
+        checkpoint_ref(checkpoint_path("fast")), RuntimeConfig("cpu"), reporter
+    )
     [draft] = pipeline.caption(probe(clip), [span(0, 4)], reporter)
     assert draft.text.endswith(".")
     assert pipeline.captioner.provenance["precision"] == "float32"

@@ -17,12 +17,14 @@ import pytest
 import torch
 from helpers import add_run, span
 
+from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
 from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig, SuggestJob
 from dvcapp.core.progress import NullReporter
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE, unpack_detail
 from dvcapp.core.traces.trials import InferenceOptions, Trial
+from dvcapp.engine.captioners.base import EngineCaptionContext
 from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.engine.pretrained import find_and_verify_model
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
@@ -44,7 +46,9 @@ ABOUT_THE_BIRD = re.compile(r"\b(cartoon|bird|owl|branch)\b")
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return CaptionPipeline(checkpoint_path("fast"), RuntimeConfig("cpu"), NullReporter())
+    return CaptionPipeline(
+        checkpoint_ref(checkpoint_path("fast")), RuntimeConfig("cpu"), NullReporter()
+    )
 
 
 @pytest.fixture(scope="module")
@@ -259,7 +263,9 @@ def test_decoding_allows_only_one_proper_sentence(pipeline):
 def test_a_sentence_that_runs_out_of_tokens_ends_at_a_whole_phrase(pipeline, media):
     usual = pipeline.captioner
     brief = SmolVLMCaptioner(usual.backbone, replace(usual.settings, max_tokens=5), usual.adapter)
-    [draft] = brief.caption(media, [BIRD], EMPTY_PROMPT_CONTEXT, NullReporter())
+    provider = usual.backbone.feature_provider
+    context = EngineCaptionContext(media, EMPTY_PROMPT_CONTEXT, provider, NullReporter())
+    [draft] = brief.caption([BIRD], context)
     assert re.fullmatch(r"[A-Z].* (?!(a|the|of|and|is|with)\.)\w+\.", draft.text)
     assert len(draft.trace.tokens) == len(draft.trace.layers[0].alpha) <= 5
     assert not draft.trace.cut_off

@@ -1,0 +1,51 @@
+"""The kind of backend whose models are dvcapp's own checkpoint files."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dvcapp.captioners.base import CaptionerBackend
+from dvcapp.core.models.model_info import UNTRAINED_SUFFIX, ModelInfo
+from dvcapp.formats.models.checkpoints import damaged_checkpoint_error, read_header
+from dvcapp.system.files import file_sha256
+
+VARIANTS_WITH_MARGIN = "qm", "km"
+_TRAINING_RECORD_KEYS = {"history", "cross_entropy_by_epoch", "converted_from"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointBackend(CaptionerBackend):
+    """A built-in backend whose location is a checkpoint, and whose identity is that file's hash.
+
+    A checkpoint can be named without its backend, since its header gives its architecture.
+
+    Attributes:
+        architectures: The names, as headers store them, of the architectures that it loads.
+        describe_header: Given a header and the facts that all checkpoints have, returns them with
+            those of its own architecture added.
+    """
+
+    architectures: tuple[str, ...]
+    describe_header: Callable[[Mapping[str, Any], ModelInfo], ModelInfo]
+
+    def describe(self, checkpoint: Path) -> ModelInfo:
+        """Describe a checkpoint without loading its weights. Raises `ModelError` if damaged."""
+        header = read_header(checkpoint)
+        try:
+            is_trained = not _TRAINING_RECORD_KEYS.isdisjoint(dict(header["training"]))
+            info = ModelInfo(
+                name=checkpoint.stem if is_trained else checkpoint.stem + UNTRAINED_SUFFIX,
+                sha256=file_sha256(checkpoint),
+                architecture=header["architecture"],
+                seed=training_recipe(header).get("seed"),
+                beams=int(header["settings"]["beams"]),
+            )
+            return self.describe_header(header, info)
+        except (ValueError, KeyError, TypeError) as error:
+            raise damaged_checkpoint_error(checkpoint, error) from error
+
+
+def training_recipe(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that a checkpoint was trained with, which are empty if it was not."""
+    return dict(dict(header["training"]).get("recipe", {}))
