@@ -119,7 +119,7 @@ def test_a_project_activates_models_and_rolls_back_through_them(project):
     latest = model_history.active_model(project, FAST)
     assert latest.name == "learnt-2"
     latest.checkpoint.unlink()
-    with pytest.raises(ModelError, match=r"learnt-2.*missing.*go back"):
+    with pytest.raises(ModelError, match=r"learnt-2.*missing.*roll back"):
         model_history.active_model(project, FAST)
     for name in ("learnt-1", "fast"):
         model_history.roll_back_model(project)
