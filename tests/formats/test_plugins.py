@@ -177,4 +177,5 @@ def test_naming_a_built_in_format_loads_no_other():
         "format_option.exportable_format_name('vtt')"
     )
     formats = {name for name in modules if name.startswith("dvcapp.formats.annotations.")}
-    assert formats == {"dvcapp.formats.annotations.vtt"}
+    package = "dvcapp.formats.annotations.subtitles"
+    assert formats == {package, f"{package}.cues", f"{package}.vtt"}
