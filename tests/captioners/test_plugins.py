@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 from captioner_plugins import forget_plugins
-from helpers import span
+from helpers import span, write_talk
 
 from dvcapp import api
 from dvcapp.captioners.registry import named_backends
+from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import RuntimeConfig, SuggestJob
 from dvcapp.core.models.model_info import ModelInfo
@@ -79,6 +80,17 @@ def test_prompt_context_goes_only_to_a_captioner_that_supports_it(analyze_with, 
     assert "paint" not in out
     assert "This model does not use the project's topic, glossary or speech." in err
     assert ["hints" in run.provenance for run in runs_of(project)] == [True, False]
+
+
+@pytest.mark.long
+@pytest.mark.model
+def test_a_plugin_gets_the_speech_of_each_span(tmp_path):
+    media = probe(write_talk(tmp_path / "talk.mp4", 10, (1, "Good morning, and welcome.")))
+    model = select("able")
+    pipeline = CaptionPipeline(model.captioner, model.runtime, NullReporter())
+    spans = span(0, 5), span(8, 10)
+    drafts = pipeline.caption(media, spans, NullReporter(), PromptContext(speech="tiny"))
+    assert ["morning" in draft.text for draft in drafts] == [True, False]
 
 
 def test_suggestions_are_few_and_new(clip):
