@@ -49,7 +49,7 @@ class Services:
         self.video_queue = video_queue
         self.player = player
         self.jobs = JobQueue(document)
-        self.history = UndoController(document)
+        self.undo_controller = UndoController(document)
         self.tasks = BackgroundTasks(document)
         self.previews = MediaPreviews(parent, player.decoder.background_gate)
         self.navigation = NavigationController(document, video_queue, player, self.previews)

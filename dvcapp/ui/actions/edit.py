@@ -30,7 +30,7 @@ def _redo_label(context: ActionContext) -> str | None:
     "undo", "Undo", keys=["Ctrl+Z"], enabled_when=_can_undo, auto_repeat=True, detail=_undo_label
 )
 def undo(context: ActionContext) -> None:
-    context.services.history.undo()
+    context.services.undo_controller.undo()
 
 
 @MENU.action(
@@ -42,7 +42,7 @@ def undo(context: ActionContext) -> None:
     detail=_redo_label,
 )
 def redo(context: ActionContext) -> None:
-    context.services.history.redo()
+    context.services.undo_controller.redo()
 
 
 MENU.separator()
