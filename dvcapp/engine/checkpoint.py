@@ -1,6 +1,6 @@
 """Read and write checkpoints: safetensors files with a JSON header.
 
-The header holds the model's settings, its vocabulary and a record of how it was trained.
+The header holds the model's settings, its vocabulary, a record of its training and a checksum.
 """
 
 import json
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from dvcapp.core.errors import ModelError
 from dvcapp.core.models import presets
 from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.engine import integrity
 from dvcapp.formats.models.checkpoints import (
     ADAPTED,
     FORMAT_VERSION,
@@ -95,11 +96,12 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     save_tensors(checkpoint.tensors, header, path)
 
 
-def save_tensors(tensors: Mapping[str, Tensor], header: object, path: Path) -> None:
-    """Write a safetensors file atomically, with `header` as JSON in its metadata."""
+def save_tensors(tensors: Mapping[str, Tensor], header: Mapping[str, Any], path: Path) -> None:
+    """Write a safetensors file atomically, with `header` and a checksum in its metadata."""
     cpu_tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    metadata = {"dvcapp": json.dumps(integrity.with_checksum(header, cpu_tensors))}
     with atomic_write(path) as temporary_path:
-        temporary_path.write_bytes(save(cpu_tensors, metadata={"dvcapp": json.dumps(header)}))
+        temporary_path.write_bytes(save(cpu_tensors, metadata=metadata))
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
@@ -108,9 +110,14 @@ def load_checkpoint(path: Path) -> Checkpoint:
     try:
         settings = _parse_settings(header["architecture"], header["settings"])
         vocabulary = tuple(str(token) for token in header.get("vocabulary", ()))
+        tensors = load_file(path)
+        if integrity.has_checksum(header):
+            integrity.verify_checksum(header, tensors)
+        else:
+            integrity.check_plausible(tensors)
         return Checkpoint(
             settings=settings,
-            tensors=load_file(path),
+            tensors=tensors,
             training=dict(header["training"]),
             vocabulary=vocabulary,
         )

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
 from torch import Tensor
 
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.models.config import EpochMetrics
+from dvcapp.engine import integrity
 from dvcapp.engine.checkpoint import save_tensors
 
 SAVE_EVERY_S = 60.0
@@ -57,15 +59,19 @@ class ResumeFile:
         try:
             with safe_open(self.path, "pt") as file:
                 header = json.loads(file.metadata()["dvcapp"])
-                if header.pop("identity") != self._identity:
-                    raise UserError(
-                        self.path,
-                        "it holds an unfinished run with other data or settings",
-                        "Repeat that run's command to resume it, delete this file, or choose "
-                        "another --output.",
-                    )
-                for name, tensor in tensors.items():
-                    tensor.copy_(file.get_tensor(name))
+            saved = load_file(self.path)
+            if integrity.has_checksum(header):
+                integrity.verify_checksum(header, saved)
+            header = integrity.without_checksum(header)
+            if header.pop("identity") != self._identity:
+                raise UserError(
+                    self.path,
+                    "it holds an unfinished run with other data or settings",
+                    "Repeat that run's command to resume it, delete this file, or choose "
+                    "another --output.",
+                )
+            for name, tensor in tensors.items():
+                tensor.copy_(saved[name])
             history = [EpochMetrics(**epoch) for epoch in header.pop("history")]
             return TrainerState(history=history, **header)
         except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
