@@ -161,7 +161,11 @@ class EditHistory:
         Revisions that have been undone are included, and marked as such.
         """
         query = _SELECT_REVISIONS.add_columns(
-            edit.c.time, edit.c.label, edit.c.counter, IS_UNDONE.label("undone")
+            edit.c.time,
+            edit.c.label,
+            edit.c.counter,
+            revision.c.position,
+            IS_UNDONE.label("undone"),
         ).where(
             revision.c.video_id == video_id,
             made_by(author),
@@ -177,6 +181,9 @@ class EditHistory:
                 visited_ids |= pending_ids
                 origin_ids = {origin for row in rows for origin in row.origins}
                 pending_ids = origin_ids - visited_ids
+        # An edit that passes on an import has two revisions of the event, and the last one counts.
+        rows.sort(key=lambda row: row.position)
+        rows = list({(row.counter, row.event_id): row for row in rows}.values())
         rows.sort(key=lambda row: (row.counter, row.start_us))
         return [
             HistoryEntry(

@@ -73,16 +73,17 @@ def add(span: Span) -> Revision:
 def split(event: Event, at_us: int) -> list[Revision]:
     """Split an event into two that have the same caption.
 
-    The revisions are, in order, the later half, the earlier half and the replaced original.
+    The revisions concern, in order, the later half, the earlier half and the replaced original.
     """
     original = accept(event)
 
-    def half(span: Span) -> Revision:
-        return replace(original, event_id=new_id(), span=span, origins=(event.id,))
+    def half(span: Span) -> list[Revision]:
+        revision = replace(original, event_id=new_id(), span=span, origins=(event.id,))
+        return _with_import(revision, event.imported)
 
     return [
-        half(Span(at_us, event.span.end_us)),
-        half(Span(event.span.start_us, at_us)),
+        *half(Span(at_us, event.span.end_us)),
+        *half(Span(event.span.start_us, at_us)),
         _mark_replaced(event),
     ]
 
@@ -90,7 +91,7 @@ def split(event: Event, at_us: int) -> list[Revision]:
 def merge(first: Event, second: Event) -> list[Revision]:
     """Merge two events into one that covers both, and has the captions and notes of both.
 
-    The revisions are, in order, the merged event and the two replaced originals.
+    The revisions concern, in order, the merged event and the two replaced originals.
     """
     draft_ids = [event.draft.id for event in (first, second) if event.draft]
     notes = [event.flag for event in (first, second) if event.flag is not None]
@@ -104,7 +105,18 @@ def merge(first: Event, second: Event) -> list[Revision]:
         flag=_join_distinct(notes) if notes else None,
         origins=(first.id, second.id),
     )
-    return [merged, _mark_replaced(first), _mark_replaced(second)]
+    imported = first.imported or second.imported
+    return [*_with_import(merged, imported), _mark_replaced(first), _mark_replaced(second)]
+
+
+def _with_import(revision: Revision, imported: Revision | None) -> list[Revision]:
+    """Let a new event inherit an import, so that it counts as edited and not as written."""
+    if imported is None:
+        return [revision]
+    inherited = replace(
+        revision, span=imported.span, text=imported.text, fate=RevisionKind.IMPORTED
+    )
+    return [inherited, revision]
 
 
 def _keep_review_state(event: Event) -> Revision:

@@ -65,7 +65,10 @@ def _replay(revisions: Sequence[Revision]) -> tuple[dict[str, Revision], dict[st
     imported: dict[str, Revision] = {}
     for revision in revisions:
         event_id = revision.event_id
-        if revision.fate is RevisionKind.IMPORTED:
+        if revision.fate is RevisionKind.IMPORTED and revision.origins:
+            # This import was inherited in an edit, so the later one wins, as with any edit.
+            imported[event_id] = latest[event_id] = revision
+        elif revision.fate is RevisionKind.IMPORTED:
             # A copy of the project may import the same file later, and then be merged in. That
             # second import must not undo the edits that were made since the first.
             imported.setdefault(event_id, revision)

@@ -109,7 +109,7 @@ class RevisionKind(StrEnum):
     REJECTED = "rejected"
     OPEN = "open"  # flagged or changed in bulk, but still to be reviewed
     REPLACED = "replaced"  # by its two halves, or by the event that it was merged into
-    IMPORTED = "imported"
+    IMPORTED = "imported"  # read from a file or, with origins, made from an event that was
     NOTED = "noted"  # someone else set its flag, and nothing else changed
 
 

@@ -31,8 +31,8 @@ class VideoAnnotations:
     @property
     def independent_annotators(self) -> list[str]:
         """The annotators whose opinions count: all but the consensus and those who skipped."""
-        skipped = {name for name, decision in self.decisions.items() if decision.state == "skipped"}
-        return sorted(self.events_by_annotator.keys() - skipped - {CONSENSUS})
+        names = self.events_by_annotator.keys() - {CONSENSUS}
+        return sorted(name for name in names if not self.is_skipped_by(name))
 
     @property
     def label_authors(self) -> list[str]:
@@ -44,17 +44,23 @@ class VideoAnnotations:
     def is_finished_by(self, annotator: str) -> bool:
         return annotator in self.decisions and self.decisions[annotator].state == "finished"
 
+    def is_skipped_by(self, annotator: str) -> bool:
+        return annotator in self.decisions and self.decisions[annotator].state == "skipped"
+
     def labels(self, annotator: str) -> list[Event]:
         """Return the captioned events that an annotator has kept."""
         return [event for event in self.events_by_annotator.get(annotator, ()) if event.is_label]
 
-    def undecided_drafts(self, annotators: Sequence[str]) -> list[Event]:
-        """Return the drafts that none of these annotators has reviewed.
+    def undecided_drafts(self, annotator: str | None = None) -> list[Event]:
+        """Return the drafts that an annotator has not reviewed or, by default, that nobody has.
 
-        There are none if one of them wrote every caption without drafts and finished the video,
-        as happens in a blind assignment.
+        There are none in a skipped video, unless someone else has begun to review them. Nor are
+        there any if someone wrote every caption and finished, as in a blind assignment.
         """
-        active = [name for name in annotators if name in self.events_by_annotator]
+        names = [annotator] if annotator else [*self.events_by_annotator, *self.decisions]
+        active = [name for name in self.events_by_annotator if name in names]
+        if any(map(self.is_skipped_by, names)) and not any(map(self._reviews_drafts, active)):
+            return []
         if not active:
             return current_events(self.runs, revisions=())
         if any(self._finished_without_drafts(name) for name in active):
@@ -68,6 +74,12 @@ class VideoAnnotations:
     def _drafts_of(self, annotator: str) -> list[Event]:
         events = self.events_by_annotator[annotator]
         return [event for event in events if event.status is EventStatus.DRAFT]
+
+    def _reviews_drafts(self, annotator: str) -> bool:
+        if self.is_skipped_by(annotator):
+            return False
+        events = self.events_by_annotator[annotator]
+        return any(event.draft and event.status is not EventStatus.DRAFT for event in events)
 
     def _finished_without_drafts(self, annotator: str) -> bool:
         statuses = {event.status for event in self.events_by_annotator[annotator]}

@@ -4,26 +4,23 @@ The annotators' events are grouped into adjudication items, which the interface 
 project lead settles a case by choosing one outcome, which is stored under the `CONSENSUS` name.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
-from itertools import combinations
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from dvcapp.core.annotation.records import (
+    Caption,
     Draft,
     Event,
     EventStatus,
-    Revision,
-    RevisionKind,
     Video,
     normalize_whitespace,
     stable_id,
 )
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
-from dvcapp.core.quality.matching import match_groups
+from dvcapp.core.quality.grouping import ancestor_ids, group_events
 from dvcapp.core.time import Span
 
 EASY_CASE_RULE = (
@@ -36,7 +33,6 @@ _SHORT_ID_CHARS = 10
 _ANNOTATOR_PREFIX = "annotator:"
 _DRAFT_LABEL = "draft"
 _Value = TypeVar("_Value", int, str)
-_AuthoredEvent = tuple[str, Event]  # an annotator's name, and one of their events
 
 
 class Resolution(Enum):
@@ -86,6 +82,12 @@ class CandidateEvent:
     span: Span
     text: str
     draft_id: str | None = None
+    imported: Caption | None = None  # what it was when it was read from a file
+
+    @classmethod
+    def from_event(cls, event: Event) -> Self:
+        draft_id = event.draft.id if event.draft else None
+        return cls(event.span, event.text, draft_id, _import_of(event))
 
 
 @dataclass(frozen=True)
@@ -133,16 +135,22 @@ class AdjudicationItem:
     def candidates_of(self, annotator: str) -> list[CandidateEvent]:
         """Return the events that an annotator has kept."""
         return [
-            CandidateEvent(event.span, event.text, event.draft.id if event.draft else None)
+            CandidateEvent.from_event(event)
             for event in self.events_by_annotator[annotator]
             if event.is_label
         ]
 
     @cached_property
+    def is_unanimous(self) -> bool:
+        """Whether all who have an opinion have kept the same spans and captions."""
+        first, *others = (self.candidates_of(name) for name in self.events_by_annotator)
+        return all(_same_events(first, other) for other in others)
+
+    @cached_property
     def combined(self) -> list[CandidateEvent] | None:
         """The events that result from all the annotators' changes, or None if they conflict."""
         opinions = [self.candidates_of(name) for name in self.events_by_annotator]
-        if all(_same_events(opinions[0], opinion) for opinion in opinions[1:]):
+        if self.is_unanimous:
             return opinions[0]
         if any(len(opinion) != 1 for opinion in opinions):
             return None
@@ -213,163 +221,57 @@ class AdjudicationItem:
 
 
 def find_cases(annotations: VideoAnnotations) -> list[AdjudicationItem]:
-    """Return all of a video's cases, settled or not, in start order.
-
-    Events belong to the same case if they descend from the same draft or event. Those that are
-    left over are matched by their spans.
-    """
-    reviewed = [
-        (annotator, event)
-        for annotator in annotations.independent_annotators
-        for event in annotations.events_by_annotator[annotator]
-        if event.status is not EventStatus.DRAFT
-    ]
-    grouping = _EventGrouping(reviewed)
-    grouping.join_by_ancestry()
-    for first, second in combinations(annotations.independent_annotators, 2):
-        grouping.join_by_time(first, second)
-    cases = [_build_case(annotations, group) for group in grouping.groups()]
-    return sorted(cases, key=lambda case: (case.span, case.id))
+    """Return all of a video's cases, settled or not, in start order."""
+    # An annotator with no event in a case disagrees if they have finished the video. Otherwise
+    # they may not have come this far, and they abstain.
+    has_finished = {
+        name: annotations.is_finished_by(name) for name in annotations.independent_annotators
+    }
+    drafts = [draft for run in annotations.runs for draft in run.drafts]
+    draft_positions = {draft.id: position for position, draft in enumerate(drafts)}
+    cases = []
+    for group in group_events(annotations):
+        events_by_annotator = {}
+        for annotator, is_finished in has_finished.items():
+            events = [event for name, event in group if name == annotator]
+            if events or is_finished:
+                events_by_annotator[annotator] = events
+        ids = {ancestor_id for _, event in group for ancestor_id in ancestor_ids(event)}
+        positions = sorted(draft_positions[key] for key in ids if key in draft_positions)
+        case_drafts = [drafts[position] for position in positions]
+        cases.append(AdjudicationItem(annotations.video, events_by_annotator, case_drafts))
+    return sorted(cases, key=lambda case: (case.span.start_us, case.span.end_us, case.id))
 
 
 def open_cases(annotations: VideoAnnotations) -> list[AdjudicationItem]:
     """Return the cases of a video that have not been settled, in start order."""
+    return without_settled(annotations, find_cases(annotations))
+
+
+def without_settled(
+    annotations: VideoAnnotations, cases: Iterable[AdjudicationItem]
+) -> list[AdjudicationItem]:
+    """Return those of a video's cases that its consensus has not settled."""
     consensus_revisions = annotations.revisions.get(CONSENSUS, ())
     settled_ids = {origin for revision in consensus_revisions for origin in revision.origins}
-    return [case for case in find_cases(annotations) if case.id not in settled_ids]
-
-
-def adjudicate(
-    annotations: VideoAnnotations, case: AdjudicationItem, choice: AdjudicationChoice
-) -> list[Revision]:
-    """Return the consensus revisions that settle a case with a choice.
-
-    The chosen events come first. The other revisions replace the case's drafts, and the result of
-    any earlier choice.
-    """
-    chosen = _chosen_revisions(case, choice)
-    superseded: dict[str, Event | Draft] = {}
-    for event in annotations.events_by_annotator.get(CONSENSUS, ()):
-        if not case.event_ids.isdisjoint(event.origins):
-            superseded[event.id] = event
-    for draft in case.drafts:
-        superseded[draft.id] = draft
-    for revision in chosen:
-        superseded.pop(revision.event_id, None)
-    replaced = [
-        Revision(old.id, old.span, old.text, draft_id=None, fate=RevisionKind.REPLACED)
-        for old in superseded.values()
-    ]
-    return chosen + replaced
-
-
-def _chosen_revisions(case: AdjudicationItem, choice: AdjudicationChoice) -> list[Revision]:
-    origins = (case.id, *sorted(case.event_ids))  # the case's id here marks it as settled
-    candidates = case.outcome(choice)
-    kind = RevisionKind.KEPT
-    if not candidates:
-        # A rejected event records the decision to keep nothing, and it can be restored.
-        event = case.events[0]
-        draft_id = event.draft.id if event.draft else None
-        candidates = [CandidateEvent(event.span, event.text, draft_id)]
-        kind = RevisionKind.REJECTED
-    return [
-        Revision(
-            event_id=stable_id(case.id, index),
-            span=candidate.span,
-            text=candidate.text,
-            draft_id=candidate.draft_id,
-            fate=kind,
-            origins=origins,
-        )
-        for index, candidate in enumerate(candidates)
-    ]
-
-
-class _EventGrouping:
-    """A partition of events into groups. At first, each event is in a group of its own."""
-
-    def __init__(self, members: Sequence[_AuthoredEvent]) -> None:
-        self._members = members
-        self._group_of = list(range(len(members)))  # by the member's index
-
-    def join_by_ancestry(self) -> None:
-        """Join the events that descend from the same draft or the same event."""
-        indices_by_ancestor = defaultdict(list)
-        for index, (_, event) in enumerate(self._members):
-            for ancestor_id in _ancestor_ids(event):
-                indices_by_ancestor[ancestor_id].append(index)
-        for indices in indices_by_ancestor.values():
-            self._join(indices)
-
-    def join_by_time(self, first: str, second: str) -> None:
-        """Match two annotators' events by their spans, where they have no counterpart yet."""
-        first_indices = self._labels_without_counterpart(first, other=second)
-        second_indices = self._labels_without_counterpart(second, other=first)
-        matches = match_groups(self._spans(first_indices), self._spans(second_indices))
-        for first_positions, second_positions in matches:
-            indices = [first_indices[position] for position in first_positions]
-            indices += [second_indices[position] for position in second_positions]
-            self._join(indices)
-
-    def groups(self) -> list[list[_AuthoredEvent]]:
-        members_by_group = defaultdict(list)
-        for group, member in zip(self._group_of, self._members, strict=True):
-            members_by_group[group].append(member)
-        return list(members_by_group.values())
-
-    def _labels_without_counterpart(self, annotator: str, other: str) -> list[int]:
-        """Return the indices of an annotator's labels whose groups have no event of `other`."""
-        groups_of_other = {
-            self._group_of[index] for index, (name, _) in enumerate(self._members) if name == other
-        }
-        return [
-            index
-            for index, (name, event) in enumerate(self._members)
-            if name == annotator and event.is_label and self._group_of[index] not in groups_of_other
-        ]
-
-    def _spans(self, indices: Iterable[int]) -> list[Span]:
-        members = (self._members[index] for index in indices)
-        return [event.span for _, event in members]
-
-    def _join(self, indices: Iterable[int]) -> None:
-        joined = {self._group_of[index] for index in indices}
-        if len(joined) > 1:
-            target = min(joined)
-            self._group_of = [target if group in joined else group for group in self._group_of]
-
-
-def _build_case(
-    annotations: VideoAnnotations, members: Sequence[_AuthoredEvent]
-) -> AdjudicationItem:
-    events_by_annotator = {}
-    for annotator in annotations.independent_annotators:
-        events = [event for name, event in members if name == annotator]
-        # An annotator with no event here disagrees if they have finished the video. Otherwise
-        # they may not have come this far, and they abstain.
-        if events or annotations.is_finished_by(annotator):
-            events_by_annotator[annotator] = events
-    ancestor_ids = {ancestor_id for _, event in members for ancestor_id in _ancestor_ids(event)}
-    drafts = [draft for run in annotations.runs for draft in run.drafts if draft.id in ancestor_ids]
-    return AdjudicationItem(annotations.video, events_by_annotator, drafts)
-
-
-def _ancestor_ids(event: Event) -> set[str]:
-    """Return the ids of the event itself, of the events that it came from, and of its draft."""
-    ids = {event.id, *event.origins}
-    if event.draft is not None:
-        ids.add(event.draft.id)
-    return ids
+    return [case for case in cases if case.id not in settled_ids]
 
 
 def _original_of(event: Event) -> CandidateEvent | None:
     """Return the event as it was drafted or imported, or None if a person wrote it."""
     if event.draft is not None:
         return CandidateEvent(event.draft.span, event.draft.text, event.draft.id)
-    if event.imported is not None:
-        return CandidateEvent(event.imported.span, normalize_whitespace(event.imported.text))
+    imported = _import_of(event)
+    if imported is not None:
+        return CandidateEvent(imported.span, imported.text, imported=imported)
     return None
+
+
+def _import_of(event: Event) -> Caption | None:
+    """Return the event as it was imported, unless a suggested draft has taken that place."""
+    if event.imported is None or event.draft is not None:
+        return None
+    return Caption(event.imported.span, normalize_whitespace(event.imported.text))
 
 
 def _same_events(first: Sequence[CandidateEvent], second: Sequence[CandidateEvent]) -> bool:
@@ -390,7 +292,7 @@ def _merge_changes(
     text = _merge_value(ancestor.text, {each.text for each in versions})
     if start_us is None or end_us is None or text is None or end_us <= start_us:
         return None
-    return CandidateEvent(Span(start_us, end_us), text, ancestor.draft_id)
+    return replace(ancestor, span=Span(start_us, end_us), text=text)
 
 
 def _merge_value(original: _Value, values: set[_Value]) -> _Value | None:

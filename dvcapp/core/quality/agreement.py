@@ -8,7 +8,7 @@ from statistics import fmean
 
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
-from dvcapp.core.quality.matching import MIN_MATCH_IOU, match_pairs
+from dvcapp.core.quality.matching import MIN_MATCH_IOU, match_pairs, overlapping_pairs
 from dvcapp.core.text import split_words
 from dvcapp.core.time import Span, to_seconds
 
@@ -135,8 +135,9 @@ def _measure_agreement(names: tuple[str, str], videos: Sequence[EventListPair]) 
     for all_first, all_second in videos:
         first, second = _without_untouched_drafts(all_first, all_second)
         untouched += len(all_first) - len(first)
-        first_ious += _best_ious(first, second)
-        second_ious += _best_ious(second, first)
+        best_of_first, best_of_second = _best_ious(first, second)
+        first_ious += best_of_first
+        second_ious += best_of_second
         matches = match_pairs([event.span for event in first], [event.span for event in second])
         pairs += [
             (first[first_index], second[second_index]) for first_index, second_index in matches
@@ -173,12 +174,27 @@ def _accepted_draft_id(event: Event) -> str | None:
     return None
 
 
-def _best_ious(events: Sequence[Event], others: Sequence[Event]) -> list[float]:
-    """Return each event's highest tIoU with any of the others."""
-    return [
-        max((_exported_iou(event.span, other.span) for other in others), default=0.0)
-        for event in events
-    ]
+def _best_ious(first: Sequence[Event], second: Sequence[Event]) -> tuple[list[float], list[float]]:
+    """Return each event's highest tIoU with any event of the other list, for both lists."""
+    first_spans, first_positions = _distinct_spans(first)
+    second_spans, second_positions = _distinct_spans(second)
+    first_best = [0.0] * len(first_spans)
+    second_best = [0.0] * len(second_spans)
+    for first_index, second_index in overlapping_pairs(first_spans, second_spans):
+        iou = _exported_iou(first_spans[first_index], second_spans[second_index])
+        first_best[first_index] = max(first_best[first_index], iou)
+        second_best[second_index] = max(second_best[second_index], iou)
+    return (
+        [first_best[position] for position in first_positions],
+        [second_best[position] for position in second_positions],
+    )
+
+
+def _distinct_spans(events: Sequence[Event]) -> tuple[list[Span], list[int]]:
+    """Return the events' exported spans without repeats, and the position of each event's."""
+    positions: dict[Span, int] = {}
+    of_events = [positions.setdefault(event.span.rounded, len(positions)) for event in events]
+    return list(positions), of_events
 
 
 def _exported_iou(first: Span, second: Span) -> float:

@@ -1,15 +1,16 @@
 """The differences between two versions of a dataset."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dvcapp.core.annotation.records import CaptionedVideo, normalize_whitespace
-from dvcapp.core.quality.matching import match_pairs
+from dvcapp.core.quality.matching import match_pairs, overlapping_pairs
 from dvcapp.core.splits import canonical_split
 from dvcapp.core.time import Span
 
 TimedText = tuple[Span, str]
+_Pair = tuple[TimedText, TimedText]  # an event before and after a change
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,9 @@ def _diff_events(
 
     An old and a new event are the same event if they have the same caption, or about the same span.
     """
-    removed = list(only_old)
-    added = list(only_new)
-    pairs = _take_pairs_by_text(removed, added)
-    pairs += _take_pairs_by_time(removed, added)
+    pairs = _pairs_by_text(only_old, only_new)
+    pairs += _pairs_by_time(*_unpaired(only_old, only_new, pairs))
+    removed, added = _unpaired(only_old, only_new, pairs)
     for old, new in sorted(pairs):
         yield Difference(_kind_of_change(old, new), video_name, _describe(old), _describe(new))
     for old in removed:
@@ -84,32 +84,55 @@ def _diff_events(
         yield Difference("added", video_name, after=_describe(new))
 
 
-def _take_pairs_by_text(
-    old_events: list[TimedText], new_events: list[TimedText]
-) -> list[tuple[TimedText, TimedText]]:
-    """Remove and return the pairs with the same caption. Of several, the best tIoU is taken."""
-    pairs = []
-    for old in list(old_events):
-        old_span, old_text = old
-        spans = [span for span, text in new_events if text == old_text]
-        if spans:
-            new = max(spans, key=old_span.iou), old_text
-            pairs.append((old, new))
-            old_events.remove(old)
-            new_events.remove(new)
-    return pairs
+def _unpaired(
+    old_events: list[TimedText], new_events: list[TimedText], pairs: Sequence[_Pair]
+) -> tuple[list[TimedText], list[TimedText]]:
+    old_left = Counter(old_events) - Counter(old for old, _ in pairs)
+    new_left = Counter(new_events) - Counter(new for _, new in pairs)
+    return list(old_left.elements()), list(new_left.elements())
 
 
-def _take_pairs_by_time(
-    old_events: list[TimedText], new_events: list[TimedText]
-) -> list[tuple[TimedText, TimedText]]:
-    """Remove and return the pairs whose spans match."""
+def _pairs_by_text(old_events: list[TimedText], new_events: list[TimedText]) -> list[_Pair]:
+    """Return the pairs with the same caption."""
+    new_spans_by_text = _spans_by_text(new_events)
+    return [
+        ((old_span, text), (new_span, text))
+        for text, old_spans in _spans_by_text(old_events).items()
+        for old_span, new_span in _nearest_spans(old_spans, new_spans_by_text[text])
+    ]
+
+
+def _spans_by_text(events: list[TimedText]) -> defaultdict[str, list[Span]]:
+    spans = defaultdict(list)
+    for span, text in events:
+        spans[text].append(span)
+    return spans
+
+
+def _nearest_spans(old_spans: list[Span], new_spans: list[Span]) -> Iterator[tuple[Span, Span]]:
+    """Give each old span in turn the free new one with the best tIoU, or else the first."""
+    overlapping = defaultdict(list)
+    for old_index, new_index in sorted(overlapping_pairs(old_spans, new_spans)):
+        overlapping[old_index].append(new_index)
+    taken: set[int] = set()
+    first_free = 0
+    for old_index, old in enumerate(old_spans[: len(new_spans)]):
+        while first_free in taken:
+            first_free += 1
+        ious = {
+            index: old.iou(new_spans[index])
+            for index in overlapping[old_index]
+            if index not in taken
+        }
+        best = max(ious, key=ious.__getitem__, default=first_free)
+        taken.add(best)
+        yield old, new_spans[best]
+
+
+def _pairs_by_time(old_events: list[TimedText], new_events: list[TimedText]) -> list[_Pair]:
+    """Return the pairs whose spans match."""
     matches = match_pairs([span for span, _ in old_events], [span for span, _ in new_events])
-    pairs = [(old_events[old_index], new_events[new_index]) for old_index, new_index in matches]
-    for old, new in pairs:
-        old_events.remove(old)
-        new_events.remove(new)
-    return pairs
+    return [(old_events[old_index], new_events[new_index]) for old_index, new_index in matches]
 
 
 def _kind_of_change(old: TimedText, new: TimedText) -> str:

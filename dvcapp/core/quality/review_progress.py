@@ -28,7 +28,7 @@ class ReviewProgress:
 
     stage: ReviewStage = ReviewStage.NEW
     events: int = 0  # not counting rejected ones
-    undecided: int = 0
+    undecided: int = 0  # none in a skipped video
     flagged: int = 0
     needs_drafts: bool = True  # no run has finished, and nobody has chosen to work without one
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
@@ -84,7 +84,7 @@ def summarise_review(
     return ReviewProgress(
         stage=stage,
         events=len(kept),
-        undecided=undecided,
+        undecided=0 if stage is ReviewStage.SKIPPED else undecided,
         flagged=sum(event.flag is not None for event in events),
         needs_drafts=needs_drafts,
         uncertainty=uncertainty,

@@ -1,7 +1,7 @@
 """The checks that a dataset should pass before it is published."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from dvcapp.core.annotation.edits import MIN_LENGTH_US
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Event, EventStatus, Video
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
-from dvcapp.core.quality.adjudication import open_cases
+from dvcapp.core.quality.adjudication import AdjudicationItem, open_cases
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span, format_timestamp, to_ms
 
@@ -56,26 +56,26 @@ def validate_video(
     video = annotations.video
     issues = [
         ValidationIssue("unreviewed", video, "nobody has decided on it", event)
-        for event in annotations.undecided_drafts(list(annotations.events_by_annotator))
+        for event in annotations.undecided_drafts()
     ]
-    if CONSENSUS in annotations.events_by_annotator:
-        issues += [
-            ValidationIssue("unsettled", video, f"the case at {case.span} is open")
-            for case in open_cases(annotations)
-        ]
+    issues += [
+        ValidationIssue("unsettled", video, f"the case at {case.span} is open")
+        for case in _cases_to_settle(annotations)
+    ]
     for annotator in annotations.label_authors:
         kept = [
             event
             for event in annotations.events_by_annotator[annotator]
             if event.status not in (EventStatus.DRAFT, EventStatus.REJECTED)
         ]
-        for index, event in enumerate(kept):
+        earlier = _EarlierEvents()
+        for event in kept:
             findings = (
                 _check_content(event),
                 _check_range(event.span, video),
                 _check_ending(event),
                 _check_style(event.text, settings.style),
-                _check_against_earlier(event, kept[:index], settings),
+                earlier.check_and_add(event, forbid_overlap=settings.forbid_overlap),
             )
             for finding in findings:
                 if finding is not None:
@@ -114,6 +114,15 @@ def find_split_leaks(videos: Iterable[Video]) -> Iterator[ValidationIssue]:
         if len(splits) > 1 and not ids <= reported_ids:
             reported_ids |= ids
             yield ValidationIssue("two-splits", copies[0], _describe_leak(copies))
+
+
+def _cases_to_settle(annotations: VideoAnnotations) -> list[AdjudicationItem]:
+    """Return the open cases that an export would leave out, or would hold in several versions."""
+    if CONSENSUS in annotations.events_by_annotator:
+        return open_cases(annotations)
+    if len(annotations.independent_annotators) < 2:
+        return []
+    return [case for case in open_cases(annotations) if not case.is_unanimous]
 
 
 def _describe_leak(copies: Sequence[Video]) -> str:
@@ -171,18 +180,36 @@ def _check_style(text: str, style: str) -> _Finding | None:
     return None
 
 
-def _check_against_earlier(
-    event: Event, earlier: Sequence[Event], settings: ProjectSettings
-) -> _Finding | None:
-    """Report a duplicate of an earlier event, or else an overlap that the project forbids."""
-    span = event.span
-    nearby = [other for other in earlier if other.span.end_us > span.start_us or other.span == span]
-    for other in nearby:
-        same_time = other.span == span or other.span.iou(span) >= _DUPLICATE_IOU
-        if same_time and other.text.casefold() == event.text.casefold():
-            return "duplicate", f"it repeats the event at {other.span}"
-    if settings.forbid_overlap:
-        for other in nearby:
-            if other.span.overlap_us(span) > 0:
-                return "overlap", f"it overlaps the event at {other.span}"
-    return None
+class _EarlierEvents:
+    """Takes events in start order, and remembers the spans that later events could still meet."""
+
+    def __init__(self) -> None:
+        self._spans: deque[Span] = deque()
+        self._spans_by_text: dict[str, list[Span]] = {}
+
+    def check_and_add(self, event: Event, *, forbid_overlap: bool) -> _Finding | None:
+        """Report a duplicate of an earlier event, or else an overlap that the project forbids."""
+        repeated = self._first_repeated(event.span, event.text.casefold())
+        overlapped = self._first_overlapped(event.span)
+        if repeated is not None:
+            return "duplicate", f"it repeats the event at {repeated}"
+        if forbid_overlap and overlapped is not None:
+            return "overlap", f"it overlaps the event at {overlapped}"
+        return None
+
+    def _first_repeated(self, span: Span, text: str) -> Span | None:
+        earlier = self._spans_by_text.get(text, ())
+        nearby = [other for other in earlier if other.end_us > span.start_us or other == span]
+        self._spans_by_text[text] = nearby if span in nearby else [*nearby, span]
+        return next(
+            (other for other in nearby if other == span or other.iou(span) >= _DUPLICATE_IOU), None
+        )
+
+    def _first_overlapped(self, span: Span) -> Span | None:
+        if span.length_us <= 0:
+            return None
+        while self._spans and self._spans[0].end_us <= span.start_us:
+            self._spans.popleft()
+        first = self._spans[0] if self._spans else None
+        self._spans.append(span)
+        return first

@@ -195,8 +195,7 @@ def _add_labels(
         for run in annotations.runs:
             if any(draft.id in draft_ids for draft in run.drafts):
                 selected.runs.append(run)
-        reviewers = [annotator] if annotator else list(annotations.events_by_annotator)
-        counts["unreviewed"] += len(annotations.undecided_drafts(reviewers))
+        counts["unreviewed"] += len(annotations.undecided_drafts(annotator))
     counts["no_caption"] += sum(not event.text for event in events)
     counts["flagged"] += sum(event.flag is not None for _, event in labels)
     if authors == [CONSENSUS]:
@@ -204,9 +203,9 @@ def _add_labels(
 
 
 def _ordered_labels(annotations: VideoAnnotations, authors: list[str]) -> list[tuple[str, Event]]:
-    """Return each label with its author: in file order if all were imported, and else by time."""
+    """Return each label with its author: in file order if all come from a file, or by time."""
     labels = [(name, event) for name in authors for event in annotations.labels(name)]
-    if not all(event.imported for _, event in labels):
+    if not all(event.imported and not event.origins for _, event in labels):
         return sorted(labels, key=lambda label: (label[1].span, label[1].text))
     positions: dict[tuple[str, str], int] = {}
     for name in authors:

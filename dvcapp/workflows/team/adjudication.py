@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dvcapp.core.annotation.records import Revision, VideoDecision
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality import adjudication
-from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationItem, Resolution
+from dvcapp.core.quality.adjudication import Resolution
+from dvcapp.core.quality.consensus import Choices, adjudicate
 from dvcapp.store.project import Project
 from dvcapp.workflows.editing import Edit, apply_edit
-
-# The items of one video, each with the lead's choice.
-_Choices = Sequence[tuple[AdjudicationItem, AdjudicationChoice]]
 
 
 def adjudicate_easy_items(project: Project) -> int:
@@ -24,7 +22,7 @@ def adjudicate_easy_items(project: Project) -> int:
 
 
 def consensus_edit(
-    label: str, choices_by_video: Sequence[tuple[VideoAnnotations, _Choices]]
+    label: str, choices_by_video: Sequence[tuple[VideoAnnotations, Choices]]
 ) -> Edit:
     """Return the one edit that records a lead's choices, in any number of videos.
 
@@ -35,15 +33,13 @@ def consensus_edit(
     decisions: list[tuple[str, VideoDecision]] = []
     for annotations, choices in choices_by_video:
         video_id = annotations.video.id
-        for item, choice in choices:
-            for revision in adjudication.adjudicate(annotations, item, choice):
-                revisions.append((video_id, revision))
+        revisions += [(video_id, revision) for revision in adjudicate(annotations, choices)]
         if _finishes_video(annotations, choices):
             decisions.append((video_id, VideoDecision("finished")))
     return Edit(CONSENSUS, label, revisions, decisions)
 
 
-def _finishes_video(annotations: VideoAnnotations, choices: _Choices) -> bool:
+def _finishes_video(annotations: VideoAnnotations, choices: Choices) -> bool:
     if annotations.is_finished_by(CONSENSUS):
         return False
     if not any(annotations.is_finished_by(name) for name in annotations.independent_annotators):

@@ -1,0 +1,76 @@
+"""The revisions that record a lead's choice for a case under the `CONSENSUS` name."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dvcapp.core.annotation.records import Draft, Event, Revision, RevisionKind, new_id, stable_id
+from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
+from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationItem, CandidateEvent
+
+Choices = Sequence[tuple[AdjudicationItem, AdjudicationChoice]]  # cases of one video
+
+
+def adjudicate(annotations: VideoAnnotations, choices: Choices) -> list[Revision]:
+    """Return the consensus revisions that settle some of a video's cases.
+
+    For each case, the chosen events come first. Its other revisions replace the case's drafts, and
+    the result of any earlier choice.
+    """
+    history = annotations.revisions.get(CONSENSUS, ())
+    used_ids = {revision.event_id for revision in history}
+    imported_ids = {each.event_id for each in history if each.fate is RevisionKind.IMPORTED}
+    earlier_results = _earlier_results(annotations, [case for case, _ in choices])
+
+    revisions = []
+    for case, choice in choices:
+        superseded: dict[str, Event | Draft] = {old.id: old for old in earlier_results[case.id]}
+        superseded |= {draft.id: draft for draft in case.drafts}
+        candidates = case.outcome(choice)
+        kind = RevisionKind.KEPT
+        if not candidates:
+            # A rejected event records the decision to keep nothing, and it can be restored.
+            candidates = [CandidateEvent.from_event(case.events[0])]
+            kind = RevisionKind.REJECTED
+        for index, candidate in enumerate(candidates):
+            event_id = stable_id(case.id, index)
+            # An event's import never changes, so a second choice that involves one is a new event.
+            if event_id in imported_ids or (event_id in used_ids and candidate.imported):
+                event_id = new_id()
+            superseded.pop(event_id, None)
+            revisions += _chosen_revisions(case, candidate, event_id, kind)
+        revisions += [
+            Revision(old.id, old.span, old.text, draft_id=None, fate=RevisionKind.REPLACED)
+            for old in superseded.values()
+        ]
+    return revisions
+
+
+def _earlier_results(
+    annotations: VideoAnnotations, cases: Sequence[AdjudicationItem]
+) -> dict[str, list[Event]]:
+    """Return the consensus events that came from any event of each case, by the case's id."""
+    case_ids = {event.id: case.id for case in cases for event in case.events}
+    results = defaultdict(list)
+    for event in annotations.events_by_annotator.get(CONSENSUS, ()):
+        for origin in event.origins:
+            if origin in case_ids:
+                results[case_ids[origin]].append(event)
+    return results
+
+
+def _chosen_revisions(
+    case: AdjudicationItem, candidate: CandidateEvent, event_id: str, kind: RevisionKind
+) -> list[Revision]:
+    """Return a chosen event's revision, after its import if it has one, which gives its status."""
+    origins = (case.id, *sorted(case.event_ids))  # the case's id here marks it as settled
+    chosen = Revision(
+        event_id, candidate.span, candidate.text, candidate.draft_id, fate=kind, origins=origins
+    )
+    original = candidate.imported
+    if original is None:
+        return [chosen]
+    imported = replace(chosen, span=original.span, text=original.text, fate=RevisionKind.IMPORTED)
+    if replace(imported, fate=RevisionKind.KEPT) == chosen:
+        return [imported]
+    return [imported, chosen]
