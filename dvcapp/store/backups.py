@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dvcapp.core.errors import UserError, error_summary
+from dvcapp.store.uris import sqlite_uri
 from dvcapp.system import paths
 from dvcapp.system.files import atomic_write, safe_file_name, write_files_atomically
 
@@ -93,7 +94,7 @@ def back_up_when_due(project: Path) -> None:
 
 def copy_project(source: Path, target: Path) -> None:
     """Write a complete, checked copy of a project, even while another program is using it."""
-    source_uri = f"{source.absolute().as_uri()}?mode=rw"  # the default mode creates a missing file
+    source_uri = sqlite_uri(source.absolute(), "rw")
     try:
         with (
             atomic_write(target) as temporary_path,

@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.store import backups, migrations, schema
+from dvcapp.store.uris import sqlite_uri
 
 RESTORE_REMEDY = "Use File > Restore a backup, or `dvcapp backups`."
 
@@ -20,6 +21,7 @@ _LOCK_WAIT_S = 10
 # would lack the latest edits.
 _PRAGMAS = (
     "synchronous = EXTRA",  # with FULL, a power cut could bring the last journal back
+    "fullfsync = ON",  # on macOS, a plain sync leaves the data in the drive's cache
     "foreign_keys = ON",
     "recursive_triggers = ON",  # otherwise REPLACE would bypass the append-only triggers
     "cache_spill = OFF",  # so that a large import blocks readers only while it commits
@@ -83,6 +85,7 @@ class Database:
         self._is_blank = not self.path.exists() or self.path.stat().st_size == 0
         self._needs_upgrade = False
         self._sqlite_connection: sqlite3.Connection | None = None
+        self._writing: Connection | None = None  # set during a write transaction
         self._is_read_only = False
         self._busy_timeout_s = _LOCK_WAIT_S if lock_wait_s is None else lock_wait_s
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
@@ -144,27 +147,44 @@ class Database:
     @contextmanager
     def begin_read(self) -> Iterator[Connection]:
         """Begin a transaction that only reads. In a blank project, it first creates the tables."""
-        if self._needs_upgrade:
-            self._leave_copy_if_file_upgraded()
-        transaction = self.begin_write() if self._is_blank else self._transaction("BEGIN")
+        if self._is_blank or self._writing is not None:
+            transaction = self.begin_write()
+        else:
+            if self._needs_upgrade:
+                self._leave_copy_if_file_upgraded()
+            transaction = self._transaction("BEGIN")
         with self.report_corrupt_values(), transaction as connection:
             yield connection
 
     @contextmanager
     def begin_write(self) -> Iterator[Connection]:
-        """Begin a transaction that takes the write lock at once and is on disk when it ends."""
+        """Begin a transaction that takes the write lock at once and is on disk when it ends.
+
+        Reads and writes within the block join it, so no other program can come between them.
+        """
         if self._is_read_only:
             raise RuntimeError("This connection is only for reading the project.")
+        if self._writing is not None:
+            yield self._writing
+            return
         if self._needs_upgrade:
             self._upgrade_file()
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            if self._is_blank:
-                # Another program may have created the project since this one looked.
-                self._check_format(connection, create=True)
-            if self._is_blank:
-                schema.create(connection)
-            yield connection
-        self._is_blank = False
+        was_blank = self._is_blank
+        try:
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                if self._is_blank:
+                    # Another program may have created the project since this one looked.
+                    self._check_format(connection, create=True)
+                if self._is_blank:
+                    schema.create(connection)
+                self._is_blank = False
+                self._writing = connection
+                yield connection
+        except BaseException:
+            self._is_blank = was_blank  # any new tables were rolled back
+            raise
+        finally:
+            self._writing = None
 
     @contextmanager
     def report_corrupt_values(self) -> Iterator[None]:
@@ -231,8 +251,8 @@ class Database:
         return self._sqlite_connection
 
     def _open_file(self) -> sqlite3.Connection:
-        mode = "rwc" if self._is_blank else "rw"  # only a new project's file may be created
-        return self._open_uri(f"{self.path.as_uri()}?mode={mode}")
+        # Only a new project's file may be created.
+        return self._open_uri(sqlite_uri(self.path, "rwc" if self._is_blank else "rw"))
 
     def _open_upgraded_copy(self) -> sqlite3.Connection:
         copy = self._open_uri("")  # an empty name gives a temporary database

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
+from sqlalchemy import func, select
+
 from dvcapp.core import splits
 from dvcapp.core.annotation.events import current_events
 from dvcapp.core.annotation.project_settings import ProjectSettings
@@ -13,6 +15,7 @@ from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_variants
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.review_progress import ReviewProgress, summarise_review
+from dvcapp.store import schema
 from dvcapp.store.database import Database
 from dvcapp.store.history import EditHistory
 from dvcapp.store.runs import RunRepository
@@ -73,6 +76,22 @@ class Project:
     @settings.setter
     def settings(self, settings: ProjectSettings) -> None:
         write_settings(self.database, settings)
+
+    def content_version(self) -> int | None:
+        """Return a value that changes with the videos, runs or edits, or None if it has none.
+
+        Unlike `Database.data_version`, it can be compared between two connections.
+        """
+        if self.database.is_blank:
+            return None
+        with self.database.begin_read() as connection:
+            # Runs and edits are only ever added, so their numbers tell whether they have changed.
+            counts = tuple(
+                connection.scalar(select(func.count()).select_from(table))
+                for table in (schema.run, schema.edit)
+            )
+            videos = tuple(map(tuple, connection.exec_driver_sql("SELECT * FROM video")))
+        return hash((counts, videos)) if videos else None
 
     def require_video(self, name: str) -> Video:
         """Return the video with this name, with or without "v_". Raises `UserError` if absent."""

@@ -89,8 +89,9 @@ def undo_lead_action(project: Project) -> UndoableEdit | None:
 
 def update_settings(project: Project, **changes: Any) -> ProjectSettings:
     """Change the named fields of the project's settings, and return the new settings."""
-    settings = replace(project.settings, **changes)
-    save_settings(project, settings)
+    with project.database.begin_write():  # another program may be changing other fields
+        settings = replace(project.settings, **changes)
+        save_settings(project, settings)
     return settings
 
 

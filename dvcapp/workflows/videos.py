@@ -77,6 +77,23 @@ def register_video(
     """
     if media.warning:
         warn(media.warning)
+    notes: list[str] = []
+    video, is_changed = _match_file(project, media, name, notes.append)
+    if is_changed:
+        # Another program may be adding the same file, so look again while holding the lock.
+        notes.clear()
+        with project.database.begin_write():
+            video, _ = _match_file(project, media, name, notes.append)
+            editing.save_videos(project, video)
+    for note in notes:
+        warn(note)
+    return video
+
+
+def _match_file(
+    project: Project, media: MediaInfo, name: str, warn: Callable[[str], None]
+) -> tuple[Video, bool]:
+    """Return the record that a file should have, and whether the project still lacks it."""
     usable_name, existing = _resolve_name(project, media, name)
     if existing is None:
         existing = _find_imported_without_file(project, name)
@@ -95,9 +112,7 @@ def register_video(
     else:
         _warn_if_content_differs(existing, media, warn)
         video = _linked_to(existing, media)
-    if video != existing:
-        editing.save_videos(project, video)
-    return video
+    return video, video != existing
 
 
 def is_missing(video: Video) -> bool:

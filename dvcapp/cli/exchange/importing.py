@@ -92,7 +92,7 @@ def import_files(
         refused = [result.path for result in results if strict and result.skipped]
         should_apply = not dry_run and not refused
         if should_apply:
-            apply_import(opened, plan, login_name())
+            plan = apply_import(opened, plan, login_name())
     print_preview(plan, applied=should_apply)
     if refused:
         remedy = "Correct them, or leave out --strict."

@@ -1,7 +1,7 @@
 """What an import would add to a project, and the preview that describes it to the user."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -10,6 +10,7 @@ from dvcapp.core.text import pluralize
 from dvcapp.formats.context import ParseResult
 from dvcapp.formats.registry import get_format
 from dvcapp.store.bulk_import import ImportBatch
+from dvcapp.store.project import Project
 
 _EXAMPLES_PER_FILE = 3
 _MAX_FILES_WITH_EXAMPLES = 3
@@ -46,6 +47,8 @@ class ImportPlan:
     """The records that an import would write, with the counts for its preview."""
 
     files: Sequence[ParseResult]
+    content_version: int | None  # of the project, before the plan was made
+    remake: Callable[[Project], "ImportPlan"]  # plans the same import again
     batch: ImportBatch = field(default_factory=ImportBatch)
     # Counts of new "events", new "drafts" and "known" events, and one for each warning above.
     counts: Counter[str] = field(default_factory=Counter)

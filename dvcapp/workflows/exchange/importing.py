@@ -7,6 +7,7 @@ therefore gives the same records, and merging the copies does not double them.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import (
@@ -32,7 +33,6 @@ from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.context import ParseResult
 from dvcapp.store.bulk_import import insert_batch
 from dvcapp.store.project import Project
-from dvcapp.workflows import editing
 from dvcapp.workflows.exchange.import_plan import ImportPlan
 from dvcapp.workflows.exchange.video_matching import VideoMatcher
 
@@ -60,16 +60,23 @@ def plan_import(
     return _Planner(project, files, options).make_plan()
 
 
-def apply_import(project: Project, plan: ImportPlan, actor: str) -> None:
-    """Write a plan as one step that `actor` can undo."""
-    if plan.batch:
-        first_path = plan.files[0].path
-        label = f"Import {name_from_path(first_path)}{first_path.suffix}"
-        if len(plan.files) > 1:
-            label += f" and {len(plan.files) - 1} more"
-        insert_batch(project.database, actor, label, plan.batch)
-    elif project.database.is_blank:
-        editing.save_videos(project)  # an import creates its project even when it finds nothing
+def apply_import(project: Project, plan: ImportPlan, actor: str) -> ImportPlan:
+    """Write a plan as one step that `actor` can undo, and return the plan that was carried out.
+
+    If another program has changed the project since the plan was made, it is made again.
+    """
+    if not plan.batch and not project.database.is_blank:
+        return plan
+    with project.database.begin_write():  # this creates the project, even if nothing is added
+        if project.content_version() != plan.content_version:
+            plan = plan.remake(project)
+        if plan.batch:
+            first_path = plan.files[0].path
+            label = f"Import {name_from_path(first_path)}{first_path.suffix}"
+            if len(plan.files) > 1:
+                label += f" and {len(plan.files) - 1} more"
+            insert_batch(project.database, actor, label, plan.batch)
+    return plan
 
 
 class _Planner:
@@ -78,7 +85,8 @@ class _Planner:
     def __init__(
         self, project: Project, files: Sequence[ParseResult], options: ImportOptions
     ) -> None:
-        self._plan = ImportPlan(files)
+        remake = partial(plan_import, files=files, options=options)
+        self._plan = ImportPlan(files, project.content_version(), remake)
         self._counts = self._plan.counts
         self._options = options
         self._matcher = VideoMatcher(project, self._counts)

@@ -23,6 +23,8 @@ class MergePlan:
     """What a merge would add to a project. It is false when nothing is new."""
 
     sources: Sequence[Path]
+    renames: Mapping[str, str] = field(default_factory=dict)  # of annotators, as old: new
+    content_version: int | None = None  # of the project, before the plan was made
     changeset: Changeset = EMPTY_CHANGESET  # everything that the sources hold
     new_changes: Changeset = EMPTY_CHANGESET  # the part of it that the project lacks
     videos: dict[str, Video] = field(default_factory=dict)  # the sources', by id in the project
@@ -78,7 +80,7 @@ def plan_merge(
     `renames` gives the sources' annotators new names. Raises `UserError` if a source is damaged
     or exceeds a limit.
     """
-    plan = MergePlan(sources)
+    plan = MergePlan(sources, renames or {}, project.content_version())
     existing = read_changeset(project.database)
     visible_ids: set[str] = set()
     videos_by_id: dict[str, Video] = {}
@@ -91,7 +93,7 @@ def plan_merge(
         videos, changeset = _read_source(source)
         video_ids = _match_videos(source, videos, videos_by_id, plan.notes)
         merged_video_ids += video_ids.values()
-        changeset = changeset.remapped(video_ids, renames or {})
+        changeset = changeset.remapped(video_ids, plan.renames)
         plan.notes += _conflict_warnings(source, changeset, existing.union(plan.changeset))
         annotators = ", ".join(sorted(changeset.edit_counts)) or "nobody"
         plan.source_summaries.append(
@@ -108,13 +110,18 @@ def plan_merge(
 def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
     """Carry out a merge, as one step that `actor` can undo.
 
+    If another program has changed the project since the plan was made, it is made again.
+
     The drafts' attention maps are large, so they are copied afterwards, in transactions of their
     own. If that is interrupted, repeating the merge completes it.
     """
     if plan or project.database.is_blank:
         label = "Merge " + ", ".join(name_from_path(source) for source in plan.sources)
-        videos = list(plan.videos.values())
-        merge_changeset(project.database, videos, plan.changeset, actor=actor, label=label)
+        with project.database.begin_write():
+            if project.content_version() != plan.content_version:
+                plan = plan_merge(project, plan.sources, plan.renames)
+            videos = list(plan.videos.values())
+            merge_changeset(project.database, videos, plan.changeset, actor=actor, label=label)
     if plan.changeset.run_count == 0:
         return
     for source in plan.sources:
