@@ -40,7 +40,7 @@ class ActionCollection(QObject):
         self.specs = {spec.id: spec for menu in menu_specs for spec in menu.actions}
         self._actions = {spec.id: self._create_action(spec) for spec in self.specs.values()}
         for spec in self.specs.values():
-            self._set_shortcuts(spec.id, settings.get_strings(f"keys/{spec.id}", spec.keys))
+            self._set_shortcuts(spec.id, settings.get_strings(f"keys/{spec.id}", spec.default_keys))
         self.menus: dict[MenuId, QMenu] = {}
         for menu_spec in menu_specs:
             menu = window.menuBar().addMenu(menu_spec.title)
@@ -109,7 +109,7 @@ class ActionCollection(QObject):
         """Restore the default shortcuts of all actions."""
         for spec in self.specs.values():
             self._settings.set(f"keys/{spec.id}", None)
-            self._set_shortcuts(spec.id, spec.keys)
+            self._set_shortcuts(spec.id, spec.default_keys)
         self.keys_changed.emit()
 
     def repaint_icons(self) -> None:

@@ -53,7 +53,9 @@ def accept(context: ActionContext) -> None:
     context.services.review.accept()
 
 
-@MENU.action("reject", "Reject", keys=["Del"], enabled_when=has_event)
+@MENU.action(
+    "reject", "Reject", keys=["Del"], mac_keys=["Backspace", "Del"], enabled_when=has_event
+)
 def reject(context: ActionContext) -> None:
     context.services.review.reject()
 
@@ -139,7 +141,13 @@ def set_end(context: ActionContext) -> None:
 MENU.separator()
 
 
-@MENU.action("replace", "Search and replace…", keys=["Ctrl+H"], enabled_when=has_video)
+@MENU.action(
+    "replace",
+    "Search and replace…",
+    keys=["Ctrl+H"],
+    mac_keys=["Ctrl+Alt+F"],
+    enabled_when=has_video,
+)
 def search_and_replace(context: ActionContext) -> None:
     """Replace text in the captions of every video, as one undoable edit."""
     from dvcapp.ui.dialogs.replace import ReplaceDialog

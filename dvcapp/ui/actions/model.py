@@ -151,7 +151,7 @@ def edit_prompt_context(context: ActionContext) -> None:
     document.update_settings(changes, on_saved=lambda: context.announce(message))
 
 
-@MENU.action("choose_model", "Choose the model…", keys=["Ctrl+M"])
+@MENU.action("choose_model", "Choose the model…", keys=["Ctrl+M"], mac_keys=["Meta+M"])
 def choose_model(context: ActionContext) -> None:
     services = context.services
     dialog = ModelDialog(context.window, services.finetuning.default_model)

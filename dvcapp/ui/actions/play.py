@@ -11,7 +11,13 @@ def _has_audio(context: ActionContext) -> bool:
     return media is not None and media.has_audio
 
 
-@MENU.action("play", "Play or pause", keys=["Space", "Ctrl+Space"], enabled_when=has_media)
+@MENU.action(
+    "play",
+    "Play or pause",
+    keys=["Space", "Ctrl+Space"],
+    mac_keys=["Space", "Ctrl+Shift+Space"],
+    enabled_when=has_media,
+)
 def play_or_pause(context: ActionContext) -> None:
     context.services.player.toggle()
 

@@ -14,8 +14,16 @@ _INTRODUCTION = """\
 
 This page lists every entry of the window's menus with its default shortcuts. Press F1 in the window
 to change them. Function keys and Ctrl+Space also work while you are typing a caption. On macOS,
-use the Command key in place of Ctrl.
+use the Command key in place of Ctrl, and see [the keys that differ there](#on-macos).
 """
+_MACOS_INTRODUCTION = """\
+## On macOS
+
+These actions have other shortcuts, because macOS keeps Command+H, Command+M and Command+Space for
+itself, and a Mac's delete key is Backspace. They have been tested only by simulation on Linux.
+
+| Action | Shortcuts |
+|---|---|"""
 
 
 def shortcuts_page() -> str:
@@ -27,7 +35,17 @@ def shortcuts_page() -> str:
             keys = " or ".join(f"`{key}`" for key in action.keys)
             lines.append(f"| {action.label} | {keys} |")
         lines.append("")
-    return "\n".join(lines)
+    lines.append(_MACOS_INTRODUCTION)
+    for menu in MENUS:
+        for action in menu.actions:
+            if action.mac_keys:
+                keys = " or ".join(f"`{_as_on_a_mac(key)}`" for key in action.mac_keys)
+                lines.append(f"| {action.label} | {keys} |")
+    return "\n".join(lines) + "\n"
+
+
+def _as_on_a_mac(key: str) -> str:
+    return key.replace("Ctrl", "Command").replace("Meta", "Control").replace("Alt", "Option")
 
 
 if __name__ == "__main__":

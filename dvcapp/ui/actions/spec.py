@@ -13,6 +13,7 @@ A handler asks the user for whatever it needs, and then calls the document or a 
 import their dialogs when they run, because importing them all would slow the window's start.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -54,6 +55,8 @@ class ActionSpec:
         menu: The menu that lists the action.
         keys: The default shortcuts, as `QKeySequence` text. Function keys and combinations with
             Ctrl also work while a caption is being typed.
+        mac_keys: The default shortcuts on macOS, where they differ. There, Qt's "Ctrl" is the
+            Command key and its "Meta" is the Control key.
         enabled_when: Says whether the action can be used now. None means always.
         handler: Carries the action out. A toggle has none: whatever it affects connects to the
             `toggled` signal of its `QAction`.
@@ -69,6 +72,7 @@ class ActionSpec:
     text: str
     menu: MenuId
     keys: tuple[str, ...] = ()
+    mac_keys: tuple[str, ...] = ()
     enabled_when: ActionCondition | None = None
     handler: ActionHandler | None = None
     icon: str = ""
@@ -76,6 +80,13 @@ class ActionSpec:
     auto_repeat: bool = False
     checked: bool | None = None
     detail: ActionDetail | None = None
+
+    @property
+    def default_keys(self) -> tuple[str, ...]:
+        """The default shortcuts on this system."""
+        if self.mac_keys and sys.platform == "darwin":
+            return self.mac_keys
+        return self.keys
 
     @property
     def label(self) -> str:
@@ -106,6 +117,7 @@ class MenuSpec:
         text: str,
         *,
         keys: Sequence[str] = (),
+        mac_keys: Sequence[str] = (),
         enabled_when: ActionCondition | None = None,
         icon: str | None = None,
         button_text: str = "",
@@ -123,6 +135,7 @@ class MenuSpec:
                 text=text,
                 menu=self.id,
                 keys=tuple(keys),
+                mac_keys=tuple(mac_keys),
                 enabled_when=enabled_when,
                 handler=handler,
                 icon=icon or action_id,
