@@ -1,14 +1,23 @@
 """Print results to standard output, and status lines, warnings and errors to standard error."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
 from dvcapp.core.errors import UserError, error_summary
 
+# All control codes but tabs and line ends, and the codes that reverse the direction of text.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]|\r(?!\n)")
+
+
+def escape_controls(text: str) -> str:
+    """Spell out the characters that a terminal would obey. Captions and names may hold any."""
+    return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
 
 def print_status(text: object) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(escape_controls(str(text)), file=sys.stderr, flush=True)
 
 
 def print_warning(text: str) -> None:
@@ -19,7 +28,7 @@ def print_error(error: Exception) -> None:
     print_status(f"Error: {error}")
 
 
-def print_bytes(content: bytes) -> None:
+def _print_bytes(content: bytes) -> None:
     """Write bytes to standard output, bypassing the terminal's text encoding."""
     try:
         sys.stdout.buffer.write(content)
@@ -31,10 +40,17 @@ def print_bytes(content: bytes) -> None:
         raise UserError("Standard output", cause, "Free some space on its disk.") from error
 
 
+def print_file(content: bytes) -> None:
+    """Write a file's content to standard output: exactly, unless a terminal shows it."""
+    if sys.stdout.isatty():
+        content = escape_controls(content.decode(errors="replace")).encode()
+    _print_bytes(content)
+
+
 def print_lines(lines: Iterable[str]) -> None:
     """Write lines to standard output as UTF-8."""
     text = "".join(f"{line}\n" for line in lines)
-    print_bytes(text.encode(errors="replace"))
+    _print_bytes(escape_controls(text).encode(errors="replace"))
 
 
 def print_json(value: object) -> None:
@@ -43,6 +59,7 @@ def print_json(value: object) -> None:
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Write rows of equal length to standard output, in left-aligned columns."""
+    rows = [[escape_controls(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option, Typer
 from typer.main import get_command
 
 from dvcapp.cli import HELP_FLAGS, OPEN_COMMAND, VERSION_FLAG, options
+from dvcapp.cli.command import CheckedCommand
 from dvcapp.cli.printing import print_lines, print_warning
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.jobs import RuntimeConfig
@@ -45,19 +46,19 @@ def build_app(command: str | None, show_window: ShowWindow) -> Typer:
         context_settings={"help_option_names": list(HELP_FLAGS)},
     )
     app.callback()(_top_level_options)
-    app.command(OPEN_COMMAND)(_make_open_command(show_window))
+    app.command(OPEN_COMMAND, cls=CheckedCommand)(_make_open_command(show_window))
     if command is None:
         _add_all_commands(app)
     elif command in COMMANDS.built_in:
-        app.command(command)(COMMANDS.load(command))
+        app.command(command, cls=CheckedCommand)(COMMANDS.load(command))
     elif command not in (OPEN_COMMAND, VERSION_FLAG):
-        app.command(command)(_load_plugin_command(command))
+        app.command(command, cls=CheckedCommand)(_load_plugin_command(command))
     return app
 
 
 def _add_all_commands(app: Typer) -> None:
     for name in COMMANDS.built_in:
-        app.command(name)(COMMANDS.load(name))
+        app.command(name, cls=CheckedCommand)(COMMANDS.load(name))
     for name in COMMANDS.installed:
         if name == OPEN_COMMAND:
             continue  # A plug-in cannot replace a built-in command.
@@ -66,7 +67,9 @@ def _add_all_commands(app: Typer) -> None:
         except UserError as error:
             print_warning(str(error))
         else:
-            app.command(name, rich_help_panel="Commands from plug-ins")(function)
+            app.command(name, cls=CheckedCommand, rich_help_panel="Commands from plug-ins")(
+                function
+            )
 
 
 def _load_plugin_command(name: str) -> Callable[..., object]:

@@ -8,7 +8,7 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from dvcapp.cli.printing import print_status
+from dvcapp.cli.printing import escape_controls, print_status
 from dvcapp.core.jobs import Failed, Job, Notice, Progress, Reply
 from dvcapp.runner.local import LocalRunner
 
@@ -69,7 +69,7 @@ class ProgressDisplay:
         if stage != self._stage:
             for task_id in self._bar.task_ids:
                 self._bar.remove_task(task_id)
-            self._bar.add_task(stage, total=known_total)
+            self._bar.add_task(escape_controls(stage), total=known_total)
         self._bar.update(self._bar.task_ids[0], completed=done, total=known_total)
 
     def _log_progress(self, stage: str, done: int, total: int) -> None:

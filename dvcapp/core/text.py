@@ -12,6 +12,7 @@ from dvcapp.core.annotation.records import normalize_whitespace
 
 DiffPiece = tuple[Literal["same", "removed", "added"], str]
 
+INVALID_XML_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _BYTES_PER_MB = 1_000_000
 _DIFF_TOKEN = re.compile(r"\s*(?:[\w'’]+|\S)")  # a word or a mark, with the space before it
 _APOSTROPHES = str.maketrans("\u2019\u02bc", "''")  # the typographic one, and the modifier letter

@@ -16,6 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from dvcapp.core.text import INVALID_XML_CHARACTERS
+
 POINTS_PER_INCH = 72
 FONT_PT = 7
 SMALL_FONT_PT = 6
@@ -60,8 +62,10 @@ def render_figure(draw: Callable[[], Figure], suffix: str, warn: Callable[[str],
             dpi=_DPI,
             metadata=_METADATA_WITHOUT_DATE[suffix],
         )
+    if suffix == ".svg":  # An SVG viewer supplies its own fonts.
+        return INVALID_XML_CHARACTERS.sub("\ufffd", buffer.getvalue().decode()).encode()
     missing = _missing_characters(caught)
-    if missing and suffix != ".svg":  # An SVG viewer supplies its own fonts.
+    if missing:
         warn(
             f"The figure's font lacks {missing[:_MAX_MISSING_CHARACTERS_SHOWN]}, so these "
             "characters are drawn as boxes. Save the figure as SVG to keep them."

@@ -5,7 +5,9 @@ import os
 import platform
 import re
 import shutil
+import sys
 import time
+import unicodedata
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -46,6 +48,11 @@ def safe_file_name(text: str) -> str:
     return encoded[: _MAX_NAME_BYTES - len(ending)].decode(errors="ignore") + ending
 
 
+def folded_file_name(name: str) -> str:
+    """Return a key that is equal for names that Windows or macOS would take for the same file."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -79,6 +86,34 @@ def write_files_atomically(contents: Mapping[Path, bytes]) -> None:
             temporary.write_bytes(content)
 
 
+def write_into_folder(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Add any number of files to a folder, by name, and keep its other files.
+
+    Nothing is replaced until all are written. They wait in one temporary folder, which is all that
+    a killed process can leave behind.
+    """
+    if not folder.exists():
+        with atomic_write_folder(folder) as temporary:
+            for name, content in contents.items():
+                (temporary / name).write_bytes(content)
+        return
+    temporary = _new_temporary_path(folder)
+    try:
+        temporary.mkdir()
+        # Numbers for names keep a search for the finished files from finding these.
+        targets = {temporary / str(number): name for number, name in enumerate(contents)}
+        for path, name in targets.items():
+            path.write_bytes(contents[name])
+            _sync_file(path)
+        for path, name in targets.items():
+            path.replace(folder / name)
+        _sync_folder(folder)
+    except OSError as error:
+        raise _write_error(folder, error) from error
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
 @contextmanager
 def atomic_write_folder(path: Path) -> Iterator[Path]:
     """Yield a temporary folder to fill, and then rename it to `path`, as `atomic_write` does.
@@ -96,6 +131,7 @@ def atomic_write_folder(path: Path) -> Iterator[Path]:
                 _sync_file(child)
             else:
                 _sync_folder(child)
+        _sync_folder(temporary)
         if path.exists():
             path.rename(backup)
         temporary.rename(path)
@@ -120,6 +156,10 @@ def _sync_folder(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+            if sys.platform == "darwin":  # there, only this empties the drive's own cache
+                import fcntl
+
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         finally:
             os.close(descriptor)
 

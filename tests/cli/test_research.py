@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from dvcapp.core.traces.attention import (
     pack_detail,
     unpack_detail,
 )
+from dvcapp.formats.figure_spec import FigureSpec
 
 
 @pytest.fixture
@@ -140,3 +142,46 @@ def test_attention_is_coarsened_only_as_far_as_it_must_be(rows, full_resolution,
     if error:
         largest_errors = abs(attention.weights - weights).max(axis=2)
         assert (largest_errors <= 1.2 * error * weights.max(axis=2)).all()
+
+
+@pytest.mark.parametrize("plot", ["layers", "edits"])
+def test_a_plot_shows_the_chosen_layer(reviewed, dvcapp, tmp_path, plot):
+    def alphas(*options):
+        arguments = "-p", reviewed.path, "--plot", plot, "-o", tmp_path / "f.svg"
+        assert dvcapp("figure", *arguments, *options)[0] == 0
+        return np.load(tmp_path / "f.npz")["x" if plot == "edits" else "y"].astype(float)
+
+    lower, upper = alphas("--layer", "lower"), alphas("--layer", "upper")
+    assert upper - lower == pytest.approx(0.3)
+    assert alphas().mean() == pytest.approx(lower.mean() + 0.15)
+    status, _, error = dvcapp("figure", tmp_path / "f.recipe.json", "--layer", "middle")
+    assert (status, "Choose among: lower, upper" in error) == (1, True)
+    assert "--head is ignored" in dvcapp("figure", tmp_path / "f.recipe.json", "--head", 0)[2]
+
+
+@pytest.mark.parametrize("suffix", [".svg", ".pdf"])
+def test_control_characters_do_not_break_a_figure(project, dvcapp, tmp_path, suffix):
+    caption = draft(0, 4, "A\x1b[31m dog\x00 \x08runs\uffff")
+    add_run(project, add_video(project), [caption])
+    spec = FigureSpec(project.path, tmp_path / f"f{suffix}", video="v", drafts=(caption.id,))
+    spec.path.write_text(spec.to_json())
+    status, _, messages = dvcapp("figure", spec.path)
+    assert (status, "\x1b" in messages) == (0, False)
+    if suffix == ".svg":
+        assert "dog\ufffd" in "".join(ElementTree.parse(spec.output).getroot().itertext())
+
+
+def test_evaluate_scores_every_model_that_is_named(project, dvcapp, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # without Java, the slow metrics are left out
+    for name, end in (("right", 4), ("wrong", 1)):
+        (tmp_path / f"{name}.csv").write_text(f"video_id,start,end,caption\nv,0,{end},A dog runs.")
+        options = "-p", project.path, "--drafts", "--annotator", name
+        dvcapp("import", tmp_path / f"{name}.csv", *options)
+    options = "-r", tmp_path / "right.csv", "--model", "right", "--model", "wrong"
+    reports = json.loads(dvcapp("evaluate", project.path, *options, "--json")[1])
+    recalls = [(report["model"], report["scores"]["Recall"]) for report in reports]
+    assert recalls == [("right", 1), ("wrong", 0)]
+    assert json.loads(dvcapp("evaluate", project.path, *options[:4], "--json")[1]) == reports[0]
+    table = dvcapp("evaluate", project.path, *options)[1]
+    assert table.index("Model right") < table.index("Model wrong")
+    assert dvcapp("evaluate", tmp_path / "right.csv", *options)[0] == 2

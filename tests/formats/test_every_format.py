@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dvcapp import plugins
 from dvcapp.core.annotation.records import normalize_whitespace
-from dvcapp.formats.annotations.eaf import INVALID_XML_CHARACTERS
+from dvcapp.core.text import INVALID_XML_CHARACTERS
 from dvcapp.formats.base import Format
 from dvcapp.formats.context import LINE_END, ReadOptions
 from dvcapp.formats.registry import find_format_name, get_format, read_file, read_videos
@@ -41,6 +41,8 @@ def surviving_part(video, file_format):
     attributes = [name for word, name in CAPTION_ATTRIBUTES.items() if word not in omits]
     events = []
     for caption in video.captions:
+        if "events without a length" in omits and caption.span.length_us <= 0:
+            continue
         text = caption.text.replace("\0", "\ufffd")
         if "blank lines and outer spaces" in omits:
             text = "\n".join(line.strip() for line in LINE_END.split(text) if line.strip())

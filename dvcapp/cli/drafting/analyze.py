@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from dvcapp.cli import options
-from dvcapp.cli.printing import print_error, print_status, print_warning
+from dvcapp.cli.printing import escape_controls, print_error, print_status, print_warning
 from dvcapp.cli.projects import open_with_backup
 from dvcapp.cli.terminal import ProgressDisplay
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
@@ -129,7 +129,8 @@ class _BatchPrinter:
     def on_reply(self, video: Video, reply: Reply) -> None:
         if isinstance(reply, Draft):
             start, end = reply.span.seconds
-            print(f"{video.name}\t{start:.3f}\t{end:.3f}\t{reply.text}", flush=True)
+            line = f"{video.name}\t{start:.3f}\t{end:.3f}\t{reply.text}"
+            print(escape_controls(line), flush=True)
         elif isinstance(reply, Finished):
             self._eta.finish_video()
         elif isinstance(reply, RunStarted):

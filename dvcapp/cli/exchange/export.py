@@ -1,5 +1,8 @@
 """The `dvcapp export` command."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +10,7 @@ from typer import BadParameter, Option
 
 from dvcapp.cli.exchange.format_option import ListFormatsOption, exportable_format_name
 from dvcapp.cli.options import ProjectOption
-from dvcapp.cli.printing import print_bytes, print_status, print_warning
+from dvcapp.cli.printing import print_file, print_status, print_warning
 from dvcapp.store.project import Project
 from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.exchange.exporting import (
@@ -17,6 +20,8 @@ from dvcapp.workflows.exchange.exporting import (
     render,
 )
 from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
+
+_SIGNAL_EXIT_BASE = 128  # shells report a signal as this plus its number
 
 
 def export(
@@ -90,7 +95,22 @@ def export(
     with gc_disabled(), Project(project) as opened:
         selected = select_captions(opened, selection, print_warning)
         if to_stdout:
-            print_bytes(render(selected.videos, options, "Standard output", print_warning))
+            print_file(render(selected.videos, options, "Standard output", print_warning))
         else:
-            export_captions(selected, options, output, print_warning)
+            with _exiting_on_sigterm():
+                export_captions(selected, options, output, print_warning)
     print_status(f"Exported {selected.summary}. {describe_losses(options.format)}".rstrip())
+
+
+@contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """Make `kill` unwind the stack as Ctrl+C does, so that unfinished files are removed."""
+
+    def exit_now(signal_number: int, _frame: object) -> None:
+        raise SystemExit(_SIGNAL_EXIT_BASE + signal_number)
+
+    previous_handler = signal.signal(signal.SIGTERM, exit_now)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)

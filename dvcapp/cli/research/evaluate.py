@@ -1,13 +1,14 @@
 """The `dvcapp evaluate` command, which scores predictions against references."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from dvcapp.cli.options import JsonOption, check_choice
 from dvcapp.cli.printing import print_json, print_lines, print_table, print_warning
+from dvcapp.store.project import is_project
 from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.research import evaluation
 from dvcapp.workflows.research.evaluation import PROTOCOLS, Evaluation, EvaluationOptions
@@ -53,8 +54,12 @@ def evaluate(
         ),
     ] = EvaluationOptions.max_proposals,
     model: Annotated[
-        str | None,
-        Option(metavar="NAME", help="If the predictions are a project, score this model's drafts."),
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="If the predictions are a project, score this model's drafts. Repeat the option "
+            "to score several models, and --json then prints a list.",
+        ),
     ] = None,
     annotator: Annotated[
         list[str] | None,
@@ -93,12 +98,22 @@ def evaluate(
 ) -> None:
     """Score predicted captions against reference captions."""
     check_choice(PROTOCOLS, protocol, "--protocol")
+    models: list[str | None] = list(dict.fromkeys(model)) if model else [None]
+    if model and not is_project(predictions):
+        if len(models) > 1:
+            raise BadParameter("only a project holds several models' drafts", param_hint="--model")
+        print_warning("--model is ignored, because the predictions are not a project.")
+    if annotator and not any(map(is_project, references)):
+        print_warning("--annotator is ignored, because the references are not a project.")
+    if tiou and protocol != "dense":
+        print_warning("--tiou is ignored, because only the dense protocol has thresholds.")
+    if file_order and protocol != "paragraph":
+        print_warning("--file-order is ignored, because only the paragraph protocol uses it.")
     thresholds = tuple(dict.fromkeys(tiou)) if tiou else EvaluationOptions.thresholds
     options = EvaluationOptions(
         protocol=protocol,
         thresholds=thresholds,
         max_proposals=max_proposals,
-        model=model,
         annotators=tuple(annotator or ()),
         split=split,
         available=available,
@@ -106,15 +121,28 @@ def evaluate(
         file_order=file_order,
     )
     with gc_disabled():
-        result = evaluation.evaluate(predictions, references, options)
-    for warning in result.warnings:
-        print_warning(warning)
-    if tiou and protocol != "dense":
-        print_warning("--tiou is ignored, because only the dense protocol has thresholds.")
+        results = [
+            evaluation.evaluate(predictions, references, replace(options, model=name))
+            for name in models
+        ]
+    is_comparison = len(results) > 1
+    for result in results:
+        for warning in result.warnings:
+            print_warning(f"{result.options.model}: {warning}" if is_comparison else warning)
 
     if as_json:
-        print_json(_evaluation_to_json(result, by_category=by_category))
+        reports = [_evaluation_to_json(result, by_category=by_category) for result in results]
+        print_json(reports if is_comparison else reports[0])
         return
+    for position, result in enumerate(results):
+        if position > 0:
+            print_lines([""])
+        if is_comparison:
+            print_lines([f"Model {result.options.model}"])
+        _print_scores(result, by_category=by_category)
+
+
+def _print_scores(result: Evaluation, *, by_category: bool) -> None:
     print_lines([f"{result.title}. Scores are multiplied by 100."])
     print_table(result.score_rows())
     if by_category:
@@ -132,6 +160,8 @@ def _evaluation_to_json(result: Evaluation, *, by_category: bool) -> dict[str, o
         "missing": table.missing,
         "warnings": result.warnings,
     }
+    if result.options.model is not None:
+        report["model"] = result.options.model
     if table.by_threshold:
         report["by_tiou"] = table.by_threshold
         report["max_proposals"] = result.options.max_proposals

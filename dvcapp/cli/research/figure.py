@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option
 from dvcapp.cli import options
 from dvcapp.cli.printing import print_status, print_warning
 from dvcapp.cli.research.trials import inference_options, trace_video
-from dvcapp.core.traces.charts import PLOT_TITLES
+from dvcapp.core.traces.charts import ALPHA_PLOTS, PLOT_TITLES
 from dvcapp.formats.figure_spec import SEGMENT_PLOT, FigureSpec, read_figure_spec
 from dvcapp.store.project import Project
 
@@ -64,7 +64,10 @@ def figure(
     ] = None,
     layer: Annotated[
         str | None,
-        Option(help="With --word, draw the attention of this layer instead of the mean of all."),
+        Option(
+            help="Use this layer instead of the mean of all: for the α of a plot or, with --word, "
+            "for the attention."
+        ),
     ] = None,
     head: Annotated[
         int | None,
@@ -121,6 +124,17 @@ def figure(
         layer=layer,
         head=head,
     )
+    given = {
+        "--event": event != 0,
+        "--model": bool(model),
+        "--word": word is not None,
+        "--layer": layer is not None,
+        "--head": head is not None,
+        "--fixed": fixed,
+    }
+    for option in _unused_options(spec, from_recipe=saved is not None):
+        if given[option]:
+            print_warning(f"{option} is ignored, because this figure does not use it.")
     if fixed:
         spec = replace(spec, stretched=False)
     if model and video is None:
@@ -143,6 +157,15 @@ def figure(
             spec = replace(spec, video=video, drafts=draft_ids, panel=len(draft_ids) - 1)
         write_figure(opened, spec, print_warning)
     print_status(f"Wrote {spec.output}, its data as CSV and NPZ, and the recipe {spec.path.name}.")
+
+
+def _unused_options(spec: FigureSpec, *, from_recipe: bool) -> list[str]:
+    """Return the options that would make no difference to this figure."""
+    if spec.plot != SEGMENT_PLOT:
+        unused = ["--event", "--word", "--head", "--fixed"]
+        return unused if spec.plot in ALPHA_PLOTS else [*unused, "--layer"]
+    unused = ["--layer", "--head"] if spec.word is None else []
+    return [*unused, "--event", "--model"] if from_recipe else unused
 
 
 def _override(spec: FigureSpec, **values: Any) -> FigureSpec:

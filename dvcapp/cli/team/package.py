@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from dvcapp.cli.options import ProjectOption, SeedOption
-from dvcapp.cli.printing import print_lines
+from dvcapp.cli.printing import print_lines, print_warning
 from dvcapp.store.project import Project
 from dvcapp.workflows.team.assignment import (
     AssignmentOptions,
@@ -68,6 +68,6 @@ def package(
         sent_back_only=sent_back,
     )
     with Project(project) as opened:
-        assignments = plan_assignments(opened, options, output)
+        assignments = plan_assignments(opened, options, output, print_warning)
         write_packages(opened, assignments, output)
     print_lines(describe_assignments(assignments, output))

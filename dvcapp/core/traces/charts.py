@@ -20,6 +20,7 @@ PLOT_TITLES = {
     "seeds": "CIDEr across seeds",
     "categories": "CIDEr by category and modality",
 }
+ALPHA_PLOTS = ("layers", "score", "edits", "margins")  # those that show α
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,9 @@ A file describes one video. Its annotations are grouped into tiers. An annotatio
 two time slots, or refers to another annotation and shares that one's times.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
@@ -17,12 +15,12 @@ from dvcapp.core import limits
 from dvcapp.core.annotation.intervals import assign_lanes
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.dataset import name_from_path
+from dvcapp.core.text import INVALID_XML_CHARACTERS
 from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.base import VIDEO_PROPERTIES, Format, WriteContext
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.text_io import nesting_error
 
-INVALID_XML_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ROOT_ATTRIBUTES = {
     "AUTHOR": "",
     "DATE": "1970-01-01T00:00:00Z",  # required, and the real date would change the bytes each time
@@ -219,7 +217,8 @@ def _add_header(root: Element, videos: Sequence[CaptionedVideo], annotation_coun
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     for video in videos:
         if video.path is not None:
-            file_name = quote(name_from_path(video.path) + video.path.suffix)
+            # ELAN takes these URLs for plain paths, and would not decode "%20".
+            file_name = name_from_path(video.path) + video.path.suffix
             SubElement(
                 header,
                 "MEDIA_DESCRIPTOR",

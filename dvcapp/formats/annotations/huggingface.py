@@ -4,7 +4,8 @@ With clips, each split's rows are in `metadata.jsonl` beside one MP4 file for ea
 """
 
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo, stable_id
@@ -12,7 +13,7 @@ from dvcapp.core.splits import canonical_split
 from dvcapp.formats import fields
 from dvcapp.formats.annotations import jsonl
 from dvcapp.formats.base import DeferredFile, Format, NamedFiles, WriteContext
-from dvcapp.system.files import safe_file_name
+from dvcapp.system.files import folded_file_name, safe_file_name
 
 _CARD_TEXT = """# Dense video captions
 
@@ -20,7 +21,8 @@ Exported by dvcapp. Each row is one event: `start` and `end` are seconds in the 
 `status` says whether a person accepted a model's draft, edited it, wrote the caption or imported
 it; `draft` means that nobody has reviewed it. `manifest.json` has the counts, models and hashes.
 """
-_MAX_SPLIT_LENGTH = 100  # it names a folder
+_MAX_SPLIT_BYTES = 100  # it names a folder
+_HASH_CHARS = 6
 _UNASSIGNED = "unassigned"
 _SPLIT_NAMES = {"val": "validation", "all": "all_"}  # `datasets` reserves "all"
 
@@ -42,22 +44,44 @@ def _group_by_split(
 ) -> dict[str, list[CaptionedVideo]]:
     if not videos:
         raise context.error("there are no events to put in it", "Review some, or export drafts.")
-    default_split = _UNASSIGNED if any(video.splits for video in videos) else "train"
-    groups = defaultdict(list)
+    videos_by_split = defaultdict(list)  # "" stands for no split
     for video in videos:
         if len(video.splits) > 1:
             cause = f'"{video.name}" is in {" and ".join(video.splits)}'
             raise context.error(cause, "Give it one split with `dvcapp split`.")
-        split = _folder_name(video.splits[0]) if video.splits else default_split
-        groups[split].append(video)
-    if _UNASSIGNED in groups:
-        count = len(groups[_UNASSIGNED])
-        context.warn(f'Videos without a split, which went into "{_UNASSIGNED}": {count:,}.')
-    return groups
+        split = canonical_split(video.splits[0]) if video.splits else ""
+        videos_by_split[split].append(video)
+    if list(videos_by_split) == [""]:
+        return {"train": list(videos)}
+    folders = _folder_names(videos_by_split, context)
+    if "" in videos_by_split:
+        count = len(videos_by_split[""])
+        context.warn(f'Videos without a split, which went into "{folders[""]}": {count:,}.')
+    return {folders[split]: members for split, members in videos_by_split.items()}
 
 
-def _folder_name(split: str) -> str:
-    name = re.sub(r"\W", "_", canonical_split(split), flags=re.ASCII)[:_MAX_SPLIT_LENGTH]
+def _folder_names(splits: Iterable[str], context: WriteContext) -> dict[str, str]:
+    """Give each split a folder of its own. A name that is changed into another's gets a hash."""
+    folders = {split: _usable_name(split) for split in splits}
+    counts = Counter(folded_file_name(folder) for folder in folders.values())
+    used: set[str] = set()
+    for split, folder in sorted(folders.items()):
+        key = folded_file_name(folder)
+        if counts[key] == 1:
+            continue
+        if folder == _SPLIT_NAMES.get(split, split) and key not in used:
+            used.add(key)
+            continue
+        folders[split] = f"{folder}_{stable_id(split)[:_HASH_CHARS]}"
+        if split:
+            context.warn(f'The split "{split}" is called "{folders[split]}", to keep it apart.')
+    return folders
+
+
+def _usable_name(split: str) -> str:
+    """Return a name that `datasets` accepts: only letters of any alphabet, digits and "_"."""
+    name = re.sub(r"\W", "_", unicodedata.normalize("NFC", split or _UNASSIGNED))
+    name = name.encode()[:_MAX_SPLIT_BYTES].decode(errors="ignore")
     return _SPLIT_NAMES.get(name, name)
 
 
@@ -72,7 +96,9 @@ def _files_with_clips(
     files: dict[str, str | DeferredFile] = {}
     rows = []
     for video in videos:
-        stem = f"{safe_file_name(video.name).replace('%', '_')}_{stable_id(video.name)[:6]}"
+        stem = (
+            f"{safe_file_name(video.name).replace('%', '_')}_{stable_id(video.name)[:_HASH_CHARS]}"
+        )
         for index, caption in enumerate(video.captions):
             clip = context.clip(video, caption.span)
             if clip is not None:

@@ -278,10 +278,12 @@ def _preview_assignments(project_path: Path, values: FormValues) -> _Preview:
         seed=values["seed"],
         sent_back_only=values["sent_back"],
     )
+    warnings: list[str] = []
     with Project(project_path) as project:
-        assignments = assignment.plan_assignments(project, options, folder)
+        assignments = assignment.plan_assignments(project, options, folder, warnings.append)
     blocks: list[ReportBlock] = [
         *assignment.describe_assignments(assignments, folder),
+        *warnings,
         assignment.PACKAGE_DESCRIPTION,
     ]
     return blocks, (assignments, folder)

@@ -2,7 +2,6 @@
 
 import codecs
 import hashlib
-import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,8 +20,10 @@ from dvcapp.store.project import is_project
 from dvcapp.system.files import (
     atomic_write_folder,
     file_sha256,
+    folded_file_name,
     safe_file_name,
     write_files_atomically,
+    write_into_folder,
 )
 from dvcapp.workflows.exchange import publishing
 from dvcapp.workflows.exchange.selection import SelectedCaptions
@@ -159,7 +160,8 @@ def _export_files(
     videos = selected.videos
     file_format = options.file_format
     names_a_folder = output.is_dir() or (len(videos) > 1 and not output.suffix)
-    if file_format.layout == "file_per_video" and names_a_folder:
+    fills_a_folder = file_format.layout == "file_per_video" and names_a_folder
+    if fills_a_folder:
         videos_by_path = {
             output / f"{stem}{file_format.suffixes[0]}": [video]
             for stem, video in zip(_file_stems(videos), videos, strict=True)
@@ -169,11 +171,15 @@ def _export_files(
         videos_by_path = {output: videos}
         manifest_path = output.parent / f"{output.stem}.{MANIFEST_NAME}"
     files = {path: render(part, options, path, warn) for path, part in videos_by_path.items()}
+    hashes = {path.name: hashlib.sha256(data).hexdigest() for path, data in files.items()}
+    publishing.check_overwrite(manifest_path, options.format, options.version, hashes, warn)
     if options.version is not None:
-        hashes = {path.name: hashlib.sha256(data).hexdigest() for path, data in files.items()}
         manifest = publishing.build_manifest(selected, options.format, options.version, hashes)
         files[manifest_path] = manifest
-    write_files_atomically(files)
+    if fills_a_folder:
+        write_into_folder(output, {path.name: data for path, data in files.items()})
+    else:
+        write_files_atomically(files)
 
 
 def _file_stems(videos: Sequence[CaptionedVideo]) -> list[str]:
@@ -182,9 +188,9 @@ def _file_stems(videos: Sequence[CaptionedVideo]) -> list[str]:
     Ids that differ only in case would share a file on Windows and macOS, so they get a hash.
     """
     stems = [safe_file_name(video.name) for video in videos]
-    counts = Counter(stem.casefold() for stem in stems)
+    counts = Counter(folded_file_name(stem) for stem in stems)
     return [
-        f"{stem}~{stable_id(video.name)[:8]}" if counts[stem.casefold()] > 1 else stem
+        f"{stem}~{stable_id(video.name)[:8]}" if counts[folded_file_name(stem)] > 1 else stem
         for stem, video in zip(stems, videos, strict=True)
     ]
 
@@ -212,6 +218,8 @@ def _export_folder(
             else:
                 content(path)
         hashes = {name: file_sha256(folder / name) for name in _files_below(folder)}
+        manifest_path = output / MANIFEST_NAME
+        publishing.check_overwrite(manifest_path, options.format, options.version, hashes, warn)
         version = options.version or ""
         manifest = publishing.build_manifest(selected, options.format, version, hashes)
         (folder / MANIFEST_NAME).write_bytes(manifest)
@@ -242,11 +250,11 @@ def _check_replaceable(output: Path) -> None:
 
 def _files_of_earlier_export(folder: Path) -> set[str]:
     """Return the files that a folder's manifest lists, except a README that has been edited."""
-    try:
-        hashes = json.loads((folder / MANIFEST_NAME).read_bytes())["sha256"]
-        names = {MANIFEST_NAME, *hashes.keys()}
-        if "README.md" in names and hashes["README.md"] != file_sha256(folder / "README.md"):
-            names.remove("README.md")
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    manifest = publishing.read_manifest(folder / MANIFEST_NAME)
+    if manifest is None:
         return set()
+    names = {MANIFEST_NAME, *manifest.hashes}
+    readme = folder / "README.md"
+    if readme.is_file() and manifest.hashes.get(readme.name) != file_sha256(readme):
+        names.discard(readme.name)
     return names

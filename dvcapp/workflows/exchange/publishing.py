@@ -2,14 +2,25 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from dvcapp.core.annotation.records import CaptionedVideo, EventStatus
 from dvcapp.core.annotation.video_annotations import CONSENSUS
+from dvcapp.core.errors import UserError
 from dvcapp.core.splits import canonical_split
 from dvcapp.system import paths
 from dvcapp.workflows.exchange.selection import SelectedCaptions
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What an earlier export's manifest says about its files."""
+
+    version: str  # empty for a dataset folder that was not published under one
+    format: str
+    hashes: Mapping[str, str]  # the SHA-256 of each file, by its relative path
 
 
 def anonymize(videos: Sequence[CaptionedVideo]) -> list[CaptionedVideo]:
@@ -55,6 +66,48 @@ def build_manifest(
         "sha256": dict(sorted(hashes.items())),
     }
     return f"{json.dumps(manifest, indent=2)}\n".encode()
+
+
+def read_manifest(path: Path) -> Manifest | None:
+    """Return the manifest at `path`, or None if there is none that dvcapp can read."""
+    try:
+        content = json.loads(path.read_bytes())
+        return Manifest(str(content["version"]), str(content["format"]), dict(content["sha256"]))
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+def check_overwrite(
+    manifest_path: Path,
+    format_name: str,
+    version: str | None,
+    hashes: Mapping[str, str],
+    warn: Callable[[str], None],
+) -> None:
+    """Keep one version from standing for two contents. `hashes` are those of the new files.
+
+    Raises `UserError` if the same version was published here with other content.
+    """
+    earlier = read_manifest(manifest_path)
+    if earlier is None or not earlier.version:
+        return
+    shared_names = earlier.hashes.keys() & hashes.keys()
+    changes_a_file = any(earlier.hashes[name] != hashes[name] for name in shared_names)
+    if not version:
+        if changes_a_file:
+            warn(
+                f'{manifest_path}: files of the published version "{earlier.version}" are replaced '
+                "with other content. Publish them under a new version with --manifest."
+            )
+    elif version == earlier.version and hashes != earlier.hashes:
+        if changes_a_file or format_name == earlier.format:
+            cause = f'the version "{version}" is already published here, with other content'
+            remedy = "Publish under a new version, or delete the earlier export and its manifest."
+            raise UserError(manifest_path, cause, remedy)
+        warn(
+            f'{manifest_path}: this replaces the manifest of the version "{version}" in the format '
+            f"{earlier.format}. Give each format its own name to keep both."
+        )
 
 
 def _annotators(videos: Sequence[CaptionedVideo]) -> list[str]:

@@ -8,11 +8,13 @@ from importlib.metadata import version
 from statistics import fmean
 from typing import Self
 
+from dvcapp.core.annotation.records import LayerTrace
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.models.model_info import UNTRAINED_SUFFIX, ModelInfo
 from dvcapp.core.statistics import mean_with_interval
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
+from dvcapp.core.traces.heatmaps import short_layer_names
 from dvcapp.core.traces.segments import Segment, comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, traced_drafts
 from dvcapp.workflows.models import ModelSelection
@@ -243,7 +245,20 @@ def _results_by_segment(
     return [(segment, by_span[segment.span.rounded]) for segment in segments]
 
 
-def mean_alpha(result: TracedDraft) -> float | None:
-    """Return a caption's α averaged over all tokens and layers, or None if it has no α."""
-    values = [alpha for layer in result.draft.trace.layers for alpha in layer.alpha]
+def mean_alpha(result: TracedDraft, layer_name: str | None = None) -> float | None:
+    """Return a caption's α averaged over its tokens, in one layer or all, or None without α."""
+    values = [alpha for _, layer in named_layers(result, layer_name) for alpha in layer.alpha]
     return fmean(values) if values else None
+
+
+def named_layers(
+    result: TracedDraft, layer_name: str | None = None
+) -> list[tuple[str, LayerTrace]]:
+    """Return a caption's layers with their short names: all, or the one that has either name."""
+    layers = result.draft.trace.layers
+    short_names = short_layer_names([layer.name for layer in layers])
+    return [
+        (short_name, layer)
+        for short_name, layer in zip(short_names, layers, strict=True)
+        if layer_name in (None, short_name, layer.name)
+    ]

@@ -62,7 +62,8 @@ def write_figure(project: Project, spec: FigureSpec, warn: Callable[[str], None]
         content = build_segment_figure(project, spec, warn)
         draw = partial(draw_segment_figure, content, spec.width)
     else:
-        content = build_chart(project.load_split_annotations(spec.split), spec.plot, spec.systems)
+        videos = project.load_split_annotations(spec.split)
+        content = build_chart(videos, spec.plot, spec.systems, spec.layer)
         spec = replace(spec, systems=tuple(content.model_keys))
         if content.omission_warning:
             warn(content.omission_warning)

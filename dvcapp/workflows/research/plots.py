@@ -13,15 +13,15 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.models.model_info import UNTRAINED_SUFFIX
 from dvcapp.core.statistics import mean_with_interval, pearson_with_interval
 from dvcapp.core.text import pluralize, word_edit_distance
-from dvcapp.core.traces.charts import PLOT_TITLES, Chart, ChartMean, ChartPoint
-from dvcapp.core.traces.heatmaps import short_layer_names
-from dvcapp.core.traces.trials import MODALITIES, TracedDraft, find_traced_draft
+from dvcapp.core.traces.charts import ALPHA_PLOTS, PLOT_TITLES, Chart, ChartMean, ChartPoint
+from dvcapp.core.traces.trials import MODALITIES, TracedDraft, find_traced_draft, traced_drafts
 from dvcapp.workflows.research.comparison import (
     ComparisonRow,
     ComparisonTable,
     ModelVariant,
     compare_stored_variants,
     mean_alpha,
+    named_layers,
 )
 
 _ALPHA_LABEL = "Mean α of a caption"
@@ -40,18 +40,26 @@ _REQUIRED_DATA = {
 
 
 def build_chart(
-    videos: Sequence[VideoAnnotations], plot: str, model_names: Sequence[str] = ()
+    videos: Sequence[VideoAnnotations],
+    plot: str,
+    model_names: Sequence[str] = (),
+    layer: str | None = None,
 ) -> Chart:
     """Compute one of the plots in `PLOT_TITLES` from the stored results. No model is run.
 
-    `model_names` selects models by name, hash or variant key. Raises `UserError` if the project has
-    no data for the plot.
+    `model_names` selects models by name, hash or variant key. `layer` limits α to one layer, in the
+    plots that show it. Raises `UserError` if the project has no data for the plot.
     """
+    if plot not in ALPHA_PLOTS:
+        layer = None
     if plot == "edits":
-        chart = _alpha_against_edit_size(videos, model_names)
+        chart = _alpha_against_edit_size(videos, model_names, layer)
     else:
         table = compare_stored_variants(videos, model_names)
-        chart = _BUILDERS[plot](table)
+        if plot in _ALPHA_BUILDERS:
+            chart = _ALPHA_BUILDERS[plot](table, layer)
+        else:
+            chart = _SCORE_BUILDERS[plot](table)
         chart.model_keys = [variant.key for variant in table.variants]
         if plot in _SCORED_PLOTS:
             chart.notes.append(table.protocol_text)
@@ -65,39 +73,54 @@ def build_chart(
                 f"{'; '.join(table.omitted_titles)}."
             )
     if not chart.means:
+        if layer is not None:
+            _check_layer_exists(videos, plot, layer)
         cause = f"this plot needs {_REQUIRED_DATA[plot]}, and there are none"
         remedy = "Import or review references, and run models on them with `dvcapp compare`."
         raise UserError(PLOT_TITLES[plot], cause, remedy)
+    if layer is not None:
+        chart.notes.append(f"α is that of the layer {layer}, in the models that have it.")
     return chart
 
 
-def _alpha_by_layer(table: ComparisonTable) -> Chart:
+def _check_layer_exists(videos: Sequence[VideoAnnotations], plot: str, layer: str) -> None:
+    """Raise `UserError` if some drafts have α, but none in a layer of this name."""
+    names: dict[str, None] = {}
+    for annotations in videos:
+        for result in traced_drafts(annotations.runs):
+            if named_layers(result, layer):
+                return
+            names |= dict.fromkeys(each.name for each in result.draft.trace.layers)
+    if names:
+        cause = f'no model has a layer "{layer}"'
+        raise UserError(PLOT_TITLES[plot], cause, f"Choose among: {', '.join(names)}")
+
+
+def _alpha_by_layer(table: ComparisonTable, layer: str | None) -> Chart:
     titles = _unique_titles(table)
     points = []
     for row in table.rows:
         for title, result in zip(titles, row.results, strict=True):
-            layers = result.draft.trace.layers
-            names = short_layer_names([layer.name for layer in layers])
-            for name, layer in zip(names, layers, strict=True):
-                points.append(_segment_point(row, result, title, x=name, y=fmean(layer.alpha)))
+            for name, trace in named_layers(result, layer):
+                points.append(_segment_point(row, result, title, x=name, y=fmean(trace.alpha)))
     return _grouped_chart(
         "layers", points, x_label="Layer", y_label=_ALPHA_LABEL, averaged_over="segments"
     )
 
 
-def _alpha_against_score(table: ComparisonTable) -> Chart:
+def _alpha_against_score(table: ComparisonTable, layer: str | None) -> Chart:
     titles = _unique_titles(table)
     points = []
     for row in table.scored_rows:
         for title, result, score in zip(titles, row.results, row.scores, strict=True):
-            alpha = mean_alpha(result)
+            alpha = mean_alpha(result, layer)
             if alpha is not None:
                 points.append(_segment_point(row, result, title, x=alpha, y=score))
     return _correlation_chart("score", points, y_label=_CIDER_LABEL)
 
 
 def _alpha_against_edit_size(
-    videos: Sequence[VideoAnnotations], model_names: Sequence[str]
+    videos: Sequence[VideoAnnotations], model_names: Sequence[str], layer: str | None
 ) -> Chart:
     points = []
     variant_keys = []
@@ -113,7 +136,7 @@ def _alpha_against_edit_size(
             result = find_traced_draft(annotations.runs, event.draft.id)
             if result is None:
                 continue
-            alpha = mean_alpha(result)
+            alpha = mean_alpha(result, layer)
             if alpha is None:
                 continue
             variant = ModelVariant.from_result(result)
@@ -138,18 +161,19 @@ def _alpha_against_edit_size(
     return chart
 
 
-def _alpha_against_margin(table: ComparisonTable) -> Chart:
+def _alpha_against_margin(table: ComparisonTable, layer: str | None) -> Chart:
     """Give each segment one point for each PAM variant and margin, averaged over the seeds."""
     points = []
     for row in table.rows:
         results_by_setting = defaultdict(list)
         for variant, result in zip(table.variants, row.results, strict=True):
             is_ablated = bool(variant.options.off or variant.options.mute)
-            if variant.info.margins and not is_ablated:
+            has_layer = layer is None or bool(named_layers(result, layer))
+            if variant.info.margins and has_layer and not is_ablated:
                 setting = (variant.info.variant_label, fmean(variant.info.margins))
                 results_by_setting[setting].append(result)
         for (label, margin), results in results_by_setting.items():
-            alphas = [mean_alpha(result) for result in results]
+            alphas = [mean_alpha(result, layer) for result in results]
             mean = fmean(0 if alpha is None else alpha for alpha in alphas)
             points.append(_segment_point(row, results[0], label, x=margin, y=mean))
     return _grouped_chart(
@@ -194,10 +218,12 @@ def _score_by_category(table: ComparisonTable) -> Chart:
     )
 
 
-_BUILDERS: dict[str, Callable[[ComparisonTable], Chart]] = {
+_ALPHA_BUILDERS: dict[str, Callable[[ComparisonTable, str | None], Chart]] = {
     "layers": _alpha_by_layer,
     "score": _alpha_against_score,
     "margins": _alpha_against_margin,
+}
+_SCORE_BUILDERS: dict[str, Callable[[ComparisonTable], Chart]] = {
     "seeds": _score_across_seeds,
     "categories": _score_by_category,
 }

@@ -1,17 +1,24 @@
 """Assigning videos to annotators, and writing a package (a small project) for each of them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dvcapp.core.annotation.records import RevisionKind, Video, normalize_whitespace, stable_id
+from dvcapp.core.annotation.records import (
+    EventStatus,
+    RevisionKind,
+    Video,
+    normalize_whitespace,
+    stable_id,
+)
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.text import pluralize
 from dvcapp.store.merge import read_changeset, write_changeset
 from dvcapp.store.project import PROJECT_SUFFIX, Project
-from dvcapp.system.files import atomic_write, safe_file_name
+from dvcapp.system.files import atomic_write, folded_file_name, safe_file_name
 from dvcapp.workflows import editing
 
 PACKAGE_DESCRIPTION = (
@@ -42,7 +49,7 @@ class Assignment:
 
 
 def plan_assignments(
-    project: Project, options: AssignmentOptions, folder: Path
+    project: Project, options: AssignmentOptions, folder: Path, warn: Callable[[str], None]
 ) -> dict[str, Assignment]:
     """Return each annotator's assignment, by name, without writing anything.
 
@@ -64,9 +71,15 @@ def plan_assignments(
         if not annotations:
             raise UserError(project.path, "it has no videos", "Add some first.")
         assignments = _divide_videos(annotations, annotators, options)
+        _warn_of_omitted_labels(annotations, assignments, warn)
 
+    owners_by_file: dict[str, str] = {}
     for annotator in assignments:
         path = _package_path(annotator, folder)
+        owner = owners_by_file.setdefault(folded_file_name(path.name), annotator)
+        if owner != annotator:
+            cause = f'"{owner}" and "{annotator}" would share this file on Windows and macOS'
+            raise UserError(path, cause, "Give them names that differ in more than case.")
         if path.exists():
             cause = "it exists, and may hold someone's work"
             raise UserError(path, cause, "Choose another folder.")
@@ -137,6 +150,32 @@ def _divide_videos(
         seen_ids = {each.video.id for each in annotations if annotator in each.revisions}
         assignments[annotator] = Assignment((*shared, *own), blind_video_ids=blind_ids - seen_ids)
     return assignments
+
+
+def _warn_of_omitted_labels(
+    annotations: Sequence[VideoAnnotations],
+    assignments: Mapping[str, Assignment],
+    warn: Callable[[str], None],
+) -> None:
+    """Count the labels that no package holds, since each holds only its own annotator's."""
+    packaged = {(name, video.id) for name, own in assignments.items() for video in own.videos}
+    counts: Counter[str] = Counter()
+    any_imported = False
+    for each in annotations:
+        for author in each.events_by_annotator:
+            if (author, each.video.id) in packaged:
+                continue
+            for event in each.labels(author):
+                counts[author] += 1
+                any_imported |= event.status is EventStatus.IMPORTED
+    if not counts:
+        return
+    parts = [f'{pluralize(count, "label")} by "{name}"' for name, count in sorted(counts.items())]
+    omitted = ", ".join(parts)
+    message = f"A package holds no labels by other annotators, so these are left out: {omitted}."
+    if any_imported:
+        message += " To have imported labels reviewed, import their file again with --drafts."
+    warn(message)
 
 
 def _round_up(count: float) -> int:

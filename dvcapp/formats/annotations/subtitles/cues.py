@@ -34,6 +34,11 @@ class _Block:
     texts: list[str] = field(default_factory=list)
 
 
+def has_length(caption: Caption) -> bool:
+    """Return whether a caption's cue would end after it starts, in whole milliseconds."""
+    return caption.span.rounded.length_us > 0
+
+
 def format_cues(
     videos: Sequence[CaptionedVideo], decimal_mark: str, escape: Callable[[str], str]
 ) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.formats.annotations.subtitles import cues
@@ -32,6 +33,9 @@ def read(context: ParseContext) -> None:
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    for video in videos:
+        for caption in filterfalse(cues.has_length, video.captions):
+            context.warn(f"{video.name}: no player shows {caption.span}, as it has no length.")
     blocks = cues.format_cues(videos, decimal_mark=",", escape=_escape)
     return "\n".join(f"{number}\n{cue}" for number, cue in enumerate(blocks, start=1))
 

@@ -3,6 +3,8 @@
 import html
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import filterfalse
 
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.formats.annotations.subtitles import cues
@@ -21,7 +23,14 @@ def read(context: ParseContext) -> None:
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
-    blocks = cues.format_cues(videos, decimal_mark=".", escape=_escape)
+    # The standard requires a cue to end after it starts.
+    valid_videos = []
+    for video in videos:
+        for caption in filterfalse(cues.has_length, video.captions):
+            context.warn(f"{video.name}: left out {caption.span}, since a cue must have a length.")
+        captions = tuple(filter(cues.has_length, video.captions))
+        valid_videos.append(replace(video, captions=captions))
+    blocks = cues.format_cues(valid_videos, decimal_mark=".", escape=_escape)
     return "\n".join(["WEBVTT\n", *blocks])
 
 
@@ -39,5 +48,5 @@ FORMAT = Format(
     priority=90,
     read=read,
     write=write,
-    omits=cues.OMITTED,
+    omits=(*cues.OMITTED, "events without a length"),
 )
