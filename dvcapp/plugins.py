@@ -111,6 +111,17 @@ FORMATS = PluginRegistry(
         "huggingface": "dvcapp.formats.annotations.huggingface:FORMAT",
         "label-studio": "dvcapp.formats.annotations.label_studio:FORMAT",
         "via": "dvcapp.formats.annotations.via:FORMAT",
+        "xlsx": "dvcapp.formats.annotations.xlsx:FORMAT",
+        "json": "dvcapp.formats.annotations.jsonl:NESTED_FORMAT",
+        "ass": "dvcapp.formats.annotations.subtitles.ass:FORMAT",
+        "ttml": "dvcapp.formats.annotations.subtitles.ttml:FORMAT",
+        "sbv": "dvcapp.formats.annotations.subtitles.sbv:FORMAT",
+        "whisper": "dvcapp.formats.annotations.whisper:FORMAT",
+        "audacity-labels": "dvcapp.formats.annotations.audacity:FORMAT",
+        "elan-text": "dvcapp.formats.annotations.elan_text:FORMAT",
+        "charades-sta": "dvcapp.formats.annotations.charades_sta:FORMAT",
+        "qvhighlights": "dvcapp.formats.annotations.qvhighlights:FORMAT",
+        "ego4d": "dvcapp.formats.annotations.ego4d:FORMAT",
     },
 )
 

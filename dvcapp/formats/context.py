@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,20 +13,21 @@ from urllib.parse import unquote
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
-from dvcapp.core.dataset import MEDIA_SUFFIXES, name_from_path
+from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span
-from dvcapp.formats.text_io import invalid_json_error, parse_json, read_text
+from dvcapp.formats.tables.table import ColumnReport, quote_names
+from dvcapp.formats.text_io import decode_text, invalid_json_error, parse_json, read_bytes
 from dvcapp.formats.times import AmbiguousTimeError, TimeParser, TimeUnit
-from dvcapp.formats.values import as_text, replace_surrogates
+from dvcapp.formats.values import as_text
+from dvcapp.formats.video_names import MediaLocation, distinct_names, is_media_file, parse_location
 
 LINE_END = re.compile(r"\r\r?\n|[\r\n]")
 _JSON_START = re.compile(r'\{\s*["\'}]|\[\s*[\[\]{"\d]')
 _JSON_STRING_OR_LINE_END = re.compile(r'"(?:[^"\\]++|\\.)*+"|\r\n?|\n')
 _CODE_FENCE = re.compile(r"(\s*)```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
 _COMMENTS_ABOVE_JSON = re.compile(r"\A(?:[ \t]*(?://|#)[^\r\n]*[\r\n]++)+(?=\s*[\[{])")
-_URL_SCHEME = re.compile(r"(file|https?|s3|gs):")
 _HEAD_LENGTH = 4096  # characters
 _MAX_SPLITS = 100
 
@@ -41,7 +42,11 @@ class ReadOptions:
     format: str | None = None  # by default, detected from the content
     encoding: str | None = None
     frame_rate: float | None = None
-    tiers: tuple[str, ...] = ()  # the tiers of an ELAN file to read; by default all
+    tiers: tuple[str, ...] = ()  # the ELAN tiers or JSON lists to read; by default all
+    sheets: tuple[str, ...] = ()  # the sheets of a workbook to read; by default all
+    columns: Mapping[str, str] = field(default_factory=dict)  # a name or "" for each chosen role
+    time_unit: TimeUnit | None = None  # of a table's times
+    video: str | None = None  # the id of the file's only video
     collapse_rolling: bool = False  # drop the lines that rolling subtitles repeat
     spans_only: bool = False  # the captions are not needed, and may be missing
 
@@ -69,6 +74,9 @@ class ParseResult:
     notes: tuple[str, ...]  # warnings about the whole file
     names_from_files: frozenset[str]  # the video names that come from a file name, not from an id
     has_times: bool  # False if each caption describes its whole video
+    columns: tuple[ColumnReport, ...] = ()  # one for each table in the file
+    own_name: str | None = None  # of the video that is named after the annotation file itself
+    locations: Mapping[str, MediaLocation] = field(default_factory=dict)  # by video name
 
 
 @dataclass
@@ -81,6 +89,7 @@ class ParsedVideo:
     category: str = ""
     captions: list[Caption] = field(default_factory=list)
     predictions: list[Caption] = field(default_factory=list)
+    location: MediaLocation | None = None  # if it is named after a media file
 
 
 class ParseContext:
@@ -96,11 +105,27 @@ class ParseContext:
         self.time_parser = TimeParser(frame_rate=options.frame_rate)
         self.has_times = True
         self._notes: list[str] = []
-        self._videos: dict[str, ParsedVideo] = {}
+        self.column_reports: list[ColumnReport] = []
+        self._videos: list[ParsedVideo] = []
+        self._videos_by_id: dict[str, ParsedVideo] = {}  # by each id as the file spells it
+        self._videos_by_name: dict[str, dict[object, ParsedVideo]] = {}  # and then by location
         self._names_from_files: set[str] = set()
+        self._own_video: ParsedVideo | None = None
         self._skipped: list[SkippedItem] = []
         self._json_error: UserError | None = None
-        self.text = _blank_wrappers(read_text(path, options.encoding, self.warn))
+        self._text_error: UserError | None = None
+        self.data = read_bytes(path)
+
+    @cached_property
+    def text(self) -> str:
+        """The decoded file. Raises `UserError` if it is not text."""
+        if self._text_error is None:
+            try:
+                encoding = self.options.encoding
+                return _blank_wrappers(decode_text(self.data, self.path, encoding, self.warn))
+            except UserError as error:
+                self._text_error = error
+        raise self._text_error
 
     @cached_property
     def lines(self) -> list[str]:
@@ -135,22 +160,38 @@ class ParseContext:
         The name of a media file counts as the id without its suffix. Raises `ValueError` if the id
         is empty or is not text.
         """
-        name = unicodedata.normalize("NFC", as_text(video_id, "the video's id").strip())
-        if name.lower().endswith(MEDIA_SUFFIXES):
-            return self.video_from_file(name)
-        if not name:
-            raise ValueError("the video has no id")
-        return self._get_or_add(name)
+        written = as_text(video_id, "the video's id")
+        if written not in self._videos_by_id:
+            name = unicodedata.normalize("NFC", written.strip())
+            if not name:
+                raise ValueError("the video has no id")
+            is_file = is_media_file(name)
+            video = self.video_from_file(name) if is_file else self._get_or_add(MediaLocation(name))
+            self._videos_by_id[written] = video
+        return self._videos_by_id[written]
 
     def video_from_file(self, path_or_url: str | None = None) -> ParsedVideo:
-        """Return the video named after a media file or, by default, after the file being read."""
-        location = path_or_url or ""
-        if _URL_SCHEME.match(location):
-            location = unquote(re.split(r"[?#]", location)[0])
-        file_name = re.split(r"[/\\]", replace_surrogates(location))[-1]
-        name = name_from_path(Path(file_name)) or unquote(name_from_path(self.path))
-        self._names_from_files.add(name)
-        return self._get_or_add(name)
+        """Return the video named after a media file or, by default, after the file being read.
+
+        Files of one name in different folders are different videos.
+        """
+        location = parse_location(path_or_url) if path_or_url else None
+        if location is not None and location.name:
+            self._names_from_files.add(location.name)
+            return self._get_or_add(location)
+        if self._own_video is None:
+            self._own_video = self._get_or_add(MediaLocation(unquote(name_from_path(self.path))))
+            self._names_from_files.add(self._own_video.name)
+        return self._own_video
+
+    def select_tiers(self, names: Sequence[str], kind: str = "tiers") -> set[str]:
+        """Return the tiers to read. Refuse an unknown one, and warn if several get mixed."""
+        if unknown := set(self.options.tiers) - set(names):
+            remedy = f"Choose among {quote_names(names)}."
+            raise self.error(f'it has no tier "{min(unknown)}"', remedy)
+        if not self.options.tiers and len(names) > 1:
+            self.warn(f"All its {kind} were read: {quote_names(names)}. Choose with --tier.")
+        return set(self.options.tiers or names)
 
     def span(
         self, start: object, end: object, *, unit: TimeUnit = "s", end_unit: TimeUnit | None = None
@@ -205,6 +246,7 @@ class ParseContext:
         duration: object,
         split: object,
         category: object,
+        unit: TimeUnit = "s",
     ) -> None:
         """Record what the file says about a video. Each value may be None or empty."""
         with self.skip_on_error(location, f'the details of "{video.name}"'):
@@ -217,14 +259,14 @@ class ParseContext:
             if category not in (None, ""):
                 video.category = as_text(category, "the category").strip()
             if duration not in (None, ""):
-                duration_us = self.time_parser.parse_us(duration)
+                duration_us = self.time_parser.parse_us(duration, unit)
                 if duration_us < 0:
                     raise ValueError("the duration is negative")
                 video.duration_us = duration_us
 
     def check_limits(self) -> None:
         """Raise `UserError` if a video has too many events or a caption is too long."""
-        for video in self._videos.values():
+        for video in self._videos:
             captions = [*video.captions, *video.predictions]
             if cause := limits.event_count_error(video.name, len(captions)):
                 raise self.error(cause, "Check that its events have the right video ids.")
@@ -236,9 +278,11 @@ class ParseContext:
     def result(self, format_name: str) -> ParseResult:
         """Check the limits, and return what has been read."""
         self.check_limits()
+        self._separate_namesakes()
+        self._apply_options()
         labelled = []
         predicted = []
-        for video in self._videos.values():
+        for video in self._videos:
             if video.captions or not video.predictions:
                 labelled.append(
                     CaptionedVideo(
@@ -261,12 +305,56 @@ class ParseContext:
             notes=tuple(self._notes),
             names_from_files=frozenset(self._names_from_files),
             has_times=self.has_times,
+            columns=tuple(self.column_reports),
+            own_name=self._own_video.name if self._own_video else None,
+            locations={video.name: video.location for video in self._videos if video.location},
         )
 
-    def _get_or_add(self, name: str) -> ParsedVideo:
-        if name not in self._videos:
-            self._videos[name] = ParsedVideo(name)
-        return self._videos[name]
+    def _get_or_add(self, location: MediaLocation) -> ParsedVideo:
+        namesakes = self._videos_by_name.setdefault(location.name, {})
+        place = location.folders, location.suffix
+        if place not in namesakes:
+            video = next(iter(namesakes.values()), None)
+            if video is None or not location.may_be(video.location or MediaLocation(video.name)):
+                video = ParsedVideo(location.name)
+                self._videos.append(video)
+            if video.location is None and any(place):
+                video.location = location
+            namesakes[place] = video
+        return namesakes[place]
+
+    def _separate_namesakes(self) -> None:
+        """Rename the videos whose files have one name and are in different places."""
+        renamed = []
+        for name, by_place in self._videos_by_name.items():
+            videos = list({id(video): video for video in by_place.values()}.values())
+            if len(videos) > 1:
+                locations = [video.location or MediaLocation(name) for video in videos]
+                for video, new_name in zip(videos, distinct_names(locations), strict=True):
+                    video.name = new_name
+                    renamed.append(new_name)
+        if renamed:
+            self._names_from_files.update(renamed)
+            self.warn(f"Different files have one name, so they are called {quote_names(renamed)}.")
+
+    def _apply_options(self) -> None:
+        """Name the only video as the user asked, and warn of options that had no effect."""
+        if (self.options.columns or self.options.time_unit) and not self.column_reports:
+            self.warn("It is not a table, so --column and --time-unit were not applied to it.")
+        if not self.options.video:
+            return
+        if len(self._videos) > 1:
+            names = quote_names([video.name for video in self._videos[:3]])
+            cause = f"it holds {len(self._videos):,} videos, such as {names}, and --video names one"
+            raise self.error(cause, 'Leave out --video or, if they are one, add --column "video=".')
+        name = unicodedata.normalize("NFC", as_text(self.options.video))
+        if is_media_file(name):
+            name = parse_location(name).name
+        for video in self._videos:
+            video.name = name
+            video.location = None
+        self._own_video = None
+        self._names_from_files = {name}  # like a file's name, it renames no video of the project
 
     def _line_number(self, location: FileLocation) -> int:
         if isinstance(location, int):

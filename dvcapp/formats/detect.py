@@ -17,7 +17,8 @@ def detect_format(context: ParseContext, formats: Mapping[str, Format]) -> str:
     _ = context.json
     raise context.error(
         "it is JSON, but has no videos with events in a shape that dvcapp knows",
-        "See docs/formats.md for the shapes that can be read, or name one with --format.",
+        "If its events have other keys, name them, as in --column start=KEY. docs/formats.md has "
+        "the shapes that can be read.",
     )
 
 

@@ -17,6 +17,9 @@ from dvcapp.formats.context import ParseContext, ParseResult, ReadOptions
 from dvcapp.formats.detect import detect_format
 
 MANIFEST_NAME = "manifest.json"  # written beside a published export, and holds no annotations
+# Most files that end like this hold no annotations, so a folder import goes by their content.
+_GENERIC_SUFFIXES = (".txt", ".xml")
+_HIDDEN_PREFIXES = (".", "~$")  # Excel keeps a file "~$NAME" beside an open workbook
 
 
 def get_format(name: str) -> Format:
@@ -81,12 +84,22 @@ def read_path(path: Path, options: ReadOptions | None = None) -> list[ParseResul
         if file.suffix.lower() in suffixes
         and file.is_file()
         and not file.name.endswith(MANIFEST_NAME)
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and not any(part.startswith(_HIDDEN_PREFIXES) for part in file.relative_to(path).parts)
+        and (file.suffix.lower() not in _GENERIC_SUFFIXES or _content_fits_suffix(file, options))
     )
     if not files:
         remedy = f"Choose one with files that end in {', '.join(suffixes)}."
         raise UserError(path, "the folder holds no annotation files", remedy)
     return [read_file(file, options) for file in files]
+
+
+def _content_fits_suffix(path: Path, options: ReadOptions | None) -> bool:
+    try:
+        context = ParseContext(path, options or ReadOptions())
+        name = context.options.format or detect_format(context, readable_formats())
+    except UserError:
+        return False
+    return path.suffix.lower() in get_format(name).suffixes
 
 
 def read_videos(path: Path, options: ReadOptions | None = None) -> list[CaptionedVideo]:

@@ -14,30 +14,32 @@ from dvcapp.core.errors import UserError, error_summary
 _SQLITE_MAGIC = b"SQLite format 3"
 _ARCHIVE_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")  # zip or xlsx, xls, gzip
 _XML_ENCODING = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
-# A run of high bytes suggests another alphabet. The other patterns are bytes that Windows-1252
-# leaves undefined, and pairs that are really UTF-8.
-_NOT_WINDOWS_1252 = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]")
 _FORBIDDEN_CODECS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
 _BYTE_ORDER_MARK = "\ufeff"
 _DOS_END_OF_FILE = "\x1a"
 _BLOCK_BYTES = 1 << 20
-_SAMPLE_RADIUS = 12  # characters quoted on each side of the first byte that is not UTF-8
+_SAMPLE_RADIUS = 30  # characters quoted on each side of the first one that is not ASCII
+_ARCHIVE_REMEDY = "Save it as .xlsx or CSV, or unpack it."
 _ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --encoding cp1251."
 
 
-def read_text(
-    path: Path, encoding: str | None = None, warn: Callable[[str], None] | None = None
-) -> str:
-    """Return a file's text, with its line endings unchanged.
+def read_text(path: Path) -> str:
+    """Return the text of a Unicode file. Raises `UserError` for anything else."""
+    return decode_text(read_bytes(path), path)
 
-    If `warn` is given, a file that is not Unicode but looks Western European is read as
-    Windows-1252, and `warn` is called to say so. Raises `UserError` for anything that is not text.
+
+def decode_text(
+    data: bytes, path: Path, encoding: str | None = None, warn: Callable[[str], None] | None = None
+) -> str:
+    """Return the text of a file's bytes, with its line endings unchanged.
+
+    If `warn` is given, the encoding of a file that is not Unicode is guessed, and `warn` is called
+    to say so. Raises `UserError` for anything that is not text.
     """
-    data = _read_bytes(path)
     if data.startswith(_SQLITE_MAGIC):
         raise UserError(path, "it is a project", "Add its work with `dvcapp merge`.")
     if data.startswith(_ARCHIVE_MAGICS):
-        raise UserError(path, "it is a workbook or an archive", "Save it as CSV, or unpack it.")
+        raise UserError(path, "it is an archive, or a workbook other than .xlsx", _ARCHIVE_REMEDY)
     text = _decode(data, path, encoding, warn)
     if "\0" in text:
         raise UserError(path, "it is not a text file", "Choose an annotation file.")
@@ -47,7 +49,7 @@ def read_text(
     return text
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     """Read a file up to the size limit. A pipe or device has no size, so the loop checks too."""
     limit = limits.MAX_ANNOTATION_BYTES
     data = bytearray()
@@ -78,13 +80,27 @@ def _decode(
     except UnicodeError as error:
         offset = getattr(error, "start", 0)
         line = data.count(b"\n", 0, offset) + 1
-        if requested or encoding != "utf-8" or warn is None or _NOT_WINDOWS_1252.search(data):
+        if requested or encoding != "utf-8" or warn is None:
             cause = f"line {line} is not {encoding} text"
             raise UserError(path, cause, _ENCODING_REMEDY) from error
-    text = data.decode("cp1252")
-    sample = " ".join(text[max(0, offset - _SAMPLE_RADIUS) : offset + _SAMPLE_RADIUS].split())
+    return _decode_by_guess(data, path, warn)
+
+
+def _decode_by_guess(data: bytes, path: Path, warn: Callable[[str], None]) -> str:
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    guess = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=True)
+    encoding = guess["encoding"]
+    if encoding is None:
+        raise UserError(path, "it is not a text file", "Choose an annotation file.")
+    text = _decode(data, path, encoding, warn=None)
+    offset = next((index for index, letter in enumerate(text) if not letter.isascii()), 0)
+    line = text.count("\n", 0, offset) + 1
+    start = max(text.rfind("\n", 0, offset) + 1, offset - _SAMPLE_RADIUS)
+    sample = " ".join(text[start : offset + _SAMPLE_RADIUS].partition("\n")[0].split())
     warn(
-        f"It is not UTF-8, so it was read as Windows-1252. Line {line} has "
+        f"It is not UTF-8, so it was read as {encoding}. Line {line} has "
         f'"{sample}"; if that is wrong, name the encoding with --encoding.'
     )
     return text

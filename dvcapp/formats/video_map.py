@@ -10,6 +10,7 @@ from typing import Any
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.formats.base import WriteContext
 from dvcapp.formats.context import FileLocation, ParseContext, ParsedVideo
+from dvcapp.formats.tables.names import is_video_name, role_of
 from dvcapp.formats.values import as_dict, as_list, as_text
 
 _REMEDY = (
@@ -24,22 +25,36 @@ def has_map_under(context: ParseContext, key: str) -> bool:
     return isinstance(value, dict) and "timestamps" not in value
 
 
+def has_other_events(context: ParseContext, lists: Iterable[object]) -> bool:
+    """Return whether the first event in these lists is not in the shape of these formats.
+
+    It then has other keys for its times or its caption, or names its own video.
+    """
+    event = next((as_dict(event) for each in lists for event in as_list(each)), {})
+    if context.options.columns or context.options.time_unit or any(map(is_video_name, event)):
+        return True
+    roles = set(map(role_of, event))
+    if not any(isinstance(event.get(key), list) for key in ("timestamp", "segment")):
+        return "start" in roles or "span" in roles
+    return "caption" in roles and not event.keys() & {"sentence", "caption", "label"}
+
+
 def iter_videos(context: ParseContext, videos: object) -> Iterator[tuple[str, ParsedVideo, Any]]:
     """Yield each key of a map of videos, with the video that it names and its JSON value."""
     if not isinstance(videos, dict):
         raise context.error("it has no map of videos", _REMEDY)
     context.infer_decimal_mark(_all_times(videos))
-    seen: set[str] = set()
+    seen: set[int] = set()
     for key, value in videos.items():
         try:
             video = context.video(key)
         except ValueError as error:
             context.skip(key, str(error))
             continue
-        if video.name in seen:
+        if id(video) in seen:
             cause = f'the video "{video.name}" appears twice'
             raise context.error(cause, "Join the two entries.", key)
-        seen.add(video.name)
+        seen.add(id(video))
         yield key, video, value
 
 

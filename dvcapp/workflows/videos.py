@@ -2,6 +2,7 @@
 
 import os
 import stat
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -96,7 +97,7 @@ def _match_file(
     """Return the record that a file should have, and whether the project still lacks it."""
     usable_name, existing = _resolve_name(project, media, name)
     if existing is None:
-        existing = _find_imported_without_file(project, name)
+        existing = _find_imported_without_file(project, name, media.path)
     # A name that a dataset gave to the file is meant as it is, and is no sign of a renaming.
     if existing is None and name == name_from_path(media.path):
         existing = _find_renamed(project, media, warn)
@@ -191,9 +192,9 @@ def _resolve_name(project: Project, media: MediaInfo, name: str) -> tuple[str, V
         candidate = f"{name}-{number}"
 
 
-def _find_imported_without_file(project: Project, name: str) -> Video | None:
+def _find_imported_without_file(project: Project, name: str, file: Path) -> Video | None:
     """Return the video that has this name, with or without "v_", and has never had a file."""
-    for variant in name_variants(name):
+    for variant in (*name_variants(name), *_names_with_folders(file)):
         video = project.videos.find_by_name(variant)
         if video is not None and video.fingerprint is None:
             return video
@@ -214,8 +215,16 @@ def _find_renamed(project: Project, media: MediaInfo, warn: Callable[[str], None
 
 
 def _find_by_file_name(videos_by_name: Mapping[str, Video], file: Path) -> Video | None:
-    names = name_variants(name_from_path(file))
+    names = (*_names_with_folders(file), *name_variants(name_from_path(file)))
     return next((videos_by_name[name] for name in names if name in videos_by_name), None)
+
+
+def _names_with_folders(file: Path) -> list[str]:
+    """Return the names that an import gives to files of one name, such as "day1/GOPR0001"."""
+    name = name_from_path(file)
+    folders = [unicodedata.normalize("NFC", part) for part in file.resolve().parent.parts[1:]]
+    paths = ["/".join([*folders[start:], name]) for start in range(len(folders))]
+    return [*paths, *(f"{path}_{file.suffix[1:].lower()}" for path in [*paths, name])]
 
 
 def _warn_if_content_differs(video: Video, media: MediaInfo, warn: Callable[[str], None]) -> None:

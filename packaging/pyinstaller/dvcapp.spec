@@ -9,10 +9,12 @@ modules = [
     ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
     for path in (root / "dvcapp").rglob("*.py")
 ]
+modules += collect_submodules("chardet")  # its compiled parts hide their imports
 modules += collect_submodules("transformers.models.whisper")
 modules += [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf", "svg")]
 files = [
     (root / "resources", "dvcapp/resources"),
+    *collect_data_files("chardet"),
     *collect_data_files("kernels"),  # which transformers imports
     *collect_data_files("pycocoevalcap"),
     *collect_data_files("spellchecker", includes=["**/en.json.gz"]),

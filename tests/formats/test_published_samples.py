@@ -72,11 +72,12 @@ def test_a_sample_gives_its_events_whatever_it_is_called(datasets, dvcapp, tmp_p
     code, out, err = dvcapp("import", disguised, "-p", project)
     result = read_file(disguised)
     assert (sum(len(v.captions) for v in result.videos), len(result.skipped)) == (events, skipped)
-    assert (code, err.count("skipped line")) == (0, skipped)
-    if events:
-        assert f"The import adds {events} event" in out
+    if events or result.predictions:
+        assert (code, err.count("skipped line")) == (0, skipped)
+        assert f"The import adds {events} event" in out or result.predictions
     else:
-        assert "no events were found, since" in err
+        assert (code, project.exists()) == (1, False)
+        assert "no events were found" in err
 
 
 def test_markup_goes_and_references_are_decoded(captions):

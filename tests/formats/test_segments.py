@@ -37,7 +37,7 @@ def test_other_spellings_read_alike(tmp_path, content):
     [
         ("", "empty"),
         ('{"v": {"timestamps": [[0, 1]', "not valid JSON.*line 1"),
-        ("[1, 2]", "no map of videos"),
+        ("[1, 2]", "no videos with events"),
         ('{"v": {"sentences": []}}', '"v" has no list of "timestamps"'),
         ('{"v": {"timestamps": [[0]]}}', "not a start and an end"),
         ('{"v": {"timestamps": [[0, NaN]]}}', "not a time"),

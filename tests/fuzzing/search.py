@@ -19,6 +19,8 @@ from pathlib import Path
 
 import atheris
 
+sys.path.append(str(Path(__file__).parents[1]))  # the targets use the samples of other tests
+
 with atheris.instrument_imports(include=["dvcapp"]):
     from targets import TARGETS, mutate, run_target
 

@@ -3,12 +3,18 @@
 Every readable format in the registry is a target. So are the few parsers of other files.
 """
 
+import html
+import io
 import json
+import re
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from formats.samples import EGO4D, TWO_EVENTS, as_bytes
 
 from dvcapp import plugins
 from dvcapp.core.annotation.records import Caption, CaptionedVideo, EventStatus
@@ -43,13 +49,22 @@ _VIA_PROJECT = {
 }
 # The other formats get their samples from their own writers.
 _IMPORT_ONLY_SAMPLES = {
-    "label-studio": [[_LABEL_STUDIO_TASK], _LABEL_STUDIO_TASK],
-    "via": [_VIA_PROJECT],
+    "label-studio": [json.dumps([_LABEL_STUDIO_TASK]), json.dumps(_LABEL_STUDIO_TASK)],
+    "via": [json.dumps(_VIA_PROJECT)],
+    "ego4d": [EGO4D],
+    **TWO_EVENTS,
 }
+# Tables as people type them, which reach the code that chooses columns and units.
+_TYPED_TABLES = [
+    b"Name,Time (mm:ss),Text\nHost,0:05 - 1:10,Hello\nGuest,23:50-24:10:00,Hi\n",
+    b"Clip;Folder;File;In;Out;fps;Label\n1;a;v.mp4;0:00:01:02;1m5s;29.97;x\n2;b;v.mp4;7;9;25;y\n",
+    b"id,camera,start,start_ms,duration,caption\ne1,a,0,0,5,x\ne2,b,5,5000,0 days 00:00:02,y\n",
+]
 _CLIP = {"split": "train", "duration": 1.5, "captions": ["a cat"]}
 
 _ODD_TIMES = (
     *("1,5", "1.234", "1 234,5", "0:01:02.5", "00:00:01:12", "12 ms"),
+    *("1m5s", "24:10:00", "0:05 - 1:10", "00;01;00;02", "1 days 00:00:05"),
     *("1e999", "-1", "١٢", "²"),
 )
 _ODD_VALUES = (
@@ -62,6 +77,7 @@ _ODD_BYTES = (
     *(b"\xef\xbb\xbf", b"\xff\xfe", b"[", b"{", b"start_ms", b"end frames", b"timestamp", b"id"),
     *(time.encode() for time in _ODD_TIMES),
 )
+_XML_VALUE = re.compile(rb'(?<=>)[^<>]+(?=<)|(?<==")[^"]+')
 
 
 class Target(NamedTuple):
@@ -80,7 +96,7 @@ def sample_files(format_name):
     """Return the contents of valid files in a format."""
     file_format = get_format(format_name)
     if file_format.write is None:
-        return [json.dumps(each).encode() for each in _IMPORT_ONLY_SAMPLES.get(format_name, ())]
+        return [as_bytes(each) for each in _IMPORT_ONLY_SAMPLES.get(format_name, ())]
     written = file_format.write([_VIDEO], _QuietWriteContext())
     if file_format.layout == "folder":
         return [text.encode() for name, text in written.items() if name != "README.md"]
@@ -93,11 +109,13 @@ def _parse_annotations(format_name, path):
         ReadOptions(format=format_name),
         ReadOptions(format=format_name, frame_rate=25, collapse_rolling=True),
         ReadOptions(format=format_name, spans_only=True),
+        ReadOptions(format=format_name, columns={"video": "1"}, time_unit="mm:ss", video="v"),
     ):
         with suppress(UserError):
             result = read_file(path, options)
             for video in (*result.videos, *result.predictions):
                 _check_storable(video)
+            "".join(line for report in result.columns for line in report.lines()).encode()
 
 
 def _check_storable(video):
@@ -124,6 +142,7 @@ TARGETS = {
         lambda path: read_glove(path, ["a", "b"], width=2), [b"a 0.1 -2\nb c 1 2\nb 1e3 0\n"]
     ),
 }
+TARGETS["csv"].seeds.extend(_TYPED_TABLES)
 
 
 def run_target(name, data, folder):
@@ -135,7 +154,10 @@ def run_target(name, data, folder):
 
 
 def mutate(data, rng):
-    """Change one value of a JSON text, or else a few bytes."""
+    """Change one value of a JSON text, one part of a workbook, or else a few bytes."""
+    if data.startswith(b"PK") and rng.random() < 0.9:
+        with suppress(Exception):  # a damaged archive has its bytes changed instead
+            return _mutate_archive(data, rng)
     if rng.random() < 0.7:
         with suppress(ValueError, RecursionError):
             documents = data.splitlines() if b"}\n{" in data else [data]
@@ -146,6 +168,23 @@ def mutate(data, rng):
     inserted = rng.choice([b"", rng.choice(_ODD_BYTES), rng.randbytes(1), data[start : start + 30]])
     repeats = rng.choice([1, 1, 1, 2, 400])
     return data[:start] + inserted * repeats + data[start + rng.randrange(8) :]
+
+
+def _mutate_archive(data, rng):
+    output = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(output, "w") as target:
+        names = [name for name in source.namelist() if "theme" not in name]
+        chosen = rng.choice([name for name in names if name.startswith("xl/")])
+        for name in names:
+            content = source.read(name)
+            if name == chosen and rng.random() < 0.3:
+                content = mutate(content, rng)
+            elif name == chosen:  # a new value keeps the XML valid, so the cell reaches our code
+                value = rng.choice(list(_XML_VALUE.finditer(content)))
+                odd = html.escape(str(rng.choice(_ODD_VALUES))).encode(errors="replace")
+                content = content[: value.start()] + odd + content[value.end() :]
+            target.writestr(name, content)
+    return output.getvalue()
 
 
 def _mutate_one_value(values, rng):

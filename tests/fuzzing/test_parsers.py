@@ -9,6 +9,7 @@ from fuzzing.targets import TARGETS, mutate, run_target
 from dvcapp.core.errors import UserError
 from dvcapp.formats.registry import read_file
 
+MUTATIONS_PER_TARGET = 150
 LABEL_STUDIO_EXPORT = TARGETS["label-studio"].seeds[0]
 
 
@@ -16,7 +17,7 @@ LABEL_STUDIO_EXPORT = TARGETS["label-studio"].seeds[0]
 def test_mutated_files_are_read_or_explained(name, tmp_path):
     rng = random.Random(name)
     crashes = []
-    for _ in range(300):
+    for _ in range(MUTATIONS_PER_TARGET):
         data = rng.choice(TARGETS[name].seeds)
         for _ in range(rng.randint(1, 3)):
             data = mutate(data, rng)

@@ -11,10 +11,12 @@ from dvcapp.cli.preview import print_preview
 from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
 from dvcapp.formats.context import ReadOptions
-from dvcapp.formats.registry import read_path
+from dvcapp.formats.tables.mapping import parse_column_choices
+from dvcapp.formats.times import TimeUnit
 from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
 from dvcapp.workflows.exchange.importing import ImportOptions, apply_import, plan_import
+from dvcapp.workflows.exchange.reading import read_annotation_files
 
 
 def import_files(
@@ -47,6 +49,24 @@ def import_files(
     replace: Annotated[
         bool, Option("--replace", help="Remove the annotator's other events from these videos.")
     ] = False,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ROLE=COLUMN",
+            help="Read a table's column, by its name or number, as the video, start, end, span, "
+            'duration, caption or another role. "video=" uses none. Can be repeated.',
+        ),
+    ] = None,
+    time_unit: Annotated[
+        TimeUnit | None, Option(help="The unit of a table's times, instead of the guess.")
+    ] = None,
+    video: Annotated[
+        str | None,
+        Option(metavar="ID", help="The video that the file describes, if it describes only one."),
+    ] = None,
+    sheet: Annotated[
+        list[str] | None, Option(help="Read only this sheet of a workbook. Can be repeated.")
+    ] = None,
     encoding: Annotated[
         str | None, Option(help="The encoding of text that is not Unicode, such as cp1251.")
     ] = None,
@@ -55,7 +75,8 @@ def import_files(
         Option(min=0.001, max=10_000, help="The frames per second, if the times count frames."),
     ] = None,
     tier: Annotated[
-        list[str] | None, Option(help="Read only this tier of an ELAN file. Can be repeated.")
+        list[str] | None,
+        Option(help="Read only this ELAN tier, or this list of a JSON file. Can be repeated."),
     ] = None,
     collapse: Annotated[
         bool, Option("--collapse", help="Keep each line of rolling subtitles only once.")
@@ -73,11 +94,19 @@ def import_files(
     if drafts and replace:
         cause = "it cannot be used with --drafts, since new drafts always replace the old ones"
         raise BadParameter(cause, param_hint="--replace")
+    try:
+        columns = parse_column_choices(column or ())
+    except UserError as error:
+        raise BadParameter(str(error), param_hint="--column") from error
     read_options = ReadOptions(
         format=importable_format_name(format_name) if format_name else None,
         encoding=encoding,
         frame_rate=frame_rate,
         tiers=tuple(tier or ()),
+        sheets=tuple(sheet or ()),
+        columns=columns,
+        time_unit=time_unit,
+        video=video.strip() if video else None,
         collapse_rolling=collapse,
     )
     import_options = ImportOptions(
@@ -87,7 +116,7 @@ def import_files(
         replace=replace,
     )
     with gc_disabled(), open_with_backup(project, create=True) as opened:
-        results = [result for path in files for result in read_path(path, read_options)]
+        results = read_annotation_files(files, read_options)
         plan = plan_import(opened, results, import_options)
         refused = [result.path for result in results if strict and result.skipped]
         should_apply = not dry_run and not refused

@@ -16,8 +16,12 @@ def detect(context: ParseContext) -> bool:
     """Also claim JSON that has no entries, so that `{}` reads as a dataset without videos."""
     if not context.looks_like_json:
         return False
+    if context.json in ({}, []):
+        return True
     entries = [as_dict(value) for value in as_dict(context.json).values()]
-    return not entries or any("timestamps" in entry or "sentences" in entry for entry in entries)
+    lists = [entry[key] for entry in entries for key in ("timestamps", "sentences") if key in entry]
+    # Objects in these lists are events that have their own times.
+    return any(not any(isinstance(item, dict) for item in as_list(each)) for each in lists)
 
 
 def read(context: ParseContext) -> None:

@@ -8,6 +8,7 @@ from dvcapp.formats import video_map
 from dvcapp.formats.annotations import activitynet, jsonl
 from dvcapp.formats.base import REVIEW_PROPERTIES, VIDEO_PROPERTIES, Format, WriteContext
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.tables.json_records import is_wrapper_key
 from dvcapp.formats.values import as_dict, as_list
 
 
@@ -15,12 +16,15 @@ def detect(context: ParseContext) -> bool:
     if not context.looks_like_json:
         return False
     if video_map.has_map_under(context, "results"):
-        return True
+        return not video_map.has_other_events(context, context.json["results"].values())
     # The map may also come without its wrapper. That is weaker evidence than these formats have.
     if jsonl.detect(context) or activitynet.detect(context):
         return False
-    values = as_dict(context.json).values()
-    return any(isinstance(event, dict) for value in values for event in as_list(value))
+    videos = as_dict(context.json)
+    if any(map(is_wrapper_key, videos)) or video_map.has_other_events(context, videos.values()):
+        return False
+    events = (as_dict(event) for value in videos.values() for event in as_list(value))
+    return any("timestamp" in event or "segment" in event for event in events)
 
 
 def read(context: ParseContext) -> None:
@@ -32,7 +36,7 @@ def read(context: ParseContext) -> None:
         events = []
         for event in map(as_dict, value):
             times = event.get("timestamp", event.get("segment"))
-            text = event.get("sentence", event.get("caption"))
+            text = event.get("sentence", event.get("caption", event.get("label")))
             events.append((times, text))
         video_map.read_events(context, video, events, key)
 

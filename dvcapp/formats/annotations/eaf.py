@@ -5,13 +5,11 @@ two time slots, or refers to another annotation and shares that one's times.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
-from xml.parsers import expat
 
-from dvcapp.core import limits
 from dvcapp.core.annotation.intervals import assign_lanes
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.dataset import name_from_path
@@ -19,7 +17,7 @@ from dvcapp.core.text import INVALID_XML_CHARACTERS
 from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.base import VIDEO_PROPERTIES, Format, WriteContext
 from dvcapp.formats.context import ParseContext
-from dvcapp.formats.text_io import nesting_error
+from dvcapp.formats.xml_io import XmlNode, parse_xml
 
 _ROOT_ATTRIBUTES = {
     "AUTHOR": "",
@@ -37,17 +35,13 @@ _MAX_REFERENCE_CHAIN = 100
 
 @dataclass
 class _Node:
-    """An XML element with its line number, which ElementTree does not keep."""
+    """An XML element, with the tier that it is in."""
 
     tag: str
     line: int
     attributes: dict[str, str]
     tier: dict[str, str]  # the attributes of the enclosing TIER element
-    text_parts: list[str] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return "".join(self.text_parts)
+    text: str
 
 
 def detect(context: ParseContext) -> bool:
@@ -58,7 +52,7 @@ def detect(context: ParseContext) -> bool:
 def read(context: ParseContext) -> None:
     annotations = []
     by_tag = defaultdict(list)
-    for node in _parse_xml(context):
+    for node in _flatten(parse_xml(context), tier={}):
         by_tag[node.tag].append(node)
         if node.tag.endswith("_ANNOTATION"):
             annotations.append(node)
@@ -154,44 +148,17 @@ def _parse_span(
     return Span(span.start_us + origin_us, span.end_us + origin_us)
 
 
-def _parse_xml(context: ParseContext) -> list[_Node]:
-    """Return all elements in document order. An annotation gets the text of its value element."""
-    text = context.text.lstrip()  # expat allows nothing before the XML declaration
-    stripped_lines = context.text.count("\n", 0, len(context.text) - len(text))
-    parser = expat.ParserCreate()
-    nodes: list[_Node] = []
-    stack: list[_Node] = []
-
-    def start_element(tag: str, attributes: dict[str, str]) -> None:
-        if len(stack) >= limits.MAX_NESTING_DEPTH:
-            raise nesting_error(context.path)
-        tier = stack[-1].tier if stack else {}
-        if tag == "TIER":
-            tier = attributes
-        node = _Node(tag, parser.CurrentLineNumber + stripped_lines, attributes, tier)
-        stack.append(node)
-        nodes.append(node)
-
-    def add_text(data: str) -> None:
-        if stack[-1].tag == "PROPERTY":
-            stack[-1].text_parts.append(data)
-        elif stack[-1].tag == "ANNOTATION_VALUE" and len(stack) > 1:
-            stack[-2].text_parts.append(data)
-
-    def refuse_entities(*_: object) -> None:
-        cause = "it declares XML entities, which ELAN never does"
-        raise context.error(cause, "Save it again with ELAN.")
-
-    parser.StartElementHandler = start_element
-    parser.EndElementHandler = lambda _: stack.pop()
-    parser.CharacterDataHandler = add_text
-    parser.EntityDeclHandler = refuse_entities
-    try:
-        parser.Parse(text, True)
-    except expat.ExpatError as error:
-        cause = f"it is not valid XML ({error})"
-        raise context.error(cause, "Correct it at that position.") from error
-    return nodes
+def _flatten(element: XmlNode, tier: dict[str, str]) -> Iterator[_Node]:
+    """Yield all elements in document order. An annotation gets the text of its value element."""
+    if element.tag == "TIER":
+        tier = element.attributes
+    children = element.children
+    text = "".join(child.text for child in children if child.tag == "ANNOTATION_VALUE")
+    if element.tag == "PROPERTY":
+        text = element.text
+    yield _Node(element.tag, element.line, element.attributes, tier, text)
+    for child in children:
+        yield from _flatten(child, tier)
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:

@@ -1,12 +1,11 @@
-"""JSON Lines, with one event on each line.
+"""JSON Lines, with one event on each line, and lists of events inside any other JSON.
 
-The reader also takes a JSON list of the same objects, and objects that each hold a whole video in
-the shape of ActivityNet's labels.
+The reader also takes objects that each hold a whole video in the shape of ActivityNet's labels.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from contextlib import suppress
 from typing import Any
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
@@ -15,6 +14,8 @@ from dvcapp.formats import fields
 from dvcapp.formats.annotations import activitynet
 from dvcapp.formats.base import Format, WriteContext
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.tables import json_records, mapping
+from dvcapp.formats.tables.rows import read_rows
 from dvcapp.formats.text_io import parse_json
 from dvcapp.formats.values import one_or_many
 
@@ -29,51 +30,59 @@ def detect(context: ParseContext) -> bool:
     try:
         document = context.json
     except UserError:  # several lines of JSON are not one JSON document
-        return any(map(_is_json_object, context.lines[:_LINES_TO_SEARCH]))
-    return any(map(_is_event_or_video, one_or_many(document)))
+        return first_value(context) is not None
+    finder = json_records.RecordFinder(context)
+    objects = (value for value in one_or_many(document) if isinstance(value, dict))
+    return any(json_records.holds_whole_video(each) or finder.has_times(each) for each in objects)
 
 
-def _is_json_object(line: str) -> bool:
-    if not line.startswith("{"):
+def detect_nested(context: ParseContext) -> bool:
+    if not context.looks_like_json:
         return False
-    try:
-        json.loads(line.strip().removesuffix(","), strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True
+    return bool(json_records.RecordFinder(context).find(context.json, location=1))
 
 
-def _is_event_or_video(value: object) -> bool:
-    if not isinstance(value, dict):
-        return False
-    if isinstance(value.get("sentences"), list):
-        return True
-    try:
-        return not fields.missing_roles(_match_keys(tuple(value)), spans_only=True)
-    except ValueError:
-        return True  # two keys name the same field, which the reader reports
+def first_value(context: ParseContext) -> object:
+    """Return the first item of a JSON list or the first object of JSON Lines, if there is one."""
+    with suppress(UserError):
+        return next(iter(one_or_many(context.json)), None)
+    for line in context.lines[:_LINES_TO_SEARCH]:
+        if line.startswith("{"):
+            with suppress(ValueError, RecursionError):
+                return json.loads(line.strip().removesuffix(","), strict=False)
+    return None
 
 
 def read(context: ParseContext) -> None:
-    rows = []
-    for line, value in _values_with_lines(context):
-        with context.skip_on_error(line):
-            if not isinstance(value, dict):
-                raise ValueError("it is not an object")
-            columns = _match_keys(tuple(value))
-            if "sentences" in value:
-                id_column = columns.get("video") or columns.get("id")
-                video = context.video(value[id_column.key] if id_column else None)
-                activitynet.read_video(context, video, value, line)
-                continue
-            missing = fields.missing_roles(columns, spans_only=context.options.spans_only)
-            if missing:
-                raise ValueError(f"it has no {' and no '.join(missing)}")
-            rows.append(fields.ParsedRow(line, columns, value))
-    fields.read_rows(context, rows)
+    finder = json_records.RecordFinder(context)
+    values = values_with_lines(context)
+    is_one_object = len(values) == 1 and not context.head.startswith("[")
+    events = []
+    for number, (line, value) in enumerate(values, start=1):
+        records = finder.find(value, line, 0 if is_one_object else number)
+        if not records and isinstance(value, dict):
+            records = [json_records.FoundRecord(line, value)]  # the table reports what it lacks
+        elif not records:
+            context.skip(line, "it is not an object")
+        for record in records:
+            if json_records.holds_whole_video(record.values):
+                _read_whole_video(context, record)
+            else:
+                events.append(record)
+    if events:
+        read_rows(context, json_records.make_table(context, events))
 
 
-def _values_with_lines(context: ParseContext) -> list[tuple[int, Any]]:
+def _read_whole_video(context: ParseContext, record: json_records.FoundRecord) -> None:
+    values = record.values
+    columns = mapping.match_columns({key: key for key in values}, context.options.columns)
+    video_ids = [values[str(column.key)] for column in columns.get("video", ())]
+    video_ids += [*reversed(record.keys), context.options.video]
+    with context.skip_on_error(record.location):
+        activitynet.read_video(context, context.video(video_ids[0]), values, record.location)
+
+
+def values_with_lines(context: ParseContext) -> list[tuple[int, Any]]:
     """Return each JSON value of the file with the number of the line on which it starts."""
     try:
         document = context.json
@@ -116,11 +125,6 @@ def _item_lines(text: str) -> Iterator[int]:
         _, position = decoder.raw_decode(text, position)
 
 
-@lru_cache(maxsize=64)
-def _match_keys(keys: tuple[str, ...]) -> fields.ColumnsByRole:
-    return fields.match_columns((key, key) for key in keys)
-
-
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
     return dump_lines(_record(video, caption) for video in videos for caption in video.captions)
 
@@ -146,4 +150,11 @@ FORMAT = Format(
     read=read,
     write=write,
     omits=("durations",),
+)
+NESTED_FORMAT = Format(
+    title="JSON with lists of events",
+    suffixes=(".json",),
+    detect=detect_nested,
+    priority=25,
+    read=read,
 )

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 from dvcapp.core.annotation.records import Caption
 from dvcapp.core.dataset import MEDIA_SUFFIXES
@@ -18,7 +19,7 @@ from dvcapp.formats.context import ParseContext
 from dvcapp.formats.values import as_dict, as_list, as_text, one_or_many
 
 _FRAME_RATE_ATTRIBUTE = re.compile(r"""framerate\s*=\s*["']([^"']+)""", re.IGNORECASE)
-_UPLOAD_PREFIX = re.compile(r"(?<=/upload/)(\d+/)?[0-9a-f]{8}-")  # added to an uploaded file's name
+_UPLOAD_PREFIX = re.compile(r"(/upload/(?:\d+/)?[0-9a-f]{8})-")  # added to an uploaded file's name
 _MEDIA_KEYS = ("video", "video_url", "audio", "url")
 
 
@@ -47,11 +48,13 @@ def read(context: ParseContext) -> None:
     tasks = [as_dict(task) for task in one_or_many(context.json)]
     # Annotators are often bare numbers, which are worth keeping only if a task was done twice.
     keep_annotators = any(len(as_list(task.get("annotations"))) > 1 for task in tasks)
-    for task in tasks:
+    for number, task in enumerate(tasks, start=1):
         data = as_dict(task.get("data") or as_dict(task.get("task")).get("data"))
         frame_rate = context.options.frame_rate or _configured_frame_rate(task, data)
         context.time_parser = replace(context.time_parser, frame_rate=frame_rate)
         media_url = _media_url(data)
+        if media_url is None and len(tasks) > 1:  # each task is a video, even if it names none
+            media_url = f"{context.path.stem}-{task.get('id', number)}.mp4"
         for annotation in map(as_dict, _annotations_of(task)):
             annotator = _annotator_name(annotation) if keep_annotators else None
             _read_regions(context, annotation, media_url, annotator=annotator)
@@ -152,7 +155,9 @@ def _media_url(data: dict[str, Any]) -> str | None:
         url_path = value.partition("?")[0]
         local_path = value.partition("?d=")[2]  # as in /data/local-files/?d=videos/a.mp4
         if local_path.lower().endswith(MEDIA_SUFFIXES) or url_path.lower().endswith(MEDIA_SUFFIXES):
-            return _UPLOAD_PREFIX.sub("", local_path or value)
+            # The prefix becomes a folder, which keeps two uploads of one name apart.
+            location = _UPLOAD_PREFIX.sub(r"\1/", local_path or url_path)
+            return location if "://" in location else unquote(location)
     return None
 
 

@@ -47,7 +47,7 @@ def read(context: ParseContext) -> None:
                 else:
                     undeclared.add(attribute_id)
             caption = Caption(context.span(*times), "; ".join(label for label in labels if label))
-            video = context.video_from_file(as_text(file.get("fname"), "the file's name"))
+            video = context.video_from_file(_location(file))
             video.captions.append(caption)
     if undeclared:
         context.warn(
@@ -65,6 +65,13 @@ def _file_of_view(project: dict[str, Any], view_id: str) -> dict[str, Any]:
         if file:
             return file
     raise ValueError("it belongs to no file")
+
+
+def _location(file: dict[str, Any]) -> str:
+    """Return a file's name, with the folders that tell it from others of that name."""
+    name = as_text(file.get("fname"), "the file's name")
+    source = file.get("src")
+    return source if isinstance(source, str) and source.endswith(name) and name else name
 
 
 def _attribute_text(attribute: dict[str, Any], stored: object) -> str:

@@ -15,7 +15,11 @@ _SUBSET_NAMES = {"train": "training", "val": "validation", "test": "testing"}
 
 
 def detect(context: ParseContext) -> bool:
-    return context.looks_like_json and video_map.has_map_under(context, "database")
+    if not context.looks_like_json or not video_map.has_map_under(context, "database"):
+        return False
+    entries = context.json["database"].values()
+    lists = (as_dict(entry).get("annotations", entry) for entry in entries)
+    return not video_map.has_other_events(context, lists)
 
 
 def read(context: ParseContext) -> None:
@@ -28,7 +32,7 @@ def read(context: ParseContext) -> None:
             context.skip(key, f'"{video.name}" has no list of "annotations"')
             continue
         events = [
-            (event.get("segment"), event.get("sentence", event.get("label")))
+            (event.get("segment"), event.get("sentence", event.get("label", event.get("caption"))))
             for event in map(as_dict, annotations)
         ]
         video_map.read_events(context, video, events, key)

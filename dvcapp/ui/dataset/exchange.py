@@ -11,28 +11,23 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.errors import UserError
 from dvcapp.core.progress import ChangePreview
 from dvcapp.formats import registry
-from dvcapp.formats.context import ReadOptions
 from dvcapp.store.project import Project
+from dvcapp.ui.dataset.import_dialog import ImportDialog
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, single_path
-from dvcapp.ui.dialogs.report import ReportBlock
+from dvcapp.ui.dialogs.report import ReportBlock, describe_plan
 from dvcapp.ui.services import Services
 from dvcapp.workflows.exchange.exporting import ExportOptions, describe_losses, export_captions
 from dvcapp.workflows.exchange.import_plan import ImportPlan
 from dvcapp.workflows.exchange.importing import (
-    DEFAULT_AUTHOR,
-    ImportOptions,
     apply_import,
-    plan_import,
 )
 from dvcapp.workflows.exchange.selection import CaptionFilter, SelectedCaptions, select_captions
 from dvcapp.workflows.team import assignment, merging
 from dvcapp.workflows.videos import default_project_path
 
-_MAX_FRAME_RATE = 10_000
 _MAX_SEED = 99_999
 
 _Preview = tuple[list[ReportBlock], object]
@@ -60,9 +55,7 @@ class ExchangeController:
         if not files or not document.save_typing():
             return
         path = document.project.path if document.project else default_project_path(files[0])
-        preview = partial(_preview_import, path, files)
-        dialog = PreviewDialog(self._window, f"Import into {path.name}", "Import", preview)
-        _add_import_fields(dialog)
+        dialog = ImportDialog(self._window, path, files)
         if not dialog.ask():
             return
         plan: ImportPlan = dialog.outcome
@@ -174,75 +167,11 @@ class ExchangeController:
         self._document.announced.emit(plan.summary)
 
 
-def _describe_plan(plan: ChangePreview) -> list[ReportBlock]:
-    return [plan.summary, *plan.contents(), *(f"⚠ {text}" for text in plan.warnings())]
-
-
-def _add_import_fields(dialog: PreviewDialog) -> None:
-    formats: dict[str | None, str] = {None: "Detect from the content"}
-    for name, file_format in registry.readable_formats().items():
-        formats[name] = file_format.title
-    dialog.add_text(
-        "annotator",
-        "Annotator or model",
-        placeholder=f"By default, the name in the file, or else “{DEFAULT_AUTHOR}”",
-    )
-    dialog.add_checkbox("drafts", "Import the events as a model's drafts, to be reviewed")
-    dialog.add_checkbox("replace", "Remove the annotator's other events from these videos")
-    dialog.add_checkbox("collapse", "Keep each line of rolling subtitles only once")
-    dialog.add_text("split", "Split", placeholder="By default, the splits in the file")
-    dialog.add_choice("format", "Format", formats)
-    dialog.add_text(
-        "encoding", "Encoding", placeholder="Needed only if the text is not Unicode, such as cp1251"
-    )
-    dialog.add_text(
-        "rate",
-        "Frame rate",
-        placeholder="Needed only if the times count frames. Label Studio's default is 24",
-    )
-    dialog.add_text(
-        "tiers", "ELAN tiers", placeholder="By default, all. Separate their names with semicolons"
-    )
-
-
-def _preview_import(project_path: Path, files: Sequence[Path], values: FormValues) -> _Preview:
-    read_options = ReadOptions(
-        format=values["format"],
-        encoding=values["encoding"] or None,
-        frame_rate=_parse_frame_rate(values["rate"]),
-        tiers=tuple(name.strip() for name in values["tiers"].split(";") if name.strip()),
-        collapse_rolling=values["collapse"],
-    )
-    import_options = ImportOptions(
-        annotator=values["annotator"] or None,
-        drafts=values["drafts"],
-        split=values["split"] or None,
-        replace=values["replace"],
-    )
-    results = [result for path in files for result in registry.read_path(path, read_options)]
-    with Project(project_path, create=True) as project:
-        plan = plan_import(project, results, import_options)
-    return _describe_plan(plan), plan if plan.batch else None
-
-
-def _parse_frame_rate(text: str) -> float | None:
-    if not text:
-        return None
-    error = UserError(text, "this is not a frame rate", "Write it like 29.97.")
-    try:
-        frame_rate = float(text.replace(",", "."))
-    except ValueError:
-        raise error from None
-    if not 0 < frame_rate < _MAX_FRAME_RATE:
-        raise error
-    return frame_rate
-
-
 def _preview_merge(project_path: Path, files: Sequence[Path], values: FormValues) -> _Preview:
     renames = merging.parse_annotator_renames(values["names"].split(";"))
     with Project(project_path) as project:
         plan = merging.plan_merge(project, files, renames)
-    return _describe_plan(plan), plan if plan else None
+    return describe_plan(plan), plan if plan else None
 
 
 def _add_assignment_fields(dialog: PreviewDialog, default_folder: Path) -> None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -45,6 +45,8 @@ class PreviewDialog(QDialog):
     runs at a time. If the options change meanwhile, its result is dropped, and the next preview
     starts from the newest options.
     """
+
+    previewed = Signal()  # after a preview of the current options is shown
 
     def __init__(
         self, parent: QWidget, title: str, button: str | None, preview: PreviewFunction
@@ -200,6 +202,7 @@ class PreviewDialog(QDialog):
         self.is_ready = True
         self.report.show_blocks(blocks)
         self.accept_button.setEnabled(self.outcome is not None)
+        self.previewed.emit()
 
 
 def _compute_preview(preview: PreviewFunction, values: FormValues) -> Iterator[PreviewResult]:

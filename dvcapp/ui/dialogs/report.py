@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTextBrowser
 
+from dvcapp.core.progress import ChangePreview
 from dvcapp.ui.widgets import theme
 
 ReportTable = Sequence[Sequence[str]]  # rows of cells
@@ -34,6 +35,11 @@ class ReportView(QTextBrowser):
                 fragments.append(_table_html(block, header_row=header_row))
         fragments.append(_overflow_html(len(blocks)))
         self.setHtml("".join(fragments))
+
+
+def describe_plan(plan: ChangePreview) -> list[ReportBlock]:
+    """Return the report of what an import or a merge would do."""
+    return [plan.summary, *plan.contents(), *(f"⚠ {text}" for text in plan.warnings())]
 
 
 def _paragraph_html(text: str) -> str:

@@ -73,7 +73,8 @@ class ImportPlan:
         return summary
 
     def contents(self) -> Iterator[str]:
-        """Yield a line about each file and, if there are few files, their first events."""
+        """Yield how each file was read and, if there are few files, their first events."""
+        shown_columns = None
         for file in self.files:
             videos = [*file.videos, *file.predictions]
             event_count = sum(len(video.captions) for video in videos)
@@ -82,6 +83,11 @@ class ImportPlan:
                 f"{file.path.name}: {get_format(file.format).title}, with "
                 f"{pluralize(event_count, 'event')} in {pluralize(video_count, 'video')}."
             )
+            if file.columns != shown_columns:  # the files of a folder mostly have the same
+                yield from (f"  {line}" for report in file.columns for line in report.lines())
+                if file.columns and file.own_name:
+                    yield "  No column names the video, so it is named after the file."
+            shown_columns = file.columns
             if len(self.files) > _MAX_FILES_WITH_EXAMPLES:
                 continue
             captions = ((video, caption) for video in videos for caption in video.captions)
@@ -102,9 +108,3 @@ def _file_warnings(file: ParseResult) -> Iterator[str]:
         yield f"{file.path}: skipped {item}."
     for note in file.notes:
         yield f"{file.path}: {note}"
-    if file.predictions or any(video.captions for video in file.videos):
-        return
-    if file.skipped:
-        yield f"{file.path}: no events were found, since everything in it was skipped."
-    else:
-        yield f"{file.path}: no events were found, since nothing in it has a start and an end."

@@ -109,6 +109,8 @@ class _Planner:
         if named_after_file and not parsed.captions:
             return  # an empty subtitle file says nothing about any video
         options = self._options
+        if parsed.name == file.own_name:
+            parsed = replace(parsed, name=self._matcher.name_for_sidecar(parsed.name, file.path))
         video = self._matcher.match_or_add(parsed, options.split, named_after_file=named_after_file)
         captions = self._usable_captions(parsed.captions, video, has_times=file.has_times)
         if as_drafts:

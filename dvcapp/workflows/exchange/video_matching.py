@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 from dvcapp.core.annotation.records import CaptionedVideo, Video, new_id
 from dvcapp.core.dataset import name_from_path, name_variants
 from dvcapp.core.splits import contains_split, distinct_splits
 from dvcapp.core.time import SECOND_US, to_ms
+from dvcapp.formats.video_names import has_video_beside, strip_sidecar_tags
 from dvcapp.store.project import Project
 
 _DURATION_TOLERANCE_US = SECOND_US
@@ -68,6 +70,17 @@ class VideoMatcher:
         self._matched_ids[video.id] = None
         return video
 
+    def name_for_sidecar(self, name: str, path: Path) -> str:
+        """Return the video of an annotation file that is named after it, such as NAME.en.vtt."""
+        if self._find(name, named_after_file=True) or has_video_beside(path, name):
+            return name
+        stem, _, ending = name.rpartition(".")
+        video = self._find(stem, named_after_file=True)
+        # Of a video that the project already has, even a rare language's tag is recognised.
+        if video is not None and video.id in self.annotations and _is_language_tag(ending):
+            return stem
+        return strip_sidecar_tags(name)
+
     def changes(self) -> tuple[list[Video], list[Video]]:
         """Return the videos that the import adds, and those that it updates."""
         added = []
@@ -88,12 +101,7 @@ class VideoMatcher:
         """
         if name in self._ids_by_name:
             return self.videos_by_id[self._ids_by_name[name]]
-        variants = name_variants(name)
-        if named_after_file:
-            stem, _, suffix = name.rpartition(".")
-            if _is_language_tag(suffix):  # subtitles are often called NAME.en.vtt
-                variants += name_variants(stem)
-        for variant in variants:
+        for variant in name_variants(name):
             if variant not in self._ids_by_name:
                 continue
             video = self.videos_by_id[self._ids_by_name[variant]]

@@ -1,4 +1,4 @@
-"""Read and write subtitle cues. The WebVTT and SRT formats share this code.
+"""Read and write subtitle cues. The WebVTT, SRT and SBV formats share this code.
 
 Subtitle libraries drop malformed cues silently. This parser reports every line that it skips.
 """
@@ -21,6 +21,7 @@ TIMING = re.compile(r"\s*+(?P<start>-?\d[\d:.,; ]{0,60}?)\s*+(?:--?|[–—])\s?
 _VTT_METADATA = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 _CHARACTER_REFERENCE = re.compile(r"&(?:#\d{1,7}|#x[0-9a-f]{1,6}|[a-z][a-z0-9]{1,30});", re.I)
 _COLON_BEFORE_MILLISECONDS = re.compile(r"(?<=\d:\d\d:\d\d):(?=\d{3}$)")
+_LINE_BREAK_TAG = re.compile(r"<br ?/?>", re.IGNORECASE)
 _MAX_ROLLING_LINES = 20
 _MAX_ROLLING_GAP_US = 50_000
 
@@ -55,20 +56,23 @@ def format_cues(
 
 def strip_markup(line: str, tag: re.Pattern[str]) -> str:
     """Remove the tags that match a pattern, and decode character references such as "&amp;"."""
-    return _CHARACTER_REFERENCE.sub(lambda match: html.unescape(match[0]), tag.sub("", line))
+    plain = tag.sub("", _LINE_BREAK_TAG.sub("\n", line))
+    return _CHARACTER_REFERENCE.sub(lambda match: html.unescape(match[0]), plain)
 
 
-def read_cues(context: ParseContext, tag: re.Pattern[str], *, is_webvtt: bool) -> None:
-    """Add each cue to the video that is named after the file."""
+def read_cues(
+    context: ParseContext, tag: re.Pattern[str], *, is_webvtt: bool, lines: Sequence[str] = ()
+) -> None:
+    """Add each cue to the video that is named after the file. `lines` replace the file's own."""
     video = context.video_from_file()
-    for block in _split_blocks(context.lines, is_webvtt=is_webvtt):
+    for block in _split_blocks(lines or context.lines, is_webvtt=is_webvtt):
         if len(video.captions) > limits.MAX_EVENTS_PER_VIDEO:
             break  # `check_limits` refuses the file
         if block.timing is not None:
             with context.skip_on_error(block.line):
                 span = _parse_timing(context, block.timing)
-                lines = (strip_markup(text, tag).strip() for text in block.texts)
-                video.captions.append(Caption(span, "\n".join(line for line in lines if line)))
+                texts = (strip_markup(text, tag).strip() for text in block.texts)
+                video.captions.append(Caption(span, "\n".join(text for text in texts if text)))
         elif not (is_webvtt and _VTT_METADATA.match(block.texts[0])):
             context.skip(block.line, f'"{" ".join(block.texts)[:40]}" has no times')
     context.check_limits()

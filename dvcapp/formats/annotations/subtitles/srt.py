@@ -9,8 +9,14 @@ from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.formats.annotations.subtitles import cues
 from dvcapp.formats.base import Format, WriteContext
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.tables.names import role_of
 
-_TAG = re.compile(r"</?(?:i|b|u|s|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.I)
+# HTML's tags, those that converters leave over from WebVTT, and the codes of ASS and MicroDVD.
+TAG = re.compile(
+    r"</?(?:i|b|u|s|font|em|strong|span|ruby)(?:\s[^<>]*)?>|</[cv]>|<c(?:\.[\w.-]+)?>|<v [^<>]+>"
+    r"|<rt>[^<>]*(?:</rt>)?|<\d+:\d\d[\d:]*\.\d+>|\{(?:\\|[ycfs]:)[^{}]*\}",
+    re.IGNORECASE,
+)
 _TABLE_HEADER = re.compile(r"(?>.*?\bstart\b)(?>.*?\bend\b).*[,\t]", re.I)
 _LINES_TO_SEARCH = 200
 
@@ -18,6 +24,8 @@ _LINES_TO_SEARCH = 200
 def detect(context: ParseContext) -> bool:
     """Look for a cue's timing near the start, except in a table, whose caption may quote one."""
     if context.looks_like_json or _TABLE_HEADER.match(context.lines[0]):
+        return False
+    if {"span", "caption"} <= set(map(role_of, re.split(r"[\t;,|]", context.lines[0]))):
         return False
     return any(map(_is_timing, context.lines[:_LINES_TO_SEARCH]))
 
@@ -29,7 +37,7 @@ def _is_timing(line: str) -> bool:
 
 
 def read(context: ParseContext) -> None:
-    cues.read_cues(context, _TAG, is_webvtt=False)
+    cues.read_cues(context, TAG, is_webvtt=False)
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
@@ -42,7 +50,7 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
 
 def _escape(line: str) -> str:
     """Escape only a line that would be misread, because not every player decodes escapes in SRT."""
-    has_markup = cues.strip_markup(line, _TAG) != line
+    has_markup = cues.strip_markup(line, TAG) != line
     if has_markup or cues.TIMING.match(line) or "-->" in line:
         return html.escape(line, quote=False).replace("{", "&#123;")
     return line

@@ -11,7 +11,12 @@ from dvcapp.formats.annotations.subtitles import cues
 from dvcapp.formats.base import Format, WriteContext
 from dvcapp.formats.context import ParseContext
 
-_TAG = re.compile(r"<(?:/?(?:c|i|b|u|v|lang|ruby|rt|font)(?:[. \t][^<>]*)?|\d[\d:.]+)>", re.I)
+# A ruby text, which gives the reading of the characters before it, goes with its tags.
+_TAG = re.compile(
+    r"<rt(?:\.[^<>]*)?>[^<>]*|\{\\[^{}]*\}"
+    r"|<(?:/?(?:c|i|b|u|v|lang|ruby|rt|font|span|em|strong)(?:[. \t][^<>]*)?|\d[\d:.]+)>",
+    re.IGNORECASE,
+)
 
 
 def detect(context: ParseContext) -> bool:
@@ -36,7 +41,7 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
 
 def _escape(line: str) -> str:
     """Keep "<b>" from being read as a tag, and "-->" from starting a cue."""
-    return html.escape(line, quote=False)
+    return html.escape(line, quote=False).replace("{\\", "&#123;\\")
 
 
 FORMAT = Format(

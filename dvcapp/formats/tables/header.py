@@ -1,0 +1,114 @@
+"""Find the header of a grid of cells, and turn the rows below it into a table."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dvcapp.formats.context import ParseContext
+from dvcapp.formats.tables import mapping
+from dvcapp.formats.tables.names import role_of
+from dvcapp.formats.tables.table import ColumnError, RawTable, TableRow, is_blank, quote_names
+from dvcapp.formats.times import holds_time
+
+MAX_HEADER_LINE = 50
+SHEET_COLUMN = "sheet"  # in a workbook of several tables, every row gets its sheet's name here
+_TOTALS_LABEL = re.compile(r"\s*(grand |sub)?(totals?|sum):?\s*", re.IGNORECASE)
+_REMEDY = (
+    "Name the columns video_id, start, end and caption, or say which is which, as in "
+    "--column {role}=NAME. A column's number can stand for its name."
+)
+
+
+@dataclass(frozen=True)
+class HeaderLine:
+    """A line that may be a table's header or, if there is none, its first row."""
+
+    line: int
+    cells: Sequence[object]
+    separator: str = ""
+    sheet: str = ""
+
+    @cached_property
+    def is_data(self) -> bool:
+        """Whether it holds times. A header may have numbers too, but then it has known names."""
+        roles = {role_of(cell) for cell in self.cells if isinstance(cell, str)}
+        return not roles & {"start", "span"} and any(map(holds_time, self.cells))
+
+    @cached_property
+    def names(self) -> dict[Any, str]:
+        """The columns' names by key. A column without a name is called by its number."""
+        width = len(self.cells)
+        while width and is_blank(self.cells[width - 1]):
+            width -= 1
+        names: dict[Any, str] = {}
+        has_names = not self.is_data
+        for index, cell in enumerate(self.cells[:width]):
+            names[index] = str(cell).strip() if has_names and not is_blank(cell) else str(index + 1)
+        return names | ({SHEET_COLUMN: SHEET_COLUMN} if self.sheet else {})
+
+
+def find_header(context: ParseContext, lines: Iterable[HeaderLine]) -> HeaderLine:
+    """Return the first line that gives the columns of an event. Raises `ColumnError` otherwise."""
+    choices = context.options.columns
+    tried = []
+    for line in lines:
+        names = line.names
+        roles = mapping.match_columns(names, choices)
+        is_complete = not mapping.missing_roles(roles, spans_only=context.options.spans_only)
+        if is_complete and not mapping.absent_choices(names, choices):
+            return line
+        tried.append((len(roles), len(names), line))
+    if not tried:
+        raise ColumnError(context.path, "it is empty", "Choose another file.")
+    _, _, closest = max(tried, key=lambda each: each[:2])
+    raise _explain(context, closest)
+
+
+def _explain(context: ParseContext, line: HeaderLine) -> ColumnError:
+    names = line.names
+    listed = quote_names(list(names.values()))
+    roles = mapping.match_columns(names, context.options.columns)
+    if absent := mapping.absent_choices(names, context.options.columns):
+        cause = f"it has no column {quote_names(absent)}"
+        return mapping.column_error(context, names, cause, f"Choose among {listed}.")
+    missing = mapping.missing_roles(roles, spans_only=context.options.spans_only)
+    remedy = _REMEDY.format(role=missing[0])
+    if len(roles) > 1:
+        cause = f"on line {line.line}, the header has no {' and no '.join(missing)} among {listed}"
+        return mapping.column_error(context, names, cause, remedy)
+    cause = "it is in no format that dvcapp knows, and is not a table with a header that it knows"
+    return mapping.column_error(context, names, cause, f"If it is a table: {remedy}")
+
+
+def make_table(
+    context: ParseContext, header: HeaderLine, lines: Iterable[tuple[int, Sequence[object]]]
+) -> RawTable:
+    """Return the table of these numbered rows, without blank rows, totals and repeated headers."""
+    names = header.names
+    width = sum(isinstance(key, int) for key in names)
+    caption_columns = mapping.match_columns(names, context.options.columns).get("caption", [])
+    repeated_header = None if header.is_data else list(header.cells)
+    rows = []
+    for line, cells in lines:
+        if all(map(is_blank, cells)) or cells == repeated_header:
+            continue
+        values: dict[Any, object] = dict.fromkeys(range(width))
+        values.update(enumerate(cells[:width]))
+        if header.sheet:
+            values[SHEET_COLUMN] = header.sheet
+        # In a workbook, a cell beyond the header is a note in the margin and not a cut caption.
+        if header.separator and not all(map(is_blank, cells[width:])):
+            context.skip(
+                line,
+                f"it has {len(cells)} cells, and the header has {width}; put quotes around "
+                "text that contains the separator",
+            )
+        elif _TOTALS_LABEL.fullmatch(str(cells[0])) and all(
+            is_blank(values[column.key]) for column in caption_columns
+        ):
+            context.skip(line, "it is a row of totals")
+        else:
+            rows.append(TableRow(line, values))
+    return RawTable(names, rows, sheet=header.sheet, has_merged_cells=True)
