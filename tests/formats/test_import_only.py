@@ -88,6 +88,14 @@ def test_a_quotation_in_whispers_tsv_may_run_over_rows(events):
     assert found == [("file", 0, 2.48, '"Wait,'), ("file", 2.48, 6.12, 'for me."')]
 
 
+@pytest.mark.parametrize("prefix", ["", "tier\t\t"], ids=["audacity", "elan"])
+def test_tabbed_text_keeps_quotations_and_survives_a_spreadsheet(events, prefix):
+    cells = ['"Wait,', 'for me."', '"Go"', '"Two\nlines"', '"a ""b""\tc"']
+    text = "My labels\t\t\n\n" + "".join(f"{prefix}0.5\t1.5\t{cell}\n" for cell in cells)
+    expected = ['"Wait,', 'for me."', '"Go"', "Two\nlines", 'a "b"\tc']
+    assert [caption for *_, caption in events(text)] == expected
+
+
 def test_whispers_header_over_seconds_is_an_ordinary_table(events):
     assert events("start\tend\ttext\n0\t5\tx\n") == [("file", 0, 5, "x")]
 

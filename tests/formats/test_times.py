@@ -80,6 +80,7 @@ def test_a_range_in_one_cell(events, cell):
         ("start_ms|end_ms\n1,500|4,250", [(1.5, 4.25)]),
         ("start_ms|end_ms\n0.000|900.000", [(0, 0.9)]),
         ("start|end\n1.500|4.250", [(1.5, 4.25)]),
+        ("start|end\n(ms)|(ms)\n500|900", [(0.5, 0.9)]),
         ("start|end\n0|3600", [(0, 3600)]),
         ("start_frame|end_frame|fps\n50|100|25\n50|100|50", [(2, 4), (1, 2)]),
         ("start|end\n0:05|1:10\n23:50|24:10:00", [(5, 70), (1430, 1450)]),
@@ -99,6 +100,7 @@ def test_the_unit_of_a_table(events, table, spans):
     [
         ("start,end,caption\n0,2480,x", "seconds or milli", {"time_unit": "ms"}, (0, 2.48)),
         ("start,end,caption\n0,2480,x", "seconds or milli", {"time_unit": "s"}, (0, 2480)),
+        ("start,end,caption\n0.0,2480.0,x", "seconds or milli", {"time_unit": "ms"}, (0, 2.48)),
         ("start,end,caption\n90000,90400,x", "seconds or milli", {"time_unit": "ms"}, (90, 90.4)),
         ("start\tend\ttext\n0\t320\tx", "seconds or milli", {"format": "whisper"}, (0, 0.32)),
         ("start_ms,end,caption\n500,900,x", "has a unit", {"time_unit": "ms"}, (0.5, 0.9)),
@@ -117,6 +119,11 @@ def test_two_readings_are_asked_about(events, table, cause, answer, span):
     with pytest.raises(UserError, match=cause):
         events(table)
     assert events(table, **answer) == [("file", *span, "x")]
+
+
+def test_one_bad_cell_does_not_change_the_unit_of_the_others(parse):
+    result = parse("start\tend\ttext\nn/a\t1500\tx\n1500.0\t4.25e3\ty\n")
+    assert [caption.span.seconds for caption in result.videos[0].captions] == [(1.5, 4.25)]
 
 
 def test_clock_times_beat_frame_numbers_as_in_epic_kitchens(events):

@@ -3,7 +3,7 @@
 Inputs that raise anything but a `UserError`, or that take over five seconds, are saved in OUT.
 TARGET is the name of a built-in format, or recipes, clips or glove.
 
-Usage: python tests/fuzzing/search.py TARGET OUT [CPU_SECONDS]
+Usage: python tests/fuzzing/search.py TARGET OUT [SECONDS] [--wall]
 """
 
 import argparse
@@ -48,14 +48,16 @@ def find_failure(target, data, scratch):
     return failure
 
 
-def main(target, out, cpu_seconds):
+def main(target, out, seconds, wall):
     scratch = Path(tempfile.mkdtemp(dir="/dev/shm"))
     corpus = out / target
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(TARGETS[target].seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
     counts = Counter()
-    deadline = time.process_time() + cpu_seconds
+    clock = time.monotonic if wall else time.process_time
+    started, cpu_started = time.monotonic(), time.process_time()
+    deadline = clock() + seconds
 
     def test_one_input(data):
         counts["inputs"] += 1
@@ -66,9 +68,11 @@ def main(target, out, cpu_seconds):
             if not path.exists():  # one input is kept for each distinct traceback
                 path.write_bytes(data)
                 print(f"{path}:\n{failure}", flush=True)
-        if time.process_time() > deadline:
+        if clock() > deadline:
             summary = f"{counts['inputs']:,} inputs, {counts['failures']} failures"
-            print(f"{target}: {summary}", flush=True)
+            cpu_seconds = time.process_time() - cpu_started
+            spent = f"{time.monotonic() - started:.0f} s, of which {cpu_seconds:.0f} s on the CPU"
+            print(f"{target}: {summary} in {spent}", flush=True)
             os._exit(1 if counts["failures"] else 0)
 
     options = ["-max_len=40000", "-len_control=0", "-timeout=300", f"-artifact_prefix={out}/"]
@@ -80,5 +84,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("out", type=Path)
-    parser.add_argument("cpu_seconds", type=float, nargs="?", default=600)
+    parser.add_argument("seconds", type=float, nargs="?", default=600)
+    parser.add_argument("--wall", action="store_true", help="count elapsed time, not CPU time")
     main(**vars(parser.parse_args()))

@@ -2,6 +2,7 @@
 
 from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.tables import tabbed
 from dvcapp.formats.tables.rows import read_rows
 from dvcapp.formats.tables.table import RawTable, TableRow
 from dvcapp.formats.times import is_time
@@ -12,16 +13,19 @@ _FREQUENCY_MARK = "\\"  # starts a line with the frequency range of the label ab
 
 def detect(context: ParseContext) -> bool:
     """Look for two times at the start. More than three cells would be a table without a header."""
-    cells = context.head.partition("\n")[0].partition("\r")[0].rstrip().split("\t")
-    return 2 <= len(cells) <= len(_NAMES) and all(map(is_time, cells[:2]))
+    if context.looks_like_json:
+        return False
+    _, cells = next(tabbed.split_rows(context.head), (0, []))
+    has_two_times = len(cells) >= 2 and all(map(is_time, cells[:2]))
+    return has_two_times and not any(cells[len(_NAMES) :])
 
 
 def read(context: ParseContext) -> None:
     rows = []
-    for number, line in enumerate(context.lines, start=1):
-        if line.strip() and not line.startswith(_FREQUENCY_MARK):
-            cells = line.rstrip("\t").split("\t", maxsplit=2)
-            rows.append(TableRow(number, dict.fromkeys(_NAMES, "") | dict(enumerate(cells))))
+    for line, cells in tabbed.split_rows(context.text):
+        if not cells[0].startswith(_FREQUENCY_MARK):
+            start, end, *label = [*cells, ""]
+            rows.append(TableRow(line, {0: start, 1: end, 2: "\t".join(label).rstrip("\t")}))
     read_rows(context, RawTable(_NAMES, rows))
 
 

@@ -5,21 +5,20 @@ notation that the user ticked, the text, and perhaps the file. With "separate co
 a header names the times and then the tiers.
 """
 
-import csv
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.tables import tabbed
 from dvcapp.formats.tables.names import role_of
 from dvcapp.formats.tables.rows import read_rows
 from dvcapp.formats.tables.table import RawTable, TableRow
 from dvcapp.formats.times import TimeParser
 from dvcapp.formats.video_names import is_media_file
 
-_PREAMBLE = re.compile(r'"?#?file:|"?#\w+:/')  # the lines that name the linked files
-_TIME_HEADER = re.compile(r"(Begin Time|End Time|Duration) - ")
+_PREAMBLE = re.compile(r'"?#?file:')  # the lines that name the linked files
+_TIME_HEADER = re.compile(r"(Begin Time|End Time|Duration)[ -]{3}", re.IGNORECASE)
 _FILE_HEADERS = ("File", "File Path", "Filename")
 # ELAN's notations, the most exact first, with the unit that a column's name gets.
 _NOTATIONS = {
@@ -28,20 +27,14 @@ _NOTATIONS = {
     "msec": re.compile(r"\d+"),
     "hh:mm:ss:ff": re.compile(r"\d+:\d\d:\d\d[:;]\d\d"),
 }
-_MAX_COLUMNS = 1000
 _ROUNDING_US = 2000
-
-_Line = tuple[int, list[str]]
 
 
 def detect(context: ParseContext) -> bool:
     """Claim only what cannot be a table of videos without a header, whose first cell is no tier."""
     if context.looks_like_json or "\t" not in context.head:
         return False
-    lines = _split_lines(context.lines[:10])
-    if not lines:
-        return False
-    _, cells = lines[0]
+    _, cells = next(tabbed.split_rows(context.head), (0, []))
     if _is_header(cells):
         return "caption" not in map(role_of, cells)  # with a caption, it is an ordinary table
     found = _find_times(cells)
@@ -56,42 +49,29 @@ def detect(context: ParseContext) -> bool:
 
 
 def read(context: ParseContext) -> None:
-    lines = _split_lines(context.lines)
+    lines = [row for row in tabbed.split_rows(context.text) if not _PREAMBLE.match(row[1][0])]
     if lines and _is_header(lines[0][1]):
         names, events = _unpivot(lines[0][1], lines[1:])
     else:
         names, events = _name_columns(context, lines), lines
     tiers = context.select_tiers(list(dict.fromkeys(cells[0] for _, cells in events)))
     blank = dict.fromkeys(range(len(names)), "")
-    rows = [
-        TableRow(number, blank | dict(enumerate(cells[: len(names)])))
-        for number, cells in events
-        if cells[0] in tiers
-    ]
+    rows = []
+    for number, cells in events:
+        if any(cells[len(names) :]):
+            context.skip(number, f"it has {len(cells)} cells, and the first row has {len(names)}")
+        elif cells[0] in tiers:
+            rows.append(TableRow(number, blank | dict(enumerate(cells[: len(names)]))))
     read_rows(context, RawTable(dict(enumerate(names)), rows))
-
-
-def _split_lines(lines: Sequence[str]) -> list[_Line]:
-    return [
-        (number, [_unquote(cell) for cell in line.split("\t", _MAX_COLUMNS)])
-        for number, line in enumerate(lines, start=1)
-        if line.strip() and not _PREAMBLE.match(line)
-    ]
-
-
-def _unquote(cell: str) -> str:
-    """Remove the quotes that ELAN's CSV option, or a spreadsheet, puts around a whole cell."""
-    if len(cell) > 1 and cell[0] == cell[-1] == '"':
-        with suppress(csv.Error):
-            return next(csv.reader([cell], delimiter="\t", strict=True))[0]
-    return cell
 
 
 def _is_header(cells: Sequence[str]) -> bool:
     return any(map(_TIME_HEADER.match, cells))
 
 
-def _unpivot(header: list[str], lines: Sequence[_Line]) -> tuple[list[str], list[_Line]]:
+def _unpivot(
+    header: list[str], lines: Sequence[tabbed.TabbedRow]
+) -> tuple[list[str], list[tabbed.TabbedRow]]:
     """Make a row for each cell that has text in a tier's column."""
     shared = [
         index
@@ -109,7 +89,7 @@ def _unpivot(header: list[str], lines: Sequence[_Line]) -> tuple[list[str], list
     return ["Tier", "Annotation", *(header[index] for index in shared)], events
 
 
-def _name_columns(context: ParseContext, lines: Sequence[_Line]) -> list[str]:
+def _name_columns(context: ParseContext, lines: Sequence[tabbed.TabbedRow]) -> list[str]:
     """Return names for the columns of the layout that has no header."""
     cells = lines[0][1] if lines else []
     found = _find_times(cells)

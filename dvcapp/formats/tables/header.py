@@ -8,9 +8,16 @@ from typing import Any
 
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables import mapping
-from dvcapp.formats.tables.names import role_of
-from dvcapp.formats.tables.table import ColumnError, RawTable, TableRow, is_blank, quote_names
-from dvcapp.formats.times import holds_time
+from dvcapp.formats.tables.names import parse_unit, role_of
+from dvcapp.formats.tables.table import (
+    ColumnError,
+    ColumnsByRole,
+    RawTable,
+    TableRow,
+    is_blank,
+    quote_names,
+)
+from dvcapp.formats.times import TimeUnit, holds_time
 
 MAX_HEADER_LINE = 50
 SHEET_COLUMN = "sheet"  # in a workbook of several tables, every row gets its sheet's name here
@@ -88,7 +95,8 @@ def make_table(
     """Return the table of these numbered rows, without blank rows, totals and repeated headers."""
     names = header.names
     width = sum(isinstance(key, int) for key in names)
-    caption_columns = mapping.match_columns(names, context.options.columns).get("caption", [])
+    columns = mapping.match_columns(names, context.options.columns)
+    caption_columns = columns.get("caption", [])
     repeated_header = None if header.is_data else list(header.cells)
     rows = []
     for line, cells in lines:
@@ -111,4 +119,14 @@ def make_table(
             context.skip(line, "it is a row of totals")
         else:
             rows.append(TableRow(line, values))
-    return RawTable(names, rows, sheet=header.sheet, has_merged_cells=True)
+    unit = _unit_of_row(rows[0], columns) if rows else None
+    if unit is not None:
+        del rows[0]
+    return RawTable(names, rows, sheet=header.sheet, unit=unit, has_merged_cells=True)
+
+
+def _unit_of_row(row: TableRow, columns: ColumnsByRole) -> TimeUnit | None:
+    """Return the unit if this row, which is below the header, gives one for all of the times."""
+    keys = [columns[role][0].key for role in ("start", "end", "span") if role in columns]
+    units = {parse_unit(str(row.values[key])) for key in keys}
+    return units.pop() if len(units) == 1 else None

@@ -152,5 +152,9 @@ def unit_in_name(written: str) -> TimeUnit | None:
     """Return the unit of a column that the user chose, such as "t0 (ms)" or "first_frame"."""
     if match := match_name(written):
         return match.unit
-    last_word = normalize_name(re.split(r"[\s_(\[]", written.strip())[-1])
-    return dict(_SUFFIXES).get(last_word)
+    return parse_unit(re.split(r"[\s_(\[]", written.strip())[-1])
+
+
+def parse_unit(written: str) -> TimeUnit | None:
+    """Return the unit that a text such as "(ms)" or "seconds" names, if any."""
+    return dict(_SUFFIXES).get(normalize_name(written))

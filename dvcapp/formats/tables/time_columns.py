@@ -24,7 +24,6 @@ _LIKELY_MS_LENGTH = 1000
 _POSSIBLE_MS_LENGTH = 100
 _WHISPER_STEP_MS = 10
 _MAX_SECONDS = limits.MAX_VIDEO_HOURS * 3600
-_WHOLE_NUMBER = re.compile(r"\s*[0-9]{1,15}\s*")
 _TWO_PART_CLOCK = re.compile(r"\s*\d+:\d\d?([.,]\d+)?\s*")
 _THREE_PART_CLOCK = re.compile(r"\s*(\d{1,6}):\d\d?:(\d\d(?:[.,]\d+)?)\s*([AP]M)?\s*", re.I)
 UNIT_WORDS = {
@@ -135,40 +134,52 @@ def _infer_unit(context: ParseContext, table: RawTable, columns: ColumnsByRole) 
     units = {column.unit for [column] in best.values()}
     values = list(_all_times(table, best, roles))
     clocks = [value for value in values if isinstance(value, str) and ":" in value]
-    if clocks:
+    if any(map(times.is_time, clocks)):
         return _infer_clock_unit(context, table, clocks, units)
     if None in units and units & {"ms", "us", "min", "frames"}:
         names = " and ".join(f'"{column.name}"' for [column] in best.values())
         remedy = "Give the unit of both with --time-unit, or put a unit in each name."
         raise column_error(context, table.names, f"only one of {names} has a unit", remedy)
-    if units == {None} and all(map(_is_whole_number, values)) and "video_duration" not in columns:
+    # dvcapp's own exports have a status and an annotator, and are always in seconds.
+    is_in_seconds = "video_duration" in columns or {"status", "annotator"} <= columns.keys()
+    if units == {None} and not is_in_seconds:
         return _infer_whole_number_unit(context, table, best)
     return None
 
 
-def _is_whole_number(value: object) -> bool:
-    return _WHOLE_NUMBER.fullmatch(str(value)) is not None
+def _whole_number_pairs(
+    context: ParseContext, table: RawTable, columns: ColumnsByRole
+) -> list[tuple[int, int]]:
+    """Return the starts and ends, if all that can be read are whole numbers without a unit."""
+    pairs = []
+    for row in table.rows:
+        cells = [row.values.get(column.key) for [column] in columns.values()]
+        if "span" in columns:
+            cells = times.split_range(cells[0]) or []
+        try:
+            start_us, end_us = map(context.time_parser.parse_us, cells)
+        except ValueError:
+            continue  # the row is reported when it is read
+        if start_us % SECOND_US or end_us % SECOND_US or times.has_written_unit(str(cells[1])):
+            return []
+        if "duration" in columns:
+            end_us += start_us
+        pairs.append((start_us // SECOND_US, end_us // SECOND_US))
+    return pairs
 
 
 def _infer_whole_number_unit(
     context: ParseContext, table: RawTable, columns: ColumnsByRole
 ) -> TimeUnit | None:
     """Tell seconds from milliseconds by how long the events would be, or else ask."""
-    pairs = []
-    for row in table.rows:
-        cells = [row.values.get(column.key) for [column] in columns.values()]
-        if "span" in columns:
-            cells = times.split_range(cells[0]) or []
-        if len(cells) == 2 and all(map(_is_whole_number, cells)):
-            start, second = (int(str(cell)) for cell in cells)
-            pairs.append((start, start + second if "duration" in columns else second))
+    pairs = _whole_number_pairs(context, table, columns)
     if not pairs:
         return None
     length = median(end - start for start, end in pairs)
     is_one_long_event = len(pairs) == 1 and length % 60 == 0
     is_doubtful = length >= _LIKELY_MS_LENGTH and not is_one_long_event
     if set(map(normalize_name, table.names.values())) in _WHISPER_COLUMNS:
-        if is_whisper_milliseconds(pairs):
+        if is_doubtful:
             return "ms"
         is_on_steps = all(time % _WHISPER_STEP_MS == 0 for pair in pairs for time in pair)
         is_doubtful = length >= _POSSIBLE_MS_LENGTH and is_on_steps
