@@ -81,8 +81,7 @@ def transcribe(
 
     Each window is cached as soon as it is done, so an interrupted transcription resumes.
     """
-    cache_key = (media.fingerprint, media.audio_track_index, whisper.size)
-    transcript = transcripts.load(*cache_key)
+    transcript = transcripts.load(media, whisper.size)
     yield transcript
     while transcript.transcribed_us < media.duration_us:
         start_us = transcript.transcribed_us
@@ -92,7 +91,7 @@ def transcribe(
         window = Span(start_us, min(start_us + CHUNK_S * SECOND_US, media.duration_us))
         utterances, next_start_us = _transcribe_window(whisper, media, window)
         transcript = Transcript((*transcript.utterances, *utterances), next_start_us)
-        transcripts.store(*cache_key, transcript)
+        transcripts.store(media.fingerprint, media.audio_track_index, whisper.size, transcript)
         yield transcript
 
 

@@ -1,5 +1,6 @@
 """A disk cache for arrays that are slow to compute from a video, keyed by its fingerprint."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,21 @@ from dvcapp.system.files import atomic_write, safe_file_name
 
 Arrays = dict[str, NDArray[Any]]
 
-_VERSION = 1  # increase this whenever the contents of any entry change
-_FILE_SUFFIX = f"-v{_VERSION}.npz"
+_VERSION = 2  # increase this whenever the contents of any entry change
 
 
-def load(fingerprint: str, name: str) -> Arrays | None:
-    """Return the arrays of a video's entry, or None if it is absent or damaged."""
-    try:
-        with _entry_path(fingerprint, name).open("rb") as file, np.load(file) as stored:
-            return dict(stored)
-    except Exception:  # zipfile and NumPy raise many types for a damaged file
-        return None
+def load(
+    fingerprint: str, name: str, accept_version_1: Callable[[], bool] = lambda: False
+) -> Arrays | None:
+    """Return the arrays of a video's entry, or None if it is absent or damaged.
+
+    If there is only an entry of version 1, `accept_version_1` decides whether it is still right.
+    """
+    arrays = _read(_entry_path(fingerprint, name))
+    if arrays is not None:
+        return arrays
+    old_arrays = _read(_entry_path(fingerprint, name, version=1))
+    return old_arrays if old_arrays is not None and accept_version_1() else None
 
 
 def store(fingerprint: str, name: str, arrays: Arrays) -> None:
@@ -37,13 +42,21 @@ def store(fingerprint: str, name: str, arrays: Arrays) -> None:
 
 
 def list_names(fingerprint: str, prefix: str) -> list[str]:
-    """Return the sorted names of a video's entries that start with `prefix`."""
-    files = _video_folder(fingerprint).glob(f"{prefix}*{_FILE_SUFFIX}")
-    return sorted(file.name.removesuffix(_FILE_SUFFIX) for file in files)
+    """Return the sorted names of a video's entries, of any version, that start with `prefix`."""
+    files = _video_folder(fingerprint).glob(f"{prefix}*-v*.npz")
+    return sorted({file.name.rpartition("-v")[0] for file in files})
 
 
-def _entry_path(fingerprint: str, name: str) -> Path:
-    return _video_folder(fingerprint) / f"{name}{_FILE_SUFFIX}"
+def _read(path: Path) -> Arrays | None:
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            return dict(stored)
+    except Exception:  # zipfile and NumPy raise many types for a damaged file
+        return None
+
+
+def _entry_path(fingerprint: str, name: str, version: int = _VERSION) -> Path:
+    return _video_folder(fingerprint) / f"{name}-v{version}.npz"
 
 
 def _video_folder(fingerprint: str) -> Path:

@@ -21,6 +21,9 @@ _VIDEO_FORMATS = (
     "gif,apng,dv,rm,ivf,wtv,yuv4mpegpipe,h264,hevc,m4v,obu"
 )
 _AUDIO_FORMATS = "wav,mp3,flac,aac"  # opened only so that the error can say they have no video
+_BARE_FORMATS = ("mpegvideo", "h264", "hevc", "m4v")  # a codec's output, in no container
+# These are plain sequences of packets, which can be read from any byte on.
+_STREAMING_FORMATS = ("mpegts", "mpeg", "flv", *_BARE_FORMATS)
 _ROW_PADDING_PIXELS = 2**20  # decoders pad their rows, and count the padding towards the limit
 _OPEN_OPTIONS = {
     "format_whitelist": f"{_VIDEO_FORMATS},{_AUDIO_FORMATS}",
@@ -46,6 +49,14 @@ def open_container(path: Path) -> InputContainer:
     except (OSError, av.FFmpegError) as error:
         cause = f"it is not a video, or it is cut short or damaged ({error_summary(error)})"
         raise UserError(path, cause, COPY_AGAIN_REMEDY) from error
+
+
+def is_bare_stream(container: InputContainer) -> bool:
+    return container.format.name in _BARE_FORMATS
+
+
+def can_seek_to_bytes(container: InputContainer) -> bool:
+    return container.format.name in _STREAMING_FORMATS
 
 
 def demux_packets(container: InputContainer, stream: Any) -> Iterator["av.Packet[Any]"]:

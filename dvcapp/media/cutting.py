@@ -7,12 +7,14 @@ from pathlib import Path
 import av
 from av.audio.stream import AudioStream
 from av.container import OutputContainer
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 from av.video.stream import VideoStream
 
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.media.audio import read_audio_blocks
 from dvcapp.media.frames import FrameReader
+from dvcapp.media.picture import BT709_MATRIX
 from dvcapp.media.probe import MediaInfo
 
 _TICKS_PER_SECOND = 90_000
@@ -28,7 +30,8 @@ _AAC_FRAME_SAMPLES = 1024
 def cut_clip(media: MediaInfo, span: Span, output: Path) -> None:
     """Write the frames that are displayed during `span`, upright, as H.264 with AAC audio.
 
-    The clip is encoded again. Copying packets would be faster, but could start only at a keyframe.
+    The clip shows the player's picture, and is tagged as BT.709. It is encoded again.
+    Copying packets would be faster, but could start only at a keyframe.
     """
     start_us = media.snap_to_frame_boundary(span.start_us)
     end_us = min(media.snap_to_frame_boundary(span.end_us), media.duration_us)
@@ -56,6 +59,10 @@ def _add_video_stream(container: OutputContainer, media: MediaInfo) -> VideoStre
     stream.pix_fmt = "yuv420p"
     stream.codec_context.time_base = _TIME_BASE
     stream.codec_context.max_b_frames = 0
+    stream.codec_context.colorspace = BT709_MATRIX
+    stream.codec_context.color_primaries = ColorPrimaries.BT709
+    stream.codec_context.color_trc = ColorTrc.BT709
+    stream.codec_context.color_range = ColorRange.MPEG
     return stream
 
 
@@ -97,10 +104,17 @@ def _read_timed_frames(media: MediaInfo, span: Span) -> Iterator[av.VideoFrame]:
     size = _even_size(media)
     first_index = media.frame_index_at(span.start_us)
     last_index = max(first_index, media.frame_index_at(span.end_us - 1))
+    reformatter = VideoReformatter()
     pts = -1
     with FrameReader(media) as reader:
         for index in range(first_index, last_index + 1):
-            frame = av.VideoFrame.from_ndarray(reader.read_rgb(index, size), format="rgb24")
+            rgb = av.VideoFrame.from_ndarray(reader.read_rgb(index, size), format="rgb24")
+            frame = reformatter.reformat(
+                rgb,
+                format="yuv420p",
+                dst_colorspace=Colorspace.ITU709,
+                dst_color_range=ColorRange.MPEG,
+            )
             offset_us = media.frame_span(index).start_us - span.start_us
             # Timestamps must increase, and the first frame may have appeared before the span.
             pts = max(pts + 1, offset_us * _TICKS_PER_SECOND // SECOND_US)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
 
 from dvcapp.core.time import SECOND_US, Span
-from dvcapp.media import cache, cuts
+from dvcapp.media import cache, cuts, old_caches
 from dvcapp.media.frames import FrameReader, ImageArray
 from dvcapp.media.probe import MediaInfo
 
@@ -40,7 +40,7 @@ def read_filmstrip_chunks(media: MediaInfo) -> Iterator[FilmstripChunk | None]:
     thumbnail_indices = _thumbnail_indices(media)
     chunk_starts_us = range(0, media.duration_us, _CHUNK_US)
     with FrameReader(media, preview=True) as reader:
-        if cache.load(media.fingerprint, _entry_name(chunk_starts_us[-1])) is None:
+        if _load_entry(media, chunk_starts_us[-1]) is None:
             yield from _preview_chunks(reader, size)
 
         # Neighbouring chunks share some frames, and decoding those again would take a seek.
@@ -50,7 +50,7 @@ def read_filmstrip_chunks(media: MediaInfo) -> Iterator[FilmstripChunk | None]:
 
         for start_us in chunk_starts_us:
             end_us = min(start_us + _CHUNK_US, media.duration_us)
-            arrays = cache.load(media.fingerprint, _entry_name(start_us))
+            arrays = _load_entry(media, start_us)
             if arrays is None:
                 first, stop = np.searchsorted(media.frame_times_us, [start_us, end_us])
                 arrays = yield from _scan_frames(
@@ -58,6 +58,11 @@ def read_filmstrip_chunks(media: MediaInfo) -> Iterator[FilmstripChunk | None]:
                 )
                 cache.store(media.fingerprint, _entry_name(start_us), arrays)
             yield _chunk_from_arrays(arrays, end_us)
+
+
+def _load_entry(media: MediaInfo, start_us: int) -> cache.Arrays | None:
+    accept_version_1 = partial(old_caches.picture_is_unchanged, media)
+    return cache.load(media.fingerprint, _entry_name(start_us), accept_version_1)
 
 
 def _entry_name(start_us: int) -> str:

@@ -1,58 +1,44 @@
 """Frame-accurate decoding of a video's frames, by their index."""
 
+import heapq
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any, Self
+from dataclasses import replace
+from fractions import Fraction
+from itertools import chain, islice
+from typing import Self
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
-from numpy.typing import NDArray
 
 from dvcapp.core.errors import UserError
-from dvcapp.media.container import COPY_AGAIN_REMEDY, decode_packets, demux_packets, open_container
+from dvcapp.media.container import COPY_AGAIN_REMEDY, decode_packets, open_container
+from dvcapp.media.filters import DecodedFrame, deinterlace
+from dvcapp.media.picture import ImageArray, PictureConverter, PixelAspect, tag_colour_matrix
 from dvcapp.media.probe import MediaInfo, find_video_stream
+from dvcapp.media.seeking import Packets, make_seeker
 
-ImageArray = NDArray[np.uint8]  # [height, width, channels]
+__all__ = ["DecodedFrame", "FrameReader", "ImageArray", "to_upright_array"]
 
 # In these codecs, no frame depends on one that is marked as non-reference, so the decoder can skip
 # those on its way to a later frame. HEVC does not guarantee that.
 _CODECS_WITH_SKIPPABLE_FRAMES = ("h264", "mpeg2video")
-
-
-@dataclass(frozen=True)
-class DecodedFrame:
-    """A frame as it left the decoder: not yet rotated, scaled or converted to RGB."""
-
-    index: int
-    av_frame: av.VideoFrame
+_MAX_CONSECUTIVE_B_FRAMES = 16
 
 
 def to_upright_array(
-    av_frame: av.VideoFrame,
+    first_frame: av.VideoFrame,
     media: MediaInfo,
     size: tuple[int, int],
     pixel_format: str,
     interpolation: str,
-    reformatter: VideoReformatter | None = None,
 ) -> ImageArray:
-    """Convert a decoded frame to an upright array of `size`, which is (width, height).
-
-    `pixel_format` and `interpolation` take FFmpeg's names, such as "rgb24" and "BICUBIC". Passing
-    the same `reformatter` each time saves setting up the scaler again.
-    """
-    width, height = size
-    if media.quarter_turns % 2 == 1:  # it is scaled before it is rotated
-        width, height = height, width
-    if reformatter is None:
-        reformatter = VideoReformatter()
-    scaled = reformatter.reformat(
-        av_frame, width=width, height=height, format=pixel_format, interpolation=interpolation
-    )
-    rotated = np.rot90(scaled.to_ndarray(), media.quarter_turns)
-    return np.ascontiguousarray(rotated, dtype=np.uint8)
+    """Convert the frame that `probe_with_frame` returns, as `FrameReader.to_array` would."""
+    canvas_width, _ = media.display.canvas_size
+    pixel_aspect = Fraction(canvas_width, first_frame.width)
+    converter = PictureConverter(media.display)
+    return converter.convert(first_frame, pixel_aspect, size, pixel_format, interpolation)
 
 
 class FrameReader:
@@ -68,6 +54,7 @@ class FrameReader:
         A `preview` reader uses only half the cores and skips deblocking, so its frames are good
         enough only for thumbnails.
         """
+        media.check_still_whole()
         self.media = media
         self.cache_capacity = 0  # in frames; known once the first frame has been decoded
         self._container = open_container(media.path)
@@ -77,13 +64,13 @@ class FrameReader:
             self._stream.codec_context.thread_count = max(1, (os.cpu_count() or 1) // 2)
             self._stream.codec_context.options["skip_loop_filter"] = "all"
 
-        # In AVI, H.264's timestamps are in decoding order and cannot identify a frame. Frames are
-        # then numbered by counting from the keyframe.
-        is_avi = self._container.format.name == "avi"
-        self._numbers_by_counting = is_avi and self._stream.name == "h264"
-        self._can_skip_frames = not is_avi and self._stream.name in _CODECS_WITH_SKIPPABLE_FRAMES
+        self._in_decoding_order = media.repaired is not None and media.repaired.in_decoding_order
+        self._is_interlaced = media.is_interlaced  # also set when such frames turn up later
+        self._has_skippable_frames = self._stream.name in _CODECS_WITH_SKIPPABLE_FRAMES
 
-        self._reformatter = VideoReformatter()
+        self._seeker = make_seeker(media, self._container, self._stream)
+        self._pixel_aspect = PixelAspect(self._stream)
+        self._converter = PictureConverter(media.display)
         self._decoded_frames: Iterator[DecodedFrame] = iter(())  # from the last seek onwards
         self._current: DecodedFrame | None = None
         self._lookahead: DecodedFrame | None = None  # the frame after it, if already decoded
@@ -101,6 +88,7 @@ class FrameReader:
     def close(self) -> None:
         self._decoded_frames = iter(())
         self._cache = {}
+        self._seeker.close()
         self._container.close()
 
     def read_rgb(self, index: int, size: tuple[int, int] | None = None) -> ImageArray:
@@ -114,9 +102,9 @@ class FrameReader:
     def to_array(
         self, frame: DecodedFrame, size: tuple[int, int], pixel_format: str, interpolation: str
     ) -> ImageArray:
-        """Convert a frame as `to_upright_array` does, reusing this reader's scaler."""
-        return to_upright_array(
-            frame.av_frame, self.media, size, pixel_format, interpolation, self._reformatter
+        """Convert a frame to its picture. See `PictureConverter.convert` for the arguments."""
+        return self._converter.convert(
+            frame.av_frame, frame.pixel_aspect, size, pixel_format, interpolation
         )
 
     def read_frame(
@@ -125,26 +113,22 @@ class FrameReader:
         """Decode the frame at `index`, and cache it with the `cache_behind` frames before it.
 
         If the frame is lost to damage, a neighbour is returned, as a player would show. If
-        `should_stop` returns true on the way, the frame that has been reached is returned.
+        `should_stop` returns true on the way, the frame that has been reached is returned. Raises
+        `UserError` if the frame is lost because the file has been cut short since it was probed.
         """
         if index in self._cache:
             return self._cache[index]
         self._first_needed_index = max(0, index - cache_behind)
-        if self._needs_seek(index):
-            self._seek(index)
-        if self._current is None:
-            raise UserError(self.media.path, "its frames cannot be decoded", COPY_AGAIN_REMEDY)
-
-        while True:
-            self._add_to_cache(self._current, wanted_index=index)
-            if self._current.index >= index or should_stop():
-                return self._current
-            if self._lookahead is None:
-                self._lookahead = next(self._decoded_frames, None)
-            if self._lookahead is None or self._lookahead.index > index:
-                return self._current  # the wanted frame is missing from the file
-            self._current = self._lookahead
-            self._lookahead = None
+        was_interlaced = self._is_interlaced
+        frame = self._decode_up_to(index, should_stop)
+        if self._is_interlaced and not was_interlaced:
+            # Frames may have been skipped on the way, and deinterlacing needs them all.
+            self._cache = {}
+            self._current = None
+            frame = self._decode_up_to(index, should_stop)
+        if frame.index != index or frame.av_frame.is_corrupt:
+            self.media.check_still_whole()
+        return frame
 
     def read_keyframe(self, index: int) -> DecodedFrame:
         """Return quickly the frame at `index` if it is cached, or else the keyframe before it."""
@@ -164,6 +148,24 @@ class FrameReader:
         pts = self.media.pts[min(index, last_index)]
         keyframe_pts = self.media.keyframes[:, 0]
         return max(0, int(np.searchsorted(keyframe_pts, pts, side="right")) - 1)
+
+    def _decode_up_to(self, index: int, should_stop: Callable[[], bool]) -> DecodedFrame:
+        if self._needs_seek(index):
+            self._seek(index)
+        if self._current is None:
+            self.media.check_still_whole()
+            raise UserError(self.media.path, "its frames cannot be decoded", COPY_AGAIN_REMEDY)
+
+        while True:
+            self._add_to_cache(self._current, wanted_index=index)
+            if self._current.index >= index or should_stop():
+                return self._current
+            if self._lookahead is None:
+                self._lookahead = next(self._decoded_frames, None)
+            if self._lookahead is None or self._lookahead.index > index:
+                return self._current  # the wanted frame is missing from the file
+            self._current = self._lookahead
+            self._lookahead = None
 
     def _needs_seek(self, index: int) -> bool:
         if self._current is None or index < self._current.index:
@@ -192,53 +194,59 @@ class FrameReader:
 
     def _seek(self, index: int, *, keyframe_only: bool = False) -> None:
         """Restart decoding at a keyframe at or before `index`, and make it the current frame."""
-        for timestamp in self._seek_targets(index):
-            try:
-                self._container.seek(timestamp, stream=self._stream)
-            except av.FFmpegError:
-                continue
+        needs_previous_frame = self._is_interlaced and not keyframe_only
+        gop = self.gop_index(max(0, index - 1) if needs_previous_frame else index)
+        for packets, is_last_resort in self._seeker.attempts(gop):
             self._last_skipped_index = -1
             self._lookahead = None
-            self._decoded_frames = self._decode_from_next_keyframe(keyframe_only=keyframe_only)
+            self._decoded_frames = self._decode(packets, keyframe_only, is_last_resort)
             self._current = next(self._decoded_frames, None)
             if self._current is not None and self._current.index <= index:
                 return
 
-    def _seek_targets(self, index: int) -> list[int]:
-        """Return the timestamps to try seeking to, the nearest first.
+    def _decode(
+        self, packets: Packets, keyframe_only: bool, is_last_resort: bool
+    ) -> Iterator[DecodedFrame]:
+        """Decode from a keyframe on, and leave out first frames that need earlier ones to be exact.
 
-        Some containers index their keyframes by presentation time and some by decoding time, and
-        some land later than they were asked to.
+        Nothing is left out at the start of the video, or as the last resort.
         """
-        gop = self.gop_index(index)
-        pts, dts = self.media.keyframes[gop]
-        _, previous_dts = self.media.keyframes[max(0, gop - 1)]
-        _, first_dts = self.media.keyframes[0]
-        return [int(pts), int(dts), int(previous_dts), int(first_dts) - 1]
-
-    def _decode_from_next_keyframe(self, *, keyframe_only: bool) -> Iterator[DecodedFrame]:
-        packets = demux_packets(self._container, self._stream)
-        keyframe_packet = next((packet for packet in packets if packet.is_keyframe), None)
-        if keyframe_packet is None:
+        keyframe = next(packets, None)
+        if keyframe is None:
             return
-        later_packets = () if keyframe_only else packets
-        packets = chain([keyframe_packet], later_packets)
+        timestamp = keyframe.dts if keyframe.pts is None else keyframe.pts
+        first_index = self._index_of_pts(timestamp or 0)
+        keep_first = is_last_resort or first_index == 0
+        if keyframe_only and not self._in_decoding_order:
+            packets = iter(())
 
-        timestamp = keyframe_packet.dts if keyframe_packet.pts is None else keyframe_packet.pts
-        index = self._index_of_pts(timestamp or 0) - 1
+        frames = self._number_frames(chain([keyframe], packets), first_index)
+        if self._in_decoding_order:
+            frames = _sort_indices(frames, first_index)
+            if not keep_first:
+                frames = _without_misplaced_keyframe(frames)
+        yield from deinterlace(frames, keep_first=keep_first or keyframe_only)
+
+    def _number_frames(self, packets: Packets, first_index: int) -> Iterator[DecodedFrame]:
+        """Decode packets, and give each frame the index of its packet's timestamp."""
+        index = first_index - 1
         for av_frame in decode_packets(self._stream, self._with_skipping(packets)):
-            if self._numbers_by_counting or av_frame.pts is None:
+            if av_frame.pts is None:
                 index += 1
             else:
                 index = self._index_of_pts(av_frame.pts)
-            yield DecodedFrame(index, av_frame)
+            if av_frame.interlaced_frame:
+                self._is_interlaced = True
+            tag_colour_matrix(av_frame)
+            yield DecodedFrame(index, av_frame, self._pixel_aspect.of(av_frame))
 
-    def _with_skipping(self, packets: Iterator["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+    def _with_skipping(self, packets: Packets) -> Packets:
         """Pass on packets, telling the decoder before each one whether it may skip its frame."""
         for packet in packets:
-            if self._can_skip_frames:
+            if self._has_skippable_frames:
+                needs_every_frame = self._in_decoding_order or self._is_interlaced
                 index = None if packet.pts is None else self._index_of_pts(packet.pts)
-                if index is not None and index < self._first_needed_index:
+                if not needs_every_frame and index is not None and index < self._first_needed_index:
                     self._stream.codec_context.skip_frame = "NONREF"
                     self._last_skipped_index = max(self._last_skipped_index, index)
                 else:
@@ -247,3 +255,35 @@ class FrameReader:
 
     def _index_of_pts(self, pts: int) -> int:
         return int(self.media.pts.searchsorted(pts))
+
+
+def _sort_indices(frames: Iterator[DecodedFrame], first_index: int) -> Iterator[DecodedFrame]:
+    """Hand the frames' indices out again in ascending order.
+
+    A decoder outputs frames in the order of display, whatever their timestamps. Counting them
+    would go wrong after a packet that gives no frame, whereas here its index is passed over.
+    """
+    waiting: deque[DecodedFrame] = deque()
+    indices: list[int] = []  # a heap
+    next_index = first_index
+    for frame in frames:
+        waiting.append(frame)
+        heapq.heappush(indices, frame.index)
+        while waiting and (indices[0] <= next_index or len(waiting) > _MAX_CONSECUTIVE_B_FRAMES):
+            index = heapq.heappop(indices)
+            next_index = index + 1
+            yield replace(waiting.popleft(), index=index)
+    for frame in waiting:
+        yield replace(frame, index=heapq.heappop(indices))
+
+
+def _without_misplaced_keyframe(frames: Iterator[DecodedFrame]) -> Iterator[DecodedFrame]:
+    """Leave out the first frame unless the second follows it directly.
+
+    In an open GOP, the packets after a keyframe hold B-frames that are shown before it. After a
+    seek those cannot be decoded, and the keyframe would take the place of the first of them.
+    """
+    first_two = list(islice(frames, 2))
+    is_consecutive = len(first_two) == 2 and first_two[1].index == first_two[0].index + 1
+    yield from first_two if is_consecutive else first_two[1:]
+    yield from frames

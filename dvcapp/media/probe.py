@@ -1,8 +1,9 @@
-"""Probing a video file for its frame times, size, rotation, audio tracks and fingerprint."""
+"""Probing a video file for its frame times, display format, audio tracks and fingerprint."""
 
 import hashlib
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,21 @@ from numpy.typing import NDArray
 from dvcapp.core import limits
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import SECOND_US, Span, format_timestamp
-from dvcapp.media.container import COPY_AGAIN_REMEDY, decode_packets, demux_packets, open_container
-from dvcapp.media.frame_index import (
-    MAX_DURATION_US,
-    PacketTiming,
-    load_frame_index,
-    video_too_long_error,
+from dvcapp.media.container import (
+    COPY_AGAIN_REMEDY,
+    decode_packets,
+    demux_packets,
+    is_bare_stream,
+    open_container,
+)
+from dvcapp.media.frame_index import MAX_DURATION_US, load_frame_index, video_too_long_error
+from dvcapp.media.picture import DisplayFormat, PixelAspect
+from dvcapp.media.timestamps import (
+    MISSING,
+    PacketRow,
+    RepairedTimestamps,
+    StreamTraits,
+    describe_packet,
 )
 
 _FINGERPRINT_SAMPLE_BYTES = 2**20
@@ -33,6 +43,18 @@ _DEFAULT_FRAME_INTERVAL_US = SECOND_US // 25  # assumed for a video of a single 
 # A video counts as truncated if it is shorter than its header says by more than both of these.
 _TRUNCATION_TOLERANCE_US = SECOND_US
 _TRUNCATION_TOLERANCE_FRAMES = 3
+
+_PACKED_FRAMES_MARK = re.compile(rb"DivX\d+(b|Build)\d+p")  # Xvid writes it too
+# How a file of each of these formats begins. FFmpeg may stop where a second one is appended.
+_FILE_SIGNATURES = {
+    "mov": re.compile(rb"\x00\x00\x00[\x10-\x40]ftyp(iso|mp4|qt |M4V|3gp|avc|XAV|MSN)"),
+    "avi": re.compile(rb"AVI LIST....hdrl", re.DOTALL),
+    "matroska": re.compile(rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81", re.DOTALL),
+    "flv": re.compile(rb"FLV\x01.\x00\x00\x00\x09", re.DOTALL),
+    "ogg": re.compile(rb"OggS\x00\x02\x00{8}"),
+    "asf": re.compile(rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11"),
+}
+_SIGNATURE_SEARCH_BYTES = 16 * 2**20  # room for the last frame, and for an index after it
 
 
 @dataclass(frozen=True)
@@ -52,8 +74,10 @@ class MediaInfo:
 
     path: Path
     fingerprint: str
-    size: tuple[int, int]  # width and height as displayed
-    quarter_turns: int  # the anticlockwise rotation that makes a decoded frame upright
+    file_size: int  # in bytes, when it was probed
+    modified_ns: int  # likewise
+    display: DisplayFormat
+    is_interlaced: bool  # true of its first frame; each frame is treated by its own flag
     audio_tracks: tuple[AudioTrack, ...]
     audio_track_index: int  # the selected track, as an index into `audio_tracks`
     duration_us: int
@@ -61,7 +85,18 @@ class MediaInfo:
     frame_times_us: NDArray[np.int64]  # of every frame, ascending from 0
     pts: NDArray[np.int64]  # of every frame, in the stream's time base
     keyframes: NDArray[np.int64]  # [n, 2]: presentation and decoding timestamps
-    warning: str | None  # for the user, if the file is truncated
+    repaired: RepairedTimestamps | None  # None if the file's own timestamps identify its frames
+    warning: str | None  # for the user, if a part of the video is missing
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height as displayed."""
+        return self.display.size
+
+    @property
+    def is_joined(self) -> bool:
+        """Whether the file holds several recordings, each with a clock of its own."""
+        return self.repaired is not None and len(self.repaired.recordings) > 1
 
     @property
     def has_audio(self) -> bool:
@@ -89,6 +124,30 @@ class MediaInfo:
             return frame.end_us
         return time_us
 
+    def check_still_whole(self) -> None:
+        """Raise `UserError` if the file has been cut short or overwritten since it was probed.
+
+        A file that has only grown, as during a download, still has everything that was indexed.
+        """
+        try:
+            status = self.path.stat()
+            is_untouched = (status.st_size, status.st_mtime_ns) == (
+                self.file_size,
+                self.modified_ns,
+            )
+            if is_untouched or status.st_size > self.file_size:
+                return
+            if fingerprint(self.path) == self.fingerprint:
+                return
+        except OSError:  # a file that was moved or deleted can still be read while it is open
+            return
+        raise cut_short_error(self.path)
+
+
+def cut_short_error(path: Path) -> UserError:
+    cause = "the file was cut short or overwritten while it was in use"
+    return UserError(path, cause, "Open or draft it again once it is whole.")
+
 
 def probe(path: Path) -> MediaInfo:
     """Index a video file, decoding only one frame. Raises `UserError` if it cannot be shown."""
@@ -97,50 +156,58 @@ def probe(path: Path) -> MediaInfo:
 
 
 def probe_with_frame(path: Path) -> tuple[MediaInfo, VideoFrame | None]:
-    """Probe a video file, and also return its first frame if that is the one that was decoded."""
+    """Probe a video file, and also return its first frame if that is ready to be shown."""
     with open_container(path) as container:
+        status = path.stat()
         stream = find_video_stream(container, path)
         _check_frame_size(path, stream.codec_context.width, stream.codec_context.height)
+        pixel_aspect = PixelAspect(stream)
 
-        # The packets that go into decoding a frame are needed for the index too. Their timings
-        # are kept, because opening the file again would cost another decode.
+        # The packets that go into decoding a frame are needed for the index too. Their rows are
+        # kept, because opening the file again would cost another decode.
         packets = demux_packets(container, stream)
-        first_timings: list[PacketTiming] = []
-        frame = _decode_one_frame(path, stream, _record_timings(packets, first_timings))
-        quarter_turns = round(frame.rotation / 90) % 4
-        width, height = _display_size(stream, frame, quarter_turns)
-        _check_frame_size(path, width, height)
+        first_packet = list(islice(packets, 1))  # empty if the stream has none
+        first_rows = [describe_packet(packet) for packet in first_packet]
+        frame = _decode_one_frame(path, stream, first_packet, _record_rows(packets, first_rows))
+        display = DisplayFormat.from_frame(frame, pixel_aspect.of(frame))
+        _check_frame_size(path, *display.size)
 
         file_fingerprint = fingerprint(path)
-        tick_us = float((stream.time_base or 1) * SECOND_US)
-        timings = chain(first_timings, map(PacketTiming.from_packet, packets))
-        index = load_frame_index(path, file_fingerprint, timings, tick_us)
+        traits = _stream_traits(container, stream, first_packet[0], frame)
+        rows = chain(first_rows, map(describe_packet, packets))
+        index = load_frame_index(path, file_fingerprint, rows, traits, stream.frames)
         first_pts = int(index.pts[0])
-        frame_times_us = np.round((index.pts - first_pts) * tick_us).astype(np.int64)
+        frame_times_us = np.round((index.pts - first_pts) * traits.tick_us).astype(np.int64)
         interval_us = _median_frame_interval_us(frame_times_us)
-        last_frame_us = max(round(index.last_frame_ticks * tick_us), interval_us)
+        last_frame_us = max(round(index.last_frame_ticks * traits.tick_us), interval_us)
         duration_us = int(frame_times_us[-1]) + last_frame_us
         if duration_us > MAX_DURATION_US:
             raise video_too_long_error(path)
 
         audio_tracks, default_track_index = _find_audio_tracks(container)
-        stated_duration_us = _stated_duration_us(container, stream)
         media = MediaInfo(
             path=path,
             fingerprint=file_fingerprint,
-            size=(width, height),
-            quarter_turns=quarter_turns,
+            file_size=status.st_size,
+            modified_ns=status.st_mtime_ns,
+            display=display,
+            is_interlaced=traits.is_interlaced,
             audio_tracks=audio_tracks,
             audio_track_index=default_track_index,
             duration_us=duration_us,
-            origin_us=round(first_pts * tick_us),
+            origin_us=round(first_pts * traits.tick_us),
             frame_times_us=frame_times_us,
             pts=index.pts,
             keyframes=index.keyframes,
-            warning=_truncation_warning(path, duration_us, stated_duration_us, interval_us),
+            repaired=index.repaired,
+            warning=_appended_file_warning(path, container, index.last_position),
         )
-        first_frame = frame if frame.pts == first_pts else None
-        return media, first_frame
+        if media.warning is None and not media.is_joined:  # no header states a joined duration
+            stated_duration_us = _stated_duration_us(container, stream)
+            warning = _truncation_warning(path, duration_us, stated_duration_us, interval_us)
+            media = replace(media, warning=warning)
+        is_ready = frame.pts == first_pts and not traits.is_interlaced
+        return media, frame if is_ready else None
 
 
 def find_video_stream(container: InputContainer, path: Path) -> VideoStream:
@@ -178,27 +245,29 @@ def _check_frame_size(path: Path, width: int, height: int) -> None:
         raise UserError(path, cause, "Scale it down.")
 
 
-def _record_timings(
-    packets: Iterator["Packet[Any]"], timings: list[PacketTiming]
+def _record_rows(
+    packets: Iterator["Packet[Any]"], rows: list[PacketRow]
 ) -> Iterator["Packet[Any]"]:
-    """Pass on packets, and append the timing of each to `timings`."""
+    """Pass on packets, and append the description of each to `rows`."""
     for packet in packets:
-        timings.append(PacketTiming.from_packet(packet))
+        rows.append(describe_packet(packet))
         yield packet
 
 
 def _decode_one_frame(
-    path: Path, stream: VideoStream, packets: Iterator["Packet[Any]"]
+    path: Path,
+    stream: VideoStream,
+    first_packet: list["Packet[Any]"],
+    later_packets: Iterator["Packet[Any]"],
 ) -> VideoFrame:
     """Return the first frame that can be decoded.
 
     The first packet is tried on its own, because a decoder otherwise waits for several.
     """
-    first_packet = list(islice(packets, 1))  # empty if the stream has none
     frame: VideoFrame | None = next(decode_packets(stream, iter(first_packet)), None)
     if frame is None:
         stream.codec_context.flush_buffers()
-        frame = next(decode_packets(stream, chain(first_packet, packets)), None)
+        frame = next(decode_packets(stream, chain(first_packet, later_packets)), None)
     if frame is None:
         codec = stream.codec_context.name
         cause = f"none of its {codec} frames can be decoded, so it is cut short or damaged"
@@ -206,14 +275,28 @@ def _decode_one_frame(
     return frame
 
 
-def _display_size(stream: VideoStream, frame: VideoFrame, quarter_turns: int) -> tuple[int, int]:
-    """Return a frame's width and height after making its pixels square and rotating it."""
-    width = frame.width
-    if stream.sample_aspect_ratio:
-        width = round(width * stream.sample_aspect_ratio)
-    if quarter_turns % 2 == 1:
-        return frame.height, width
-    return width, frame.height
+def _stream_traits(
+    container: InputContainer, stream: VideoStream, first_packet: "Packet[Any]", frame: VideoFrame
+) -> StreamTraits:
+    codec = stream.codec_context
+    tick_us = float((stream.time_base or 1) * SECOND_US)
+    rate = stream.guessed_rate
+    interval_us = float(SECOND_US / rate) if rate else _DEFAULT_FRAME_INTERVAL_US
+    has_packed_frames = False
+    if codec.name == "mpeg4":
+        headers = (codec.extradata or b"") + bytes(first_packet)
+        has_packed_frames = _PACKED_FRAMES_MARK.search(headers) is not None
+    # H.264 need not announce its B-frames, and AVI never has presentation timestamps.
+    is_h264_in_avi = codec.name == "h264" and container.format.name == "avi"
+    return StreamTraits(
+        tick_us=tick_us,
+        frame_ticks=max(1, round(interval_us / tick_us)),
+        may_reorder=codec.has_b_frames or is_h264_in_avi,
+        has_packed_frames=has_packed_frames,
+        is_bare=is_bare_stream(container),
+        is_interlaced=frame.interlaced_frame,
+        clock_may_jump=container.format.name in ("mpegts", "mpeg"),
+    )
 
 
 def _median_frame_interval_us(frame_times_us: NDArray[np.int64]) -> int:
@@ -254,6 +337,20 @@ def _stated_duration_us(container: InputContainer, stream: VideoStream) -> int:
     except (KeyError, ValueError, OverflowError):
         return container.duration or 0
     return end_us - (container.start_time or 0)
+
+
+def _appended_file_warning(path: Path, container: InputContainer, last_position: int) -> str | None:
+    """Return a warning if another video file begins after the last packet that can be read."""
+    format_name, _, _ = container.format.name.partition(",")
+    signature = _FILE_SIGNATURES.get(format_name)
+    if signature is None or last_position == MISSING:
+        return None
+    with path.open("rb") as file:
+        file.seek(last_position)
+        if signature.search(file.read(_SIGNATURE_SEARCH_BYTES)) is None:
+            return None
+    cause = "another video file was appended to it, and that part cannot be read"
+    return str(UserError(path, cause, "Join the original files with a video editor or ffmpeg."))
 
 
 def _truncation_warning(

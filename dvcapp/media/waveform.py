@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dvcapp.core.time import SECOND_US
-from dvcapp.media import cache
+from dvcapp.media import cache, old_caches
 from dvcapp.media.audio import Samples, read_audio_blocks
 from dvcapp.media.probe import MediaInfo
 
@@ -49,11 +50,12 @@ class WaveformChunk:
 
 def read_waveform_chunks(media: MediaInfo) -> Iterator[WaveformChunk]:
     """Yield the audio's chunks in order. Those in the cache are not decoded again."""
+    accept_version_1 = partial(old_caches.sound_is_unchanged, media)
     blocks: Iterator[Samples] | None = None
     for start_us in range(0, media.duration_us, _CHUNK_S * SECOND_US):
         start_s = start_us // SECOND_US
         entry_name = f"sound-{media.audio_track_index}-{start_s}"
-        arrays = cache.load(media.fingerprint, entry_name)
+        arrays = cache.load(media.fingerprint, entry_name, accept_version_1)
         if arrays is not None:
             blocks = None  # the decoder has fallen behind, so the next miss must start a new one
         else:

@@ -53,7 +53,7 @@ class TranscriptionController(QObject):
         self._job = job
         self.transcript = None
         if job is not None and media is not None:
-            self.transcript = transcripts.load(media.fingerprint, media.audio_track_index, size)
+            self.transcript = transcripts.load(media, size)
             is_complete = self.transcript.transcribed_us >= media.duration_us
             self.is_stopped = is_complete or size == self._unloadable_model
         self._update_queue()
