@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
-from dvcapp.core.annotation.records import Draft
+from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.dataset import TrainingData, VideoSource
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig
@@ -41,6 +41,7 @@ class AnalyzeJob:
     decided_spans: tuple[Span, ...] = ()  # of reviewed events, which proposals should not repeat
     proposer: Path | None = None  # a proposer's checkpoint; by default change points are used
     prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
+    video: Video | None = None  # the project's record of `source`, to notice if it is cut short
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
+    AnalyzeJob,
     Cancelled,
     ConvertJob,
     ExtractJob,
@@ -34,7 +35,7 @@ from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.engine.smolvlm.finetune import finetune
 from dvcapp.engine.smolvlm.train import train_adapter
 from dvcapp.engine.speech import transcribe
-from dvcapp.media.probe import probe
+from dvcapp.media.probe import MediaInfo, cut_short_error, probe
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Worker:
             reporter.send(transcript)
 
     def _draft(self, job: VideoJob, reporter: _ReplyReporter) -> None:
-        media = probe(job.source)
+        media = _probe_whole(job)
         pipeline = self._pipeline_for(job, reporter)
         reporter.send(RunStarted(pipeline.device_name, pipeline.provenance(job)))
         if isinstance(job, SuggestJob):
@@ -112,6 +113,7 @@ class Worker:
             reporter.send(boundary_scores)
             drafts = pipeline.caption(media, spans, reporter, job.prompt_context)
         for draft in drafts:
+            media.check_still_whole()
             reporter.send(draft)
 
     def _pipeline_for(self, job: VideoJob, reporter: _ReplyReporter) -> CaptionPipeline:
@@ -126,3 +128,16 @@ class Worker:
             pipeline = CaptionPipeline(job.model, job.runtime, reporter)
         self._pipelines[key] = pipeline
         return pipeline
+
+
+def _probe_whole(job: VideoJob) -> MediaInfo:
+    """Probe a job's video. Raises `UserError` if it has been cut short since the job was made.
+
+    The run would otherwise count as one of the whole video, which would never be drafted again.
+    """
+    media = probe(job.source)
+    if isinstance(job, AnalyzeJob) and job.video is not None:
+        has_changed = job.video.fingerprint not in (None, media.fingerprint)
+        if has_changed and media.duration_us < job.video.duration_us:
+            raise cut_short_error(job.source)
+    return media

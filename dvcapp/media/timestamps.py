@@ -39,6 +39,7 @@ _RECORDING_FIELDS = np.dtype(
     ]
 )
 
+_MAX_DRIFT_FRAMES = 3
 _MAX_STEP_BACK_US = SECOND_US // 2
 _MAX_GAP_US = 10 * SECOND_US  # the ffmpeg program takes a longer gap for a new clock too
 
@@ -188,13 +189,17 @@ def _ascending_pts(recording: PacketTable) -> NDArray[np.int64]:
     if pts[0] != MISSING and (np.diff(pts) > 0).all():
         return pts
 
-    # Count on from the latest decoding timestamp, by the frames' durations.
+    # Add up the frames' durations. A stated time can be that of a neighbouring frame, so the stated
+    # times are followed only if the sum drifts further from them than that.
     clock = _elapsed_ticks(recording)
     steps = np.arange(len(recording))
-    timed = np.flatnonzero(recording["dts"] != MISSING)
+    timed = np.flatnonzero((recording["dts"] != MISSING) & (recording["position"] != MISSING))
     if len(timed) > 0:
-        latest = timed[(timed.searchsorted(steps, side="right") - 1).clip(min=0)]
-        clock += recording["dts"][latest] - clock[latest]
+        offsets = recording["dts"][timed] - clock[timed]
+        if np.ptp(offsets) > _MAX_DRIFT_FRAMES * recording["duration"].max():
+            clock += np.interp(steps, timed, offsets).round().astype(np.int64)
+        else:
+            clock += offsets[0]
     if recording["pts"][0] != MISSING:
         clock += recording["pts"][0] - clock[0]
     strictly_ascending: NDArray[np.int64] = np.maximum.accumulate(clock - steps) + steps

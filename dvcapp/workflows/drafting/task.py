@@ -64,6 +64,7 @@ class DraftTask:
             decided_spans=decided_spans,
             proposer=model.proposer,
             prompt_context=prompt_context,
+            video=video,
         )
         self._model = model
         self._feature_paths = _feature_paths_in(model.provenance)
