@@ -1,4 +1,4 @@
-"""Small videos whose frames show their own numbers, and what the ffmpeg program makes of a video."""
+"""Small videos whose frames show their own numbers, and the ffmpeg program as a reference."""
 
 import random
 import subprocess

@@ -24,10 +24,11 @@ def load(
 
     If there is only an entry of version 1, `accept_version_1` decides whether it is still right.
     """
-    arrays = _read(_entry_path(fingerprint, name))
+    path = _entry_path(fingerprint, name)
+    arrays = _read(path)
     if arrays is not None:
         return arrays
-    old_arrays = _read(_entry_path(fingerprint, name, version=1))
+    old_arrays = _read(path.with_name(f"{name}-v1.npz"))
     return old_arrays if old_arrays is not None and accept_version_1() else None
 
 
@@ -55,8 +56,8 @@ def _read(path: Path) -> Arrays | None:
         return None
 
 
-def _entry_path(fingerprint: str, name: str, version: int = _VERSION) -> Path:
-    return _video_folder(fingerprint) / f"{name}-v{version}.npz"
+def _entry_path(fingerprint: str, name: str) -> Path:
+    return _video_folder(fingerprint) / f"{name}-v{_VERSION}.npz"
 
 
 def _video_folder(fingerprint: str) -> Path:

@@ -61,12 +61,13 @@ def load_frame_index(
 
     batches = _read_batches(path, rows, traits)
     first_batch = next(batches)
-    # Version 1 took all timestamps as they were. Its index is right if it has lost no frame, and
-    # the timestamps are in the order of display.
-    arrays = cache.load(fingerprint, entry_name, accept_version_1=lambda: True)
-    is_complete = arrays is not None and len(arrays["pts"]) == stated_count
-    if arrays and is_complete and _build_index(path, first_batch, traits).repaired is None:
-        return _index_from_arrays(arrays)
+    if stated_count > _MIN_FRAMES_TO_CACHE:
+        # Version 1 took all timestamps as they were. Its index is right if it has lost no frame,
+        # and the timestamps are in the order of display.
+        arrays = cache.load(fingerprint, entry_name, accept_version_1=lambda: True)
+        is_complete = arrays is not None and len(arrays["pts"]) == stated_count
+        if arrays and is_complete and _build_index(path, first_batch, traits).repaired is None:
+            return _index_from_arrays(arrays)
 
     index = _build_index(path, np.concatenate([first_batch, *batches]), traits)
     if len(index.pts) > _MIN_FRAMES_TO_CACHE:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from dvcapp.media.filters import add_source, apply_filter
 
-PIXEL_FORMAT = "gbrp16le"  # of the frames that go into and come out of a ToneMapper
+PIXEL_FORMAT = "rgb48le"  # of the frames that go into and come out of a ToneMapper
 
 _DEFAULT_PEAK_NITS = 1000  # HLG's reference display, and the usual one for mastering PQ
 _SDR_WHITE_NITS = 100

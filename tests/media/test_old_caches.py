@@ -24,7 +24,9 @@ def own_cache(tmp_path, monkeypatch):
 
 def turn_into_version_1(folder):
     for file in list(folder.rglob("*-v2.*")):
-        file.rename(file.with_name(file.name.replace("-v2.npz", "-v1.npz").replace("-v2.h5", ".h5")))
+        file.rename(
+            file.with_name(file.name.replace("-v2.npz", "-v1.npz").replace("-v2.h5", ".h5"))
+        )
 
 
 def reused_entries(path, folder):
@@ -86,10 +88,11 @@ def test_pictures_of_a_video_that_changes_shape_are_not_reused(tmp_path, own_cac
 
 @pytest.mark.parametrize(("suffix", "is_reused"), [("mp4", True), ("avi", False), ("ts", False)])
 def test_an_old_frame_index_is_reused_only_if_the_file_vouches_for_it(
-    tmp_path, own_cache, suffix, is_reused
+    tmp_path, own_cache, monkeypatch, suffix, is_reused
 ):
     path = write_numbered(tmp_path / f"v.{suffix}", 25, H264)
     fresh = probe(path)
+    monkeypatch.setattr("dvcapp.media.frame_index._MIN_FRAMES_TO_CACHE", 1)
     marked = {"pts": fresh.pts + 7, "keyframes": fresh.keyframes, "last_ticks": np.array(0)}
     cache.store(fingerprint(path), f"index-{path.stat().st_mtime_ns}", marked)
     turn_into_version_1(own_cache)

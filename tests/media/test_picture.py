@@ -22,7 +22,6 @@ from dvcapp.media.cutting import cut_clip
 from dvcapp.media.filmstrip import read_filmstrip_chunks
 from dvcapp.media.frames import FrameReader, to_upright_array
 from dvcapp.media.probe import probe, probe_with_frame
-from dvcapp.system import paths
 
 COSINE_30, SINE_30 = math.cos(math.pi / 6), 0.5
 MATRICES = [
@@ -64,21 +63,25 @@ def write_interlaced(path, codec, order="tff"):
 
 
 def write_hdr(path, transfer, x265_options=""):
-    """Write a few frames of the sample video, with its white at 400 nits."""
-    to_hdr = (
-        "scale=160:96,setsar=1,format=gbrp,"
-        f"zscale=tin=bt709:pin=bt709:t={transfer}:p=bt2020:m=bt2020nc:r=tv:npl=400"
-    )
+    """Write a few frames of blurred colours, with white at 400 nits."""
+    scene = "testsrc2=s=160x96:d=0.16,gblur=sigma=8"
+    to_hdr = f"zscale=tin=bt709:pin=bt709:t={transfer}:p=bt2020:m=bt2020nc:r=tv:npl=400"
     tags = f"-color_trc {transfer} -color_primaries bt2020 -colorspace bt2020nc"
-    codec = f"-c:v libx265 -preset ultrafast -x265-params log-level=none{x265_options}"
-    options = f"-an -frames:v 4 -vf {to_hdr},format=yuv420p10le {tags} {codec}"
-    run_ffmpeg("-ss 2 -i", paths.sample_video(), options, path)
+    codec = f"-c:v libx265 -preset ultrafast -crf 10 -x265-params log-level=none{x265_options}"
+    run_ffmpeg(
+        f"-f lavfi -i {scene},hue=s=0.6 -vf format=gbrp,{to_hdr},format=yuv420p10le",
+        tags,
+        codec,
+        path,
+    )
     return path
 
 
 def write_orange(path, size, matrix, tags=""):
     scene = f"color=0x{bytes(ORANGE).hex()}:s={size}:d=0.08,format=rgb24"
-    run_ffmpeg(f"-f lavfi -i {scene} -vf scale=out_color_matrix={matrix},format=yuv420p", H264, path)
+    run_ffmpeg(
+        f"-f lavfi -i {scene} -vf scale=out_color_matrix={matrix},format=yuv420p", H264, path
+    )
     tagged = path.with_stem("tagged")
     run_ffmpeg("-i", path, f"-c copy -bsf:v h264_metadata=matrix_coefficients={tags or 2}", tagged)
     return tagged
@@ -155,9 +158,8 @@ def test_only_the_interlaced_part_of_a_video_is_deinterlaced(tmp_path):
 def test_hdr_is_tone_mapped_as_by_ffmpeg(tmp_path, transfer, metadata):
     path = write_hdr(tmp_path / "v.mp4", transfer, metadata)
     expected = ffmpeg_frames(path, filters=TONE_MAPPING)
-    print("HDR", difference(read_shuffled(path), expected), difference(ffmpeg_frames(path), expected))
-    assert difference(read_shuffled(path), expected) < 2
-    assert difference(ffmpeg_frames(path), expected) > 4
+    assert difference(read_shuffled(path), expected) < 1.5
+    assert difference(ffmpeg_frames(path), expected) > 10
 
 
 @pytest.mark.parametrize(
@@ -203,7 +205,7 @@ def test_player_thumbnails_models_and_clips_show_one_picture(tmp_path, write):
         for_model = reader.read_rgb(index)
         for_player = reader.to_array(reader.read_frame(index), media.size, "bgra", "BILINEAR")
         _, jpeg = cv2.imencode(".jpg", reader.read_rgb(index, thumbnail.shape[1::-1]))
-        assert difference(thumbnail, cv2.imdecode(jpeg, cv2.IMREAD_COLOR)) < 1
+        assert difference(thumbnail, cv2.imdecode(jpeg, cv2.IMREAD_COLOR)) < 2  # no deblocking
         if first_frame is not None:
             offered = to_upright_array(first_frame, media, media.size, "rgb24", "BICUBIC")
             assert np.array_equal(offered, reader.read_rgb(0))
@@ -211,7 +213,9 @@ def test_player_thumbnails_models_and_clips_show_one_picture(tmp_path, write):
 
     clip = tmp_path / "clip.mp4"
     cut_clip(media, Span(time_us, media.duration_us), clip)
-    assert difference(ffmpeg_frames(clip, media.size)[0], for_model) < 4
+    in_clip = ffmpeg_frames(clip, media.size)[0]
+    # Blurring hides the noise of encoding again, but not a shift in colour.
+    assert difference(cv2.blur(in_clip, (9, 9)), cv2.blur(for_model, (9, 9))) < 3
     with av.open(str(clip)) as container:
         frame = next(container.decode(video=0))
     tags = (frame.colorspace, frame.color_primaries, frame.color_trc, frame.color_range)
