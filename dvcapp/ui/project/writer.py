@@ -162,9 +162,13 @@ class ProjectWriter(QObject):
             unsaved = [each.description for each in self._queue if each.kind != WriteKind.PROBE]
         if error is None or not unsaved:
             return None
-        if len(unsaved) == 1:
-            return f"Not saved: {unsaved[0]}. {error}"
-        return f"Not saved: {unsaved[0]}, and {len(unsaved) - 1} more. {error}"
+        summary = unsaved[0]
+        if len(unsaved) > 1:
+            summary += f", and {len(unsaved) - 1} more"
+        if isinstance(error, ProjectLockedError):
+            remedy = "You can go on working, and everything will be saved when it has finished."
+            error = UserError(error.subject, error.cause, remedy)
+        return f"Not saved: {summary}. {error}"
 
     def _unblock(self) -> None:
         self._blocked_since = None
