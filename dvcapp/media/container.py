@@ -67,6 +67,8 @@ def demux_packets(container: InputContainer, stream: Any) -> Iterator["av.Packet
                 yield packet
     except av.FFmpegError:
         return
+    except IndexError:  # PyAV can raise this after the last packet, if a stream began in mid-file
+        return
 
 
 def decode_packets(stream: Any, packets: Iterator["av.Packet[Any]"]) -> Iterator[Any]:

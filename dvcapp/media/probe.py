@@ -54,6 +54,10 @@ _FILE_SIGNATURES = {
     "ogg": re.compile(rb"OggS\x00\x02\x00{8}"),
     "asf": re.compile(rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11"),
 }
+# A transport stream has no signature. It counts as going on, under another stream id, if it has
+# more video packets after the end than another channel of the same broadcast would.
+_MPEG_VIDEO_PACKET_START = b"\x00\x00\x01\xe0"
+_MAX_TRAILING_VIDEO_PACKETS = 25
 _SIGNATURE_SEARCH_BYTES = 16 * 2**20  # room for the last frame, and for an index after it
 
 
@@ -343,12 +347,17 @@ def _appended_file_warning(path: Path, container: InputContainer, last_position:
     """Return a warning if another video file begins after the last packet that can be read."""
     format_name, _, _ = container.format.name.partition(",")
     signature = _FILE_SIGNATURES.get(format_name)
-    if signature is None or last_position == MISSING:
+    if last_position == MISSING or (signature is None and format_name != "mpegts"):
         return None
     with path.open("rb") as file:
         file.seek(last_position)
-        if signature.search(file.read(_SIGNATURE_SEARCH_BYTES)) is None:
-            return None
+        rest = file.read(_SIGNATURE_SEARCH_BYTES)
+    if signature is None:
+        goes_on = rest.count(_MPEG_VIDEO_PACKET_START) > _MAX_TRAILING_VIDEO_PACKETS
+    else:
+        goes_on = signature.search(rest) is not None
+    if not goes_on:
+        return None
     cause = "another video file was appended to it, and that part cannot be read"
     return str(UserError(path, cause, "Join the original files with a video editor or ffmpeg."))
 

@@ -39,6 +39,7 @@ _RECORDING_FIELDS = np.dtype(
     ]
 )
 
+_MAX_EMPTY_FRAME_BYTES = 7  # a frame of MPEG-4 that is marked as not coded
 _MAX_DRIFT_FRAMES = 3
 _MAX_STEP_BACK_US = SECOND_US // 2
 _MAX_GAP_US = 10 * SECOND_US  # the ffmpeg program takes a longer gap for a new clock too
@@ -93,6 +94,9 @@ def holds_frame(packets: PacketTable, traits: StreamTraits) -> NDArray[np.bool_]
     # The two fields of an interlaced frame can come in two packets, with one timestamp.
     has_second_fields = traits.is_interlaced and bool((is_timed[1:] | is_timed[:-1]).all())
     has_frame: NDArray[np.bool_] = is_timed if has_second_fields else np.ones_like(is_timed)
+    if traits.has_packed_frames and (traits.is_bare or traits.clock_may_jump):
+        # In these formats FFmpeg gives each packed frame a packet, so the placeholders are spare.
+        has_frame &= packets["size"] > _MAX_EMPTY_FRAME_BYTES
     # The last packet of a truncated file is incomplete. Elsewhere a corrupt packet mostly decodes,
     # and the last packet before a join is flagged as corrupt although it is whole.
     if packets["is_corrupt"][-1]:

@@ -48,6 +48,7 @@ def beep_times(media, start_s=0):
     [
         (XVID, "avi"),
         (XVID, "avi mp4"),
+        (XVID, "ts"),
         ("-c:v libxvid -bf 1 -g 20 -q:v 2", "avi mkv"),
         (OPEN_GOP, "avi"),
         (OPEN_GOP, "avi mp4"),
@@ -145,6 +146,14 @@ def test_an_appended_file_that_cannot_be_read_is_reported(tmp_path, suffix):
     media = probe(join_bytewise(tmp_path / f"joined.{suffix}", [part, part]))
     is_all_read = len(media.frame_times_us) == 60
     assert is_all_read or "appended" in media.warning
+
+
+def test_a_joined_recording_with_other_stream_ids_is_reported(tmp_path):
+    parts = [
+        write_numbered(tmp_path / f"{pid}.ts", 250, f"{H264} -mpegts_start_pid {pid}")
+        for pid in (256, 300)
+    ]
+    assert "appended" in probe(join_bytewise(tmp_path / "v.ts", parts)).warning
 
 
 def test_repaired_timestamps_survive_the_cache(tmp_path, monkeypatch):
