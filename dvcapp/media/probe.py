@@ -181,6 +181,8 @@ def probe_with_frame(path: Path) -> tuple[MediaInfo, VideoFrame | None]:
         rows = chain(first_rows, map(describe_packet, packets))
         index = load_frame_index(path, file_fingerprint, rows, traits, stream.frames)
         first_pts = int(index.pts[0])
+        if (int(index.pts[-1]) - first_pts) * traits.tick_us > MAX_DURATION_US:
+            raise video_too_long_error(path)  # before times that large can overflow
         frame_times_us = np.round((index.pts - first_pts) * traits.tick_us).astype(np.int64)
         interval_us = _median_frame_interval_us(frame_times_us)
         last_frame_us = max(round(index.last_frame_ticks * traits.tick_us), interval_us)
