@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from dvcapp.core.annotation.events import current_events, latest_run
-from dvcapp.core.annotation.intervals import without_rejected
-from dvcapp.core.annotation.records import Draft, Event
+from dvcapp.core.annotation.records import Draft, Event, Run
 from dvcapp.store.history import HistoryEntry
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.inspector.overlays import TraceOverlays
@@ -32,6 +31,8 @@ class WorkbenchPresenter(QObject):
         self._document = services.document
         self._actions = actions
         self._events_at_playhead: Sequence[Event] = ()
+        self._latest_run: Run | None = None
+        self._latest_drafts: list[Event] = []  # that run's, for the timeline's row of drafts
         self._overlays = TraceOverlays(services, actions, workbench.timeline, workbench.video_view)
 
         services.document.video_changed.connect(self._show_video)
@@ -118,14 +119,13 @@ class WorkbenchPresenter(QObject):
     def _show_other_annotators(self) -> None:
         """Show a timeline row for each other annotator, below one for the model's latest drafts."""
         rows = dict(self._document.events_of_others)
-        if rows:
-            run = latest_run(self._document.runs)
-            if run is not None:
-                rows = {"Draft": current_events([run], ()), **rows}
-        self._workbench.timeline.show_annotators(
-            {name: without_rejected(events) for name, events in rows.items()},
-            self._highlighted_ids(),
-        )
+        run = latest_run(self._document.runs) if rows else None
+        if run is not self._latest_run:
+            self._latest_run = run
+            self._latest_drafts = current_events([run], ()) if run else []
+        if run is not None:
+            rows = {"Draft": self._latest_drafts, **rows}
+        self._workbench.timeline.show_annotators(rows, self._highlighted_ids())
 
     def _highlighted_ids(self) -> set[str]:
         """Return the ids of the events and drafts in the Dataset panel's current item."""

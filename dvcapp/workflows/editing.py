@@ -60,16 +60,15 @@ def apply_edit(project: Project, edit: Edit) -> None:
 
 def preview_edits(annotations: VideoAnnotations, edits: Iterable[Edit]) -> VideoAnnotations:
     """Return a video's annotations as they will be once the edits are saved."""
-    revisions = {name: list(own) for name, own in annotations.revisions.items()}
-    decisions = dict(annotations.decisions)
+    own_id = annotations.video.id
     for edit in edits:
-        for video_id, revision in edit.revisions:
-            if video_id == annotations.video.id:
-                revisions.setdefault(edit.annotator, []).append(revision)
+        revisions = [revision for video_id, revision in edit.revisions if video_id == own_id]
+        if revisions:
+            annotations = annotations.with_revisions(edit.annotator, revisions)
         for video_id, decision in edit.decisions:
-            if video_id == annotations.video.id:
-                decisions[edit.annotator] = decision
-    return replace(annotations, revisions=revisions, decisions=decisions)
+            if video_id == own_id:
+                annotations = annotations.with_decision(edit.annotator, decision)
+    return annotations
 
 
 def undo(project: Project, annotator: str) -> UndoableEdit | None:

@@ -10,6 +10,7 @@ from helpers import draft
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dvcapp.core.annotation.events import current_events
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import (
     Caption,
@@ -28,7 +29,7 @@ from dvcapp.core.quality.diff import diff_datasets
 from dvcapp.core.quality.validation import validate_video
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.workflows import editing
-from dvcapp.workflows.team.adjudication import consensus_edit
+from dvcapp.workflows.team.adjudication import VideoChoices, consensus_edit
 
 VIDEO = Video("id", "v", 0, None, None)
 NO_OVERLAP = ProjectSettings(forbid_overlap=True)
@@ -104,6 +105,30 @@ def test_the_differences_are_those_of_all_pairs(old, new):
     ]
 
 
+@given(st.data())
+def test_events_that_are_updated_edit_by_edit_are_those_of_a_fresh_reading(data):
+    redrafted = (*(draft(n, n + 2, "A draft.") for n in (0, 0, 1)), draft(5, 6, "Another."))
+    runs = [
+        Run(name, "model", "CPU", {}, finished=True, drafts=drafts)
+        for name, drafts in (("old", DRAFTS), ("new", redrafted))
+    ]
+    draft_ids = st.sampled_from([each.id for each in (*DRAFTS, *redrafted)])
+    any_revision = st.builds(
+        Revision,
+        event_id=draft_ids | st.sampled_from("xyz"),
+        span=spans | st.just(DRAFTS[0].span),
+        text=texts | st.just("A draft."),
+        draft_id=st.none() | draft_ids,
+        fate=st.sampled_from(RevisionKind),
+        flag=st.sampled_from([None, "Why?"]),
+    )
+    annotations = VideoAnnotations(VIDEO, runs, {}, {})
+    annotations.events_of("a")
+    for added in data.draw(st.lists(st.lists(any_revision, max_size=3), max_size=6)):
+        annotations = annotations.with_revisions("a", added)
+        assert annotations.events_of("a") == current_events(runs, annotations.revisions["a"])
+
+
 LAYOUTS = {
     "in a row": lambda n, count, shift: Span(n * SECOND_US + shift, (n + 1) * SECOND_US + shift),
     "all the same": lambda n, count, shift: Span(0, SECOND_US),
@@ -123,9 +148,9 @@ def do_everything(layout, count):
     pairwise_agreement([annotations])
     diff_datasets(*(as_dataset((each.span, "x") for each in own[name]) for name in own))
     for choice in ("a", Resolution.BOTH):
-        edit = consensus_edit(
-            "Settle", [(annotations, [(c, choice) for c in find_cases(annotations)])]
-        )
+        cases = find_cases(annotations)
+        chosen = VideoChoices(annotations, cases, [(case, choice) for case in cases])
+        edit = consensus_edit("Settle", [chosen])
         annotations = editing.preview_edits(annotations, [edit])
 
 

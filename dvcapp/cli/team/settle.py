@@ -16,11 +16,12 @@ from dvcapp.core.quality.adjudication import (
     find_cases,
     open_cases,
     parse_choice,
+    without_settled,
 )
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
 from dvcapp.workflows.editing import apply_edit
-from dvcapp.workflows.team.adjudication import adjudicate_easy_items, consensus_edit
+from dvcapp.workflows.team.adjudication import VideoChoices, adjudicate_easy_items, consensus_edit
 
 
 def settle(
@@ -74,25 +75,23 @@ def _parse_choices(arguments: list[str]) -> dict[str, str]:
 
 def _record_choices(project: Project, choice_by_id: dict[str, str]) -> None:
     """Save all the choices as one edit, or none of them if an id or a choice is wrong."""
-    cases_by_video = []
-    for annotations in project.load_annotations():
-        cases = [case for case in find_cases(annotations) if case.short_id in choice_by_id]
-        if cases:
-            cases_by_video.append((annotations, cases))
-
+    cases_by_video = [(each, find_cases(each)) for each in project.load_annotations()]
     found_ids = {case.short_id for _, cases in cases_by_video for case in cases}
     unknown_ids = [case_id for case_id in choice_by_id if case_id not in found_ids]
     if unknown_ids:
         remedy = "Run `dvcapp settle` without --take to list the open cases."
         raise UserError(project.path, f'it has no case "{unknown_ids[0]}"', remedy)
 
-    decisions = [
-        (
-            annotations,
-            [(case, _resolve_choice(case, choice_by_id[case.short_id])) for case in cases],
-        )
-        for annotations, cases in cases_by_video
-    ]
+    decisions = []
+    for annotations, cases in cases_by_video:
+        choices = [
+            (case, _resolve_choice(case, choice_by_id[case.short_id]))
+            for case in cases
+            if case.short_id in choice_by_id
+        ]
+        if choices:
+            still_open = without_settled(annotations, cases)
+            decisions.append(VideoChoices(annotations, still_open, choices))
     apply_edit(project, consensus_edit("Settle", decisions))
 
 

@@ -1,5 +1,6 @@
 """Derive the current events of a video from its runs and an annotator's revisions."""
 
+from bisect import bisect_left, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from dvcapp.core.annotation.records import (
     Run,
     normalize_whitespace,
 )
+from dvcapp.core.time import Span
 
 _MIN_SUGGESTION_IOU = 0.8  # a suggestion still applies after its event is retimed a little
 
@@ -35,16 +37,44 @@ def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[E
     left out, so running the same model again does not bring back finished work.
     """
     drafts_by_id = {draft.id: draft for run in runs for draft in run.drafts}
-    latest, imported = _replay(revisions)
-    events = []
-    for event_id, revision in latest.items():
-        if revision.fate is RevisionKind.REPLACED:
-            continue
-        draft = drafts_by_id.get(revision.draft_id) if revision.draft_id else None
-        events.append(_event_from_revision(revision, draft, imported.get(event_id)))
+    events = _revised_events(revisions, drafts_by_id)
     if drafts_by_id:
-        events += _unreviewed_drafts(runs, revisions, drafts_by_id)
-    return sorted(events, key=lambda event: (event.span.start_us, event.span.end_us, event.id))
+        reviewed = _reviewed_drafts(revisions, drafts_by_id)
+        events += [
+            Event(draft.id, draft.span, draft.text, EventStatus.DRAFT, draft)
+            for draft in _current_drafts(runs)
+            if (draft.span, draft.text) not in reviewed
+        ]
+    return sorted(events, key=_start_order)
+
+
+def events_after(
+    events: Sequence[Event],
+    drafts_by_id: Mapping[str, Draft],
+    revisions: Sequence[Revision],
+    added: Sequence[Revision],
+) -> list[Event]:
+    """Return what `current_events` gives once `added` follow `revisions`, which gave `events`.
+
+    Events that are not concerned stay the same objects, so this is much faster in a long video.
+    """
+    # A draft disappears once it, or a draft that it repeats, has a revision.
+    repeats = [
+        event
+        for span, text in _reviewed_drafts(added, drafts_by_id)
+        for event in _events_at(events, span)
+        if event.text == text
+    ]
+    stale_ids = {revision.event_id for revision in added} | {event.id for event in repeats}
+    earlier = [revision for revision in revisions if revision.event_id in stale_ids]
+    stale = {event.id: event for event in (*repeats, *_revised_events(earlier, drafts_by_id))}
+
+    updated = list(events)
+    for event in stale.values():
+        del updated[bisect_left(updated, _start_order(event), key=_start_order)]
+    for event in _revised_events([*earlier, *added], drafts_by_id):
+        insort(updated, event, key=_start_order)
+    return updated
 
 
 def suggestions_for(event: Event, runs: Sequence[Run]) -> list[Draft]:
@@ -57,6 +87,30 @@ def suggestions_for(event: Event, runs: Sequence[Run]) -> list[Draft]:
         if draft.span.iou(event.span) >= _MIN_SUGGESTION_IOU and draft.text != event.text
     }
     return list(suggestions_by_text.values())
+
+
+def _start_order(event: Event) -> tuple[int, int, str]:
+    return event.span.start_us, event.span.end_us, event.id
+
+
+def _events_at(events: Sequence[Event], span: Span) -> Sequence[Event]:
+    """Return the events that have exactly this span, from a list in start order."""
+    start = bisect_left(events, (span.start_us, span.end_us, ""), key=_start_order)
+    stop = bisect_left(events, (span.start_us, span.end_us + 1, ""), key=_start_order)
+    return events[start:stop]
+
+
+def _revised_events(
+    revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]
+) -> list[Event]:
+    latest, imported = _replay(revisions)
+    events = []
+    for event_id, revision in latest.items():
+        if revision.fate is RevisionKind.REPLACED:
+            continue
+        draft = drafts_by_id.get(revision.draft_id) if revision.draft_id else None
+        events.append(_event_from_revision(revision, draft, imported.get(event_id)))
+    return events
 
 
 def _replay(revisions: Sequence[Revision]) -> tuple[dict[str, Revision], dict[str, Revision]]:
@@ -81,23 +135,18 @@ def _replay(revisions: Sequence[Revision]) -> tuple[dict[str, Revision], dict[st
     return latest, imported
 
 
-def _unreviewed_drafts(
-    runs: Sequence[Run], revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]
-) -> list[Event]:
-    """Return the current drafts as events, except those that repeat a draft with a revision."""
+def _reviewed_drafts(
+    revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]
+) -> set[tuple[Span, str]]:
+    """Return the span and the caption of each draft that has a revision."""
     # An event that began as a draft keeps that draft's id as its own, even after a suggestion has
     # replaced its `draft_id`. So either id may name a reviewed draft.
-    reviewed = {
+    return {
         (drafts_by_id[draft_id].span, drafts_by_id[draft_id].text)
         for revision in revisions
         for draft_id in (revision.event_id, revision.draft_id)
         if draft_id is not None and draft_id in drafts_by_id
     }
-    return [
-        Event(draft.id, draft.span, draft.text, EventStatus.DRAFT, draft)
-        for draft in _current_drafts(runs)
-        if (draft.span, draft.text) not in reviewed
-    ]
 
 
 def _current_drafts(runs: Sequence[Run]) -> list[Draft]:

@@ -7,10 +7,11 @@ from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.time import SECOND_US, Span
 
 _Interval = tuple[int, int]  # a start and an end, which compare faster than a `Span`
+_REJECTED = EventStatus.REJECTED  # in a loop, looking up an enum's member is slow
 
 
 def without_rejected(events: Sequence[Event]) -> list[Event]:
-    return [event for event in events if event.status is not EventStatus.REJECTED]
+    return [event for event in events if event.status is not _REJECTED]
 
 
 def assign_lanes(spans: Sequence[Span]) -> list[int]:
@@ -52,15 +53,18 @@ def find_gaps(
 
     `events` must be in start order.
     """
-    spans = [event.span for event in without_rejected(events)]
-    spans.append(Span(duration_us, duration_us))  # closes a gap at the end of the video
     gaps = []
     covered_until_us = 0
-    for span in spans:
-        gap = Span(covered_until_us, min(span.start_us, duration_us))
-        if gap.length_us >= min_length_us:
-            gaps.append(gap)
-        covered_until_us = max(covered_until_us, span.end_us)
+    for event in events:
+        span = event.span
+        if event.status is _REJECTED or span.start_us > duration_us:
+            continue
+        if span.start_us - covered_until_us >= min_length_us:
+            gaps.append(Span(covered_until_us, span.start_us))
+        if span.end_us > covered_until_us:
+            covered_until_us = span.end_us
+    if duration_us - covered_until_us >= min_length_us:
+        gaps.append(Span(covered_until_us, duration_us))
     return gaps
 
 

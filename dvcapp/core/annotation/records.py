@@ -145,7 +145,7 @@ class EventStatus(StrEnum):
     REJECTED = "rejected"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)  # a long video has many, and slots make scanning them faster
 class Event:
     """The current state of a captioned span, with the draft or the import that it came from."""
 

@@ -1,10 +1,11 @@
 """Everything that models and annotators have done on one video."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
-from dvcapp.core.annotation.events import current_events
+from dvcapp.core.annotation.events import current_events, events_after
 from dvcapp.core.annotation.records import Event, EventStatus, Revision, Run, Video, VideoDecision
 
 CONSENSUS = "consensus"  # the reserved annotator name under which adjudicated events are stored
@@ -18,15 +19,38 @@ class VideoAnnotations:
     runs: Sequence[Run]  # oldest first
     revisions: Mapping[str, Sequence[Revision]]  # by annotator, oldest first
     decisions: Mapping[str, VideoDecision]  # by annotator
+    _derived_events: dict[str, list[Event]] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
+
+    def events_of(self, annotator: str) -> list[Event]:
+        """Return an annotator's current events. It is the same list until they change."""
+        if annotator not in self._derived_events:
+            revisions = self.revisions.get(annotator, ())
+            self._derived_events[annotator] = current_events(self.runs, revisions)
+        return self._derived_events[annotator]
+
+    def with_revisions(self, annotator: str, added: Sequence[Revision]) -> Self:
+        """Return the annotations after more revisions, without deriving all events again."""
+        earlier = self.revisions.get(annotator, ())
+        updated = replace(self, revisions={**self.revisions, annotator: [*earlier, *added]})
+        updated._derived_events.update(self._derived_events)
+        if annotator in self._derived_events:
+            drafts_by_id = {draft.id: draft for run in self.runs for draft in run.drafts}
+            events = events_after(self.events_of(annotator), drafts_by_id, earlier, added)
+            updated._derived_events[annotator] = events
+        return updated
+
+    def with_decision(self, annotator: str, decision: VideoDecision) -> Self:
+        updated = replace(self, decisions={**self.decisions, annotator: decision})
+        updated._derived_events.update(self._derived_events)
+        return updated
 
     @cached_property
     def events_by_annotator(self) -> dict[str, list[Event]]:
         """The current events of everyone who has edited or finished the video, sorted by name."""
         finishers = [name for name in self.decisions if self.is_finished_by(name)]
-        return {
-            name: current_events(self.runs, self.revisions.get(name, ()))
-            for name in sorted({*self.revisions, *finishers})
-        }
+        return {name: self.events_of(name) for name in sorted({*self.revisions, *finishers})}
 
     @property
     def independent_annotators(self) -> list[str]:

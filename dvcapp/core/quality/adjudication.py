@@ -248,6 +248,36 @@ def open_cases(annotations: VideoAnnotations) -> list[AdjudicationItem]:
     return without_settled(annotations, find_cases(annotations))
 
 
+class CaseCache:
+    """Remembers one video's cases. Settling one changes no other, so they are found only once."""
+
+    def __init__(self) -> None:
+        self._annotations: VideoAnnotations | None = None
+        self._cases: list[AdjudicationItem] = []
+        self._open_cases: list[AdjudicationItem] = []
+
+    def open_cases(self, annotations: VideoAnnotations) -> list[AdjudicationItem]:
+        if annotations is not self._annotations:
+            if self._annotations is None or not _have_same_cases(self._annotations, annotations):
+                self._cases = find_cases(annotations)
+            self._annotations = annotations
+            self._open_cases = without_settled(annotations, self._cases)
+        return self._open_cases
+
+
+def _have_same_cases(first: VideoAnnotations, second: VideoAnnotations) -> bool:
+    """Return whether two states of a video differ only in their consensus, if at all."""
+
+    def opinions(annotations: VideoAnnotations) -> list[object]:
+        return [
+            (name, annotations.is_finished_by(name), annotations.revisions.get(name))
+            for name in annotations.independent_annotators
+        ]
+
+    same_source = first.video == second.video and first.runs == second.runs
+    return same_source and opinions(first) == opinions(second)
+
+
 def without_settled(
     annotations: VideoAnnotations, cases: Iterable[AdjudicationItem]
 ) -> list[AdjudicationItem]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from dvcapp.core.annotation.intervals import without_rejected
 from dvcapp.core.annotation.records import Event, EventStatus, Run, Video, VideoDecision
-from dvcapp.core.quality.uncertainty import Uncertainty, assess_uncertainty
+from dvcapp.core.quality.uncertainty import Uncertainty, UncertaintyTally
+from dvcapp.core.sequences import changed_slices
 
 
 class ReviewStage(StrEnum):
@@ -45,6 +45,46 @@ class ReviewProgress:
 PROGRESS_NOT_LOADED = ReviewProgress(needs_drafts=False)
 
 
+class ReviewTally:
+    """Running totals over a video's events. After an edit, only the changed ones are counted."""
+
+    def __init__(self) -> None:
+        self.undecided = 0
+        self.rejected = 0
+        self.flagged = 0
+        self.uncertainty = UncertaintyTally()
+        self._events: Sequence[Event] = ()
+        self._search_texts: list[str] = []  # one for each event, and empty if it is rejected
+
+    @property
+    def search_text(self) -> str:
+        return "\n".join(filter(None, self._search_texts))
+
+    def update(self, events: Sequence[Event]) -> None:
+        removed, added = changed_slices(self._events, events)
+        for event in self._events[removed]:
+            self._count(event, -1)
+        for event in events[added]:
+            self._count(event, 1)
+        self._search_texts[removed] = map(_search_text, events[added])
+        self._events = events
+
+    def _count(self, event: Event, step: int) -> None:
+        if event.flag is not None:
+            self.flagged += step
+        if event.status is EventStatus.REJECTED:
+            self.rejected += step
+        elif event.status is EventStatus.DRAFT:
+            self.undecided += step
+        self.uncertainty.count(event, step)
+
+
+def _search_text(event: Event) -> str:
+    if event.status is EventStatus.REJECTED:
+        return ""
+    return f"{event.text}\n{event.flag or ''}".casefold()
+
+
 def summarise_review(
     video: Video,
     runs: Sequence[Run],
@@ -52,20 +92,23 @@ def summarise_review(
     decision: VideoDecision | None,
     *,
     blind: bool = False,
+    tally: ReviewTally | None = None,
 ) -> ReviewProgress:
     """Summarise one annotator's work on a video.
 
-    A `blind` video was assigned to be captioned without drafts, so it never needs any.
+    A `blind` video was assigned to be captioned without drafts, so it never needs any. Passing the
+    same `tally` after each edit saves counting all the events again.
     """
     drafting_runs = [run for run in runs if not run.suggests]
     is_drafted = any(run.finished for run in drafting_runs)
-    undecided = sum(event.status is EventStatus.DRAFT for event in events)
+    tally = tally or ReviewTally()
+    tally.update(events)
 
     if decision is not None and decision.state == "finished":
         stage = ReviewStage.FINISHED
     elif decision is not None and decision.state == "skipped":
         stage = ReviewStage.SKIPPED
-    elif undecided < len(events):
+    elif tally.undecided < len(events):
         stage = ReviewStage.STARTED
     elif is_drafted or events:
         stage = ReviewStage.DRAFTED
@@ -78,16 +121,15 @@ def summarise_review(
     else:
         annotated_without_model = bool(events) and not drafting_runs
         needs_drafts = not (is_drafted or blind or annotated_without_model)
-        uncertainty = assess_uncertainty(events, video.duration_us, drafted=is_drafted)
+        uncertainty = tally.uncertainty.assess(events, video.duration_us, drafted=is_drafted)
 
-    kept = without_rejected(events)
     return ReviewProgress(
         stage=stage,
-        events=len(kept),
-        undecided=0 if stage is ReviewStage.SKIPPED else undecided,
-        flagged=sum(event.flag is not None for event in events),
+        events=len(events) - tally.rejected,
+        undecided=0 if stage is ReviewStage.SKIPPED else tally.undecided,
+        flagged=tally.flagged,
         needs_drafts=needs_drafts,
         uncertainty=uncertainty,
         skip_reason=decision.reason if decision else "",
-        search_text="\n".join(f"{event.text}\n{event.flag or ''}" for event in kept).casefold(),
+        search_text=tally.search_text,
     )

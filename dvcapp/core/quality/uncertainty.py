@@ -1,6 +1,7 @@
 """Signs that a draft may be wrong, which tell an annotator where to look first."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -71,17 +72,40 @@ def draft_warnings(draft: Draft) -> list[str]:
     return warnings
 
 
+class UncertaintyTally:
+    """The warnings and scores of a video's unreviewed drafts, counted one event at a time."""
+
+    def __init__(self) -> None:
+        self._warnings: Counter[str] = Counter()
+        self._scores: Counter[float] = Counter()
+
+    def count(self, event: Event, step: int) -> None:
+        """Add an event with a `step` of 1, or take it away with -1."""
+        if event.draft is None or event.status is not EventStatus.DRAFT:
+            return
+        for warning in draft_warnings(event.draft):
+            self._warnings[warning] += step
+        if event.draft.score is not None:
+            self._scores[event.draft.score] += step
+
+    def assess(self, events: Sequence[Event], duration_us: int, *, drafted: bool) -> Uncertainty:
+        """Return what `assess_uncertainty` does, given the events that have been counted."""
+        reasons = sorted(warning for warning, count in self._warnings.items() if count)
+        if drafted and find_gaps(events, duration_us, min_length_us=_LONG_GAP_US):
+            reasons.append("long gap")
+        scores = [score for score, count in self._scores.items() if count]
+        return Uncertainty(tuple(reasons), min_score=min(scores, default=None))
+
+
 def assess_uncertainty(events: Sequence[Event], duration_us: int, *, drafted: bool) -> Uncertainty:
     """Assess the unreviewed drafts of a video.
 
     A long gap between events counts as a reason only once the whole video is `drafted`.
     """
-    drafts = [event.draft for event in events if event.draft and event.status is EventStatus.DRAFT]
-    reasons = sorted({warning for draft in drafts for warning in draft_warnings(draft)})
-    if drafted and find_gaps(events, duration_us, min_length_us=_LONG_GAP_US):
-        reasons.append("long gap")
-    scores = [draft.score for draft in drafts if draft.score is not None]
-    return Uncertainty(tuple(reasons), min_score=min(scores, default=None))
+    tally = UncertaintyTally()
+    for event in events:
+        tally.count(event, 1)
+    return tally.assess(events, duration_us, drafted=drafted)
 
 
 def _repeats_words(text: str) -> bool:

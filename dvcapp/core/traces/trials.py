@@ -4,6 +4,7 @@ A trial is an inference pass that a researcher asks for, such as an ablation or 
 caption. Its drafts are stored with their traces, and never become events.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Any
 
 from dvcapp.core.annotation.records import Draft, Run
 from dvcapp.core.models.model_info import ModelInfo
-from dvcapp.core.time import Span
+from dvcapp.core.time import Span, to_ms
 
 MODALITIES = {"sound": "audio", "picture": "visual"}  # from the user's name to the model's
 
@@ -145,7 +146,7 @@ def find_trial_result(
 ) -> TracedDraft | None:
     """Return the stored draft that a trial would produce for one of its spans, if there is one."""
     context = trial.all_spans
-    for traced in traced_drafts(runs):
+    for traced in _drafts_starting_at(runs, span.start_us):
         if not traced.matches_span(span, context):
             continue
         if traced.matches_model(model_info, trial.options, trial.text):
@@ -155,7 +156,24 @@ def find_trial_result(
 
 def find_traced_draft(runs: Sequence[Run], draft_id: str) -> TracedDraft | None:
     """Return the draft with this id together with its run, if any of the runs has it."""
-    return next((traced for traced in traced_drafts(runs) if traced.draft.id == draft_id), None)
+    for run in reversed(runs):
+        for draft in run.drafts:
+            if draft.id == draft_id:
+                return TracedDraft(run, draft)
+    return None
+
+
+def _drafts_starting_at(runs: Sequence[Run], start_us: int) -> Iterator[TracedDraft]:
+    """Yield the drafts that start in the same millisecond, starting with the newest run."""
+
+    def start_ms(draft: Draft) -> int:
+        return to_ms(draft.span.start_us)
+
+    for run in reversed(runs):
+        first = bisect_left(run.drafts, to_ms(start_us), key=start_ms)
+        stop = bisect_right(run.drafts, to_ms(start_us), key=start_ms)
+        for draft in run.drafts[first:stop]:
+            yield TracedDraft(run, draft)
 
 
 def _spans_before(span: Span, others: Iterable[Span]) -> set[Span]:

@@ -1,5 +1,6 @@
 """The Dataset panel's three lists: validation issues, cases to adjudicate and a spot check."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,10 +14,12 @@ from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.adjudication import (
     AdjudicationChoice,
     AdjudicationItem,
+    CaseCache,
     choice_label,
     open_cases,
 )
 from dvcapp.core.quality.validation import ValidationIssue, find_split_leaks, validate_video
+from dvcapp.core.sequences import changed_slices
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
 from dvcapp.ui.project.document import Document
@@ -49,6 +52,7 @@ class QualityController(QObject):
         self.seed = 0
         self._row = 0  # of `current` or, once that has left the list, of the item that followed it
         self._listed_annotations: VideoAnnotations | None = None  # the shown video's, as listed
+        self._case_cache = CaseCache()
         self._worker = GeneratorWorker(self)
         self._worker.yielded.connect(self._on_list_built)
         self._worker.failed.connect(document.failed)
@@ -66,6 +70,10 @@ class QualityController(QObject):
         return None
 
     @property
+    def current_row(self) -> int | None:
+        return None if self.current is None else self._row
+
+    @property
     def current_spot_check(self) -> SpotCheckItem | None:
         return self.current if isinstance(self.current, SpotCheckItem) else None
 
@@ -73,6 +81,7 @@ class QualityController(QObject):
         self.kind = kind
         self.items = []
         self.current = None
+        self._case_cache = CaseCache()
         self._row = 0
         if kind == "cases" and self._document.annotator != CONSENSUS:
             self._document.refresh(CONSENSUS)
@@ -158,9 +167,9 @@ class QualityController(QObject):
             return
         if document.annotations is None:
             return
-        edit = adjudication.consensus_edit(
-            f"Take {choice_label(choice)}", [(document.annotations, [(case, choice)])]
-        )
+        still_open = self._case_cache.open_cases(document.annotations)
+        chosen = adjudication.VideoChoices(document.annotations, still_open, [(case, choice)])
+        edit = adjudication.consensus_edit(f"Take {choice_label(choice)}", [chosen])
         if not document.apply(edit):
             return
         if editing:
@@ -231,21 +240,37 @@ class QualityController(QObject):
         if annotations is None or annotations is self._listed_annotations:
             return
         self._listed_annotations = annotations
-        video_id = annotations.video.id
-        kept = [item for item in self.items if item.video.id != video_id or _is_split_leak(item)]
-        updated = _items_of_video(annotations, self.kind, self._document.project_settings)
-        self._set_items(sorted([*kept, *updated], key=_sort_key))
+        updated: Sequence[QualityItem]
+        if self.kind == "cases":
+            updated = self._case_cache.open_cases(annotations)
+        else:
+            updated = validate_video(annotations, self._document.project_settings)
+        key = True, annotations.video.name  # the `_sort_key` of this video's items
+        start = bisect_left(self.items, key, key=_sort_key)
+        stop = bisect_right(self.items, key, key=_sort_key)
+        self._set_items([*self.items[:start], *updated, *self.items[stop:]])
 
     def _set_items(self, items: list[QualityItem]) -> None:
         """Show a new list, and stay on the current item if it is still there."""
-        identities = [_identity(item) for item in items]
+        row = self._new_row_of_current(items)
         self.items = items
-        if self.current is not None and _identity(self.current) in identities:
-            self._row = identities.index(_identity(self.current))
-            self.current = items[self._row]
-        else:
-            self.current = None
+        self.current = None
+        if row is not None:
+            self._row = row
+            self.current = items[row]
         self.changed.emit()
+
+    def _new_row_of_current(self, items: list[QualityItem]) -> int | None:
+        if self.current is None:
+            return None
+        removed, added = changed_slices(self.items, items)
+        if self._row < removed.start:
+            return self._row
+        if self._row >= removed.stop:
+            return self._row + len(items) - len(self.items)
+        wanted = _identity(self.current)
+        rows = range(added.start, added.stop)
+        return next((row for row in rows if _identity(items[row]) == wanted), None)
 
 
 def _build_list(

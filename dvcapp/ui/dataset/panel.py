@@ -23,13 +23,14 @@ from dvcapp.core.quality.adjudication import (
     choice_label,
 )
 from dvcapp.core.quality.validation import ValidationIssue
+from dvcapp.core.sequences import changed_slices
 from dvcapp.core.text import format_counts, pluralize
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityController, QualityItem, QualityListKind
 from dvcapp.ui.dialogs.report import ReportView
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.widgets import factory, theme
-from dvcapp.ui.widgets.list_view import TextListView
+from dvcapp.ui.widgets.list_view import RowTexts, TextListView
 
 _TAB_TITLES: dict[QualityListKind, str] = {
     "checks": "Checks",
@@ -64,6 +65,7 @@ class DatasetPanel(QWidget):
         self._quality = quality
         self._actions = actions
         self._shown_case: AdjudicationItem | None = None
+        self._item_totals = _ItemTotals()
 
         self.tabs = factory.with_accessible_name(QTabBar(drawBase=False), "Dataset lists")
         for title in _TAB_TITLES.values():
@@ -162,10 +164,12 @@ class DatasetPanel(QWidget):
 
         empty_text = _EMPTY_TEXTS[quality.kind] if quality.is_ready else "Reading the project…"
         self.list.set_empty_text(empty_text)
-        self.list.show_items(quality.items, quality.current)
+        self.list.show_items(quality.items, quality.current_row)
         if quality.items:
             shortcut = self._actions.shortcut_hint("next_item")
-            self.totals.setText(f"{_totals_text(quality.items)} Press {shortcut} for the next.")
+            self.totals.setText(
+                f"{self._item_totals.text(quality.items)} Press {shortcut} for the next."
+            )
         else:
             self.totals.setText("")
         self._show_case()
@@ -217,12 +221,12 @@ class _QualityItemList(TextListView):
     def __init__(self) -> None:
         super().__init__("Items to review")
         self._items: Sequence[QualityItem] = ()
+        self._row_texts = RowTexts(_item_text)
 
-    def show_items(self, items: Sequence[QualityItem], current: QualityItem | None) -> None:
+    def show_items(self, items: Sequence[QualityItem], current_row: int | None) -> None:
         if items is not self._items:
             self._items = items
-            self.show_rows([_item_text(item) for item in items])
-        current_row = next((row for row, item in enumerate(items) if item is current), None)
+            self.show_rows(self._row_texts.of(items))
         self.set_current_row(current_row, reveal=True)
 
 
@@ -243,13 +247,26 @@ def _item_text(item: QualityItem) -> str:
     return f"{flag}{item.event.text}\n{item.annotator}, {item.event.status}, {item.video.name}"
 
 
-def _totals_text(items: Sequence[QualityItem]) -> str:
-    """Summarise a list, whose items are all of one type."""
-    issue_kinds = [item.kind for item in items if isinstance(item, ValidationIssue)]
-    if issue_kinds:
-        return f"{format_counts(issue_kinds)}."
-    cases = [item for item in items if isinstance(item, AdjudicationItem)]
-    if cases:
-        easy_count = sum(case.is_easy for case in cases)
-        return f"{pluralize(len(cases), 'open case')}, {easy_count:,} easy."
-    return f"{pluralize(len(items), 'event')}."
+class _ItemTotals:
+    """Summarises a list. When it changes, only the items that differ are counted."""
+
+    def __init__(self) -> None:
+        self._items: Sequence[QualityItem] = ()
+        self._easy_count = 0
+
+    def text(self, items: Sequence[QualityItem]) -> str:
+        """Return a sentence about a list that is not empty, and whose items are of one type."""
+        if items is not self._items:
+            removed, added = changed_slices(self._items, items)
+            self._easy_count += _count_easy(items[added]) - _count_easy(self._items[removed])
+            self._items = items
+        if isinstance(items[0], AdjudicationItem):
+            return f"{pluralize(len(items), 'open case')}, {self._easy_count:,} easy."
+        issue_kinds = [item.kind for item in items if isinstance(item, ValidationIssue)]
+        if issue_kinds:
+            return f"{format_counts(issue_kinds)}."
+        return f"{pluralize(len(items), 'event')}."
+
+
+def _count_easy(items: Sequence[QualityItem]) -> int:
+    return sum(isinstance(item, AdjudicationItem) and item.is_easy for item in items)

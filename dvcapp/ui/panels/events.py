@@ -8,7 +8,13 @@ from PySide6.QtGui import QPainter
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.time import format_timestamp
 from dvcapp.ui.widgets import theme
-from dvcapp.ui.widgets.list_view import TwoLineListView, column_width, draw_line, draw_wrapped
+from dvcapp.ui.widgets.list_view import (
+    RowTexts,
+    TwoLineListView,
+    column_width,
+    draw_line,
+    draw_wrapped,
+)
 
 _WIDEST_STATUS = f"✓ Imported {theme.FLAG_SYMBOL}"
 _PLAYHEAD_MARKER = "▸"
@@ -23,6 +29,7 @@ class EventList(TwoLineListView):
     def __init__(self) -> None:
         super().__init__("Events")
         self._events: Sequence[Event] = ()
+        self._row_texts = RowTexts(_accessible_text)
         self._selected: Event | None = None
         self.ids_at_playhead: set[str] = set()
         self.row_picked.connect(lambda row: self.event_selected.emit(self._events[row].id))
@@ -31,7 +38,7 @@ class EventList(TwoLineListView):
         """Show these events and, if the selection has changed, scroll to the selected one."""
         if events is not self._events:
             self._events = events
-            self.show_rows([_accessible_text(event) for event in events])
+            self.show_rows(self._row_texts.of(events))
         selected_row = next((row for row, event in enumerate(events) if event is selected), None)
         self.set_current_row(selected_row, reveal=selected != self._selected)
         self._selected = selected

@@ -9,7 +9,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.events import current_events, suggestions_for
+from dvcapp.core.annotation.events import suggestions_for
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import (
     Draft,
@@ -26,6 +26,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.quality.review_progress import (
     PROGRESS_NOT_LOADED,
     ReviewProgress,
+    ReviewTally,
     summarise_review,
 )
 from dvcapp.core.splits import distinct_splits
@@ -93,6 +94,7 @@ class Document(QObject):
         self._saved_undo: UndoableEdit | Edit | None = None
         self._saved_redo: UndoableEdit | None = None
         self._is_awaiting_commit = False
+        self._tally = ReviewTally()  # of `events`
         self._summary_worker = GeneratorWorker(self)
         self._summary_worker.yielded.connect(self._add_late_summaries)
         self._summary_worker.failed.connect(self.failed)
@@ -500,17 +502,19 @@ class Document(QObject):
         if self._saved_annotations is not None and self.video is not None:
             in_effect, _ = self.pending.replay()
             self.annotations = editing.preview_edits(self._saved_annotations, in_effect)
-            events = current_events(self.runs, self.annotations.revisions.get(self.annotator, ()))
+            events = self.annotations.events_of(self.annotator)
             self.summaries[self.video.id] = summarise_review(
                 self.video,
                 self.runs,
                 events,
                 self.annotations.decisions.get(self.annotator),
                 blind=self.video.id in self.project_settings.blind,
+                tally=self._tally,
             )
         previous = self.selected
         wanted_ids = [*select, previous.id] if previous else select
-        events_by_id = {event.id: event for event in events}
+        wanted = set(wanted_ids)
+        events_by_id = {event.id: event for event in events if event.id in wanted}
         selected = next((events_by_id[key] for key in wanted_ids if key in events_by_id), None)
         if selected is None and previous is not None and self.is_typing:
             # A new run has replaced the draft that is being corrected. It stays until it is saved.
@@ -527,10 +531,19 @@ def _closest_event(removed: Event | None, events: Sequence[Event]) -> Event | No
     if removed is None:
         return min(events, key=lambda event: event.status is not EventStatus.DRAFT, default=None)
 
-    def distance(event: Event) -> tuple[float, int]:
-        return -event.span.iou(removed.span), abs(event.span.start_us - removed.span.start_us)
+    span = removed.span
+    overlapping = [
+        event
+        for event in events
+        if event.span.end_us > span.start_us and event.span.start_us < span.end_us
+    ]
 
-    return min(events, key=distance, default=None)
+    def start_distance_us(event: Event) -> int:
+        return abs(event.span.start_us - span.start_us)
+
+    if overlapping:
+        return min(overlapping, key=lambda event: (-event.span.iou(span), start_distance_us(event)))
+    return min(events, key=start_distance_us, default=None)
 
 
 def lower_first(label: str) -> str:

@@ -12,8 +12,8 @@ from dvcapp.ui.timeline.bars import (
     EventRow,
     draw_rows,
     event_tooltip,
-    group_into_rows,
 )
+from dvcapp.ui.timeline.event_rows import EventArrangement
 from dvcapp.ui.timeline.lane import LaneViewport
 from dvcapp.ui.timeline.titled_rows import TitledRowsLane
 from dvcapp.ui.widgets import theme
@@ -32,23 +32,26 @@ class AnnotatorsLane(TitledRowsLane):
         super().__init__()
         self.rows: list[tuple[str, EventRow | None]] = []  # the title, and None for an empty row
         self.highlighted_ids: Collection[str] = ()
+        self._arrangements: dict[str, EventArrangement] = {}  # by annotator
 
     def show_annotators(
         self, events_by_annotator: Mapping[str, Sequence[Event]], highlighted_ids: Collection[str]
     ) -> None:
+        """Show the events that are not rejected."""
         self.highlighted_ids = highlighted_ids
-        groups_by_annotator = {
-            name: _rows_with_highlighted_first(events, highlighted_ids)
-            for name, events in events_by_annotator.items()
+        self._arrangements = {
+            name: self._arrangements.get(name, EventArrangement()) for name in events_by_annotator
         }
-        limit = _row_limit([len(groups) for groups in groups_by_annotator.values()])
+        for name, events in events_by_annotator.items():
+            self._arrangements[name].update(events)
+        limit = _row_limit([max(len(each.rows), 1) for each in self._arrangements.values()])
         self.rows = []
-        for name, groups in groups_by_annotator.items():
-            hidden_count = sum(len(group) for group in groups[limit:])
+        for name, arrangement in self._arrangements.items():
+            rows = sorted(arrangement.rows, key=self._has_highlight, reverse=True)
+            hidden_count = sum(len(row.events) for row in rows[limit:])
             title = f"+{hidden_count} {name}" if hidden_count else name
-            for group in groups[:limit]:
-                self.rows.append((title, EventRow(group) if group else None))
-                title = ""
+            self.rows.append((title, rows[0] if rows else None))
+            self.rows += [("", row) for row in rows[1:limit]]
         self.show_titles([title for title, _ in self.rows])
 
     def draw(self, painter: QPainter, viewport: LaneViewport) -> None:
@@ -62,8 +65,9 @@ class AnnotatorsLane(TitledRowsLane):
         draw_rows(painter, viewport, filled_rows)
         painter.setPen(QPen(theme.current.text, 1.5))
         for row, rect in filled_rows:
-            for event in row.events:
-                if event.id in self.highlighted_ids:
+            for event_id in self.highlighted_ids:
+                event = row.events_by_id.get(event_id)
+                if event is not None:
                     left, right = viewport.clipped_x_range(event.span, OUTLINE_OVERHANG_PX)
                     outline = QRectF(left, rect.top() + 1, right - left - 1, rect.height() - 2)
                     painter.drawRect(outline)
@@ -71,6 +75,9 @@ class AnnotatorsLane(TitledRowsLane):
     def hoverEvent(self, event: Any) -> None:
         hovered = self._hovered_events(event)
         self.setToolTip("".join(event_tooltip(hovered_event) for hovered_event in hovered))
+
+    def _has_highlight(self, row: EventRow) -> bool:
+        return any(event_id in row.events_by_id for event_id in self.highlighted_ids)
 
     def _hovered_events(self, hover_event: Any) -> list[Event]:
         number = self.hovered_row(hover_event, len(self.rows))
@@ -81,19 +88,6 @@ class AnnotatorsLane(TitledRowsLane):
             return []
         time_us = self.time_at(hover_event.pos())
         return row.events_between(time_us, time_us)
-
-
-def _rows_with_highlighted_first(
-    events: Sequence[Event], highlighted_ids: Collection[str]
-) -> list[list[Event]]:
-    """Group an annotator's events into rows. An annotator without events gets one empty row."""
-    if not events:
-        return [[]]
-
-    def has_highlighted_event(group: list[Event]) -> bool:
-        return any(event.id in highlighted_ids for event in group)
-
-    return sorted(group_into_rows(events), key=has_highlighted_event, reverse=True)
 
 
 def _row_limit(row_counts: Sequence[int]) -> int:

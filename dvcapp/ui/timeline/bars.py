@@ -1,16 +1,16 @@
-"""Arranging events in rows, and drawing them as bars.
+"""Rows of events, and drawing them as bars.
 
 A row is drawn as one image, so the cost grows with the lane's width and not with the event count.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from dvcapp.core.annotation.intervals import assign_lanes, without_rejected
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.ui.timeline.lane import LaneViewport, draw_indexed_image
 from dvcapp.ui.widgets import theme
@@ -18,7 +18,18 @@ from dvcapp.ui.widgets.factory import plain_tooltip
 
 BAR_OPACITY = 64
 OUTLINE_OVERHANG_PX = 4  # a bar that runs out of the lane must not show an edge there
-_STATUSES = list(EventStatus)
+# Where `status_palette` holds each status's fill. Its solid colour comes next.
+FILL_INDICES = {status: 1 + 2 * position for position, status in enumerate(EventStatus)}
+BAR_FIELDS = np.dtype(
+    [
+        ("event", object),
+        ("start_us", np.int64),
+        ("end_us", np.int64),
+        ("reach_us", np.int64),  # as in `assign_lanes`, even an empty span takes up some room
+        ("flagged", bool),
+        ("fill_index", np.uint8),
+    ]
+)
 _MIN_WIDTH_FOR_SYMBOL_PX = 18
 _MIN_WIDTH_FOR_CAPTION_PX = 48
 _LABEL_MARGIN_PX = 5
@@ -28,13 +39,18 @@ _MIN_CHARACTER_PX = 4
 class EventRow:
     """At least one event, none of which overlap, in the order of their starts."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
-        # An imported event may end before it starts, so its earlier time counts as its start.
-        self.events = sorted(events, key=lambda event: min(event.span.start_us, event.span.end_us))
-        bounds_us = np.sort([(event.span.start_us, event.span.end_us) for event in self.events])
-        self.starts_us, self.ends_us = bounds_us.T
-        self.flagged = np.array([event.flag is not None for event in self.events])
-        self._fill_indices = np.array([_fill_index(event.status) for event in self.events])
+    def __init__(self, bars: NDArray[np.void]) -> None:
+        """`bars` has an element with the `BAR_FIELDS` for each event, in any order."""
+        order = bars["start_us"].argsort(kind="stable")
+        self.events: list[Event] = bars["event"][order].tolist()
+        self.starts_us = bars["start_us"][order]
+        self.ends_us = bars["end_us"][order]
+        self.flagged = bars["flagged"][order]
+        self._fill_indices = bars["fill_index"][order]
+
+    @cached_property
+    def events_by_id(self) -> dict[str, Event]:
+        return {event.id: event for event in self.events}
 
     def overlapping(self, start_us: float, end_us: float) -> slice:
         """Return the slice of `events` that overlap or touch a time range."""
@@ -66,24 +82,10 @@ class EventRow:
         return np.where(overlaps & (is_at_start | is_before_end), indices, 0).astype(np.uint8)
 
 
-def group_into_rows(events: Sequence[Event]) -> list[list[Event]]:
-    """Split events into groups in which no two overlap."""
-    row_numbers = assign_lanes([event.span for event in events])
-    groups: list[list[Event]] = [[] for _ in range(max(row_numbers, default=-1) + 1)]
-    for event, row_number in zip(events, row_numbers, strict=True):
-        groups[row_number].append(event)
-    return groups
-
-
-def arrange_in_rows(events: Sequence[Event]) -> list[EventRow]:
-    """Arrange the events that are not rejected in rows."""
-    return [EventRow(group) for group in group_into_rows(without_rejected(events))]
-
-
 def status_palette(opacity: int) -> list[QColor]:
     """Return a transparent colour, and then each status's translucent fill and solid colour."""
     palette = [QColor(0, 0, 0, 0)]
-    for status in _STATUSES:
+    for status in EventStatus:
         _, colour = theme.symbol_and_colour(status)
         palette += [theme.with_opacity(colour, opacity), colour]
     return palette
@@ -106,11 +108,6 @@ def event_tooltip(event: Event) -> str:
     if event.flag is not None:
         lines.append(f"{theme.FLAG_SYMBOL} {event.flag}")
     return plain_tooltip(*lines)
-
-
-def _fill_index(status: EventStatus) -> int:
-    """Return where `status_palette` holds a status's fill. Its solid colour comes next."""
-    return 1 + 2 * _STATUSES.index(status)
 
 
 def _draw_labels(painter: QPainter, viewport: LaneViewport, row: EventRow, rect: QRectF) -> None:

@@ -11,11 +11,11 @@ from dvcapp.core.time import Span
 from dvcapp.ui.timeline.bars import (
     OUTLINE_OVERHANG_PX,
     EventRow,
-    arrange_in_rows,
     draw_rows,
     event_tooltip,
 )
 from dvcapp.ui.timeline.dragging import DragHandle, EventDrag
+from dvcapp.ui.timeline.event_rows import EventArrangement
 from dvcapp.ui.timeline.lane import Lane, LaneViewport
 from dvcapp.ui.timeline.media_previews import MediaPreviews
 from dvcapp.ui.widgets import theme
@@ -55,8 +55,8 @@ class EventLane(Lane):
         self.first_row = 0  # the scroll position, when there are more rows than fit
         self.selected: Event | None = None
         self.drag: EventDrag | None = None
-        self._events: Sequence[Event] = ()
-        self._row_by_event_id: dict[str, int] = {}
+        self._arrangement = EventArrangement()
+        self._selected_row: int | None = None
 
     @property
     def visible_row_count(self) -> int:
@@ -75,17 +75,13 @@ class EventLane(Lane):
 
     def show_events(self, events: Sequence[Event], selected: Event | None) -> None:
         """Show these events and, if the selection has changed, scroll to the selected one."""
-        if events is not self._events:
-            self._events = events
-            self.rows = arrange_in_rows(events)
-            self._row_by_event_id = {
-                event.id: number for number, row in enumerate(self.rows) for event in row.events
-            }
+        self._arrangement.update(events)
+        self.rows = self._arrangement.rows
+        self._selected_row = self._row_of(selected)
         first_row = self.first_row
-        if selected and selected != self.selected and selected.id in self._row_by_event_id:
-            selected_row = self._row_by_event_id[selected.id]
-            first_row = min(first_row, selected_row)
-            first_row = max(first_row, selected_row + 1 - self.visible_row_count)
+        if selected != self.selected and self._selected_row is not None:
+            first_row = min(first_row, self._selected_row)
+            first_row = max(first_row, self._selected_row + 1 - self.visible_row_count)
         self.selected = selected
         self.scroll_to(first_row)
 
@@ -118,9 +114,9 @@ class EventLane(Lane):
         if self.drag is not None and self.drag.event is None:
             rect = self.bar_rect(viewport, self.drag.span, row=stop_row - 1)
             _draw_outline(painter, rect, EventStatus.WRITTEN)
-        elif self.selected is not None and self.selected.id in self._row_by_event_id:
+        elif self.selected is not None and self._selected_row is not None:
             span = self.selected.span if self.drag is None else self.drag.span
-            rect = self.bar_rect(viewport, span, row=self._row_by_event_id[self.selected.id])
+            rect = self.bar_rect(viewport, span, row=self._selected_row)
             _draw_outline(painter, rect, self.selected.status)
 
     def hoverEvent(self, event: Any) -> None:
@@ -157,6 +153,16 @@ class EventLane(Lane):
         if event.isFinish():
             self._finish_drag(drag)
         self.redraw()
+
+    def _row_of(self, event: Event | None) -> int | None:
+        """Return the number of an event's row. A rejected event has none."""
+        if event is None:
+            return None
+        time_us = event.span.start_us
+        for number, row in enumerate(self.rows):
+            if any(other.id == event.id for other in row.events_between(time_us, time_us)):
+                return number
+        return None
 
     def _row_rect(self, viewport: LaneViewport, row: int) -> QRectF:
         row_height = self.row_height

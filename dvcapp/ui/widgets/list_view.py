@@ -1,6 +1,7 @@
 """List views that paint their own two-line rows, and stay fast with thousands of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 from PySide6.QtCore import (
     QEvent,
@@ -16,10 +17,12 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPaintEvent, QTextLayout
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from dvcapp.core.sequences import changed_slices
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.widgets.factory import CENTRED_AND_WRAPPED
 
 ModelIndex = QModelIndex | QPersistentModelIndex
+ItemT = TypeVar("ItemT")
 _PADDING_PX = 4
 _SEPARATOR_PX = 1
 _SELECTION_STRIPE_PX = 3
@@ -121,6 +124,22 @@ class TextListView(TwoLineListView):
         first, _, second = self.texts[row].partition("\n")
         draw_line(painter, rect, 0, first, theme.current.text)
         draw_line(painter, rect, 1, second, theme.current.muted)
+
+
+class RowTexts(Generic[ItemT]):
+    """Makes the texts of immutable items, reusing those of the items that it was given last."""
+
+    def __init__(self, describe: Callable[[ItemT], str]) -> None:
+        self._describe = describe
+        self._items: Sequence[ItemT] = ()
+        self._texts: list[str] = []
+
+    def of(self, items: Sequence[ItemT]) -> list[str]:
+        removed, added = changed_slices(self._items, items)
+        self._items = items
+        self._texts = self._texts.copy()
+        self._texts[removed] = map(self._describe, items[added])
+        return self._texts
 
 
 class _RowDelegate(QStyledItemDelegate):

@@ -1,29 +1,37 @@
 """Recording a lead's choices between annotators' events, as edits of the annotator "consensus"."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dvcapp.core.annotation.records import Revision, VideoDecision
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality import adjudication
-from dvcapp.core.quality.adjudication import Resolution
+from dvcapp.core.quality.adjudication import AdjudicationItem, Resolution
 from dvcapp.core.quality.consensus import Choices, adjudicate
 from dvcapp.store.project import Project
 from dvcapp.workflows.editing import Edit, apply_edit
+
+
+class VideoChoices(NamedTuple):
+    """A lead's choices in one video, with all the items that were open in it before them."""
+
+    annotations: VideoAnnotations
+    open_items: Sequence[AdjudicationItem]
+    choices: Choices
 
 
 def adjudicate_easy_items(project: Project) -> int:
     """Adjudicate every easy item in one undoable step, and return how many there were."""
     choices_by_video = []
     for annotations in project.load_annotations():
-        easy_items = [item for item in adjudication.open_cases(annotations) if item.is_easy]
-        choices_by_video.append((annotations, [(item, Resolution.COMBINED) for item in easy_items]))
+        open_items = adjudication.open_cases(annotations)
+        choices = [(item, Resolution.COMBINED) for item in open_items if item.is_easy]
+        choices_by_video.append(VideoChoices(annotations, open_items, choices))
     apply_edit(project, consensus_edit("Settle the easy cases", choices_by_video))
-    return sum(len(choices) for _, choices in choices_by_video)
+    return sum(len(video.choices) for video in choices_by_video)
 
 
-def consensus_edit(
-    label: str, choices_by_video: Sequence[tuple[VideoAnnotations, Choices]]
-) -> Edit:
+def consensus_edit(label: str, choices_by_video: Sequence[VideoChoices]) -> Edit:
     """Return the one edit that records a lead's choices, in any number of videos.
 
     A video's consensus is marked as finished with its last open item, provided that one of its
@@ -31,18 +39,20 @@ def consensus_edit(
     """
     revisions: list[tuple[str, Revision]] = []
     decisions: list[tuple[str, VideoDecision]] = []
-    for annotations, choices in choices_by_video:
+    for annotations, open_items, choices in choices_by_video:
         video_id = annotations.video.id
         revisions += [(video_id, revision) for revision in adjudicate(annotations, choices)]
-        if _finishes_video(annotations, choices):
+        if _finishes_video(annotations, open_items, choices):
             decisions.append((video_id, VideoDecision("finished")))
     return Edit(CONSENSUS, label, revisions, decisions)
 
 
-def _finishes_video(annotations: VideoAnnotations, choices: Choices) -> bool:
+def _finishes_video(
+    annotations: VideoAnnotations, open_items: Sequence[AdjudicationItem], choices: Choices
+) -> bool:
     if annotations.is_finished_by(CONSENSUS):
         return False
     if not any(annotations.is_finished_by(name) for name in annotations.independent_annotators):
         return False
     chosen_ids = {item.id for item, _ in choices}
-    return all(item.id in chosen_ids for item in adjudication.open_cases(annotations))
+    return all(item.id in chosen_ids for item in open_items)
