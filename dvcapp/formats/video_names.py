@@ -13,6 +13,8 @@ from dvcapp.core.dataset import MEDIA_SUFFIXES, VIDEO_SUFFIXES, name_from_path
 from dvcapp.formats.values import replace_surrogates
 
 _URL_SCHEME = re.compile(r"(file|https?|s3|gs):")
+# A parameter that selects the file, as in get.mp4?id=7. Others sign the URL or seek in the video.
+_SELECTING_PARAMETER = re.compile(r"[?&]((?:\w*id|v|n|video\w*|file\w*|name|path)=[^&#/]*)", re.I)
 _ABSOLUTE_PATH = re.compile(r"[/\\~]|\w+:")
 _FILE_SUFFIXES = (*MEDIA_SUFFIXES, ".eaf")  # ELAN's tables name a video by its annotation file
 # What downloaders and players put between a video's name and a subtitle file's suffix.
@@ -57,13 +59,15 @@ def _without_query(text: str) -> str:
 def parse_location(path_or_url: str) -> MediaLocation:
     """Split a path of any system, or a URL. Its name is empty if it names no file."""
     text = path_or_url
+    parameters = []
     if _URL_SCHEME.match(text):
+        parameters = _SELECTING_PARAMETER.findall(replace_surrogates(text))
         text = unquote(_without_query(text))
     *folders, file_name = re.split(r"[/\\]", replace_surrogates(text))
     suffix = Path(file_name).suffix.lower()
     return MediaLocation(
         name=name_from_path(Path(file_name)),
-        folders=tuple(folder for folder in folders if folder not in ("", ".")),
+        folders=tuple(folder for folder in folders + parameters if folder not in ("", ".")),
         suffix=suffix if suffix in VIDEO_SUFFIXES else "",
         is_absolute=_ABSOLUTE_PATH.match(text) is not None,
     )

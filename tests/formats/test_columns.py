@@ -57,6 +57,11 @@ def test_the_user_can_name_one_video_but_not_join_two_by_accident(events):
         (table("video_url", "https://e.org/a.mp4?dl=1,0,5", "https://e.org/b.mp4,0,5"), "a b"),
         (table("url", "https://e.org/1/v.mp4,0,5", "https://e.org/2/v.mp4,5,9"), "1/v 2/v"),
         (table("url", "s3://e/w?v=a,0,5", "s3://e/w?v=b,5,9"), "s3://e/w?v=a s3://e/w?v=b"),
+        (
+            table("video", "https://e.org/v.mp4?id=1,0,5", "https://e.org/v.mp4?id=2,0,5"),
+            "id=1/v id=2/v",
+        ),
+        (table("video", "https://e.org/v.mp4?t=1,0,5", "https://e.org/v.mp4?t=5,5,9"), "v v"),
         (table("Quelle", "a.mp4,0,5", "b.mp4,5,9"), "a b"),
         (table("video_path", "day1/G1.MP4,0,5", "day2/G1.MP4,0,5"), "day1/G1 day2/G1"),
         (table("file", r"C:\d1\cam\a.mp4,0,5", r"C:\d2\cam\a.mp4,0,5"), "d1/cam/a d2/cam/a"),
@@ -83,7 +88,8 @@ def test_two_videos_never_become_one(events, content, names):
 @pytest.mark.parametrize(
     "content",
     [
-        table("Name", "Host,0,5", "Guest,4.5,9", "Host,9,12"),
+        table("Name", "Ann,0,5", "Bob,4.5,9", "Ann,9,12"),
+        table("Name", "Host,0,5", "Guest,5,9"),
         table("name", "SPEAKER_00,0,5", "SPEAKER_01,0,5"),
         table("Speaker", "Ann,0,5", "Ann,5,9", "Bob,0,9"),
         table("id", "1,0,5", "2,0,5"),
@@ -105,6 +111,9 @@ def test_a_speaker_or_a_row_number_never_becomes_a_video(events, content):
         ("name", ["day_1,0,5", "day_7,5,9"]),
         ("id", ["1,0,5", "2,5,9", "1,0,4"]),
         ("id", ["9f1c,0,5", "03ab,5,9"]),
+        ("id", ["Ann,0,5", "Bob,5,9", "Ann,9,12"]),
+        ("clip", ["clip_1,0,5", "clip_2,5,9"]),
+        ("session", ["s1,0,5", "s2,6,9"]),
         ("episode", ["1,0,5", "2,0,5"]),
         ("Aufnahme", ["A,0,5", "A,5,9", "B,0,7"]),
     ],

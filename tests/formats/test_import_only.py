@@ -151,6 +151,7 @@ def test_ego4d_narrations_get_ends_and_lose_their_tags(parse, events):
         ({"meta": {"file": "v1.mp4"}, "transcript": [EVENT]}, "v1"),
         ([{"id": 1, "events": [EVENT]}, {"id": 2, "events": [EVENT]}], "1 2"),
         ([{"id": "v1", "events": [EVENT]}], "v1"),
+        ({"text": "All of it.", "timestamp": "2024-01-01", "events": [EVENT]}, "file"),
         ({"id": "v1", "moves": [EVENT]}, "v1"),
         ([{"path": "a.mp4", "events": [EVENT]}, {"path": "b.mp4", "events": [EVENT]}], "a b"),
         ({"speakers": {"Ann": [EVENT], "Bob": [EVENT]}}, "file file"),

@@ -26,7 +26,7 @@ def test_the_user_answers_its_questions_and_changes_a_column(qtbot, tmp_path):
             assert not dialog.accept_button.isEnabled()
             boxes["video"].setCurrentText("name")
             assert 'Not used: "better".' in preview()
-            assert boxes["caption"].currentText() == "text (automatic)"
+            assert boxes["caption"].currentText() == "text (auto)"
             boxes["caption"].setCurrentText("better")
             assert 'end from "end" (milliseconds), caption from "better"' in preview()
             dialog.accept_button.click()

@@ -11,8 +11,9 @@ from typing import Any
 from dvcapp.core.splits import canonical_split
 from dvcapp.formats.context import FileLocation, ParseContext
 from dvcapp.formats.tables import mapping, names
-from dvcapp.formats.tables.table import RawTable, TableRow, quote_names
+from dvcapp.formats.tables.table import ColumnsByRole, RawTable, TableRow, quote_names
 from dvcapp.formats.tables.video_column import SPEAKER_LABEL
+from dvcapp.formats.times import split_range
 from dvcapp.formats.values import as_text, replace_surrogates
 from dvcapp.formats.video_names import is_media_file
 
@@ -63,15 +64,21 @@ class RecordFinder:
 
     def __init__(self, context: ParseContext) -> None:
         self._options = context.options
-        self._missing_by_keys: dict[tuple[str, ...], list[str]] = {}
+        self._columns_by_keys: dict[tuple[str, ...], ColumnsByRole] = {}
 
     def missing_roles(self, value: Mapping[str, Any]) -> list[str]:
         """Return what an object lacks to be an event with a caption."""
         keys = tuple(value)
-        if keys not in self._missing_by_keys:
-            roles = mapping.match_columns({key: key for key in keys}, self._options.columns)
-            self._missing_by_keys[keys] = mapping.missing_roles(roles)
-        return self._missing_by_keys[keys]
+        if keys not in self._columns_by_keys:
+            column_names = {key: key for key in keys}
+            self._columns_by_keys[keys] = mapping.match_columns(column_names, self._options.columns)
+        columns = self._columns_by_keys[keys]
+        roles = set(columns)
+        # A document's "timestamp" may be its date, and its "time" any text.
+        spans = (value[str(column.key)] for column in columns.get("span", ()))
+        if not roles & {"end", "duration"} and not any(map(_is_range, spans)):
+            roles.discard("span")
+        return mapping.missing_roles(roles)
 
     def has_times(self, value: Mapping[str, Any]) -> bool:
         return self.missing_roles(value) in ([], ["caption"])
@@ -168,6 +175,10 @@ def _video_fields(key: str, value: Mapping[str, Any]) -> dict[str, Any]:
         for name, item in value.items()
         if _is_scalar(item) and (names.is_video_name(f"{key}.{name}") or names.is_video_name(name))
     }
+
+
+def _is_range(value: object) -> bool:
+    return split_range(value) is not None
 
 
 def _is_scalar(value: object) -> bool:

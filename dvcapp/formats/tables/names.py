@@ -86,9 +86,9 @@ _SUFFIXES_BY_UNIT: dict[TimeUnit, str] = {
     "ms": "ms msec millis milliseconds inms inmilliseconds",
     # ELAN's tab-separated export has "ss.msec" and "hh:mm:ss.ms".
     "s": "s sec secs second seconds inseconds insec sek sekunden ssmsec hhmmssms hhmmss hmmss hms "
-    "hhmmssmmm hhmmssfff hhmmsssss hhmmssff",
+    "hhmmssmmm hhmmssfff hhmmsssss hhmmssff hhmmss000",
     "us": "us μs usec microseconds",
-    "mm:ss": "mmss mss minsec mmssms mmssmmm",
+    "mm:ss": "mmss mss minsec mmssms mmssmmm mmssfff mmsss mmssss mmsssss mmss0 mmss00 mmss000",
     "hh:mm": "hhmm hmm",
     "min": "min mins minutes inminutes",
     "frames": "frame frames frameindex frameidx framenumber frameno inframes",

@@ -25,15 +25,20 @@ from dvcapp.formats.tables.table import (
 )
 from dvcapp.formats.video_names import is_media_file
 
-SPEAKER_LABEL = re.compile(r"(speaker|spk|person|participant|interviewe[er])[\W_]*\w{0,3}", re.I)
+SPEAKER_LABEL = re.compile(
+    r"(speaker|spk|person|participant|interviewe[er])[\W_]*\w{0,3}|host|guest|narrator|moderator",
+    re.IGNORECASE,
+)
 _VIDEO_LABEL = re.compile(r"(v|vid|video|movie|img|mvi|gopr|dsc)[\W_]*\d+|v_.+", re.I)
 _NUMBERED_LABEL = re.compile(r"(\D{0,20})([0-9]{1,15})")
 _ID_CHARACTER = re.compile(r"[\d_]")
 # Columns that divide one video's events into layers, each of which starts again at 0:00.
 _LAYER_NAME = re.compile(
-    "tier|track|layer|speaker|participant|actor|person|role|type|kind|class|level|lang|author|"
+    "tier|track|layer|speaker|actor|person|role|type|kind|class|level|lang|author|"
     "user|worker|rater|coder|annotator|model|pass|list|sheet"
 )
+# Names that suit the parts of one video as well as they suit videos.
+_PART_NAMES = ("title", "take", "source", "parentnumber")
 _MIN_OVERLAP = 0.5  # of the time that all groups but the longest cover
 
 
@@ -152,22 +157,24 @@ def _holds_videos(
     takes_turns = len(distinct) > 1 and not overlap
     are_numbers = all(map(str.isdigit, distinct))
     are_unique = len(distinct) == len(texts)
+    is_grouped = len(distinct) == len(list(groupby(texts)))
+    look_like_ids = all(map(_ID_CHARACTER.search, distinct))
     verdict: bool | None
     if column.tier == names.GROUP_TIER:
-        verdict = None if overlap else False
+        may_be_parts = takes_turns and names.normalize_name(column.name) in _PART_NAMES
+        verdict = False if may_be_parts or len(distinct) == 1 else None
     elif are_unique and (are_numbers or _count_rows(texts)):
         verdict = _judge_numbers(column, texts, overlap=overlap)
     elif are_numbers:
-        is_grouped = len(distinct) == len(list(groupby(texts)))
         verdict = True if is_grouped else None
-    elif column.tier == names.NAME_TIER and not all(map(_ID_CHARACTER.search, distinct)):
+    elif column.tier == names.NAME_TIER and not look_like_ids:
         verdict = False if takes_turns else None
         if takes_turns:
             context.warn(
                 f'The rows take turns in time, so "{column.name}" was not read as the video. If '
                 f'it does name videos, use --column video="{column.name}".'
             )
-    elif takes_turns and (are_unique or column.tier == names.NAME_TIER):
+    elif takes_turns and (are_unique or not is_grouped or column.tier == names.NAME_TIER):
         verdict = None
     else:
         verdict = True
@@ -178,10 +185,12 @@ def _holds_videos(
 
 def _judge_numbers(column: MappedColumn, texts: Sequence[str], *, overlap: bool) -> bool | None:
     """Judge a column in which every row has its own number. None means that it is unclear."""
+    if column.tier == names.CLIP_TIER and overlap:
+        return True
+    if column.tier == names.CLIP_TIER and not texts[0].isdigit():
+        return None  # "clip_1" and "clip_2" may be files, or parts of one video
     if not overlap:
         return False
-    if column.tier == names.CLIP_TIER:
-        return True
     if texts[0].isdigit() and _count_rows(texts):
         return False
     return None

@@ -71,7 +71,7 @@ class ColumnChooser(QWidget):
         for role, box in self.boxes.items():
             with QSignalBlocker(box):
                 is_picked = role in picked and box.currentData() is None
-                box.setItemText(0, f"{picked[role]} (automatic)" if is_picked else "Automatic")
+                box.setItemText(0, f"{picked[role]} (auto)" if is_picked else "Automatic")
                 for name in names[:_MAX_COLUMNS]:
                     if box.findData(name) < 0:
                         box.addItem(name, name)
@@ -109,7 +109,7 @@ class ImportDialog(PreviewDialog):
     def __init__(self, parent: QWidget, project_path: Path, files: Sequence[Path]) -> None:
         self._import_preview = _ImportPreview(project_path, files)
         super().__init__(parent, f"Import into {project_path.name}", "Import", self._import_preview)
-        self.resize(900, 760)
+        self.resize(900, 700)
         self.column_chooser = ColumnChooser()
         self._add_import_fields()
         self._add_reading_fields()
@@ -134,7 +134,7 @@ class ImportDialog(PreviewDialog):
         units.update((unit, UNIT_WORDS[unit].capitalize()) for unit in get_args(TimeUnit))
         self.add_choice("format", "Format", formats)
         self.add_text(
-            "video", "Video", placeholder="The id of the file's video, if it has only one"
+            "video", "Video id", placeholder="Names the video of a file that has only one"
         )
         self._add_row("columns", "Columns", self.column_chooser, self.column_chooser.choices)
         self._tab_stops[-1:] = self.column_chooser.boxes.values()
