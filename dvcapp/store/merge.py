@@ -31,7 +31,7 @@ from dvcapp.store.schema import (
 from dvcapp.store.settings import add_lead
 from dvcapp.store.videos import VideoRepository
 
-TableRow = dict[str, Any]
+DatabaseRow = dict[str, Any]
 
 # The tables that are copied, parents before children. Each maps to the column that holds the id
 # of the run or edit to which a row belongs.
@@ -51,7 +51,7 @@ _TABLES = tuple(_ITEM_ID_COLUMNS)
 class Changeset:
     """The rows of some runs and edits, detached from their project. It is false when empty."""
 
-    rows: Mapping[Table, list[TableRow]]
+    rows: Mapping[Table, list[DatabaseRow]]
     annotator_names: Mapping[str, str]  # by annotator id
 
     def __bool__(self) -> bool:
@@ -140,7 +140,7 @@ class Changeset:
         changed_in_both = self._changed_events() & other._changed_events()
         return sorted({author for author, _ in changed_in_both})
 
-    def _author_of(self, edit_row: TableRow) -> str:
+    def _author_of(self, edit_row: DatabaseRow) -> str:
         return self.annotator_names[edit_row["annotator_id"]]
 
     def _changed_events(self) -> set[tuple[str, str]]:
@@ -158,7 +158,7 @@ class Changeset:
 
     def _edit_rows_for_package(
         self, author: str, video_ids: Collection[str]
-    ) -> dict[Table, list[TableRow]]:
+    ) -> dict[Table, list[DatabaseRow]]:
         own_edit_ids = {row["id"] for row in self.rows[edit] if self._author_of(row) == author}
         rows = {}
         for table in (revision, verdict):
@@ -174,7 +174,7 @@ class Changeset:
         ]
         return rows
 
-    def _run_rows_for_package(self, video_ids: Collection[str]) -> dict[Table, list[TableRow]]:
+    def _run_rows_for_package(self, video_ids: Collection[str]) -> dict[Table, list[DatabaseRow]]:
         run_rows = [
             _without_paths(row)
             for row in self.rows[run]
@@ -258,14 +258,16 @@ def _insert_missing(
         edit_log.insert_rows(connection, table, rows)
 
 
-def _primary_key(table: Table, row: TableRow) -> tuple[Any, ...]:
+def _primary_key(table: Table, row: DatabaseRow) -> tuple[Any, ...]:
     return tuple(row[column.name] for column in table.primary_key)
 
 
-def _rows_not_in(table: Table, rows: list[TableRow], keys: set[tuple[Any, ...]]) -> list[TableRow]:
+def _rows_not_in(
+    table: Table, rows: list[DatabaseRow], keys: set[tuple[Any, ...]]
+) -> list[DatabaseRow]:
     return [row for row in rows if _primary_key(table, row) not in keys]
 
 
-def _without_paths(run_row: TableRow) -> TableRow:
+def _without_paths(run_row: DatabaseRow) -> DatabaseRow:
     provenance = {key: value for key, value in run_row["provenance"].items() if key != "paths"}
     return run_row | {"provenance": provenance}
