@@ -75,6 +75,8 @@ def test_a_choice_does_not_match_the_events_again(project, new_window, qtbot, mo
         "Step 3.",
     ]
     assert quality.items == adjudication.open_cases(project.load_annotations()[0])
+    event_list = window.workbench.events
+    assert event_list.model().stringList() == event_list.texts
     window.commands["undo"].trigger()
     assert quality.items == adjudication.open_cases(project.load_annotations()[0])
     assert len(quality.items) == 3

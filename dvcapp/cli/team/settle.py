@@ -20,6 +20,7 @@ from dvcapp.core.quality.adjudication import (
 )
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
+from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.editing import apply_edit
 from dvcapp.workflows.team.adjudication import VideoChoices, adjudicate_easy_items, consensus_edit
 
@@ -46,7 +47,7 @@ def settle(
     A case holds the annotators' versions of one event. The version that you choose is saved under
     the annotator name "consensus".
     """
-    with open_with_backup(project) as opened:
+    with gc_disabled(), open_with_backup(project) as opened:
         if easy:
             settled_count = adjudicate_easy_items(opened)
             print_status(EASY_CASE_RULE)
@@ -56,11 +57,11 @@ def settle(
         remaining = [
             case for annotations in opened.load_annotations() for case in open_cases(annotations)
         ]
-    if as_json:
-        print_json([_case_to_json(case) for case in remaining])
-    elif not take:
-        print_lines(line for case in remaining for line in _format_case(case))
-    easy_count = sum(case.is_easy for case in remaining)
+        if as_json:
+            print_json([_case_to_json(case) for case in remaining])
+        elif not take:
+            print_lines(line for case in remaining for line in _format_case(case))
+        easy_count = sum(case.is_easy for case in remaining)
     print_status(f"Open cases: {len(remaining):,}. Easy cases among them: {easy_count:,}.")
 
 

@@ -15,12 +15,14 @@ from dvcapp.core.annotation.records import (
     Draft,
     Event,
     EventStatus,
+    Revision,
     Video,
     normalize_whitespace,
     stable_id,
 )
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.grouping import ancestor_ids, group_events
+from dvcapp.core.sequences import changed_slices
 from dvcapp.core.time import Span
 
 EASY_CASE_RULE = (
@@ -257,11 +259,20 @@ class CaseCache:
         self._open_cases: list[AdjudicationItem] = []
 
     def open_cases(self, annotations: VideoAnnotations) -> list[AdjudicationItem]:
-        if annotations is not self._annotations:
-            if self._annotations is None or not _have_same_cases(self._annotations, annotations):
-                self._cases = find_cases(annotations)
-            self._annotations = annotations
+        previous = self._annotations
+        if annotations is previous:
+            return self._open_cases
+        self._annotations = annotations
+        if previous is None or not _have_same_cases(previous, annotations):
+            self._cases = find_cases(annotations)
             self._open_cases = without_settled(annotations, self._cases)
+            return self._open_cases
+        old, new = (each.revisions.get(CONSENSUS, ()) for each in (previous, annotations))
+        removed, added = changed_slices(old, new)
+        if old[removed]:  # a choice may have been undone
+            self._open_cases = without_settled(annotations, self._cases)
+        else:
+            self._open_cases = _not_settled_by(new[added], self._open_cases)
         return self._open_cases
 
 
@@ -282,8 +293,13 @@ def without_settled(
     annotations: VideoAnnotations, cases: Iterable[AdjudicationItem]
 ) -> list[AdjudicationItem]:
     """Return those of a video's cases that its consensus has not settled."""
-    consensus_revisions = annotations.revisions.get(CONSENSUS, ())
-    settled_ids = {origin for revision in consensus_revisions for origin in revision.origins}
+    return _not_settled_by(annotations.revisions.get(CONSENSUS, ()), cases)
+
+
+def _not_settled_by(
+    revisions: Iterable[Revision], cases: Iterable[AdjudicationItem]
+) -> list[AdjudicationItem]:
+    settled_ids = {origin for revision in revisions for origin in revision.origins}
     return [case for case in cases if case.id not in settled_ids]
 
 

@@ -1,7 +1,7 @@
 """The revisions that record a lead's choice for a case under the `CONSENSUS` name."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dvcapp.core.annotation.records import Draft, Event, Revision, RevisionKind, new_id, stable_id
@@ -17,10 +17,13 @@ def adjudicate(annotations: VideoAnnotations, choices: Choices) -> list[Revision
     For each case, the chosen events come first. Its other revisions replace the case's drafts, and
     the result of any earlier choice.
     """
+    case_ids = {event.id: case.id for case, _ in choices for event in case.events}  # by event id
+    is_unrelated = case_ids.keys().isdisjoint
     history = annotations.revisions.get(CONSENSUS, ())
-    used_ids = {revision.event_id for revision in history}
-    imported_ids = {each.event_id for each in history if each.fate is RevisionKind.IMPORTED}
-    earlier_results = _earlier_results(annotations, [case for case, _ in choices])
+    earlier = [revision for revision in history if not is_unrelated(revision.origins)]
+    used_ids = {revision.event_id for revision in earlier}
+    imported_ids = {each.event_id for each in earlier if each.fate is RevisionKind.IMPORTED}
+    earlier_results = _by_case(annotations.events_of(CONSENSUS) if earlier else (), case_ids)
 
     revisions = []
     for case, choice in choices:
@@ -46,13 +49,10 @@ def adjudicate(annotations: VideoAnnotations, choices: Choices) -> list[Revision
     return revisions
 
 
-def _earlier_results(
-    annotations: VideoAnnotations, cases: Sequence[AdjudicationItem]
-) -> dict[str, list[Event]]:
+def _by_case(events: Sequence[Event], case_ids: Mapping[str, str]) -> dict[str, list[Event]]:
     """Return the consensus events that came from any event of each case, by the case's id."""
-    case_ids = {event.id: case.id for case in cases for event in case.events}
     results = defaultdict(list)
-    for event in annotations.events_by_annotator.get(CONSENSUS, ()):
+    for event in events:
         for origin in event.origins:
             if origin in case_ids:
                 results[case_ids[origin]].append(event)

@@ -23,6 +23,7 @@ from dvcapp.ui.widgets.factory import CENTRED_AND_WRAPPED
 
 ModelIndex = QModelIndex | QPersistentModelIndex
 ItemT = TypeVar("ItemT")
+_MAX_ROWS_SET_SINGLY = 20
 _PADDING_PX = 4
 _SEPARATOR_PX = 1
 _SELECTION_STRIPE_PX = 3
@@ -65,11 +66,23 @@ class TwoLineListView(QListView):
         """Replace the rows, and keep the scroll position."""
         if texts != self.texts:
             scroll_position = self.verticalScrollBar().value()
+            self._replace_changed_rows(texts)
             self.texts = texts
-            self._model.setStringList(list(texts))
             self.doItemsLayout()
             self.verticalScrollBar().setValue(scroll_position)
         self.viewport().update()
+
+    def _replace_changed_rows(self, texts: Sequence[str]) -> None:
+        removed, added = changed_slices(self.texts, texts)
+        new_texts = texts[added]
+        if len(new_texts) > _MAX_ROWS_SET_SINGLY or len(new_texts) == len(texts):
+            self._model.setStringList(list(texts))
+            return
+        self.selectionModel().clear()  # as replacing all the rows does
+        self._model.removeRows(removed.start, removed.stop - removed.start)
+        self._model.insertRows(added.start, len(new_texts))
+        for row, text in enumerate(new_texts, start=added.start):
+            self._model.setData(self._model.index(row), text)
 
     def set_current_row(self, row: int | None, *, reveal: bool) -> None:
         """Highlight a row, or none. With `reveal`, scroll to it as well."""
