@@ -144,3 +144,8 @@ def test_label_studio_names_are_decoded_and_kept_apart(events):
     tasks = [{"data": {"video": url}, "annotations": [{"result": [region]}]} for url in urls]
     names = [name for name, *_ in events(json.dumps(tasks))]
     assert names == ["café", "day 1", "aaaaaaaa/take", "bbbbbbbb/take", "file-5", "file-6"]
+
+
+def test_a_status_is_recognised_however_it_is_typed(parse):
+    [video] = parse(table("status", " Rejected.,0,1", "DRAFT,1,2", "done,2,3")).videos
+    assert [caption.status for caption in video.captions] == ["rejected", "draft", None]

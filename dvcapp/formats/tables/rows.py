@@ -209,7 +209,7 @@ def _find_video(context: ParseContext, record: Mapping[str, object]) -> ParsedVi
 def _parse_caption(span: Span, text: str, record: Mapping[str, object]) -> Caption:
     status = None
     if "status" in record:
-        status = _STATUS_BY_NAME.get(str(record["status"]).strip().lower())
+        status = _STATUS_BY_NAME.get(normalize_name(str(record["status"])))
     annotator = None
     if record.get("annotator") is not None:
         annotator = as_text(record["annotator"], "the annotator").strip() or None
