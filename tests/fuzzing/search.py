@@ -3,7 +3,9 @@
 Inputs that raise anything but a `UserError`, or that take over five seconds, are saved in OUT.
 TARGET is the name of a built-in format, or recipes, clips or glove.
 
-Usage: python tests/fuzzing/search.py TARGET OUT [SECONDS] [--wall]
+Usage: python tests/fuzzing/search.py TARGET OUT [SECONDS]
+
+SECONDS counts CPU time, so that a busy machine does not make the search shallower.
 """
 
 import argparse
@@ -48,16 +50,15 @@ def find_failure(target, data, scratch):
     return failure
 
 
-def main(target, out, seconds, wall):
+def main(target, out, seconds):
     scratch = Path(tempfile.mkdtemp(dir="/dev/shm"))
     corpus = out / target
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(TARGETS[target].seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
     counts = Counter()
-    clock = time.monotonic if wall else time.process_time
     started, cpu_started = time.monotonic(), time.process_time()
-    deadline = clock() + seconds
+    deadline = time.process_time() + seconds
 
     def test_one_input(data):
         counts["inputs"] += 1
@@ -68,7 +69,7 @@ def main(target, out, seconds, wall):
             if not path.exists():  # one input is kept for each distinct traceback
                 path.write_bytes(data)
                 print(f"{path}:\n{failure}", flush=True)
-        if clock() > deadline:
+        if time.process_time() > deadline:
             summary = f"{counts['inputs']:,} inputs, {counts['failures']} failures"
             cpu_seconds = time.process_time() - cpu_started
             spent = f"{time.monotonic() - started:.0f} s, of which {cpu_seconds:.0f} s on the CPU"
@@ -85,5 +86,4 @@ if __name__ == "__main__":
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("out", type=Path)
     parser.add_argument("seconds", type=float, nargs="?", default=600)
-    parser.add_argument("--wall", action="store_true", help="count elapsed time, not CPU time")
     main(**vars(parser.parse_args()))

@@ -9,7 +9,7 @@ from fuzzing.targets import TARGETS, mutate, run_target
 from dvcapp.core.errors import UserError
 from dvcapp.formats.registry import read_file
 
-MUTATIONS_PER_TARGET = 150
+MUTATIONS_PER_TARGET = 300
 LABEL_STUDIO_EXPORT = TARGETS["label-studio"].seeds[0]
 
 
