@@ -111,6 +111,8 @@ class WorkbenchPresenter(QObject):
             empty_text = "No speech"
         elif transcription.is_stopped:
             empty_text = "Not transcribed"
+        elif transcription.is_downloading:
+            empty_text = "Downloading the speech model…"
         else:
             empty_text = "Transcribing…"
         self._workbench.timeline.speech.show_transcript(transcript, empty_text)

@@ -3,7 +3,9 @@
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QImage
 
+from dvcapp.core.time import SECOND_US
 from dvcapp.media.probe import MediaInfo
+from dvcapp.system.paths import sample_video
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityController
 from dvcapp.ui.inference.draft_scheduler import DraftScheduler
@@ -28,6 +30,8 @@ from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.timeline.media_previews import MediaPreviews
 from dvcapp.workflows.models import ModelSelection
+
+_SAMPLE_START_US = 5 * SECOND_US  # the sample fades in, so its first frame is black
 
 
 class Services:
@@ -101,6 +105,9 @@ class Services:
         self.previews.close()
 
     def _show_media(self, media: MediaInfo | None, first_frame: QImage | None) -> None:
+        is_sample = media is not None and media.path.resolve() == sample_video().resolve()
+        if is_sample and self.player.time_us == 0:
+            self.player.seek(_SAMPLE_START_US)
         self.player.load(media, first_frame)
         if media is None:
             self.player.seek(0)

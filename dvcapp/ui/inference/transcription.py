@@ -6,7 +6,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 
 from dvcapp.core.errors import ModelError
-from dvcapp.core.jobs import Failed, Finished, Reply, RuntimeConfig, TranscribeJob
+from dvcapp.core.jobs import Failed, Finished, Progress, Reply, RuntimeConfig, TranscribeJob
+from dvcapp.core.progress import DownloadStage
 from dvcapp.core.speech import Transcript
 from dvcapp.media import transcripts
 from dvcapp.ui.inference.job_queue import AuxiliaryTask, JobQueue
@@ -37,6 +38,7 @@ class TranscriptionController(QObject):
         self._unloadable_model: str | None = None  # the size of Whisper that has failed to load
         self.transcript: Transcript | None = None  # None when the speech lane is hidden
         self.is_stopped = False  # it has ended, failed or been cancelled for the shown video
+        self.is_downloading = False  # the job's last reply was about downloading Whisper
         show_speech.toggled.connect(self._restart)
         jobs.aborted.connect(self._stop)
         jobs.job_ended.connect(self._update_queue)
@@ -51,6 +53,7 @@ class TranscriptionController(QObject):
         if job == self._job:
             return
         self._job = job
+        self.is_downloading = False
         self.transcript = None
         if job is not None and media is not None:
             self.transcript = transcripts.load(media, size)
@@ -71,6 +74,10 @@ class TranscriptionController(QObject):
             self._unloadable_model = job.model
         if job != self._job:
             return
+        is_downloading = isinstance(reply, Progress) and isinstance(reply.stage, DownloadStage)
+        if is_downloading != self.is_downloading:
+            self.is_downloading = is_downloading
+            self.changed.emit()
         if isinstance(reply, Transcript):
             self.transcript = reply
             self.changed.emit()
