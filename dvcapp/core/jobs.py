@@ -42,6 +42,7 @@ class AnalyzeJob:
     proposer: Path | None = None  # a proposer's checkpoint; by default change points are used
     prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
     video: Video | None = None  # the project's record of `source`, to notice if it is cut short
+    longer_events: bool = False  # whether to add change-point proposals that overlap the others
 
 
 @dataclass(frozen=True)

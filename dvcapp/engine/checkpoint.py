@@ -54,6 +54,7 @@ class AdapterConfig:
     full_stop: bool = True  # whether captions keep their final full stop
     grain: float = 0.0  # the default granularity of its proposals
     longer_events: bool = True  # whether proposals that span several segments are made too
+    proposer_version: int = 1  # the constants that `grain` adjusts; see `PROPOSER_VERSIONS`
 
 
 # The allowed range of a number, or of the length of a text or a tuple.
@@ -70,6 +71,7 @@ _RANGES = {
     "length_exponent": (-100, 100),
     "max_tokens": (1, 2048),
     "grain": (-100, 100),
+    "proposer_version": (1, 2),
 }
 
 

@@ -20,7 +20,7 @@ from dvcapp.engine.papers.captioner import PaperCaptioner
 from dvcapp.engine.papers.networks import CAPTION_NETWORKS
 from dvcapp.engine.papers.proposal_generator import ProposalGenerator
 from dvcapp.engine.papers.proposer import LearnedProposer
-from dvcapp.engine.proposers.change_points import ChangePointConfig
+from dvcapp.engine.proposers.change_points import proposer_config
 from dvcapp.engine.smolvlm.backbone import Backbone
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.formats.models.checkpoints import PROPOSER, REMEDY
@@ -65,8 +65,8 @@ def load_smolvlm_captioner(context: EngineLoadContext) -> SmolVLMCaptioner:
     load_weights_strict(adapter, checkpoint.tensors, path)
     captioner = SmolVLMCaptioner(backbone, settings, adapter)
     context.provenance = captioner.provenance
-    context.proposer_config = ChangePointConfig.from_granularity(
-        settings.grain, settings.longer_events
+    context.proposer_config = proposer_config(
+        settings.proposer_version, settings.grain, settings.longer_events
     )
     return captioner
 
@@ -87,6 +87,8 @@ def load_paper_captioner(context: EngineLoadContext) -> PaperCaptioner:
     features = ModelFeatures(config, checkpoint.training, provider)
     captioner = PaperCaptioner(network.to(provider.device), vocabulary, features)
     context.provenance = captioner.provenance
+    # These checkpoints name no version of the proposer, and must go on drafting the same events.
+    context.proposer_config = proposer_config(version=1, granularity=0, longer_events=True)
     return captioner
 
 

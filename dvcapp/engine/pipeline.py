@@ -27,7 +27,8 @@ from dvcapp.engine.captioners.base import (
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.loading import load_captioner, load_proposer
-from dvcapp.engine.proposers.change_points import ChangePointProposer
+from dvcapp.engine.proposers.change_points import ChangePointConfig, ChangePointProposer
+from dvcapp.engine.proposers.repeats import join_repeats
 from dvcapp.media.probe import MediaInfo
 
 _DUPLICATE_IOU = 0.7  # a proposal that overlaps a decided event this much only repeats it
@@ -84,12 +85,25 @@ class CaptionPipeline:
     ) -> tuple[list[Span], BoundaryScores]:
         """Propose events, leaving out those that repeat one that the user has decided on."""
         spans, scores = self._proposer_for(job).propose(media, job.granularity, reporter)
-        new_spans = [
-            span
-            for span in spans
-            if all(span.iou(decided) < _DUPLICATE_IOU for decided in job.decided_spans)
-        ]
+        new_spans = [span for span in spans if _is_undecided(span, job)]
         return new_spans, BoundaryScores(scores)
+
+    def caption_proposals(
+        self, media: MediaInfo, spans: Sequence[Span], job: AnalyzeJob, reporter: ProgressReporter
+    ) -> Iterator[Draft]:
+        """Yield the drafts of proposed spans. Neighbours that read alike may become one."""
+        drafts = self.caption(media, spans, reporter, job.prompt_context)
+        config = self._change_point_config_for(job).with_detail(job.granularity)
+        if job.proposer is not None or not config.joins_repeats:
+            return drafts
+
+        def caption_joined(span: Span) -> Draft:
+            nested = NestedReporter(reporter).start_item("Joining events that read alike", 0, 0)
+            [draft] = self.caption(media, [span], nested, job.prompt_context)
+            return draft
+
+        joined_drafts = join_repeats(drafts, caption_joined)
+        return (draft for draft in joined_drafts if _is_undecided(draft.span, job))
 
     def caption(
         self,
@@ -197,14 +211,23 @@ class CaptionPipeline:
     def _bad_output_error(self, output: str) -> ModelError:
         return ModelError(str(self._model), f"its captioner gave {output}", PLUGIN_REMEDY)
 
+    def _change_point_config_for(self, job: AnalyzeJob) -> ChangePointConfig:
+        if job.longer_events:
+            return self._change_point_config.with_longer_events()
+        return self._change_point_config
+
     def _proposer_for(self, job: AnalyzeJob) -> Proposer:
         if job.proposer is None:
-            return ChangePointProposer(self._feature_provider, self._change_point_config)
+            return ChangePointProposer(self._feature_provider, self._change_point_config_for(job))
         key = (job.proposer, job.proposer.stat().st_mtime_ns)
         if self._learned_proposer is None or self._learned_proposer_key != key:
             self._learned_proposer = load_proposer(job.proposer, self._feature_provider)
             self._learned_proposer_key = key
         return self._learned_proposer
+
+
+def _is_undecided(span: Span, job: AnalyzeJob) -> bool:
+    return all(span.iou(decided) < _DUPLICATE_IOU for decided in job.decided_spans)
 
 
 def _without_repeats(drafts: Iterable[Draft], known_captions: Sequence[str]) -> Iterator[Draft]:

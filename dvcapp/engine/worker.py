@@ -111,7 +111,7 @@ class Worker:
         else:
             spans, boundary_scores = pipeline.propose(media, job, reporter)
             reporter.send(boundary_scores)
-            drafts = pipeline.caption(media, spans, reporter, job.prompt_context)
+            drafts = pipeline.caption_proposals(media, spans, job, reporter)
         for draft in drafts:
             media.check_still_whole()
             reporter.send(draft)

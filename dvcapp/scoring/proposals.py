@@ -75,6 +75,28 @@ def score_proposals(
     return ProposalScores(precision=fmean(precisions), recall=fmean(recalls))
 
 
+def one_to_one_score(predicted: Sequence[Span], references: Sequence[Span]) -> float:
+    """Return how well one video's proposals fit its events when each is used once: 0 to 1.
+
+    Spans are paired greedily by tIoU. The score is twice the pairs' summed tIoU, divided by the
+    number of spans on both sides. Unlike the evaluator's F1, it falls with every extra proposal.
+    """
+    pairs = [
+        (prediction.iou(reference), prediction_index, reference_index)
+        for prediction_index, prediction in enumerate(predicted)
+        for reference_index, reference in enumerate(references)
+    ]
+    paired_predictions = set()
+    paired_references = set()
+    total_iou = 0.0
+    for iou, prediction_index, reference_index in sorted(pairs, reverse=True):
+        if prediction_index not in paired_predictions and reference_index not in paired_references:
+            paired_predictions.add(prediction_index)
+            paired_references.add(reference_index)
+            total_iou += iou
+    return 2 * total_iou / max(len(predicted) + len(references), 1)
+
+
 def even_split(duration_us: int, count: int) -> list[Span]:
     """Cut a video into equal spans.
 

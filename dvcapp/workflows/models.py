@@ -1,6 +1,6 @@
 """The model that the user has chosen: a captioner and, optionally, a trained proposer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,9 +66,10 @@ class ModelSelection:
     def from_run(cls, run: Run, runtime: RuntimeConfig) -> Self:
         """Select the captioner that made a run, from its recorded path or by its built-in name.
 
-        Raises `UserError` unless a checkpoint with the same hash is found. The run's feature and
-        weight paths are used where `runtime` has none, if the user has chosen them before.
-        A project may come from anyone, so the plug-in that a run names is never loaded.
+        Raises `UserError` unless a checkpoint with the same hash is found, or the run's model is a
+        built-in one that has been updated: callers must then show `update_notice`. The run's
+        feature and weight paths are used where `runtime` has none, if the user has chosen them
+        before. A project may come from anyone, so the plug-in that a run names is never loaded.
         """
         info = ModelInfo.from_run(run)
         remedy = "Choose a model in the window, or name one with --model."
@@ -91,12 +92,34 @@ class ModelSelection:
                 model = cls.from_checkpoint(checkpoint, runtime)
                 if model.sha256 == info.sha256:
                     return model
+        if info.name in paths.BUILT_IN_MODELS:
+            model = cls.from_checkpoint(paths.checkpoint_path(info.name), runtime)
+            if model.is_update_of(run.provenance):
+                return model
 
         if info.sha256:
             cause = "the checkpoint that wrote this draft is gone or changed"
         else:
             cause = "its drafts were imported"
         raise UserError(run.model, cause, remedy)
+
+    def is_update_of(self, provenance: Mapping[str, object]) -> bool:
+        """Return whether this is a built-in model, and a run was made by another version of it."""
+        card = provenance.get("card")
+        return (
+            self.captioner_text in paths.BUILT_IN_MODELS
+            and isinstance(card, dict)
+            and card.get("name") == self.info.name
+            and provenance.get("checkpoint_sha256") not in (None, self.sha256)
+        )
+
+    @property
+    def update_notice(self) -> str:
+        """What to tell a user who traces a draft that another version of this model wrote."""
+        return (
+            f"The model {self.info.name} has changed since it wrote this draft. The new trace is "
+            "from the current version, so it may differ from the draft's own, which is kept."
+        )
 
     @property
     def name(self) -> str:

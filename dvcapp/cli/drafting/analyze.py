@@ -63,6 +63,14 @@ def analyze(
             "The choice is saved in the project."
         ),
     ] = None,
+    longer_events: Annotated[
+        bool | None,
+        Option(
+            "--longer-events/--no-longer-events",
+            help="Also propose longer events, each of which overlaps several others. "
+            "The choice is saved in the project.",
+        ),
+    ] = None,
 ) -> None:
     """Draft timed captions for videos, and save them in a project.
 
@@ -73,6 +81,8 @@ def analyze(
     selection = ModelSelection.from_names(model or (), runtime)
     with open_with_backup(project, create=True) as opened, ProgressDisplay() as display:
         _save_prompt_settings(opened, topic=topic, glossary=glossary, speech=speech)
+        if longer_events is not None:
+            editing.update_settings(opened, longer_events=longer_events)
         if not model:
             selection = active_model(opened, selection)
         printer = _BatchPrinter(display, selection.name)

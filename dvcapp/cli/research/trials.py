@@ -102,6 +102,8 @@ def trace_video(
         if forced_text is None and ablation == InferenceOptions():
             return [[TracedDraft(run, draft) for draft in run.drafts[selected]]]
         models = [ModelSelection.from_run(run, runtime)]
+        if models[0].is_update_of(run.provenance):
+            print_warning(models[0].update_notice)
     else:
         models = [ModelSelection.from_names([name], runtime) for name in model_names]
     check_comparable(models)

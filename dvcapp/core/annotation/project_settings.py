@@ -23,6 +23,7 @@ class ProjectSettings:
     glossary: tuple[str, ...] = ()
     speech_model: str = SPEECH_MODELS[0]
     use_speech: bool = False  # whether the captioner's prompt includes the transcript
+    longer_events: bool = False  # whether drafts include longer events that overlap the others
     # The files of the models that were activated, oldest first. "" is the user's default model.
     models: tuple[str, ...] = ()
 

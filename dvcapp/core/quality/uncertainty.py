@@ -14,7 +14,7 @@ from dvcapp.core.traces.words import trace_words
 
 LOW_WORD_PROBABILITY = 0.2  # chosen on validation clips; see docs/model.md
 
-_LOW_DRAFT_SCORE = 0.38  # a fifth of the default model's drafts are below it; see docs/model.md
+_LOW_DRAFT_SCORE = 0.38  # see docs/model.md
 _LONG_GAP_US = 10 * SECOND_US
 _MIN_CONTENT_WORD_CHARS = 3
 _STOP_WORDS = {"and", "are", "from", "her", "his", "its", "that", "the", "their", "with"}

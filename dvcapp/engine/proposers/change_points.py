@@ -1,8 +1,9 @@
 """Propose events by kernel change-point detection on per-second image and audio features.
 
-A video is cut into segments, each as uniform as possible. Runs of neighbouring segments are then
-proposed as longer events too, because people describe a video at both scales. The features have
-one row per second, so a row index is also a time. docs/model.md has the measurements.
+A video is cut into segments, each as uniform as possible, and a boundary is kept only if enough
+changes across it. As an option, runs of neighbouring segments are proposed as longer events too.
+The features have one row per second, so a row index is also a time. docs/model.md has the
+measurements.
 """
 
 from dataclasses import asdict, dataclass, replace
@@ -25,6 +26,7 @@ _Matrix = NDArray[np.float64]
 _MIN_SEGMENT_ROWS = 2
 _WINDOW_ROWS = 300  # a longer video is cut one window at a time, so that the cost stays linear
 _MAX_LAST_WINDOW_ROWS = 1.2 * _WINDOW_ROWS  # the last window stretches, to leave no short remainder
+_SEGMENTS_PER_LONGER_EVENT = 3
 _MIN_LONGER_EVENTS = 2  # per window
 _BOUNDARY_CONTEXT_ROWS = 3  # on each side of a boundary that is being scored
 _MAX_SNAP_DISTANCE_US = SECOND_US  # from a boundary to the shot cut that it moves to
@@ -32,6 +34,8 @@ _AUDIO_WEIGHT = 0.3
 # Squared distances that count as no change. Without them, a still shot's noise would make events.
 _VISUAL_NOISE_FLOOR = 0.05
 _AUDIO_NOISE_FLOOR = 24 * 6.0**2
+# This puts a squared distance in sound on the scale of one in the picture.
+_AUDIO_CHANGE_SCALE = _VISUAL_NOISE_FLOOR / _AUDIO_NOISE_FLOOR
 
 
 @dataclass(frozen=True)
@@ -42,23 +46,43 @@ class ChangePointConfig:
     """
 
     penalty: float = 0.26  # per segment; it is divided by the square root of the window's seconds
-    evenness: float = 0.1  # the weight of the prior against segments of very unequal length
-    steps_per_event: int = 3  # segments in each longer event, on average; 0 proposes none
-
-    @staticmethod
-    def from_granularity(granularity: float, longer_events: bool) -> "ChangePointConfig":
-        """Return the default constants, adjusted by the two settings that a checkpoint holds."""
-        config = ChangePointConfig().with_detail(granularity)
-        if longer_events:
-            return config
-        return replace(config, steps_per_event=0)
+    evenness: float = 0.2  # the weight of the prior against segments of very unequal length
+    steps_per_event: int = 0  # segments in each longer event, on average; 0 proposes none
+    # The least change across a boundary, as a squared distance between two segments' mean features.
+    # A slow pan over a still picture mostly stays under it. A new shot is several times as much.
+    min_change: float = 0.1
+    joins_repeats: bool = True  # whether neighbours whose drafts read alike become one event
 
     def with_detail(self, granularity: float) -> "ChangePointConfig":
-        """Return these constants with the penalty halved for each unit of `granularity`.
+        """Return these constants with both thresholds halved for each unit of `granularity`.
 
-        A negative granularity doubles the penalty instead, which gives fewer and longer events.
+        A negative granularity doubles them instead, which gives fewer and longer events. A positive
+        one asks for more events, so repeats are not joined, which would take them away again.
         """
-        return replace(self, penalty=self.penalty / 2**granularity)
+        return replace(
+            self,
+            penalty=self.penalty / 2**granularity,
+            min_change=self.min_change / 2**granularity,
+            joins_repeats=self.joins_repeats and granularity <= 0,
+        )
+
+    def with_longer_events(self) -> "ChangePointConfig":
+        """Return these constants with longer events, which lie over segments that stay apart."""
+        return replace(self, steps_per_event=_SEGMENTS_PER_LONGER_EVENT, joins_repeats=False)
+
+
+# A checkpoint names its version, and any granularity that it has learnt is relative to that. So a
+# version's constants must not change once it has been released.
+PROPOSER_VERSIONS = {
+    1: ChangePointConfig(penalty=0.26, evenness=0.1, min_change=0.0, joins_repeats=False),
+    2: ChangePointConfig(),
+}
+
+
+def proposer_config(version: int, granularity: float, longer_events: bool) -> ChangePointConfig:
+    """Return the constants for the three settings of the proposer that a checkpoint holds."""
+    config = PROPOSER_VERSIONS[version].with_detail(granularity)
+    return config.with_longer_events() if longer_events else config
 
 
 class ChangePointProposer:
@@ -118,7 +142,8 @@ def segment(
     visual: Features, audio: Features | None, config: ChangePointConfig
 ) -> set[tuple[int, int]]:
     """Return the segments and the longer events, as half-open ranges of rows."""
-    row_ranges: set[tuple[int, int]] = set()
+    all_edges = [0]
+    all_longer_edges = [0]
     row_count = len(visual.rows)
     start = 0
     while start < row_count:
@@ -136,10 +161,40 @@ def segment(
             edges.pop()
 
         longer_edges = _merge_segments(costs, edges, config.steps_per_event)
-        for first_row, end_row in (*pairwise(edges), *pairwise(longer_edges)):
-            row_ranges.add((start + first_row, start + end_row))
+        all_edges += [start + edge for edge in edges[1:]]
+        all_longer_edges += [start + edge for edge in longer_edges[1:]]
         start += edges[-1]
-    return row_ranges
+
+    kept_edges = _edges_with_change(all_edges, visual, audio, config.min_change)
+    kept_longer_edges = sorted(set(all_longer_edges).intersection(kept_edges))
+    return {*pairwise(kept_edges), *pairwise(kept_longer_edges)}
+
+
+def _edges_with_change(
+    edges: list[int], visual: Features, audio: Features | None, min_change: float
+) -> list[int]:
+    """Return the edges, without those at which neither the picture nor the sound changes enough.
+
+    The kernel adapts to each window, so by itself it finds segments even where little happens.
+    """
+    timelines = [_unit_rows(visual.rows)]
+    if audio is not None:
+        timelines.append(audio.rows.astype(np.float64) * np.sqrt(_AUDIO_CHANGE_SCALE))
+    kept = [edges[0]]
+    for edge, next_edge in pairwise(edges[1:]):
+        differences = [
+            rows[kept[-1] : edge].mean(axis=0) - rows[edge:next_edge].mean(axis=0)
+            for rows in timelines
+        ]
+        if max(np.square(difference).sum() for difference in differences) >= min_change:
+            kept.append(edge)
+    return [*kept, edges[-1]]
+
+
+def _unit_rows(rows: NDArray[np.floating]) -> _Matrix:
+    precise_rows = rows.astype(np.float64)
+    precise_rows /= np.maximum(np.linalg.norm(precise_rows, axis=1, keepdims=True), 1e-9)
+    return precise_rows
 
 
 def boundary_scores(visual: Features, audio: Features | None) -> tuple[float, ...]:
@@ -165,9 +220,7 @@ def _range_costs(visual: Features, audio: Features | None, start: int, stop: int
 
     Both indices count from `start`.
     """
-    visual_rows = visual.rows[start:stop].astype(np.float64)
-    visual_rows /= np.maximum(np.linalg.norm(visual_rows, axis=1, keepdims=True), 1e-9)
-    costs = _kernel_scatter(visual_rows, _VISUAL_NOISE_FLOOR)
+    costs = _kernel_scatter(_unit_rows(visual.rows[start:stop]), _VISUAL_NOISE_FLOOR)
     if audio is not None:
         audio_rows = audio.rows[start:stop].astype(np.float64)
         costs += _AUDIO_WEIGHT * _kernel_scatter(audio_rows, _AUDIO_NOISE_FLOOR)

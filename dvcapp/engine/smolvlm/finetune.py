@@ -276,7 +276,11 @@ def _choose_granularity(
     if len(finished) < _MIN_PROPOSER_VIDEOS:
         return current, None
     tuned, metrics = tune_proposer(
-        old.backbone.feature_provider, finished[:_MAX_PROPOSER_VIDEOS], current, reporter
+        old.backbone.feature_provider,
+        finished[:_MAX_PROPOSER_VIDEOS],
+        old.settings.proposer_version,
+        current,
+        reporter,
     )
     if metrics.improved:
         return tuned, metrics

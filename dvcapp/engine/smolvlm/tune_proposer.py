@@ -12,7 +12,7 @@ from dvcapp.core.models.finetune_report import ProposerMetrics
 from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.engine.extractors.provider import FeatureProvider
-from dvcapp.engine.proposers.change_points import ChangePointConfig, extract_timelines, segment
+from dvcapp.engine.proposers.change_points import extract_timelines, proposer_config, segment
 from dvcapp.media.probe import MediaInfo
 from dvcapp.scoring.proposals import score_proposals
 
@@ -36,6 +36,7 @@ _TIE_DECIMALS = 9  # sums of F1 that agree to this many decimals differ only by 
 def tune_proposer(
     feature_provider: FeatureProvider,
     videos: Sequence[tuple[VideoSource, MediaInfo]],
+    proposer_version: int,
     current: Granularity,
     reporter: ProgressReporter,
 ) -> tuple[Granularity, ProposerMetrics]:
@@ -51,7 +52,9 @@ def tune_proposer(
         nested = NestedReporter(reporter)
         nested.start_item("Tuning the length of proposed events", index, len(videos))
         visual, audio = extract_timelines(feature_provider, media, nested)
-        proposals.append([_propose(visual, audio, candidate) for candidate in candidates])
+        proposals.append(
+            [_propose(visual, audio, proposer_version, candidate) for candidate in candidates]
+        )
         f1[index] = [_f1(spans, video.spans) for spans in proposals[index]]
 
     totals = f1.sum(axis=0)
@@ -68,9 +71,11 @@ def tune_proposer(
     return candidates[best], metrics
 
 
-def _propose(visual: Features, audio: Features | None, granularity: Granularity) -> list[Span]:
+def _propose(
+    visual: Features, audio: Features | None, version: int, granularity: Granularity
+) -> list[Span]:
     """Propose spans without moving them to shot cuts, which would mean decoding the video."""
-    config = ChangePointConfig.from_granularity(granularity.level, granularity.longer_events)
+    config = proposer_config(version, granularity.level, granularity.longer_events)
     edges_us = [*visual.spans_us[:, 0].tolist(), int(visual.spans_us[-1, 1])]
     return [Span(edges_us[start], edges_us[stop]) for start, stop in segment(visual, audio, config)]
 

@@ -63,6 +63,23 @@ def redraft_finer(context: ActionContext) -> None:
     scheduler.set_detail(scheduler.detail + 1)
 
 
+def _longer_events_state(context: ActionContext) -> str:
+    return "on" if context.document.project_settings.longer_events else "off"
+
+
+@MENU.action(
+    "longer_events",
+    "Also draft longer, overlapping events",
+    enabled_when=has_media,
+    detail=_longer_events_state,
+)
+def switch_longer_events(context: ActionContext) -> None:
+    """Switch the project's setting on or off, and then draft the shown video with it."""
+    document = context.document
+    changes = {"longer_events": not document.project_settings.longer_events}
+    document.update_settings(changes, on_saved=context.services.draft_scheduler.draft_undecided)
+
+
 MENU.separator()
 
 

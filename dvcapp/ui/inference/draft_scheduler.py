@@ -113,11 +113,15 @@ class DraftScheduler(QObject):
         document = self._document
         if document.video is None or abs(detail) > MAX_DETAIL or detail == self.detail:
             return
-        self.gate.resume(PauseReason.DRAFTING_STOPPED)
-        decided = tuple(e.span for e in document.events if e.status is not EventStatus.DRAFT)
-        self._jobs.add_first(self._new_task(document.video, detail, decided))
+        self._replace_undecided(document.video, detail)
         name = DETAIL_LABELS[detail + MAX_DETAIL].lower()
         document.announced.emit(f"Redrafting the undecided events at the {name} granularity")
+
+    def draft_undecided(self) -> None:
+        """Draft the shown video with the project's settings, without repeating decided events."""
+        if self._document.video is not None:
+            self._replace_undecided(self._document.video, self.detail)
+            self._document.announced.emit("Replacing the undecided drafts")
 
     def suggest(self) -> None:
         """Ask for captions of the selected event that differ from those it has been offered."""
@@ -142,6 +146,12 @@ class DraftScheduler(QObject):
             if self._needs_drafts(video) and video.id not in self._attempted_ids:
                 self._jobs.add(self._new_task(video))
                 return
+
+    def _replace_undecided(self, video: Video, detail: int) -> None:
+        self.gate.resume(PauseReason.DRAFTING_STOPPED)
+        events = self._document.events
+        decided = tuple(event.span for event in events if event.status is not EventStatus.DRAFT)
+        self._jobs.add_first(self._new_task(video, detail, decided))
 
     def _new_task(
         self, video: Video, detail: int = 0, decided_spans: tuple[Span, ...] = ()

@@ -5,6 +5,7 @@ stale if the event's caption or times have been edited since it was made.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from dvcapp.core.traces.trials import (
     find_trial_result,
     traced_drafts,
 )
+from dvcapp.system.paths import BUILT_IN_MODELS
 from dvcapp.ui.inference.draft_scheduler import DraftScheduler
 from dvcapp.ui.inference.job_queue import JobQueue
 from dvcapp.ui.inspector.comparison import ModelComparison
@@ -89,6 +91,7 @@ class TraceController(QObject):
         self._requested_segment: Segment | None = None
         self._requested_trace: TracedDraft | None = None
         self._details_by_draft_id: dict[str, TraceDetail] = {}
+        self._updates_by_sha256: dict[str, ModelSelection | None] = {}
         document.events_changed.connect(self._refresh)
         document.video_changed.connect(self._details_by_draft_id.clear)
         document.project_changed.connect(self._reset_experiment)
@@ -101,7 +104,8 @@ class TraceController(QObject):
         if self._is_comparing:
             return self._comparison.side_by_side[-1].info
         if self._draft_trace is not None:
-            return self._draft_trace.model_info
+            update = self._updated_model(self._draft_trace)
+            return self._draft_trace.model_info if update is None else update.info
         return self._draft_scheduler.model.info
 
     @property
@@ -172,7 +176,12 @@ class TraceController(QObject):
             task = request.pending_task(document.project_settings, document.runs)
             if task is not None:
                 self._jobs.add_first(task)
-        if self.missing:
+        update = None
+        if self._draft_trace is not None and not self._is_comparing:
+            update = self._updated_model(self._draft_trace)
+        if update is not None:
+            document.announced.emit(update.update_notice)
+        elif self.missing:
             document.announced.emit("Running the model to trace this event…")
         else:
             document.announced.emit("The traces of this event are already up to date.")
@@ -230,6 +239,19 @@ class TraceController(QObject):
         if self._draft_trace is not None:
             return ModelSelection.from_run(self._draft_trace.run, drafting_model.runtime)
         return drafting_model
+
+    def _updated_model(self, result: TracedDraft) -> ModelSelection | None:
+        """Return the built-in model that has replaced the one that made a trace, if one has."""
+        info = result.model_info
+        if info.name not in BUILT_IN_MODELS or not info.sha256:
+            return None
+        if info.sha256 not in self._updates_by_sha256:  # finding out hashes the checkpoint
+            update = None
+            with suppress(UserError):  # it is reported if the user asks for a trace
+                model = ModelSelection.from_run(result.run, self._draft_scheduler.model.runtime)
+                update = model if model.is_update_of(result.run.provenance) else None
+            self._updates_by_sha256[info.sha256] = update
+        return self._updates_by_sha256[info.sha256]
 
     def _refresh(self) -> None:
         self._forget_requests_if_selection_changed()
@@ -310,7 +332,11 @@ class TraceController(QObject):
             return
         caption = _caption_of(segment)
         is_stale = _is_stale(self._draft_trace, segment.span, caption)
-        has_forced_trace = any(_is_plainly_forced(trace.result, caption) for trace in self.traces)
+        has_forced_trace = any(
+            _is_plainly_forced(trace.result, caption)
+            and trace.result.model_info.key == self._draft_trace.model_info.key
+            for trace in self.traces
+        )
         if is_stale or not has_forced_trace:
             self.traces.insert(0, DisplayedTrace(self._draft_trace, stale=is_stale))
 

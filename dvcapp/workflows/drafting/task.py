@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Self
 
 from dvcapp.core.annotation.project_settings import ProjectSettings
-from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
@@ -55,7 +54,7 @@ class DraftTask:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
         prompt_context = settings.prompt_context
         self.video = video
-        self.job: VideoJob = AnalyzeJob(
+        self._request = AnalyzeJob(
             source=video.path,
             model=model.captioner,
             runtime=model.runtime,
@@ -65,11 +64,11 @@ class DraftTask:
             proposer=model.proposer,
             prompt_context=prompt_context,
             video=video,
+            longer_events=settings.longer_events and spans is None and model.proposer is None,
         )
+        self.job: VideoJob = self._request
         self._model = model
         self._feature_paths = _feature_paths_in(model.provenance)
-        self._hash_without_paths = _hash_request(video, model, spans, prompt_context, {})
-        self._request_hash = _hash_request(video, model, spans, prompt_context, self._feature_paths)
         self._run_id: str | None = None  # set while a run is in progress
 
     @classmethod
@@ -120,15 +119,23 @@ class DraftTask:
         return not isinstance(self.job, AnalyzeJob)
 
     def is_already_done(self, project: Project) -> bool:
-        """Return whether the video's latest finished run was asked to do the same as this task."""
-        runs = project.runs
-        stored_hash = runs.last_finished_request(self.video.id)
-        if stored_hash == self._hash_without_paths:
+        """Return whether the video's latest finished run was asked to do the same as this task.
+
+        A run of an earlier version of the same built-in model counts, so that an update of dvcapp
+        does not put new drafts over finished work.
+        """
+        stored_hash = project.runs.last_finished_request(self.video.id)
+        if stored_hash is None:
+            return False
+        provenance = project.runs.last_finished_provenance(self.video.id)
+        model_sha256 = self._model.sha256
+        if self._model.is_update_of(provenance):
+            model_sha256 = str(provenance["checkpoint_sha256"])
+        if stored_hash == self._hash_request(model_sha256, feature_paths={}):
             # Either that run had no feature paths, or it is from the first release, which did not
             # hash them. Its provenance tells which.
-            provenance = runs.last_finished_provenance(self.video.id)
             return _feature_paths_in(provenance) == self._feature_paths
-        return stored_hash == self._request_hash
+        return stored_hash == self._hash_request(model_sha256, self._feature_paths)
 
     def save_reply(self, project: Project, reply: Reply) -> None:
         """Write one of the job's replies to the project, if it is of a kind that is stored.
@@ -167,11 +174,33 @@ class DraftTask:
             provenance["proposer_sha256"] = self._model.proposer_sha256
         return project.runs.start(
             video_id=self.video.id,
-            request=self._request_hash,
+            request=self._hash_request(self._model.sha256, self._feature_paths),
             model=self._model.name,
             started=RunStarted(started.device, provenance),
             suggests=self.is_suggestion,
         )
+
+    def _hash_request(self, model_sha256: str, feature_paths: Mapping[str, list[str]]) -> str:
+        """Return a hash of what the model is asked to do.
+
+        Projects store it with each run. Any change to the hashed text would make `dvcapp analyze`
+        draft their finished videos again. Features are identified by path and not by content, which
+        can be many gigabytes.
+        """
+        spans = self._request.spans
+        times_us = sorted((span.start_us, span.end_us) for span in spans) if spans else spans
+        parts = [
+            model_sha256,
+            str(self._model.proposer_sha256),
+            str(self.video.fingerprint),
+            str(times_us),
+            self._request.prompt_context.hashed_text,
+        ]
+        if feature_paths:
+            parts.append(json.dumps(feature_paths, sort_keys=True))
+        if self._request.longer_events:
+            parts.append("longer events")
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 
 def _feature_paths_in(provenance: Mapping[str, object]) -> dict[str, list[str]]:
@@ -185,29 +214,3 @@ def _feature_paths_in(provenance: Mapping[str, object]) -> dict[str, list[str]]:
         if isinstance(paths, list) and paths:
             feature_paths[option] = [os.path.normpath(str(path)) for path in paths]
     return feature_paths
-
-
-def _hash_request(
-    video: Video,
-    model: ModelSelection,
-    spans: tuple[Span, ...] | None,
-    prompt_context: PromptContext,
-    feature_paths: Mapping[str, list[str]],
-) -> str:
-    """Return a hash of what the model is asked to do.
-
-    Projects store it with each run. Any change to the hashed text would make `dvcapp analyze`
-    draft their finished videos again. Features are identified by path and not by content, which
-    can be many gigabytes.
-    """
-    span_text = str(sorted((span.start_us, span.end_us) for span in spans)) if spans else str(spans)
-    parts = [
-        model.sha256,
-        str(model.proposer_sha256),
-        str(video.fingerprint),
-        span_text,
-        prompt_context.hashed_text,
-    ]
-    if feature_paths:
-        parts.append(json.dumps(feature_paths, sort_keys=True))
-    return hashlib.sha256(" ".join(parts).encode()).hexdigest()

@@ -1,6 +1,7 @@
 """Many videos: dropping, finding, relinking and drafting ahead."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from helpers import add_run, draft, write_video
@@ -9,7 +10,21 @@ from PySide6.QtGui import QDropEvent
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import Failed, Finished, SuggestJob
+from dvcapp.core.jobs import (
+    Failed,
+    Finished,
+    Progress,
+    RunStarted,
+    RuntimeConfig,
+    SuggestJob,
+    TranscribeJob,
+)
+from dvcapp.core.progress import DownloadStage
+from dvcapp.media.probe import probe
+from dvcapp.system.paths import sample_video
+from dvcapp.workflows.drafting.task import DraftTask
+from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.videos import register_video
 
 pytestmark = pytest.mark.usefixtures("scripted_runner")
 
@@ -71,6 +86,50 @@ def test_finer_drafts_replace_only_the_undecided(window, press, answer):
     assert [event.status for event in window.document.events] == ["accepted", *["draft"] * 4]
     assert window.document.selected.span.start_us == 4e6
     assert window.workbench.timeline_tools.granularity.value() == 1
+
+
+def test_longer_events_are_a_setting_of_the_project(window, project, press, answer):
+    press("A")
+    for is_on in (True, False):
+        window.commands["longer_events"].trigger()
+        job = window.services.jobs.current.job
+        assert (job.longer_events, project.settings.longer_events) == (is_on, is_on)
+        assert job.decided_spans == (window.document.events[0].span,)
+        answer(window, draft(4, 12, "The rest."), Finished())
+
+
+def test_the_sample_opens_on_a_visible_picture(new_window, qtbot, tmp_path):
+    window = new_window(sample_video(), project=tmp_path / "sample.dvcproj")
+    qtbot.waitUntil(lambda: window.player.shown_index >= 0)
+    image = window.workbench.video_view.image
+    assert image.pixelColor(image.rect().center()).lightness() > 100
+
+
+def test_the_speech_lane_says_when_its_model_is_downloading(new_window, qtbot, tmp_path, answer):
+    window = new_window(sample_video(), project=tmp_path / "sample.dvcproj", speech=True)
+    jobs, lane = window.services.jobs, window.workbench.timeline.speech
+    qtbot.waitUntil(lambda: bool(jobs.current and jobs.waiting))
+    answer(window, Finished())
+    assert isinstance(jobs.current.job, TranscribeJob)
+    answer(window, Progress(DownloadStage("Downloading Whisper"), 1, 151))
+    assert lane.notice == "Downloading the speech model…"
+    answer(window, Progress("Transcribing"))
+    assert lane.notice == "Transcribing…"
+
+
+def test_tracing_an_old_draft_says_that_its_model_has_changed(new_window, project, clip, qtbot):
+    fast = ModelSelection.from_names(["fast"], RuntimeConfig())
+    earlier = replace(fast, info=replace(fast.info, sha256="0" * 64))
+    task = DraftTask(project.settings, register_video(project, probe(clip), "clip", print), earlier)
+    for reply in (RunStarted("CPU", {}), draft(0, 4, "An old draft."), Finished()):
+        task.save_reply(project, reply)
+    window = new_window(project.path)
+    traces = window.services.traces
+    qtbot.waitUntil(lambda: bool(traces.traces))
+    traces.trace_missing()
+    assert "fast has changed since it wrote this draft" in window.status.announcement.text()
+    assert window.services.jobs.current.job.model == fast.captioner
+    assert [each.result.model_info for each in traces.traces] == [earlier.info]
 
 
 def test_search_finds_names_and_captions(new_window, drafted, project, folder, press):
