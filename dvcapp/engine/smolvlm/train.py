@@ -21,19 +21,37 @@ from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter
 from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.probe import probe
 
-# The settings and the hyperparameters with which each built-in model was trained.
+# The settings of each built-in model, and the hyperparameters with which it was trained.
 PRESETS = {
-    "fast": (AdapterConfig(frames=2, max_rows=4, beams=1), AdapterTrainingConfig()),
+    "fast": (
+        AdapterConfig(
+            prompt="Provide a one-sentence caption for the provided image.",
+            frames=2,
+            max_rows=4,
+            strength=0.5,
+            beams=1,
+            longer_events=False,
+            proposer_version=2,
+        ),
+        AdapterTrainingConfig(),
+    ),
     "accurate": (
         AdapterConfig(
             base="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
+            prompt="Briefly describe what is visible, in ten words.",
             max_rows=16,
             layers=(26, 29),
-            strength=1.0,
+            strength=0.6,
+            longer_events=False,
+            proposer_version=2,
         ),
         AdapterTrainingConfig(frames=2, max_rows=8),
     ),
 }
+# The blocks are trained under this prompt at full strength. Drafting that way also brings out the
+# training captions' habits, such as a man in every scene, so each preset drafts with its own prompt
+# and weaker blocks. docs/model.md has the measurements.
+_TRAINING_PROMPT = "Describe what happens in this video in one sentence."
 
 
 def train_adapter(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
@@ -50,12 +68,15 @@ def train_adapter(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
     reporter.notice(f"Training on {len(clips)} clips, on {describe_device(device)}.")
 
     events = _encode_clips(backbone, settings, config, clips, reporter)
-    examples = prepare_examples(backbone, settings, events, reporter)
+    examples = prepare_examples(
+        backbone, replace(settings, prompt=_TRAINING_PROMPT), events, reporter
+    )
     adapter, losses = fit_adapter(backbone, settings, examples, config, reporter)
 
     training_record = {
         "data": job.source.resolve().name,
         "clips": len(clips),
+        "prompt": _TRAINING_PROMPT,
         "recipe": asdict(config),
         "pretrained_sha256": backbone.weight_hashes,
         "cross_entropy_by_epoch": losses,
