@@ -122,7 +122,9 @@ def resume_next_morning(day, press, sees):
 
     # 4: the next video's first frame is there before the key is released.
     day.wait(
-        lambda: any(ready.first for ready in day.window.services.media_loader.preloaded.values())
+        lambda: any(
+            ready.first_frame for ready in day.window.services.media_loader.preloaded.values()
+        )
     )
     press("PgDown")
     assert (day.document.video.name, day.workbench.video_view.image.isNull()) == ("canoe", False)
