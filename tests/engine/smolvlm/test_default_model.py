@@ -64,6 +64,12 @@ def test_a_draft_is_a_sentence_about_the_picture(pipeline, media):
     assert all(map(BIRD.contains, draft.trace.key_frames_us))
 
 
+def test_scenery_gets_no_person_and_no_preamble(pipeline, media):
+    for draft in pipeline.caption(media, [span(6, 11.5), span(12, 15.5)], NullReporter()):
+        assert not re.search(r"\b(man|woman|person|people|boy|girl)\b", draft.text)
+        assert not re.match(r"(The|This|In the|In this) (image|video)", draft.text)
+
+
 def test_a_true_sentence_is_likely_only_with_the_right_frames(pipeline, media):
     def score(event, **options):
         text = "A cartoon bird is sitting on a branch."
