@@ -68,7 +68,7 @@ def new_window() -> MainWindow:
     start_qt()
     window = MainWindow(ModelSelection.from_names([], RuntimeConfig()), "benchmark")
     for action_id in ("draft_ahead", "speech"):
-        window.commands[action_id].setChecked(False)
+        window.action_collection[action_id].setChecked(False)
     window.show()
     return window
 

@@ -120,7 +120,7 @@ def report_window(window: MainWindow, source: str, project: Path, *, after_easy:
         with Project(copy) as opened:
             adjudicate_easy_items(opened)
     window.services.opener.open([], copy)
-    window.commands["cases"].trigger()
+    window.action_collection["cases"].trigger()
     quality = window.services.quality
     rig.wait_until(lambda: quality.current_case is not None)
     quality.go_to(len(quality.items) // 2)
@@ -128,7 +128,7 @@ def report_window(window: MainWindow, source: str, project: Path, *, after_easy:
     open_count = len(quality.items)
 
     def choose(action_id: str) -> None:
-        window.commands[action_id].trigger()
+        window.action_collection[action_id].trigger()
         QApplication.processEvents()
 
     timings = []

@@ -130,7 +130,7 @@ def model() -> None:
     timer.timeout.connect(lambda: tick_times.append(time.perf_counter()))
     timer.start()
     rig.wait(0.01)
-    window.commands["draft"].trigger()
+    window.action_collection["draft"].trigger()
     while window.services.jobs.current:
         window.player.toggle()
         rig.wait_until(lambda: not (window.player.playing and window.services.jobs.current))

@@ -93,7 +93,7 @@ class CaptionPipeline:
     ) -> Iterator[Draft]:
         """Yield the drafts of proposed spans. Neighbours that read alike may become one."""
         drafts = self.caption(media, spans, reporter, job.prompt_context)
-        config = self._change_point_config_for(job).with_detail(job.granularity)
+        config = self._change_point_config_for(job).with_granularity(job.granularity)
         if job.proposer is not None or not config.joins_repeats:
             return drafts
 

@@ -40,17 +40,21 @@ class MainWindow(QMainWindow):
         self._has_reported_missing_audio = False
         self._is_layout_restored = False
         self.settings = UserSettings()
-        self.commands = ActionCollection(self, self.settings, MENUS)
+        self.action_collection = ActionCollection(self, self.settings, MENUS)
         self._apply_theme()
-        self.services = Services(self, model, annotator, self.commands, self.settings)
+        self.services = Services(self, model, annotator, self.action_collection, self.settings)
         self.document = self.services.document
         self.player = self.services.player
-        self.workbench = Workbench(self.services, self.commands)
-        self.welcome = WelcomePage([self.commands[action_id] for action_id in _WELCOME_ACTION_IDS])
+        self.workbench = Workbench(self.services, self.action_collection)
+        self.welcome = WelcomePage(
+            [self.action_collection[action_id] for action_id in _WELCOME_ACTION_IDS]
+        )
         self.messages = MessageBar()
-        self.unsaved_bar = UnsavedBar(self.commands)
-        self.status = StatusBar(self.commands["cancel"])
-        self.action_context = ActionContext(self, self.services, self.workbench, self.commands)
+        self.unsaved_bar = UnsavedBar(self.action_collection)
+        self.status = StatusBar(self.action_collection["cancel"])
+        self.action_context = ActionContext(
+            self, self.services, self.workbench, self.action_collection
+        )
         self._pages = QStackedWidget()
         self._lay_out()
         self._add_submenus()
@@ -130,12 +134,14 @@ class MainWindow(QMainWindow):
         """Add the two submenus whose entries are not declared actions."""
         recent_menu = QMenu("Open recent", self)
         recent_menu.aboutToShow.connect(partial(self._fill_recent_menu, recent_menu))
-        self.commands.menus[MenuId.FILE].insertMenu(self.commands["open_sample"], recent_menu)
+        self.action_collection.menus[MenuId.FILE].insertMenu(
+            self.action_collection["open_sample"], recent_menu
+        )
         self._panels_menu = QMenu("Panels", self)
         for dock in self.workbench.docks.values():
             self._panels_menu.addAction(dock.toggleViewAction())
-        view_menu = self.commands.menus[MenuId.VIEW]
-        view_menu.insertMenu(self.commands["reset_layout"], self._panels_menu)
+        view_menu = self.action_collection.menus[MenuId.VIEW]
+        view_menu.insertMenu(self.action_collection["reset_layout"], self._panels_menu)
 
     def _connect_messages(self) -> None:
         """Send errors and warnings to the message bar, and announcements to the status bar."""
@@ -172,19 +178,19 @@ class MainWindow(QMainWindow):
             services.jobs.changed,
             services.player.changed,
             services.quality.changed,
-            self.commands.keys_changed,
+            self.action_collection.keys_changed,
         ):
             signal.connect(self._refresh)
 
     def _connect_actions(self) -> None:
-        self.commands.connect_handlers(self.action_context, self.messages.add)
-        self.commands["light"].toggled.connect(self._apply_theme)
-        self.commands["light"].toggled.connect(self.workbench.restyle)
+        self.action_collection.connect_handlers(self.action_context, self.messages.add)
+        self.action_collection["light"].toggled.connect(self._apply_theme)
+        self.action_collection["light"].toggled.connect(self.workbench.restyle)
         self.welcome.project_selected.connect(self._open_recent)
 
     def _apply_theme(self) -> None:
-        theme.apply_theme(theme.LIGHT if self.commands.is_checked("light") else theme.DARK)
-        self.commands.repaint_icons()
+        theme.apply_theme(theme.LIGHT if self.action_collection.is_checked("light") else theme.DARK)
+        self.action_collection.repaint_icons()
 
     def _show_page(self) -> None:
         """Switch between the welcome page and the workbench.
@@ -208,7 +214,7 @@ class MainWindow(QMainWindow):
 
     def _refresh(self) -> None:
         """Update everything that reflects the state of the project, the player and the jobs."""
-        self.commands.refresh(self.action_context)
+        self.action_collection.refresh(self.action_context)
         self.setWindowTitle(self._title())
         self.unsaved_bar.show_reason(self.document.writer.error_text)
         self._refresh_status_bar()
@@ -242,7 +248,7 @@ class MainWindow(QMainWindow):
         queued_tasks = self.services.jobs.pending_drafts
         if video is not None and any(task.video.id == video.id for task in queued_tasks):
             return "Drafts appear here as the model writes them."
-        shortcut = self.commands.shortcut_hint
+        shortcut = self.action_collection.shortcut_hint
         return (
             "This video has no events yet.\n"
             f"Press {shortcut('draft')} to draft it, or {shortcut('add')} to add an event.\n"
@@ -267,7 +273,7 @@ class MainWindow(QMainWindow):
         purpose = "see the results"
         if report.improved:
             purpose += " and switch to the new model"
-        shortcut = self.commands.shortcut_hint("lesson")
+        shortcut = self.action_collection.shortcut_hint("lesson")
         self.messages.add(f"{report.conclusion} Press {shortcut} to {purpose}.")
 
     def _report_missing_audio(self, cause: str) -> None:

@@ -88,8 +88,8 @@ def test_the_settings_are_taken(old, monkeypatch, qtbot):
     monkeypatch.setenv("DVCAPP_DATA", str(old))
     qtbot.addWidget(window := MainWindow(ModelSelection.from_names([], RuntimeConfig())))
     window.restore_model()
-    assert window.commands.keys("accept") == ["F12"]
-    assert not window.commands.is_checked("draft_ahead")
+    assert window.action_collection.keys("accept") == ["F12"]
+    assert not window.action_collection.is_checked("draft_ahead")
     assert window.services.draft_scheduler.model.name == "fast"
 
 

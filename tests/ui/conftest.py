@@ -52,7 +52,7 @@ def scripted_runner(monkeypatch):
 def new_window(qtbot):
     def make(*paths, project=None, speech=False):
         window = MainWindow(ModelSelection.from_names(["fast"], RuntimeConfig()), "me")
-        window.commands["speech"].setChecked(speech)
+        window.action_collection["speech"].setChecked(speech)
         qtbot.addWidget(window)
         window.resize(1358, 728)
         with qtbot.waitActive(window):
@@ -151,7 +151,7 @@ def fill_in(qtbot, qapp):
                 form.close()
 
         QTimer.singleShot(0, inside)
-        window.commands[command].trigger()
+        window.action_collection[command].trigger()
         qtbot.waitUntil(lambda: not window.services.tasks.is_running, timeout=60_000)
         window.activateWindow()
         qtbot.waitUntil(window.isActiveWindow)

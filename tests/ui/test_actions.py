@@ -23,7 +23,7 @@ def test_every_action_has_its_own_id_and_either_a_handler_or_a_state():
 
 
 def test_no_shortcut_is_shared_or_unreadable(window):
-    keys = Counter(key for action_id in ACTIONS for key in window.commands.keys(action_id))
+    keys = Counter(key for action_id in ACTIONS for key in window.action_collection.keys(action_id))
     assert max(keys.values()) == 1
     assert "" not in keys
 
@@ -41,7 +41,7 @@ def test_one_declaration_adds_an_action(monkeypatch, window_on, clip, press):
         raise UserError(context.document.selected.text, "it is dull", "Rewrite it.")
 
     window = window_on(clip, (0, 4, "All is red"))
-    action = window.commands["complain"]
+    action = window.action_collection["complain"]
     menus = [owner.title() for owner in action.associatedObjects() if isinstance(owner, QMenu)]
     assert menus == ["&Edit"]
     assert "| Complain | `Ctrl+Alt+P` |" in shortcuts_page()
@@ -52,8 +52,8 @@ def test_one_declaration_adds_an_action(monkeypatch, window_on, clip, press):
 
 
 def test_undo_and_redo_name_their_edit(window, press):
-    undo = window.commands["undo"]
-    redo = window.commands["redo"]
+    undo = window.action_collection["undo"]
+    redo = window.action_collection["redo"]
     press("A")
     assert (undo.text(), undo.isEnabled()) == ("Undo: Accept", True)
     assert (redo.text(), redo.isEnabled()) == ("Redo", False)
@@ -68,7 +68,7 @@ def test_menus_can_be_given_other_titles(monkeypatch, new_window):
     window = new_window()
     entries = {
         menu.title(): [action.text() for action in menu.actions()]
-        for menu in window.commands.menus.values()
+        for menu in window.action_collection.menus.values()
     }
     assert "Open recent" in entries["&File menu"]
     assert "Panels" in entries["&View menu"]

@@ -65,7 +65,7 @@ def adjudicate_cases(window, answer, press, qtbot, drafted):
     press("Ctrl+J")
     assert len(listed(window, qtbot)) == 29
     answer("confirm", True)
-    window.commands["settle_easy"].trigger()
+    window.action_collection["settle_easy"].trigger()
     assert len(listed(window, qtbot)) == 3
     quality.go_to([case.video.name for case in quality.items].index(drafted))
     assert [name for name, _ in window.workbench.timeline.annotators.rows] == ["Draft", "a", "b"]
@@ -116,14 +116,14 @@ def fix_splits(window, fill_in, answer, press, qtbot):
     Path("elsewhere").mkdir()
     shutil.copy(document.video.path, "elsewhere/again.mp4")
     answer("ask_folder", [Path("elsewhere")])
-    window.commands["relink"].trigger()
+    window.action_collection["relink"].trigger()
     qtbot.waitUntil(lambda: not document.missing_ids)
     answer("ask_choice", "train")
-    window.commands["set_split"].trigger()
+    window.action_collection["set_split"].trigger()
     press("Ctrl+Shift+C")
     assert [issue.kind for issue in listed(window, qtbot)] == ["two-splits"]
     answer("ask_choice", "test")
-    window.commands["set_split"].trigger()
+    window.action_collection["set_split"].trigger()
     assert listed(window, qtbot) == []
 
 

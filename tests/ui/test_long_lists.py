@@ -55,7 +55,7 @@ def test_a_choice_does_not_match_the_events_again(project, new_window, qtbot, mo
         record(project, name, video.id, "Edit", revisions)
     window = new_window(project.path)
     quality = window.services.quality
-    window.commands["cases"].trigger()
+    window.action_collection["cases"].trigger()
     qtbot.waitUntil(lambda: quality.current_case is not None)
 
     matched = []
@@ -65,8 +65,8 @@ def test_a_choice_does_not_match_the_events_again(project, new_window, qtbot, mo
         return grouping.group_events(annotations)
 
     monkeypatch.setattr(adjudication, "group_events", group_events)
-    window.commands["take_first"].trigger()
-    window.commands["take_second"].trigger()
+    window.action_collection["take_first"].trigger()
+    window.action_collection["take_second"].trigger()
     assert matched == []
     assert [event.text for event in window.document.events] == [
         "Step 0.",
@@ -77,6 +77,6 @@ def test_a_choice_does_not_match_the_events_again(project, new_window, qtbot, mo
     assert quality.items == adjudication.open_cases(project.load_annotations()[0])
     event_list = window.workbench.events
     assert event_list.model().stringList() == event_list.texts
-    window.commands["undo"].trigger()
+    window.action_collection["undo"].trigger()
     assert quality.items == adjudication.open_cases(project.load_annotations()[0])
     assert len(quality.items) == 3

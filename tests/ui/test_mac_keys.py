@@ -14,7 +14,7 @@ def macos(monkeypatch):
 
 
 def test_no_shortcut_belongs_to_the_system_or_to_two_actions(window):
-    commands = window.commands
+    commands = window.action_collection
     commands.rebind("replace", ["F12"])
     commands.reset_keys()
     keys = [key for action_id in commands.specs for key in commands.keys(action_id)]

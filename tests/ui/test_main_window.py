@@ -23,9 +23,9 @@ def test_a_key_is_rebound_on_f1_and_remembered(window, new_window, project, in_d
     reopened = new_window(project.path)
     press("A", "S")
     assert [event.status for event in reopened.document.events] == ["accepted", "draft", "draft"]
-    assert reopened.commands["accept"].toolTip() == "Accept (S)"
-    reopened.commands.reset_keys()
-    assert reopened.commands.keys("split") == ["S"]
+    assert reopened.action_collection["accept"].toolTip() == "Accept (S)"
+    reopened.action_collection.reset_keys()
+    assert reopened.action_collection.keys("split") == ["S"]
 
 
 def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
@@ -46,7 +46,7 @@ def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
     visible = [name for name, dock in workbench.docks.items() if dock.isVisible()]
     assert visible == ["Videos", "Events", "Timeline"]
     assert theme.current is theme.LIGHT
-    reopened.commands["reset_layout"].trigger()
+    reopened.action_collection["reset_layout"].trigger()
     assert workbench.docks["Details"].isVisible()
 
 

@@ -176,7 +176,7 @@ def test_a_boundary_set_while_playing_is_the_frame_on_screen(window_on, awkward,
     press("+", "+", "+", "Space")
     qtbot.waitUntil(lambda: window.player.shown_index > 10)
     on_screen = read_code(pixels(window.workbench.video_view.image))
-    window.commands["start_here"].trigger()
+    window.action_collection["start_here"].trigger()
     assert window.document.selected.span.start_us == on_screen * 40_000
 
 
@@ -185,7 +185,7 @@ def test_a_silent_video_plays(window, qtbot, press):
     qtbot.waitUntil(lambda: window.player.shown_index > 3)
     press("Space")
     assert not window.player.playing
-    assert not window.commands["next_track"].isEnabled()
+    assert not window.action_collection["next_track"].isEnabled()
     assert not window.messages.messages
 
 

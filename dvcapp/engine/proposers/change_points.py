@@ -53,7 +53,7 @@ class ChangePointConfig:
     min_change: float = 0.1
     joins_repeats: bool = True  # whether neighbours whose drafts read alike become one event
 
-    def with_detail(self, granularity: float) -> "ChangePointConfig":
+    def with_granularity(self, granularity: float) -> "ChangePointConfig":
         """Return these constants with both thresholds halved for each unit of `granularity`.
 
         A negative granularity doubles them instead, which gives fewer and longer events. A positive
@@ -81,7 +81,7 @@ PROPOSER_VERSIONS = {
 
 def proposer_config(version: int, granularity: float, longer_events: bool) -> ChangePointConfig:
     """Return the constants for the three settings of the proposer that a checkpoint holds."""
-    config = PROPOSER_VERSIONS[version].with_detail(granularity)
+    config = PROPOSER_VERSIONS[version].with_granularity(granularity)
     return config.with_longer_events() if longer_events else config
 
 
@@ -93,13 +93,13 @@ class ChangePointProposer:
         self._config = config
 
     def provenance(self, granularity: int) -> object:
-        return asdict(self._config.with_detail(granularity))
+        return asdict(self._config.with_granularity(granularity))
 
     def propose(
         self, media: MediaInfo, granularity: int, reporter: ProgressReporter
     ) -> tuple[list[Span], tuple[float, ...]]:
         visual, audio = extract_timelines(self._feature_provider, media, reporter)
-        config = self._config.with_detail(granularity)
+        config = self._config.with_granularity(granularity)
         spans = propose_spans(media, visual, audio, config, reporter)
         return spans, boundary_scores(visual, audio)
 

@@ -58,7 +58,7 @@ def test_a_slight_change_makes_an_event_only_at_a_finer_granularity():
     features = scenes(40)
     features.rows[:] += 0.2 * scenes(20, 20).rows[:, ::-1]
     assert segment(features, None, ChangePointConfig()) == {(0, 40)}
-    assert segment(features, None, ChangePointConfig().with_detail(2)) == {(0, 20), (20, 40)}
+    assert segment(features, None, ChangePointConfig().with_granularity(2)) == {(0, 20), (20, 40)}
 
 
 def test_a_checkpoint_of_the_first_release_keeps_its_proposals():
@@ -99,7 +99,7 @@ def test_windows_add_no_boundaries_to_a_long_video():
 def test_each_level_of_granularity_gives_more_events():
     features = drifting()
     counts = [
-        len(segment(features, None, ChangePointConfig().with_detail(n))) for n in range(-2, 3)
+        len(segment(features, None, ChangePointConfig().with_granularity(n))) for n in range(-2, 3)
     ]
     assert counts == sorted(set(counts))
 

@@ -45,8 +45,8 @@ def test_other_drafts_are_left_alone(drafts):
 def test_asking_for_more_events_switches_joining_off():
     usual = ChangePointConfig()
     assert usual.joins_repeats
-    assert usual.with_detail(-1).joins_repeats
-    assert not usual.with_detail(1).joins_repeats
+    assert usual.with_granularity(-1).joins_repeats
+    assert not usual.with_granularity(1).joins_repeats
     assert not usual.with_longer_events().joins_repeats
 
 

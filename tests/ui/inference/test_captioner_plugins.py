@@ -57,7 +57,7 @@ def test_a_plugin_is_chosen_in_the_dialog_and_remembered(open_drafts, in_dialog,
         "learn": "cannot be fine-tuned",
     }.items():
         window.messages.messages.clear()
-        window.commands[action_id].trigger()
+        window.action_collection[action_id].trigger()
         [message] = window.messages.messages
         assert f"plain:A: this model {cause}" in message
     assert window.services.jobs.current is None

@@ -34,7 +34,7 @@ def test_speech_is_shown_found_and_quoted(
 
 
 def test_a_silent_video_has_no_lane_and_starts_no_model(window, press):
-    window.commands["speech"].setChecked(True)
+    window.action_collection["speech"].setChecked(True)
     press("'")
     assert window.workbench.timeline.speech.transcript is None
     assert window.services.jobs.runner.pid is None

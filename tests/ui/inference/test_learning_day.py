@@ -64,7 +64,7 @@ def test_corrections_teach_a_style_and_a_sound(
         f"decoder.{n}.{sense}" for n in (24, 27) for sense in ("visual", "audio")
     ]
     assert [len(project.runs.for_video(video.id)) for video in videos] == [1, 1, 1, 2]
-    window.commands["go_back"].trigger()
+    window.action_collection["go_back"].trigger()
     assert window.services.draft_scheduler.model == fast
     status, _, err = dvcapp("train", "-p", project.path, "--go-back")
     assert (status, "no earlier model" in err) == (1, True)

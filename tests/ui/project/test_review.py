@@ -85,7 +85,7 @@ def test_a_held_key_accepts_only_one_event(window, press, qapp, saved):
     for _ in range(3):
         qapp.sendEvent(qapp.focusWidget(), held)
     assert [event.status for event in saved()] == ["accepted", "draft", "draft"]
-    assert not any(window.commands[n].autoRepeat() for n in ("accept", "reject", "finish"))
+    assert not any(window.action_collection[n].autoRepeat() for n in ("accept", "reject", "finish"))
 
 
 def test_a_note_is_saved_on_leaving_and_does_not_accept_the_draft(window, press, saved):
@@ -187,7 +187,7 @@ def test_the_highlighted_row_is_always_the_selected_event(window, qtbot):
         return [index.row() for index in rows.selectedIndexes()], document.selected.text
 
     for name in ACTIONS:
-        window.commands[name].setShortcuts([])
+        window.action_collection[name].setShortcuts([])
     for key, modifier, expected in (
         (Qt.Key.Key_Down, Qt.KeyboardModifier.NoModifier, ([1], "All is green.")),
         (Qt.Key.Key_End, Qt.KeyboardModifier.ShiftModifier, ([2], "All is blue.")),

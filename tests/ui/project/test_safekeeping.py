@@ -79,7 +79,7 @@ def test_a_damaged_project_is_restored_in_the_window(window, press, project, qtb
     window.services.opener.open([project.path])
     assert "File > Restore a backup" in window.messages.messages[-1]
     QTimer.singleShot(0, lambda: qtbot.keyClick(qapp.activeModalWidget(), Qt.Key.Key_Return))
-    window.commands["restore"].trigger()
+    window.action_collection["restore"].trigger()
     assert captions(window.document.project.path) == ["All is red."]
     assert project.path.read_bytes() == damaged
 
@@ -89,7 +89,7 @@ def test_an_unexpected_error_is_logged_and_shown_once(window, press, cache, monk
     for module in (sys, threading):
         monkeypatch.setattr(module, "excepthook", module.excepthook)
     faults = ExceptionHandler(window, window.messages.add)
-    window.commands["zoom_in"].triggered.connect(lambda: {}[MARKUP])
+    window.action_collection["zoom_in"].triggered.connect(lambda: {}[MARKUP])
     press("Ctrl++", "Ctrl++", "A")
     threading.Thread(target=lambda: 1 / 0).start()
     qtbot.waitUntil(lambda: bool(faults.dialog) and "ZeroDivisionError" in faults.dialog.text())

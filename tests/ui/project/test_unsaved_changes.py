@@ -52,7 +52,7 @@ def test_every_edit_and_draft_lands_after_a_lock(
 ):
     services, announcements = window.services, []
     window.document.announced.connect(announcements.append)
-    window.commands["draft_ahead"].setChecked(False)
+    window.action_collection["draft_ahead"].setChecked(False)
     services.opener.add([write_video(tmp_path / f"{name}.mp4", [0], 50) for name in ("x", "y")])
     qtbot.waitUntil(lambda: len(window.document.videos) == 3)
     window.document.show_video(project.videos.find_by_name("clip"))
@@ -60,7 +60,7 @@ def test_every_edit_and_draft_lands_after_a_lock(
     runner = services.jobs.runner
 
     with locked(project, mode):
-        window.commands["draft_all"].trigger()
+        window.action_collection["draft_all"].trigger()
         runner.replies += [draft(0, 1, "First."), draft(1, 2, "Second."), Finished()]
         press("A", "Return", text=" Typed.")
         press("Return", "Down", "Del", "Ctrl+Z", "Ctrl+Z", "Ctrl+Shift+Z")
@@ -158,7 +158,7 @@ def test_a_caption_over_the_limit_stays_in_the_editor(window, press, project):
 def test_discarded_edits_leave_the_screen_and_are_never_saved(window, press, project):
     with locked(project):
         press("A", "A")
-        window.commands["discard"].trigger()
+        window.action_collection["discard"].trigger()
     assert {event.status for event in window.document.events} == {"draft"}
     assert not window.unsaved_bar.isVisible()
     assert window.document.save_all()
@@ -179,13 +179,13 @@ def test_work_goes_on_in_a_copy(window, press, project, tmp_path, monkeypatch, q
     press("A")
     with locked(project):
         press("Shift+Right", "O", "Return", text=" Typed.")
-        window.commands["save_elsewhere"].trigger()
+        window.action_collection["save_elsewhere"].trigger()
     assert captions(copy) == ["All is red.", "All is green. Typed."]
     assert api.events(copy)[1]["end"] == 5.04
     assert captions(project.path) == ["All is red."]
     assert window.document.project.path == copy
     qtbot.waitUntil(lambda: window.player.media is not None)
-    window.commands["save_elsewhere"].trigger()
+    window.action_collection["save_elsewhere"].trigger()
     assert "exists" in window.messages.messages[-1]
 
 

@@ -91,7 +91,7 @@ def test_finer_drafts_replace_only_the_undecided(window, press, answer):
 def test_longer_events_are_a_setting_of_the_project(window, project, press, answer):
     press("A")
     for is_on in (True, False):
-        window.commands["longer_events"].trigger()
+        window.action_collection["longer_events"].trigger()
         job = window.services.jobs.current.job
         assert (job.longer_events, project.settings.longer_events) == (is_on, is_on)
         assert job.decided_spans == (window.document.events[0].span,)
@@ -167,7 +167,7 @@ def test_moved_and_renamed_videos_are_found_by_content(
     assert window.workbench.videos.list.texts[1].startswith("b: File missing")
     press("Return", text=" Edited.")
     monkeypatch.setattr("dvcapp.ui.dialogs.questions.ask_folder", lambda *_: [away])
-    window.commands["relink"].trigger()
+    window.action_collection["relink"].trigger()
     qtbot.waitUntil(lambda: window.player.shown_index == 0)
     press("Return")
     assert window.document.video.path == away / "-a #1 50%.mp4"
