@@ -1,7 +1,7 @@
 """Periodic work: following other programs' changes, making backups and limiting the cache."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class Maintenance(QObject):
         self._housekeeping = GeneratorWorker(self)
         self._housekeeping.failed.connect(self._report_once)
         document.project_changed.connect(self._reset)
+        document.writer.started.connect(self._take_baseline)
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self.poll)
         self._timer.start()
@@ -49,7 +50,7 @@ class Maintenance(QObject):
             self._next_housekeeping_at = time.monotonic() + _HOUSEKEEPING_S
             self._housekeeping.start(_evict_and_back_up(project.path))
         if self._document.writer.is_idle:
-            self._probe()
+            self._probe(self._compare_versions)
 
     def close(self) -> None:
         self._timer.stop()
@@ -59,14 +60,28 @@ class Maintenance(QObject):
         self._next_housekeeping_at = 0.0
         self._writer_version = None
         self._is_outdated = False
-        self._probe()
 
-    def _probe(self) -> None:
+    def _take_baseline(self) -> None:
+        """Note the versions before the first write, so that it does not look like a foreign one."""
+        with suppress(UserError):
+            self._check_own_version()
+        self._probe(self._remember_version)
+
+    def _check_own_version(self) -> None:
+        """Note whether anyone, the writer included, has committed since the document was read."""
+        version = self._document.read(lambda project: project.database.data_version())
+        if version != self._document.data_version:
+            self._is_outdated = True
+
+    def _remember_version(self, writer_version: tuple[Project, int]) -> None:
+        self._writer_version = writer_version
+
+    def _probe(self, on_version: Callable[[tuple[Project, int]], None]) -> None:
         """Ask the writer's connection for its data version, which only others' commits change."""
         self._document.write(
             "a check for changes",
             run=lambda project: (project, project.database.data_version()),
-            on_saved=self._compare_versions,
+            on_saved=on_version,
             kind=WriteKind.PROBE,
             on_failed=lambda _: None,  # the next poll will do
         )
@@ -76,8 +91,7 @@ class Maintenance(QObject):
         with suppress(UserError):  # the next poll will do
             if writer_version != self._writer_version:
                 # The change may be one that the document has read, or just a new connection.
-                version = document.read(lambda project: project.database.data_version())
-                self._is_outdated |= version != document.data_version
+                self._check_own_version()
                 self._writer_version = writer_version
             if self._is_outdated and not self._is_user_busy():
                 started = time.monotonic()

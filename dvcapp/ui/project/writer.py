@@ -55,6 +55,7 @@ class ProjectWriter(QObject):
     """Owns the window's only writing connection, and the queue of what is not saved yet."""
 
     changed = Signal()  # `error_text` has changed
+    started = Signal()  # the first request for a project is about to be queued
     _progressed = Signal()
 
     def __init__(self, parent: QObject) -> None:
@@ -81,12 +82,13 @@ class ProjectWriter(QObject):
 
     def submit(self, request: WriteRequest) -> None:
         """Queue a request behind the others, and return at once."""
-        with self._condition:
-            self._queue.append(request)
-            self._condition.notify_all()
         if self._thread is None:
             self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
             self._thread.start()
+            self.started.emit()
+        with self._condition:
+            self._queue.append(request)
+            self._condition.notify_all()
         self._progressed.emit()
 
     def wait_briefly(self) -> None:

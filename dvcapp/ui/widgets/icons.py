@@ -1,17 +1,17 @@
 """The buttons' icons, which are SVG line drawings rendered in the theme's colours."""
 
 import json
+import math
 from functools import cache
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtGui import QGuiApplication, QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
 from dvcapp.system.paths import resource_path
 from dvcapp.ui.widgets import theme
 
 SIZE_PX = 18
-_DEVICE_PIXEL_RATIOS = 1, 2, 3
 _SVG_TEMPLATE = (
     "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' color='{colour}' "
     "stroke='{colour}' fill='none' stroke-width='1.8' stroke-linecap='round' "
@@ -30,6 +30,13 @@ def _shapes_by_name() -> dict[str, str]:
 
 
 @cache
+def _pixel_ratios() -> range:
+    """Return the scales to draw at: those of the screens, and 2 for one that is attached later."""
+    highest = max((screen.devicePixelRatio() for screen in QGuiApplication.screens()), default=1)
+    return range(1, max(2, math.ceil(highest)) + 1)
+
+
+@cache
 def _render_icon(name: str, normal_colour: str, disabled_colour: str) -> QIcon:
     rendered = QIcon()
     shapes = _shapes_by_name().get(name)
@@ -38,7 +45,7 @@ def _render_icon(name: str, normal_colour: str, disabled_colour: str) -> QIcon:
     colours = {QIcon.Mode.Normal: normal_colour, QIcon.Mode.Disabled: disabled_colour}
     for mode, colour in colours.items():
         renderer = QSvgRenderer(_SVG_TEMPLATE.format(colour=colour, shapes=shapes).encode())
-        for ratio in _DEVICE_PIXEL_RATIOS:
+        for ratio in _pixel_ratios():
             pixmap = QPixmap(SIZE_PX * ratio, SIZE_PX * ratio)
             pixmap.fill(Qt.GlobalColor.transparent)
             with QPainter(pixmap) as painter:
