@@ -3,7 +3,7 @@
 An object is present if COCO outlines it or one of the picture's human captions names it. These
 pictures are for validation only. Videos and drafts are kept in OUT, so the same command resumes.
 
-Usage: python benchmarks/coco/truth.py FOLDER OUT [--model NAME] [--views still pan] [--show]
+Usage: python benchmarks/truth.py FOLDER OUT [--model NAME] [--views still pan] [--show]
        (FOLDER has captions.json beside images/NAME.jpg)
 """
 

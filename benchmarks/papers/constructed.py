@@ -4,7 +4,7 @@ In generated videos, a box appears while a sound plays. Its colour can only be s
 only heard, and the two are drawn independently. Models learn from some videos and are scored on
 others. Finished videos and models are kept in OUT, so the same command resumes.
 
-Usage: python benchmarks/constructed.py OUT
+Usage: python benchmarks/papers/constructed.py OUT
 """
 
 import argparse

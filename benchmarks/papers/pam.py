@@ -3,7 +3,7 @@
 Each run trains on `train`, keeps its best epoch on `val`, and is scored once on `test`. Finished
 runs are kept in OUT, so the same command resumes.
 
-Usage: python benchmarks/pam.py FOLDER OUT [--jobs 2] [--set NAME=VALUE ...]
+Usage: python benchmarks/papers/pam.py FOLDER OUT [--jobs 2] [--set NAME=VALUE ...]
 """
 
 import argparse

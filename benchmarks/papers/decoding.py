@@ -2,7 +2,7 @@
 
 The weights are random, so nearly every caption runs to the length limit.
 
-Usage: python benchmarks/decoding.py [--device D]
+Usage: python benchmarks/papers/decoding.py [--device D]
 """
 
 import argparse
