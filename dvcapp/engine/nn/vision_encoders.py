@@ -15,7 +15,7 @@ from dvcapp.engine.nn import quantized
 
 WeightLoader = Callable[[str], Tensor]  # returns a tensor by its name, already on the device
 
-_LAYER_NORM_EPSILON = 1e-6
+LAYER_NORM_EPSILON = 1e-6
 
 
 class WeightAndBias(NamedTuple):
@@ -25,7 +25,7 @@ class WeightAndBias(NamedTuple):
     bias: Tensor
 
 
-def _load_layer(load_weight: WeightLoader, name: str) -> WeightAndBias:
+def load_layer(load_weight: WeightLoader, name: str) -> WeightAndBias:
     return WeightAndBias(load_weight(f"{name}.weight"), load_weight(f"{name}.bias"))
 
 
@@ -80,10 +80,10 @@ class _TransformerBlock:
 
 
 def _normalise(rows: Tensor) -> Tensor:
-    return functional.layer_norm(rows, rows.shape[1:], eps=_LAYER_NORM_EPSILON)
+    return functional.layer_norm(rows, rows.shape[1:], eps=LAYER_NORM_EPSILON)
 
 
-class _VisionTransformer:
+class VisionTransformer:
     """The parts that both encoders share: the patch embedding, the blocks and the final norm."""
 
     def __init__(
@@ -118,37 +118,50 @@ class _VisionTransformer:
         for block in self._blocks:
             block.apply_in_place(hidden)
         weight, bias = self._final_norm
-        return functional.layer_norm(hidden, hidden.shape[2:], weight, bias, _LAYER_NORM_EPSILON)
+        return functional.layer_norm(hidden, hidden.shape[2:], weight, bias, LAYER_NORM_EPSILON)
 
 
-class SiglipEncoder(_VisionTransformer):
+def siglip_blocks(
+    load_weight: WeightLoader, tower: str, *, num_layers: int, num_heads: int, int8: bool
+) -> list[_TransformerBlock]:
+    """Build the blocks of a SigLIP tower, whose weights' names start with `tower`."""
+
+    def block(index: int) -> _TransformerBlock:
+        def layer(name: str) -> WeightAndBias:
+            return load_layer(load_weight, f"{tower}.encoder.layers.{index}.{name}")
+
+        qkv = [layer(f"self_attn.{name}") for name in ("q_proj", "k_proj", "v_proj")]
+        return _TransformerBlock(
+            qkv=_fuse_with_norm(layer("layer_norm1"), qkv),
+            attention_out=layer("self_attn.out_proj"),
+            mlp_in=_fuse_with_norm(layer("layer_norm2"), [layer("mlp.fc1")]),
+            mlp_out=layer("mlp.fc2"),
+            num_heads=num_heads,
+            gelu="tanh",
+            int8=int8,
+        )
+
+    return [block(index) for index in range(num_layers)]
+
+
+class SiglipEncoder(VisionTransformer):
     """SmolVLM2's vision encoder, with the connector that turns its patches into image tokens."""
 
     def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any], *, int8: bool) -> None:
-        vision_config = config["vision_config"]
-
         def layer(name: str) -> WeightAndBias:
-            return _load_layer(load_weight, f"model.vision_model.{name}")
+            return load_layer(load_weight, f"model.vision_model.{name}")
 
-        def block(prefix: str) -> _TransformerBlock:
-            qkv = [layer(f"{prefix}.self_attn.{name}") for name in ("q_proj", "k_proj", "v_proj")]
-            mlp_in = layer(f"{prefix}.mlp.fc1")
-            return _TransformerBlock(
-                qkv=_fuse_with_norm(layer(f"{prefix}.layer_norm1"), qkv),
-                attention_out=layer(f"{prefix}.self_attn.out_proj"),
-                mlp_in=_fuse_with_norm(layer(f"{prefix}.layer_norm2"), [mlp_in]),
-                mlp_out=layer(f"{prefix}.mlp.fc2"),
-                num_heads=vision_config.get("num_attention_heads", 16),
-                gelu="tanh",
-                int8=int8,
-            )
-
-        num_layers = vision_config.get("num_hidden_layers", 12)
         positions = load_weight("model.vision_model.embeddings.position_embedding.weight")
         super().__init__(
             patch_embedding=layer("embeddings.patch_embedding"),
             position_embeddings=positions,
-            blocks=[block(f"encoder.layers.{index}") for index in range(num_layers)],
+            blocks=siglip_blocks(
+                load_weight,
+                "model.vision_model",
+                num_layers=config["vision_config"].get("num_hidden_layers", 12),
+                num_heads=config["vision_config"].get("num_attention_heads", 16),
+                int8=int8,
+            ),
             final_norm=layer("post_layernorm"),
         )
         self._connector = load_weight("model.connector.modality_projection.proj.weight")
@@ -165,7 +178,7 @@ class SiglipEncoder(_VisionTransformer):
         return quantized.fast_linear(squares.reshape(image_count, side * side, -1), self._connector)
 
 
-class Dinov2Encoder(_VisionTransformer):
+class Dinov2Encoder(VisionTransformer):
     """The DINOv2 image encoder.
 
     It never runs in int8, which at its width saves only a seventh of the time and distorts its
@@ -174,7 +187,7 @@ class Dinov2Encoder(_VisionTransformer):
 
     def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any]) -> None:
         def layer(name: str) -> WeightAndBias:
-            return _load_layer(load_weight, name)
+            return load_layer(load_weight, name)
 
         def fuse_with_layer_scale(name: str, scale_name: str) -> WeightAndBias:
             weight, bias = layer(name)
