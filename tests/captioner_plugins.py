@@ -37,6 +37,12 @@ class Able(Plain):
             yield "Another."
 
 
+class Obedient(Plain):
+    def caption(self, spans, context):
+        for span in spans:
+            yield f"{context.frames_per_event}: {context.instruction(span)}"
+
+
 class Faulty:
     def __init__(self, context):
         self.fault = context.location
@@ -62,6 +68,7 @@ PLAIN = CaptionerBackend(title="Plain", load=Plain, location_help="a word", iden
 ABLE = CaptionerBackend(
     title="Able", load="test_backends:Able", supports_suggestions=True, supports_prompt_context=True
 )
+OBEDIENT = CaptionerBackend(title="Obedient", load=Obedient, supports_prompts=True)
 FAULTY = CaptionerBackend(title="Faulty", load=Faulty, location_help="a fault")
 BOASTFUL = CaptionerBackend(title="Boastful", load=Plain, supports_suggestions=True)
 """
@@ -69,6 +76,7 @@ ENTRY_POINTS = """
 [dvcapp.captioners]
 plain = test_backends:PLAIN
 able = test_backends:ABLE
+obedient = test_backends:OBEDIENT
 faulty = test_backends:FAULTY
 boastful = test_backends:BOASTFUL
 absent = an_absent_module:BACKEND

@@ -36,6 +36,7 @@ class CaptionContext(Protocol):
     """What a captioner can ask about the video that it is captioning.
 
     The topic, the glossary and the speech are empty unless its backend supports prompt context.
+    The prompt, the language and the frame count are the defaults unless it supports prompts.
     """
 
     @property
@@ -49,6 +50,13 @@ class CaptionContext(Protocol):
     @property
     def glossary(self) -> tuple[str, ...]:
         """The terms that the project's captions should use."""
+
+    @property
+    def frames_per_event(self) -> int:
+        """How many frames the project wants a model to see, or 0 to leave that to the captioner."""
+
+    def instruction(self, span: Span) -> str:
+        """Return the project's prompt for a span, with its topic, glossary, speech and language."""
 
     def frames(
         self, span: Span, count: int, size: tuple[int, int] | None = None
@@ -95,6 +103,7 @@ class CaptionerBackend:
         supports_suggestions: Whether the captioner has `suggest(span, known_captions, context)`,
             which yields other captions for one span.
         supports_prompt_context: Whether it uses the context's topic, glossary or speech.
+        supports_prompts: Whether it follows the context's `instruction` and `frames_per_event`.
         supports_tracing: Whether it records α, and has `trace(trial, context)` for teacher forcing
             and ablations. The types that this needs are not public.
         supports_finetuning: Whether dvcapp can fine-tune its checkpoints on corrections.
@@ -106,5 +115,6 @@ class CaptionerBackend:
     identify: Callable[[str], str] | None = None
     supports_suggestions: bool = False
     supports_prompt_context: bool = False
+    supports_prompts: bool = False
     supports_tracing: bool = False
     supports_finetuning: bool = False

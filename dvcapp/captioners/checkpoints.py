@@ -24,10 +24,12 @@ class CheckpointBackend(CaptionerBackend):
         architectures: The names, as headers store them, of the architectures that it loads.
         describe_header: Given a header and the facts that all checkpoints have, returns them with
             those of its own architecture added.
+        writes_one_english_sentence: Whether it does so even if the prompt asks for more.
     """
 
     architectures: tuple[str, ...]
     describe_header: Callable[[Mapping[str, Any], ModelInfo], ModelInfo]
+    writes_one_english_sentence: bool = False
 
     def describe(self, checkpoint: Path) -> ModelInfo:
         """Describe a checkpoint without loading its weights. Raises `ModelError` if damaged."""

@@ -38,6 +38,8 @@ BACKEND = CheckpointBackend(
     describe_header=_describe_header,
     supports_suggestions=True,
     supports_prompt_context=True,
+    supports_prompts=True,
+    writes_one_english_sentence=True,
     supports_tracing=True,
     supports_finetuning=True,
 )

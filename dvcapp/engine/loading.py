@@ -65,6 +65,7 @@ def load_smolvlm_captioner(context: EngineLoadContext) -> SmolVLMCaptioner:
     load_weights_strict(adapter, checkpoint.tensors, path)
     captioner = SmolVLMCaptioner(backbone, settings, adapter)
     context.provenance = captioner.provenance
+    context.default_prompt = settings.prompt
     context.proposer_config = proposer_config(
         settings.proposer_version, settings.grain, settings.longer_events
     )

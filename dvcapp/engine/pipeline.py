@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Protocol, cast
 
+from dvcapp.captioners.prompts import prompt_notices, supported_part
 from dvcapp.captioners.registry import PLUGIN_REMEDY, get_backend
+from dvcapp.core.annotation.instruction import instruction_text
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
 from dvcapp.core.annotation.records import Draft, Trace, normalize_whitespace
 from dvcapp.core.errors import ModelError
@@ -60,24 +61,29 @@ class CaptionPipeline:
         self._feature_provider = FeatureProvider(runtime, choose_device(runtime.device))
         self._learned_proposer: Proposer | None = None
         self._learned_proposer_key: tuple[Path, int] | None = None
-        self._ignored_prompt_context = EMPTY_PROMPT_CONTEXT  # the last that the user was told of
+        self._last_prompt_context = EMPTY_PROMPT_CONTEXT  # its notices have been given
         context = EngineLoadContext(model.location, self._feature_provider, reporter)
         self.captioner = load_captioner(model, context)
         self._captioner_provenance = context.provenance
         self._change_point_config = context.proposer_config
+        self._default_prompt = context.default_prompt
         self.device_name = describe_device(self._feature_provider.device)
 
     def provenance(self, job: VideoJob) -> dict[str, object]:
         """Return what the job's run records about how its drafts were made.
 
-        The keys are stored in projects: "detail" is the granularity, "hints" the prompt context.
+        The keys are stored in projects: "detail" is the granularity, "hints" the prompt context,
+        and "prompt" the whole instruction but for each event's speech.
         """
         provenance = {**self._captioner_provenance, "proposer": None, "detail": 0}
         if isinstance(job, AnalyzeJob) and job.spans is None:
             provenance["proposer"] = self._proposer_for(job).provenance(job.granularity)
             provenance["detail"] = job.granularity
-        if self._backend.supports_prompt_context and job.prompt_context != EMPTY_PROMPT_CONTEXT:
-            provenance["hints"] = asdict(job.prompt_context)
+        prompt_context = supported_part(self._backend, job.prompt_context)
+        if prompt_context != EMPTY_PROMPT_CONTEXT:
+            provenance["hints"] = prompt_context.to_provenance()
+        if self._backend.supports_prompts:
+            provenance["prompt"] = instruction_text(prompt_context, "", self._default_prompt)
         return provenance
 
     def propose(
@@ -162,9 +168,8 @@ class CaptionPipeline:
         reporter: ProgressReporter,
     ) -> Iterator[Draft]:
         """Yield the captioner's drafts, and report their count as the progress of `stage`."""
-        if not self._backend.supports_prompt_context:
-            self._warn_of_ignored(prompt_context, reporter)
-            prompt_context = EMPTY_PROMPT_CONTEXT
+        self._warn_of_ignored(prompt_context, reporter)
+        prompt_context = supported_part(self._backend, prompt_context)
         nested = NestedReporter(reporter)
         context = EngineCaptionContext(media, prompt_context, self._feature_provider, nested)
         with closing(context):
@@ -175,9 +180,10 @@ class CaptionPipeline:
                 nested.start_item(stage, done, total)
 
     def _warn_of_ignored(self, prompt_context: PromptContext, reporter: ProgressReporter) -> None:
-        if prompt_context not in (EMPTY_PROMPT_CONTEXT, self._ignored_prompt_context):
-            self._ignored_prompt_context = prompt_context
-            reporter.notice("This model does not use the project's topic, glossary or speech.")
+        if prompt_context != self._last_prompt_context:
+            self._last_prompt_context = prompt_context
+            for notice in prompt_notices(self._backend, prompt_context):
+                reporter.notice(notice)
 
     def _one_draft_each(
         self, spans: Sequence[Span], captions: Iterable[str | Draft]

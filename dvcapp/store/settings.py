@@ -6,14 +6,21 @@ A merge copies none of these rows from the other project.
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
+from dvcapp.core.annotation import instruction
 from dvcapp.core.annotation.project_settings import CAPTION_STYLES, ProjectSettings
-from dvcapp.core.annotation.prompt_context import SPEECH_MODELS
+from dvcapp.core.annotation.prompt_context import INSTRUCTION_FIELDS, SPEECH_MODELS
 from dvcapp.store.database import Database
 from dvcapp.store.schema import setting
 
-_ALLOWED_VALUES = {"style": tuple(CAPTION_STYLES), "speech_model": SPEECH_MODELS}
+_ALLOWED_VALUES: dict[str, tuple[object, ...]] = {
+    "style": tuple(CAPTION_STYLES),
+    "speech_model": SPEECH_MODELS,
+    "frames_per_event": tuple(range(instruction.MAX_FRAMES_PER_EVENT + 1)),
+}
+_MAX_CHARS = {"prompt": instruction.MAX_PROMPT_CHARS, "language": instruction.MAX_LANGUAGE_CHARS}
+_STORED_ONLY_IF_SET = INSTRUCTION_FIELDS  # so a project that does not use them stays as it was
 # This is not a field of `ProjectSettings`, because those are copied into annotators' packages.
 _LEADS_KEY = "leads"
 
@@ -35,8 +42,11 @@ def read_settings(database: Database) -> ProjectSettings:
 
 
 def write_settings(database: Database, settings: ProjectSettings) -> None:
-    rows = [{"key": key, "value": value} for key, value in asdict(settings).items()]
+    values = asdict(settings)
+    unset_keys = [key for key in _STORED_ONLY_IF_SET if not values[key]]
+    rows = [{"key": key, "value": value} for key, value in values.items() if key not in unset_keys]
     with database.begin_write() as connection:
+        connection.execute(delete(setting).where(setting.c.key.in_(unset_keys)))
         connection.execute(insert(setting).prefix_with("OR REPLACE"), rows)
 
 
@@ -59,6 +69,8 @@ def _is_valid(key: str, value: object, default: object) -> bool:
         return False
     if isinstance(value, tuple):
         return all(isinstance(item, str) for item in value)
+    if key in _MAX_CHARS:
+        return len(str(value)) <= _MAX_CHARS[key]
     if key in _ALLOWED_VALUES:
         return value in _ALLOWED_VALUES[key]
     return True

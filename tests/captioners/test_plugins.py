@@ -155,7 +155,8 @@ def test_a_fault_is_named_and_finishes_no_run(analyze_with, project, model, mess
 
 
 def test_a_listing_warns_of_broken_plugins_and_keeps_the_others(caplog):
-    assert list(named_backends()) == ["able", "boastful", "fast", "faulty", "plain"]
+    listed = [name for name in named_backends() if name not in CAPTIONERS.built_in]
+    assert listed == ["able", "boastful", "fast", "faulty", "obedient", "plain"]
     assert 'Warning: The plug-in "absent"' in caplog.text
     assert 'Warning: The plug-in "mistyped"' in caplog.text
 

@@ -23,6 +23,9 @@ class ProjectSettings:
     glossary: tuple[str, ...] = ()
     speech_model: str = SPEECH_MODELS[0]
     use_speech: bool = False  # whether the captioner's prompt includes the transcript
+    prompt: str = ""  # this and the next two are as in `PromptContext`
+    language: str = ""
+    frames_per_event: int = 0
     longer_events: bool = False  # whether drafts include longer events that overlap the others
     # The files of the models that were activated, oldest first. "" is the user's default model.
     models: tuple[str, ...] = ()
@@ -30,4 +33,11 @@ class ProjectSettings:
     @property
     def prompt_context(self) -> PromptContext:
         speech = self.speech_model if self.use_speech else ""
-        return PromptContext(topic=self.topic, glossary=self.glossary, speech=speech)
+        return PromptContext(
+            topic=self.topic,
+            glossary=self.glossary,
+            speech=speech,
+            prompt=self.prompt,
+            language=self.language,
+            frames_per_event=self.frames_per_event,
+        )

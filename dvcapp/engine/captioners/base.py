@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Protocol
 
 from dvcapp.captioners.base import CaptionContext
+from dvcapp.core.annotation.instruction import DEFAULT_PROMPT, instruction_text
 from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.progress import ProgressReporter
@@ -28,13 +29,14 @@ from dvcapp.media.probe import MediaInfo
 
 @dataclass
 class EngineLoadContext:
-    """The `LoadContext` of the model process. A built-in loader may fill in the last two fields."""
+    """The `LoadContext` of the model process. A built-in loader may fill in the last fields."""
 
     location: str
     feature_provider: FeatureProvider
     reporter: ProgressReporter
     provenance: dict[str, object] = field(default_factory=dict)  # for each run, as plain JSON data
     proposer_config: ChangePointConfig = field(default_factory=ChangePointConfig)
+    default_prompt: str = DEFAULT_PROMPT  # what runs record as the prompt if the project has none
 
     @property
     def device(self) -> str:
@@ -69,6 +71,13 @@ class EngineCaptionContext:
     @property
     def glossary(self) -> tuple[str, ...]:
         return self.prompt_context.glossary
+
+    @property
+    def frames_per_event(self) -> int:
+        return self.prompt_context.frames_per_event
+
+    def instruction(self, span: Span) -> str:
+        return instruction_text(self.prompt_context, self.speech(span))
 
     def frames(
         self, span: Span, count: int, size: tuple[int, int] | None = None

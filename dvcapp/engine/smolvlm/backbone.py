@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dvcapp.core.annotation.instruction import break_special_tokens, context_text
 from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.features import Features, row_indices_during, second_spans
 from dvcapp.core.models.model_info import WHISPER_WIDTH
@@ -45,6 +46,7 @@ class SpanInputs:
     span: Span
     features: Mapping[str, Features]  # by source, with the same keys as `EncoderStates`
     context_text: str = ""  # goes into the prompt, between the key frames and the instruction
+    prompt: str = ""  # the project's own instruction, which replaces the model's
 
     def without_modalities(self, modalities: Sequence[str]) -> "SpanInputs":
         """Return these inputs with zeros for the features of "picture", "sound" or both."""
@@ -119,7 +121,10 @@ class Backbone:
     ) -> list[SpanInputs]:
         """Return each span's key frames, per-second features and context text."""
         media = reader.media
-        key_frames = self.key_frame_encoder.extract(reader, spans, settings.frames, reporter)
+        frame_count = prompt_context.frames_per_event or settings.frames
+        key_frames = self.key_frame_encoder.extract(reader, spans, frame_count, reporter)
+        added_tokens = self.tokenizer.get_added_tokens_decoder().values()
+        prompt = break_special_tokens(prompt_context.prompt, map(str, added_tokens))
         audio = self._audio_features(media, reporter) if settings.hears else None
         transcript = self._transcript(media, prompt_context, reporter)
         seconds_us = second_spans(media.duration_us)
@@ -132,8 +137,8 @@ class Backbone:
             }
             if audio is not None:
                 features["audio"] = audio.take(seconds)
-            context_text = _context_text(prompt_context, transcript.text_during(span))
-            inputs.append(SpanInputs(span, features, context_text))
+            speech = transcript.text_during(span)[:_MAX_SPEECH_CHARACTERS]
+            inputs.append(SpanInputs(span, features, context_text(prompt_context, speech), prompt))
         return inputs
 
     def encoder_states(self, inputs: SpanInputs) -> EncoderStates:
@@ -156,7 +161,8 @@ class Backbone:
         key_frames = torch.from_numpy(inputs.features[KEY_FRAME_SOURCE].rows).to(self.device)
         for image_tokens in key_frames:
             embeddings += [self._embed(_BEFORE_IMAGE), image_tokens, self._embed(_AFTER_IMAGE)]
-        embeddings.append(self._embed(inputs.context_text + instruction + _PROMPT_END)[:-1])
+        text = inputs.context_text + (inputs.prompt or instruction) + _PROMPT_END
+        embeddings.append(self._embed(text)[:-1])
         return self.decoder.prefill(torch.cat(embeddings), prefix=self._prompt_start_cache)
 
     @cached_property
@@ -211,16 +217,3 @@ class PrefilledBatch:
         self.encoder_states = collate(
             [backbone.encoder_states(span_inputs) for span_inputs in inputs]
         )
-
-
-def _context_text(prompt_context: PromptContext, speech: str) -> str:
-    """Return the sentences that tell the model the topic, the glossary and what is said."""
-    text = ""
-    if prompt_context.topic:
-        text += f"This video is about {prompt_context.topic.rstrip('.')}. "
-    if prompt_context.glossary:
-        text += f"Use these terms if they fit: {', '.join(prompt_context.glossary)}. "
-    if speech:
-        text += f'Someone says: "{speech[:_MAX_SPEECH_CHARACTERS]}" '
-    # Every special token begins with "<", so without it none can be slipped into the prompt.
-    return text.replace("<", " ")

@@ -299,6 +299,16 @@ def test_a_topic_and_a_glossary_reach_the_caption(pipeline, media):
     usual = probability(EMPTY_PROMPT_CONTEXT)  # either hint made it over 200 times as likely
     assert probability(PromptContext(topic="a pigeon")) > 5 * usual
     assert probability(PromptContext(glossary=("pigeon", "<image>"))) > 5 * usual
+    assert (
+        probability(PromptContext(prompt="What is the pigeon in this <image> doing?")) > 5 * usual
+    )
+
+
+def test_a_project_chooses_the_number_of_key_frames(pipeline, media):
+    [draft] = pipeline.caption(
+        media, [span(0, 12)], NullReporter(), PromptContext(frames_per_event=1)
+    )
+    assert len(draft.trace.key_frames_us) == 1
 
 
 def test_training_learns_and_captions_in_a_batch_do_not_see_each_other(pipeline, media):
