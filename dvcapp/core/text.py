@@ -14,7 +14,18 @@ DiffPiece = tuple[Literal["same", "removed", "added"], str]
 
 INVALID_XML_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _BYTES_PER_MB = 1_000_000
-_DIFF_TOKEN = re.compile(r"\s*(?:[\w'’]+|\S)")  # a word or a mark, with the space before it
+# The scripts that put no spaces between words, as ranges for a pattern's character class.
+_UNSPACED_SCRIPTS = (
+    "\u0e00-\u0fff"  # Thai, Lao and Tibetan
+    "\u1000-\u109f"  # Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "\u3005-\u3007\u3041-\u30ff\u31f0-\u31ff\uff66-\uff9f"  # Japanese kana and iteration marks
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Chinese characters
+)
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED_SCRIPTS}]")
+SPACED_LETTER = rf"[^\W{_UNSPACED_SCRIPTS}]"  # a pattern: \w, but only of scripts that use spaces
+# A word, a mark or an unspaced character, with the space before it.
+_DIFF_TOKEN = re.compile(rf"\s*(?:(?:{SPACED_LETTER}|['’])+|\S)")
 _APOSTROPHES = str.maketrans("\u2019\u02bc", "''")  # the typographic one, and the modifier letter
 _ASCII_WORD = re.compile(r"[\w']+")
 
@@ -46,21 +57,62 @@ def split_words(text: str) -> list[str]:
 
     Every measure that counts or compares the words of captions uses this rule, except the
     published scoring protocols, which have their own. An apostrophe inside a word is kept, and its
-    shape makes no difference. Nor does the way in which accents are encoded. A script that has no
-    spaces, such as Chinese, is split only at its punctuation.
+    shape makes no difference. Nor does the way in which accents are encoded. In a script that has no
+    spaces, such as Chinese, Japanese or Thai, each character counts as a word.
     """
     folded = unicodedata.normalize("NFC", text.casefold()).translate(_APOSTROPHES)
     if folded.isascii():  # the usual case, for which a pattern is several times faster
         runs = _ASCII_WORD.findall(folded)
     else:
-        runs = "".join(char if _is_word_character(char) else " " for char in folded).split()
+        runs = _split_any_script(folded)
     words = (run.strip("'") for run in runs)  # an apostrophe at the edge may be a quotation mark
     return [word for word in words if word]
 
 
+def _split_any_script(text: str) -> list[str]:
+    runs = [""]
+    for char in text:
+        if not _is_word_character(char):
+            runs.append("")
+        elif _is_combining(char) or not (is_unspaced(char) or is_unspaced(runs[-1])):
+            runs[-1] += char
+        else:
+            runs.append(char)
+    return runs
+
+
 def _is_word_character(char: str) -> bool:
     # The pattern \w would leave out combining marks, such as the vowel signs of Devanagari.
-    return char.isalnum() or char in "'_" or unicodedata.category(char).startswith("M")
+    return char.isalnum() or char in "'_" or _is_combining(char)
+
+
+def _is_combining(char: str) -> bool:
+    return unicodedata.category(char).startswith("M")
+
+
+def is_unspaced(word: str) -> bool:
+    """Return whether a word begins in a script that puts no spaces between words."""
+    return _UNSPACED_CHARACTER.match(word) is not None
+
+
+def describe_length(text: str) -> str:
+    """Return a caption's length, such as "7 words". Unspaced scripts are counted in characters."""
+    words = split_words(text)
+    character_count = sum(map(is_unspaced, words))
+    word_count = len(words) - character_count
+    parts = []
+    if word_count or not character_count:
+        parts.append(pluralize(word_count, "word"))
+    if character_count:
+        parts.append(pluralize(character_count, "character"))
+    return ", ".join(parts)
+
+
+def fold_for_search(text: str) -> str:
+    """Remove the differences that a search ignores: case, width, and how accents are encoded."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", text).casefold().translate(_APOSTROPHES)
 
 
 def word_diff(before: str, after: str) -> list[DiffPiece]:
@@ -105,7 +157,8 @@ def word_edit_distance(before: str, after: str) -> int:
 class Replacement:
     """A find-and-replace operation on captions. Both texts are literal, and not patterns.
 
-    Where `old` starts in lower case and matches a capitalised word, `new` is capitalised too.
+    Where `old` starts in lower case and matches a capitalised word, `new` is capitalised too. In a
+    script without spaces, `whole_words` makes no difference, since a word may end anywhere.
     """
 
     old: str
@@ -117,10 +170,12 @@ class Replacement:
         """Return the changed text, or None if it does not contain `old`."""
         if not self.old.strip():
             return None
-        if self.whole_words:
-            pattern = rf"(?<!\w){re.escape(normalize_whitespace(self.old))}(?!\w)"
-        else:
-            pattern = re.escape(self.old)
+        old = normalize_whitespace(self.old) if self.whole_words else self.old
+        pattern = re.escape(old)
+        if self.whole_words and not is_unspaced(old):
+            pattern = f"(?<!{SPACED_LETTER}){pattern}"
+        if self.whole_words and not is_unspaced(old[-1]):
+            pattern = f"{pattern}(?!{SPACED_LETTER})"
         flags = re.NOFLAG if self.match_case else re.IGNORECASE
         changed, count = re.subn(pattern, self._replacement_for, text, flags=flags)
         return normalize_whitespace(changed) if count else None

@@ -24,6 +24,10 @@ from dvcapp.core.quality.uncertainty import draft_warnings
         ("Jalape\u00f1o jalapen\u0303o", ["jalape\u00f1o", "jalape\u00f1o"]),
         ("Мужчина бежит!", ["мужчина", "бежит"]),
         ("आदमी दौड़ता है।", ["आदमी", "दौड़ता", "है"]),
+        ("男人用iPhone拍照。", ["男", "人", "用", "iphone", "拍", "照"]),
+        ("猫がねる", ["猫", "が", "ね", "る"]),
+        ("วิ่ง", ["วิ่", "ง"]),
+        ("남자가 달린다", ["남자가", "달린다"]),
         (" … ", []),
     ],
 )
@@ -40,6 +44,38 @@ def test_the_shape_of_an_apostrophe_makes_no_difference():
     assert word_f1("A man's dog", "A man’s dog") == 1
     assert text.word_edit_distance("A man's dog", "A man’s dog") == 0
     assert draft_warnings(draft(0, 1, "A man’s dog follows a man.")) == []
+
+
+@pytest.mark.parametrize(
+    ("caption", "length"),
+    [
+        ("", "0 words"),
+        ("A man's dog runs.", "4 words"),
+        ("一个男人在跑步。", "7 characters"),
+        ("男人用 iPhone 拍照", "1 word, 5 characters"),
+    ],
+)
+def test_a_caption_is_measured_in_words_or_characters(caption, length):
+    assert text.describe_length(caption) == length
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "caption", "replaced"),
+    [
+        ("男人", "女人", "一个男人在跑步。", "一个女人在跑步。"),
+        ("犬", "猫", "白い犬が走る。", "白い猫が走る。"),
+        ("แมว", "หมา", "มีแมววิ่ง", "มีหมาวิ่ง"),
+        ("cat", "dog", "一只cat在category里", "一只dog在category里"),
+    ],
+)
+def test_whole_words_are_replaced_in_scripts_without_spaces(old, new, caption, replaced):
+    assert text.Replacement(old, new).apply(caption) == replaced
+
+
+def test_captions_without_spaces_are_compared_by_character():
+    assert text.word_edit_distance("一个男人在跑步。", "一个女人在跑步。") == 1
+    assert text.word_diff("男人在跑", "男人在走")[1:] == [("removed", "跑"), ("added", "走")]
+    assert draft_warnings(draft(0, 1, "妈妈在跑步。")) == []
 
 
 def words_changed(draft_text, *captions):

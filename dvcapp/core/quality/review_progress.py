@@ -7,6 +7,7 @@ from enum import StrEnum
 from dvcapp.core.annotation.records import Event, EventStatus, Run, Video, VideoDecision
 from dvcapp.core.quality.uncertainty import Uncertainty, UncertaintyTally
 from dvcapp.core.sequences import changed_slices
+from dvcapp.core.text import fold_for_search
 
 
 class ReviewStage(StrEnum):
@@ -33,7 +34,7 @@ class ReviewProgress:
     needs_drafts: bool = True  # no run has finished, and nobody has chosen to work without one
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
     skip_reason: str = ""
-    search_text: str = ""  # its captions and notes, case-folded
+    search_text: str = ""  # its captions and notes, after `fold_for_search`
 
     @property
     def is_concluded(self) -> bool:
@@ -66,7 +67,7 @@ class ReviewTally:
             self._count(event, -1)
         for event in events[added]:
             self._count(event, 1)
-        self._search_texts[removed] = map(_search_text, events[added])
+        self._search_texts[removed] = map(searchable_text, events[added])
         self._events = events
 
     def _count(self, event: Event, step: int) -> None:
@@ -79,10 +80,11 @@ class ReviewTally:
         self.uncertainty.count(event, step)
 
 
-def _search_text(event: Event) -> str:
+def searchable_text(event: Event) -> str:
+    """Return the text in which a search looks for an event. A rejected event has none."""
     if event.status is EventStatus.REJECTED:
         return ""
-    return f"{event.text}\n{event.flag or ''}".casefold()
+    return fold_for_search(f"{event.text}\n{event.flag or ''}")
 
 
 def summarise_review(

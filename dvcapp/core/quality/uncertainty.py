@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from dvcapp.core.annotation.intervals import find_gaps
 from dvcapp.core.annotation.records import Draft, Event, EventStatus
-from dvcapp.core.text import split_words
+from dvcapp.core.text import is_unspaced, split_words
 from dvcapp.core.time import SECOND_US
 from dvcapp.core.traces.words import trace_words
 
@@ -114,7 +114,8 @@ def _repeats_words(text: str) -> bool:
     content_words = [word for word in words if _is_content_word(word)]
     if len(set(content_words)) < len(content_words):
         return True
-    return any(word == next_word for word, next_word in pairwise(words))
+    # A doubled character is usual in Chinese and Japanese.
+    return any(word == next_word and not is_unspaced(word) for word, next_word in pairwise(words))
 
 
 def _is_content_word(word: str) -> bool:
