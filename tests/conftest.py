@@ -11,6 +11,7 @@ import pytest
 import toys
 from captioner_plugins import analyze_with, installed_plugins  # noqa: F401
 from helpers import write_video
+from simulated_gpu import gpu, gpu_process  # noqa: F401
 
 from dvcapp.__main__ import main
 from dvcapp.store.project import Project

@@ -10,6 +10,7 @@ from pathlib import Path
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.dataset import TrainingData, VideoSource
+from dvcapp.core.devices import DeviceList
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig
 from dvcapp.core.models.finetune_report import FinetuneReport
@@ -23,7 +24,7 @@ from dvcapp.core.traces.trials import Trial
 class RuntimeConfig:
     """The device that a model runs on, and the places that its pretrained parts come from."""
 
-    device: str | None = None  # by default CUDA, then MPS, then the CPU
+    device: str | None = None  # by default the first that works of CUDA, MPS and the CPU
     pretrained_dir: Path | None = None  # a folder of models to use instead of downloading them
     features: tuple[Path, ...] = ()  # files or folders of features that were extracted elsewhere
     weights: tuple[Path, ...] = ()  # files or folders with the weights of VGGish and I3D
@@ -139,6 +140,13 @@ class ExtractJob:
 
 
 @dataclass(frozen=True)
+class ListDevicesJob:
+    """Try every device of this machine, and reply with a `DeviceList`."""
+
+    source: str = "The list of devices"
+
+
+@dataclass(frozen=True)
 class Progress:
     """How far the current stage of a job has come."""
 
@@ -195,6 +203,7 @@ Job = (
     | TrainPaperModelJob
     | ConvertJob
     | ExtractJob
+    | ListDevicesJob
 )
 JobOutcome = Finished | Cancelled | Failed  # exactly one of these ends every job
 Reply = (
@@ -205,5 +214,6 @@ Reply = (
     | Draft
     | Transcript
     | FinetuneReport
+    | DeviceList
     | JobOutcome
 )

@@ -44,6 +44,11 @@ def format_megabytes(size_bytes: int) -> str:
     return f"{megabytes:,.{decimals}f} MB"
 
 
+def format_gigabytes(size_bytes: int) -> str:
+    """Return a size of memory such as "8.6 GB"."""
+    return f"{size_bytes / _BYTES_PER_MB / 1000:,.1f} GB"
+
+
 def format_counts(kinds: Iterable[str]) -> str:
     """Count each kind and list the commonest first, as in "3 overlap, 1 empty", or say "none"."""
     counts = Counter(kinds).most_common()

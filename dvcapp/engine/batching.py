@@ -7,7 +7,8 @@ from typing import TypeVar
 import torch
 
 from dvcapp.core.progress import ProgressReporter
-from dvcapp.engine.devices import out_of_memory_error
+from dvcapp.engine.device_errors import is_out_of_memory, out_of_memory_error
+from dvcapp.engine.devices import release_cached_memory
 
 _Input = TypeVar("_Input")
 _Output = TypeVar("_Output")
@@ -37,7 +38,7 @@ class AdaptiveBatcher:
         """Yield one result for each item, in order.
 
         With `first_batch_size`, batches start that small and double, so that the first result
-        comes quickly. Raises `ModelError` if even a single item does not fit in memory.
+        comes quickly. Raises `DeviceError` if even a single item does not fit in memory.
         """
         remaining = iter(items)
         pending: list[_Input] = []  # taken from `remaining`, and not yet processed
@@ -48,9 +49,8 @@ class AdaptiveBatcher:
             batch = pending[:size]
             if not batch:
                 return
-            try:
-                results = list(process_batch(batch))
-            except torch.OutOfMemoryError:
+            results = _unless_out_of_memory(process_batch, batch)
+            if results is None:
                 self._shrink(len(batch), reporter)
                 continue
             del pending[:size]
@@ -58,6 +58,7 @@ class AdaptiveBatcher:
             yield from results
 
     def _shrink(self, failed_size: int, reporter: ProgressReporter) -> None:
+        release_cached_memory(self._device)
         if failed_size == 1:
             raise out_of_memory_error(self._device)
         self.batch_size = failed_size // 2
@@ -65,3 +66,15 @@ class AdaptiveBatcher:
             "The device ran out of memory, so dvcapp is going on with "
             f"{self._item_name} in batches of {self.batch_size}."
         )
+
+
+def _unless_out_of_memory(
+    process_batch: Callable[[Sequence[_Input]], Iterable[_Output]], batch: Sequence[_Input]
+) -> list[_Output] | None:
+    """Return a batch's results, or None if memory ran out. Its tensors are freed by then."""
+    try:
+        return list(process_batch(batch))
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+    return None

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from dvcapp.core.errors import ModelError, UserError, error_summary
 from dvcapp.core.progress import ProgressReporter
-from dvcapp.engine.devices import out_of_memory_error
+from dvcapp.engine.device_errors import explain_failure, is_device_failure
 from dvcapp.engine.nn.quantized import weight_dtype
 from dvcapp.engine.nn.vision_encoders import WeightLoader
 from dvcapp.system import downloads, paths, trusted_paths
@@ -87,11 +87,11 @@ class LocalModel:
             for path in self._weight_files:
                 tensors.update(load_file(path))
             yield load_weight, config
-        except torch.OutOfMemoryError as error:
-            raise out_of_memory_error(device) from error
         except KeyError as error:
             raise self.damaged_error(f"{error} is missing") from error
         except (OSError, SafetensorError, ValueError, TypeError, RuntimeError) as error:
+            if is_device_failure(error):
+                raise explain_failure(error, device) from error
             raise self.damaged_error(error_summary(error)) from error
 
     def load_tokenizer(self) -> Tokenizer:

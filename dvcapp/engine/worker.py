@@ -3,7 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
+from dvcapp.core.annotation.records import Draft
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
     AnalyzeJob,
@@ -15,6 +17,7 @@ from dvcapp.core.jobs import (
     Finished,
     Job,
     JobOutcome,
+    ListDevicesJob,
     Notice,
     Progress,
     Reply,
@@ -27,7 +30,8 @@ from dvcapp.core.jobs import (
     VideoJob,
 )
 from dvcapp.core.progress import CancelledError
-from dvcapp.engine.devices import choose_device
+from dvcapp.engine.cpu_fallback import CpuFallback
+from dvcapp.engine.devices import choose_device, list_devices
 from dvcapp.engine.extractors.provider import FeatureProvider, write_features
 from dvcapp.engine.papers.convert.convert import convert
 from dvcapp.engine.papers.training.train import train as train_paper_model
@@ -62,33 +66,51 @@ class Worker:
     def __init__(self) -> None:
         self._pipelines: OrderedDict[object, CaptionPipeline] = OrderedDict()  # oldest first
         self._speech_provider: FeatureProvider | None = None
+        self._cpu_fallback = CpuFallback(self._unload_models)
 
     def run(
         self, job: Job, send: Callable[[Reply], None], is_cancelled: Callable[[], bool]
     ) -> JobOutcome:
         """Run a job to its end, passing each reply but the outcome to `send`."""
-        reporter = _ReplyReporter(send, is_cancelled)
+        has_drafts = False
+
+        def send_and_note(reply: Reply) -> None:
+            nonlocal has_drafts
+            has_drafts = has_drafts or isinstance(reply, Draft)
+            send(reply)
+
+        reporter = _ReplyReporter(send_and_note, is_cancelled)
+        run_job = partial(self._run_job, reporter=reporter)
         try:
-            match job:
-                case TrainAdapterJob():
-                    train_adapter(job, reporter)
-                case FinetuneJob():
-                    send(finetune(job, reporter))
-                case TranscribeJob():
-                    self._transcribe(job, reporter)
-                case TrainPaperModelJob():
-                    train_paper_model(job, reporter)
-                case ConvertJob():
-                    convert(job, reporter)
-                case ExtractJob():
-                    write_features(job, reporter)
-                case _:
-                    self._draft(job, reporter)
+            self._cpu_fallback.run(job, run_job, reporter, has_results=lambda: has_drafts)
         except CancelledError:
             return Cancelled()
         except UserError as error:
             return Failed(error)
         return Finished()
+
+    def _run_job(self, job: Job, reporter: _ReplyReporter) -> None:
+        match job:
+            case TrainAdapterJob():
+                train_adapter(job, reporter)
+            case FinetuneJob():
+                reporter.send(finetune(job, reporter))
+            case TranscribeJob():
+                self._transcribe(job, reporter)
+            case TrainPaperModelJob():
+                train_paper_model(job, reporter)
+            case ConvertJob():
+                convert(job, reporter)
+            case ExtractJob():
+                write_features(job, reporter)
+            case ListDevicesJob():
+                reporter.send(list_devices())
+            case _:
+                self._draft(job, reporter)
+
+    def _unload_models(self) -> None:
+        self._pipelines.clear()
+        self._speech_provider = None
 
     def _transcribe(self, job: TranscribeJob, reporter: _ReplyReporter) -> None:
         if self._speech_provider is None or self._speech_provider.runtime != job.runtime:

@@ -1,8 +1,9 @@
-"""Settings for Python's garbage collector and, under glibc, for the C allocator."""
+"""The size of the memory, and settings for the garbage collector and for glibc's allocator."""
 
 import ctypes
 import gc
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,26 @@ _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
 _MIB = 1024 * 1024
+
+
+def total_and_available_bytes() -> tuple[int, int]:
+    """Return the size of the machine's memory, and how much of it a program could still take."""
+    import psutil  # importing it at the top would slow the window's start
+
+    status = psutil.virtual_memory()
+    return status.total, status.available
+
+
+def peak_resident_bytes() -> int:
+    """Return the most memory that this process has held at once."""
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak  # Linux counts in KiB
 
 
 @contextmanager

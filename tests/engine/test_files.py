@@ -60,6 +60,7 @@ def test_unusable_checkpoints_are_explained(tmp_path, header, cause):
 def test_devices_are_tried_in_order(monkeypatch, cuda, mps, chosen):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr("dvcapp.engine.devices.run_small_operation", lambda device: None)
     assert choose_device(None).type == chosen
 
 

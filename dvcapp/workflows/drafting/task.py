@@ -144,6 +144,9 @@ class DraftTask:
         write fails, the call can be repeated.
         """
         if isinstance(reply, RunStarted):
+            if self._run_id is not None:  # the GPU has failed, and the job begins again on the CPU
+                project.runs.end(self._run_id, "failed", "the GPU failed")
+                self._run_id = None
             self._run_id = self._start_run(project, reply)
             return
         run_id = self._run_id
