@@ -22,7 +22,7 @@ from dvcapp.core.jobs import Cancelled, Failed, Job, JobOutcome, Reply
 from dvcapp.system import cache_eviction
 from dvcapp.system.log import log_path, open_log
 from dvcapp.system.memory import gc_disabled, keep_freed_memory
-from dvcapp.system.sys_path import SYS_PATH_LOCK
+from dvcapp.system.spawning import start_process
 
 CANCEL_GRACE_S = 3.0  # how long a cancelled job has to stop before its process is killed
 
@@ -146,8 +146,7 @@ def _start_child(*, background: bool) -> _Child:
     context = multiprocessing.get_context("spawn")
     parent_end, child_end = context.Pipe()
     process = context.Process(target=_child_main, args=(child_end, background), daemon=True)
-    with SYS_PATH_LOCK:
-        process.start()
+    start_process(process)
     child_end.close()
     return _Child(process, parent_end)
 

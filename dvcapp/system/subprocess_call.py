@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from dvcapp.core.errors import UserError, error_summary
+from dvcapp.system.spawning import start_process
 
 _TIMEOUT_S = 120
 _STDERR_DESCRIPTOR = 2
@@ -21,7 +22,7 @@ def call_in_subprocess(function_path: str) -> str:
     context = multiprocessing.get_context("spawn")
     parent_end, child_end = context.Pipe()
     process = context.Process(target=_run_in_child, args=(function_path, child_end), daemon=True)
-    process.start()
+    start_process(process)
     child_end.close()  # so that the pipe reports its end as soon as the child dies
     try:
         if not parent_end.poll(_TIMEOUT_S):
