@@ -11,6 +11,7 @@ from dvcapp.store import edit_log, schema
 from dvcapp.store.database import Database, next_counter, utc_now_iso
 from dvcapp.store.edit_log import EditKind
 from dvcapp.store.runs import draft_row
+from dvcapp.store.settings import read_schema
 from dvcapp.store.videos import VideoRepository
 
 
@@ -84,7 +85,10 @@ def _insert_runs(connection: Connection, runs: Sequence[tuple[str, Run]]) -> Non
         for video_id, run in new_runs
     ]
     outcome_rows = [{"run_id": run.id, "result": "finished"} for _, run in new_runs]
-    draft_rows = [draft_row(run.id, draft) for _, run in new_runs for draft in run.drafts]
+    project_schema = read_schema(connection)
+    draft_rows = [
+        draft_row(run.id, draft, project_schema) for _, run in new_runs for draft in run.drafts
+    ]
     edit_log.insert_rows(connection, schema.run, run_rows)
     edit_log.insert_rows(connection, schema.outcome, outcome_rows)
     edit_log.insert_rows(connection, schema.draft, draft_rows)

@@ -168,6 +168,8 @@ class Database:
             yield self._writing
             return
         if self._needs_upgrade:
+            self._leave_copy_if_file_upgraded()
+        if self._needs_upgrade:
             self._upgrade_file()
         was_blank = self._is_blank
         try:

@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, select, union
 
 from dvcapp.core.annotation.records import Revision, VideoDecision, new_id, stable_id
+from dvcapp.core.annotation.schema import Schema
 from dvcapp.store.database import next_counter, utc_now_iso
 from dvcapp.store.schema import (
     annotator,
@@ -25,6 +26,8 @@ from dvcapp.store.schema import (
     verdict,
     withdrawn,
 )
+from dvcapp.store.settings import read_schema
+from dvcapp.store.track_columns import encode_track_columns
 
 
 class EditKind(StrEnum):
@@ -105,7 +108,7 @@ def append_edit(
             target_id=target_id,
         )
     )
-    insert_rows(connection, revision, _revision_rows(edit_id, revisions))
+    insert_rows(connection, revision, _revision_rows(edit_id, revisions, read_schema(connection)))
     insert_rows(connection, verdict, _decision_rows(edit_id, decisions))
     return edit_id
 
@@ -139,7 +142,9 @@ def refresh_withdrawn(connection: Connection) -> None:
     connection.execute(delete(withdrawn).where(withdrawn.c.item_id.in_(videos_in_use)))
 
 
-def _revision_rows(edit_id: str, revisions: Sequence[tuple[str, Revision]]) -> list[dict[str, Any]]:
+def _revision_rows(
+    edit_id: str, revisions: Sequence[tuple[str, Revision]], schema: Schema
+) -> list[dict[str, Any]]:
     return [
         {
             "edit_id": edit_id,
@@ -153,6 +158,7 @@ def _revision_rows(edit_id: str, revisions: Sequence[tuple[str, Revision]]) -> l
             "fate": record.fate,
             "flag": record.flag,
             "origins": record.origins,
+            **encode_track_columns(record, schema),
         }
         for position, (video_id, record) in enumerate(revisions)
     ]

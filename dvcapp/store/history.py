@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, sel
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import Event, Revision, RevisionKind, VideoDecision
+from dvcapp.core.annotation.schema import Schema
 from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
@@ -20,7 +21,8 @@ from dvcapp.store import edit_log
 from dvcapp.store.database import Database
 from dvcapp.store.edit_log import EDIT_ORDER, IS_IN_EFFECT, IS_UNDONE, EditKind, made_by
 from dvcapp.store.schema import annotator, edit, not_withdrawn, revision, verdict
-from dvcapp.store.settings import read_leads
+from dvcapp.store.settings import read_leads, read_schema
+from dvcapp.store.track_columns import decode_track_columns
 
 # The first release stored no list of leads. Its merges are known only by labels that start so.
 _LEGACY_MERGE_LABEL_PREFIX = "Merge "
@@ -35,6 +37,8 @@ _SELECT_REVISIONS = select(
     revision.c.fate,
     revision.c.flag,
     revision.c.origins,
+    revision.c.track,
+    revision.c.fields,
 ).join_from(revision, edit)
 _SELECT_UNDOABLE_EDITS = (
     select(edit.c.id, edit.c.label, annotator.c.name)
@@ -113,12 +117,13 @@ class EditHistory:
         query = query.order_by(*EDIT_ORDER, revision.c.position)
         with self._database.begin_read() as connection:
             rows = connection.execute(query).all()
+            schema = read_schema(connection)
 
         by_video: defaultdict[str, list[Revision]] = defaultdict(list)
         with self._database.report_corrupt_values():
             for row in rows:
                 row_video_id = row[-1]
-                by_video[row_video_id].append(_revision_from_row(row))
+                by_video[row_video_id].append(_revision_from_row(row, schema))
         return by_video
 
     def decisions_by_video(
@@ -176,6 +181,7 @@ class EditHistory:
         pending_ids = {event.id}
         visited_ids: set[str] = set()
         with self._database.begin_read() as connection:
+            schema = read_schema(connection)
             while pending_ids:
                 rows += connection.execute(query.where(revision.c.event_id.in_(pending_ids)))
                 visited_ids |= pending_ids
@@ -189,7 +195,7 @@ class EditHistory:
             HistoryEntry(
                 time=row.time,
                 label=row.label,
-                revision=_revision_from_row(row),
+                revision=_revision_from_row(row, schema),
                 undone=bool(row.undone),
             )
             for row in rows
@@ -207,7 +213,7 @@ class EditHistory:
         Each revision and decision is paired with its video's id. Raises `UserError` if a caption
         or a flag's note is too long.
         """
-        texts = [text for _, record in revisions for text in (record.text, record.flag)]
+        texts = [text for _, record in revisions for text in record.texts]
         cause = limits.caption_length_error(*texts)
         if cause:
             raise UserError(self._database.path, cause, "Shorten it.")
@@ -250,8 +256,9 @@ class EditHistory:
             return target
 
 
-def _revision_from_row(row: Sequence[Any]) -> Revision:
-    event_id, start_us, end_us, text, draft_id, fate, flag, origins, *_ = row
+def _revision_from_row(row: Sequence[Any], schema: Schema) -> Revision:
+    event_id, start_us, end_us, text, draft_id, fate, flag, origins, track, fields, *_ = row
+    track, fields = decode_track_columns(track, fields, schema)
     return Revision(
         event_id=event_id,
         # `operator.index` raises TypeError if a damaged file holds anything but an integer.
@@ -261,6 +268,8 @@ def _revision_from_row(row: Sequence[Any]) -> Revision:
         fate=_REVISION_KINDS[fate],
         flag=flag,
         origins=tuple(origins),
+        track=track,
+        fields=fields,
     )
 
 

@@ -130,12 +130,14 @@ class Project:
         revisions = {name: self.history.revisions_by_video(name, video_id) for name in annotators}
         decisions = {name: self.history.decisions_by_video(name, video_id) for name in annotators}
         videos = [video] if video else self.videos.all()
+        project_schema = self.settings.schema
         return [
             VideoAnnotations(
                 video=each,
                 runs=runs.get(each.id, ()),
                 revisions=_select_video(revisions, each.id),
                 decisions=_select_video(decisions, each.id),
+                schema=project_schema,
             )
             for each in videos
         ]

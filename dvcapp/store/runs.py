@@ -9,12 +9,15 @@ from typing import Any, Literal
 from sqlalchemy import Column, Row, Select, func, insert, select
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace, new_id
+from dvcapp.core.annotation.schema import Schema
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.jobs import RunStarted
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import TraceDetail, unpack_detail
 from dvcapp.store.database import Database, next_counter, utc_now_iso
 from dvcapp.store.schema import detail, draft, not_withdrawn, outcome, run, strength
+from dvcapp.store.settings import read_schema
+from dvcapp.store.track_columns import decode_track_columns, encode_track_columns
 
 RunOutcome = Literal["finished", "cancelled", "failed"]
 
@@ -67,7 +70,7 @@ class RunRepository:
     def add_draft(self, run_id: str, record: Draft) -> None:
         """Store a draft, together with its packed attention maps if it has any."""
         with self._database.begin_write() as connection:
-            connection.execute(insert(draft), draft_row(run_id, record))
+            connection.execute(insert(draft), draft_row(run_id, record, read_schema(connection)))
             if record.detail is not None:
                 connection.execute(insert(detail).values(draft_id=record.id, npz=record.detail))
 
@@ -141,18 +144,19 @@ class RunRepository:
         with self._database.begin_read() as connection:
             run_rows = connection.execute(run_query).all()
             draft_rows = connection.execute(draft_query).all()
+            schema = read_schema(connection)
 
         drafts_by_run: defaultdict[str, list[Draft]] = defaultdict(list)
         runs_by_video: defaultdict[str, list[Run]] = defaultdict(list)
         with self._database.report_corrupt_values():
             for row in draft_rows:
-                drafts_by_run[row.run_id].append(_draft_from_row(row))
+                drafts_by_run[row.run_id].append(_draft_from_row(row, schema))
             for row in run_rows:
                 runs_by_video[row.video_id].append(_run_from_row(row, drafts_by_run[row.id]))
         return runs_by_video
 
 
-def draft_row(run_id: str, record: Draft) -> dict[str, Any]:
+def draft_row(run_id: str, record: Draft, schema: Schema) -> dict[str, Any]:
     """Return the row of the `draft` table that stores a draft."""
     return {
         "id": record.id,
@@ -162,6 +166,7 @@ def draft_row(run_id: str, record: Draft) -> dict[str, Any]:
         "text": record.text,
         "score": record.score,
         "trace": asdict(record.trace),
+        **encode_track_columns(record, schema),
     }
 
 
@@ -189,7 +194,7 @@ def _run_from_row(row: Row[Any], drafts: Sequence[Draft]) -> Run:
     )
 
 
-def _draft_from_row(row: Row[Any]) -> Draft:
+def _draft_from_row(row: Row[Any], schema: Schema) -> Draft:
     stored = row.trace
     trace = Trace(
         tokens=tuple(stored["tokens"]),
@@ -201,4 +206,13 @@ def _draft_from_row(row: Row[Any]) -> Draft:
     )
     # `operator.index` raises TypeError if a damaged file holds anything but an integer.
     span = Span(operator.index(row.start_us), operator.index(row.end_us))
-    return Draft(span=span, text=row.text, score=row.score, trace=trace, id=row.id)
+    track, fields = decode_track_columns(row.track, row.fields, schema)
+    return Draft(
+        span=span,
+        text=row.text,
+        score=row.score,
+        trace=trace,
+        id=row.id,
+        track=track,
+        fields=fields,
+    )

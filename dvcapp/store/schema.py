@@ -4,6 +4,8 @@ The names of tables and columns, and the text of the triggers, are part of the f
 Changing one takes a new `FORMAT_VERSION` and a step in `migrations`.
 """
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -23,7 +25,7 @@ from sqlalchemy import (
 )
 
 APPLICATION_ID = int.from_bytes(b"DVCP")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 metadata = MetaData()
 
@@ -49,6 +51,14 @@ def _span_columns() -> tuple[Column[int], Column[int]]:
     return (
         Column("start_us", BigInteger, nullable=False),
         Column("end_us", BigInteger, nullable=False),
+    )
+
+
+def _track_columns() -> tuple[Column[str], Column[Any]]:
+    # Both hold the names that `Schema.to_stored` gives. `fields` is NULL if there are none.
+    return (
+        Column("track", Text, nullable=False, server_default=""),
+        Column("fields", JSON(none_as_null=True)),
     )
 
 
@@ -111,6 +121,7 @@ draft = Table(
     Column("text", Text, nullable=False),
     Column("score", Float),
     Column("trace", JSON, nullable=False),
+    *_track_columns(),
 )
 # A draft's packed attention maps. They have their own table, so that reading drafts stays fast.
 detail = Table(
@@ -144,6 +155,7 @@ revision = Table(
     Column("fate", Text, nullable=False),  # a `RevisionKind`
     Column("flag", Text),
     Column("origins", JSON, nullable=False),
+    *_track_columns(),
 )
 # An annotator's decision about a whole video: a `VideoDecision`.
 verdict = Table(

@@ -1,16 +1,19 @@
 """The `setting` table: one row for each field of `ProjectSettings`, and the list of leads.
 
-A merge copies none of these rows from the other project.
+A merge copies none of these rows from the other project, but it adds to the schema.
 """
 
-from dataclasses import asdict
+import json
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, Text, delete, insert, select, type_coerce
 
 from dvcapp.core.annotation import instruction
 from dvcapp.core.annotation.project_settings import CAPTION_STYLES, ProjectSettings
 from dvcapp.core.annotation.prompt_context import INSTRUCTION_FIELDS, SPEECH_MODELS
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
+from dvcapp.core.annotation.schema_data import schema_from_data, schema_to_data
 from dvcapp.store.database import Database
 from dvcapp.store.schema import setting
 
@@ -23,6 +26,7 @@ _MAX_CHARS = {"prompt": instruction.MAX_PROMPT_CHARS, "language": instruction.MA
 _STORED_ONLY_IF_SET = INSTRUCTION_FIELDS  # so a project that does not use them stays as it was
 # This is not a field of `ProjectSettings`, because those are copied into annotators' packages.
 _LEADS_KEY = "leads"
+_SCHEMA_KEY = "schema"
 
 
 def read_settings(database: Database) -> ProjectSettings:
@@ -30,20 +34,40 @@ def read_settings(database: Database) -> ProjectSettings:
 
     An invalid value is replaced by its default, so that the work in the project still opens.
     """
-    defaults = asdict(ProjectSettings())
+    defaults = dict(vars(ProjectSettings()))
+    del defaults[_SCHEMA_KEY]
     with database.begin_read() as connection:
+        schema = read_schema(connection)
         rows = connection.execute(select(setting).where(setting.c.key.in_(list(defaults)))).all()
     values: dict[str, Any] = {}
     for key, stored in rows:
         value = tuple(stored) if isinstance(stored, list) else stored
         if _is_valid(key, value, defaults[key]):
             values[key] = value
-    return ProjectSettings(**values)
+    return ProjectSettings(**values, schema=schema)
+
+
+def read_schema(connection: Connection) -> Schema:
+    """Return the stored schema, or the default one if there is none or it is invalid."""
+    stored_text = type_coerce(setting.c.value, Text)
+    return _parse_schema(connection.scalar(select(stored_text).where(setting.c.key == _SCHEMA_KEY)))
+
+
+@lru_cache(maxsize=4)  # every read of events needs the schema, and it seldom changes
+def _parse_schema(text: str | None) -> Schema:
+    if not isinstance(text, str):
+        return DEFAULT_SCHEMA
+    try:
+        return schema_from_data(json.loads(text))
+    except (ValueError, RecursionError):
+        return DEFAULT_SCHEMA
 
 
 def write_settings(database: Database, settings: ProjectSettings) -> None:
-    values = asdict(settings)
+    values = vars(settings) | {_SCHEMA_KEY: schema_to_data(settings.schema)}
     unset_keys = [key for key in _STORED_ONLY_IF_SET if not values[key]]
+    if settings.schema == DEFAULT_SCHEMA:
+        unset_keys.append(_SCHEMA_KEY)
     rows = [{"key": key, "value": value} for key, value in values.items() if key not in unset_keys]
     with database.begin_write() as connection:
         connection.execute(delete(setting).where(setting.c.key.in_(unset_keys)))

@@ -47,7 +47,7 @@ class Edit:
 def check_edit(project_path: Path, edit: Edit) -> None:
     """Raise `UserError` if no project would accept the edit."""
     for _, revision in edit.revisions:
-        cause = limits.caption_length_error(revision.text, revision.flag)
+        cause = limits.caption_length_error(*revision.texts)
         if cause:
             raise UserError(project_path, cause, "Shorten it.")
 

@@ -5,9 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dvcapp.core.annotation.records import (
+    DEFAULT_TRACK,
+    LONGER_EVENTS_TRACK,
     Draft,
     Event,
     EventStatus,
+    Fields,
+    FieldValue,
     Revision,
     RevisionKind,
     Run,
@@ -41,9 +45,9 @@ def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[E
     if drafts_by_id:
         reviewed = _reviewed_drafts(revisions, drafts_by_id)
         events += [
-            Event(draft.id, draft.span, draft.text, EventStatus.DRAFT, draft)
+            _event_from_draft(draft)
             for draft in _current_drafts(runs)
-            if (draft.span, draft.text) not in reviewed
+            if _repeat_key(draft) not in reviewed
         ]
     return sorted(events, key=_start_order)
 
@@ -61,9 +65,9 @@ def events_after(
     # A draft disappears once it, or a draft that it repeats, has a revision.
     repeats = [
         event
-        for span, text in _reviewed_drafts(added, drafts_by_id)
-        for event in _events_at(events, span)
-        if event.text == text
+        for key in _reviewed_drafts(added, drafts_by_id)
+        for event in _events_at(events, key[0])
+        if _repeat_key(event) == key
     ]
     stale_ids = {revision.event_id for revision in added} | {event.id for event in repeats}
     earlier = [revision for revision in revisions if revision.event_id in stale_ids]
@@ -84,9 +88,31 @@ def suggestions_for(event: Event, runs: Sequence[Run]) -> list[Draft]:
         for run in reversed(runs)
         if run.suggests and not run.is_trial
         for draft in run.drafts
-        if draft.span.iou(event.span) >= _MIN_SUGGESTION_IOU and draft.text != event.text
+        if draft.span.iou(event.span) >= _MIN_SUGGESTION_IOU and draft.text not in ("", event.text)
     }
     return list(suggestions_by_text.values())
+
+
+def drafted_fields(event: Event, runs: Sequence[Run]) -> Fields:
+    """Return the latest values that a model has suggested for the fields that an event lacks.
+
+    They come from runs of suggestions, and are in no event until `edits.set_fields` takes them.
+    """
+    values: dict[str, FieldValue] = {}
+    for run in runs:
+        if not run.suggests or run.is_trial:
+            continue
+        for draft in run.drafts:
+            if draft.track == event.track and draft.span.iou(event.span) >= _MIN_SUGGESTION_IOU:
+                values |= draft.fields
+    return {name: value for name, value in values.items() if name not in event.fields}
+
+
+def _repeat_key(item: Draft | Event) -> tuple[Span, str, str]:
+    """Return what a draft has in common with one that repeats it."""
+    # Projects of format 1 have their longer events on the default track.
+    track = DEFAULT_TRACK if item.track == LONGER_EVENTS_TRACK else item.track
+    return item.span, item.text, track
 
 
 def _start_order(event: Event) -> tuple[int, int, str]:
@@ -137,12 +163,12 @@ def _replay(revisions: Sequence[Revision]) -> tuple[dict[str, Revision], dict[st
 
 def _reviewed_drafts(
     revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]
-) -> set[tuple[Span, str]]:
-    """Return the span and the caption of each draft that has a revision."""
+) -> set[tuple[Span, str, str]]:
+    """Return the `_repeat_key` of each draft that has a revision."""
     # An event that began as a draft keeps that draft's id as its own, even after a suggestion has
     # replaced its `draft_id`. So either id may name a reviewed draft.
     return {
-        (drafts_by_id[draft_id].span, drafts_by_id[draft_id].text)
+        _repeat_key(drafts_by_id[draft_id])
         for revision in revisions
         for draft_id in (revision.event_id, revision.draft_id)
         if draft_id is not None and draft_id in drafts_by_id
@@ -168,6 +194,32 @@ def _current_drafts(runs: Sequence[Run]) -> list[Draft]:
     return drafts
 
 
+def _event_from_draft(draft: Draft) -> Event:
+    return Event(
+        id=draft.id,
+        span=draft.span,
+        text=draft.text,
+        status=EventStatus.DRAFT,
+        draft=draft,
+        track=draft.track,
+        fields=draft.fields,
+    )
+
+
+def _is_unchanged(revision: Revision, original: Draft | Revision) -> bool:
+    """Return whether a revision keeps a draft or an import as it was.
+
+    Filling in a field that the model left empty does not change its draft.
+    """
+    if revision.span != original.span or revision.track != original.track:
+        return False
+    if normalize_whitespace(revision.text) != normalize_whitespace(original.text):
+        return False
+    if isinstance(original, Draft):
+        return original.fields.items() <= revision.fields.items()
+    return original.fields == revision.fields
+
+
 def _event_from_revision(
     revision: Revision, draft: Draft | None, imported: Revision | None
 ) -> Event:
@@ -179,9 +231,7 @@ def _event_from_revision(
         status = EventStatus.DRAFT
     elif original is None:
         status = EventStatus.WRITTEN
-    elif revision.fate is RevisionKind.IMPORTED or (
-        revision.span == original.span and text == normalize_whitespace(original.text)
-    ):
+    elif revision.fate is RevisionKind.IMPORTED or _is_unchanged(revision, original):
         status = EventStatus.IMPORTED if draft is None else EventStatus.ACCEPTED
     else:
         status = EventStatus.EDITED
@@ -194,4 +244,6 @@ def _event_from_revision(
         flag=revision.flag,
         origins=revision.origins,
         imported=imported,
+        track=revision.track,
+        fields=revision.fields,
     )

@@ -69,7 +69,7 @@ def find_gaps(
 
 
 def following_event(event: Event, events: Sequence[Event]) -> Event | None:
-    """Return the event that continues from this one, and not one around it or inside it.
+    """Return the event that continues this one on its track, and not one around or inside it.
 
     That is the event that starts nearest to this one's end. Ties go to the other half of the same
     split, and then to the shorter event.
@@ -82,6 +82,8 @@ def following_event(event: Event, events: Sequence[Event]) -> Event | None:
     later_events = [
         other
         for other in without_rejected(events)
-        if other.span.start_us > event.span.start_us and other.span.end_us > event.span.end_us
+        if other.track == event.track
+        and other.span.start_us > event.span.start_us
+        and other.span.end_us > event.span.end_us
     ]
     return min(later_events, key=sort_key, default=None)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, PromptContext
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 
 CAPTION_STYLES = {
     "any": "Any style",
@@ -29,6 +30,7 @@ class ProjectSettings:
     longer_events: bool = False  # whether drafts include longer events that overlap the others
     # The files of the models that were activated, oldest first. "" is the user's default model.
     models: tuple[str, ...] = ()
+    schema: Schema = DEFAULT_SCHEMA
 
     @property
     def prompt_context(self) -> PromptContext:

@@ -17,6 +17,12 @@ from typing import Literal
 
 from dvcapp.core.time import Span
 
+DEFAULT_TRACK = ""  # the track that every project has, on which the model drafts its captions
+LONGER_EVENTS_TRACK = "longer events"  # for the proposer's events that span several others
+
+FieldValue = str | bool | int | float | tuple[str, ...]
+Fields = Mapping[str, FieldValue]  # by the field's name; a field without a value has no entry
+
 
 def new_id() -> str:
     """Return a random id."""
@@ -82,6 +88,8 @@ class Draft:
     # A packed `TraceDetail` on its way to the store. A draft that is loaded from the store has
     # None here, because the detail is large and is read only on request.
     detail: bytes | None = field(default=None, compare=False, repr=False)
+    track: str = DEFAULT_TRACK
+    fields: Fields = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -107,7 +115,7 @@ class RevisionKind(StrEnum):
 
     KEPT = "kept"
     REJECTED = "rejected"
-    OPEN = "open"  # flagged or changed in bulk, but still to be reviewed
+    OPEN = "open"  # flagged, retimed or changed in bulk, but still to be reviewed
     REPLACED = "replaced"  # by its two halves, or by the event that it was merged into
     IMPORTED = "imported"  # read from a file or, with origins, made from an event that was
     NOTED = "noted"  # someone else set its flag, and nothing else changed
@@ -124,6 +132,14 @@ class Revision:
     fate: RevisionKind = RevisionKind.KEPT
     flag: str | None = None  # None if not flagged, and otherwise the note, which may be empty
     origins: tuple[str, ...] = ()  # the ids of the events that it was split or merged from
+    track: str = DEFAULT_TRACK
+    fields: Fields = field(default_factory=dict, hash=False)
+
+    @property
+    def texts(self) -> list[str]:
+        """Everything in it that a person can type: the caption, the note and the text fields."""
+        values = (self.text, self.flag, *self.fields.values())
+        return [value for value in values if isinstance(value, str)]
 
 
 @dataclass(frozen=True)
@@ -139,7 +155,7 @@ class EventStatus(StrEnum):
 
     DRAFT = "draft"  # nobody has reviewed it
     ACCEPTED = "accepted"  # a draft that was kept unchanged
-    EDITED = "edited"  # a draft or an imported event whose span or caption was changed
+    EDITED = "edited"  # a draft or an imported event that was changed
     WRITTEN = "written"  # added by a person, without a draft
     IMPORTED = "imported"  # read from a file, and unchanged since
     REJECTED = "rejected"
@@ -157,6 +173,8 @@ class Event:
     flag: str | None = None  # as in `Revision`
     origins: tuple[str, ...] = ()  # as in `Revision`
     imported: Revision | None = None  # the event as it was read from a file
+    track: str = DEFAULT_TRACK
+    fields: Fields = field(default_factory=dict, hash=False)
 
     @property
     def verbatim_text(self) -> str:
@@ -167,8 +185,15 @@ class Event:
 
     @property
     def is_label(self) -> bool:
-        """Whether the event counts as ground truth: it has a caption, and a person has kept it."""
-        return self.status not in (EventStatus.DRAFT, EventStatus.REJECTED) and bool(self.text)
+        """Whether the event counts as ground truth: it has a caption or fields, and was kept."""
+        if self.status in (EventStatus.DRAFT, EventStatus.REJECTED):
+            return False
+        return bool(self.text or self.fields)
+
+    @property
+    def is_caption_label(self) -> bool:
+        """Whether it is a captioned label on the default track, which captioners learn from."""
+        return self.track == DEFAULT_TRACK and bool(self.text) and self.is_label
 
 
 @dataclass(frozen=True)
@@ -183,6 +208,8 @@ class Caption:
     # The start and the end exactly as the file gave them. In a model's results, digits below a
     # microsecond can decide whether a tIoU reaches a threshold.
     raw_seconds: tuple[float, float] | None = field(default=None, compare=False, repr=False)
+    track: str = DEFAULT_TRACK
+    fields: Fields = field(default_factory=dict, hash=False)
 
     @property
     def exact_seconds(self) -> tuple[float, float]:

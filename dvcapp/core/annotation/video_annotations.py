@@ -7,6 +7,7 @@ from typing import Self
 
 from dvcapp.core.annotation.events import current_events, events_after
 from dvcapp.core.annotation.records import Event, EventStatus, Revision, Run, Video, VideoDecision
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 
 CONSENSUS = "consensus"  # the reserved annotator name under which adjudicated events are stored
 
@@ -19,6 +20,7 @@ class VideoAnnotations:
     runs: Sequence[Run]  # oldest first
     revisions: Mapping[str, Sequence[Revision]]  # by annotator, oldest first
     decisions: Mapping[str, VideoDecision]  # by annotator
+    schema: Schema = DEFAULT_SCHEMA  # the project's
     _derived_events: dict[str, list[Event]] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )
@@ -72,7 +74,7 @@ class VideoAnnotations:
         return annotator in self.decisions and self.decisions[annotator].state == "skipped"
 
     def labels(self, annotator: str) -> list[Event]:
-        """Return the captioned events that an annotator has kept."""
+        """Return the events with a caption or fields that an annotator has kept, on all tracks."""
         return [event for event in self.events_by_annotator.get(annotator, ()) if event.is_label]
 
     def undecided_drafts(self, annotator: str | None = None) -> list[Event]:

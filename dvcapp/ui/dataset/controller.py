@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -94,8 +93,8 @@ class QualityController(QObject):
 
     def set_project_settings(self, settings: ProjectSettings) -> None:
         """Save those fields of `settings` that differ from the project's."""
-        saved = asdict(self._document.project_settings)
-        changes = {name: value for name, value in asdict(settings).items() if value != saved[name]}
+        saved = vars(self._document.project_settings)
+        changes = {name: value for name, value in vars(settings).items() if value != saved[name]}
         self._document.update_settings(changes)
 
     def set_split(self, name: str) -> None:

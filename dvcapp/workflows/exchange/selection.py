@@ -145,7 +145,12 @@ def _add_drafts(
     if not run.finished:
         name = annotations.video.name
         warn(f"{name}: its drafts are incomplete. Draft it again to get them all.")
-    captions = (Caption(draft.span, draft.text, status=EventStatus.DRAFT) for draft in run.drafts)
+    captions = (
+        Caption(
+            draft.span, draft.text, status=EventStatus.DRAFT, track=draft.track, fields=draft.fields
+        )
+        for draft in run.drafts
+    )
     selected.videos.append(_with_captions(annotations, captions))
     selected.runs.append(run)
 
@@ -186,7 +191,15 @@ def _add_labels(
     is_finished_empty = not events and any(map(annotations.is_finished_by, authors))
     if labels or is_finished_empty:
         captions = (
-            Caption(event.span, event.verbatim_text, event.status, annotator=name, flag=event.flag)
+            Caption(
+                event.span,
+                event.verbatim_text,
+                event.status,
+                annotator=name,
+                flag=event.flag,
+                track=event.track,
+                fields=event.fields,
+            )
             for name, event in labels
         )
         selected.videos.append(_with_captions(annotations, captions))
@@ -196,7 +209,7 @@ def _add_labels(
             if any(draft.id in draft_ids for draft in run.drafts):
                 selected.runs.append(run)
         counts["unreviewed"] += len(annotations.undecided_drafts(annotator))
-    counts["no_caption"] += sum(not event.text for event in events)
+    counts["no_caption"] += sum(not event.text and not event.fields for event in events)
     counts["flagged"] += sum(event.flag is not None for _, event in labels)
     if authors == [CONSENSUS]:
         counts["unsettled"] += len(open_cases(annotations))

@@ -137,7 +137,7 @@ def reviewed_data(project: Project, annotator: str, *, finished_only: bool) -> T
     for video in project.videos.all():
         if contains_split("test", video.splits):
             continue
-        labels = [event for event in events_by_video.get(video.id, []) if event.is_label]
+        labels = [event for event in events_by_video.get(video.id, []) if event.is_caption_label]
         state = decisions[video.id].state if video.id in decisions else None
         if finished_only:
             if state != "finished":
