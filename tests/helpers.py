@@ -1,11 +1,12 @@
 """Small videos, drafts and runs for tests."""
 
 import subprocess
+from dataclasses import replace
 
 import av
 import numpy as np
 
-from dvcapp.core.annotation.records import Draft, LayerTrace, Trace, Video, new_id
+from dvcapp.core.annotation.records import Draft, EventStatus, LayerTrace, Trace, Video, new_id
 from dvcapp.core.jobs import RunStarted
 from dvcapp.core.time import Span, to_us
 
@@ -35,6 +36,11 @@ def draft(start, end, text, score=0.5):
         for name, base in (("lower", 0.2), ("upper", 0.5))
     )
     return Draft(span(start, end), text, score, Trace(tokens, (score,) * len(tokens), layers))
+
+
+def accepted(event):
+    """Return a draft's event as it is once accepted, so that a retime or a split keeps it."""
+    return replace(event, status=EventStatus.ACCEPTED)
 
 
 def add_video(project, name="v"):

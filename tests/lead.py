@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from helpers import add_run, conclude, draft, record, span, write_video
+from helpers import accepted, add_run, conclude, draft, record, span, write_video
 
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.records import VideoDecision
@@ -50,6 +50,7 @@ def _corrected(name, events):
     """Both accept the first; one retimes the second and one rewords it; one splits the third."""
     red, green, blue = events
     if name == "a":
+        green, blue = accepted(green), accepted(blue)
         return [edits.accept(red), edits.retime(green, span(2, 3.5)), *edits.split(blue, 6_000_000)]
     return [edits.accept(red), edits.reword(green, ODD_TEXT), edits.reword(blue, "All is navy.")]
 

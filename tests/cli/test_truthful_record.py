@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import add_run, add_video, conclude, draft, record, span
+from helpers import accepted, add_run, add_video, conclude, draft, record, span
 
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.records import VideoDecision
@@ -89,7 +89,7 @@ def test_changes_to_one_imported_event_combine_into_an_edited_one(run, enter, pr
     for name in "ab":
         enter(name, "v,0,4,First.")
     edit(project, "a", lambda event: [edits.reword(event, "Changed.")])
-    edit(project, "b", lambda event: [edits.retime(event, span(0, 3))])
+    edit(project, "b", lambda event: [edits.retime(accepted(event), span(0, 3))])
     run("settle", "--easy")
     assert exported(run) == [("Changed.", "edited")]
 
@@ -123,7 +123,7 @@ def test_the_later_of_two_leads_choices_wins_a_merge(run, enter, dvcapp):
 
 def test_splitting_or_merging_imported_events_edits_them(run, enter, project):
     enter("a", "v,0,4,One.")
-    edit(project, "a", lambda event: edits.split(event, 2_000_000))
+    edit(project, "a", lambda event: edits.split(accepted(event), 2_000_000))
     assert exported(run) == [("One.", "edited")] * 2
     edit(project, "a", edits.merge)
     video = project.require_video("v")
@@ -246,7 +246,7 @@ def test_a_killed_folder_export_leaves_no_litter(run, enter, project, signal_nam
 
 def test_webvtt_has_no_cue_without_a_length(run, enter, project):
     enter("a", "v,1,1,Empty.", "v,3,2,Reversed.", "v,4,5,Good.", "v,6,7,Tiny.")
-    edit(project, "a", lambda *events: [edits.retime(events[-1], span(6, 6.0004))])
+    edit(project, "a", lambda *events: [edits.retime(accepted(events[-1]), span(6, 6.0004))])
     said = run("export", "-f", "vtt", "-o", "v.vtt")
     assert Path("v.vtt").read_text() == "WEBVTT\n\n00:00:04.000 --> 00:00:05.000\nGood.\n"
     assert said.count("v: left out") == 3

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import add_run, add_video, conclude, draft, record, span
+from helpers import accepted, add_run, add_video, conclude, draft, record, span
 
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.events import latest_run, suggestions_for
@@ -27,7 +27,7 @@ def test_statuses_follow_from_edits_and_reach_the_disk_at_once(project):
     for revision in (
         edits.accept(a),
         edits.reword(b, "  Better\nwords. "),
-        edits.retime(c, span(2, 2.5)),
+        edits.retime(accepted(c), span(2, 2.5)),
         edits.reject(d),
         edits.add(span(8, 9)),
     ):
@@ -86,7 +86,7 @@ def test_append_only_tables_cannot_be_changed(project, table):
     record(project, "me", video.id, "Add", [edits.add(span(0, 1))])
     conclude(project, "me", video.id, "Finish", VideoDecision("finished"))
     with closing(sqlite3.connect(project.path)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (1,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
         for statement in (f"DELETE FROM {table}", f"UPDATE {table} SET rowid = 9"):
             with pytest.raises(sqlite3.IntegrityError, match="append-only"):
                 connection.execute(statement)
@@ -97,7 +97,7 @@ def test_append_only_tables_cannot_be_changed(project, table):
     [
         ("text", "not a dvcapp project"),
         ("PRAGMA application_id = 0", "not a dvcapp project"),
-        ("PRAGMA user_version = 2", "newer dvcapp"),
+        ("PRAGMA user_version = 3", "newer dvcapp"),
         ("truncated", "damaged"),
     ],
 )
