@@ -49,7 +49,7 @@ class AdaptiveBatcher:
             batch = pending[:size]
             if not batch:
                 return
-            results = _unless_out_of_memory(process_batch, batch)
+            results = unless_out_of_memory(process_batch, batch)
             if results is None:
                 self._shrink(len(batch), reporter)
                 continue
@@ -68,7 +68,7 @@ class AdaptiveBatcher:
         )
 
 
-def _unless_out_of_memory(
+def unless_out_of_memory(
     process_batch: Callable[[Sequence[_Input]], Iterable[_Output]], batch: Sequence[_Input]
 ) -> list[_Output] | None:
     """Return a batch's results, or None if memory ran out. Its tensors are freed by then."""
