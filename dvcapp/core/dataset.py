@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from dvcapp.core.excerpts import excerpt_of
 from dvcapp.core.time import Span
 
 VIDEO_SUFFIXES = (
@@ -30,6 +31,8 @@ def name_from_path(path: Path) -> str:
 
     The name is normalized to NFC, because file systems store accents in different ways.
     """
+    if excerpt := excerpt_of(path):
+        return excerpt.name
     return unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
 
 

@@ -11,6 +11,7 @@ from av.container import InputContainer
 
 from dvcapp.core import limits
 from dvcapp.core.errors import UserError, error_summary
+from dvcapp.core.excerpts import file_of
 
 COPY_AGAIN_REMEDY = "Copy or download it again, or choose another video."
 
@@ -34,6 +35,7 @@ _OPEN_OPTIONS = {
 
 def open_container(path: Path) -> InputContainer:
     """Open a media file for reading. Raises `UserError` if it is missing, empty or not media."""
+    path = file_of(path)
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

@@ -230,9 +230,12 @@ class FrameReader:
     def _number_frames(self, packets: Packets, first_index: int) -> Iterator[DecodedFrame]:
         """Decode packets, and give each frame the index of its packet's timestamp."""
         index = first_index - 1
+        is_excerpt = self.media.is_excerpt
         for av_frame in decode_packets(self._stream, self._with_skipping(packets)):
             if av_frame.pts is None:
                 index += 1
+            elif is_excerpt and av_frame.pts < self.media.pts[0]:
+                continue  # the keyframe lies before the excerpt
             else:
                 index = self._index_of_pts(av_frame.pts)
             if av_frame.interlaced_frame:

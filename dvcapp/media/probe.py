@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 
 from dvcapp.core import limits
 from dvcapp.core.errors import UserError
+from dvcapp.core.excerpts import Excerpt, excerpt_of, file_of, with_excerpt
 from dvcapp.core.time import SECOND_US, Span, format_timestamp
 from dvcapp.media.container import (
     COPY_AGAIN_REMEDY,
@@ -103,6 +105,11 @@ class MediaInfo:
         return self.repaired is not None and len(self.repaired.recordings) > 1
 
     @property
+    def is_excerpt(self) -> bool:
+        """Whether the video is only a part of its file."""
+        return excerpt_of(self.path) is not None
+
+    @property
     def has_audio(self) -> bool:
         return bool(self.audio_tracks)
 
@@ -134,7 +141,7 @@ class MediaInfo:
         A file that has only grown, as during a download, still has everything that was indexed.
         """
         try:
-            status = self.path.stat()
+            status = file_of(self.path).stat()
             is_untouched = (status.st_size, status.st_mtime_ns) == (
                 self.file_size,
                 self.modified_ns,
@@ -161,6 +168,8 @@ def probe(path: Path) -> MediaInfo:
 
 def probe_with_frame(path: Path) -> tuple[MediaInfo, VideoFrame | None]:
     """Probe a video file, and also return its first frame if that is ready to be shown."""
+    if excerpt := excerpt_of(path):
+        return _probe_excerpt(file_of(path), excerpt), None
     with open_container(path) as container:
         status = path.stat()
         stream = find_video_stream(container, path)
@@ -216,6 +225,47 @@ def probe_with_frame(path: Path) -> tuple[MediaInfo, VideoFrame | None]:
         return media, frame if is_ready else None
 
 
+def _probe_excerpt(file: Path, excerpt: Excerpt) -> MediaInfo:
+    """Return a file's index, narrowed to the frames of an excerpt."""
+    try:
+        status = file.stat()
+        whole = _probe_shared_file(file, status.st_size, status.st_mtime_ns)
+    except OSError:
+        whole = probe(file)  # this explains why it cannot be read
+    # The excerpt's times are sums of rounded durations, so each stands for the nearest frame.
+    tolerance_us = _median_frame_interval_us(whole.frame_times_us) // 2
+    start_us = excerpt.span.start_us - whole.origin_us
+    end_us = excerpt.span.end_us - whole.origin_us
+    first, stop = whole.frame_times_us.searchsorted(
+        [start_us - tolerance_us, end_us - tolerance_us]
+    )
+    if first >= stop:
+        raise UserError(file, f"it has no frame of {excerpt.name}", COPY_AGAIN_REMEDY)
+    offset_us = int(whole.frame_times_us[first])
+    duration_us = whole.frame_span(int(stop) - 1).end_us - offset_us
+    warning = None
+    if abs(excerpt.span.length_us - duration_us) <= tolerance_us:
+        duration_us = excerpt.span.length_us
+    elif end_us > whole.duration_us + _TRUNCATION_TOLERANCE_US:
+        warning = str(UserError(file, f"it ends before {excerpt.name} does", COPY_AGAIN_REMEDY))
+    return replace(
+        whole,
+        path=with_excerpt(file, excerpt),
+        fingerprint=whole.fingerprint + excerpt.fragment,
+        duration_us=duration_us,
+        origin_us=whole.origin_us + offset_us,
+        frame_times_us=whole.frame_times_us[first:stop] - offset_us,
+        pts=whole.pts[first:stop],
+        warning=warning,
+    )
+
+
+@lru_cache(maxsize=2)  # the excerpts of a file are opened one after another
+def _probe_shared_file(file: Path, size: int, modified_ns: int) -> MediaInfo:
+    """Probe a file. Its size and time are given so that a changed file is probed again."""
+    return probe(file)
+
+
 def find_video_stream(container: InputContainer, path: Path) -> VideoStream:
     """Return the first video stream that is not cover art. Raises `UserError` if there is none."""
     streams = [
@@ -235,6 +285,8 @@ def fingerprint(path: Path) -> str:
 
     That tells videos apart without reading gigabytes. Projects store it, so it must not change.
     """
+    if excerpt := excerpt_of(path):
+        return fingerprint(file_of(path)) + excerpt.fragment
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:

@@ -5,7 +5,7 @@ An undo or a redo is itself recorded as an edit, so both still work after a rest
 
 import operator
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,13 +104,15 @@ class EditHistory:
         return self.revisions_by_video(author, video_id)[video_id]
 
     def revisions_by_video(
-        self, author: str, video_id: str | None = None
+        self, author: str, video_id: str | None = None, *, among: Collection[str] | None = None
     ) -> defaultdict[str, list[Revision]]:
         """Return an annotator's revisions that are not undone, by video id and oldest first.
 
-        `video_id` limits the result to one video.
+        `video_id` limits the result to one video, and `among` to the videos with those ids.
         """
         query = _SELECT_REVISIONS.add_columns(revision.c.video_id)
+        if among is not None:
+            query = query.where(revision.c.video_id.in_(among))
         if video_id is not None:
             query = query.where(revision.c.video_id == video_id)
         query = query.where(made_by(author), IS_IN_EFFECT)

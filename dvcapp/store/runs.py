@@ -2,7 +2,7 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from dvcapp.store.track_columns import decode_track_columns, encode_track_column
 RunOutcome = Literal["finished", "cancelled", "failed"]
 
 _DETAILS_PER_BATCH = 100  # they are large, so a merge does not hold all of them in memory
+_NO_TRACE = Trace()
 
 
 class RunRepository:
@@ -122,9 +123,21 @@ class RunRepository:
         """Return a video's runs, oldest first."""
         return self.by_video(video_id)[video_id]
 
-    def by_video(self, video_id: str | None = None) -> defaultdict[str, list[Run]]:
-        """Return the runs by video id, oldest first. `video_id` limits them to one video."""
+    def by_video(
+        self,
+        video_id: str | None = None,
+        *,
+        among: Collection[str] | None = None,
+        traces: bool = True,
+    ) -> defaultdict[str, list[Run]]:
+        """Return the runs by video id, oldest first.
+
+        `video_id` limits them to one video, and `among` to the videos with those ids. Without
+        `traces`, which take most of the time and memory, each draft has an empty one.
+        """
         is_wanted = not_withdrawn(run.c.id)
+        if among is not None:
+            is_wanted &= run.c.video_id.in_(among)
         if video_id is not None:
             is_wanted &= run.c.video_id == video_id
         run_query = (
@@ -136,7 +149,7 @@ class RunRepository:
             .order_by(run.c.counter, run.c.id)
         )
         draft_query = (
-            select(draft)
+            select(*(column for column in draft.c if traces or column is not draft.c.trace))
             .join(run)
             .where(is_wanted)
             .order_by(draft.c.start_us, draft.c.end_us, draft.c.score.desc(), draft.c.id)
@@ -150,7 +163,8 @@ class RunRepository:
         runs_by_video: defaultdict[str, list[Run]] = defaultdict(list)
         with self._database.report_corrupt_values():
             for row in draft_rows:
-                drafts_by_run[row.run_id].append(_draft_from_row(row, schema))
+                trace = _trace_from_json(row.trace) if traces else _NO_TRACE
+                drafts_by_run[row.run_id].append(_draft_from_row(row, trace, schema))
             for row in run_rows:
                 runs_by_video[row.video_id].append(_run_from_row(row, drafts_by_run[row.id]))
         return runs_by_video
@@ -194,9 +208,8 @@ def _run_from_row(row: Row[Any], drafts: Sequence[Draft]) -> Run:
     )
 
 
-def _draft_from_row(row: Row[Any], schema: Schema) -> Draft:
-    stored = row.trace
-    trace = Trace(
+def _trace_from_json(stored: dict[str, Any]) -> Trace:
+    return Trace(
         tokens=tuple(stored["tokens"]),
         probabilities=tuple(stored["probabilities"]),
         layers=tuple(LayerTrace(each["name"], tuple(each["alpha"])) for each in stored["layers"]),
@@ -204,6 +217,9 @@ def _draft_from_row(row: Row[Any], schema: Schema) -> Draft:
         cut_off=stored["cut_off"],
         unknown=tuple(stored.get("unknown", ())),
     )
+
+
+def _draft_from_row(row: Row[Any], trace: Trace, schema: Schema) -> Draft:
     # `operator.index` raises TypeError if a damaged file holds anything but an integer.
     span = Span(operator.index(row.start_us), operator.index(row.end_us))
     track, fields = decode_track_columns(row.track, row.fields, schema)

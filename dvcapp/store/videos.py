@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from sqlalchemy.dialects.sqlite import insert as sqlite_insert
 
 from dvcapp.core.annotation.records import Video
+from dvcapp.core.excerpts import file_of
 from dvcapp.store.database import Database
 from dvcapp.store.schema import location, not_withdrawn, video, withdrawn
 
@@ -95,7 +96,7 @@ class VideoRepository:
         for stored in (relative, absolute):
             if stored:
                 path = Path(os.path.realpath(project_folder / os.fsdecode(stored)))
-                if os.path.exists(path):  # noqa: PTH110, because Path.exists can raise
+                if os.path.exists(file_of(path)):  # noqa: PTH110, because Path.exists can raise
                     break
         return path
 

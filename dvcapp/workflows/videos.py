@@ -12,6 +12,7 @@ from pathlib import Path
 from dvcapp.core.annotation.records import Video, new_id
 from dvcapp.core.dataset import VIDEO_SUFFIXES, name_from_path, name_variants
 from dvcapp.core.errors import UserError
+from dvcapp.core.excerpts import file_of, split_fragment, with_excerpt
 from dvcapp.media.probe import MediaInfo, fingerprint, probe
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system import paths
@@ -120,7 +121,7 @@ def is_missing(video: Video) -> bool:
     """Return whether a video has no file, or its file is no longer there."""
     if video.path is None:
         return True
-    return not os.path.exists(video.path)  # noqa: PTH110, because Path.exists can raise
+    return not os.path.exists(file_of(video.path))  # noqa: PTH110, as Path.exists can raise
 
 
 def find_missing(
@@ -132,9 +133,10 @@ def find_missing(
     recognised by its name.
     """
     missing_by_name = {video.name: video for video in videos if is_missing(video)}
-    missing_by_fingerprint: defaultdict[str | None, list[Video]] = defaultdict(list)
+    missing_by_fingerprint = defaultdict(list)  # by that of the whole file
     for video in missing_by_name.values():
-        missing_by_fingerprint[video.fingerprint].append(video)
+        file_fingerprint, excerpt = split_fragment(video.fingerprint or "")
+        missing_by_fingerprint[file_fingerprint].append((video, excerpt))
     same_name_files: dict[str, Path] = {}  # files with a video's name, whatever their content
 
     for file in files:
@@ -144,7 +146,10 @@ def find_missing(
             matches = []
             if file.is_file():
                 same_content = missing_by_fingerprint.pop(fingerprint(file), [])
-                matches = [replace(video, path=file.resolve()) for video in same_content]
+                matches = [
+                    replace(video, path=with_excerpt(file, excerpt).resolve())
+                    for video, excerpt in same_content
+                ]
             same_name = _find_by_file_name(missing_by_name, file)
             if same_name is not None and same_name.fingerprint is None:
                 media = probe(file)

@@ -196,6 +196,16 @@ class Event:
         return self.track == DEFAULT_TRACK and bool(self.text) and self.is_label
 
 
+@dataclass(frozen=True, slots=True)
+class SourceDraft:
+    """The draft that an exported event began as."""
+
+    span: Span
+    text: str
+    model: str
+    is_split_or_merged: bool = False  # the event was, so the draft may be of other footage
+
+
 @dataclass(frozen=True)
 class Caption:
     """An event as it is read from an annotation file, or written to one."""
@@ -210,6 +220,7 @@ class Caption:
     raw_seconds: tuple[float, float] | None = field(default=None, compare=False, repr=False)
     track: str = DEFAULT_TRACK
     fields: Fields = field(default_factory=dict, hash=False)
+    source: SourceDraft | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @property
     def exact_seconds(self) -> tuple[float, float]:

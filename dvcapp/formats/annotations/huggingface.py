@@ -28,7 +28,7 @@ _SPLIT_NAMES = {"val": "validation", "all": "all_"}  # `datasets` reserves "all"
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles:
-    videos_by_split = _group_by_split([video for video in videos if video.captions], context)
+    videos_by_split = group_by_split([video for video in videos if video.captions], context)
     files: dict[str, str | DeferredFile] = {"README.md": _dataset_card(videos_by_split)}
     for split, members in videos_by_split.items():
         if context.include_clips:
@@ -39,9 +39,10 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles
     return files
 
 
-def _group_by_split(
+def group_by_split(
     videos: Sequence[CaptionedVideo], context: WriteContext
 ) -> dict[str, list[CaptionedVideo]]:
+    """Return the videos by a name for their split that `datasets` and file systems accept."""
     if not videos:
         raise context.error("there are no events to put in it", "Review some, or export drafts.")
     videos_by_split = defaultdict(list)  # "" stands for no split

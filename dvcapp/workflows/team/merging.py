@@ -10,6 +10,7 @@ from dvcapp.core.annotation.records import Draft, Event, Video, stable_id
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError, error_summary
+from dvcapp.core.excerpts import file_of
 from dvcapp.core.text import pluralize
 from dvcapp.media.probe import fingerprint
 from dvcapp.store.merge import EMPTY_CHANGESET, Changeset, merge_changeset, read_changeset
@@ -212,9 +213,10 @@ def _verified_path(video: Video) -> Path | None:
     Otherwise someone's project could point at any video on this machine, and an export would then
     cut clips from it.
     """
+    path = video.path
     with suppress(OSError):
-        if video.path and video.path.is_file() and fingerprint(video.path) == video.fingerprint:
-            return video.path
+        if path and file_of(path).is_file() and fingerprint(path) == video.fingerprint:
+            return path
     return None
 
 
