@@ -1,5 +1,6 @@
 """Typed fields: their definitions, and the rules for parsing, checking and merging their values."""
 
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dvcapp.core.annotation.records import FieldValue, normalize_whitespace
+from dvcapp.core.annotation.records import Fields, FieldValue, normalize_whitespace
 
 CHOICE_SEPARATOR = "; "  # between several choices, where they are shown or typed as one text
 
@@ -164,6 +165,29 @@ def format_value(value: FieldValue) -> str:
     if isinstance(value, tuple):
         return CHOICE_SEPARATOR.join(value)
     return str(value)
+
+
+def describe_content(text: str, track: str, values: Fields) -> str:
+    """Return a caption on one line with its track and fields: "[arm] It grips. (success: no)"."""
+    listed = ", ".join(f"{name}: {format_value(value)}" for name, value in values.items())
+    parts = (f"[{track}]" if track else "", text, f"({listed})" if listed else "")
+    return " ".join(part for part in parts if part)
+
+
+def fields_key(values: Fields) -> str:
+    """Return a text that is the same for equal values, to compare, sort or hash them.
+
+    Stored ids hash it, so it must keep its form. Without values it is empty.
+    """
+    if not values:
+        return ""
+    canonical: dict[str, object] = dict(values)
+    for name, value in values.items():
+        if isinstance(value, tuple):
+            canonical[name] = sorted(value)
+        elif isinstance(value, float) and value.is_integer():
+            canonical[name] = int(value)
+    return json.dumps(canonical, sort_keys=True)
 
 
 def parse_number(value: object) -> int | float | None:

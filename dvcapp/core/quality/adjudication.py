@@ -5,21 +5,25 @@ project lead settles a case by choosing one outcome, which is stored under the `
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Self, TypeVar
 
+from dvcapp.core.annotation.fields import describe_content, fields_key
 from dvcapp.core.annotation.records import (
+    DEFAULT_TRACK,
     Caption,
     Draft,
     Event,
     EventStatus,
+    Fields,
     Revision,
     Video,
     normalize_whitespace,
     stable_id,
 )
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.grouping import ancestor_ids, group_events
 from dvcapp.core.sequences import changed_slices
@@ -28,13 +32,13 @@ from dvcapp.core.time import Span
 EASY_CASE_RULE = (
     "A case is easy when nobody has flagged it and its annotators do not conflict: only one of "
     "them decided it, or they all agree, or they all kept the same draft and no two changed its "
-    "start, end or caption in different ways. Their changes are then combined."
+    "start, end, caption or any field in different ways. Their changes are then combined."
 )
 
 _SHORT_ID_CHARS = 10
 _ANNOTATOR_PREFIX = "annotator:"
 _DRAFT_LABEL = "draft"
-_Value = TypeVar("_Value", int, str)
+_Value = TypeVar("_Value")
 
 
 class Resolution(Enum):
@@ -85,11 +89,18 @@ class CandidateEvent:
     text: str
     draft_id: str | None = None
     imported: Caption | None = None  # what it was when it was read from a file
+    track: str = DEFAULT_TRACK
+    fields: Fields = field(default_factory=dict, hash=False)
+
+    @property
+    def content(self) -> tuple[str, str, str]:
+        """The caption, the track and the fields, in a form that can be sorted and hashed."""
+        return self.text, self.track, fields_key(self.fields)
 
     @classmethod
     def from_event(cls, event: Event) -> Self:
         draft_id = event.draft.id if event.draft else None
-        return cls(event.span, event.text, draft_id, _import_of(event))
+        return cls(event.span, event.text, draft_id, _import_of(event), event.track, event.fields)
 
 
 @dataclass(frozen=True)
@@ -100,6 +111,7 @@ class AdjudicationItem:
     # This includes rejected events. An annotator with no events says that nothing happens here.
     events_by_annotator: Mapping[str, Sequence[Event]]
     drafts: Sequence[Draft]  # the drafts that the events came from
+    schema: Schema = DEFAULT_SCHEMA
 
     @cached_property
     def id(self) -> str:
@@ -108,10 +120,17 @@ class AdjudicationItem:
         It is stored with the consensus, so the values that it hashes must keep their form.
         """
         opinions = [
-            (name, [(candidate.span, candidate.text) for candidate in self.candidates_of(name)])
+            (name, [self._hashed_values(candidate) for candidate in self.candidates_of(name)])
             for name in self.events_by_annotator
         ]
         return stable_id(self.video.name, opinions, sorted(self.event_ids))
+
+    def _hashed_values(self, candidate: CandidateEvent) -> tuple[object, ...]:
+        # Stored names are hashed, so that renaming a choice opens no case again.
+        track, fields = self.schema.to_stored(candidate.track, candidate.fields)
+        if track == DEFAULT_TRACK and not fields:
+            return candidate.span, candidate.text
+        return candidate.span, candidate.text, track, fields_key(fields)
 
     @property
     def short_id(self) -> str:
@@ -185,7 +204,7 @@ class AdjudicationItem:
             return self.candidates_of(choice)
         if choice is Resolution.BOTH:
             distinct = {
-                (candidate.span, candidate.text): candidate
+                (candidate.span, candidate.content): candidate
                 for name in self.events_by_annotator
                 for candidate in self.candidates_of(name)
             }
@@ -196,7 +215,7 @@ class AdjudicationItem:
 
     def describe(self) -> dict[str, list[str]]:
         """Return the lines that show the drafts, each annotator and the combination, by label."""
-        lines = {_DRAFT_LABEL: [f"{draft.span} {draft.text}" for draft in self.drafts]}
+        lines = {_DRAFT_LABEL: [_describe(draft) for draft in self.drafts]}
         for name, events in self.events_by_annotator.items():
             label = _ANNOTATOR_PREFIX + name if name == _DRAFT_LABEL else choice_label(name)
             if events:
@@ -205,7 +224,7 @@ class AdjudicationItem:
                 lines[label] = ["(no event here)"]
         if self._combination_is_new():
             combined = self.outcome(Resolution.COMBINED)
-            lines[Resolution.COMBINED.value] = [f"{each.span} {each.text}" for each in combined]
+            lines[Resolution.COMBINED.value] = [_describe(each) for each in combined]
         return lines
 
     def _combination_is_new(self) -> bool:
@@ -241,7 +260,11 @@ def find_cases(annotations: VideoAnnotations) -> list[AdjudicationItem]:
         ids = {ancestor_id for _, event in group for ancestor_id in ancestor_ids(event)}
         positions = sorted(draft_positions[key] for key in ids if key in draft_positions)
         case_drafts = [drafts[position] for position in positions]
-        cases.append(AdjudicationItem(annotations.video, events_by_annotator, case_drafts))
+        cases.append(
+            AdjudicationItem(
+                annotations.video, events_by_annotator, case_drafts, annotations.schema
+            )
+        )
     return sorted(cases, key=lambda case: (case.span.start_us, case.span.end_us, case.id))
 
 
@@ -305,26 +328,37 @@ def _not_settled_by(
 
 def _original_of(event: Event) -> CandidateEvent | None:
     """Return the event as it was drafted or imported, or None if a person wrote it."""
-    if event.draft is not None:
-        return CandidateEvent(event.draft.span, event.draft.text, event.draft.id)
+    draft = event.draft
+    if draft is not None:
+        return CandidateEvent(
+            draft.span, draft.text, draft.id, track=draft.track, fields=draft.fields
+        )
     imported = _import_of(event)
     if imported is not None:
-        return CandidateEvent(imported.span, imported.text, imported=imported)
+        return CandidateEvent(
+            imported.span,
+            imported.text,
+            imported=imported,
+            track=imported.track,
+            fields=imported.fields,
+        )
     return None
 
 
 def _import_of(event: Event) -> Caption | None:
     """Return the event as it was imported, unless a suggested draft has taken that place."""
-    if event.imported is None or event.draft is not None:
+    imported = event.imported
+    if imported is None or event.draft is not None:
         return None
-    return Caption(event.imported.span, normalize_whitespace(event.imported.text))
+    text = normalize_whitespace(imported.text)
+    return Caption(imported.span, text, track=imported.track, fields=imported.fields)
 
 
 def _same_events(first: Sequence[CandidateEvent], second: Sequence[CandidateEvent]) -> bool:
     """Return whether two lists would be exported alike, in whatever order they are."""
 
-    def comparable(candidates: Sequence[CandidateEvent]) -> list[tuple[Span, str]]:
-        return sorted((candidate.span.rounded, candidate.text) for candidate in candidates)
+    def comparable(candidates: Sequence[CandidateEvent]) -> list[tuple[Span, tuple[str, ...]]]:
+        return sorted((candidate.span.rounded, candidate.content) for candidate in candidates)
 
     return comparable(first) == comparable(second)
 
@@ -332,13 +366,35 @@ def _same_events(first: Sequence[CandidateEvent], second: Sequence[CandidateEven
 def _merge_changes(
     ancestor: CandidateEvent, versions: Sequence[CandidateEvent]
 ) -> CandidateEvent | None:
-    """Do a three-way merge of the start, the end and the caption. Return None on a conflict."""
+    """Do a three-way merge of the times, the caption, the track and the fields, or return None."""
     start_us = _merge_value(ancestor.span.start_us, {each.span.start_us for each in versions})
     end_us = _merge_value(ancestor.span.end_us, {each.span.end_us for each in versions})
     text = _merge_value(ancestor.text, {each.text for each in versions})
     if start_us is None or end_us is None or text is None or end_us <= start_us:
         return None
-    return replace(ancestor, span=Span(start_us, end_us), text=text)
+    track = _merge_value(ancestor.track, {each.track for each in versions})
+    fields = _merge_fields(ancestor.fields, [each.fields for each in versions])
+    if track is None or fields is None:
+        return None
+    return replace(ancestor, span=Span(start_us, end_us), text=text, track=track, fields=fields)
+
+
+def _merge_fields(original: Fields, versions: Sequence[Fields]) -> Fields | None:
+    """Merge each field on its own. Return None if one was changed in different ways."""
+    merged = {}
+    for name in dict.fromkeys(name for values in versions for name in values):
+        by_key = {_key_of_field(values, name): values for values in (original, *versions)}
+        keys = {_key_of_field(values, name) for values in versions}
+        key = _merge_value(_key_of_field(original, name), keys)
+        if key is None:
+            return None
+        if key:
+            merged[name] = by_key[key][name]
+    return merged
+
+
+def _key_of_field(values: Fields, name: str) -> str:
+    return fields_key({name: values[name]}) if name in values else ""
 
 
 def _merge_value(original: _Value, values: set[_Value]) -> _Value | None:
@@ -349,8 +405,12 @@ def _merge_value(original: _Value, values: set[_Value]) -> _Value | None:
     return changed.pop() if changed else original
 
 
+def _describe(item: Draft | Event | CandidateEvent) -> str:
+    return f"{item.span} {describe_content(item.text, item.track, item.fields)}"
+
+
 def _describe_event(event: Event) -> str:
-    line = "(rejected)" if event.status is EventStatus.REJECTED else f"{event.span} {event.text}"
+    line = "(rejected)" if event.status is EventStatus.REJECTED else _describe(event)
     if event.flag is not None:
         line += f" (flagged: {event.flag})"
     return line

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
-from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.core.annotation.records import DEFAULT_TRACK, Event, EventStatus
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Track
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
+from dvcapp.core.quality.field_agreement import (
+    FieldAgreement,
+    explain_field_agreement,
+    measure_fields,
+)
 from dvcapp.core.quality.matching import MIN_MATCH_IOU, match_pairs, overlapping_pairs
 from dvcapp.core.text import split_words
 from dvcapp.core.time import Span, to_seconds
@@ -18,7 +24,7 @@ EventListPair = tuple[list[Event], list[Event]]  # two annotators' labels for on
 
 @dataclass(frozen=True)
 class Agreement:
-    """The agreement of one pair of annotators, over the videos that both have worked on.
+    """The agreement of two annotators on one track, over the videos that both have worked on.
 
     Each tuple has a value for each of `names`. A mean is None if there was nothing to average.
     The field names are the keys of `dvcapp agreement --json`.
@@ -31,21 +37,33 @@ class Agreement:
     events: tuple[int, ...]
     best_iou: tuple[float | None, ...]  # the mean of each event's best tIoU with the other's events
     reaching: tuple[dict[float, float | None], ...]  # the share of best tIoUs at each threshold
-    matched: int  # one-to-one pairs of events, on which the last three fields are measured
+    matched: int  # one-to-one pairs of events, on which the three means below are measured
     unmatched: tuple[int, ...]
     boundary_gap: float | None  # in seconds
     same_words: float | None  # the share of pairs whose captions have the same words
     word_f1: float | None
+    track: str = DEFAULT_TRACK
+    fields: tuple[FieldAgreement, ...] = ()
 
 
 def pairwise_agreement(videos: Iterable[VideoAnnotations]) -> list[Agreement]:
-    """Return the agreement of every two annotators who have worked on the same video."""
+    """Return the agreement of every two annotators who have worked on the same video, by track."""
     labels_by_pair = defaultdict(list)
+    schema = DEFAULT_SCHEMA
     for annotations in videos:
+        schema = annotations.schema
         for first, second in combinations(annotations.independent_annotators, 2):
             labels = annotations.labels(first), annotations.labels(second)
             labels_by_pair[first, second].append(labels)
-    return [_measure_agreement(names, labels_by_pair[names]) for names in sorted(labels_by_pair)]
+    agreements = []
+    for names, pairs in sorted(labels_by_pair.items()):
+        tracks = {event.track for first, second in pairs for event in (*first, *second)}
+        for track in sorted(tracks or {DEFAULT_TRACK}):
+            on_track = [
+                (_on_track(first, track), _on_track(second, track)) for first, second in pairs
+            ]
+            agreements.append(_measure_agreement(names, on_track, schema.track(track)))
+    return agreements
 
 
 def word_f1(first: str, second: str) -> float:
@@ -70,7 +88,9 @@ def explain_agreement(agreement: Agreement) -> list[tuple[str, str, str]]:
         )
         for threshold in AGREEMENT_THRESHOLDS
     ]
+    track_row = "Track", agreement.track, "The measures below concern only this track's events."
     return [
+        *([track_row] if agreement.track else []),
         (
             "Shared videos",
             f"{agreement.videos:,}",
@@ -124,10 +144,22 @@ def explain_agreement(agreement: Agreement) -> list[tuple[str, str, str]]:
             _format_values([agreement.word_f1], ".3f"),
             "The mean share of words that a matched pair has in common. The same words score 1.",
         ),
+        *map(explain_field_agreement, agreement.fields),
     ]
 
 
-def _measure_agreement(names: tuple[str, str], videos: Sequence[EventListPair]) -> Agreement:
+def _on_track(events: Sequence[Event], track: str) -> list[Event]:
+    return [event for event in events if event.track == track]
+
+
+def _matched_events(first: Sequence[Event], second: Sequence[Event]) -> list[tuple[Event, Event]]:
+    matches = match_pairs([event.span for event in first], [event.span for event in second])
+    return [(first[first_index], second[second_index]) for first_index, second_index in matches]
+
+
+def _measure_agreement(
+    names: tuple[str, str], videos: Sequence[EventListPair], track: Track
+) -> Agreement:
     untouched = 0
     first_ious: list[float] = []
     second_ious: list[float] = []
@@ -138,10 +170,10 @@ def _measure_agreement(names: tuple[str, str], videos: Sequence[EventListPair]) 
         best_of_first, best_of_second = _best_ious(first, second)
         first_ious += best_of_first
         second_ious += best_of_second
-        matches = match_pairs([event.span for event in first], [event.span for event in second])
-        pairs += [
-            (first[first_index], second[second_index]) for first_index, second_index in matches
-        ]
+        pairs += _matched_events(first, second)
+    captioned = [(one, other) for one, other in pairs if one.text or other.text]
+    # People fill in the fields of drafts that they accept, so here those drafts count too.
+    all_pairs = [pair for labels in videos if track.fields for pair in _matched_events(*labels)]
     return Agreement(
         names=names,
         videos=len(videos),
@@ -153,8 +185,10 @@ def _measure_agreement(names: tuple[str, str], videos: Sequence[EventListPair]) 
         matched=len(pairs),
         unmatched=(len(first_ious) - len(pairs), len(second_ious) - len(pairs)),
         boundary_gap=_mean([_boundary_gap_s(one.span, other.span) for one, other in pairs]),
-        same_words=_mean([_have_same_words(one, other) for one, other in pairs]),
-        word_f1=_mean([word_f1(one.text, other.text) for one, other in pairs]),
+        same_words=_mean([_have_same_words(one, other) for one, other in captioned]),
+        word_f1=_mean([word_f1(one.text, other.text) for one, other in captioned]),
+        track=track.name,
+        fields=tuple(measure_fields(track, all_pairs)),
     )
 
 

@@ -65,12 +65,26 @@ def _chosen_revisions(
     """Return a chosen event's revision, after its import if it has one, which gives its status."""
     origins = (case.id, *sorted(case.event_ids))  # the case's id here marks it as settled
     chosen = Revision(
-        event_id, candidate.span, candidate.text, candidate.draft_id, fate=kind, origins=origins
+        event_id,
+        candidate.span,
+        candidate.text,
+        candidate.draft_id,
+        fate=kind,
+        origins=origins,
+        track=candidate.track,
+        fields=candidate.fields,
     )
     original = candidate.imported
     if original is None:
         return [chosen]
-    imported = replace(chosen, span=original.span, text=original.text, fate=RevisionKind.IMPORTED)
+    imported = replace(
+        chosen,
+        span=original.span,
+        text=original.text,
+        fate=RevisionKind.IMPORTED,
+        track=original.track,
+        fields=original.fields,
+    )
     if replace(imported, fate=RevisionKind.KEPT) == chosen:
         return [imported]
     return [imported, chosen]

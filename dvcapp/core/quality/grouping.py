@@ -16,7 +16,7 @@ def group_events(annotations: VideoAnnotations) -> list[list[AuthoredEvent]]:
     """Partition the events that independent annotators have reviewed.
 
     Events belong together if they descend from the same draft or event. Those that are left over
-    are matched by their spans.
+    are matched by their spans, within each track.
     """
     annotators = annotations.independent_annotators
     reviewed = [
@@ -27,8 +27,9 @@ def group_events(annotations: VideoAnnotations) -> list[list[AuthoredEvent]]:
     ]
     grouping = _EventGrouping(reviewed)
     grouping.join_by_ancestry()
-    for first, second in combinations(annotators, 2):
-        grouping.join_by_time(first, second)
+    for track in sorted({event.track for _, event in reviewed}):
+        for first, second in combinations(annotators, 2):
+            grouping.join_by_time(first, second, track)
     return grouping.groups()
 
 
@@ -59,10 +60,10 @@ class _EventGrouping:
                 if first_index != index:
                     self._join([first_index, index])
 
-    def join_by_time(self, first: str, second: str) -> None:
+    def join_by_time(self, first: str, second: str, track: str) -> None:
         """Match two annotators' events by their spans, where they have no counterpart yet."""
-        first_indices = self._labels_without_counterpart(first, other=second)
-        second_indices = self._labels_without_counterpart(second, other=first)
+        first_indices = self._labels_without_counterpart(first, track, other=second)
+        second_indices = self._labels_without_counterpart(second, track, other=first)
         matches = match_groups(self._spans(first_indices), self._spans(second_indices))
         for first_positions, second_positions in matches:
             indices = [first_indices[position] for position in first_positions]
@@ -75,13 +76,13 @@ class _EventGrouping:
             members_by_root[self._root(index)].append(member)
         return list(members_by_root.values())
 
-    def _labels_without_counterpart(self, annotator: str, other: str) -> list[int]:
+    def _labels_without_counterpart(self, annotator: str, track: str, other: str) -> list[int]:
         """Return the indices of an annotator's labels whose groups have no event of `other`."""
         roots_of_other = {self._root(index) for index in self._indices_by_annotator[other]}
         indices = []
         for index in self._indices_by_annotator[annotator]:
             _, event = self._members[index]
-            if event.is_label and self._root(index) not in roots_of_other:
+            if event.track == track and event.is_label and self._root(index) not in roots_of_other:
                 indices.append(index)
         return indices
 
