@@ -130,5 +130,6 @@ CAPTIONERS = PluginRegistry(
     {
         "smolvlm": "dvcapp.captioners.smolvlm:BACKEND",
         "papers": "dvcapp.captioners.papers:BACKEND",
+        "openai": "dvcapp.captioners.server:BACKEND",
     },
 )

@@ -104,6 +104,8 @@ class CaptionerBackend:
             which yields other captions for one span.
         supports_prompt_context: Whether it uses the context's topic, glossary or speech.
         supports_prompts: Whether it follows the context's `instruction` and `frames_per_event`.
+        supports_proposals: Whether it has `answer(questions, context)`, with which it can be asked
+            for a video's events. The types that this needs are not public.
         supports_tracing: Whether it records α, and has `trace(trial, context)` for teacher forcing
             and ablations. The types that this needs are not public.
         supports_finetuning: Whether dvcapp can fine-tune its checkpoints on corrections.
@@ -116,5 +118,6 @@ class CaptionerBackend:
     supports_suggestions: bool = False
     supports_prompt_context: bool = False
     supports_prompts: bool = False
+    supports_proposals: bool = False
     supports_tracing: bool = False
     supports_finetuning: bool = False

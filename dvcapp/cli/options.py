@@ -1,6 +1,6 @@
 """Options that several commands share, and checks of their values."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +8,8 @@ from typer import BadParameter, Option
 
 from dvcapp.cli import PRETRAINED_VARIABLE
 from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.models import server as servers
+from dvcapp.core.models.server import ServerConfig
 
 ProjectOption = Annotated[Path, Option("--project", "-p", help="The project file (NAME.dvcproj).")]
 JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON instead of text.")]
@@ -22,9 +24,38 @@ ModelsOption = Annotated[
     Option(
         "--model",
         metavar="NAME_OR_PATH",
-        help="The captioning model: fast, accurate, a checkpoint file, a SmolVLM2 folder, or a "
-        "plug-in's NAME or NAME:LOCATION. "
+        help="The captioning model: fast, accurate, a checkpoint file, a SmolVLM2 folder, "
+        "openai:NAME for a model on --server, or a plug-in's NAME or NAME:LOCATION. "
         "Give the option a second time to add the checkpoint of a trained event proposer.",
+    ),
+]
+ServerOption = Annotated[
+    str | None,
+    Option(
+        "--server",
+        metavar="URL",
+        help="The OpenAI-compatible server to which --model openai:NAME sends frames, such as "
+        f"{servers.EXAMPLE_URL}. Any key for it is read from {servers.API_KEY_VARIABLE}.",
+    ),
+]
+ConcurrencyOption = Annotated[
+    int,
+    Option(
+        "--concurrency",
+        metavar="N",
+        min=1,
+        max=servers.MAX_CONCURRENCY,
+        help="The most requests to send to the server at once.",
+    ),
+]
+TimeoutOption = Annotated[
+    int,
+    Option(
+        "--timeout",
+        metavar="SECONDS",
+        min=1,
+        max=servers.MAX_TIMEOUT_S,
+        help="Try again if the server answers no request for this long.",
     ),
 ]
 DeviceOption = Annotated[
@@ -101,6 +132,7 @@ def runtime_config(
     pretrained: Path | None,
     features: list[Path] | None,
     weights: list[Path] | None,
+    server: ServerConfig | None = None,
 ) -> RuntimeConfig:
     """Combine the values of --device, --pretrained, --features and --feature-weights."""
     return RuntimeConfig(
@@ -108,7 +140,22 @@ def runtime_config(
         pretrained_dir=pretrained,
         features=tuple(features or ()),
         weights=tuple(weights or ()),
+        server=server,
     )
+
+
+def server_config(
+    url: str | None,
+    model_names: Iterable[str] | None,
+    concurrency: int = servers.DEFAULT_CONCURRENCY,
+    timeout_s: int = servers.DEFAULT_TIMEOUT_S,
+) -> ServerConfig | None:
+    """Combine the values of --server, --concurrency and --timeout, if a server is given."""
+    if url is None:
+        return None
+    if not any(servers.is_server_model(name) for name in model_names or ()):
+        raise BadParameter("it needs --model openai:NAME", param_hint="--server")
+    return ServerConfig(servers.parse_server_url(url), concurrency, timeout_s)
 
 
 def check_choice(choices: Collection[str], value: str | None, option: str) -> None:

@@ -13,6 +13,7 @@ from dvcapp.cli.command import CheckedCommand
 from dvcapp.cli.printing import print_lines, print_warning
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
 from dvcapp.plugins import COMMANDS
 from dvcapp.system.paths import sample_video, version
 
@@ -114,6 +115,9 @@ def _make_open_command(show_window: ShowWindow) -> Callable[..., None]:
             str | None, Option(help="The annotator name under which your edits are saved.")
         ] = None,
         model: options.ModelsOption = None,
+        server: options.ServerOption = None,
+        concurrency: options.ConcurrencyOption = DEFAULT_CONCURRENCY,
+        timeout: options.TimeoutOption = DEFAULT_TIMEOUT_S,
         device: options.DeviceOption = None,
         pretrained: options.PretrainedOption = None,
         features: options.FeaturesOption = None,
@@ -123,7 +127,8 @@ def _make_open_command(show_window: ShowWindow) -> Callable[..., None]:
         paths = list(paths or ())
         if sample:
             paths.append(sample_video())
-        runtime = options.runtime_config(device, pretrained, features, weights)
+        server_config = options.server_config(server, model, concurrency, timeout)
+        runtime = options.runtime_config(device, pretrained, features, weights, server_config)
         exit_status = show_window(paths, project, annotator, model or (), runtime)
         raise Exit(exit_status)
 

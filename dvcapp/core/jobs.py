@@ -15,6 +15,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig
 from dvcapp.core.models.finetune_report import FinetuneReport
 from dvcapp.core.models.model_info import ModelRef
+from dvcapp.core.models.server import ServerConfig
 from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
@@ -28,6 +29,7 @@ class RuntimeConfig:
     pretrained_dir: Path | None = None  # a folder of models to use instead of downloading them
     features: tuple[Path, ...] = ()  # files or folders of features that were extracted elsewhere
     weights: tuple[Path, ...] = ()  # files or folders with the weights of VGGish and I3D
+    server: ServerConfig | None = None  # where an `openai:` model runs
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class AnalyzeJob:
     prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
     video: Video | None = None  # the project's record of `source`, to notice if it is cut short
     longer_events: bool = False  # whether to add change-point proposals that overlap the others
+    model_events: bool = False  # whether to ask the captioner for the events, if it can tell them
 
 
 @dataclass(frozen=True)

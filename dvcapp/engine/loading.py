@@ -46,6 +46,7 @@ def load_captioner(model: ModelRef, context: EngineLoadContext) -> Captioner:
     is_needed_by_method = {
         "caption": True,
         "suggest": backend.supports_suggestions,
+        "answer": backend.supports_proposals,
         "trace": backend.supports_tracing,
     }
     for method, is_needed in is_needed_by_method.items():

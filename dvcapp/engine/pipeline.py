@@ -20,14 +20,17 @@ from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.captioners.base import (
+    AnsweringCaptioner,
     EngineCaptionContext,
     EngineLoadContext,
+    Question,
     SuggestingCaptioner,
     TracingCaptioner,
 )
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.loading import load_captioner, load_proposer
+from dvcapp.engine.prompted.proposer import PromptedProposer
 from dvcapp.engine.proposers.change_points import ChangePointConfig, ChangePointProposer
 from dvcapp.engine.proposers.repeats import join_repeats
 from dvcapp.media.probe import MediaInfo
@@ -67,7 +70,7 @@ class CaptionPipeline:
         self._captioner_provenance = context.provenance
         self._change_point_config = context.proposer_config
         self._default_prompt = context.default_prompt
-        self.device_name = describe_device(self._feature_provider.device)
+        self.device_name = context.device_name or describe_device(self._feature_provider.device)
 
     def provenance(self, job: VideoJob) -> dict[str, object]:
         """Return what the job's run records about how its drafts were made.
@@ -90,6 +93,8 @@ class CaptionPipeline:
         self, media: MediaInfo, job: AnalyzeJob, reporter: ProgressReporter
     ) -> tuple[list[Span], BoundaryScores]:
         """Propose events, leaving out those that repeat one that the user has decided on."""
+        if job.model_events and not self._backend.supports_proposals:
+            reporter.notice("This model cannot propose events, so they come from change points.")
         spans, scores = self._proposer_for(job).propose(media, job.granularity, reporter)
         new_spans = [span for span in spans if _is_undecided(span, job)]
         return new_spans, BoundaryScores(scores)
@@ -100,7 +105,7 @@ class CaptionPipeline:
         """Yield the drafts of proposed spans. Neighbours that read alike may become one."""
         drafts = self.caption(media, spans, reporter, job.prompt_context)
         config = self._change_point_config_for(job).with_granularity(job.granularity)
-        if job.proposer is not None or not config.joins_repeats:
+        if job.proposer is not None or self._asks_for_events(job) or not config.joins_repeats:
             return drafts
 
         def caption_joined(span: Span) -> Draft:
@@ -222,7 +227,21 @@ class CaptionPipeline:
             return self._change_point_config.with_longer_events()
         return self._change_point_config
 
+    def _asks_for_events(self, job: AnalyzeJob) -> bool:
+        return job.model_events and self._backend.supports_proposals
+
+    def _answer(
+        self, questions: Sequence[Question], media: MediaInfo, reporter: ProgressReporter
+    ) -> Sequence[str]:
+        nested = NestedReporter(reporter).start_item("Asking the model for events", 0, 0)
+        context = EngineCaptionContext(media, EMPTY_PROMPT_CONTEXT, self._feature_provider, nested)
+        with closing(context):
+            return cast(AnsweringCaptioner, self.captioner).answer(questions, context)
+
     def _proposer_for(self, job: AnalyzeJob) -> Proposer:
+        if self._asks_for_events(job):
+            change_points = ChangePointProposer(self._feature_provider, self._change_point_config)
+            return PromptedProposer(self._answer, change_points)
         if job.proposer is None:
             return ChangePointProposer(self._feature_provider, self._change_point_config_for(job))
         key = (job.proposer, job.proposer.stat().st_mtime_ns)

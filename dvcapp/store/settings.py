@@ -23,7 +23,8 @@ _ALLOWED_VALUES: dict[str, tuple[object, ...]] = {
     "frames_per_event": tuple(range(instruction.MAX_FRAMES_PER_EVENT + 1)),
 }
 _MAX_CHARS = {"prompt": instruction.MAX_PROMPT_CHARS, "language": instruction.MAX_LANGUAGE_CHARS}
-_STORED_ONLY_IF_SET = INSTRUCTION_FIELDS  # so a project that does not use them stays as it was
+# A project that does not use these stays as it was.
+_STORED_ONLY_IF_SET = (*INSTRUCTION_FIELDS, "model_events")
 # This is not a field of `ProjectSettings`, because those are copied into annotators' packages.
 _LEADS_KEY = "leads"
 _SCHEMA_KEY = "schema"

@@ -14,8 +14,8 @@ DEFAULT_LIMIT_BYTES = 20 * 10**9
 
 # The user may have chosen a cache folder that holds other things. So a folder is evicted only if
 # it is inside one of these subfolders and has a file with one of these suffixes.
-_EVICTABLE_SUBFOLDERS = "features", "media"
-_CACHE_FILE_SUFFIXES = ".h5", ".npz"
+_EVICTABLE_SUBFOLDERS = "features", "media", "replies"
+_CACHE_FILE_SUFFIXES = ".h5", ".npz", ".reply"
 _EVICTION_INTERVAL_S = 600
 _LIMIT_KEY = "most_bytes"  # in the user's cache.json
 

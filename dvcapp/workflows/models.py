@@ -13,6 +13,7 @@ from dvcapp.core.annotation.records import Run
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.core.models.model_info import ModelInfo, ModelRef
+from dvcapp.core.models.server import EXAMPLE_URL, SERVER_BACKEND, ServerConfig
 from dvcapp.formats.models.checkpoints import PROPOSER, read_header
 from dvcapp.system import paths, trusted_paths
 from dvcapp.system.files import file_sha256
@@ -54,6 +55,9 @@ class ModelSelection:
     @classmethod
     def _select(cls, captioner: ModelRef, proposer: Path | None, runtime: RuntimeConfig) -> Self:
         info = registry.describe_model(captioner)
+        if captioner.backend == SERVER_BACKEND and runtime.server is None:
+            remedy = f"Give its URL, such as {EXAMPLE_URL}, with --server or in the model chooser."
+            raise ModelError(info.name, "no server is chosen for it", remedy)
         return cls(
             captioner=replace(captioner, sha256=info.sha256),
             runtime=runtime,
@@ -137,6 +141,11 @@ class ModelSelection:
     def backend(self) -> CaptionerBackend:
         """The description of the captioner's kind, which says what it can do."""
         return registry.get_backend(self.captioner.backend)
+
+    @property
+    def server(self) -> ServerConfig | None:
+        """The server to which frames are sent, or None if the captioner runs on this machine."""
+        return self.runtime.server if self.captioner.backend == SERVER_BACKEND else None
 
     @property
     def checkpoint(self) -> Path | None:

@@ -20,6 +20,7 @@ from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import Finished, Reply, RunStarted
+from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
 from dvcapp.store.project import Project
 from dvcapp.workflows import editing
 from dvcapp.workflows.drafting.batch import draft_files
@@ -40,6 +41,9 @@ def analyze(
         Path | None,
         Option(help="Caption the segments in this annotation file instead of proposing events."),
     ] = None,
+    server: options.ServerOption = None,
+    concurrency: options.ConcurrencyOption = DEFAULT_CONCURRENCY,
+    timeout: options.TimeoutOption = DEFAULT_TIMEOUT_S,
     device: options.DeviceOption = None,
     pretrained: options.PretrainedOption = None,
     features: options.FeaturesOption = None,
@@ -105,6 +109,14 @@ def analyze(
             "The choice is saved in the project.",
         ),
     ] = None,
+    model_events: Annotated[
+        bool | None,
+        Option(
+            "--model-events/--no-model-events",
+            help="Let an hf: or openai: model propose the events too, instead of finding them at "
+            "change points. The choice is saved in the project.",
+        ),
+    ] = None,
 ) -> None:
     """Draft timed captions for videos, and save them in a project.
 
@@ -114,7 +126,10 @@ def analyze(
     changes = _instruction_changes(prompt, prompt_preset, language, frames)
     if longer_events is not None:
         changes["longer_events"] = longer_events
-    runtime = options.runtime_config(device, pretrained, features, weights)
+    if model_events is not None:
+        changes["model_events"] = model_events
+    server_config = options.server_config(server, model, concurrency, timeout)
+    runtime = options.runtime_config(device, pretrained, features, weights, server_config)
     selection = ModelSelection.from_names(model or (), runtime)
     with open_with_backup(project, create=True) as opened, ProgressDisplay() as display:
         _save_prompt_settings(opened, topic=topic, glossary=glossary, speech=speech)
@@ -122,7 +137,7 @@ def analyze(
             editing.update_settings(opened, **changes)
         if not model:
             selection = active_model(opened, selection)
-        printer = _BatchPrinter(display, selection.name)
+        printer = _BatchPrinter(display, selection)
         result = draft_files(paths, opened, selection, printer, segments_file=segments, again=again)
     print_status(
         f"Videos: {result.drafted} drafted, {result.already_done} already done, "
@@ -173,9 +188,9 @@ def _save_prompt_settings(
 class _BatchPrinter:
     """Prints each draft as it arrives, and the batch's progress. Implements `BatchCallbacks`."""
 
-    def __init__(self, display: ProgressDisplay, model_name: str) -> None:
+    def __init__(self, display: ProgressDisplay, model: ModelSelection) -> None:
         self._display = display
-        self._model_name = model_name
+        self._model = model
         self._announced_device: str | None = None
         self._eta = EtaEstimator()
 
@@ -203,5 +218,6 @@ class _BatchPrinter:
             self._eta.start_video()
             if reply.device != self._announced_device:
                 self._announced_device = reply.device
-                print_status(f"  Model {self._model_name} on {reply.device}")
+                note = "" if self._model.server is None else ", which gives no α"
+                print_status(f"  Model {self._model.name} on {reply.device}{note}")
         self._display.show(reply)

@@ -9,6 +9,7 @@ from dvcapp.cli import options
 from dvcapp.cli.printing import print_json, print_lines, print_status
 from dvcapp.cli.research.trials import inference_options, run_trials
 from dvcapp.core.errors import UserError
+from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
 from dvcapp.core.statistics import mean_with_interval
 from dvcapp.store.project import Project
 from dvcapp.workflows.models import ModelSelection
@@ -35,6 +36,9 @@ def compare(
     split: options.SplitOption = None,
     off: options.LayersOffOption = None,
     mute: options.MuteOption = None,
+    server: options.ServerOption = None,
+    concurrency: options.ConcurrencyOption = DEFAULT_CONCURRENCY,
+    timeout: options.TimeoutOption = DEFAULT_TIMEOUT_S,
     device: options.DeviceOption = None,
     pretrained: options.PretrainedOption = None,
     features: options.FeaturesOption = None,
@@ -46,7 +50,8 @@ def compare(
     Segments are listed by how much the second model gains over the first. With --off or --mute, an
     ablated copy of the last model is added. To resume after a stop, run the command again.
     """
-    runtime = options.runtime_config(device, pretrained, features, weights)
+    server_config = options.server_config(server, names, concurrency, timeout)
+    runtime = options.runtime_config(device, pretrained, features, weights, server_config)
     models = [ModelSelection.from_names([name], runtime) for name in names]
     check_comparable(models)
     common_options = common_inference_options(models)

@@ -44,6 +44,7 @@ def inspect(
     attention: Annotated[
         bool, Option("--attention", help="With --json, include the attention weights.")
     ] = False,
+    server: options.ServerOption = None,
     device: options.DeviceOption = None,
     pretrained: options.PretrainedOption = None,
     features: options.FeaturesOption = None,
@@ -55,13 +56,15 @@ def inspect(
     Each layer with a post-attention modulator (PAM) has one α for each token. It is the cosine
     similarity between the layer's cross-attention query and its output.
     """
+    model_names = [model] if model else []
+    server_config = options.server_config(server, model_names)
     with Project(project) as opened:
         [results] = trace_video(
             opened,
             video,
             event_index=event,
-            model_names=[model] if model else [],
-            runtime=options.runtime_config(device, pretrained, features, weights),
+            model_names=model_names,
+            runtime=options.runtime_config(device, pretrained, features, weights, server_config),
             ablation=inference_options(off, mute),
             forced_text=text,
         )

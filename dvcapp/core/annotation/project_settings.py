@@ -28,6 +28,7 @@ class ProjectSettings:
     language: str = ""
     frames_per_event: int = 0
     longer_events: bool = False  # whether drafts include longer events that overlap the others
+    model_events: bool = False  # whether a captioner that can do so proposes the events too
     # The files of the models that were activated, oldest first. "" is the user's default model.
     models: tuple[str, ...] = ()
     schema: Schema = DEFAULT_SCHEMA

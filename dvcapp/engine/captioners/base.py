@@ -5,12 +5,12 @@ use the other attributes too.
 """
 
 from collections import deque
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from dvcapp.captioners.base import CaptionContext
 from dvcapp.core.annotation.instruction import DEFAULT_PROMPT, instruction_text
@@ -26,6 +26,8 @@ from dvcapp.engine.speech import transcribe
 from dvcapp.media.frames import FrameReader, ImageArray
 from dvcapp.media.probe import MediaInfo
 
+ItemT = TypeVar("ItemT")
+
 
 @dataclass
 class EngineLoadContext:
@@ -37,6 +39,7 @@ class EngineLoadContext:
     provenance: dict[str, object] = field(default_factory=dict)  # for each run, as plain JSON data
     proposer_config: ChangePointConfig = field(default_factory=ChangePointConfig)
     default_prompt: str = DEFAULT_PROMPT  # what runs record as the prompt if the project has none
+    device_name: str | None = None  # where the model runs, if that is not on the torch device
 
     @property
     def device(self) -> str:
@@ -94,6 +97,10 @@ class EngineCaptionContext:
     def warn(self, message: str) -> None:
         self.reporter.notice(message)
 
+    def close_at_end(self, generator: Generator[ItemT, None, None]) -> Iterator[ItemT]:
+        """Have a generator closed with this context, even if the job is cancelled half-way."""
+        return self._open_files.enter_context(closing(generator))
+
     def close(self) -> None:
         self._open_files.close()
 
@@ -108,6 +115,28 @@ class EngineCaptionContext:
         whisper = self.feature_provider.whisper(self.reporter, self.prompt_context.speech)
         growing_transcripts = transcribe(whisper, self.media, self.reporter)
         return deque(growing_transcripts, maxlen=1).pop()
+
+
+@dataclass(frozen=True)
+class Question:
+    """An instruction about some frames, which are spread evenly over a span.
+
+    Each frame is shown with its time in the video, and not with its time within the span.
+    """
+
+    span: Span
+    frame_count: int
+    instruction: str
+    json_schema: Mapping[str, object] | None = None  # of the answer; a model may ignore it
+
+
+class AnsweringCaptioner(Protocol):
+    """The captioner of a backend that supports proposals."""
+
+    def answer(
+        self, questions: Sequence[Question], context: EngineCaptionContext, /
+    ) -> Sequence[str]:
+        """Return the answer to each question without its thinking, or "" if it was cut off."""
 
 
 class SuggestingCaptioner(Protocol):

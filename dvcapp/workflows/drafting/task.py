@@ -53,6 +53,7 @@ class DraftTask:
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
         prompt_context = settings.prompt_context
+        has_default_proposer = spans is None and model.proposer is None
         self.video = video
         self._request = AnalyzeJob(
             source=video.path,
@@ -64,7 +65,8 @@ class DraftTask:
             proposer=model.proposer,
             prompt_context=prompt_context,
             video=video,
-            longer_events=settings.longer_events and spans is None and model.proposer is None,
+            longer_events=settings.longer_events and has_default_proposer,
+            model_events=settings.model_events and has_default_proposer,
         )
         self.job: VideoJob = self._request
         self._model = model
@@ -175,11 +177,13 @@ class DraftTask:
             provenance["trial"] = self.job.trial.to_provenance()
         if self._model.proposer_sha256 and started.provenance.get("proposer"):
             provenance["proposer_sha256"] = self._model.proposer_sha256
+        # A server's address may be private, and runs go into packages.
+        device = started.device if self._model.server is None else "a server"
         return project.runs.start(
             video_id=self.video.id,
             request=self._hash_request(self._model.sha256, self._feature_paths),
             model=self._model.name,
-            started=RunStarted(started.device, provenance),
+            started=RunStarted(device, provenance),
             suggests=self.is_suggestion,
         )
 
@@ -203,6 +207,8 @@ class DraftTask:
             parts.append(json.dumps(feature_paths, sort_keys=True))
         if self._request.longer_events:
             parts.append("longer events")
+        if self._request.model_events and self._model.backend.supports_proposals:
+            parts.append("model events")
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 
