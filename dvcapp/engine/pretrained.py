@@ -146,6 +146,7 @@ def find_model(
     if pretrained_dir is not None:
         folder = downloads.find_in_pretrained_dir(spec, pretrained_dir)
     else:
+        downloads.remove_partial_files(repository)
         folder = downloads.find_downloaded(spec)
     if folder is None:
         folder = downloads.download(spec, reporter)

@@ -19,7 +19,7 @@ from typing import Any, Self
 
 from dvcapp.core.errors import ModelError, UserError, error_summary
 from dvcapp.core.jobs import Cancelled, Failed, Job, JobOutcome, Reply
-from dvcapp.system import cache_eviction
+from dvcapp.system import cache_eviction, partial_downloads
 from dvcapp.system.log import log_path, open_log
 from dvcapp.system.memory import gc_disabled, keep_freed_memory
 from dvcapp.system.spawning import start_process
@@ -126,8 +126,13 @@ class LocalRunner:
     def close(self) -> None:
         """Kill the process. That is safe at any moment, because it writes all files atomically."""
         if self._child is not None:
-            self._child.process.kill()
-            self._child.process.join()
+            process = self._child.process
+            partial_files = []
+            if self._job is not None and process.pid is not None and process.is_alive():
+                partial_files = partial_downloads.open_partial_files(process.pid)
+            process.kill()
+            process.join()
+            partial_downloads.delete_files(partial_files)
             self._child.pipe.close()
             self._child = None
         self._forget_job()
@@ -224,7 +229,10 @@ def _receive_messages(
             else:
                 cancelled.clear()
                 jobs.put(message)
-    os._exit(0)  # the parent has gone
+    try:  # the parent has gone
+        partial_downloads.delete_files(partial_downloads.open_partial_files(os.getpid()))
+    finally:
+        os._exit(0)
 
 
 def _unexpected_error(job: Job, error: Exception) -> UserError:

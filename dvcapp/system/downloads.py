@@ -3,17 +3,29 @@
 import io
 import shutil
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import (
+    constants,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    scan_cache_dir,
+)
+from huggingface_hub.errors import RevisionNotFoundError
+from huggingface_hub.utils import WeakFileLock
 from tqdm import tqdm
 
 from dvcapp.core.errors import ModelError, error_summary
 from dvcapp.core.progress import CancelledError, DownloadStage, ProgressReporter
+from dvcapp.system.partial_downloads import PARTIAL_SUFFIX
 from dvcapp.system.paths import PretrainedSpec
 
 _BYTES_PER_MB = 1_000_000
+_WEIGHTS_FILE = "model.safetensors"
+_LOCK_TIMEOUT_S = 0.1
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
 # tqdm's own lock is a semaphore, which Python reports as leaked when the model process is ended.
@@ -36,35 +48,48 @@ def find_in_pretrained_dir(spec: PretrainedSpec, pretrained_dir: Path) -> Path:
 
 
 def find_downloaded(spec: PretrainedSpec) -> Path | None:
-    """Return a model's folder in the download cache, or None if any of its files is missing."""
-    cached_files = [try_to_load_from_cache(spec.repository, name) for name in spec.files]
-    if not all(isinstance(file, str) for file in cached_files):
-        return None
-    return Path(str(cached_files[0])).parent
+    """Return a model's folder in the download cache, or None if any of its files is missing.
+
+    Another revision will do if it has the same weights. Earlier releases of dvcapp, and other
+    programs, download whichever revision is the newest at the time.
+    """
+    snapshots = _repository_folder(spec.repository) / "snapshots"
+    for folder in (snapshots / spec.revision, *sorted(snapshots.glob("*"))):
+        is_complete = all((folder / name).is_file() for name in spec.files)
+        if is_complete and (folder.name == spec.revision or _has_known_weights(folder, spec)):
+            return folder
+    return None
 
 
 def download(spec: PretrainedSpec, reporter: ProgressReporter) -> Path:
-    """Download a model into the cache, and return its folder. Raises `ModelError` on failure."""
+    """Download a model into the cache, and return its folder. Raises `ModelError` on failure.
+
+    The models are public, and the Hub refuses an expired token even for those, so none is sent.
+    """
     total_mb = round(spec.weights_bytes / _BYTES_PER_MB)
     stage = DownloadStage(f"Downloading {spec.name} ({total_mb:,} MB, once)")
+    bar_class = _reporting_bar_class(reporter, stage, total_mb)
 
-    class ReportingBar(tqdm):
-        """A progress bar that forwards the Hub's byte count to the reporter, and draws nothing."""
-
-        def __init__(self, *_args: Any, initial: int = 0, **_kwargs: Any) -> None:
-            super().__init__(file=io.StringIO(), initial=initial, disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            if n is not None:
-                self.n += n
-            done_mb = min(round(self.n / _BYTES_PER_MB), total_mb)
-            reporter.progress(stage, done_mb, total_mb)
+    def download_files(revision: str) -> Path:
+        files = [
+            hf_hub_download(
+                spec.repository, name, revision=revision, token=False, tqdm_class=bar_class
+            )
+            for name in spec.files
+        ]
+        return Path(files[0]).parent
 
     reporter.progress(stage, 0, total_mb)
+    remove_partial_files(spec.repository)
     try:
-        files = [
-            hf_hub_download(spec.repository, name, tqdm_class=ReportingBar) for name in spec.files
-        ]
+        try:
+            return download_files(spec.revision)
+        except RevisionNotFoundError:
+            # A mirror may have only the newest revision, and an owner may rewrite the history.
+            revision = _newest_revision_with_known_weights(spec)
+            if revision is None:
+                raise
+            return download_files(revision)
     except CancelledError:
         raise
     except Exception as error:  # network, HTTP and disk errors share no base class
@@ -74,17 +99,73 @@ def download(spec: PretrainedSpec, reporter: ProgressReporter) -> Path:
             f"Check the connection and that {total_mb:,} MB are free, then try again; or copy the "
             "model into a folder and name that with --pretrained.",
         ) from error
-    return Path(files[0]).parent
+
+
+def remove_partial_files(repository: str) -> None:
+    """Delete what interrupted downloads of a model have left, but no file that is still growing."""
+    folder = _repository_folder(repository)
+    for path in folder.glob(f"blobs/*{PARTIAL_SUFFIX}"):
+        # Whoever downloads a file holds this lock. The first part of the name is the file's hash.
+        lock_file = folder.parent / ".locks" / folder.name / f"{path.name.partition('.')[0]}.lock"
+        with suppress(OSError):  # which includes the lock's timeout
+            lock_file.parent.mkdir(parents=True, exist_ok=True)
+            with WeakFileLock(lock_file, timeout=_LOCK_TIMEOUT_S):
+                path.unlink()
 
 
 def remove(spec: PretrainedSpec) -> bool:
     """Delete a model from the download cache, even a partial one. Return whether it was there."""
-    folder = Path(constants.HF_HUB_CACHE) / f"models--{spec.repository.replace('/', '--')}"
+    folder = _repository_folder(spec.repository)
     if not folder.exists():
         return False
     try:
-        shutil.rmtree(folder)
+        # The Hub keeps large files in a store that all models share, from which it must free them.
+        cache = scan_cache_dir(folder.parent)
+        repositories = [each for each in cache.repos if each.repo_id == spec.repository]
+        commits = [revision.commit_hash for each in repositories for revision in each.revisions]
+        cache.delete_revisions(*commits).execute()
+        if folder.exists():
+            shutil.rmtree(folder)
     except OSError as error:
         cause = f"it cannot be deleted ({error_summary(error)})"
         raise ModelError(folder, cause, "Close the programs that use it, and try again.") from error
     return True
+
+
+def _repository_folder(repository: str) -> Path:
+    return Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+
+
+def _has_known_weights(snapshot: Path, spec: PretrainedSpec) -> bool:
+    """Return whether a snapshot has the weights whose hash ships, without reading them."""
+    weights = snapshot / _WEIGHTS_FILE
+    if weights.is_symlink():  # to a file that is named after its SHA-256
+        return weights.readlink().name == spec.weights_sha256
+    return weights.stat().st_size == spec.weights_bytes  # the hash is verified after loading
+
+
+def _newest_revision_with_known_weights(spec: PretrainedSpec) -> str | None:
+    metadata = get_hf_file_metadata(hf_hub_url(spec.repository, _WEIGHTS_FILE), token=False)
+    return metadata.commit_hash if metadata.etag == spec.weights_sha256 else None
+
+
+def _reporting_bar_class(reporter: ProgressReporter, stage: str, total_mb: int) -> type[tqdm]:
+    """Return a kind of progress bar that draws nothing, and reports the furthest count so far.
+
+    The Hub makes a new bar for each file, and two at once for a file in Xet storage. It also takes
+    back its count when a connection breaks. Reporting each count would make progress run backwards.
+    """
+    furthest_mb = 0
+
+    class ReportingBar(tqdm):
+        def __init__(self, *_args: Any, initial: int = 0, **_kwargs: Any) -> None:
+            super().__init__(file=io.StringIO(), initial=initial, disable=True)
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal furthest_mb
+            if n is not None:
+                self.n += n
+            furthest_mb = min(max(furthest_mb, round(self.n / _BYTES_PER_MB)), total_mb)
+            reporter.progress(stage, furthest_mb, total_mb)
+
+    return ReportingBar

@@ -24,6 +24,7 @@ class PretrainedSpec:
     weights_bytes: int
     weights_sha256: str
     needed_for: tuple[str, ...]  # the names of built-in models, or "speech"
+    revision: str = "main"  # for a built-in model, the commit that has those weights
 
     @property
     def name(self) -> str:
@@ -75,6 +76,7 @@ def public_models() -> dict[str, PretrainedSpec]:
             weights_bytes=entry["bytes"],
             weights_sha256=entry["sha256"],
             needed_for=tuple(entry["for"]),
+            revision=entry["revision"],
         )
         for repository, entry in entries.items()
     }

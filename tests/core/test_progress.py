@@ -21,7 +21,7 @@ def test_inner_stages_are_hidden_whatever_their_text():
 
 
 def test_a_download_inside_a_loop_stays_visible(monkeypatch):
-    def fake_download(repository, name, tqdm_class):
+    def fake_download(repository, name, tqdm_class, **options):
         tqdm_class().update(3_000_000)
         return f"folder/{name}"
 

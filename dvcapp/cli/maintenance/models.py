@@ -34,6 +34,8 @@ def models(
             print_status(f"{spec.name} was removed.")
         else:
             print_status(f"{spec.name} is not downloaded, so there is nothing to remove.")
+    for spec in public_models().values():
+        downloads.remove_partial_files(spec.repository)
     with ProgressDisplay() as display:
         for spec in to_fetch:
             if downloads.find_downloaded(spec) is None:

@@ -13,6 +13,8 @@ from dvcapp.core.annotation.records import Draft
 from dvcapp.core.dataset import VideoSource
 from dvcapp.core.models.config import Modality
 from dvcapp.core.models.vocabulary import Vocabulary, tokenise
+from dvcapp.core.progress import ProgressReporter
+from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import AttentionMap, TemporalAlpha
 from dvcapp.core.traces.trials import MODALITIES, Trial
@@ -45,12 +47,15 @@ class PaperCaptioner:
         self.vocabulary = vocabulary
         self.provenance: dict[str, object] = {"settings": asdict(network.config)}
         self._model_features = model_features
+        # A recurrent network reads the events one at a time, to build up its memory.
+        batch_size = 1 if network.is_recurrent else _BATCH_SIZE
+        self._batcher = AdaptiveBatcher("events", network.device, batch_size, batch_size)
 
     def caption(self, spans: Sequence[Span], context: EngineCaptionContext) -> Iterator[Draft]:
         """Return a draft for each span, in start order."""
         video = replace(video_source_of(context.media), spans=tuple(spans))
         features = self._model_features.load(video, context.reporter)
-        return self._run_trial(video, features, Trial(tuple(spans)), full_attention=False)
+        return self._run_trial(video, features, Trial(tuple(spans)), context.reporter, full_attention=False)
 
     def trace(self, trial: Trial, context: EngineCaptionContext) -> Iterator[Draft]:
         """Return a draft for each of the trial's spans, with its attention at full resolution."""
@@ -60,7 +65,7 @@ class PaperCaptioner:
         for modality, sequence in features.items():
             if modality in muted:
                 features[modality] = replace(sequence, rows=np.zeros_like(sequence.rows))
-        return self._run_trial(video, features, trial, full_attention=True)
+        return self._run_trial(video, features, trial, context.reporter, full_attention=True)
 
     def suggest(
         self, span: Span, known_captions: Sequence[str], context: EngineCaptionContext
@@ -89,22 +94,22 @@ class PaperCaptioner:
         video: VideoSource,
         features: FeaturesByModality,
         trial: Trial,
+        reporter: ProgressReporter,
         *,
         full_attention: bool,
     ) -> Iterator[Draft]:
         network = self.network
         spans = sorted(trial.spans)
-        batch_size = _BATCH_SIZE
         if network.is_recurrent and spans:
-            # The video's earlier events are captioned too, one at a time, to build up the memory.
+            # The video's earlier events are captioned too, to build up the memory.
             earlier = {span for span in trial.context if span < spans[-1]} - set(spans)
             spans = sorted([*spans, *earlier])
-            batch_size = 1
         num_beams = trial.options.beams or network.config.beams
 
         memory = None
-        for first in range(0, len(spans), batch_size):
-            batch_spans = spans[first : first + batch_size]
+
+        def draft_batch(batch_spans: Sequence[Span]) -> list[Draft]:
+            nonlocal memory
             crops = [crop_features(network.config, features, video, span) for span in batch_spans]
             with _bypass_post_attention(network, trial.options.off):
                 batch = collate_crops(crops, network.device)
@@ -113,12 +118,16 @@ class PaperCaptioner:
                     batch_spans, features, generated, trial, full_attention=full_attention
                 )
             memory = generated.memory
-            yield from (draft for draft in drafts if draft.span in trial.spans)
+            return drafts
+
+        for draft in self._batcher.run(draft_batch, spans, reporter):
+            if draft.span in trial.spans:
+                yield draft
 
     @torch.no_grad()
     def _traced_drafts(
         self,
-        spans: list[Span],
+        spans: Sequence[Span],
         features: FeaturesByModality,
         generated: GenerationOutput,
         trial: Trial,

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from dvcapp.core.errors import ModelError
 from dvcapp.core.progress import ProgressReporter
+from dvcapp.engine.accumulation import GradientAccumulator
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.nn.pam import PamOutput, PamVariant, modulation_loss
 from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter, collate
@@ -70,6 +72,7 @@ def fit_adapter(
         optimiser, max_lr=config.learning_rate, total_steps=total_steps
     )
 
+    accumulator = GradientAccumulator(backbone.device, reporter)
     epoch_losses = []
     for epoch in range(config.epochs):
         shuffled = rng.sample(examples, len(examples))
@@ -78,19 +81,37 @@ def fit_adapter(
             reporter.progress("Training", epoch * steps_per_epoch + step, total_steps)
             batch = shuffled[step * batch_size : (step + 1) * batch_size]
             caption_indices = [_sample_captions(example, config, rng) for example in batch]
-            cross_entropy, pam_outputs, token_mask = teacher_forced_loss(
-                backbone, adapter, batch, caption_indices, config.strength
-            )
-            pam_loss = modulation_loss(config.loss, pam_outputs, config.margin, token_mask)
-            loss = cross_entropy + config.gamma * pam_loss  # eq. 12 of the PAM paper
-            optimiser.zero_grad()
-            loss.backward()
+            rows = list(zip(batch, caption_indices, strict=True))
+            backward = partial(_backward, backbone, adapter, config, _token_count(rows))
+            loss_sum += sum(accumulator.run(backward, rows, optimiser.zero_grad))
             _clip_gradients(adapter)
             optimiser.step()
             scheduler.step()
-            loss_sum += cross_entropy.item()
         epoch_losses.append(loss_sum / steps_per_epoch)
     return adapter.eval(), epoch_losses
+
+
+def _backward(
+    backbone: Backbone,
+    adapter: PamAdapter,
+    config: AdapterTrainingConfig,
+    batch_token_count: int,
+    rows: Sequence[tuple[AdapterExample, list[int]]],
+) -> float:
+    """Backpropagate some rows' share of a batch's loss. Return their share of its cross-entropy."""
+    examples, caption_indices = zip(*rows, strict=True)
+    cross_entropy, pam_outputs, token_mask = teacher_forced_loss(
+        backbone, adapter, examples, caption_indices, config.strength
+    )
+    pam_loss = modulation_loss(config.loss, pam_outputs, config.margin, token_mask)
+    loss = cross_entropy + config.gamma * pam_loss  # eq. 12 of the PAM paper
+    share = _token_count(rows) / batch_token_count
+    (share * loss).backward()
+    return share * cross_entropy.item()
+
+
+def _token_count(rows: Sequence[tuple[AdapterExample, list[int]]]) -> int:
+    return sum(len(example.targets[index]) for example, indices in rows for index in indices)
 
 
 def _sample_captions(

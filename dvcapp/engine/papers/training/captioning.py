@@ -1,7 +1,8 @@
 """The training task of a captioning network: its examples, its loss and its validation metric."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from dvcapp.core.models.config import PaperTrainingConfig, layer_margins
 from dvcapp.core.models.vocabulary import Vocabulary
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
+from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.nn.losses import LossTerm, caption_loss, pam_losses
 from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.captioner import caption_videos
@@ -120,16 +122,23 @@ class CaptionTask:
     ) -> list[list[Draft]]:
         """Return the best draft for each event of each video."""
         num_beams = self.network.config.beams
-        drafts = []
-        for first in range(0, len(videos), _VIDEOS_PER_VALIDATION_BATCH):
+
+        def draft_batch(batch_videos: Sequence[LabelledVideo]) -> Iterator[list[Draft]]:
             reporter.progress("Validating")
             batch = [
                 [(span, self._crop(video.source, span)) for span, _ in video.events]
-                for video in videos[first : first + _VIDEOS_PER_VALIDATION_BATCH]
+                for video in batch_videos
             ]
             for events in caption_videos(self.network, self.vocabulary, batch, num_beams):
-                drafts.append([event_drafts[0] for event_drafts in events])
-        return drafts
+                yield [event_drafts[0] for event_drafts in events]
+
+        return list(self._validation_batcher.run(draft_batch, videos, reporter))
+
+    @cached_property
+    def _validation_batcher(self) -> AdaptiveBatcher:
+        """This is made on first use, because the network moves to its device after `__init__`."""
+        size = _VIDEOS_PER_VALIDATION_BATCH
+        return AdaptiveBatcher("validation videos", self.network.device, size, size)
 
     def _crop(self, video: VideoSource, span: Span) -> FeatureCrop:
         return crop_features(self.network.config, self._dataset.features_of(video), video, span)

@@ -60,11 +60,16 @@ class Optimiser:
             return torch.autocast(device_type, enabled=False)
         return torch.autocast(device_type, dtype=self.precision)
 
-    def step(self, loss: Tensor, steps_done: int) -> None:
-        """Backpropagate this process's part of the batch's loss, and update the parameters."""
-        config = self._config
+    def zero_grad(self) -> None:
         self._gradients.zero_()
+
+    def backward(self, loss: Tensor) -> None:
+        """Add the gradients of one part of the batch's loss to those of the other parts."""
         self.scaler.scale(loss).backward()
+
+    def step(self, steps_done: int) -> None:
+        """Sum the gradients over all processes, and update the parameters."""
+        config = self._config
         self._distributed.all_reduce(self._gradients)
         self.scaler.unscale_(self._adam)
         if config.clip:

@@ -6,8 +6,10 @@ many processes share them.
 """
 
 import math
+import operator
 import random
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, Protocol
 
 import torch
@@ -16,6 +18,7 @@ from torch import Tensor, nn
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.config import EpochMetrics, PaperTrainingConfig
 from dvcapp.core.progress import ProgressReporter
+from dvcapp.engine.accumulation import GradientAccumulator
 from dvcapp.engine.nn.losses import LossTerm
 from dvcapp.engine.papers.training.distributed import DistributedContext
 from dvcapp.engine.papers.training.optimiser import Optimiser
@@ -62,6 +65,7 @@ class Trainer:
         self._steps_per_epoch = math.ceil(len(task.train_examples) / config.batch)
         total_steps = config.epochs * self._steps_per_epoch
         self._optimiser = Optimiser(task.network, config, total_steps, distributed)
+        self._accumulator = GradientAccumulator(distributed.device, reporter)
 
         weights = task.network.state_dict()
         self._best_weights = {name: tensor.clone() for name, tensor in weights.items()}
@@ -126,38 +130,59 @@ class Trainer:
         seed_source = random.Random(f"{self._config.seed} {state.done} {self._distributed.rank}")
         torch.manual_seed(seed_source.getrandbits(62))
 
-        loss, token_count = self._local_loss(batch)
-        batch_loss = float(self._distributed.all_reduce(loss.detach().clone()))
+        batch_loss = float(self._distributed.all_reduce(self._backward(batch)))
         if not math.isfinite(batch_loss):
             raise UserError(
                 "Training",
                 f"the loss became NaN or infinite at step {state.done + 1:,}",
                 f"Lower learning_rate or set precision=fp32, and delete {self._resume_file.path}.",
             )
-        if self._config.summed:
-            loss = loss * token_count
-        self._optimiser.step(loss, state.done)
+        self._optimiser.step(state.done)
         state.done += 1
         state.loss_sum += batch_loss
 
-    def _local_loss(self, batch: Sequence[Any]) -> tuple[Tensor, float]:
-        """Return this process's part of the batch's loss, and the count of its first term.
+    def _backward(self, batch: Sequence[Any]) -> Tensor:
+        """Backpropagate this process's part of the batch's loss, and return that part.
 
-        The count is over the whole batch. For a captioner, it is the number of tokens.
+        Each term is divided by its count over the whole batch. The processes sum their counts
+        exactly once a step, even if only some of them run out of memory and begin again.
         """
+        shard, shard_weight = self._shard(batch)
+        counts: Tensor | None = None
+
+        def backward(micro_batch: Sequence[Any]) -> Tensor:
+            nonlocal counts
+            if counts is None and len(micro_batch) < len(shard):
+                with torch.no_grad():
+                    parts = [self._terms(part) for part in self._accumulator.split(shard)]
+                counts = self._batch_counts(_add_up(parts), shard_weight)
+            terms = self._terms(micro_batch)
+            if counts is None:
+                counts = self._batch_counts(terms, shard_weight)
+            loss = shard_weight * _mean_loss(terms, counts)
+            # The first count of a captioner is its number of tokens.
+            self._optimiser.backward(loss * float(counts[0]) if self._config.summed else loss)
+            return loss.detach()
+
+        return torch.stack(self._accumulator.run(backward, shard, self._optimiser.zero_grad)).sum()
+
+    def _shard(self, batch: Sequence[Any]) -> tuple[Sequence[Any], float]:
+        """Return this process's examples of a batch, and the weight of their loss."""
         shard = self._distributed.shard(batch)
-        shard_weight = 1.0
         if not shard:
             # This process must still join the all-reduces, so it runs an example with no weight.
-            shard = batch[:1]
-            shard_weight = 0.0
+            return batch[:1], 0.0
+        return shard, 1.0
+
+    def _terms(self, examples: Sequence[Any]) -> list[LossTerm]:
         with self._optimiser.autocast():
-            terms = list(self._task.losses(shard).values())
+            return list(self._task.losses(examples).values())
+
+    def _batch_counts(self, terms: Sequence[LossTerm], shard_weight: float) -> Tensor:
+        """Return each term's count, summed over all processes."""
         local_counts = [shard_weight * term.count for term in terms]
         counts = torch.tensor(local_counts, device=self._distributed.device)
-        counts = self._distributed.all_reduce(counts).clamp(min=1)
-        totals = torch.stack([term.weight * term.total for term in terms])
-        return shard_weight * (totals / counts).sum(), float(counts[0])
+        return self._distributed.all_reduce(counts).clamp(min=1)
 
     @torch.no_grad()
     def _finish_epoch(self) -> None:
@@ -191,7 +216,9 @@ class Trainer:
         for first in range(0, len(examples), batch_size):
             self._reporter.progress("Validating")
             batch = examples[first : first + batch_size]
-            loss, _ = self._local_loss(batch)
+            shard, shard_weight = self._shard(batch)
+            terms = _add_up(self._accumulator.run(self._terms, shard))
+            loss = shard_weight * _mean_loss(terms, self._batch_counts(terms, shard_weight))
             total += loss * len(batch) / len(examples)
         return float(self._distributed.all_reduce(total))
 
@@ -199,6 +226,15 @@ class Trainer:
         if self._distributed.is_main_process:
             self._state.scaler = self._optimiser.scaler.state_dict()
             self._resume_file.save(self._saved_tensors, self._state)
+
+
+def _add_up(parts: Sequence[Sequence[LossTerm]]) -> list[LossTerm]:
+    """Return each term's sum over the micro-batches."""
+    return [reduce(operator.add, same_terms) for same_terms in zip(*parts, strict=True)]
+
+
+def _mean_loss(terms: Sequence[LossTerm], counts: Tensor) -> Tensor:
+    return (torch.stack([term.weight * term.total for term in terms]) / counts).sum()
 
 
 def best_epoch(history: Sequence[EpochMetrics]) -> EpochMetrics:
