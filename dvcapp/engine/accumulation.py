@@ -60,5 +60,5 @@ class GradientAccumulator:
         self._micro_batch_size = math.ceil(failed_size / 2)
         self._reporter.notice(
             "The device ran out of memory, so training is going on in micro-batches of "
-            f"{self._micro_batch_size}. Their gradients are added up, so the batch size is the same."
+            f"{self._micro_batch_size}. Their gradients add up to those of the whole batch."
         )

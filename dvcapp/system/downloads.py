@@ -15,7 +15,7 @@ from huggingface_hub import (
     scan_cache_dir,
 )
 from huggingface_hub.errors import RevisionNotFoundError
-from huggingface_hub.utils import WeakFileLock
+from huggingface_hub.utils import WeakFileLock  # type: ignore[attr-defined]
 from tqdm import tqdm
 
 from dvcapp.core.errors import ModelError, error_summary

@@ -21,6 +21,8 @@ from importlib import import_module
 
 import pytest
 
+from dvcapp.core.annotation.records import Draft
+from dvcapp.core.jobs import Notice
 from dvcapp.runner import local
 
 
@@ -107,6 +109,15 @@ class SimulatedGpu:
     def run(self, *jobs):
         """Run jobs in a new `Worker`, and return their replies with each job's outcome."""
         return self.call(_run_jobs, jobs)
+
+
+def drafts_in(replies):
+    return [reply for reply in replies if isinstance(reply, Draft)]
+
+
+def notices_in(replies):
+    """Return the texts of the notices, one on each line."""
+    return "\n".join(reply.text for reply in replies if isinstance(reply, Notice))
 
 
 @pytest.fixture(scope="module")

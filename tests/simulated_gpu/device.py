@@ -35,6 +35,7 @@ FACTORIES = (
 
 devices.visible_gpus = lambda: [SIM]
 matches_by_fault = Counter()  # its keys are the faults in force
+errors_in_backward = []
 
 
 def set_faults(faults):
@@ -87,7 +88,22 @@ def raise_faults(operator, args):
         matches_by_fault[fault] += 1
         failures = matches_by_fault[fault] - fault.after
         if failures > 0 and (fault.times is None or failures <= fault.times):
-            raise getattr(torch, fault.error.class_name, RuntimeError)(fault.error.text)
+            error = getattr(torch, fault.error.class_name, RuntimeError)(fault.error.text)
+            is_in_backward = torch._C._current_graph_task_id() != -1
+            if not is_in_backward:
+                raise error
+            errors_in_backward.append(error)
+
+
+def backward_then_raise(*args, **kwargs):
+    """Raise a backward pass's fault at its end, because one from inside would abort the process."""
+    errors_in_backward.clear()
+    original_backward(*args, **kwargs)
+    if errors_in_backward:
+        raise errors_in_backward[0]
+
+
+original_backward, torch.autograd.backward = torch.autograd.backward, backward_then_raise
 
 
 def map_leaves(function, value):

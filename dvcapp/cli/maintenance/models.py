@@ -1,5 +1,6 @@
 """The `dvcapp models` command, which manages the downloads of pretrained models."""
 
+import signal
 from typing import Annotated
 
 from typer import BadParameter, Option
@@ -36,12 +37,21 @@ def models(
             print_status(f"{spec.name} is not downloaded, so there is nothing to remove.")
     for spec in public_models().values():
         downloads.remove_partial_files(spec.repository)
-    with ProgressDisplay() as display:
-        for spec in to_fetch:
-            if downloads.find_downloaded(spec) is None:
-                downloads.download(spec, display)
+    _download_missing(to_fetch)
     header = ["Model", "Needed for", "Size", "Folder"]
     print_table([header, *(_table_row(spec) for spec in public_models().values())])
+
+
+def _download_missing(specs: list[PretrainedSpec]) -> None:
+    # `kill` then unwinds the stack as Ctrl+C does, which deletes the partial file.
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with ProgressDisplay() as display:
+            for spec in specs:
+                if downloads.find_downloaded(spec) is None:
+                    downloads.download(spec, display)
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
 
 
 def _table_row(spec: PretrainedSpec) -> list[str]:

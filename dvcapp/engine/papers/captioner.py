@@ -14,10 +14,10 @@ from dvcapp.core.dataset import VideoSource
 from dvcapp.core.models.config import Modality
 from dvcapp.core.models.vocabulary import Vocabulary, tokenise
 from dvcapp.core.progress import ProgressReporter
-from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import AttentionMap, TemporalAlpha
 from dvcapp.core.traces.trials import MODALITIES, Trial
+from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.captioners.base import EngineCaptionContext
 from dvcapp.engine.captioners.drafts import (
     diverse_drafts,
@@ -55,7 +55,9 @@ class PaperCaptioner:
         """Return a draft for each span, in start order."""
         video = replace(video_source_of(context.media), spans=tuple(spans))
         features = self._model_features.load(video, context.reporter)
-        return self._run_trial(video, features, Trial(tuple(spans)), context.reporter, full_attention=False)
+        return self._run_trial(
+            video, features, Trial(tuple(spans)), context.reporter, full_attention=False
+        )
 
     def trace(self, trial: Trial, context: EngineCaptionContext) -> Iterator[Draft]:
         """Return a draft for each of the trial's spans, with its attention at full resolution."""
