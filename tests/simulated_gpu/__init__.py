@@ -120,7 +120,7 @@ def notices_in(replies):
     return "\n".join(reply.text for reply in replies if isinstance(reply, Notice))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def gpu_process():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
         yield executor

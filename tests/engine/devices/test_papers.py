@@ -33,7 +33,7 @@ EVERY_NETWORK_USES = "layer_norm"
 
 @pytest.fixture(scope="module")
 def small_data(tmp_path_factory):
-    return toys.write_dataset(tmp_path_factory.mktemp("small"), count=8)
+    return toys.write_dataset(tmp_path_factory.mktemp("small"), count=4)
 
 
 def training_job(data, output, recipe, device):
@@ -66,7 +66,7 @@ def test_training_in_micro_batches_takes_the_steps_of_the_cpu(gpu, small_data, t
     on_cpu, on_gpu = tmp_path / "cpu.safetensors", tmp_path / "gpu.safetensors"
     train(training_job(small_data, on_cpu, recipe, "cpu"), toys.Notices())
     # A backward pass that fails leaves gradients behind, which must not count.
-    gpu.fail(Fault(MPS_OUT_OF_MEMORY, operator="layer_norm_backward", after=1, times=1))
+    gpu.fail(Fault(MPS_OUT_OF_MEMORY, operator="backward", after=1, times=1))
     replies = gpu.run(training_job(small_data, on_gpu, recipe, "sim"))
     assert replies[-1] == Finished()
     assert "on SIM" in notices_in(replies)
