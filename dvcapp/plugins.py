@@ -122,6 +122,12 @@ FORMATS = PluginRegistry(
         "charades-sta": "dvcapp.formats.annotations.charades_sta:FORMAT",
         "qvhighlights": "dvcapp.formats.annotations.qvhighlights:FORMAT",
         "ego4d": "dvcapp.formats.annotations.ego4d:FORMAT",
+        "sharegpt": "dvcapp.formats.training.sharegpt:FORMAT",
+        "llava": "dvcapp.formats.training.llava:FORMAT",
+        "preferences": "dvcapp.formats.training.preferences:FORMAT",
+        "clip-pairs": "dvcapp.formats.training.clip_pairs:FORMAT",
+        "webdataset": "dvcapp.formats.training.webdataset:FORMAT",
+        "lerobot": "dvcapp.formats.lerobot.format:FORMAT",
     },
 )
 

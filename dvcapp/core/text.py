@@ -37,6 +37,11 @@ def pluralize(count: int, noun: str) -> str:
     return f"{count:,} {noun}s"
 
 
+def encode_text(text: str) -> bytes:
+    """Encode as UTF-8. A NUL is replaced, because programs would take the file for binary."""
+    return text.replace("\0", "\ufffd").encode(errors="replace")
+
+
 def format_megabytes(size_bytes: int) -> str:
     """Return a size such as "2.5 MB" or "88 MB". Only sizes under 10 MB get a decimal."""
     megabytes = size_bytes / _BYTES_PER_MB

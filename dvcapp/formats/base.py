@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
@@ -23,9 +24,35 @@ NamedFiles = Mapping[str, str | bytes | DeferredFile]
 REVIEW_PROPERTIES = ("statuses", "annotators", "flags")
 VIDEO_PROPERTIES = ("durations", "splits", "categories")
 
+TASKS = ("caption", "events", "grounding", "fields")  # what a conversation can ask for
+FIELD_TASK_PREFIX = "field:"  # with a name after it, the task of asking for only that field
+EXTRAS = ("draft", "rejected", "path")  # what a table can have besides the reviewed events
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions:
+    """The options that only some of the built-in writers take."""
+
+    tasks: tuple[str, ...] = ()  # among `TASKS`; by default "caption"
+    prompt: str = ""  # asks for a caption; by default the track's or the project's prompt
+    placeholder: str = "video"  # the tag that stands for the video: "video" or "image"
+    shard_size: int = 1000  # samples in a tar file
+    include: tuple[str, ...] = ()  # among `EXTRAS`
+
 
 class WriteContext(Protocol):
-    """What a format's writer can ask of the export that calls it."""
+    """What a format's writer can ask of the export that calls it.
+
+    Plug-ins may rely on `include_clips`, `clip`, `warn` and `error`. The rest is internal.
+    """
+
+    @property
+    def options(self) -> WriteOptions:
+        """What the user asked of this format."""
+
+    @property
+    def settings(self) -> ProjectSettings:
+        """The settings of the project that is exported, with its schema."""
 
     @property
     def include_clips(self) -> bool:
@@ -37,6 +64,18 @@ class WriteContext(Protocol):
         If the span holds no frame, the user is warned and the result is None. Raises `UserError`
         if the video's file is missing.
         """
+
+    def whole(self, video: CaptionedVideo) -> DeferredFile:
+        """Return all of a video as an MP4 file, at the size and the rate of the clips."""
+
+    def path_to(self, video: CaptionedVideo) -> str:
+        """Return the path of a video's own file, relative to the folder that is written."""
+
+    def write_beside(self, ending: str, text: str) -> None:
+        """Add a file beside an export of one file, with its stem and this ending."""
+
+    def report_rows(self, count: int, noun: str) -> None:
+        """Say what the export holds, such as 12 of "pair", if that is not simply its events."""
 
     def warn(self, message: str) -> None:
         """Tell the user something that does not stop the export."""

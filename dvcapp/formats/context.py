@@ -49,6 +49,7 @@ class ReadOptions:
     video: str | None = None  # the id of the file's only video
     collapse_rolling: bool = False  # drop the lines that rolling subtitles repeat
     spans_only: bool = False  # the captions are not needed, and may be missing
+    camera: str | None = None  # of a LeRobot dataset; by default the first
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class ParsedVideo:
     captions: list[Caption] = field(default_factory=list)
     predictions: list[Caption] = field(default_factory=list)
     location: MediaLocation | None = None  # if it is named after a media file
+    path: Path | None = None  # only for an episode, whose dataset holds its video
 
 
 class ParseContext:
@@ -291,6 +293,7 @@ class ParseContext:
                         captions=tuple(video.captions),
                         splits=distinct_splits(video.splits),
                         category=video.category,
+                        path=video.path,
                     )
                 )
             if video.predictions:

@@ -21,10 +21,12 @@ _OPTIONAL_COLUMNS = ("flag", "split", "category", "video_duration")  # written i
 _FLAG_WITHOUT_NOTE = "(flagged)"  # an empty cell would mean that there is no flag
 
 
-def write_table(videos: Sequence[CaptionedVideo], separator: str) -> str:
-    """Return a table with a header and one row for each event."""
+def write_table(videos: Sequence[CaptionedVideo], separator: str, include: Sequence[str]) -> str:
+    """Return a table with a header and one row for each event. `include` adds columns."""
     records = [
-        fields.caption_record(video, caption) for video in videos for caption in video.captions
+        fields.caption_record(video, caption) | fields.extra_columns(video, caption, include)
+        for video in videos
+        for caption in video.captions
     ]
     for record in records:
         if record["flag"] == "":
@@ -33,6 +35,7 @@ def write_table(videos: Sequence[CaptionedVideo], separator: str) -> str:
     for column in _OPTIONAL_COLUMNS:
         if any(record[column] is not None for record in records):
             columns.append(column)
+    columns += fields.extra_column_names(include)
     output = io.StringIO()
     writer = csv.writer(output, delimiter=separator)
     writer.writerow(columns)

@@ -15,6 +15,7 @@ from dvcapp.core.time import Span
 from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext, ParseResult, ReadOptions
 from dvcapp.formats.detect import detect_format
+from dvcapp.formats.lerobot import layout as lerobot_layout
 
 MANIFEST_NAME = "manifest.json"  # written beside a published export, and holds no annotations
 # Most files that end like this hold no annotations, so a folder import goes by their content.
@@ -77,6 +78,8 @@ def read_path(path: Path, options: ReadOptions | None = None) -> list[ParseResul
     """Read a file, or all the annotation files in a folder and its subfolders."""
     if not path.is_dir():
         return [read_file(path, options)]
+    if lerobot_layout.is_dataset(path):
+        return [read_file(path / lerobot_layout.INFO_PATH, options)]
     suffixes = readable_suffixes()
     files = sorted(
         file

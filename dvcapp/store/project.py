@@ -135,8 +135,8 @@ class Project:
             VideoAnnotations(
                 video=each,
                 runs=runs.get(each.id, ()),
-                revisions=_select_video(revisions, each.id),
-                decisions=_select_video(decisions, each.id),
+                revisions=select_video(revisions, each.id),
+                decisions=select_video(decisions, each.id),
                 schema=project_schema,
             )
             for each in videos
@@ -152,11 +152,16 @@ class Project:
         annotations = self.load_annotations(video)
         if split is None:
             return annotations
-        in_split = [each for each in annotations if splits.contains_split(split, each.video.splits)]
+        ids = {each.id for each in self.require_split(split, [each.video for each in annotations])}
+        return [each for each in annotations if each.video.id in ids]
+
+    def require_split(self, split: str, videos: Sequence[Video]) -> list[Video]:
+        """Return those of the videos that are in a split. Raises `UserError` if none is."""
+        in_split = [each for each in videos if splits.contains_split(split, each.splits)]
         if in_split:
             return in_split
 
-        names = splits.distinct_splits(name for each in annotations for name in each.video.splits)
+        names = splits.distinct_splits(name for each in videos for name in each.splits)
         remedy = f"Choose one of: {', '.join(names)}" if names else "Set some with `dvcapp split`."
         raise UserError(self.path, f'it has no video in the split "{split}"', remedy)
 
@@ -195,7 +200,7 @@ class Project:
         return progress
 
 
-def _select_video(by_annotator: Mapping[str, Mapping[str, _T]], video_id: str) -> dict[str, _T]:
+def select_video(by_annotator: Mapping[str, Mapping[str, _T]], video_id: str) -> dict[str, _T]:
     """Return each annotator's entry for one video, leaving out annotators who have none."""
     return {
         annotator: by_video[video_id]

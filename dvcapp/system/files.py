@@ -1,5 +1,6 @@
 """Atomic writes, portable file names and file hashes."""
 
+import ctypes
 import hashlib
 import os
 import platform
@@ -32,6 +33,8 @@ _TEMPORARY_NAME = re.compile(
     r"\.dvcapp-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{32}\.part(-journal)?"
 )
 _ABANDONED_AFTER_S = 7 * 24 * 3600
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2  # macOS calls it RENAME_SWAP, with the same value
 
 
 def safe_file_name(text: str) -> str:
@@ -132,9 +135,11 @@ def atomic_write_folder(path: Path) -> Iterator[Path]:
             else:
                 _sync_folder(child)
         _sync_folder(temporary)
-        if path.exists():
+        if not path.exists():
+            temporary.rename(path)
+        elif not _exchange(temporary, path):
             path.rename(backup)
-        temporary.rename(path)
+            temporary.rename(path)
         _sync_folder(path.parent)
         shutil.rmtree(backup, ignore_errors=True)
     except OSError as error:
@@ -143,6 +148,22 @@ def atomic_write_folder(path: Path) -> Iterator[Path]:
         raise _write_error(path, error) from error
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, so that no kill can come between two renames.
+
+    The result is False if the system or the file system cannot do that.
+    """
+    if os.name != "posix":
+        return False
+    libc = ctypes.CDLL(None)
+    names = os.fsencode(first), os.fsencode(second)
+    if hasattr(libc, "renameat2"):  # Linux
+        return bool(libc.renameat2(_AT_FDCWD, names[0], _AT_FDCWD, names[1], _RENAME_EXCHANGE) == 0)
+    if hasattr(libc, "renamex_np"):  # macOS
+        return bool(libc.renamex_np(*names, _RENAME_EXCHANGE) == 0)
+    return False
 
 
 def _sync_file(path: Path) -> None:

@@ -23,9 +23,10 @@ _DURATION_TOLERANCE_US = 2_000_000
 _WRITE_PERMISSIONS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
-def find_video_files(path: Path) -> list[Path]:
+def find_video_files(path: Path, *, episodes: bool = True) -> list[Path]:
     """Return the video files in a folder and its subfolders, leaving out hidden ones.
 
+    A LeRobot dataset gives the paths of its episodes or, without `episodes`, its plain files.
     A path that is not a folder is returned as it is. Raises `UserError` for a folder with none.
     """
     if not path.is_dir():
@@ -38,6 +39,10 @@ def find_video_files(path: Path) -> list[Path]:
     if not files:
         remedy = f"Choose a folder with files that end in {', '.join(VIDEO_SUFFIXES)}."
         raise UserError(path, "the folder holds no videos", remedy)
+    if episodes and any("videos" in file.parts for file in files):
+        from dvcapp.workflows.exchange.episodes import with_episodes  # it imports the formats
+
+        return with_episodes(path, files)
     return files
 
 

@@ -121,7 +121,7 @@ def checking(run, project, blind):
 
 
 def exporting(run, drafted):
-    for name in writable_formats().keys() - {"huggingface"}:
+    for name in [name for name, each in writable_formats().items() if each.layout != "folder"]:
         said = run("export", "-f", name, "-o", "first.txt", "--video", drafted)
         assert f"Exported 3 events in 1 video. {get_format(name).title} leaves out" in said
         run("export", "-f", name, "-o", "second.txt", "--video", drafted)

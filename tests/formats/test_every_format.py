@@ -3,7 +3,7 @@
 import pytest
 from formats.strategies import video_lists
 from fuzzing.targets import sample_files
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from dvcapp import plugins
@@ -16,8 +16,11 @@ from dvcapp.workflows.exchange.exporting import ExportOptions, export_captions, 
 from dvcapp.workflows.exchange.selection import SelectedCaptions
 
 FORMATS = {name: get_format(name) for name in plugins.FORMATS.built_in}
-READABLE = [name for name, each in FORMATS.items() if each.read]
-WRITABLE = [name for name, each in FORMATS.items() if each.write]
+# These need real videos or a whole dataset. tests/formats/training has the same tests for them.
+NEED_VIDEOS = {"lerobot", "clip-pairs", "preferences"}
+READABLE = [name for name, each in FORMATS.items() if each.read and name not in NEED_VIDEOS]
+WRITABLE = [name for name, each in FORMATS.items() if each.write and name not in NEED_VIDEOS]
+GROUPING = {"label-studio", "qvhighlights"}  # these put events together, by annotator or by text
 ROUND_TRIP = [name for name in READABLE if name in WRITABLE and FORMATS[name].layout != "folder"]
 # The attribute behind each word of `Format.omits`.
 CAPTION_ATTRIBUTES = {
@@ -32,8 +35,9 @@ def ignore(message):
     pass
 
 
-def surviving_part(video, file_format):
+def surviving_part(video, name):
     """Return what is left of a video without what the format says that it omits."""
+    file_format = FORMATS[name]
     omits = file_format.omits
     if "times" in omits:
         paragraph = " ".join(caption.text for caption in video.sorted_captions)
@@ -44,13 +48,18 @@ def surviving_part(video, file_format):
         if "events without a length" in omits and caption.span.length_us <= 0:
             continue
         text = caption.text.replace("\0", "\ufffd")
+        if "line breaks and stray spaces" in omits:
+            text = normalize_whitespace(text)
+        is_empty = caption.span.length_us <= 0 or not text
+        if "events without a length or a caption" in omits and is_empty:
+            continue
         if "blank lines and outer spaces" in omits:
             text = "\n".join(line.strip() for line in LINE_END.split(text) if line.strip())
         if "control characters" in omits:
             text = INVALID_XML_CHARACTERS.sub("\ufffd", text)
         events.append(repr((text, *(getattr(caption, name) for name in attributes))))
-    if file_format.layout == "file_per_video":
-        events.sort()  # these formats order events by time
+    if file_format.layout == "file_per_video" or name in GROUPING:
+        events.sort()  # these formats have an order of their own
     metadata = {
         "durations": video.duration_us,
         "splits": bool(video.splits),  # YouCook2 spells "train" as "training"
@@ -94,12 +103,18 @@ def test_a_format_loses_only_what_it_says(tmp_path_factory, name, videos, bom):
     file_format = FORMATS[name]
     if file_format.layout == "file_per_video":
         videos = videos[:1]
+    expected = [surviving_part(video, name) for video in videos]
+    if name in ("charades-sta", "qvhighlights"):  # a video is only named by its sentences
+        expected = [part for part in expected if part[1]]
+        assume(expected)
+    if name == "charades-sta":
+        assume(not any("#" in each.text for video in videos for each in video.captions))
+        expected = [(video_id.replace(" ", "_"), *rest) for video_id, *rest in expected]
     path = tmp_path_factory.getbasetemp() / f"{videos[0].name}.txt"
     path.write_bytes(render(videos, ExportOptions(name, bom=bom), path, ignore))
     result = read_file(path)
     assert result.skipped == ()
-    expected = [surviving_part(video, file_format) for video in videos]
-    assert [surviving_part(video, file_format) for video in result.videos] == expected
+    assert [surviving_part(video, name) for video in result.videos] == expected
 
 
 @pytest.mark.parametrize("name", WRITABLE)
@@ -111,7 +126,9 @@ def test_a_published_export_is_repeatable_and_reads_back(name, tmp_path):
     suffix = file_format.suffixes[0] if file_format.layout == "file" else ""
     exports = []
     for folder in (tmp_path / "first", tmp_path / "second"):
-        export_captions(selected, ExportOptions(name, version="1"), folder / f"out{suffix}", ignore)
+        export_captions(
+            selected, ExportOptions(name, clips=False, version="1"), folder / f"out{suffix}", ignore
+        )
         files = [path for path in folder.rglob("*") if path.is_file()]
         exports.append({path.relative_to(folder): path.read_bytes() for path in files})
     assert exports[0] == exports[1]

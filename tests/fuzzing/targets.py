@@ -17,9 +17,11 @@ from typing import NamedTuple
 from formats.samples import EGO4D, TWO_EVENTS, as_bytes
 
 from dvcapp import plugins
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Caption, CaptionedVideo, EventStatus
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
+from dvcapp.formats.base import WriteOptions
 from dvcapp.formats.clips import read_clips
 from dvcapp.formats.context import ReadOptions
 from dvcapp.formats.figure_spec import FigureSpec, read_figure_spec
@@ -47,11 +49,12 @@ _VIA_PROJECT = {
     "attribute": {"1": {"options": {"0": "walk"}}, "2": {}},
     "metadata": {"m": {"vid": "1", "z": [1, 2], "av": {"1": "0", "2": "text", "3": "x"}}},
 }
-# The other formats get their samples from their own writers.
-_IMPORT_ONLY_SAMPLES = {
+# Formats that can be written get a sample from their own writers too.
+_TYPED_SAMPLES = {
     "label-studio": [json.dumps([_LABEL_STUDIO_TASK]), json.dumps(_LABEL_STUDIO_TASK)],
     "via": [json.dumps(_VIA_PROJECT)],
     "ego4d": [EGO4D],
+    "lerobot": [json.dumps({"codebase_version": "v3.0", "fps": 30, "features": {}})],
     **TWO_EVENTS,
 }
 # Tables as people type them, which reach the code that chooses columns and units.
@@ -87,20 +90,26 @@ class Target(NamedTuple):
 
 class _QuietWriteContext:
     include_clips = False
+    options = WriteOptions()
+    settings = ProjectSettings()
 
     def warn(self, message):
+        pass
+
+    def write_beside(self, ending, text):
         pass
 
 
 def sample_files(format_name):
     """Return the contents of valid files in a format."""
     file_format = get_format(format_name)
-    if file_format.write is None:
-        return [as_bytes(each) for each in _IMPORT_ONLY_SAMPLES.get(format_name, ())]
+    typed = [as_bytes(each) for each in _TYPED_SAMPLES.get(format_name, ())]
+    if file_format.write is None or format_name == "lerobot":
+        return typed
     written = file_format.write([_VIDEO], _QuietWriteContext())
     if file_format.layout == "folder":
         return [text.encode() for name, text in written.items() if name != "README.md"]
-    return [written.encode()]
+    return [*typed, written.encode()]
 
 
 def _parse_annotations(format_name, path):

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -11,13 +11,17 @@ from typer import BadParameter, Option
 from dvcapp.cli.exchange.format_option import ListFormatsOption, exportable_format_name
 from dvcapp.cli.options import ProjectOption
 from dvcapp.cli.printing import print_file, print_status, print_warning
+from dvcapp.core.errors import UserError
+from dvcapp.core.progress import ProgressReporter
 from dvcapp.store.project import Project
 from dvcapp.system.memory import gc_disabled
+from dvcapp.workflows.exchange.export_options import read_citation, split_choices
 from dvcapp.workflows.exchange.exporting import (
     ExportOptions,
     describe_losses,
     export_captions,
     render,
+    videos_to_write,
 )
 from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
 
@@ -31,7 +35,7 @@ def export(
         Option(
             "--format",
             "-f",
-            help="The format to write, such as jsonl, csv, activitynet, vtt or huggingface. "
+            help="The format to write, such as jsonl, csv, activitynet, vtt or sharegpt. "
             "See --list-formats.",
         ),
     ],
@@ -64,12 +68,67 @@ def export(
     names: Annotated[
         bool, Option("--names", help="Keep annotators' names and notes in a published dataset.")
     ] = False,
-    clips: Annotated[
-        bool, Option("--clips", help="In a huggingface folder, add a video clip of each event.")
-    ] = False,
+    track: Annotated[str | None, Option(metavar="NAME", help="Export only this track.")] = None,
+    include: Annotated[
+        list[str] | None,
+        Option(
+            metavar="EXTRA",
+            help="In a table, add each event's source draft (draft), rows for the rejected drafts "
+            "(rejected) or the video's path (path). Can be repeated.",
+        ),
+    ] = None,
     bom: Annotated[
         bool, Option("--bom", help="Start the file with a byte-order mark, which Excel needs.")
     ] = False,
+    clips: Annotated[
+        bool | None,
+        Option(
+            "--clips/--no-clips",
+            help="Add a video clip of each event. The formats for training have clips by default, "
+            "and huggingface does not.",
+        ),
+    ] = None,
+    size: Annotated[
+        str,
+        Option(
+            metavar="PIXELS",
+            help="Limit the clips' longer side, as in 448, or scale and crop them, as in 832x480.",
+        ),
+    ] = "",
+    fps: Annotated[float | None, Option(help="Give the clips this constant frame rate.")] = None,
+    workers: Annotated[
+        int | None, Option(help="How many clips to cut at once. By default, one for each core.")
+    ] = None,
+    task: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="What conversations ask for: caption (the default), events, grounding, fields or "
+            "field:NAME. Can be repeated.",
+        ),
+    ] = None,
+    prompt: Annotated[
+        str, Option(metavar="TEXT", help="The question with which conversations ask for a caption.")
+    ] = "",
+    placeholder: Annotated[
+        str,
+        Option(
+            metavar="TAG",
+            help="The tag for the video in llava: video for Qwen-VL, or image for LLaVA-Video.",
+        ),
+    ] = ExportOptions.placeholder,
+    shard_size: Annotated[
+        int, Option(metavar="N", help="The number of samples in a webdataset shard.")
+    ] = ExportOptions.shard_size,
+    title: Annotated[str, Option(metavar="TEXT", help="The title for the dataset card.")] = "",
+    license_name: Annotated[
+        str,
+        Option("--license", metavar="ID", help="The dataset card's licence, such as cc-by-4.0."),
+    ] = "",
+    citation: Annotated[
+        str,
+        Option(metavar="TEXT", help="The dataset card's citation, or a .bib file that holds it."),
+    ] = "",
     list_formats: ListFormatsOption = False,
 ) -> None:
     """Export the events that people accepted, edited, wrote or imported."""
@@ -79,27 +138,51 @@ def export(
         clips=clips,
         version=manifest,
         keep_names=names,
+        size=size,
+        fps=fps,
+        workers=workers,
+        tasks=split_choices(task or ()),
+        prompt=prompt,
+        placeholder=placeholder.strip("<>"),
+        shard_size=shard_size,
+        include=split_choices(include or ()),
+        title=title,
+        license=license_name,
+        citation=read_citation(citation),
     )
     to_stdout = str(output) == "-"
     if drafts and annotator:
         raise BadParameter("drafts have no annotator, so --annotator cannot be used with --drafts")
     if model and not drafts:
         raise BadParameter("--model can only be used with --drafts")
-    if clips and not options.file_format.supports_clips:
-        raise BadParameter("--clips needs a format that holds clips, such as huggingface")
-    if to_stdout and options.is_publication:
-        raise BadParameter("a dataset folder or a manifest cannot go to standard output")
+    try:
+        options.check()
+    except UserError as error:
+        raise BadParameter(f"{error.cause}. {error.remedy}", param_hint=error.subject) from error
+    if to_stdout and (options.is_publication or options.has_full_card):
+        raise BadParameter("a dataset folder, a manifest or a card cannot go to standard output")
     selection = CaptionFilter(
-        drafts=drafts, annotator=annotator, video=video, split=split, model=model
+        drafts=drafts, annotator=annotator, video=video, split=split, model=model, track=track
     )
     with gc_disabled(), Project(project) as opened:
         selected = select_captions(opened, selection, print_warning)
-        if to_stdout:
-            print_file(render(selected.videos, options, "Standard output", print_warning))
-        else:
-            with _exiting_on_sigterm():
-                export_captions(selected, options, output, print_warning)
-    print_status(f"Exported {selected.summary}. {describe_losses(options.format)}".rstrip())
+    if to_stdout:
+        videos = videos_to_write(selected, options)
+        print_file(render(videos, options, "Standard output", print_warning, selected.settings))
+        summary = selected.summary
+    else:
+        with _exiting_on_sigterm(), _progress_display(options) as display:
+            summary = export_captions(selected, options, output, print_warning, display)
+    print_status(f"Exported {summary}. {describe_losses(options.format)}".rstrip())
+
+
+def _progress_display(options: ExportOptions) -> AbstractContextManager[ProgressReporter | None]:
+    """Return a display for the exports that write videos. The others take only a moment."""
+    if not options.has_clips and options.format != "lerobot":
+        return nullcontext()
+    from dvcapp.cli.terminal import ProgressDisplay  # Rich takes long to import
+
+    return ProgressDisplay()
 
 
 @contextmanager

@@ -78,6 +78,10 @@ def import_files(
         list[str] | None,
         Option(help="Read only this ELAN tier, or this list of a JSON file. Can be repeated."),
     ] = None,
+    camera: Annotated[
+        str | None,
+        Option(metavar="KEY", help="The camera to show the episodes of a LeRobot dataset from."),
+    ] = None,
     collapse: Annotated[
         bool, Option("--collapse", help="Keep each line of rolling subtitles only once.")
     ] = False,
@@ -108,6 +112,7 @@ def import_files(
         time_unit=time_unit,
         video=video.strip() if video else None,
         collapse_rolling=collapse,
+        camera=camera,
     )
     import_options = ImportOptions(
         annotator=annotator.strip() if annotator else None,

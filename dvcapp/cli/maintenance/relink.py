@@ -21,6 +21,6 @@ def relink(
     """Find the files of videos that have moved, or that were imported without a file."""
     with open_with_backup(project) as opened:
         missing = [video for video in opened.videos.all() if is_missing(video)]
-        found = list(find_missing(missing, find_video_files(folder), print_warning))
+        found = list(find_missing(missing, find_video_files(folder, episodes=False), print_warning))
         editing.save_videos(opened, *found)
     print_lines([f"Videos found: {len(found):,}. Still missing: {len(missing) - len(found):,}."])

@@ -14,7 +14,7 @@ def detect(context: ParseContext) -> bool:
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
-    return delimited.write_table(videos, separator=",")
+    return delimited.write_table(videos, separator=",", include=context.options.include)
 
 
 FORMAT = Format(

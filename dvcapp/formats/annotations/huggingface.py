@@ -34,7 +34,9 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles
         if context.include_clips:
             files |= _files_with_clips(split, members, context)
         else:
-            rows = (_row(video, caption) for video in members for caption in video.captions)
+            rows = (
+                _row(video, caption, context) for video in members for caption in video.captions
+            )
             files[f"{split}/events.jsonl"] = jsonl.dump_lines(rows)
     return files
 
@@ -105,17 +107,19 @@ def _files_with_clips(
             if clip is not None:
                 file_name = f"{stem}_{index}.mp4"
                 files[f"{split}/{file_name}"] = clip
-                rows.append({"file_name": file_name, **_row(video, caption)})
+                rows.append({"file_name": file_name, **_row(video, caption, context)})
     files[f"{split}/metadata.jsonl"] = jsonl.dump_lines(rows)
     return files
 
 
-def _row(video: CaptionedVideo, caption: Caption) -> dict[str, object]:
+def _row(video: CaptionedVideo, caption: Caption, context: WriteContext) -> dict[str, object]:
     """Return a record without nulls, since a column of nulls would get another type per split."""
     record = fields.caption_record(video, caption)
     del record["flag"]
-    if record["video_duration"] is None:
-        record["video_duration"] = 0.0
+    record |= fields.extra_columns(video, caption, context.options.include)
+    for key in ("video_duration", "draft_start", "draft_end"):
+        if key in record and record[key] is None:
+            record[key] = 0.0
     return {key: "" if value is None else value for key, value in record.items()}
 
 

@@ -126,7 +126,12 @@ def _item_lines(text: str) -> Iterator[int]:
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
-    return dump_lines(_record(video, caption) for video in videos for caption in video.captions)
+    include = context.options.include
+    return dump_lines(
+        _record(video, caption) | fields.extra_columns(video, caption, include)
+        for video in videos
+        for caption in video.captions
+    )
 
 
 def _record(video: CaptionedVideo, caption: Caption) -> dict[str, object]:

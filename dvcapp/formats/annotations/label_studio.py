@@ -1,4 +1,4 @@
-"""Label Studio's JSON, which can be imported but not exported.
+"""Read Label Studio's JSON. `label_studio_tasks` writes it.
 
 A file holds tasks, one for each video. A task has annotations by people and predictions by models.
 Each of those is a list of results, and the results that share an id describe one region in time.
@@ -11,9 +11,15 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
-from dvcapp.core.annotation.records import Caption
+from dvcapp.core.annotation.records import DEFAULT_TRACK, Caption, FieldValue
 from dvcapp.core.dataset import MEDIA_SUFFIXES
 from dvcapp.core.time import Span
+from dvcapp.formats.annotations import label_studio_tasks
+from dvcapp.formats.annotations.label_studio_tasks import (
+    CAPTION_CONTROL,
+    DEFAULT_TRACK_KEY,
+    TRACK_CONTROL,
+)
 from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.values import as_dict, as_list, as_text, one_or_many
@@ -50,6 +56,9 @@ def read(context: ParseContext) -> None:
     keep_annotators = any(len(as_list(task.get("annotations"))) > 1 for task in tasks)
     for number, task in enumerate(tasks, start=1):
         data = as_dict(task.get("data") or as_dict(task.get("task")).get("data"))
+        if DEFAULT_TRACK_KEY in data:
+            _read_own_task(context, task, data, number)
+            continue
         frame_rate = context.options.frame_rate or _configured_frame_rate(task, data)
         context.time_parser = replace(context.time_parser, frame_rate=frame_rate)
         media_url = _media_url(data)
@@ -60,6 +69,56 @@ def read(context: ParseContext) -> None:
             _read_regions(context, annotation, media_url, annotator=annotator)
         for prediction in map(as_dict, as_list(task.get("predictions"))):
             _read_regions(context, prediction, media_url, is_prediction=True)
+
+
+def _read_own_task(
+    context: ParseContext, task: dict[str, Any], data: dict[str, Any], number: int
+) -> None:
+    """Read a task that dvcapp wrote, which has the video's id, tracks and fields."""
+    with context.skip_on_error(DEFAULT_TRACK_KEY, f"task {number}"):
+        annotations = [as_dict(each) for each in _annotations_of(task)]
+        predictions = [as_dict(each) for each in as_list(task.get("predictions"))]
+        if not annotations and not predictions:
+            return
+        video = context.video(data.get("video_id"))
+        details = {key: data.get(key) for key in ("duration", "split", "category")}
+        context.set_metadata(video, video.name, **details)
+        default_label = data[DEFAULT_TRACK_KEY]
+        for annotation in annotations:
+            annotator = as_text(annotation.get("annotator") or "") or None
+            if annotator is None and len(annotations) > 1:  # Label Studio drops that key
+                annotator = _annotator_name(annotation)
+            for caption in _own_regions(context, annotation, default_label):
+                video.captions.append(replace(caption, annotator=annotator))
+        for prediction in predictions:
+            video.predictions += _own_regions(context, prediction, default_label)
+
+
+def _own_regions(
+    context: ParseContext, annotation: dict[str, Any], default_label: object
+) -> list[Caption]:
+    captions = []
+    for region_id, results in _results_by_region(annotation).items():
+        with context.skip_on_error(region_id, f'the region "{region_id}"'):
+            if annotation.get("was_cancelled"):
+                raise ValueError("its annotation was cancelled")
+            values = {str(each.get("from_name")): as_dict(each.get("value")) for each in results}
+            labels = as_list(values.get(TRACK_CONTROL, {}).get("labels")) or [default_label]
+            track = DEFAULT_TRACK if labels[0] == default_label else as_text(labels[0], "its label")
+            text = " ".join(_flatten_texts([values.get(CAPTION_CONTROL, {}).get("text")]))
+            fields: dict[str, FieldValue] = {}
+            for control, value in values.items():
+                fields |= label_studio_tasks.read_field(control, value)
+            for span in _region_spans(context, list(values.values())):
+                captions.append(Caption(span, text, track=track, fields=fields))
+    return captions
+
+
+def _results_by_region(annotation: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    results_by_region = defaultdict(list)
+    for index, result in enumerate(map(as_dict, as_list(annotation.get("result")))):
+        results_by_region[str(result.get("id") or index)].append(result)
+    return results_by_region
 
 
 def _annotator_name(annotation: dict[str, Any]) -> str | None:
@@ -93,10 +152,7 @@ def _read_regions(
     annotator: str | None = None,
     is_prediction: bool = False,
 ) -> None:
-    results_by_region = defaultdict(list)
-    for index, result in enumerate(map(as_dict, as_list(annotation.get("result")))):
-        results_by_region[str(result.get("id") or index)].append(result)
-    for region_id, results in results_by_region.items():
+    for region_id, results in _results_by_region(annotation).items():
         with context.skip_on_error(region_id, f'the {results[0].get("type")} result "{region_id}"'):
             if annotation.get("was_cancelled"):
                 raise ValueError("its annotation was cancelled")
@@ -168,4 +224,6 @@ FORMAT = Format(
     detect=detect,
     priority=70,
     read=read,
+    write=label_studio_tasks.write,
+    omits=("statuses", "flags"),
 )

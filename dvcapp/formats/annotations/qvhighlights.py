@@ -4,10 +4,16 @@ Each window becomes an event. The video keeps its whole id, such as "abc_60.0_21
 windows count from the start of that excerpt.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.core.time import to_ms
 from dvcapp.formats import video_map
 from dvcapp.formats.annotations import jsonl
-from dvcapp.formats.base import Format
+from dvcapp.formats.base import REVIEW_PROPERTIES, Format, WriteContext
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.training.examples import GROUNDING_OMISSIONS, grounding_videos
 from dvcapp.formats.values import as_dict, as_list
 
 
@@ -34,4 +40,34 @@ def read(context: ParseContext) -> None:
             video_map.read_events(context, video, events, line)
 
 
-FORMAT = Format(title="QVHighlights", suffixes=(".jsonl",), detect=detect, priority=55, read=read)
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+    """Write each sentence of a video as one query. There are no saliency scores to write."""
+    videos = grounding_videos(videos, context)
+    video_map.warn_of_unknown_durations(videos, context)
+    queries = (query for video in videos for query in _queries(video))
+    return jsonl.dump_lines({"qid": qid, **query} for qid, query in enumerate(queries, start=1))
+
+
+def _queries(video: CaptionedVideo) -> Iterator[dict[str, object]]:
+    windows_by_sentence = defaultdict(list)
+    for caption in video.captions:
+        windows_by_sentence[caption.text].append(caption.span.seconds)
+    duration = to_ms(video.extent_us) / 1000
+    for sentence, windows in windows_by_sentence.items():
+        yield {
+            "query": sentence,
+            "duration": duration,
+            "vid": video.name,
+            "relevant_windows": windows,
+        }
+
+
+FORMAT = Format(
+    title="QVHighlights",
+    suffixes=(".jsonl",),
+    detect=detect,
+    priority=55,
+    read=read,
+    write=write,
+    omits=(*REVIEW_PROPERTIES, "splits", "categories", *GROUNDING_OMISSIONS),
+)

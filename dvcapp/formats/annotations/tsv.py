@@ -8,7 +8,7 @@ from dvcapp.formats.base import Format, WriteContext
 
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
-    return delimited.write_table(videos, separator="\t")
+    return delimited.write_table(videos, separator="\t", include=context.options.include)
 
 
 FORMAT = Format(title="TSV", suffixes=(".tsv",), read=delimited.read_table, write=write, omits=())

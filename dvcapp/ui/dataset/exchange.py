@@ -5,15 +5,14 @@ their own connection to the project. They return the text to show, and what to d
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.progress import ChangePreview
-from dvcapp.formats import registry
+from dvcapp.core.progress import CancelledError, ChangePreview
 from dvcapp.store.project import Project
+from dvcapp.ui.dataset.export_dialog import ExportDialog, ExportProgress, PlannedExport
 from dvcapp.ui.dataset.import_dialog import ImportDialog
 from dvcapp.ui.dialogs import questions
 from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, single_path
@@ -24,20 +23,13 @@ from dvcapp.workflows.exchange.import_plan import ImportPlan
 from dvcapp.workflows.exchange.importing import (
     apply_import,
 )
-from dvcapp.workflows.exchange.selection import CaptionFilter, SelectedCaptions, select_captions
+from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
 from dvcapp.workflows.team import assignment, merging
 from dvcapp.workflows.videos import default_project_path
 
 _MAX_SEED = 99_999
 
 _Preview = tuple[list[ReportBlock], object]
-
-
-@dataclass(frozen=True)
-class _PlannedExport:
-    selected: SelectedCaptions
-    options: ExportOptions
-    output: Path
 
 
 class ExchangeController:
@@ -133,9 +125,9 @@ class ExchangeController:
         video_name = document.video.name if holds_one_video else None
         selection = CaptionFilter(drafts=drafts, video=video_name)
 
-        def plan(opened: Project) -> _PlannedExport:
+        def plan(opened: Project) -> PlannedExport:
             selected = select_captions(opened, selection, self._tasks.noticed.emit)
-            return _PlannedExport(selected, options, output)
+            return PlannedExport(selected, options, output)
 
         self._start_export(project.path, plan)
 
@@ -144,21 +136,28 @@ class ExchangeController:
         project = self._document.project
         if project is None or not self._document.save_all():
             return
-        preview = partial(_preview_export, project.path)
-        dialog = PreviewDialog(self._window, "Export or publish", "Export", preview)
-        _add_export_fields(dialog, project, self._document.splits)
+        dialog = ExportDialog(self._window, project, self._document.splits)
         if dialog.ask():
             planned = dialog.outcome
             self._start_export(project.path, lambda opened: planned)
 
-    def _start_export(self, project_path: Path, plan: Callable[[Project], _PlannedExport]) -> None:
+    def _start_export(self, project_path: Path, plan: Callable[[Project], PlannedExport]) -> None:
+        announce = self._document.announced.emit
+        warn = self._tasks.noticed.emit
+        progress = ExportProgress(self._window, announce, self._tasks.closing)
+
         def export(opened: Project) -> None:
-            planned = plan(opened)
-            warn = self._tasks.noticed.emit
-            export_captions(planned.selected, planned.options, planned.output, warn)
-            losses = describe_losses(planned.options.format)
-            message = f"Exported {planned.selected.summary} to {planned.output}. {losses}"
-            self._document.announced.emit(message.rstrip())
+            try:
+                planned = plan(opened)
+                options, output = planned.options, planned.output
+                summary = export_captions(planned.selected, options, output, warn, progress)
+                announce(
+                    f"Exported {summary} to {output}. {describe_losses(options.format)}".rstrip()
+                )
+            except CancelledError:
+                announce("The export was stopped. Export to the same folder to resume it")
+            finally:
+                progress.deleteLater()
 
         self._tasks.start(project_path, export, lambda: None)
 
@@ -216,48 +215,3 @@ def _preview_assignments(project_path: Path, values: FormValues) -> _Preview:
         assignment.PACKAGE_DESCRIPTION,
     ]
     return blocks, (assignments, folder)
-
-
-def _add_export_fields(dialog: PreviewDialog, project: Project, splits: Sequence[str]) -> None:
-    formats = {name: each.title for name, each in registry.writable_formats().items()}
-    sources = {CaptionFilter(): "All reviewed events"}
-    for name in sorted(project.history.annotators()):
-        sources[CaptionFilter(annotator=name)] = f"The events of annotator “{name}”"
-    sources[CaptionFilter(drafts=True)] = "The latest drafts"
-    dialog.add_choice("format", "Format", formats)
-    dialog.add_choice("events", "Events", sources)
-    dialog.add_choice("split", "Split", {None: "All"} | {split: split for split in splits})
-    dialog.add_text(
-        "version",
-        "Publish as version",
-        placeholder="Such as 1.0. This adds a manifest, and replaces names with numbers",
-    )
-    dialog.add_checkbox("names", "Keep annotators' names and notes in a published dataset")
-    dialog.add_checkbox("clips", "Add a video clip of each event to a dataset folder")
-    dialog.add_checkbox("bom", "Start the file with a byte-order mark, which Excel needs")
-    dialog.add_paths("output", "File or folder", project.path.with_suffix(""), kind="new")
-
-
-def _preview_export(project_path: Path, values: FormValues) -> _Preview:
-    file_format = registry.get_format(values["format"])
-    output = single_path(values, "output", "The file")
-    if file_format.layout == "file" and not output.suffix:
-        output = output.with_name(output.name + file_format.suffixes[0])
-    options = ExportOptions(
-        format=values["format"],
-        bom=values["bom"],
-        clips=values["clips"] and file_format.supports_clips,
-        version=values["version"] or None,
-        keep_names=values["names"],
-    )
-    selection = replace(values["events"], split=values["split"])
-    warnings: list[str] = []
-    with Project(project_path) as project:
-        selected = select_captions(project, selection, warnings.append)
-    blocks: list[ReportBlock] = [f"{selected.summary} go to {output}."]
-    if output.exists():
-        blocks.append("This replaces what is there.")
-    if losses := describe_losses(options.format):
-        blocks.append(losses)
-    blocks.extend(f"⚠ {text}" for text in warnings)
-    return blocks, _PlannedExport(selected, options, output)

@@ -152,6 +152,7 @@ class ImportDialog(PreviewDialog):
         add_names = partial(self.add_text, placeholder="By default, all. Separate names with ;")
         add_names("tiers", "Tiers or lists")
         add_names("sheets", "Sheets")
+        self.add_text("camera", "Camera", placeholder="Of a LeRobot dataset. By default, the first")
 
     def _show_columns(self) -> None:
         """Show the fields for tables only when a file has columns, or the user has set one."""
@@ -176,6 +177,7 @@ def _read_options(values: FormValues) -> ReadOptions:
         time_unit=values["time_unit"],
         video=values["video"] or None,
         collapse_rolling=values["collapse"],
+        camera=values["camera"] or None,
     )
 
 

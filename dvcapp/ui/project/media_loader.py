@@ -171,7 +171,9 @@ def _preload(videos: Sequence[Video]) -> Iterator[_LoadedVideo]:
 
 def _search_folder(videos: Sequence[Video], folder: Path) -> Iterator[_SearchResult | None]:
     result = _SearchResult(found=[], warnings=[])
-    for video in find_missing(videos, find_video_files(folder), result.warnings.append):
+    for video in find_missing(
+        videos, find_video_files(folder, episodes=False), result.warnings.append
+    ):
         result.found.append(video)
         yield None
     yield result

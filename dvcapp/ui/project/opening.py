@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -13,8 +14,12 @@ from dvcapp.media.probe import MediaInfo, probe
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.last_positions import LastPositions
+from dvcapp.ui.project.writer import WriteKind
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.workflows.videos import default_project_path, find_video_files, register_video
+
+if TYPE_CHECKING:
+    from dvcapp.formats.context import ParseResult
 
 _LOCK_WAIT_S = 2.0  # for reads that the user has asked for, during which the window stands still
 
@@ -36,7 +41,7 @@ class ProjectOpener(QObject):
         self._paths_being_added: list[Path] = []
         self._show_next_video = False
         self._prober = GeneratorWorker(self)
-        self._prober.yielded.connect(self._register)
+        self._prober.yielded.connect(self._add_found)
         self._prober.failed.connect(self.failed)
 
     def open(self, paths: Sequence[Path], project: Path | None = None) -> None:
@@ -102,10 +107,26 @@ class ProjectOpener(QObject):
         self.opened.emit()
         return True
 
-    def _register(self, media: MediaInfo) -> None:
+    def _add_found(self, found: "MediaInfo | ParseResult") -> None:
         if not self._switch_to(self._target_project, create=True):
             self._prober.cancel()
-            return
+        elif isinstance(found, MediaInfo):
+            self._register(found)
+        else:
+            self._add_dataset(found)
+
+    def _add_dataset(self, dataset: "ParseResult") -> None:
+        from dvcapp.workflows.exchange.subtasks import add_dataset
+
+        self._document.write(
+            "adding the dataset's episodes",
+            run=partial(add_dataset, dataset=dataset, actor=self._document.annotator),
+            on_saved=lambda _: self._document.refresh(),
+            kind=WriteKind.BULK,
+            on_failed=self.failed.emit,
+        )
+
+    def _register(self, media: MediaInfo) -> None:
         self._document.write(
             f"adding {media.path.name}",
             run=partial(register_media, media=media, name=name_from_path(media.path)),
@@ -140,9 +161,18 @@ def _is_project_name(path: Path) -> bool:
 
 def _probe_new_files(
     paths: Sequence[Path], known_files: Collection[Path]
-) -> Iterator[MediaInfo | UserError]:
+) -> Iterator["MediaInfo | ParseResult | UserError"]:
     for path in paths:
         try:
+            if (path / "meta").is_dir():  # only then are the formats worth importing
+                from dvcapp.workflows.exchange.subtasks import (
+                    is_supported_dataset,
+                    read_unless_known,
+                )
+
+                if is_supported_dataset(path):
+                    yield from read_unless_known(path, known_files)
+                    continue
             files = find_video_files(path)
         except UserError as error:
             yield error

@@ -1,5 +1,6 @@
 """Long tasks that the user starts, such as exports and imports, run off the GUI thread."""
 
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -21,6 +22,7 @@ class BackgroundTasks(QObject):
         super().__init__(document)
         self._document = document
         self._workers: list[GeneratorWorker] = []
+        self.closing = threading.Event()  # tells a task that can be resumed later to stop
 
     @property
     def is_running(self) -> bool:
@@ -76,5 +78,6 @@ class BackgroundTasks(QObject):
         )
 
     def close(self) -> None:
+        self.closing.set()
         for worker in self._workers:
             worker.close()

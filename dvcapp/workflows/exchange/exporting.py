@@ -3,19 +3,18 @@
 import codecs
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
 
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import CaptionedVideo, stable_id
 from dvcapp.core.dataset import VIDEO_SUFFIXES
 from dvcapp.core.errors import UserError
-from dvcapp.core.time import Span
+from dvcapp.core.progress import NullReporter, ProgressReporter
+from dvcapp.core.text import encode_text
 from dvcapp.formats.base import DeferredFile, Format, NamedFiles
 from dvcapp.formats.registry import MANIFEST_NAME, get_format
-from dvcapp.media.cutting import cut_clip
-from dvcapp.media.probe import probe
 from dvcapp.store.project import is_project
 from dvcapp.system.files import (
     atomic_write_folder,
@@ -25,59 +24,21 @@ from dvcapp.system.files import (
     write_files_atomically,
     write_into_folder,
 )
-from dvcapp.workflows.exchange import publishing
+from dvcapp.workflows.exchange import dataset_card, publishing
+from dvcapp.workflows.exchange.export_options import ExportOptions
 from dvcapp.workflows.exchange.selection import SelectedCaptions
+from dvcapp.workflows.exchange.write_context import ExportContext
+
+__all__ = [
+    "ExportOptions",
+    "check_destination",
+    "describe_losses",
+    "export_captions",
+    "render",
+    "videos_to_write",
+]
 
 _PLUGIN_REMEDY = "Report this to the author of the format's plug-in."
-
-
-@dataclass(frozen=True)
-class ExportOptions:
-    """How captions are written."""
-
-    format: str  # a registered name
-    bom: bool = False  # without a byte-order mark, Excel reads a table as Windows-1252
-    clips: bool = False  # cut a clip for each event, in formats that support it
-    version: str | None = None  # publish under this version, with a manifest
-    keep_names: bool = False  # keep annotators' names and notes in a publication
-
-    @property
-    def file_format(self) -> Format:
-        return get_format(self.format)
-
-    @property
-    def is_publication(self) -> bool:
-        """Whether the export gets a manifest and, by default, anonymous annotators."""
-        return self.version is not None or self.file_format.layout == "folder"
-
-
-class _ExportContext:
-    """The `WriteContext` that a format's writer is given."""
-
-    def __init__(
-        self, options: ExportOptions, output: str | Path, warn: Callable[[str], None]
-    ) -> None:
-        self.include_clips = options.clips
-        self._output = output
-        self._warn = warn
-        # Writers go video by video, and a probe holds the time of every frame, so one is kept.
-        self._probe = lru_cache(maxsize=1)(probe)
-
-    def clip(self, video: CaptionedVideo, span: Span) -> DeferredFile | None:
-        source = video.path
-        if source is None or not source.exists():
-            cause = "there is no file to cut clips from"
-            raise UserError(source or video.name, cause, "Find it with `dvcapp relink`.")
-        if span.start_us >= self._probe(source).duration_us or span.length_us <= 0:
-            self.warn(f"{video.name}: left out {span}, which holds no frame to cut.")
-            return None
-        return lambda target: cut_clip(self._probe(source), span, target)
-
-    def warn(self, message: str) -> None:
-        self._warn(message)
-
-    def error(self, cause: str, remedy: str) -> UserError:
-        return UserError(self._output, cause, remedy)
 
 
 def describe_losses(format_name: str) -> str:
@@ -89,16 +50,43 @@ def describe_losses(format_name: str) -> str:
 
 
 def export_captions(
-    selected: SelectedCaptions, options: ExportOptions, output: Path, warn: Callable[[str], None]
-) -> None:
-    """Write an export at `output`. Nothing is replaced until every file is complete."""
-    _check_output(output, options.file_format)
+    selected: SelectedCaptions,
+    options: ExportOptions,
+    output: Path,
+    warn: Callable[[str], None],
+    reporter: ProgressReporter | None = None,
+) -> str:
+    """Write an export at `output`, and return what it holds, such as "3 events in 1 video".
+
+    Nothing is replaced until every file is complete. If the export fails, or the reporter cancels
+    it, the next export to the same place goes on from the clips that were finished.
+    """
+    options.check()
+    check_destination(output, options.file_format)
     if options.is_publication and not options.keep_names:
-        selected = replace(selected, videos=publishing.anonymize(selected.videos))
-    if options.file_format.layout == "folder":
-        _export_folder(selected, options, output, warn)
-    else:
-        _export_files(selected, options, output, warn)
+        selected = publishing.anonymize(selected)
+        if "path" in options.include:
+            warn("The column video_path shows the names of your folders to all who get this.")
+    videos = videos_to_write(selected, options)
+    context = ExportContext(options, selected.settings, output, warn, reporter or NullReporter())
+    if options.file_format.layout != "folder":
+        _export_files(selected, videos, context, output)
+        return selected.summary
+    is_complete = False
+    try:
+        _export_folder(selected, videos, context, output)
+        is_complete = True
+    finally:
+        context.cutter.clean_up(is_complete=is_complete)
+    return f"{context.rows} from {selected.summary}" if context.rows else selected.summary
+
+
+def videos_to_write(selected: SelectedCaptions, options: ExportOptions) -> list[CaptionedVideo]:
+    """Return the selected videos, with their rejected drafts if the export needs those."""
+    # In a LeRobot copy, an episode whose subtasks were all rejected must lose them.
+    if "rejected" in options.include or options.format == "lerobot":
+        return selected.videos_with_rejected()
+    return selected.videos
 
 
 def render(
@@ -106,43 +94,47 @@ def render(
     options: ExportOptions,
     output: str | Path,
     warn: Callable[[str], None],
+    settings: ProjectSettings | None = None,
 ) -> bytes:
     """Return the content of one file. `output` is only named in errors.
 
     Raises `UserError` if a file of this format cannot hold that many videos.
     """
-    file_format = options.file_format
+    context = ExportContext(options, settings or ProjectSettings(), output, warn, NullReporter())
+    return _render(videos, context)
+
+
+def _render(videos: Sequence[CaptionedVideo], context: ExportContext) -> bytes:
+    file_format = context.options.file_format
     if file_format.layout == "file_per_video" and len(videos) > 1:
         cause = f"a {file_format.title} file holds one video, and there are {len(videos)}"
-        raise UserError(output, cause, "Export to a folder, or choose one with --video.")
-    content = _call_writer(videos, options, output, warn)
+        raise context.error(cause, "Export to a folder, or choose one with --video.")
+    content = _call_writer(videos, context)
     if isinstance(content, bytes):
         return content
     if not isinstance(content, str):
-        raise UserError(output, f"the {file_format.title} writer returned no text", _PLUGIN_REMEDY)
-    data = _encode(content)
-    return codecs.BOM_UTF8 + data if options.bom else data
+        raise context.error(f"the {file_format.title} writer returned no text", _PLUGIN_REMEDY)
+    data = encode_text(content)
+    return codecs.BOM_UTF8 + data if context.options.bom else data
 
 
 def _call_writer(
-    videos: Sequence[CaptionedVideo],
-    options: ExportOptions,
-    output: str | Path,
-    warn: Callable[[str], None],
+    videos: Sequence[CaptionedVideo], context: ExportContext
 ) -> str | bytes | NamedFiles:
-    file_format = options.file_format
+    file_format = context.options.file_format
     if file_format.write is None:
-        cause = f"{file_format.title} can only be imported"
-        raise UserError(output, cause, "Choose another format.")
-    return file_format.write(videos, _ExportContext(options, output, warn))
+        raise context.error(f"{file_format.title} can only be imported", "Choose another format.")
+    content = file_format.write(videos, context)
+    if context.unlinked_count:
+        context.warn(
+            f"Videos without a file, which the rows call ID.mp4: {context.unlinked_count:,}. "
+            "Give the trainer their folder, or find them with `dvcapp relink`."
+        )
+    return content
 
 
-def _encode(text: str) -> bytes:
-    """Encode as UTF-8. A NUL is replaced, because programs would take the file for binary."""
-    return text.replace("\0", "\ufffd").encode(errors="replace")
-
-
-def _check_output(output: Path, file_format: Format) -> None:
+def check_destination(output: Path, file_format: Format) -> None:
+    """Raise `UserError` if an export at `output` would replace anything that it must not."""
     if output.exists() and not (output.is_file() or output.is_dir()):
         raise UserError(output, "it is not an ordinary file", "Use `-o -` for standard output.")
     if output.suffix.lower() in VIDEO_SUFFIXES or is_project(output):
@@ -151,13 +143,15 @@ def _check_output(output: Path, file_format: Format) -> None:
         else:
             remedy = f"Choose a name that ends in {file_format.suffixes[0]}."
         raise UserError(output, "an export must not replace a project or a video", remedy)
+    if file_format.layout == "folder":
+        _check_replaceable(output)
 
 
 def _export_files(
-    selected: SelectedCaptions, options: ExportOptions, output: Path, warn: Callable[[str], None]
+    selected: SelectedCaptions, videos: list[CaptionedVideo], context: ExportContext, output: Path
 ) -> None:
     """Write one file, or add a file for each video to a folder, whose other files are kept."""
-    videos = selected.videos
+    options = context.options
     file_format = options.file_format
     names_a_folder = output.is_dir() or (len(videos) > 1 and not output.suffix)
     fills_a_folder = file_format.layout == "file_per_video" and names_a_folder
@@ -166,13 +160,19 @@ def _export_files(
             output / f"{stem}{file_format.suffixes[0]}": [video]
             for stem, video in zip(_file_stems(videos), videos, strict=True)
         }
-        manifest_path = output / MANIFEST_NAME
+        folder, prefix = output, ""
     else:
         videos_by_path = {output: videos}
-        manifest_path = output.parent / f"{output.stem}.{MANIFEST_NAME}"
-    files = {path: render(part, options, path, warn) for path, part in videos_by_path.items()}
+        folder, prefix = output.parent, f"{output.stem}."
+    files = {path: _render(part, context) for path, part in videos_by_path.items()}
+    for ending, text in context.companions.items():
+        files[folder / f"{prefix}{ending}"] = encode_text(text)
+    if options.has_full_card:
+        card = dataset_card.card_files(selected.videos, options, "", context.warn, prefix)
+        files |= {folder / name: data for name, data in card.items()}
+    manifest_path = folder / f"{prefix}{MANIFEST_NAME}"
     hashes = {path.name: hashlib.sha256(data).hexdigest() for path, data in files.items()}
-    publishing.check_overwrite(manifest_path, options.format, options.version, hashes, warn)
+    publishing.check_overwrite(manifest_path, options.format, options.version, hashes, context.warn)
     if options.version is not None:
         manifest = publishing.build_manifest(selected, options.format, options.version, hashes)
         files[manifest_path] = manifest
@@ -196,33 +196,57 @@ def _file_stems(videos: Sequence[CaptionedVideo]) -> list[str]:
 
 
 def _export_folder(
-    selected: SelectedCaptions, options: ExportOptions, output: Path, warn: Callable[[str], None]
+    selected: SelectedCaptions, videos: list[CaptionedVideo], context: ExportContext, output: Path
 ) -> None:
     """Replace a whole folder with the writer's named files and a manifest."""
-    _check_replaceable(output)
-    files = _call_writer(selected.videos, options, output, warn)
-    writer = f"the {options.file_format.title} writer"
-    if not isinstance(files, Mapping):
-        raise UserError(output, f"{writer} returned no named files", _PLUGIN_REMEDY)
-    for name in files:
-        if not _is_free_relative_path(name):
-            raise UserError(output, f'{writer} may not write a file at "{name}"', _PLUGIN_REMEDY)
+    options = context.options
+    files = _named_files(videos, context)
+    if options.has_full_card:
+        short_card = _read_text(files.get(dataset_card.CARD_NAME, ""))
+        files |= dataset_card.card_files(selected.videos, options, short_card, context.warn)
+    context.cutter.cut_all(context.reporter)
     with atomic_write_folder(output) as folder:
-        for name, content in files.items():
-            path = folder / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(content, str):
-                path.write_bytes(_encode(content))
-            elif isinstance(content, bytes):
-                path.write_bytes(content)
-            else:
-                content(path)
+        for index, (name, content) in enumerate(files.items()):
+            context.reporter.progress("Writing files", index, len(files))
+            _write_file(folder / name, content)
         hashes = {name: file_sha256(folder / name) for name in _files_below(folder)}
-        manifest_path = output / MANIFEST_NAME
-        publishing.check_overwrite(manifest_path, options.format, options.version, hashes, warn)
+        publishing.check_overwrite(
+            output / MANIFEST_NAME, options.format, options.version, hashes, context.warn
+        )
         version = options.version or ""
         manifest = publishing.build_manifest(selected, options.format, version, hashes)
         (folder / MANIFEST_NAME).write_bytes(manifest)
+        _check_replaceable(output)  # cutting can take hours, in which someone may have added a file
+
+
+def _named_files(
+    videos: Sequence[CaptionedVideo], context: ExportContext
+) -> dict[str, str | bytes | DeferredFile]:
+    files = _call_writer(videos, context)
+    writer = f"the {context.options.file_format.title} writer"
+    if not isinstance(files, Mapping):
+        raise context.error(f"{writer} returned no named files", _PLUGIN_REMEDY)
+    for name in files:
+        if not _is_free_relative_path(name):
+            raise context.error(f'{writer} may not write a file at "{name}"', _PLUGIN_REMEDY)
+    return dict(files)
+
+
+def _write_file(path: Path, content: str | bytes | DeferredFile) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, str):
+        path.write_bytes(encode_text(content))
+    elif isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        content(path)
+
+
+def _read_text(content: str | bytes | DeferredFile) -> str:
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "text"
+        _write_file(path, content)
+        return path.read_bytes().decode(errors="replace")
 
 
 def _is_free_relative_path(name: str) -> bool:
@@ -232,8 +256,8 @@ def _is_free_relative_path(name: str) -> bool:
     return not escapes and "\0" not in name and name != MANIFEST_NAME
 
 
-def _files_below(folder: Path) -> set[str]:
-    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
+def _files_below(folder: Path) -> Iterator[str]:
+    return (path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
 
 
 def _check_replaceable(output: Path) -> None:
@@ -243,9 +267,10 @@ def _check_replaceable(output: Path) -> None:
     remedy = "Choose a new or empty folder."
     if not output.is_dir():
         raise UserError(output, "it is a file", remedy)
-    foreign = _files_below(output) - _files_of_earlier_export(output)
-    if foreign:
-        raise UserError(output, f"it holds {min(foreign)}, which dvcapp did not write", remedy)
+    own_names = _files_of_earlier_export(output)
+    foreign = next((name for name in _files_below(output) if name not in own_names), None)
+    if foreign is not None:
+        raise UserError(output, f"it holds {foreign}, which dvcapp did not write", remedy)
 
 
 def _files_of_earlier_export(folder: Path) -> set[str]:

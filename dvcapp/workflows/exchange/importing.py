@@ -112,6 +112,8 @@ class _Planner:
         if parsed.name == file.own_name:
             parsed = replace(parsed, name=self._matcher.name_for_sidecar(parsed.name, file.path))
         video = self._matcher.match_or_add(parsed, options.split, named_after_file=named_after_file)
+        if parsed.path is not None and not parsed.captions:
+            return  # an episode without subtasks has yet to be labelled
         captions = self._usable_captions(parsed.captions, video, has_times=file.has_times)
         if as_drafts:
             # Without `drafts`, the name is that of a person and not of the file's predictions.

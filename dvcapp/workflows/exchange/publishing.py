@@ -11,6 +11,7 @@ from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import canonical_split
 from dvcapp.system import paths
+from dvcapp.workflows.exchange.dataset_card import CARD_NAME, PLOTS_NAME
 from dvcapp.workflows.exchange.selection import SelectedCaptions
 
 
@@ -23,20 +24,27 @@ class Manifest:
     hashes: Mapping[str, str]  # the SHA-256 of each file, by its relative path
 
 
-def anonymize(videos: Sequence[CaptionedVideo]) -> list[CaptionedVideo]:
+def anonymize(selected: SelectedCaptions) -> SelectedCaptions:
     """Replace annotators' names with numbers, and drop their notes, which may name them too."""
-    people = [name for name in _annotators(videos) if name != CONSENSUS]
+    # Those who have only rejected drafts come last, so that they change nobody else's number.
+    names = dict.fromkeys([*_annotators(selected.videos), *_annotators(selected.rejected)])
+    people = [name for name in names if name != CONSENSUS]
     pseudonyms: dict[str | None, str] = {
         name: f"annotator {number}" for number, name in enumerate(people, start=1)
     }
-    anonymous = []
-    for video in videos:
+
+    def anonymous(video: CaptionedVideo) -> CaptionedVideo:
         captions = tuple(
             replace(each, annotator=pseudonyms.get(each.annotator, each.annotator), flag=None)
             for each in video.captions
         )
-        anonymous.append(replace(video, captions=captions))
-    return anonymous
+        return replace(video, captions=captions)
+
+    return replace(
+        selected,
+        videos=list(map(anonymous, selected.videos)),
+        rejected=list(map(anonymous, selected.rejected)),
+    )
 
 
 def build_manifest(
@@ -91,6 +99,10 @@ def check_overwrite(
     earlier = read_manifest(manifest_path)
     if earlier is None or not earlier.version:
         return
+    if PLOTS_NAME in hashes and PLOTS_NAME not in earlier.hashes:
+        # The first release wrote a shorter card. Completing it does not change the data.
+        hashes = {name: value for name, value in hashes.items() if name != PLOTS_NAME}
+        hashes |= {name: value for name, value in earlier.hashes.items() if name == CARD_NAME}
     shared_names = earlier.hashes.keys() & hashes.keys()
     changes_a_file = any(earlier.hashes[name] != hashes[name] for name in shared_names)
     if not version:

@@ -1,14 +1,25 @@
 """Select which of a project's captions to export or to score."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.annotation.intervals import without_rejected
-from dvcapp.core.annotation.records import Caption, CaptionedVideo, Event, EventStatus, Run
+from dvcapp.core.annotation.project_settings import ProjectSettings
+from dvcapp.core.annotation.records import (
+    Caption,
+    CaptionedVideo,
+    Draft,
+    Event,
+    EventStatus,
+    Run,
+    SourceDraft,
+    Video,
+)
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
+from dvcapp.core.errors import UserError
 from dvcapp.core.models.model_info import UNTRAINED_SUFFIX
 from dvcapp.core.quality.adjudication import open_cases
 from dvcapp.core.text import pluralize
@@ -16,8 +27,9 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces.segments import comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, traced_drafts
 from dvcapp.formats.registry import read_videos
-from dvcapp.store.project import Project, is_project
+from dvcapp.store.project import Project, is_project, select_video
 
+_VIDEOS_PER_BATCH = 200
 _COUNT_WARNINGS = {
     "unreviewed": "Unreviewed drafts left out: {:,}. Accept them, or export drafts instead.",
     "no_caption": "Events left out because they have no caption: {:,}.",
@@ -40,6 +52,7 @@ class CaptionFilter:
     video: str | None = None
     split: str | None = None
     model: str | None = None  # with `drafts`; by default, the model that ran last
+    track: str | None = None  # as people call it; by default every track
 
 
 @dataclass(frozen=True)
@@ -47,12 +60,22 @@ class SelectedCaptions:
     """The selected captions by video, and the model runs that they originate from."""
 
     videos: list[CaptionedVideo]
-    runs: list[Run]
+    runs: list[Run]  # one for each model and checkpoint, without its drafts
+    rejected: list[CaptionedVideo] = field(default_factory=list)  # with only the rejected drafts
+    settings: ProjectSettings = field(default_factory=ProjectSettings)
 
     @property
     def summary(self) -> str:
         event_count = sum(len(video.captions) for video in self.videos)
         return f"{pluralize(event_count, 'event')} in {pluralize(len(self.videos), 'video')}"
+
+    def videos_with_rejected(self) -> list[CaptionedVideo]:
+        """Return the videos, each with its rejected drafts after its events."""
+        by_name = {video.name: video for video in self.videos}
+        for video in self.rejected:
+            kept = by_name[video.name].captions if video.name in by_name else ()
+            by_name[video.name] = replace(video, captions=kept + video.captions)
+        return list(by_name.values())
 
 
 def select_captions(
@@ -63,21 +86,28 @@ def select_captions(
     A video that was finished without events stays, because "nothing happens here" is a label.
     Imported videos keep their file's order, and the others follow by name.
     """
-    video = project.require_video(selection.video) if selection.video else None
-    candidates = project.load_split_annotations(selection.split, video)
-    selected = SelectedCaptions(videos=[], runs=[])
+    videos = _candidate_videos(project, selection)
+    selected = SelectedCaptions(videos=[], runs=[], settings=project.settings)
     counts: Counter[str] = Counter()
     if selection.drafts:
-        for annotations in candidates:
+        for annotations in _load_in_batches(project, videos):
             _add_drafts(selected, annotations, selection.model, counts, warn)
     else:
         annotator = None
         if selection.annotator:
             annotator = project.require_annotator(selection.annotator)
-        for annotations in _in_import_order(project, candidates, annotator):
+        mixed_names: set[str] = set()
+        for annotations in _load_in_batches(project, _in_import_order(project, videos, annotator)):
             _add_labels(selected, annotations, annotator, counts)
-        if annotator is None:
-            _warn_of_mixed_annotators(candidates, warn)
+            if annotator is None and len(annotations.label_authors) > 1:
+                mixed_names.update(annotations.events_by_annotator)
+        if mixed_names:
+            warn(
+                f"This joins the events of {', '.join(sorted(mixed_names))}. Choose one annotator "
+                "with --annotator, or resolve their disagreements with `dvcapp settle`."
+            )
+    if selection.track is not None:
+        selected = _only_track(project, selected, selection.track)
     untrained = sorted({run.model for run in selected.runs if UNTRAINED_SUFFIX in run.model})
     if untrained:
         warn(f"This holds drafts of {', '.join(untrained)}, whose weights may be random.")
@@ -95,26 +125,76 @@ def load_captions(path: Path, warn: Callable[[str], None]) -> list[CaptionedVide
         return select_captions(project, CaptionFilter(), warn).videos
 
 
+def _candidate_videos(project: Project, selection: CaptionFilter) -> list[Video]:
+    """Return the videos that pass the filter. Raises `UserError` if its split has none."""
+    if selection.video:
+        videos = [project.require_video(selection.video)]
+    else:
+        videos = [] if project.database.is_blank else project.videos.all()
+    if selection.split is None:
+        return videos
+    return project.require_split(selection.split, videos)
+
+
+def _load_in_batches(project: Project, videos: Sequence[Video]) -> Iterator[VideoAnnotations]:
+    """Yield each video's annotations without traces. Only a few are in memory at a time."""
+    if not videos:
+        return
+    history = project.history
+    schema = project.settings.schema
+    annotators = history.annotators()
+    decisions = {name: history.decisions_by_video(name) for name in annotators}
+    for first in range(0, len(videos), _VIDEOS_PER_BATCH):
+        batch = videos[first : first + _VIDEOS_PER_BATCH]
+        ids = [video.id for video in batch]
+        runs = project.runs.by_video(among=ids, traces=False)
+        revisions = {name: history.revisions_by_video(name, among=ids) for name in annotators}
+        for video in batch:
+            yield VideoAnnotations(
+                video=video,
+                runs=runs.pop(video.id, ()),
+                revisions=select_video(revisions, video.id),
+                decisions=select_video(decisions, video.id),
+                schema=schema,
+            )
+
+
 def _in_import_order(
-    project: Project, candidates: Sequence[VideoAnnotations], annotator: str | None
-) -> list[VideoAnnotations]:
+    project: Project, videos: Sequence[Video], annotator: str | None
+) -> list[Video]:
     imported_ids = project.history.imported_video_ids(annotator)
     positions = {video_id: position for position, video_id in enumerate(imported_ids)}
-    return sorted(candidates, key=lambda each: positions.get(each.video.id, len(positions)))
+    return sorted(videos, key=lambda video: positions.get(video.id, len(positions)))
 
 
-def _warn_of_mixed_annotators(
-    candidates: Sequence[VideoAnnotations], warn: Callable[[str], None]
-) -> None:
-    names: set[str] = set()
-    for annotations in candidates:
-        if len(annotations.label_authors) > 1:
-            names.update(annotations.events_by_annotator)
-    if names:
-        warn(
-            f"This joins the events of {', '.join(sorted(names))}. Choose one annotator with "
-            "--annotator, or resolve their disagreements with `dvcapp settle`."
-        )
+def _only_track(project: Project, selected: SelectedCaptions, label: str) -> SelectedCaptions:
+    """Keep the events of one track. Raises `UserError` if the project has no such track."""
+    schema = selected.settings.schema
+    tracks = {each.track: each.track for video in selected.videos for each in video.captions}
+    tracks |= {track.label: track.name for track in schema.tracks}
+    if label not in tracks:
+        remedy = f"Choose one of: {', '.join(filter(None, tracks))}"
+        raise UserError(project.path, f'it has no track "{label}"', remedy)
+
+    def on_track(videos: Iterable[CaptionedVideo]) -> list[CaptionedVideo]:
+        kept = []
+        for video in videos:
+            captions = tuple(each for each in video.captions if each.track == tracks[label])
+            if captions or not video.captions:
+                kept.append(replace(video, captions=captions))
+        return kept
+
+    return replace(selected, videos=on_track(selected.videos), rejected=on_track(selected.rejected))
+
+
+def _add_run(selected: SelectedCaptions, run: Run) -> None:
+    """Note a run's model and checkpoint, unless another run has the same."""
+
+    def identity(each: Run) -> tuple[str, object]:
+        return each.model, each.provenance.get("checkpoint_sha256")
+
+    if identity(run) not in map(identity, selected.runs):
+        selected.runs.append(replace(run, drafts=(), strength=()))
 
 
 def _with_captions(annotations: VideoAnnotations, captions: Iterable[Caption]) -> CaptionedVideo:
@@ -147,12 +227,17 @@ def _add_drafts(
         warn(f"{name}: its drafts are incomplete. Draft it again to get them all.")
     captions = (
         Caption(
-            draft.span, draft.text, status=EventStatus.DRAFT, track=draft.track, fields=draft.fields
+            draft.span,
+            draft.text,
+            status=EventStatus.DRAFT,
+            track=draft.track,
+            fields=draft.fields,
+            source=SourceDraft(draft.span, draft.text, run.model),
         )
         for draft in run.drafts
     )
     selected.videos.append(_with_captions(annotations, captions))
-    selected.runs.append(run)
+    _add_run(selected, run)
 
 
 def _run_from_trials(annotations: VideoAnnotations, model: str) -> Run | None:
@@ -189,30 +274,50 @@ def _add_labels(
         for event in without_rejected(annotations.events_by_annotator.get(name, ()))
     ]
     is_finished_empty = not events and any(map(annotations.is_finished_by, authors))
+    drafts = {draft.id: (draft, run.model) for run in annotations.runs for draft in run.drafts}
     if labels or is_finished_empty:
-        captions = (
-            Caption(
-                event.span,
-                event.verbatim_text,
-                event.status,
-                annotator=name,
-                flag=event.flag,
-                track=event.track,
-                fields=event.fields,
-            )
-            for name, event in labels
-        )
+        captions = (_as_caption(event, name, drafts) for name, event in labels)
         selected.videos.append(_with_captions(annotations, captions))
+    rejected = [
+        _as_caption(event, name, drafts)
+        for name in authors
+        for event in annotations.events_by_annotator.get(name, ())
+        if event.status is EventStatus.REJECTED and (event.draft or event.imported)
+    ]
+    if rejected:
+        selected.rejected.append(_with_captions(annotations, rejected))
     if annotations.runs:
         draft_ids = {event.draft.id for _, event in labels if event.draft}
         for run in annotations.runs:
             if any(draft.id in draft_ids for draft in run.drafts):
-                selected.runs.append(run)
+                _add_run(selected, run)
         counts["unreviewed"] += len(annotations.undecided_drafts(annotator))
     counts["no_caption"] += sum(not event.text and not event.fields for event in events)
     counts["flagged"] += sum(event.flag is not None for _, event in labels)
     if authors == [CONSENSUS]:
         counts["unsettled"] += len(open_cases(annotations))
+
+
+def _as_caption(event: Event, annotator: str, drafts: Mapping[str, tuple[Draft, str]]) -> Caption:
+    """Return an event as it is exported. `drafts` has each draft and its model, by its id."""
+    source = None
+    if event.draft is not None:
+        draft, model = drafts[event.draft.id]
+        if event.text == draft.text and event.id in drafts:
+            # If the event took a suggestion, that replaced the draft whose id the event still has.
+            draft, model = drafts[event.id]
+        text = event.text if draft.text == event.text else draft.text  # one string takes less room
+        source = SourceDraft(draft.span, text, model, is_split_or_merged=bool(event.origins))
+    return Caption(
+        event.span,
+        event.verbatim_text,
+        event.status,
+        annotator=annotator,
+        flag=event.flag,
+        track=event.track,
+        fields=event.fields,
+        source=source,
+    )
 
 
 def _ordered_labels(annotations: VideoAnnotations, authors: list[str]) -> list[tuple[str, Event]]:

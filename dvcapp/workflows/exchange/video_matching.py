@@ -10,6 +10,7 @@ from dvcapp.core.splits import contains_split, distinct_splits
 from dvcapp.core.time import SECOND_US, to_ms
 from dvcapp.formats.video_names import has_video_beside, strip_sidecar_tags
 from dvcapp.store.project import Project
+from dvcapp.workflows.exchange.episodes import EpisodeLinker
 
 _DURATION_TOLERANCE_US = SECOND_US
 
@@ -24,6 +25,7 @@ class VideoMatcher:
         self._ids_by_name: dict[str, str] = {}
         self._matched_ids: dict[str, None] = {}  # an ordered set
         self._counts = counts
+        self._episodes = EpisodeLinker()
         if project.database.is_blank:
             return
         for video in project.videos.all(include_withdrawn=True):
@@ -42,9 +44,13 @@ class VideoMatcher:
         `split` overrides the file's splits. `named_after_file` says that the name comes from a
         file's name and not from a dataset's id, in which case it never renames a video.
         """
+        if parsed.path is not None:
+            parsed = replace(parsed, name=self._name_for_episode(parsed.name, parsed.path))
         existing = self._find(parsed.name, named_after_file=named_after_file)
         if existing is None:
             existing = _blank_video(new_id(), parsed.name)
+        if parsed.path is not None:
+            existing = self._episodes.link(existing, parsed.path)
         given_splits = (split,) if split else parsed.splits
         new_splits = [name for name in given_splits if not contains_split(name, existing.splits)]
         splits = existing.splits
@@ -92,6 +98,17 @@ class VideoMatcher:
             elif video != self.annotations[video_id].video:
                 updated.append(video)
         return added, updated
+
+    def _name_for_episode(self, name: str, path: Path) -> str:
+        """Return an episode's own name or, if another dataset's episode has that, a longer one."""
+        candidate = name
+        attempt = 0
+        while (video := self._find(candidate, named_after_file=False)) is not None:
+            if self._episodes.is_same_episode(video, path):
+                break
+            attempt += 1
+            candidate = self._episodes.longer_name(name, path, attempt)
+        return candidate
 
     def _find(self, name: str, *, named_after_file: bool) -> Video | None:
         """Return the video with this name or a variant of it.
