@@ -72,6 +72,7 @@ COMMANDS = PluginRegistry(
         "import": "dvcapp.cli.exchange.importing:import_files",
         "export": "dvcapp.cli.exchange.export:export",
         "evaluate": "dvcapp.cli.research.evaluate:evaluate",
+        "schema": "dvcapp.cli.team.schema:schema",
         "package": "dvcapp.cli.team.package:package",
         "merge": "dvcapp.cli.team.merge:merge",
         "relink": "dvcapp.cli.maintenance.relink:relink",

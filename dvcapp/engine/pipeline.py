@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from dvcapp.captioners.prompts import prompt_notices, supported_part
 from dvcapp.captioners.registry import PLUGIN_REMEDY, get_backend
 from dvcapp.core.annotation.instruction import instruction_text
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
-from dvcapp.core.annotation.records import Draft, Trace, normalize_whitespace
+from dvcapp.core.annotation.records import LONGER_EVENTS_TRACK, Draft, Trace, normalize_whitespace
 from dvcapp.core.errors import ModelError
 from dvcapp.core.jobs import AnalyzeJob, BoundaryScores, RuntimeConfig, SuggestJob, VideoJob
 from dvcapp.core.models.model_info import ModelRef
@@ -64,6 +65,7 @@ class CaptionPipeline:
         self._feature_provider = FeatureProvider(runtime, choose_device(runtime.device))
         self._learned_proposer: Proposer | None = None
         self._learned_proposer_key: tuple[Path, int] | None = None
+        self._longer_spans: set[Span] = set()  # among the latest proposals
         self._last_prompt_context = EMPTY_PROMPT_CONTEXT  # its notices have been given
         context = EngineLoadContext(model.location, self._feature_provider, reporter)
         self.captioner = load_captioner(model, context)
@@ -96,6 +98,7 @@ class CaptionPipeline:
         if job.model_events and not self._backend.supports_proposals:
             reporter.notice("This model cannot propose events, so they come from change points.")
         spans, scores = self._proposer_for(job).propose(media, job.granularity, reporter)
+        self._longer_spans = _enclosing_spans(spans) if job.longer_events else set()
         new_spans = [span for span in spans if _is_undecided(span, job)]
         return new_spans, BoundaryScores(scores)
 
@@ -105,7 +108,11 @@ class CaptionPipeline:
         """Yield the drafts of proposed spans. Neighbours that read alike may become one."""
         drafts = self.caption(media, spans, reporter, job.prompt_context)
         config = self._change_point_config_for(job).with_granularity(job.granularity)
-        if job.proposer is not None or self._asks_for_events(job) or not config.joins_repeats:
+        if job.proposer is not None or self._asks_for_events(job):
+            return drafts
+        if job.longer_events:
+            return map(self._on_its_track, drafts)
+        if not config.joins_repeats:
             return drafts
 
         def caption_joined(span: Span) -> Draft:
@@ -222,6 +229,11 @@ class CaptionPipeline:
     def _bad_output_error(self, output: str) -> ModelError:
         return ModelError(str(self._model), f"its captioner gave {output}", PLUGIN_REMEDY)
 
+    def _on_its_track(self, draft: Draft) -> Draft:
+        if draft.span in self._longer_spans:
+            return replace(draft, track=LONGER_EVENTS_TRACK)
+        return draft
+
     def _change_point_config_for(self, job: AnalyzeJob) -> ChangePointConfig:
         if job.longer_events:
             return self._change_point_config.with_longer_events()
@@ -249,6 +261,19 @@ class CaptionPipeline:
             self._learned_proposer = load_proposer(job.proposer, self._feature_provider)
             self._learned_proposer_key = key
         return self._learned_proposer
+
+
+def _enclosing_spans(spans: Sequence[Span]) -> set[Span]:
+    """Return the spans that have another one inside them."""
+    enclosing = set()
+    earliest_end_us = None
+    # Each span comes after all those that could lie inside it.
+    for span in sorted(set(spans), key=lambda span: (-span.start_us, span.end_us)):
+        if earliest_end_us is not None and earliest_end_us <= span.end_us:
+            enclosing.add(span)
+        else:
+            earliest_end_us = span.end_us
+    return enclosing
 
 
 def _is_undecided(span: Span, job: AnalyzeJob) -> bool:

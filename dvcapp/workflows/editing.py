@@ -4,7 +4,8 @@ Annotations, settings and video records change only through this module. Whole f
 runs are added by the workflows that read them: importing, merging and drafting.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,11 @@ from typing import Any
 from dvcapp.core import limits
 from dvcapp.core.annotation.edits import MIN_LENGTH_US
 from dvcapp.core.annotation.project_settings import ProjectSettings
-from dvcapp.core.annotation.records import Revision, Video, VideoDecision
+from dvcapp.core.annotation.records import Draft, Revision, Video, VideoDecision
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
+from dvcapp.core.annotation.schema import Schema
+from dvcapp.core.annotation.schema_changes import succeeding, with_parts_used_by
+from dvcapp.core.annotation.schema_data import SchemaError, check_schema
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span
@@ -89,6 +93,9 @@ def undo_lead_action(project: Project) -> UndoableEdit | None:
 def update_settings(project: Project, **changes: Any) -> ProjectSettings:
     """Change the named fields of the project's settings, and return the new settings."""
     with project.database.begin_write():  # another program may be changing other fields
+        if "schema" in changes:
+            with reporting_schema_errors(project.path):
+                changes["schema"] = checked_successor(project.settings.schema, changes["schema"])
         settings = replace(project.settings, **changes)
         save_settings(project, settings)
     return settings
@@ -97,6 +104,38 @@ def update_settings(project: Project, **changes: Any) -> ProjectSettings:
 def save_settings(project: Project, settings: ProjectSettings) -> None:
     """Replace all of the project's settings."""
     project.settings = settings
+
+
+def save_schema(project: Project, schema: Schema) -> Schema:
+    """Replace the project's schema, and return it as it is stored. No event loses a value.
+
+    Raises `UserError` if the schema breaks a rule.
+    """
+    return update_settings(project, schema=schema).schema
+
+
+def add_to_schema(project: Project, drafts: Sequence[Draft]) -> None:
+    """Add the tracks and fields of these drafts to the schema, if it lacks any."""
+    with project.database.begin_write():
+        schema = project.settings.schema
+        extended = with_parts_used_by(schema, drafts)
+        if extended != schema:
+            save_schema(project, extended)
+
+
+def checked_successor(old: Schema, new: Schema) -> Schema:
+    """Return what `save_schema` would store. Raises `SchemaError` if `new` breaks a rule."""
+    check_schema(new)
+    return succeeding(old, new)
+
+
+@contextmanager
+def reporting_schema_errors(subject: Path) -> Iterator[None]:
+    """Within the block, turn a `SchemaError` into a `UserError` about this file."""
+    try:
+        yield
+    except SchemaError as error:
+        raise UserError(subject, str(error), "Correct that, and try again.") from error
 
 
 def save_videos(project: Project, *videos: Video) -> None:

@@ -110,7 +110,7 @@ def _issue_to_json(issue: ValidationIssue) -> dict[str, object]:
         "end": end,
         "caption": event.text if event else None,
         "detail": issue.detail,
-    }
+    } | ({"track": event.track} if event and event.track else {})
 
 
 def _rates_to_json(rates_by_name: Mapping[str, AcceptanceRates]) -> dict[str, object]:

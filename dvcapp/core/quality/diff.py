@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from dvcapp.core.annotation.records import CaptionedVideo, normalize_whitespace
+from dvcapp.core.annotation.fields import describe_content
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, normalize_whitespace
 from dvcapp.core.quality.matching import match_pairs, overlapping_pairs
 from dvcapp.core.splits import canonical_split
 from dvcapp.core.time import Span
@@ -28,7 +29,7 @@ class _VideoContents:
     """The parts of a video that are compared."""
 
     splits: str = ""
-    events: Counter[TimedText] = field(default_factory=Counter)
+    events_by_track: defaultdict[str, Counter[TimedText]] = field(default_factory=lambda: defaultdict(Counter))
 
 
 def diff_datasets(old: Sequence[CaptionedVideo], new: Sequence[CaptionedVideo]) -> list[Difference]:
@@ -48,9 +49,11 @@ def diff_datasets(old: Sequence[CaptionedVideo], new: Sequence[CaptionedVideo]) 
             differences.append(Difference("video removed", name))
         elif before.splits != after.splits:
             differences.append(Difference("split changed", name, before.splits, after.splits))
-        only_old = sorted((before.events - after.events).elements())
-        only_new = sorted((after.events - before.events).elements())
-        differences += _diff_events(name, only_old, only_new)
+        for track in sorted({*before.events_by_track, *after.events_by_track}):
+            old_events, new_events = before.events_by_track[track], after.events_by_track[track]
+            only_old = sorted((old_events - new_events).elements())
+            only_new = sorted((new_events - old_events).elements())
+            differences += _diff_events(name, only_old, only_new)
     return differences
 
 
@@ -60,10 +63,15 @@ def _contents_by_name(videos: Sequence[CaptionedVideo]) -> dict[str, _VideoConte
     for video in videos:
         contents = contents_by_name.setdefault(video.name, _VideoContents())
         contents.splits = "+".join(canonical_split(split) for split in video.splits)
-        contents.events.update(
-            (caption.span.rounded, normalize_whitespace(caption.text)) for caption in video.captions
-        )
+        for caption in video.captions:
+            contents.events_by_track[caption.track][caption.span.rounded, _text_of(caption)] += 1
     return contents_by_name
+
+
+def _text_of(caption: Caption) -> str:
+    """Return the caption with its track and fields, so that a changed field counts as rewording."""
+    fields = dict(sorted(caption.fields.items()))
+    return normalize_whitespace(describe_content(caption.text, caption.track, fields))
 
 
 def _diff_events(

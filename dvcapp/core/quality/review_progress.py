@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from dvcapp.core.annotation.fields import describe_content
 from dvcapp.core.annotation.records import Event, EventStatus, Run, Video, VideoDecision
 from dvcapp.core.quality.uncertainty import Uncertainty, UncertaintyTally
 from dvcapp.core.sequences import changed_slices
@@ -34,7 +35,7 @@ class ReviewProgress:
     needs_drafts: bool = True  # no run has finished, and nobody has chosen to work without one
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
     skip_reason: str = ""
-    search_text: str = ""  # its captions and notes, after `fold_for_search`
+    search_text: str = ""  # its captions, fields and notes, after `fold_for_search`
 
     @property
     def is_concluded(self) -> bool:
@@ -84,7 +85,10 @@ def searchable_text(event: Event) -> str:
     """Return the text in which a search looks for an event. A rejected event has none."""
     if event.status is EventStatus.REJECTED:
         return ""
-    return fold_for_search(f"{event.text}\n{event.flag or ''}")
+    content = event.text
+    if event.track or event.fields:  # so "camera: pan" finds a value, and "[camera]" a track
+        content = describe_content(event.text, event.track, event.fields)
+    return fold_for_search(f"{content}\n{event.flag or ''}")
 
 
 def summarise_review(

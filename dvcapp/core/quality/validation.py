@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 from dvcapp.core.annotation.edits import MIN_LENGTH_US
 from dvcapp.core.annotation.project_settings import ProjectSettings
-from dvcapp.core.annotation.records import Event, EventStatus, Video
+from dvcapp.core.annotation.records import LONGER_EVENTS_TRACK, Event, EventStatus, Video
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.adjudication import AdjudicationItem, open_cases
+from dvcapp.core.annotation.fields import describe_content, fields_key
+from dvcapp.core.annotation.schema import Track
+from dvcapp.core.quality.schema_checks import check_event, check_whole_video_tracks
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span, format_timestamp, to_ms
 
@@ -35,7 +38,8 @@ class ValidationIssue:
     def table_row(self) -> tuple[str, ...]:
         """The kind, video, annotator, span, detail and caption, each as text."""
         span = str(self.event.span) if self.event else ""
-        caption = self.event.text if self.event else ""
+        event = self.event
+        caption = describe_content(event.text, event.track, event.fields) if event else ""
         return self.kind, self.video.name, self.annotator or "", span, self.detail, caption
 
 
@@ -68,14 +72,20 @@ def validate_video(
             for event in annotations.events_by_annotator[annotator]
             if event.status not in (EventStatus.DRAFT, EventStatus.REJECTED)
         ]
-        earlier = _EarlierEvents()
+        is_finished = annotations.is_finished_by(annotator)
+        for kind, detail in check_whole_video_tracks(kept, settings.schema, is_finished=is_finished):
+            issues.append(ValidationIssue(kind, video, detail, annotator=annotator))
+        earlier_by_track: dict[str, _EarlierEvents] = defaultdict(_EarlierEvents)
         for event in kept:
+            track = settings.schema.track(event.track)
+            forbid_overlap = track.forbid_overlap or (settings.forbid_overlap and track.name != LONGER_EVENTS_TRACK)
             findings = (
-                _check_content(event),
+                _check_content(event, track),
                 _check_range(event.span, video),
                 _check_ending(event),
                 _check_style(event.text, settings.style),
-                earlier.check_and_add(event, forbid_overlap=settings.forbid_overlap),
+                earlier_by_track[track.name].check_and_add(event, forbid_overlap=forbid_overlap),
+                *check_event(event, video, settings.schema),
             )
             for finding in findings:
                 if finding is not None:
@@ -135,13 +145,15 @@ def _describe_leak(copies: Sequence[Video]) -> str:
     return f"it is in {', and in '.join(places)}"
 
 
-def _check_content(event: Event) -> _Finding | None:
+def _check_content(event: Event, track: Track) -> _Finding | None:
     """Report an unusable span, or else a missing caption, or else a flag."""
     span_finding = validate_span(event.span)
     if span_finding is not None:
         return span_finding
-    if not event.text:
+    if not event.text and track.captioned:
         return "empty", "it has no caption"
+    if not event.text and not event.fields:
+        return "empty", "it has no caption and no field"
     if event.flag is not None:
         return "flagged", event.flag or "it has no note"
     return None
@@ -189,7 +201,8 @@ class _EarlierEvents:
 
     def check_and_add(self, event: Event, *, forbid_overlap: bool) -> _Finding | None:
         """Report a duplicate of an earlier event, or else an overlap that the project forbids."""
-        repeated = self._first_repeated(event.span, event.text.casefold())
+        content = event.text.casefold() + fields_key(event.fields)
+        repeated = self._first_repeated(event.span, content)
         overlapped = self._first_overlapped(event.span)
         if repeated is not None:
             return "duplicate", f"it repeats the event at {repeated}"

@@ -35,7 +35,8 @@ def _labelled_segments(annotations: VideoAnnotations) -> list[Segment]:
     events_by_span: dict[Span, list[Event]] = defaultdict(list)
     for annotator in annotations.label_authors:
         for event in annotations.labels(annotator):
-            events_by_span[event.span.rounded].append(event)
+            if event.is_caption_label:
+                events_by_span[event.span.rounded].append(event)
     return [
         Segment(
             video=annotations.video,

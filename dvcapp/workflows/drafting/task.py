@@ -26,6 +26,7 @@ from dvcapp.core.jobs import (
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 from dvcapp.store.project import Project
+from dvcapp.workflows import editing
 from dvcapp.workflows.models import ModelSelection
 
 
@@ -44,6 +45,7 @@ class DraftTask:
         *,
         granularity: int = 0,
         decided_spans: tuple[Span, ...] = (),
+        tracks: Mapping[Span, str] | None = None,
     ) -> None:
         """Prepare to caption `spans` or, if they are None, the spans that the proposer finds.
 
@@ -55,6 +57,7 @@ class DraftTask:
         prompt_context = settings.prompt_context
         has_default_proposer = spans is None and model.proposer is None
         self.video = video
+        self._tracks = tracks or {}  # of the given spans that are not for the default track
         self._request = AnalyzeJob(
             source=video.path,
             model=model.captioner,
@@ -160,7 +163,10 @@ class DraftTask:
             case BoundaryScores(values):
                 runs.add_boundary_scores(run_id, values)
             case Draft():
-                runs.add_draft(run_id, reply)
+                draft = replace(reply, track=self._tracks.get(reply.span, reply.track))
+                if draft.track:
+                    editing.add_to_schema(project, [draft])
+                runs.add_draft(run_id, draft)
             case Finished():
                 runs.end(run_id, "finished")
             case Cancelled():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from dvcapp.core.annotation.event_filter import main_captions
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.dataset import name_from_path
@@ -100,7 +101,7 @@ def _read_files(path: Path, warn: Callable[[str], None]) -> list[CaptionSet]:
     """Read a file or folder as one set for each annotator that it names."""
     parsed_files = read_path(path)
     videos_by_annotator: dict[str | None, dict[str, CaptionedVideo]] = defaultdict(dict)
-    for video in strict_videos(path, parsed_files):
+    for video in main_captions(strict_videos(path, parsed_files)):
         annotators = list(dict.fromkeys(caption.annotator for caption in video.captions))
         if not annotators:
             annotators = [None]  # A video without captions is still part of the dataset.
@@ -121,7 +122,7 @@ def _read_project(
 ) -> CaptionSet:
     selected = select_captions(project, caption_filter, warn)
     return CaptionSet(
-        videos={video.name: video for video in selected.videos},
+        videos={video.name: video for video in main_captions(selected.videos)},
         models=frozenset(run.model for run in selected.runs),
     )
 

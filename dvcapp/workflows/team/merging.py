@@ -8,6 +8,9 @@ from pathlib import Path
 from dvcapp.core import limits, splits
 from dvcapp.core.annotation.records import Draft, Event, Video, stable_id
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
+from dvcapp.core.annotation.schema_changes import describe_additions, merge_schemas
+from dvcapp.workflows import editing
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.excerpts import file_of
@@ -32,9 +35,11 @@ class MergePlan:
     new_videos: list[Video] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # warnings for the user
     source_summaries: list[str] = field(default_factory=list)
+    old_schema: Schema = DEFAULT_SCHEMA  # the project's
+    new_schema: Schema = DEFAULT_SCHEMA  # with what only the sources have
 
     def __bool__(self) -> bool:
-        return bool(self.new_changes or self.new_videos)
+        return bool(self.new_changes or self.new_videos) or self.new_schema != self.old_schema
 
     @property
     def summary(self) -> str:
@@ -51,6 +56,8 @@ class MergePlan:
             parts.append(f"{events} from {annotator} ({edits})")
         parts.append(pluralize(self.new_changes.run_count, "model run"))
         parts.append(pluralize(len(self.new_videos), "video"))
+        if additions := describe_additions(self.old_schema, self.new_schema):
+            parts.append(additions)
         return f"New: {', '.join(parts)}."
 
     def contents(self) -> Iterator[str]:
@@ -82,6 +89,7 @@ def plan_merge(
     or exceeds a limit.
     """
     plan = MergePlan(sources, renames or {}, project.content_version())
+    plan.old_schema = plan.new_schema = project.settings.schema
     existing = read_changeset(project.database)
     visible_ids: set[str] = set()
     videos_by_id: dict[str, Video] = {}
@@ -91,7 +99,11 @@ def plan_merge(
 
     merged_video_ids: list[str] = []
     for source in sources:
-        videos, changeset = _read_source(source)
+        videos, changeset, schema = _read_source(source)
+        with editing.reporting_schema_errors(source):
+            merged_schema, conflicts = merge_schemas(plan.new_schema, schema)
+            plan.new_schema = editing.checked_successor(plan.new_schema, merged_schema)
+        plan.notes += [f"{source}: {conflict}" for conflict in conflicts]
         video_ids = _match_videos(source, videos, videos_by_id, plan.notes)
         merged_video_ids += video_ids.values()
         changeset = changeset.remapped(video_ids, plan.renames)
@@ -119,8 +131,11 @@ def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
     if plan or project.database.is_blank:
         label = "Merge " + ", ".join(name_from_path(source) for source in plan.sources)
         with project.database.begin_write():
-            if project.content_version() != plan.content_version:
+            has_new_content = project.content_version() != plan.content_version
+            if has_new_content or project.settings.schema != plan.old_schema:
                 plan = plan_merge(project, plan.sources, plan.renames)
+            if plan.new_schema != plan.old_schema:
+                editing.save_schema(project, plan.new_schema)
             videos = list(plan.videos.values())
             merge_changeset(project.database, videos, plan.changeset, actor=actor, label=label)
     if plan.changeset.run_count == 0:
@@ -131,7 +146,7 @@ def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
                 project.runs.copy_details(other.database)
 
 
-def _read_source(source: Path) -> tuple[list[Video], Changeset]:
+def _read_source(source: Path) -> tuple[list[Video], Changeset, Schema]:
     with Project(source) as other:
         try:
             problems = other.database.check_integrity()
@@ -140,7 +155,7 @@ def _read_source(source: Path) -> tuple[list[Video], Changeset]:
             # Loading decodes every row, so that nothing unreadable gets into another project.
             for annotations in other.load_annotations():
                 _check_limits(source, annotations)
-            return other.videos.all(), read_changeset(other.database)
+            return other.videos.all(), read_changeset(other.database), other.settings.schema
         except (ValueError, KeyError, TypeError) as error:
             cause = f"it is damaged ({error_summary(error)}), so nothing was merged"
             raise UserError(source, cause, "Ask for another copy.") from error
@@ -152,9 +167,13 @@ def _check_limits(source: Path, annotations: VideoAnnotations) -> None:
     for events in event_lists:
         cause = limits.event_count_error(annotations.video.name, len(events))
         if not cause:
-            cause = limits.caption_length_error(*(event.text for event in events))
+            cause = limits.caption_length_error(*(text for event in events for text in _texts(event)))
         if cause:
             raise UserError(source, f"{cause}, so nothing was merged", "Ask for another copy.")
+
+
+def _texts(event: Event | Draft) -> list[str]:
+    return [value for value in (event.text, *event.fields.values()) if isinstance(value, str)]
 
 
 def _conflict_warnings(source: Path, incoming: Changeset, existing: Changeset) -> list[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dvcapp.core.annotation.fields import describe_content
 from dvcapp.core.annotation.records import (
     Event,
     Revision,
@@ -42,7 +43,7 @@ class SpotCheckItem:
             self.annotator,
             str(self.event.span),
             self.event.status,
-            self.event.text,
+            describe_content(self.event.text, self.event.track, self.event.fields),
             self.event.flag or "",
         )
 
@@ -87,6 +88,8 @@ def send_back(project: Project, items: Sequence[SpotCheckItem], note: str, actor
             draft_id=event.draft.id if event.draft else None,
             fate=RevisionKind.NOTED,
             flag=flag,
+            track=event.track,
+            fields=event.fields,
         )
         batch.revisions[item.annotator].append((item.video.id, revision))
         batch.decisions[item.annotator].append((item.video.id, VideoDecision("reopened")))

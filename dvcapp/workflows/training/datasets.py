@@ -1,10 +1,13 @@
 """Load training data from a project, from label files or from a folder of captioned clips."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Callable, Mapping, Sequence
 from pathlib import Path
 
 from dvcapp.core.annotation.records import normalize_whitespace
 from dvcapp.core.annotation.video_annotations import CONSENSUS
+from dvcapp.core.annotation.event_filter import main_captions
+from dvcapp.core.annotation.records import DEFAULT_TRACK, Event
 from dvcapp.core.dataset import (
     LabelledVideo,
     TrainingData,
@@ -72,7 +75,7 @@ def load_labelled_videos(path: Path, video_folder: Path | None) -> list[Labelled
     if video_folder is not None:
         files_by_name = {name_from_path(file): file for file in find_video_files(video_folder)}
     videos = []
-    for video in read_videos(path):
+    for video in main_captions(read_videos(path)):
         file = _find_file(video.name, files_by_name)
         duration_us = video.duration_us
         if not duration_us and file is not None:
@@ -124,6 +127,14 @@ def choose_annotator(project: Project, requested: str | None, warn: Callable[[st
     return name
 
 
+def _track_to_learn(events: Iterable[Event]) -> str:
+    """Return the default track or, if it has no reviewed caption, the track that has the most."""
+    counts = Counter(event.track for event in events if event.is_label and event.text)
+    if DEFAULT_TRACK in counts:
+        return DEFAULT_TRACK
+    return max(sorted(counts), key=counts.__getitem__, default=DEFAULT_TRACK)
+
+
 def reviewed_data(project: Project, annotator: str, *, finished_only: bool) -> TrainingData:
     """Return an annotator's reviewed events in the videos outside the test split.
 
@@ -131,13 +142,14 @@ def reviewed_data(project: Project, annotator: str, *, finished_only: bool) -> T
     that, because it would learn that unreviewed parts of a video contain no events.
     """
     events_by_video = project.load_events_by_video(annotator)
+    track = _track_to_learn(event for events in events_by_video.values() for event in events)
     decisions = project.history.decisions_by_video(annotator)
     train = []
     validation = []
     for video in project.videos.all():
         if contains_split("test", video.splits):
             continue
-        labels = [event for event in events_by_video.get(video.id, []) if event.is_caption_label]
+        labels = [event for event in events_by_video.get(video.id, []) if event.is_label and event.text and event.track == track]
         state = decisions[video.id].state if video.id in decisions else None
         if finished_only:
             if state != "finished":
