@@ -106,6 +106,8 @@ class Format:
             relative paths to contents. With "file_per_video", each call has at most one video.
             None for an import-only format.
         supports_clips: Whether the writer of a folder honours `WriteContext.include_clips`.
+        supports_tracks: Whether the writer keeps each caption's `track`.
+        supports_fields: Whether it keeps `fields`. If not, it gets no event that has only those.
         omits: What an export leaves out, in words for the user, such as "annotators".
             An empty tuple tells the user that nothing is lost, and None makes no claim.
     """
@@ -120,6 +122,8 @@ class Format:
     write: Writer | None = None
     supports_clips: bool = False
     omits: tuple[str, ...] | None = None
+    supports_tracks: bool = False
+    supports_fields: bool = False
 
     def __post_init__(self) -> None:
         """Catch a plug-in's mistakes when it is loaded, and not in the middle of a dialog."""

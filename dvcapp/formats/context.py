@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import distinct_splits
@@ -50,6 +51,14 @@ class ReadOptions:
     collapse_rolling: bool = False  # drop the lines that rolling subtitles repeat
     spans_only: bool = False  # the captions are not needed, and may be missing
     camera: str | None = None  # of a LeRobot dataset; by default the first
+    fields: tuple[str, ...] = ()  # the columns to read as fields
+    all_fields: bool = False  # read every column that has no other use as a field
+    schema: Schema = DEFAULT_SCHEMA  # a column that is named like one of its fields fills that
+
+    @property
+    def needs_no_caption(self) -> bool:
+        """Whether a table may lack a caption column."""
+        return self.spans_only or self.all_fields or bool(self.fields)
 
 
 @dataclass(frozen=True)
@@ -187,7 +196,7 @@ class ParseContext:
         return self._own_video
 
     def select_tiers(self, names: Sequence[str], kind: str = "tiers") -> set[str]:
-        """Return the tiers to read. Refuse an unknown one, and warn if several get mixed."""
+        """Return the tiers to read. Refuse an unknown one, and say so if there are several."""
         if unknown := set(self.options.tiers) - set(names):
             remedy = f"Choose among {quote_names(names)}."
             raise self.error(f'it has no tier "{min(unknown)}"', remedy)
@@ -273,7 +282,8 @@ class ParseContext:
             if cause := limits.event_count_error(video.name, len(captions)):
                 raise self.error(cause, "Check that its events have the right video ids.")
             for caption in captions:
-                if cause := limits.caption_length_error(caption.text, caption.flag):
+                values = [each for each in caption.fields.values() if isinstance(each, str)]
+                if cause := limits.caption_length_error(caption.text, caption.flag, *values):
                     where = f'in "{video.name[:80]}" at {caption.span}'
                     raise self.error(f"{where}, {cause}", "Shorten it, or remove it.")
 
@@ -344,6 +354,8 @@ class ParseContext:
         """Name the only video as the user asked, and warn of options that had no effect."""
         if (self.options.columns or self.options.time_unit) and not self.column_reports:
             self.warn("It is not a table, so --column and --time-unit were not applied to it.")
+        if (self.options.fields or self.options.all_fields) and not self.column_reports:
+            self.warn("It is not a table, so it has no columns to read as fields.")
         if not self.options.video:
             return
         if len(self._videos) > 1:

@@ -6,18 +6,20 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from dvcapp.core import limits
+from dvcapp.core.annotation.fields import FieldType, type_of
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.core.csv_escape import escape_formula, unescape_formula
 from dvcapp.formats import fields
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.field_values import FIELD_COLUMN_PREFIX, value_to_cell
 from dvcapp.formats.tables.header import MAX_HEADER_LINE, HeaderLine, find_header, make_table
 from dvcapp.formats.tables.mapping import match_columns
 from dvcapp.formats.tables.rows import read_rows
 
 _SEPARATORS = "\t;|,"  # the comma is last, since it also occurs in numbers
-_MAX_HEADER_LENGTH = 10_000  # characters
+_MAX_HEADER_LENGTH = 50_000  # characters
 _FIXED_COLUMNS = ("video_id", "start", "end", "caption", "status", "annotator")
-_OPTIONAL_COLUMNS = ("flag", "split", "category", "video_duration")  # written if any row has one
+_OPTIONAL_COLUMNS = ("flag", "split", "category", "video_duration", "track")  # if any row has one
 _FLAG_WITHOUT_NOTE = "(flagged)"  # an empty cell would mean that there is no flag
 
 
@@ -33,13 +35,24 @@ def write_table(videos: Sequence[CaptionedVideo], separator: str, include: Seque
             record["flag"] = _FLAG_WITHOUT_NOTE
     columns = list(_FIXED_COLUMNS)
     for column in _OPTIONAL_COLUMNS:
-        if any(record[column] is not None for record in records):
+        if any(record.get(column) is not None for record in records):
             columns.append(column)
     columns += fields.extra_column_names(include)
+    captions = (caption for video in videos for caption in video.captions)
+    field_columns: dict[str, None] = {}  # an ordered set
+    for record, caption in zip(records, captions, strict=True):
+        for name, value in caption.fields.items():
+            # A number stays one, since text that starts with a minus sign would be escaped.
+            is_number = type_of(value) is FieldType.NUMBER
+            record[FIELD_COLUMN_PREFIX + name] = value if is_number else value_to_cell(value)
+            field_columns[FIELD_COLUMN_PREFIX + name] = None
+    columns += field_columns
     output = io.StringIO()
     writer = csv.writer(output, delimiter=separator)
     writer.writerow(columns)
-    writer.writerows([escape_formula(record[column]) for column in columns] for record in records)
+    writer.writerows(
+        [escape_formula(record.get(column)) for column in columns] for record in records
+    )
     return output.getvalue()
 
 

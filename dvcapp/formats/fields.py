@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.time import to_ms
+from dvcapp.formats.field_values import fields_to_json
 
 _EXTRA_COLUMNS = {
     "draft": ("draft_caption", "draft_start", "draft_end", "draft_model"),
@@ -12,9 +13,12 @@ _EXTRA_COLUMNS = {
 
 
 def caption_record(video: CaptionedVideo, caption: Caption) -> dict[str, object]:
-    """Return an event as a flat record. Values that are unknown or empty are None."""
+    """Return an event as a flat record. Values that are unknown or empty are None.
+
+    "track" and "fields" are left out for the default track and for an event without fields.
+    """
     start, end = caption.span.seconds
-    return {
+    record: dict[str, object] = {
         "video_id": video.name,
         "start": start,
         "end": end,
@@ -26,6 +30,11 @@ def caption_record(video: CaptionedVideo, caption: Caption) -> dict[str, object]
         "category": video.category or None,
         "video_duration": to_ms(video.duration_us) / 1000 or None,
     }
+    if caption.track:
+        record["track"] = caption.track
+    if caption.fields:
+        record["fields"] = fields_to_json(caption.fields)
+    return record
 
 
 def extra_columns(

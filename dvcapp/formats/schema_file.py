@@ -14,7 +14,7 @@ from dvcapp.core.errors import UserError, error_summary
 from dvcapp.formats.text_io import invalid_json_error, nesting_error, parse_json, read_text
 
 _EXAMPLE_REMEDY = "Correct it. `dvcapp schema --template robot-subtasks` prints an example."
-_CURLY_QUOTES = re.compile(r"[=\[,]\s*[“”„‘]")
+_CURLY_QUOTES = re.compile(r"[=\[,]\s*[\u2018\u201c-\u201e]")
 
 
 def read_schema_file(path: Path) -> Schema:

@@ -14,10 +14,10 @@ from dvcapp.core import limits
 from dvcapp.core.annotation.edits import MIN_LENGTH_US
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Draft, Revision, Video, VideoDecision
-from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.annotation.schema import Schema
 from dvcapp.core.annotation.schema_changes import succeeding, with_parts_used_by
 from dvcapp.core.annotation.schema_data import SchemaError, check_schema
+from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span

@@ -167,7 +167,7 @@ def export(
     with gc_disabled(), Project(project) as opened:
         selected = select_captions(opened, selection, print_warning)
     if to_stdout:
-        videos = videos_to_write(selected, options)
+        videos = videos_to_write(selected, options, print_warning)
         print_file(render(videos, options, "Standard output", print_warning, selected.settings))
         summary = selected.summary
     else:

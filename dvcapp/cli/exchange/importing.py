@@ -1,5 +1,6 @@
 """The `dvcapp import` command."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -55,6 +56,19 @@ def import_files(
             metavar="ROLE=COLUMN",
             help="Read a table's column, by its name or number, as the video, start, end, span, "
             'duration, caption or another role. "video=" uses none. Can be repeated.',
+        ),
+    ] = None,
+    field: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Keep a table's column as a field. Can be repeated."),
+    ] = None,
+    all_fields: Annotated[
+        bool, Option("--all-fields", help="Keep every column that has no other use as a field.")
+    ] = False,
+    track: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help='Put all the events on this track. "captions" is the default one.'
         ),
     ] = None,
     time_unit: Annotated[
@@ -113,14 +127,18 @@ def import_files(
         video=video.strip() if video else None,
         collapse_rolling=collapse,
         camera=camera,
+        fields=tuple(field or ()),
+        all_fields=all_fields,
     )
     import_options = ImportOptions(
         annotator=annotator.strip() if annotator else None,
         drafts=drafts,
         split=split,
         replace=replace,
+        track=track,
     )
     with gc_disabled(), open_with_backup(project, create=True) as opened:
+        read_options = dataclasses.replace(read_options, schema=opened.settings.schema)
         results = read_annotation_files(files, read_options)
         plan = plan_import(opened, results, import_options)
         refused = [result.path for result in results if strict and result.skipped]

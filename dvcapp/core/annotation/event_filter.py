@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from dvcapp.core.annotation.fields import Field, chosen_names, type_of
 from dvcapp.core.annotation.records import (
     DEFAULT_TRACK,
-    LONGER_EVENTS_TRACK,
+    DRAFTED_TRACKS,
     Caption,
     CaptionedVideo,
     Draft,
@@ -77,14 +77,13 @@ def main_captions(videos: Sequence[CaptionedVideo]) -> list[CaptionedVideo]:
     Those are on the default track or are longer events. If there are none, as in most ELAN files,
     the other tracks are used. Events that have only fields never are.
     """
-    main_tracks = DEFAULT_TRACK, LONGER_EVENTS_TRACK
     captions = [caption for video in videos for caption in video.captions]
-    has_main_captions = any(each.text and each.track in main_tracks for each in captions)
+    has_main_captions = any(each.text and each.track in DRAFTED_TRACKS for each in captions)
 
     def is_wanted(caption: Caption) -> bool:
         if caption.fields and not caption.text:
             return False
-        return caption.track in main_tracks or not has_main_captions
+        return caption.track in DRAFTED_TRACKS or not has_main_captions
 
     return [replace(video, captions=tuple(filter(is_wanted, video.captions))) for video in videos]
 

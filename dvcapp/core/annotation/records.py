@@ -19,6 +19,7 @@ from dvcapp.core.time import Span
 
 DEFAULT_TRACK = ""  # the track that every project has, on which the model drafts its captions
 LONGER_EVENTS_TRACK = "longer events"  # for the proposer's events that span several others
+DRAFTED_TRACKS = DEFAULT_TRACK, LONGER_EVENTS_TRACK
 
 FieldValue = str | bool | int | float | tuple[str, ...]
 Fields = Mapping[str, FieldValue]  # by the field's name; a field without a value has no entry

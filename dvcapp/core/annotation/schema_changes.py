@@ -10,6 +10,7 @@ from dvcapp.core import limits
 from dvcapp.core.annotation.fields import Choice, Field, FieldType, chosen_names, type_of
 from dvcapp.core.annotation.records import (
     DEFAULT_TRACK,
+    LONGER_EVENTS_TRACK,
     Caption,
     Draft,
     Event,
@@ -26,7 +27,7 @@ _MAX_INFERRED_CHOICES = 30
 _MAX_INFERRED_CHOICE_CHARS = 40
 _MIN_USES_PER_CHOICE = 1.5
 
-_Part = TypeVar("_Part", Track, Field, Choice)
+_Part = TypeVar("_Part", bound=Track | Field | Choice)
 
 
 def with_renamed(schema: Schema, path: SchemaPath, new_name: str) -> Schema:
@@ -93,8 +94,12 @@ def succeeding(old: Schema, new: Schema) -> Schema:
             new = _with_alias(new, path, _free_stored_name(new, path))
         else:  # a part has got its former name back
             new = _with_path_moved(new, owner, path)
-    known = [*new.removed, *(translate_path(path, old, new) for path in (*old.removed, *old.paths()))]
-    return replace(new, removed=tuple(path for path in dict.fromkeys(known) if path not in paths))
+    known = [
+        *new.removed,
+        *(translate_path(path, old, new) for path in (*old.removed, *old.paths())),
+    ]
+    kept = {*paths, (LONGER_EVENTS_TRACK,)}  # drafting adds that track whenever it is needed
+    return replace(new, removed=tuple(path for path in dict.fromkeys(known) if path not in kept))
 
 
 def merge_schemas(own: Schema, other: Schema) -> tuple[Schema, list[str]]:
@@ -131,7 +136,8 @@ def merge_schemas(own: Schema, other: Schema) -> tuple[Schema, list[str]]:
 def with_parts_used_by(schema: Schema, records: Iterable[Caption | Draft | Event]) -> Schema:
     """Return the schema with the tracks and fields that records have, unless they were removed.
 
-    A new field's type is inferred from its values. An existing field gets no new choices.
+    A new field's type is inferred from its values. An existing field gets no new choices. Raises
+    `SchemaError` if there are too many.
     """
     has_captions: dict[str, bool] = {}
     values: dict[tuple[str, str], list[FieldValue]] = defaultdict(list)
@@ -139,7 +145,13 @@ def with_parts_used_by(schema: Schema, records: Iterable[Caption | Draft | Event
         has_captions[record.track] = has_captions.get(record.track, False) or bool(record.text)
         for name, value in record.fields.items():
             values[record.track, name].append(value)
-    tracks_with_fields = {track for track, _ in values}
+    if len(has_captions) > limits.MAX_TRACKS:
+        raise SchemaError(f"it has over {limits.MAX_TRACKS:,} tracks, which is the limit")
+    tracks_with_fields = Counter(track for track, _ in values)
+    if max(tracks_with_fields.values(), default=0) > limits.MAX_FIELDS_PER_TRACK:
+        raise SchemaError(
+            f"a track has over {limits.MAX_FIELDS_PER_TRACK:,} fields, which is the limit"
+        )
     for name, is_captioned in has_captions.items():
         if not schema.has_track(name) and (name,) not in schema.removed:
             track = Track(name, captioned=is_captioned or name not in tracks_with_fields)
@@ -167,7 +179,9 @@ def describe_additions(old: Schema, new: Schema) -> str:
 
 
 def _infer_field(name: str, values: Sequence[FieldValue]) -> Field:
-    [(field_type, _)] = Counter(map(type_of, values)).most_common(1)
+    field_type, *other_types = set(map(type_of, values))
+    if other_types:
+        return Field(name, FieldType.TEXT)
     if field_type in (FieldType.YES_NO, FieldType.NUMBER):
         return Field(name, field_type)
     names = sorted({each for value in values for each in chosen_names(value)})

@@ -29,7 +29,9 @@ class _VideoContents:
     """The parts of a video that are compared."""
 
     splits: str = ""
-    events_by_track: defaultdict[str, Counter[TimedText]] = field(default_factory=lambda: defaultdict(Counter))
+    events_by_track: defaultdict[str, Counter[TimedText]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
 
 
 def diff_datasets(old: Sequence[CaptionedVideo], new: Sequence[CaptionedVideo]) -> list[Difference]:

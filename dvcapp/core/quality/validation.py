@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dvcapp.core.annotation.edits import MIN_LENGTH_US
+from dvcapp.core.annotation.fields import describe_content, fields_key
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import LONGER_EVENTS_TRACK, Event, EventStatus, Video
+from dvcapp.core.annotation.schema import Track
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.adjudication import AdjudicationItem, open_cases
-from dvcapp.core.annotation.fields import describe_content, fields_key
-from dvcapp.core.annotation.schema import Track
 from dvcapp.core.quality.schema_checks import check_event, check_whole_video_tracks
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span, format_timestamp, to_ms
@@ -73,12 +73,16 @@ def validate_video(
             if event.status not in (EventStatus.DRAFT, EventStatus.REJECTED)
         ]
         is_finished = annotations.is_finished_by(annotator)
-        for kind, detail in check_whole_video_tracks(kept, settings.schema, is_finished=is_finished):
+        for kind, detail in check_whole_video_tracks(
+            kept, settings.schema, is_finished=is_finished
+        ):
             issues.append(ValidationIssue(kind, video, detail, annotator=annotator))
         earlier_by_track: dict[str, _EarlierEvents] = defaultdict(_EarlierEvents)
         for event in kept:
             track = settings.schema.track(event.track)
-            forbid_overlap = track.forbid_overlap or (settings.forbid_overlap and track.name != LONGER_EVENTS_TRACK)
+            forbid_overlap = track.forbid_overlap or (
+                settings.forbid_overlap and track.name != LONGER_EVENTS_TRACK
+            )
             findings = (
                 _check_content(event, track),
                 _check_range(event.span, video),

@@ -25,4 +25,6 @@ FORMAT = Format(
     read=delimited.read_table,
     write=write,
     omits=(),
+    supports_tracks=True,
+    supports_fields=True,
 )

@@ -1,22 +1,31 @@
 """The ELAN Annotation Format (EAF), version 3.0.
 
 A file describes one video. Its annotations are grouped into tiers. An annotation either points to
-two time slots, or refers to another annotation and shares that one's times.
+two time slots, or refers to another annotation and shares that one's times. Tiers are read
+as tracks; see `eaf_tiers`.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from dvcapp.core.annotation.intervals import assign_lanes
-from dvcapp.core.annotation.records import Caption, CaptionedVideo
+from dvcapp.core.annotation.records import Caption, CaptionedVideo, FieldValue
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.text import INVALID_XML_CHARACTERS
 from dvcapp.core.time import Span, to_ms
+from dvcapp.formats.annotations.eaf_tiers import (
+    FIELD_PROPERTY_PREFIX,
+    TRACK_PROPERTY_PREFIX,
+    CaptionTier,
+    assign_tiers,
+    track_of_tier,
+)
 from dvcapp.formats.base import VIDEO_PROPERTIES, Format, WriteContext
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.field_values import clean_name, value_from_cell, value_to_cell
 from dvcapp.formats.xml_io import XmlNode, parse_xml
 
 _ROOT_ATTRIBUTES = {
@@ -29,6 +38,8 @@ _ROOT_ATTRIBUTES = {
 }
 _VIDEO_ID_PROPERTY = "dvcapp.video_id"
 _LINGUISTIC_TYPE = "caption"
+_FIELD_TYPE = "field"
+_FIELD_STEREOTYPE = "Symbolic_Association"
 _SLOT_REFERENCES = ("TIME_SLOT_REF1", "TIME_SLOT_REF2")  # an annotation's start and end
 _MAX_REFERENCE_CHAIN = 100
 
@@ -75,7 +86,13 @@ def read(context: ParseContext) -> None:
         for slot in by_tag["TIME_SLOT"]
     }
     by_id = {node.attributes.get("ANNOTATION_ID"): node for node in annotations}
+    tracks = _names_by_tier(by_tag["PROPERTY"], TRACK_PROPERTY_PREFIX)
+    field_names = _names_by_tier(by_tag["PROPERTY"], FIELD_PROPERTY_PREFIX)
+    fields = _read_fields(annotations, field_names)
     for node in annotations:
+        tier_id = node.tier.get("TIER_ID", "")
+        if tier_id in field_names and node.attributes.get("ANNOTATION_REF") in by_id:
+            continue
         if context.options.tiers and node.tier.get("TIER_ID") not in context.options.tiers:
             continue
         with context.skip_on_error(node.line, f"annotation {node.attributes.get('ANNOTATION_ID')}"):
@@ -84,10 +101,39 @@ def read(context: ParseContext) -> None:
             # In files that dvcapp did not write, a tier's annotator is only a credit. Their tiers
             # are layers of one annotation, and not the competing versions of several people.
             annotator = None
+            default_tier_owners = []
             if video_id is not None:
                 annotator = node.tier.get("ANNOTATOR") or None
-            video.captions.append(Caption(span, node.text, annotator=annotator))
+                default_tier_owners = [annotator or "captions"]
+            track = tracks.get(tier_id) or track_of_tier(tier_id, default_tier_owners)
+            values = fields.get(node.attributes.get("ANNOTATION_ID"), {})
+            video.captions.append(
+                Caption(span, node.text, annotator=annotator, track=track, fields=values)
+            )
     video.captions.sort(key=lambda caption: caption.span)
+
+
+def _names_by_tier(properties: list[_Node], prefix: str) -> dict[str, str]:
+    """Return the names of the tracks, or of the fields, that the header gives for tiers."""
+    texts = {node.attributes.get("NAME", ""): clean_name(node.text) for node in properties}
+    return {
+        key.removeprefix(prefix): name
+        for key, name in texts.items()
+        if key.startswith(prefix) and name
+    }
+
+
+def _read_fields(
+    annotations: list[_Node], field_names: dict[str, str]
+) -> dict[str | None, dict[str, FieldValue]]:
+    """Return the values on the tiers of fields, by the id of the annotation that they refer to."""
+    fields: dict[str | None, dict[str, FieldValue]] = defaultdict(dict)
+    for node in annotations:
+        name = field_names.get(node.tier.get("TIER_ID", ""))
+        value = None if name is None else value_from_cell(node.text)
+        if name is not None and value is not None:
+            fields[node.attributes.get("ANNOTATION_REF")][name] = value
+    return fields
 
 
 def _main_media(descriptors: list[_Node]) -> dict[str, str]:
@@ -107,7 +153,7 @@ def _exported_video_id(properties: list[_Node]) -> str | None:
 
 
 def _check_tiers(context: ParseContext, tiers: list[_Node], annotations: list[_Node]) -> None:
-    """Refuse a requested tier that does not exist, and warn if different tiers get mixed."""
+    """Refuse a requested tier that does not exist, and say so if others' file has several."""
     names = [tier.attributes.get("TIER_ID", "") for tier in tiers]
     unknown = set(context.options.tiers) - set(names)
     if unknown:
@@ -115,7 +161,7 @@ def _check_tiers(context: ParseContext, tiers: list[_Node], annotations: list[_N
     types_by_tier = {
         node.tier.get("TIER_ID", ""): node.tier.get("LINGUISTIC_TYPE_REF") for node in annotations
     }
-    all_hold_captions = set(types_by_tier.values()) == {_LINGUISTIC_TYPE}
+    all_hold_captions = set(types_by_tier.values()) <= {_LINGUISTIC_TYPE, _FIELD_TYPE}
     if not context.options.tiers and len(types_by_tier) > 1 and not all_hold_captions:
         context.warn(
             f"All its tiers were read: {', '.join(types_by_tier)}. Choose among them with --tier."
@@ -164,9 +210,11 @@ def _flatten(element: XmlNode, tier: dict[str, str]) -> Iterator[_Node]:
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
     captions = [caption for video in videos for caption in video.sorted_captions]
     root = Element("ANNOTATION_DOCUMENT", _ROOT_ATTRIBUTES)
-    _add_header(root, videos, annotation_count=len(captions))
+    tiers = assign_tiers(captions)
+    field_count = sum(len(caption.fields) for caption in captions)
+    _add_header(root, videos, tiers, annotation_count=len(captions) + field_count)
     slot_references = _add_time_slots(root, captions)
-    _add_tiers(root, captions, slot_references)
+    _add_tiers(root, captions, tiers, slot_references)
     SubElement(
         root,
         "LINGUISTIC_TYPE",
@@ -174,13 +222,20 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
         LINGUISTIC_TYPE_ID=_LINGUISTIC_TYPE,
         TIME_ALIGNABLE="true",
     )
+    if field_count:
+        _add_field_type(root)
     ElementTree.indent(root, space="    ")
     body = INVALID_XML_CHARACTERS.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
     body = body.replace("\r", "&#13;")  # XML parsers turn a literal one into a newline
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 
-def _add_header(root: Element, videos: Sequence[CaptionedVideo], annotation_count: int) -> None:
+def _add_header(
+    root: Element,
+    videos: Sequence[CaptionedVideo],
+    tiers: Sequence[CaptionTier],
+    annotation_count: int,
+) -> None:
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     for video in videos:
         if video.path is not None:
@@ -194,6 +249,11 @@ def _add_header(root: Element, videos: Sequence[CaptionedVideo], annotation_coun
                 RELATIVE_MEDIA_URL=f"./{file_name}",
             )
         SubElement(header, "PROPERTY", NAME=_VIDEO_ID_PROPERTY).text = video.name
+    for tier in tiers:
+        if tier.track:
+            SubElement(header, "PROPERTY", NAME=TRACK_PROPERTY_PREFIX + tier.id).text = tier.track
+        for name, tier_id in tier.field_tier_ids.items():
+            SubElement(header, "PROPERTY", NAME=FIELD_PROPERTY_PREFIX + tier_id).text = name
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(annotation_count)
 
 
@@ -214,37 +274,59 @@ def _add_time_slots(root: Element, captions: Sequence[Caption]) -> list[dict[str
 
 
 def _add_tiers(
-    root: Element, captions: Sequence[Caption], slot_references: list[dict[str, str]]
+    root: Element,
+    captions: Sequence[Caption],
+    tiers: Sequence[CaptionTier],
+    slot_references: list[dict[str, str]],
 ) -> None:
-    for (annotator, lane), indices in sorted(_assign_tiers(captions).items()):
-        tier = SubElement(
-            root,
-            "TIER",
-            {"ANNOTATOR": annotator} if annotator else {},
-            LINGUISTIC_TYPE_REF=_LINGUISTIC_TYPE,
-            TIER_ID=f"{annotator or 'captions'} {lane + 1}",
+    field_numbers = count(len(captions) + 1)
+    for tier in tiers:
+        credit = {"ANNOTATOR": tier.annotator} if tier.annotator else {}
+        element = SubElement(
+            root, "TIER", credit, LINGUISTIC_TYPE_REF=_LINGUISTIC_TYPE, TIER_ID=tier.id
         )
-        for index in indices:
-            annotation = SubElement(
-                SubElement(tier, "ANNOTATION"),
-                "ALIGNABLE_ANNOTATION",
-                slot_references[index],
-                ANNOTATION_ID=f"a{index + 1}",
+        for index in tier.indices:
+            attributes = slot_references[index] | {"ANNOTATION_ID": f"a{index + 1}"}
+            _add_annotation(element, "ALIGNABLE_ANNOTATION", attributes, captions[index].text)
+        for name, tier_id in tier.field_tier_ids.items():
+            element = SubElement(
+                root,
+                "TIER",
+                credit,
+                LINGUISTIC_TYPE_REF=_FIELD_TYPE,
+                PARENT_REF=tier.id,
+                TIER_ID=tier_id,
             )
-            SubElement(annotation, "ANNOTATION_VALUE").text = captions[index].text
+            for index in tier.indices:
+                if name in captions[index].fields:
+                    attributes = {
+                        "ANNOTATION_ID": f"a{next(field_numbers)}",
+                        "ANNOTATION_REF": f"a{index + 1}",
+                    }
+                    cell = value_to_cell(captions[index].fields[name])
+                    _add_annotation(element, "REF_ANNOTATION", attributes, cell)
 
 
-def _assign_tiers(captions: Sequence[Caption]) -> dict[tuple[str, int], list[int]]:
-    """Return the caption indices by annotator and lane, since ELAN allows no overlap on a tier."""
-    indices_by_annotator = defaultdict(list)
-    for index, caption in enumerate(captions):
-        indices_by_annotator[caption.annotator or ""].append(index)
-    tiers = defaultdict(list)
-    for annotator, indices in indices_by_annotator.items():
-        lanes = assign_lanes([captions[index].span for index in indices])
-        for index, lane in zip(indices, lanes, strict=True):
-            tiers[annotator, lane].append(index)
-    return tiers
+def _add_annotation(tier: Element, tag: str, attributes: dict[str, str], text: str) -> None:
+    annotation = SubElement(SubElement(tier, "ANNOTATION"), tag, attributes)
+    SubElement(annotation, "ANNOTATION_VALUE").text = text
+
+
+def _add_field_type(root: Element) -> None:
+    SubElement(
+        root,
+        "LINGUISTIC_TYPE",
+        CONSTRAINTS=_FIELD_STEREOTYPE,
+        GRAPHIC_REFERENCES="false",
+        LINGUISTIC_TYPE_ID=_FIELD_TYPE,
+        TIME_ALIGNABLE="false",
+    )
+    SubElement(
+        root,
+        "CONSTRAINT",
+        DESCRIPTION="One value for each annotation",
+        STEREOTYPE=_FIELD_STEREOTYPE,
+    )
 
 
 FORMAT = Format(
@@ -257,4 +339,6 @@ FORMAT = Format(
     read=read,
     write=write,
     omits=("statuses", "flags", *VIDEO_PROPERTIES, "control characters"),
+    supports_tracks=True,
+    supports_fields=True,
 )

@@ -8,6 +8,7 @@ a header names the times and then the tiers.
 import re
 from collections.abc import Sequence
 
+from dvcapp.formats.annotations.eaf_tiers import track_of_tier
 from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables import tabbed
@@ -61,7 +62,8 @@ def read(context: ParseContext) -> None:
         if any(cells[len(names) :]):
             context.skip(number, f"it has {len(cells)} cells, and the first row has {len(names)}")
         elif cells[0] in tiers:
-            rows.append(TableRow(number, blank | dict(enumerate(cells[: len(names)]))))
+            values = blank | dict(enumerate(cells[: len(names)])) | {0: track_of_tier(cells[0])}
+            rows.append(TableRow(number, values))
     read_rows(context, RawTable(dict(enumerate(names)), rows))
 
 

@@ -3,6 +3,7 @@
 With clips, each split's rows are in `metadata.jsonl` beside one MP4 file for each event.
 """
 
+import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -21,6 +22,7 @@ Exported by dvcapp. Each row is one event: `start` and `end` are seconds in the 
 `status` says whether a person accepted a model's draft, edited it, wrote the caption or imported
 it; `draft` means that nobody has reviewed it. `manifest.json` has the counts, models and hashes.
 """
+_FIELDS_TEXT = "`fields` holds an event's other values as JSON text, which `json.loads` reads.\n"
 _MAX_SPLIT_BYTES = 100  # it names a folder
 _HASH_CHARS = 6
 _UNASSIGNED = "unassigned"
@@ -29,13 +31,17 @@ _SPLIT_NAMES = {"val": "validation", "all": "all_"}  # `datasets` reserves "all"
 
 def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles:
     videos_by_split = group_by_split([video for video in videos if video.captions], context)
-    files: dict[str, str | DeferredFile] = {"README.md": _dataset_card(videos_by_split)}
+    defaults = _default_values(videos)
+    card = _dataset_card(videos_by_split) + (_FIELDS_TEXT if "fields" in defaults else "")
+    files: dict[str, str | DeferredFile] = {"README.md": card}
     for split, members in videos_by_split.items():
         if context.include_clips:
-            files |= _files_with_clips(split, members, context)
+            files |= _files_with_clips(split, members, defaults, context)
         else:
             rows = (
-                _row(video, caption, context) for video in members for caption in video.captions
+                _row(video, caption, defaults, context)
+                for video in members
+                for caption in video.captions
             )
             files[f"{split}/events.jsonl"] = jsonl.dump_lines(rows)
     return files
@@ -94,7 +100,7 @@ def _dataset_card(splits: Iterable[str]) -> str:
 
 
 def _files_with_clips(
-    split: str, videos: Sequence[CaptionedVideo], context: WriteContext
+    split: str, videos: Sequence[CaptionedVideo], defaults: dict[str, str], context: WriteContext
 ) -> dict[str, str | DeferredFile]:
     files: dict[str, str | DeferredFile] = {}
     rows = []
@@ -107,15 +113,32 @@ def _files_with_clips(
             if clip is not None:
                 file_name = f"{stem}_{index}.mp4"
                 files[f"{split}/{file_name}"] = clip
-                rows.append({"file_name": file_name, **_row(video, caption, context)})
+                rows.append({"file_name": file_name, **_row(video, caption, defaults, context)})
     files[f"{split}/metadata.jsonl"] = jsonl.dump_lines(rows)
     return files
 
 
-def _row(video: CaptionedVideo, caption: Caption, context: WriteContext) -> dict[str, object]:
+def _default_values(videos: Sequence[CaptionedVideo]) -> dict[str, str]:
+    """Return the empty value of each column that all rows need because some have it."""
+    captions = [caption for video in videos for caption in video.captions]
+    defaults = {}
+    if any(caption.track for caption in captions):
+        defaults["track"] = ""
+    if any(caption.fields for caption in captions):
+        defaults["fields"] = "{}"
+    return defaults
+
+
+def _row(
+    video: CaptionedVideo, caption: Caption, defaults: dict[str, str], context: WriteContext
+) -> dict[str, object]:
     """Return a record without nulls, since a column of nulls would get another type per split."""
     record = fields.caption_record(video, caption)
     del record["flag"]
+    if caption.fields:  # as text, since `datasets` needs one type for a column in every split
+        record["fields"] = json.dumps(record["fields"], ensure_ascii=False)
+    for key, default in defaults.items():
+        record[key] = record.pop(key, default)
     record |= fields.extra_columns(video, caption, context.options.include)
     for key in ("video_duration", "draft_start", "draft_end"):
         if key in record and record[key] is None:
@@ -130,5 +153,7 @@ FORMAT = Format(
     read=jsonl.read,
     write=write,
     supports_clips=True,
+    supports_tracks=True,
+    supports_fields=True,
     omits=("flags",),
 )

@@ -155,6 +155,8 @@ FORMAT = Format(
     read=read,
     write=write,
     omits=("durations",),
+    supports_tracks=True,
+    supports_fields=True,
 )
 NESTED_FORMAT = Format(
     title="JSON with lists of events",

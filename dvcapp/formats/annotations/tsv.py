@@ -11,4 +11,12 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
     return delimited.write_table(videos, separator="\t", include=context.options.include)
 
 
-FORMAT = Format(title="TSV", suffixes=(".tsv",), read=delimited.read_table, write=write, omits=())
+FORMAT = Format(
+    title="TSV",
+    suffixes=(".tsv",),
+    read=delimited.read_table,
+    write=write,
+    omits=(),
+    supports_tracks=True,
+    supports_fields=True,
+)

@@ -63,7 +63,7 @@ def find_header(context: ParseContext, lines: Iterable[HeaderLine]) -> HeaderLin
     for line in lines:
         names = line.names
         roles = mapping.match_columns(names, choices)
-        is_complete = not mapping.missing_roles(roles, spans_only=context.options.spans_only)
+        is_complete = not mapping.missing_roles(roles, spans_only=context.options.needs_no_caption)
         if is_complete and not mapping.absent_choices(names, choices):
             return line
         tried.append((len(roles), len(names), line))
@@ -80,7 +80,7 @@ def _explain(context: ParseContext, line: HeaderLine) -> ColumnError:
     if absent := mapping.absent_choices(names, context.options.columns):
         cause = f"it has no column {quote_names(absent)}"
         return mapping.column_error(context, names, cause, f"Choose among {listed}.")
-    missing = mapping.missing_roles(roles, spans_only=context.options.spans_only)
+    missing = mapping.missing_roles(roles, spans_only=context.options.needs_no_caption)
     remedy = _REMEDY.format(role=missing[0])
     if len(roles) > 1:
         cause = f"on line {line.line}, the header has no {' and no '.join(missing)} among {listed}"

@@ -64,7 +64,7 @@ def missing_roles(roles: Collection[str], *, spans_only: bool = False) -> list[s
         has_start_and_duration = "start" in roles and "duration" in roles
         if "end" not in roles and not has_start_and_duration:
             missing.append("end")
-    if "caption" not in roles and not spans_only:
+    if "caption" not in roles and "fields" not in roles and not spans_only:
         missing.append("caption")
     return missing
 

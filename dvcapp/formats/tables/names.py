@@ -11,7 +11,7 @@ from dvcapp.formats.times import TimeUnit
 # The roles that `--column` accepts, in the order in which the preview lists them.
 ROLES = (
     *("video", "folder", "start", "end", "span", "duration", "caption", "annotator", "status"),
-    *("flag", "split", "category", "video_duration", "frame_rate"),
+    *("flag", "split", "category", "video_duration", "frame_rate", "track", "fields"),
 )
 TIME_ROLES = ("start", "end", "span", "duration", "video_duration")
 
@@ -75,6 +75,8 @@ _TIERS_BY_ROLE = {
     "status": ["status"],
     "annotator": ["annotator annotatorname"],
     "flag": ["flag"],
+    "track": ["track trackname tier tiername"],
+    "fields": ["fields"],
     "split": ["split subset"],
     "category": ["category recipetype"],
     "video_duration": ["videoduration videolength"],

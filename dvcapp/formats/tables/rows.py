@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from dvcapp.core.annotation.records import Caption, EventStatus
+from dvcapp.core.annotation.records import Caption, EventStatus, Fields
 from dvcapp.core.time import Span
 from dvcapp.formats import times
 from dvcapp.formats.context import ParseContext, ParsedVideo
 from dvcapp.formats.tables import mapping, time_columns
+from dvcapp.formats.tables.field_columns import FieldColumns, drop_misnamed_columns, read_track
 from dvcapp.formats.tables.names import ROLES, TIME_ROLES, normalize_name
 from dvcapp.formats.tables.table import (
     ColumnKey,
@@ -68,6 +69,7 @@ class _ColumnPicker:
 def read_rows(context: ParseContext, table: RawTable) -> None:
     """Add the event of each row to its video. Raises `ColumnError` if the table is ambiguous."""
     columns = _match_columns(context, table)
+    drop_misnamed_columns(context, table, columns)
     time_columns.settle_times(context, table, columns)
     timed_rows = _parse_spans(context, table, columns)
     columns["video"] = choose_video_columns(context, table, columns, timed_rows)
@@ -76,12 +78,16 @@ def read_rows(context: ParseContext, table: RawTable) -> None:
     if not _folders_tell_videos_apart(columns, timed_rows):
         columns.pop("folder", None)
     picker = _ColumnPicker(columns)
+    field_columns = FieldColumns(context, table, columns)
     duration_cells: dict[int, list[_DurationCell]] = defaultdict(list)
     for row, span in timed_rows:
         picked = picker.pick(row)
         record = {role: row.values[column.key] for role, column in picked.items()}
         with context.skip_on_error(row.location, _sheet_label(table)):
-            text = "" if context.options.spans_only else as_text(record["caption"])
+            fields = field_columns.read(row)
+            has_only_fields = bool(fields) and record.get("caption") is None
+            is_uncaptioned = context.options.spans_only or has_only_fields
+            text = "" if is_uncaptioned else as_text(record.get("caption"))
             video = _find_video(context, record) if columns["video"] else context.video_from_file()
             context.set_metadata(
                 video,
@@ -91,12 +97,14 @@ def read_rows(context: ParseContext, table: RawTable) -> None:
                 category=record.get("category"),
                 unit=_unit(picked, "video_duration"),
             )
-            video.captions.append(_parse_caption(span, text, record))
+            video.captions.append(_parse_caption(span, text, record, fields))
             if "duration" in picked and picked.keys() & {"end", "span"}:
                 cell = _DurationCell(video, span, record["duration"], _unit(picked, "duration"))
                 duration_cells[id(video)].append(cell)
     took_durations = [_infer_video_duration(context, cells) for cells in duration_cells.values()]
-    context.column_reports.append(_report(table, picker, took_durations=any(took_durations)))
+    report = _report(table, picker, took_durations=any(took_durations))
+    report = replace(report, fields=tuple(field_columns.used), offered=tuple(field_columns.offered))
+    context.column_reports.append(report)
 
 
 def _match_columns(context: ParseContext, table: RawTable) -> ColumnsByRole:
@@ -133,7 +141,9 @@ def _parse_spans(context: ParseContext, table: RawTable, columns: ColumnsByRole)
     for row in table.rows:
         picked = picker.pick(row)
         with context.skip_on_error(row.location, _sheet_label(table)):
-            if missing := mapping.missing_roles(picked, spans_only=context.options.spans_only):
+            if missing := mapping.missing_roles(
+                picked, spans_only=context.options.needs_no_caption
+            ):
                 raise ValueError(f"it has no {' and no '.join(missing)}")
             if "frame_rate" in picked and context.options.frame_rate is None:
                 frame_rate = times.parse_frame_rate(row.values[picked["frame_rate"].key])
@@ -206,7 +216,7 @@ def _find_video(context: ParseContext, record: Mapping[str, object]) -> ParsedVi
     return context.video(f"{as_text(record['folder'], 'the folder').strip()}/{name}")
 
 
-def _parse_caption(span: Span, text: str, record: Mapping[str, object]) -> Caption:
+def _parse_caption(span: Span, text: str, record: Mapping[str, object], fields: Fields) -> Caption:
     status = None
     if "status" in record:
         status = _STATUS_BY_NAME.get(normalize_name(str(record["status"])))
@@ -216,7 +226,10 @@ def _parse_caption(span: Span, text: str, record: Mapping[str, object]) -> Capti
     flag = None
     if isinstance(record.get("flag"), str):
         flag = as_text(record["flag"])
-    return Caption(span, text, status=status, annotator=annotator, flag=flag)
+    track = read_track(record.get("track"))
+    return Caption(
+        span, text, status=status, annotator=annotator, flag=flag, track=track, fields=fields
+    )
 
 
 def _infer_video_duration(context: ParseContext, cells: list[_DurationCell]) -> bool:

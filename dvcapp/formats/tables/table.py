@@ -62,15 +62,19 @@ class ColumnReport:
     names: tuple[str, ...]
     uses: tuple[ColumnUse, ...]
     sheet: str = ""
+    fields: tuple[str, ...] = ()  # the columns that were read as fields
+    offered: tuple[str, ...] = ()  # the columns that have values, and could be read as fields too
 
     def lines(self) -> Iterator[str]:
         parts = []
         for role, name, unit in self.uses:
             part = f"{role} from {quote_names([name])}"
             parts.append(f"{part} ({unit})" if unit else part)
+        if self.fields:
+            parts.append(f"fields from {quote_names(self.fields)}")
         subject = f'Columns of the sheet "{self.sheet}"' if self.sheet else "Columns"
         yield f"{subject}: {', '.join(parts)}."
-        used = {use.name for use in self.uses}
+        used = {use.name for use in self.uses} | set(self.fields)
         if unused := [name for name in self.names if name not in used]:
             yield f"Not used: {quote_names(unused)}."
 

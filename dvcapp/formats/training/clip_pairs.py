@@ -62,4 +62,6 @@ FORMAT = Format(
     layout="folder",
     write=write,
     supports_clips=True,
+    supports_tracks=True,
+    supports_fields=True,
 )

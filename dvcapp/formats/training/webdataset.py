@@ -64,4 +64,11 @@ def _header(name: str, size: int) -> tarfile.TarInfo:
     return header
 
 
-FORMAT = Format(title="WebDataset shards", layout="folder", write=write, supports_clips=True)
+FORMAT = Format(
+    title="WebDataset shards",
+    layout="folder",
+    write=write,
+    supports_clips=True,
+    supports_tracks=True,
+    supports_fields=True,
+)

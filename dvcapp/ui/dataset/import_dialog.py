@@ -1,6 +1,7 @@
 """The dialog that previews an import, and lets the user change how the files are read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -31,6 +32,7 @@ _ROLE_LABELS = {
     "span": "Start and end",
     "status": "Status",
     "split": "Split",
+    "track": "Track",
 }
 _ROLES_PER_ROW = 3
 _MAX_COLUMNS = 200  # in a drop-down list
@@ -86,8 +88,10 @@ class _ImportPreview:
         self.columns: Sequence[ColumnReport] = ()
 
     def __call__(self, values: FormValues) -> PreviewResult:
+        with Project(self._project_path, create=True) as project:
+            read_options = replace(_read_options(values), schema=project.settings.schema)
         try:
-            results = read_annotation_files(self._files, _read_options(values))
+            results = read_annotation_files(self._files, read_options)
         except ColumnError as error:
             self.columns = [ColumnReport(error.names, uses=())]
             raise
@@ -97,6 +101,7 @@ class _ImportPreview:
             drafts=values["drafts"],
             split=values["split"] or None,
             replace=values["replace"],
+            track=values["track"] or None,
         )
         with Project(self._project_path, create=True) as project:
             plan = plan_import(project, results, options)
@@ -126,6 +131,7 @@ class ImportDialog(PreviewDialog):
         self.add_checkbox("replace", "Remove the annotator's other events from these videos")
         self.add_checkbox("collapse", "Keep each line of rolling subtitles only once")
         self.add_text("split", "Split", placeholder="By default, the splits in the file")
+        self.add_text("track", "Track", placeholder="By default, the tracks or tiers in the file")
 
     def _add_reading_fields(self) -> None:
         formats: dict[str | None, str] = {None: "Detect from the content"}
@@ -140,6 +146,7 @@ class ImportDialog(PreviewDialog):
         self._tab_stops[-1:] = self.column_chooser.boxes.values()
         for box in self.column_chooser.boxes.values():
             box.currentIndexChanged.connect(self._invalidate)
+        self.add_checkbox("all_fields", "Keep the other columns as fields")
         self.add_choice("time_unit", "Time unit", units)
         self.add_text(
             "encoding", "Encoding", placeholder="Needed only if the guess is wrong, such as cp1251"
@@ -159,7 +166,7 @@ class ImportDialog(PreviewDialog):
         reports = self._import_preview.columns
         self.column_chooser.show_columns(reports)
         is_needed = bool(reports or self.values["columns"] or self.values["time_unit"])
-        for name in ("columns", "time_unit"):
+        for name in ("columns", "all_fields", "time_unit"):
             self._form.setRowVisible(self.fields[name], is_needed)
 
 
@@ -178,6 +185,7 @@ def _read_options(values: FormValues) -> ReadOptions:
         video=values["video"] or None,
         collapse_rolling=values["collapse"],
         camera=values["camera"] or None,
+        all_fields=values["all_fields"],
     )
 
 

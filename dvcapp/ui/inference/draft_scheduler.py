@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 
 from dvcapp.core.annotation.events import latest_run
-from dvcapp.core.annotation.records import EventStatus, Video
+from dvcapp.core.annotation.records import DRAFTED_TRACKS, EventStatus, Video
 from dvcapp.core.jobs import AnalyzeJob
 from dvcapp.core.quality.review_progress import PROGRESS_NOT_LOADED
 from dvcapp.core.time import Span
@@ -149,7 +149,7 @@ class DraftScheduler(QObject):
 
     def _replace_undecided(self, video: Video, detail: int) -> None:
         self.gate.resume(PauseReason.DRAFTING_STOPPED)
-        events = self._document.events
+        events = [event for event in self._document.events if event.track in DRAFTED_TRACKS]
         decided = tuple(event.span for event in events if event.status is not EventStatus.DRAFT)
         self._jobs.add_first(self._new_task(video, detail, decided))
 

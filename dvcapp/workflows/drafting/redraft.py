@@ -53,4 +53,5 @@ def plan_redraft(
         for event in current_events(annotations.runs, revisions)
         if event.status is EventStatus.DRAFT and event.id not in touched_ids
     )
-    return DraftTask(settings, video, model, spans) if spans else None
+    tracks = {draft.span: draft.track for draft in run.drafts}
+    return DraftTask(settings, video, model, spans, tracks=tracks) if spans else None

@@ -57,7 +57,7 @@ class DraftTask:
         prompt_context = settings.prompt_context
         has_default_proposer = spans is None and model.proposer is None
         self.video = video
-        self._tracks = tracks or {}  # of the given spans that are not for the default track
+        self._tracks = tracks or {}  # by span, for given spans that may be on other tracks
         self._request = AnalyzeJob(
             source=video.path,
             model=model.captioner,

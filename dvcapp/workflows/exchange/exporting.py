@@ -26,6 +26,7 @@ from dvcapp.system.files import (
 )
 from dvcapp.workflows.exchange import dataset_card, publishing
 from dvcapp.workflows.exchange.export_options import ExportOptions
+from dvcapp.workflows.exchange.losses import fit_to_format
 from dvcapp.workflows.exchange.selection import SelectedCaptions
 from dvcapp.workflows.exchange.write_context import ExportContext
 
@@ -67,7 +68,7 @@ def export_captions(
         selected = publishing.anonymize(selected)
         if "path" in options.include:
             warn("The column video_path shows the names of your folders to all who get this.")
-    videos = videos_to_write(selected, options)
+    videos = videos_to_write(selected, options, warn)
     context = ExportContext(options, selected.settings, output, warn, reporter or NullReporter())
     if options.file_format.layout != "folder":
         _export_files(selected, videos, context, output)
@@ -81,12 +82,15 @@ def export_captions(
     return f"{context.rows} from {selected.summary}" if context.rows else selected.summary
 
 
-def videos_to_write(selected: SelectedCaptions, options: ExportOptions) -> list[CaptionedVideo]:
+def videos_to_write(
+    selected: SelectedCaptions, options: ExportOptions, warn: Callable[[str], None]
+) -> list[CaptionedVideo]:
     """Return the selected videos, with their rejected drafts if the export needs those."""
+    videos = selected.videos
     # In a LeRobot copy, an episode whose subtasks were all rejected must lose them.
     if "rejected" in options.include or options.format == "lerobot":
-        return selected.videos_with_rejected()
-    return selected.videos
+        videos = selected.videos_with_rejected()
+    return fit_to_format(videos, options.file_format, warn)
 
 
 def render(

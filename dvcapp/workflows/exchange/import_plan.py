@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from dvcapp.core.annotation.fields import describe_content
 from dvcapp.core.annotation.records import normalize_whitespace
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
+from dvcapp.core.annotation.schema_changes import describe_additions
 from dvcapp.core.text import pluralize
 from dvcapp.formats.context import ParseResult
 from dvcapp.formats.registry import get_format
+from dvcapp.formats.tables.table import quote_names
 from dvcapp.store.bulk_import import ImportBatch
 from dvcapp.store.project import Project
 
@@ -32,6 +36,11 @@ _COUNT_WARNINGS = {
         "Videos in which the annotator already has other events: {:,}. Those events stay. "
         "Use --annotator to import under another name, or --replace to remove them."
     ),
+    "completed": "Events that the project already has get their track and fields: {:,}.",
+    "unfitting": (
+        "Values that do not fit their field's type or choices are kept as they are: {:,}. "
+        "`dvcapp check` lists them."
+    ),
     "replaced": "Events that are not in the file are removed: {:,}.",
     "renamed": 'Videos are renamed to the file\'s id, which differs only by the prefix "v_": {:,}.',
     "other_duration": (
@@ -53,6 +62,14 @@ class ImportPlan:
     # Counts of new "events", new "drafts" and "known" events, and one for each warning above.
     counts: Counter[str] = field(default_factory=Counter)
     run_ids: set[str] = field(default_factory=set)  # of the runs in `batch`
+    old_schema: Schema = DEFAULT_SCHEMA  # the project's
+    new_schema: Schema = DEFAULT_SCHEMA  # with the tracks and fields that only the files have
+
+    @property
+    def offered_columns(self) -> list[str]:
+        """The columns whose values are left out, and which could be imported as fields."""
+        reports = [report for file in self.files for report in file.columns]
+        return list(dict.fromkeys(name for report in reports for name in report.offered))
 
     @property
     def summary(self) -> str:
@@ -70,6 +87,8 @@ class ImportPlan:
         if self.counts["known"]:
             known = pluralize(self.counts["known"], "event")
             summary += f" It skips {known} that the project already has."
+        if gains := describe_additions(self.old_schema, self.new_schema):
+            summary += f" The schema gains {gains}."
         return summary
 
     def contents(self) -> Iterator[str]:
@@ -92,12 +111,18 @@ class ImportPlan:
                 continue
             captions = ((video, caption) for video in videos for caption in video.captions)
             for video, caption in islice(captions, _EXAMPLES_PER_FILE):
-                text = normalize_whitespace(caption.text)[:_MAX_EXAMPLE_LENGTH]
+                content = describe_content(caption.text, caption.track, caption.fields)
+                text = normalize_whitespace(content)[:_MAX_EXAMPLE_LENGTH]
                 yield f"  {video.name}  {caption.span}  {text}"
 
     def warnings(self) -> Iterator[str]:
         for file in self.files:
             yield from _file_warnings(file)
+        if self.offered_columns:
+            yield (
+                f"These columns are left out: {quote_names(self.offered_columns)}. "
+                "Keep them as fields with --all-fields, or some with --field."
+            )
         for key, template in _COUNT_WARNINGS.items():
             if self.counts[key]:
                 yield template.format(self.counts[key])

@@ -5,11 +5,13 @@ therefore gives the same records, and merging the copies does not double them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from dvcapp.core import limits
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.fields import fields_key
 from dvcapp.core.annotation.records import (
     Caption,
     CaptionedVideo,
@@ -33,14 +35,19 @@ from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.context import ParseResult
 from dvcapp.store.bulk_import import insert_batch
 from dvcapp.store.project import Project
+from dvcapp.workflows import editing
 from dvcapp.workflows.exchange.import_plan import ImportPlan
+from dvcapp.workflows.exchange.schema_fitting import SchemaFitter
 from dvcapp.workflows.exchange.video_matching import VideoMatcher
 
 DEFAULT_AUTHOR = "imported"  # the annotator or model, if neither the user nor the file names one
+_PLAIN_KEY_LENGTH = 3  # of an `_EventKey` without a track and fields
 _FINISHED = VideoDecision("finished")
 
-# The start and end in milliseconds, and the text. Event ids hash it, so it must stay a plain tuple.
-_EventKey = tuple[int, int, str]
+# The start and end in milliseconds, the text and, if there are any, the track and the fields. Event
+# ids hash it, so it must stay a plain tuple.
+_EventKey = tuple[int | str, ...]
+_DraftKey = tuple[Span | str, ...]  # the same with a `Span`, which run ids hash
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ class ImportOptions:
     drafts: bool = False  # import the events as a model's run, to be reviewed
     split: str | None = None  # for every video, instead of the splits in the files
     replace: bool = False  # remove the annotator's other events in these videos
+    track: str | None = None  # for every event, instead of the tracks in the files
 
 
 def plan_import(
@@ -68,9 +76,12 @@ def apply_import(project: Project, plan: ImportPlan, actor: str) -> ImportPlan:
     if not plan.batch and not project.database.is_blank:
         return plan
     with project.database.begin_write():  # this creates the project, even if nothing is added
-        if project.content_version() != plan.content_version:
+        has_new_content = project.content_version() != plan.content_version
+        if has_new_content or project.settings.schema != plan.old_schema:
             plan = plan.remake(project)
         if plan.batch:
+            if plan.new_schema != plan.old_schema:
+                editing.save_schema(project, plan.new_schema)
             first_path = plan.files[0].path
             label = f"Import {name_from_path(first_path)}{first_path.suffix}"
             if len(plan.files) > 1:
@@ -90,6 +101,8 @@ class _Planner:
         self._counts = self._plan.counts
         self._options = options
         self._matcher = VideoMatcher(project, self._counts)
+        self._plan.old_schema = self._plan.new_schema = schema = project.settings.schema
+        self._fitter = SchemaFitter(schema, files, options.track, self._counts)
         # For each video id and annotator, one list of captions per file.
         self._labels: dict[tuple[str, str], list[list[Caption]]] = defaultdict(list)
 
@@ -102,6 +115,8 @@ class _Planner:
         for (video_id, annotator), captions_by_file in self._labels.items():
             self._plan_labels(self._matcher.videos_by_id[video_id], annotator, captions_by_file)
         self._plan.batch.new_videos, self._plan.batch.updated_videos = self._matcher.changes()
+        if self._plan.batch:
+            self._plan.new_schema = self._fitter.schema
         return self._plan
 
     def _add_video(self, file: ParseResult, parsed: CaptionedVideo, *, as_drafts: bool) -> None:
@@ -132,7 +147,9 @@ class _Planner:
         self, captions: Sequence[Caption], video: Video, *, has_times: bool
     ) -> list[Caption]:
         """Drop rejected captions, and stretch those without times over the whole video."""
-        kept = [caption for caption in captions if caption.status is not EventStatus.REJECTED]
+        kept = [
+            self._fitter.fit(each) for each in captions if each.status is not EventStatus.REJECTED
+        ]
         self._counts["rejected"] += len(captions) - len(kept)
         if has_times:
             return kept
@@ -142,14 +159,22 @@ class _Planner:
 
     def _plan_run(self, video: Video, captions: Sequence[Caption], model: str) -> None:
         """Add the captions as a model's run, unless the video already has that run."""
-        content = [(each.span.rounded, normalize_whitespace(each.text)) for each in captions]
+        content = [_draft_key(each) for each in captions]
         run_id = stable_id(model, video.name, content)
         if run_id in self._plan.run_ids or self._has_run(video, model, content):
             self._counts["known"] += len(content)
             return
         drafts = tuple(
-            Draft(span, text, score=None, trace=Trace(), id=stable_id(run_id, index))
-            for index, (span, text) in enumerate(content)
+            Draft(
+                span=each.span.rounded,
+                text=normalize_whitespace(each.text),
+                score=None,
+                trace=Trace(),
+                id=stable_id(run_id, index),
+                track=each.track,
+                fields=each.fields,
+            )
+            for index, each in enumerate(captions)
         )
         run = Run(
             id=run_id,
@@ -163,14 +188,14 @@ class _Planner:
         self._plan.run_ids.add(run_id)
         self._counts["drafts"] += len(drafts)
 
-    def _has_run(self, video: Video, model: str, content: list[tuple[Span, str]]) -> bool:
+    def _has_run(self, video: Video, model: str, content: list[_DraftKey]) -> bool:
         """Return whether a run has the same drafts. An unnamed model matches any model's run."""
         annotations = self._matcher.annotations.get(video.id)
         if annotations is None:
             return False
         wanted = sorted(content)
         return any(
-            sorted((draft.span.rounded, draft.text) for draft in run.drafts) == wanted
+            sorted(map(_draft_key, run.drafts)) == wanted
             for run in annotations.runs
             if model in (run.model, DEFAULT_AUTHOR)
         )
@@ -194,14 +219,26 @@ class _Planner:
             versions = {(event.id, _event_key(event)) for event in labels}
         else:
             versions = {(revision.event_id, _event_key(revision)) for revision in history}
-        revisions, keys_in_files = self._new_revisions(
-            video,
-            captions_by_file,
-            known=Counter(key for _, key in versions),
-            used_ids={revision.event_id for revision in history},
+        new_captions, keys_in_files = self._new_captions(
+            captions_by_file, known=Counter(key for _, key in versions)
         )
+        matcher = _PartialMatcher(versions, labels, keys_in_files)
+        used_ids = {revision.event_id for revision in history}
+        revisions = []
+        for caption, occurrence in new_captions:
+            completions = matcher.match(caption)
+            if completions is None:
+                event_id = _new_event_id(video, caption, occurrence, used_ids)
+                revisions.append(self._imported_revision(event_id, caption))
+            else:
+                self._counts["completed" if completions else "known"] += 1
+                revisions += completions
 
-        other_labels = [event for event in labels if _event_key(event) not in keys_in_files]
+        other_labels = [
+            event
+            for event in labels
+            if _event_key(event) not in keys_in_files and event.id not in matcher.matched_ids
+        ]
         if self._options.replace:
             revisions += [_removal(event) for event in other_labels]
             self._counts["replaced"] += len(other_labels)
@@ -219,19 +256,15 @@ class _Planner:
         if not history and not has_decided:
             batch.decisions[annotator].append((video.id, _FINISHED))
 
-    def _new_revisions(
-        self,
-        video: Video,
-        captions_by_file: Sequence[Sequence[Caption]],
-        known: Counter[_EventKey],
-        used_ids: set[str],
-    ) -> tuple[list[Revision], Counter[_EventKey]]:
-        """Return a revision for each caption that is not known, and the keys of all captions.
+    def _new_captions(
+        self, captions_by_file: Sequence[Sequence[Caption]], known: Counter[_EventKey]
+    ) -> tuple[list[tuple[Caption, int]], Counter[_EventKey]]:
+        """Return the unknown captions with their numbers among repeats, and all captions' keys.
 
         A caption that several files share is added once. Repeats within one file are kept, for
         `dvcapp check` to find.
         """
-        revisions = []
+        new_captions = []
         in_earlier_files: Counter[_EventKey] = Counter()
         for captions in captions_by_file:
             in_this_file: Counter[_EventKey] = Counter()
@@ -242,18 +275,15 @@ class _Planner:
                 if occurrence <= max(known[key], in_earlier_files[key]):
                     self._counts["known"] += 1
                     continue
-                event_id = stable_id(video.name, key, occurrence)
-                if event_id in used_ids:
-                    event_id = new_id()
-                revisions.append(self._imported_revision(event_id, caption))
+                new_captions.append((caption, occurrence))
             in_earlier_files |= in_this_file
-        return revisions, in_earlier_files
+        return new_captions, in_earlier_files
 
     def _imported_revision(self, event_id: str, caption: Caption) -> Revision:
         """Return the first revision of an event, flagged if its span or caption is unusable."""
         span = caption.span.rounded
         flag = caption.flag
-        problem = _describe_problem(span, caption.text)
+        problem = _describe_problem(span, caption)
         if problem is not None:
             self._counts["flagged"] += 1
             if flag is None:
@@ -262,20 +292,97 @@ class _Planner:
             self._counts["unreviewed"] += 1
         self._counts["events"] += 1
         return Revision(
-            event_id, span, caption.text, draft_id=None, fate=RevisionKind.IMPORTED, flag=flag
+            event_id,
+            span,
+            caption.text,
+            draft_id=None,
+            fate=RevisionKind.IMPORTED,
+            flag=flag,
+            track=caption.track,
+            fields=caption.fields,
         )
 
 
+class _PartialMatcher:
+    """Matches captions with known events that differ only in having a track and fields, or none.
+
+    A file may be imported again with its tiers or more of its columns, or come back in a format
+    that lacks them. Neither must double its events.
+    """
+
+    def __init__(
+        self,
+        versions: Collection[tuple[str, _EventKey]],
+        labels: Sequence[Event],
+        keys_in_files: Container[_EventKey],
+    ) -> None:
+        self._labels = {event.id: event for event in labels}
+        self._ids: dict[tuple[_EventKey, bool], list[str]] = defaultdict(list)
+        self.matched_ids: set[str] = set()
+        exact_ids = {event_id for event_id, key in versions if key in keys_in_files}
+        for event_id, key in sorted(versions):
+            if event_id not in exact_ids:
+                self._ids[key[:_PLAIN_KEY_LENGTH], len(key) > _PLAIN_KEY_LENGTH].append(event_id)
+
+    def match(self, caption: Caption) -> list[Revision] | None:
+        """Return the revisions that complete a caption's known event, or None if it has none."""
+        is_plain = not _extras(caption)
+        candidates = self._ids.get((_event_key(caption)[:_PLAIN_KEY_LENGTH], is_plain), [])
+        while candidates and candidates[-1] in self.matched_ids:
+            candidates.pop()
+        if not candidates:
+            return None
+        event_id = candidates.pop()
+        event = self._labels.get(event_id)
+        if not is_plain and event is not None and _extras(event):
+            return None  # it has since been given another track or other fields
+        self.matched_ids.add(event_id)
+        if is_plain or event is None:
+            return []
+        completed = replace(edits.accept(event), track=caption.track, fields=caption.fields)
+        if event.status is EventStatus.IMPORTED:
+            # With origins, an import replaces the earlier one, so the event still counts as such.
+            origins = event.origins or (event.id,)
+            return [
+                replace(
+                    completed, text=event.verbatim_text, fate=RevisionKind.IMPORTED, origins=origins
+                )
+            ]
+        return [completed]
+
+
+def _new_event_id(video: Video, caption: Caption, occurrence: int, used_ids: set[str]) -> str:
+    """Return an id that depends on the caption, and add it to the used ones."""
+    key = _event_key(caption)
+    keys = [key]
+    if caption.text and not caption.fields:  # the first release imported tiers without tracks
+        keys.insert(0, key[:_PLAIN_KEY_LENGTH])
+    ids = (stable_id(video.name, each, occurrence) for each in keys)
+    event_id = next((each for each in ids if each not in used_ids), None) or new_id()
+    used_ids.add(event_id)
+    return event_id
+
+
+def _extras(item: Caption | Draft | Event | Revision) -> tuple[str, ...]:
+    """Return the track and the fields for a key, or nothing on the default track without fields."""
+    return (item.track, fields_key(item.fields)) if item.track or item.fields else ()
+
+
+def _draft_key(item: Caption | Draft) -> _DraftKey:
+    return item.span.rounded, normalize_whitespace(item.text), *_extras(item)
+
+
 def _event_key(item: Caption | Event | Revision) -> _EventKey:
-    return to_ms(item.span.start_us), to_ms(item.span.end_us), normalize_whitespace(item.text)
+    times_ms = to_ms(item.span.start_us), to_ms(item.span.end_us)
+    return *times_ms, normalize_whitespace(item.text), *_extras(item)
 
 
-def _describe_problem(span: Span, text: str) -> str | None:
+def _describe_problem(span: Span, caption: Caption) -> str | None:
     issue = validate_span(span)
     if issue is not None:
         _, description = issue
         return description
-    if not text.strip():
+    if not caption.text.strip() and not caption.fields:
         return "it has no caption"
     return None
 

@@ -323,7 +323,7 @@ def _as_caption(event: Event, annotator: str, drafts: Mapping[str, tuple[Draft, 
 def _ordered_labels(annotations: VideoAnnotations, authors: list[str]) -> list[tuple[str, Event]]:
     """Return each label with its author: in file order if all come from a file, or by time."""
     labels = [(name, event) for name in authors for event in annotations.labels(name)]
-    if not all(event.imported and not event.origins for _, event in labels):
+    if not all(event.imported and event.origins in ((), (event.id,)) for _, event in labels):
         return sorted(labels, key=lambda label: (label[1].span, label[1].text))
     positions: dict[tuple[str, str], int] = {}
     for name in authors:

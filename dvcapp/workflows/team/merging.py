@@ -7,10 +7,9 @@ from pathlib import Path
 
 from dvcapp.core import limits, splits
 from dvcapp.core.annotation.records import Draft, Event, Video, stable_id
-from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 from dvcapp.core.annotation.schema_changes import describe_additions, merge_schemas
-from dvcapp.workflows import editing
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.excerpts import file_of
@@ -18,6 +17,7 @@ from dvcapp.core.text import pluralize
 from dvcapp.media.probe import fingerprint
 from dvcapp.store.merge import EMPTY_CHANGESET, Changeset, merge_changeset, read_changeset
 from dvcapp.store.project import Project
+from dvcapp.workflows import editing
 
 _NAME_SUFFIX_LENGTH = 6  # hex digits added to the name of a different video that has a name in use
 
@@ -167,7 +167,9 @@ def _check_limits(source: Path, annotations: VideoAnnotations) -> None:
     for events in event_lists:
         cause = limits.event_count_error(annotations.video.name, len(events))
         if not cause:
-            cause = limits.caption_length_error(*(text for event in events for text in _texts(event)))
+            cause = limits.caption_length_error(
+                *(text for event in events for text in _texts(event))
+            )
         if cause:
             raise UserError(source, f"{cause}, so nothing was merged", "Ask for another copy.")
 

@@ -1,13 +1,12 @@
 """Load training data from a project, from label files or from a folder of captioned clips."""
 
 from collections import Counter
-from collections.abc import Iterable, Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from dvcapp.core.annotation.records import normalize_whitespace
-from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.annotation.event_filter import main_captions
-from dvcapp.core.annotation.records import DEFAULT_TRACK, Event
+from dvcapp.core.annotation.records import DEFAULT_TRACK, Event, normalize_whitespace
+from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.dataset import (
     LabelledVideo,
     TrainingData,
@@ -149,7 +148,11 @@ def reviewed_data(project: Project, annotator: str, *, finished_only: bool) -> T
     for video in project.videos.all():
         if contains_split("test", video.splits):
             continue
-        labels = [event for event in events_by_video.get(video.id, []) if event.is_label and event.text and event.track == track]
+        labels = [
+            event
+            for event in events_by_video.get(video.id, [])
+            if event.is_label and event.text and event.track == track
+        ]
         state = decisions[video.id].state if video.id in decisions else None
         if finished_only:
             if state != "finished":
