@@ -25,5 +25,12 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles
 
 
 FORMAT = Format(
-    title="LeRobot dataset", layout="folder", detect=detect, priority=99, read=read, write=write
+    title="LeRobot dataset",
+    layout="folder",
+    detect=detect,
+    priority=99,
+    read=read,
+    write=write,
+    supports_tracks=True,
+    supports_fields=True,
 )
