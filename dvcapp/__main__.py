@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from dvcapp.cli import HELP_FLAGS, OPEN_COMMAND, PRETRAINED_VARIABLE, VERSION_FLAG
+from dvcapp.cli import HELP_FLAGS, OPEN_COMMAND, VERSION_FLAG
 from dvcapp.cli.printing import print_error
 from dvcapp.core.errors import UserError, error_summary
-from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.jobs import PRETRAINED_VARIABLE, RuntimeConfig
 from dvcapp.plugins import COMMANDS
 from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.models import ModelSelection

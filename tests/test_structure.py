@@ -15,6 +15,7 @@ SEQUENCE_LITERALS = ast.JoinedStr | ast.List | ast.Tuple | ast.ListComp
 WRITERS = {
     "workflows/editing.py": {
         "history.record",
+        "history.record_many",
         "history.redo",
         "history.undo",
         "history.undo_lead_action",

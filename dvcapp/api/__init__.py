@@ -1,15 +1,18 @@
-"""The public Python API: functions that read a project, and the types that plug-ins need.
+"""The public Python API: projects, models, and the types that plug-ins need.
 
-Every other module of dvcapp is private. See docs/api.md and docs/extending.md.
+Only the names in `__all__` are public. Every module of dvcapp, including the others in this
+package, is private. See docs/api.md and docs/extending.md.
 
-`events` and `traces` never change the project, and need neither Qt, torch nor the video files. They
-import the database layer when they are called, so that importing this module stays fast.
+The database layer and the video decoder are imported when a function needs them, so that importing
+this module stays fast. Qt and torch are never imported here: a model runs in a process of its own.
 """
 
 import os
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
+from dvcapp.api.records import EventInfo, VideoInfo
 from dvcapp.captioners.base import CaptionContext, CaptionerBackend, LoadContext
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.errors import UserError
@@ -17,20 +20,67 @@ from dvcapp.core.time import Span
 from dvcapp.formats.base import Format, WriteContext
 from dvcapp.formats.context import ParseContext
 
+if TYPE_CHECKING:
+    from dvcapp.api.model import CaptionModel
+    from dvcapp.api.project import ProjectHandle
+
 __all__ = [
     "Caption",
     "CaptionContext",
+    "CaptionModel",
     "CaptionedVideo",
     "CaptionerBackend",
+    "EventInfo",
     "Format",
     "LoadContext",
     "ParseContext",
+    "ProjectHandle",
     "Span",
     "UserError",
+    "VideoInfo",
     "WriteContext",
     "events",
+    "load_model",
+    "open_project",
     "traces",
 ]
+
+_DEFERRED_MODULES = {"CaptionModel": "dvcapp.api.model", "ProjectHandle": "dvcapp.api.project"}
+
+
+if not TYPE_CHECKING:  # otherwise a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _DEFERRED_MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return resolve_name(f"{_DEFERRED_MODULES[name]}:{name}")
+
+
+def open_project(path: str | os.PathLike[str], *, annotator: str | None = None) -> "ProjectHandle":
+    """Open a project to work in as `annotator`. A new one is created by its first change.
+
+    By default, the annotator is the one that the window would edit as. Raises `UserError` if the
+    file is not a project.
+    """
+    from dvcapp.api.project import ProjectHandle
+
+    return ProjectHandle(path, annotator)
+
+
+def load_model(
+    name: str | os.PathLike[str] | None = None,
+    *,
+    device: str | None = None,
+    server: str | None = None,
+) -> "CaptionModel":
+    """Return a model that captions and traces videos. By default it is the default model.
+
+    The arguments take what `--model`, `--device` and `--server` do. Raises `UserError` if there is
+    no such model.
+    """
+    from dvcapp.api.model import CaptionModel, select_model
+
+    return CaptionModel(select_model(name, device=device, server=server))
 
 
 def events(

@@ -8,4 +8,3 @@ are listed in `dvcapp.plugins.COMMANDS`, and other packages add theirs through t
 OPEN_COMMAND = "open"  # It opens the window, and is the default.
 HELP_FLAGS = ("--help", "-h")
 VERSION_FLAG = "--version"
-PRETRAINED_VARIABLE = "DVCAPP_PRETRAINED"

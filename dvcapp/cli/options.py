@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli import PRETRAINED_VARIABLE
-from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.jobs import PRETRAINED_VARIABLE, RuntimeConfig
 from dvcapp.core.models import server as servers
 from dvcapp.core.models.server import ServerConfig
 

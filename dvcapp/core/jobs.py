@@ -20,6 +20,8 @@ from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 
+PRETRAINED_VARIABLE = "DVCAPP_PRETRAINED"  # gives `RuntimeConfig.pretrained_dir` its default
+
 
 @dataclass(frozen=True)
 class RuntimeConfig:

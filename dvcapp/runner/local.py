@@ -66,6 +66,11 @@ class LocalRunner:
         """The id of the model process, or None if there is none."""
         return self._child.process.pid if self._child else None
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a job has been submitted, and its outcome has not been read yet."""
+        return self._job is not None
+
     def submit(self, job: Job) -> None:
         """Start a job. Its replies must then be read with `poll`, up to its outcome."""
         if self._job is not None:

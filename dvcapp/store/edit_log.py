@@ -8,7 +8,7 @@ are *withdrawn*, which hides them from every query, while that intake is undone.
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, select, union
 
@@ -38,6 +38,15 @@ class EditKind(StrEnum):
     DELIVERED = "delivered"  # revisions that an intake wrote in an annotator's name
     UNDO = "undo"
     REDO = "redo"
+
+
+class Change(NamedTuple):
+    """An annotator's own edit. Each revision and decision is paired with its video's id."""
+
+    annotator: str
+    label: str
+    revisions: Sequence[tuple[str, Revision]]
+    decisions: Sequence[tuple[str, VideoDecision]]
 
 
 _undo_or_redo = edit.alias("marker")
@@ -111,6 +120,33 @@ def append_edit(
     insert_rows(connection, revision, _revision_rows(edit_id, revisions, read_schema(connection)))
     insert_rows(connection, verdict, _decision_rows(edit_id, decisions))
     return edit_id
+
+
+def append_changes(connection: Connection, changes: Sequence[Change]) -> None:
+    """Add annotators' own edits in order, with a fixed number of statements."""
+    ensure_annotators(connection, {change.annotator for change in changes})
+    ids_by_name = {name: annotator_id(name) for name in {change.annotator for change in changes}}
+    first_counter = next_counter(connection.scalar(select(func.max(edit.c.counter))))
+    time = utc_now_iso()
+    schema = read_schema(connection)
+    edit_rows, revision_rows, decision_rows = [], [], []
+    for counter, change in enumerate(changes, start=first_counter):
+        edit_id = new_id()
+        edit_rows.append(
+            {
+                "id": edit_id,
+                "annotator_id": ids_by_name[change.annotator],
+                "counter": counter,
+                "time": time,
+                "kind": EditKind.CHANGE,
+                "label": change.label,
+            }
+        )
+        revision_rows += _revision_rows(edit_id, change.revisions, schema)
+        decision_rows += _decision_rows(edit_id, change.decisions)
+    insert_rows(connection, edit, edit_rows)
+    insert_rows(connection, revision, revision_rows)
+    insert_rows(connection, verdict, decision_rows)
 
 
 def record_intake(connection: Connection, actor: str, label: str, item_ids: Iterable[str]) -> None:

@@ -222,6 +222,11 @@ class EditHistory:
         with self._database.begin_write() as connection:
             edit_log.append_edit(connection, author, EditKind.CHANGE, label, revisions, decisions)
 
+    def record_many(self, changes: Sequence[edit_log.Change]) -> None:
+        """Save several edits in one transaction. Each is undone by itself."""
+        with self._database.begin_write() as connection:
+            edit_log.append_changes(connection, changes)
+
     def next_undo(self, author: str) -> UndoableEdit | None:
         """Return the edit that `undo` would undo, if there is one."""
         with self._database.begin_read() as connection:

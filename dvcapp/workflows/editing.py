@@ -21,6 +21,7 @@ from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.splits import distinct_splits
 from dvcapp.core.time import Span
+from dvcapp.store.edit_log import Change
 from dvcapp.store.history import UndoableEdit
 from dvcapp.store.project import Project
 from dvcapp.system.paths import login_name
@@ -60,6 +61,15 @@ def apply_edit(project: Project, edit: Edit) -> None:
     """Save an edit in one transaction. An edit that changes nothing is not recorded."""
     if edit.revisions or edit.decisions:
         project.history.record(edit.annotator, edit.label, edit.revisions, edit.decisions)
+
+
+def apply_edits(project: Project, edits: Sequence[Edit]) -> None:
+    """Save many edits in one transaction, which is far faster than saving each in turn."""
+    for edit in edits:
+        check_edit(project.path, edit)
+    changes = [Change(edit.annotator, edit.label, edit.revisions, edit.decisions) for edit in edits]
+    if changes:
+        project.history.record_many(changes)
 
 
 def preview_edits(annotations: VideoAnnotations, edits: Iterable[Edit]) -> VideoAnnotations:

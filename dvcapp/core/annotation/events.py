@@ -41,13 +41,13 @@ def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[E
     left out, so running the same model again does not bring back finished work.
     """
     drafts_by_id = {draft.id: draft for run in runs for draft in run.drafts}
-    events = _revised_events(revisions, drafts_by_id)
+    events = revised_events(revisions, drafts_by_id)
     if drafts_by_id:
         reviewed = _reviewed_drafts(revisions, drafts_by_id)
         events += [
-            _event_from_draft(draft)
+            event_from_draft(draft)
             for draft in _current_drafts(runs)
-            if _repeat_key(draft) not in reviewed
+            if repeat_key(draft) not in reviewed
         ]
     return sorted(events, key=_start_order)
 
@@ -67,16 +67,16 @@ def events_after(
         event
         for key in _reviewed_drafts(added, drafts_by_id)
         for event in _events_at(events, key[0])
-        if _repeat_key(event) == key
+        if repeat_key(event) == key
     ]
     stale_ids = {revision.event_id for revision in added} | {event.id for event in repeats}
     earlier = [revision for revision in revisions if revision.event_id in stale_ids]
-    stale = {event.id: event for event in (*repeats, *_revised_events(earlier, drafts_by_id))}
+    stale = {event.id: event for event in (*repeats, *revised_events(earlier, drafts_by_id))}
 
     updated = list(events)
     for event in stale.values():
         del updated[bisect_left(updated, _start_order(event), key=_start_order)]
-    for event in _revised_events([*earlier, *added], drafts_by_id):
+    for event in revised_events([*earlier, *added], drafts_by_id):
         insort(updated, event, key=_start_order)
     return updated
 
@@ -108,7 +108,7 @@ def drafted_fields(event: Event, runs: Sequence[Run]) -> Fields:
     return {name: value for name, value in values.items() if name not in event.fields}
 
 
-def _repeat_key(item: Draft | Event) -> tuple[Span, str, str]:
+def repeat_key(item: Draft | Event) -> tuple[Span, str, str]:
     """Return what a draft has in common with one that repeats it."""
     # Projects of format 1 have their longer events on the default track.
     track = DEFAULT_TRACK if item.track == LONGER_EVENTS_TRACK else item.track
@@ -126,9 +126,8 @@ def _events_at(events: Sequence[Event], span: Span) -> Sequence[Event]:
     return events[start:stop]
 
 
-def _revised_events(
-    revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]
-) -> list[Event]:
+def revised_events(revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]) -> list[Event]:
+    """Return the events that these revisions define, in no particular order."""
     latest, imported = _replay(revisions)
     events = []
     for event_id, revision in latest.items():
@@ -164,11 +163,11 @@ def _replay(revisions: Sequence[Revision]) -> tuple[dict[str, Revision], dict[st
 def _reviewed_drafts(
     revisions: Sequence[Revision], drafts_by_id: Mapping[str, Draft]
 ) -> set[tuple[Span, str, str]]:
-    """Return the `_repeat_key` of each draft that has a revision."""
+    """Return the `repeat_key` of each draft that has a revision."""
     # An event that began as a draft keeps that draft's id as its own, even after a suggestion has
     # replaced its `draft_id`. So either id may name a reviewed draft.
     return {
-        _repeat_key(drafts_by_id[draft_id])
+        repeat_key(drafts_by_id[draft_id])
         for revision in revisions
         for draft_id in (revision.event_id, revision.draft_id)
         if draft_id is not None and draft_id in drafts_by_id
@@ -194,7 +193,7 @@ def _current_drafts(runs: Sequence[Run]) -> list[Draft]:
     return drafts
 
 
-def _event_from_draft(draft: Draft) -> Event:
+def event_from_draft(draft: Draft) -> Event:
     return Event(
         id=draft.id,
         span=draft.span,

@@ -1,6 +1,7 @@
 """Drafting many video files in a row. Finished videos are skipped, and bad files do not stop it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -50,17 +51,18 @@ def draft_files(
     *,
     segments_file: Path | None = None,
     again: bool = False,
+    runner: LocalRunner | None = None,
 ) -> BatchResult:
     """Add video files, and the videos in folders, to a project and draft their captions.
 
     With `segments_file`, the spans come from that file and not from the proposer. With `again`,
     finished videos are not skipped. An error in one video goes to `callbacks.on_failure`. Only
-    errors that would stop every other video too are raised.
+    errors that would stop every other video too are raised. A given `runner` is left running.
     """
     segments = read_segments(segments_file) if segments_file else None
     result = BatchResult()
     files = _expand_folders(paths, callbacks, result)
-    with LocalRunner() as runner:
+    with nullcontext(runner) if runner else LocalRunner() as runner:
         for position, file in enumerate(files):
             callbacks.progress(file.name, position, len(files))
             listed_name = None if segments is None else _name_in_segments(file, segments)

@@ -59,6 +59,7 @@ class ImportOptions:
     split: str | None = None  # for every video, instead of the splits in the files
     replace: bool = False  # remove the annotator's other events in these videos
     track: str | None = None  # for every event, instead of the tracks in the files
+    fallback_annotator: str = DEFAULT_AUTHOR  # for labels, if nothing else names their annotator
 
 
 def plan_import(
@@ -135,11 +136,12 @@ class _Planner:
             model = options.annotator if options.drafts else None
             self._plan_run(video, captions, model or DEFAULT_AUTHOR)
             return
+        fallback = options.fallback_annotator
         by_annotator: dict[str, list[Caption]] = defaultdict(list)
         for caption in captions:
-            by_annotator[options.annotator or caption.annotator or DEFAULT_AUTHOR].append(caption)
+            by_annotator[options.annotator or caption.annotator or fallback].append(caption)
         if not by_annotator:  # a video without events is a label too
-            by_annotator[options.annotator or DEFAULT_AUTHOR] = []
+            by_annotator[options.annotator or fallback] = []
         for annotator, own_captions in by_annotator.items():
             self._labels[video.id, annotator].append(own_captions)
 
