@@ -38,7 +38,7 @@ from dvcapp.core.time import SECOND_US, Span
 from dvcapp.store.bulk_import import ImportBatch, insert_batch
 from dvcapp.store.project import Project
 from dvcapp.ui.main_window import MainWindow
-from dvcapp.workflows.team.adjudication import adjudicate_easy_items
+from dvcapp.workflows.team.bulk_settling import SettlingRules, apply_settling, plan_settling
 
 FEW, MANY = 1_000, 10_000
 EVENT_US = 4 * SECOND_US
@@ -118,7 +118,7 @@ def report_window(window: MainWindow, source: str, project: Path, *, after_easy:
     copy = shutil.copy(project, SCRATCH / f"window-{source}-{after_easy}.dvcproj")
     if after_easy:
         with Project(copy) as opened:
-            adjudicate_easy_items(opened)
+            apply_settling(opened, plan_settling(opened, SettlingRules(easy=True)))
     window.services.opener.open([], copy)
     window.action_collection["cases"].trigger()
     quality = window.services.quality

@@ -82,6 +82,8 @@ COMMANDS = PluginRegistry(
         "sample": "dvcapp.cli.team.spot_check:sample",
         "send-back": "dvcapp.cli.team.spot_check:send_back",
         "split": "dvcapp.cli.team.split:split",
+        "random-split": "dvcapp.cli.team.random_split:random_split",
+        "overview": "dvcapp.cli.team.overview:overview",
         "diff": "dvcapp.cli.team.diff:diff",
         "undo": "dvcapp.cli.maintenance.undo:undo",
         "train": "dvcapp.cli.training.train:train",

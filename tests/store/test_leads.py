@@ -43,7 +43,7 @@ def test_importing_does_not_make_a_lead(project):
 def test_a_package_does_not_inherit_the_leads(project, tmp_path):
     video = add_video(project)
     merge_as(project, "ann")
-    write_packages(project, {"bo": Assignment((video,))}, tmp_path)
+    write_packages(project, [Assignment("bo", (video,))], tmp_path)
     with Project(tmp_path / "bo.dvcproj") as package:
         assert package.history.leads() == []
 

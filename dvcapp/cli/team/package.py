@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.options import ProjectOption, SeedOption
-from dvcapp.cli.printing import print_lines, print_warning
+from dvcapp.cli.options import ProjectOption, SeedOption, SplitOption, check_choice
+from dvcapp.cli.printing import print_lines, print_status, print_warning
 from dvcapp.store.project import Project
 from dvcapp.workflows.team.assignment import (
     AssignmentOptions,
@@ -14,6 +14,7 @@ from dvcapp.workflows.team.assignment import (
     plan_assignments,
     write_packages,
 )
+from dvcapp.workflows.team.video_filter import REVIEW_STATES, VideoCriteria
 
 
 def package(
@@ -25,6 +26,44 @@ def package(
     to: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="The name of an annotator. Repeat the option for each one."),
+    ] = None,
+    list_file: Annotated[
+        Path | None,
+        Option(
+            "--list",
+            metavar="FILE",
+            help="Hand out only the videos in this text file or table, one on each line. "
+            "A column of annotators says who gets which, and then --to is not needed.",
+        ),
+    ] = None,
+    video: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Hand out only this video. The option can be repeated."),
+    ] = None,
+    split: SplitOption = None,
+    state: Annotated[
+        str | None,
+        Option(
+            "--filter",
+            metavar="STATE",
+            help=f"Hand out only the videos in this state: {', '.join(REVIEW_STATES)}.",
+        ),
+    ] = None,
+    search: Annotated[
+        str,
+        Option(
+            metavar="WORDS",
+            help="Hand out only the videos with these words in their id, category or captions.",
+            show_default=False,
+        ),
+    ] = "",
+    batch_size: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Cut each annotator's videos into numbered packages of at most this many.",
+        ),
     ] = None,
     shared: Annotated[
         float,
@@ -53,12 +92,16 @@ def package(
             "which `dvcapp send-back` flagged events for them to correct.",
         ),
     ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List the packages, without writing them.")
+    ] = False,
 ) -> None:
     """Divide a project's videos among annotators, and write a package for each of them.
 
     A package is a small project file. It does not contain the video files.
     """
-    if not to and not sent_back:
+    check_choice(REVIEW_STATES, state, "--filter")
+    if not to and not sent_back and not list_file:
         raise BadParameter("name at least one annotator", param_hint="--to")
     options = AssignmentOptions(
         annotators=tuple(to or ()),
@@ -66,8 +109,14 @@ def package(
         blind_fraction=blind,
         seed=seed,
         sent_back_only=sent_back,
+        criteria=VideoCriteria(tuple(video or ()), split, state, search),
+        list_file=list_file,
+        batch_size=batch_size or 0,
     )
     with Project(project) as opened:
         assignments = plan_assignments(opened, options, output, print_warning)
-        write_packages(opened, assignments, output)
+        if not dry_run:
+            write_packages(opened, assignments, output)
     print_lines(describe_assignments(assignments, output))
+    if dry_run:
+        print_status("Nothing was written.")

@@ -1,10 +1,12 @@
 """The `dvcapp settle` command, which adjudicates between annotators."""
 
+import math
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import BadParameter, Option
 
-from dvcapp.cli.options import JsonOption, ProjectOption
+from dvcapp.cli.options import JsonOption, ProjectOption, SplitOption
 from dvcapp.cli.printing import print_json, print_lines, print_status
 from dvcapp.cli.projects import open_with_backup
 from dvcapp.core.errors import UserError
@@ -12,23 +14,68 @@ from dvcapp.core.quality.adjudication import (
     EASY_CASE_RULE,
     AdjudicationChoice,
     AdjudicationItem,
+    CandidateEvent,
     choice_label,
     find_cases,
-    open_cases,
     parse_choice,
     without_settled,
 )
+from dvcapp.core.quality.voting import DEFAULT_TOLERANCE_US, MAJORITY_RULE
 from dvcapp.core.text import pluralize
+from dvcapp.core.time import to_seconds, to_us
 from dvcapp.store.project import Project
 from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.editing import apply_edit
-from dvcapp.workflows.team.adjudication import VideoChoices, adjudicate_easy_items, consensus_edit
+from dvcapp.workflows.team.adjudication import VideoChoices, consensus_edit
+from dvcapp.workflows.team.bulk_settling import (
+    Ruling,
+    SettlingPlan,
+    SettlingRules,
+    apply_settling,
+    plan_settling,
+)
+from dvcapp.workflows.team.video_filter import VideoCriteria
+
+_DEFAULT_TOLERANCE_S = to_seconds(DEFAULT_TOLERANCE_US)
+_MAX_TOLERANCE_S = 3600
 
 
 def settle(
     project: ProjectOption,
     easy: Annotated[
         bool, Option("--easy", help=f"Settle all easy cases automatically. {EASY_CASE_RULE}")
+    ] = False,
+    majority: Annotated[
+        bool, Option("--majority", help=f"Settle cases by vote, before --easy. {MAJORITY_RULE}")
+    ] = False,
+    tolerance: Annotated[
+        float,
+        Option(
+            min=0,
+            max=_MAX_TOLERANCE_S,
+            metavar="SECONDS",
+            help="In a vote, boundaries agree if they are this close, and within half the event.",
+        ),
+    ] = _DEFAULT_TOLERANCE_S,
+    prefer: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Keep this annotator's version in each case that --majority and --easy leave. "
+            "Repeat the option to name who counts where the first has no version.",
+        ),
+    ] = None,
+    video: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Use only this video. The option can be repeated."),
+    ] = None,
+    split: SplitOption = None,
+    dry_run: Annotated[
+        bool,
+        Option(
+            "--dry-run",
+            help="Show what --majority, --easy and --prefer would keep, without saving it.",
+        ),
     ] = False,
     take: Annotated[
         list[str] | None,
@@ -45,24 +92,60 @@ def settle(
     """Adjudicate between annotators: list the open cases, or settle them.
 
     A case holds the annotators' versions of one event. The version that you choose is saved under
-    the annotator name "consensus".
+    the annotator name "consensus". --majority, --easy and --prefer leave flagged cases open, and
+    `dvcapp undo` reverts them in one step.
     """
+    has_rules = majority or easy or bool(prefer)
+    if math.isnan(tolerance):
+        raise BadParameter("it is not a number", param_hint="--tolerance")
+    if dry_run and (take or not has_rules):
+        cause = "it previews only --majority, --easy and --prefer"
+        raise BadParameter(cause, param_hint="--dry-run")
+    criteria = VideoCriteria(names=tuple(video or ()), split=split)
+    rules = SettlingRules(majority, easy, tuple(prefer or ()), to_us(tolerance), criteria)
     with gc_disabled(), open_with_backup(project) as opened:
-        if easy:
-            settled_count = adjudicate_easy_items(opened)
-            print_status(EASY_CASE_RULE)
-            print_status(f"Settled {pluralize(settled_count, 'easy case')}.")
+        plan = plan_settling(opened, rules)
+        if dry_run:
+            _print_preview(plan, as_json=as_json)
+            return
+        if has_rules:
+            plan = apply_settling(opened, plan)
+            _print_summary(plan)
+            kind = "case" if majority or prefer else "easy case"
+            print_status(f"Settled {pluralize(len(plan.rulings), kind)}.")
+        remaining = plan.left_open
         if take:
             _record_choices(opened, _parse_choices(take))
-        remaining = [
-            case for annotations in opened.load_annotations() for case in open_cases(annotations)
-        ]
+            remaining = plan_settling(opened, SettlingRules(criteria=criteria)).left_open
         if as_json:
             print_json([_case_to_json(case) for case in remaining])
         elif not take:
             print_lines(line for case in remaining for line in _format_case(case))
         easy_count = sum(case.is_easy for case in remaining)
     print_status(f"Open cases: {len(remaining):,}. Easy cases among them: {easy_count:,}.")
+
+
+def _print_summary(plan: SettlingPlan) -> None:
+    if plan.rules.majority:
+        print_status(MAJORITY_RULE)
+    if plan.rules.easy:
+        print_status(EASY_CASE_RULE)
+    for line in plan.summary_lines():
+        print_status(line)
+
+
+def _print_preview(plan: SettlingPlan, *, as_json: bool) -> None:
+    """Print what would be kept in each case in which the annotators differ."""
+    if as_json:
+        print_json([_ruling_to_json(ruling) for ruling in plan.contested])
+    else:
+        print_lines(
+            line
+            for ruling in plan.contested
+            for line in (*_format_case(ruling.case), f"  kept {ruling.rule}: {ruling.description}")
+        )
+    _print_summary(plan)
+    print_status("Nothing was written.")
 
 
 def _parse_choices(arguments: list[str]) -> dict[str, str]:
@@ -105,13 +188,25 @@ def _resolve_choice(case: AdjudicationItem, label: str) -> AdjudicationChoice:
     return choice
 
 
+def _events_to_json(events: Sequence[CandidateEvent]) -> list[dict[str, object]]:
+    records = []
+    for event in events:
+        record: dict[str, object] = {"timestamp": event.span.seconds, "sentence": event.text}
+        if event.track:
+            record["track"] = event.track
+        if event.fields:
+            record["fields"] = event.fields
+        records.append(record)
+    return records
+
+
+def _ruling_to_json(ruling: Ruling) -> dict[str, object]:
+    outcome = {"kept": _events_to_json(ruling.events), "overruled": ruling.overruled}
+    return _case_to_json(ruling.case) | outcome
+
+
 def _case_to_json(case: AdjudicationItem) -> dict[str, object]:
-    choices = {}
-    for choice in case.choices:
-        choices[choice_label(choice)] = [
-            {"timestamp": event.span.seconds, "sentence": event.text}
-            for event in case.outcome(choice)
-        ]
+    choices = {choice_label(each): _events_to_json(case.outcome(each)) for each in case.choices}
     return {
         "case": case.short_id,
         "video_id": case.video.name,

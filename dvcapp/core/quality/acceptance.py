@@ -1,7 +1,7 @@
 """Acceptance rates: how often drafts are accepted, edited or rejected, by annotator and model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dvcapp.core.annotation.intervals import without_rejected
@@ -59,19 +59,25 @@ class AcceptanceRates:
 
     def add_draft(self, draft_text: str, events: list[Event]) -> None:
         """Count one reviewed draft, given the events that one annotator made from it."""
+        self.counts[draft_fate(events)] += 1
         kept = without_rejected(events)
         if not kept:
-            self.counts[EventStatus.REJECTED] += 1
             return
-        was_split = len(events) > 1
-        status = EventStatus.EDITED if was_split else kept[0].status
-        self.counts[status] += 1
         # If the draft was split, the part whose caption stayed nearest to it stands for it.
         distance, caption = min(
             (word_edit_distance(draft_text, event.text), event.text) for event in kept
         )
         self.changed_words += distance
         self.words += max(len(split_words(draft_text)), len(split_words(caption)))
+
+
+def draft_fate(events: Sequence[Event]) -> EventStatus:
+    """Return whether a draft was accepted, edited or rejected, given what one person made of it."""
+    kept = without_rejected(events)
+    if not kept:
+        return EventStatus.REJECTED
+    was_split = len(events) > 1
+    return EventStatus.EDITED if was_split else kept[0].status
 
 
 def acceptance_rates(

@@ -181,11 +181,15 @@ class AdjudicationItem:
         merged = _merge_changes(ancestor, [opinion[0] for opinion in opinions])
         return None if merged is None else [merged]
 
+    @property
+    def is_flagged(self) -> bool:
+        """Whether someone has asked for a look at it, so that no rule may settle it."""
+        return any(event.flag is not None for event in self.events)
+
     @cached_property
     def is_easy(self) -> bool:
         """Whether the case can be settled automatically, by `EASY_CASE_RULE`."""
-        is_flagged = any(event.flag is not None for event in self.events)
-        return self.combined is not None and not is_flagged
+        return self.combined is not None and not self.is_flagged
 
     @property
     def choices(self) -> list[AdjudicationChoice]:
@@ -309,7 +313,7 @@ def _have_same_cases(first: VideoAnnotations, second: VideoAnnotations) -> bool:
         ]
 
     same_source = first.video == second.video and first.runs == second.runs
-    return same_source and opinions(first) == opinions(second)
+    return same_source and first.schema == second.schema and opinions(first) == opinions(second)
 
 
 def without_settled(

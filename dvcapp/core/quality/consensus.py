@@ -8,7 +8,8 @@ from dvcapp.core.annotation.records import Draft, Event, Revision, RevisionKind,
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationItem, CandidateEvent
 
-Choices = Sequence[tuple[AdjudicationItem, AdjudicationChoice]]  # cases of one video
+# Cases of one video, each with a choice or, as after a vote, with the events to keep.
+Choices = Sequence[tuple[AdjudicationItem, AdjudicationChoice | list[CandidateEvent]]]
 
 
 def adjudicate(annotations: VideoAnnotations, choices: Choices) -> list[Revision]:
@@ -29,7 +30,7 @@ def adjudicate(annotations: VideoAnnotations, choices: Choices) -> list[Revision
     for case, choice in choices:
         superseded: dict[str, Event | Draft] = {old.id: old for old in earlier_results[case.id]}
         superseded |= {draft.id: draft for draft in case.drafts}
-        candidates = case.outcome(choice)
+        candidates = choice if isinstance(choice, list) else case.outcome(choice)
         kind = RevisionKind.KEPT
         if not candidates:
             # A rejected event records the decision to keep nothing, and it can be restored.

@@ -30,7 +30,7 @@ def detect(context: ParseContext) -> bool:
 
 
 def read(context: ParseContext) -> None:
-    sheets = _load_sheets(context)
+    sheets = load_sheets(context)
     headers = {}
     errors = []
     for name, rows in sheets.items():
@@ -53,7 +53,7 @@ def read(context: ParseContext) -> None:
         read_rows(context, table if len(headers) > 1 else replace(table, sheet=""))
 
 
-def _load_sheets(context: ParseContext) -> dict[str, _NumberedRows]:
+def load_sheets(context: ParseContext) -> dict[str, _NumberedRows]:
     """Return the rows of the sheets that the user named or else of the visible ones, if any."""
     import openpyxl
 

@@ -1,5 +1,7 @@
 """The Dataset menu: assigning work, quality checks, adjudication and reports."""
 
+from functools import partial
+
 from dvcapp.core.annotation.records import normalize_whitespace
 from dvcapp.core.quality import adjudication
 from dvcapp.ui.actions.context import ActionContext, has_project, has_video
@@ -7,6 +9,9 @@ from dvcapp.ui.actions.spec import MenuId, MenuSpec
 from dvcapp.ui.dialogs import questions
 
 MENU = MenuSpec(MenuId.DATASET, "&Dataset")
+
+# A case's annotators in these positions have an action, whose id is "take_" and the ordinal.
+ANNOTATOR_ORDINALS = "first", "second", "third", "fourth", "fifth", "sixth"
 
 _STANDARD_SPLITS = "train", "val", "test"
 _NO_SPLIT = ""
@@ -22,7 +27,9 @@ def _has_spot_check_item(context: ActionContext) -> bool:
 
 @MENU.action("hand_out", "Assign videos to annotators…", enabled_when=has_video)
 def assign_videos(context: ActionContext) -> None:
-    context.exchange.assign_videos()
+    from dvcapp.ui.dataset import team_dialogs
+
+    team_dialogs.assign_videos(context.window, context.services)
 
 
 @MENU.action(
@@ -54,6 +61,13 @@ def set_split(context: ActionContext) -> None:
     split = questions.ask_choice(context.window, "Set the split", question, options)
     if split is not None:
         context.services.quality.set_split(split)
+
+
+@MENU.action("random_split", "Split the videos at random…", enabled_when=has_video)
+def split_at_random(context: ActionContext) -> None:
+    from dvcapp.ui.dataset import team_dialogs
+
+    team_dialogs.split_at_random(context.window, context.services)
 
 
 MENU.separator()
@@ -110,6 +124,19 @@ def settle_easy_cases(context: ActionContext) -> None:
         context.services.quality.adjudicate_easy()
 
 
+@MENU.action(
+    "settle_in_bulk",
+    "Settle by majority or by annotator…",
+    keys=["Ctrl+Shift+J"],
+    enabled_when=has_project,
+    button_text="Vote or prefer…",
+)
+def settle_in_bulk(context: ActionContext) -> None:
+    from dvcapp.ui.dataset import team_dialogs
+
+    team_dialogs.settle_in_bulk(context.window, context.services)
+
+
 @MENU.action("take_first", "Keep the first annotator's version", keys=["J"], enabled_when=_has_case)
 def keep_first(context: ActionContext) -> None:
     context.services.quality.adjudicate(0)
@@ -120,6 +147,25 @@ def keep_first(context: ActionContext) -> None:
 )
 def keep_second(context: ActionContext) -> None:
     context.services.quality.adjudicate(1)
+
+
+def _keep_version(context: ActionContext, position: int) -> None:
+    context.services.quality.adjudicate(position)
+
+
+def _has_version(context: ActionContext, position: int) -> bool:
+    case = context.services.quality.current_case
+    return case is not None and position < len(case.events_by_annotator)
+
+
+# Every letter has an action, so the annotators after J and K get their position as a digit.
+for _position, _ordinal in enumerate(ANNOTATOR_ORDINALS[2:], start=2):
+    MENU.action(
+        f"take_{_ordinal}",
+        f"Keep the {_ordinal} annotator's version",
+        keys=[f"Alt+{_position + 1}"],
+        enabled_when=partial(_has_version, position=_position),
+    )(partial(_keep_version, position=_position))
 
 
 @MENU.action("take_combined", "Combine the annotators' changes", keys=["D"], enabled_when=_has_case)
@@ -168,6 +214,15 @@ MENU.separator()
 
 
 # The reports are imported late, because the scorers that they need would slow the window's start.
+@MENU.action("overview", "Team overview…", enabled_when=has_project)
+def show_overview(context: ActionContext) -> None:
+    from dvcapp.ui.dataset.overview_dialog import OverviewDialog
+
+    project = context.document.project
+    if context.document.save_all() and project is not None:
+        OverviewDialog(context.window, project.path).ask()
+
+
 @MENU.action("agreement", "Annotator agreement and acceptance rates…", enabled_when=has_project)
 def show_agreement(context: ActionContext) -> None:
     from dvcapp.ui.dataset import reports

@@ -1,7 +1,7 @@
 """The Dataset panel's three lists: validation issues, cases to adjudicate and a spot check."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -27,6 +27,12 @@ from dvcapp.ui.project.writer import WriteKind
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.workflows import editing
 from dvcapp.workflows.team import adjudication, spot_check
+from dvcapp.workflows.team.bulk_settling import (
+    SettlingPlan,
+    SettlingRules,
+    apply_settling,
+    plan_settling,
+)
 from dvcapp.workflows.team.spot_check import SpotCheckItem
 
 QualityListKind = Literal["checks", "cases", "spot_check"]
@@ -178,16 +184,25 @@ class QualityController(QObject):
             self._go_to_nearest_row()
 
     def adjudicate_easy(self) -> None:
+        rules = SettlingRules(easy=True)
+        self._settle(lambda project: plan_settling(project, rules), "easy case")
+
+    def settle(self, plan: SettlingPlan) -> None:
+        """Save a plan that the user has previewed."""
+        self._settle(lambda project: plan, "case")
+
+    def _settle(self, make_plan: Callable[[Project], SettlingPlan], noun: str) -> None:
         document = self._document
+
+        def run(project: Project) -> int:
+            return len(apply_settling(project, make_plan(project)).rulings)
 
         def on_saved(count: int) -> None:
             document.refresh(CONSENSUS)
-            cases = pluralize(count, "easy case")
-            document.announced.emit(f"Settled {cases}. You can undo this")
+            document.announced.emit(f"Settled {pluralize(count, noun)}. You can undo this")
 
         if document.save_typing():
-            run = adjudication.adjudicate_easy_items
-            document.write("settling the easy cases", run, on_saved, WriteKind.BULK)
+            document.write(f"settling the {noun}s", run, on_saved, WriteKind.BULK)
             document.writer.wait_briefly()
 
     def send_back(self, note: str) -> None:

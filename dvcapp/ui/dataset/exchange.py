@@ -1,4 +1,4 @@
-"""The dialogs that move data into and out of a project: import, export, assignment and merge.
+"""The dialogs that move data into and out of a project: import, export and merge.
 
 Each dialog previews its result. The `_preview_*` functions run on a worker thread, so they open
 their own connection to the project. They return the text to show, and what to do if accepted.
@@ -15,7 +15,7 @@ from dvcapp.store.project import Project
 from dvcapp.ui.dataset.export_dialog import ExportDialog, ExportProgress, PlannedExport
 from dvcapp.ui.dataset.import_dialog import ImportDialog
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, single_path
+from dvcapp.ui.dialogs.form import FormValues, PreviewDialog
 from dvcapp.ui.dialogs.report import ReportBlock, describe_plan
 from dvcapp.ui.services import Services
 from dvcapp.workflows.exchange.exporting import ExportOptions, describe_losses, export_captions
@@ -24,10 +24,8 @@ from dvcapp.workflows.exchange.importing import (
     apply_import,
 )
 from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
-from dvcapp.workflows.team import assignment, merging
+from dvcapp.workflows.team import merging
 from dvcapp.workflows.videos import default_project_path
-
-_MAX_SEED = 99_999
 
 _Preview = tuple[list[ReportBlock], object]
 
@@ -89,24 +87,6 @@ class ExchangeController:
             "the merge",
             lambda opened: merging.apply_merge(opened, plan, actor),
             lambda: self._show_applied(plan),
-        )
-
-    def assign_videos(self) -> None:
-        """Divide the videos among annotators, and write a package for each of them."""
-        project = self._document.project
-        if project is None or not self._document.save_all():
-            return
-        preview = partial(_preview_assignments, project.path)
-        title = "Assign videos to annotators"
-        dialog = PreviewDialog(self._window, title, "Write the packages", preview)
-        _add_assignment_fields(dialog, default_folder=project.path.parent / "packages")
-        if not dialog.ask():
-            return
-        assignments, folder = dialog.outcome
-        self._tasks.start(
-            project.path,
-            lambda opened: assignment.write_packages(opened, assignments, folder),
-            lambda: self._document.announced.emit(f"Wrote the packages to {folder}"),
         )
 
     def export(self, *, drafts: bool) -> None:
@@ -171,47 +151,3 @@ def _preview_merge(project_path: Path, files: Sequence[Path], values: FormValues
     with Project(project_path) as project:
         plan = merging.plan_merge(project, files, renames)
     return describe_plan(plan), plan if plan else None
-
-
-def _add_assignment_fields(dialog: PreviewDialog, default_folder: Path) -> None:
-    defaults = assignment.AssignmentOptions(annotators=())
-    dialog.add_text("names", "Annotators", placeholder="Their names, separated by commas")
-    dialog.add_number(
-        "shared",
-        "Videos that every annotator gets",
-        round(100 * defaults.shared_fraction),
-        maximum=100,
-        suffix="%",
-    )
-    dialog.add_number(
-        "blind",
-        "Shared videos that are sent without drafts",
-        round(100 * defaults.blind_fraction),
-        maximum=100,
-        suffix="%",
-    )
-    dialog.add_number("seed", "Random seed", defaults.seed, maximum=_MAX_SEED)
-    dialog.add_checkbox(
-        "sent_back", "Do not divide the videos: give each annotator only those sent back with notes"
-    )
-    dialog.add_paths("folder", "Folder", default_folder, kind="folder")
-
-
-def _preview_assignments(project_path: Path, values: FormValues) -> _Preview:
-    folder = single_path(values, "folder", "The folder")
-    options = assignment.AssignmentOptions(
-        annotators=tuple(values["names"].split(",")),
-        shared_fraction=values["shared"] / 100,
-        blind_fraction=values["blind"] / 100,
-        seed=values["seed"],
-        sent_back_only=values["sent_back"],
-    )
-    warnings: list[str] = []
-    with Project(project_path) as project:
-        assignments = assignment.plan_assignments(project, options, folder, warnings.append)
-    blocks: list[ReportBlock] = [
-        *assignment.describe_assignments(assignments, folder),
-        *warnings,
-        assignment.PACKAGE_DESCRIPTION,
-    ]
-    return blocks, (assignments, folder)

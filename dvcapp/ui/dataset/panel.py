@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
+    QApplication,
     QCheckBox,
     QComboBox,
     QGridLayout,
@@ -26,6 +27,7 @@ from dvcapp.core.quality.validation import ValidationIssue
 from dvcapp.core.sequences import changed_slices
 from dvcapp.core.text import format_counts, pluralize
 from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.actions.dataset import ANNOTATOR_ORDINALS
 from dvcapp.ui.dataset.controller import QualityController, QualityItem, QualityListKind
 from dvcapp.ui.dialogs.report import ReportView
 from dvcapp.ui.project.document import Document
@@ -43,13 +45,13 @@ _EMPTY_TEXTS: dict[QualityListKind, str] = {
     "spot_check": "Nobody has reviewed an event yet.",
 }
 # The actions whose shortcuts are shown on the buttons of a case.
-_ANNOTATOR_ACTION_IDS = "take_first", "take_second"
+_ANNOTATOR_ACTION_IDS = [f"take_{ordinal}" for ordinal in ANNOTATOR_ORDINALS]
 _RESOLUTION_ACTION_IDS: dict[AdjudicationChoice, str] = {
     Resolution.COMBINED: "take_combined",
     Resolution.BOTH: "take_both",
     Resolution.NEITHER: "take_neither",
 }
-_BUTTONS_PER_ROW = 4
+_BUTTONS_PER_ROW = 3
 _BUTTON_MAX_CHARACTERS = 18
 _BUTTON_MIN_WIDTH_PX = 60
 
@@ -103,8 +105,14 @@ class DatasetPanel(QWidget):
         self._choice_grid = QGridLayout(choice_buttons)
         self._choice_grid.setContentsMargins(0, 0, 0, 0)
         self._choice_grid.setSpacing(3)
-        settle_easy_button = factory.action_button(self._actions["settle_easy"], "solid")
-        return self.candidates, choice_buttons, settle_easy_button
+        bulk_buttons = QWidget()
+        actions = self._actions["settle_easy"], self._actions["settle_in_bulk"]
+        bulk_buttons.setLayout(
+            factory.hbox(
+                *(factory.action_button(action, "solid") for action in actions), factory.STRETCH
+            )
+        )
+        return self.candidates, choice_buttons, bulk_buttons
 
     def _create_spot_check_controls(self) -> Sequence[QWidget]:
         self.size_box = factory.with_accessible_name(
@@ -194,7 +202,6 @@ class DatasetPanel(QWidget):
                 button.deleteLater()
 
     def _add_choice_buttons(self, case: AdjudicationItem) -> None:
-        # A third annotator gets a button too, but has no shortcut.
         action_ids: dict[AdjudicationChoice, str] = dict(
             zip(case.events_by_annotator, _ANNOTATOR_ACTION_IDS, strict=False)
         )
@@ -213,8 +220,13 @@ class DatasetPanel(QWidget):
         button = QPushButton(text)
         button.setMinimumWidth(_BUTTON_MIN_WIDTH_PX)
         factory.set_tab_focus(button, Qt.Key.Key_Space)
-        button.clicked.connect(lambda: self._quality.adjudicate(choice))
+        button.setToolTip("With Shift, you also edit the caption")
+        button.clicked.connect(lambda: self._choose(choice))
         return button
+
+    def _choose(self, choice: AdjudicationChoice) -> None:
+        with_shift = bool(QApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier)
+        self._quality.adjudicate(choice, editing=with_shift)
 
 
 class _QualityItemList(TextListView):

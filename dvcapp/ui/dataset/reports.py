@@ -10,6 +10,12 @@ from PySide6.QtWidgets import QWidget
 from dvcapp.core.quality.acceptance import RATES_EXPLANATION, acceptance_rates, rate_tables
 from dvcapp.core.quality.agreement import explain_agreement, pairwise_agreement
 from dvcapp.core.quality.diff import diff_datasets
+from dvcapp.core.quality.team_agreement import (
+    MEMBERS_EXPLANATION,
+    explain_team_agreement,
+    member_table,
+    team_agreement,
+)
 from dvcapp.core.text import format_counts
 from dvcapp.store.project import Project
 from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, PreviewResult, single_path
@@ -19,7 +25,7 @@ from dvcapp.workflows.research.evaluation import PROTOCOLS, EvaluationOptions, e
 
 
 def show_agreement(window: QWidget, project: Path) -> None:
-    """Show the agreement of each pair of annotators, and how often drafts were accepted."""
+    """Show the agreement of the team and of each pair in it, and how often drafts were accepted."""
     title = "Annotator agreement and acceptance rates"
     PreviewDialog(window, title, button=None, preview=partial(_agreement_report, project)).ask()
 
@@ -28,7 +34,13 @@ def _agreement_report(path: Path, _values: FormValues) -> PreviewResult:
     with Project(path) as project:
         annotations = project.load_annotations()
     blocks: list[ReportBlock] = []
-    for agreement in pairwise_agreement(annotations):
+    pairs = pairwise_agreement(annotations)
+    if len({pair.names for pair in pairs}) > 1:
+        for team in team_agreement(annotations, pairs):
+            blocks.append([("The whole team", "", ""), *explain_team_agreement(team)])
+            blocks.append(member_table(team))
+        blocks.append(MEMBERS_EXPLANATION)
+    for agreement in pairs:
         header = (" and ".join(agreement.names), "", "")
         blocks.append([header, *explain_agreement(agreement)])
     if not blocks:

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 from dvcapp.core.annotation.records import Revision, VideoDecision
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
-from dvcapp.core.quality import adjudication
-from dvcapp.core.quality.adjudication import AdjudicationItem, Resolution
+from dvcapp.core.quality.adjudication import AdjudicationItem
 from dvcapp.core.quality.consensus import Choices, adjudicate
-from dvcapp.store.project import Project
-from dvcapp.workflows.editing import Edit, apply_edit
+from dvcapp.workflows.editing import Edit
 
 
 class VideoChoices(NamedTuple):
@@ -18,17 +16,6 @@ class VideoChoices(NamedTuple):
     annotations: VideoAnnotations
     open_items: Sequence[AdjudicationItem]
     choices: Choices
-
-
-def adjudicate_easy_items(project: Project) -> int:
-    """Adjudicate every easy item in one undoable step, and return how many there were."""
-    choices_by_video = []
-    for annotations in project.load_annotations():
-        open_items = adjudication.open_cases(annotations)
-        choices = [(item, Resolution.COMBINED) for item in open_items if item.is_easy]
-        choices_by_video.append(VideoChoices(annotations, open_items, choices))
-    apply_edit(project, consensus_edit("Settle the easy cases", choices_by_video))
-    return sum(len(video.choices) for video in choices_by_video)
 
 
 def consensus_edit(label: str, choices_by_video: Sequence[VideoChoices]) -> Edit:

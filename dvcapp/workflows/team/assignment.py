@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain, cycle
 from pathlib import Path
 
 from dvcapp.core.annotation.records import (
@@ -20,6 +21,8 @@ from dvcapp.store.merge import read_changeset, write_changeset
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system.files import atomic_write, folded_file_name, safe_file_name
 from dvcapp.workflows import editing
+from dvcapp.workflows.team.video_filter import VideoCriteria, choose_videos
+from dvcapp.workflows.team.video_list import read_video_list
 
 PACKAGE_DESCRIPTION = (
     "A package is a small project for one annotator. It contains no video files, file paths or "
@@ -29,7 +32,7 @@ PACKAGE_DESCRIPTION = (
 
 @dataclass(frozen=True)
 class AssignmentOptions:
-    """How to divide a project's videos between annotators."""
+    """Which of a project's videos to hand out, and how to divide them between annotators."""
 
     annotators: tuple[str, ...]
     shared_fraction: float = 0.2  # of all videos; these go to everyone, to measure agreement
@@ -38,26 +41,42 @@ class AssignmentOptions:
     # Give each annotator only the videos that were sent back to them with a note. The fractions
     # and the seed are then ignored.
     sent_back_only: bool = False
+    criteria: VideoCriteria = field(default_factory=VideoCriteria)
+    list_file: Path | None = None  # names the videos to hand out, and perhaps who gets each
+    batch_size: int = 0  # the most videos in one package, or 0 for no limit
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """The videos in one annotator's package."""
+    """The videos in one package."""
 
+    annotator: str
     videos: tuple[Video, ...]
     blind_video_ids: frozenset[str] = frozenset()  # these videos go out without drafts
+    batch: str = ""  # its number, if the annotator's videos come in batches
+
+    def package_path(self, folder: Path) -> Path:
+        stem = safe_file_name(self.annotator)
+        if self.batch:
+            stem += f"-{self.batch}"
+        return folder / f"{stem}{PROJECT_SUFFIX}"
 
 
 def plan_assignments(
     project: Project, options: AssignmentOptions, folder: Path, warn: Callable[[str], None]
-) -> dict[str, Assignment]:
-    """Return each annotator's assignment, by name, without writing anything.
+) -> list[Assignment]:
+    """Return what goes into each package, without writing anything.
 
     Raises `UserError` if there is nothing to assign, or if one of the packages already exists.
     """
-    annotations = project.load_annotations()
+    annotations = choose_videos(project, options.criteria)
     typed_names = [normalize_whitespace(name) for name in options.annotators]
     annotators = list(dict.fromkeys(name for name in typed_names if name))
+    listed: dict[str, list[str]] = {}
+    if options.list_file is not None:
+        known_names = {video.name for video in project.videos.all()}
+        listed = read_video_list(options.list_file, known_names, warn)
+        annotations = [each for each in annotations if each.video.name in listed]
 
     if options.sent_back_only:
         if not annotators:
@@ -67,45 +86,42 @@ def plan_assignments(
             cause = "it has no events that were sent back and are still waiting for their annotator"
             raise UserError(project.path, cause, "Send some back from a spot check first.")
     else:
-        _check_annotator_names(annotators)
-        if not annotations:
+        _check_annotator_names([*annotators, *chain.from_iterable(listed.values())])
+        if not project.videos.all():
             raise UserError(project.path, "it has no videos", "Add some first.")
-        assignments = _divide_videos(annotations, annotators, options)
+        assignments = _divide_videos(annotations, annotators, listed, options, warn)
+        if not any(assignment.videos for assignment in assignments):
+            cause = "none of its videos meets all the conditions"
+            raise UserError(project.path, cause, "Leave out a filter, the split or the list.")
         _warn_of_omitted_labels(annotations, assignments, warn)
 
-    owners_by_file: dict[str, str] = {}
-    for annotator in assignments:
-        path = _package_path(annotator, folder)
-        owner = owners_by_file.setdefault(folded_file_name(path.name), annotator)
-        if owner != annotator:
-            cause = f'"{owner}" and "{annotator}" would share this file on Windows and macOS'
-            raise UserError(path, cause, "Give them names that differ in more than case.")
-        if path.exists():
-            cause = "it exists, and may hold someone's work"
-            raise UserError(path, cause, "Choose another folder.")
+    if options.batch_size:
+        assignments = [part for each in assignments for part in _batches(each, options.batch_size)]
+    _check_package_paths(assignments, folder)
     return assignments
 
 
-def describe_assignments(assignments: Mapping[str, Assignment], folder: Path) -> list[str]:
+def describe_assignments(assignments: Sequence[Assignment], folder: Path) -> list[str]:
     """Return a line about each package, for the user."""
     return [
-        f"{_package_path(annotator, folder)}: {pluralize(len(assignment.videos), 'video')}, "
+        f"{assignment.package_path(folder)}: {pluralize(len(assignment.videos), 'video')}, "
         f"{len(assignment.blind_video_ids):,} without drafts"
-        for annotator, assignment in assignments.items()
+        for assignment in assignments
     ]
 
 
-def write_packages(project: Project, assignments: Mapping[str, Assignment], folder: Path) -> None:
-    """Write each annotator's package into `folder`."""
+def write_packages(project: Project, assignments: Sequence[Assignment], folder: Path) -> None:
+    """Write each package into `folder`."""
     changeset = read_changeset(project.database)
     settings = project.settings
-    for annotator, assignment in assignments.items():
+    for assignment in assignments:
+        annotator = assignment.annotator
         videos = [replace(video, path=None, splits=()) for video in assignment.videos]
         video_ids = {video.id for video in videos}
         blind_ids = assignment.blind_video_ids
         contents = changeset.for_package(annotator, video_ids, blind_ids)
         with (
-            atomic_write(_package_path(annotator, folder)) as temporary_path,
+            atomic_write(assignment.package_path(folder)) as temporary_path,
             Project(temporary_path, create=True) as package,
         ):
             write_changeset(package.database, videos, contents)
@@ -115,8 +131,17 @@ def write_packages(project: Project, assignments: Mapping[str, Assignment], fold
             editing.save_settings(package, own_settings)
 
 
-def _package_path(annotator: str, folder: Path) -> Path:
-    return folder / f"{safe_file_name(annotator)}{PROJECT_SUFFIX}"
+def _check_package_paths(assignments: Sequence[Assignment], folder: Path) -> None:
+    owners_by_file: dict[str, str] = {}
+    for assignment in assignments:
+        annotator, path = assignment.annotator, assignment.package_path(folder)
+        owner = owners_by_file.setdefault(folded_file_name(path.name), annotator)
+        if owner != annotator:
+            cause = f'"{owner}" and "{annotator}" would share this file on Windows and macOS'
+            raise UserError(path, cause, "Give them names that differ in more than case.")
+        if path.exists():
+            cause = "it exists, and may hold someone's work"
+            raise UserError(path, cause, "Choose another folder.")
 
 
 def _check_annotator_names(annotators: Sequence[str]) -> None:
@@ -129,36 +154,77 @@ def _check_annotator_names(annotators: Sequence[str]) -> None:
 
 
 def _divide_videos(
-    annotations: Sequence[VideoAnnotations], annotators: Sequence[str], options: AssignmentOptions
-) -> dict[str, Assignment]:
-    """Give the shared videos to everyone, and the rest to one annotator each, in turn."""
+    annotations: Sequence[VideoAnnotations],
+    annotators: Sequence[str],
+    listed: Mapping[str, Sequence[str]],
+    options: AssignmentOptions,
+    warn: Callable[[str], None],
+) -> list[Assignment]:
+    """Give each video to those who are listed for it, or else divide it among `annotators`."""
     # Sorting by a hash, unlike `random.shuffle`, keeps much the same order when videos are added.
     videos = [each.video for each in annotations]
     videos.sort(key=lambda video: stable_id(options.seed, video.name))
-    shared_count = 0
-    if len(annotators) > 1:
-        shared_count = _round_up(options.shared_fraction * len(videos))
-    shared = videos[:shared_count]
-    unshared = videos[shared_count:]
-    blind_count = _round_up(options.blind_fraction * shared_count)
-    blind_ids = frozenset(video.id for video in shared[:blind_count])
+    owners = {video.id: listed[video.name] for video in videos if listed.get(video.name)}
+    unowned = [video for video in videos if video.id not in owners]
+    if annotators:
+        owners |= _deal(unowned, annotators, options.shared_fraction)
+    elif unowned:
+        warn(f"The list names no annotator for these videos, which are left out: {len(unowned):,}.")
+        videos = [video for video in videos if video.id in owners]
 
-    assignments = {}
-    for position, annotator in enumerate(annotators):
-        own = unshared[position :: len(annotators)]
+    shared = [video for video in videos if len(owners[video.id]) > 1]
+    unshared = [video for video in videos if len(owners[video.id]) == 1]
+    blind_count = _round_up(options.blind_fraction * len(shared))
+    blind, drafted = shared[:blind_count], shared[blind_count:]
+
+    assignments = []
+    for annotator in dict.fromkeys([*annotators, *sorted(chain.from_iterable(owners.values()))]):
+        own_blind, *own_others = (
+            [video for video in part if annotator in owners[video.id]]
+            for part in (blind, drafted, unshared)
+        )
         # A video cannot be blind for someone who has already worked on it.
         seen_ids = {each.video.id for each in annotations if annotator in each.revisions}
-        assignments[annotator] = Assignment((*shared, *own), blind_video_ids=blind_ids - seen_ids)
+        blind_ids = frozenset(video.id for video in own_blind) - seen_ids
+        assignments.append(Assignment(annotator, _interleave(own_blind, *own_others), blind_ids))
     return assignments
+
+
+def _deal(
+    videos: Sequence[Video], annotators: Sequence[str], shared_fraction: float
+) -> dict[str, Sequence[str]]:
+    """Give the first videos to everyone, and the rest to one annotator each, in turn."""
+    shared_count = _round_up(shared_fraction * len(videos)) if len(annotators) > 1 else 0
+    owners = {video.id: annotators for video in videos[:shared_count]}
+    for video, annotator in zip(videos[shared_count:], cycle(annotators)):
+        owners[video.id] = [annotator]
+    return owners
+
+
+def _interleave(*parts: Sequence[Video]) -> tuple[Video, ...]:
+    """Spread each part evenly, so that everyone's first batches have shared videos in common."""
+    positions = {video: index / len(part) for part in parts for index, video in enumerate(part)}
+    return tuple(sorted(positions, key=positions.__getitem__))
+
+
+def _batches(assignment: Assignment, size: int) -> list[Assignment]:
+    starts = range(0, len(assignment.videos), size)
+    digits = len(str(len(starts)))
+    batches = []
+    for number, start in enumerate(starts, start=1):
+        videos = assignment.videos[start : start + size]
+        blind_ids = assignment.blind_video_ids & {video.id for video in videos}
+        batches.append(Assignment(assignment.annotator, videos, blind_ids, f"{number:0{digits}}"))
+    return batches
 
 
 def _warn_of_omitted_labels(
     annotations: Sequence[VideoAnnotations],
-    assignments: Mapping[str, Assignment],
+    assignments: Sequence[Assignment],
     warn: Callable[[str], None],
 ) -> None:
     """Count the labels that no package holds, since each holds only its own annotator's."""
-    packaged = {(name, video.id) for name, own in assignments.items() for video in own.videos}
+    packaged = {(own.annotator, video.id) for own in assignments for video in own.videos}
     counts: Counter[str] = Counter()
     any_imported = False
     for each in annotations:
@@ -185,13 +251,13 @@ def _round_up(count: float) -> int:
 
 def _assign_sent_back(
     annotations: Sequence[VideoAnnotations], annotators: Sequence[str]
-) -> dict[str, Assignment]:
+) -> list[Assignment]:
     """Give annotators the videos in which they have a note to answer. Some may get no package."""
-    assignments = {}
+    assignments = []
     for annotator in annotators:
         videos = tuple(each.video for each in annotations if _has_open_note(each, annotator))
         if videos:
-            assignments[annotator] = Assignment(videos)
+            assignments.append(Assignment(annotator, videos))
     return assignments
 
 

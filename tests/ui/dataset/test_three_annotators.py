@@ -1,0 +1,82 @@
+"""A lead hands out, settles, splits and surveys the work of three people in the window."""
+
+from pathlib import Path
+
+import pytest
+from helpers import add_run, add_video, draft
+from PySide6.QtCore import QTimer
+
+from dvcapp import api
+from dvcapp.ui.dialogs import questions
+
+CAPTIONS = {
+    "a": ("Red.", "Up.", "One."),
+    "b": ("Red.", "Down.", "Two."),
+    "c": ("Blue.", "Left.", "Three."),
+}
+
+
+@pytest.fixture
+def window(new_window, project, tmp_path, monkeypatch, qtbot):
+    monkeypatch.chdir(tmp_path)
+    for name in "uvw":
+        add_run(project, add_video(project, name), [draft(n, n + 1, "It is.") for n in range(3)])
+    for name, captions in CAPTIONS.items():
+        with api.open_project(project.path, annotator=name) as work:
+            for each, caption in zip(work.drafts("v"), captions, strict=True):
+                work.accept(each, caption=caption)
+            work.finish("v")
+    opened = new_window(project.path)
+    qtbot.waitUntil(lambda: opened.document.video is not None)
+    return opened
+
+
+def test_a_vote_a_preference_and_a_key_settle_the_cases(window, project, fill_in, press, qtbot):
+    quality = window.services.quality
+
+    def open_count():
+        qtbot.waitUntil(lambda: quality.is_ready, timeout=30_000)
+        return len(quality.items)
+
+    press("Ctrl+J")
+    assert open_count() == 3
+    preview = fill_in(window, "settle_in_bulk", prefer="b")
+    assert "This settles 3 of 3 open cases: 2 as b has it, 1 by majority." in preview
+    assert open_count() == 0
+    press("Ctrl+Z")
+    assert open_count() == 3
+    assert "Left to settle by hand: 2 undecided." in fill_in(window, "settle_in_bulk")
+    assert open_count() == 2
+    assert not window.action_collection["take_fourth"].isEnabled()
+    press("Alt+3", "K")
+    assert [event["caption"] for event in api.events(project.path)] == ["Red.", "Left.", "Two."]
+    assert "No majority" in fill_in(window, "agreement")
+
+
+def test_videos_are_handed_out_by_list_and_split_at_random(window, project, fill_in):
+    Path("list.csv").write_text("video,annotator\nu,d\nv,d\nw,e\n")
+    fill_in(window, "hand_out", list="list.csv", state="Nobody has worked on it")
+    assert [video.video_id for video in api.open_project("packages/d.dvcproj").videos()] == ["u"]
+    assert "train 1 (33%)" in fill_in(window, "random_split")
+    assert window.document.splits == ("test", "train", "val")
+
+
+def test_the_overview_is_drawn_and_saved(window, monkeypatch, qtbot, qapp):
+    monkeypatch.setattr(questions, "ask_figure", lambda *_: Path("overview.svg"))
+    seen = []
+
+    def look():
+        dialog = qapp.activeModalWidget()
+        try:
+            qtbot.waitUntil(lambda: dialog.is_ready, timeout=60_000)
+            dialog.save_button.click()
+            seen.extend(
+                [dialog.plots.image.isNull(), "Events an hour" in dialog.report.toPlainText()]
+            )
+        finally:
+            dialog.close()
+
+    QTimer.singleShot(0, look)
+    window.action_collection["overview"].trigger()
+    assert seen == [False, True]
+    assert "Videos finished or skipped: 1 of 3" in Path("overview.svg").read_text()
