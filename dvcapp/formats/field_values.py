@@ -5,7 +5,8 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 
-from dvcapp.core.annotation.records import Fields, FieldValue, normalize_whitespace
+from dvcapp.core.annotation.fields import normalize_label
+from dvcapp.core.annotation.records import Fields, FieldValue
 from dvcapp.formats.values import replace_surrogates
 
 FIELD_COLUMN_PREFIX = "fields."  # as pandas and `datasets` name a flattened column
@@ -48,7 +49,7 @@ def value_from_json(value: object) -> FieldValue | None:
 
 def clean_name(name: str) -> str:
     """Return the name of a track or a field as a schema has it."""
-    return normalize_whitespace(replace_surrogates(name))
+    return normalize_label(replace_surrogates(name))
 
 
 def value_to_cell(value: FieldValue) -> str:

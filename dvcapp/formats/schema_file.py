@@ -14,12 +14,15 @@ from dvcapp.core.errors import UserError, error_summary
 from dvcapp.formats.text_io import invalid_json_error, nesting_error, parse_json, read_text
 
 _EXAMPLE_REMEDY = "Correct it. `dvcapp schema --template robot-subtasks` prints an example."
+_CODE_FENCE = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
 _CURLY_QUOTES = re.compile(r"[=\[,]\s*[\u2018\u201c-\u201e]")
 
 
 def read_schema_file(path: Path) -> Schema:
     """Return the schema in a file. Raises `UserError` if it cannot be read or breaks a rule."""
     text = re.sub(r"\r+\n?", "\n", read_text(path))
+    if fenced := _CODE_FENCE.fullmatch(text):  # it was copied from a page of Markdown
+        text = fenced[1] + fenced[2]
     data = _parse_json(text, path) if text.lstrip().startswith("{") else _parse_toml(text, path)
     if not data:
         raise UserError(path, "it is empty", _EXAMPLE_REMEDY)
@@ -60,6 +63,8 @@ def _parse_toml(text: str, path: Path) -> object:
         remedy = _EXAMPLE_REMEDY
         if _CURLY_QUOTES.search(text):
             remedy = 'Put straight quotes (") around its values, and not curly ones.'
+        elif "\N{NO-BREAK SPACE}" in text:
+            remedy = "Replace its no-break spaces, which come from copying, with ordinary ones."
         raise UserError(path, f"it is not valid TOML: {error_summary(error)}", remedy) from error
 
 

@@ -121,7 +121,7 @@ def test_renaming_and_removing_lose_nothing(project, video, run, tmp_path):
 
 
 def test_a_package_from_before_a_renaming_merges_with_its_additions(project, video, run, tmp_path):
-    run("package", "--annotator", "ann", "-o", tmp_path / "out")
+    run("package", "--to", "ann", "-o", tmp_path / "out")
     with Project(tmp_path / "out/ann.dvcproj") as package:
         assert package.settings.schema == ROBOT
         write(package, video, "ann", 0, 1, action="grasp")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from dvcapp.core.annotation.fields import Field, chosen_names, type_of
+from dvcapp.core.annotation.fields import Field, chosen_names, normalize_label, type_of
 from dvcapp.core.annotation.records import (
     DEFAULT_TRACK,
     DRAFTED_TRACKS,
@@ -67,7 +67,7 @@ def require_track(schema: Schema, label: str) -> str:
 
 def typed_track(schema: Schema, label: str) -> str:
     """Return the `name` for a track that a user typed, who may call the default one "captions"."""
-    name = schema.track_named(" ".join(label.split()))
+    name = schema.track_named(normalize_label(label))
     return DEFAULT_TRACK if name == DEFAULT_TRACK_LABEL and not schema.has_track(name) else name
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -132,7 +133,7 @@ class Field:
 
     def _choice_named(self, text: str) -> str:
         """Return the name of the choice that a text spells in any case, or else the text."""
-        name = normalize_whitespace(text)
+        name = normalize_label(text)
         if name in self.choice_names:
             return name
         folded = name.casefold()
@@ -165,6 +166,11 @@ def format_value(value: FieldValue) -> str:
     if isinstance(value, tuple):
         return CHOICE_SEPARATOR.join(value)
     return str(value)
+
+
+def normalize_label(text: str) -> str:
+    """Return the name of a track, a field or a choice with single spaces and composed accents."""
+    return unicodedata.normalize("NFC", normalize_whitespace(text))
 
 
 def describe_content(text: str, track: str, values: Fields) -> str:

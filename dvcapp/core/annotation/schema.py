@@ -81,9 +81,12 @@ class Schema:
         return self._tracks_by_name.get(name) or Track(name)
 
     def track_named(self, label: str) -> str:
-        """Return the `name` of the track that a person or a file calls `label`."""
-        if not self.has_track(label) and label == self.track(DEFAULT_TRACK).title:
-            return DEFAULT_TRACK
+        """Return the `name` of the track that a person or a file calls `label`, in any case."""
+        if self.has_track(label):
+            return label
+        for track in self.tracks:
+            if (track.name or track.title).casefold() == label.casefold():
+                return track.name
         return label
 
     def colour_of(self, track: str) -> str:

@@ -7,7 +7,14 @@ from itertools import count
 from typing import TypeVar
 
 from dvcapp.core import limits
-from dvcapp.core.annotation.fields import Choice, Field, FieldType, chosen_names, type_of
+from dvcapp.core.annotation.fields import (
+    Choice,
+    Field,
+    FieldType,
+    chosen_names,
+    normalize_label,
+    type_of,
+)
 from dvcapp.core.annotation.records import (
     DEFAULT_TRACK,
     LONGER_EVENTS_TRACK,
@@ -15,7 +22,6 @@ from dvcapp.core.annotation.records import (
     Draft,
     Event,
     FieldValue,
-    normalize_whitespace,
 )
 from dvcapp.core.annotation.schema import Alias, Schema, SchemaPath, Track
 from dvcapp.core.annotation.schema_data import SchemaError
@@ -36,7 +42,7 @@ def with_renamed(schema: Schema, path: SchemaPath, new_name: str) -> Schema:
     A choice may get another one's name, which combines the two for good. Raises `SchemaError` if
     the new name is empty, or is that of another track or field.
     """
-    new_name = normalize_whitespace(new_name)
+    new_name = normalize_label(new_name)
     noun = PART_NOUNS[len(path)]
     if not new_name:
         raise SchemaError(f"a {noun} needs a name")
@@ -188,7 +194,7 @@ def _infer_field(name: str, values: Sequence[FieldValue]) -> Field:
     usable = [
         each
         for each in names
-        if each == normalize_whitespace(each) and 0 < len(each) <= limits.MAX_NAME_CHARS
+        if each == normalize_label(each) and 0 < len(each) <= limits.MAX_NAME_CHARS
     ]
     choices = tuple(Choice(each) for each in usable[: limits.MAX_CHOICES_PER_FIELD])
     if field_type is FieldType.CHOICES:

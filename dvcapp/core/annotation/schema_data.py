@@ -8,8 +8,8 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from dvcapp.core import limits
-from dvcapp.core.annotation.fields import Choice, Field, FieldType
-from dvcapp.core.annotation.records import DEFAULT_TRACK, normalize_whitespace
+from dvcapp.core.annotation.fields import Choice, Field, FieldType, normalize_label
+from dvcapp.core.annotation.records import DEFAULT_TRACK
 from dvcapp.core.annotation.schema import Alias, Schema, Track
 
 _COLOUR = re.compile(r"#[0-9a-fA-F]{6}")
@@ -214,7 +214,7 @@ class _Table:
         for key, value in data.items():
             normalized = re.sub(r"[- ]", "_", str(key).lower())
             self._values[_SPELLINGS.get(normalized, normalized)] = value
-        self.name = normalize_whitespace(self.text("name"))
+        self.name = normalize_label(self.text("name"))
         if self.name:
             self.place = f'the {place.removeprefix("a ")} "{self.name}"'
         unknown = [key for key in self._values if key not in known]

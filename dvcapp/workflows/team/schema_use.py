@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from dvcapp.core.annotation.fields import chosen_names
+from dvcapp.core.annotation.fields import chosen_names, normalize_label
 from dvcapp.core.annotation.intervals import without_rejected
-from dvcapp.core.annotation.records import Event, normalize_whitespace
+from dvcapp.core.annotation.records import Event
 from dvcapp.core.annotation.schema import Schema, SchemaPath
 from dvcapp.core.annotation.schema_changes import translate_path
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
@@ -39,7 +39,7 @@ def find_path(project: Path, schema: Schema, typed: str, used: Iterable[SchemaPa
 
     A choice that only events have counts too. Raises `UserError` unless exactly one part fits.
     """
-    wanted = normalize_whitespace(typed)
+    wanted = normalize_label(typed)
     paths = dict.fromkeys([*schema.paths(), *(path for path in used if len(path) == 3)])
     spellings = {path: (schema.track(path[0]).label, *path[1:]) for path in paths}
     found = [
