@@ -2,7 +2,7 @@
 
 A file describes one video. Its annotations are grouped into tiers. An annotation either points to
 two time slots, or refers to another annotation and shares that one's times. Tiers are read
-as tracks; see `eaf_tiers`.
+as tracks; see `elan_tiers`.
 """
 
 from collections import defaultdict
@@ -16,15 +16,15 @@ from dvcapp.core.annotation.records import Caption, CaptionedVideo, FieldValue
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.text import INVALID_XML_CHARACTERS
 from dvcapp.core.time import Span, to_ms
-from dvcapp.formats.annotations.eaf_tiers import (
+from dvcapp.formats.base import VIDEO_PROPERTIES, Format, WriteContext
+from dvcapp.formats.context import ParseContext
+from dvcapp.formats.elan_tiers import (
     FIELD_PROPERTY_PREFIX,
     TRACK_PROPERTY_PREFIX,
     CaptionTier,
     assign_tiers,
     track_of_tier,
 )
-from dvcapp.formats.base import VIDEO_PROPERTIES, Format, WriteContext
-from dvcapp.formats.context import ParseContext
 from dvcapp.formats.field_values import clean_name, value_from_cell, value_to_cell
 from dvcapp.formats.xml_io import XmlNode, parse_xml
 

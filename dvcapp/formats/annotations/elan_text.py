@@ -8,9 +8,9 @@ a header names the times and then the tiers.
 import re
 from collections.abc import Sequence
 
-from dvcapp.formats.annotations.eaf_tiers import track_of_tier
 from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext
+from dvcapp.formats.elan_tiers import track_of_tier
 from dvcapp.formats.tables import tabbed
 from dvcapp.formats.tables.names import role_of
 from dvcapp.formats.tables.rows import read_rows
