@@ -65,7 +65,8 @@ class CpuFallback:
         release_cached_memory(device)
         # Under torchrun, the other processes would wait for this one on their GPUs.
         is_distributed = os.environ.get("WORLD_SIZE", "1") != "1"
-        if device.type == CPU or not is_automatic(runtime.device) or is_distributed:
+        has_cpu_failed = failure.subject == f"Device {CPU}"
+        if has_cpu_failed or device.type == CPU or not is_automatic(runtime.device) or is_distributed:
             raise failure
         if model is not None:
             self._models_on_cpu.add(model)

@@ -19,8 +19,8 @@ _OUT_OF_MEMORY = re.compile(
     r"out of memory"  # CUDA, HIP and MPS
     r"|Invalid buffer size"  # MPS, for one tensor that is larger than Metal allows
     r"|_STATUS_ALLOC_FAILED|ALLOCATION_FAILED"  # cuBLAS and cuDNN
-    r"|DefaultCPUAllocator|bad_alloc"
 )
+_OUT_OF_MAIN_MEMORY = re.compile(r"DefaultCPUAllocator|bad_alloc")
 _NO_KERNELS = re.compile(r"no kernel image|invalid device function|_STATUS_ARCH_MISMATCH")
 _OLD_DRIVER = re.compile(r"driver on your system is too old|driver version is insufficient")
 _MISMATCHED_DRIVER = re.compile(r"unsupported display driver|forward compatibility was attempted")
@@ -34,7 +34,7 @@ _ALL_FAILURES = (_NO_KERNELS, _OLD_DRIVER, _MISMATCHED_DRIVER, _OTHER_FAILURE)
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Return whether an error means that a device, of any kind, has run out of memory."""
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+    if isinstance(error, torch.OutOfMemoryError) or _is_out_of_main_memory(error):
         return True
     return isinstance(error, RuntimeError) and bool(_OUT_OF_MEMORY.search(str(error)))
 
@@ -76,6 +76,8 @@ def out_of_memory_error(device: torch.device) -> DeviceError:
 
 def explain_failure(error: BaseException, device: torch.device) -> DeviceError:
     """Return the cause and the remedy of an error that was raised by using a device."""
+    if _is_out_of_main_memory(error):
+        return out_of_memory_error(torch.device("cpu"))
     if is_out_of_memory(error):
         return out_of_memory_error(device)
     text = str(error)
@@ -111,6 +113,12 @@ def explain_failure(error: BaseException, device: torch.device) -> DeviceError:
 def is_driver_problem(error: BaseException) -> bool:
     """Return whether an error shows that NVIDIA's driver is installed, and is of no use."""
     return bool(_OLD_DRIVER.search(str(error)) or _MISMATCHED_DRIVER.search(str(error)))
+
+
+def _is_out_of_main_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError):
+        return True
+    return isinstance(error, RuntimeError) and bool(_OUT_OF_MAIN_MEMORY.search(str(error)))
 
 
 def _old_driver_remedy(gpu: nvidia.NvidiaGpu) -> str:

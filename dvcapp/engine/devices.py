@@ -74,12 +74,18 @@ def describe_device(device: torch.device) -> str:
     return device.type.upper()
 
 
+def supports_bfloat16(device: torch.device) -> bool:
+    """Return whether a device is a GPU that computes in bfloat16 natively."""
+    if device.type != "cuda":
+        return False
+    with torch.cuda.device(device):  # torch answers for the current GPU, and they may differ
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def run_small_operation(device: torch.device) -> None:
     """Multiply two small tensors. Without kernels or a driver, a GPU fails here already."""
-    product = torch.ones(_TRIAL_SIZE, _TRIAL_SIZE, device=device) @ torch.ones(
-        _TRIAL_SIZE, device=device
-    )
-    product.sum().item()  # waits for the device, which reports its errors only then
+    matrix = torch.ones(_TRIAL_SIZE, _TRIAL_SIZE, device=device)
+    (matrix @ matrix).sum().item()  # waits for the device, which reports its errors only then
 
 
 def release_cached_memory(device: torch.device) -> None:

@@ -22,7 +22,7 @@ from importlib import import_module
 import pytest
 
 from dvcapp.core.annotation.records import Draft
-from dvcapp.core.jobs import Notice
+from dvcapp.core.jobs import Notice, RunStarted
 from dvcapp.runner import local
 
 
@@ -108,7 +108,11 @@ class SimulatedGpu:
 
     def run(self, *jobs):
         """Run jobs in a new `Worker`, and return their replies with each job's outcome."""
-        return self.call(_run_jobs, jobs)
+        return self.call(run_jobs, jobs)
+
+
+def devices_in(replies):
+    return [reply.device for reply in replies if isinstance(reply, RunStarted)]
 
 
 def drafts_in(replies):
@@ -159,7 +163,7 @@ def _call(place, arguments, faults, environment):
     return function(*arguments)
 
 
-def _run_jobs(jobs):
+def run_jobs(jobs):
     from dvcapp.engine.worker import Worker
 
     worker = Worker()

@@ -8,6 +8,7 @@ the processes that the `gpu` fixture starts import it.
 """
 
 from collections import Counter
+from functools import cache
 
 import torch
 from torch.utils._python_dispatch import return_and_correct_aliasing
@@ -78,12 +79,14 @@ class SimTensor(torch.Tensor):
         return run_operator(operator, *args, **(kwargs or {}))
 
 
+operator_name = cache(str)
+
+
 def raise_faults(operator, args):
     for fault in matches_by_fault:
-        if fault.operator not in str(operator):
+        if fault.operator not in operator_name(operator):
             continue
-        tensors = [leaf for leaf in tree_leaves(args) if isinstance(leaf, torch.Tensor)]
-        if fault.when is not None and not fault.when(tensors):
+        if fault.when is not None and not fault.when([*filter(torch.is_tensor, tree_leaves(args))]):
             continue
         matches_by_fault[fault] += 1
         failures = matches_by_fault[fault] - fault.after

@@ -16,6 +16,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dvcapp.engine.devices import supports_bfloat16
+
 _MIN_ONEDNN_ROWS = 32  # with fewer input rows, reading the weights costs more than the arithmetic
 # The channels that are rotated together before rounding, so that no outlier takes the whole range.
 _ROTATION_BLOCK = 32
@@ -34,7 +36,7 @@ def weight_dtype(device: torch.device) -> torch.dtype:
 
     Float16 will not do, because the decoder's largest activations overflow it.
     """
-    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+    if supports_bfloat16(device):
         return torch.bfloat16
     return torch.float32
 

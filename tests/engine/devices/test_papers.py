@@ -13,6 +13,7 @@ from simulated_gpu import (
     NO_KERNEL_IMAGE,
     OLD_DRIVER,
     Fault,
+    devices_in,
     drafts_in,
     notices_in,
 )
@@ -20,7 +21,7 @@ from simulated_gpu import (
 from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.devices import DeviceError
-from dvcapp.core.jobs import AnalyzeJob, Finished, RunStarted, RuntimeConfig, TrialJob
+from dvcapp.core.jobs import AnalyzeJob, Finished, RuntimeConfig, TrialJob
 from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.checkpoint import load_checkpoint
 from dvcapp.engine.papers.training.train import train
@@ -33,13 +34,14 @@ EVERY_NETWORK_USES = "layer_norm"
 
 @pytest.fixture(scope="module")
 def small_data(tmp_path_factory):
-    return toys.write_dataset(tmp_path_factory.mktemp("small"), count=4)
+    return toys.write_dataset(tmp_path_factory.mktemp("small"), count=8)
 
 
 def training_job(data, output, recipe, device):
     """Without dropout, the steps do not depend on how a batch is split."""
     job = toys.job(data, output, recipe, epochs=2, post_attention="km", dropout=0.0, average=0.9)
-    return replace(job, runtime=replace(job.runtime, device=device))
+    dataset = replace(job.dataset, train=job.dataset.train[:2])
+    return replace(job, dataset=dataset, runtime=replace(job.runtime, device=device))
 
 
 def losses(checkpoint):
@@ -51,10 +53,6 @@ def losses(checkpoint):
 def analyze_job(toy_models, toy_video):
     runtime = RuntimeConfig(features=(toy_video.parent,))
     return AnalyzeJob(toy_video, checkpoint_ref(toy_models[0]), runtime, spans=EVENTS)
-
-
-def devices_in(replies):
-    return [reply.device for reply in replies if isinstance(reply, RunStarted)]
 
 
 def texts_in(replies):

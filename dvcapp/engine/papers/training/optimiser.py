@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dvcapp.core.models.config import PaperTrainingConfig
+from dvcapp.engine.devices import supports_bfloat16
 from dvcapp.engine.papers.training.distributed import DistributedContext
 
 # BertAdam has no bias correction. Adam's correction vanishes if its step count starts this high.
@@ -146,6 +147,5 @@ def _choose_precision(config: PaperTrainingConfig, device: torch.device) -> torc
     if config.precision == "fp16":
         return torch.float16
     if config.precision == "auto" and device.type == "cuda":
-        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if has_bf16 else torch.float16
+        return torch.bfloat16 if supports_bfloat16(device) else torch.float16
     return torch.float32
