@@ -55,7 +55,7 @@ install_python_packages() {
   local stamp=.venv/installed wanted
   wanted=$({ pwd; cat pyproject.toml packaging/constraints.txt; } | cksum)
   case $(cat "$stamp" 2>/dev/null) in "$wanted $dev" | "$wanted --dev") return 0 ;; esac
-  echo "Installing dvcapp into .venv/. The first time takes a few minutes." >&2
+  echo "Installing dvcapp into .venv/. The first time takes a few minutes and up to 7 GB." >&2
   .venv/bin/python -m pip --version >/dev/null 2>&1 || "$python" -m venv .venv >&2
   .venv/bin/python -m pip install --quiet --no-compile --constraint packaging/constraints.txt \
     --editable ".${dev:+[dev]}" >&2

@@ -62,7 +62,7 @@ DeviceOption = Annotated[
     Option(
         "--device",
         help="The device to run the model on: cuda, cuda:N, mps or cpu. "
-        "The default is the first of these that is available.",
+        "The default is the first of these that works.",
     ),
 ]
 PretrainedOption = Annotated[

@@ -66,7 +66,12 @@ class CpuFallback:
         # Under torchrun, the other processes would wait for this one on their GPUs.
         is_distributed = os.environ.get("WORLD_SIZE", "1") != "1"
         has_cpu_failed = failure.subject == f"Device {CPU}"
-        if has_cpu_failed or device.type == CPU or not is_automatic(runtime.device) or is_distributed:
+        if (
+            has_cpu_failed
+            or device.type == CPU
+            or not is_automatic(runtime.device)
+            or is_distributed
+        ):
             raise failure
         if model is not None:
             self._models_on_cpu.add(model)

@@ -10,7 +10,9 @@ modules = [
     for path in (root / "dvcapp").rglob("*.py")
 ]
 modules += collect_submodules("chardet")  # its compiled parts hide their imports
-modules += collect_submodules("transformers.models.whisper")
+modules += collect_submodules("transformers.models")  # `--model hf:` may name any of them
+modules += collect_submodules("openai")  # it imports its parts on first use
+modules += ["num2words", "torchvision"]  # transformers imports them only if it finds them
 modules += [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf", "svg")]
 files = [
     (root / "resources", "dvcapp/resources"),
@@ -18,15 +20,15 @@ files = [
     *collect_data_files("kernels"),  # which transformers imports
     *collect_data_files("pycocoevalcap"),
     *collect_data_files("spellchecker", includes=["**/en.json.gz"]),
-    *copy_metadata("dvcapp"),
-    *copy_metadata("pycocoevalcap"),
+    # transformers looks its optional libraries up by their metadata.
+    *copy_metadata("dvcapp", recursive=True),
 ]
 analysis = Analysis(
     [str(Path(SPECPATH) / "start.py")],
     pathex=[str(root)],
     datas=[(str(source), str(folder)) for source, folder in files],
     hiddenimports=modules,
-    excludes=["datasets", "hypothesis", "mypy", "pandas", "pyarrow", "pytest", "tkinter"],
+    excludes=["datasets", "hypothesis", "mypy", "pandas", "pytest", "tkinter"],
 )
 program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="dvcapp")
 COLLECT(program, analysis.binaries, analysis.datas, name="dvcapp")

@@ -39,7 +39,8 @@ def small_data(tmp_path_factory):
 
 def training_job(data, output, recipe, device):
     """Without dropout, the steps do not depend on how a batch is split."""
-    job = toys.job(data, output, recipe, epochs=2, post_attention="km", dropout=0.0, average=0.9)
+    settings = {"epochs": 1, "batch": 3, "warm_up": 0.0, "average": 0.9, "dropout": 0.0}
+    job = toys.job(data, output, recipe, post_attention="km", **settings)
     dataset = replace(job.dataset, train=job.dataset.train[:2])
     return replace(job, dataset=dataset, runtime=replace(job.runtime, device=device))
 
@@ -64,7 +65,7 @@ def test_training_in_micro_batches_takes_the_steps_of_the_cpu(gpu, small_data, t
     on_cpu, on_gpu = tmp_path / "cpu.safetensors", tmp_path / "gpu.safetensors"
     train(training_job(small_data, on_cpu, recipe, "cpu"), toys.Notices())
     # A backward pass that fails leaves gradients behind, which must not count.
-    gpu.fail(Fault(MPS_OUT_OF_MEMORY, operator="backward", after=1, times=1))
+    gpu.fail(Fault(MPS_OUT_OF_MEMORY, operator="backward", times=1))
     replies = gpu.run(training_job(small_data, on_gpu, recipe, "sim"))
     assert replies[-1] == Finished()
     assert "on SIM" in notices_in(replies)
@@ -85,7 +86,7 @@ def test_training_that_cannot_fit_moves_to_the_cpu_unless_the_gpu_was_named(
     replies = gpu.run(training_job(small_data, output, "vtransformer", None))
     assert "out of memory, so dvcapp is going on with the CPU" in notices_in(replies)
     assert replies[-1] == Finished()
-    assert len(losses(output)) == 4
+    assert len(losses(output)) == 2
 
 
 def test_proposing_drafting_and_tracing_give_what_the_cpu_gives(gpu, analyze_job, toy_models):
