@@ -67,14 +67,12 @@ def split_words(text: str) -> list[str]:
 
     Every measure that counts or compares the words of captions uses this rule, except the
     published scoring protocols, which have their own. An apostrophe inside a word is kept, and its
-    shape makes no difference. Nor does the way in which accents are encoded. In a script that has no
+    shape makes no difference. Nor does the way in which accents are encoded. In a script without
     spaces, such as Chinese, Japanese or Thai, each character counts as a word.
     """
     folded = unicodedata.normalize("NFC", text.casefold()).translate(_APOSTROPHES)
-    if folded.isascii():  # the usual case, for which a pattern is several times faster
-        runs = _ASCII_WORD.findall(folded)
-    else:
-        runs = _split_any_script(folded)
+    # ASCII is the usual case, for which a pattern is several times faster.
+    runs = _ASCII_WORD.findall(folded) if folded.isascii() else _split_any_script(folded)
     words = (run.strip("'") for run in runs)  # an apostrophe at the edge may be a quotation mark
     return [word for word in words if word]
 

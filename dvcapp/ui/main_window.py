@@ -20,12 +20,12 @@ from dvcapp.ui.panels.unsaved import UnsavedBar
 from dvcapp.ui.panels.welcome import WelcomePage
 from dvcapp.ui.services import Services
 from dvcapp.ui.settings import UserSettings
-from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets import factory, theme
+from dvcapp.ui.widgets.text_input import TextInputGuard
 from dvcapp.ui.workbench import Workbench
 from dvcapp.workflows.models import ModelSelection
 
 _DEFAULT_SIZE = QSize(1920, 1080)
-_WINDOW_FRAME = QSize(8, 40)  # the border and title bar, which must fit on a small screen too
 _WELCOME_ACTION_IDS = "open", "open_folder", "import", "open_sample"
 
 
@@ -38,7 +38,7 @@ class MainWindow(QMainWindow):
     def __init__(self, model: ModelSelection, annotator: str | None = None) -> None:
         super().__init__()
         self._has_reported_missing_audio = False
-        self._is_layout_restored = False
+        self._text_input_guard = TextInputGuard(self)
         self.settings = UserSettings()
         self.action_collection = ActionCollection(self, self.settings, MENUS)
         self._apply_theme()
@@ -93,7 +93,7 @@ class MainWindow(QMainWindow):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.messages.dismiss()
-            self.workbench.leave_text_field()
+            self.workbench.cancel()
         else:
             super().keyPressEvent(event)
 
@@ -128,7 +128,8 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         saved_geometry = QByteArray.fromBase64(self.settings.get("geometry", "").encode())
         if not self.restoreGeometry(saved_geometry):
-            self.resize((self.screen().availableSize() - _WINDOW_FRAME).boundedTo(_DEFAULT_SIZE))
+            self.resize(_DEFAULT_SIZE)
+            factory.fit_to_screen(self)
 
     def _add_submenus(self) -> None:
         """Add the two submenus whose entries are not declared actions."""
@@ -193,24 +194,15 @@ class MainWindow(QMainWindow):
         self.action_collection.repaint_icons()
 
     def _show_page(self) -> None:
-        """Switch between the welcome page and the workbench.
-
-        A floating panel would stay on the screen over the welcome page. So the panels are hidden
-        when a project closes, and their layout is restored when the next one opens.
-        """
+        """Switch between the welcome page and the workbench."""
         has_project = self.document.project is not None
         self._pages.setCurrentWidget(self.workbench if has_project else self.welcome)
         self._panels_menu.setEnabled(has_project)
         if has_project:
-            if not self._is_layout_restored:
-                self.workbench.restore_layout(self.settings.get("panels", ""))
+            self.workbench.show_docks()
         else:
-            if self._is_layout_restored:
-                self.settings.set("panels", self.workbench.saved_layout())
-            for dock in self.workbench.docks.values():
-                dock.hide()
+            self.workbench.hide_docks()
             self.welcome.show_recent(self.settings.recent_projects)
-        self._is_layout_restored = has_project
 
     def _refresh(self) -> None:
         """Update everything that reflects the state of the project, the player and the jobs."""

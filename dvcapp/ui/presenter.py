@@ -3,20 +3,30 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QSize
 
 from dvcapp.core.annotation.events import current_events, latest_run
-from dvcapp.core.annotation.records import Draft, Event, Run
+from dvcapp.core.annotation.records import DEFAULT_TRACK, Draft, Event, Run
+from dvcapp.media.probe import MediaInfo
 from dvcapp.store.history import HistoryEntry
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.inspector.overlays import TraceOverlays
 from dvcapp.ui.services import Services
 from dvcapp.ui.widgets import theme
+from dvcapp.workflows.spelling import dictionary_language
 
 if TYPE_CHECKING:
     from dvcapp.ui.workbench import Workbench
 
-_TOGGLE_IDS = "subtitles", "follow", "snap", "spectrogram", "spelling"
+_TOGGLE_IDS = (
+    "subtitles",
+    "follow",
+    "snap",
+    "spectrogram",
+    "spelling",
+    "link_boundaries",
+    "researcher",
+)
 
 
 class WorkbenchPresenter(QObject):
@@ -37,12 +47,15 @@ class WorkbenchPresenter(QObject):
 
         services.document.video_changed.connect(self._show_video)
         services.document.events_changed.connect(self.show_events)
+        services.document.settings_changed.connect(self._show_spelling)
+        workbench.editor.caption.spelling.word_added.connect(self._show_spelling)
         services.quality.changed.connect(self._show_other_annotators)
         services.transcription.changed.connect(self._show_transcript)
         services.player.frame_changed.connect(workbench.video_view.show_frame)
         services.player.position_changed.connect(self._show_playhead)
         services.media_loader.unavailable.connect(workbench.video_view.show_notice)
         services.media_loader.media_changed.connect(self._show_duration_if_changed)
+        services.media_loader.media_changed.connect(self._show_native_size)
         workbench.details_tabs.currentChanged.connect(self._show_history)
         for action_id in _TOGGLE_IDS:
             actions[action_id].toggled.connect(self._apply_toggles)
@@ -51,14 +64,15 @@ class WorkbenchPresenter(QObject):
         """Update every panel that depends on the shown video's events or on the selection."""
         document = self._document
         workbench = self._workbench
-        workbench.events.show_events(document.events, document.selected)
-        workbench.timeline.events.show_events(document.events, document.selected)
+        workbench.events.show_events(document.events, document.selected_events)
+        workbench.timeline.events.show_events(document.events, document.selected_events)
         workbench.timeline.refresh_event_rows()
         self._show_other_annotators()
         self._show_duration_if_changed()
         newest_scores = next((run.strength for run in reversed(document.runs) if run.strength), ())
         workbench.timeline.boundary_scores.show_scores(newest_scores)
         workbench.editor.show_event(document)
+        self._show_spelling()
         workbench.progress_label.setText(self._progress_text())
         self._show_history()
         self._show_playhead(self._services.player.time_us)
@@ -68,19 +82,36 @@ class WorkbenchPresenter(QObject):
         timeline = self._workbench.timeline
         timeline.follows_playhead = is_checked("follow")
         timeline.events.snapping = is_checked("snap")
+        timeline.events.links_boundaries = is_checked("link_boundaries")
+        self._services.review.links_boundaries = is_checked("link_boundaries")
+        timeline.set_boundary_scores_visible(is_checked("researcher"))
         timeline.set_spectrogram_visible(is_checked("spectrogram"))
-        check_spelling = is_checked("spelling") and self._document.video is not None
-        self._workbench.editor.caption.spelling.set_enabled(check_spelling)
+        self._show_spelling()
         self._show_subtitles()
+
+    def _show_spelling(self) -> None:
+        """Check the caption in its track's language, and let Checks use the same dictionary."""
+        document, highlighter = self._document, self._workbench.editor.caption.spelling
+        is_on = self._actions.is_checked("spelling")
+        language = None
+        if is_on and document.video is not None:
+            track = document.selected.track if document.selected else DEFAULT_TRACK
+            language = dictionary_language(document.project_settings, track)
+        highlighter.set_language(language, document.project_settings)
+        self._services.quality.set_speller(highlighter.user_speller if is_on else None)
 
     def _show_video(self) -> None:
         has_video = self._document.video is not None
         notice = "" if has_video else "This project has no videos yet. Drop some here."
         self._workbench.video_view.show_notice(notice)
+        self._workbench.video_view.reset_zoom()
         self._show_duration()
         self._apply_toggles()
         if has_video:
             self._workbench.leave_text_field()
+
+    def _show_native_size(self, media: MediaInfo | None) -> None:
+        self._workbench.video_view.set_native_size(QSize(*media.size) if media else QSize())
 
     def _show_duration_if_changed(self) -> None:
         """The duration changes if the file is replaced or, without a file, with the events."""

@@ -11,6 +11,7 @@ from dvcapp.ui.dataset.controller import QualityController
 from dvcapp.ui.inference.draft_scheduler import DraftScheduler
 from dvcapp.ui.inference.finetuning import FinetuneController
 from dvcapp.ui.inference.job_queue import JobQueue
+from dvcapp.ui.inference.recaptioning import RecaptionController
 from dvcapp.ui.inference.transcription import TranscriptionController
 from dvcapp.ui.inspector.comparison import ModelComparison
 from dvcapp.ui.inspector.trace_controller import TraceController
@@ -58,10 +59,18 @@ class Services:
         self.previews = MediaPreviews(parent, player.decoder.background_gate)
         self.navigation = NavigationController(document, video_queue, player, self.previews)
         self.review = ReviewController(
-            document, video_queue, player, self.navigation, actions.shortcut_hint
+            document,
+            video_queue,
+            player,
+            self.navigation,
+            self.undo_controller,
+            actions.shortcut_hint,
         )
         self.draft_scheduler = DraftScheduler(
             document, video_queue, self.jobs, model, actions["draft_ahead"]
+        )
+        self.recaptioning = RecaptionController(
+            document, self.jobs, self.draft_scheduler, actions["recaption"]
         )
         self.finetuning = FinetuneController(document, self.draft_scheduler)
         self.transcription = TranscriptionController(
@@ -110,7 +119,8 @@ class Services:
             self.player.seek(_SAMPLE_START_US)
         self.player.load(media, first_frame)
         if media is None:
-            self.player.seek(0)
+            selected = self.document.selected
+            self.player.seek(selected.span.start_us if selected else 0)
         else:
             self.draft_scheduler.schedule()
         self.transcription.schedule()

@@ -1,6 +1,6 @@
 """The workbench: the video in the middle, with dockable panels around it."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, Qt
@@ -9,7 +9,9 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QTabBar, QVBoxLayout,
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityListKind
 from dvcapp.ui.inspector.page import InspectorPage
+from dvcapp.ui.panels import context_menus
 from dvcapp.ui.panels.editor import EventEditor
+from dvcapp.ui.panels.event_panel import EventPanel
 from dvcapp.ui.panels.events import EventList
 from dvcapp.ui.panels.history import HistoryList
 from dvcapp.ui.panels.timeline_tools import TimelineTools
@@ -44,10 +46,17 @@ _VIDEOS_WIDTH_SHARE = 1 / 7
 _VIDEOS_MIN_WIDTH_PX = 220
 _EVENTS_WIDTH_SHARE = 0.27
 _EVENTS_MIN_WIDTH_PX = 410
-_TIMELINE_HEIGHT_SHARE = 0.31
-_TIMELINE_MIN_HEIGHT_PX = 268
-_DETAILS_HEIGHT_PX = 190
+_TIMELINE_HEIGHT_SHARE = 0.33
+_TIMELINE_MIN_HEIGHT_PX = 276
+_TIMELINE_MAX_SHARE = 0.42  # on a very small screen, the picture goes first
+_DETAILS_HEIGHT_SHARE = 0.33  # in the researcher's layout
+_DETAILS_MIN_HEIGHT_PX = 190
+_NARROW_WINDOW_PX = 1100  # in a narrower one, the side panels are as narrow as they can be
 _BARS_HEIGHT_PX = 60  # the menu bar and the status bar
+
+# Each layout's docks are stored in settings.ini under a key of its own.
+_ANNOTATOR_LAYOUT_KEY = "panels"
+_RESEARCHER_LAYOUT_KEY = "researcher_panels"
 
 _ALPHA_TAB = 0
 _HISTORY_TAB = 1
@@ -58,6 +67,8 @@ class Workbench(QMainWindow):
 
     The opposite direction, from the services to the panels, is `WorkbenchPresenter`. The workbench
     is a `QMainWindow` inside the main window, because only that class can hold docks.
+
+    The annotator's layout keeps α out of sight until it is asked for. The researcher's shows it.
     """
 
     def __init__(self, services: Services, actions: ActionCollection) -> None:
@@ -65,6 +76,7 @@ class Workbench(QMainWindow):
         self.setWindowFlags(Qt.WindowType.Widget)
         self._services = services
         self._actions = actions
+        self._layout_key: str | None = None  # None while the docks are hidden
         self.videos = VideoPanel(services.document, services.video_queue)
         self.video_view = VideoView()
         self.transport = TransportBar(services.player, actions, services.settings)
@@ -85,6 +97,7 @@ class Workbench(QMainWindow):
         self._connect_event_editing()
         self._connect_timeline()
         self._connect_docks()
+        self._add_context_menus()
 
     # These two panels are created on first use, because they would slow the window's start.
     @cached_property
@@ -104,30 +117,24 @@ class Workbench(QMainWindow):
         """Whether the Details dock is on its history tab."""
         return self.details_tabs.currentIndex() == _HISTORY_TAB
 
-    def saved_layout(self) -> str:
-        """Return the docks' places and sizes as text for `restore_layout`."""
-        return bytes(self.saveState().toBase64().data()).decode()
+    @property
+    def _is_researcher(self) -> bool:
+        return self._actions.is_checked("researcher")
 
-    def restore_layout(self, saved: str = "") -> None:
-        """Arrange the docks as `saved`, or in the default layout if that is empty or damaged."""
-        self.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        for dock_id, dock in self.docks.items():
-            if dock.isFloating():
-                dock.setFloating(False)
-            self.addDockWidget(_DEFAULT_AREAS[dock_id], dock)
-            dock.setVisible(dock_id not in _ON_DEMAND_DOCKS)
-        for dock_id in _ON_DEMAND_DOCKS:
-            self.tabifyDockWidget(self.docks[DockId.VIDEOS], self.docks[dock_id])
+    def show_docks(self) -> None:
+        """Show the docks as the user left them, unless they are shown already."""
+        if self._layout_key is None:
+            self._restore_layout()
 
-        if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
-            self._apply_default_sizes()
-        for dock_id in _ON_DEMAND_DOCKS:
-            self.docks[dock_id].hide()  # the saved layout may show them, but they are still empty
-        if self._actions.is_checked("inspecting"):
-            self._set_inspector_expanded(True)
-        for tabs in self.findChildren(QTabBar):  # Qt creates nameless ones for tabbed docks
-            if not tabs.accessibleName():
-                tabs.setAccessibleName("Panels")
+    def hide_docks(self) -> None:
+        """Save the layout and hide the docks. A floating one would stay over the welcome page."""
+        self._save_layout()
+        self._layout_key = None
+        for dock in self.docks.values():
+            dock.hide()
+
+    def reset_layout(self) -> None:
+        self._arrange_docks(saved="")
 
     def show_dataset_list(self, kind: QualityListKind) -> None:
         """Open the Dataset dock on one of its lists."""
@@ -140,12 +147,22 @@ class Workbench(QMainWindow):
         self._open_on_demand_dock(DockId.COMPARE, self.ranking)
 
     def show_alpha(self) -> None:
-        self.docks[DockId.DETAILS].show()
+        details = self.docks[DockId.DETAILS]
+        if details.isHidden():
+            details.show()
+            self._share_right_column()
         self.details_tabs.setCurrentIndex(_ALPHA_TAB)
 
     def toggle_details_tab(self) -> None:
-        self.docks[DockId.DETAILS].show()
-        self.details_tabs.setCurrentIndex(_ALPHA_TAB if self.is_history_shown else _HISTORY_TAB)
+        """Go from α to the history and back. The annotator's layout hides the dock in between."""
+        details = self.docks[DockId.DETAILS]
+        if details.isHidden():
+            self.show_alpha()
+        elif not self.is_history_shown:
+            self.details_tabs.setCurrentIndex(_HISTORY_TAB)
+        else:
+            self.details_tabs.setCurrentIndex(_ALPHA_TAB)
+            details.setVisible(self._is_researcher or self._actions.is_checked("inspecting"))
 
     def expand_inspector(self) -> None:
         self._actions["inspecting"].setChecked(True)
@@ -158,8 +175,20 @@ class Workbench(QMainWindow):
                 dock.reveal()
         widget.setFocus()
 
+    def edit_caption(self) -> None:
+        """Go to the caption and select it, so that what is typed next replaces it."""
+        self.focus_widget(self.editor.caption)
+        self.editor.caption.selectAll()
+
+    def cancel(self) -> None:
+        """Abandon a drag, and reduce a selection of several events to one."""
+        self.timeline.events.cancel_drag()
+        self._services.navigation.select_only_current()
+        self.leave_text_field()
+
     def leave_text_field(self) -> None:
         """Move the focus out of any text field, so that single letters are shortcuts again."""
+        self.editor.caption.keep_selected_caption()
         if self.events.isVisible():
             self.events.setFocus()
         else:
@@ -178,10 +207,9 @@ class Workbench(QMainWindow):
             details_pages.addWidget(page)
         self.details_tabs.currentChanged.connect(details_pages.setCurrentIndex)
         factory.set_tab_focus(self.details_tabs, *factory.HORIZONTAL_KEYS)
-        events_and_editor = _stack_vertically(self.events, self.editor)
         docks = (
             Dock(DockId.VIDEOS, self.videos),
-            Dock(DockId.EVENTS, events_and_editor, self.progress_label),
+            Dock(DockId.EVENTS, EventPanel(self.editor, self.events), self.progress_label),
             Dock(DockId.DETAILS, details_pages, self.details_tabs),
             Dock(DockId.TIMELINE, self.timeline, self.timeline_tools),
             Dock(DockId.DATASET, QWidget()),
@@ -189,35 +217,84 @@ class Workbench(QMainWindow):
         )
         return {DockId(dock.objectName()): dock for dock in docks}
 
+    def _arrange_docks(self, saved: str) -> None:
+        """Arrange the docks as `saved`, or in the default layout if that is empty or damaged."""
+        self.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        for dock_id, dock in self.docks.items():
+            if dock.isFloating():
+                dock.setFloating(False)
+            self.addDockWidget(_DEFAULT_AREAS[dock_id], dock)
+            dock.setVisible(dock_id not in _ON_DEMAND_DOCKS)
+        for dock_id in _ON_DEMAND_DOCKS:
+            self.tabifyDockWidget(self.docks[DockId.VIDEOS], self.docks[dock_id])
+
+        if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
+            self.docks[DockId.DETAILS].setVisible(self._is_researcher)
+            self._apply_default_sizes()
+        for dock_id in _ON_DEMAND_DOCKS:
+            self.docks[dock_id].hide()  # the saved layout may show them, but they are still empty
+        if self._actions.is_checked("inspecting"):
+            self._set_inspector_expanded(True)
+        for tabs in self.findChildren(QTabBar):  # Qt creates nameless ones for tabbed docks
+            if not tabs.accessibleName():
+                tabs.setAccessibleName("Panels")
+
+    def _switch_layout(self) -> None:
+        """Change between the two layouts. The lists that were opened on demand stay open."""
+        if self._layout_key is None:
+            return
+        open_docks = [self.docks[key] for key in _ON_DEMAND_DOCKS if self.docks[key].isVisible()]
+        self._save_layout()
+        self._restore_layout()
+        for dock in open_docks:
+            dock.show()
+            dock.raise_()
+        if self._is_researcher:
+            self.show_alpha()
+
+    def _save_layout(self) -> None:
+        if self._layout_key is not None:
+            saved = bytes(self.saveState().toBase64().data()).decode()
+            self._services.settings.set(self._layout_key, saved)
+
+    def _restore_layout(self) -> None:
+        self._layout_key = _RESEARCHER_LAYOUT_KEY if self._is_researcher else _ANNOTATOR_LAYOUT_KEY
+        self._arrange_docks(self._services.settings.get(self._layout_key, ""))
+
     def _apply_default_sizes(self) -> None:
         videos = self.docks[DockId.VIDEOS]
         events = self.docks[DockId.EVENTS]
-        details = self.docks[DockId.DETAILS]
         timeline = self.docks[DockId.TIMELINE]
         size = self.window().size()
         widths = [
             max(_VIDEOS_MIN_WIDTH_PX, int(size.width() * _VIDEOS_WIDTH_SHARE)),
             max(_EVENTS_MIN_WIDTH_PX, int(size.width() * _EVENTS_WIDTH_SHARE)),
         ]
+        if size.width() < _NARROW_WINDOW_PX:
+            widths = [dock.minimumSizeHint().width() for dock in (videos, events)]
         self.resizeDocks([videos, events], widths, Qt.Orientation.Horizontal)
-        heights = [
-            size.height() - _BARS_HEIGHT_PX - _DETAILS_HEIGHT_PX,
-            _DETAILS_HEIGHT_PX,
-            max(_TIMELINE_MIN_HEIGHT_PX, int(size.height() * _TIMELINE_HEIGHT_SHARE)),
-        ]
-        self.resizeDocks([events, details, timeline], heights, Qt.Orientation.Vertical)
+        height = max(_TIMELINE_MIN_HEIGHT_PX, int(size.height() * _TIMELINE_HEIGHT_SHARE))
+        height = min(height, int(size.height() * _TIMELINE_MAX_SHARE))
+        self.resizeDocks([timeline], [height], Qt.Orientation.Vertical)
+        self._share_right_column()
+
+    def _share_right_column(self) -> None:
+        """Divide the height between the events and the details."""
+        height = self.window().height() - _BARS_HEIGHT_PX
+        details_px = _DETAILS_MIN_HEIGHT_PX
+        if self._is_researcher:
+            details_px = max(details_px, int(height * _DETAILS_HEIGHT_SHARE))
+        docks = [self.docks[DockId.EVENTS], self.docks[DockId.DETAILS]]
+        self.resizeDocks(docks, [height - details_px, details_px], Qt.Orientation.Vertical)
 
     def _set_inspector_expanded(self, expanded: bool) -> None:
         """While the inspector is expanded, it takes the place of the event list."""
         self.inspector_page.show_tools(expanded)
         if self._services.document.project is None:
             return
-        events = self.docks[DockId.EVENTS]
-        details = self.docks[DockId.DETAILS]
-        events.setVisible(not expanded)
+        self.docks[DockId.EVENTS].setVisible(not expanded)
         self.show_alpha()
-        heights = [self.height() - _DETAILS_HEIGHT_PX, _DETAILS_HEIGHT_PX]
-        self.resizeDocks([events, details], heights, Qt.Orientation.Vertical)
+        self._share_right_column()
         self.leave_text_field()
 
     def _open_on_demand_dock(self, dock_id: DockId, content: QWidget) -> None:
@@ -233,7 +310,7 @@ class Workbench(QMainWindow):
     def _connect_video_list(self) -> None:
         navigation = self._services.navigation
         queue = self._services.video_queue
-        self.videos.video_selected.connect(self._services.document.show_video)
+        self.videos.video_selected.connect(navigation.go_to_video)
         self.videos.filter_selected.connect(navigation.choose_filter)
         self.videos.search_edited.connect(lambda text: queue.set_filter(queue.filter, text))
         self.videos.search_confirmed.connect(navigation.go_to_first_video)
@@ -243,16 +320,19 @@ class Workbench(QMainWindow):
         services = self._services
         editor = self.editor
         self.events.event_selected.connect(services.navigation.go_to_event)
-        self.events.doubleClicked.connect(self._focus_caption)
-        editor.caption_edited.connect(services.document.type_caption)
-        editor.note_edited.connect(services.document.type_note)
-        editor.editing_finished.connect(services.document.save_typing)
+        self.events.doubleClicked.connect(self.edit_caption)
+        editor.caption_edited.connect(services.document.typed.set_caption)
+        editor.note_edited.connect(services.document.typed.set_note)
+        editor.editing_finished.connect(services.review.save_typing)
+        editor.caption_confirmed.connect(self._confirm_caption)
+        editor.confirmed.connect(self._confirm_field)
+        editor.cancelled.connect(self._cancel_typing)
         editor.dismissed.connect(self.leave_text_field)
         editor.retimed.connect(services.review.retime)
         editor.suggestions.row_picked.connect(services.review.take_suggestion)
-        services.review.caption_focus_requested.connect(self._focus_caption)
+        services.review.caption_focus_requested.connect(self.edit_caption)
         services.review.note_focus_requested.connect(lambda: self.focus_widget(editor.note))
-        services.quality.caption_focus_requested.connect(self._focus_caption)
+        services.quality.caption_focus_requested.connect(self.edit_caption)
         services.recovery.recovered.connect(self._restore_typing)
 
     def _connect_timeline(self) -> None:
@@ -269,6 +349,7 @@ class Workbench(QMainWindow):
         self.docks[DockId.DATASET].toggleViewAction().triggered.connect(self._toggle_dataset_dock)
         self.docks[DockId.COMPARE].toggleViewAction().triggered.connect(self._toggle_compare_dock)
         self._actions["inspecting"].toggled.connect(self._set_inspector_expanded)
+        self._actions["researcher"].toggled.connect(self._switch_layout)
 
     def _toggle_dataset_dock(self, shown: bool) -> None:
         if shown:
@@ -280,8 +361,31 @@ class Workbench(QMainWindow):
         if shown:
             self.show_ranking()
 
-    def _focus_caption(self) -> None:
-        self.focus_widget(self.editor.caption)
+    def _add_context_menus(self) -> None:
+        actions = self._actions
+        context_menus.add_context_menu(self.events, actions, context_menus.EVENT_ACTIONS)
+        context_menus.add_context_menu(self.videos.list, actions, context_menus.VIDEO_ACTIONS)
+        context_menus.add_context_menu(self.video_view, actions, context_menus.PICTURE_ACTIONS)
+        # In the timeline a right drag pans, so its lanes report a click once the button is up.
+        show_menu = partial(context_menus.show_context_menu, self, actions)
+        timeline = self.timeline
+        timeline.graph.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        timeline.menu_requested.connect(partial(show_menu, context_menus.TIMELINE_ACTIONS))
+        timeline.events.event_menu_requested.connect(
+            partial(show_menu, context_menus.EVENT_ACTIONS)
+        )
+
+    def _confirm_caption(self) -> None:
+        if self._services.review.confirm_caption():
+            self.leave_text_field()
+
+    def _confirm_field(self) -> None:
+        if self._services.review.save_typing():
+            self.leave_text_field()
+
+    def _cancel_typing(self) -> None:
+        self._services.review.cancel_typing()
+        self.leave_text_field()
 
     def _restore_typing(self, caption: str | None, note: str | None) -> None:
         field = self.editor.restore_typing(caption, note)

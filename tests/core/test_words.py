@@ -1,6 +1,7 @@
 """Every measure that counts words splits them by the same rule."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from helpers import add_run, add_video, draft, record, span
@@ -97,6 +98,15 @@ def words_changed(draft_text, *captions):
 )
 def test_words_changed_is_a_share_of_the_longer_caption(draft_text, captions, share):
     assert words_changed(draft_text, *captions) == pytest.approx(share)
+
+
+def test_check_lists_misspellings_only_on_request(project, dvcapp):
+    video = add_video(project)
+    record(project, "ann", video.id, "Add", [replace(edits.add(span(0, 4)), text="A rabit runs.")])
+    assert dvcapp("check", "--project", project.path, "--strict")[0] == 0
+    status, out, _ = dvcapp("check", "--project", project.path, "--strict", "--spelling")
+    assert status == 1
+    assert 'the dictionary lacks "rabit"' in out
 
 
 def test_the_report_says_what_words_changed_means(project, dvcapp):

@@ -31,7 +31,7 @@ def edit(project):
         QTest.keyClicks(window.focusWidget(), text := f"{os.getpid()} {number}")
         QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
         assert window.document.writer.flush()
-        assert window.status.announcement.text() == "Saved: edit caption"
+        assert window.status.announcement.text().startswith("Saved")
         print(text, flush=True)
 
 

@@ -53,6 +53,7 @@ def new_window(qtbot):
     def make(*paths, project=None, speech=False):
         window = MainWindow(ModelSelection.from_names(["fast"], RuntimeConfig()), "me")
         window.action_collection["speech"].setChecked(speech)
+        window.action_collection["recaption"].setChecked(False)  # it would start the model
         qtbot.addWidget(window)
         window.resize(1358, 728)
         with qtbot.waitActive(window):

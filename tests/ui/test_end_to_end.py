@@ -27,7 +27,7 @@ def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path)
     assert window.services.jobs.current is not None
     assert window.status.stage.text().startswith("Captioning")
     press("Return", "Ctrl+A", text="Dawn breaks over a meadow.")
-    press("Return")
+    press("Ctrl+S", "Esc")  # this saves, and stays on the event
     wait_for(qtbot, window, lambda: window.services.jobs.current is None)
     assert window.status.model.text().startswith("Model fast on ")
     assert len({event.text for event in window.document.events}) >= 3

@@ -26,7 +26,7 @@ def test_no_shortcut_belongs_to_the_system_or_to_two_actions(window):
 def test_backspace_rejects_except_while_typing(window, press):
     document = window.document
     press("Return", "End", "Backspace")
-    assert document.typed_caption == "All is red"
+    assert document.typed.caption == "All is red"
     press("Escape", "Down")
     rejected_id = document.selected.id
     press("Backspace")

@@ -1,5 +1,7 @@
 """The main window: remembered shortcuts and layout, themes, accessibility and size."""
 
+from types import SimpleNamespace
+
 import pytest
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QAbstractButton, QWidget
@@ -33,7 +35,7 @@ def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
 ):
     workbench = window.workbench
     workbench.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, workbench.docks["Timeline"])
-    workbench.docks["Details"].close()
+    workbench.docks["Videos"].close()
     press("Ctrl+T")
     window.close()
     reopened = new_window()
@@ -44,10 +46,13 @@ def test_panels_and_theme_are_remembered_and_the_welcome_page_leads_back(
         workbench.dockWidgetArea(workbench.docks["Timeline"]) == Qt.DockWidgetArea.TopDockWidgetArea
     )
     visible = [name for name, dock in workbench.docks.items() if dock.isVisible()]
-    assert visible == ["Videos", "Events", "Timeline"]
+    assert visible == ["Events", "Timeline"]
     assert theme.current is theme.LIGHT
     reopened.action_collection["reset_layout"].trigger()
-    assert workbench.docks["Details"].isVisible()
+    assert (
+        workbench.dockWidgetArea(workbench.docks["Timeline"])
+        == Qt.DockWidgetArea.BottomDockWidgetArea
+    )
 
 
 def test_damaged_settings_give_the_defaults(window, new_window, project, qtbot):
@@ -80,7 +85,18 @@ def test_the_window_fits_a_small_screen_with_every_part_showing(window, press):
     assert minimum.height() <= 700
 
 
-def test_icons_are_drawn_for_dense_screens(window):
+def test_the_window_fits_a_full_hd_screen_at_twice_the_scale(window, press):
+    press("Shift+Y", "F", "Return")
+    minimum = window.minimumSizeHint()
+    assert minimum.width() <= 952
+    assert minimum.height() <= 500
+
+
+def test_icons_are_drawn_for_dense_screens(qapp, monkeypatch):
+    dense_screen = SimpleNamespace(devicePixelRatio=lambda: 3.0)
+    monkeypatch.setattr(icons, "QGuiApplication", SimpleNamespace(screens=lambda: [dense_screen]))
+    for name in ("_pixel_ratios", "_render_icon"):  # without their caches
+        monkeypatch.setattr(icons, name, getattr(icons, name).__wrapped__)
     assert icons.icon("play").pixmap(QSize(18, 18), 3.0).width() == 54
 
 
@@ -91,7 +107,7 @@ def test_text_has_enough_contrast_and_status_has_a_mark(colours):
         linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
         return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
-    for name in ("text", "muted", "red", "amber", "green", "blue", "violet"):
+    for name in ("text", "muted", "red", "amber", "green", "blue", "violet", "flag"):
         for background in (colours.base, colours.window, colours.selection):
             low, high = sorted(map(luminance, (getattr(colours, name), background)))
             assert high / low >= 4.5, name  # WCAG AA

@@ -216,7 +216,7 @@ def editing_and_ablating(window, fill_in, press, wait_for_jobs, project):
         for draft in old
     )
     press("Return", "Ctrl+A", text="A box.")
-    press("Return")
+    press("Ctrl+S", "Esc")
     assert panel.heatmap.stale
     press("Ctrl+Z", "Ctrl+Z", "Shift+W")
     fill_in(window, "experiment", **{"layer.1.memory": True, "picture": True})

@@ -47,12 +47,21 @@ def drag(qtbot):
 
 def test_each_drag_is_one_edit_and_lands_on_frames(window, drag, press):
     lane = window.workbench.timeline.events
+    press("Shift+B")  # one event at a time
     drag(window, lane, 4, 3)
     drag(window, lane, 6, 5.4)
     drag(window, lane, 9, 11, row=len(lane.rows))
     assert event_spans(window) == [span(0, 3), span(3.4, 7.4), span(8, 12), span(9, 11)]
     press("Esc", "Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
     assert [event.status for event in window.document.events] == ["draft"] * 3
+
+
+def test_a_shared_boundary_is_dragged_as_one_unless_ctrl_is_held(window, drag):
+    lane = window.workbench.timeline.events
+    drag(window, lane, 4, 3)
+    assert event_spans(window) == [span(0, 3), span(3, 8), span(8, 12)]
+    drag(window, lane, 3, 2, modifier=Qt.KeyboardModifier.ControlModifier)
+    assert event_spans(window) == [span(0, 2), span(3, 8), span(8, 12)]
 
 
 def test_a_boundary_snaps_to_a_cut_or_a_neighbour_unless_shift_is_held(

@@ -158,8 +158,8 @@ def watching_and_accepting(day, press, sees):
 def correcting(day, press, sees, qapp):
     # 8: typed letters trigger no actions, and replaying or leaving keeps the caret.
     field = day.workbench.editor.caption
-    press("Down", "Return", "Left", *["Backspace"] * 3, text="small canoo")
-    press("F5", "Ctrl+Space", "Esc", "Return")
+    press("Down", "Return", "End", "Left", *["Backspace"] * 3, text="small canoo")
+    press("F5", "Ctrl+Space")
     day.wait(lambda: field.document().firstBlock().layout().formats())
     [mark] = field.document().firstBlock().layout().formats()
     assert field.toPlainText()[mark.start :][: mark.length] == "canoo"
@@ -177,9 +177,9 @@ def correcting(day, press, sees, qapp):
         "A man sits in a car.",
     )
 
-    # 9: the start is the frame on screen, neighbours stay, and that frame comes back.
+    # 9: the start is the frame on screen, other events stay, and that frame comes back.
     before = day.saved("canoe")
-    press("Down", "Left", "Left", "Left")
+    press("Left", "Left", "Left")  # saving the caption has moved on to the next draft
     sees(day.window, 122)
     press("I", "Down", "Up")
     sees(day.window, 122)
@@ -206,7 +206,7 @@ def splitting_and_suggesting(day, press, qapp):
     press(text="es.")
     offered = day.workbench.editor.suggestions.texts
     assert len({*offered, original.text}) == 4
-    press("Return", "2")
+    press("Ctrl+S", "Esc", "2")
     assert day.document.selected.text == offered[1]
     press("Ctrl+Z", "Up", "M")
     assert (day.document.selected.span, day.document.selected.text) == (

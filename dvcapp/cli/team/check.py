@@ -22,6 +22,7 @@ from dvcapp.store.database import RESTORE_REMEDY
 from dvcapp.store.project import Project
 from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows import editing
+from dvcapp.workflows.spelling import Speller
 
 _MAX_INTEGRITY_ERRORS_SHOWN = 5
 
@@ -44,6 +45,9 @@ def check(
             "plain (lower case, with no full stop) or any. The choice is saved in the project."
         ),
     ] = None,
+    spelling: Annotated[
+        bool, Option("--spelling", help="Also list misspelled words, in the project's language.")
+    ] = False,
     strict: Annotated[
         bool, Option("--strict", help="Exit with status 1 if any problem is found.")
     ] = False,
@@ -63,6 +67,9 @@ def check(
         settings = _save_rules(opened, forbid_overlap=forbid_overlap, style=style)
         annotations = opened.load_annotations()
         issues = validate_dataset(annotations, settings)
+        if spelling:
+            for video in annotations:
+                issues += Speller().find_issues(video, settings)
         by_annotator, by_model = acceptance_rates(annotations)
 
     if as_json:

@@ -4,6 +4,7 @@ from bisect import bisect_left, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from dvcapp.core.annotation.recaptions import recaptions_by_span, with_recaption
 from dvcapp.core.annotation.records import (
     DEFAULT_TRACK,
     LONGER_EVENTS_TRACK,
@@ -42,6 +43,9 @@ def current_events(runs: Sequence[Run], revisions: Sequence[Revision]) -> list[E
     """
     drafts_by_id = {draft.id: draft for run in runs for draft in run.drafts}
     events = revised_events(revisions, drafts_by_id)
+    recaptions = recaptions_by_span(runs)
+    if recaptions:
+        events = [with_recaption(event, recaptions) for event in events]
     if drafts_by_id:
         reviewed = _reviewed_drafts(revisions, drafts_by_id)
         events += [
@@ -57,6 +61,7 @@ def events_after(
     drafts_by_id: Mapping[str, Draft],
     revisions: Sequence[Revision],
     added: Sequence[Revision],
+    recaptions: Mapping[Span, Draft] | None = None,
 ) -> list[Event]:
     """Return what `current_events` gives once `added` follow `revisions`, which gave `events`.
 
@@ -77,7 +82,7 @@ def events_after(
     for event in stale.values():
         del updated[bisect_left(updated, _start_order(event), key=_start_order)]
     for event in revised_events([*earlier, *added], drafts_by_id):
-        insort(updated, event, key=_start_order)
+        insort(updated, with_recaption(event, recaptions or {}), key=_start_order)
     return updated
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from dvcapp.core.annotation.events import current_events, events_after
+from dvcapp.core.annotation.recaptions import recaptions_by_span
 from dvcapp.core.annotation.records import Event, EventStatus, Revision, Run, Video, VideoDecision
 from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 
@@ -39,7 +40,10 @@ class VideoAnnotations:
         updated._derived_events.update(self._derived_events)
         if annotator in self._derived_events:
             drafts_by_id = {draft.id: draft for run in self.runs for draft in run.drafts}
-            events = events_after(self.events_of(annotator), drafts_by_id, earlier, added)
+            recaptions = recaptions_by_span(self.runs)
+            events = events_after(
+                self.events_of(annotator), drafts_by_id, earlier, added, recaptions
+            )
             updated._derived_events[annotator] = events
         return updated
 

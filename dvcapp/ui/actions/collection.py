@@ -39,8 +39,7 @@ class ActionCollection(QObject):
         self.menu_specs = menu_specs
         self.specs = {spec.id: spec for menu in menu_specs for spec in menu.actions}
         self._actions = {spec.id: self._create_action(spec) for spec in self.specs.values()}
-        for spec in self.specs.values():
-            self._set_shortcuts(spec.id, settings.get_strings(f"keys/{spec.id}", spec.default_keys))
+        self._load_shortcuts()
         self.menus: dict[MenuId, QMenu] = {}
         for menu_spec in menu_specs:
             menu = window.menuBar().addMenu(menu_spec.title)
@@ -128,6 +127,20 @@ class ActionCollection(QObject):
             action.setChecked(self._settings.get(settings_key, spec.checked))
             action.toggled.connect(partial(self._settings.set, settings_key))
         return action
+
+    def _load_shortcuts(self) -> None:
+        """Apply the stored shortcuts. A new action's default yields to a key that a user chose."""
+        taken = {
+            QKeySequence(key).toString()
+            for action_id in self.specs
+            for key in self._settings.get_strings(f"keys/{action_id}")
+        }
+        for spec in self.specs.values():
+            defaults = [
+                key for key in spec.default_keys if QKeySequence(key).toString() not in taken
+            ]
+            keys = self._settings.get_strings(f"keys/{spec.id}", tuple(defaults))
+            self._set_shortcuts(spec.id, keys)
 
     def _save_shortcuts(self, action_id: str, keys: list[str]) -> None:
         self._settings.set(f"keys/{action_id}", keys)

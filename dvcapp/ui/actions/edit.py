@@ -60,9 +60,33 @@ def reject(context: ActionContext) -> None:
     context.services.review.reject()
 
 
+@MENU.action("accept_rest", "Accept the rest", keys=["Shift+A"], enabled_when=has_event)
+def accept_rest(context: ActionContext) -> None:
+    context.services.review.accept_rest()
+
+
+@MENU.action(
+    "reject_rest",
+    "Reject the rest",
+    keys=["Shift+Del"],
+    mac_keys=["Shift+Backspace", "Shift+Del"],
+    enabled_when=has_event,
+)
+def reject_rest(context: ActionContext) -> None:
+    context.services.review.reject_rest()
+
+
+@MENU.action("select_all", "Select all events", keys=["Ctrl+A"], enabled_when=has_event)
+def select_all_events(context: ActionContext) -> None:
+    context.document.select_all()
+
+
+MENU.separator()
+
+
 @MENU.action("edit", "Edit the caption", keys=["Return", "Enter"], enabled_when=has_event)
 def edit_caption(context: ActionContext) -> None:
-    context.workbench.focus_widget(context.workbench.editor.caption)
+    context.workbench.edit_caption()
 
 
 @MENU.action("quote", "Quote from the transcript", keys=["'", "F2"], enabled_when=has_event)
@@ -80,16 +104,25 @@ def quote_speech(context: ActionContext) -> None:
     if not speech:
         speech = transcript.text_during(event.span)
     if not speech:
-        context.announce("No speech was transcribed during this event")
+        context.announce(_why_no_speech(context, event.span, transcript.transcribed_us))
         return
 
     field = context.workbench.editor.caption
     context.workbench.focus_widget(field)
+    field.keep_selected_caption()
     position = field.textCursor().selectionStart()
     quotation = f'"{speech}"'
     if position > 0 and field.document().characterAt(position - 1) != " ":
         quotation = f" {quotation}"
     field.insertPlainText(quotation)
+
+
+def _why_no_speech(context: ActionContext, span: Span, transcribed_us: int) -> str:
+    if transcribed_us >= min(span.end_us, context.document.duration_us):
+        return "No speech was heard during this event"
+    if context.services.transcription.is_stopped:
+        return "The transcription was stopped before the end of this event"
+    return "This event is still being transcribed. Try again in a moment"
 
 
 @MENU.action("flag", "Flag with a note", keys=["F"], enabled_when=has_event, button_text="Flag")
@@ -138,6 +171,7 @@ def set_end(context: ActionContext) -> None:
     context.services.review.end_here()
 
 
+MENU.toggle("link_boundaries", "Move shared boundaries together", keys=["Shift+B"], checked=True)
 MENU.separator()
 
 
@@ -161,7 +195,9 @@ def search_and_replace(context: ActionContext) -> None:
         for video in sorted(document.videos.values(), key=lambda video: video.name)
         for event in without_rejected(events_by_video.get(video.id, []))
     ]
-    selected_text = context.workbench.editor.caption.textCursor().selectedText()
+    field = context.workbench.editor.caption
+    field.keep_selected_caption()  # a whole caption is selected for rewriting, not for a search
+    selected_text = field.textCursor().selectedText()
     dialog = ReplaceDialog(context.window, events, selected_text)
     if dialog.exec():
         label = f"Replace “{dialog.find_field.text()}” with “{dialog.replacement_field.text()}”"

@@ -91,6 +91,28 @@ def next_event(context: ActionContext) -> None:
 
 
 @MENU.action(
+    "extend_up",
+    "Extend the selection upwards",
+    keys=["Shift+Up"],
+    enabled_when=has_event,
+    auto_repeat=True,
+)
+def extend_selection_up(context: ActionContext) -> None:
+    context.services.navigation.step_event(-1, "extend")
+
+
+@MENU.action(
+    "extend_down",
+    "Extend the selection downwards",
+    keys=["Shift+Down"],
+    enabled_when=has_event,
+    auto_repeat=True,
+)
+def extend_selection_down(context: ActionContext) -> None:
+    context.services.navigation.step_event(1, "extend")
+
+
+@MENU.action(
     "playhead_event", "Select the event at the playhead", keys=["E"], enabled_when=has_event
 )
 def select_at_playhead(context: ActionContext) -> None:

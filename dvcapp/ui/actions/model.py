@@ -98,6 +98,7 @@ def draft_all_videos(context: ActionContext) -> None:
 
 
 MENU.toggle("draft_ahead", "Draft upcoming videos automatically", checked=True)
+MENU.toggle("recaption", "Draft new words after a split or a retime", checked=True)
 
 
 @MENU.action(

@@ -26,6 +26,7 @@ from dvcapp.ui.project.navigation import NavigationController
 from dvcapp.ui.project.writer import WriteKind
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.workflows import editing
+from dvcapp.workflows.spelling import Speller
 from dvcapp.workflows.team import adjudication, spot_check
 from dvcapp.workflows.team.bulk_settling import (
     SettlingPlan,
@@ -55,6 +56,7 @@ class QualityController(QObject):
         self.is_ready = False
         self.sample_size = spot_check.DEFAULT_SAMPLE_SIZE
         self.seed = 0
+        self._speller: Speller | None = None
         self._row = 0  # of `current` or, once that has left the list, of the item that followed it
         self._listed_annotations: VideoAnnotations | None = None  # the shown video's, as listed
         self._case_cache = CaseCache()
@@ -102,6 +104,13 @@ class QualityController(QObject):
         saved = vars(self._document.project_settings)
         changes = {name: value for name, value in vars(settings).items() if value != saved[name]}
         self._document.update_settings(changes)
+
+    def set_speller(self, speller: Speller | None) -> None:
+        """Have the checks list the words that `speller` does not know, or with None no words."""
+        if speller != self._speller:
+            self._speller = speller
+            if self.kind == "checks":
+                self._rebuild()
 
     def set_split(self, name: str) -> None:
         """Put the shown video in a split."""
@@ -235,7 +244,9 @@ class QualityController(QObject):
         self.is_ready = False
         self._worker.cancel()
         if project is not None and self.kind is not None:
-            self._worker.start(_build_list(project.path, self.kind, self.sample_size, self.seed))
+            self._worker.start(
+                _build_list(project.path, self.kind, self.sample_size, self.seed, self._speller)
+            )
         self.changed.emit()
 
     def _on_list_built(self, items: list[QualityItem]) -> None:
@@ -258,7 +269,7 @@ class QualityController(QObject):
         if self.kind == "cases":
             updated = self._case_cache.open_cases(annotations)
         else:
-            updated = validate_video(annotations, self._document.project_settings)
+            updated = _check_video(annotations, self._document.project_settings, self._speller)
         key = True, annotations.video.name  # the `_sort_key` of this video's items
         start = bisect_left(self.items, key, key=_sort_key)
         stop = bisect_right(self.items, key, key=_sort_key)
@@ -288,7 +299,7 @@ class QualityController(QObject):
 
 
 def _build_list(
-    path: Path, kind: QualityListKind, sample_size: int, seed: int
+    path: Path, kind: QualityListKind, sample_size: int, seed: int, speller: Speller | None
 ) -> Iterator[Sequence[QualityItem] | None]:
     with Project(path) as project:
         videos = project.load_annotations()
@@ -300,17 +311,29 @@ def _build_list(
     if kind == "checks":
         items += find_split_leaks(annotations.video for annotations in videos)
     for annotations in videos:
-        items += _items_of_video(annotations, kind, settings)
+        items += _items_of_video(annotations, kind, settings, speller)
         yield None
     yield items
 
 
 def _items_of_video(
-    annotations: VideoAnnotations, kind: QualityListKind, settings: ProjectSettings
+    annotations: VideoAnnotations,
+    kind: QualityListKind,
+    settings: ProjectSettings,
+    speller: Speller | None,
 ) -> Sequence[QualityItem]:
     if kind == "checks":
-        return validate_video(annotations, settings)
+        return _check_video(annotations, settings, speller)
     return open_cases(annotations)
+
+
+def _check_video(
+    annotations: VideoAnnotations, settings: ProjectSettings, speller: Speller | None
+) -> list[ValidationIssue]:
+    issues = validate_video(annotations, settings)
+    if speller is not None:
+        issues += speller.find_issues(annotations, settings)
+    return issues
 
 
 def _annotator_to_edit_as(item: QualityItem) -> str | None:

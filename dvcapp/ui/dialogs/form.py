@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -66,6 +67,8 @@ class PreviewDialog(QDialog):
         self._form = QFormLayout()
         self._tab_stops: list[QWidget] = []
         self._is_computing = False
+        self._has_edits = False  # the user has changed an option
+        self._is_enter_waiting = False  # Enter was pressed before the preview was ready
         self._has_newer_options = False  # than those that the last preview started with
 
         self._worker = GeneratorWorker(self)
@@ -143,16 +146,27 @@ class PreviewDialog(QDialog):
     def ask(self) -> bool:
         """Run the dialog, and return whether the user accepted it. It cannot be run twice."""
         self._invalidate()
+        self._has_edits = False
         self._start_preview()
         tab_order = [*self._tab_stops, self.report, *self._buttons.buttons()]
         for earlier, later in pairwise(tab_order):
             self.setTabOrder(earlier, later)
         tab_order[0].setFocus()
+        factory.fit_to_screen(self)
         accepted = bool(self.exec())
         self._debounce.stop()
         self._worker.cancel()
         self.deleteLater()
         return accepted
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Keep an Enter that follows typing, and act on it when the preview has caught up."""
+        is_early = not self.is_ready and self._has_edits and self.accept_button.isVisible()
+        if event.key() in factory.ENTER_KEYS and is_early:
+            self._is_enter_waiting = True
+            self._start_preview()
+        else:
+            super().keyPressEvent(event)
 
     def _add_row(
         self, name: str, label: str, field: QWidget, get_value: Callable[[], object]
@@ -177,6 +191,8 @@ class PreviewDialog(QDialog):
         """Mark the preview as out of date, and compute it again once the user pauses."""
         self.is_ready = False
         self._has_newer_options = True
+        self._has_edits = True
+        self._is_enter_waiting = False
         self.accept_button.setEnabled(False)
         self._debounce.start()
 
@@ -203,6 +219,11 @@ class PreviewDialog(QDialog):
         self.report.show_blocks(blocks)
         self.accept_button.setEnabled(self.outcome is not None)
         self.previewed.emit()
+        # A warning must be read first, so it takes a second Enter.
+        has_warning = any(isinstance(block, str) and block.startswith("⚠") for block in blocks)
+        if self._is_enter_waiting and not has_warning:
+            self.accept_button.click()
+        self._is_enter_waiting = False
 
 
 def _compute_preview(preview: PreviewFunction, values: FormValues) -> Iterator[PreviewResult]:

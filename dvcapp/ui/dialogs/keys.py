@@ -58,6 +58,7 @@ class ShortcutsDialog(QDialog):
         layout.addWidget(self.message)
         layout.addLayout(factory.hbox(reset_button, factory.STRETCH, close_button))
         self.resize(560, 620)
+        factory.fit_to_screen(self)
 
         self.search.textChanged.connect(self._filter)
         self.search.returnPressed.connect(self.tree.setFocus)

@@ -70,7 +70,8 @@ def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] |
     dialog.setNameFilters(filters)
     use_suffix_of(filters[0])
     dialog.filterSelected.connect(use_suffix_of)
-    dialog.selectFile(project.stem)
+    # Qt adds no suffix to a name that is also a folder's, as a project's name often is.
+    dialog.selectFile(f"{project.stem}.{dialog.defaultSuffix()}")
     accepted = dialog.exec()
     dialog.deleteLater()
     if not accepted:
@@ -82,6 +83,10 @@ def ask_export(parent: QWidget, title: str, project: Path) -> tuple[Path, str] |
     for name in (selected_name, *names_by_filter.values()):
         if path.suffix.lower() in formats[name].suffixes:
             return path, name
+    if not path.suffix:
+        path = path.with_name(path.name + formats[selected_name].suffixes[0])
+        if path.exists() and not confirm(parent, title, f"Replace {path.name}, which exists?"):
+            return None
     return path, selected_name
 
 

@@ -23,7 +23,7 @@ from dvcapp.core.time import format_timestamp
 from dvcapp.ui.widgets import factory
 
 _MAX_PREVIEW_ROWS = 2000
-_COLUMN_WIDTHS_PX = 150, 56, 330  # the last column takes the rest
+_COLUMN_WIDTHS_PX = 150, 84, 330  # the last column takes the rest
 _CHECKBOX_COLUMN = 0
 _CHECKBOX_GAP_PX = 10
 _EXPLANATION = (
@@ -72,6 +72,7 @@ class ReplaceDialog(QDialog):
         layout.addWidget(self.message)
         layout.addLayout(factory.hbox(factory.STRETCH, cancel_button, self.replace_button))
         self.resize(940, 520)
+        factory.fit_to_screen(self)
 
         self.find_field.textChanged.connect(self._search)
         self.replacement_field.textChanged.connect(self._search)
@@ -116,7 +117,7 @@ class ReplaceDialog(QDialog):
         self._show_count()
 
     def _create_row(self, match: _Match) -> QTreeWidgetItem:
-        start, _, _milliseconds = format_timestamp(match.event.span.start_us).rpartition(".")
+        start = format_timestamp(match.event.span.start_us)
         row = QTreeWidgetItem([match.video.name, start, match.event.text, match.new_text])
         if match.event.id in self._unticked_event_ids:
             row.setCheckState(_CHECKBOX_COLUMN, Qt.CheckState.Unchecked)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QVBoxLayout, QWid
 
 from dvcapp.core.annotation.records import Video, normalize_whitespace
 from dvcapp.core.speech import Transcript, Utterance
-from dvcapp.core.text import pluralize
+from dvcapp.core.text import fold_for_search, pluralize
 from dvcapp.core.time import format_timestamp
 from dvcapp.ui.widgets import factory
 
@@ -61,11 +61,11 @@ class SpeechSearchDialog(QDialog):
             super().keyPressEvent(event)
 
     def _search(self, text: str) -> None:
-        query = normalize_whitespace(text).casefold()
+        query = fold_for_search(normalize_whitespace(text))
         matches = (
             (video, utterance)
             for video, utterance in self._utterances
-            if query in utterance.text.casefold()
+            if query in fold_for_search(utterance.text)
         )
         self._matches = list(islice(matches, _MAX_MATCHES))
         rows = [

@@ -4,14 +4,16 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 
 from dvcapp.core.annotation.events import latest_run
-from dvcapp.core.annotation.records import DRAFTED_TRACKS, EventStatus, Video
+from dvcapp.core.annotation.records import Video
 from dvcapp.core.jobs import AnalyzeJob
 from dvcapp.core.quality.review_progress import PROGRESS_NOT_LOADED
+from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
 from dvcapp.ui.inference.job_queue import JobQueue
 from dvcapp.ui.pause_gate import PauseGate, PauseReason
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.video_queue import VideoQueue
+from dvcapp.workflows.drafting.recaption import RecaptionTask, touched_draft_spans, touched_spans
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 
@@ -52,7 +54,8 @@ class DraftScheduler(QObject):
         """The granularity that the shown video's drafts have, or are about to have."""
         shown = self._document.video
         for task in self._jobs.pending_drafts:
-            if shown is not None and task.video.id == shown.id and isinstance(task.job, AnalyzeJob):
+            is_shown = shown is not None and task.video.id == shown.id
+            if is_shown and not task.is_suggestion and isinstance(task.job, AnalyzeJob):
                 return task.job.granularity
         run = latest_run(self._document.runs)
         stored = run.provenance.get("detail") if run else 0
@@ -65,7 +68,7 @@ class DraftScheduler(QObject):
         video = self._document.video
         if video is not None and self._needs_drafts(video):
             is_waiting = any(
-                isinstance(task, DraftTask) and task.video.id == video.id
+                isinstance(task, DraftTask) and not task.is_suggestion and task.video.id == video.id
                 for task in self._jobs.waiting
             )
             if is_waiting or video.id not in self._attempted_ids:
@@ -90,10 +93,18 @@ class DraftScheduler(QObject):
         self._jobs.add_all(sorted(tasks, key=lambda t: positions.get(t.video.id, len(positions))))
 
     def draft(self) -> None:
-        """Draft the shown video now."""
-        if self._document.video is not None:
-            self.gate.resume(PauseReason.DRAFTING_STOPPED)
-            self._jobs.add_first(self._new_task(self._document.video, self.detail))
+        """Draft the shown video now. A draft that was changed stays, and gets a suggestion."""
+        document, video = self._document, self._document.video
+        if video is None or not document.save_typing() or document.annotations is None:
+            return
+        self._replace_undecided(video, self.detail)
+        spans = touched_draft_spans(document.annotations, document.annotator)
+        if spans:
+            self._jobs.add(RecaptionTask(document.project_settings, video, self.model, spans))
+            drafts = pluralize(len(spans), "draft")
+            document.announced.emit(
+                f"Keeping the {drafts} that you changed. New words for those come as suggestions"
+            )
 
     def draft_all(self) -> None:
         """Queue every video that has no drafts, with the listed ones first."""
@@ -149,9 +160,9 @@ class DraftScheduler(QObject):
 
     def _replace_undecided(self, video: Video, detail: int) -> None:
         self.gate.resume(PauseReason.DRAFTING_STOPPED)
-        events = [event for event in self._document.events if event.track in DRAFTED_TRACKS]
-        decided = tuple(event.span for event in events if event.status is not EventStatus.DRAFT)
-        self._jobs.add_first(self._new_task(video, detail, decided))
+        annotations = self._document.annotations
+        touched = touched_spans(annotations, self._document.annotator) if annotations else ()
+        self._jobs.add_first(self._new_task(video, detail, touched))
 
     def _new_task(
         self, video: Video, detail: int = 0, decided_spans: tuple[Span, ...] = ()

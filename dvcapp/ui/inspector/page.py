@@ -45,6 +45,7 @@ class InspectorPage(QWidget):
         self.layer.activated.connect(self._apply_layer_and_head)
         self.head.activated.connect(self._apply_layer_and_head)
         self._view_state.changed.connect(self._refresh)
+        actions["researcher"].toggled.connect(self._refresh)
 
     @property
     def _is_expanded(self) -> bool:
@@ -94,12 +95,17 @@ class InspectorPage(QWidget):
         show_titles = len(view_state.matrices) > 1 or any(
             trace.result.run.is_trial or UNTRAINED_SUFFIX in trace.result.title for trace in traces
         )
+        subdued = not self._is_expanded and not self._actions.is_checked("researcher")
         heatmaps = []
         for index, matrix in enumerate(view_state.matrices):
             # The traces share one scale, so only the last of them and a difference have a legend.
             show_legend = index >= len(traces) - 1
             scale = view_state.scale(matrix)
-            heatmaps.append(Heatmap(matrix, scale, show_title=show_titles, show_legend=show_legend))
+            heatmaps.append(
+                Heatmap(
+                    matrix, scale, show_title=show_titles, show_legend=show_legend, subdued=subdued
+                )
+            )
         if view_state.cursor is not None:
             heatmaps[view_state.cursor.matrix_index].selected_word = view_state.cursor.word_index
         return heatmaps

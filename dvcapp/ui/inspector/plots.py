@@ -63,6 +63,7 @@ class PlotsDialog(QDialog):
         layout.addWidget(self.canvas, stretch=1)
         layout.addWidget(self.status)
         self.resize(860, 660)
+        factory.fit_to_screen(self)
         for box in (self.plot, self.models, self.split):
             box.activated.connect(self.refresh)
         self.export.clicked.connect(self.export_requested)

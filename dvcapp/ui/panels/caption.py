@@ -1,5 +1,6 @@
 """The text field in which a caption is typed."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -10,38 +11,70 @@ from PySide6.QtGui import (
     QFocusEvent,
     QInputMethodEvent,
     QKeyEvent,
+    QResizeEvent,
     QTextCursor,
 )
 from PySide6.QtWidgets import QMenu, QPlainTextEdit, QTextEdit
 
+from dvcapp.core.annotation.records import normalize_whitespace
 from dvcapp.ui.settings import UserSettings
-from dvcapp.ui.widgets import theme
-from dvcapp.ui.widgets.factory import ENTER_KEYS
-from dvcapp.ui.widgets.spelling import WORD_PATTERN, SpellingHighlighter, utf16_length
+from dvcapp.ui.widgets import factory, theme
+from dvcapp.ui.widgets.spelling import SpellingHighlighter, utf16_length
+from dvcapp.workflows.spelling import WORD_PATTERN
 
-_VISIBLE_LINES = 3
+_MIN_LINES = 3
+_MAX_LINES = 12  # a longer caption scrolls
 _FRAME_PX = 18  # the border and padding, above and below together
 _HIGHLIGHT_OPACITY = 70
+_NEW_LINE_MODIFIERS = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.AltModifier
 
 
 class CaptionField(QPlainTextEdit):
-    """A spell-checked field for one caption. Enter and Esc leave it, and add no line break."""
+    """A spell-checked field for one caption, which grows downwards with its text.
 
-    dismissed = Signal()  # Enter or Esc was pressed
+    Shift+Enter starts a new line. Like any run of spaces, that is saved as one space.
+    """
+
+    confirmed = Signal()  # Enter was pressed
+    cancelled = Signal()  # Esc was pressed
+    focus_gained = Signal()
     focus_lost = Signal()  # other than to the field's own context menu
 
     def __init__(self, settings: UserSettings) -> None:
         super().__init__(tabChangesFocus=True)
         self.setAccessibleName("Caption")
         self.setAcceptDrops(False)  # a dropped file is meant for the window
-        self.setFixedHeight(_VISIBLE_LINES * self.fontMetrics().lineSpacing() + _FRAME_PX)
+        factory.reserve_keys(self, *factory.ENTER_KEYS, *factory.PAGE_KEYS)
         self.spelling = SpellingHighlighter(self.document(), settings)
-        self._is_composing = False  # an input method is in the middle of a word
+        self.is_composing = False  # an input method is in the middle of a word
+        self.document().documentLayout().documentSizeChanged.connect(self._fit_height)
+        self._fit_height()
+
+    @property
+    def _is_all_selected(self) -> bool:
+        cursor = self.textCursor()
+        length = self.document().characterCount() - 1
+        return cursor.hasSelection() and cursor.selectionEnd() - cursor.selectionStart() == length
 
     def show_text(self, text: str) -> None:
-        """Replace the text, and put the cursor at its end."""
+        """Show another event's caption, with the cursor at its end and nothing to undo."""
         self.setPlainText(text)
         self.moveCursor(QTextCursor.MoveOperation.End)
+
+    def update_text(self, text: str) -> None:
+        """Show the same event's caption, if it differs. Undo in the field brings back the last."""
+        if normalize_whitespace(self.toPlainText()) == text:
+            return
+        was_all_selected = self._is_all_selected
+        self.selectAll()
+        self.insertPlainText(text)
+        if was_all_selected:
+            self.selectAll()
+
+    def keep_selected_caption(self) -> None:
+        """If the whole caption is selected, go to its end, so that new text is added to it."""
+        if self._is_all_selected:
+            self.moveCursor(QTextCursor.MoveOperation.End)
 
     def highlight_uncertain(self, ranges: Sequence[slice]) -> None:
         """Shade these slices of the text, which are the words that the model was unsure of."""
@@ -83,22 +116,49 @@ class CaptionField(QPlainTextEdit):
         menu.deleteLater()
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
-        self._is_composing = bool(event.preeditString())
+        self.is_composing = bool(event.preeditString())
         super().inputMethodEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (*ENTER_KEYS, Qt.Key.Key_Escape):
+        is_enter = event.key() in factory.ENTER_KEYS
+        if is_enter and event.modifiers() & _NEW_LINE_MODIFIERS:
+            self.keep_selected_caption()
+            self.insertPlainText("\n")
+        elif is_enter:
+            if not event.isAutoRepeat():
+                self.confirmed.emit()
+        elif event.key() == Qt.Key.Key_Escape:
+            self.cancelled.emit()
+        else:
+            if event.text() == " ":  # no caption starts with a space, so this one goes on
+                self.keep_selected_caption()
             super().keyPressEvent(event)
-            return
-        # While an input method is composing, Enter and Esc belong to it.
-        if not self._is_composing and not event.isAutoRepeat():
-            self.dismissed.emit()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self.focus_gained.emit()
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
-        self._is_composing = False
+        self.is_composing = False
         if event.reason() != Qt.FocusReason.PopupFocusReason:
             self.focus_lost.emit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_height()
+
+    def _fit_height(self) -> None:
+        layout = self.document().documentLayout()
+        text_px = 0.0
+        block = self.document().firstBlock()
+        line_px = self.fontMetrics().lineSpacing()
+        while block.isValid() and text_px < _MAX_LINES * line_px:
+            text_px += layout.blockBoundingRect(block).height()
+            block = block.next()
+        text_px -= self.document().documentMargin()  # the last block's rectangle includes it
+        text_px = min(max(text_px, _MIN_LINES * line_px), _MAX_LINES * line_px)
+        self.setFixedHeight(math.ceil(text_px) + _FRAME_PX)
 
     def _cursor_over(self, start: int, stop: int) -> QTextCursor:
         """Return a cursor that selects the text between two Python string indices."""

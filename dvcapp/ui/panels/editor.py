@@ -3,15 +3,16 @@
 import html
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
-from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QLineEdit, QVBoxLayout, QWidget
 
 from dvcapp.core.annotation.records import Event, EventStatus, normalize_whitespace
 from dvcapp.core.quality.uncertainty import draft_warnings, low_probability_words
-from dvcapp.core.text import word_diff
-from dvcapp.core.time import to_us
+from dvcapp.core.text import describe_length, word_diff
+from dvcapp.core.time import format_timestamp, to_us
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.actions.spec import SUGGESTION_ACTION_IDS
 from dvcapp.ui.panels.caption import CaptionField
@@ -20,34 +21,49 @@ from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.widgets import factory, theme
 from dvcapp.ui.widgets.factory import action_button, hbox
 from dvcapp.ui.widgets.list_view import TwoLineListView, column_width, draw_line, draw_wrapped
+from dvcapp.ui.widgets.time_field import TimeField
 
-_MAX_SECONDS = 999_999
 _CAPTION_PLACEHOLDER = "Describe what happens, then press Enter to save."
+_TYPING_HINT = "Enter saves, Esc cancels"
+_MAX_DIFF_CHARS = 240  # a longer comparison with the draft is cut short
 
 
 class EventEditor(QWidget):
-    """Shows the selected event in editable fields. It changes nothing itself, but emits signals."""
+    """Shows the selected event in editable fields. It changes nothing itself, but emits signals.
+
+    Whatever varies in height is below the caption, so that the caption and the buttons hold still.
+    """
 
     caption_edited = Signal(str)
     note_edited = Signal(str)
-    editing_finished = Signal()
-    dismissed = Signal()  # the focus should go back to the list of events
+    editing_finished = Signal()  # a field has lost the focus
+    caption_confirmed = Signal()  # Enter was pressed in the caption
+    confirmed = Signal()  # Enter was pressed in another field
+    cancelled = Signal()  # Esc was pressed in any field
+    dismissed = Signal()  # the field that has the focus is about to go
     retimed = Signal(object)  # the event's new Span
 
     def __init__(self, actions: ActionCollection, settings: UserSettings) -> None:
         super().__init__()
         self._event: Event | None = None
+        self._selected_count = 0
         self.caption = CaptionField(settings)
+        self.length_label = factory.plain_label(role="muted")
+        self.hint_label = factory.ElidedLabel(role="muted")
         self.draft_label = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
         self.draft_label.setProperty("role", "muted")
         self.draft_label.setMinimumWidth(100)
         self.note = QLineEdit(placeholderText="What are you unsure of?")
         self.note.setAccessibleName("Note")
-        factory.reserve_keys(self.note, *factory.ENTER_KEYS)
+        factory.reserve_keys(
+            self.note, *factory.ENTER_KEYS, *factory.VERTICAL_KEYS, *factory.PAGE_KEYS
+        )
+        self._flag_symbol = QLabel(textFormat=Qt.TextFormat.RichText)
         self._flag_row = QWidget()
         self.suggestions = _SuggestionList(actions)
-        self.start = _time_field("Start time")
-        self.end = _time_field("End time")
+        self.start = TimeField("Start time")
+        self.end = TimeField("End time")
+        self.duration_label = factory.plain_label(role="muted")
         self._build_layout(actions)
         self._connect_signals()
 
@@ -59,6 +75,7 @@ class EventEditor(QWidget):
         event = document.selected
         previous = self._event
         self._event = event
+        self._selected_count = len(document.selected_events)
         self.blockSignals(True)
         self._show_caption(document, previous)
         self._show_note(document)
@@ -70,9 +87,10 @@ class EventEditor(QWidget):
         for field in (self.caption, self.start, self.end):
             field.setEnabled(event is not None)
         self.caption.setPlaceholderText("" if event is None else _CAPTION_PLACEHOLDER)
+        self._flag_symbol.setText(_coloured_html("b", theme.current.flag.name(), theme.FLAG_SYMBOL))
         self._flag_row.setVisible(is_flagged)
         self.suggestions.show_suggestions([draft.text for draft in document.suggestions])
-        self._show_draft_feedback()
+        self._show_caption_feedback()
 
     def restore_typing(self, caption: str | None, note: str | None) -> QWidget:
         """Fill in recovered text as if it had been typed, and return the field to go on in."""
@@ -85,16 +103,23 @@ class EventEditor(QWidget):
         return self.caption
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Leave the editor on Enter or Esc, which the note and time fields pass on to it."""
-        if event.key() in (*factory.ENTER_KEYS, Qt.Key.Key_Escape):
-            self.dismissed.emit()
+        """Act on Enter and Esc, which the note and time fields pass on to the editor."""
+        if event.key() in factory.ENTER_KEYS:
+            self.confirmed.emit()
+        elif event.key() == Qt.Key.Key_Escape:
+            self.start.revert()
+            self.end.revert()
+            self.cancelled.emit()
         else:
             super().keyPressEvent(event)
 
     def _build_layout(self, actions: ActionCollection) -> None:
-        flag_symbol = factory.plain_label(theme.FLAG_SYMBOL)
         unflag_button = action_button(actions["unflag"], role="solid")
-        self._flag_row.setLayout(hbox(flag_symbol, self.note, unflag_button))
+        self._flag_row.setLayout(hbox(self._flag_symbol, self.note, unflag_button))
+        decision_buttons = [
+            action_button(actions[action_id], role="solid")
+            for action_id in ("accept", "reject", "flag", "suggest")
+        ]
         time_row = hbox(
             action_button(actions["start_here"]),
             self.start,
@@ -105,25 +130,33 @@ class EventEditor(QWidget):
             action_button(actions["merge"]),
             action_button(actions["add"]),
         )
-        decision_buttons = [
-            action_button(actions[action_id], role="solid")
-            for action_id in ("accept", "reject", "flag", "suggest")
-        ]
+        self.hint_label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        facts_row = hbox(self.duration_label, self.length_label, self.hint_label)
+        facts_row.setStretchFactor(self.hint_label, 1)
+
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 5, 5, 0)
+        layout.setContentsMargins(0, 0, 5, 5)
         layout.setSpacing(5)
-        for widget in (self.caption, self.draft_label, self._flag_row, self.suggestions):
-            layout.addWidget(widget)
-        layout.addLayout(time_row)
         layout.addLayout(hbox(*decision_buttons))
+        layout.addLayout(time_row)
+        layout.addWidget(self.caption)
+        layout.addLayout(facts_row)
+        for widget in (self._flag_row, self.draft_label, self.suggestions):
+            layout.addWidget(widget)
+        layout.addStretch(1)
+        # From a text field, Tab must lead to another. On a button, letters would be shortcuts.
+        for earlier, later in pairwise([self.caption, self.note, self.start, self.end]):
+            self.setTabOrder(earlier, later)
 
     def _connect_signals(self) -> None:
         caption = self.caption
         caption.textChanged.connect(lambda: self.caption_edited.emit(caption.toPlainText()))
-        caption.textChanged.connect(self._show_draft_feedback)
+        caption.textChanged.connect(self._show_caption_feedback)
+        caption.focus_gained.connect(self._show_hint)
+        caption.focus_lost.connect(self._show_hint)
         caption.focus_lost.connect(self.editing_finished)
-        caption.dismissed.connect(self.editing_finished)
-        caption.dismissed.connect(self.dismissed)
+        caption.confirmed.connect(self.caption_confirmed)
+        caption.cancelled.connect(self.cancelled)
         self.note.textEdited.connect(self.note_edited)
         self.note.editingFinished.connect(self.editing_finished)
         self.start.valueChanged.connect(self._on_start_changed)
@@ -131,15 +164,14 @@ class EventEditor(QWidget):
 
     def _show_caption(self, document: Document, previous: Event | None) -> None:
         event = self._event
-        is_same_event = event is not None and previous is not None and event.id == previous.id
-        if is_same_event and document.typed_caption is not None:
-            return
         text = "" if event is None else event.text
-        if normalize_whitespace(self.caption.toPlainText()) != text:
+        if event is None or previous is None or event.id != previous.id:
             self.caption.show_text(text)
+        elif document.typed.caption is None and not self.caption.is_composing:
+            self.caption.update_text(text)
 
     def _show_note(self, document: Document) -> None:
-        if document.typed_note is not None:
+        if document.typed.note is not None:
             return
         note = ""
         if self._event is not None and self._event.flag is not None:
@@ -155,11 +187,16 @@ class EventEditor(QWidget):
             may_be_typing = event == previous and field.hasFocus() and field.value() == seconds
             if not may_be_typing:
                 field.setValue(seconds)
+        duration = ""
+        if event is not None:
+            duration = f"Lasts {format_timestamp(max(0, event.span.rounded.length_us))},"
+        self.duration_label.setText(duration)
 
-    def _show_draft_feedback(self) -> None:
-        """Shade an untouched draft's uncertain words, and describe the draft below the field."""
+    def _show_caption_feedback(self) -> None:
+        """Count the words, shade an untouched draft's uncertain ones, and describe the draft."""
         event = self._event
         text = self.caption.toPlainText()
+        self.length_label.setText("" if event is None else describe_length(text))
         uncertain_words: Sequence[slice] = ()
         if event and event.draft and event.status is EventStatus.DRAFT and event.draft.text == text:
             uncertain_words = low_probability_words(event.draft)
@@ -167,6 +204,15 @@ class EventEditor(QWidget):
         feedback = _draft_feedback_html(event, normalize_whitespace(text))
         self.draft_label.setText(feedback)
         self.draft_label.setVisible(bool(feedback))
+        self._show_hint()
+
+    def _show_hint(self) -> None:
+        hint = ""
+        if self.caption.hasFocus():
+            hint = _TYPING_HINT
+        elif self._selected_count > 1:
+            hint = f"{self._selected_count:,} events are selected"
+        self.hint_label.setText(hint)
 
     def _on_start_changed(self, seconds: float) -> None:
         if self._event is not None:
@@ -200,25 +246,17 @@ class _SuggestionList(TwoLineListView):
         draw_wrapped(painter, text_rect, self.texts[row], theme.current.text)
 
 
-def _time_field(name: str) -> QDoubleSpinBox:
-    field = QDoubleSpinBox(decimals=3, maximum=_MAX_SECONDS, singleStep=0.1, suffix=" s")
-    field.setAccessibleName(name)
-    field.setToolTip(f"{name} of the event, in seconds")
-    field.setKeyboardTracking(False)
-    field.setButtonSymbols(field.ButtonSymbols.NoButtons)
-    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-    field.setFixedWidth(column_width(field.fontMetrics(), "00000.000 s") + 6)
-    factory.reserve_keys(field, *factory.ENTER_KEYS, *factory.VERTICAL_KEYS)
-    return field
-
-
 def _draft_feedback_html(event: Event | None, text: str) -> str:
     """Return how `text` differs from the event's draft or, if it does not, the draft's warnings."""
     if event is None or event.draft is None:
         return ""
     if text != event.draft.text:
         return f"Draft:{_diff_html(event.draft.text, text)}"
-    warnings = draft_warnings(event.draft) if event.status is EventStatus.DRAFT else []
+    if event.status is not EventStatus.DRAFT:
+        return ""
+    if event.span != event.draft.span:
+        return f"These words were drafted for {event.draft.span}. Check that they still fit."
+    warnings = draft_warnings(event.draft)
     if warnings:
         return f"This draft may be wrong: {', '.join(warnings)}."
     return ""
@@ -227,14 +265,23 @@ def _draft_feedback_html(event: Event | None, text: str) -> str:
 def _diff_html(before: str, after: str) -> str:
     """Return both texts in one, with removed words struck out and added words underlined."""
     pieces = []
+    room = _MAX_DIFF_CHARS
     for kind, words in word_diff(before, after):
         if words[0].isspace():
             pieces.append(" ")
-        escaped = html.escape(words.strip())
+        shown = words[:room].strip()
         if kind == "removed":
-            pieces.append(f"<s style='color: {theme.current.red.name()}'>{escaped}</s>")
+            pieces.append(_coloured_html("s", theme.current.red.name(), shown))
         elif kind == "added":
-            pieces.append(f"<u style='color: {theme.current.green.name()}'>{escaped}</u>")
+            pieces.append(_coloured_html("u", theme.current.green.name(), shown))
         else:
-            pieces.append(escaped)
+            pieces.append(html.escape(shown))
+        room -= len(words)
+        if room < 0:
+            pieces.append("…")
+            break
     return "".join(pieces)
+
+
+def _coloured_html(tag: str, colour: str, text: str) -> str:
+    return f"<{tag} style='color: {colour}'>{html.escape(text)}</{tag}>"

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QRect, Signal
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QPainter
 
 from dvcapp.core.annotation.records import Event, EventStatus
-from dvcapp.core.time import format_timestamp
+from dvcapp.core.time import Span
 from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets.factory import selection_command
 from dvcapp.ui.widgets.list_view import (
     RowTexts,
     TwoLineListView,
@@ -24,24 +25,42 @@ _PLAYHEAD_MARKER_PX = 10
 class EventList(TwoLineListView):
     """Lists each event's status and times on the left, and its caption on the right."""
 
-    event_selected = Signal(str)  # the event's id
+    event_selected = Signal(str, str)  # the event's id, and a SelectionCommand
 
     def __init__(self) -> None:
         super().__init__("Events")
         self._events: Sequence[Event] = ()
         self._row_texts = RowTexts(_accessible_text)
         self._selected: Event | None = None
+        self._selected_ids: set[str] = set()
+        self._command = "replace"  # that of the click being handled
         self.ids_at_playhead: set[str] = set()
-        self.row_picked.connect(lambda row: self.event_selected.emit(self._events[row].id))
+        self.row_picked.connect(self._on_row_picked)
 
-    def show_events(self, events: Sequence[Event], selected: Event | None) -> None:
-        """Show these events and, if the selection has changed, scroll to the selected one."""
+    def show_events(self, events: Sequence[Event], selected_events: Sequence[Event]) -> None:
+        """Show these events and, if it has changed, scroll to the first of the selected ones."""
         if events is not self._events:
             self._events = events
             self.show_rows(self._row_texts.of(events))
+        selected = selected_events[0] if selected_events else None
         selected_row = next((row for row, event in enumerate(events) if event is selected), None)
         self.set_current_row(selected_row, reveal=selected != self._selected)
         self._selected = selected
+        self._selected_ids = {event.id for event in selected_events}
+        self.viewport().update()
+
+    def is_also_selected(self, row: int) -> bool:
+        return self._events[row].id in self._selected_ids
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Pass on Ctrl and Shift. A right click in the selection keeps it, for the context menu."""
+        index = self.indexAt(event.position().toPoint())
+        is_right_click = event.button() == Qt.MouseButton.RightButton
+        if not index.isValid() or (is_right_click and self.is_also_selected(index.row())):
+            return
+        self._command = selection_command(event.modifiers())
+        super().mousePressEvent(event)
+        self._command = "replace"
 
     def mark_at_playhead(self, events: Sequence[Event]) -> None:
         """Put an arrow before the captions of the events that contain the playhead."""
@@ -52,11 +71,11 @@ class EventList(TwoLineListView):
         event = self._events[row]
         symbol, status_colour = theme.symbol_and_colour(event.status)
         status = f"{symbol} {event.status.capitalize()}"
-        if event.flag is not None:
-            status += f" {theme.FLAG_SYMBOL}"
-        times = _format_range(event.span.start_us, event.span.end_us)
         draw_line(painter, rect, 0, status, status_colour)
-        draw_line(painter, rect, 1, times, theme.current.muted)
+        if event.flag is not None:
+            flag_rect = rect.adjusted(column_width(self.fontMetrics(), status), 0, 0, 0)
+            draw_line(painter, flag_rect, 0, theme.FLAG_SYMBOL, theme.current.flag)
+        draw_line(painter, rect, 1, str(event.span), theme.current.muted)
         left_width = self._left_column_width()
         if event.id in self.ids_at_playhead:
             marker_rect = rect.adjusted(left_width - 2, 0, 0, 0)
@@ -65,7 +84,10 @@ class EventList(TwoLineListView):
 
     def _left_column_width(self) -> int:
         latest_us = self._events[-1].span.end_us
-        return column_width(self.fontMetrics(), _WIDEST_STATUS, _format_range(latest_us, latest_us))
+        return column_width(self.fontMetrics(), _WIDEST_STATUS, str(Span(latest_us, latest_us)))
+
+    def _on_row_picked(self, row: int) -> None:
+        self.event_selected.emit(self._events[row].id, self._command)
 
 
 def _draw_caption(painter: QPainter, rect: QRect, event: Event) -> None:
@@ -79,11 +101,6 @@ def _draw_caption(painter: QPainter, rect: QRect, event: Event) -> None:
         draw_wrapped(painter, rect, event.text, theme.current.muted)
     else:
         draw_wrapped(painter, rect, event.text, theme.current.text)
-
-
-def _format_range(start_us: int, end_us: int) -> str:
-    """Format two times to a tenth of a second, by dropping the last two digits of each."""
-    return f"{format_timestamp(start_us)[:-2]}–{format_timestamp(end_us)[:-2]}"
 
 
 def _accessible_text(event: Event) -> str:

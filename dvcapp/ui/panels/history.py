@@ -30,7 +30,10 @@ class HistoryList(TwoLineListView):
     def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
         heading, _, caption = self.texts[row].partition("\n")
         draw_line(painter, rect, 0, heading, theme.current.muted)
-        draw_line(painter, rect, 1, caption, theme.current.text)
+        if caption.startswith(theme.FLAG_SYMBOL):
+            draw_line(painter, rect, 1, theme.FLAG_SYMBOL, theme.current.flag)
+            rect = rect.adjusted(self.fontMetrics().horizontalAdvance(theme.FLAG_SYMBOL), 0, 0, 0)
+        draw_line(painter, rect, 1, caption.removeprefix(theme.FLAG_SYMBOL), theme.current.text)
 
 
 def _entry_text(entry: HistoryEntry) -> str:

@@ -32,11 +32,12 @@ class TimelineTools(QWidget):
         self.granularity.valueChanged.connect(self.granularity_changed)
         self.setLayout(
             factory.hbox(
-                plain_label("Draft granularity: coarser", role="muted"),
+                plain_label("Drafts: coarser", role="muted"),
                 self.granularity,
                 plain_label("finer", role="muted"),
                 _SLIDER_GAP_PX,
                 action_button(actions["snap"]),
+                action_button(actions["link_boundaries"]),
                 action_button(actions["follow"]),
                 action_button(actions["spectrogram"]),
                 _GROUP_GAP_PX,

@@ -1,6 +1,9 @@
 """The playback controls below the video."""
 
-from PySide6.QtCore import Qt
+import math
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QComboBox, QSlider, QWidget
 
 from dvcapp.core.time import format_timestamp
@@ -15,6 +18,8 @@ _MAX_VOLUME = 100
 _VOLUME_STEP = 10
 _GROUP_GAP_PX = 6
 _POPUP_PADDING_PX = 20
+_MIN_WIDTH_PX = 380
+_COMPACT_BELOW_PX = 580  # a narrower bar leaves out some controls, which the menus also have
 
 
 class TransportBar(QWidget):
@@ -64,14 +69,25 @@ class TransportBar(QWidget):
         self._show_audio_tracks()
         self._show_time(player.time_us)
 
+    def minimumSizeHint(self) -> QSize:
+        return QSize(_MIN_WIDTH_PX, super().minimumSizeHint().height())
+
+    def resizeEvent(self, _: QResizeEvent) -> None:
+        for widget in self._optional_widgets:
+            widget.setVisible(self.width() >= _COMPACT_BELOW_PX)
+        self._show_time(self._player.time_us)
+
     def _build_layout(self) -> None:
         actions = self._actions
+        loop_button = action_button(actions["loop"])
+        overlay_button = action_button(actions["overlay"])
+        self._optional_widgets = loop_button, overlay_button, self.volume
         layout = factory.hbox(
             action_button(actions["frame_back"]),
             action_button(actions["play"]),
             action_button(actions["frame_on"]),
             action_button(actions["play_event"]),
-            action_button(actions["loop"]),
+            loop_button,
             _GROUP_GAP_PX,
             self.time_label,
             self.speed,
@@ -79,7 +95,7 @@ class TransportBar(QWidget):
             action_button(actions["mute"]),
             self.volume,
             _GROUP_GAP_PX,
-            action_button(actions["overlay"]),
+            overlay_button,
             action_button(actions["finish"], role="solid"),
         )
         layout.setContentsMargins(2, 4, 0, 0)
@@ -103,8 +119,13 @@ class TransportBar(QWidget):
         media = self._player.media
         duration = format_timestamp(self.duration_us)
         if media is None:
-            self.time_label.setText(f"{format_timestamp(time_us)} / {duration}")
-            return
-        index = media.frame_index_at(time_us)
-        frame_start = format_timestamp(media.frame_span(index).start_us)
-        self.time_label.setText(f"{frame_start} / {duration}   frame {index}")
+            parts = [format_timestamp(time_us), f" / {duration}"]
+        else:
+            index = media.frame_index_at(time_us)
+            frame_start = format_timestamp(media.frame_span(index).start_us)
+            parts = [frame_start, f" / {duration}", f"   frame {index}"]
+        metrics = self.time_label.fontMetrics()
+        room_px = self.time_label.width() if self.isVisible() else math.inf
+        while len(parts) > 1 and metrics.horizontalAdvance("".join(parts)) > room_px:
+            parts.pop()
+        self.time_label.setText("".join(parts))

@@ -39,7 +39,7 @@ class VideoPanel(QWidget):
         for key, video_filter in FILTERS.items():
             self.filter.addItem(video_filter.title, key)
         factory.set_tab_focus(self.filter, Key.Key_Space, *factory.VERTICAL_KEYS)
-        self.search = QLineEdit(placeholderText="Search names and captions")
+        self.search = QLineEdit(placeholderText="Search names, captions")
         self.search.setAccessibleName("Search videos")
         self.search.setClearButtonEnabled(True)
         factory.reserve_keys(self.search, *factory.ENTER_KEYS)
@@ -148,12 +148,15 @@ class _VideoList(TwoLineListView):
         symbol, colour = theme.symbol_and_colour(summary.stage)
         draw_line(painter, rect, 0, symbol, colour)
         if summary.flagged:
-            draw_line(painter, rect, 1, theme.FLAG_SYMBOL, theme.current.red)
+            draw_line(painter, rect, 1, theme.FLAG_SYMBOL, theme.current.flag)
         text_rect = rect.adjusted(self.fontMetrics().height() + 2, 0, 0, 0)
         draw_line(painter, text_rect, 0, self._document.videos[video_id].name, theme.current.text)
-        draw_line(painter, text_rect, 1, self._state_text(video_id), theme.current.muted)
+        draw_line(
+            painter, text_rect, 1, self._state_text(video_id, flags=False), theme.current.muted
+        )
 
-    def _state_text(self, video_id: str) -> str:
+    def _state_text(self, video_id: str, *, flags: bool = True) -> str:
+        """Describe a video's review. On screen, a symbol stands for the count of its flags."""
         summary = self._document.summaries[video_id]
         if summary is PROGRESS_NOT_LOADED:
             return "Loading…"
@@ -163,7 +166,7 @@ class _VideoList(TwoLineListView):
         if self._video_queue.filter == "doubtful" and str(summary.uncertainty):
             parts.append(str(summary.uncertainty))
         parts.append(_stage_text(summary))
-        if summary.flagged:
+        if flags and summary.flagged:
             parts.append(f"{summary.flagged} flagged")
         text = "; ".join(parts)
         return text[0].upper() + text[1:]  # `capitalize` would lower the case of a skip reason

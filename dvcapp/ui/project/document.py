@@ -1,25 +1,21 @@
 """The open project as the window sees it: its videos, and one video's events and selection."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.events import suggestions_for
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import (
     Draft,
     Event,
-    EventStatus,
     Revision,
     Run,
     Video,
     VideoDecision,
-    normalize_whitespace,
 )
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
@@ -34,9 +30,12 @@ from dvcapp.store.history import HistoryEntry, UndoableEdit
 from dvcapp.store.project import Project
 from dvcapp.system.paths import login_name
 from dvcapp.ui.project import snapshots
-from dvcapp.ui.project.pending_edits import HistoryStep, PendingEdits
+from dvcapp.ui.project.edit_queue import EditQueue
+from dvcapp.ui.project.pending_edits import HistoryStep
 from dvcapp.ui.project.reader import ProjectReader
+from dvcapp.ui.project.selection import EventSelection, SelectionCommand
 from dvcapp.ui.project.snapshots import ProjectSnapshot
+from dvcapp.ui.project.typed_text import TypedText
 from dvcapp.ui.project.writer import ProjectWriter, WriteKind, WriteRequest
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.workflows import editing
@@ -63,7 +62,6 @@ class Document(QObject):
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
     undo_target_selected = Signal()  # undo or redo has selected the event that it changed
-    typing_changed = Signal()
     announced = Signal(str)
     failed = Signal(object)  # UserError
 
@@ -83,21 +81,31 @@ class Document(QObject):
         self.annotations: VideoAnnotations | None = None  # of `video`, with the pending edits
         self.events: list[Event] = []
         self.events_of_others: dict[str, list[Event]] = {}  # by annotator
-        self.selected: Event | None = None
-        self.typed_caption: str | None = None  # the selected event's, while it is being typed
-        self.typed_note: str | None = None  # likewise, the note of its flag
+        self.selection = EventSelection()
+        self.typed = TypedText(self, self.selection)
 
         self.writer = ProjectWriter(self)
         self.reader = ProjectReader(self)
-        self.pending = PendingEdits()
+        self._edits = EditQueue(self, self.writer)
+        self._edits.saved.connect(self._on_edit_saved)
+        self._edits.failed.connect(self._on_edit_failed)
+        self._edits.announced.connect(self.announced)
+        self.pending = self._edits.pending
         self._saved_annotations: VideoAnnotations | None = None
-        self._saved_undo: UndoableEdit | Edit | None = None
-        self._saved_redo: UndoableEdit | None = None
-        self._is_awaiting_commit = False
         self._tally = ReviewTally()  # of `events`
         self._summary_worker = GeneratorWorker(self)
         self._summary_worker.yielded.connect(self._add_late_summaries)
         self._summary_worker.failed.connect(self.failed)
+
+    @property
+    def selected(self) -> Event | None:
+        """The event that the editor shows. Others may be selected with it."""
+        return self.selection.current
+
+    @property
+    def selected_events(self) -> list[Event]:
+        """Every selected event, starting with `selected`."""
+        return [self.selected, *self.selection.others] if self.selected else []
 
     @property
     def runs(self) -> Sequence[Run]:
@@ -124,15 +132,11 @@ class Document(QObject):
 
     @property
     def next_undo(self) -> UndoableEdit | Edit | None:
-        in_effect, _ = self.pending.replay()
-        return in_effect[-1] if in_effect else self._saved_undo
+        return self._edits.next_undo
 
     @property
     def next_redo(self) -> UndoableEdit | Edit | None:
-        in_effect, undone = self.pending.replay()
-        if undone:
-            return undone[-1]
-        return None if in_effect else self._saved_redo
+        return self._edits.next_redo
 
     # Reading
 
@@ -159,7 +163,7 @@ class Document(QObject):
             self.project.close()
         self.project = project
         self._use_snapshot(snapshot)
-        self.typed_caption = self.typed_note = None
+        self.typed.clear()
         self.video = None
         self.project_changed.emit()
         self.show_video(None)
@@ -232,7 +236,8 @@ class Document(QObject):
             self.videos_changed.emit()  # the list has moved on, and must go back
             return
         if video is None:
-            self._saved_annotations = self._saved_undo = self._saved_redo = None
+            self._saved_annotations = None
+            self._edits.use_saved_history(None, None)
             self.events_of_others = {}
         elif not self._load_video(video):
             self.announced.emit(f"{video.name} will open when the project's lock is released")
@@ -240,53 +245,43 @@ class Document(QObject):
             self.videos_changed.emit()
             return
         self.video = video
-        self.selected = None
+        self.selection.clear()
         self._update_events(select)
         self.video_changed.emit()
 
-    def select(self, event_id: str) -> None:
+    def select(self, event_id: str, command: SelectionCommand = "replace") -> None:
         if self.save_typing():
-            self.selected = next((e for e in self.events if e.id == event_id), self.selected)
+            self.selection.select(self.events, event_id, command)
         self.events_changed.emit()
+
+    def select_all(self) -> None:
+        if self.save_typing():
+            self.selection.select_all(self.events)
+            self.events_changed.emit()
 
     # Typing
 
     @property
     def is_typing(self) -> bool:
-        has_text = self.typed_caption is not None or self.typed_note is not None
-        return self.selected is not None and has_text
-
-    def type_caption(self, text: str) -> None:
-        self.typed_caption = None
-        if self.selected is not None and normalize_whitespace(text) != self.selected.text:
-            self.typed_caption = text
-        self.typing_changed.emit()
-
-    def type_note(self, text: str) -> None:
-        saved_note = self.selected.flag if self.selected else None
-        self.typed_note = None
-        if saved_note is not None and normalize_whitespace(text) != saved_note:
-            self.typed_note = text
-        self.typing_changed.emit()
+        return self.selected is not None and not self.typed.is_empty
 
     def save_typing(self) -> bool:
         """Turn what is being typed into an edit. If that is refused, the selection must stay."""
-        event = self.selected
-        if event is None or not self.is_typing:
+        if self.selected is None or self.typed.is_empty:
             return True
-        if self.typed_note is not None:
-            event = replace(event, flag=normalize_whitespace(self.typed_note))
-        if self.typed_caption is None:
-            edit = self._edit_of_shown_video("Edit note", [edits.flag(event, event.flag)])
-        else:
-            revision = edits.reword(event, self.typed_caption)
-            edit = self._edit_of_shown_video("Edit caption", [revision])
+        label, revision = self.typed.to_revision(self.selected)
+        edit = self._edit_of_shown_video(label, [revision])
         if not self._check(edit):
             return False
-        self.typed_caption = self.typed_note = None
+        self.typed.clear()
         self._submit_edit(edit, select=edit.event_ids)
-        self.typing_changed.emit()
+        self.typed.changed.emit()
         return True
+
+    def cancel_typing(self) -> None:
+        self.typed.clear()
+        self.typed.changed.emit()
+        self._update_events()
 
     # Editing. Each method returns whether the edit was taken, to be saved now or later.
 
@@ -295,12 +290,15 @@ class Document(QObject):
         if not self.save_typing() or self.selected is None:
             return False
         made = make(self.selected)
-        edit = self._edit_of_shown_video(label, made if isinstance(made, list) else [made])
-        return self.apply(edit, select=edit.event_ids)
+        return self.edit_events(label, made if isinstance(made, list) else [made])
+
+    def edit_events(self, label: str, revisions: list[Revision], *, select: bool = True) -> bool:
+        """Apply revisions of the shown video as one edit and, with `select`, go to the first."""
+        edit = self._edit_of_shown_video(label, revisions)
+        return self.apply(edit, select=edit.event_ids if select else ())
 
     def add_event(self, revision: Revision) -> bool:
-        edit = self._edit_of_shown_video("Add event", [revision])
-        return self.apply(edit, select=edit.event_ids)
+        return self.edit_events("Add event", [revision])
 
     def edit_videos(self, label: str, revisions: Sequence[tuple[str, Revision]]) -> bool:
         """Apply revisions of any videos, each with its video's id, as one edit."""
@@ -319,22 +317,12 @@ class Document(QObject):
         return True
 
     def submit_history_step(
-        self,
-        step: HistoryStep,
-        run: Callable[[Project], ResultT],
-        on_saved: Callable[[ResultT], None],
+        self, step: HistoryStep, on_saved: Callable[[UndoableEdit | None], None]
     ) -> None:
         """Queue an undo or a redo. If it concerns a pending edit, it shows at once."""
-
-        def finish(result: ResultT) -> None:
-            self.pending.pop_oldest()
-            on_saved(result)
-
-        self.pending.append(step)
-        self.write(step, run, finish, WriteKind.EDIT, on_failed=self._on_edit_failed)
-        self.writer.wait_briefly()
+        if self.project is not None:
+            self._edits.submit_history_step(self.project.path, step, self.annotator, on_saved)
         if self.pending:
-            self.announced.emit(f"Waiting to save: {step}")
             self._update_events()
 
     # Other changes, and saving
@@ -385,11 +373,11 @@ class Document(QObject):
 
     def discard(self) -> None:
         """Drop what is being typed and all that waits to be saved."""
-        self.typed_caption = self.typed_note = None
+        self.typed.clear()
         self.writer.discard()
         in_effect, _ = self.pending.replay()
         self.pending.clear()
-        self.typing_changed.emit()
+        self.typed.changed.emit()
         self._update_events()
         self.reload_videos({video_id for edit in in_effect for video_id in edit.video_ids})
 
@@ -410,36 +398,18 @@ class Document(QObject):
 
     def _submit_edit(self, edit: Edit, select: Sequence[str]) -> None:
         self.reader.cancel(_SHOW_VIDEO)  # the user has gone on with this video instead
-        self.pending.append(edit)
-        self.write(
-            lower_first(edit.label),
-            run=partial(editing.apply_edit, edit=edit),
-            on_saved=lambda _: self._on_edit_saved(edit),
-            kind=WriteKind.EDIT,
-            on_failed=self._on_edit_failed,
-        )
-        self._is_awaiting_commit = True
-        try:
-            self.writer.wait_briefly()
-        finally:
-            self._is_awaiting_commit = False
-        if self.pending:
-            self.announced.emit(f"Waiting to save: {lower_first(edit.label)}")
+        if self.project is not None:
+            self._edits.submit(self.project.path, edit)
         self._update_events(select)
 
     def _on_edit_saved(self, edit: Edit) -> None:
-        self.pending.pop_oldest()
         if self._saved_annotations is not None:
             self._saved_annotations = editing.preview_edits(self._saved_annotations, [edit])
-        self._saved_undo = edit
-        self._saved_redo = None
-        self.announced.emit(f"Saved: {lower_first(edit.label)}")
         self.reload_videos([key for key in edit.video_ids if not self._is_shown(key)])
-        if not self._is_awaiting_commit:
+        if not self._edits.is_awaiting_commit:
             self.events_changed.emit()
 
     def _on_edit_failed(self, error: UserError) -> None:
-        self.pending.pop_oldest()
         self._update_events()
         self.failed.emit(error)
 
@@ -490,8 +460,7 @@ class Document(QObject):
         if snapshot is None:
             return False
         self._saved_annotations = snapshot.annotations
-        self._saved_undo = snapshot.next_undo
-        self._saved_redo = snapshot.next_redo
+        self._edits.use_saved_history(snapshot.next_undo, snapshot.next_redo)
         self.events_of_others = snapshot.events_of_others
         return True
 
@@ -511,41 +480,11 @@ class Document(QObject):
                 blind=self.video.id in self.project_settings.blind,
                 tally=self._tally,
             )
-        previous = self.selected
-        wanted_ids = [*select, previous.id] if previous else select
-        wanted = set(wanted_ids)
-        events_by_id = {event.id: event for event in events if event.id in wanted}
-        selected = next((events_by_id[key] for key in wanted_ids if key in events_by_id), None)
-        if selected is None and previous is not None and self.is_typing:
+        previous, is_typing = self.selected, self.is_typing
+        if not self.selection.follow(events, select) and previous is not None and is_typing:
             # A new run has replaced the draft that is being corrected. It stays until it is saved.
-            selected = previous
             events = sorted([*events, previous], key=lambda event: event.span)
+            self.selection.select(events, previous.id, "replace")
         self.events = events
-        self.selected = selected or _closest_event(previous, events)
         self.events_changed.emit()
         self.videos_changed.emit()
-
-
-def _closest_event(removed: Event | None, events: Sequence[Event]) -> Event | None:
-    """Return the event most like one that has gone or, at first, the first undecided one."""
-    if removed is None:
-        return min(events, key=lambda event: event.status is not EventStatus.DRAFT, default=None)
-
-    span = removed.span
-    overlapping = [
-        event
-        for event in events
-        if event.span.end_us > span.start_us and event.span.start_us < span.end_us
-    ]
-
-    def start_distance_us(event: Event) -> int:
-        return abs(event.span.start_us - span.start_us)
-
-    if overlapping:
-        return min(overlapping, key=lambda event: (-event.span.iou(span), start_distance_us(event)))
-    return min(events, key=start_distance_us, default=None)
-
-
-def lower_first(label: str) -> str:
-    """Return an edit's label as it reads in the middle of a sentence."""
-    return label[0].lower() + label[1:]

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from dvcapp.core.annotation.intervals import find_gaps, without_rejected
-from dvcapp.core.annotation.records import Event
+from dvcapp.core.annotation.records import Event, Video
 from dvcapp.core.time import SECOND_US, Span, format_timestamp
 from dvcapp.ui.playback.player import Player
 from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.selection import SelectionCommand
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.ui.timeline.media_previews import MediaPreviews
 
@@ -26,8 +27,8 @@ class NavigationController:
         self._announce: Callable[[str], None] = document.announced.emit
         document.undo_target_selected.connect(self.go_to_selected)
 
-    def go_to_event(self, event_id: str) -> None:
-        self._document.select(event_id)
+    def go_to_event(self, event_id: str, command: SelectionCommand = "replace") -> None:
+        self._document.select(event_id, command)
         selected = self._document.selected
         if selected is not None and selected.id == event_id:
             self.go_to_selected()
@@ -71,14 +72,20 @@ class NavigationController:
         self.seek(span.start_us)
         return True
 
-    def step_event(self, offset: int) -> None:
+    def step_event(self, offset: int, command: SelectionCommand = "replace") -> None:
         selected = self._document.selected
         if selected is None:
             return
         event_ids = [event.id for event in self._document.events]
         index = event_ids.index(selected.id) + offset
         if 0 <= index < len(event_ids):
-            self.go_to_event(event_ids[index])
+            self.go_to_event(event_ids[index], command)
+
+    def select_only_current(self) -> None:
+        """Reduce a selection of several events to the one that the editor shows."""
+        selection = self._document.selection
+        if selection.current is not None and selection.others:
+            self._document.select(selection.current.id)
 
     def select_at_playhead(self) -> None:
         """Select the shortest event under the playhead or, when repeated, the next longer one."""
@@ -92,10 +99,20 @@ class NavigationController:
         index = events.index(selected) + 1 if selected in events else 0
         self._document.select(events[index % len(events)].id)
 
+    def go_to_video(self, video: Video) -> None:
+        """Show a video of the list and, during a search, go to the event that matches best."""
+        document = self._document
+        if document.video != video:
+            document.show_video(video)
+        if document.video == video:
+            match = self._video_queue.best_match(document.events)
+            if match is not None:
+                self.go_to_event(match.id)
+
     def step_video(self, offset: int) -> None:
         video = self._video_queue.neighbour(offset)
         if video is not None:
-            self._document.show_video(video)
+            self.go_to_video(video)
         elif offset > 0:
             self._announce("This is the last video in the list")
         else:
@@ -109,9 +126,8 @@ class NavigationController:
             self.go_to_first_video()
 
     def go_to_first_video(self) -> None:
-        document, video_ids = self._document, self._video_queue.ids
-        if video_ids and document.videos[video_ids[0]] != document.video:
-            document.show_video(document.videos[video_ids[0]])
+        if self._video_queue.ids:
+            self.go_to_video(self._document.videos[self._video_queue.ids[0]])
 
     def play_event(self) -> None:
         if self._document.selected is not None:

@@ -23,7 +23,7 @@ class TypingRecovery(QObject):
         self._unsaved_key: str | None = None  # and where it has stored waiting captions
         self._timer = QTimer(self, interval=_AUTOSAVE_MS, singleShot=True)
         self._timer.timeout.connect(self._store_typing)
-        document.typing_changed.connect(self._on_typing_changed)
+        document.typed.changed.connect(self._on_typing_changed)
         document.events_changed.connect(self._store_unsaved_captions)
 
     def recover(self) -> None:
@@ -76,7 +76,7 @@ class TypingRecovery(QObject):
     def _store_typing(self) -> None:
         document = self._document
         if document.is_typing:
-            typed = {"caption": document.typed_caption, "note": document.typed_note}
+            typed = {"caption": document.typed.caption, "note": document.typed.note}
             self._typing_key = self._key("typing")
             self._settings.set(self._typing_key, self._context() | typed)
 

@@ -1,21 +1,31 @@
 """The annotator's actions on events and videos: accept, reject, retime, split, finish and so on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.intervals import find_gaps, following_event
-from dvcapp.core.annotation.records import Event, EventStatus, VideoDecision, normalize_whitespace
+from dvcapp.core.annotation.intervals import find_gaps, following_event, without_rejected
+from dvcapp.core.annotation.neighbours import SharedBoundaries, events_in_row, shared_boundaries
+from dvcapp.core.annotation.records import (
+    Event,
+    EventStatus,
+    Revision,
+    VideoDecision,
+    normalize_whitespace,
+)
+from dvcapp.core.text import pluralize
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.ui.playback.player import Player
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.navigation import NavigationController
+from dvcapp.ui.project.undo import UndoController
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.workflows.editing import clamp_span
 
 _NEW_EVENT_US = 3 * SECOND_US
+_NOT_KEPT = EventStatus.DRAFT, EventStatus.REJECTED
 
 
 class ReviewController(QObject):
@@ -30,6 +40,7 @@ class ReviewController(QObject):
         video_queue: VideoQueue,
         player: Player,
         navigation: NavigationController,
+        undo_controller: UndoController,
         shortcut_hint: Callable[[str], str],
     ) -> None:
         """`shortcut_hint` returns the key of an action, for use in messages."""
@@ -38,39 +49,92 @@ class ReviewController(QObject):
         self._video_queue = video_queue
         self._player = player
         self._navigation = navigation
+        self._undo_controller = undo_controller
         self._shortcut_hint = shortcut_hint
+        self.links_boundaries = True  # whether a boundary that two events share moves for both
         self._announce: Callable[[str], None] = document.announced.emit
         self._events_at_warning: list[Event] | None = None  # when finishing was last refused
+        self._edit_awaiting_text: object = None  # the new event or flag, until its field is left
 
     def accept(self) -> None:
-        document = self._document
-        if not document.save_typing() or document.selected is None:
-            return
-        is_accepted = document.selected.status not in (EventStatus.DRAFT, EventStatus.REJECTED)
-        if is_accepted or document.edit_selected("Accept", edits.accept):
-            self._go_to_next_draft()
+        """Accept the selected events, and move on."""
+        if self._document.save_typing():
+            events = [
+                event for event in self._document.selected_events if event.status in _NOT_KEPT
+            ]
+            if self._edit_each("Accept", edits.accept, events):
+                self._go_to_next_draft()
 
     def reject(self) -> None:
-        document = self._document
-        if document.selected is None:
-            return
-        is_rejected = document.selected.status is EventStatus.REJECTED
-        if is_rejected or document.edit_selected("Reject", edits.reject):
+        """Reject the selected events, and move on."""
+        if self._document.save_typing():
+            events = without_rejected(self._document.selected_events)
+            if self._edit_each("Reject", edits.reject, events):
+                self._go_to_next_draft()
+
+    def accept_rest(self) -> None:
+        self._decide_rest("Accept", edits.accept)
+
+    def reject_rest(self) -> None:
+        self._decide_rest("Reject", edits.reject)
+
+    def confirm_caption(self) -> bool:
+        """Save the typed caption, and return whether its field may be left.
+
+        A changed caption is a decision, so the next draft follows. A new event stays selected,
+        because its times usually need work too.
+        """
+        document, event = self._document, self._document.selected
+        is_rewritten = document.typed.caption is not None and event is not None and event.text
+        if not self.save_typing():
+            return False
+        if is_rewritten:
             self._go_to_next_draft()
+        return True
+
+    def save_typing(self) -> bool:
+        self._edit_awaiting_text = None
+        return self._document.save_typing()
+
+    def cancel_typing(self) -> None:
+        """Drop what was typed. If it was for a new event or a new flag, undo that too."""
+        document = self._document
+        was_typing = document.is_typing
+        document.cancel_typing()
+        if self._edit_awaiting_text is not None and self._edit_awaiting_text == self._last_edit():
+            self._undo_controller.undo()
+        elif was_typing:
+            self._announce("Cancelled. What you typed was not saved")
+        self._edit_awaiting_text = None
 
     def add(self, span: Span | None = None) -> None:
         """Add an event and ask for its caption. By default it starts at the playhead."""
         checked = self._checked_span(span or self._span_from_playhead())
         if checked is not None and self._document.add_event(edits.add(checked)):
             self.caption_focus_requested.emit()
+            self._edit_awaiting_text = self._last_edit()
 
-    def retime(self, span: Span) -> None:
-        event = self._document.selected
+    def retime(self, span: Span, alone: bool = False) -> None:
+        """Change the selected event's span and, unless `alone`, those that share its boundaries."""
+        document = self._document
         checked = self._checked_span(span)
-        if event is not None and checked is not None and checked != event.span:
-            self._document.edit_selected("Retime", partial(edits.retime, span=checked))
-        else:
-            self._document.events_changed.emit()  # put the refused times back
+        event = document.selected if document.save_typing() else None
+        if event is None or checked is None or checked == event.span:
+            document.events_changed.emit()  # put the refused times back
+            return
+        shared = SharedBoundaries()
+        if self.links_boundaries and not alone and event.status is not EventStatus.REJECTED:
+            shared = shared_boundaries(event, document.events)
+        moved = shared.moved_spans(event.span, checked)
+        if any(new_span.length_us < edits.MIN_LENGTH_US for _, new_span in moved):
+            self._announce(
+                "Not changed: nothing would be left of the neighbouring event. Merge the two, or "
+                f"press {self._shortcut_hint('link_boundaries')} to move one event at a time"
+            )
+            document.events_changed.emit()
+            return
+        revisions = [edits.retime(each, new_span) for each, new_span in [(event, checked), *moved]]
+        document.edit_events("Move shared boundary" if moved else "Retime", revisions)
 
     def start_here(self) -> None:
         """Start the selected event with the frame on screen."""
@@ -96,29 +160,37 @@ class ReviewController(QObject):
             self._document.edit_selected("Split", partial(edits.split, at_us=at_us))
 
     def merge(self) -> None:
-        """Merge the selected event with the one that follows it."""
-        event = self._document.selected
-        if event is None:
+        """Merge the selected events or, if there is only one, it and the next in its row."""
+        document = self._document
+        if not document.save_typing() or document.selected is None:
             return
-        following = following_event(event, self._document.events)
-        if following is None:
-            self._announce("Not merged: no event follows this one")
-        else:
-            self._document.edit_selected("Merge", partial(edits.merge, second=following))
+        events = sorted(document.selected_events, key=lambda event: event.span)
+        if len(events) == 1:
+            following = following_event(events[0], events_in_row(events[0], document.events))
+            if following is None:
+                self._announce("Not merged: no event follows this one in its row")
+                return
+            events.append(following)
+        if len({event.track for event in events}) > 1:
+            self._announce("Not merged: the selected events are on different tracks")
+            return
+        document.edit_events("Merge", self._merge_revisions(events))
 
     def flag(self) -> None:
-        """Flag the selected event, unless it is flagged already, and ask for a note."""
+        """Flag the selected events that are not flagged yet. For a single one, ask for a note."""
         document = self._document
-        if document.selected is None:
+        if not document.save_typing():
             return
-        is_flagged = document.selected.flag is not None
-        if is_flagged or document.edit_selected("Flag", partial(edits.flag, note="")):
+        events = [event for event in document.selected_events if event.flag is None]
+        is_taken = self._edit_each("Flag", partial(edits.flag, note=""), events)
+        if is_taken and len(document.selected_events) == 1:
             self.note_focus_requested.emit()
+            self._edit_awaiting_text = self._last_edit() if events else None
 
     def unflag(self) -> None:
-        event = self._document.selected
-        if event is not None and event.flag is not None:
-            self._document.edit_selected("Clear flag", partial(edits.flag, note=None))
+        if self._document.save_typing():
+            events = [event for event in self._document.selected_events if event.flag is not None]
+            self._edit_each("Clear flag", partial(edits.flag, note=None), events)
 
     def take_suggestion(self, index: int) -> None:
         """Use a suggested caption. What was typed is saved first, so that undo brings it back."""
@@ -159,6 +231,48 @@ class ReviewController(QObject):
         if document.video is not None and document.summaries[document.video.id].is_concluded:
             document.decide_video("Reopen video", VideoDecision("reopened"))
 
+    def _edit_each(
+        self, label: str, make: Callable[[Event], Revision], events: Sequence[Event]
+    ) -> bool:
+        """Revise any number of events as one edit, and return False if that was refused."""
+        if not events:
+            return self._document.selected is not None
+        if len(events) > 1:
+            label += f" ({pluralize(len(events), 'event')})"
+        return self._document.edit_events(label, [make(event) for event in events], select=False)
+
+    def _decide_rest(self, label: str, make: Callable[[Event], Revision]) -> None:
+        """Give every undecided event of the video the same decision."""
+        document = self._document
+        if not document.save_typing():
+            return
+        events = [event for event in document.events if event.status is EventStatus.DRAFT]
+        finish_hint = f"Press {self._shortcut_hint('finish')} to finish the video"
+        if not events:
+            self._announce(f"Every event is decided. {finish_hint}")
+        elif self._edit_each(label, make, events) and not document.pending:
+            self._announce(f"{label}ed {pluralize(len(events), 'event')}. {finish_hint}")
+
+    def _merge_revisions(self, events: Sequence[Event]) -> list[Revision]:
+        """Merge events one by one, since each step needs the event that the last one made."""
+        annotations, annotator = self._document.annotations, self._document.annotator
+        schema = self._document.project_settings.schema
+        revisions = edits.merge(events[0], events[1], schema)
+        step = revisions
+        for event in events[2:]:
+            assert annotations is not None
+            annotations = annotations.with_revisions(annotator, step)
+            merged_id = step[0].event_id
+            merged = next(e for e in annotations.events_of(annotator) if e.id == merged_id)
+            step = edits.merge(merged, event, schema)
+            revisions = [*revisions, *step]
+        return revisions
+
+    def _last_edit(self) -> object:
+        """Return a value that identifies the edit that an undo would revert."""
+        edit = self._document.next_undo
+        return (edit.label, tuple(edit.event_ids)) if edit else None
+
     def _decide_and_move_on(self, label: str, decision: VideoDecision) -> None:
         video = self._document.video
         if video is None or not self._document.decide_video(label, decision):
@@ -181,8 +295,10 @@ class ReviewController(QObject):
                 self._navigation.go_to_event(event.id)
                 return
         self._navigation.step_event(1)
-        key = self._shortcut_hint("finish")
-        self._announce(f"Every event is decided. Press {key} to finish the video")
+        self._navigation.select_only_current()
+        if not self._document.pending:  # otherwise the status bar says what waits to be saved
+            key = self._shortcut_hint("finish")
+            self._announce(f"Saved. Every event is decided. Press {key} to finish the video")
 
     def _span_from_playhead(self) -> Span:
         """Return the rest of the gap between events that the playhead is in, or a few seconds."""

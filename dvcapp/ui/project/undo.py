@@ -3,9 +3,9 @@
 from functools import partial
 
 from dvcapp.store.history import UndoableEdit
-from dvcapp.ui.project.document import Document, lower_first
+from dvcapp.ui.project.document import Document
+from dvcapp.ui.project.edit_queue import lower_first
 from dvcapp.ui.project.pending_edits import HistoryStep
-from dvcapp.workflows import editing
 
 
 class UndoController:
@@ -24,12 +24,7 @@ class UndoController:
         document = self._document
         if document.project is None or not document.save_typing():
             return
-        run = editing.undo if step == "undo" else editing.redo
-        document.submit_history_step(
-            step,
-            run=partial(run, annotator=document.annotator),
-            on_saved=partial(self._show_result, step, self._selection()),
-        )
+        document.submit_history_step(step, partial(self._show_result, step, self._selection()))
 
     def _selection(self) -> tuple[str | None, str | None]:
         video, event = self._document.video, self._document.selected

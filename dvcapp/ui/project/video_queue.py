@@ -1,12 +1,13 @@
 """The list of videos to work through: its filter, its search text and its order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
 
-from dvcapp.core.annotation.records import Video
-from dvcapp.core.quality.review_progress import ReviewProgress, ReviewStage
+from dvcapp.core.annotation.records import Event, Video
+from dvcapp.core.quality.review_progress import ReviewProgress, ReviewStage, searchable_text
+from dvcapp.core.text import fold_for_search
 from dvcapp.ui.project.document import Document
 
 
@@ -76,6 +77,19 @@ class VideoQueue(QObject):
             ids = ids[index + 1 :] + ids[:index]
         return [document.videos[key] for key in ids if not document.summaries[key].is_concluded]
 
+    def best_match(self, events: Sequence[Event]) -> Event | None:
+        """Return the first event with the search's whole phrase, or else with most of its words."""
+        words = fold_for_search(self.search).split()
+        if not words:
+            return None
+
+        def score(event: Event) -> tuple[bool, int]:
+            text = searchable_text(event)
+            return " ".join(words) in text, sum(word in text for word in words)
+
+        best = max(events, key=score, default=None)
+        return best if best is not None and any(score(best)) else None
+
     def _add_new_videos(self) -> None:
         videos, summaries = self._document.videos, self._document.summaries
         new_ids = videos.keys() - self._filtered_ids
@@ -95,7 +109,7 @@ class VideoQueue(QObject):
             return False
         progress = document.summaries[video_id]
         if self.search:
-            text = f"{document.videos[video_id].name.casefold()}\n{progress.search_text}"
-            if not all(word in text for word in self.search.casefold().split()):
+            text = f"{fold_for_search(document.videos[video_id].name)}\n{progress.search_text}"
+            if not all(word in text for word in fold_for_search(self.search).split()):
                 return False
         return video_filter.matches(progress)

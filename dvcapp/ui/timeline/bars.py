@@ -12,6 +12,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.core.time import format_timestamp
 from dvcapp.ui.timeline.lane import LaneViewport, draw_indexed_image
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.widgets.factory import plain_tooltip
@@ -104,7 +105,8 @@ def draw_rows(
 
 def event_tooltip(event: Event) -> str:
     """Return a tooltip with an event's status, times, caption and flag note."""
-    lines = [f"{event.status.capitalize()}, {event.span}", event.text]
+    duration = format_timestamp(max(0, event.span.rounded.length_us))
+    lines = [f"{event.status.capitalize()}, {event.span}, lasts {duration}", event.text]
     if event.flag is not None:
         lines.append(f"{theme.FLAG_SYMBOL} {event.flag}")
     return plain_tooltip(*lines)
@@ -117,18 +119,21 @@ def _draw_labels(painter: QPainter, viewport: LaneViewport, row: EventRow, rect:
     widths = viewport.x(row.ends_us[visible]).clip(max=viewport.width) - lefts
     metrics = painter.fontMetrics()
     baseline = rect.center().y() + (metrics.ascent() - metrics.descent()) / 2
-    painter.setPen(theme.current.text)
     for index in np.flatnonzero(widths >= _MIN_WIDTH_FOR_SYMBOL_PX).tolist():
         event = row.events[visible.start + index]
         width = int(widths[index])
-        if event.flag is None:
-            label, _ = theme.symbol_and_colour(event.status)
-        else:
-            label = theme.FLAG_SYMBOL
+        left = lefts[index] + _LABEL_MARGIN_PX
+        symbol, colour = theme.symbol_and_colour(event.status)
+        if event.flag is not None:
+            symbol, colour = theme.FLAG_SYMBOL, theme.current.flag
+        painter.setPen(colour)
+        painter.drawText(QPointF(left, baseline), symbol)
         if width >= _MIN_WIDTH_FOR_CAPTION_PX:
-            text = f"{label} {event.flag if event.flag else event.text}"
-            text = text[: width // _MIN_CHARACTER_PX]  # eliding a long text is slow
-            label = metrics.elidedText(
-                text, Qt.TextElideMode.ElideRight, width - 2 * _LABEL_MARGIN_PX
+            symbol_px = metrics.horizontalAdvance(f"{symbol} ")
+            text = (event.flag or event.text)[: width // _MIN_CHARACTER_PX]  # eliding is slow
+            text_px = width - symbol_px - 2 * _LABEL_MARGIN_PX
+            painter.setPen(theme.current.text)
+            painter.drawText(
+                QPointF(left + symbol_px, baseline),
+                metrics.elidedText(text, Qt.TextElideMode.ElideRight, text_px),
             )
-        painter.drawText(QPointF(lefts[index] + _LABEL_MARGIN_PX, baseline), label)

@@ -1,10 +1,11 @@
 """Working out the span of an event that is being dragged, with snapping."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from dvcapp.core.annotation.edits import MIN_LENGTH_US
+from dvcapp.core.annotation.neighbours import SharedBoundaries
 from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import Span
 from dvcapp.media.probe import MediaInfo
@@ -26,6 +27,15 @@ class EventDrag:
     media: MediaInfo | None  # None if the video's file is not available
     snap_points_us: Sequence[int]
     span: Span  # the result so far
+    shared: SharedBoundaries = field(default_factory=SharedBoundaries)  # which move with the event
+
+    @property
+    def _earliest_us(self) -> int:
+        return self.shared.earliest_start_us or 0
+
+    @property
+    def _latest_us(self) -> int:
+        return self.shared.latest_end_us or self.duration_us
 
     def move(self, mouse_us: int, snap_distance_us: float) -> None:
         """Update `span` for the time under the mouse."""
@@ -53,7 +63,9 @@ class EventDrag:
             if snap_point_us is not None:
                 corrections_us.append(snap_point_us - boundary_us)
         shift_us += min(corrections_us, key=abs, default=0)
-        shift_us = max(-span.start_us, min(shift_us, self.duration_us - span.end_us))
+        shift_us = max(
+            self._earliest_us - span.start_us, min(shift_us, self._latest_us - span.end_us)
+        )
         return Span(
             self._snap(span.start_us + shift_us, snap_distance_us=0),
             self._snap(span.end_us + shift_us, snap_distance_us=0),
@@ -66,11 +78,16 @@ class EventDrag:
         return nearest_us if abs(nearest_us - time_us) <= snap_distance_us else None
 
     def _snap(self, time_us: int, snap_distance_us: float) -> int:
-        time_us = max(0, min(time_us, self.duration_us))
+        time_us = max(self._earliest_us, min(time_us, self._latest_us))
         snap_point_us = self._nearest_snap_point(time_us, snap_distance_us)
-        if snap_point_us is not None:
+        if snap_point_us is not None and self._earliest_us <= snap_point_us <= self._latest_us:
             return snap_point_us
         if self.media is None:
             return round(time_us, -3)  # to the millisecond, since the frames are not known
         frame = self.media.frame_span(self.media.frame_index_at(time_us))
-        return min(frame.start_us, frame.end_us, key=lambda edge_us: abs(edge_us - time_us))
+        edges_us = [
+            edge_us
+            for edge_us in (frame.start_us, frame.end_us)
+            if self._earliest_us <= edge_us <= self._latest_us
+        ]
+        return min(edges_us, key=lambda edge_us: abs(edge_us - time_us), default=time_us)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPen
 
+from dvcapp.core.annotation.neighbours import SharedBoundaries, shared_boundaries
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.time import Span
 from dvcapp.ui.timeline.bars import (
@@ -18,12 +19,13 @@ from dvcapp.ui.timeline.dragging import DragHandle, EventDrag
 from dvcapp.ui.timeline.event_rows import EventArrangement
 from dvcapp.ui.timeline.lane import Lane, LaneViewport
 from dvcapp.ui.timeline.media_previews import MediaPreviews
-from dvcapp.ui.widgets import theme
+from dvcapp.ui.widgets import factory, theme
 
 _HANDLE_PX = 6  # how near to a boundary the mouse must be to drag it
 _SNAP_DISTANCE_PX = 8
 _MIN_ROW_PX = 17
-_MAX_ROW_PX = 30
+_PREFERRED_ROW_PX = 28
+_MAX_ROW_PX = 44
 _MIN_BAR_PX = 2
 _OUTLINE_FILL_OPACITY = 40
 
@@ -38,11 +40,13 @@ class _Hit(NamedTuple):
 class EventLane(Lane):
     """Shows events as bars, in as many rows as their overlaps need, with one spare row below.
 
-    A drag is reported once, when it ends, so that it makes one edit.
+    A drag is reported once, when it ends, so that it makes one edit. While Ctrl is held, it
+    leaves the neighbours that share a boundary where they are.
     """
 
-    event_selected = Signal(str)  # the event's id
-    event_retimed = Signal(object)  # the selected event's new Span
+    event_selected = Signal(str, str)  # the event's id, and a SelectionCommand
+    event_retimed = Signal(object, bool)  # the selected event's new Span, and if it moves alone
+    event_menu_requested = Signal(object)  # a QPoint on the screen
     span_drawn = Signal(object)  # the Span of a new event
 
     def __init__(self, previews: MediaPreviews) -> None:
@@ -51,10 +55,14 @@ class EventLane(Lane):
         self.duration_us = 0
         self.playhead_us = 0
         self.snapping = True
+        self.links_boundaries = True
         self.rows: list[EventRow] = []
         self.first_row = 0  # the scroll position, when there are more rows than fit
         self.selected: Event | None = None
         self.drag: EventDrag | None = None
+        self._events: Sequence[Event] = ()
+        self._shared = SharedBoundaries()  # of the event that is being dragged
+        self._also_selected: Sequence[Event] = ()
         self._arrangement = EventArrangement()
         self._selected_row: int | None = None
 
@@ -73,17 +81,36 @@ class EventLane(Lane):
     def row_height(self) -> int:
         return max(1, min(int(self.height() // self.visible_row_count), _MAX_ROW_PX))
 
-    def show_events(self, events: Sequence[Event], selected: Event | None) -> None:
-        """Show these events and, if the selection has changed, scroll to the selected one."""
+    @property
+    def preferred_height(self) -> int:
+        """The height at which every row, and the spare one, is comfortable to work in."""
+        return (max(len(self.rows), 1) + 1) * _PREFERRED_ROW_PX
+
+    def show_events(self, events: Sequence[Event], selected_events: Sequence[Event]) -> None:
+        """Show these events and, if it has changed, scroll to the first of the selected ones."""
+        selected = selected_events[0] if selected_events else None
+        self._events = events
+        self._also_selected = selected_events[1:]
         self._arrangement.update(events)
         self.rows = self._arrangement.rows
         self._selected_row = self._row_of(selected)
+        if selected != self.selected:
+            self.selected = selected
+            self.scroll_to_selected()
+        else:
+            self.scroll_to(self.first_row)
+
+    def scroll_to_selected(self) -> None:
         first_row = self.first_row
-        if selected != self.selected and self._selected_row is not None:
+        if self._selected_row is not None:
             first_row = min(first_row, self._selected_row)
             first_row = max(first_row, self._selected_row + 1 - self.visible_row_count)
-        self.selected = selected
         self.scroll_to(first_row)
+
+    def cancel_drag(self) -> None:
+        """Abandon a drag, so that releasing the button changes nothing."""
+        self.drag = None
+        self.redraw()
 
     def scroll_to(self, row: int) -> None:
         self.first_row = max(0, min(row, self.hidden_row_count))
@@ -111,6 +138,10 @@ class EventLane(Lane):
             for number in range(self.first_row, min(stop_row, len(self.rows)))
         ]
         draw_rows(painter, viewport, visible_rows)
+        for event, span in self._outlined_others(viewport):
+            row = self._row_of(event)
+            if row is not None:
+                _draw_outline(painter, self.bar_rect(viewport, span, row), event.status, width=1)
         if self.drag is not None and self.drag.event is None:
             rect = self.bar_rect(viewport, self.drag.span, row=stop_row - 1)
             _draw_outline(painter, rect, EventStatus.WRITTEN)
@@ -129,8 +160,14 @@ class EventLane(Lane):
 
     def mouseClickEvent(self, event: Any) -> None:
         hit = self._hit_test(event.pos())
+        if hit is not None and event.button() == Qt.MouseButton.RightButton:
+            event.accept()
+            if hit.event != self.selected and hit.event not in self._also_selected:
+                self.event_selected.emit(hit.event.id, "replace")
+            self.event_menu_requested.emit(event.screenPos().toPoint())
+            return
         if hit is not None:
-            self.event_selected.emit(hit.event.id)
+            self.event_selected.emit(hit.event.id, factory.selection_command(event.modifiers()))
         super().mouseClickEvent(event)
 
     def handle_left_drag(self, event: Any) -> None:
@@ -144,6 +181,8 @@ class EventLane(Lane):
         snap_distance_us = 0.0
         if self.snapping and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             snap_distance_us = _SNAP_DISTANCE_PX * viewport.us_per_pixel
+        is_alone = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+        drag.shared = SharedBoundaries() if is_alone else self._shared
         drag.move(self.time_at(event.pos()), snap_distance_us)
         draws_rightwards = drag.event is None and event.pos().x() > viewport.x(drag.origin_us)
         if drag.handle == "end" or draws_rightwards:
@@ -153,6 +192,14 @@ class EventLane(Lane):
         if event.isFinish():
             self._finish_drag(drag)
         self.redraw()
+
+    def _outlined_others(self, viewport: LaneViewport) -> list[tuple[Event, Span]]:
+        """Return the neighbours that a drag moves, or else the other selected events in view."""
+        drag = self.drag
+        if drag is not None and drag.event is not None:
+            return drag.shared.moved_spans(drag.event.span, drag.span)
+        visible = Span(viewport.start_us, viewport.end_us)
+        return [(each, each.span) for each in self._also_selected if each.span.overlap_us(visible)]
 
     def _row_of(self, event: Event | None) -> int | None:
         """Return the number of an event's row. A rejected event has none."""
@@ -173,6 +220,9 @@ class EventLane(Lane):
         origin_us = self.time_at(position)
         hit = self._hit_test(position)
         dragged = None if hit is None else hit.event
+        self._shared = SharedBoundaries()
+        if dragged is not None and self.links_boundaries:
+            self._shared = shared_boundaries(dragged, self._events)
         self.drag = EventDrag(
             event=dragged,
             handle="body" if hit is None else hit.handle,
@@ -183,14 +233,14 @@ class EventLane(Lane):
             span=Span(origin_us, origin_us) if dragged is None else dragged.span,
         )
         if dragged is not None:
-            self.event_selected.emit(dragged.id)
+            self.event_selected.emit(dragged.id, "replace")
 
     def _finish_drag(self, drag: EventDrag) -> None:
         self.drag = None
         if drag.event is None:
             self.span_drawn.emit(drag.span)
         elif self.selected is not None and drag.event.id == self.selected.id:
-            self.event_retimed.emit(drag.span)
+            self.event_retimed.emit(drag.span, drag.shared == SharedBoundaries())
 
     def _snap_points_us(self, dragged: Event | None) -> list[int]:
         """Return the playhead, the cuts, and the boundaries of the other events in view."""
@@ -222,8 +272,8 @@ class EventLane(Lane):
         return _Hit(event, "body")
 
 
-def _draw_outline(painter: QPainter, rect: QRectF, status: EventStatus) -> None:
+def _draw_outline(painter: QPainter, rect: QRectF, status: EventStatus, width: int = 2) -> None:
     _, colour = theme.symbol_and_colour(status)
     painter.setBrush(theme.with_opacity(colour, _OUTLINE_FILL_OPACITY))
-    painter.setPen(QPen(theme.current.text, 2, j=Qt.PenJoinStyle.MiterJoin))
+    painter.setPen(QPen(theme.current.text, width, j=Qt.PenJoinStyle.MiterJoin))
     painter.drawRect(rect.adjusted(1, 1, -1, -1))

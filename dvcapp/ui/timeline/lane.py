@@ -64,6 +64,7 @@ class Lane(pg.ViewBox):
     scrubbed = Signal(object)  # microseconds
     zoom_requested = Signal(float, object)  # the factor, and the time that stays in place
     pan_requested = Signal(float)  # the distance, as a fraction of the visible range
+    menu_requested = Signal(object)  # a QPoint on the screen
 
     def __init__(self) -> None:
         super().__init__(enableMenu=False, invertY=True, defaultPadding=0)
@@ -105,6 +106,9 @@ class Lane(pg.ViewBox):
         if event.button() == Qt.MouseButton.LeftButton:
             event.accept()
             self.seek_requested.emit(self.time_at(event.pos()))
+        elif event.button() == Qt.MouseButton.RightButton:
+            event.accept()
+            self.menu_requested.emit(event.screenPos().toPoint())
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
         event.accept()

@@ -62,4 +62,4 @@ class OverviewLane(Lane):
         for row in self._rows:
             flag_xs = viewport.x(row.starts_us[row.flagged]).astype(int)
             for x in set(flag_xs.tolist()):
-                painter.fillRect(QRectF(x, 0, _FLAG_WIDTH_PX, viewport.height), theme.current.red)
+                painter.fillRect(QRectF(x, 0, _FLAG_WIDTH_PX, viewport.height), theme.current.flag)

@@ -29,10 +29,16 @@ _PLAYHEAD_Z = 10
 
 _PREFERRED_SIZE = QSize(800, 214)
 _MIN_HEIGHT_PX = 190  # without the speech lane and the lanes with titled rows
-_GROW_ABOVE_PX = 250  # in a taller timeline, the filmstrip and the audio lanes grow too
-_FILMSTRIP_PX = 38
-_WAVEFORM_PX = 24
-_SPECTROGRAM_PX = 22
+_LANE_GAP_PX = 2
+_TOP_MARGIN_PX = 2
+_BOTTOM_MARGIN_PX = 3
+# The filmstrip and the audio lanes have these heights at least, and grow in these proportions.
+_FILMSTRIP_PX = 26
+_WAVEFORM_PX = 30
+_SPECTROGRAM_PX = 16
+_MAX_FILMSTRIP_PX = 110  # any taller, and the thumbnails would be blurred
+_MAX_EVENTS_SHARE = 0.55  # of the height that can be shared out; further rows scroll
+_NOTICE_PX = 16  # the waveform's lane, in a video without audio
 _SPEECH_PX = 16
 _BOUNDARY_SCORES_PX = 16
 _OVERVIEW_PX = 14
@@ -42,11 +48,12 @@ class Timeline(QWidget):
     """Stacks the lanes in a grid, with their titles on the left.
 
     All lanes show `visible_span`, except the overview, which shows the whole video. The event lane
-    takes whatever height the others leave.
+    gets the height that its rows need, and the filmstrip and the audio lanes share the rest.
     """
 
     seek_requested = Signal(object)  # microseconds
     scrubbed = Signal(object)  # microseconds
+    menu_requested = Signal(object)  # a QPoint on the screen
 
     def __init__(self, previews: MediaPreviews) -> None:
         super().__init__()
@@ -56,6 +63,7 @@ class Timeline(QWidget):
         self._previews = previews
         self._duration_us = SECOND_US
         self._is_spectrogram_wanted = True
+        self._are_scores_wanted = True
         self.graph = pg.GraphicsLayoutWidget()
         self.graph.setAccessibleName("Timeline")
         self.graph.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -87,6 +95,7 @@ class Timeline(QWidget):
         }
         self._lanes = list(self._titles)
         self._ruler_px = self.fontMetrics().height() + 1
+        self._events_preferred_px = 0
         self._playhead = QGraphicsLineItem()
         self._overview_playhead = QGraphicsLineItem()
         self._scroll_bar = factory.with_accessible_name(QScrollBar(), "Rows of events")
@@ -118,7 +127,10 @@ class Timeline(QWidget):
         self.zoom_all()
 
     def refresh_event_rows(self) -> None:
-        """Update the overview and the scroll bar. Call this after `events.show_events`."""
+        """Update the heights, the overview and the scroll bar after `events.show_events`."""
+        if self.events.preferred_height != self._events_preferred_px:
+            self._events_preferred_px = self.events.preferred_height
+            self.update_lane_heights()
         self.overview.show_rows(self.events.rows)
         self._update_scroll_bar()
 
@@ -132,6 +144,10 @@ class Timeline(QWidget):
     def set_spectrogram_visible(self, visible: bool) -> None:
         """Show or hide the spectrogram. For a video without audio, it stays hidden."""
         self._is_spectrogram_wanted = visible
+        self.update_lane_heights()
+
+    def set_boundary_scores_visible(self, visible: bool) -> None:
+        self._are_scores_wanted = visible
         self.update_lane_heights()
 
     def move_playhead(self, time_us: int) -> None:
@@ -175,30 +191,38 @@ class Timeline(QWidget):
     def update_lane_heights(self) -> None:
         """Share out the height. Call this after a lane has gained or lost rows or a transcript."""
         media = self._previews.media
-        has_spectrogram = self._is_spectrogram_wanted and (media is None or media.has_audio)
-        has_speech = self.speech.transcript is not None
-        extra_heights: dict[Lane, int] = {
-            self.speech: _SPEECH_PX if has_speech else 0,
+        has_audio = media is None or media.has_audio
+        optional_heights: dict[Lane, int] = {
+            self.speech: _SPEECH_PX if self.speech.transcript is not None else 0,
             **{
                 lane: lane.preferred_height
                 for lane in self._lanes
                 if isinstance(lane, TitledRowsLane)
             },
         }
-        extra_px = sum(extra_heights.values())
-        self.setMinimumHeight(_MIN_HEIGHT_PX + extra_px)
-        scale = max(1, (self.height() - extra_px) / _GROW_ABOVE_PX)
+        self.setMinimumHeight(_MIN_HEIGHT_PX + sum(optional_heights.values()))
         heights = {
             self.ruler: self._ruler_px,
-            self.filmstrip: round(_FILMSTRIP_PX * scale),
-            self.waveform: round(_WAVEFORM_PX * scale),
-            self.spectrogram: round(_SPECTROGRAM_PX * scale) if has_spectrogram else 0,
-            self.boundary_scores: _BOUNDARY_SCORES_PX,
+            self.waveform: 0 if has_audio else _NOTICE_PX,
+            self.spectrogram: 0,
+            self.boundary_scores: _BOUNDARY_SCORES_PX if self._are_scores_wanted else 0,
             self.overview: _OVERVIEW_PX,
-            **extra_heights,
+            **optional_heights,
         }
-        self._titles[self.spectrogram].setVisible(has_spectrogram)
-        self._titles[self.speech].setVisible(has_speech)
+        growing: dict[Lane, int] = {self.filmstrip: _FILMSTRIP_PX}
+        if has_audio:
+            growing[self.waveform] = _WAVEFORM_PX
+        if has_audio and self._is_spectrogram_wanted:
+            growing[self.spectrogram] = _SPECTROGRAM_PX
+
+        gaps_px = _TOP_MARGIN_PX + _BOTTOM_MARGIN_PX + (len(self._lanes) - 1) * _LANE_GAP_PX
+        free_px = self.height() - gaps_px - sum(heights.values())
+        events_px = min(self.events.preferred_height, _MAX_EVENTS_SHARE * free_px)
+        scale = max(1, (free_px - events_px) / sum(growing.values()))
+        heights |= {lane: int(height * scale) for lane, height in growing.items()}
+        heights[self.filmstrip] = min(heights[self.filmstrip], _MAX_FILMSTRIP_PX)
+        for lane in (self.spectrogram, self.speech, self.boundary_scores):
+            self._titles[lane].setVisible(heights[lane] > 0)
         for lane, height in heights.items():
             self._titles[lane].setMaximumHeight(height)
             # Setting a height lays the grid out again, even if the height is the same.
@@ -206,11 +230,11 @@ class Timeline(QWidget):
                 lane.setFixedHeight(height)
 
     def _build_layout(self) -> None:
-        self.graph.ci.setContentsMargins(4, 2, 0, 3)
+        self.graph.ci.setContentsMargins(6, _TOP_MARGIN_PX, 0, _BOTTOM_MARGIN_PX)
         # The grid is filled directly, since pyqtgraph's own `addItem` lays it out on every call.
         grid = self.graph.ci.layout
-        grid.setVerticalSpacing(2)
-        grid.setHorizontalSpacing(2)
+        grid.setVerticalSpacing(_LANE_GAP_PX)
+        grid.setHorizontalSpacing(5)
         for row, (lane, title) in enumerate(self._titles.items()):
             grid.addItem(title, row, 0)
             grid.addItem(lane, row, 1)
@@ -230,12 +254,14 @@ class Timeline(QWidget):
             lane.zoom_requested.connect(self.zoom)
             lane.pan_requested.connect(self.pan)
             lane.scrubbed.connect(self.scrubbed)
+            lane.menu_requested.connect(self.menu_requested)
             if lane is self.overview:
                 lane.seek_requested.connect(self._centre_on)
             else:
                 lane.seek_requested.connect(self.seek_requested)
         for lane in (self.ruler, self.attention, self.overview):  # where the playheads end
             lane.geometryChanged.connect(self._update_markers)
+        self.events.sigResized.connect(lambda: self.events.scroll_to_selected())
         self.events.sigResized.connect(self._update_scroll_bar)
         self._scroll_bar.valueChanged.connect(self.events.scroll_to)
         self._previews.audio_changed.connect(self.update_lane_heights)
@@ -288,6 +314,7 @@ class _LaneTitle(pg.LabelItem):
 
     def __init__(self, text: str) -> None:
         super().__init__(text, justify="left")
+        self.item.document().setDocumentMargin(1)  # so that the text fits the thinnest lane
 
     def restyle(self) -> None:
         self.setText(self.text, color=theme.current.muted, size=f"{SMALL_FONT_PT}pt")

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent
@@ -15,6 +15,8 @@ Key = Qt.Key
 ENTER_KEYS = Key.Key_Return, Key.Key_Enter
 VERTICAL_KEYS = Key.Key_Up, Key.Key_Down
 HORIZONTAL_KEYS = Key.Key_Left, Key.Key_Right
+PAGE_KEYS = Key.Key_PageUp, Key.Key_PageDown
+_WINDOW_FRAME = QSize(8, 40)  # the border and title bar, which must fit on a small screen too
 STRETCH = 0  # in `hbox`, a gap that takes the spare room
 CENTRED_AND_WRAPPED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap  # for `drawText`
 
@@ -55,6 +57,15 @@ class ElidedLabel(QLabel):
             painter.drawText(rect, self.alignment(), text)
 
 
+def selection_command(modifiers: Qt.KeyboardModifier) -> Literal["replace", "toggle", "extend"]:
+    """Return what a click with these keys held does to a selection of several items."""
+    if modifiers & Qt.KeyboardModifier.ShiftModifier:
+        return "extend"
+    if modifiers & Qt.KeyboardModifier.ControlModifier:
+        return "toggle"
+    return "replace"
+
+
 def action_button(action: QAction, role: str = "") -> QToolButton:
     """Return a button that triggers `action`.
 
@@ -86,6 +97,11 @@ def hbox(*items: QWidget | int) -> QHBoxLayout:
         else:
             layout.addSpacing(item)
     return layout
+
+
+def fit_to_screen(window: QWidget) -> None:
+    """Shrink a window that would reach outside its screen, as it may at a large scale."""
+    window.resize(window.size().boundedTo(window.screen().availableSize() - _WINDOW_FRAME))
 
 
 def set_tab_focus(widget: QWidget, *keys: Qt.Key) -> None:

@@ -1,5 +1,8 @@
 """Painting the α of a caption's words, as a grid of layers or as a tint behind each word."""
 
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import pyqtgraph as pg
@@ -16,6 +19,7 @@ _LINE_GAP_PX = 4
 _COLOUR_BAR_WIDTH_PX = 80
 _COLOUR_LEVELS = 256
 _GRADIENT_STOPS = 16
+_SUBDUED_OPACITY = 0.3
 _STALE_NOTE = "Stale: the event was edited after this trace."
 _COLOUR_BAR = ""  # stands for the colour bar among the texts of a legend
 
@@ -23,6 +27,14 @@ _COLOUR_BAR = ""  # stands for the colour bar among the texts of a legend
 def alpha_colour(scale: ColourScale, alpha: float) -> QColor:
     """Return the colour of an α value on this scale."""
     return _colour_at(scale.normalize(alpha), is_diverging=scale.is_diverging)
+
+
+def layer_labels(layers: Sequence[str]) -> list[str]:
+    """Return a short label for each layer, such as "Layer 24" for "decoder.24.visual"."""
+    names = short_layer_names(layers)
+    if len(layers) == 1:  # there is no other name to tell it from, so its number alone will do
+        names = [part for part in layers[0].split(".") if part.isdigit()][:1] or names
+    return [f"Layer {name}" if name[:1].isdigit() else name for name in names]
 
 
 def paint_colour_bar(painter: QPainter, rect: QRectF, scale: ColourScale) -> None:
@@ -48,14 +60,17 @@ class Heatmap:
         *,
         show_title: bool = False,
         show_legend: bool = True,
+        subdued: bool = False,
     ) -> None:
+        """With `subdued`, the cells are only tinted, so that they do not draw the eye."""
+        self._is_subdued = subdued
         self.matrix = matrix
         self.scale = scale
         self.words = matrix.words
         self.layers = matrix.layers
         self.stale = matrix.is_stale
         self.selected_word: int | None = None
-        self._row_labels = short_layer_names(matrix.layers)
+        self._row_labels = layer_labels(matrix.layers)
         self._title = matrix.title if show_title else ""
         self._legend_label = ""
         if show_legend:
@@ -63,6 +78,19 @@ class Heatmap:
 
     def colour(self, alpha: float) -> QColor:
         return alpha_colour(self.scale, alpha)
+
+    def shortened(self, metrics: QFontMetricsF, width: float, height: float) -> "Heatmap":
+        """Return a copy without the lines of words that do not fit. The first line always stays."""
+        rects = self.word_rects(metrics, width)
+        excess = self.bounding_rect(metrics, width).height() - height
+        if excess <= 0 or not rects:
+            return self
+        bottom = max(rects[-1].bottom() - excess, rects[0].bottom())
+        count = sum(rect.bottom() <= bottom for rect in rects)
+        shortened = copy.copy(self)
+        if count < len(self.words):
+            shortened.words = (*self.words[: count - 1], replace(self.words[count - 1], text="…"))
+        return shortened
 
     def word_rects(self, metrics: QFontMetricsF, width: float) -> list[QRectF]:
         """Return the rectangle of each word and its values, on as many lines as the width needs."""
@@ -110,7 +138,9 @@ class Heatmap:
             painter.drawRect(rects[self.selected_word])
         for text, rect in self._legend_rects(metrics, width).items():
             if text == _COLOUR_BAR:
+                painter.setOpacity(_SUBDUED_OPACITY if self._is_subdued else 1)
                 paint_colour_bar(painter, rect, self.scale)
+                painter.setOpacity(1)
             else:
                 painter.setPen(colours.amber if text == _STALE_NOTE else colours.muted)
                 painter.drawText(rect, _ALIGN_LEFT, text)
@@ -136,7 +166,10 @@ class Heatmap:
             painter.fillRect(underline, colours.amber)
         for alpha in word.alphas:
             cell.translate(0, row_height)
-            _paint_cell(painter, cell, self.colour(alpha), f"{alpha:.2f}")
+            colour = self.colour(alpha)
+            if self._is_subdued:
+                colour = _blend(colours.base, colour, _SUBDUED_OPACITY)
+            _paint_cell(painter, cell, colour, f"{alpha:.2f}")
 
     def _paint_row_labels(
         self, painter: QPainter, first_word: QRectF, colours: theme.ThemeColours
@@ -184,7 +217,7 @@ class TintedCaption(Heatmap):
         super().__init__(matrix, scale)
         self._layer_index = matrix.layers.index(layer) if layer in matrix.layers else -1
         self._row_labels = []
-        self._legend_label = f"α in {matrix.layers[self._layer_index]}"
+        self._legend_label = f"α in {layer_labels(matrix.layers)[self._layer_index]}"
 
     def _paint_word(
         self, painter: QPainter, index: int, rect: QRectF, colours: theme.ThemeColours
@@ -202,6 +235,19 @@ def _colour_at(fraction: float, *, is_diverging: bool) -> QColor:
 def _colour_table(colormap_name: str) -> list[QColor]:
     table = pg.colormap.get(colormap_name).getLookupTable(nPts=_COLOUR_LEVELS, alpha=False)
     return [QColor(*rgb) for rgb in table.tolist()]
+
+
+def _blend(background: QColor, colour: QColor, opacity: float) -> QColor:
+    """Return the colour that a translucent one gives over an opaque background."""
+
+    def mix(below: float, above: float) -> float:
+        return below + opacity * (above - below)
+
+    return QColor.fromRgbF(
+        mix(background.redF(), colour.redF()),
+        mix(background.greenF(), colour.greenF()),
+        mix(background.blueF(), colour.blueF()),
+    )
 
 
 def _paint_cell(painter: QPainter, cell: QRectF, colour: QColor, text: str) -> None:

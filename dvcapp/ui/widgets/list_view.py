@@ -14,7 +14,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPaintEvent, QTextLayout
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QPainter, QPaintEvent, QTextLayout
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dvcapp.core.sequences import changed_slices
@@ -61,6 +61,10 @@ class TwoLineListView(QListView):
     def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
         """Paint a row's content in `rect`. Its background and selection are already painted."""
         raise NotImplementedError
+
+    def is_also_selected(self, _row: int) -> bool:
+        """Return whether a row is selected together with the current one."""
+        return False
 
     def show_rows(self, texts: Sequence[str]) -> None:
         """Replace the rows, and keep the scroll position."""
@@ -113,6 +117,12 @@ class TwoLineListView(QListView):
         if index.isValid():
             return QItemSelectionModel.SelectionFlag.ClearAndSelect
         return QItemSelectionModel.SelectionFlag.NoUpdate
+
+    def inputMethodQuery(self, query: Qt.InputMethodQuery) -> object:
+        """Turn any input method off, since it would take the letters that are shortcuts here."""
+        if query == Qt.InputMethodQuery.ImEnabled:
+            return False
+        return super().inputMethodQuery(query)
 
     def keyboardSearch(self, _: str) -> None:
         """Do nothing, so that a letter that is not a shortcut leaves the highlight alone."""
@@ -172,6 +182,8 @@ class _RowDelegate(QStyledItemDelegate):
             stripe = QRect(rect.x(), rect.y(), _SELECTION_STRIPE_PX, rect.height())
             painter.fillRect(rect, theme.current.selection)
             painter.fillRect(stripe, theme.current.accent)
+        elif self._view.is_also_selected(index.row()):
+            painter.fillRect(rect, theme.current.selection)
         separator = rect.adjusted(0, rect.height() - _SEPARATOR_PX, 0, 0)
         painter.fillRect(separator, theme.current.window)
         content = rect.adjusted(9, _PADDING_PX, -6, -_PADDING_PX - _SEPARATOR_PX)
@@ -190,15 +202,27 @@ def draw_line(painter: QPainter, rect: QRect, line: int, text: str, colour: QCol
 
 def draw_wrapped(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None:
     """Draw text wrapped over both lines of a row, with an ellipsis if it does not fit."""
-    layout = QTextLayout(text, painter.font())
-    layout.beginLayout()
-    line = layout.createLine()
-    line.setLineWidth(rect.width())
-    layout.endLayout()
-    # Qt gives the line's length in UTF-16 code units, which take two bytes each.
-    first_line = text.encode("utf-16-le")[: 2 * line.textLength()].decode("utf-16-le", "ignore")
-    draw_line(painter, rect, 0, first_line.rstrip(), colour)
-    draw_line(painter, rect, 1, text[len(first_line) :], colour)
+    for number, line in enumerate(elided_lines(text, painter.font(), rect.width(), max_lines=2)):
+        draw_line(painter, rect, number, line, colour)
+
+
+def elided_lines(text: str, font: QFont, width: int, max_lines: int) -> list[str]:
+    """Wrap text to a width, and end its last line with an ellipsis if there are too many."""
+    lines: list[str] = []
+    while text and len(lines) < max_lines - 1:
+        layout = QTextLayout(text, font)
+        layout.beginLayout()
+        line = layout.createLine()
+        line.setLineWidth(width)
+        layout.endLayout()
+        # Qt gives the line's length in UTF-16 code units, which take two bytes each.
+        first = text.encode("utf-16-le")[: 2 * line.textLength()].decode("utf-16-le", "ignore")
+        lines.append(first.rstrip())
+        text = text[len(first) :]
+    if text:
+        lines.append(text)
+    metrics = QFontMetrics(font)
+    return [metrics.elidedText(each, Qt.TextElideMode.ElideRight, width) for each in lines]
 
 
 def column_width(metrics: QFontMetrics, *texts: str) -> int:

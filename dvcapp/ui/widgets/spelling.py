@@ -1,93 +1,69 @@
-"""Spell checking of captions against an English dictionary."""
+"""Underlining the misspelled words of a text field."""
 
-import gzip
-import json
-import re
 import time
 from collections.abc import Iterator
-from functools import cache
-from importlib import resources
-from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QSyntaxHighlighter, QTextCharFormat, QTextDocument
 
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.ui.widgets import theme
+from dvcapp.workflows import spelling
+from dvcapp.workflows.spelling import WORD_PATTERN, Speller
 
-WORD_PATTERN = re.compile(r"\w+(?:['’]\w+)*")
 _SETTINGS_KEY = "dictionary"
-_MAX_CORRECTIONS = 5
 _LOAD_DELAY_S = 0.4  # so that reading the dictionary does not slow the first frame
-_CHUNK_BYTES = 30_000
-_PAUSE_AFTER_CHUNK_S = 0.005
-_ENTRY_SEPARATOR = re.compile(rb"(?<=\d),")  # the comma after each `"word": count`
-
-# The dictionary is American, so a word also passes if one of these substitutions makes it known.
-_BRITISH_TO_AMERICAN = {
-    "our": "or",
-    "tre": "ter",
-    "is(?=e|ing|ation)": "iz",
-    "ll(?=e|ing)": "l",
-}
 
 
 class SpellingHighlighter(QSyntaxHighlighter):
     """Underlines the misspelled words of a text document.
 
-    The dictionary is loaded in the background when the highlighter is first enabled. Until it has
+    A language's dictionary is loaded in the background when it is first needed. Until it has
     arrived, no word counts as misspelled.
     """
+
+    word_added = Signal()
 
     def __init__(self, document: QTextDocument, settings: UserSettings) -> None:
         super().__init__(document)
         self._settings = settings
-        self._user_words = set(settings.get_strings(_SETTINGS_KEY))
-        self._dictionary: dict[str, int] | None = None
-        self._is_enabled = False
+        self.user_speller = Speller(frozenset(settings.get_strings(_SETTINGS_KEY)))
+        self.language: str | None = None  # None while spelling is not checked
+        self._project_settings = ProjectSettings()
+        self._speller = self.user_speller
+        self._loaded_languages: set[str] = set()
         self._loader = GeneratorWorker(self)
-        self._loader.yielded.connect(self._set_dictionary)
+        self._loader.yielded.connect(self._on_loaded)
 
-    def set_enabled(self, enabled: bool) -> None:
-        self._is_enabled = enabled
-        if enabled and self._dictionary is None and not self._loader.is_running:
-            self._loader.start(_load_dictionary())
-        self.rehighlight()
+    def set_language(self, language: str | None, project_settings: ProjectSettings) -> None:
+        """Check against a dictionary and the project's glossary. None turns checking off."""
+        if language == self.language and project_settings is self._project_settings:
+            return
+        if language is not None and language not in (self.language, *self._loaded_languages):
+            self._loader.start(_load_dictionary(language))
+        self.language = language
+        self._project_settings = project_settings
+        self._refresh()
 
     def close(self) -> None:
         self._loader.close()
 
     def is_misspelled(self, word: str) -> bool:
-        """Say whether a word is unknown. Words with digits or in capitals always pass."""
-        if not self._is_enabled or self._dictionary is None:
+        if self.language is None or self.language not in self._loaded_languages:
             return False
-        if word.isupper() or re.search(r"\d", word):
-            return False
-        stem = word.lower().replace("’", "'").removesuffix("'s")
-        if stem in self._user_words or stem in self._dictionary:
-            return False
-        return not any(
-            re.sub(british, american, stem) in self._dictionary
-            for british, american in _BRITISH_TO_AMERICAN.items()
-        )
+        return self._speller.is_misspelled(word, self.language)
 
     def corrections(self, word: str) -> list[str]:
-        """Return the most common words that are one edit away, capitalised if `word` is."""
-        checker = _spell_checker()
-        candidates = checker.candidates(word.lower())
-        if not candidates:
-            return []
-        by_frequency = sorted(candidates, key=lambda candidate: checker[candidate], reverse=True)
-        corrections: list[str] = by_frequency[:_MAX_CORRECTIONS]
-        if word[0].isupper():
-            return [correction.capitalize() for correction in corrections]
-        return corrections
+        return spelling.corrections(word, self.language) if self.language else []
 
     def add_to_dictionary(self, word: str) -> None:
         """Accept a word from now on, in every project. It is kept in the user's settings."""
-        self._user_words.add(word.lower())
-        self._settings.set(_SETTINGS_KEY, sorted(self._user_words))
-        self.rehighlight()
+        self.user_speller = Speller(self.user_speller.known_words | {word.lower()})
+        self._settings.set(_SETTINGS_KEY, sorted(self.user_speller.known_words))
+        self._refresh()
+        self.word_added.emit()
 
     def highlightBlock(self, text: str) -> None:
         underline = QTextCharFormat()
@@ -98,8 +74,12 @@ class SpellingHighlighter(QSyntaxHighlighter):
             if self.is_misspelled(word):
                 self.setFormat(utf16_length(text[: match.start()]), utf16_length(word), underline)
 
-    def _set_dictionary(self, dictionary: dict[str, int]) -> None:
-        self._dictionary = dictionary
+    def _on_loaded(self, language: str) -> None:
+        self._loaded_languages.add(language)
+        self.rehighlight()
+
+    def _refresh(self) -> None:
+        self._speller = self.user_speller.with_glossary(self._project_settings)
         self.rehighlight()
 
 
@@ -108,34 +88,8 @@ def utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _load_dictionary() -> Iterator[dict[str, int]]:
-    yield _word_frequencies()
-
-
-@cache
-def _word_frequencies() -> dict[str, int]:
-    """Read pyspellchecker's English words, with how often each occurs.
-
-    The JSON is parsed in small chunks. Parsing it at once would stall the window for 0.1 s.
-    """
+def _load_dictionary(language: str) -> Iterator[str | None]:
     time.sleep(_LOAD_DELAY_S)
-    compressed = resources.files("spellchecker").joinpath("resources/en.json.gz").read_bytes()
-    entries = gzip.decompress(compressed).strip()[1:-1]  # without the object's braces
-    frequencies: dict[str, int] = {}
-    start = 0
-    while start < len(entries):
-        separator = _ENTRY_SEPARATOR.search(entries, start + _CHUNK_BYTES)
-        end = separator.start() if separator else len(entries)
-        frequencies |= json.loads(b"{" + entries[start:end] + b"}")
-        start = end + 1
-        time.sleep(_PAUSE_AFTER_CHUNK_S)
-    return frequencies
-
-
-@cache
-def _spell_checker() -> Any:
-    from spellchecker import SpellChecker
-
-    checker = SpellChecker(language=None, distance=1)
-    checker.word_frequency.load_json(_word_frequencies())
-    return checker
+    yield None  # the window may have closed meanwhile
+    spelling.word_frequencies(language)
+    yield language

@@ -30,6 +30,7 @@ class ThemeColours:
     green: QColor
     blue: QColor
     violet: QColor
+    flag: QColor  # flags, wherever they are shown, and nothing else
 
 
 DARK = ThemeColours(
@@ -48,6 +49,7 @@ DARK = ThemeColours(
     green=QColor("#5fc490"),
     blue=QColor("#74b0f4"),
     violet=QColor("#bd9cf0"),
+    flag=QColor("#ff8fd0"),
 )
 LIGHT = ThemeColours(
     window=QColor("#eef0f3"),
@@ -65,6 +67,7 @@ LIGHT = ThemeColours(
     green=QColor("#14703f"),
     blue=QColor("#1a5db5"),
     violet=QColor("#6f3fbf"),
+    flag=QColor("#b01c78"),
 )
 
 # `apply_theme` replaces this, so painting code must read `theme.current` each time it paints.
@@ -85,6 +88,12 @@ _SYMBOLS_AND_COLOUR_NAMES: dict[EventStatus | ReviewStage, tuple[str, str]] = {
     ReviewStage.SKIPPED: ("✕", "muted"),
 }
 FLAG_SYMBOL = "⚑"
+# The buttons of Qt's own file dialog, whose arrows are black in any theme, and ours for them.
+_FILE_DIALOG_ARROWS = {
+    "backButton": "arrow_back.svg",
+    "forwardButton": "arrow_forward.svg",
+    "toParentButton": "arrow_up.svg",
+}
 
 
 def symbol_and_colour(status: EventStatus | ReviewStage) -> tuple[str, QColor]:
@@ -116,7 +125,11 @@ def apply_theme(colours: ThemeColours) -> None:
 def _style_sheet(colours: ThemeColours) -> str:
     template = Template(resource_path("style.qss").read_text(encoding="utf-8"))
     hex_colours = {name: colour.name() for name, colour in vars(colours).items()}
-    return template.substitute(hex_colours, arrow=resource_path("arrow.svg").as_posix())
+    rules = [template.substitute(hex_colours, arrow=resource_path("arrow.svg").as_posix())]
+    for button, file_name in _FILE_DIALOG_ARROWS.items():
+        url = resource_path(file_name).as_posix()
+        rules.append(f'QFileDialog #{button} {{ qproperty-icon: url("{url}") }}')
+    return "\n".join(rules)
 
 
 def _palette(colours: ThemeColours) -> QPalette:

@@ -26,7 +26,7 @@ def test_a_chosen_model_drafts_with_heatmaps_and_is_remembered(
     press("Down")
     assert len(window.workbench.alpha.heatmap.layers) == 4
     press("Return", "Ctrl+A", text="A green box hums loudly.")
-    press("Return", "W")
+    press("Ctrl+S", "Esc", "W")
     qtbot.waitUntil(lambda: window.services.jobs.current is None, timeout=120_000)
     old, new = window.workbench.alpha.heatmaps
     assert (old.stale, new.stale, new.matrix.title) == (True, False, "boxes, forced")

@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from spellchecker import SpellChecker
 
 from dvcapp.ui.actions.menus import ACTIONS
-from dvcapp.ui.widgets import spelling
+from dvcapp.workflows import spelling
 
 
 @pytest.fixture
@@ -27,13 +27,14 @@ def test_accept_reject_undo_and_redo(window, press, saved):
 
 
 def test_letters_fire_no_commands_while_typing(window, press, saved):
-    press("Return", "Backspace", text=" and no hint of <b>it.")
+    press("Return", "End", "Backspace", text=" and no hint of <b>it.")
     press("Return")
     assert [(e.text, e.status) for e in saved()][:2] == [
         ("All is red and no hint of <b>it.", "edited"),
         ("All is green.", "draft"),
     ]
     assert not window.player.playing
+    press("Up")
     assert window.workbench.alpha.heatmap.stale
     press("Ctrl+Z")
     assert window.workbench.editor.caption.toPlainText() == "All is red."
@@ -59,7 +60,7 @@ def test_a_new_run_does_not_disturb_typing(window, press, project, saved):
 
 
 def test_retime_and_add_by_key(window, press, saved):
-    press("Right", "Right", "I", "Shift+Right", "O")
+    press("Shift+B", "Right", "Right", "I", "Shift+Right", "O")
     assert saved()[0].span == span(0.08, 1.12)
     press("Shift+Right", "I")  # past the end, so refused
     assert saved()[0].span == span(0.08, 1.12)
@@ -95,7 +96,7 @@ def test_a_note_is_saved_on_leaving_and_does_not_accept_the_draft(window, press,
 
 
 def test_the_difference_from_the_draft_shows_while_typing_and_markup_stays_text(window, press):
-    press("Return", *["Backspace"] * 4, text="<b>pink.")
+    press("Return", "End", *["Backspace"] * 4, text="<b>pink.")
     remark = window.workbench.editor.draft_label.text()
     assert ">red</s>" in remark
     assert ">&lt;b&gt;pink</u>" in remark
@@ -119,8 +120,8 @@ def test_misspellings_can_be_corrected_or_learnt(window, press, qtbot):
 
 
 def test_the_history_follows_an_event_through_a_split_and_shows_what_was_undone(window, press):
-    press("Y", "Return", text=" Yes.")
-    press("Return", "Shift+Right", "S", "F", "Return", "Ctrl+Z")
+    press("Y", "Y", "Return", text=" Yes.")
+    press("Return", "Up", "Shift+Right", "S", "F", "Return", "Ctrl+Z")
     rows = window.workbench.history.texts
     assert [row.split(",")[0] for row in rows] == [
         "Flag (undone)",
@@ -140,7 +141,7 @@ def test_splitting_outside_and_merging_the_last_are_refused(window, press, saved
 
 
 def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, press):
-    press("Down")
+    press("Shift+Y", "Down")
     panel, screen = window.workbench.alpha, window.workbench.video_view
     assert [(word.text, word.alphas[1]) for word in panel.heatmap.words] == [
         ("All", 0.5),
@@ -163,7 +164,7 @@ def test_the_heatmap_shows_the_selected_drafts_alpha_in_both_places(window, pres
 
 
 def test_the_dictionary_is_whole_when_read_in_pieces():
-    assert spelling._word_frequencies() == dict(SpellChecker().word_frequency.dictionary)
+    assert spelling.word_frequencies("en") == dict(SpellChecker().word_frequency.dictionary)
 
 
 def test_doubtful_words_are_shaded_until_the_draft_is_decided(window_on, clip, press):

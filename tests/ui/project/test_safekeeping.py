@@ -57,7 +57,7 @@ def test_the_window_shows_what_a_command_adds_but_not_while_typing(window, press
     press("Return", text=" Mine.")
     assert dvcapp("import", file, "-p", project.path, "--annotator", "me")[0] == 0
     poll_for_changes(window)
-    assert (len(window.document.videos), window.document.typed_caption) == (1, "All is red. Mine.")
+    assert (len(window.document.videos), window.document.typed.caption) == (1, "All is red. Mine.")
     press("Return")
     poll_for_changes(window)
     assert len(window.document.videos) == 2

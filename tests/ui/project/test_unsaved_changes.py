@@ -94,7 +94,7 @@ def test_the_windows_own_connection_cannot_write(window):
 
 
 def test_later_edits_build_on_those_that_wait(window, press, project, qtbot):
-    press("Shift+Right")
+    press("A", "Up", "Shift+Right")
     with locked(project):
         press("S", "S", "Shift+Right", "O", "Return", text=" More.")
         press("Return", "Ctrl+W")
@@ -150,7 +150,7 @@ def test_a_caption_over_the_limit_stays_in_the_editor(window, press, project):
     window.workbench.editor.caption.show_text(text)
     press("Return", "Down")
     assert "Shorten it" in window.messages.messages[-1]
-    assert window.document.typed_caption == text
+    assert window.document.typed.caption == text
     assert captions(project.path) == []
     window.document.discard()
 
