@@ -124,7 +124,7 @@ def write_video(path: Path, seconds: int) -> Path:
 
 
 def write_random_models(checkpoint: Path, folder: Path) -> Path:
-    """Write random pretrained models, and return a checkpoint whose captions have a usual length."""
+    """Write random pretrained models, and return a checkpoint for captions of a usual length."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     import random_models
 
