@@ -166,7 +166,8 @@ def test_a_project_runs_no_sql_of_its_own(project, script):
     [
         "UPDATE video SET splits = '{'",
         "UPDATE video SET duration_us = 'long'",
-        "INSERT INTO draft SELECT 'd', run_id, 0, 1, '', 0, '[]' FROM draft",
+        "INSERT INTO draft SELECT 'd', run_id, 0, 1, '', 0, '[]', '', NULL FROM draft",
+        "INSERT INTO draft SELECT 'd', run_id, 0, 1, '', 0, trace, '', '[1]' FROM draft",
     ],
 )
 def test_values_that_do_not_fit_are_damage(project, script):
