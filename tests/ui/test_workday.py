@@ -215,7 +215,7 @@ def splitting_and_suggesting(day, press, qapp):
     )
 
     # 11: rejections are kept, and a key finds what no event covers.
-    press("Down", "Del", "Home", "G", "N", text="He drifts.")
+    press("A", "Del", "Home", "G", "N", text="He drifts.")
     press("Return")
     assert qapp.activeModalWidget() is None
     assert [(e.span, e.status) for e in day.saved("canoe")[4:6]] == [
