@@ -140,5 +140,7 @@ CAPTIONERS = PluginRegistry(
         "smolvlm": "dvcapp.captioners.smolvlm:BACKEND",
         "papers": "dvcapp.captioners.papers:BACKEND",
         "openai": "dvcapp.captioners.server:BACKEND",
+        "hf": "dvcapp.captioners.hf:BACKEND",
+        "hf-pam": "dvcapp.captioners.hf:ADAPTED_BACKEND",
     },
 )

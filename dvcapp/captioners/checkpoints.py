@@ -41,10 +41,10 @@ class CheckpointBackend(CaptionerBackend):
                 sha256=file_sha256(checkpoint),
                 architecture=header["architecture"],
                 seed=training_recipe(header).get("seed"),
-                beams=int(header["settings"]["beams"]),
+                beams=int(header["settings"].get("beams", 1)),
             )
             return self.describe_header(header, info)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged_checkpoint_error(checkpoint, error) from error
 
 

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from dvcapp import plugins
+from dvcapp.captioners import hf
 from dvcapp.captioners.base import CaptionerBackend
 from dvcapp.captioners.checkpoints import CheckpointBackend
 from dvcapp.core.errors import ModelError, UserError, error_summary
@@ -51,7 +52,15 @@ def resolve_model(text: str) -> Path | ModelRef:
     """
     name, _, location = text.partition(":")
     if _is_local_model(text) or name not in plugins.CAPTIONERS:
-        return _resolve_checkpoint(text)
+        try:
+            return _resolve_checkpoint(text)
+        except ModelError as error:
+            pointer = hf.pointer(text)
+            if pointer is None:
+                raise
+            raise ModelError(error.subject, error.cause, pointer) from error
+    if name == hf.NAME:
+        return ModelRef(name, hf.resolve_location(location))
     backend = get_backend(name)
     if not isinstance(backend, CheckpointBackend):
         if location and backend.location_help is None:
@@ -88,13 +97,14 @@ def describe_model(model: ModelRef) -> ModelInfo:
     shown_location = model.location
     if PurePath(model.location).is_absolute():  # the name goes into packages and exports
         shown_location = PurePath(model.location).name
-    return ModelInfo(
+    info = ModelInfo(
         name=str(ModelRef(model.backend, shown_location)),
         sha256=hashlib.sha256(hashed_text.encode()).hexdigest(),
         architecture=backend.title,
         identity=identity,
         supports_tracing=backend.supports_tracing,
     )
+    return hf.describe(info) if model.backend == hf.NAME else info
 
 
 def _identify(model: ModelRef, backend: CaptionerBackend) -> str:

@@ -24,6 +24,7 @@ ModelsOption = Annotated[
         "--model",
         metavar="NAME_OR_PATH",
         help="The captioning model: fast, accurate, a checkpoint file, a SmolVLM2 folder, "
+        "hf:REPO_OR_FOLDER for any vision-language model of transformers, "
         "openai:NAME for a model on --server, or a plug-in's NAME or NAME:LOCATION. "
         "Give the option a second time to add the checkpoint of a trained event proposer.",
     ),

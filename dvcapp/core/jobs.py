@@ -110,6 +110,21 @@ class FinetuneJob:
 
 
 @dataclass(frozen=True)
+class FinetuneHfJob:
+    """Fine-tune an `hf:` model, or a checkpoint of one, as `FinetuneJob` does the default model."""
+
+    source: Path
+    output: Path
+    runtime: RuntimeConfig
+    captioner: ModelRef
+    checkpoint: Path | None  # the captioner's file, if it has been fine-tuned before
+    dataset: TrainingData
+    finished_videos: tuple[VideoSource, ...] = ()
+    prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
+    seed: int = 0
+
+
+@dataclass(frozen=True)
 class TrainPaperModelJob:
     """Train one of the papers' models."""
 
@@ -205,6 +220,7 @@ Job = (
     | TranscribeJob
     | TrainAdapterJob
     | FinetuneJob
+    | FinetuneHfJob
     | TrainPaperModelJob
     | ConvertJob
     | ExtractJob

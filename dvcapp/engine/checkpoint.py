@@ -16,10 +16,12 @@ from torch import Tensor, nn
 from dvcapp.core.errors import ModelError
 from dvcapp.core.models import presets
 from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.models.hf_adapter import HfAdapterConfig
 from dvcapp.engine import integrity
 from dvcapp.formats.models.checkpoints import (
     ADAPTED,
     FORMAT_VERSION,
+    HF_ADAPTED,
     REMEDY,
     damaged_checkpoint_error,
     read_header,
@@ -79,7 +81,7 @@ _RANGES = {
 class Checkpoint:
     """The contents of a checkpoint file."""
 
-    settings: AdapterConfig | PaperModelConfig
+    settings: AdapterConfig | HfAdapterConfig | PaperModelConfig
     tensors: dict[str, Tensor]  # for the default model, those of the PAM blocks only
     training: Mapping[str, object]  # the data, recipe and losses, or the file it was converted from
     vocabulary: tuple[str, ...] = ()
@@ -87,7 +89,9 @@ class Checkpoint:
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     settings = checkpoint.settings
-    architecture = settings.architecture if isinstance(settings, PaperModelConfig) else ADAPTED
+    architecture: str = HF_ADAPTED if isinstance(settings, HfAdapterConfig) else ADAPTED
+    if isinstance(settings, PaperModelConfig):
+        architecture = settings.architecture
     header = {
         "format": FORMAT_VERSION,
         "architecture": architecture,
@@ -129,7 +133,9 @@ def load_checkpoint(path: Path) -> Checkpoint:
 
 def _parse_settings(
     architecture: str, fields: Mapping[str, Any]
-) -> AdapterConfig | PaperModelConfig:
+) -> AdapterConfig | HfAdapterConfig | PaperModelConfig:
+    if architecture == HF_ADAPTED:
+        return HfAdapterConfig.from_fields(fields)
     if architecture == ADAPTED:
         adapter_config = AdapterConfig(**{**fields, "layers": tuple(fields["layers"])})
         _validate_adapter_config(adapter_config)

@@ -13,6 +13,7 @@ from dvcapp.core.jobs import (
     ConvertJob,
     ExtractJob,
     Failed,
+    FinetuneHfJob,
     FinetuneJob,
     Finished,
     Job,
@@ -95,6 +96,10 @@ class Worker:
                 train_adapter(job, reporter)
             case FinetuneJob():
                 reporter.send(finetune(job, reporter))
+            case FinetuneHfJob():
+                from dvcapp.engine.hf import finetune as hf_finetune  # it imports transformers
+
+                reporter.send(hf_finetune.finetune(job, reporter))
             case TranscribeJob():
                 self._transcribe(job, reporter)
             case TrainPaperModelJob():

@@ -1,6 +1,7 @@
 """Draw the figure of one segment: its frames, captions, α values and attention."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _SECTION_GAP = 4
 _GAP = 2
 _TEXT_PADDING = 3
 _CELL_GAP = 0.4
+_STRIPES_HEIGHT = 32  # of all the layers together, where there are too many for a row each
 _MAX_FRAME_HEIGHT = 90
 _ATTENTION_HEIGHT = 20
 _KEY_FRAME_BAR_WIDTH = 2  # A key frame is an instant, so its bar has no width of its own.
@@ -207,7 +209,9 @@ def _add_alpha_matrix(page: _Page, matrix: AlphaMatrix, scale: ColourScale) -> N
         f"layer {name}" if name.isdigit() else name for name in short_layer_names(matrix.layers)
     ]
     left = _label_column_width(labels)
-    block_height = (1 + len(labels)) * _ROW_HEIGHT  # the words, and a row for each layer
+    row_labels = ["mean"] if matrix.is_striped else labels
+    rows_height = (1 + len(row_labels)) * _ROW_HEIGHT  # the words, and a row for each layer
+    block_height = rows_height + _STRIPES_HEIGHT if matrix.is_striped else rows_height
     min_text_width = text_width_pt("-0.00", SMALL_FONT_PT)
     x = left
     for index, word in enumerate(matrix.words):
@@ -216,7 +220,14 @@ def _add_alpha_matrix(page: _Page, matrix: AlphaMatrix, scale: ColourScale) -> N
             x = left
             page.y += block_height + _GAP
         _draw_word(page, x, width, word.text, is_changed=index in matrix.changed_words)
-        for row, (label, alpha) in enumerate(zip(labels, word.alphas, strict=True), start=1):
+        numbered = word.alphas
+        if matrix.is_striped:
+            numbered = (fmean(word.alphas),)
+            _draw_stripes(page, x, page.y + rows_height, width, word.alphas, scale)
+            if x == left:
+                page.draw_label(0, page.y + rows_height - _GAP, labels[0])
+                page.draw_label(0, page.y + block_height - _ROW_HEIGHT + _GAP, labels[-1])
+        for row, (label, alpha) in enumerate(zip(row_labels, numbered, strict=True), start=1):
             top = page.y + row * _ROW_HEIGHT
             _draw_alpha_cell(page, x, top, width, alpha, scale)
             if x == left:
@@ -243,6 +254,15 @@ def _draw_alpha_cell(
     is_light = np.dot(fill[:3], _LUMA_WEIGHTS) > 0.5
     text_colour = "black" if is_light else "white"
     page.draw_label(x + width / 2, top, f"{alpha:.2f}", align="center", colour=text_colour)
+
+
+def _draw_stripes(
+    page: _Page, x: float, top: float, width: float, alphas: Sequence[float], scale: ColourScale
+) -> None:
+    """Draw one word's α as a thin stripe for each layer, with the first layer at the top."""
+    colours = [[_colour_of(alpha, scale)] for alpha in alphas]
+    extent = (x, x + width - _CELL_GAP, top + _STRIPES_HEIGHT, top)
+    page.axes.imshow(colours, extent=extent, aspect="auto", interpolation="none")
 
 
 def _add_temporal_alpha(

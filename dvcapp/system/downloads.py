@@ -1,4 +1,4 @@
-"""Find, download and remove pretrained models. No other module uses the network."""
+"""Find, download and remove the built-in pretrained models."""
 
 import io
 import shutil

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from dvcapp.captioners import registry
+from dvcapp.captioners import hf, registry
 from dvcapp.captioners.base import CaptionerBackend
 from dvcapp.captioners.checkpoints import CheckpointBackend
 from dvcapp.core.annotation.records import Run
@@ -15,7 +15,7 @@ from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.core.models.model_info import ModelInfo, ModelRef
 from dvcapp.core.models.server import EXAMPLE_URL, SERVER_BACKEND, ServerConfig
 from dvcapp.formats.models.checkpoints import PROPOSER, read_header
-from dvcapp.system import paths, trusted_paths
+from dvcapp.system import hub_models, paths, trusted_paths
 from dvcapp.system.files import file_sha256
 
 
@@ -73,11 +73,17 @@ class ModelSelection:
         Raises `UserError` unless a checkpoint with the same hash is found, or the run's model is a
         built-in one that has been updated: callers must then show `update_notice`. The run's
         feature and weight paths are used where `runtime` has none, if the user has chosen them
-        before. A project may come from anyone, so the plug-in that a run names is never loaded.
+        before. A project may come from anyone, so the plug-in that a run names is never loaded,
+        and its `hf:` model only if that needs no download.
         """
         info = ModelInfo.from_run(run)
         remedy = "Choose a model in the window, or name one with --model."
         if info.identity is not None:
+            hf_model = _hf_model_if_here(run, runtime)
+            if hf_model is not None:
+                model = cls._select(hf_model, None, runtime)
+                if model.sha256 == info.sha256:
+                    return model
             cause = "this captioner is loaded only when you choose it, and not by a project"
             raise UserError(run.model, cause, remedy)
         _trust_feature_paths(runtime)
@@ -201,6 +207,21 @@ def _captioner_and_proposer(names: Sequence[str]) -> tuple[ModelRef, Path | None
     if not captioners:
         return registry.checkpoint_ref(paths.checkpoint_path(paths.DEFAULT_MODEL)), proposer
     return next(iter(captioners)), proposer
+
+
+def _hf_model_if_here(run: Run, runtime: RuntimeConfig) -> ModelRef | None:
+    """Return a run's `hf:` model if it is downloaded, or in a folder that the user has chosen."""
+    recorded_paths = run.provenance.get("paths")
+    text = ModelInfo.from_run(run).name  # which is all that a run from a package has
+    if isinstance(recorded_paths, dict):
+        text = str(recorded_paths.get("model", text))
+    backend, _, location = text.partition(":")
+    if backend != hf.NAME:
+        return None
+    folder = hub_models.find(location, runtime.pretrained_dir)
+    if folder is None or (Path(location).is_absolute() and folder != Path(location)):
+        return None
+    return ModelRef(backend, location)
 
 
 def _check_at_most_one(role: str, names: Sequence[str]) -> None:

@@ -66,6 +66,9 @@ class SimTensor(torch.Tensor):
     def tolist(self):
         return self.on_cpu.tolist()
 
+    def __repr__(self):
+        return repr(self.on_cpu)
+
     @property
     def data(self):
         return self.detach()
@@ -158,5 +161,6 @@ def copy_from(source, target, non_blocking=False):
 
 library = torch.library.Library("aten", "IMPL")
 library.impl("_copy_from", copy_from, "PrivateUse1")
+register(aten._local_scalar_dense.default)  # for `torch.tensor` of a list of such tensors
 for factory in FACTORIES:
     register(factory)

@@ -9,6 +9,8 @@ from typer import Option
 from dvcapp.cli import options
 from dvcapp.cli.printing import print_lines
 from dvcapp.cli.research.trials import inference_options, trace_video
+from dvcapp.core.models.model_info import are_measured_layers
+from dvcapp.core.traces.heatmaps import short_layer_names
 from dvcapp.core.traces.trials import TracedDraft
 from dvcapp.store.project import Project
 from dvcapp.workflows.research.traces import trace_to_dict
@@ -16,6 +18,7 @@ from dvcapp.workflows.research.traces import trace_to_dict
 # The widths of the table's columns, in characters.
 _TOKEN_WIDTH = 16
 _ALPHA_WIDTH = 20
+_NARROW_ALPHA_WIDTH = 7
 _PROBABILITY_WIDTH = 14
 
 
@@ -54,7 +57,8 @@ def inspect(
     """Print a video's latest drafts, with each token's probability and α values.
 
     Each layer with a post-attention modulator (PAM) has one α for each token. It is the cosine
-    similarity between the layer's cross-attention query and its output.
+    similarity between the layer's cross-attention query and its output. In an hf: model without
+    PAM, α is measured between the input and the output of each attention layer.
     """
     model_names = [model] if model else []
     server_config = options.server_config(server, model_names)
@@ -85,13 +89,17 @@ def _format_trace(result: TracedDraft) -> str:
     heading = f"{draft.span}  {draft.text}  ({result.title})"
     if not result.model_info.supports_tracing:
         return f"{heading}\nThis model has no α."
+    names = [layer.name for layer in trace.layers]
+    width = _ALPHA_WIDTH
+    if are_measured_layers(names):  # there are dozens, so each is headed by its number alone
+        names, width = short_layer_names(names), _NARROW_ALPHA_WIDTH
     header = " " * _TOKEN_WIDTH
-    header += "".join(layer.name.rjust(_ALPHA_WIDTH) for layer in trace.layers)
+    header += "".join(name.rjust(width) for name in names)
     header += "probability".rjust(_PROBABILITY_WIDTH)
     lines = [heading, header]
     for index, token in enumerate(trace.tokens):
         line = token.ljust(_TOKEN_WIDTH)
-        line += "".join(f"{layer.alpha[index]:>{_ALPHA_WIDTH}.3f}" for layer in trace.layers)
+        line += "".join(f"{layer.alpha[index]:>{width}.3f}" for layer in trace.layers)
         line += f"{trace.probabilities[index]:>{_PROBABILITY_WIDTH}.3f}"
         if index in trace.unknown:
             line += "  (not in the model's vocabulary)"

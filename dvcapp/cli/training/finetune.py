@@ -1,4 +1,4 @@
-"""The part of `dvcapp train` that fine-tunes the default model on corrections."""
+"""The part of `dvcapp train` that fine-tunes a model on corrections."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from typer import Exit
 
 from dvcapp.cli.printing import print_lines, print_status, print_table, print_warning
 from dvcapp.cli.terminal import job_replies
-from dvcapp.core.jobs import FinetuneJob
+from dvcapp.core.jobs import FinetuneHfJob, FinetuneJob
 from dvcapp.core.models.finetune_report import FinetuneReport
 from dvcapp.store.project import Project
 from dvcapp.workflows import model_history
@@ -43,7 +43,7 @@ def finetune_on_project(
             )
 
 
-def run_finetune_job(job: FinetuneJob) -> None:
+def run_finetune_job(job: FinetuneJob | FinetuneHfJob) -> None:
     """Run the job and print its report. Exit with status 1 unless the new model is better."""
     [report] = [reply for reply in job_replies(job) if isinstance(reply, FinetuneReport)]
     for block in report.to_blocks():

@@ -1,6 +1,6 @@
 """How a model is referred to, and the facts that a paper would state about it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Self
 
@@ -8,6 +8,10 @@ from dvcapp.core.annotation.records import Run
 
 UNTRAINED_SUFFIX = " (untrained)"  # ends the name of a checkpoint that has no record of training
 WHISPER_WIDTH = 384
+RAW_FRAMES = "frames"  # the features of a model that has a vision encoder of its own
+# The variant of a model that has no PAM, and whose α is measured in its own attention layers.
+MEASURED = "measured"
+MEASURED_LABEL = "measured, no PAM"
 
 _DEFAULT_ARCHITECTURE = "adapted"  # what checkpoints call SmolVLM2 with an adapter
 _ARCHITECTURE_LABELS = {
@@ -16,13 +20,23 @@ _ARCHITECTURE_LABELS = {
     "vtransformer": "VTransformer",
     "mart": "MART",
 }
-_VARIANT_LABELS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM"}
+_VARIANT_LABELS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM", MEASURED: f"α {MEASURED_LABEL}"}
 _SHORT_HASH_CHARS = 12
 
 
 def layer_name(index: int, modality: str) -> str:
     """Return the name of one of the default model's adapter blocks, such as "decoder.24.visual"."""
     return f"decoder.{index}.{modality}"
+
+
+def measured_layer_name(index: int, *, is_linear: bool) -> str:
+    """Return the name of a decoder's own attention layer, such as "decoder.3.attention"."""
+    return f"decoder.{index}.{'linear_attention' if is_linear else 'attention'}"
+
+
+def are_measured_layers(names: Sequence[str]) -> bool:
+    """Return whether these layers are a decoder's own, so that their α is only measured."""
+    return bool(names) and all(name.endswith("attention") for name in names)
 
 
 @dataclass(frozen=True)
@@ -106,7 +120,8 @@ class ModelInfo:
         if not self.architecture:
             return f"{self.name}: drafts with no checkpoint"
         if self.identity is not None:
-            parts = (self.architecture, self.identity)
+            kind = self.variant_label if self.variant == MEASURED else self.architecture
+            parts = (kind, self.identity)
             return f"{self.name}: {'; '.join(part for part in parts if part)}"
         features = " + ".join(self.features.values())
         if self.architecture == _DEFAULT_ARCHITECTURE and "audio" not in self.features:

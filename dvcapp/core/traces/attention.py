@@ -18,6 +18,9 @@ from dvcapp.core.limits import MAX_ARRAY_BYTES
 DETAIL_BUDGET_BYTES = 42_000  # with the rest of its trace, a draft stays under 50 kB
 RUNNER_UP_COUNT = 3
 KEY_FRAME_SOURCE = "frames"  # the attention source whose keys are the patches of key frames
+MEAN_OF_LAYERS = (
+    "mean"  # the layer of the one map that is kept if those of all layers are too large
+)
 
 _MAX_QUANTIZED = 255
 _MIN_PEAK = 1e-30  # avoids dividing by zero for a head that pays no attention to a source
@@ -64,6 +67,8 @@ class TraceDetail:
         losses = []
         if self.heads_averaged:
             losses.append("heads averaged")
+        if any(attention.layer == MEAN_OF_LAYERS for attention in self.attention_maps):
+            losses.append("layers averaged")
         if self.rows_joined > 1:
             losses.append(f"every {self.rows_joined} rows joined")
         return ", ".join(losses)

@@ -6,12 +6,18 @@ from difflib import SequenceMatcher
 from statistics import fmean
 
 from dvcapp.core.annotation.records import Draft, Trace
+from dvcapp.core.models.model_info import MEASURED_LABEL, are_measured_layers
 from dvcapp.core.traces.words import TracedWord, trace_words
 
-ALPHA_EXPLANATION = (
+_ALPHA_EXPLANATION = (
     "α is the cosine between a PAM layer's cross-attention query and its output, at the step that "
     "wrote each word. It is neither an attention weight nor confidence."
 )
+_MEASURED_EXPLANATION = (
+    f'Where α is "{MEASURED_LABEL}", it is the cosine between an attention layer\'s input and its '
+    "output, at the step that wrote each word, and has no effect on the caption."
+)
+MAX_NUMBERED_LAYERS = 16  # more layers than this are drawn as thin stripes, without numbers
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,16 @@ class AlphaMatrix:
     trace: Trace | None  # None for the difference of two matrices
     is_stale: bool = False  # the event was edited after the trace was recorded
     changed_words: frozenset[int] = frozenset()  # indices of words that the other caption lacks
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the layers are a model's own, which have no PAM."""
+        return are_measured_layers(self.layers)
+
+    @property
+    def is_striped(self) -> bool:
+        """Whether it has too many layers for a row of numbers each."""
+        return len(self.layers) > MAX_NUMBERED_LAYERS
 
     @property
     def values(self) -> list[float]:
@@ -68,6 +84,16 @@ def colour_scale(values: Iterable[float], *, stretched: bool, centred: bool) -> 
     return ColourScale(-limit, limit, "stretched around 0")
 
 
+def alpha_explanation(matrices: Sequence[AlphaMatrix]) -> str:
+    """Return what α is in these matrices."""
+    kinds = {matrix.is_measured for matrix in matrices if matrix.trace is not None}
+    if True not in kinds:
+        return _ALPHA_EXPLANATION
+    if False in kinds:
+        return f"{_ALPHA_EXPLANATION} {_MEASURED_EXPLANATION}"
+    return f"{_MEASURED_EXPLANATION} It is neither an attention weight nor confidence."
+
+
 def alpha_matrix(draft: Draft, title: str = "", *, stale: bool = False) -> AlphaMatrix:
     """Build the matrix of a draft from its trace."""
     return AlphaMatrix(
@@ -104,6 +130,8 @@ def short_layer_names(names: Sequence[str]) -> list[str]:
     if len(names) < 2:
         return list(names)
     split_names = [name.split(".") for name in names]
+    if are_measured_layers(names):  # each layer has one attention, of whichever kind
+        return [".".join(parts[1:2] or parts) for parts in split_names]
     common = set(split_names[0]).intersection(*split_names[1:])
     return [".".join(part for part in parts if part not in common) for parts in split_names]
 

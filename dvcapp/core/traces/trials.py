@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from dvcapp.core.annotation.records import Draft, Run
-from dvcapp.core.models.model_info import ModelInfo
+from dvcapp.core.models.model_info import MEASURED, MEASURED_LABEL, ModelInfo
 from dvcapp.core.time import Span, to_ms
 
 MODALITIES = {"sound": "audio", "picture": "visual"}  # from the user's name to the model's
@@ -98,7 +98,10 @@ class TracedDraft:
         parts = [self.run.model, str(self.options)]
         if self.forced_text is not None:
             parts.append("forced")
-        return ", ".join(part for part in parts if part)
+        title = ", ".join(part for part in parts if part)
+        if self.model_info.variant == MEASURED:
+            title += f" (α {MEASURED_LABEL})"
+        return title
 
     def matches_model(
         self, model_info: ModelInfo, options: InferenceOptions, forced_text: str | None

@@ -5,6 +5,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from dvcapp.core.annotation.records import Trace
+from dvcapp.core.text import is_unspaced
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,13 @@ class TracedWord:
 def trace_words(trace: Trace) -> list[TracedWord]:
     """Group a trace's tokens into words, each of which starts at a space.
 
-    Full stops and commas are kept apart, so that they do not dilute the α of the word before.
+    Full stops and commas are kept apart, so that they do not dilute the α of the word before. In
+    a script without spaces, each token is a word.
     """
     starts = [
         index
         for index, token in enumerate(trace.tokens)
-        if index == 0 or token.startswith(" ") or token in (".", ",")
+        if index == 0 or token.startswith(" ") or token in (".", ",") or is_unspaced(token)
     ]
     return [
         TracedWord(

@@ -12,6 +12,7 @@ from dvcapp.core.models.presets import PRESETS
 FORMAT_VERSION = 1
 # Architecture names, as headers store them.
 ADAPTED = "adapted"  # SmolVLM2 with PAM blocks
+HF_ADAPTED = "hf-adapted"  # any model of transformers with PAM blocks
 PROPOSER = "bmt-proposer"  # BMT's proposal generator
 REMEDY = "Choose a built-in model, or a file written by `dvcapp train` or `dvcapp convert`."
 
@@ -27,7 +28,7 @@ def read_header(path: Path) -> dict[str, Any]:
         header = json.loads(metadata.get("dvcapp", "null"))
         if not isinstance(header, dict):
             raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-        known = (ADAPTED, *PRESETS)
+        known = (ADAPTED, HF_ADAPTED, *PRESETS)
         if header["format"] > FORMAT_VERSION or header["architecture"] not in known:
             raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""The view of where in its key frames the default model attended when it wrote a word."""
+"""The view of where in its key frames a model attended when it wrote a word."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

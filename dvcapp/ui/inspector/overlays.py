@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import Span
 from dvcapp.core.traces import time_series
+from dvcapp.core.traces.attention import MEAN_OF_LAYERS
 from dvcapp.core.traces.heatmaps import alpha_matrix, colour_scale
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.inspector.trace_controller import DisplayedTrace
@@ -101,7 +102,13 @@ class TraceOverlays:
             lane.show_series((), Span(0, 0), legend="")
             return
         result, detail = selected_trace
-        if detail.attention_maps:
+        layers_with_maps = [attention.layer for attention in detail.attention_maps]
+        if layers_with_maps and selection.layer not in (None, *layers_with_maps):
+            legend = f"The layer {selection.layer} has no attention weights."
+            if MEAN_OF_LAYERS in layers_with_maps:
+                shortcut = self._actions.shortcut_hint("trace")
+                legend = f"Only the mean of the layers was stored. Press {shortcut} to see each."
+        elif detail.attention_maps:
             description = time_series.describe_selection(selection, detail)
             legend = f"{description}. Traced by {result.title}."
             if any(trace.stale and trace.result is result for trace in self._controller.traces):

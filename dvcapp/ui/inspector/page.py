@@ -101,11 +101,15 @@ class InspectorPage(QWidget):
             # The traces share one scale, so only the last of them and a difference have a legend.
             show_legend = index >= len(traces) - 1
             scale = view_state.scale(matrix)
-            heatmaps.append(
-                Heatmap(
-                    matrix, scale, show_title=show_titles, show_legend=show_legend, subdued=subdued
-                )
+            heatmap = Heatmap(
+                matrix,
+                scale,
+                show_title=show_titles,
+                show_legend=show_legend,
+                subdued=subdued,
+                layer=view_state.layer,
             )
+            heatmaps.append(heatmap)
         if view_state.cursor is not None:
             heatmaps[view_state.cursor.matrix_index].selected_word = view_state.cursor.word_index
         return heatmaps

@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction
 from dvcapp.core.traces import time_series
 from dvcapp.core.traces.attention import TraceDetail
 from dvcapp.core.traces.heatmaps import (
+    MAX_NUMBERED_LAYERS,
     AlphaMatrix,
     ColourScale,
     alpha_matrix,
@@ -143,10 +144,7 @@ class TraceViewState(QObject):
             return ""
         matrix = self.matrices[self.cursor.matrix_index]
         word = matrix.words[self.cursor.word_index]
-        alphas = ", ".join(
-            f"{alpha:.4f} in {layer}"
-            for layer, alpha in zip(matrix.layers, word.alphas, strict=True)
-        )
+        alphas = self._describe_alphas(dict(zip(matrix.layers, word.alphas, strict=True)))
         if matrix.trace is None or self.selected_trace is None:
             return f"For “{word.text}”, α differs by {alphas}."
         probability = math.prod(matrix.trace.probabilities[word.token_slice])
@@ -166,6 +164,18 @@ class TraceViewState(QObject):
             )
             sentences.append(f"The runners-up were {runners_up}.")
         return " ".join(sentences)
+
+    def _describe_alphas(self, alpha_by_layer: dict[str, float]) -> str:
+        """List a word's α values. Of many, give the selected layer's, or else the extremes."""
+        layers = list(alpha_by_layer)
+        separator = ", "
+        if len(layers) > MAX_NUMBERED_LAYERS and self.layer in alpha_by_layer:
+            layers = [self.layer]
+        elif len(layers) > MAX_NUMBERED_LAYERS:
+            layers.sort(key=alpha_by_layer.__getitem__)
+            layers = [layers[0], layers[-1]]
+            separator = " up to "
+        return separator.join(f"{alpha_by_layer[layer]:.4f} in {layer}" for layer in layers)
 
     def _refresh(self) -> None:
         traces = self._controller.traces

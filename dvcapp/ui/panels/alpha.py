@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Signal
 from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.traces.heatmaps import ALPHA_EXPLANATION
+from dvcapp.core.traces.heatmaps import alpha_explanation
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.widgets.factory import CENTRED_AND_WRAPPED, plain_tooltip
 from dvcapp.ui.widgets.heatmap import Heatmap
@@ -74,7 +74,8 @@ class AlphaPanel(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         indices = self._word_at(event.position())
         if indices is None:
-            self.setToolTip(plain_tooltip(ALPHA_EXPLANATION))
+            matrices = [heatmap.matrix for heatmap in self.heatmaps]
+            self.setToolTip(plain_tooltip(alpha_explanation(matrices)))
         else:
             heatmap_index, word_index = indices
             self.setToolTip(_word_tooltip(self.heatmaps[heatmap_index], word_index))

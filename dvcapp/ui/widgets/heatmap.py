@@ -4,11 +4,13 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from statistics import fmean
 
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QLinearGradient, QPainter, QPen
 
+from dvcapp.core.models.model_info import MEASURED_LABEL
 from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, short_layer_names
 from dvcapp.ui.widgets import theme
 
@@ -16,6 +18,8 @@ _ALIGN_CENTRE = Qt.AlignmentFlag.AlignCenter
 _ALIGN_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _PADDING_PX = 8
 _LINE_GAP_PX = 4
+_STRIPE_PX = 2
+_MIN_STRIPES_PX = 40  # which has room for the numbers of the first and the last layer
 _COLOUR_BAR_WIDTH_PX = 80
 _COLOUR_LEVELS = 256
 _GRADIENT_STOPS = 16
@@ -51,6 +55,7 @@ class Heatmap:
     """Lays out and paints a caption's words, with a row of α values for each layer below them.
 
     The words wrap to any width. This is not a widget: it paints with whatever painter it is given.
+    Many layers are drawn as stripes, under one row of values: those of `layer`, or else the means.
     """
 
     def __init__(
@@ -61,6 +66,7 @@ class Heatmap:
         show_title: bool = False,
         show_legend: bool = True,
         subdued: bool = False,
+        layer: str | None = None,
     ) -> None:
         """With `subdued`, the cells are only tinted, so that they do not draw the eye."""
         self._is_subdued = subdued
@@ -71,10 +77,20 @@ class Heatmap:
         self.stale = matrix.is_stale
         self.selected_word: int | None = None
         self._row_labels = layer_labels(matrix.layers)
+        self._layer_index = matrix.layers.index(layer) if layer in matrix.layers else None
+        self._stripe_labels: list[str] = []
+        self._stripes_height = 0
+        if matrix.is_striped:
+            self._stripe_labels = self._row_labels
+            self._stripes_height = max(_STRIPE_PX * len(matrix.layers), _MIN_STRIPES_PX)
+            index = self._layer_index
+            self._row_labels = ["Mean" if index is None else self._stripe_labels[index]]
         self._title = matrix.title if show_title else ""
         self._legend_label = ""
         if show_legend:
             self._legend_label = "Difference in α" if matrix.trace is None else "α by layer"
+            if matrix.trace is not None and matrix.is_measured and not show_title:
+                self._legend_label += f" ({MEASURED_LABEL})"  # a title says so itself
 
     def colour(self, alpha: float) -> QColor:
         return alpha_colour(self.scale, alpha)
@@ -94,9 +110,10 @@ class Heatmap:
 
     def word_rects(self, metrics: QFontMetricsF, width: float) -> list[QRectF]:
         """Return the rectangle of each word and its values, on as many lines as the width needs."""
-        label_widths = [metrics.horizontalAdvance(text) + _PADDING_PX for text in self._row_labels]
+        labels = [*self._row_labels, *self._stripe_labels[-1:]]
+        label_widths = [metrics.horizontalAdvance(text) + _PADDING_PX for text in labels]
         left = max(label_widths, default=0)
-        height = (1 + len(self._row_labels)) * _row_height(metrics)
+        height = (1 + len(self._row_labels)) * _row_height(metrics) + self._stripes_height
         word_widths = self._word_widths(metrics)
         x = left
         y = _row_height(metrics) if self._title else 0.0
@@ -156,7 +173,7 @@ class Heatmap:
         self, painter: QPainter, index: int, rect: QRectF, colours: theme.ThemeColours
     ) -> None:
         word = self.words[index]
-        row_height = rect.height() / (1 + len(self._row_labels))
+        row_height = (rect.height() - self._stripes_height) / (1 + len(self._row_labels))
         cell = QRectF(rect.x(), rect.y(), rect.width(), row_height)
         is_changed = index in self.matrix.changed_words
         painter.setPen(colours.amber if is_changed else colours.text)
@@ -164,22 +181,38 @@ class Heatmap:
         if is_changed:
             underline = cell.adjusted(3, row_height - 3, -3, -1.5)
             painter.fillRect(underline, colours.amber)
-        for alpha in word.alphas:
+        numbered = word.alphas
+        if self._stripes_height:
+            layer_index = self._layer_index
+            numbered = (fmean(word.alphas) if layer_index is None else word.alphas[layer_index],)
+            stripe_height = self._stripes_height / len(word.alphas)
+            top = rect.bottom() - self._stripes_height
+            stripe = QRectF(rect.x() + 0.5, top, rect.width() - 1, stripe_height)
+            for alpha in word.alphas:
+                painter.fillRect(stripe, self._cell_colour(alpha, colours))
+                stripe.translate(0, stripe_height)
+        for alpha in numbered:
             cell.translate(0, row_height)
-            colour = self.colour(alpha)
-            if self._is_subdued:
-                colour = _blend(colours.base, colour, _SUBDUED_OPACITY)
-            _paint_cell(painter, cell, colour, f"{alpha:.2f}")
+            _paint_cell(painter, cell, self._cell_colour(alpha, colours), f"{alpha:.2f}")
+
+    def _cell_colour(self, alpha: float, colours: theme.ThemeColours) -> QColor:
+        colour = self.colour(alpha)
+        return _blend(colours.base, colour, _SUBDUED_OPACITY) if self._is_subdued else colour
 
     def _paint_row_labels(
         self, painter: QPainter, first_word: QRectF, colours: theme.ThemeColours
     ) -> None:
         """Name the layers, to the left of the first word of a line."""
-        row_height = first_word.height() / (1 + len(self._row_labels))
+        row_height = (first_word.height() - self._stripes_height) / (1 + len(self._row_labels))
         painter.setPen(colours.muted)
         for row, label in enumerate(self._row_labels, start=1):
             rect = QRectF(0, first_word.y() + row * row_height, first_word.x(), row_height)
             painter.drawText(rect, _ALIGN_LEFT, label)
+        if self._stripes_height:
+            top = first_word.bottom() - self._stripes_height
+            rect = QRectF(0, top, first_word.x(), self._stripes_height)
+            painter.drawText(rect, Qt.AlignmentFlag.AlignTop, self._stripe_labels[0])
+            painter.drawText(rect, Qt.AlignmentFlag.AlignBottom, self._stripe_labels[-1])
 
     def _legend_rects(self, metrics: QFontMetricsF, width: float) -> dict[str, QRectF]:
         """Return the legend's texts with their rectangles, which wrap below the words."""
@@ -215,15 +248,18 @@ class TintedCaption(Heatmap):
 
     def __init__(self, matrix: AlphaMatrix, scale: ColourScale, layer: str | None) -> None:
         super().__init__(matrix, scale)
-        self._layer_index = matrix.layers.index(layer) if layer in matrix.layers else -1
-        self._row_labels = []
-        self._legend_label = f"α in {layer_labels(matrix.layers)[self._layer_index]}"
+        self._tint_index = matrix.layers.index(layer) if layer in matrix.layers else -1
+        self._row_labels = self._stripe_labels = []
+        self._stripes_height = 0
+        self._legend_label = f"α in {layer_labels(matrix.layers)[self._tint_index]}"
+        if matrix.is_measured:
+            self._legend_label += f" ({MEASURED_LABEL})"
 
     def _paint_word(
         self, painter: QPainter, index: int, rect: QRectF, colours: theme.ThemeColours
     ) -> None:
         word = self.words[index]
-        _paint_cell(painter, rect, self.colour(word.alphas[self._layer_index]), word.text)
+        _paint_cell(painter, rect, self.colour(word.alphas[self._tint_index]), word.text)
 
 
 def _colour_at(fraction: float, *, is_diverging: bool) -> QColor:

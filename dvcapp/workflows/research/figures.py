@@ -15,8 +15,8 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces import time_series
 from dvcapp.core.traces.charts import FIGURE_SUFFIXES, Chart, SegmentFigure
 from dvcapp.core.traces.heatmaps import (
-    ALPHA_EXPLANATION,
     AlphaMatrix,
+    alpha_explanation,
     alpha_matrix,
     colour_scale,
     compare_matrices,
@@ -130,6 +130,7 @@ def build_segment_figure(
     frames = _read_frames(annotations.video, frame_source.draft.trace.key_frames_us, span, warn)
 
     model_notes = dict.fromkeys(f"{result.model_info}." for result in results)
+    notes = [*ranking_notes, *_vocabulary_notes(results), *model_notes]
     return SegmentFigure(
         title=f"{annotations.video.name}, {span}",
         span=span,
@@ -142,7 +143,7 @@ def build_segment_figure(
         attention=attention.series,
         attention_title=attention.title,
         patches=attention.patches if frames else None,
-        notes=[ALPHA_EXPLANATION, *ranking_notes, *_vocabulary_notes(results), *model_notes],
+        notes=[alpha_explanation(matrices), *notes],
     )
 
 

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
-from dvcapp.core.models.model_info import UNTRAINED_SUFFIX
+from dvcapp.core.models.model_info import MEASURED, MEASURED_LABEL, UNTRAINED_SUFFIX
 from dvcapp.core.statistics import mean_with_interval, pearson_with_interval
 from dvcapp.core.text import pluralize, word_edit_distance
 from dvcapp.core.traces.charts import ALPHA_PLOTS, PLOT_TITLES, Chart, ChartMean, ChartPoint
@@ -67,6 +67,9 @@ def build_chart(
             segments = pluralize(len(table.rows), "segment")
             video_count = len({row.segment.video.id for row in table.rows})
             chart.notes.append(f"The data is {segments} of {pluralize(video_count, 'video')}.")
+        measured = [variant.title for variant in table.variants if variant.info.variant == MEASURED]
+        if measured and plot in ALPHA_PLOTS:
+            chart.notes.append(f"In {' and '.join(measured)}, α is {MEASURED_LABEL}.")
         if table.omitted_titles:
             chart.omission_warning = (
                 "These models were run on too few segments to be shown: "

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dvcapp.core.models.model_info import MEASURED_LABEL, are_measured_layers
 from dvcapp.core.time import SECOND_US, to_seconds
 from dvcapp.core.traces.attention import TraceDetail
 from dvcapp.core.traces.trials import TracedDraft
@@ -39,6 +40,8 @@ def trace_to_dict(result: TracedDraft, detail: TraceDetail, *, attention: bool) 
         ],
         "coarsened": detail.compression_note,
     }
+    if are_measured_layers([layer.name for layer in trace.layers]):
+        record["alpha"] = MEASURED_LABEL
     if attention:
         record["attention"] = [
             {

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Run, Video, normalize_whitespace
 from dvcapp.core.errors import UserError
-from dvcapp.core.models.model_info import ModelInfo
+from dvcapp.core.models.model_info import RAW_FRAMES, ModelInfo
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import (
     MODALITIES,
@@ -145,7 +145,8 @@ def check_comparable(models: Sequence[ModelSelection]) -> None:
     for model in models[1:]:
         for modality, kind in model.info.features.items():
             baseline_kind = baseline.features.get(modality)
-            if baseline_kind is not None and kind != baseline_kind:
+            has_own_encoder = RAW_FRAMES in (kind, baseline_kind)  # it is a part of the model
+            if baseline_kind is not None and kind != baseline_kind and not has_own_encoder:
                 cause = (
                     f"it reads {kind} features and {baseline.name} reads {baseline_kind} features, "
                     "so a difference in scores could come from the features alone"

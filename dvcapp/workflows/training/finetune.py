@@ -1,12 +1,13 @@
-"""Prepare the job that fine-tunes the default model on corrected captions."""
+"""Prepare the job that fine-tunes the default model or an `hf:` model on corrected captions."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from dvcapp.captioners import hf
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
 from dvcapp.core.dataset import LabelledVideo, TrainingData, VideoSource, hash_video_name
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import FinetuneJob
+from dvcapp.core.jobs import FinetuneHfJob, FinetuneJob
 from dvcapp.formats.models.checkpoints import read_header
 from dvcapp.store.project import Project
 from dvcapp.workflows.model_history import next_model_path
@@ -24,7 +25,7 @@ def finetune_job_from_project(
     model: ModelSelection,
     output: Path | None = None,
     seed: int = 0,
-) -> FinetuneJob:
+) -> FinetuneJob | FinetuneHfJob:
     """Return a job that fine-tunes `model` on an annotator's reviewed events.
 
     Without `output`, the checkpoint gets the next path in the project's history of models.
@@ -55,7 +56,7 @@ def build_finetune_job(
     seed: int,
     finished_videos: Sequence[VideoSource] = (),
     prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT,
-) -> FinetuneJob:
+) -> FinetuneJob | FinetuneHfJob:
     """Return a job that fine-tunes `model` on `dataset`, which was read from `source`.
 
     Whole videos are held out to compare the new model with the old. Neither the model nor any model
@@ -63,11 +64,12 @@ def build_finetune_job(
     events labelled, and are used to tune the event proposer.
     """
     checkpoint = model.checkpoint
-    if checkpoint is None or not model.backend.supports_finetuning:
+    is_hf = model.backend in (hf.BACKEND, hf.ADAPTED_BACKEND)
+    if (checkpoint is None and not is_hf) or not model.backend.supports_finetuning:
         cause = "this model cannot be fine-tuned on corrections"
         remedy = "Choose a built-in model, or train a paper's model with `dvcapp train --recipe`."
         raise ModelError(model.info.name, cause, remedy)
-    trained_on = set(read_header(checkpoint)["training"].get("videos", ()))
+    trained_on = set(read_header(checkpoint)["training"].get("videos", ()) if checkpoint else ())
 
     train = _usable_videos(dataset.train)
     validation = _usable_videos(dataset.validation)
@@ -86,12 +88,25 @@ def build_finetune_job(
 
     if model.proposer:
         finished_videos = ()  # A trained proposer is left as it is.
+    data = TrainingData(dataset.title, tuple(train), tuple(held_out))
+    if is_hf or checkpoint is None:
+        return FinetuneHfJob(
+            source=source,
+            output=output,
+            runtime=model.runtime,
+            captioner=model.captioner,
+            checkpoint=checkpoint,
+            dataset=data,
+            finished_videos=tuple(finished_videos),
+            prompt_context=prompt_context,
+            seed=seed,
+        )
     return FinetuneJob(
         source=source,
         output=output,
         runtime=model.runtime,
         checkpoint=checkpoint,
-        dataset=TrainingData(dataset.title, tuple(train), tuple(held_out)),
+        dataset=data,
         finished_videos=tuple(finished_videos),
         prompt_context=prompt_context,
         seed=seed,
