@@ -227,6 +227,7 @@ def editing_and_ablating(window, fill_in, press, wait_for_jobs, project):
 def plotting(window, press, qtbot, monkeypatch, dvcapp):
     press("Ctrl+Shift+P")
     plots = window.action_context.figures.plots
+    plots.resize(860, 660)  # its usual size, which the offscreen platform has no room for
 
     def chart(name):
         plots.plot.setCurrentText(PLOT_TITLES[name])
