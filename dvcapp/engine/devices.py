@@ -79,7 +79,7 @@ def supports_bfloat16(device: torch.device) -> bool:
     if device.type != "cuda":
         return False
     with torch.cuda.device(device):  # torch answers for the current GPU, and they may differ
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def run_small_operation(device: torch.device) -> None:

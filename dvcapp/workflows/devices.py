@@ -6,7 +6,8 @@ from dvcapp.core.devices import DeviceError, DeviceList
 from dvcapp.core.jobs import Failed, ListDevicesJob
 from dvcapp.runner.local import LocalRunner
 
-_TIMEOUT_S = 120  # a broken driver can hang whatever asks it
+# A broken driver can hang whatever asks it, but so can a busy machine while it imports torch.
+_TIMEOUT_S = 300
 _POLL_INTERVAL_S = 0.1
 
 
@@ -16,7 +17,7 @@ def list_devices() -> DeviceList:
     This starts a process and imports torch there, which takes seconds, so the window must call it
     from a thread. The process ends afterwards, and so keeps no memory on the GPUs that it tried.
     """
-    with LocalRunner(background=True) as runner:
+    with LocalRunner() as runner:
         return list_devices_with(runner)
 
 
@@ -34,4 +35,5 @@ def list_devices_with(runner: LocalRunner) -> DeviceList:
         elif reply is not None and devices is not None:  # the job's outcome
             return devices
     runner.close()
-    raise DeviceError("The GPU's driver", "it does not answer", "Restart the machine.")
+    remedy = "Try again when the machine is less busy. If the GPU's driver hangs, reboot."
+    raise DeviceError("The list of devices", "the model process does not answer", remedy)

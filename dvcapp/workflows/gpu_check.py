@@ -1,6 +1,7 @@
 """The checks of `dvcapp doctor --gpu`, which drafts the sample video on a GPU and on the CPU."""
 
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -138,15 +139,16 @@ def _drafts_of(job: Job, runner: LocalRunner, show: Callable[[Reply], None]) -> 
 def _empty_cache_folder() -> Iterator[None]:
     """Give new processes an empty cache, since cached features would spare them most work."""
     previous = os.environ.get("DVCAPP_CACHE")
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["DVCAPP_CACHE"] = folder
-        try:
-            yield
-        finally:
-            if previous is None:
-                del os.environ["DVCAPP_CACHE"]
-            else:
-                os.environ["DVCAPP_CACHE"] = previous
+    folder = os.environ["DVCAPP_CACHE"] = tempfile.mkdtemp(prefix="dvcapp-")
+    try:
+        yield
+    finally:
+        if previous is None:
+            del os.environ["DVCAPP_CACHE"]
+        else:
+            os.environ["DVCAPP_CACHE"] = previous
+    # After an error the folder stays, because the message may name the log in it.
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _describe(model: ModelSelection, measurement: _Measurement) -> str:

@@ -1,6 +1,6 @@
 """The default model drafts, traces, learns and trains on the simulated GPU.
 
-Most tests use a tiny SmolVLM2 with random weights, and compare it with itself on the CPU.
+The tests use a tiny SmolVLM2 with random weights, and compare it with itself on the CPU.
 """
 
 import json
@@ -24,6 +24,7 @@ from simulated_gpu import (
 )
 
 from dvcapp.captioners.registry import checkpoint_ref
+from dvcapp.cli.maintenance import doctor
 from dvcapp.core.dataset import LabelledVideo, TrainingData, VideoSource
 from dvcapp.core.jobs import (
     AnalyzeJob,
@@ -181,14 +182,18 @@ def run_few_steps(job):
         return run_jobs([job])
 
 
-@pytest.mark.model
 @pytest.mark.long
-def test_the_doctor_finds_that_the_real_model_agrees_on_both_devices(gpu, dvcapp):
-    _, out, _ = dvcapp("doctor", "--gpu", "--model", "fast")
-    print(out)
-    cpu, on_gpu, agreement = (line.split(maxsplit=2) for line in out.splitlines()[-3:])
+def test_the_doctor_drafts_on_both_devices_and_compares_them(
+    gpu, dvcapp, checkpoint, runtime, monkeypatch
+):
+    monkeypatch.setattr(doctor, "DEFAULT_MODEL", str(checkpoint))
+    monkeypatch.setattr(doctor, "run_system_checks", lambda _: [])
+    status, out, err = dvcapp("doctor", "--gpu", "--pretrained", runtime.pretrained_dir)
+    assert status == 0, out + err
+    cpu, on_gpu, agreement = (line.split(maxsplit=2) for line in out.splitlines())
     assert cpu[:2] == ["ok", "CPU"]
     assert "GB of memory" in cpu[2]
     assert on_gpu[:2] == ["ok", "GPU"]
-    assert on_gpu[2].startswith("SIM: fast drafts the sample")
+    assert "the CPU's speed" in on_gpu[2]
     assert agreement[2].startswith("the GPU and the CPU agree")
+    print(out)
