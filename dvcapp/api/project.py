@@ -34,10 +34,12 @@ from dvcapp.core.annotation.records import (
     VideoDecision,
     normalize_whitespace,
 )
+from dvcapp.core.annotation.templates import TEMPLATES
 from dvcapp.core.errors import UserError
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span, to_seconds, to_us
 from dvcapp.formats.context import ReadOptions
+from dvcapp.formats.schema_file import read_schema_file
 from dvcapp.formats.tables.mapping import parse_column_choices
 from dvcapp.formats.times import TimeUnit
 from dvcapp.store.backups import back_up_when_due
@@ -49,6 +51,7 @@ from dvcapp.workflows.editing import Edit
 from dvcapp.workflows.exchange.export_options import ExportOptions, read_citation, split_choices
 from dvcapp.workflows.exchange.importing import ImportOptions
 from dvcapp.workflows.exchange.selection import CaptionFilter
+from dvcapp.workflows.exchange.video_matching import NamesakeChoice
 from dvcapp.workflows.model_history import active_model
 from dvcapp.workflows.videos import is_missing
 
@@ -257,6 +260,15 @@ class ProjectHandle:
 
     # Whole videos and files. Each method saves any waiting changes first.
 
+    def set_schema(self, source: StrPath) -> None:
+        """Replace the project's tracks and fields with those of a template or a schema file.
+
+        No event loses a value.
+        """
+        schema = TEMPLATES.get(os.fspath(source)) or read_schema_file(parse_path(source))
+        with self._writing():
+            editing.save_schema(self._project, schema)
+
     def add_videos(self, paths: StrPath | Iterable[StrPath]) -> list[VideoInfo]:
         """Add video files, and the videos in folders, and return them.
 
@@ -302,9 +314,12 @@ class ProjectHandle:
         annotator: str | None = None,
         split: str | None = None,
         replace: bool = False,
+        track: str | None = None,
+        namesakes: NamesakeChoice | None = None,
         format: str | None = None,
         video: str | None = None,
         columns: Mapping[str, str] | None = None,
+        fields: str | Iterable[str] = (),
         time_unit: TimeUnit | None = None,
         frame_rate: float | None = None,
         encoding: str | None = None,
@@ -320,11 +335,19 @@ class ProjectHandle:
             columns=parse_column_choices(
                 f"{role}={name}" for role, name in (columns or {}).items()
             ),
+            fields=tuple(as_list(fields)),
             time_unit=time_unit,
             frame_rate=frame_rate,
             encoding=encoding,
         )
-        options = ImportOptions(annotator=annotator, drafts=drafts, split=split, replace=replace)
+        options = ImportOptions(
+            annotator=annotator,
+            drafts=drafts,
+            split=split,
+            replace=replace,
+            track=track,
+            namesakes=namesakes,
+        )
         with self._writing():
             return transfer.import_files(
                 self._project, as_list(paths), self._annotator, read_options, options

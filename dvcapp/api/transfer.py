@@ -21,6 +21,7 @@ from dvcapp.workflows.exchange.exporting import ExportOptions, export_captions
 from dvcapp.workflows.exchange.importing import ImportOptions, apply_import, plan_import
 from dvcapp.workflows.exchange.reading import read_annotation_files
 from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
+from dvcapp.workflows.exchange.video_matching import NamesakeChoice
 from dvcapp.workflows.research.evaluation import PROTOCOLS, EvaluationOptions, evaluate
 from dvcapp.workflows.videos import find_video_files, register_video
 
@@ -64,6 +65,9 @@ def import_files(
         _check_choice("The time unit", read_options.time_unit, get_args(TimeUnit))
     if read_options.format is not None:
         read_options = replace(read_options, format=_format_name(read_options.format))
+    if options.namesakes is not None:
+        _check_choice("The namesakes", options.namesakes, get_args(NamesakeChoice))
+    read_options = replace(read_options, schema=project.settings.schema)
     with gc_disabled():
         files = read_annotation_files(list(map(parse_path, paths)), read_options)
         plan = plan_import(project, files, replace(options, fallback_annotator=actor))

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dvcapp.core.excerpts import excerpt_of
-from dvcapp.core.time import Span
+from dvcapp.core.time import SECOND_US, Span
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg"),
     *(".ts", ".mts", ".m2ts", ".wmv", ".flv", ".ogv", ".3gp", ".mxf"),
 )
 MEDIA_SUFFIXES = (*VIDEO_SUFFIXES, ".wav", ".mp3", ".m4a", ".flac", ".ogg")
+# Datasets round their durations, and copies of one video differ a little in length.
+DURATION_TOLERANCE_US = 2 * SECOND_US
+_DURATION_TOLERANCE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,18 @@ def name_variants(name: str) -> tuple[str, ...]:
     ActivityNet's ids start with "v_", and its files are named with or without that prefix.
     """
     return name, f"v_{name}", name.removeprefix("v_")
+
+
+def durations_differ(first_us: int, second_us: int) -> bool:
+    """Return whether two durations are both known, and too far apart to be of one video."""
+    shorter_us, longer_us = sorted((first_us, second_us))
+    tolerance_us = max(DURATION_TOLERANCE_US, _DURATION_TOLERANCE_SHARE * longer_us)
+    return shorter_us > 0 and longer_us - shorter_us > tolerance_us
+
+
+def name_with_duration(name: str, duration_us: int) -> str:
+    """Return the name of a video that only its duration tells from another, as in "clip (95 s)"."""
+    return f"{name} ({round(duration_us / SECOND_US)} s)"
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,7 @@ class ParseResult:
     columns: tuple[ColumnReport, ...] = ()  # one for each table in the file
     own_name: str | None = None  # of the video that is named after the annotation file itself
     locations: Mapping[str, MediaLocation] = field(default_factory=dict)  # by video name
+    is_video_named: bool = False  # the user has said which video the file describes
 
 
 @dataclass
@@ -319,6 +320,7 @@ class ParseContext:
             names_from_files=frozenset(self._names_from_files),
             has_times=self.has_times,
             columns=tuple(self.column_reports),
+            is_video_named=bool(self.options.video),
             own_name=self._own_video.name if self._own_video else None,
             locations={video.name: video.location for video in self._videos if video.location},
         )

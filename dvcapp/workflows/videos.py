@@ -10,16 +10,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from dvcapp.core.annotation.records import Video, new_id
-from dvcapp.core.dataset import VIDEO_SUFFIXES, name_from_path, name_variants
+from dvcapp.core.dataset import (
+    DURATION_TOLERANCE_US,
+    VIDEO_SUFFIXES,
+    name_from_path,
+    name_variants,
+    name_with_duration,
+)
 from dvcapp.core.errors import UserError
 from dvcapp.core.excerpts import file_of, split_fragment, with_excerpt
+from dvcapp.core.time import SECOND_US
 from dvcapp.media.probe import MediaInfo, fingerprint, probe
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system import paths
 from dvcapp.workflows import editing
 
-# Datasets round their durations, and copies of one video differ a little in length.
-_DURATION_TOLERANCE_US = 2_000_000
 _WRITE_PERMISSIONS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -102,8 +107,10 @@ def _match_file(
 ) -> tuple[Video, bool]:
     """Return the record that a file should have, and whether the project still lacks it."""
     usable_name, existing = _resolve_name(project, media, name)
+    if existing is not None and existing.fingerprint is None:
+        existing = _find_namesake(project, media, name) or existing
     if existing is None:
-        existing = _find_imported_without_file(project, name, media.path)
+        existing = _find_imported_without_file(project, name, media)
     # A name that a dataset gave to the file is meant as it is, and is no sign of a renaming.
     if existing is None and name == name_from_path(media.path):
         existing = _find_renamed(project, media, warn)
@@ -142,6 +149,9 @@ def find_missing(
     for video in missing_by_name.values():
         file_fingerprint, excerpt = split_fragment(video.fingerprint or "")
         missing_by_fingerprint[file_fingerprint].append((video, excerpt))
+    told_by_duration = {
+        name.rpartition(" (")[0] for name in missing_by_name if name.endswith(" s)")
+    }
     same_name_files: dict[str, Path] = {}  # files with a video's name, whatever their content
 
     for file in files:
@@ -155,7 +165,8 @@ def find_missing(
                     replace(video, path=with_excerpt(file, excerpt).resolve())
                     for video, excerpt in same_content
                 ]
-            same_name = _find_by_file_name(missing_by_name, file)
+            has_namesakes = name_from_path(file) in told_by_duration
+            same_name = _find_by_file_name(missing_by_name, file, by_duration=has_namesakes)
             if same_name is not None and same_name.fingerprint is None:
                 media = probe(file)
                 _warn_if_content_differs(same_name, media, warn)
@@ -202,9 +213,28 @@ def _resolve_name(project: Project, media: MediaInfo, name: str) -> tuple[str, V
         candidate = f"{name}-{number}"
 
 
-def _find_imported_without_file(project: Project, name: str, file: Path) -> Video | None:
+def _find_namesake(project: Project, media: MediaInfo, name: str) -> Video | None:
+    """Return the video that an import kept apart from "name", if it has this file's traits."""
+    for candidate in (*_names_with_folders(media.path), *_names_with_duration(name, media)):
+        video = project.videos.find_by_name(candidate)
+        if video is not None and video.fingerprint in (None, media.fingerprint):
+            return video
+    return None
+
+
+def _names_with_duration(name: str, media: MediaInfo) -> list[str]:
+    """Return the names that an import may have given to this file, the likeliest first."""
+    gaps_us = range(-DURATION_TOLERANCE_US, DURATION_TOLERANCE_US + 1, SECOND_US)
+    return [name_with_duration(name, media.duration_us + gap) for gap in sorted(gaps_us, key=abs)]
+
+
+def _find_imported_without_file(project: Project, name: str, media: MediaInfo) -> Video | None:
     """Return the video that has this name, with or without "v_", and has never had a file."""
-    for variant in (*name_variants(name), *_names_with_folders(file)):
+    for variant in (
+        *name_variants(name),
+        *_names_with_folders(media.path),
+        *_names_with_duration(name, media),
+    ):
         video = project.videos.find_by_name(variant)
         if video is not None and video.fingerprint is None:
             return video
@@ -224,8 +254,13 @@ def _find_renamed(project: Project, media: MediaInfo, warn: Callable[[str], None
     return renamed
 
 
-def _find_by_file_name(videos_by_name: Mapping[str, Video], file: Path) -> Video | None:
-    names = (*_names_with_folders(file), *name_variants(name_from_path(file)))
+def _find_by_file_name(
+    videos_by_name: Mapping[str, Video], file: Path, *, by_duration: bool
+) -> Video | None:
+    names = _names_with_folders(file)
+    if by_duration:
+        names += _names_with_duration(name_from_path(file), probe(file))
+    names += name_variants(name_from_path(file))
     return next((videos_by_name[name] for name in names if name in videos_by_name), None)
 
 
@@ -245,7 +280,7 @@ def _warn_if_content_differs(video: Video, media: MediaInfo, warn: Callable[[str
                 f"{media.path}: the file has changed. Its captions are kept; check that they still "
                 "fit."
             )
-    elif video.duration_us and abs(video.duration_us - media.duration_us) > _DURATION_TOLERANCE_US:
+    elif video.duration_us and abs(video.duration_us - media.duration_us) > DURATION_TOLERANCE_US:
         warn(
             f'{media.path}: it has the same name as "{video.name}" but a different duration, so it '
             "may be another version of the video. Check that the captions fit."

@@ -12,6 +12,7 @@ from dvcapp import api
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.fields import Choice, Field, FieldType
 from dvcapp.core.annotation.schema import Schema, Track
+from dvcapp.core.annotation.templates import TEMPLATES
 from dvcapp.store.project import Project
 from dvcapp.workflows import editing
 
@@ -146,6 +147,15 @@ def test_tracks_and_fields_are_read_set_and_checked(work, project):
         ("", {}),
         ("arm", {"ok": True}),
     ]
+
+
+def test_a_template_gives_a_script_its_fields(work):
+    work.set_schema("video-generation")
+    field = next(each for each in TEMPLATES["video-generation"].track("").fields if each.choices)
+    fields = {field.name: field.choice_names[0]}
+    work.accept(work.drafts()[0], fields=fields)
+    work.export("out.jsonl", "jsonl")
+    assert field.choice_names[0] in json.loads(Path("out.jsonl").read_text())["fields"][field.name]
 
 
 def test_many_videos_are_read_together_without_losing_waiting_edits(tmp_path):

@@ -18,6 +18,7 @@ from dvcapp.system.memory import gc_disabled
 from dvcapp.system.paths import login_name
 from dvcapp.workflows.exchange.importing import ImportOptions, apply_import, plan_import
 from dvcapp.workflows.exchange.reading import read_annotation_files
+from dvcapp.workflows.exchange.video_matching import NamesakeChoice
 
 
 def import_files(
@@ -78,6 +79,13 @@ def import_files(
         str | None,
         Option(metavar="ID", help="The video that the file describes, if it describes only one."),
     ] = None,
+    namesakes: Annotated[
+        NamesakeChoice | None,
+        Option(
+            help="Say whether videos that have the names of the project's, but another folder or "
+            "duration, are the same videos or different ones."
+        ),
+    ] = None,
     sheet: Annotated[
         list[str] | None, Option(help="Read only this sheet of a workbook. Can be repeated.")
     ] = None,
@@ -135,6 +143,7 @@ def import_files(
         drafts=drafts,
         split=split,
         replace=replace,
+        namesakes=namesakes,
         track=track,
     )
     with gc_disabled(), open_with_backup(project, create=True) as opened:

@@ -34,6 +34,11 @@ _ROLE_LABELS = {
     "split": "Split",
     "track": "Track",
 }
+_NAMESAKE_TITLES = {
+    None: "Go by the evidence, if a video's name matches but its folder or duration does not",
+    "same": "Such videos are the same",
+    "different": "Such videos are different",
+}
 _ROLES_PER_ROW = 3
 _MAX_COLUMNS = 200  # in a drop-down list
 _MIN_CHOICE_CHARACTERS = 12
@@ -101,6 +106,7 @@ class _ImportPreview:
             drafts=values["drafts"],
             split=values["split"] or None,
             replace=values["replace"],
+            namesakes=values["namesakes"],
             track=values["track"] or None,
         )
         with Project(self._project_path, create=True) as project:
@@ -142,6 +148,7 @@ class ImportDialog(PreviewDialog):
         self.add_text(
             "video", "Video id", placeholder="Names the video of a file that has only one"
         )
+        self.add_choice("namesakes", "Namesakes", _NAMESAKE_TITLES)
         self._add_row("columns", "Columns", self.column_chooser, self.column_chooser.choices)
         self._tab_stops[-1:] = self.column_chooser.boxes.values()
         for box in self.column_chooser.boxes.values():

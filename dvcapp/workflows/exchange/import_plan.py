@@ -15,6 +15,7 @@ from dvcapp.formats.registry import get_format
 from dvcapp.formats.tables.table import quote_names
 from dvcapp.store.bulk_import import ImportBatch
 from dvcapp.store.project import Project
+from dvcapp.store.sightings import Sighting
 
 _EXAMPLES_PER_FILE = 3
 _MAX_FILES_WITH_EXAMPLES = 3
@@ -62,6 +63,8 @@ class ImportPlan:
     # Counts of new "events", new "drafts" and "known" events, and one for each warning above.
     counts: Counter[str] = field(default_factory=Counter)
     run_ids: set[str] = field(default_factory=set)  # of the runs in `batch`
+    sightings: Sequence[tuple[str, Sighting]] = ()  # each with its video's id
+    notes: Sequence[str] = ()  # warnings about single videos
     old_schema: Schema = DEFAULT_SCHEMA  # the project's
     new_schema: Schema = DEFAULT_SCHEMA  # with the tracks and fields that only the files have
 
@@ -118,6 +121,7 @@ class ImportPlan:
     def warnings(self) -> Iterator[str]:
         for file in self.files:
             yield from _file_warnings(file)
+        yield from self.notes
         if self.offered_columns:
             yield (
                 f"These columns are left out: {quote_names(self.offered_columns)}. "

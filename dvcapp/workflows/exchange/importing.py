@@ -28,6 +28,7 @@ from dvcapp.core.annotation.records import (
     normalize_whitespace,
     stable_id,
 )
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.validation import validate_span
@@ -35,10 +36,12 @@ from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.context import ParseResult
 from dvcapp.store.bulk_import import insert_batch
 from dvcapp.store.project import Project
+from dvcapp.store.sightings import add_sightings
 from dvcapp.workflows import editing
 from dvcapp.workflows.exchange.import_plan import ImportPlan
+from dvcapp.workflows.exchange.namesakes import sight_video
 from dvcapp.workflows.exchange.schema_fitting import SchemaFitter
-from dvcapp.workflows.exchange.video_matching import VideoMatcher
+from dvcapp.workflows.exchange.video_matching import NamesakeChoice, VideoMatcher
 
 DEFAULT_AUTHOR = "imported"  # the annotator or model, if neither the user nor the file names one
 _PLAIN_KEY_LENGTH = 3  # of an `_EventKey` without a track and fields
@@ -59,6 +62,9 @@ class ImportOptions:
     split: str | None = None  # for every video, instead of the splits in the files
     replace: bool = False  # remove the annotator's other events in these videos
     track: str | None = None  # for every event, instead of the tracks in the files
+    # What a video is whose name the project has, with another folder or duration. By default, a
+    # clear difference keeps it apart, and a doubt stops the import.
+    namesakes: NamesakeChoice | None = None
     fallback_annotator: str = DEFAULT_AUTHOR  # for labels, if nothing else names their annotator
 
 
@@ -88,6 +94,8 @@ def apply_import(project: Project, plan: ImportPlan, actor: str) -> ImportPlan:
             if len(plan.files) > 1:
                 label += f" and {len(plan.files) - 1} more"
             insert_batch(project.database, actor, label, plan.batch)
+            if plan.sightings:
+                add_sightings(project.database, plan.sightings)
     return plan
 
 
@@ -101,7 +109,7 @@ class _Planner:
         self._plan = ImportPlan(files, project.content_version(), remake)
         self._counts = self._plan.counts
         self._options = options
-        self._matcher = VideoMatcher(project, self._counts)
+        self._matcher = VideoMatcher(project, self._counts, options.namesakes)
         self._plan.old_schema = self._plan.new_schema = schema = project.settings.schema
         self._fitter = SchemaFitter(schema, files, options.track, self._counts)
         # For each video id and annotator, one list of captions per file.
@@ -116,18 +124,16 @@ class _Planner:
         for (video_id, annotator), captions_by_file in self._labels.items():
             self._plan_labels(self._matcher.videos_by_id[video_id], annotator, captions_by_file)
         self._plan.batch.new_videos, self._plan.batch.updated_videos = self._matcher.changes()
+        self._plan.sightings, self._plan.notes = self._matcher.new_sightings, self._matcher.notes
         if self._plan.batch:
             self._plan.new_schema = self._fitter.schema
         return self._plan
 
     def _add_video(self, file: ParseResult, parsed: CaptionedVideo, *, as_drafts: bool) -> None:
-        named_after_file = parsed.name in file.names_from_files
-        if named_after_file and not parsed.captions:
+        if parsed.name in file.names_from_files and not parsed.captions:
             return  # an empty subtitle file says nothing about any video
         options = self._options
-        if parsed.name == file.own_name:
-            parsed = replace(parsed, name=self._matcher.name_for_sidecar(parsed.name, file.path))
-        video = self._matcher.match_or_add(parsed, options.split, named_after_file=named_after_file)
+        video = self._match_video(file, parsed, as_drafts=as_drafts)
         if parsed.path is not None and not parsed.captions:
             return  # an episode without subtasks has yet to be labelled
         captions = self._usable_captions(parsed.captions, video, has_times=file.has_times)
@@ -144,6 +150,46 @@ class _Planner:
             by_annotator[options.annotator or fallback] = []
         for annotator, own_captions in by_annotator.items():
             self._labels[video.id, annotator].append(own_captions)
+
+    def _match_video(self, file: ParseResult, parsed: CaptionedVideo, *, as_drafts: bool) -> Video:
+        named_after_file = parsed.name in file.names_from_files
+        if parsed.name == file.own_name:
+            parsed = replace(parsed, name=self._matcher.name_for_sidecar(parsed.name, file.path))
+        sighting = sight_video(file, parsed, named_after_file=named_after_file)
+        if parsed.path is None and not file.is_video_named:  # episodes have a rule of their own
+            name = self._matcher.name_among_namesakes(
+                file.path,
+                parsed.name,
+                sighting,
+                named_after_file=named_after_file,
+                would_mix=partial(self._would_mix, parsed.captions, as_drafts),
+            )
+            parsed = replace(parsed, name=name)
+        split = self._options.split
+        video = self._matcher.match_or_add(parsed, split, named_after_file=named_after_file)
+        self._matcher.add_sighting(video.id, sighting)
+        return video
+
+    def _would_mix(
+        self, captions: Sequence[Caption], as_drafts: bool, annotations: VideoAnnotations
+    ) -> bool:
+        """Return whether the captions' author has events on their tracks, and mostly other ones."""
+        options = self._options
+        if options.replace:
+            return False
+        earlier: list[Draft | Revision] = []
+        if as_drafts:
+            model = (options.annotator if options.drafts else None) or DEFAULT_AUTHOR
+            earlier += [
+                each for run in annotations.runs if run.model == model for each in run.drafts
+            ]
+        else:
+            for name in {options.annotator or caption.annotator for caption in captions}:
+                earlier += annotations.revisions.get(name or options.fallback_annotator, ())
+        tracks = {options.track or caption.track for caption in captions}
+        texts = {normalize_whitespace(each.text) for each in earlier if each.track in tracks}
+        known_count = sum(normalize_whitespace(caption.text) in texts for caption in captions)
+        return bool(texts) and 2 * known_count <= len(captions)
 
     def _usable_captions(
         self, captions: Sequence[Caption], video: Video, *, has_times: bool

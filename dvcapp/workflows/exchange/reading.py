@@ -135,6 +135,7 @@ def _renamed(result: ParseResult, new_names: dict[str, str]) -> ParseResult:
         result,
         videos=rename(result.videos),
         predictions=rename(result.predictions),
+        locations={changes.get(name, name): each for name, each in result.locations.items()},
         names_from_files=result.names_from_files | set(changes.values()),
         notes=(*result.notes, *notes),
     )

@@ -1,25 +1,45 @@
 """Match the videos that an annotation file names with those of a project."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from dvcapp.core.annotation.records import CaptionedVideo, Video, new_id
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path, name_variants
+from dvcapp.core.errors import UserError
 from dvcapp.core.splits import contains_split, distinct_splits
 from dvcapp.core.time import SECOND_US, to_ms
 from dvcapp.formats.video_names import has_video_beside, strip_sidecar_tags
 from dvcapp.store.project import Project
+from dvcapp.store.sightings import Sighting, read_sightings
 from dvcapp.workflows.exchange.episodes import EpisodeLinker
+from dvcapp.workflows.exchange.namesakes import Finding, Likeness, compare_videos, distinct_name
 
+NamesakeChoice = Literal["same", "different"]
+
+_MATCHES = Likeness.SAME, Likeness.SAME_LENGTH, Likeness.UNKNOWN
+_NAMESAKE_REMEDY = "Say which with --namesakes same or --namesakes different."
 _DURATION_TOLERANCE_US = SECOND_US
 
 
 class VideoMatcher:
     """The project's videos as they will be after an import. Nothing is written to the project."""
 
-    def __init__(self, project: Project, counts: Counter[str]) -> None:
-        """`counts` receives the numbers for the import's warnings."""
+    def __init__(
+        self, project: Project, counts: Counter[str], namesakes: NamesakeChoice | None = None
+    ) -> None:
+        """`counts` receives the numbers for the import's warnings.
+
+        `namesakes` says what a video is whose name matches, but whose folder or duration does not.
+        """
+        self.new_sightings: list[tuple[str, Sighting]] = []  # each with its video's id
+        self._sightings: dict[str, list[Sighting]] = defaultdict(list)  # by video id
+        self.notes: list[str] = []  # about the videos that are kept apart
+        self._namesakes = namesakes
+        self._ids_by_sighted_name: dict[str, dict[str, None]] = defaultdict(dict)
         self.annotations = {each.video.id: each for each in project.load_annotations()}
         self.videos_by_id: dict[str, Video] = {}
         self._ids_by_name: dict[str, str] = {}
@@ -35,6 +55,93 @@ class VideoMatcher:
             else:
                 # Its import was undone. It keeps its id, but nothing that the import said about it.
                 self.videos_by_id[video.id] = _blank_video(video.id, video.name)
+        for video_id, sighting in read_sightings(project.database):
+            if video_id in self.annotations:
+                self._remember(video_id, sighting)
+        for each in self.annotations.values():
+            if each.video.path is not None:  # as "clip-2" may have been added from a clip.mp4
+                self._ids_by_sighted_name[name_from_path(each.video.path)][each.video.id] = None
+
+    def add_sighting(self, video_id: str, sighting: Sighting) -> None:
+        """Remember what a file says about a video, if that is more than its name."""
+        if sighting != Sighting(sighting.name) and sighting not in self._sightings[video_id]:
+            self.new_sightings.append((video_id, sighting))
+            self._remember(video_id, sighting)
+
+    def name_among_namesakes(
+        self,
+        source: Path,
+        name: str,
+        sighting: Sighting,
+        *,
+        named_after_file: bool,
+        would_mix: Callable[[VideoAnnotations], bool],
+    ) -> str:
+        """Return the name of the video that a file means: a known one, or else a free name.
+
+        `would_mix` says whether the file's events would join unrelated ones by the same author.
+        Raises `UserError` if the evidence fits both one video and two.
+        """
+        named = self._find(name, named_after_file=named_after_file)
+        if named is not None and not self._is_taken(named.name):
+            named = None  # its import was undone
+        findings = self._compare_with_namesakes(name, sighting, named)
+        if not findings:
+            return name
+        video, (likeness, reason) = min(findings, key=lambda pair: pair[1].likeness.value)
+        if likeness is Likeness.ELSEWHERE and self._namesakes is None:
+            annotations = self.annotations.get(video.id)
+            is_in_doubt = annotations is not None and would_mix(annotations)
+            likeness = Likeness.UNCLEAR if is_in_doubt else Likeness.UNKNOWN
+        if likeness in _MATCHES or self._namesakes == "same":
+            return name if video is named else video.name
+        if likeness is Likeness.UNCLEAR and self._namesakes is None:
+            cause = f'its video "{name}" {reason}, so it may not be the project\'s "{video.name}"'
+            raise UserError(source, cause, _NAMESAKE_REMEDY)
+
+        others = [(each, self._sightings[each.id]) for each, _ in findings]
+        stem = new_name = distinct_name(sighting, others)
+        number = 1
+        while self._is_taken(new_name):
+            number += 1
+            new_name = f"{stem}-{number}"
+        self.notes.append(
+            f'{source}: its video "{name}" {reason}, so it is kept apart as "{new_name}". If they '
+            "are one video, undo the import and repeat it with --namesakes same."
+        )
+        return new_name
+
+    def _compare_with_namesakes(
+        self, name: str, sighting: Sighting, named: Video | None
+    ) -> list[tuple[Video, Finding]]:
+        """Compare with the video of this name, and with any that a file once called so."""
+        findings = []
+        if named is not None:
+            findings.append((named, self._compare(sighting, named)))
+        for video_id in self._ids_by_sighted_name.get(sighting.name, ()):
+            if named is not None and video_id == named.id:
+                continue
+            video = self.videos_by_id[video_id]
+            finding = self._compare(sighting, video)
+            if name == sighting.name:
+                is_match = finding.likeness in (Likeness.SAME, Likeness.SAME_LENGTH)
+            else:  # the file itself has several videos of this name, which must stay apart
+                is_match = finding.likeness is Likeness.SAME and video_id not in self._matched_ids
+            if is_match or (named is not None and finding.likeness is Likeness.DIFFERENT):
+                findings.append((video, finding))
+        return findings
+
+    def _remember(self, video_id: str, sighting: Sighting) -> None:
+        self._sightings[video_id].append(sighting)
+        self._ids_by_sighted_name[sighting.name][video_id] = None
+
+    def _compare(self, sighting: Sighting, video: Video) -> Finding:
+        return compare_videos(sighting, video, self._sightings[video.id])
+
+    def _is_taken(self, name: str) -> bool:
+        """Return whether a video has this name, unless its import was undone."""
+        video_id = self._ids_by_name.get(name)
+        return video_id in self.annotations or video_id in self._matched_ids
 
     def match_or_add(
         self, parsed: CaptionedVideo, split: str | None, *, named_after_file: bool

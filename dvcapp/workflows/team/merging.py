@@ -10,7 +10,7 @@ from dvcapp.core.annotation.records import Draft, Event, Video, stable_id
 from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 from dvcapp.core.annotation.schema_changes import describe_additions, merge_schemas
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
-from dvcapp.core.dataset import name_from_path
+from dvcapp.core.dataset import durations_differ, name_from_path, name_with_duration
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.excerpts import file_of
 from dvcapp.core.text import pluralize
@@ -207,8 +207,7 @@ def _match_videos(
             if existing.id == video.id:
                 notes.append(f"{mismatch}. Check that the times of its events fit.")
             else:
-                suffix = stable_id(video.fingerprint)[:_NAME_SUFFIX_LENGTH]
-                video = replace(video, name=f"{video.name}-{suffix}")
+                video = replace(video, name=_separate_name(video))
                 existing = videos_by_name.get(video.name)
                 notes.append(f'{mismatch}, so it is kept as a separate video, "{video.name}".')
 
@@ -224,8 +223,16 @@ def _match_videos(
 
 def _have_different_content(first: Video, second: Video) -> bool:
     if first.fingerprint is None or second.fingerprint is None:
-        return False  # one of them has never had a file
+        # One of them has never had a file. If neither has, their stated durations can be compared.
+        are_both_stated = first.fingerprint == second.fingerprint
+        return are_both_stated and durations_differ(first.duration_us, second.duration_us)
     return first.fingerprint != second.fingerprint
+
+
+def _separate_name(video: Video) -> str:
+    if video.fingerprint is None:
+        return name_with_duration(video.name, video.duration_us)
+    return f"{video.name}-{stable_id(video.fingerprint)[:_NAME_SUFFIX_LENGTH]}"
 
 
 def _verified_path(video: Video) -> Path | None:
