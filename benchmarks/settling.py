@@ -1,8 +1,10 @@
 """Time checks, agreement and settling with 1,000 and 10,000 events of each annotator in one video.
 
 Two annotators have either imported their own labels or corrected the same drafts. The commands are
-timed inside this process, so that the time to start Python does not flatter the ratios. A choice in
-the window is timed from its action until the window has painted the next case.
+timed inside this process, so that the time to start Python does not flatter the ratios.
+
+In the window, a choice, an undo or a redo is timed from its action until the result is painted.
+While the list of cases opens, the waits for the event loop are timed.
 
 Usage: python benchmarks/settling.py [commands] [window]   (the window needs a display)
 """
@@ -12,15 +14,16 @@ import os
 import random
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 import rig
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from dvcapp.__main__ import main as run_dvcapp
@@ -34,6 +37,7 @@ from dvcapp.core.annotation.records import (
     VideoDecision,
     new_id,
 )
+from dvcapp.core.annotation.video_annotations import CONSENSUS
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.store.bulk_import import ImportBatch, insert_batch
 from dvcapp.store.project import Project
@@ -45,6 +49,7 @@ EVENT_US = 4 * SECOND_US
 TRACE = Trace(tokens=("Someone", " does", " step", "."), probabilities=(0.5,) * 4)
 ROUNDS = 3
 CHOICES = 60
+UNDOS = 10
 CHOICE_ACTIONS = "take_first", "take_second", "take_both", "take_neither"
 COMMANDS = ("check", "--forbid-overlap"), ("agreement",), ("settle",), ("settle", "--easy")
 SOURCES = "imported", "drafted"
@@ -52,14 +57,14 @@ SCRATCH = Path(rig.SCRATCH.name)
 
 
 class Timing(NamedTuple):
-    cpu_s: float  # of all this process's threads
+    cpu_s: float  # of the calling thread, which in the window is the GUI thread
     wall_s: float
 
 
 def measure(work: Callable[[], object]) -> Timing:
-    cpu_start, wall_start = time.process_time(), time.perf_counter()
+    cpu_start, wall_start = time.thread_time(), time.perf_counter()
     work()
-    return Timing(time.process_time() - cpu_start, time.perf_counter() - wall_start)
+    return Timing(time.thread_time() - cpu_start, time.perf_counter() - wall_start)
 
 
 def write_project(source: str, count: int) -> Path:
@@ -120,38 +125,74 @@ def report_window(window: MainWindow, source: str, project: Path, *, after_easy:
         with Project(copy) as opened:
             apply_settling(opened, plan_settling(opened, SettlingRules(easy=True)))
     window.services.opener.open([], copy)
-    window.action_collection["cases"].trigger()
     quality = window.services.quality
-    rig.wait_until(lambda: quality.current_case is not None)
+    rig.wait_until(lambda: window.document.video is not None)
+    window.document.refresh("a")
+    rig.wait(0.5)
+    switch = measure(lambda: window.document.refresh(CONSENSUS))
+    rig.wait(0.5)
+    opening = waits_while(
+        window.action_collection["cases"].trigger, until=lambda: quality.current_case is not None
+    )
     quality.go_to(len(quality.items) // 2)
     rig.wait(0.5)
     open_count = len(quality.items)
+    print(f"{source}, {open_count:,} open cases")
+    print(f"  switching annotator: {summarise([switch])}")
+    print(f"  opening the list: {summarise(opening)}")
 
-    def choose(action_id: str) -> None:
+    choices = time_actions(window, islice(cycle(CHOICE_ACTIONS), CHOICES))
+    assert len(quality.items) == open_count - CHOICES
+    print(f"  a choice: {summarise(choices)}")
+    undos = time_actions(window, ["undo"] * UNDOS)
+    assert len(quality.items) == open_count - CHOICES + UNDOS
+    redos = time_actions(window, ["redo"] * UNDOS)
+    assert len(quality.items) == open_count - CHOICES
+    print(f"  an undo or a redo: {summarise(undos + redos)}", flush=True)
+
+
+def time_actions(window: MainWindow, action_ids: Iterable[str]) -> list[Timing]:
+    def act(action_id: str) -> None:
         window.action_collection[action_id].trigger()
+        window.document.writer.flush()  # on a busy machine, the window may not have waited
         QApplication.processEvents()
 
     timings = []
-    for action_id in islice(cycle(CHOICE_ACTIONS), CHOICES):
-        timings.append(measure(partial(choose, action_id)))
+    for action_id in action_ids:
+        timings.append(measure(partial(act, action_id)))
         rig.wait(0.05)
-    assert len(quality.items) == open_count - CHOICES
-    parts = [
+    return timings
+
+
+def waits_while(start: Callable[[], object], until: Callable[[], bool]) -> list[Timing]:
+    """Return the times between the ticks of a fast timer, from `start` until the result shows."""
+    clocks = [(time.thread_time(), time.perf_counter())]
+    timer = QTimer(interval=5)
+    timer.timeout.connect(lambda: clocks.append((time.thread_time(), time.perf_counter())))
+    timer.start()
+    start()
+    rig.wait_until(until)
+    rig.wait(0.3)
+    timer.stop()
+    return [Timing(new[0] - old[0], new[1] - old[1]) for old, new in pairwise(clocks)]
+
+
+def summarise(timings: Sequence[Timing]) -> str:
+    return "; ".join(
         f"{clock} median {median(values):.3f}, longest {max(values):.3f}"
         for clock, values in zip(Timing._fields, zip(*timings, strict=True), strict=True)
-    ]
-    print(f"{source}, a choice among {open_count:,} open cases: {'; '.join(parts)}", flush=True)
+    )
 
 
 def main(parts: Sequence[str]) -> None:
     window = rig.new_window() if "window" in parts else None
     for source in SOURCES:
-        projects = {count: write_project(source, count) for count in (FEW, MANY)}
+        many = write_project(source, MANY)
         if "commands" in parts:
-            report_commands(source, projects)
+            report_commands(source, {FEW: write_project(source, FEW), MANY: many})
         if window is not None:
             for after_easy in False, True:
-                report_window(window, source, projects[MANY], after_easy=after_easy)
+                report_window(window, source, many, after_easy=after_easy)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ The annotators' events are grouped into adjudication items, which the interface 
 project lead settles a case by choosing one outcome, which is stored under the `CONSENSUS` name.
 """
 
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -191,6 +193,16 @@ class AdjudicationItem:
         """Whether the case can be settled automatically, by `EASY_CASE_RULE`."""
         return self.combined is not None and not self.is_flagged
 
+    @cached_property
+    def summary(self) -> str:
+        """Two lines for a list: where the case is, and how many events each annotator has in it."""
+        counts = ", ".join(
+            f"{sum(event.is_label for event in events)} by {name}"
+            for name, events in self.events_by_annotator.items()
+        )
+        difficulty = "Easy. " if self.is_easy else ""
+        return f"{self.video.name}, {self.span}\n{difficulty}Events: {counts}"
+
     @property
     def choices(self) -> list[AdjudicationChoice]:
         """The choices that a lead has, starting with each annotator's version."""
@@ -283,24 +295,52 @@ class CaseCache:
     def __init__(self) -> None:
         self._annotations: VideoAnnotations | None = None
         self._cases: list[AdjudicationItem] = []
+        self._positions: dict[str, int] = {}  # in `_cases`, by the case's id
         self._open_cases: list[AdjudicationItem] = []
+        # How many revisions of the consensus name each case, and each event, among their origins.
+        self._origin_counts: Counter[str] = Counter()
 
-    def open_cases(self, annotations: VideoAnnotations) -> list[AdjudicationItem]:
+    def follow(self, annotations: VideoAnnotations) -> bool:
+        """Move on to this state of the video, unless its events would have to be matched again."""
         previous = self._annotations
-        if annotations is previous:
-            return self._open_cases
-        self._annotations = annotations
+        if previous is annotations:
+            return True
         if previous is None or not _have_same_cases(previous, annotations):
-            self._cases = find_cases(annotations)
-            self._open_cases = without_settled(annotations, self._cases)
-            return self._open_cases
+            return False
+        self._annotations = annotations
         old, new = (each.revisions.get(CONSENSUS, ()) for each in (previous, annotations))
         removed, added = changed_slices(old, new)
-        if old[removed]:  # a choice may have been undone
-            self._open_cases = without_settled(annotations, self._cases)
-        else:
-            self._open_cases = _not_settled_by(new[added], self._open_cases)
+        removed_ids, added_ids = _origins(old[removed]), _origins(new[added])
+        self._origin_counts.subtract(removed_ids)
+        self._origin_counts.update(added_ids)
+        self._update_open_cases(key for key in {*removed_ids, *added_ids} if key in self._positions)
+        return True
+
+    def open_cases(self, annotations: VideoAnnotations) -> list[AdjudicationItem]:
+        if not self.follow(annotations):
+            self._annotations = annotations
+            self._cases = find_cases(annotations)
+            self._positions = {case.id: position for position, case in enumerate(self._cases)}
+            self._origin_counts = Counter(_origins(annotations.revisions.get(CONSENSUS, ())))
+            self._open_cases = [case for case in self._cases if not self._origin_counts[case.id]]
         return self._open_cases
+
+    def was_settled_before(self, case: AdjudicationItem) -> bool:
+        """Return whether any event of a case has been part of a choice, as of the latest state."""
+        return any(self._origin_counts[event.id] for event in case.events)
+
+    def _update_open_cases(self, case_ids: Iterable[str]) -> None:
+        """Open or close these cases, without looking at the others."""
+        cases = self._open_cases = list(self._open_cases)  # the old list may still be on show
+        for case_id in case_ids:
+            position = self._positions[case_id]
+            index = bisect_left(cases, position, key=lambda case: self._positions[case.id])
+            was_open = index < len(cases) and cases[index].id == case_id
+            is_open = not self._origin_counts[case_id]
+            if is_open and not was_open:
+                cases.insert(index, self._cases[position])
+            elif was_open and not is_open:
+                del cases[index]
 
 
 def _have_same_cases(first: VideoAnnotations, second: VideoAnnotations) -> bool:
@@ -320,14 +360,12 @@ def without_settled(
     annotations: VideoAnnotations, cases: Iterable[AdjudicationItem]
 ) -> list[AdjudicationItem]:
     """Return those of a video's cases that its consensus has not settled."""
-    return _not_settled_by(annotations.revisions.get(CONSENSUS, ()), cases)
-
-
-def _not_settled_by(
-    revisions: Iterable[Revision], cases: Iterable[AdjudicationItem]
-) -> list[AdjudicationItem]:
-    settled_ids = {origin for revision in revisions for origin in revision.origins}
+    settled_ids = set(_origins(annotations.revisions.get(CONSENSUS, ())))
     return [case for case in cases if case.id not in settled_ids]
+
+
+def _origins(revisions: Iterable[Revision]) -> list[str]:
+    return [origin for revision in revisions for origin in revision.origins]
 
 
 def _original_of(event: Event) -> CandidateEvent | None:

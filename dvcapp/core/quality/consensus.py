@@ -12,15 +12,18 @@ from dvcapp.core.quality.adjudication import AdjudicationChoice, AdjudicationIte
 Choices = Sequence[tuple[AdjudicationItem, AdjudicationChoice | list[CandidateEvent]]]
 
 
-def adjudicate(annotations: VideoAnnotations, choices: Choices) -> list[Revision]:
+def adjudicate(
+    annotations: VideoAnnotations, choices: Choices, *, are_new: bool = False
+) -> list[Revision]:
     """Return the consensus revisions that settle some of a video's cases.
 
     For each case, the chosen events come first. Its other revisions replace the case's drafts, and
-    the result of any earlier choice.
+    the result of any earlier choice. A caller who knows that there is none can pass `are_new`,
+    which saves searching a long video for it.
     """
     case_ids = {event.id: case.id for case, _ in choices for event in case.events}  # by event id
     is_unrelated = case_ids.keys().isdisjoint
-    history = annotations.revisions.get(CONSENSUS, ())
+    history = () if are_new else annotations.revisions.get(CONSENSUS, ())
     earlier = [revision for revision in history if not is_unrelated(revision.origins)]
     used_ids = {revision.event_id for revision in earlier}
     imported_ids = {each.event_id for each in earlier if each.fate is RevisionKind.IMPORTED}

@@ -166,6 +166,12 @@ def find_traced_draft(runs: Sequence[Run], draft_id: str) -> TracedDraft | None:
     return None
 
 
+def with_its_run(runs: Sequence[Run], draft: Draft) -> TracedDraft | None:
+    """Return what `find_traced_draft` does for a draft's id, without looking at every draft."""
+    nearby = _drafts_starting_at(runs, draft.span.start_us)
+    return next((traced for traced in nearby if traced.draft.id == draft.id), None)
+
+
 def _drafts_starting_at(runs: Sequence[Run], start_us: int) -> Iterator[TracedDraft]:
     """Yield the drafts that start in the same millisecond, starting with the newest run."""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Video
@@ -15,12 +15,12 @@ from dvcapp.core.quality.adjudication import (
     AdjudicationItem,
     CaseCache,
     choice_label,
-    open_cases,
 )
 from dvcapp.core.quality.validation import ValidationIssue, find_split_leaks, validate_video
 from dvcapp.core.sequences import changed_slices
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
+from dvcapp.ui.dataset.case_list import CaseList, find_open_cases, is_slow_to_match
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.navigation import NavigationController
 from dvcapp.ui.project.writer import WriteKind
@@ -59,12 +59,16 @@ class QualityController(QObject):
         self._speller: Speller | None = None
         self._row = 0  # of `current` or, once that has left the list, of the item that followed it
         self._listed_annotations: VideoAnnotations | None = None  # the shown video's, as listed
-        self._case_cache = CaseCache()
+        self._case_caches: dict[str, CaseCache] = {}  # by video id
+        # The worker starts from the event loop, by when the document has read the shown video.
+        self._start_timer = QTimer(self, singleShot=True)
+        self._start_timer.timeout.connect(self._start_worker)
         self._worker = GeneratorWorker(self)
         self._worker.yielded.connect(self._on_list_built)
         self._worker.failed.connect(document.failed)
         document.project_changed.connect(lambda: self.show_list(None))
         document.reloaded.connect(self._rebuild)
+        document.other_videos_undone.connect(self._rebuild)
         document.settings_changed.connect(self._rebuild)
         document.events_changed.connect(self._update_shown_video)
 
@@ -88,7 +92,7 @@ class QualityController(QObject):
         self.kind = kind
         self.items = []
         self.current = None
-        self._case_cache = CaseCache()
+        self._case_caches = {}
         self._row = 0
         if kind == "cases" and self._document.annotator != CONSENSUS:
             self._document.refresh(CONSENSUS)
@@ -153,7 +157,8 @@ class QualityController(QObject):
         if document.video is None or document.video.id != item.video.id:
             document.show_video(document.videos.get(item.video.id))
         if isinstance(item, AdjudicationItem):
-            document.select(item.drafts[0].id if item.drafts else "")
+            if [event.id for event in document.selected_events] != [_draft_id_of(item)]:
+                document.select(_draft_id_of(item))
             self._navigation.seek(item.span.start_us)
         elif item.event is not None:
             document.select(item.event.id)
@@ -181,10 +186,18 @@ class QualityController(QObject):
             return
         if document.annotations is None:
             return
-        still_open = self._case_cache.open_cases(document.annotations)
-        chosen = adjudication.VideoChoices(document.annotations, still_open, [(case, choice)])
+        cache = self._case_cache_of(document.annotations)
+        chosen = adjudication.VideoChoices(
+            document.annotations,
+            cache.open_cases(document.annotations),
+            [(case, choice)],
+            are_new=not cache.was_settled_before(case),
+        )
         edit = adjudication.consensus_edit(f"Take {choice_label(choice)}", [chosen])
-        if not document.apply(edit):
+        # Selecting the next case's draft with the edit saves showing the events twice.
+        following = self.items[self._row + 1 : self._row + 2]
+        select = [] if editing else [_draft_id_of(item) for item in following]
+        if not document.apply(edit, select):
             return
         if editing:
             self._navigation.go_to_event(edit.event_ids[0])
@@ -233,6 +246,7 @@ class QualityController(QObject):
         document.writer.wait_briefly()
 
     def close(self) -> None:
+        self._start_timer.stop()
         self._worker.close()
 
     def _go_to_nearest_row(self) -> None:
@@ -240,16 +254,32 @@ class QualityController(QObject):
             self.go_to(min(self._row, len(self.items) - 1))
 
     def _rebuild(self) -> None:
-        project = self._document.project
         self.is_ready = False
         self._worker.cancel()
-        if project is not None and self.kind is not None:
+        if self.kind is not None:
+            self._start_timer.start()
+        self.changed.emit()
+
+    def _start_worker(self) -> None:
+        project = self._document.project
+        if project is None or self.kind is None:
+            return
+        if self.kind == "cases":
+            self._worker.start(find_open_cases(project.path, self._document.annotations))
+        else:
             self._worker.start(
                 _build_list(project.path, self.kind, self.sample_size, self.seed, self._speller)
             )
-        self.changed.emit()
 
-    def _on_list_built(self, items: list[QualityItem]) -> None:
+    def _case_cache_of(self, annotations: VideoAnnotations) -> CaseCache:
+        return self._case_caches.setdefault(annotations.video.id, CaseCache())
+
+    def _on_list_built(self, result: list[QualityItem] | CaseList) -> None:
+        items: list[QualityItem]
+        if isinstance(result, CaseList):
+            items, self._case_caches = list(result.cases), result.caches
+        else:
+            items = result
         self.is_ready = True
         self._listed_annotations = None
         self._set_items(items)
@@ -267,7 +297,11 @@ class QualityController(QObject):
         self._listed_annotations = annotations
         updated: Sequence[QualityItem]
         if self.kind == "cases":
-            updated = self._case_cache.open_cases(annotations)
+            cache = self._case_cache_of(annotations)
+            if is_slow_to_match(annotations) and not cache.follow(annotations):
+                self._rebuild()  # an annotator's own events have changed
+                return
+            updated = cache.open_cases(annotations)
         else:
             updated = _check_video(annotations, self._document.project_settings, self._speller)
         key = True, annotations.video.name  # the `_sort_key` of this video's items
@@ -307,24 +341,11 @@ def _build_list(
     if kind == "spot_check":
         yield spot_check.sample_spot_check_items(videos, sample_size, seed)
         return
-    items: list[QualityItem] = []
-    if kind == "checks":
-        items += find_split_leaks(annotations.video for annotations in videos)
+    items = list(find_split_leaks(annotations.video for annotations in videos))
     for annotations in videos:
-        items += _items_of_video(annotations, kind, settings, speller)
+        items += _check_video(annotations, settings, speller)
         yield None
     yield items
-
-
-def _items_of_video(
-    annotations: VideoAnnotations,
-    kind: QualityListKind,
-    settings: ProjectSettings,
-    speller: Speller | None,
-) -> Sequence[QualityItem]:
-    if kind == "checks":
-        return _check_video(annotations, settings, speller)
-    return open_cases(annotations)
 
 
 def _check_video(
@@ -342,6 +363,11 @@ def _annotator_to_edit_as(item: QualityItem) -> str | None:
     if isinstance(item, AdjudicationItem):
         return CONSENSUS
     return None
+
+
+def _draft_id_of(item: QualityItem) -> str:
+    """Return the id of a case's first draft, or "" if there is none."""
+    return item.drafts[0].id if isinstance(item, AdjudicationItem) and item.drafts else ""
 
 
 def _is_split_leak(item: QualityItem) -> bool:

@@ -249,12 +249,7 @@ def _item_text(item: QualityItem) -> str:
         location = ", ".join(part for part in (video, annotator, caption) if part)
         return f"{kind.capitalize()}: {detail}\n{location}"
     if isinstance(item, AdjudicationItem):
-        counts = ", ".join(
-            f"{sum(event.is_label for event in events)} by {name}"
-            for name, events in item.events_by_annotator.items()
-        )
-        difficulty = "Easy. " if item.is_easy else ""
-        return f"{item.video.name}, {item.span}\n{difficulty}Events: {counts}"
+        return item.summary
     flag = "" if item.event.flag is None else f"{theme.FLAG_SYMBOL} "
     return f"{flag}{item.event.text}\n{item.annotator}, {item.event.status}, {item.video.name}"
 

@@ -25,6 +25,7 @@ from dvcapp.core.traces.trials import (
     find_traced_draft,
     find_trial_result,
     traced_drafts,
+    with_its_run,
 )
 from dvcapp.system.paths import BUILT_IN_MODELS
 from dvcapp.ui.inference.draft_scheduler import DraftScheduler
@@ -353,7 +354,7 @@ class TraceController(QObject):
         event = self._document.selected
         is_own_draft_wanted = not self._is_comparing and self._requested_segment is None
         if is_own_draft_wanted and event is not None and event.draft is not None:
-            own_draft = find_traced_draft(self._document.runs, event.draft.id)
+            own_draft = with_its_run(self._document.runs, event.draft)
             if own_draft is not None and own_draft not in results:
                 results.append(own_draft)
         self.untraced = [result for result in results if not result.model_info.supports_tracing]
@@ -395,7 +396,7 @@ def _find_draft_trace(event: Event, runs: Sequence[Run]) -> TracedDraft | None:
     """Return the trace that was recorded when the event was drafted, if there is one."""
     if event.draft is None or not event.draft.trace.tokens:
         return None
-    return find_traced_draft(runs, event.draft.id)
+    return with_its_run(runs, event.draft)
 
 
 def _caption_of(segment: Segment) -> str | None:

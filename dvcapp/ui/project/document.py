@@ -33,6 +33,7 @@ from dvcapp.ui.project import snapshots
 from dvcapp.ui.project.edit_queue import EditQueue
 from dvcapp.ui.project.pending_edits import HistoryStep
 from dvcapp.ui.project.reader import ProjectReader
+from dvcapp.ui.project.recent_states import RecentStates
 from dvcapp.ui.project.selection import EventSelection, SelectionCommand
 from dvcapp.ui.project.snapshots import ProjectSnapshot
 from dvcapp.ui.project.typed_text import TypedText
@@ -62,6 +63,7 @@ class Document(QObject):
     video_changed = Signal()
     events_changed = Signal()  # also when only the selection has changed
     undo_target_selected = Signal()  # undo or redo has selected the event that it changed
+    other_videos_undone = Signal()  # undo or redo has changed videos that are not shown
     announced = Signal(str)
     failed = Signal(object)  # UserError
 
@@ -92,6 +94,7 @@ class Document(QObject):
         self._edits.announced.connect(self.announced)
         self.pending = self._edits.pending
         self._saved_annotations: VideoAnnotations | None = None
+        self._recent_states = RecentStates()  # of `_saved_annotations`
         self._tally = ReviewTally()  # of `events`
         self._summary_worker = GeneratorWorker(self)
         self._summary_worker.yielded.connect(self._add_late_summaries)
@@ -237,6 +240,7 @@ class Document(QObject):
             return
         if video is None:
             self._saved_annotations = None
+            self._recent_states.clear()
             self._edits.use_saved_history(None, None)
             self.events_of_others = {}
         elif not self._load_video(video):
@@ -325,6 +329,23 @@ class Document(QObject):
         if self.pending:
             self._update_events()
 
+    def show_history_step(
+        self, step: HistoryStep, edit: UndoableEdit, select: Sequence[str]
+    ) -> bool:
+        """Show a saved undo or redo without reading the video again, if that is possible."""
+        annotations = self._recent_states.take_step(step, edit)
+        if annotations is None:
+            return False
+        name = self.annotator
+        history = self.read(lambda p: (p.history.next_undo(name), p.history.next_redo(name)))
+        if history is None:
+            self._recent_states.clear()
+            return False
+        self._saved_annotations = annotations
+        self._edits.use_saved_history(*history)
+        self._update_events(select)
+        return True
+
     # Other changes, and saving
 
     def write(
@@ -404,7 +425,9 @@ class Document(QObject):
 
     def _on_edit_saved(self, edit: Edit) -> None:
         if self._saved_annotations is not None:
-            self._saved_annotations = editing.preview_edits(self._saved_annotations, [edit])
+            before = self._saved_annotations
+            self._saved_annotations = editing.preview_edits(before, [edit])
+            self._recent_states.add(edit, before, self._saved_annotations)
         self.reload_videos([key for key in edit.video_ids if not self._is_shown(key)])
         if not self._edits.is_awaiting_commit:
             self.events_changed.emit()
@@ -460,6 +483,7 @@ class Document(QObject):
         if snapshot is None:
             return False
         self._saved_annotations = snapshot.annotations
+        self._recent_states.clear()
         self._edits.use_saved_history(snapshot.next_undo, snapshot.next_redo)
         self.events_of_others = snapshot.events_of_others
         return True

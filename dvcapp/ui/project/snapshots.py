@@ -60,13 +60,14 @@ def read_video(
 ) -> VideoSnapshot:
     """Read everyone's work on a video. Others' events are those that they have decided on."""
     others = [name for name in annotators if name != annotator]
-    [annotations] = project.load_annotations(video, [annotator, *others])
-    events_of_others = {}
-    if others:
-        for name, events in annotations.events_by_annotator.items():
-            if name != annotator:
-                decided = [event for event in events if event.status is not EventStatus.DRAFT]
-                events_of_others[name] = decided
+    with gc_disabled():
+        [annotations] = project.load_annotations(video, [annotator, *others])
+        events_of_others = {}
+        if others:
+            for name, events in annotations.events_by_annotator.items():
+                if name != annotator:
+                    decided = [event for event in events if event.status is not EventStatus.DRAFT]
+                    events_of_others[name] = decided
     return VideoSnapshot(
         annotations=annotations,
         events_of_others=events_of_others,

@@ -48,14 +48,8 @@ class UndoController:
             document.announced.emit(message)
             return
 
-        shown_ids = [document.video.id] if document.video else []
-        if has_moved_on:
-            document.reload_videos({*video_ids, *shown_ids})
-        elif shown_ids and shown_ids[0] in video_ids:
-            document.reload_videos(video_ids, select=edit.event_ids)
-        else:
-            document.reload_videos(video_ids)
-            document.show_video(document.videos[video_ids[0]], select=edit.event_ids)
+        if not document.show_history_step(step, edit, () if has_moved_on else edit.event_ids):
+            self._read_again(edit, video_ids, has_moved_on=has_moved_on)
 
         where = document.videos[video_ids[0]].name
         selected = document.selected
@@ -65,3 +59,16 @@ class UndoController:
         if len(video_ids) > 1:
             where = f"{len(video_ids)} videos"
         document.announced.emit(f"{message}, in {where}")
+
+    def _read_again(self, edit: UndoableEdit, video_ids: list[str], *, has_moved_on: bool) -> None:
+        document = self._document
+        shown_ids = [document.video.id] if document.video else []
+        if has_moved_on:
+            document.reload_videos({*video_ids, *shown_ids})
+        elif shown_ids and shown_ids[0] in video_ids:
+            document.reload_videos(video_ids, select=edit.event_ids)
+        else:
+            document.reload_videos(video_ids)
+            document.show_video(document.videos[video_ids[0]], select=edit.event_ids)
+        if document.video is None or video_ids != [document.video.id]:
+            document.other_videos_undone.emit()

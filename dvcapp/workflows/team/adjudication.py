@@ -16,6 +16,7 @@ class VideoChoices(NamedTuple):
     annotations: VideoAnnotations
     open_items: Sequence[AdjudicationItem]
     choices: Choices
+    are_new: bool = False  # none of the items' events has been part of an earlier choice
 
 
 def consensus_edit(label: str, choices_by_video: Sequence[VideoChoices]) -> Edit:
@@ -26,9 +27,10 @@ def consensus_edit(label: str, choices_by_video: Sequence[VideoChoices]) -> Edit
     """
     revisions: list[tuple[str, Revision]] = []
     decisions: list[tuple[str, VideoDecision]] = []
-    for annotations, open_items, choices in choices_by_video:
+    for annotations, open_items, choices, are_new in choices_by_video:
         video_id = annotations.video.id
-        revisions += [(video_id, revision) for revision in adjudicate(annotations, choices)]
+        chosen = adjudicate(annotations, choices, are_new=are_new)
+        revisions += [(video_id, revision) for revision in chosen]
         if _finishes_video(annotations, open_items, choices):
             decisions.append((video_id, VideoDecision("finished")))
     return Edit(CONSENSUS, label, revisions, decisions)

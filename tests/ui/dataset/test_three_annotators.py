@@ -1,5 +1,6 @@
 """A lead hands out, settles, splits and surveys the work of three people in the window."""
 
+import threading
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,10 @@ from helpers import add_run, add_video, draft
 from PySide6.QtCore import QTimer
 
 from dvcapp import api
+from dvcapp.core.quality import adjudication
+from dvcapp.ui.dataset import case_list
 from dvcapp.ui.dialogs import questions
+from dvcapp.ui.project import snapshots
 
 CAPTIONS = {
     "a": ("Red.", "Up.", "One."),
@@ -51,6 +55,55 @@ def test_a_vote_a_preference_and_a_key_settle_the_cases(window, project, fill_in
     press("Alt+3", "K")
     assert [event["caption"] for event in api.events(project.path)] == ["Red.", "Left.", "Two."]
     assert "No majority" in fill_in(window, "agreement")
+
+
+def test_undoing_a_vote_lists_the_cases_of_every_video_again(
+    window, project, fill_in, press, qtbot
+):
+    for name in "ab":
+        with api.open_project(project.path, annotator=name) as work:
+            work.accept(work.drafts("w")[0])
+    quality = window.services.quality
+    press("Ctrl+J")
+    fill_in(window, "settle_in_bulk", prefer="a")
+    qtbot.waitUntil(lambda: quality.is_ready and not quality.items, timeout=30_000)
+    press("Ctrl+Z")
+    qtbot.waitUntil(lambda: quality.is_ready, timeout=30_000)
+    assert [case.video.name for case in quality.items] == ["v", "v", "v", "w"]
+
+
+def test_the_gui_thread_neither_matches_nor_reads_a_long_video_again(
+    window, project, press, qtbot, monkeypatch
+):
+    monkeypatch.setattr(case_list, "_MANY_REVISIONS", 0)
+    quality, document = window.services.quality, window.document
+    document.refresh("consensus")
+    document.show_video(project.require_video("v"))
+    slow_calls = []
+
+    def watch(module, name):
+        original = getattr(module, name)
+
+        def watched(*arguments):
+            if threading.current_thread() is threading.main_thread():
+                slow_calls.append(name)
+            return original(*arguments)
+
+        monkeypatch.setattr(module, name, watched)
+
+    watch(adjudication, "find_cases")
+    watch(snapshots, "read_video")
+    press("Ctrl+J")
+    qtbot.waitUntil(lambda: quality.is_ready, timeout=30_000)
+    press("J", "K", "X", "Ctrl+Z", "Ctrl+Z", "Ctrl+Y")
+    assert (len(quality.items), slow_calls) == (1, [])
+    assert document.events == project.load_events(document.video.id, "consensus")
+    assert (document.next_undo.label, document.next_redo.label) == ("Take b", "Take neither")
+
+    other = api.open_project(project.path, annotator="consensus")
+    other.reject(other.events("v")[0])
+    press("Ctrl+Z")  # this undoes the other program's edit, and not the window's last one
+    assert document.events == project.load_events(document.video.id, "consensus")
 
 
 def test_videos_are_handed_out_by_list_and_split_at_random(window, project, fill_in):

@@ -10,6 +10,8 @@ from helpers import add_run, add_video, draft
 from dvcapp import api
 from dvcapp.core.annotation.fields import Choice, Field, FieldType
 from dvcapp.core.annotation.schema import Schema, Track
+from dvcapp.core.quality.adjudication import CaseCache, find_cases, open_cases
+from dvcapp.core.quality.consensus import adjudicate
 from dvcapp.core.quality.team_agreement import krippendorff_alpha
 from dvcapp.workflows import editing
 
@@ -124,6 +126,26 @@ def test_the_team_and_its_members_are_measured(run, project):
     assert team["draft_alpha"] == pytest.approx(1 - 4 / ((81 - 16 - 16 - 1) / 8))
     assert len(run("agreement", "--json")) == 3
     assert "The whole team" in run("agreement")
+
+
+def test_the_cache_of_cases_follows_choices_and_their_undoing(project):
+    add_run(project, add_video(project), [draft(n, n + 1, "It is.") for n in range(8)])
+    for name in "ab":
+        with api.open_project(project.path, annotator=name) as work:
+            for each in work.drafts():
+                work.accept(each, caption=name)
+    generator = random.Random(0)
+    states = project.load_annotations()
+    cases, cache = find_cases(states[0]), CaseCache()
+    for _ in range(60):
+        assert cache.open_cases(states[-1]) == open_cases(states[-1])
+        case = generator.choice(cases)
+        assert cache.was_settled_before(case) == (case not in open_cases(states[-1]))
+        if len(states) > 1 and generator.random() < 0.45:
+            states.pop()
+        else:
+            revisions = adjudicate(states[-1], [(case, generator.choice(case.choices))])
+            states.append(states[-1].with_revisions("consensus", revisions))
 
 
 def test_alpha_is_one_for_agreement_and_skips_lone_values():
