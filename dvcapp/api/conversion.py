@@ -3,12 +3,14 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, SupportsFloat, TypeVar, cast
+from typing import Any, NamedTuple, SupportsFloat, cast
 
 from dvcapp.api.records import EventInfo, ReviewStatus, VideoInfo
+from dvcapp.api.reporting import warn
 from dvcapp.core.annotation.fields import Field
-from dvcapp.core.annotation.records import Event, FieldValue, Video
+from dvcapp.core.annotation.records import Event, FieldValue, Revision, Video, normalize_whitespace
 from dvcapp.core.annotation.schema import Schema, Track
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span, to_ms, to_seconds, to_us
@@ -16,9 +18,33 @@ from dvcapp.workflows.editing import clamp_span
 
 StrPath = str | os.PathLike[str]
 
-_Item = TypeVar("_Item")
+_UNREPORTED_OVERRUN_US = 50_000  # an end that is this far past the video comes from rounding
 _MAX_SECONDS = 10**9  # far beyond any video, and well within a 64-bit count of microseconds
 _SCHEMA_REMEDY = "Add it to the project's schema with `set_schema`."
+
+
+class EventChanges(NamedTuple):
+    """The new values that a script gives to an event. None leaves a value as it is."""
+
+    caption: str | None
+    start: float | None
+    end: float | None
+    track: str | None
+    fields: Mapping[str, Any] | None
+
+    def applied_to(self, revision: Revision, video: Video, schema: Schema) -> Revision:
+        """Return a revision with these values. Raises `UserError` if one is not valid."""
+        values: dict[str, Any] = {}
+        if self.caption is not None:
+            values["text"] = normalize_whitespace(parse_text("The caption", self.caption))
+        if self.start is not None or self.end is not None:
+            values["span"] = parse_span(video, self.start, self.end, revision.span)
+        if self.track is not None and self.track != revision.track:
+            values["track"] = parse_track(schema, self.track).name
+        if self.fields:
+            track = schema.track(values.get("track", revision.track))
+            values["fields"] = parse_fields(track, self.fields, revision.fields)
+        return replace(revision, **values) if values else revision
 
 
 def to_video_info(video: Video) -> VideoInfo:
@@ -46,11 +72,11 @@ def to_event_info(event: Event, video_name: str, model: str | None) -> EventInfo
     )
 
 
-def as_list(items: _Item | Iterable[_Item]) -> list[_Item]:
+def as_list(items: object) -> list[Any]:
     """Return the items of a collection, or a list of the one item that was given instead."""
     if isinstance(items, Iterable) and not isinstance(items, str):
         return list(items)
-    return [cast(_Item, items)]
+    return [items]
 
 
 def parse_path(path: StrPath) -> Path:
@@ -74,6 +100,9 @@ def parse_span(video: Video, start: float | None, end: float | None, current: Sp
     end_us = _parse_time(video, end, current.end_us)
     span = clamp_span(Span(start_us, end_us), video)
     if span is not None:
+        if end_us - span.end_us > _UNREPORTED_OVERRUN_US:
+            asked, duration = to_seconds(end_us), to_seconds(span.end_us)
+            warn(f"{video.name}: it lasts {duration:g} s, so an end at {asked:g} s is moved there.")
         return span
     times = f"an event from {to_seconds(start_us):g} s to {to_seconds(end_us):g} s"
     if 0 < video.duration_us < end_us and start_us < end_us:

@@ -3,19 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from dvcapp.api import transfer
 from dvcapp.api.conversion import (
+    EventChanges,
     StrPath,
     as_list,
-    parse_fields,
     parse_path,
-    parse_span,
     parse_text,
-    parse_track,
     to_event_info,
     to_video_info,
 )
@@ -37,7 +34,7 @@ from dvcapp.core.annotation.records import (
 from dvcapp.core.annotation.templates import TEMPLATES
 from dvcapp.core.errors import UserError
 from dvcapp.core.text import pluralize
-from dvcapp.core.time import Span, to_seconds, to_us
+from dvcapp.core.time import Span
 from dvcapp.formats.context import ReadOptions
 from dvcapp.formats.schema_file import read_schema_file
 from dvcapp.formats.tables.mapping import parse_column_choices
@@ -54,8 +51,6 @@ from dvcapp.workflows.exchange.selection import CaptionFilter
 from dvcapp.workflows.exchange.video_matching import NamesakeChoice
 from dvcapp.workflows.model_history import active_model
 from dvcapp.workflows.videos import is_missing
-
-_UNREPORTED_OVERRUN_US = 50_000  # an end that is this far past the video comes from rounding
 
 
 class ProjectHandle:
@@ -148,7 +143,8 @@ class ProjectHandle:
         """Keep a draft or restore a rejected event, with any corrections, and return it."""
         events, current = self._find(event)
         revision = edits.accept(current)
-        changed = self._changed(events.video, revision, caption, start, end, track, fields)
+        changes = EventChanges(caption, start, end, track, fields)
+        changed = changes.applied_to(revision, events.video, self._buffer.schema)
         return self._revise(events, "Accept" if changed == revision else "Correct", changed)
 
     def edit(
@@ -164,7 +160,8 @@ class ProjectHandle:
         """Change an event, and return it. A draft stays undecided, and a rejection stays."""
         events, current = self._find(event)
         revision = edits.reword_without_accepting(current, current.text)
-        changed = self._changed(events.video, revision, caption, start, end, track, fields)
+        changes = EventChanges(caption, start, end, track, fields)
+        changed = changes.applied_to(revision, events.video, self._buffer.schema)
         if changed == revision:
             return _describe(events, current)
         return self._revise(events, "Edit", changed)
@@ -196,8 +193,8 @@ class ProjectHandle:
         events = self._buffer.events_of(self._require_video(video))
         if cause := limits.event_count_error(events.video.name, len(events) + 1):
             raise UserError(self.path, f"with another, {cause}", "Check the events' video ids.")
-        blank = edits.add(Span(0, 0))
-        revision = self._changed(events.video, blank, caption, start or 0, end, track, fields)
+        changes = EventChanges(caption, start or 0, end, track, fields)
+        revision = changes.applied_to(edits.add(Span(0, 0)), events.video, self._buffer.schema)
         return self._revise(events, "Add event", revision)
 
     def finish(self, video: str | VideoInfo) -> None:
@@ -470,34 +467,6 @@ class ProjectHandle:
             )
             raise UserError(event.video_id, cause, "List the events again.")
         return events, current
-
-    def _changed(
-        self,
-        video: Video,
-        revision: Revision,
-        caption: str | None,
-        start: float | None,
-        end: float | None,
-        track: str | None,
-        fields: Mapping[str, Any] | None,
-    ) -> Revision:
-        """Return a revision with the values that are not None, once they have been checked."""
-        changes: dict[str, Any] = {}
-        if caption is not None:
-            changes["text"] = normalize_whitespace(parse_text("The caption", caption))
-        if start is not None or end is not None:
-            span = changes["span"] = parse_span(video, start, end, revision.span)
-            if end is not None and to_us(float(end)) - span.end_us > _UNREPORTED_OVERRUN_US:
-                duration = to_seconds(span.end_us)
-                warn(
-                    f"{video.name}: it lasts {duration:g} s, so an event ends there, not at {end}."
-                )
-        if track is not None and track != revision.track:
-            changes["track"] = parse_track(self._buffer.schema, track).name
-        if fields:
-            definition = self._buffer.schema.track(changes.get("track", revision.track))
-            changes["fields"] = parse_fields(definition, fields, revision.fields)
-        return replace(revision, **changes) if changes else revision
 
     def _revise(self, events: VideoEvents, label: str, revision: Revision) -> EventInfo:
         self._apply(Edit(self._annotator, label, [(events.video.id, revision)]))

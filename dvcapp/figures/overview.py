@@ -46,7 +46,10 @@ def draw_overview(overview: TeamOverview) -> Figure:
             axes.text(0.5, 0.5, "Nothing to show yet", ha="center", transform=axes.transAxes)
     _set_time_axis([by_person, by_model], overview)
     team = Line2D([], [], color="black", label="Anyone")
-    handles = [team, *people.values(), *models.values()]
+    fates = [
+        Line2D([], [], color=GREY, ls=style, label=fate) for fate, style in _FATE_LINES.items()
+    ]
+    handles = [team, *people.values(), *models.values(), *fates]
     # Matplotlib would leave out a handle whose own label begins with an underscore.
     labels = [str(handle.get_label()) for handle in handles]
     figure.legend(handles, labels, loc="outside right upper", frameon=False)
@@ -79,7 +82,9 @@ def _draw_progress(axes: Axes, overview: TeamOverview, styles: Mapping[str, Line
     if overview.done_times:
         imported_count = overview.done_count - len(overview.done_times)
         done_counts = range(imported_count + 1, overview.done_count + 1)
-        axes.step(np.array(overview.done_times), done_counts, where="post", color="black")
+        axes.step(
+            np.array(overview.done_times), done_counts, where="post", color="black", linewidth=1
+        )
     axes.set_ylim(0, 1.05 * max(overview.video_count, 1))
     axes.yaxis.set_major_locator(MaxNLocator(nbins=5, integer=True))
 
@@ -91,8 +96,7 @@ def _draw_fates(
     styles: Mapping[str, Line2D],
     subject: str,
 ) -> None:
-    title = f"Drafts by {subject}: accepted (solid) and rejected (dotted). The rest were edited"
-    axes.set_title(title, loc="left", fontsize="medium")
+    axes.set_title(f"Drafts accepted and rejected, by {subject}", loc="left")
     for name, series in series_by_name.items():
         for fate, line_style in _FATE_LINES.items():
             _plot(axes, overview, series, _share_of(fate), styles[name], line_style)
@@ -138,9 +142,10 @@ def _set_time_axis(bottom_axes: Sequence[Axes], overview: TeamOverview) -> None:
     starts = [start for series in overview.annotators.values() for start in series.by_period]
     for axes in bottom_axes:
         if starts:
-            locator = AutoDateLocator(tz=UTC, minticks=3, maxticks=8)
+            locator = AutoDateLocator(tz=UTC, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=UTC))
+            formatter = ConciseDateFormatter(locator, tz=UTC)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_formatter(formatter)
             axes.set_xlim(np.array([min(starts), max(starts) + PERIODS[overview.period]]).tolist())
             axes.set_xlabel("Time (UTC)", color=GREY)
         else:

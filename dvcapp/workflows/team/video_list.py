@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from dvcapp.core.annotation.records import normalize_whitespace
@@ -39,8 +40,11 @@ def read_video_list(
     """
     rows = _read_rows(path, known_names, warn)
     header: list[str] = []
-    if rows and _is_header(rows[0][1], known_names):
-        _, header = rows.pop(0)
+    # A title may stand above the header, but no video does.
+    preamble = takewhile(lambda row: not _has_video(row[1], known_names), rows)
+    header_indices = [index for index, (_, cells) in enumerate(preamble) if _is_header(cells)]
+    if header_indices:
+        (_, header), *rows = rows[header_indices[-1] :]
     if not rows:
         raise UserError(path, "it lists no videos", "Write a video's id on each line.")
 
@@ -53,7 +57,7 @@ def read_video_list(
 
     annotators_by_video: dict[str, list[str]] = {}
     for line, cells in rows:
-        name = find_video_name(cells[video_column], known_names)
+        name = _find_video_name(cells[video_column], known_names)
         if name is None:
             cause = f'on line {line}, "{cells[video_column][:80]}" is not a video of the project'
             raise UserError(path, cause, "Correct it, or remove that line.")
@@ -65,9 +69,8 @@ def read_video_list(
     return annotators_by_video
 
 
-def find_video_name(text: str, known_names: Collection[str]) -> str | None:
+def _find_video_name(text: str, known_names: Collection[str]) -> str | None:
     """Return the known name that a video's id, or the name or path of its file, stands for."""
-    text = unicodedata.normalize("NFC", text.strip())
     candidates = list(name_variants(text))
     if is_media_file(text):
         location = parse_location(text)
@@ -91,7 +94,7 @@ def _read_rows(path: Path, known_names: Collection[str], warn: Callable[[str], N
     else:
         text = decode_text(context.data, path, warn=lambda note: warn(f"{path}: {note}"))
         rows = _split_text(path, text, known_names)
-    stripped = [(line, [unescape_formula(cell.strip()) for cell in cells]) for line, cells in rows]
+    stripped = [(line, list(map(_clean, cells))) for line, cells in rows]
     return [
         (line, cells)
         for line, cells in stripped
@@ -99,31 +102,36 @@ def _read_rows(path: Path, known_names: Collection[str], warn: Callable[[str], N
     ]
 
 
+def _clean(cell: str) -> str:
+    return unescape_formula(unicodedata.normalize("NFC", cell.strip()))
+
+
 def _split_text(path: Path, text: str, known_names: Collection[str]) -> list[_Row]:
     lines = list(io.StringIO(text, newline=None))
     if _EXCEL_SEPARATOR_LINE.fullmatch(lines[0]):
         lines[0] = ""
-    # An id may hold a comma, so a line that is one id is not split.
-    table_lines = [line for line in lines if line.strip() and line.strip() not in known_names]
-    first_line = next((line for line in table_lines if not line.startswith("#")), "")
-    separator = min(_SEPARATORS, key=lambda each: (first_line + _SEPARATORS).index(each))
-    rows = []
-    for number, line in enumerate(lines, start=1):
-        if line.strip() in known_names:
-            rows.append((number, [line]))
-            continue
-        try:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        except csv.Error as error:
-            cause = f"line {number} is not a row of a table ({error})"
-            raise UserError(path, cause, "Write a video's id on each line.") from error
-        rows.append((number, cells))
-    return rows
+    # An id may hold a separator, so a line that is one id is quoted, and has no say in which it is.
+    sample = "".join(line for line in lines if line.strip() not in known_names and line[:1] != "#")
+    separator = min(_SEPARATORS, key=lambda each: (sample + _SEPARATORS).index(each))
+    quoted = (_quote(line.strip()) if line.strip() in known_names else line for line in lines)
+    reader = csv.reader(quoted, delimiter=separator, skipinitialspace=True)
+    try:
+        return [(reader.line_num, cells) for cells in reader]
+    except csv.Error as error:
+        cause = f"line {reader.line_num} is not a row of a table ({error})"
+        raise UserError(path, cause, "Write a video's id on each line.") from error
 
 
-def _is_header(cells: Sequence[str], known_names: Collection[str]) -> bool:
-    if any(find_video_name(cell, known_names) for cell in cells):
-        return False
+def _quote(cell: str) -> str:
+    escaped = cell.replace('"', '""')
+    return f'"{escaped}"'
+
+
+def _has_video(cells: Sequence[str], known_names: Collection[str]) -> bool:
+    return any(_find_video_name(cell, known_names) for cell in cells)
+
+
+def _is_header(cells: Sequence[str]) -> bool:
     return any(_VIDEO_HEADER.fullmatch(cell) or _ANNOTATOR_HEADER.fullmatch(cell) for cell in cells)
 
 
@@ -131,7 +139,7 @@ def _video_column(rows: Sequence[_Row], header: Sequence[str], known_names: Coll
     """Return the column that holds the most known videos. Its header decides a tie."""
 
     def evidence(column: int) -> tuple[int, bool]:
-        known_count = sum(bool(find_video_name(cells[column], known_names)) for _, cells in rows)
+        known_count = sum(bool(_find_video_name(cells[column], known_names)) for _, cells in rows)
         return known_count, column < len(header) and bool(_VIDEO_HEADER.fullmatch(header[column]))
 
     _, first_cells = rows[0]

@@ -74,6 +74,7 @@ def test_batches_hold_every_video_once_and_begin_with_shared_ones(hand_out):
         ("sep=;\r\nAssigned to;Video\r\nann;one\r\n\r\nann, bo;café\r\n;\r\n", "utf-8-sig"),
         ("one.mp4\tann\rC:\\clips\\café.MOV\tann\tbo", "utf-16"),
         (unicodedata.normalize("NFD", '# June\n v_one , ann\n"café", "ann; bo"\n'), "utf-8"),
+        ('June\n\nvideo,annotator,note\nv_one,ann,"two\nlines"\ncafé,ann;bo,\n', "utf-8"),
         ("No.,File name,Annotator 1,Annotator 2\n1,v_one,ann\n2,café,ann,bo\n", "utf-8"),
     ],
 )
