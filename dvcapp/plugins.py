@@ -66,6 +66,8 @@ COMMANDS = PluginRegistry(
     "dvcapp.commands",
     {
         "analyze": "dvcapp.cli.drafting.analyze:analyze",
+        "try-prompt": "dvcapp.cli.drafting.try_prompt:try_prompt",
+        "captioners": "dvcapp.cli.drafting.captioners:captioners",
         "inspect": "dvcapp.cli.research.inspect:inspect",
         "compare": "dvcapp.cli.research.compare:compare",
         "figure": "dvcapp.cli.research.figure:figure",

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from dvcapp.captioners.registry import named_backends
 from dvcapp.plugins import CAPTIONERS
 from dvcapp.runner.local import LocalRunner
 
@@ -88,7 +87,6 @@ fast = test_backends:PLAIN
 def forget_plugins():
     """Return to the state of a program that has just started."""
     vars(CAPTIONERS).pop("installed", None)
-    named_backends.cache_clear()
     sys.modules.pop("test_backends", None)
 
 

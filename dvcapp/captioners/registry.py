@@ -7,8 +7,6 @@ without scanning for plug-ins, and never import one.
 import hashlib
 import json
 import os
-from collections.abc import Mapping
-from functools import cache
 from pathlib import Path, PurePath
 
 from dvcapp import plugins
@@ -33,15 +31,6 @@ def get_backend(name: str) -> CaptionerBackend:
     except UserError as error:
         raise ModelError(error.subject, error.cause, error.remedy) from error
     return backend
-
-
-@cache
-def named_backends() -> Mapping[str, CaptionerBackend]:
-    """Return the backends that are chosen by name, not by file. A broken one gives one warning."""
-    backends = plugins.CAPTIONERS.load_all(CaptionerBackend)
-    return {
-        name: each for name, each in backends.items() if not isinstance(each, CheckpointBackend)
-    }
 
 
 def resolve_model(text: str) -> Path | ModelRef:

@@ -13,7 +13,7 @@ from dvcapp.ui.actions.context import ActionContext
 from dvcapp.ui.actions.menus import MENUS
 from dvcapp.ui.actions.spec import MenuId
 from dvcapp.ui.dialogs import questions
-from dvcapp.ui.dialogs.model import model_from_settings
+from dvcapp.ui.inference.model_settings import model_from_settings
 from dvcapp.ui.panels.messages import MessageBar
 from dvcapp.ui.panels.status import StatusBar
 from dvcapp.ui.panels.unsaved import UnsavedBar
@@ -148,6 +148,7 @@ class MainWindow(QMainWindow):
         """Send errors and warnings to the message bar, and announcements to the status bar."""
         services = self.services
         for signal in (
+            services.devices.noticed,
             services.document.failed,
             services.finetuning.jobs.failed,
             services.finetuning.jobs.noticed,
@@ -160,8 +161,10 @@ class MainWindow(QMainWindow):
             services.opener.failed,
             services.opener.noticed,
             services.player.decoder.failed,
+            services.plugin_warnings.noticed,
             services.recovery.noticed,
             services.tasks.noticed,
+            services.transcription.noticed,
         ):
             signal.connect(self.messages.add)
         services.finetuning.report_ready.connect(self._report_finetuning)
@@ -241,8 +244,10 @@ class MainWindow(QMainWindow):
         if video is not None and any(task.video.id == video.id for task in queued_tasks):
             return "Drafts appear here as the model writes them."
         shortcut = self.action_collection.shortcut_hint
+        held_back_action = self.services.draft_scheduler.held_back_action
+        warning = f"Drafting it will {held_back_action}.\n" if held_back_action else ""
         return (
-            "This video has no events yet.\n"
+            f"This video has no events yet.\n{warning}"
             f"Press {shortcut('draft')} to draft it, or {shortcut('add')} to add an event.\n"
             f"If nothing happens in it, press {shortcut('finish')} to finish."
         )

@@ -8,6 +8,7 @@ from dvcapp.media.probe import MediaInfo
 from dvcapp.system.paths import sample_video
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityController
+from dvcapp.ui.inference.devices import DeviceController
 from dvcapp.ui.inference.draft_scheduler import DraftScheduler
 from dvcapp.ui.inference.finetuning import FinetuneController
 from dvcapp.ui.inference.job_queue import JobQueue
@@ -17,6 +18,7 @@ from dvcapp.ui.inspector.comparison import ModelComparison
 from dvcapp.ui.inspector.trace_controller import TraceController
 from dvcapp.ui.inspector.view_state import TraceViewState
 from dvcapp.ui.playback.player import Player
+from dvcapp.ui.plugin_warnings import PluginWarnings
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.last_positions import LastPositions
 from dvcapp.ui.project.maintenance import Maintenance
@@ -76,6 +78,8 @@ class Services:
         self.transcription = TranscriptionController(
             document, player, self.jobs, model.runtime, actions["speech"]
         )
+        self.devices = DeviceController(document, self.jobs, self.draft_scheduler, settings)
+        self.plugin_warnings = PluginWarnings(parent)
         self.last_positions = LastPositions(document, video_queue, player, settings)
         self.opener = ProjectOpener(document, self.last_positions)
         self.media_loader = MediaLoader(document, video_queue)
@@ -86,6 +90,7 @@ class Services:
         self.traces = TraceController(document, self.draft_scheduler, self.jobs, self.comparison)
         self.trace_view = TraceViewState(self.traces, self.comparison, actions["stretch"])
 
+        self.draft_scheduler.model_changed.connect(self._transcribe_on_model_device)
         document.summaries_loaded.connect(self.draft_scheduler.schedule)
         self.opener.about_to_close.connect(self.last_positions.save)
         self.opener.about_to_close.connect(self.jobs.close)
@@ -105,6 +110,8 @@ class Services:
         self.last_positions.save()
         self.jobs.close()
         self.finetuning.close()
+        self.devices.close()
+        self.plugin_warnings.close()
         self.document.open(None)
         self.opener.close()
         self.media_loader.close()
@@ -124,6 +131,9 @@ class Services:
         else:
             self.draft_scheduler.schedule()
         self.transcription.schedule()
+
+    def _transcribe_on_model_device(self) -> None:
+        self.transcription.runtime = self.draft_scheduler.model.runtime
 
     def _set_looping(self, is_on: bool) -> None:
         self.player.looping = is_on

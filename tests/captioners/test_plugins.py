@@ -12,7 +12,6 @@ from captioner_plugins import forget_plugins
 from helpers import span, write_talk
 
 from dvcapp import api
-from dvcapp.captioners.registry import named_backends
 from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import RuntimeConfig, SuggestJob
@@ -22,6 +21,7 @@ from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.media.probe import probe
 from dvcapp.plugins import CAPTIONERS
 from dvcapp.store.project import Project
+from dvcapp.workflows.model_catalog import list_captioners
 from dvcapp.workflows.models import ModelSelection
 
 pytestmark = pytest.mark.usefixtures("installed_plugins")
@@ -154,11 +154,13 @@ def test_a_fault_is_named_and_finishes_no_run(analyze_with, project, model, mess
     assert not any(run.finished for runs in project.runs.by_video().values() for run in runs)
 
 
-def test_a_listing_warns_of_broken_plugins_and_keeps_the_others(caplog):
-    listed = [name for name in named_backends() if name not in CAPTIONERS.built_in]
-    assert listed == ["able", "boastful", "fast", "faulty", "obedient", "plain"]
-    assert 'Warning: The plug-in "absent"' in caplog.text
-    assert 'Warning: The plug-in "mistyped"' in caplog.text
+def test_a_listing_warns_of_broken_plugins_and_keeps_the_others():
+    entries = list_captioners(None)[-len(CAPTIONERS.installed) :]
+    working = [entry.name for entry in entries if entry.backend is not None]
+    assert working == ["able", "boastful", "fast:", "faulty:", "obedient", "plain:"]
+    absent, mistyped = (entry.note for entry in entries if entry.backend is None)
+    assert 'The plug-in "absent"' in absent
+    assert 'The plug-in "mistyped"' in mistyped
 
 
 def test_built_in_names_and_files_come_before_plugins():

@@ -12,11 +12,13 @@ from mock_server import TOKENS_PER_FRAME, completion, describe, failure
 from PIL import Image
 
 from dvcapp.core.annotation.replies import without_thinking
+from dvcapp.core.devices import DeviceInfo, DeviceList
 from dvcapp.core.jobs import RuntimeConfig, SuggestJob
 from dvcapp.core.models.server import ServerConfig
 from dvcapp.core.progress import NullReporter
 from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.media.probe import probe
+from dvcapp.workflows import editing
 from dvcapp.workflows.models import ModelSelection
 
 ALL = [f"Second {second}." for second in range(0, 12, 2)]
@@ -162,6 +164,10 @@ def test_there_is_no_alpha_but_captions_can_be_compared(analyze, dvcapp, project
     out = dvcapp("compare", "-p", project.path, "--model", "openai:mock", *other, "--json")[1]
     assert json.loads(out)["segments"][0]["captions"] == ["Second 0.", "Second 0."]
 
+    editing.update_settings(project, prompt="Why?")  # the stored results no longer apply
+    server.respond = lambda request: completion(request.instruction)
+    assert "Why?  (openai:other)" in dvcapp("inspect", *video, *other)[1]
+
 
 def test_suggestions_are_sampled_and_know_the_earlier_captions(server, clip):
     replies = iter(["Known.", "One.", "Two."])
@@ -174,3 +180,27 @@ def test_suggestions_are_sampled_and_know_the_earlier_captions(server, clip):
     assert sorted(draft.text for draft in drafts) == ["One.", "Two."]
     assert server.requests[0].instruction.endswith("- Known.")
     assert server.requests[0].body["temperature"] > 0
+
+
+def test_a_prompt_is_tried_without_changing_the_project(analyze, dvcapp, server, project, runs):
+    analyze("--language", "Dutch")
+    server.respond = lambda request: completion(f"{request.times} {request.instruction}")
+    command = "try-prompt", "-p", project.path, "--video", "clip", "--frames", 1
+    model = "--model", "openai:mock", "--server", server.url
+    status, out, err = dvcapp(*command, *model, "--event", 2, "--prompt", "Why?")
+    assert (status, out) == (0, "[5.0] Why? Write in Dutch.\n")
+    assert "was drafted as: Second 4." in err
+    assert (len(runs()), project.settings.prompt) == (1, "")
+    assert "from 0 to 5" in dvcapp(*command, *model, "--event", 6)[2]
+
+
+def test_the_captioners_are_listed_and_a_server_is_tested(dvcapp, server, monkeypatch):
+    devices = DeviceList((DeviceInfo("mps", "MPS", 13 * 10**9), DeviceInfo("cpu", "CPU", 10**9)))
+    monkeypatch.setattr("dvcapp.cli.drafting.captioners.list_devices", lambda: devices)
+    _, out, err = dvcapp("captioners")
+    rows = {line.split()[0]: line.split() for line in out.splitlines()}
+    assert [rows[f"hf:Qwen/Qwen3-VL-{size}-Instruct"][4] for size in ("4B", "8B")] == ["yes", "no"]
+    assert "enough for hf:Qwen/Qwen3-VL-4B-Instruct" in err
+    assert "enough for" not in dvcapp("captioners", "--device", "cpu")[2]
+    assert "It lists mock, other." in dvcapp("captioners", "--server", server.url)[1]
+    assert dvcapp("captioners", "--server", server.url, "--model", "openai:mock")[0] == 1

@@ -1,5 +1,6 @@
 """The key stays out of everything that is stored or shown, and frames go only where they should."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -20,14 +21,30 @@ def stored_bytes(*folders):
     return b"".join(path.read_bytes() for path in files)
 
 
-def test_the_key_is_sent_and_then_found_nowhere(server, clip, segments, tmp_path):
-    """The real program runs, with its model process and its logs, against a server that echoes."""
+def echo_the_key(request):
+    echo = f"You sent {request.headers['authorization']}"
+    return completion(echo) if request.times[0] < 6 else failure(400, echo)
 
-    def respond(request):
-        echo = f"You sent {request.headers['authorization']}"
-        return completion(echo) if request.times[0] < 6 else failure(400, echo)
 
-    server.respond = respond
+def test_the_key_is_sent_and_then_found_nowhere(analyze, server, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("DVCAPP_API_KEY", f"{KEY}\n")
+    monkeypatch.setenv("DVCAPP_CACHE", str(tmp_path / "cache"))
+    caplog.set_level(logging.DEBUG)
+    server.respond = echo_the_key
+    status, out, err = analyze()
+    assert (status, server.requests[0].headers["authorization"]) == (1, f"Bearer {KEY}")
+    assert "You sent Bearer [key]" in out
+    assert "HTTP 400: You sent Bearer [key]" in err
+    assert KEY not in out + err + caplog.text
+    stored = stored_bytes(tmp_path, os.environ["DVCAPP_DATA"])
+    assert b"You sent Bearer [key]" in stored
+    assert KEY.encode() not in stored
+    assert f"127.0.0.1:{server.port}".encode() not in stored
+
+
+@pytest.mark.long
+def test_the_key_stays_out_of_the_model_process_log(server, clip, segments, tmp_path):
+    server.respond = echo_the_key
     cache = tmp_path / "cache"
     environment = {"DVCAPP_API_KEY": f"{KEY}\n", "DVCAPP_CACHE": str(cache), "OPENAI_LOG": "debug"}
     arguments = clip, "-p", tmp_path / "p.dvcproj", "--segments", segments, "--server", server.url
@@ -37,15 +54,9 @@ def test_the_key_is_sent_and_then_found_nowhere(server, clip, segments, tmp_path
         capture_output=True,
         text=True,
     )
-    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
-    assert result.returncode == 1
-    assert "You sent Bearer [key]" in result.stdout
     assert "HTTP 400: You sent Bearer [key]" in result.stderr
-    assert KEY not in result.stdout + result.stderr
-    stored = stored_bytes(tmp_path, os.environ["DVCAPP_DATA"])
-    assert b"You sent Bearer [key]" in stored
-    assert KEY.encode() not in stored
-    assert f"127.0.0.1:{server.port}".encode() not in stored
+    assert (cache / "model.log").is_file()
+    assert KEY.encode() not in stored_bytes(tmp_path)
 
 
 def test_a_refused_key_is_not_quoted_even_in_part(analyze, server, monkeypatch):

@@ -4,18 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, Exit, Option
 
 from dvcapp.cli import options
+from dvcapp.cli.drafting import instruction_options
 from dvcapp.cli.printing import escape_controls, print_error, print_status, print_warning
 from dvcapp.cli.projects import open_with_backup
 from dvcapp.cli.terminal import ProgressDisplay
-from dvcapp.core.annotation.instruction import (
-    MAX_FRAMES_PER_EVENT,
-    PROMPT_PRESETS,
-    parse_language,
-    parse_prompt,
-)
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.errors import UserError
@@ -51,34 +46,10 @@ def analyze(
     again: Annotated[
         bool, Option("--again", help="Also draft the videos that this model has already finished.")
     ] = False,
-    prompt: Annotated[
-        str | None,
-        Option(
-            metavar="TEXT",
-            help="The instruction that the model gets after each event's frames. "
-            'It is saved in the project, and "" goes back to the model\'s own.',
-        ),
-    ] = None,
-    prompt_preset: Annotated[
-        str | None,
-        Option(metavar="NAME", help=f"Use a ready-made prompt: {', '.join(PROMPT_PRESETS)}."),
-    ] = None,
-    language: Annotated[
-        str | None,
-        Option(
-            help='Ask for captions in this language, such as "German". '
-            "The language is saved in the project."
-        ),
-    ] = None,
-    frames: Annotated[
-        int | None,
-        Option(
-            min=0,
-            max=MAX_FRAMES_PER_EVENT,
-            help="Show the model this many frames of each event, or with 0 its usual number. "
-            "The number is saved in the project.",
-        ),
-    ] = None,
+    prompt: instruction_options.PromptOption = None,
+    prompt_preset: instruction_options.PresetOption = None,
+    language: instruction_options.LanguageOption = None,
+    frames: instruction_options.FramesOption = None,
     topic: Annotated[
         str | None,
         Option(
@@ -121,9 +92,10 @@ def analyze(
     """Draft timed captions for videos, and save them in a project.
 
     The project is created if it does not exist. To resume after a stop, run the command again.
+    The prompt, the language and the number of frames are saved in the project.
     """
     options.check_choice((_SPEECH_OFF, *SPEECH_MODELS), speech, "--speech")
-    changes = _instruction_changes(prompt, prompt_preset, language, frames)
+    changes = instruction_options.instruction_changes(prompt, prompt_preset, language, frames)
     if longer_events is not None:
         changes["longer_events"] = longer_events
     if model_events is not None:
@@ -145,25 +117,6 @@ def analyze(
     )
     if result.failed:
         raise Exit(1)
-
-
-def _instruction_changes(
-    prompt: str | None, preset: str | None, language: str | None, frames: int | None
-) -> dict[str, object]:
-    """Return the new value of each of the project's settings whose option was given."""
-    options.check_choice(PROMPT_PRESETS, preset, "--prompt-preset")
-    changes: dict[str, object] = {}
-    if prompt is not None and preset is not None:
-        raise BadParameter("give either it or --prompt-preset", param_hint="--prompt")
-    if prompt is not None:
-        changes["prompt"] = parse_prompt(prompt)
-    if preset is not None:
-        changes["prompt"] = PROMPT_PRESETS[preset].text
-    if language is not None:
-        changes["language"] = parse_language(language)
-    if frames is not None:
-        changes["frames_per_event"] = frames
-    return changes
 
 
 def _save_prompt_settings(

@@ -61,8 +61,7 @@ def _listed_spans(answer: str) -> list[Span]:
             (event[start], event[end]) for start, end in _KEY_PAIRS if {start, end} <= {*event}
         ]
     if not pairs:
-        ranges = (_TIME_RANGE.search(line) for line in answer.splitlines())
-        pairs = [match.groups() for match in ranges if match is not None]
+        pairs = _TIME_RANGE.findall(answer)
     return [_to_span(start, end) for start, end in pairs]
 
 

@@ -158,7 +158,7 @@ class ServerCaptioner:
         size: _RequestSize,
         cache: ReplyCache,
     ) -> None:
-        """Once a request is answered, tell the user if the server has dropped some of its frames."""
+        """Once a request is answered, tell the user if the server dropped some of its frames."""
         completion = await asyncio.wrap_future(answer)
         if not await session.model.drops_frames(request, completion):
             self._intact_sizes.add(size)

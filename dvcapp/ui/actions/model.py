@@ -4,7 +4,7 @@ from functools import partial
 
 from dvcapp.ui.actions.context import ActionContext, has_event, has_media, has_project, has_video
 from dvcapp.ui.actions.spec import SUGGESTION_ACTION_IDS, MenuId, MenuSpec
-from dvcapp.ui.dialogs.model import ModelDialog, model_to_settings
+from dvcapp.ui.inference.model_settings import model_to_settings
 
 MENU = MenuSpec(MenuId.MODEL, "&Model")
 
@@ -156,6 +156,25 @@ def roll_back_model(context: ActionContext) -> None:
 MENU.separator()
 
 
+@MENU.action(
+    "prompt", "Prompt, language and frames…", keys=["Ctrl+Shift+G"], enabled_when=has_project
+)
+def edit_prompt(context: ActionContext) -> None:
+    from dvcapp.ui.dialogs.prompt import PromptDialog
+
+    services = context.services
+    document = context.document
+    dialog = PromptDialog(context.window, document, services.jobs, services.draft_scheduler.model)
+    if dialog.exec() and document.project is not None:
+        document.update_settings(dialog.changes, on_saved=partial(_announce_saved, context))
+    dialog.deleteLater()
+
+
+def _announce_saved(context: ActionContext) -> None:
+    shortcut = context.actions.shortcut_hint("draft")
+    context.announce(f"Saved. Press {shortcut} to draft this video with the new settings")
+
+
 @MENU.action("hints", "Topic, glossary and speech…", keys=["Ctrl+G"], enabled_when=has_project)
 def edit_prompt_context(context: ActionContext) -> None:
     from dvcapp.ui.dialogs.prompt_context import ask_prompt_context
@@ -164,15 +183,16 @@ def edit_prompt_context(context: ActionContext) -> None:
     changes = ask_prompt_context(context.window, document.project_settings)
     if changes is None or document.project is None:
         return
-    shortcut = context.actions.shortcut_hint("draft")
-    message = f"Saved. Press {shortcut} to draft this video with the new settings"
-    document.update_settings(changes, on_saved=lambda: context.announce(message))
+    context.services.transcription.allow_download(changes["speech_model"])
+    document.update_settings(changes, on_saved=partial(_announce_saved, context))
 
 
 @MENU.action("choose_model", "Choose the model…", keys=["Ctrl+M"], mac_keys=["Meta+M"])
 def choose_model(context: ActionContext) -> None:
+    from dvcapp.ui.dialogs.model import ModelDialog
+
     services = context.services
-    dialog = ModelDialog(context.window, services.finetuning.default_model)
+    dialog = ModelDialog(context.window, services.finetuning.default_model, services.devices)
     if dialog.exec():
         services.settings.set("model", model_to_settings(dialog.model))
         services.finetuning.set_default_model(dialog.model)

@@ -143,6 +143,11 @@ class PreviewDialog(QDialog):
         self._form.addRow(label, row)
         self._tab_stops += [field, browse_button]
 
+    def add_names(self, name: str, label: str) -> None:
+        """Add a field for names that may be those of files. Its value is the list, as typed."""
+        self.add_paths(name, label, None)
+        self._getters[name] = lambda: _parse_names(self.fields[name].text())
+
     def ask(self) -> bool:
         """Run the dialog, and return whether the user accepted it. It cannot be run twice."""
         self._invalidate()
@@ -230,9 +235,12 @@ def _compute_preview(preview: PreviewFunction, values: FormValues) -> Iterator[P
     yield preview(values)
 
 
+def _parse_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(PATH_SEPARATOR) if name.strip()]
+
+
 def _parse_paths(text: str) -> list[Path]:
-    names = (name.strip() for name in text.split(PATH_SEPARATOR))
-    return [Path(name).expanduser() for name in names if name]
+    return [Path(name).expanduser() for name in _parse_names(text)]
 
 
 def single_path(values: FormValues, name: str, what: str) -> Path:

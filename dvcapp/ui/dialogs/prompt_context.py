@@ -11,9 +11,9 @@ from dvcapp.ui.dialogs.form import FormValues, PreviewDialog, PreviewResult
 # In the order of `SPEECH_MODELS`.
 _SPEECH_MODEL_LABELS = "Tiny: fastest (151 MB)", "Base (290 MB)", "Small: most accurate (967 MB)"
 _EXPLANATION = (
-    "These settings are saved in the project and included in its packages. The built-in models "
-    "and models fine-tuned from them use the settings, but the papers' models do not. Existing "
-    "drafts stay as they are until you draft their video again."
+    "These settings are saved in the project and included in its packages. The papers' models "
+    "and some plug-ins do not use them. Existing drafts stay as they are until you draft their "
+    "video again."
 )
 
 

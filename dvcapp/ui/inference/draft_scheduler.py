@@ -13,6 +13,7 @@ from dvcapp.ui.inference.job_queue import JobQueue
 from dvcapp.ui.pause_gate import PauseGate, PauseReason
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.video_queue import VideoQueue
+from dvcapp.workflows.drafting.consent import drafting_side_effect
 from dvcapp.workflows.drafting.recaption import RecaptionTask, touched_draft_spans, touched_spans
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
@@ -43,6 +44,7 @@ class DraftScheduler(QObject):
         self.model = model
         self.gate = PauseGate()
         self._attempted_ids: set[str] = set()  # a video that fails is not tried again unasked
+        self._has_been_asked = False  # for drafts, in this project and with this model
         jobs.drafted.connect(self._show_drafts)
         jobs.aborted.connect(lambda: self.gate.pause(PauseReason.DRAFTING_STOPPED))
         jobs.job_ended.connect(self.draft_next_video)
@@ -63,6 +65,13 @@ class DraftScheduler(QObject):
             return 0
         return max(-MAX_DETAIL, min(stored, MAX_DETAIL))
 
+    @property
+    def held_back_action(self) -> str | None:
+        """What drafting would do that keeps it from starting by itself, as in "It would …"."""
+        if self._has_been_asked:
+            return None
+        return drafting_side_effect(self._document.project_settings, self.model)
+
     def schedule(self) -> None:
         """Call this when a video has opened. It goes first if it has no drafts."""
         video = self._document.video
@@ -81,6 +90,7 @@ class DraftScheduler(QObject):
         self.model_changed.emit()
         self._reset()
         self._jobs.waiting.clear()
+        self._jobs.device = None  # the new model may run elsewhere, such as on a server
         self._jobs.changed.emit()
         self.schedule()
 
@@ -109,7 +119,7 @@ class DraftScheduler(QObject):
     def draft_all(self) -> None:
         """Queue every video that has no drafts, with the listed ones first."""
         document = self._document
-        self.gate.resume(PauseReason.DRAFTING_STOPPED)
+        self._note_request()
         if any(summary is PROGRESS_NOT_LOADED for summary in document.summaries.values()):
             document.announced.emit("The project is still being read. Try again in a moment")
             return
@@ -158,8 +168,13 @@ class DraftScheduler(QObject):
                 self._jobs.add(self._new_task(video))
                 return
 
-    def _replace_undecided(self, video: Video, detail: int) -> None:
+    def _note_request(self) -> None:
+        """Let automatic drafting go on, now that the user has asked for drafts."""
+        self._has_been_asked = True
         self.gate.resume(PauseReason.DRAFTING_STOPPED)
+
+    def _replace_undecided(self, video: Video, detail: int) -> None:
+        self._note_request()
         annotations = self._document.annotations
         touched = touched_spans(annotations, self._document.annotator) if annotations else ()
         self._jobs.add_first(self._new_task(video, detail, touched))
@@ -180,6 +195,7 @@ class DraftScheduler(QObject):
             and not self.gate.is_paused_for(PauseReason.DRAFTING_STOPPED)
             and video.id not in self._document.missing_ids
             and self._document.summaries[video.id].needs_drafts
+            and self.held_back_action is None
         )
 
     def _show_drafts(self, video_id: str) -> None:
@@ -188,3 +204,4 @@ class DraftScheduler(QObject):
     def _reset(self) -> None:
         self.gate.resume(PauseReason.DRAFTING_STOPPED)
         self._attempted_ids.clear()
+        self._has_been_asked = False

@@ -51,6 +51,7 @@ class JobQueue(QObject):
     drafted = Signal(str)  # the id of a video whose drafts have changed
     aborted = Signal()  # the user has cancelled, or no video can be drafted
     job_ended = Signal()
+    replied = Signal(object, object)  # a task, and one of its replies once that has been saved
     noticed = Signal(str)
     failed = Signal(object)  # UserError
 
@@ -106,7 +107,7 @@ class JobQueue(QObject):
     def add_first(self, task: DraftTask) -> None:
         """Run what the user is waiting for. A video that has to give way is queued again."""
         running = None if self._is_cancelling else self.current
-        if running is not None and running.job == task.job:
+        if running is not None and running.job == task.job and _supersedes(task, running):
             return
         if running is not None and not running.is_suggestion:
             self._interrupt()
@@ -114,6 +115,13 @@ class JobQueue(QObject):
         others = (other for other in self.waiting if not _supersedes(task, other))
         self.waiting = deque([task, *others])
         self._advance()
+
+    def withdraw(self, task: DraftTask) -> None:
+        """Stop one task, or take it out of the queue. The others go on."""
+        self.waiting = deque(other for other in self.waiting if other is not task)
+        if self.current is task:
+            self._interrupt()
+        self.changed.emit()
 
     def cancel(self) -> None:
         """Stop, and empty the queue. Drafts that have arrived are kept."""
@@ -202,6 +210,7 @@ class JobQueue(QObject):
         if isinstance(reply, JobOutcome):
             self.current = None
         self._advance()
+        self.replied.emit(task, reply)
         if isinstance(task, DraftTask) and isinstance(reply, BoundaryScores | Draft | JobOutcome):
             self.drafted.emit(task.video.id)
         if isinstance(reply, JobOutcome):
@@ -211,5 +220,5 @@ class JobQueue(QObject):
 def _supersedes(task: DraftTask, other: QueuedTask) -> bool:
     """Return whether running one of the two tasks makes the other pointless."""
     if isinstance(other, AuxiliaryTask) or task.is_suggestion or other.is_suggestion:
-        return task.job == other.job
+        return task.job == other.job and task.is_suggestion == other.is_suggestion
     return task.video.id == other.video.id

@@ -13,12 +13,14 @@ from dvcapp.media import transcripts
 from dvcapp.ui.inference.job_queue import AuxiliaryTask, JobQueue
 from dvcapp.ui.playback.player import Player
 from dvcapp.ui.project.document import Document
+from dvcapp.workflows.drafting.consent import speech_download
 
 
 class TranscriptionController(QObject):
     """Shows the cached transcript, and has Whisper complete it between drafting jobs."""
 
     changed = Signal()
+    noticed = Signal(str)
 
     def __init__(
         self,
@@ -32,7 +34,8 @@ class TranscriptionController(QObject):
         self._document = document
         self._player = player
         self._jobs = jobs
-        self._runtime = runtime
+        self.runtime = runtime
+        self._confirmed_model: str | None = None  # a size of Whisper that may be downloaded
         self._show_speech = show_speech
         self._job: TranscribeJob | None = None  # for the video and audio track that are shown
         self._unloadable_model: str | None = None  # the size of Whisper that has failed to load
@@ -49,7 +52,7 @@ class TranscriptionController(QObject):
         media, size = self._player.media, self._document.project_settings.speech_model
         job = None
         if media is not None and media.has_audio and self._show_speech.isChecked():
-            job = TranscribeJob(media.path, self._runtime, media.audio_track_index, size)
+            job = TranscribeJob(media.path, self.runtime, media.audio_track_index, size)
         if job == self._job:
             return
         self._job = job
@@ -59,8 +62,26 @@ class TranscriptionController(QObject):
             self.transcript = transcripts.load(media, size)
             is_complete = self.transcript.transcribed_us >= media.duration_us
             self.is_stopped = is_complete or size == self._unloadable_model
+            if not self.is_stopped and size != self._confirmed_model:
+                self._hold_back_download()
         self._update_queue()
         self.changed.emit()
+
+    def allow_download(self, size: str) -> None:
+        """Call this when the user, and not only the project, has chosen a size of Whisper."""
+        self._confirmed_model = size
+        if self.is_stopped and self._job is not None and self._job.model == size:
+            self._job = None  # so that it counts as new
+            self.schedule()
+
+    def _hold_back_download(self) -> None:
+        download = speech_download(self._document.project_settings, self.runtime.pretrained_dir)
+        if download is not None:
+            self.is_stopped = True
+            self.noticed.emit(
+                f"To show speech, this project would {download}. To allow that, or to choose "
+                "another size, use Model > Topic, glossary and speech."
+            )
 
     def _update_queue(self) -> None:
         task = None

@@ -75,6 +75,7 @@ class DraftTask:
         self._model = model
         self._feature_paths = _feature_paths_in(model.provenance)
         self._run_id: str | None = None  # set while a run is in progress
+        self._is_preview = False
 
     @classmethod
     def for_suggestions(
@@ -118,10 +119,19 @@ class DraftTask:
         )
         return task
 
+    @classmethod
+    def for_preview(
+        cls, settings: ProjectSettings, video: Video, model: ModelSelection, span: Span
+    ) -> Self:
+        """Return a task that captions one span to try out some settings, and saves nothing."""
+        task = cls(settings, video, model, spans=(span,))
+        task._is_preview = True
+        return task
+
     @property
     def is_suggestion(self) -> bool:
-        """Whether the drafts are suggestions or a trial's, which never become events."""
-        return not isinstance(self.job, AnalyzeJob)
+        """Whether the drafts are suggestions, a preview or a trial's, which never become events."""
+        return self._is_preview or not isinstance(self.job, AnalyzeJob)
 
     def is_already_done(self, project: Project) -> bool:
         """Return whether the video's latest finished run was asked to do the same as this task.
@@ -148,6 +158,8 @@ class DraftTask:
         Call this before showing the reply, so that whatever the user has seen is on disk. If the
         write fails, the call can be repeated.
         """
+        if self._is_preview:
+            return
         if isinstance(reply, RunStarted):
             if self._run_id is not None:  # the GPU has failed, and the job begins again on the CPU
                 project.runs.end(self._run_id, "failed", "the GPU failed")

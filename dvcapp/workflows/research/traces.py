@@ -23,6 +23,7 @@ def trace_to_dict(result: TracedDraft, detail: TraceDetail, *, attention: bool) 
         "end": end,
         "caption": draft.text,
         "model": result.run.model,
+        "prompt": result.run.provenance.get("prompt"),
         "forced": result.forced_text is not None,
         "off": list(result.options.off),
         "mute": list(result.options.mute),

@@ -5,10 +5,12 @@ results are stored in the project, so each trial is computed once, but they are 
 drafts to review.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from dvcapp.captioners.prompts import supported_part
 from dvcapp.core.annotation.project_settings import ProjectSettings
+from dvcapp.core.annotation.prompt_context import INSTRUCTION_FIELDS
 from dvcapp.core.annotation.records import Run, Video, normalize_whitespace
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.model_info import RAW_FRAMES, ModelInfo
@@ -43,9 +45,17 @@ class TrialRequest:
         ]
 
     def pending_task(self, settings: ProjectSettings, runs: Sequence[Run]) -> DraftTask | None:
-        """Return a task for the spans that have no result in `runs`, or None if all have one."""
+        """Return a task for the spans that have no result in `runs`, or None if all have one.
+
+        A result does not count if the project's prompt has changed since.
+        """
+        wanted = supported_part(self.model.backend, settings.prompt_context).to_provenance()
         results = zip(self.trial.spans, self.find_results(runs), strict=True)
-        pending_spans = tuple(span for span, result in results if result is None)
+        pending_spans = tuple(
+            span
+            for span, result in results
+            if result is None or not _has_prompt(result.run, wanted)
+        )
         if not pending_spans:
             return None
         if is_missing(self.video):
@@ -72,6 +82,13 @@ class TrialRequest:
             ):
                 return result.draft.trace.tokens
         return ()
+
+
+def _has_prompt(run: Run, wanted: Mapping[str, object]) -> bool:
+    """Return whether a run had the prompt, the language and the frame count in `wanted`."""
+    hints = run.provenance.get("hints")
+    recorded = hints if isinstance(hints, dict) else {}
+    return all(recorded.get(name) == wanted.get(name) for name in INSTRUCTION_FIELDS)
 
 
 def request_trial(

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from captioner_plugins import forget_plugins
-from PySide6.QtWidgets import QMenu
+from PySide6.QtCore import Qt
 
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.plugins import CAPTIONERS
@@ -39,10 +39,13 @@ def test_a_plugin_is_chosen_in_the_dialog_and_remembered(open_drafts, in_dialog,
     window = open_drafts()
 
     def choose(dialog):
-        actions = {action.text(): action for action in dialog.findChild(QMenu).actions()}
-        actions["absent (failed to load)"].trigger()
+        def select(text):
+            [row] = dialog.table.findItems(text, Qt.MatchFlag.MatchExactly)
+            dialog.table.setCurrentItem(row)
+
+        select("absent (failed to load)")
         assert "No module named 'an_absent_module'" in dialog.message.text()
-        actions["Plain (plain)"].trigger()
+        select("plain:…")
         assert "After the colon, type a word. It has no α." in dialog.message.text()
         press(text="A")
         press("Return")
