@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from dvcapp.core.annotation.events import current_events, repeat_key, revised_events
+from dvcapp.core.annotation.recaptions import recaptions_by_span, with_recaption
 from dvcapp.core.annotation.records import Draft, Event, Revision, Run, Video
 from dvcapp.core.annotation.schema import Schema
 from dvcapp.core.dataset import name_variants
@@ -26,6 +27,7 @@ class VideoEvents:
         self.runs = runs
         self._drafts = {draft.id: draft for run in runs for draft in run.drafts}
         self._models = {draft.id: run.model for run in runs for draft in run.drafts}
+        self._recaptions = recaptions_by_span(runs)
         self._events = {event.id: event for event in current_events(runs, revisions)}
         self._revisions: dict[str, list[Revision]] = defaultdict(list)  # by event id
         for revision in revisions:
@@ -62,7 +64,8 @@ class VideoEvents:
                 self._events.pop(draft.id, None)  # as in `current_events`
         revisions = self._revisions[revision.event_id]
         revisions.append(revision)
-        [self._events[revision.event_id]] = revised_events(revisions, self._drafts)
+        [event] = revised_events(revisions, self._drafts)
+        self._events[event.id] = with_recaption(event, self._recaptions)
 
     def _repeats_of(self, draft_id: str) -> Sequence[Draft]:
         draft = self._drafts.get(draft_id)
