@@ -3,9 +3,12 @@
 It compares one request at a time with eight at once. Drafting is timed from the first request to
 the last draft. The whole command also includes starting Python, torch and the `openai` client.
 
-Usage: python benchmarks/server/concurrency.py
+By default the video is a tiny one, so that decoding takes no part in the result.
+
+Usage: python benchmarks/server/concurrency.py [VIDEO]
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -16,8 +19,10 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import av
+import numpy as np
+
 from dvcapp.media.probe import probe
-from dvcapp.system.paths import sample_video
 
 EVENT_COUNT = 64
 REPLY_S = 1.0
@@ -52,25 +57,36 @@ class MockServer(ThreadingHTTPServer):
     request_queue_size = 64
 
 
-def write_segments(path: Path) -> Path:
-    """Divide the sample video into equal events."""
-    event_s = probe(sample_video()).duration_us / 1e6 / EVENT_COUNT
-    times = [[index * event_s, (index + 1) * event_s] for index in range(EVENT_COUNT)]
-    path.write_text(json.dumps({sample_video().stem: {"timestamps": times}}))
+def write_tiny_video(path: Path) -> Path:
+    """Write a second of eight frames for each event."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", rate=8, width=160, height=96)
+        for index in range(8 * EVENT_COUNT):
+            picture = np.full((96, 160, 3), index % 256, np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())
     return path
 
 
-def time_analyze(url: str, concurrency: int, scratch: Path) -> tuple[float, float]:
+def write_segments(path: Path, video: Path) -> Path:
+    """Divide a video into equal events."""
+    event_s = probe(video).duration_us / 1e6 / EVENT_COUNT
+    times = [[index * event_s, (index + 1) * event_s] for index in range(EVENT_COUNT)]
+    path.write_text(json.dumps({video.stem: {"timestamps": times}}))
+    return path
+
+
+def time_analyze(video: Path, url: str, concurrency: int, scratch: Path) -> tuple[float, float]:
     """Return the seconds of drafting, and those of the whole command."""
     options = {
         "--project": scratch / f"{concurrency}.dvcproj",
-        "--segments": write_segments(scratch / "segments.json"),
+        "--segments": write_segments(scratch / "segments.json", video),
         "--model": "openai:mock",
         "--server": url,
         "--concurrency": concurrency,
     }
     arguments = [str(word) for option in options.items() for word in option]
-    command = [sys.executable, "-m", "dvcapp", "analyze", str(sample_video()), *arguments]
+    command = [sys.executable, "-m", "dvcapp", "analyze", str(video), *arguments]
     environment = os.environ | {"DVCAPP_CACHE": str(scratch), "DVCAPP_DATA": str(scratch)}
     arrivals_s.clear()
     started_s = time.perf_counter()
@@ -82,12 +98,13 @@ def time_analyze(url: str, concurrency: int, scratch: Path) -> tuple[float, floa
     return drafts_s[-1] - arrivals_s[0], time.perf_counter() - started_s
 
 
-def main() -> None:
+def main(video: Path | None) -> None:
     server = MockServer(("127.0.0.1", 0), SlowHandler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_address[1]}/v1"
     with tempfile.TemporaryDirectory() as scratch:
-        one, eight = (time_analyze(url, concurrency, Path(scratch)) for concurrency in (1, 8))
+        video = video or write_tiny_video(Path(scratch, "tiny.mp4"))
+        one, eight = (time_analyze(video, url, count, Path(scratch)) for count in (1, 8))
     for title, slow_s, fast_s in zip(("Drafting", "Whole command"), one, eight, strict=True):
         print(f"{title}: {slow_s:.1f} s with 1, {fast_s:.1f} s with 8, {slow_s / fast_s:.1f}×")
     if one[0] / eight[0] < MIN_SPEED_UP:
@@ -95,4 +112,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("video", type=Path, nargs="?")
+    main(parser.parse_args().video)
