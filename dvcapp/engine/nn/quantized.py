@@ -1,4 +1,4 @@
-"""Faster linear layers for frozen networks on x86 processors, in float32, float16 and int8.
+"""Faster linear layers for frozen networks on x86 processors, in 32, 16 and 8 bits.
 
 They call torch's private oneDNN and FBGEMM operators. Elsewhere, and wherever a gradient is needed,
 the float layers compute `functional.linear`.
@@ -19,6 +19,7 @@ from torch.nn import functional
 from dvcapp.engine.devices import supports_bfloat16
 
 _MIN_ONEDNN_ROWS = 32  # with fewer input rows, reading the weights costs more than the arithmetic
+_TYPICAL_ROWS = 1024  # oneDNN lays packed weights out for about this many input rows
 # The channels that are rotated together before rounding, so that no outlier takes the whole range.
 _ROTATION_BLOCK = 32
 _NORMALISED_LIMIT = 8.0  # the largest entry that a normalised row is taken to have, once rotated
@@ -28,6 +29,7 @@ _GELU_FLOOR = 0.17  # GELU's output is never below the negative of this
 _MIN_SCALE = 1e-12
 # The largest relative errors with which an operator passes its self-test.
 _FLOAT_TOLERANCE = 1e-3
+_BFLOAT16_TOLERANCE = 0.02
 _INT8_TOLERANCE = 0.1
 
 
@@ -121,12 +123,31 @@ class FrozenLinear:
         self._weight = weight
         self._bias = bias
         self._gelu = gelu
+        self._is_packed = weight.is_cpu and weight.dtype == torch.bfloat16 and has_fast_bfloat16()
+        if self._is_packed:
+            self._weight = _pack_bfloat16(weight)
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        if self._is_packed:
+            return _packed_linear(inputs, self._weight, self._bias, self._gelu)
         output = fast_linear(inputs, self._weight, self._bias)
         if self._gelu is None:
             return output
         return functional.gelu(output, approximate=self._gelu)
+
+
+def _pack_bfloat16(weight: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+    return packed
+
+
+def _packed_linear(inputs: Tensor, weight: Tensor, bias: Tensor, gelu: str | None) -> Tensor:
+    """Multiply with oneDNN, and fuse GELU. In bfloat16, torch's own costs more than the product."""
+    activation = "none" if gelu is None else "gelu"
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(
+        inputs, weight, bias, activation, [], gelu or ""
+    )
+    return output
 
 
 class _Int8Linear:
@@ -271,6 +292,20 @@ def _uses_fbgemm() -> bool:
 @cache
 def _onednn_works() -> bool:
     return _passes_self_test(_onednn_linear, tolerance=_FLOAT_TOLERANCE)
+
+
+@cache
+def has_fast_bfloat16() -> bool:
+    """Return whether the processor multiplies bfloat16 itself, with AVX-512 or AMX."""
+
+    def compute(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        if not torch.cpu._is_avx512_bf16_supported():
+            raise NotImplementedError
+        packed_weight = _pack_bfloat16(weight.bfloat16())
+        return _packed_linear(inputs.bfloat16(), packed_weight, bias.bfloat16(), "tanh")
+
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY caps it
+    return is_allowed and _passes_self_test(compute, tolerance=_BFLOAT16_TOLERANCE, gelu="tanh")
 
 
 @cache
