@@ -99,6 +99,7 @@ zebra
 _KIND_OF_TERM = {
     term: line.split(", ")[0] for line in _KINDS.strip().splitlines() for term in line.split(", ")
 }
+KINDS = list(dict.fromkeys(_KIND_OF_TERM.values()))
 # Before the name of an animal or a vehicle, these describe it and name no person.
 _QUALIFIERS = {"baby", "adult", "mother", "passenger"}
 _NO_OBJECT = re.compile(r"\b(mp3|dvd|cd|record) player|\bchild(ren)?'s toy", re.IGNORECASE)

@@ -68,6 +68,8 @@ COMMANDS = PluginRegistry(
         "analyze": "dvcapp.cli.drafting.analyze:analyze",
         "try-prompt": "dvcapp.cli.drafting.try_prompt:try_prompt",
         "captioners": "dvcapp.cli.drafting.captioners:captioners",
+        "verify": "dvcapp.cli.grounding.verify:verify",
+        "find": "dvcapp.cli.grounding.find:find",
         "inspect": "dvcapp.cli.research.inspect:inspect",
         "compare": "dvcapp.cli.research.compare:compare",
         "figure": "dvcapp.cli.research.figure:figure",

@@ -17,6 +17,7 @@ from dvcapp.core.models.finetune_report import FinetuneReport
 from dvcapp.core.models.model_info import ModelRef
 from dvcapp.core.models.server import ServerConfig
 from dvcapp.core.speech import Transcript
+from dvcapp.core.support import CaptionKey, CaptionSupport
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 
@@ -82,6 +83,23 @@ class TranscribeJob:
     runtime: RuntimeConfig
     track: int
     model: str  # the size of the Whisper model
+
+
+@dataclass(frozen=True)
+class IndexJob:
+    """Embed a video's frames with SigLIP 2, and keep them in the cache for searches."""
+
+    source: Path  # the video
+    runtime: RuntimeConfig
+
+
+@dataclass(frozen=True)
+class VerifyJob:
+    """Index a video, and reply with a `CaptionSupport` for each of these captions."""
+
+    source: Path  # the video
+    runtime: RuntimeConfig
+    captions: tuple[CaptionKey, ...]
 
 
 @dataclass(frozen=True)
@@ -218,6 +236,8 @@ VideoJob = AnalyzeJob | SuggestJob | TrialJob
 Job = (
     VideoJob
     | TranscribeJob
+    | IndexJob
+    | VerifyJob
     | TrainAdapterJob
     | FinetuneJob
     | FinetuneHfJob
@@ -234,6 +254,7 @@ Reply = (
     | BoundaryScores
     | Draft
     | Transcript
+    | CaptionSupport
     | FinetuneReport
     | DeviceList
     | JobOutcome

@@ -16,6 +16,7 @@ from dvcapp.core.jobs import (
     FinetuneHfJob,
     FinetuneJob,
     Finished,
+    IndexJob,
     Job,
     JobOutcome,
     ListDevicesJob,
@@ -28,12 +29,14 @@ from dvcapp.core.jobs import (
     TrainPaperModelJob,
     TranscribeJob,
     TrialJob,
+    VerifyJob,
     VideoJob,
 )
 from dvcapp.core.progress import CancelledError
 from dvcapp.engine.cpu_fallback import CpuFallback
 from dvcapp.engine.devices import choose_device, list_devices
 from dvcapp.engine.extractors.provider import FeatureProvider, write_features
+from dvcapp.engine.grounding.jobs import GroundingWorker
 from dvcapp.engine.papers.convert.convert import convert
 from dvcapp.engine.papers.training.train import train as train_paper_model
 from dvcapp.engine.pipeline import CaptionPipeline
@@ -67,6 +70,7 @@ class Worker:
     def __init__(self) -> None:
         self._pipelines: OrderedDict[object, CaptionPipeline] = OrderedDict()  # oldest first
         self._speech_provider: FeatureProvider | None = None
+        self._grounding = GroundingWorker()
         self._cpu_fallback = CpuFallback(self._unload_models)
 
     def run(
@@ -102,6 +106,8 @@ class Worker:
                 reporter.send(hf_finetune.finetune(job, reporter))
             case TranscribeJob():
                 self._transcribe(job, reporter)
+            case IndexJob() | VerifyJob():
+                self._grounding.run(job, reporter, reporter.send)
             case TrainPaperModelJob():
                 train_paper_model(job, reporter)
             case ConvertJob():
@@ -115,6 +121,7 @@ class Worker:
 
     def _unload_models(self) -> None:
         self._pipelines.clear()
+        self._grounding = GroundingWorker()
         self._speech_provider = None
 
     def _transcribe(self, job: TranscribeJob, reporter: _ReplyReporter) -> None:

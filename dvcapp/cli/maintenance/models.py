@@ -17,8 +17,8 @@ def models(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Download this model. Give fast, accurate or speech to download all the models "
-            "needed for that purpose. The option can be repeated.",
+            help="Download this model. Give fast, accurate, speech or verify to download all the "
+            "models needed for that purpose. The option can be repeated.",
         ),
     ] = None,
     remove: Annotated[

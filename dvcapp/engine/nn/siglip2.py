@@ -18,6 +18,8 @@ from dvcapp.engine.nn.vision_encoders import (
     siglip_blocks,
 )
 
+TOKEN_EMBEDDINGS = "text_model.embeddings.token_embedding.weight"
+
 # A config.json leaves out the values that equal these defaults of `transformers`.
 _DEFAULT_LAYERS = 12
 _DEFAULT_HEADS = 12
@@ -26,7 +28,7 @@ _DEFAULT_HEADS = 12
 class ImageTower(VisionTransformer):
     """A vision transformer, followed by attention pooling with one learnt query."""
 
-    def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any], *, int8: bool) -> None:
+    def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any]) -> None:
         def layer(name: str) -> WeightAndBias:
             return load_layer(load_weight, f"vision_model.{name}")
 
@@ -40,7 +42,7 @@ class ImageTower(VisionTransformer):
                 "vision_model",
                 num_layers=num_layers,
                 num_heads=self._num_heads,
-                int8=int8,
+                int8=False,
             ),
             final_norm=layer("post_layernorm"),
         )
@@ -81,7 +83,7 @@ class TextTower:
     """
 
     def __init__(self, load_weight: WeightLoader, config: Mapping[str, Any], *, int8: bool) -> None:
-        self._tokens = load_weight("text_model.embeddings.token_embedding.weight")
+        self._tokens = load_weight(TOKEN_EMBEDDINGS)
         self._positions = load_weight("text_model.embeddings.position_embedding.weight")
         self._blocks = siglip_blocks(
             load_weight,
@@ -92,11 +94,11 @@ class TextTower:
         )
         self._final_norm = load_layer(load_weight, "text_model.final_layer_norm")
         self._head = load_layer(load_weight, "text_model.head")
-        self.length = len(self._positions)  # in tokens
 
     def __call__(self, token_ids: Tensor) -> Tensor:
-        """Turn token ids, [texts, `length`], into [texts, width]."""
-        hidden = functional.embedding(token_ids, self._tokens) + self._positions
+        """Turn token ids, [texts, 64], into [texts, width]."""
+        tokens = functional.embedding(token_ids, self._tokens)
+        hidden = tokens.to(self._positions.dtype) + self._positions
         for block in self._blocks:
             block.apply_in_place(hidden)
         return functional.linear(_layer_norm(hidden[:, -1], self._final_norm), *self._head)

@@ -1,0 +1,1 @@
+"""Runs SigLIP 2 in the model process, to index videos and to verify captions."""

@@ -1,0 +1,1 @@
+"""Verifying captions against the picture, and finding moments by what they show."""
