@@ -153,6 +153,8 @@ class MainWindow(QMainWindow):
             services.finetuning.jobs.failed,
             services.finetuning.jobs.noticed,
             services.finetuning.noticed,
+            services.grounding.jobs.failed,
+            services.grounding.jobs.noticed,
             services.jobs.failed,
             services.jobs.noticed,
             services.maintenance.failed,
@@ -179,9 +181,12 @@ class MainWindow(QMainWindow):
             services.document.events_changed,
             services.document.writer.changed,
             services.finetuning.jobs.changed,
+            services.finder.changed,
+            services.grounding.jobs.changed,
             services.jobs.changed,
             services.player.changed,
             services.quality.changed,
+            services.verifier.changed,
             self.action_collection.keys_changed,
         ):
             signal.connect(self._refresh)
@@ -229,8 +234,7 @@ class MainWindow(QMainWindow):
     def _refresh_status_bar(self) -> None:
         services = self.services
         video = self.document.video
-        shown_queue = services.jobs if services.jobs.current else services.finetuning.jobs
-        self.status.show_jobs(shown_queue, video.id if video else None)
+        self.status.show_jobs(services.shown_jobs, video.id if video else None)
         self.status.show_model(services.draft_scheduler.model.name, services.jobs.device)
         if self.document.project is None:
             self.status.annotator.setText("")

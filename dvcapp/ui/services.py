@@ -8,6 +8,9 @@ from dvcapp.media.probe import MediaInfo
 from dvcapp.system.paths import sample_video
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityController
+from dvcapp.ui.grounding.finder import FindController
+from dvcapp.ui.grounding.scheduler import GroundingScheduler
+from dvcapp.ui.grounding.verifier import VerifyController
 from dvcapp.ui.inference.devices import DeviceController
 from dvcapp.ui.inference.draft_scheduler import DraftScheduler
 from dvcapp.ui.inference.finetuning import FinetuneController
@@ -86,12 +89,20 @@ class Services:
         self.recovery = TypingRecovery(document, settings)
         self.maintenance = Maintenance(document)
         self.quality = QualityController(document, self.navigation)
+        self.grounding = GroundingScheduler(document, self.draft_scheduler)
+        self.verifier = VerifyController(
+            document, video_queue, self.grounding, actions["verify_always"]
+        )
+        self.finder = FindController(document, self.navigation, self.grounding)
         self.comparison = ModelComparison(document, self.jobs)
         self.traces = TraceController(document, self.draft_scheduler, self.jobs, self.comparison)
         self.trace_view = TraceViewState(self.traces, self.comparison, actions["stretch"])
 
         self.draft_scheduler.model_changed.connect(self._transcribe_on_model_device)
         document.summaries_loaded.connect(self.draft_scheduler.schedule)
+        self.jobs.drafted.connect(self.verifier.follow)
+        self.verifier.shown_video_verified.connect(self.quality.check_shown_video_again)
+        self.verifier.all_verified.connect(self.quality.check_again)
         self.opener.about_to_close.connect(self.last_positions.save)
         self.opener.about_to_close.connect(self.jobs.close)
         self.opener.about_to_close.connect(self.finetuning.close)
@@ -102,6 +113,12 @@ class Services:
         player.changed.connect(lambda: self.previews.set_media(player.media))
         player.looping = actions.is_checked("loop")
         actions["loop"].toggled.connect(self._set_looping)
+
+    @property
+    def shown_jobs(self) -> JobQueue:
+        """The queue that the status bar shows and Cancel stops: the first that is running."""
+        queues = self.jobs, self.grounding.jobs, self.finetuning.jobs
+        return next((queue for queue in queues if queue.current is not None), self.jobs)
 
     def close(self) -> None:
         """Stop every thread and process, and close the project."""
@@ -116,6 +133,8 @@ class Services:
         self.opener.close()
         self.media_loader.close()
         self.quality.close()
+        self.verifier.close()
+        self.finder.close()
         self.comparison.close()
         self.player.close()
         self.previews.close()

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QTabBar, QVBoxLayout,
 
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityListKind
+from dvcapp.ui.grounding.presenter import GroundingPresenter
 from dvcapp.ui.inspector.page import InspectorPage
 from dvcapp.ui.panels import context_menus
 from dvcapp.ui.panels.editor import EventEditor
@@ -26,6 +27,7 @@ from dvcapp.ui.widgets.dock import Dock, DockId
 
 if TYPE_CHECKING:
     from dvcapp.ui.dataset.panel import DatasetPanel
+    from dvcapp.ui.grounding.find_panel import FindPanel
     from dvcapp.ui.inspector.ranking import RankingPanel
 
 
@@ -36,9 +38,10 @@ _DEFAULT_AREAS = {
     DockId.TIMELINE: Qt.DockWidgetArea.BottomDockWidgetArea,
     DockId.DATASET: Qt.DockWidgetArea.LeftDockWidgetArea,
     DockId.COMPARE: Qt.DockWidgetArea.LeftDockWidgetArea,
+    DockId.FIND: Qt.DockWidgetArea.LeftDockWidgetArea,
 }
 # These start hidden, as tabs behind the video list. Their content is created when they are opened.
-_ON_DEMAND_DOCKS = DockId.DATASET, DockId.COMPARE
+_ON_DEMAND_DOCKS = DockId.DATASET, DockId.COMPARE, DockId.FIND
 _ON_DEMAND_MIN_WIDTH_PX = 340
 
 # The default layout. A size is a share of the window, but never less than its minimum.
@@ -93,13 +96,14 @@ class Workbench(QMainWindow):
         self.setDockOptions(self.DockOption.AllowNestedDocks | self.DockOption.AllowTabbedDocks)
         self.docks = self._create_docks()
         self._presenter = WorkbenchPresenter(self, services, actions)
+        self._grounding_presenter = GroundingPresenter(self, services, actions)
         self._connect_video_list()
         self._connect_event_editing()
         self._connect_timeline()
         self._connect_docks()
         self._add_context_menus()
 
-    # These two panels are created on first use, because they would slow the window's start.
+    # These panels are created on first use, because they would slow the window's start.
     @cached_property
     def dataset_panel(self) -> "DatasetPanel":
         from dvcapp.ui.dataset.panel import DatasetPanel
@@ -111,6 +115,14 @@ class Workbench(QMainWindow):
         from dvcapp.ui.inspector.ranking import RankingPanel
 
         return RankingPanel(self._services, self._actions)
+
+    @cached_property
+    def find_panel(self) -> "FindPanel":
+        from dvcapp.ui.grounding.find_panel import FindPanel
+
+        panel = FindPanel(self._services.finder, self._services.grounding, self._actions)
+        panel.dismissed.connect(self.leave_text_field)
+        return panel
 
     @property
     def is_history_shown(self) -> bool:
@@ -145,6 +157,16 @@ class Workbench(QMainWindow):
         """Open the Compare dock, and expand the inspector for the compared traces."""
         self.expand_inspector()
         self._open_on_demand_dock(DockId.COMPARE, self.ranking)
+
+    def show_find_panel(self, *, with_video_search: bool = False) -> None:
+        """Open the Find dock, and perhaps move the words of the video list's search there."""
+        queue = self._services.video_queue
+        text = queue.search if with_video_search else ""
+        if text:
+            queue.set_filter(queue.filter, "")
+        self._open_on_demand_dock(DockId.FIND, self.find_panel)
+        self.focus_widget(self.find_panel.field)
+        self.find_panel.start(text)
 
     def show_alpha(self) -> None:
         details = self.docks[DockId.DETAILS]
@@ -214,6 +236,7 @@ class Workbench(QMainWindow):
             Dock(DockId.TIMELINE, self.timeline, self.timeline_tools),
             Dock(DockId.DATASET, QWidget()),
             Dock(DockId.COMPARE, QWidget()),
+            Dock(DockId.FIND, QWidget()),
         )
         return {DockId(dock.objectName()): dock for dock in docks}
 
@@ -314,6 +337,9 @@ class Workbench(QMainWindow):
         self.videos.filter_selected.connect(navigation.choose_filter)
         self.videos.search_edited.connect(lambda text: queue.set_filter(queue.filter, text))
         self.videos.search_confirmed.connect(navigation.go_to_first_video)
+        self.videos.find_button.clicked.connect(
+            lambda: self.show_find_panel(with_video_search=True)
+        )
         self.videos.dismissed.connect(self.leave_text_field)
 
     def _connect_event_editing(self) -> None:
@@ -348,6 +374,7 @@ class Workbench(QMainWindow):
     def _connect_docks(self) -> None:
         self.docks[DockId.DATASET].toggleViewAction().triggered.connect(self._toggle_dataset_dock)
         self.docks[DockId.COMPARE].toggleViewAction().triggered.connect(self._toggle_compare_dock)
+        self.docks[DockId.FIND].toggleViewAction().triggered.connect(self._toggle_find_dock)
         self._actions["inspecting"].toggled.connect(self._set_inspector_expanded)
         self._actions["researcher"].toggled.connect(self._switch_layout)
 
@@ -360,6 +387,12 @@ class Workbench(QMainWindow):
     def _toggle_compare_dock(self, shown: bool) -> None:
         if shown:
             self.show_ranking()
+
+    def _toggle_find_dock(self, shown: bool) -> None:
+        if shown:
+            self.show_find_panel()
+        else:
+            self._services.finder.clear()
 
     def _add_context_menus(self) -> None:
         actions = self._actions

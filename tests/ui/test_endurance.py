@@ -16,6 +16,7 @@ from dvcapp.ui.actions.menus import ACTIONS
 
 # The test itself goes through the videos, so the random keys must not leave the current one.
 EXCLUDED_IDS = "quit", "close", "next_video", "previous_video"
+EXCLUDED_IDS += "verify", "find_moments"  # these would load a second pretrained model
 KEYS = [spec.keys[0] for spec in ACTIONS.values() if spec.keys and spec.id not in EXCLUDED_IDS]
 KEYS += ["Return", "Esc", "Tab", "Backspace", "A", "Down", "Space"] * 4
 DRAFTS = (0, 1.5, "All is red."), (1, 3, "All is green."), (3, 4, "All is blue.")

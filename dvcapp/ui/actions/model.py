@@ -10,8 +10,7 @@ MENU = MenuSpec(MenuId.MODEL, "&Model")
 
 
 def _has_running_job(context: ActionContext) -> bool:
-    services = context.services
-    return services.jobs.current is not None or services.finetuning.jobs.current is not None
+    return context.services.shown_jobs.current is not None
 
 
 def _has_finetuning_report(context: ActionContext) -> bool:
@@ -109,12 +108,7 @@ MENU.toggle("recaption", "Draft new words after a split or a retime", checked=Tr
     button_text="Cancel",
 )
 def cancel_jobs(context: ActionContext) -> None:
-    """Cancel the queue that the status bar shows: drafting if it is running, else fine-tuning."""
-    services = context.services
-    if services.jobs.current is not None:
-        services.jobs.cancel()
-    else:
-        services.finetuning.jobs.cancel()
+    context.services.shown_jobs.cancel()
 
 
 MENU.separator()

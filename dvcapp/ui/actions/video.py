@@ -1,4 +1,4 @@
-"""The Video menu: finishing or skipping a video, and moving through the list of videos."""
+"""The Video menu: finishing a video, moving through the list, finding moments and verifying."""
 
 from dvcapp.ui.actions.context import ActionContext, has_project, has_video
 from dvcapp.ui.actions.spec import MenuId, MenuSpec
@@ -54,3 +54,65 @@ def filter_videos(context: ActionContext) -> None:
 def find_video(context: ActionContext) -> None:
     context.workbench.docks[DockId.VIDEOS].reveal()
     context.workbench.videos.start_search()
+
+
+MENU.separator()
+
+
+def _has_hit(context: ActionContext) -> bool:
+    return context.services.finder.current is not None
+
+
+def _has_better_span(context: ActionContext) -> bool:
+    result = context.services.verifier.selected_support
+    return result is not None and result.better_span is not None
+
+
+@MENU.action(
+    "find_moments",
+    "Find moments by what they show",
+    keys=["Ctrl+P"],
+    enabled_when=has_video,
+)
+def find_moments(context: ActionContext) -> None:
+    workbench = context.workbench
+    workbench.show_find_panel(with_video_search=workbench.videos.search.hasFocus())
+
+
+@MENU.action(
+    "add_hit",
+    "Add the found moment as an event",
+    keys=["Ctrl+N", "Ins"],
+    enabled_when=_has_hit,
+    icon="add",
+    button_text="Add as event",
+)
+def add_hit(context: ActionContext) -> None:
+    context.services.finder.add_event()
+
+
+MENU.separator()
+
+
+@MENU.action("verify", "Verify this video's captions", keys=["Shift+V"], enabled_when=has_video)
+def verify_video(context: ActionContext) -> None:
+    context.services.verifier.verify_shown_video()
+
+
+@MENU.action("verify_all", "Verify the captions of all videos", enabled_when=has_video)
+def verify_all_videos(context: ActionContext) -> None:
+    context.services.verifier.verify_all()
+
+
+MENU.toggle("verify_always", "Verify captions automatically", checked=False)
+
+
+@MENU.action(
+    "better_span",
+    "Move the event to the span that fits better",
+    keys=["Shift+G"],
+    enabled_when=_has_better_span,
+)
+def move_to_better_span(context: ActionContext) -> None:
+    context.services.verifier.move_to_better_span()
+    context.services.navigation.go_to_selected()

@@ -19,6 +19,7 @@ from dvcapp.core.quality.adjudication import (
 from dvcapp.core.quality.validation import ValidationIssue, find_split_leaks, validate_video
 from dvcapp.core.sequences import changed_slices
 from dvcapp.core.text import pluralize
+from dvcapp.grounding.support import load_supports
 from dvcapp.store.project import Project
 from dvcapp.ui.dataset.case_list import CaseList, find_open_cases, is_slow_to_match
 from dvcapp.ui.project.document import Document
@@ -26,6 +27,7 @@ from dvcapp.ui.project.navigation import NavigationController
 from dvcapp.ui.project.writer import WriteKind
 from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.workflows import editing
+from dvcapp.workflows.grounding.verifying import support_issues
 from dvcapp.workflows.spelling import Speller
 from dvcapp.workflows.team import adjudication, spot_check
 from dvcapp.workflows.team.bulk_settling import (
@@ -97,6 +99,16 @@ class QualityController(QObject):
         if kind == "cases" and self._document.annotator != CONSENSUS:
             self._document.refresh(CONSENSUS)
         self._rebuild()
+
+    def check_again(self) -> None:
+        """Run the checks again if they are listed, because captions have been verified."""
+        if self.kind == "checks":
+            self._rebuild()
+
+    def check_shown_video_again(self) -> None:
+        if self.kind == "checks":
+            self._listed_annotations = None
+            self._update_shown_video()
 
     def resample(self, size: int, seed: int) -> None:
         self.sample_size = size
@@ -352,6 +364,7 @@ def _check_video(
     annotations: VideoAnnotations, settings: ProjectSettings, speller: Speller | None
 ) -> list[ValidationIssue]:
     issues = validate_video(annotations, settings)
+    issues += support_issues(annotations, load_supports(annotations.video.fingerprint))
     if speller is not None:
         issues += speller.find_issues(annotations, settings)
     return issues

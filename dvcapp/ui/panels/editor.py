@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QLabel, QLineEdit, QVBoxLayout, QWidget
 
 from dvcapp.core.annotation.records import Event, EventStatus, normalize_whitespace
 from dvcapp.core.quality.uncertainty import draft_warnings, low_probability_words
+from dvcapp.core.support import CaptionSupport
 from dvcapp.core.text import describe_length, word_diff
 from dvcapp.core.time import format_timestamp, to_us
 from dvcapp.ui.actions.collection import ActionCollection
@@ -47,6 +48,8 @@ class EventEditor(QWidget):
         super().__init__()
         self._event: Event | None = None
         self._selected_count = 0
+        self._support: CaptionSupport | None = None
+        self._support_html = ""
         self.caption = CaptionField(settings)
         self.length_label = factory.plain_label(role="muted")
         self.hint_label = factory.ElidedLabel(role="muted")
@@ -91,6 +94,13 @@ class EventEditor(QWidget):
         self._flag_row.setVisible(is_flagged)
         self.suggestions.show_suggestions([draft.text for draft in document.suggestions])
         self._show_caption_feedback()
+
+    def show_support(self, support: CaptionSupport | None, description_html: str) -> None:
+        """Show how well the picture supports the caption, for as long as it is not changed."""
+        if (support, description_html) != (self._support, self._support_html):
+            self._support = support
+            self._support_html = description_html
+            self._show_caption_feedback()
 
     def restore_typing(self, caption: str | None, note: str | None) -> QWidget:
         """Fill in recovered text as if it had been typed, and return the field to go on in."""
@@ -200,8 +210,11 @@ class EventEditor(QWidget):
         uncertain_words: Sequence[slice] = ()
         if event and event.draft and event.status is EventStatus.DRAFT and event.draft.text == text:
             uncertain_words = low_probability_words(event.draft)
-        self.caption.highlight_uncertain(uncertain_words)
         feedback = _draft_feedback_html(event, normalize_whitespace(text))
+        if self._support is not None and self._support.text == text:
+            uncertain_words = [word.position for word in self._support.unseen_words]
+            feedback = "<br>".join(filter(None, [self._support_html, feedback]))
+        self.caption.highlight_uncertain(uncertain_words)
         self.draft_label.setText(feedback)
         self.draft_label.setVisible(bool(feedback))
         self._show_hint()

@@ -6,6 +6,7 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter
 
 from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.core.support import CaptionSupport, SupportByCaption
 from dvcapp.core.time import Span
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.widgets.factory import selection_command
@@ -34,6 +35,7 @@ class EventList(TwoLineListView):
         self._selected: Event | None = None
         self._selected_ids: set[str] = set()
         self._command = "replace"  # that of the click being handled
+        self._supports: SupportByCaption = {}
         self.ids_at_playhead: set[str] = set()
         self.row_picked.connect(self._on_row_picked)
 
@@ -47,6 +49,11 @@ class EventList(TwoLineListView):
         self.set_current_row(selected_row, reveal=selected != self._selected)
         self._selected = selected
         self._selected_ids = {event.id for event in selected_events}
+        self.viewport().update()
+
+    def show_supports(self, supports: SupportByCaption) -> None:
+        """Show the support of each verified caption, beside its status."""
+        self._supports = supports
         self.viewport().update()
 
     def is_also_selected(self, row: int) -> bool:
@@ -77,6 +84,9 @@ class EventList(TwoLineListView):
             draw_line(painter, flag_rect, 0, theme.FLAG_SYMBOL, theme.current.flag)
         draw_line(painter, rect, 1, str(event.span), theme.current.muted)
         left_width = self._left_column_width()
+        support = self._supports.get((event.span, event.text))
+        if support is not None and event.status is not EventStatus.REJECTED:
+            _draw_support(painter, rect, left_width, support)
         if event.id in self.ids_at_playhead:
             marker_rect = rect.adjusted(left_width - 2, 0, 0, 0)
             draw_line(painter, marker_rect, 0, _PLAYHEAD_MARKER, theme.current.red)
@@ -88,6 +98,15 @@ class EventList(TwoLineListView):
 
     def _on_row_picked(self, row: int) -> None:
         self.event_selected.emit(self._events[row].id, self._command)
+
+
+def _draw_support(painter: QPainter, rect: QRect, right: int, support: CaptionSupport) -> None:
+    """Draw the score at the right of the first column, with a question mark if it is doubtful."""
+    text, colour = f"{support.support:.2f}", theme.current.muted
+    if support.doubt is not None:
+        text, colour = f"? {text}", theme.current.amber
+    left = right - column_width(painter.fontMetrics(), text)
+    draw_line(painter, rect.adjusted(left, 0, 0, 0), 0, text, colour)
 
 
 def _draw_caption(painter: QPainter, rect: QRect, event: Event) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from PySide6.QtCore import QRect, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
-from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.quality.review_progress import PROGRESS_NOT_LOADED, ReviewProgress, ReviewStage
@@ -43,6 +43,9 @@ class VideoPanel(QWidget):
         self.search.setAccessibleName("Search videos")
         self.search.setClearButtonEnabled(True)
         factory.reserve_keys(self.search, *factory.ENTER_KEYS)
+        self.find_button = QPushButton("Find it in the picture")
+        factory.set_tab_focus(self.find_button, Key.Key_Space)
+        self.find_button.hide()
         self.list = _VideoList(document, video_queue)
         self.totals = factory.plain_label(role="muted", wrap=True)
         self._progress_bar = QProgressBar(textVisible=False)
@@ -51,7 +54,8 @@ class VideoPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(5, 0, 0, 5)
         layout.setSpacing(5)
-        for widget in (self.filter, self.search, self.list, self._progress_bar, self.totals):
+        controls = self.filter, self.search, self.find_button
+        for widget in (*controls, self.list, self._progress_bar, self.totals):
             layout.addWidget(widget)
         self._connect_signals()
 
@@ -92,6 +96,7 @@ class VideoPanel(QWidget):
         self.filter.setCurrentIndex(self.filter.findData(queue.filter))
         if self.search.text() != queue.search:
             self.search.setText(queue.search)
+        self.find_button.setVisible(bool(queue.search.strip()))
         if self._document.videos:
             self.list.set_empty_text("No video matches this filter and search.")
         else:
@@ -163,6 +168,9 @@ class _VideoList(TwoLineListView):
         parts = []
         if video_id in self._document.missing_ids:
             parts.append("file missing")
+        unsupported = self._video_queue.doubts.get(video_id)
+        if self._video_queue.filter == "doubtful" and unsupported is not None:
+            parts.append(str(unsupported.doubt))
         if self._video_queue.filter == "doubtful" and str(summary.uncertainty):
             parts.append(str(summary.uncertainty))
         parts.append(_stage_text(summary))

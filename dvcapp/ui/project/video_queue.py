@@ -1,5 +1,6 @@
 """The list of videos to work through: its filter, its search text and its order."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation.records import Event, Video
 from dvcapp.core.quality.review_progress import ReviewProgress, ReviewStage, searchable_text
+from dvcapp.core.support import CaptionSupport
 from dvcapp.core.text import fold_for_search
 from dvcapp.ui.project.document import Document
 
@@ -46,6 +48,7 @@ class VideoQueue(QObject):
         self.filter = "all"
         self.search = ""
         self.ids: list[str] = []
+        self.doubts: dict[str, CaptionSupport] = {}  # each video's worst verified caption, by id
         self._filtered_ids: set[str] = set()  # every video that the filter has been applied to
         document.project_changed.connect(lambda: self.set_filter("all", search=""))
         for signal in (document.reloaded, document.summaries_loaded):
@@ -58,6 +61,11 @@ class VideoQueue(QObject):
         self.ids = []
         self._filtered_ids = set()
         self._add_new_videos()
+
+    def sort_doubtful_again(self) -> None:
+        """Call this when verifying has changed `doubts`."""
+        if self.filter == "doubtful":
+            self.set_filter(self.filter, self.search)
 
     def neighbour(self, offset: int) -> Video | None:
         """Return the video `offset` rows from the shown one or, if that is unlisted, the first."""
@@ -98,10 +106,14 @@ class VideoQueue(QObject):
             listed = sorted(filter(self._matches, new_ids), key=lambda key: videos[key].name)
             if self.filter == "doubtful":
                 listed.sort(key=lambda key: summaries[key].uncertainty.sort_key)
+                listed.sort(key=self._lowest_support)  # the picture outweighs the model's doubts
                 self.ids = [*self.ids, *listed]
             else:
                 self.ids = sorted([*self.ids, *listed], key=lambda key: videos[key].name)
         self.changed.emit()
+
+    def _lowest_support(self, video_id: str) -> float:
+        return self.doubts[video_id].support if video_id in self.doubts else math.inf
 
     def _matches(self, video_id: str) -> bool:
         document, video_filter = self._document, FILTERS[self.filter]

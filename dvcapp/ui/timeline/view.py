@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QGraphicsLineItem, QHBoxLayout, QScr
 
 from dvcapp.core.annotation.records import Event
 from dvcapp.core.time import SECOND_US, Span
+from dvcapp.ui.grounding.match_lane import MatchLane
 from dvcapp.ui.timeline.annotators import AnnotatorsLane
 from dvcapp.ui.timeline.audio import SpectrogramLane, WaveformLane
 from dvcapp.ui.timeline.boundary_scores import BoundaryScoreLane
@@ -74,6 +75,7 @@ class Timeline(QWidget):
         self.spectrogram = SpectrogramLane(previews)
         self.speech = SpeechLane()
         self.boundary_scores = BoundaryScoreLane()
+        self.match = MatchLane()
         self.events = EventLane(previews)
         self.annotators = AnnotatorsLane()
         self.alpha = AlphaLane()
@@ -87,6 +89,7 @@ class Timeline(QWidget):
             self.spectrogram: _LaneTitle("Spectrogram"),
             self.speech: _LaneTitle("Speech"),
             self.boundary_scores: _LaneTitle("Boundary score"),
+            self.match: _LaneTitle("Match"),
             self.events: _LaneTitle("Events"),
             self.annotators: self.annotators.title_column,
             self.alpha: self.alpha.title_column,
@@ -194,6 +197,7 @@ class Timeline(QWidget):
         has_audio = media is None or media.has_audio
         optional_heights: dict[Lane, int] = {
             self.speech: _SPEECH_PX if self.speech.transcript is not None else 0,
+            self.match: self.match.preferred_height,
             **{
                 lane: lane.preferred_height
                 for lane in self._lanes
@@ -221,7 +225,7 @@ class Timeline(QWidget):
         scale = max(1, (free_px - events_px) / sum(growing.values()))
         heights |= {lane: int(height * scale) for lane, height in growing.items()}
         heights[self.filmstrip] = min(heights[self.filmstrip], _MAX_FILMSTRIP_PX)
-        for lane in (self.spectrogram, self.speech, self.boundary_scores):
+        for lane in (self.spectrogram, self.speech, self.boundary_scores, self.match):
             self._titles[lane].setVisible(heights[lane] > 0)
         for lane, height in heights.items():
             self._titles[lane].setMaximumHeight(height)

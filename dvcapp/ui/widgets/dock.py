@@ -20,6 +20,7 @@ class DockId(StrEnum):
     TIMELINE = "Timeline"
     DATASET = "Dataset"
     COMPARE = "Compare"
+    FIND = "Find"
 
 
 DOCK_TITLES = {
@@ -29,6 +30,7 @@ DOCK_TITLES = {
     DockId.TIMELINE: "Timeline",
     DockId.DATASET: "Dataset",
     DockId.COMPARE: "Compare",
+    DockId.FIND: "Find",
 }
 
 

@@ -1,0 +1,1 @@
+"""Verifying captions and finding moments in the window."""

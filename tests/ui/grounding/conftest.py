@@ -1,0 +1,1 @@
+from colour_siglip import siglip  # noqa: F401
