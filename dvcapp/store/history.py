@@ -111,11 +111,14 @@ class EditHistory:
         `video_id` limits the result to one video, and `among` to the videos with those ids.
         """
         query = _SELECT_REVISIONS.add_columns(revision.c.video_id)
+        is_by_author = made_by(author)
         if among is not None:
             query = query.where(revision.c.video_id.in_(among))
+            # An expression has no index. With one, SQLite would go through all the author's edits.
+            is_by_author = edit.c.annotator_id.concat("") == edit_log.annotator_id(author)
         if video_id is not None:
             query = query.where(revision.c.video_id == video_id)
-        query = query.where(made_by(author), IS_IN_EFFECT)
+        query = query.where(is_by_author, IS_IN_EFFECT)
         query = query.order_by(*EDIT_ORDER, revision.c.position)
         with self._database.begin_read() as connection:
             rows = connection.execute(query).all()

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo, FieldValue
 from dvcapp.core.dataset import name_from_path
+from dvcapp.core.excerpts import excerpt_of
 from dvcapp.core.text import INVALID_XML_CHARACTERS
 from dvcapp.core.time import Span, to_ms
 from dvcapp.formats.base import VIDEO_PROPERTIES, Format, WriteContext
@@ -238,7 +239,7 @@ def _add_header(
 ) -> None:
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     for video in videos:
-        if video.path is not None:
+        if video.path is not None and excerpt_of(video.path) is None:
             # ELAN takes these URLs for plain paths, and would not decode "%20".
             file_name = name_from_path(video.path) + video.path.suffix
             SubElement(

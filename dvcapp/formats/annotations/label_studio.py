@@ -226,4 +226,6 @@ FORMAT = Format(
     read=read,
     write=label_studio_tasks.write,
     omits=("statuses", "flags"),
+    supports_tracks=True,
+    supports_fields=True,
 )

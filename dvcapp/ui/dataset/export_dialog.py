@@ -1,6 +1,7 @@
 """The dialog that previews an export, and the one that shows its progress."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,6 +38,7 @@ _PLACEHOLDER_LABELS = {"video": "<video>, for Qwen-VL", "image": "<image>, for L
 _BOXES_PER_ROW = 3
 _MAX_SHARD_SIZE = 1_000_000
 _PROGRESS_WIDTH_PX = 380
+_REPORT_INTERVAL_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,7 @@ class ExportProgress(QProgressDialog):
         self.reset()  # or else it would appear by itself after a few seconds
         self.notice = notice
         self._closing = closing
+        self._next_report_s = 0.0
         self._stopped = threading.Event()
         self.canceled.connect(self._stopped.set)
         self._reported.connect(self._show_progress, Qt.ConnectionType.QueuedConnection)
@@ -162,7 +165,9 @@ class ExportProgress(QProgressDialog):
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         if self._stopped.is_set() or self._closing.is_set():
             raise CancelledError
-        self._reported.emit(stage, done, total)
+        if time.monotonic() >= self._next_report_s:  # small files are written by the thousand
+            self._next_report_s = time.monotonic() + _REPORT_INTERVAL_S
+            self._reported.emit(stage, done, total)
 
     def _show_progress(self, stage: str, done: int, total: int) -> None:
         if self._stopped.is_set():

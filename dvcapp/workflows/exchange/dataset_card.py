@@ -165,7 +165,7 @@ def _describe_drafting(captions: Sequence[Caption], origins: Counter[str]) -> li
             words[source.model] += max(
                 len(split_words(source.text)), len(split_words(caption.text))
             )
-            if source.text != caption.text:
+            if caption.status is EventStatus.EDITED:
                 changed_words[source.model] += word_edit_distance(source.text, caption.text)
     total = len(captions)
     origin_rows = (

@@ -72,7 +72,13 @@ class EpisodeLinker:
         is_linked = video.path is not None and file_of(video.path).exists()
         if is_linked and new_fingerprint in (None, video.fingerprint):
             return video
-        return replace(video, path=path.resolve(), fingerprint=new_fingerprint or video.fingerprint)
+        excerpt = excerpt_of(path)
+        return replace(
+            video,
+            duration_us=excerpt.span.length_us if excerpt else video.duration_us,
+            fingerprint=new_fingerprint or video.fingerprint,
+            path=path.resolve(),
+        )
 
     def _fingerprint(self, path: Path) -> str | None:
         excerpt = excerpt_of(path)

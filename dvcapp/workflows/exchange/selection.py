@@ -285,6 +285,7 @@ def _add_labels(
         if event.status is EventStatus.REJECTED and (event.draft or event.imported)
     ]
     if rejected:
+        rejected.sort(key=lambda caption: (caption.span, caption.text))
         selected.rejected.append(_with_captions(annotations, rejected))
     if annotations.runs:
         draft_ids = {event.draft.id for _, event in labels if event.draft}
@@ -303,9 +304,10 @@ def _as_caption(event: Event, annotator: str, drafts: Mapping[str, tuple[Draft, 
     source = None
     if event.draft is not None:
         draft, model = drafts[event.draft.id]
-        if event.text == draft.text and event.id in drafts:
-            # If the event took a suggestion, that replaced the draft whose id the event still has.
-            draft, model = drafts[event.id]
+        # An event that took a suggestion still has the id of the draft that this replaced.
+        first_draft, first_model = drafts.get(event.id, (draft, model))
+        if event.text == draft.text and first_draft.span == draft.span:
+            draft, model = first_draft, first_model
         text = event.text if draft.text == event.text else draft.text  # one string takes less room
         source = SourceDraft(draft.span, text, model, is_split_or_merged=bool(event.origins))
     return Caption(
