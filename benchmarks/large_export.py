@@ -32,6 +32,7 @@ TRACE = Trace(
 OPTIONS = {
     "jsonl": [],
     "csv": ["--include", "draft,rejected,path"],
+    "activitynet": [],
     "huggingface": ["--manifest", "1"],
     "sharegpt": ["--no-clips"],
     "llava": ["--no-clips"],

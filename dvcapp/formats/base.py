@@ -3,7 +3,7 @@
 `dvcapp.api` exports `Format` and `WriteContext`, so their public names must keep working.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, get_args
@@ -84,7 +84,8 @@ class WriteContext(Protocol):
         """Return an error that names the output, for the writer to raise."""
 
 
-Writer = Callable[[Sequence[CaptionedVideo], WriteContext], str | bytes | NamedFiles]
+Content = str | Iterator[str] | bytes | NamedFiles  # a large text may come in pieces
+Writer = Callable[[Sequence[CaptionedVideo], WriteContext], Content]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from itertools import islice
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.fields import FieldType, type_of
-from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.csv_escape import escape_formula, unescape_formula
 from dvcapp.formats import fields
 from dvcapp.formats.context import ParseContext
@@ -23,36 +23,41 @@ _OPTIONAL_COLUMNS = ("flag", "split", "category", "video_duration", "track")  # 
 _FLAG_WITHOUT_NOTE = "(flagged)"  # an empty cell would mean that there is no flag
 
 
-def write_table(videos: Sequence[CaptionedVideo], separator: str, include: Sequence[str]) -> str:
-    """Return a table with a header and one row for each event. `include` adds columns."""
-    records = [
-        fields.caption_record(video, caption) | fields.extra_columns(video, caption, include)
-        for video in videos
-        for caption in video.captions
+def write_table(
+    videos: Sequence[CaptionedVideo], separator: str, include: Sequence[str]
+) -> Iterator[str]:
+    """Yield a table's header, and then a row for each event. `include` adds columns."""
+    events = [(video, caption) for video in videos for caption in video.captions]
+    used_columns: dict[str, None] = {}  # an ordered set
+    for video, caption in events:
+        record = _table_record(video, caption)
+        used_columns.update((key, None) for key, value in record.items() if value is not None)
+    columns = [
+        *_FIXED_COLUMNS,
+        *(column for column in _OPTIONAL_COLUMNS if column in used_columns),
+        *fields.extra_column_names(include),
+        *(column for column in used_columns if column.startswith(FIELD_COLUMN_PREFIX)),
     ]
-    for record in records:
-        if record["flag"] == "":
-            record["flag"] = _FLAG_WITHOUT_NOTE
-    columns = list(_FIXED_COLUMNS)
-    for column in _OPTIONAL_COLUMNS:
-        if any(record.get(column) is not None for record in records):
-            columns.append(column)
-    columns += fields.extra_column_names(include)
-    captions = (caption for video in videos for caption in video.captions)
-    field_columns: dict[str, None] = {}  # an ordered set
-    for record, caption in zip(records, captions, strict=True):
-        for name, value in caption.fields.items():
-            # A number stays one, since text that starts with a minus sign would be escaped.
-            is_number = type_of(value) is FieldType.NUMBER
-            record[FIELD_COLUMN_PREFIX + name] = value if is_number else value_to_cell(value)
-            field_columns[FIELD_COLUMN_PREFIX + name] = None
-    columns += field_columns
+    yield _format_row(columns, separator)
+    for video, caption in events:
+        record = _table_record(video, caption) | fields.extra_columns(video, caption, include)
+        yield _format_row([escape_formula(record.get(column)) for column in columns], separator)
+
+
+def _table_record(video: CaptionedVideo, caption: Caption) -> dict[str, object]:
+    record = fields.caption_record(video, caption)
+    if record["flag"] == "":
+        record["flag"] = _FLAG_WITHOUT_NOTE
+    for name, value in caption.fields.items():
+        # A number stays one, since text that starts with a minus sign would be escaped.
+        is_number = type_of(value) is FieldType.NUMBER
+        record[FIELD_COLUMN_PREFIX + name] = value if is_number else value_to_cell(value)
+    return record
+
+
+def _format_row(cells: Sequence[object], separator: str) -> str:
     output = io.StringIO()
-    writer = csv.writer(output, delimiter=separator)
-    writer.writerow(columns)
-    writer.writerows(
-        [escape_formula(record.get(column)) for column in columns] for record in records
-    )
+    csv.writer(output, delimiter=separator).writerow(cells)
     return output.getvalue()
 
 

@@ -7,6 +7,7 @@ import html
 import io
 import json
 import re
+import tempfile
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -108,8 +109,14 @@ def sample_files(format_name):
         return typed
     written = file_format.write([_VIDEO], _QuietWriteContext())
     if file_format.layout == "folder":
-        return [text.encode() for name, text in written.items() if name != "README.md"]
-    return [*typed, written.encode()]
+        return [_bytes_of(each) for name, each in written.items() if name != "README.md"]
+    return [*typed, "".join(written).encode()]
+
+
+def _bytes_of(deferred_file):
+    with tempfile.TemporaryDirectory() as folder:
+        deferred_file(Path(folder, "file"))
+        return Path(folder, "file").read_bytes()
 
 
 def _parse_annotations(format_name, path):

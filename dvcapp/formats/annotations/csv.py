@@ -1,6 +1,6 @@
 """Comma-separated values, with one event on each row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.formats import delimited
@@ -13,7 +13,7 @@ def detect(context: ParseContext) -> bool:
     return not context.looks_like_json
 
 
-def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> Iterator[str]:
     return delimited.write_table(videos, separator=",", include=context.options.include)
 
 

@@ -7,7 +7,8 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo, stable_id
 from dvcapp.core.splits import canonical_split
@@ -38,12 +39,8 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles
         if context.include_clips:
             files |= _files_with_clips(split, members, defaults, context)
         else:
-            rows = (
-                _row(video, caption, defaults, context)
-                for video in members
-                for caption in video.captions
-            )
-            files[f"{split}/events.jsonl"] = jsonl.dump_lines(rows)
+            rows = partial(_rows, members, defaults, context)
+            files[f"{split}/events.jsonl"] = jsonl.lines_file(rows)
     return files
 
 
@@ -127,6 +124,12 @@ def _default_values(videos: Sequence[CaptionedVideo]) -> dict[str, str]:
     if any(caption.fields for caption in captions):
         defaults["fields"] = "{}"
     return defaults
+
+
+def _rows(
+    videos: Sequence[CaptionedVideo], defaults: dict[str, str], context: WriteContext
+) -> Iterator[dict[str, object]]:
+    return (_row(video, each, defaults, context) for video in videos for each in video.captions)
 
 
 def _row(

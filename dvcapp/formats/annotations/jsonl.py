@@ -4,15 +4,18 @@ The reader also takes objects that each hold a whole video in the shape of Activ
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
 from dvcapp.core.errors import UserError, error_summary
+from dvcapp.core.text import encode_text
 from dvcapp.formats import fields
 from dvcapp.formats.annotations import activitynet
-from dvcapp.formats.base import Format, WriteContext
+from dvcapp.formats.base import DeferredFile, Format, WriteContext
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables import json_records, mapping
 from dvcapp.formats.tables.rows import read_rows
@@ -21,7 +24,7 @@ from dvcapp.formats.values import one_or_many
 
 _LINES_TO_SEARCH = 5
 _LINE_PREFIXES = "\ufeff\x1e"  # a joined file's byte-order mark, and RFC 7464's record separator
-_ESCAPE_LINE_BREAKS = str.maketrans({mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"})
+_UNICODE_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 
 
 def detect(context: ParseContext) -> bool:
@@ -125,10 +128,10 @@ def _item_lines(text: str) -> Iterator[int]:
         _, position = decoder.raw_decode(text, position)
 
 
-def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> Iterator[str]:
     include = context.options.include
-    return dump_lines(
-        _record(video, caption) | fields.extra_columns(video, caption, include)
+    return (
+        dump_line(_record(video, caption) | fields.extra_columns(video, caption, include))
         for video in videos
         for caption in video.captions
     )
@@ -141,10 +144,24 @@ def _record(video: CaptionedVideo, caption: Caption) -> dict[str, object]:
     return {key: value for key, value in record.items() if value is not None or key == "annotator"}
 
 
+def dump_line(record: object) -> str:
+    """Return a line of JSON, escaping the Unicode line breaks that some readers split at."""
+    text = json.dumps(record, ensure_ascii=False)
+    return _UNICODE_LINE_BREAK.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+
+
 def dump_lines(records: Iterable[object]) -> str:
-    """Return records as JSON Lines, escaping the Unicode line breaks that some readers split at."""
-    text = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
-    return text if text.isascii() else text.translate(_ESCAPE_LINE_BREAKS)
+    return "".join(map(dump_line, records))
+
+
+def lines_file(records: Callable[[], Iterable[object]]) -> DeferredFile:
+    """Return a file that is written a line at a time, so that it is never whole in memory."""
+
+    def write_lines(path: Path) -> None:
+        with path.open("wb") as file:
+            file.writelines(encode_text(dump_line(record)) for record in records())
+
+    return write_lines
 
 
 FORMAT = Format(

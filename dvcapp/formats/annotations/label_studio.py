@@ -81,8 +81,8 @@ def _read_own_task(
         if not annotations and not predictions:
             return
         video = context.video(data.get("video_id"))
-        details = {key: data.get(key) for key in ("duration", "split", "category")}
-        context.set_metadata(video, video.name, **details)
+        duration, split, category = map(data.get, ("duration", "split", "category"))
+        context.set_metadata(video, video.name, duration=duration, split=split, category=category)
         default_label = data[DEFAULT_TRACK_KEY]
         for annotation in annotations:
             annotator = as_text(annotation.get("annotator") or "") or None

@@ -45,14 +45,17 @@ _CONFIG_ENDING = "config.xml"
 _TYPE_NAMES = {each: each.name.lower() for each in FieldType}
 
 
-def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> Iterator[str]:
     schema = context.settings.schema
     context.write_beside(_CONFIG_ENDING, _labelling_config(videos, schema))
     if count := sum(bool(video.path and excerpt_of(video.path)) for video in videos):
         context.warn(f"Episodes, which Label Studio cannot show apart from their files: {count:,}.")
     root = _document_root(videos)
-    lines = (jsonl.dump_lines([_task(video, root, schema)]).rstrip("\n") for video in videos)
-    return "[\n{}\n]\n".format(",\n".join(lines))
+    yield "["
+    for index, video in enumerate(videos):
+        yield ",\n" if index else "\n"
+        yield jsonl.dump_line(_task(video, root, schema)).rstrip("\n")
+    yield "\n]\n"
 
 
 def read_field(control: str, value: Mapping[str, Any]) -> dict[str, FieldValue]:

@@ -40,12 +40,12 @@ def read(context: ParseContext) -> None:
             video_map.read_events(context, video, events, line)
 
 
-def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> Iterator[str]:
     """Write each sentence of a video as one query. There are no saliency scores to write."""
     videos = grounding_videos(videos, context)
     video_map.warn_of_unknown_durations(videos, context)
     queries = (query for video in videos for query in _queries(video))
-    return jsonl.dump_lines({"qid": qid, **query} for qid, query in enumerate(queries, start=1))
+    return (jsonl.dump_line({"qid": qid, **query}) for qid, query in enumerate(queries, start=1))
 
 
 def _queries(video: CaptionedVideo) -> Iterator[dict[str, object]]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
+from dvcapp.formats.annotations import jsonl
 from dvcapp.formats.base import DeferredFile, Format, NamedFiles, WriteContext
 from dvcapp.formats.training import examples, readme
 from dvcapp.formats.training.metadata import EventMetadata
@@ -39,7 +40,7 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles
             ltx_records = partial(map, _ltx_record, rows)
             videofolder_records = partial(map, partial(_videofolder_record, metadata), rows)
             files[f"{folder}dataset.json"] = examples.json_array_file(ltx_records)
-            files[f"{folder}metadata.jsonl"] = examples.json_lines_file(videofolder_records)
+            files[f"{folder}metadata.jsonl"] = jsonl.lines_file(videofolder_records)
             data_files[split] = [f"{folder}*.mp4", f"{folder}metadata.jsonl"]
             row_count += len(rows)
     examples.require_rows(row_count, "clip", context)

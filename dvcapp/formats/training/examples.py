@@ -107,25 +107,15 @@ def require_rows(count: int, noun: str, context: WriteContext) -> None:
     context.report_rows(count, noun)
 
 
-def json_lines_file(records: Callable[[], Iterable[object]]) -> DeferredFile:
-    """Return a JSON Lines file that is written a line at a time, so that it is never in memory."""
-
-    def write(path: Path) -> None:
-        with path.open("wb") as file:
-            file.writelines(encode_text(jsonl.dump_lines([record])) for record in records())
-
-    return write
-
-
 def json_array_file(records: Callable[[], Iterable[object]]) -> DeferredFile:
-    """Return a file like `json_lines_file`, but whose lines are the items of one array."""
+    """Return a file like `jsonl.lines_file`, but whose lines are the items of one array."""
 
     def write(path: Path) -> None:
         with path.open("wb") as file:
             file.write(b"[")
             for index, record in enumerate(records()):
                 file.write(b",\n" if index else b"\n")
-                file.write(encode_text(jsonl.dump_lines([record]).rstrip("\n")))
+                file.write(encode_text(jsonl.dump_line(record).rstrip("\n")))
             file.write(b"\n]\n")
 
     return write

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo, normalize_whitespace
+from dvcapp.formats.annotations import jsonl
 from dvcapp.formats.base import DeferredFile, Format, NamedFiles, WriteContext
 from dvcapp.formats.training import examples, sharegpt
 from dvcapp.formats.training.conversations import Conversation, ConversationBuilder
@@ -50,7 +51,7 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles
 
     files: dict[str, str | DeferredFile] = dict(builder.files)
     for split, pairs in pairs_by_split.items():
-        files[f"{split}.jsonl"] = examples.json_lines_file(partial(map, _record, pairs))
+        files[f"{split}.jsonl"] = jsonl.lines_file(partial(map, _record, pairs))
     return {**files, **sharegpt.describe_files(pairs_by_split, _DESCRIPTION, ranking=True)}
 
 

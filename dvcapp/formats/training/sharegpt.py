@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from dvcapp.core.annotation.records import CaptionedVideo
+from dvcapp.formats.annotations import jsonl
 from dvcapp.formats.base import DeferredFile, Format, NamedFiles, WriteContext
-from dvcapp.formats.training import examples, readme
+from dvcapp.formats.training import readme
 from dvcapp.formats.training.conversations import Conversation, ConversationBuilder
 
 _DESCRIPTION = """\
@@ -28,7 +29,7 @@ def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> NamedFiles
     rows_by_split = builder.conversations_by_split(videos)
     files: dict[str, str | DeferredFile] = dict(builder.files)
     for split, rows in rows_by_split.items():
-        files[f"{split}.jsonl"] = examples.json_lines_file(partial(map, _record, rows))
+        files[f"{split}.jsonl"] = jsonl.lines_file(partial(map, _record, rows))
     return {**files, **describe_files(rows_by_split, _DESCRIPTION, ranking=False)}
 
 

@@ -190,7 +190,7 @@ def _visible_rows(values: FormValues) -> dict[str, bool]:
         "clips": can_choose_clips,
         "bom": file_format.layout != "folder",
         **{name: options.takes(name) for name in format_options},
-        **dict.fromkeys(("title", "license", "citation"), values["card"]),
+        **{name: bool(values["card"]) for name in ("title", "license", "citation")},
     }
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
@@ -13,7 +14,7 @@ from dvcapp.core.dataset import VIDEO_SUFFIXES
 from dvcapp.core.errors import UserError
 from dvcapp.core.progress import NullReporter, ProgressReporter
 from dvcapp.core.text import encode_text
-from dvcapp.formats.base import DeferredFile, Format, NamedFiles
+from dvcapp.formats.base import Content, DeferredFile, Format
 from dvcapp.formats.registry import MANIFEST_NAME, get_format
 from dvcapp.store.project import is_project
 from dvcapp.system.files import (
@@ -116,15 +117,16 @@ def _render(videos: Sequence[CaptionedVideo], context: ExportContext) -> bytes:
     content = _call_writer(videos, context)
     if isinstance(content, bytes):
         return content
-    if not isinstance(content, str):
+    if not isinstance(content, str | Iterator):
         raise context.error(f"the {file_format.title} writer returned no text", _PLUGIN_REMEDY)
-    data = encode_text(content)
-    return codecs.BOM_UTF8 + data if context.options.bom else data
+    data = io.BytesIO()
+    if context.options.bom:
+        data.write(codecs.BOM_UTF8)
+    data.writelines(map(encode_text, [content] if isinstance(content, str) else content))
+    return data.getvalue()
 
 
-def _call_writer(
-    videos: Sequence[CaptionedVideo], context: ExportContext
-) -> str | bytes | NamedFiles:
+def _call_writer(videos: Sequence[CaptionedVideo], context: ExportContext) -> Content:
     file_format = context.options.file_format
     if file_format.write is None:
         raise context.error(f"{file_format.title} can only be imported", "Choose another format.")
