@@ -7,18 +7,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub
 import pytest
-from helpers import span
+from helpers import add_video, span
 from huggingface_hub import constants
+from PySide6.QtGui import QFontMetricsF
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.jobs import RunStarted, RuntimeConfig
 from dvcapp.core.models.hf_adapter import HfAdapterConfig
 from dvcapp.core.progress import NullReporter
 from dvcapp.core.traces.attention import TraceDetail
-from dvcapp.core.traces.heatmaps import alpha_explanation, alpha_matrix, short_layer_names
+from dvcapp.core.traces.heatmaps import (
+    ColourScale,
+    alpha_explanation,
+    alpha_matrix,
+    short_layer_names,
+)
 from dvcapp.core.traces.trials import TracedDraft
 from dvcapp.system import hub_models
+from dvcapp.ui.widgets.heatmap import Heatmap
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.research.traces import trace_to_dict
 from dvcapp.workflows.research.trials import check_comparable
@@ -227,3 +234,31 @@ def test_a_checkpoints_settings_are_not_taken_on_trust(change):
     assert HfAdapterConfig.from_fields(fields).layers == (1,)
     with pytest.raises(ValueError, match="its "):
         HfAdapterConfig.from_fields(fields | change)
+
+
+def test_thirty_measured_layers_fit_the_table_the_figure_and_the_heatmap(
+    dvcapp, project, tmp_path, qapp
+):
+    model = select(f"hf:{REPOSITORY}")
+    layers = tuple(LayerTrace(f"decoder.{n}.attention", (n / 40, -n / 40)) for n in range(30))
+    draft = Draft(span(0, 1), "A dog", 0.5, Trace(("A", " dog"), (0.5, 0.5), layers))
+    started = RunStarted("CPU", model.provenance)
+    run_id = project.runs.start(add_video(project).id, "", model.name, started, suggests=False)
+    project.runs.add_draft(run_id, draft)
+    project.runs.end(run_id, "finished")
+
+    _, table, _ = dvcapp("inspect", "-p", project.path, "--video", "v")
+    heading, header, *rows = table.splitlines()
+    assert "measured, no PAM" in heading
+    assert header.split() == [*map(str, range(30)), "probability"]
+    assert rows[1].split()[-2:] == ["-0.725", "0.500"]
+
+    figure = tmp_path / "figure.svg"
+    assert dvcapp("figure", "-p", project.path, "--video", "v", "--event", 0, "-o", figure)[0] == 0
+    text = figure.read_text(encoding="utf-8")
+    assert all(part in text for part in ("no PAM", "layer 29", ">0.36<"))  # which is the mean
+    assert "layer 15" not in text
+
+    heatmap = Heatmap(alpha_matrix(draft), ColourScale(-1, 1, "fixed scale"))
+    metrics = QFontMetricsF(qapp.font())
+    assert heatmap.bounding_rect(metrics, 400).height() < 10 * metrics.height()

@@ -18,7 +18,7 @@ from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.captioners.base import EngineCaptionContext, Question
 from dvcapp.engine.captioners.drafts import diverse_drafts
 from dvcapp.engine.hf.adapter import HfAdapter
-from dvcapp.engine.hf.generation import GeneratedReply, Generator
+from dvcapp.engine.hf.generation import GeneratedReply, ReplyGenerator
 from dvcapp.engine.hf.model import HfModel
 from dvcapp.engine.hf.prompts import EventInputs, PromptBatch, PromptBuilder
 from dvcapp.engine.hf.recorder import DRAFT_WEIGHTS, FORCED_WEIGHTS, TRIAL_WEIGHTS, Recorder
@@ -97,8 +97,8 @@ class HfCaptioner:
         frame_count = prompt_context.frames_per_event or self.default_frames
         return self.prompts.read_event(context, span, frame_count, instruction)
 
-    def generator(self, batch: PromptBatch, reporter: ProgressReporter) -> Generator:
-        return Generator(self.model, self.reply_format, batch, reporter, self.adapter)
+    def generator(self, batch: PromptBatch, reporter: ProgressReporter) -> ReplyGenerator:
+        return ReplyGenerator(self.model, self.reply_format, batch, reporter, self.adapter)
 
     def _run_in_batches(
         self, trial: Trial, context: EngineCaptionContext, max_weights: int
@@ -118,7 +118,7 @@ class HfCaptioner:
                 context.warn(_unfinished_notice(context, draft))
             yield draft
 
-    def draft(self, generator: Generator, trial: Trial, max_weights: int) -> list[Draft]:
+    def draft(self, generator: ReplyGenerator, trial: Trial, max_weights: int) -> list[Draft]:
         """Return a draft for each event of the generator's batch."""
         recorder = Recorder(generator.batch, max_weights)
         if trial.text is None and trial.options.beams <= 1:
@@ -132,7 +132,10 @@ class HfCaptioner:
         return self._drafts_of(replies, recorder)
 
     def _sample(
-        self, generator: Generator, token_penalties: dict[int, float], reporter: ProgressReporter
+        self,
+        generator: ReplyGenerator,
+        token_penalties: dict[int, float],
+        reporter: ProgressReporter,
     ) -> list[Draft]:
         """Return whole sampled captions of the generator's one event, likeliest first."""
         penalise = _penalty_processor(token_penalties)

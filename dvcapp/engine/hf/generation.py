@@ -31,7 +31,7 @@ class GeneratedReply:
 
 
 @dataclass(frozen=True)
-class Generator:
+class ReplyGenerator:
     """Generates replies to one batch of prompts, with or without PAM blocks."""
 
     model: HfModel

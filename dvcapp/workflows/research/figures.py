@@ -13,6 +13,7 @@ from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
 from dvcapp.core.traces import time_series
+from dvcapp.core.traces.attention import MEAN_OF_LAYERS
 from dvcapp.core.traces.charts import FIGURE_SUFFIXES, Chart, SegmentFigure
 from dvcapp.core.traces.heatmaps import (
     AlphaMatrix,
@@ -207,6 +208,14 @@ def _word_attention(
     word_count = len(matrix.words) if detail.attention_maps else 0
     _check_available(spec, "attention for word", spec.word, range(word_count))
     _check_available(spec, "layer", spec.layer, matrix.layers)
+    layers_with_maps = [attention.layer for attention in detail.attention_maps]
+    if spec.layer not in (None, *layers_with_maps):
+        if MEAN_OF_LAYERS in layers_with_maps:
+            cause = "only the mean attention of all layers was stored with this caption"
+            remedy = "Leave out --layer, or trace the caption again by giving it to --text."
+            raise UserError(spec.output, cause, remedy)
+        if matrix.is_measured:
+            _check_available(spec, "attention in layer", spec.layer, layers_with_maps)
     _check_available(spec, "head", spec.head, range(time_series.head_count(detail)))
 
     selection = time_series.AttentionSelection(matrix.words[spec.word], spec.layer, spec.head)
