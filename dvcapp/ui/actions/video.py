@@ -110,7 +110,7 @@ MENU.toggle("verify_always", "Verify captions automatically", checked=False)
 @MENU.action(
     "better_span",
     "Move the event to the span that fits better",
-    keys=["Shift+G"],
+    keys=["Shift+T"],
     enabled_when=_has_better_span,
 )
 def move_to_better_span(context: ActionContext) -> None:

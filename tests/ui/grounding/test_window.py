@@ -54,7 +54,7 @@ def test_verifying_marks_words_offers_a_span_and_follows_edits(window, siglip, p
     press("Down")
     assert shaded_words(window) == ["blue"]
     assert "It fits 0:08.000–0:12.000 better" in editor.draft_label.text()
-    press("Shift+G")
+    press("Shift+T")
     assert (document.selected.text, document.selected.span) == ("A blue wall.", span(8, 12))
     wait(lambda: "Support 1.00" in editor.draft_label.text())
     assert siglip.jobs[-1].captions == ((span(8, 12), "A blue wall."),)
