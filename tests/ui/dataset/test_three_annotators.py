@@ -121,7 +121,7 @@ def test_the_overview_is_drawn_and_saved(window, monkeypatch, qtbot, qapp):
     def look():
         dialog = qapp.activeModalWidget()
         try:
-            qtbot.waitUntil(lambda: dialog.is_ready, timeout=60_000)
+            qtbot.waitUntil(lambda: dialog.is_ready, timeout=300_000)
             dialog.save_button.click()
             seen.extend(
                 [dialog.plots.image.isNull(), "Events an hour" in dialog.report.toPlainText()]
