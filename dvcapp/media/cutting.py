@@ -23,8 +23,14 @@ from dvcapp.media.probe import MediaInfo
 _TICKS_PER_SECOND = 90_000
 _TIME_BASE = Fraction(1, _TICKS_PER_SECOND)
 _MAX_RATE_DENOMINATOR = 1001  # enough for NTSC's 30000/1001 frames per second
-# A fixed number of threads, with "bitexact", gives the same bytes on every machine.
-_X264_OPTIONS = {"crf": "20", "preset": "veryfast", "threads": "2"}
+# These keep the bytes from depending on the processor's instructions or on the timing of threads.
+# An export cuts several clips at once, so one thread for each is enough.
+_X264_OPTIONS = {
+    "crf": "20",
+    "preset": "veryfast",
+    "threads": "1",
+    "x264-params": "cpu-independent=1",
+}
 _MUXER_OPTIONS = {"fflags": "+bitexact"}
 _SAMPLE_RATE_HZ = 48_000
 _AAC_FRAME_SAMPLES = 1024

@@ -26,7 +26,7 @@ from dvcapp.system import paths
 from dvcapp.system.files import atomic_write
 
 CUTTING_STAGE = "Cutting clips"
-_MAX_DEFAULT_WORKERS = 8  # each decodes and encodes with threads of its own
+_MAX_DEFAULT_WORKERS = 8  # each decodes with threads of its own
 _REPORT_INTERVAL_S = 0.2  # a report is also the chance to cancel
 
 
