@@ -3,7 +3,7 @@
 Every event began as a draft with a trace of α for 8 layers, and every third was reworded. Each
 figure is for a new process. The last column is its CPU time as a multiple of that for JSON Lines.
 
-Usage: python benchmarks/large_export.py [--events N] [FORMAT...]
+Usage: python benchmarks/exports/memory.py [--events N] [FORMAT...]
 """
 
 import argparse
