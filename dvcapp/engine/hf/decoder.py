@@ -61,7 +61,9 @@ def hook_attention(
 
     def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
         hidden = args[0] if args else kwargs["hidden_states"]
-        output, weights, *_rest = (*result, None) if isinstance(result, tuple) else (result, None)
+        results = result if isinstance(result, tuple) else (result,)
+        output = results[0]
+        weights = results[1] if len(results) > 1 else None
         last_weights = None
         if isinstance(weights, Tensor) and weights.ndim == 4:
             last_weights = weights[:, :, -1]
