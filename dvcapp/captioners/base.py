@@ -106,6 +106,8 @@ class CaptionerBackend:
         supports_prompts: Whether it follows the context's `instruction` and `frames_per_event`.
         supports_proposals: Whether it has `answer(questions, context)`, with which it can be asked
             for a video's events. The types that this needs are not public.
+        supports_fields: Whether it has `draft_fields(requests, context)`, whose types are not
+            public. Without that, one that supports proposals is asked for fields through `answer`.
         supports_tracing: Whether it records α, and has `trace(trial, context)` for teacher forcing
             and ablations. The types that this needs are not public.
         supports_finetuning: Whether dvcapp can fine-tune its checkpoints on corrections.
@@ -119,5 +121,6 @@ class CaptionerBackend:
     supports_prompt_context: bool = False
     supports_prompts: bool = False
     supports_proposals: bool = False
+    supports_fields: bool = False
     supports_tracing: bool = False
     supports_finetuning: bool = False

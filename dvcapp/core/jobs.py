@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from dvcapp.core.annotation.field_prompts import DraftedTrack, FieldRequest
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
 from dvcapp.core.annotation.records import Draft, Video
 from dvcapp.core.dataset import TrainingData, VideoSource
@@ -50,6 +51,18 @@ class AnalyzeJob:
     video: Video | None = None  # the project's record of `source`, to notice if it is cut short
     longer_events: bool = False  # whether to add change-point proposals that overlap the others
     model_events: bool = False  # whether to ask the captioner for the events, if it can tell them
+    tracks: tuple[DraftedTrack, ...] = ()  # what the project's schema asks for besides captions
+
+
+@dataclass(frozen=True)
+class FieldsJob:
+    """Draft values for the fields of existing events."""
+
+    source: Path  # the video
+    model: ModelRef
+    runtime: RuntimeConfig
+    requests: tuple[FieldRequest, ...]
+    prompt_context: PromptContext = EMPTY_PROMPT_CONTEXT
 
 
 @dataclass(frozen=True)
@@ -232,7 +245,7 @@ class Failed:
     error: UserError
 
 
-VideoJob = AnalyzeJob | SuggestJob | TrialJob
+VideoJob = AnalyzeJob | FieldsJob | SuggestJob | TrialJob
 Job = (
     VideoJob
     | TranscribeJob

@@ -14,7 +14,14 @@ from dvcapp.core.annotation.instruction import instruction_text
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
 from dvcapp.core.annotation.records import LONGER_EVENTS_TRACK, Draft, Trace, normalize_whitespace
 from dvcapp.core.errors import ModelError
-from dvcapp.core.jobs import AnalyzeJob, BoundaryScores, RuntimeConfig, SuggestJob, VideoJob
+from dvcapp.core.jobs import (
+    AnalyzeJob,
+    BoundaryScores,
+    FieldsJob,
+    RuntimeConfig,
+    SuggestJob,
+    VideoJob,
+)
 from dvcapp.core.models.model_info import ModelRef
 from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.text import pluralize
@@ -31,6 +38,7 @@ from dvcapp.engine.captioners.base import (
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.loading import load_captioner, load_proposer
+from dvcapp.engine.prompted.fields import FieldDrafter, FieldModel, PromptedFieldModel
 from dvcapp.engine.prompted.proposer import PromptedProposer
 from dvcapp.engine.proposers.change_points import ChangePointConfig, ChangePointProposer
 from dvcapp.engine.proposers.repeats import join_repeats
@@ -38,6 +46,8 @@ from dvcapp.media.probe import MediaInfo
 
 _DUPLICATE_IOU = 0.7  # a proposal that overlaps a decided event this much only repeats it
 _SUGGESTION_COUNT = 3
+_SERVER_FIELDS_BATCH_SIZE = 16  # events whose fields are asked for together
+_NO_FIELDS_NOTICE = "This model writes only captions, and drafts no fields and no other tracks."
 
 
 class Proposer(Protocol):
@@ -66,6 +76,7 @@ class CaptionPipeline:
         self._learned_proposer: Proposer | None = None
         self._learned_proposer_key: tuple[Path, int] | None = None
         self._longer_spans: set[Span] = set()  # among the latest proposals
+        self._has_declined_fields = False
         self._last_prompt_context = EMPTY_PROMPT_CONTEXT  # its notices have been given
         context = EngineLoadContext(model.location, self._feature_provider, reporter)
         self.captioner = load_captioner(model, context)
@@ -169,6 +180,46 @@ class CaptionPipeline:
         start_drafting = partial(cast(TracingCaptioner, self.captioner).trace, trial)
         total = len(trial.spans)
         return self._run(start_drafting, "Tracing", total, media, prompt_context, reporter)
+
+    def add_fields(
+        self, media: MediaInfo, drafts: Iterable[Draft], job: AnalyzeJob, reporter: ProgressReporter
+    ) -> Iterator[Draft]:
+        """Yield the drafts with their fields, and then the drafts of the schema's other tracks."""
+        nested = NestedReporter(reporter).start_item("Drafting fields", 0, 0)
+        context = EngineCaptionContext(media, job.prompt_context, self._feature_provider, nested)
+        with closing(context):
+            drafter = self._field_drafter(context, job)
+            if drafter is None:
+                yield from drafts
+            elif job.runtime.server is None:
+                yield from drafter.complete(drafts, job.tracks)
+            else:
+                yield from drafter.complete_after_captions(drafts, job.tracks)
+
+    def draft_fields(
+        self, media: MediaInfo, job: FieldsJob, reporter: ProgressReporter
+    ) -> Iterator[Draft]:
+        """Yield a draft with the values for each request that the model can answer."""
+
+        def start_drafting(context: EngineCaptionContext) -> Iterable[Draft]:
+            drafter = self._field_drafter(context, job)
+            return () if drafter is None else drafter.draft(job.requests)
+
+        total = len(job.requests)
+        stage = "Drafting fields"
+        return self._run(start_drafting, stage, total, media, job.prompt_context, reporter)
+
+    def _field_drafter(self, context: EngineCaptionContext, job: VideoJob) -> FieldDrafter | None:
+        batch_size = 1 if job.runtime.server is None else _SERVER_FIELDS_BATCH_SIZE
+        if self._backend.supports_fields:
+            return FieldDrafter(cast(FieldModel, self.captioner), context, batch_size)
+        if self._backend.supports_proposals:
+            model = PromptedFieldModel(cast(AnsweringCaptioner, self.captioner))
+            return FieldDrafter(model, context, batch_size)
+        if not self._has_declined_fields:
+            self._has_declined_fields = True
+            context.warn(_NO_FIELDS_NOTICE)
+        return None
 
     def _run(
         self,

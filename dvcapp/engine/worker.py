@@ -13,6 +13,7 @@ from dvcapp.core.jobs import (
     ConvertJob,
     ExtractJob,
     Failed,
+    FieldsJob,
     FinetuneHfJob,
     FinetuneJob,
     Finished,
@@ -140,12 +141,16 @@ class Worker:
             drafts = pipeline.suggest(media, job, reporter)
         elif isinstance(job, TrialJob):
             drafts = pipeline.trace(media, job.trial, reporter, job.prompt_context)
+        elif isinstance(job, FieldsJob):
+            drafts = pipeline.draft_fields(media, job, reporter)
         elif job.spans is not None:
             drafts = pipeline.caption(media, job.spans, reporter, job.prompt_context)
         else:
             spans, boundary_scores = pipeline.propose(media, job, reporter)
             reporter.send(boundary_scores)
             drafts = pipeline.caption_proposals(media, spans, job, reporter)
+        if isinstance(job, AnalyzeJob) and job.tracks:
+            drafts = pipeline.add_fields(media, drafts, job, reporter)
         for draft in drafts:
             media.check_still_whole()
             reporter.send(draft)

@@ -11,8 +11,9 @@ from dvcapp.cli.drafting import instruction_options
 from dvcapp.cli.printing import escape_controls, print_error, print_status, print_warning
 from dvcapp.cli.projects import open_with_backup
 from dvcapp.cli.terminal import ProgressDisplay
+from dvcapp.core.annotation.fields import describe_content
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
-from dvcapp.core.annotation.records import Draft, Video
+from dvcapp.core.annotation.records import DRAFTED_TRACKS, Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import Finished, Reply, RunStarted
 from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
@@ -163,7 +164,9 @@ class _BatchPrinter:
     def on_reply(self, video: Video, reply: Reply) -> None:
         if isinstance(reply, Draft):
             start, end = reply.span.seconds
-            line = f"{video.name}\t{start:.3f}\t{end:.3f}\t{reply.text}"
+            track = "" if reply.track in DRAFTED_TRACKS else reply.track
+            content = describe_content(reply.text, track, reply.fields)
+            line = f"{video.name}\t{start:.3f}\t{end:.3f}\t{content}"
             print(escape_controls(line), flush=True)
         elif isinstance(reply, Finished):
             self._eta.finish_video()

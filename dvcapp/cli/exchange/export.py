@@ -69,6 +69,13 @@ def export(
         bool, Option("--names", help="Keep annotators' names and notes in a published dataset.")
     ] = False,
     track: Annotated[str | None, Option(metavar="NAME", help="Export only this track.")] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FIELD=VALUE",
+            help="Export only the events that have this value. Can be repeated.",
+        ),
+    ] = None,
     include: Annotated[
         list[str] | None,
         Option(
@@ -162,7 +169,13 @@ def export(
     if to_stdout and (options.is_publication or options.has_full_card):
         raise BadParameter("a dataset folder, a manifest or a card cannot go to standard output")
     selection = CaptionFilter(
-        drafts=drafts, annotator=annotator, video=video, split=split, model=model, track=track
+        drafts=drafts,
+        annotator=annotator,
+        video=video,
+        split=split,
+        model=model,
+        track=track,
+        where=tuple(where or ()),
     )
     with gc_disabled(), Project(project) as opened:
         selected = select_captions(opened, selection, print_warning)

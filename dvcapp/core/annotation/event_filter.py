@@ -50,10 +50,34 @@ def parse_event_filter(
             cause = "it is not a field and a value"
             raise UserError(f'"{condition}"', cause, "Write it like camera=pan.")
         if name not in field_names:
+            folded = normalize_label(name).casefold()
+            name = next((each for each in field_names if each.casefold() == folded), name)
+        if name not in field_names:
             remedy = f"Choose one of: {', '.join(field_names)}" if field_names else "Add it first."
             raise UserError(f'"{name}"', "the project has no such field", remedy)
         values.append((name, value))
-    return EventFilter(tuple(require_track(schema, label) for label in tracks), tuple(values))
+    names = tuple(require_track(schema, label) for label in tracks)
+    empty_names = {name for name, value in values if not value}
+    if empty_names and not names:  # a field is not "empty" on a track that does not have it
+        names = tuple({path[0] for path in paths if len(path) == 2 and path[1] in empty_names})
+    return EventFilter(names, tuple(values))
+
+
+def filter_in_search(schema: Schema, search: str) -> EventFilter:
+    """Return the filter that a search such as "track=arm, action=grasp" spells, or an empty one."""
+    if "=" not in search:
+        return EventFilter()
+    tracks, conditions = [], []
+    for term in filter(str.strip, search.split(",")):
+        name, _, value = term.partition("=")
+        if name.strip().casefold() == "track":
+            tracks.append(value)
+        else:
+            conditions.append(term)
+    try:
+        return parse_event_filter(schema, tracks, conditions)
+    except UserError:  # it is ordinary text
+        return EventFilter()
 
 
 def require_track(schema: Schema, label: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from dvcapp.core.annotation.recaptions import recaptions_by_span, with_recaption
 from dvcapp.core.annotation.records import (
     DEFAULT_TRACK,
+    DRAFTED_TRACKS,
     LONGER_EVENTS_TRACK,
     Draft,
     Event,
@@ -93,9 +94,15 @@ def suggestions_for(event: Event, runs: Sequence[Run]) -> list[Draft]:
         for run in reversed(runs)
         if run.suggests and not run.is_trial
         for draft in run.drafts
-        if draft.span.iou(event.span) >= _MIN_SUGGESTION_IOU and draft.text not in ("", event.text)
+        if draft.span.iou(event.span) >= _MIN_SUGGESTION_IOU
+        and draft.text not in ("", event.text)
+        and _has_same_prompt(draft, event)
     }
     return list(suggestions_by_text.values())
+
+
+def _has_same_prompt(draft: Draft, event: Event) -> bool:
+    return draft.track == event.track or {draft.track, event.track} <= set(DRAFTED_TRACKS)
 
 
 def drafted_fields(event: Event, runs: Sequence[Run]) -> Fields:

@@ -13,6 +13,7 @@ from dvcapp.core.annotation.records import Fields, FieldValue, normalize_whitesp
 
 CHOICE_SEPARATOR = "; "  # between several choices, where they are shown or typed as one text
 
+_MAX_SHORT_VALUE_CHARS = 20
 _CHOICE_SEPARATORS = re.compile(r"[;,|\n]")
 _YES_NO_WORDS = {
     **dict.fromkeys(("yes", "y", "true", "1"), True),
@@ -51,6 +52,7 @@ class Field:
     required: bool = False
     prompt: str = ""  # what the model is asked when it drafts this field
     language: str = ""  # of a text field; by default its track's
+    drafted: bool = True  # with False, only people fill it in
 
     @property
     def has_choices(self) -> bool:
@@ -178,6 +180,19 @@ def describe_content(text: str, track: str, values: Fields) -> str:
     listed = ", ".join(f"{name}: {format_value(value)}" for name, value in values.items())
     parts = (f"[{track}]" if track else "", text, f"({listed})" if listed else "")
     return " ".join(part for part in parts if part)
+
+
+def caption_with_values(text: str, values: Fields) -> str:
+    """Return a caption for a narrow place, with its short values first: "grasp · It grips."."""
+    if not values:
+        return text
+    shown = [
+        f"{name}: {format_value(value)}" if isinstance(value, int | float) else format_value(value)
+        for name, value in values.items()
+    ]
+    short = [each for each in shown if len(each) <= _MAX_SHORT_VALUE_CHARS]
+    long = [each for each in shown if len(each) > _MAX_SHORT_VALUE_CHARS]
+    return normalize_whitespace(" · ".join(filter(None, [*short, text, *long])))
 
 
 def fields_key(values: Fields) -> str:

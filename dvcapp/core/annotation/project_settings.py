@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, PromptContext
+from dvcapp.core.annotation.records import DEFAULT_TRACK
 from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema
 
 CAPTION_STYLES = {
@@ -40,7 +41,7 @@ class ProjectSettings:
             topic=self.topic,
             glossary=self.glossary,
             speech=speech,
-            prompt=self.prompt,
+            prompt=self.prompt or self.schema.track(DEFAULT_TRACK).prompt,
             language=self.language,
             frames_per_event=self.frames_per_event,
         )

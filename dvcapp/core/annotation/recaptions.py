@@ -44,14 +44,21 @@ def can_be_recaptioned(event: Event) -> bool:
 
 
 def with_recaption(event: Event, recaptions: Mapping[Span, Draft]) -> Event:
-    """Give an event the caption drafted for its span, unless a person has changed its words."""
+    """Give an event the caption drafted for its span, unless a person has changed its words.
+
+    The fields that still have their drafted values get the new ones too.
+    """
     old = event.draft
     if old is None or not can_be_recaptioned(event) or event.text != old.text:
         return event
     new = recaptions.get(event.span)
     if new is None or event.span.iou(old.span) >= _MAX_REPLACED_IOU:
         return event
-    return replace(event, text=new.text, draft=new)
+    fields = {
+        name: new.fields.get(name, value) if value == old.fields.get(name) else value
+        for name, value in event.fields.items()
+    }
+    return replace(event, text=new.text, draft=new, fields=fields)
 
 
 def spans_to_recaption(events: Sequence[Event], runs: Sequence[Run]) -> list[Span]:

@@ -47,7 +47,7 @@ def with_renamed(schema: Schema, path: SchemaPath, new_name: str) -> Schema:
     if not new_name:
         raise SchemaError(f"a {noun} needs a name")
     if path == (DEFAULT_TRACK,):
-        return _with_part(schema, path, replace(schema.track(DEFAULT_TRACK), title=new_name))
+        return with_part(schema, path, replace(schema.track(DEFAULT_TRACK), title=new_name))
     new_path = (*path[:-1], new_name)
     if new_path == path:
         return schema
@@ -58,7 +58,7 @@ def with_renamed(schema: Schema, path: SchemaPath, new_name: str) -> Schema:
         schema = _with_stored_name_kept(schema, new_path)
     part = find_part(schema, path)
     if part is not None:
-        schema = _with_part(schema, path, None if is_taken else replace(part, name=new_name))
+        schema = with_part(schema, path, None if is_taken else replace(part, name=new_name))
     return _with_path_moved(schema, path, new_path)
 
 
@@ -66,7 +66,7 @@ def with_removed(schema: Schema, path: SchemaPath) -> Schema:
     """Return the schema without a track, a field or a choice. Events keep their values."""
     if path == (DEFAULT_TRACK,):
         raise SchemaError("the default track cannot be removed")
-    return replace(_with_part(schema, path, None), removed=(*schema.removed, path))
+    return replace(with_part(schema, path, None), removed=(*schema.removed, path))
 
 
 def find_part(schema: Schema, path: SchemaPath) -> Track | Field | Choice | None:
@@ -120,7 +120,7 @@ def merge_schemas(own: Schema, other: Schema) -> tuple[Schema, list[str]]:
     if own.track(DEFAULT_TRACK) == Track(DEFAULT_TRACK):
         default = other.track(DEFAULT_TRACK)
         title = "" if own.has_track(default.title) else default.title
-        merged = _with_part(merged, (DEFAULT_TRACK,), replace(default, title=title, fields=()))
+        merged = with_part(merged, (DEFAULT_TRACK,), replace(default, title=title, fields=()))
     conflicts = []
     for other_path in (*other.paths(), *other.removed):
         merged, path = _with_stored_names_of(merged, other, other_path)
@@ -164,7 +164,7 @@ def with_parts_used_by(schema: Schema, records: Iterable[Caption | Draft | Event
             schema = _with_new_part(schema, (name,), track)
     for path, found in values.items():
         if find_part(schema, path) is None and path not in schema.removed:
-            schema = _with_part(schema, path, _infer_field(path[1], found))
+            schema = with_part(schema, path, _infer_field(path[1], found))
     return schema
 
 
@@ -205,7 +205,7 @@ def _infer_field(name: str, values: Sequence[FieldValue]) -> Field:
     return Field(name, FieldType.TEXT)
 
 
-def _with_part(schema: Schema, path: SchemaPath, part: Track | Field | Choice | None) -> Schema:
+def with_part(schema: Schema, path: SchemaPath, part: Track | Field | Choice | None) -> Schema:
     """Put a part at a path or, with None, take it away. Without its parent, nothing changes."""
     if len(path) == 1:
         assert part is None or isinstance(part, Track)
@@ -219,7 +219,7 @@ def _with_part(schema: Schema, path: SchemaPath, part: Track | Field | Choice | 
         parent = replace(parent, choices=_with_item(parent.choices, path[-1], part))
     else:
         return schema
-    return _with_part(schema, path[:-1], parent)
+    return with_part(schema, path[:-1], parent)
 
 
 def _with_item(items: tuple[_Part, ...], name: str, item: _Part | None) -> tuple[_Part, ...]:
@@ -231,13 +231,13 @@ def _with_item(items: tuple[_Part, ...], name: str, item: _Part | None) -> tuple
 def _with_new_part(schema: Schema, path: SchemaPath, part: Track | Field | Choice) -> Schema:
     """Add a part without its children, and without its key if the track already uses that."""
     if isinstance(part, Track):
-        return _with_part(schema, path, replace(part, name=path[-1], fields=()))
+        return with_part(schema, path, replace(part, name=path[-1], fields=()))
     fields = schema.track(path[0]).fields
     keyed: list[Field | Choice] = [*fields, *(each for field in fields for each in field.choices)]
     key = "" if any(each.key.upper() == part.key.upper() for each in keyed) else part.key
     if isinstance(part, Field):
         part = replace(part, choices=())
-    return _with_part(schema, path, replace(part, name=path[-1], key=key))
+    return with_part(schema, path, replace(part, name=path[-1], key=key))
 
 
 def _with_alias(schema: Schema, path: SchemaPath, stored: str) -> Schema:

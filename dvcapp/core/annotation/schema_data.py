@@ -183,6 +183,7 @@ def _field_from_data(data: object) -> Field:
         choices=choices,
         key=table.text("key"),
         required=table.flag("required"),
+        drafted=table.flag("drafted", default=True),
         prompt=table.text("prompt"),
         language=table.text("language"),
     )

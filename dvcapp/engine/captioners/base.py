@@ -128,6 +128,7 @@ class Question:
     frame_count: int
     instruction: str
     json_schema: Mapping[str, object] | None = None  # of the answer; a model may ignore it
+    is_proposal: bool = True  # a server's answer is then cached until its events have captions
 
 
 class AnsweringCaptioner(Protocol):

@@ -83,8 +83,12 @@ class ServerCaptioner:
         return (_to_draft(span, completion) for completion in completions if completion.text)
 
     def answer(self, questions: Sequence[Question], context: EngineCaptionContext) -> list[str]:
-        self._proposal_cache = self._new_cache(context)
-        completions = self._complete_all(questions, self._proposal_cache, context)
+        cache = self._new_cache(context)
+        completions = list(self._complete_all(questions, cache, context))
+        if any(question.is_proposal for question in questions):
+            self._proposal_cache = cache
+        else:
+            cache.discard()
         return ["" if completion.cut_off else completion.text for completion in completions]
 
     def _caption(

@@ -29,6 +29,7 @@ from dvcapp.engine.nn.pam import PamOutput, stack_alphas
 from dvcapp.engine.pretrained import is_local_folder
 from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter
 from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch, SpanInputs
+from dvcapp.engine.smolvlm.fields import SmolVLMFieldModel
 from dvcapp.engine.smolvlm.generation import BeamDecoder
 from dvcapp.engine.smolvlm.logits_processor import SentenceLogitsProcessor
 from dvcapp.media.frames import FrameReader
@@ -67,6 +68,7 @@ class SmolVLMCaptioner:
         self.batcher = AdaptiveBatcher(
             "events", backbone.device, cpu_batch_size=8, gpu_batch_size=64
         )
+        self.draft_fields = SmolVLMFieldModel(backbone, settings.frames).draft_fields
         self._sentence_rules = SentenceLogitsProcessor(
             backbone.tokenizer,
             backbone.decoder.vocab_size,

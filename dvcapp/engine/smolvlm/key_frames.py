@@ -22,6 +22,7 @@ from dvcapp.media.probe import MediaInfo
 
 _MARGIN = 0.2  # the share at either end of each part of a span in which no key frame is taken
 _COARSEST_STEP_US = 2**20 * SECOND_US  # about 12 days; halving it leads through whole seconds
+_MID_GREY = 128
 _THUMBNAIL_SIDE = 24  # images are compared as thumbnails of this many pixels a side
 # No pixel differs by more than this, out of 255, between near-duplicates or within a blank image.
 _MAX_NEGLIGIBLE_DIFFERENCE = 16
@@ -103,6 +104,12 @@ class KeyFrameEncoder:
             spans_us = np.array([(frame.time_us, frame.time_us + 1) for frame in frames])
             features.append(Features(rows, spans_us))
         return features
+
+    def encode_blank(self) -> NDArray[np.float32]:
+        """Return the image tokens of a plain grey frame, [tokens, width]."""
+        image = np.full((self._image_side, self._image_side, 3), _MID_GREY, np.uint8)
+        image_tokens: NDArray[np.float32] = self._encode([image])[0]
+        return image_tokens
 
     def _choose_frames(self, reader: FrameReader, span: Span, count: int) -> list[_KeyFrame]:
         media = reader.media

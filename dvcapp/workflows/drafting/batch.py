@@ -17,6 +17,7 @@ from dvcapp.media.probe import probe
 from dvcapp.runner.local import LocalRunner
 from dvcapp.store.database import ProjectError
 from dvcapp.store.project import Project
+from dvcapp.workflows.drafting.fields import edited_events, plan_missing_fields
 from dvcapp.workflows.drafting.redraft import plan_redraft
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
@@ -77,10 +78,14 @@ def draft_files(
                 if segments is not None and listed_name is not None:
                     spans = _usable_spans(segments[listed_name], video, callbacks)
                 task = _plan_task(project, video, model, spans, again=again)
-                if task is None:
+                if task is not None:
+                    _run_task(project, runner, task, callbacks)
+                fields_task = _plan_fields_task(project, video, model, again=again)
+                if fields_task is not None:
+                    _run_task(project, runner, fields_task, callbacks)
+                if task is None and fields_task is None:
                     result.already_done += 1
                 else:
-                    _run_task(project, runner, task, callbacks)
                     result.drafted += 1
             except (ModelError, ProjectError):
                 raise
@@ -152,6 +157,22 @@ def _plan_task(
         [annotations] = project.load_annotations(video)
         return plan_redraft(project.settings, annotations, model)
     return None if task.is_already_done(project) else task
+
+
+def _plan_fields_task(
+    project: Project, video: Video, model: ModelSelection, *, again: bool
+) -> DraftTask | None:
+    """Return the task that drafts the fields that people's events lack, if they lack any."""
+    settings = project.settings
+    if settings.schema.is_plain:
+        return None
+    if not model.backend.supports_fields and not model.backend.supports_proposals:
+        return None
+    [annotations] = project.load_annotations(video)
+    task = plan_missing_fields(settings, annotations, model, edited_events(annotations))
+    if task is None or (not again and task.is_already_done(project)):
+        return None
+    return task
 
 
 def _run_task(

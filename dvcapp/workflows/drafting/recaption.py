@@ -2,17 +2,30 @@
 
 from dataclasses import replace
 
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.recaptions import RECAPTION_KEY, can_be_recaptioned
-from dvcapp.core.annotation.records import DRAFTED_TRACKS, Event
+from dvcapp.core.annotation.records import DRAFTED_TRACKS, Event, Video
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.jobs import Reply, RunStarted
 from dvcapp.core.time import Span
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting.task import DraftTask
+from dvcapp.workflows.models import ModelSelection
 
 
 class RecaptionTask(DraftTask):
     """Captions the spans of events that exist already. See `core.annotation.recaptions`."""
+
+    def __init__(
+        self,
+        settings: ProjectSettings,
+        video: Video,
+        model: ModelSelection,
+        spans: tuple[Span, ...],
+    ) -> None:
+        super().__init__(settings, video, model, spans)
+        own_tracks = tuple(each for each in self._request.tracks if each.name in DRAFTED_TRACKS)
+        self.job = replace(self._request, tracks=own_tracks)
 
     @property
     def is_suggestion(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dvcapp.core.annotation.events import current_events, latest_run
 from dvcapp.core.annotation.project_settings import ProjectSettings
-from dvcapp.core.annotation.records import EventStatus
+from dvcapp.core.annotation.records import DRAFTED_TRACKS, EventStatus
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting.task import DraftTask
@@ -51,7 +51,9 @@ def plan_redraft(
     spans = tuple(
         event.span
         for event in current_events(annotations.runs, revisions)
-        if event.status is EventStatus.DRAFT and event.id not in touched_ids
+        if event.status is EventStatus.DRAFT
+        and event.id not in touched_ids
+        and event.track in DRAFTED_TRACKS
     )
-    tracks = {draft.span: draft.track for draft in run.drafts}
+    tracks = {draft.span: draft.track for draft in run.drafts if draft.track in DRAFTED_TRACKS}
     return DraftTask(settings, video, model, spans, tracks=tracks) if spans else None

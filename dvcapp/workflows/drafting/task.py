@@ -4,17 +4,19 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Self
 
+from dvcapp.core.annotation.field_prompts import drafted_tracks
 from dvcapp.core.annotation.project_settings import ProjectSettings
-from dvcapp.core.annotation.records import Draft, Video
+from dvcapp.core.annotation.records import DEFAULT_TRACK, DRAFTED_TRACKS, Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
     AnalyzeJob,
     BoundaryScores,
     Cancelled,
     Failed,
+    FieldsJob,
     Finished,
     JobOutcome,
     Reply,
@@ -28,6 +30,9 @@ from dvcapp.core.traces.trials import Trial
 from dvcapp.store.project import Project
 from dvcapp.workflows import editing
 from dvcapp.workflows.models import ModelSelection
+
+_SAME_EVENT_IOU = 0.5
+_FIELD_REQUESTS_KEY = "field_requests_sha256"  # in a run's provenance
 
 
 class DraftTask:
@@ -55,6 +60,9 @@ class DraftTask:
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
         prompt_context = settings.prompt_context
+        self._schema = settings.schema
+        if spans is None and self._schema.track(DEFAULT_TRACK).whole_video and video.duration_us:
+            spans = (Span(0, video.duration_us),)
         has_default_proposer = spans is None and model.proposer is None
         self.video = video
         self._tracks = tracks or {}  # by span, for given spans that may be on other tracks
@@ -70,6 +78,7 @@ class DraftTask:
             video=video,
             longer_events=settings.longer_events and has_default_proposer,
             model_events=settings.model_events and has_default_proposer,
+            tracks=drafted_tracks(self._schema),
         )
         self.job: VideoJob = self._request
         self._model = model
@@ -85,6 +94,7 @@ class DraftTask:
         model: ModelSelection,
         span: Span,
         known_captions: tuple[str, ...],
+        track: str = DEFAULT_TRACK,
     ) -> Self:
         """Return a task that asks for captions of one span that differ from `known_captions`.
 
@@ -93,7 +103,9 @@ class DraftTask:
         if not model.backend.supports_suggestions:
             cause = "this model cannot suggest other captions"
             raise UserError(model.info.name, cause, "Edit the caption, or choose another model.")
-        task = cls(settings, video, model, spans=(span,))
+        if track not in DRAFTED_TRACKS:
+            settings = replace(settings, prompt=settings.schema.track(track).prompt)
+        task = cls(settings, video, model, spans=(span,), tracks={span: track})
         task.job = SuggestJob(
             source=task.job.source,
             model=task.job.model,
@@ -125,6 +137,7 @@ class DraftTask:
     ) -> Self:
         """Return a task that captions one span to try out some settings, and saves nothing."""
         task = cls(settings, video, model, spans=(span,))
+        task.job = replace(task._request, tracks=())
         task._is_preview = True
         return task
 
@@ -139,6 +152,12 @@ class DraftTask:
         A run of an earlier version of the same built-in model counts, so that an update of dvcapp
         does not put new drafts over finished work.
         """
+        if isinstance(self.job, FieldsJob):  # a model may have left these very fields empty
+            asked = self._hash_field_requests(self.job)
+            runs = project.runs.for_video(self.video.id)
+            return any(
+                run.finished and run.provenance.get(_FIELD_REQUESTS_KEY) == asked for run in runs
+            )
         stored_hash = project.runs.last_finished_request(self.video.id)
         if stored_hash is None:
             return False
@@ -175,10 +194,7 @@ class DraftTask:
             case BoundaryScores(values):
                 runs.add_boundary_scores(run_id, values)
             case Draft():
-                draft = replace(reply, track=self._tracks.get(reply.span, reply.track))
-                if draft.track:
-                    editing.add_to_schema(project, [draft])
-                runs.add_draft(run_id, draft)
+                self._save_draft(project, run_id, reply)
             case Finished():
                 runs.end(run_id, "finished")
             case Cancelled():
@@ -188,11 +204,45 @@ class DraftTask:
         if isinstance(reply, JobOutcome):
             self._run_id = None  # the job may be submitted again, which starts another run
 
+    def _save_draft(self, project: Project, run_id: str, draft: Draft) -> None:
+        if draft.track == DEFAULT_TRACK and self._tracks.get(draft.span):
+            draft = replace(draft, track=self._tracks[draft.span], fields={})
+        # The user may have renamed a track, a field or a choice while the model was at work.
+        stored = self._schema.to_stored(draft.track, draft.fields)
+        if draft.track or draft.fields:
+            track, fields = project.settings.schema.from_stored(*stored)
+            draft = replace(draft, track=track, fields=fields)
+        if not self.is_suggestion and self._doubles_an_event(project, draft):
+            return
+        if draft.track:
+            editing.add_to_schema(project, [draft])
+        project.runs.add_draft(run_id, draft)
+
+    def _doubles_an_event(self, project: Project, draft: Draft) -> bool:
+        """Return whether someone has worked on this event already, as on a video's summary.
+
+        The proposer's events are not checked, since it is told which spans to leave out.
+        """
+        is_whole_video = self._schema.track(draft.track).whole_video
+        if draft.track in DRAFTED_TRACKS and not is_whole_video:
+            return False
+        [annotations] = project.load_annotations(self.video)
+        return any(
+            revision.track == draft.track
+            and (is_whole_video or revision.span.iou(draft.span) >= _SAME_EVENT_IOU)
+            for revisions in annotations.revisions.values()
+            for revision in revisions
+        )
+
     def _start_run(self, project: Project, started: RunStarted) -> str:
         """Add the run, with the provenance from the model process and that of the selection."""
         provenance = {**started.provenance, **self._model.provenance}
         if isinstance(self.job, TrialJob):
             provenance["trial"] = self.job.trial.to_provenance()
+        if isinstance(self.job, AnalyzeJob) and self.job.tracks:
+            provenance["tracks"] = [asdict(track) for track in self.job.tracks]
+        if isinstance(self.job, FieldsJob):
+            provenance[_FIELD_REQUESTS_KEY] = self._hash_field_requests(self.job)
         if self._model.proposer_sha256 and started.provenance.get("proposer"):
             provenance["proposer_sha256"] = self._model.proposer_sha256
         # A server's address may be private, and runs go into packages.
@@ -204,6 +254,9 @@ class DraftTask:
             started=RunStarted(device, provenance),
             suggests=self.is_suggestion,
         )
+
+    def _hash_field_requests(self, job: FieldsJob) -> str:
+        return hashlib.sha256(f"{self._model.sha256} {job.requests}".encode()).hexdigest()
 
     def _hash_request(self, model_sha256: str, feature_paths: Mapping[str, list[str]]) -> str:
         """Return a hash of what the model is asked to do.
@@ -227,6 +280,9 @@ class DraftTask:
             parts.append("longer events")
         if self._request.model_events and self._model.backend.supports_proposals:
             parts.append("model events")
+        backend = self._model.backend
+        if self._request.tracks and (backend.supports_fields or backend.supports_proposals):
+            parts.append(json.dumps([asdict(track) for track in self._request.tracks]))
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 

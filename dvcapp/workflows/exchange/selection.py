@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dvcapp.core.annotation.event_filter import EventFilter, parse_event_filter
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.annotation.intervals import without_rejected
 from dvcapp.core.annotation.project_settings import ProjectSettings
@@ -53,6 +54,7 @@ class CaptionFilter:
     split: str | None = None
     model: str | None = None  # with `drafts`; by default, the model that ran last
     track: str | None = None  # as people call it; by default every track
+    where: tuple[str, ...] = ()  # conditions such as "camera=pan", which an event must all meet
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,9 @@ def select_captions(
             )
     if selection.track is not None:
         selected = _only_track(project, selected, selection.track)
+    if selection.where:
+        event_filter = parse_event_filter(selected.settings.schema, conditions=selection.where)
+        selected = _only_matching(selected, event_filter)
     untrained = sorted({run.model for run in selected.runs if UNTRAINED_SUFFIX in run.model})
     if untrained:
         warn(f"This holds drafts of {', '.join(untrained)}, whose weights may be random.")
@@ -185,6 +190,19 @@ def _only_track(project: Project, selected: SelectedCaptions, label: str) -> Sel
         return kept
 
     return replace(selected, videos=on_track(selected.videos), rejected=on_track(selected.rejected))
+
+
+def _only_matching(selected: SelectedCaptions, event_filter: EventFilter) -> SelectedCaptions:
+    """Keep the events that pass a filter, and the videos that have such an event."""
+
+    def matching(videos: Iterable[CaptionedVideo]) -> list[CaptionedVideo]:
+        filtered = (
+            replace(video, captions=tuple(filter(event_filter.matches, video.captions)))
+            for video in videos
+        )
+        return [video for video in filtered if video.captions]
+
+    return replace(selected, videos=matching(selected.videos), rejected=matching(selected.rejected))
 
 
 def _add_run(selected: SelectedCaptions, run: Run) -> None:
