@@ -7,6 +7,7 @@ from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
 
+from dvcapp.core.annotation.records import DEFAULT_TRACK
 from dvcapp.core.errors import UserError
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.actions.context import ActionContext
@@ -88,6 +89,7 @@ class MainWindow(QMainWindow):
         self.workbench.inspector_page.key_frames.worker.close()
         self.services.close()
         self.workbench.editor.caption.spelling.close()
+        self.workbench.editor.fields.close_spelling()
         event.accept()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -250,6 +252,11 @@ class MainWindow(QMainWindow):
         shortcut = self.action_collection.shortcut_hint
         held_back_action = self.services.draft_scheduler.held_back_action
         warning = f"Drafting it will {held_back_action}.\n" if held_back_action else ""
+        track = self.document.track
+        if track.whole_video:
+            return f'Press {shortcut("edit")} to fill in "{track.label}" for the whole video.'
+        if self.document.events or track.name != DEFAULT_TRACK:
+            return f"This track has no events yet.\nPress {shortcut('add')} to add one."
         return (
             f"This video has no events yet.\n{warning}"
             f"Press {shortcut('draft')} to draft it, or {shortcut('add')} to add an event.\n"

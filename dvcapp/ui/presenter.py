@@ -64,7 +64,8 @@ class WorkbenchPresenter(QObject):
         """Update every panel that depends on the shown video's events or on the selection."""
         document = self._document
         workbench = self._workbench
-        workbench.events.show_events(document.events, document.selected_events)
+        workbench.events.show_events(document.track_events, document.selected_events)
+        workbench.timeline.events.set_tracks(document.schema, document.tracks, document.track.name)
         workbench.timeline.events.show_events(document.events, document.selected_events)
         workbench.timeline.refresh_event_rows()
         self._show_other_annotators()
@@ -98,6 +99,8 @@ class WorkbenchPresenter(QObject):
             track = document.selected.track if document.selected else DEFAULT_TRACK
             language = dictionary_language(document.project_settings, track)
         highlighter.set_language(language, document.project_settings)
+        fields = self._workbench.editor.fields
+        fields.show_spelling(document.project_settings, document.track.name, is_on=is_on)
         self._services.quality.set_speller(highlighter.user_speller if is_on else None)
 
     def _show_video(self) -> None:
@@ -189,7 +192,8 @@ class WorkbenchPresenter(QObject):
     def _show_playhead(self, time_us: int) -> None:
         timeline = self._workbench.timeline
         timeline.move_playhead(time_us)
-        events = timeline.events.events_at(time_us)
+        track = self._document.selection.track
+        events = [event for event in timeline.events.events_at(time_us) if event.track == track]
         if events != self._events_at_playhead:
             self._events_at_playhead = events
             self._workbench.events.mark_at_playhead(events)

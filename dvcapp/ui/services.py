@@ -35,6 +35,7 @@ from dvcapp.ui.project.undo import UndoController
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.timeline.media_previews import MediaPreviews
+from dvcapp.ui.tracks.controller import TrackController
 from dvcapp.workflows.models import ModelSelection
 
 _SAMPLE_START_US = 5 * SECOND_US  # the sample fades in, so its first frame is black
@@ -71,6 +72,7 @@ class Services:
             self.undo_controller,
             actions.shortcut_hint,
         )
+        self.tracks = TrackController(document, player)
         self.draft_scheduler = DraftScheduler(
             document, video_queue, self.jobs, model, actions["draft_ahead"]
         )

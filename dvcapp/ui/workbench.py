@@ -4,13 +4,14 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QMainWindow, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityListKind
 from dvcapp.ui.grounding.presenter import GroundingPresenter
 from dvcapp.ui.inspector.page import InspectorPage
 from dvcapp.ui.panels import context_menus
+from dvcapp.ui.panels.caption import CaptionField
 from dvcapp.ui.panels.editor import EventEditor
 from dvcapp.ui.panels.event_panel import EventPanel
 from dvcapp.ui.panels.events import EventList
@@ -22,6 +23,8 @@ from dvcapp.ui.panels.videos import VideoPanel
 from dvcapp.ui.presenter import WorkbenchPresenter
 from dvcapp.ui.services import Services
 from dvcapp.ui.timeline.view import Timeline
+from dvcapp.ui.tracks.guidelines import GuidelinesView
+from dvcapp.ui.tracks.presenter import TracksPresenter
 from dvcapp.ui.widgets import factory
 from dvcapp.ui.widgets.dock import Dock, DockId
 
@@ -36,6 +39,7 @@ _DEFAULT_AREAS = {
     DockId.EVENTS: Qt.DockWidgetArea.RightDockWidgetArea,
     DockId.DETAILS: Qt.DockWidgetArea.RightDockWidgetArea,
     DockId.TIMELINE: Qt.DockWidgetArea.BottomDockWidgetArea,
+    DockId.GUIDELINES: Qt.DockWidgetArea.LeftDockWidgetArea,
     DockId.DATASET: Qt.DockWidgetArea.LeftDockWidgetArea,
     DockId.COMPARE: Qt.DockWidgetArea.LeftDockWidgetArea,
     DockId.FIND: Qt.DockWidgetArea.LeftDockWidgetArea,
@@ -88,6 +92,7 @@ class Workbench(QMainWindow):
         self.history = HistoryList()
         self.events = EventList()
         self.editor = EventEditor(actions, services.settings)
+        self.guidelines = GuidelinesView()
         self.timeline = Timeline(services.previews)
         self.timeline_tools = TimelineTools(actions)
         self.progress_label = factory.plain_label(role="muted")
@@ -95,6 +100,7 @@ class Workbench(QMainWindow):
         self.setCentralWidget(_stack_vertically(self.video_view, self.transport))
         self.setDockOptions(self.DockOption.AllowNestedDocks | self.DockOption.AllowTabbedDocks)
         self.docks = self._create_docks()
+        self._tracks_presenter = TracksPresenter(self, services, actions)
         self._presenter = WorkbenchPresenter(self, services, actions)
         self._grounding_presenter = GroundingPresenter(self, services, actions)
         self._connect_video_list()
@@ -198,9 +204,20 @@ class Workbench(QMainWindow):
         widget.setFocus()
 
     def edit_caption(self) -> None:
-        """Go to the caption and select it, so that what is typed next replaces it."""
-        self.focus_widget(self.editor.caption)
-        self.editor.caption.selectAll()
+        """Go to the caption and select it, so that what is typed next replaces it.
+
+        On a track without captions, the first text field takes its place.
+        """
+        if not self.editor.caption.isHidden():
+            self.edit_field(self.editor.caption)
+        elif self.editor.fields.text_inputs:
+            self.edit_field(self.editor.fields.text_inputs[0])
+
+    def edit_field(self, widget: QWidget) -> None:
+        """Go to a widget of the editor, and select its text if it has any."""
+        self.focus_widget(widget)
+        if isinstance(widget, CaptionField | QLineEdit):
+            widget.selectAll()
 
     def cancel(self) -> None:
         """Abandon a drag, and reduce a selection of several events to one."""
@@ -219,6 +236,7 @@ class Workbench(QMainWindow):
     def restyle(self) -> None:
         """Redraw whatever holds colours of its own, after the theme has changed."""
         self.timeline.restyle()
+        self.guidelines.restyle()
         self.transport.refresh()
         self._presenter.show_events()
 
@@ -234,6 +252,7 @@ class Workbench(QMainWindow):
             Dock(DockId.EVENTS, EventPanel(self.editor, self.events), self.progress_label),
             Dock(DockId.DETAILS, details_pages, self.details_tabs),
             Dock(DockId.TIMELINE, self.timeline, self.timeline_tools),
+            Dock(DockId.GUIDELINES, self.guidelines),
             Dock(DockId.DATASET, QWidget()),
             Dock(DockId.COMPARE, QWidget()),
             Dock(DockId.FIND, QWidget()),
@@ -256,6 +275,7 @@ class Workbench(QMainWindow):
             self._apply_default_sizes()
         for dock_id in _ON_DEMAND_DOCKS:
             self.docks[dock_id].hide()  # the saved layout may show them, but they are still empty
+        self._tracks_presenter.show_or_hide_guidelines()
         if self._actions.is_checked("inspecting"):
             self._set_inspector_expanded(True)
         for tabs in self.findChildren(QTabBar):  # Qt creates nameless ones for tabbed docks
@@ -410,11 +430,22 @@ class Workbench(QMainWindow):
 
     def _confirm_caption(self) -> None:
         if self._services.review.confirm_caption():
-            self.leave_text_field()
+            self._go_to_required_text()
 
     def _confirm_field(self) -> None:
         if self._services.review.save_typing():
+            self._go_to_required_text()
+
+    def _go_to_required_text(self) -> None:
+        """Go on to a text that the kept event must have, or else leave the text fields."""
+        event = self._services.document.selected
+        widget = None
+        if event is not None and event.is_label:
+            widget = self.editor.fields.next_required_text(event)
+        if widget is None or widget.hasFocus():
             self.leave_text_field()
+        else:
+            self.edit_field(widget)
 
     def _cancel_typing(self) -> None:
         self._services.review.cancel_typing()

@@ -84,9 +84,17 @@ def select_all_events(context: ActionContext) -> None:
 MENU.separator()
 
 
-@MENU.action("edit", "Edit the caption", keys=["Return", "Enter"], enabled_when=has_event)
+def _can_edit(context: ActionContext) -> bool:
+    return context.services.tracks.can_set_fields
+
+
+@MENU.action("edit", "Edit the caption", keys=["Return", "Enter"], enabled_when=_can_edit)
 def edit_caption(context: ActionContext) -> None:
-    context.workbench.edit_caption()
+    """Go to the caption. On a whole-video track without an event, add that first."""
+    if context.document.selected is None:
+        context.services.review.add()
+    else:
+        context.workbench.edit_caption()
 
 
 @MENU.action("quote", "Quote from the transcript", keys=["'", "F2"], enabled_when=has_event)

@@ -1,12 +1,25 @@
 """The menu bar: every menu from left to right, and every action by its id."""
 
-from dvcapp.ui.actions import dataset, edit, file, go, help, inspect, model, play, video, view
+from dvcapp.ui.actions import (
+    dataset,
+    edit,
+    file,
+    go,
+    help,
+    inspect,
+    model,
+    play,
+    tracks,
+    video,
+    view,
+)
 
 MENUS = (
     file.MENU,
     edit.MENU,
     play.MENU,
     go.MENU,
+    tracks.MENU,
     video.MENU,
     model.MENU,
     dataset.MENU,

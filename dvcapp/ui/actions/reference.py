@@ -15,6 +15,7 @@ _INTRODUCTION = """\
 This page lists every entry of the window's menus with its default shortcuts. Press F1 in the window
 to change them. Function keys and Ctrl+Space also work while you are typing a caption. On macOS,
 use the Command key in place of Ctrl, and see [the keys that differ there](#on-macos).
+The keys of a project's [fields and choices](window.md#tracks-and-fields) go before these.
 """
 _MACOS_INTRODUCTION = """\
 ## On macOS

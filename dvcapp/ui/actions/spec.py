@@ -37,6 +37,7 @@ class MenuId(Enum):
     EDIT = auto()
     PLAY = auto()
     GO = auto()
+    TRACKS = auto()
     VIDEO = auto()
     MODEL = auto()
     DATASET = auto()

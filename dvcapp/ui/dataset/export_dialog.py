@@ -82,6 +82,8 @@ class ExportDialog(PreviewDialog):
         tracks = {track.label: track.label for track in schema.tracks}
         self.add_choice("track", "Track", {None: "All"} | tracks)
         self._form.setRowVisible(self.fields["track"], len(tracks) > 1)
+        self.add_text("where", "Only with", placeholder="Such as action=grasp, success=yes")
+        self._form.setRowVisible(self.fields["where"], any(each.fields for each in schema.tracks))
 
     def _add_format_fields(self, schema: Schema) -> None:
         field_tasks = {
@@ -220,7 +222,8 @@ def _preview(project_path: Path, values: FormValues) -> PreviewResult:
     if file_format.layout == "file" and not output.suffix:
         output = output.with_name(output.name + file_format.suffixes[0])
     check_destination(output, file_format)
-    selection = replace(values["events"], split=values["split"], track=values["track"])
+    where = tuple(filter(str.strip, values["where"].split(",")))
+    selection = replace(values["events"], split=values["split"], track=values["track"], where=where)
     warnings: list[str] = []
     with Project(project_path) as project:
         selected = select_captions(project, selection, warnings.append)

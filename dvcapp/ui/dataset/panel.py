@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from dvcapp.core.annotation.fields import describe_content
 from dvcapp.core.annotation.project_settings import CAPTION_STYLES
 from dvcapp.core.quality.adjudication import (
     AdjudicationChoice,
@@ -251,7 +252,8 @@ def _item_text(item: QualityItem) -> str:
     if isinstance(item, AdjudicationItem):
         return item.summary
     flag = "" if item.event.flag is None else f"{theme.FLAG_SYMBOL} "
-    return f"{flag}{item.event.text}\n{item.annotator}, {item.event.status}, {item.video.name}"
+    content = describe_content(item.event.text, item.event.track, item.event.fields)
+    return f"{flag}{content}\n{item.annotator}, {item.event.status}, {item.video.name}"
 
 
 class _ItemTotals:

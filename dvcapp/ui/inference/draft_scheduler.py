@@ -1,5 +1,7 @@
 """Choosing what the model drafts: what the user has asked for, and the videos that come next."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 
@@ -14,6 +16,7 @@ from dvcapp.ui.pause_gate import PauseGate, PauseReason
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.video_queue import VideoQueue
 from dvcapp.workflows.drafting.consent import drafting_side_effect
+from dvcapp.workflows.drafting.fields import plan_missing_fields
 from dvcapp.workflows.drafting.recaption import RecaptionTask, touched_draft_spans, touched_spans
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
@@ -156,8 +159,23 @@ class DraftScheduler(QObject):
         captions += [suggestion.text for suggestion in document.suggestions]
         known = tuple(dict.fromkeys(filter(None, captions)))
         settings = document.project_settings
-        task = DraftTask.for_suggestions(settings, video, self.model, event.span, known)
+        task = DraftTask.for_suggestions(
+            settings, video, self.model, event.span, known, event.track
+        )
         self._jobs.add_first(task)
+
+    def draft_fields(self) -> None:
+        """Ask for the values that the shown video's events lack, the selected ones' first."""
+        document = self._document
+        if not document.save_typing() or document.annotations is None:
+            return
+        settings = replace(document.project_settings, schema=document.schema)
+        events = [*document.selected_events, *document.track_events, *document.events]
+        task = plan_missing_fields(settings, document.annotations, self.model, events)
+        if task is None:
+            document.announced.emit("No field that the model can draft is empty in this video")
+        else:
+            self._jobs.add_first(task)
 
     def draft_next_video(self) -> None:
         """If the model is idle, start on the first of the coming videos that has no drafts."""

@@ -40,8 +40,9 @@ class CaptionField(QPlainTextEdit):
     focus_gained = Signal()
     focus_lost = Signal()  # other than to the field's own context menu
 
-    def __init__(self, settings: UserSettings) -> None:
+    def __init__(self, settings: UserSettings, min_lines: int = _MIN_LINES) -> None:
         super().__init__(tabChangesFocus=True)
+        self._min_lines = min_lines
         self.setAccessibleName("Caption")
         self.setAcceptDrops(False)  # a dropped file is meant for the window
         factory.reserve_keys(self, *factory.ENTER_KEYS, *factory.PAGE_KEYS)
@@ -157,7 +158,7 @@ class CaptionField(QPlainTextEdit):
             text_px += layout.blockBoundingRect(block).height()
             block = block.next()
         text_px -= self.document().documentMargin()  # the last block's rectangle includes it
-        text_px = min(max(text_px, _MIN_LINES * line_px), _MAX_LINES * line_px)
+        text_px = min(max(text_px, self._min_lines * line_px), _MAX_LINES * line_px)
         self.setFixedHeight(math.ceil(text_px) + _FRAME_PX)
 
     def _cursor_over(self, start: int, stop: int) -> QTextCursor:

@@ -1,4 +1,4 @@
-"""The editor of the selected event's caption, flag note and times, with its suggested captions."""
+"""The editor of the selected event's caption, fields, flag note and times, with suggestions."""
 
 import html
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ from dvcapp.ui.actions.spec import SUGGESTION_ACTION_IDS
 from dvcapp.ui.panels.caption import CaptionField
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.settings import UserSettings
+from dvcapp.ui.tracks.field_editor import FieldEditor
+from dvcapp.ui.tracks.tabs import TrackTabs
 from dvcapp.ui.widgets import factory, theme
 from dvcapp.ui.widgets.factory import action_button, hbox
 from dvcapp.ui.widgets.list_view import TwoLineListView, column_width, draw_line, draw_wrapped
@@ -50,7 +52,10 @@ class EventEditor(QWidget):
         self._selected_count = 0
         self._support: CaptionSupport | None = None
         self._support_html = ""
+        self._actions = actions
+        self.track_tabs = TrackTabs()
         self.caption = CaptionField(settings)
+        self.fields = FieldEditor(settings)
         self.length_label = factory.plain_label(role="muted")
         self.hint_label = factory.ElidedLabel(role="muted")
         self.draft_label = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
@@ -79,7 +84,9 @@ class EventEditor(QWidget):
         previous = self._event
         self._event = event
         self._selected_count = len(document.selected_events)
+        self.track_tabs.show_tracks(document)
         self.blockSignals(True)
+        self.fields.show_event(document, self._actions.shortcut_hint("accept"))
         self._show_caption(document, previous)
         self._show_note(document)
         self._show_times(previous)
@@ -90,6 +97,11 @@ class EventEditor(QWidget):
         for field in (self.caption, self.start, self.end):
             field.setEnabled(event is not None)
         self.caption.setPlaceholderText("" if event is None else _CAPTION_PLACEHOLDER)
+        has_caption = document.track.captioned or (event is not None and bool(event.text))
+        if not has_caption and self.caption.hasFocus():
+            self.dismissed.emit()
+        self.caption.setVisible(has_caption)
+        self.length_label.setVisible(has_caption)
         self._flag_symbol.setText(_coloured_html("b", theme.current.flag.name(), theme.FLAG_SYMBOL))
         self._flag_row.setVisible(is_flagged)
         self.suggestions.show_suggestions([draft.text for draft in document.suggestions])
@@ -147,15 +159,20 @@ class EventEditor(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 5, 5)
         layout.setSpacing(5)
+        layout.addWidget(self.track_tabs)
         layout.addLayout(hbox(*decision_buttons))
         layout.addLayout(time_row)
         layout.addWidget(self.caption)
         layout.addLayout(facts_row)
-        for widget in (self._flag_row, self.draft_label, self.suggestions):
+        for widget in (self.fields, self._flag_row, self.draft_label, self.suggestions):
             layout.addWidget(widget)
         layout.addStretch(1)
+        self._set_tab_order()
+
+    def _set_tab_order(self) -> None:
         # From a text field, Tab must lead to another. On a button, letters would be shortcuts.
-        for earlier, later in pairwise([self.caption, self.note, self.start, self.end]):
+        texts = [self.caption, *self.fields.text_inputs, self.note, self.start, self.end]
+        for earlier, later in pairwise([*texts, *self.fields.buttons]):
             self.setTabOrder(earlier, later)
 
     def _connect_signals(self) -> None:
@@ -167,6 +184,10 @@ class EventEditor(QWidget):
         caption.focus_lost.connect(self.editing_finished)
         caption.confirmed.connect(self.caption_confirmed)
         caption.cancelled.connect(self.cancelled)
+        self.fields.editing_finished.connect(self.editing_finished)
+        self.fields.confirmed.connect(self.confirmed)
+        self.fields.cancelled.connect(self.cancelled)
+        self.fields.rebuilt.connect(self._set_tab_order)
         self.note.textEdited.connect(self.note_edited)
         self.note.editingFinished.connect(self.editing_finished)
         self.start.valueChanged.connect(self._on_start_changed)
@@ -242,6 +263,7 @@ class _SuggestionList(TwoLineListView):
     def __init__(self, actions: ActionCollection) -> None:
         super().__init__("Suggested captions")
         self._actions = actions
+        self.taken_keys: set[str] = set()  # by the current track's fields
         self.setSelectionMode(self.SelectionMode.NoSelection)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -253,7 +275,7 @@ class _SuggestionList(TwoLineListView):
 
     def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
         shortcuts = self._actions.keys(SUGGESTION_ACTION_IDS[row])
-        shortcut = shortcuts[0] if shortcuts else ""
+        shortcut = next((key for key in shortcuts if key not in self.taken_keys), "")
         draw_line(painter, rect, 0, shortcut, theme.current.blue)
         text_rect = rect.adjusted(column_width(self.fontMetrics(), shortcut), 0, 0, 0)
         draw_wrapped(painter, text_rect, self.texts[row], theme.current.text)

@@ -47,7 +47,10 @@ class EventPanel(QWidget):
     def _share_height(self) -> None:
         editor, width = self._editor, self.width()
         needed_px = max(editor.heightForWidth(width), editor.minimumSizeHint().height())
-        wanted_px = max(needed_px, _RESERVED_LINES * self._line_px)
+        reserved_px = _RESERVED_LINES * self._line_px + editor.fields.rows_height(width)
+        if not editor.track_tabs.isHidden():
+            reserved_px += editor.track_tabs.sizeHint().height()
+        wanted_px = max(needed_px, reserved_px)
         editor_px = min(wanted_px, self.height() - self._min_list_px)
         self._scroll_area.setGeometry(0, 0, width, editor_px)
         self._events.setGeometry(0, editor_px, width, self.height() - editor_px)

@@ -1,10 +1,11 @@
-"""The list of the current video's events."""
+"""The list of the events on the current track."""
 
 from collections.abc import Sequence
 
 from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter
 
+from dvcapp.core.annotation.fields import caption_with_values, describe_content
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.support import CaptionSupport, SupportByCaption
 from dvcapp.core.time import Span
@@ -114,16 +115,18 @@ def _draw_caption(painter: QPainter, rect: QRect, event: Event) -> None:
     font = painter.font()
     font.setStrikeOut(is_rejected)
     painter.setFont(font)
-    if not event.text:
+    text = caption_with_values(event.text, event.fields)
+    if not text:
         draw_wrapped(painter, rect, "(no caption)", theme.current.muted)
     elif is_rejected:
-        draw_wrapped(painter, rect, event.text, theme.current.muted)
+        draw_wrapped(painter, rect, text, theme.current.muted)
     else:
-        draw_wrapped(painter, rect, event.text, theme.current.text)
+        draw_wrapped(painter, rect, text, theme.current.text)
 
 
 def _accessible_text(event: Event) -> str:
-    text = f"{event.status.capitalize()}, {event.span}: {event.text}"
+    content = describe_content(event.text, "", event.fields)
+    text = f"{event.status.capitalize()}, {event.span}: {content}"
     if event.flag is not None:
         text += f" Flagged. {event.flag}"
     return text

@@ -6,6 +6,7 @@ from datetime import datetime
 from PySide6.QtCore import QRect
 from PySide6.QtGui import QPainter
 
+from dvcapp.core.annotation.fields import caption_with_values
 from dvcapp.core.annotation.records import Draft
 from dvcapp.store.history import HistoryEntry
 from dvcapp.ui.widgets import theme
@@ -24,7 +25,8 @@ class HistoryList(TwoLineListView):
         """List `entries` with the newest on top, and below them the draft that they began with."""
         rows = [_entry_text(entry) for entry in reversed(entries)]
         if draft is not None:
-            rows.append(f"Drafted by the model, {draft.span}\n{draft.text}")
+            caption = caption_with_values(draft.text, draft.fields)
+            rows.append(f"Drafted by the model, {draft.span}\n{caption}")
         self.show_rows(rows)
 
     def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
@@ -40,7 +42,7 @@ def _entry_text(entry: HistoryEntry) -> str:
     revision = entry.revision
     label = f"{entry.label} (undone)" if entry.undone else entry.label
     local_time = datetime.fromisoformat(entry.time).astimezone()
-    caption = revision.text
+    caption = caption_with_values(revision.text, revision.fields)
     if revision.flag is not None:
         caption = f"{theme.FLAG_SYMBOL} {revision.flag}  {caption}"
     return f"{label}, {revision.span}, {local_time:%d %b %H:%M}\n{caption}"

@@ -7,16 +7,19 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from dvcapp.core.annotation.events import suggestions_for
+from dvcapp.core.annotation.events import drafted_fields, suggestions_for
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import (
     Draft,
     Event,
+    Fields,
     Revision,
     Run,
     Video,
     VideoDecision,
 )
+from dvcapp.core.annotation.schema import Schema, Track
+from dvcapp.core.annotation.track_rules import broken_rule
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.review_progress import (
@@ -82,6 +85,8 @@ class Document(QObject):
         self.video: Video | None = None
         self.annotations: VideoAnnotations | None = None  # of `video`, with the pending edits
         self.events: list[Event] = []
+        self.tracks: list[Track] = list(self.schema.tracks)  # and any other that `events` are on
+        self._events_by_track: dict[str, list[Event]] = {}
         self.events_of_others: dict[str, list[Event]] = {}  # by annotator
         self.selection = EventSelection()
         self.typed = TypedText(self, self.selection)
@@ -109,6 +114,26 @@ class Document(QObject):
     def selected_events(self) -> list[Event]:
         """Every selected event, starting with `selected`."""
         return [self.selected, *self.selection.others] if self.selected else []
+
+    @property
+    def schema(self) -> Schema:
+        """The schema under whose names the shown events were read."""
+        return self.annotations.schema if self.annotations else self.project_settings.schema
+
+    @property
+    def track(self) -> Track:
+        """The current track, which the selected events are on and new events go to."""
+        return self.schema.track(self.selection.track)
+
+    @property
+    def track_events(self) -> list[Event]:
+        """The events of the current track."""
+        return self._events_by_track.get(self.selection.track, [])
+
+    @property
+    def suggested_fields(self) -> Fields:
+        """The values that the model has drafted for the selected event's empty fields."""
+        return drafted_fields(self.selected, self.runs) if self.selected else {}
 
     @property
     def runs(self) -> Sequence[Run]:
@@ -258,6 +283,12 @@ class Document(QObject):
             self.selection.select(self.events, event_id, command)
         self.events_changed.emit()
 
+    def select_track(self, track: str, time_us: int) -> None:
+        """Make a track current, and select its event that is nearest to a time."""
+        if track != self.selection.track and self.save_typing():
+            self.selection.select_track(self.events, track, time_us)
+        self.events_changed.emit()
+
     def select_all(self) -> None:
         if self.save_typing():
             self.selection.select_all(self.events)
@@ -273,7 +304,11 @@ class Document(QObject):
         """Turn what is being typed into an edit. If that is refused, the selection must stay."""
         if self.selected is None or self.typed.is_empty:
             return True
-        label, revision = self.typed.to_revision(self.selected)
+        try:
+            label, revision = self.typed.to_revision(self.selected)
+        except ValueError as error:
+            self.announced.emit(f"Not saved: {error}. Correct it, or press Esc in that field")
+            return False
         edit = self._edit_of_shown_video(label, [revision])
         if not self._check(edit):
             return False
@@ -298,6 +333,11 @@ class Document(QObject):
 
     def edit_events(self, label: str, revisions: list[Revision], *, select: bool = True) -> bool:
         """Apply revisions of the shown video as one edit and, with `select`, go to the first."""
+        rule = broken_rule(self.schema, self.events, revisions)
+        if rule is not None:
+            self.events_changed.emit()  # put back what was dragged
+            self.announced.emit(f"Not changed: {rule}")
+            return False
         edit = self._edit_of_shown_video(label, revisions)
         return self.apply(edit, select=edit.event_ids if select else ())
 
@@ -510,5 +550,21 @@ class Document(QObject):
             events = sorted([*events, previous], key=lambda event: event.span)
             self.selection.select(events, previous.id, "replace")
         self.events = events
+        self._group_by_track()
         self.events_changed.emit()
         self.videos_changed.emit()
+
+    def _group_by_track(self) -> None:
+        schema = self.schema
+        names = {event.track for event in self.events}
+        removed_names = sorted(name for name in names if not schema.has_track(name))
+        self.tracks = [*schema.tracks, *map(schema.track, removed_names)]
+        if len(names) == 1:
+            self._events_by_track = {self.events[0].track: self.events}
+        else:
+            self._events_by_track = {name: [] for name in names}
+            for event in self.events:
+                self._events_by_track[event.track].append(event)
+        if all(track.name != self.selection.track for track in self.tracks):  # it has been removed
+            self.selection.clear()
+            self.selection.follow(self.events, ())

@@ -76,7 +76,7 @@ class NavigationController:
         selected = self._document.selected
         if selected is None:
             return
-        event_ids = [event.id for event in self._document.events]
+        event_ids = [event.id for event in self._document.track_events]
         index = event_ids.index(selected.id) + offset
         if 0 <= index < len(event_ids):
             self.go_to_event(event_ids[index], command)
@@ -90,7 +90,7 @@ class NavigationController:
     def select_at_playhead(self) -> None:
         """Select the shortest event under the playhead or, when repeated, the next longer one."""
         time_us, selected = self._player.time_us, self._document.selected
-        events = without_rejected(self._document.events)
+        events = without_rejected(self._document.track_events)
         events = [event for event in events if event.span.contains(time_us)]
         if not events:
             self._announce("No event is under the playhead")
@@ -146,7 +146,7 @@ class NavigationController:
         """Go to the next stretch that no event covers, wrapping round at the end."""
         if self._document.video is None:
             return
-        gaps = find_gaps(self._document.events, self._document.duration_us)
+        gaps = find_gaps(self._document.track_events, self._document.duration_us)
         if not gaps:
             self._announce("Events cover the whole video")
             return

@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from dvcapp.core.annotation.fields import describe_content
 from dvcapp.store.backups import project_key
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.settings import UserSettings
@@ -13,6 +14,7 @@ class TypingRecovery(QObject):
     """Autosaves what is being typed, and captions that wait for a locked or unwritable project."""
 
     recovered = Signal(object, object)  # the caption and the note, each a str or None
+    fields_recovered = Signal(object)  # the text of each field, by its name
     noticed = Signal(str)
 
     def __init__(self, document: Document, settings: UserSettings) -> None:
@@ -36,15 +38,20 @@ class TypingRecovery(QObject):
         self._settings.remove(self._key("typing"))
         caption = _text_or_none(stored.get("caption"))
         note = _text_or_none(stored.get("note"))
+        stored_fields = stored.get("fields")
+        fields = dict(stored_fields) if isinstance(stored_fields, dict) else {}
+        fields = {name: text for name, text in fields.items() if isinstance(text, str)}
         video = document.videos.get(str(stored.get("video")))
         if video is not None:
             document.show_video(video, [str(stored.get("event"))])
         if all(stored.get(key) == value for key, value in self._context().items()):
-            self.recovered.emit(caption, note)
+            if caption is not None or note is not None:
+                self.recovered.emit(caption, note)
+            self.fields_recovered.emit(fields)
             self._store_typing()
             self.noticed.emit("The text that you were typing was restored. Press Enter to save it.")
         elif document.selected is None or document.selected.text not in (caption, note):
-            text = " / ".join(filter(None, (caption, note)))
+            text = " / ".join(filter(None, (caption, note, *fields.values())))
             self.noticed.emit(
                 f"When dvcapp stopped you were typing “{text}”. Its event has changed."
             )
@@ -76,7 +83,14 @@ class TypingRecovery(QObject):
     def _store_typing(self) -> None:
         document = self._document
         if document.is_typing:
-            typed = {"caption": document.typed.caption, "note": document.typed.note}
+            typed: dict[str, object] = {
+                "caption": document.typed.caption,
+                "note": document.typed.note,
+            }
+            if document.typed.fields:
+                typed["fields"] = {
+                    field.name: text for field, text in document.typed.fields.items()
+                }
             self._typing_key = self._key("typing")
             self._settings.set(self._typing_key, self._context() | typed)
 
@@ -87,7 +101,8 @@ class TypingRecovery(QObject):
             if len(edit.revisions) == 1:  # bulk edits hold no typing, and are easily repeated
                 [(video_id, revision)] = edit.revisions
                 name = self._document.videos[video_id].name
-                captions.append(f"{name} at {revision.span}: “{revision.text}”")
+                content = describe_content(revision.text, revision.track, revision.fields)
+                captions.append(f"{name} at {revision.span}: “{content}”")
         if captions:
             self._unsaved_key = self._key("unsaved")
             self._settings.set(self._unsaved_key, list(dict.fromkeys(captions)))

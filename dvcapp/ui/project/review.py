@@ -1,11 +1,13 @@
 """The annotator's actions on events and videos: accept, reject, retime, split, finish and so on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.events import drafted_fields
 from dvcapp.core.annotation.intervals import find_gaps, following_event, without_rejected
 from dvcapp.core.annotation.neighbours import SharedBoundaries, events_in_row, shared_boundaries
 from dvcapp.core.annotation.records import (
@@ -15,6 +17,7 @@ from dvcapp.core.annotation.records import (
     VideoDecision,
     normalize_whitespace,
 )
+from dvcapp.core.annotation.track_rules import first_free_part, free_room
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import SECOND_US, Span
 from dvcapp.ui.playback.player import Player
@@ -57,12 +60,14 @@ class ReviewController(QObject):
         self._edit_awaiting_text: object = None  # the new event or flag, until its field is left
 
     def accept(self) -> None:
-        """Accept the selected events, and move on."""
+        """Accept the selected events with their drafted fields, and move on."""
         if self._document.save_typing():
             events = [
-                event for event in self._document.selected_events if event.status in _NOT_KEPT
+                event
+                for event in self._document.selected_events
+                if event.status in _NOT_KEPT or drafted_fields(event, self._document.runs)
             ]
-            if self._edit_each("Accept", edits.accept, events):
+            if self._edit_each("Accept", self._accept_with_fields, events):
                 self._go_to_next_draft()
 
     def reject(self) -> None:
@@ -73,7 +78,7 @@ class ReviewController(QObject):
                 self._go_to_next_draft()
 
     def accept_rest(self) -> None:
-        self._decide_rest("Accept", edits.accept)
+        self._decide_rest("Accept", self._accept_with_fields)
 
     def reject_rest(self) -> None:
         self._decide_rest("Reject", edits.reject)
@@ -109,8 +114,20 @@ class ReviewController(QObject):
 
     def add(self, span: Span | None = None) -> None:
         """Add an event and ask for its caption. By default it starts at the playhead."""
-        checked = self._checked_span(span or self._span_from_playhead())
-        if checked is not None and self._document.add_event(edits.add(checked)):
+        document, track = self._document, self._document.track
+        span = span or self._span_from_playhead()
+        if track.whole_video:
+            span = Span(0, document.duration_us)
+        checked = self._checked_span(span)
+        if checked is not None and track.forbid_overlap:
+            checked = first_free_part(checked, document.track_events)
+            if checked.length_us < edits.MIN_LENGTH_US:
+                self._announce(
+                    f'Not added: the events of "{track.label}" must not overlap. To split the one '
+                    f"that is there, press {self._shortcut_hint('split')}"
+                )
+                return
+        if checked is not None and document.add_event(edits.add(checked, track.name)):
             self.caption_focus_requested.emit()
             self._edit_awaiting_text = self._last_edit()
 
@@ -125,6 +142,14 @@ class ReviewController(QObject):
         shared = SharedBoundaries()
         if self.links_boundaries and not alone and event.status is not EventStatus.REJECTED:
             shared = shared_boundaries(event, document.events)
+        if document.track.forbid_overlap:
+            checked = self._within_free_room(event, checked, shared)
+            if checked == event.span:
+                document.events_changed.emit()
+                self._announce(
+                    f'Not changed: the events of "{document.track.label}" must not overlap'
+                )
+                return
         moved = shared.moved_spans(event.span, checked)
         if any(new_span.length_us < edits.MIN_LENGTH_US for _, new_span in moved):
             self._announce(
@@ -171,9 +196,6 @@ class ReviewController(QObject):
                 self._announce("Not merged: no event follows this one in its row")
                 return
             events.append(following)
-        if len({event.track for event in events}) > 1:
-            self._announce("Not merged: the selected events are on different tracks")
-            return
         document.edit_events("Merge", self._merge_revisions(events))
 
     def flag(self) -> None:
@@ -212,7 +234,10 @@ class ReviewController(QObject):
             for event in document.events
             if not event.is_label and event.status is not EventStatus.REJECTED
         ]
-        if unfinished and self._events_at_warning is not document.events:
+        is_warned = self._events_at_warning is document.events
+        if not unfinished and not is_warned and self._go_to_missing_value():
+            self._events_at_warning = document.events
+        elif unfinished and not is_warned:
             self._events_at_warning = document.events
             self._navigation.go_to_event(unfinished[0].id)
             self._announce(
@@ -231,6 +256,48 @@ class ReviewController(QObject):
         if document.video is not None and document.summaries[document.video.id].is_concluded:
             document.decide_video("Reopen video", VideoDecision("reopened"))
 
+    def _accept_with_fields(self, event: Event) -> Revision:
+        fields = {**event.fields, **drafted_fields(event, self._document.runs)}
+        return edits.accept(replace(event, fields=fields))
+
+    def _within_free_room(self, event: Event, span: Span, shared: SharedBoundaries) -> Span:
+        """Stop a span at the neighbours that do not move with it, unless it has leapt over them."""
+        document = self._document
+        others = [
+            other
+            for other in document.track_events
+            if other not in (event, shared.before, shared.after)
+        ]
+        duration_us = max(document.duration_us, span.end_us)
+        room = free_room(event.span.start_us, event.span.end_us, others, duration_us)
+        stopped = Span(max(span.start_us, room.start_us), min(span.end_us, room.end_us))
+        return stopped if stopped.length_us >= edits.MIN_LENGTH_US else span
+
+    def _missing_text(self, event: Event) -> str:
+        """Return the quoted names of the required fields that a kept event lacks."""
+        if event.status in _NOT_KEPT:
+            return ""
+        missing = self._document.schema.track(event.track).missing_fields(event.fields)
+        return " and ".join(f'"{field.name}"' for field in missing)
+
+    def _go_to_missing_value(self) -> bool:
+        """If the video lacks something that the schema requires, go there and say what."""
+        document = self._document
+        again = f"Press {self._shortcut_hint('finish')} again to finish without it"
+        for event in document.events:
+            missing = self._missing_text(event)
+            if missing:
+                self._navigation.go_to_event(event.id)
+                self._announce(f"Not finished. This event needs {missing}. {again}")
+                return True
+        used_tracks = {event.track for event in without_rejected(document.events)}
+        for track in document.schema.tracks:
+            if track.whole_video and track.name not in used_tracks:
+                document.select_track(track.name, self._player.time_us)
+                self._announce(f'Not finished. The track "{track.label}" has no event. {again}')
+                return True
+        return False
+
     def _edit_each(
         self, label: str, make: Callable[[Event], Revision], events: Sequence[Event]
     ) -> bool:
@@ -242,21 +309,25 @@ class ReviewController(QObject):
         return self._document.edit_events(label, [make(event) for event in events], select=False)
 
     def _decide_rest(self, label: str, make: Callable[[Event], Revision]) -> None:
-        """Give every undecided event of the video the same decision."""
+        """Give every undecided event of the current track the same decision."""
         document = self._document
         if not document.save_typing():
             return
-        events = [event for event in document.events if event.status is EventStatus.DRAFT]
+        undecided = [event for event in document.events if event.status is EventStatus.DRAFT]
+        events = [event for event in undecided if event.track == document.track.name]
         finish_hint = f"Press {self._shortcut_hint('finish')} to finish the video"
+        if len(events) < len(undecided):
+            finish_hint = f"Press {self._shortcut_hint('next_track')} for the other tracks' drafts"
         if not events:
-            self._announce(f"Every event is decided. {finish_hint}")
+            scope = " on this track" if undecided else ""
+            self._announce(f"Every event{scope} is decided. {finish_hint}")
         elif self._edit_each(label, make, events) and not document.pending:
             self._announce(f"{label}ed {pluralize(len(events), 'event')}. {finish_hint}")
 
     def _merge_revisions(self, events: Sequence[Event]) -> list[Revision]:
         """Merge events one by one, since each step needs the event that the last one made."""
         annotations, annotator = self._document.annotations, self._document.annotator
-        schema = self._document.project_settings.schema
+        schema = self._document.schema
         revisions = edits.merge(events[0], events[1], schema)
         step = revisions
         for event in events[2:]:
@@ -287,10 +358,17 @@ class ReviewController(QObject):
             self._announce(message)
 
     def _go_to_next_draft(self) -> None:
-        """Go to the next undecided event, wrapping round to any that were passed over."""
-        events, selected = self._document.events, self._document.selected
+        """Go to the next undecided event, wrapping round to any that were passed over.
+
+        The other tracks come after the current one. An event that lacks a required value stays.
+        """
+        events, selected = self._document.track_events, self._document.selected
+        missing = self._missing_text(selected) if selected else ""
+        if missing:
+            self._announce(f"This event still needs {missing}")
+            return
         index = events.index(selected) if selected else 0
-        for event in (*events[index:], *events[:index]):
+        for event in (*events[index:], *events[:index], *self._document.events):
             if event.status is EventStatus.DRAFT:
                 self._navigation.go_to_event(event.id)
                 return
@@ -304,8 +382,8 @@ class ReviewController(QObject):
         """Return the rest of the gap between events that the playhead is in, or a few seconds."""
         document, frame = self._document, self._player.frame_span
         frame_end_us = max(frame.end_us, frame.start_us + 1)
-        if document.events:
-            for gap in find_gaps(document.events, document.duration_us):
+        if document.track_events:
+            for gap in find_gaps(document.track_events, document.duration_us):
                 if gap.start_us < frame_end_us <= gap.end_us:
                     return Span(max(frame.start_us, gap.start_us), gap.end_us)
         return Span(frame.start_us, frame.start_us + _NEW_EVENT_US)

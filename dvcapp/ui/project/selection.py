@@ -3,30 +3,51 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.core.annotation.records import DEFAULT_TRACK, Event, EventStatus
 
 # As in a file manager: a plain click, a click with Ctrl, and a click with Shift.
 SelectionCommand = Literal["replace", "toggle", "extend"]
 
 
 class EventSelection:
-    """The selected events. One of them is `current`, which is the one that the editor shows."""
+    """The selected events. One of them is `current`, which is the one that the editor shows.
+
+    They are on the current track. If the user has gone to a track without events, none is selected.
+    """
 
     def __init__(self) -> None:
         self.current: Event | None = None
         self.others: list[Event] = []  # in the list's order
         self._anchor_id = ""  # where a range that is extended begins
+        self._last_track: str | None = None  # None until an event or a track has been selected
+
+    @property
+    def track(self) -> str:
+        """The name of the current track."""
+        return self.current.track if self.current else self._last_track or DEFAULT_TRACK
 
     def clear(self) -> None:
         self.current = None
         self.others = []
+        self._last_track = None
+
+    def select_track(self, events: Sequence[Event], track: str, time_us: int) -> None:
+        """Go to a track, and select its event that is nearest to a time."""
+
+        def distance(event: Event) -> tuple[bool, int]:
+            outside_us = max(event.span.start_us - time_us, time_us - event.span.end_us + 1, 0)
+            return event.status is EventStatus.REJECTED, outside_us
+
+        self.current = min(_on_track(events, track), key=distance, default=None)
+        self.others = []
+        self._last_track = track
 
     def select(self, events: Sequence[Event], event_id: str, command: SelectionCommand) -> None:
         """Change the selection as a click on one of `events` does. An unknown id is ignored."""
         clicked = next((event for event in events if event.id == event_id), None)
         if clicked is None:
             return
-        if command == "replace" or self.current is None:
+        if command == "replace" or self.current is None or clicked.track != self.track:
             self._set(events, clicked, other_ids=set())
         elif command == "extend":
             event_ids = [event.id for event in events]
@@ -54,9 +75,23 @@ class EventSelection:
         if found is not None and previous is not None and found.id == previous.id:
             self._set(events, found, {event.id for event in self.others}, self._anchor_id)
         else:
-            self.current = found or _closest_event(previous, events)
+            self.current = found or _closest_event(previous, self._candidates(events))
             self.others = []
         return found is not None
+
+    def _candidates(self, events: Sequence[Event]) -> Sequence[Event]:
+        """Return the events of the current track or, in a video just shown, of one with work."""
+        if self.current is not None:
+            self._last_track = self.current.track
+        if self._last_track is not None:
+            return _on_track(events, self._last_track)
+        undecided = [event for event in events if event.status is EventStatus.DRAFT]
+        return (
+            _on_track(undecided, DEFAULT_TRACK)
+            or undecided
+            or _on_track(events, DEFAULT_TRACK)
+            or events
+        )
 
     def _toggle(self, events: Sequence[Event], current: Event, clicked: Event) -> None:
         other_ids = {event.id for event in self.others}
@@ -72,9 +107,14 @@ class EventSelection:
     ) -> None:
         other_ids = other_ids - {current.id}
         self.current = current
-        self.others = [event for event in events if event.id in other_ids] if other_ids else []
+        others = [event for event in events if event.id in other_ids] if other_ids else []
+        self.others = _on_track(others, current.track)
         is_anchor_selected = any(event.id == anchor_id for event in self.others)
         self._anchor_id = anchor_id if is_anchor_selected else current.id
+
+
+def _on_track(events: Sequence[Event], track: str) -> list[Event]:
+    return [event for event in events if event.track == track]
 
 
 def _closest_event(removed: Event | None, events: Sequence[Event]) -> Event | None:

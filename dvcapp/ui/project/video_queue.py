@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
 
+from dvcapp.core.annotation.event_filter import EventFilter, filter_in_search
+from dvcapp.core.annotation.intervals import without_rejected
 from dvcapp.core.annotation.records import Event, Video
 from dvcapp.core.quality.review_progress import ReviewProgress, ReviewStage, searchable_text
 from dvcapp.core.support import CaptionSupport
@@ -49,6 +51,8 @@ class VideoQueue(QObject):
         self.search = ""
         self.ids: list[str] = []
         self.doubts: dict[str, CaptionSupport] = {}  # each video's worst verified caption, by id
+        self._event_filter = EventFilter()  # set if the search is like "action=grasp"
+        self._ids_with_match: set[str] = set()  # of the videos with an event that passes it
         self._filtered_ids: set[str] = set()  # every video that the filter has been applied to
         document.project_changed.connect(lambda: self.set_filter("all", search=""))
         for signal in (document.reloaded, document.summaries_loaded):
@@ -58,6 +62,8 @@ class VideoQueue(QObject):
     def set_filter(self, name: str, search: str) -> None:
         self.filter = name
         self.search = search
+        self._event_filter = filter_in_search(self._document.schema, search)
+        self._ids_with_match = self._find_matching_videos() if self._event_filter else set()
         self.ids = []
         self._filtered_ids = set()
         self._add_new_videos()
@@ -87,6 +93,8 @@ class VideoQueue(QObject):
 
     def best_match(self, events: Sequence[Event]) -> Event | None:
         """Return the first event with the search's whole phrase, or else with most of its words."""
+        if self._event_filter:
+            return next(filter(self._event_filter.matches, without_rejected(events)), None)
         words = fold_for_search(self.search).split()
         if not words:
             return None
@@ -97,6 +105,15 @@ class VideoQueue(QObject):
 
         best = max(events, key=score, default=None)
         return best if best is not None and any(score(best)) else None
+
+    def _find_matching_videos(self) -> set[str]:
+        document = self._document
+        events_by_video = document.read(lambda p: p.load_events_by_video(document.annotator))
+        return {
+            video_id
+            for video_id, events in (events_by_video or {}).items()
+            if any(map(self._event_filter.matches, without_rejected(events)))
+        }
 
     def _add_new_videos(self) -> None:
         videos, summaries = self._document.videos, self._document.summaries
@@ -120,6 +137,8 @@ class VideoQueue(QObject):
         if video_filter.only_missing_files and video_id not in document.missing_ids:
             return False
         progress = document.summaries[video_id]
+        if self._event_filter:
+            return video_id in self._ids_with_match and video_filter.matches(progress)
         if self.search:
             text = f"{fold_for_search(document.videos[video_id].name)}\n{progress.search_text}"
             if not all(word in text for word in fold_for_search(self.search).split()):

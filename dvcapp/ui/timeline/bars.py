@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
+from dvcapp.core.annotation.fields import caption_with_values, format_value
 from dvcapp.core.annotation.records import Event, EventStatus
 from dvcapp.core.time import format_timestamp
 from dvcapp.ui.timeline.lane import LaneViewport, draw_indexed_image
@@ -38,7 +39,7 @@ _MIN_CHARACTER_PX = 4
 
 
 class EventRow:
-    """At least one event, none of which overlap, in the order of their starts."""
+    """Events that do not overlap, in the order of their starts."""
 
     def __init__(self, bars: NDArray[np.void]) -> None:
         """`bars` has an element with the `BAR_FIELDS` for each event, in any order."""
@@ -83,6 +84,9 @@ class EventRow:
         return np.where(overlaps & (is_at_start | is_before_end), indices, 0).astype(np.uint8)
 
 
+EMPTY_ROW = EventRow(np.zeros(0, BAR_FIELDS))
+
+
 def status_palette(opacity: int) -> list[QColor]:
     """Return a transparent colour, and then each status's translucent fill and solid colour."""
     palette = [QColor(0, 0, 0, 0)]
@@ -99,14 +103,16 @@ def draw_rows(
     edges_us = viewport.pixel_edges_us(painter.device().devicePixelRatioF())
     palette = status_palette(BAR_OPACITY)
     for row, rect in rows:
-        draw_indexed_image(painter, rect, row.colour_indices(edges_us)[np.newaxis], palette)
-        _draw_labels(painter, viewport, row, rect)
+        if row.events:
+            draw_indexed_image(painter, rect, row.colour_indices(edges_us)[np.newaxis], palette)
+            _draw_labels(painter, viewport, row, rect)
 
 
 def event_tooltip(event: Event) -> str:
     """Return a tooltip with an event's status, times, caption and flag note."""
     duration = format_timestamp(max(0, event.span.rounded.length_us))
     lines = [f"{event.status.capitalize()}, {event.span}, lasts {duration}", event.text]
+    lines += [f"{name}: {format_value(value)}" for name, value in event.fields.items()]
     if event.flag is not None:
         lines.append(f"{theme.FLAG_SYMBOL} {event.flag}")
     return plain_tooltip(*lines)
@@ -130,7 +136,8 @@ def _draw_labels(painter: QPainter, viewport: LaneViewport, row: EventRow, rect:
         painter.drawText(QPointF(left, baseline), symbol)
         if width >= _MIN_WIDTH_FOR_CAPTION_PX:
             symbol_px = metrics.horizontalAdvance(f"{symbol} ")
-            text = (event.flag or event.text)[: width // _MIN_CHARACTER_PX]  # eliding is slow
+            text = event.flag or caption_with_values(event.text, event.fields)
+            text = text[: width // _MIN_CHARACTER_PX]  # eliding is slow
             text_px = width - symbol_px - 2 * _LABEL_MARGIN_PX
             painter.setPen(theme.current.text)
             painter.drawText(

@@ -28,14 +28,15 @@ class EventDrag:
     snap_points_us: Sequence[int]
     span: Span  # the result so far
     shared: SharedBoundaries = field(default_factory=SharedBoundaries)  # which move with the event
+    room: Span | None = None  # on a track that forbids overlaps, what the other events leave free
 
     @property
     def _earliest_us(self) -> int:
-        return self.shared.earliest_start_us or 0
+        return self.shared.earliest_start_us or (self.room.start_us if self.room else 0)
 
     @property
     def _latest_us(self) -> int:
-        return self.shared.latest_end_us or self.duration_us
+        return self.shared.latest_end_us or (self.room.end_us if self.room else self.duration_us)
 
     def move(self, mouse_us: int, snap_distance_us: float) -> None:
         """Update `span` for the time under the mouse."""

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from dvcapp.core.annotation.neighbours import SharedBoundaries, shared_boundaries
-from dvcapp.core.annotation.records import Event, EventStatus
+from dvcapp.core.annotation.records import DEFAULT_TRACK, Event, EventStatus
+from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Schema, Track
+from dvcapp.core.annotation.track_rules import free_room
 from dvcapp.core.time import Span
 from dvcapp.ui.timeline.bars import (
+    EMPTY_ROW,
     OUTLINE_OVERHANG_PX,
     EventRow,
     draw_rows,
@@ -28,6 +31,8 @@ _PREFERRED_ROW_PX = 28
 _MAX_ROW_PX = 44
 _MIN_BAR_PX = 2
 _OUTLINE_FILL_OPACITY = 40
+_TRACK_OPACITY = 16
+_CURRENT_TRACK_OPACITY = 38
 
 
 class _Hit(NamedTuple):
@@ -40,6 +45,8 @@ class _Hit(NamedTuple):
 class EventLane(Lane):
     """Shows events as bars, in as many rows as their overlaps need, with one spare row below.
 
+    Each track has its own rows, in its colour. The spare row belongs to the current track.
+
     A drag is reported once, when it ends, so that it makes one edit. While Ctrl is held, it
     leaves the neighbours that share a boundary where they are.
     """
@@ -47,6 +54,7 @@ class EventLane(Lane):
     event_selected = Signal(str, str)  # the event's id, and a SelectionCommand
     event_retimed = Signal(object, bool)  # the selected event's new Span, and if it moves alone
     event_menu_requested = Signal(object)  # a QPoint on the screen
+    track_picked = Signal(str)  # the name of a track that was clicked, or is drawn on
     span_drawn = Signal(object)  # the Span of a new event
 
     def __init__(self, previews: MediaPreviews) -> None:
@@ -63,7 +71,12 @@ class EventLane(Lane):
         self._events: Sequence[Event] = ()
         self._shared = SharedBoundaries()  # of the event that is being dragged
         self._also_selected: Sequence[Event] = ()
-        self._arrangement = EventArrangement()
+        self.schema = DEFAULT_SCHEMA
+        self.tracks: Sequence[Track] = DEFAULT_SCHEMA.tracks
+        self.current_track = DEFAULT_TRACK
+        self._arrangements: dict[str, EventArrangement] = {}  # by track
+        self._row_tracks: list[str] = []  # the track of each of `rows`
+        self._drawing_row = 0  # where a new event is being drawn
         self._selected_row: int | None = None
 
     @property
@@ -86,13 +99,40 @@ class EventLane(Lane):
         """The height at which every row, and the spare one, is comfortable to work in."""
         return (max(len(self.rows), 1) + 1) * _PREFERRED_ROW_PX
 
+    @property
+    def overview_rows(self) -> list[EventRow]:
+        """The rows that have events, without those of whole-video tracks, which would fill it."""
+        return [
+            row
+            for row, track in zip(self.rows, self._row_tracks, strict=True)
+            if row.events and not self.schema.track(track).whole_video
+        ]
+
+    def track_bands(self) -> list[tuple[Track, float, float]]:
+        """Return each track that is in view, with the top and the height of its rows."""
+        shown = self._row_tracks[self.first_row : self.first_row + self.visible_row_count]
+        return [
+            (
+                track,
+                shown.index(track.name) * self.row_height,
+                shown.count(track.name) * self.row_height,
+            )
+            for track in self.tracks
+            if track.name in shown
+        ]
+
+    def set_tracks(self, schema: Schema, tracks: Sequence[Track], current: str) -> None:
+        """Say which tracks there are. `show_events` must follow."""
+        self.schema = schema
+        self.tracks = tracks
+        self.current_track = current
+
     def show_events(self, events: Sequence[Event], selected_events: Sequence[Event]) -> None:
         """Show these events and, if it has changed, scroll to the first of the selected ones."""
         selected = selected_events[0] if selected_events else None
         self._events = events
         self._also_selected = selected_events[1:]
-        self._arrangement.update(events)
-        self.rows = self._arrangement.rows
+        self._arrange_rows(events)
         self._selected_row = self._row_of(selected)
         if selected != self.selected:
             self.selected = selected
@@ -102,9 +142,11 @@ class EventLane(Lane):
 
     def scroll_to_selected(self) -> None:
         first_row = self.first_row
-        if self._selected_row is not None:
-            first_row = min(first_row, self._selected_row)
-            first_row = max(first_row, self._selected_row + 1 - self.visible_row_count)
+        row = self._selected_row
+        if row is None and len(self.tracks) > 1:
+            row = self._row_tracks.index(self.current_track)
+        if row is not None:
+            first_row = max(min(first_row, row), row + 1 - self.visible_row_count)
         self.scroll_to(first_row)
 
     def cancel_drag(self) -> None:
@@ -133,6 +175,8 @@ class EventLane(Lane):
 
     def draw(self, painter: QPainter, viewport: LaneViewport) -> None:
         stop_row = self.first_row + self.visible_row_count
+        if len(self.tracks) > 1:
+            self._draw_track_colours(painter, viewport)
         visible_rows = [
             (self.rows[number], self._row_rect(viewport, number))
             for number in range(self.first_row, min(stop_row, len(self.rows)))
@@ -143,7 +187,7 @@ class EventLane(Lane):
             if row is not None:
                 _draw_outline(painter, self.bar_rect(viewport, span, row), event.status, width=1)
         if self.drag is not None and self.drag.event is None:
-            rect = self.bar_rect(viewport, self.drag.span, row=stop_row - 1)
+            rect = self.bar_rect(viewport, self.drag.span, row=self._drawing_row)
             _draw_outline(painter, rect, EventStatus.WRITTEN)
         elif self.selected is not None and self._selected_row is not None:
             span = self.selected.span if self.drag is None else self.drag.span
@@ -168,6 +212,8 @@ class EventLane(Lane):
             return
         if hit is not None:
             self.event_selected.emit(hit.event.id, factory.selection_command(event.modifiers()))
+        else:
+            self.track_picked.emit(self._track_at(event.pos()))
         super().mouseClickEvent(event)
 
     def handle_left_drag(self, event: Any) -> None:
@@ -192,6 +238,46 @@ class EventLane(Lane):
         if event.isFinish():
             self._finish_drag(drag)
         self.redraw()
+
+    def _arrange_rows(self, events: Sequence[Event]) -> None:
+        """Give each track its rows. With several tracks, even one without events has a row."""
+        has_one_track = len(self.tracks) == 1
+        self._arrangements = {
+            track.name: self._arrangements.get(track.name) or EventArrangement()
+            for track in self.tracks
+        }
+        events_by_track: dict[str, list[Event]] = {name: [] for name in self._arrangements}
+        for event in () if has_one_track else events:
+            events_by_track[event.track].append(event)
+        self.rows = []
+        self._row_tracks = []
+        for name, arrangement in self._arrangements.items():
+            arrangement.update(events if has_one_track else events_by_track[name])
+            rows = arrangement.rows if arrangement.rows or has_one_track else [EMPTY_ROW]
+            self.rows += rows
+            self._row_tracks += [name] * len(rows)
+
+    def _draw_track_colours(self, painter: QPainter, viewport: LaneViewport) -> None:
+        for track, top, height in self.track_bands():
+            colour = QColor(self.schema.colour_of(track.name))
+            opacity = _CURRENT_TRACK_OPACITY if track.name == self.current_track else _TRACK_OPACITY
+            band = QRectF(0, top + 1, viewport.width, height - 2)
+            painter.fillRect(band, theme.with_opacity(colour, opacity))
+            painter.fillRect(QRectF(0, band.bottom(), viewport.width, 1), colour)
+
+    def _row_at(self, position: QPointF) -> int:
+        return self.first_row + int(position.y() // self.row_height)
+
+    def _track_at(self, position: QPointF) -> str:
+        row = self._row_at(position)
+        return self._row_tracks[row] if 0 <= row < len(self.rows) else self.current_track
+
+    def _free_room(self, track: str, span: Span) -> Span | None:
+        """Return how far a drag may take a span, if its track forbids overlaps."""
+        if not self.schema.track(track).forbid_overlap:
+            return None
+        others = [event for event in self._events if event.track == track and event.span != span]
+        return free_room(span.start_us, span.end_us, others, self.duration_us)
 
     def _outlined_others(self, viewport: LaneViewport) -> list[tuple[Event, Span]]:
         """Return the neighbours that a drag moves, or else the other selected events in view."""
@@ -220,6 +306,11 @@ class EventLane(Lane):
         origin_us = self.time_at(position)
         hit = self._hit_test(position)
         dragged = None if hit is None else hit.event
+        track = self._track_at(position)
+        span = Span(origin_us, origin_us) if dragged is None else dragged.span
+        self._drawing_row = self.first_row + self.visible_row_count - 1
+        if len(self.tracks) > 1:
+            self._drawing_row = min(self._row_at(position), self._drawing_row)
         self._shared = SharedBoundaries()
         if dragged is not None and self.links_boundaries:
             self._shared = shared_boundaries(dragged, self._events)
@@ -230,10 +321,13 @@ class EventLane(Lane):
             duration_us=self.duration_us,
             media=self._previews.media,
             snap_points_us=self._snap_points_us(dragged),
-            span=Span(origin_us, origin_us) if dragged is None else dragged.span,
+            span=span,
+            room=self._free_room(track, span),
         )
         if dragged is not None:
             self.event_selected.emit(dragged.id, "replace")
+        else:
+            self.track_picked.emit(track)
 
     def _finish_drag(self, drag: EventDrag) -> None:
         self.drag = None
@@ -254,7 +348,7 @@ class EventLane(Lane):
 
     def _hit_test(self, position: QPointF) -> _Hit | None:
         """Return what is under the mouse. At a shared boundary, the selected event wins."""
-        row = self.first_row + int(position.y() // self.row_height)
+        row = self._row_at(position)
         if not 0 <= row < len(self.rows):
             return None
         time_us = self.time_at(position)

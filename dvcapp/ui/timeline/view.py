@@ -21,6 +21,7 @@ from dvcapp.ui.timeline.ruler import RulerLane
 from dvcapp.ui.timeline.speech import SpeechLane
 from dvcapp.ui.timeline.titled_rows import SMALL_FONT_PT, TitledRowsLane
 from dvcapp.ui.timeline.traces import AlphaLane, AttentionLane
+from dvcapp.ui.timeline.track_titles import TrackTitles
 from dvcapp.ui.widgets import factory, theme
 
 _MIN_VISIBLE_US = SECOND_US // 2
@@ -77,6 +78,7 @@ class Timeline(QWidget):
         self.boundary_scores = BoundaryScoreLane()
         self.match = MatchLane()
         self.events = EventLane(previews)
+        self._track_titles = TrackTitles(self.events)
         self.annotators = AnnotatorsLane()
         self.alpha = AlphaLane()
         self.attention = AttentionLane()
@@ -90,7 +92,7 @@ class Timeline(QWidget):
             self.speech: _LaneTitle("Speech"),
             self.boundary_scores: _LaneTitle("Boundary score"),
             self.match: _LaneTitle("Match"),
-            self.events: _LaneTitle("Events"),
+            self.events: self._track_titles,
             self.annotators: self.annotators.title_column,
             self.alpha: self.alpha.title_column,
             self.attention: self.attention.title_column,
@@ -134,7 +136,8 @@ class Timeline(QWidget):
         if self.events.preferred_height != self._events_preferred_px:
             self._events_preferred_px = self.events.preferred_height
             self.update_lane_heights()
-        self.overview.show_rows(self.events.rows)
+        self.overview.show_rows(self.events.overview_rows)
+        self._track_titles.fit_titles()
         self._update_scroll_bar()
 
     def show_annotators(
@@ -268,6 +271,7 @@ class Timeline(QWidget):
         self.events.sigResized.connect(lambda: self.events.scroll_to_selected())
         self.events.sigResized.connect(self._update_scroll_bar)
         self._scroll_bar.valueChanged.connect(self.events.scroll_to)
+        self._scroll_bar.valueChanged.connect(lambda: self._track_titles.update())
         self._previews.audio_changed.connect(self.update_lane_heights)
 
     def _should_follow(self, previous_us: int, time_us: int) -> bool:

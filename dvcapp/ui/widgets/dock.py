@@ -18,6 +18,7 @@ class DockId(StrEnum):
     EVENTS = "Events"
     DETAILS = "Details"
     TIMELINE = "Timeline"
+    GUIDELINES = "Guidelines"
     DATASET = "Dataset"
     COMPARE = "Compare"
     FIND = "Find"
@@ -28,6 +29,7 @@ DOCK_TITLES = {
     DockId.EVENTS: "Events",
     DockId.DETAILS: "Details",
     DockId.TIMELINE: "Timeline",
+    DockId.GUIDELINES: "Guidelines",
     DockId.DATASET: "Dataset",
     DockId.COMPARE: "Compare",
     DockId.FIND: "Find",

@@ -37,6 +37,14 @@ def plain_label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel
     return label
 
 
+def set_style_property(widget: QWidget, name: str, value: object) -> None:
+    """Change a property that style.qss selects by. Qt does not restyle a widget by itself."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
 def plain_tooltip(*lines: str) -> str:
     """Return a tooltip that shows these lines literally. Qt looks for markup in unescaped text."""
     return "".join(f"<div>{html.escape(line)}</div>" for line in lines)

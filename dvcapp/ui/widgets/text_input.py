@@ -49,9 +49,14 @@ class TextInputGuard(QObject):
         self._is_composing = False
         if old is not None:
             old.removeEventFilter(self)
-        is_field = isinstance(new, QLineEdit | QPlainTextEdit | QTextEdit | QAbstractSpinBox)
-        if new is not None and is_field and not new.property("readOnly"):
+        if new is not None and is_text_field(new):
             new.installEventFilter(self)
+
+
+def is_text_field(widget: QWidget) -> bool:
+    """Return whether text can be typed into a widget."""
+    is_field = isinstance(widget, QLineEdit | QPlainTextEdit | QTextEdit | QAbstractSpinBox)
+    return is_field and not widget.property("readOnly")
 
 
 def _types_character(event: QKeyEvent) -> bool:

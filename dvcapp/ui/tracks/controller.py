@@ -1,0 +1,84 @@
+"""The annotator's actions on tracks and fields."""
+
+from dataclasses import replace
+
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.fields import Field, format_value
+from dvcapp.core.annotation.records import Event, FieldValue
+from dvcapp.core.text import pluralize
+from dvcapp.core.time import Span
+from dvcapp.ui.playback.player import Player
+from dvcapp.ui.project.document import Document
+
+
+class TrackController:
+    """Changes the current track, moves events between tracks, and sets their fields."""
+
+    def __init__(self, document: Document, player: Player) -> None:
+        self._document = document
+        self._player = player
+
+    @property
+    def can_set_fields(self) -> bool:
+        """Whether an event is selected, or setting a field would add the whole video's."""
+        document = self._document
+        if document.selected is not None:
+            return True
+        return document.track.whole_video and document.duration_us > 0
+
+    def go_to_track(self, name: str) -> None:
+        """Make a track current, and select its event at the playhead, which stays where it is."""
+        self._document.select_track(name, self._player.time_us)
+
+    def step_track(self, offset: int) -> None:
+        """Go to the next track (1) or the previous one (-1), wrapping round."""
+        self.go_to_track(self._track_at(offset))
+
+    def move_selected(self, offset: int) -> None:
+        """Move the selected events to the next track (1) or the previous one (-1)."""
+        document = self._document
+        if not document.save_typing():
+            return
+        track = document.schema.track(self._track_at(offset))
+        revisions = [edits.move_to_track(event, track.name) for event in document.selected_events]
+        if track.whole_video:
+            revisions = [replace(each, span=Span(0, document.duration_us)) for each in revisions]
+        document.edit_events(f"Move to {track.label}", revisions)
+
+    def press_key(self, field: Field, choice: str) -> None:
+        """Do what the key of a choice, or of a yes/no field, does."""
+        event = self._document.selected
+        value = None if event is None else event.fields.get(field.name)
+        if isinstance(self._document.suggested_fields.get(field.name), tuple):
+            value = self._document.suggested_fields[field.name]
+        self.set_field(field, field.toggled(value, choice))
+
+    def set_field(self, field: Field, value: FieldValue | None) -> None:
+        """Set a field of every selected event or, with None, clear it."""
+        document = self._document
+        if not self.can_set_fields or not document.save_typing():
+            return
+        label = f"Clear {field.name}"
+        if value is not None:
+            label = f"Set {field.name} to {format_value(value)}"
+        if document.selected is None:
+            if value is not None:
+                added = edits.add(Span(0, document.duration_us), document.track.name)
+                document.edit_events(label, [replace(added, fields={field.name: value})])
+            return
+
+        def differs(event: Event) -> bool:
+            return event.track == document.track.name and event.fields.get(field.name) != value
+
+        events = list(filter(differs, document.selected_events))
+        if len(events) > 1:
+            label += f" ({pluralize(len(events), 'event')})"
+        if events:
+            revisions = [edits.set_fields(event, {field.name: value}) for event in events]
+            document.edit_events(label, revisions, select=False)
+        else:
+            document.events_changed.emit()  # put back the button that was clicked
+
+    def _track_at(self, offset: int) -> str:
+        names = [track.name for track in self._document.tracks]
+        return names[(names.index(self._document.track.name) + offset) % len(names)]
