@@ -32,12 +32,12 @@ def _can_draft_fields(context: ActionContext) -> bool:
     return has_media(context) and not context.document.schema.is_plain
 
 
-@MENU.action("next_track", "Next track", keys=["Alt+Down", "\\"], enabled_when=_has_tracks)
+@MENU.action("track_down", "Next track", keys=["Alt+Down", "\\"], enabled_when=_has_tracks)
 def next_track(context: ActionContext) -> None:
     context.services.tracks.step_track(1)
 
 
-@MENU.action("previous_track", "Previous track", keys=["Alt+Up"], enabled_when=_has_tracks)
+@MENU.action("track_up", "Previous track", keys=["Alt+Up"], enabled_when=_has_tracks)
 def previous_track(context: ActionContext) -> None:
     context.services.tracks.step_track(-1)
 

@@ -317,7 +317,7 @@ class ReviewController(QObject):
         events = [event for event in undecided if event.track == document.track.name]
         finish_hint = f"Press {self._shortcut_hint('finish')} to finish the video"
         if len(events) < len(undecided):
-            finish_hint = f"Press {self._shortcut_hint('next_track')} for the other tracks' drafts"
+            finish_hint = f"Press {self._shortcut_hint('track_down')} for the other tracks' drafts"
         if not events:
             scope = " on this track" if undecided else ""
             self._announce(f"Every event{scope} is decided. {finish_hint}")

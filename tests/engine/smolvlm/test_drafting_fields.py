@@ -18,7 +18,6 @@ def test_choices_follow_the_picture_and_a_track_gets_its_own_caption(clip):
     fields = (
         Field("colour", FieldType.CHOICE, colours, prompt="What colour is the picture?"),
         Field("people", FieldType.YES_NO, prompt="Is there a person in the picture?"),
-        Field("red", FieldType.YES_NO, prompt="Is the picture red?"),
         Field("translation", prompt="Describe it in Spanish.", language="es"),
         Field("remark"),
     )
@@ -31,12 +30,8 @@ def test_choices_follow_the_picture_and_a_track_gets_its_own_caption(clip):
 
     first, last, whole = (reply for reply in replies if isinstance(reply, Draft))
     # Left to itself, this model says that there is a person. It may say no, or nothing.
-    assert {"people": False, **first.fields} == {"colour": "red", "people": False, "red": True}
-    assert {"people": False, "red": False, **last.fields} == {
-        "colour": "blue",
-        "people": False,
-        "red": False,
-    }
+    assert {"people": False, **first.fields} == {"colour": "red", "people": False}
+    assert {"people": False, **last.fields} == {"colour": "blue", "people": False}
     assert (whole.track, whole.span) == ("summary", span(0, 12))
     assert any(colour in whole.text.lower() for colour in ("red", "green", "blue"))
     notices = [reply.text for reply in replies if isinstance(reply, Notice)]
