@@ -266,7 +266,7 @@ class Workbench(QMainWindow):
             if dock.isFloating():
                 dock.setFloating(False)
             self.addDockWidget(_DEFAULT_AREAS[dock_id], dock)
-            dock.setVisible(dock_id not in _ON_DEMAND_DOCKS)
+            dock.setVisible(dock_id not in (*_ON_DEMAND_DOCKS, DockId.GUIDELINES))
         for dock_id in _ON_DEMAND_DOCKS:
             self.tabifyDockWidget(self.docks[DockId.VIDEOS], self.docks[dock_id])
 

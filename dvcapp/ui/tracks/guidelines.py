@@ -25,6 +25,7 @@ class GuidelinesView(QTextBrowser):
         super().__init__(openLinks=False)
         self.setAccessibleName("Guidelines")
         self.setAcceptDrops(False)
+        self.setMinimumHeight(self.fontMetrics().height())  # so that a small screen is enough
         factory.set_tab_focus(self, *factory.VERTICAL_KEYS, *factory.PAGE_KEYS)
         self._markdown = ""
         self._shown: QTextDocument | None = None
