@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 
 from dvcapp.core.annotation.fields import Field, FieldType
 from dvcapp.ui.actions.collection import ActionCollection
@@ -44,7 +44,12 @@ class TracksPresenter(QObject):
     def show_or_hide_guidelines(self) -> None:
         """Show the guidelines' dock if the project has any, and the user has not hidden it."""
         is_wanted = bool(self._guidelines.strip()) and self._actions.is_checked("guidelines")
-        self._workbench.docks[DockId.GUIDELINES].setVisible(is_wanted)
+        videos, dock = (self._workbench.docks[key] for key in (DockId.VIDEOS, DockId.GUIDELINES))
+        is_appearing = is_wanted and dock.isHidden()
+        dock.setVisible(is_wanted)
+        if is_appearing:
+            half_px = videos.height() // 2
+            self._workbench.resizeDocks([videos, dock], [half_px, half_px], Qt.Orientation.Vertical)
 
     def _show_schema(self) -> None:
         document = self._document
