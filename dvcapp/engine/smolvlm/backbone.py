@@ -71,7 +71,6 @@ class Backbone:
         image_side: int,
         feature_provider: FeatureProvider,
         reporter: ProgressReporter,
-        decoder_dtype: torch.dtype | None = None,  # by default, the device's usual type
     ) -> None:
         model = find_model(base_model, feature_provider.runtime.pretrained_dir, reporter)
         self.feature_provider = feature_provider
@@ -82,9 +81,7 @@ class Backbone:
         if notice is not None:
             reporter.notice(notice)
         with model.open_weights(self.device) as (load_weight, config):
-            self.decoder = SmolVLMDecoder(
-                lambda name: load_weight(name).to(dtype=decoder_dtype), config
-            )
+            self.decoder = SmolVLMDecoder(load_weight, config)
         self.key_frame_encoder = KeyFrameEncoder(model, image_side, self.device)
         self.tokenizer = model.load_tokenizer()
         model.verify_checksum(reporter)

@@ -16,7 +16,6 @@ from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.smolvlm.adapter import EncoderStates
 from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch, SpanInputs
 from dvcapp.engine.smolvlm.decoder import KVCache
-from dvcapp.engine.smolvlm.grounding import OPENING_WORDS, BaseChoices
 from dvcapp.formats.clips import Clip
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo
@@ -42,15 +41,13 @@ class AdapterExample:
     kv_cache: KVCache  # of the layers from the first block upwards
     hidden: list[Tensor]  # for each caption, the first block's input, [tokens, width]
     targets: list[Tensor]  # for each caption, its token ids, [tokens]
-    base_choices: list[BaseChoices] | None = None  # for each caption; None to learn it as it is
 
 
 def choose_captions(clips: Sequence[Clip], count: int, min_words: int) -> list[list[str]]:
     """Return the `count` captions of each clip that agree best with its others, as sentences.
 
     Captions about speech rank last, because the model hears nothing and would learn to invent a
-    narrator. Next to last are those that do not open with their subject, and then those under
-    `min_words`, which teach it to be bland.
+    narrator. Those under `min_words` rank next to last, because they teach it to be bland.
     """
     chosen = []
     for clip, agreements in zip(clips, _leave_one_out_cider(clips), strict=True):
@@ -58,9 +55,7 @@ def choose_captions(clips: Sequence[Clip], count: int, min_words: int) -> list[l
         for caption, agreement in zip(clip.captions, agreements, strict=True):
             is_visual = _ABOUT_SPEECH.search(caption) is None
             is_long_enough = len(tokenise_clip_caption(caption)) >= min_words
-            sentence = _as_sentence(caption)
-            opens_with_subject = sentence.split()[0] in OPENING_WORDS
-            ranks[sentence] = (is_visual, opens_with_subject, is_long_enough, agreement)
+            ranks[_as_sentence(caption)] = (is_visual, is_long_enough, agreement)
         best_first = sorted(ranks, key=lambda sentence: ranks[sentence], reverse=True)
         chosen.append(best_first[:count])
     return chosen
@@ -111,10 +106,7 @@ def prepare_examples(
 
     def prepare_batch(batch_events: Sequence[CaptionedInputs]) -> list[AdapterExample]:
         nested.start_item("Preparing training examples", len(examples), len(events))
-        inputs = [event.inputs for event in batch_events]
-        batch = PrefilledBatch(backbone, inputs, settings.prompt, nested)
-        captions = [event.captions for event in batch_events]
-        return examples_from_batch(backbone, settings, batch, captions)
+        return _prepare_batch(backbone, settings, batch_events, nested)
 
     batcher = AdaptiveBatcher("events", backbone.device, cpu_batch_size=8, gpu_batch_size=32)
     for example in batcher.run(prepare_batch, events, reporter):
@@ -123,19 +115,19 @@ def prepare_examples(
 
 
 @torch.no_grad()
-def examples_from_batch(
+def _prepare_batch(
     backbone: Backbone,
     settings: AdapterConfig,
-    batch: PrefilledBatch,
-    captions_by_span: Sequence[Sequence[str]],
+    events: Sequence[CaptionedInputs],
+    reporter: ProgressReporter,
 ) -> list[AdapterExample]:
-    """Return an example for each span of a batch whose prompts are prefilled."""
+    batch = PrefilledBatch(backbone, [event.inputs for event in events], settings.prompt, reporter)
     # All the captions of an event are packed end to end into one row, after its prompt.
     target_ids = []
     caption_lengths = []
     input_rows = []
-    for texts in captions_by_span:
-        captions = [backbone.tokenize(f" {text}") for text in texts]
+    for event in events:
+        captions = [backbone.tokenize(f" {caption}") for caption in event.captions]
         input_ids: list[int] = []
         for token_ids in captions:
             input_ids += [backbone.start_id, *token_ids[:-1]]
@@ -151,10 +143,10 @@ def examples_from_batch(
     )
 
     examples = []
-    for index, inputs in enumerate(batch.inputs):
+    for index, event in enumerate(events):
         unpadded = hidden[index, : len(input_rows[index])]
         example = AdapterExample(
-            encoder_states=backbone.encoder_states(inputs),
+            encoder_states=backbone.encoder_states(event.inputs),
             kv_cache=batch.kv_cache.select(index, first_block_layer),
             hidden=list(unpadded.split(caption_lengths[index])),
             targets=[torch.tensor(ids, device=backbone.device) for ids in target_ids[index]],

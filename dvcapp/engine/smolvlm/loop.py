@@ -20,7 +20,6 @@ from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter, collate
 from dvcapp.engine.smolvlm.backbone import Backbone
 from dvcapp.engine.smolvlm.data import AdapterExample
 from dvcapp.engine.smolvlm.decoder import KVCache
-from dvcapp.engine.smolvlm.grounding import BaseChoices, grounded_cross_entropy
 
 _PADDING_TARGET = -1
 _MAX_GRADIENT_NORM = 1.0
@@ -145,13 +144,10 @@ def teacher_forced_loss(
     hidden_rows = []
     target_rows = []
     caption_lengths = []
-    base_choices = []
     for example, indices in zip(batch, caption_indices, strict=True):
         hidden_rows.append(torch.cat([example.hidden[index] for index in indices]))
         target_rows.append(torch.cat([example.targets[index] for index in indices]))
         caption_lengths.append([len(example.targets[index]) for index in indices])
-        if example.base_choices is not None:
-            base_choices += [example.base_choices[index] for index in indices]
     targets = pad_sequence(target_rows, batch_first=True, padding_value=_PADDING_TARGET)
     kv_cache = KVCache.collate([example.kv_cache for example in batch])
     encoder_states = collate([example.encoder_states for example in batch])
@@ -169,9 +165,4 @@ def teacher_forced_loss(
     )
     token_mask = targets != _PADDING_TARGET
     logits = decoder.logits(hidden[token_mask])
-    if base_choices:
-        choices = BaseChoices.concatenate(base_choices)
-        loss = grounded_cross_entropy(logits, targets[token_mask], choices)
-    else:
-        loss = functional.cross_entropy(logits, targets[token_mask])
-    return loss, pam_outputs, token_mask
+    return functional.cross_entropy(logits, targets[token_mask]), pam_outputs, token_mask

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-import torch
-
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT
 from dvcapp.core.jobs import TrainAdapterJob
 from dvcapp.core.progress import NestedReporter, ProgressReporter
@@ -13,43 +11,47 @@ from dvcapp.engine.checkpoint import AdapterConfig, Checkpoint, save_checkpoint
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.smolvlm.backbone import Backbone
-from dvcapp.engine.smolvlm.data import CaptionedInputs, choose_captions, extract_captioned_inputs
-from dvcapp.engine.smolvlm.distillation import Teacher
+from dvcapp.engine.smolvlm.data import (
+    CaptionedInputs,
+    choose_captions,
+    extract_captioned_inputs,
+    prepare_examples,
+)
 from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter
 from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.probe import probe
-
-# The base models answer this with a plain main clause, which tells what happens.
-_PROMPT = "Provide a one-sentence caption for the provided image."
 
 # The settings of each built-in model, and the hyperparameters with which it was trained.
 PRESETS = {
     "fast": (
         AdapterConfig(
-            prompt=_PROMPT,
+            prompt="Provide a one-sentence caption for the provided image.",
             frames=2,
             max_rows=4,
-            strength=1.0,
+            strength=0.5,
             beams=1,
             longer_events=False,
             proposer_version=2,
         ),
-        AdapterTrainingConfig(frames=1, max_rows=1, captions_per_clip=4, epochs=2),
+        AdapterTrainingConfig(),
     ),
     "accurate": (
         AdapterConfig(
             base="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
-            prompt=_PROMPT,
+            prompt="Briefly describe what is visible, in ten words.",
             max_rows=16,
             layers=(26, 29),
-            strength=1.0,
-            length_exponent=0.5,
+            strength=0.6,
             longer_events=False,
             proposer_version=2,
         ),
-        AdapterTrainingConfig(frames=2, max_rows=4, captions_per_clip=4),
+        AdapterTrainingConfig(frames=2, max_rows=8),
     ),
 }
+# The blocks are trained under this prompt at full strength. Drafting that way also brings out the
+# training captions' habits, such as a man in every scene, so each preset drafts with its own prompt
+# and weaker blocks. docs/model.md has the measurements.
+_TRAINING_PROMPT = "Describe what happens in this video in one sentence."
 
 
 def train_adapter(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
@@ -62,18 +64,19 @@ def train_adapter(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
     config = replace(preset_config, seed=job.seed)
     device = choose_device(job.runtime.device)
     feature_provider = FeatureProvider(job.runtime, device)
-    backbone = Backbone(
-        settings.base, settings.side, feature_provider, reporter, _decoder_dtype(device)
-    )
+    backbone = Backbone(settings.base, settings.side, feature_provider, reporter)
     reporter.notice(f"Training on {len(clips)} clips, on {describe_device(device)}.")
 
     events = _encode_clips(backbone, settings, config, clips, reporter)
-    examples = Teacher(backbone, settings).prepare_examples(events, reporter)
+    examples = prepare_examples(
+        backbone, replace(settings, prompt=_TRAINING_PROMPT), events, reporter
+    )
     adapter, losses = fit_adapter(backbone, settings, examples, config, reporter)
 
     training_record = {
         "data": job.source.resolve().name,
         "clips": len(clips),
+        "prompt": _TRAINING_PROMPT,
         "recipe": asdict(config),
         "pretrained_sha256": backbone.weight_hashes,
         "cross_entropy_by_epoch": losses,
@@ -81,14 +84,6 @@ def train_adapter(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
     save_checkpoint(Checkpoint(settings, adapter.state_dict(), training_record), job.output)
     loss_list = ", ".join(f"{loss:.3f}" for loss in losses)
     reporter.notice(f"Cross-entropy by epoch: {loss_list}")
-
-
-def _decoder_dtype(device: torch.device) -> torch.dtype | None:
-    """Return bfloat16 on a processor with AMX, where it halves the time, and otherwise None."""
-    can_tell = hasattr(torch.cpu, "get_capabilities")  # older versions of torch cannot
-    if device.type == "cpu" and can_tell and torch.cpu.get_capabilities().get("amx_bf16"):
-        return torch.bfloat16
-    return None
 
 
 def _encode_clips(
@@ -100,16 +95,11 @@ def _encode_clips(
 ) -> list[CaptionedInputs]:
     """Make one event of each whole clip, with its best captions."""
     captions_by_clip = choose_captions(clips, config.captions_per_clip, config.min_words)
-    # Training looks at fewer frames and rows than drafting does. Every other clip is shown as one
-    # frame, as an event in which nothing moves is.
-    views = (
-        replace(settings, frames=1, max_rows=1),
-        replace(settings, frames=config.frames, max_rows=config.max_rows),
-    )
+    # Training may look at more or fewer frames and rows than drafting does.
+    input_settings = replace(settings, frames=config.frames, max_rows=config.max_rows)
     events: list[CaptionedInputs] = []
     for clip, captions in zip(clips, captions_by_clip, strict=True):
         nested = NestedReporter(reporter).start_item("Encoding clips", len(events), len(clips))
-        input_settings = views[len(events) % len(views)]
         media = probe(clip.path)
         span = Span(0, clip.duration_us or media.duration_us)
         events.extend(
