@@ -13,7 +13,8 @@ PERSON = "person"
 _KINDS = """
 person, people, man, men, woman, women, boy, girl, child, children, kid, baby, babies, toddler, \
 teenager, adult, guy, lady, ladies, gentleman, someone, somebody, individual, crowd, \
-mother, father, bride, groom, player, batter, catcher, umpire, athlete, skier, snowboarder, \
+mother, father, bride, groom, player, batter, baseball pitcher, catcher, umpire, athlete, \
+skier, snowboarder, \
 surfer, skateboarder, skater, rider, biker, cyclist, motorcyclist, driver, passenger, pedestrian, \
 chef, worker, officer, policeman, soldier, student, tourist, spectator, customer, vendor, narrator
 airplane, plane, aeroplane, jet, jetliner, airliner, aircraft, biplane
