@@ -176,8 +176,8 @@ def files_below(folder):
 def test_a_published_version_never_gets_other_content(run, enter, name, output, change):
     enter("a", "v,0,4,One.", "w,0,4,One.")
     publish = "export", "-f", name, "-o", output, "--manifest"
-    run(*publish, "1.0")
-    assert "Warning" not in run(*publish, "1.0")
+    first_warnings = run(*publish, "1.0").count("Warning")  # a dataset card lacks its licence
+    assert run(*publish, "1.0").count("Warning") == first_warnings == int(name == "huggingface")
     published = files_below("out")
     enter("a", change)
     assert '"1.0" is already published' in run(*publish, "1.0", code=1)
