@@ -9,7 +9,7 @@ from typing import Protocol
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.dataset import name_from_path, name_variants
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import Failed, Reply
+from dvcapp.core.jobs import AnalyzeJob, Failed, Reply
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span, format_timestamp
 from dvcapp.formats.registry import read_segments
@@ -18,10 +18,15 @@ from dvcapp.runner.local import LocalRunner
 from dvcapp.store.database import ProjectError
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting.fields import edited_events, plan_missing_fields
+from dvcapp.workflows.drafting.recaption import spans_in_progress
 from dvcapp.workflows.drafting.redraft import plan_redraft
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import find_video_files, register_video
+
+_CHANGED_DRAFTS_NOTICE = (
+    "its changed but undecided drafts stay, so this run leaves out their spans."
+)
 
 
 class BatchCallbacks(ProgressReporter, Protocol):
@@ -79,6 +84,8 @@ def draft_files(
                     spans = _usable_spans(segments[listed_name], video, callbacks)
                 task = _plan_task(project, video, model, spans, again=again)
                 if task is not None:
+                    if isinstance(task.job, AnalyzeJob) and task.job.decided_spans:
+                        callbacks.notice(f"{video.name}: {_CHANGED_DRAFTS_NOTICE}")
                     _run_task(project, runner, task, callbacks)
                 fields_task = _plan_fields_task(project, video, model, again=again)
                 if fields_task is not None:
@@ -146,17 +153,21 @@ def _plan_task(
     """Return the task to run for a video, or None if the video needs none.
 
     With one of the project's fine-tuned models, a video that has drafts already gets only its
-    untouched drafts replaced.
+    untouched drafts replaced. With any other, the proposer leaves out the drafts that someone has
+    changed and not yet decided.
     """
-    task = DraftTask(project.settings, video, model, spans)
-    if again:
-        return task
     has_drafts = project.runs.last_finished_request(video.id) is not None
     is_finetuned = model.checkpoint is not None and model.checkpoint.name in project.settings.models
-    if has_drafts and spans is None and is_finetuned:
+    task = DraftTask(project.settings, video, model, spans)
+    if not again and has_drafts and spans is None and is_finetuned:
         [annotations] = project.load_annotations(video)
         return plan_redraft(project.settings, annotations, model)
-    return None if task.is_already_done(project) else task
+    if not again and task.is_already_done(project):
+        return None
+    if spans is not None:
+        return task
+    [annotations] = project.load_annotations(video)
+    return DraftTask(project.settings, video, model, decided_spans=spans_in_progress(annotations))
 
 
 def _plan_fields_task(

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.recaptions import RECAPTION_KEY, can_be_recaptioned
-from dvcapp.core.annotation.records import DRAFTED_TRACKS, Event, Video
+from dvcapp.core.annotation.records import DRAFTED_TRACKS, Event, EventStatus, Video
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.jobs import Reply, RunStarted
 from dvcapp.core.time import Span
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
+
+_MIN_ORIGIN_IOU = 0.1  # a neighbour that only touches an undecided draft is not its origin
 
 
 class RecaptionTask(DraftTask):
@@ -57,6 +59,27 @@ def touched_draft_spans(annotations: VideoAnnotations, annotator: str) -> tuple[
     """Return the spans of the drafts that were flagged or changed, and are still undecided."""
     events = filter(can_be_recaptioned, _touched_events(annotations, annotator))
     return tuple(dict.fromkeys(event.span for event in events))
+
+
+def spans_in_progress(annotations: VideoAnnotations) -> tuple[Span, ...]:
+    """Return the spans of the changed but undecided drafts, and of the drafts that they began as.
+
+    All annotators share a run, so a span counts only if every one of them has worked on it.
+    """
+    touched = [set(touched_spans(annotations, name)) for name in annotations.revisions]
+    undecided = [
+        event.span
+        for name in annotations.revisions
+        for event in _touched_events(annotations, name)
+        if event.status is EventStatus.DRAFT
+    ]
+    if not undecided:
+        return ()
+    return tuple(
+        span
+        for span in sorted(set.intersection(*touched))
+        if any(span.iou(other) >= _MIN_ORIGIN_IOU for other in undecided)
+    )
 
 
 def _touched_events(annotations: VideoAnnotations, annotator: str) -> list[Event]:
