@@ -39,7 +39,7 @@ _NAMESAKE_TITLES = {
     "same": "Such videos are the same",
     "different": "Such videos are different",
 }
-_ROLES_PER_ROW = 3
+_ROLES_PER_ROW = 2
 _MAX_COLUMNS = 200  # in a drop-down list
 _MIN_CHOICE_CHARACTERS = 12
 
@@ -119,8 +119,14 @@ class ImportDialog(PreviewDialog):
 
     def __init__(self, parent: QWidget, project_path: Path, files: Sequence[Path]) -> None:
         self._import_preview = _ImportPreview(project_path, files)
-        super().__init__(parent, f"Import into {project_path.name}", "Import", self._import_preview)
-        self.resize(900, 700)
+        super().__init__(
+            parent,
+            f"Import into {project_path.name}",
+            "Import",
+            self._import_preview,
+            side_by_side=True,
+        )
+        self.resize(1280, 680)
         self.column_chooser = ColumnChooser()
         self._add_import_fields()
         self._add_reading_fields()

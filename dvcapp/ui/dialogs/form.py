@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QDialogButtonBox,
     QFileDialog,
     QFormLayout,
+    QHBoxLayout,
     QLineEdit,
     QPushButton,
     QSpinBox,
@@ -50,11 +51,18 @@ class PreviewDialog(QDialog):
     previewed = Signal()  # after a preview of the current options is shown
 
     def __init__(
-        self, parent: QWidget, title: str, button: str | None, preview: PreviewFunction
+        self,
+        parent: QWidget,
+        title: str,
+        button: str | None,
+        preview: PreviewFunction,
+        *,
+        side_by_side: bool = False,
     ) -> None:
         """`button` is the text of the accept button. Without one, the dialog is only a report.
 
         `preview` runs in another thread. A `UserError` that it raises is shown as the preview.
+        With `side_by_side` it stands beside the form, which suits a form that is too tall.
         """
         super().__init__(parent)
         self.setWindowTitle(title)
@@ -92,8 +100,10 @@ class PreviewDialog(QDialog):
         self._buttons.rejected.connect(self.reject)
 
         layout = QVBoxLayout(self)
-        layout.addLayout(self._form)
-        layout.addWidget(self.report, stretch=1)
+        body = QHBoxLayout() if side_by_side else QVBoxLayout()
+        body.addLayout(self._form, stretch=1 if side_by_side else 0)
+        body.addWidget(self.report, stretch=1)
+        layout.addLayout(body, stretch=1)
         layout.addWidget(self._buttons)
         self.resize(860, 620)
 
