@@ -191,7 +191,7 @@ MENU.separator()
     enabled_when=has_video,
 )
 def search_and_replace(context: ActionContext) -> None:
-    """Replace text in the captions of every video, as one undoable edit."""
+    """Replace text in the captions and text fields of every video, as one undoable edit."""
     from dvcapp.ui.dialogs.replace import ReplaceDialog
 
     document = context.document
@@ -206,7 +206,7 @@ def search_and_replace(context: ActionContext) -> None:
     field = context.workbench.editor.caption
     field.keep_selected_caption()  # a whole caption is selected for rewriting, not for a search
     selected_text = field.textCursor().selectedText()
-    dialog = ReplaceDialog(context.window, events, selected_text)
+    dialog = ReplaceDialog(context.window, events, selected_text, document.project.settings.schema)
     if dialog.exec():
         label = f"Replace “{dialog.find_field.text()}” with “{dialog.replacement_field.text()}”"
         document.edit_videos(label, dialog.revisions)

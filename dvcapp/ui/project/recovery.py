@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from dvcapp.core.annotation.fields import describe_content
+from dvcapp.core.annotation.fields import describe_content, fields_key
 from dvcapp.store.backups import project_key
 from dvcapp.ui.project.document import Document
 from dvcapp.ui.settings import UserSettings
@@ -44,13 +44,14 @@ class TypingRecovery(QObject):
         video = document.videos.get(str(stored.get("video")))
         if video is not None:
             document.show_video(video, [str(stored.get("event"))])
-        if all(stored.get(key) == value for key, value in self._context().items()):
+        is_unchanged = all(stored.get(key) == value for key, value in self._context().items())
+        if is_unchanged and all(map(document.track.field, fields)):
             if caption is not None or note is not None:
                 self.recovered.emit(caption, note)
             self.fields_recovered.emit(fields)
             self._store_typing()
             self.noticed.emit("The text that you were typing was restored. Press Enter to save it.")
-        elif document.selected is None or document.selected.text not in (caption, note):
+        elif fields or document.selected is None or document.selected.text not in (caption, note):
             text = " / ".join(filter(None, (caption, note, *fields.values())))
             self.noticed.emit(
                 f"When dvcapp stopped you were typing “{text}”. Its event has changed."
@@ -68,6 +69,7 @@ class TypingRecovery(QObject):
             "video": video.id if video else None,
             "event": event.id if event else None,
             "was": [event.text, event.flag] if event else None,
+            "fields_were": fields_key(event.fields) if event and event.fields else None,
         }
 
     def _on_typing_changed(self) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.fields import Field, format_value
+from dvcapp.core.annotation.fields import Field, FieldType, chosen_names, format_value
 from dvcapp.core.annotation.records import Event, FieldValue
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
@@ -67,14 +67,25 @@ class TrackController:
                 document.edit_events(label, [replace(added, fields={field.name: value})])
             return
 
+        current = document.selected
+        shown = {**document.suggested_fields, **current.fields}.get(field.name)
+
+        def new_value(event: Event) -> FieldValue | None:
+            if field.type is not FieldType.CHOICES or event.id == current.id:
+                return value
+            return _with_same_change(field, event.fields.get(field.name), shown, value)
+
         def differs(event: Event) -> bool:
-            return event.track == document.track.name and event.fields.get(field.name) != value
+            is_on_track = event.track == document.track.name
+            return is_on_track and event.fields.get(field.name) != new_value(event)
 
         events = list(filter(differs, document.selected_events))
         if len(events) > 1:
             label += f" ({pluralize(len(events), 'event')})"
         if events:
-            revisions = [edits.set_fields(event, {field.name: value}) for event in events]
+            revisions = [
+                edits.set_fields(event, {field.name: new_value(event)}) for event in events
+            ]
             document.edit_events(label, revisions, select=False)
         else:
             document.events_changed.emit()  # put back the button that was clicked
@@ -82,3 +93,18 @@ class TrackController:
     def _track_at(self, offset: int) -> str:
         names = [track.name for track in self._document.tracks]
         return names[(names.index(self._document.track.name) + offset) % len(names)]
+
+
+def _with_same_change(
+    field: Field, value: FieldValue | None, before: FieldValue | None, after: FieldValue | None
+) -> FieldValue | None:
+    """Add and remove the choices that differ between `before` and `after`, and keep the others."""
+    had, has = _names_in(before), _names_in(after)
+    for name in sorted(had ^ has):
+        if (name in has) != (name in _names_in(value)):
+            value = field.toggled(value, name)
+    return value
+
+
+def _names_in(value: FieldValue | None) -> set[str]:
+    return set() if value is None else set(chosen_names(value))
