@@ -32,6 +32,40 @@ constants.HF_HUB_DISABLE_TELEMETRY = True
 tqdm.set_lock(threading.RLock())
 
 
+class DownloadProgress:
+    """Reports the furthest count that any of a download's progress bars has reached.
+
+    The Hub makes a new bar for each file, and two at once for a file in Xet storage. It also takes
+    back its count when a connection breaks. Reporting each count would make progress run backwards.
+    """
+
+    def __init__(self, reporter: ProgressReporter, stage: str, total_mb: int) -> None:
+        self._reporter = reporter
+        self._stage = stage
+        self._total_mb = total_mb
+        self._furthest_mb = 0
+
+    def bar_class(self, earlier_bytes: int = 0) -> type[tqdm]:
+        """Return a kind of bar that draws nothing, and counts on from the files before its own."""
+        report = self._report
+
+        class ReportingBar(tqdm):
+            def __init__(self, *_args: Any, initial: int = 0, **_kwargs: Any) -> None:
+                super().__init__(file=io.StringIO(), initial=initial, disable=True)
+
+            def update(self, n: float | None = 1) -> None:
+                if n is not None:
+                    self.n += n
+                report(earlier_bytes + self.n)
+
+        return ReportingBar
+
+    def _report(self, done_bytes: float) -> None:
+        done_mb = round(done_bytes / _BYTES_PER_MB)
+        self._furthest_mb = min(max(self._furthest_mb, done_mb), self._total_mb)
+        self._reporter.progress(self._stage, self._furthest_mb, self._total_mb)
+
+
 def find_in_pretrained_dir(spec: PretrainedSpec, pretrained_dir: Path) -> Path:
     """Return a model's folder inside the `--pretrained` folder, or raise `ModelError`.
 
@@ -68,7 +102,7 @@ def download(spec: PretrainedSpec, reporter: ProgressReporter) -> Path:
     """
     total_mb = round(spec.weights_bytes / _BYTES_PER_MB)
     stage = DownloadStage(f"Downloading {spec.name} ({total_mb:,} MB, once)")
-    bar_class = _reporting_bar_class(reporter, stage, total_mb)
+    bar_class = DownloadProgress(reporter, stage, total_mb).bar_class()
 
     def download_files(revision: str) -> Path:
         files = [
@@ -147,25 +181,3 @@ def _has_known_weights(snapshot: Path, spec: PretrainedSpec) -> bool:
 def _newest_revision_with_known_weights(spec: PretrainedSpec) -> str | None:
     metadata = get_hf_file_metadata(hf_hub_url(spec.repository, _WEIGHTS_FILE), token=False)
     return metadata.commit_hash if metadata.etag == spec.weights_sha256 else None
-
-
-def _reporting_bar_class(reporter: ProgressReporter, stage: str, total_mb: int) -> type[tqdm]:
-    """Return a kind of progress bar that draws nothing, and reports the furthest count so far.
-
-    The Hub makes a new bar for each file, and two at once for a file in Xet storage. It also takes
-    back its count when a connection breaks. Reporting each count would make progress run backwards.
-    """
-    furthest_mb = 0
-
-    class ReportingBar(tqdm):
-        def __init__(self, *_args: Any, initial: int = 0, **_kwargs: Any) -> None:
-            super().__init__(file=io.StringIO(), initial=initial, disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            nonlocal furthest_mb
-            if n is not None:
-                self.n += n
-            furthest_mb = min(max(furthest_mb, round(self.n / _BYTES_PER_MB)), total_mb)
-            reporter.progress(stage, furthest_mb, total_mb)
-
-    return ReportingBar

@@ -122,9 +122,8 @@ def _download_with_token_if_needed(repository: str, reporter: ProgressReporter) 
 
 def _download(repository: str, reporter: ProgressReporter, *, token: bool) -> Path:
     import huggingface_hub as hub
-    from tqdm import tqdm
 
-    from dvcapp.system.downloads import remove_partial_files
+    from dvcapp.system.downloads import DownloadProgress, remove_partial_files
 
     reporter.progress(DownloadStage(f"Looking for {repository} on huggingface.co"))
     names = _files_to_download(repository, hub.HfApi().list_repo_files(repository, token=token))
@@ -148,24 +147,12 @@ def _download(repository: str, reporter: ProgressReporter, *, token: bool) -> Pa
 
     stage = DownloadStage(f"Downloading {Path(repository).name} ({total_mb:,} MB, once)")
     earlier_bytes = 0  # of the files that are finished
-    furthest_mb = 0
-
-    class ReportingBar(tqdm):
-        """Draws nothing, and reports the furthest count, since the Hub's own can run backwards."""
-
-        def __init__(self, *_args: Any, initial: int = 0, **_kwargs: Any) -> None:
-            super().__init__(initial=initial, disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            nonlocal furthest_mb
-            self.n += n or 0
-            done_mb = round((earlier_bytes + self.n) / _BYTES_PER_MB)
-            furthest_mb = min(max(furthest_mb, done_mb), total_mb)
-            reporter.progress(stage, furthest_mb, total_mb)
-
+    progress = DownloadProgress(reporter, stage, total_mb)
     reporter.progress(stage, 0, total_mb)
     for name, size in sizes.items():
-        hub.hf_hub_download(repository, name, tqdm_class=ReportingBar, **options)
+        hub.hf_hub_download(
+            repository, name, tqdm_class=progress.bar_class(earlier_bytes), **options
+        )
         earlier_bytes += size
     return config.parent
 
