@@ -13,6 +13,7 @@ from dvcapp.api.reporting import ScriptReporter, warn
 from dvcapp.core.annotation.events import event_from_draft
 from dvcapp.core.annotation.instruction import parse_prompt
 from dvcapp.core.annotation.project_settings import ProjectSettings
+from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT
 from dvcapp.core.annotation.records import Draft, Run, Video, new_id
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError
@@ -120,7 +121,9 @@ class CaptionModel:
         else:
             parsed = parsed or (Span(0, record.duration_us),)
             request = request_trial(record, self._selection, parsed, parsed, options, caption)
-            task = DraftTask.for_trial(ProjectSettings(), record, self._selection, request.trial)
+            task = DraftTask.for_trial(
+                ProjectSettings(), record, self._selection, request.trial, EMPTY_PROMPT_CONTEXT
+            )
         run = self._run(task)
         traces = []
         for draft in run.drafts:

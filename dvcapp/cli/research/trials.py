@@ -9,7 +9,7 @@ from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import Failed, Notice, RuntimeConfig
 from dvcapp.core.traces.segments import comparison_segments
-from dvcapp.core.traces.trials import InferenceOptions, TracedDraft
+from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, recorded_prompt_context
 from dvcapp.runner.local import LocalRunner
 from dvcapp.store.database import ProjectError
 from dvcapp.store.project import Project
@@ -75,8 +75,8 @@ def trace_video(
     """Return each model's traced captions for one event of a video, or for all of its events.
 
     The events are those of the video's latest run or, if it has no run, its labelled segments.
-    Without `model_names`, the model of the latest run is used. `ablation` applies only to the last
-    model, so that the others serve as baselines.
+    Without `model_names`, the model and the prompt of the latest run are used. `ablation` applies
+    only to the last model, so that the others serve as baselines.
     """
     [annotations] = project.load_annotations(project.require_video(video_name))
     run = latest_run(annotations.runs)
@@ -98,10 +98,12 @@ def trace_video(
         remedy = f"Choose an event from 0 to {len(all_spans) - 1}."
         raise UserError(project.path, f'"{video_name}" has no draft {event_index}', remedy)
 
+    prompt_context = None
     if run is not None and not model_names:
         if forced_text is None and ablation == InferenceOptions():
             return [[TracedDraft(run, draft) for draft in run.drafts[selected]]]
         models = [ModelSelection.from_run(run, runtime)]
+        prompt_context = recorded_prompt_context(run)
         if models[0].is_update_of(run.provenance):
             print_warning(models[0].update_notice)
     else:
@@ -112,7 +114,9 @@ def trace_video(
     contenders = [(model, common_options) for model in models[:-1]]
     contenders.append((models[-1], replace(ablation, beams=common_options.beams)))
     requests = [
-        request_trial(annotations.video, model, spans, all_spans, options, forced_text)
+        request_trial(
+            annotations.video, model, spans, all_spans, options, forced_text, prompt_context
+        )
         for model, options in contenders
     ]
     failure_count = run_trials(project, requests)

@@ -10,6 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from dvcapp.core.annotation.instruction import (
+    MAX_FRAMES_PER_EVENT,
+    MAX_LANGUAGE_CHARS,
+    MAX_PROMPT_CHARS,
+)
+from dvcapp.core.annotation.prompt_context import INSTRUCTION_FIELDS, SPEECH_MODELS, PromptContext
 from dvcapp.core.annotation.records import Draft, Run
 from dvcapp.core.models.model_info import MEASURED, MEASURED_LABEL, ModelInfo
 from dvcapp.core.time import Span, to_ms
@@ -131,10 +137,41 @@ class TracedDraft:
             return True
         return _spans_before(span, self.context) == _spans_before(span, context)
 
+    def matches_prompt(self, prompt_context: PromptContext) -> bool:
+        """Return whether the draft was made with this prompt, language and frame count."""
+        used = recorded_prompt_context(self.run)
+        return all(
+            getattr(used, name) == getattr(prompt_context, name) for name in INSTRUCTION_FIELDS
+        )
+
     @property
     def _trial_provenance(self) -> Mapping[str, Any]:
         stored = self.run.provenance.get("trial")
         return stored if isinstance(stored, dict) else {}
+
+
+def recorded_prompt_context(run: Run) -> PromptContext:
+    """Return what a run's model was told. A value that no project could have set is left out."""
+    hints = run.provenance.get("hints")
+    stored: Mapping[str, object] = hints if isinstance(hints, dict) else {}
+
+    def text(name: str, max_chars: int = MAX_PROMPT_CHARS) -> str:
+        value = stored.get(name)
+        return value if isinstance(value, str) and len(value) <= max_chars else ""
+
+    glossary = stored.get("glossary")
+    terms = glossary if isinstance(glossary, list | tuple) else ()
+    frames = stored.get("frames_per_event")
+    if not isinstance(frames, int) or not 0 <= frames <= MAX_FRAMES_PER_EVENT:
+        frames = 0
+    return PromptContext(
+        topic=text("topic"),
+        glossary=tuple(term for term in terms if isinstance(term, str)),
+        speech=text("speech") if text("speech") in SPEECH_MODELS else "",
+        prompt=text("prompt"),
+        language=text("language", MAX_LANGUAGE_CHARS),
+        frames_per_event=frames,
+    )
 
 
 def traced_drafts(runs: Sequence[Run]) -> Iterator[TracedDraft]:
@@ -145,12 +182,21 @@ def traced_drafts(runs: Sequence[Run]) -> Iterator[TracedDraft]:
 
 
 def find_trial_result(
-    runs: Sequence[Run], model_info: ModelInfo, trial: Trial, span: Span
+    runs: Sequence[Run],
+    model_info: ModelInfo,
+    trial: Trial,
+    span: Span,
+    prompt_context: PromptContext | None = None,
 ) -> TracedDraft | None:
-    """Return the stored draft that a trial would produce for one of its spans, if there is one."""
+    """Return the stored draft that a trial would produce for one of its spans, if there is one.
+
+    Without `prompt_context`, a draft that was made with any prompt counts.
+    """
     context = trial.all_spans
     for traced in _drafts_starting_at(runs, span.start_us):
         if not traced.matches_span(span, context):
+            continue
+        if prompt_context is not None and not traced.matches_prompt(prompt_context):
             continue
         if traced.matches_model(model_info, trial.options, trial.text):
             return traced

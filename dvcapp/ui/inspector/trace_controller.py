@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from dvcapp.captioners.prompts import supported_part
 from dvcapp.core.annotation.intervals import without_rejected
+from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Event, Run
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.model_info import ModelInfo
@@ -24,6 +26,7 @@ from dvcapp.core.traces.trials import (
     Trial,
     find_traced_draft,
     find_trial_result,
+    recorded_prompt_context,
     traced_drafts,
     with_its_run,
 )
@@ -173,6 +176,7 @@ class TraceController(QObject):
                 trial.context,
                 trial.options,
                 trial.text,
+                self._prompt_context_for(model_info),
             )
             task = request.pending_task(document.project_settings, document.runs)
             if task is not None:
@@ -240,6 +244,18 @@ class TraceController(QObject):
         if self._draft_trace is not None:
             return ModelSelection.from_run(self._draft_trace.run, drafting_model.runtime)
         return drafting_model
+
+    def _prompt_context_for(self, model_info: ModelInfo) -> PromptContext | None:
+        """Return the prompt that a model's traces must have, or None if stored ones may have any.
+
+        Compared models all get the project's prompt. A draft is traced with its own.
+        """
+        for model in self._comparison.models:
+            if model.sha256 == model_info.sha256:
+                return supported_part(model.backend, self._document.project_settings.prompt_context)
+        if self._draft_trace is None:
+            return None
+        return recorded_prompt_context(self._draft_trace.run)
 
     def _updated_model(self, result: TracedDraft) -> ModelSelection | None:
         """Return the built-in model that has replaced the one that made a trace, if one has."""
@@ -317,7 +333,10 @@ class TraceController(QObject):
             context = self._context_spans(segment)
         for model_info, options, forced_text in wanted_traces:
             trial = Trial(spans=(segment.span,), context=context, options=options, text=forced_text)
-            result = find_trial_result(self._document.runs, model_info, trial, segment.span)
+            prompt_context = self._prompt_context_for(model_info)
+            result = find_trial_result(
+                self._document.runs, model_info, trial, segment.span, prompt_context
+            )
             if result is not None:
                 self.traces.append(DisplayedTrace(result))
                 continue

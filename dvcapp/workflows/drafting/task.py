@@ -9,6 +9,7 @@ from typing import Self
 
 from dvcapp.core.annotation.field_prompts import drafted_tracks
 from dvcapp.core.annotation.project_settings import ProjectSettings
+from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import DEFAULT_TRACK, DRAFTED_TRACKS, Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
@@ -118,16 +119,22 @@ class DraftTask:
 
     @classmethod
     def for_trial(
-        cls, settings: ProjectSettings, video: Video, model: ModelSelection, trial: Trial
+        cls,
+        settings: ProjectSettings,
+        video: Video,
+        model: ModelSelection,
+        trial: Trial,
+        prompt_context: PromptContext,
     ) -> Self:
         """Return a task that traces the captioner on a trial's spans. No proposer is used."""
         task = cls(settings, video, replace(model, proposer=None), spans=trial.spans)
+        task._request = replace(task._request, prompt_context=prompt_context)
         task.job = TrialJob(
             source=task.job.source,
             model=task.job.model,
             runtime=task.job.runtime,
             trial=trial,
-            prompt_context=task.job.prompt_context,
+            prompt_context=prompt_context,
         )
         return task
 

@@ -5,12 +5,12 @@ results are stored in the project, so each trial is computed once, but they are 
 drafts to review.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dvcapp.captioners.prompts import supported_part
 from dvcapp.core.annotation.project_settings import ProjectSettings
-from dvcapp.core.annotation.prompt_context import INSTRUCTION_FIELDS
+from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Run, Video, normalize_whitespace
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.model_info import RAW_FRAMES, ModelInfo
@@ -37,24 +37,25 @@ class TrialRequest:
     video: Video
     model: ModelSelection
     trial: Trial
+    prompt_context: PromptContext | None = None  # None for the project's current one
 
     def find_results(self, runs: Sequence[Run]) -> list[TracedDraft | None]:
         """Return the stored result for each span of the trial, or None where there is none."""
         return [
-            find_trial_result(runs, self.model.info, self.trial, span) for span in self.trial.spans
+            find_trial_result(runs, self.model.info, self.trial, span, self.prompt_context)
+            for span in self.trial.spans
         ]
 
     def pending_task(self, settings: ProjectSettings, runs: Sequence[Run]) -> DraftTask | None:
         """Return a task for the spans that have no result in `runs`, or None if all have one.
 
-        A result does not count if the project's prompt has changed since.
+        A result does not count if it was made with another prompt.
         """
-        wanted = supported_part(self.model.backend, settings.prompt_context).to_provenance()
+        prompt_context = self.prompt_context or settings.prompt_context
+        wanted = supported_part(self.model.backend, prompt_context)
         results = zip(self.trial.spans, self.find_results(runs), strict=True)
         pending_spans = tuple(
-            span
-            for span, result in results
-            if result is None or not _has_prompt(result.run, wanted)
+            span for span, result in results if result is None or not result.matches_prompt(wanted)
         )
         if not pending_spans:
             return None
@@ -67,7 +68,7 @@ class TrialRequest:
             context=self.trial.all_spans,
             tokens=self._generated_tokens(runs),
         )
-        return DraftTask.for_trial(settings, self.video, self.model, trial)
+        return DraftTask.for_trial(settings, self.video, self.model, trial, prompt_context)
 
     def _generated_tokens(self, runs: Sequence[Run]) -> tuple[str, ...]:
         """Return the tokens with which this model once generated the forced text, if it did.
@@ -84,13 +85,6 @@ class TrialRequest:
         return ()
 
 
-def _has_prompt(run: Run, wanted: Mapping[str, object]) -> bool:
-    """Return whether a run had the prompt, the language and the frame count in `wanted`."""
-    hints = run.provenance.get("hints")
-    recorded = hints if isinstance(hints, dict) else {}
-    return all(recorded.get(name) == wanted.get(name) for name in INSTRUCTION_FIELDS)
-
-
 def request_trial(
     video: Video,
     model: ModelSelection,
@@ -98,11 +92,13 @@ def request_trial(
     context: Sequence[Span],
     options: InferenceOptions,
     text: str | None = None,
+    prompt_context: PromptContext | None = None,
 ) -> TrialRequest:
     """Return a request to caption `spans`, or to trace `text` on them with teacher forcing.
 
     `context` holds all the segments of the video, since a recurrent model first reads the earlier
-    ones. Raises `UserError` if the model cannot run the trial.
+    ones. `prompt_context` replaces the project's, so that a draft can be traced as it was made.
+    Raises `UserError` if the model cannot run the trial.
     """
     check_inference_options(model.info, options)
     if text is not None:
@@ -112,7 +108,9 @@ def request_trial(
     for span in spans:
         _check_span(video, span)
     trial = Trial(spans=tuple(spans), context=tuple(context), options=options, text=text)
-    return TrialRequest(video, model, trial)
+    if prompt_context is not None:
+        prompt_context = supported_part(model.backend, prompt_context)
+    return TrialRequest(video, model, trial, prompt_context)
 
 
 def _check_forced_text(text: str) -> None:
