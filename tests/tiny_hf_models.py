@@ -249,8 +249,11 @@ def _always_thinks():
     return _qwen(hf.Qwen3VLConfig, {"deepstack_visual_indexes": [0]}, "{{ '<think>\n' }}")
 
 
-def write_model(family, folder):
-    """Save a family's tiny model and its processor in a folder, and return the folder."""
+def write_model(family, folder, *, stops_early=False):
+    """Save a family's tiny model and its processor in a folder, and return the folder.
+
+    With `stops_early`, its own settings end each reply after a few tokens, in any process.
+    """
     hf.logging.disable_progress_bar()
     config, processor = (FAMILIES | {"always_thinks": _always_thinks})[family]()
     torch.manual_seed(0)
@@ -269,6 +272,10 @@ def write_model(family, folder):
                 and token_id != tokenizer.eos_token_id
             ):
                 network.get_output_embeddings().weight[token_id] = 0
+    if stops_early:
+        network.generation_config.eos_token_id = tokenizer.eos_token_id
+        network.generation_config.min_new_tokens = 3
+        network.generation_config.exponential_decay_length_penalty = (3, 10.0)
     network.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder

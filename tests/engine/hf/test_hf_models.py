@@ -558,6 +558,28 @@ def test_a_checkpoint_never_downloads_its_base_model(video, tmp_path, monkeypatc
     assert "draft once with hf:someone/large-model" in str(failed.error)
 
 
+@every_family
+@pytest.mark.long
+def test_drafting_tracing_and_learning_work_in_bfloat16(
+    family, folder_of, video, tmp_path, monkeypatch
+):
+    model = select(f"hf:{folder_of(family)}")
+    forcing = TrialJob(video, model.captioner, CPU, Trial(SPANS[:1], text=SENTENCE), TWO_FRAMES)
+    [in_float32] = run(forcing)[Draft]
+    monkeypatch.setattr("dvcapp.engine.hf.model.choose_dtype", lambda *_: torch.bfloat16)
+    monkeypatch.setattr(finetune, "MAX_EPOCHS", 2)
+    replies = run(forcing)
+    assert replies[RunStarted][0].provenance["precision"] == "bfloat16"
+    [in_bfloat16] = replies[Draft]
+    assert in_bfloat16.trace.layers[0].alpha == pytest.approx(
+        in_float32.trace.layers[0].alpha, abs=0.2
+    )
+    assert len(analyze(model, video)[Draft]) == len(SPANS)
+    assert Finished in run(SuggestJob(video, model.captioner, CPU, SPANS[0], (), TWO_FRAMES))
+    [report] = learn(model, colour_dataset(tmp_path, 2), tmp_path / "learnt")[FinetuneReport]
+    assert len(report.samples) == 3
+
+
 def on_the_gpu(jobs):
     """Run in the process that has the simulated device."""
     worker = Worker()
