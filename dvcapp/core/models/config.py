@@ -3,7 +3,7 @@
 Field names are stored in checkpoints, and users give them to `--set`, so they must not change.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 Architecture = Literal["bmt", "bmt-proposer", "vtransformer", "mart"]
@@ -102,6 +102,19 @@ class PaperTrainingConfig:
     negative_weight: float = 100.0
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     seed: int = 0
+    # Whether the modulation loss and the caption loss are added as means or as sums.
+    modulation_reduction: Literal["mean", "sum"] = "mean"
+
+    def to_provenance(self) -> dict[str, object]:
+        """Return what a checkpoint stores under "recipe".
+
+        This enters a training run's identity, so a field that is added later must be left out
+        while it has its default value.
+        """
+        recipe = asdict(self)
+        if self.modulation_reduction == "mean":
+            del recipe["modulation_reduction"]
+        return recipe
 
 
 @dataclass(frozen=True)

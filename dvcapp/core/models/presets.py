@@ -73,7 +73,15 @@ _PROPOSER_FIELDS = {
     "negative_weight",
     *_for_both_modalities("kernels", "anchors", "head_widths", "anchor_count"),
 }
-_CAPTIONER_FIELDS = {"word_width", "text_slots", "beams", "smoothing", "summed", "min_count"}
+_CAPTIONER_FIELDS = {
+    "word_width",
+    "text_slots",
+    "beams",
+    "smoothing",
+    "summed",
+    "min_count",
+    "modulation_reduction",
+}
 _BMT_FIELDS = {"encoder_attention", "encoder_post_attention"}
 _UNUSED_FIELDS = {
     "bmt": _PROPOSER_FIELDS | {"inner", "video_slots", "memory_cells"},

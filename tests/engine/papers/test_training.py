@@ -79,6 +79,23 @@ def test_another_runs_resume_file_is_kept(train_toy, tmp_path):
     assert (tmp_path / "model.resume").read_bytes() == before
 
 
+@pytest.mark.parametrize(("recipe", "terms_per_token"), [("vtransformer", 1), ("mart", 35 / 15)])
+def test_a_summed_modulation_loss_counts_every_query(train_toy, recipe, terms_per_token):
+    """A video has 15 targets. MART's queries are its 18 tokens and its 17 video slots."""
+
+    def loss(**overrides):
+        unchanging = {"epochs": 1, "batch": 100, "learning_rate": 0, "dropout": 0}
+        training = train_toy(recipe, post_attention="qm", **unchanging, **overrides).training
+        assert training["recipe"].get("modulation_reduction") == overrides.get(
+            "modulation_reduction"
+        )
+        return training["history"][0]["loss"]
+
+    caption_loss = loss(gamma=0)
+    ratio = (loss(modulation_reduction="sum") - caption_loss) / (loss() - caption_loss)
+    assert ratio == pytest.approx(terms_per_token, rel=1e-3)
+
+
 def test_seeds_differ(train_toy):
     first, second = (train_toy("mart", f"seed{n}", epochs=1, seed=n) for n in (0, 1))
     assert first.training["history"] != second.training["history"]

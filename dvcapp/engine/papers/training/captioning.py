@@ -1,7 +1,7 @@
 """The training task of a captioning network: its examples, its loss and its validation metric."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -114,6 +114,10 @@ class CaptionTask:
         margins = layer_margins(config, self._training_config)
         gamma = self._training_config.gamma
         terms |= pam_losses(config.post_attention, output.loss_pam, margins, gamma)
+        if self._training_config.modulation_reduction == "sum":
+            # Divided by one and the same count, the terms keep the proportions of their sums.
+            token_count = terms["caption"].count
+            terms = {name: replace(term, count=token_count) for name, term in terms.items()}
         return terms, output.memory
 
     @torch.no_grad()

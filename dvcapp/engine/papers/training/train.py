@@ -206,7 +206,7 @@ def _provenance(job: TrainPaperModelJob, dataset: FeatureDataset) -> dict[str, o
         "videos": len(dataset.train),
         "validation_videos": len(dataset.validation),
         "features": dataset.origins,
-        "recipe": asdict(job.recipe),
+        "recipe": job.recipe.to_provenance(),
         "glove": None if job.glove is None else job.glove.name,
         "encoder_sha256": None if job.encoder is None else file_sha256(job.encoder),
     }
