@@ -118,7 +118,7 @@ def captioner_values(architecture, post_attention):
     output = network(features, token_ids, mask, memory)
 
     has_target = mask[:, 1:]
-    logits = network.logits(output.hidden[:, :-1][has_target])
+    logits = network.logits(output.hidden[:, : has_target.shape[1]][has_target])
     excluded_id = special.pad if architecture == "bmt" else None
     terms = [caption_loss(logits, token_ids[:, 1:][has_target], 0.1, excluded_id)]
     terms += pam_losses(post_attention, output.loss_pam, MARGINS, 1.0).values()
@@ -126,7 +126,7 @@ def captioner_values(architecture, post_attention):
     values = {
         "logits": logits,
         "losses": mean_losses(terms),
-        "alpha": torch.stack([layer.alpha[mask] for layer in layers]),
+        "alpha": torch.stack([layer.alpha[:, : mask.shape[1]][mask] for layer in layers]),
         "attention": torch.cat([layer.attention_weights()[:, :, 1] for layer in layers], dim=-1),
     }
     if network.is_recurrent:
@@ -144,7 +144,8 @@ def assert_greedy_choices_are_clear(network, features, memory, beams):
     special = network.special_tokens
     inputs = [(special.start, *beam.token_ids[:-1]) for beam in beams]
     token_ids, mask = pad_token_ids(inputs, special.pad, torch.device("cpu"))
-    logits = network.logits(network(features, token_ids, mask, memory).hidden[mask])
+    hidden = network(features, token_ids, mask, memory).hidden
+    logits = network.logits(hidden[:, : mask.shape[1]][mask])
     chosen = torch.tensor([n for beam in beams for n in beam.token_ids])
     gaps = (logits - logits.gather(1, chosen[:, None])).abs()
     assert ((gaps < MIN_SCORE_GAP).sum(dim=1) == 1).all(), "a token nearly ties with another"
@@ -181,7 +182,9 @@ def training_values(architecture):
     with tempfile.TemporaryDirectory() as name:
         folder = toys.write_dataset(Path(name))
         output = folder / "model.safetensors"
-        settings = {"epochs": 1, "dropout": 0, "post_attention": "km", "learning_rate": 0.001}
+        settings = {"epochs": 1, "dropout": 0, "learning_rate": 0.001}
+        if architecture in toys.RECIPES_WITH_PAM:
+            settings["post_attention"] = "km"
         train(toys.job(folder, output, architecture, **settings), NullReporter())
         [epoch] = load_checkpoint(output).training["history"]
     return {"losses": torch.tensor([epoch["loss"], epoch["validation_loss"]])}
@@ -196,7 +199,8 @@ def all_cases():
     """Return, by the name of each case, the function that computes its values."""
     cases = {"bmt-proposer": proposer_values, "log-mel": log_mel_values}
     for architecture in CAPTION_NETWORKS:
-        for kind in ("none", "aoa", "qm", "km"):
+        kinds = ("none", "aoa", "qm", "km") if architecture in toys.RECIPES_WITH_PAM else ("none",)
+        for kind in kinds:
             cases[f"{architecture}-{kind}"] = partial(captioner_values, architecture, kind)
     for architecture in (*CAPTION_NETWORKS, "bmt-proposer"):
         cases[f"{architecture}-initial-weights"] = partial(initial_weight_values, architecture)

@@ -16,14 +16,18 @@ COLOURS, SOUNDS = ("red", "green", "blue"), ("hums", "clicks")
 EVENT_S = 7.68
 _SMALL = {"width": 16, "heads": 2, "batch": 8, "epochs": 2, "learning_rate": 0.01, "average": 0}
 _CAPTIONER = {"min_count": 1, "text_slots": 8, "smoothing": 0.05}
+_RECURRENT = _SMALL | _CAPTIONER | {"visual": "i3d", "video_slots": 6, "word_width": 8}
 SETTINGS = {
     "bmt": _SMALL | _CAPTIONER | {"word_width": 48, "learning_rate": 0.003},
     "vtransformer": _SMALL | _CAPTIONER | {"visual": "i3d", "video_slots": 6, "inner": 16},
-    "mart": _SMALL | _CAPTIONER | {"visual": "i3d", "video_slots": 6, "word_width": 8},
+    "mart": _RECURRENT,
+    "transformer-xl": _RECURRENT,
+    "transformer-xlrg": _RECURRENT,
     "bmt-proposer": _SMALL
     | {"window": 23.04, "audio_kernels": "3,9", "visual_kernels": "1,3"}
     | {"audio_head_widths": "8", "visual_head_widths": "8"},
 }
+RECIPES_WITH_PAM = "bmt", "vtransformer", "mart", "bmt-proposer"
 
 
 def write_features(folder, name, events, seed=0):

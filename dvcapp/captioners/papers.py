@@ -1,4 +1,4 @@
-"""The backend of the papers' models: BMT, VTransformer and MART."""
+"""The backend of the papers' models: BMT, VTransformer, MART and Transformer-XL."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -49,7 +49,7 @@ def _pam_layers(config: PaperModelConfig) -> tuple[str, ...]:
 
 
 BACKEND = CheckpointBackend(
-    title="BMT, VTransformer or MART",
+    title="BMT, VTransformer, MART or Transformer-XL",
     load="dvcapp.engine.loading:load_paper_captioner",
     location_help="a checkpoint from `dvcapp train` or `dvcapp convert`",
     architectures=tuple(name for name in presets.PRESETS if name != PROPOSER),

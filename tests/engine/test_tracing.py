@@ -177,6 +177,31 @@ def test_changes_to_a_model_reach_its_passes_and_do_not_last(pipeline, model, to
     assert trace() == plain
 
 
+def test_transformer_xl_drafts_and_traces_with_its_memory(project, toy_video, tmp_path):
+    config = replace(SMALL, architecture="transformer-xl", post_attention="none")
+    model = untrained_model(config, tmp_path / "random.safetensors")
+    assert (model.info.variant_label, model.info.has_memory) == ("Transformer-XL, no PAM", True)
+    pipeline = CaptionPipeline(model.captioner, model.runtime, NullReporter())
+    media = probe(toy_video)
+
+    def force(context, text, tokens=()):
+        trial = Trial(SPANS[2:], context, text=text, tokens=tokens)
+        return next(pipeline.trace(media, trial, NullReporter()))
+
+    *_, draft = pipeline.caption(media, SPANS, NullReporter())
+    assert [layer.name for layer in draft.trace.layers] == [f"layer.{n}.attention" for n in (0, 1)]
+    for context, is_same in ((SPANS, True), ((), False)):
+        forced = force(context, draft.text, draft.trace.tokens)
+        alpha = forced.trace.layers[1].alpha
+        assert (alpha == pytest.approx(draft.trace.layers[1].alpha, abs=1e-5)) == is_same
+
+    # This caption has more tokens than the network has text slots.
+    detail = unpack_detail(force(SPANS, "A red box hums" + " and clicks" * 5).detail)
+    assert [each.weights.shape for each in detail.attention_maps] == [(15, 2, 3)] * 2
+    assert [len(each.alpha) for each in detail.temporal_alpha] == [3, 3]
+    draft_in_this_process(project, toy_video, model, SPANS)
+
+
 def draft_in_this_process(project, path, model, spans):
     task = DraftTask(
         project.settings, register_video(project, probe(path), path.stem, print), model, spans

@@ -32,6 +32,7 @@ def convert(
 ) -> None:
     """Convert an original BMT or MART checkpoint to dvcapp's format.
 
+    MART's code also writes the checkpoints of VTransformer, Transformer-XL and Transformer-XLRG.
     No code that is pickled in the checkpoint is run.
     """
     check_suffix(output, ".safetensors")

@@ -6,9 +6,15 @@ Field names are stored in checkpoints, and users give them to `--set`, so they m
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-Architecture = Literal["bmt", "bmt-proposer", "vtransformer", "mart"]
+Architecture = Literal[
+    "bmt", "bmt-proposer", "vtransformer", "mart", "transformer-xl", "transformer-xlrg"
+]
 PostAttentionKind = Literal["none", "aoa", "pam", "dm", "qm", "km"]
 Modality = Literal["audio", "visual"]
+
+XL_ARCHITECTURES = "transformer-xl", "transformer-xlrg"
+# These read an event's video and text as one sequence of slots, and remember earlier events.
+RECURRENT_ARCHITECTURES = "mart", *XL_ARCHITECTURES
 
 # The margins b that the PAM paper uses.
 _KM_MARGIN = 0.55

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Self
 
 from dvcapp.core.annotation.records import Run
+from dvcapp.core.models.config import RECURRENT_ARCHITECTURES
 
 UNTRAINED_SUFFIX = " (untrained)"  # ends the name of a checkpoint that has no record of training
 WHISPER_WIDTH = 384
@@ -19,6 +20,8 @@ _ARCHITECTURE_LABELS = {
     "bmt": "BMT",
     "vtransformer": "VTransformer",
     "mart": "MART",
+    "transformer-xl": "Transformer-XL",
+    "transformer-xlrg": "Transformer-XLRG",
 }
 _VARIANT_LABELS = {"none": "no PAM", "aoa": "AoA", "pam": "PAM", MEASURED: f"α {MEASURED_LABEL}"}
 _SHORT_HASH_CHARS = 12
@@ -97,7 +100,7 @@ class ModelInfo:
     @property
     def has_memory(self) -> bool:
         """Whether a caption depends on the segments before it, as it does in MART."""
-        return self.architecture == "mart"
+        return self.architecture in RECURRENT_ARCHITECTURES
 
     @property
     def variant_label(self) -> str:

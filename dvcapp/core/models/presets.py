@@ -6,7 +6,13 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig, layer_margins
+from dvcapp.core.models.config import (
+    RECURRENT_ARCHITECTURES,
+    XL_ARCHITECTURES,
+    PaperModelConfig,
+    PaperTrainingConfig,
+    layer_margins,
+)
 
 ConfigT = TypeVar("ConfigT", PaperModelConfig, PaperTrainingConfig)
 
@@ -44,6 +50,11 @@ PRESETS: dict[str, tuple[PaperModelConfig, PaperTrainingConfig]] = {
     ),
     "vtransformer": (PaperModelConfig(architecture="vtransformer"), PaperTrainingConfig()),
     "mart": (PaperModelConfig(architecture="mart"), PaperTrainingConfig()),
+    "transformer-xl": (PaperModelConfig(architecture="transformer-xl"), PaperTrainingConfig()),
+    "transformer-xlrg": (
+        PaperModelConfig(architecture="transformer-xlrg"),
+        PaperTrainingConfig(epochs=100),
+    ),
 }
 
 _MAX_WIDTH = 16_384
@@ -88,6 +99,7 @@ _UNUSED_FIELDS = {
     "bmt-proposer": _CAPTIONER_FIELDS | {"inner", "video_slots", "memory_cells", "max_events"},
     "vtransformer": _PROPOSER_FIELDS | _BMT_FIELDS | {"word_width", "memory_cells"},
     "mart": _PROPOSER_FIELDS | _BMT_FIELDS | {"inner"},
+    **dict.fromkeys(XL_ARCHITECTURES, _PROPOSER_FIELDS | _BMT_FIELDS | {"inner", "memory_cells"}),
 }
 
 
@@ -102,7 +114,7 @@ def configure_preset(
     _check_override_names(preset, overrides)
     if overrides.get("visual") == "coot":
         # COOT has one row per event, and MART adds a special token on each side of it.
-        model = replace(model, video_slots=_MIN_SLOTS if preset == "mart" else 1)
+        model = replace(model, video_slots=_MIN_SLOTS if preset in RECURRENT_ARCHITECTURES else 1)
     model = apply_overrides(model, _overrides_for(model, overrides))
     training = apply_overrides(training, _overrides_for(training, overrides))
     validate_config(model)
@@ -141,8 +153,10 @@ def validate_config(config: PaperModelConfig) -> None:
         raise ValueError(f"widths and slots must be at most {_MAX_WIDTH:,}")
     if config.text_slots < _MIN_SLOTS:
         raise ValueError(f"text_slots must be at least {_MIN_SLOTS}")
-    if architecture == "mart" and config.video_slots < _MIN_SLOTS:
-        raise ValueError(f"mart needs at least {_MIN_SLOTS} video_slots")
+    if architecture in RECURRENT_ARCHITECTURES and config.video_slots < _MIN_SLOTS:
+        raise ValueError(f"{architecture} needs at least {_MIN_SLOTS} video_slots")
+    if architecture in XL_ARCHITECTURES and config.post_attention != "none":
+        raise ValueError(f"{architecture} has no cross-attention, so post_attention must be none")
     if architecture == "bmt-proposer" and config.visual in ("coot", "app-mot"):
         raise ValueError(
             f"a proposer needs features with a fixed stride, which {config.visual} lacks"

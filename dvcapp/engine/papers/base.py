@@ -1,4 +1,4 @@
-"""The interface that BMT, VTransformer and MART share.
+"""The interface that the papers' captioning networks share.
 
 A network encodes the video once, and then decodes text against it, either a token at a time or a
 whole caption at once. The attribute names of modules that hold weights are state_dict keys, so
@@ -61,7 +61,7 @@ class DecoderState:
 class TeacherForcedOutput:
     """The result of one forward pass over whole captions."""
 
-    hidden: Tensor  # [batch, tokens, width], the input of `CaptionNetwork.logits`
+    hidden: Tensor  # [batch, tokens or more, width], the input of `CaptionNetwork.logits`
     token_pam: PamByLayer  # where the queries are the caption's tokens
     loss_pam: PamByLayer  # everything that a modulation loss covers
     memory: Tensor | None = None  # what a recurrent network passes to the next event

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dvcapp.core.dataset import VideoSource
 from dvcapp.core.features import StridedFeatures
-from dvcapp.core.models.config import Modality, PaperModelConfig
+from dvcapp.core.models.config import RECURRENT_ARCHITECTURES, Modality, PaperModelConfig
 from dvcapp.core.time import Span
 from dvcapp.engine.papers.base import FeatureBatch, MaskedFeatures
 
@@ -52,7 +52,7 @@ def row_indices(
 ) -> NDArray[np.int64]:
     """Return the indices of the rows in a span's crop. There is always at least one.
 
-    BMT takes the same fraction of the rows as the span is of the video. VTransformer and MART find
+    BMT takes the same fraction of the rows as the span is of the video. The other networks find
     the rows by their stride, and subsample them evenly if they exceed `video_slots`.
     """
     row_count = len(features.rows)
@@ -66,7 +66,7 @@ def row_indices(
     last = min(end_row, row_count - 1)
     first = max(0, min(span.start_us // features.stride_us, last - 1))
     max_rows = config.video_slots
-    if config.architecture == "mart":
+    if config.architecture in RECURRENT_ARCHITECTURES:
         max_rows -= _MART_SPECIAL_SLOTS
     return np.linspace(first, last, num=min(last - first + 1, max_rows)).astype(np.int64)
 

@@ -1,4 +1,4 @@
-"""Caption generation with BMT, VTransformer or MART."""
+"""Caption generation with the papers' networks."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -32,12 +32,13 @@ def generate(
     num_beams: int = 1,
     token_penalties: Mapping[int, float] | None = None,
     use_cache: bool = True,
+    allow_empty: bool = False,
 ) -> GenerationOutput:
-    """Generate captions for a batch of spans by beam search. No caption is empty.
+    """Generate captions for a batch of spans by beam search.
 
     `token_penalties` maps token ids to amounts that the search subtracts from their scores.
     Without `use_cache`, each token costs a pass over the video and the whole caption so far, as it
-    does in the authors' code.
+    does in the authors' code. With `allow_empty`, a caption may stop at once, as theirs may.
     """
     special_tokens = network.special_tokens
     batch_size = len(next(iter(features.values())).mask)
@@ -55,7 +56,7 @@ def generate(
     def process_logits(beams: Sequence[Beam], scores: Tensor) -> None:
         scores[:, list(penalties)] -= scores.new_tensor(list(penalties.values()))
         is_first_token = not beams[0].token_ids
-        if is_first_token:
+        if is_first_token and not allow_empty:
             scores[:, special_tokens.stop] = -math.inf
 
     beams_by_span = beam_search(

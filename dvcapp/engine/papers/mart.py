@@ -15,13 +15,9 @@ from torch.nn import functional
 
 from dvcapp.core.models.config import PaperModelConfig
 from dvcapp.core.models.vocabulary import MART_SPECIAL_TOKENS
-from dvcapp.engine.nn.attention import (
-    MultiHeadAttention,
-    PostAttention,
-    causal_mask,
-    sinusoidal_positions,
-)
+from dvcapp.engine.nn.attention import MultiHeadAttention, PostAttention, causal_mask
 from dvcapp.engine.nn.pam import PamByLayer, PamOutput
+from dvcapp.engine.papers import slots
 from dvcapp.engine.papers.base import (
     MASK_KEY,
     CaptionNetwork,
@@ -29,19 +25,6 @@ from dvcapp.engine.papers.base import (
     FeatureBatch,
     TeacherForcedOutput,
 )
-
-# The video slots hold the tokens [CLS] [VID] … [VID] [SEP].
-_CLS_ID = 1
-_SEP_ID = 2
-_VID_ID = 3
-# Token types, as in BERT.
-_VIDEO_TYPE = 0
-_TEXT_TYPE = 1
-_INITIAL_WEIGHT_STD = 0.02
-
-
-def _build_norm(width: int) -> nn.LayerNorm:
-    return nn.LayerNorm(width, eps=1e-12)
 
 
 def _build_attention(config: PaperModelConfig, *, project_output: bool) -> MultiHeadAttention:
@@ -53,37 +36,6 @@ def _build_attention(config: PaperModelConfig, *, project_output: bool) -> Multi
         project_output=project_output,
         weight_dropout=config.dropout,
     )
-
-
-class _Embedding(nn.Module):
-    """Embeds a slot as the sum of its token, its video features, its type and its position."""
-
-    def __init__(self, config: PaperModelConfig, vocabulary_size: int) -> None:
-        super().__init__()
-        self.dropout = nn.Dropout(config.dropout)
-        self.words = nn.Embedding(vocabulary_size, config.word_width)
-        self.word = self._build_projection(config.word_width, config.width)
-        self.video = self._build_projection(config.visual_width, config.width)
-        self.types = nn.Embedding(2, config.width)
-        self.norm = _build_norm(config.width)
-
-    def _build_projection(self, input_width: int, output_width: int) -> nn.Module:
-        return nn.Sequential(
-            _build_norm(input_width),
-            self.dropout,
-            nn.Linear(input_width, output_width),
-            nn.ReLU(),
-            _build_norm(output_width),
-        )
-
-    def forward(
-        self, token_ids: Tensor, features: Tensor, *, token_type: int, first_position: int
-    ) -> Tensor:
-        hidden = self.word(self.words(token_ids)) + self.video(features)
-        hidden = hidden + self.types.weight[token_type]
-        hidden = hidden + sinusoidal_positions(hidden, start=first_position)
-        output: Tensor = self.dropout(self.norm(hidden))
-        return output
 
 
 class _MemoryUpdater(nn.Module):
@@ -98,7 +50,7 @@ class _MemoryUpdater(nn.Module):
         width = config.width
         self.offsets = nn.Parameter(torch.randn(1, config.memory_cells, 1))
         self.start = nn.Sequential(
-            nn.Linear(width, width), _build_norm(width), nn.Dropout(config.dropout)
+            nn.Linear(width, width), slots.build_norm(width), nn.Dropout(config.dropout)
         )
         self.attention = _build_attention(config, project_output=False)
         self.mc = nn.Linear(width, width, bias=False)
@@ -149,13 +101,13 @@ class _MartLayer(nn.Module):
         width = config.width
         self.name = name
         self.own = _build_attention(config, project_output=True)
-        self.own_norm = _build_norm(width)
+        self.own_norm = slots.build_norm(width)
         self.inner = nn.Linear(width, width)
         self.memory = _MemoryUpdater(config)
         self.cross = _build_attention(config, project_output=True)
         self.post = PostAttention(config.post_attention, width)
         self.out = nn.Linear(width, width)
-        self.out_norm = _build_norm(width)
+        self.out_norm = slots.build_norm(width)
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(
@@ -200,24 +152,14 @@ class Mart(CaptionNetwork):
 
     def __init__(self, config: PaperModelConfig, vocabulary_size: int) -> None:
         super().__init__(config, vocabulary_size)
-        width = config.width
-        self.embedding = _Embedding(config, vocabulary_size)
+        self.embedding = slots.SlotEmbedding(config, vocabulary_size)
         # The plain list keeps the layers' type, which `nn.ModuleList` loses.
         self._layers = [
             _MartLayer(config, f"layer.{depth}.memory") for depth in range(config.layers)
         ]
         self.layers = nn.ModuleList(self._layers)
-        self.generator = nn.Sequential(
-            nn.Linear(width, width),
-            nn.GELU(),
-            _build_norm(width),
-            nn.Linear(width, vocabulary_size),
-        )
-        for module in self.modules():
-            if isinstance(module, nn.Linear | nn.Embedding):
-                nn.init.normal_(module.weight, std=_INITIAL_WEIGHT_STD)
-            if isinstance(module, nn.Linear) and module.bias is not None:
-                nn.init.zeros_(module.bias)
+        self.generator = slots.build_prediction_head(config.width, vocabulary_size)
+        slots.initialise_weights(self)
 
     @property
     def video_key_offset(self) -> int:
@@ -228,13 +170,8 @@ class Mart(CaptionNetwork):
 
     def encode(self, features: FeatureBatch, memory: Tensor | None = None) -> DecoderState:
         visual = features["visual"]
-        token_ids = functional.pad(visual.mask.long() * _VID_ID, (1, 1))
-        token_ids[:, 0] = _CLS_ID
-        separator_positions = visual.mask.sum(dim=1, keepdim=True) + 1
-        token_ids.scatter_(1, separator_positions, _SEP_ID)
-        mask = token_ids != self.special_tokens.pad
-        rows = functional.pad(visual.rows * visual.mask[..., None], (0, 0, 1, 1))
-        hidden = self.embedding(token_ids, rows, token_type=_VIDEO_TYPE, first_position=0)
+        token_ids, rows, mask = slots.video_slots(visual, visual.mask.shape[1] + 2)
+        hidden = self.embedding(token_ids, rows, token_type=slots.VIDEO_TYPE, first_position=0)
 
         # Layers append to a state's text cache, which here collects the video's keys and values.
         collected = DecoderState(video={})
@@ -251,7 +188,7 @@ class Mart(CaptionNetwork):
         no_video = torch.zeros(*token_ids.shape, self.config.visual_width, device=token_ids.device)
         first_position = self.config.video_slots + state.length
         hidden = self.embedding(
-            token_ids, no_video, token_type=_TEXT_TYPE, first_position=first_position
+            token_ids, no_video, token_type=slots.TEXT_TYPE, first_position=first_position
         )
 
         state = state.fork()

@@ -3,10 +3,13 @@
 from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.bmt import Bmt
 from dvcapp.engine.papers.mart import Mart
+from dvcapp.engine.papers.transformer_xl import TransformerXl, TransformerXlrg
 from dvcapp.engine.papers.vtransformer import VTransformer
 
 CAPTION_NETWORKS: dict[str, type[CaptionNetwork]] = {
     "bmt": Bmt,
     "vtransformer": VTransformer,
     "mart": Mart,
+    "transformer-xl": TransformerXl,
+    "transformer-xlrg": TransformerXlrg,
 }

@@ -40,7 +40,8 @@ def small_data(tmp_path_factory):
 def training_job(data, output, recipe, device):
     """Without dropout, the steps do not depend on how a batch is split."""
     settings = {"epochs": 1, "batch": 3, "warm_up": 0.0, "average": 0.9, "dropout": 0.0}
-    job = toys.job(data, output, recipe, post_attention="km", **settings)
+    kind = "km" if recipe in toys.RECIPES_WITH_PAM else "none"
+    job = toys.job(data, output, recipe, post_attention=kind, **settings)
     dataset = replace(job.dataset, train=job.dataset.train[:2])
     return replace(job, dataset=dataset, runtime=replace(job.runtime, device=device))
 
@@ -60,7 +61,9 @@ def texts_in(replies):
     return [draft.text for draft in drafts_in(replies)]
 
 
-@pytest.mark.parametrize("recipe", toys.SETTINGS)
+@pytest.mark.parametrize(
+    "recipe", [*toys.RECIPES_WITH_PAM, pytest.param("transformer-xlrg", marks=pytest.mark.long)]
+)
 def test_training_in_micro_batches_takes_the_steps_of_the_cpu(gpu, small_data, tmp_path, recipe):
     on_cpu, on_gpu = tmp_path / "cpu.safetensors", tmp_path / "gpu.safetensors"
     train(training_job(small_data, on_cpu, recipe, "cpu"), toys.Notices())

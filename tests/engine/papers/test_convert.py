@@ -89,9 +89,10 @@ def test_bmts_proposer_keeps_its_own_anchors(read_golden, authors_class, convert
     assert (model_config.audio_anchors, model_config.window) == ((1.5, 5.0, 12.0), 23.04)
 
 
-@pytest.mark.parametrize("name", ["mart", "vtransformer"])
+@pytest.mark.parametrize("name", ["mart", "vtransformer", "transformer-xl", "transformer-xlrg"])
 def test_marts_files(read_golden, authors_class, convert_content, name):
-    config, weights = read_golden(name)
+    config, weights = read_golden("transformer_xl" if "-xl" in name else name)
+    config["xl_grad"] = name == "transformer-xlrg"
     easy_dict_class = authors_class("easydict", "EasyDict", dict)
     easy_config = easy_dict_class(config)
     vars(easy_config).update(config)  # an EasyDict keeps everything twice

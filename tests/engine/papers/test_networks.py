@@ -27,7 +27,7 @@ KINDS = "none", "aoa", "pam", "dm", "qm", "km"
 SMALL = PaperModelConfig(
     visual="i3d", audio_width=6, visual_width=10, heads=2, width=16, inner=16, word_width=12
 )
-every_network = pytest.mark.parametrize("architecture", CAPTION_NETWORKS)
+networks_with_pam = pytest.mark.parametrize("architecture", ["bmt", "vtransformer", "mart"])
 
 
 def build_network(architecture, **overrides):
@@ -63,7 +63,7 @@ def token_ids_of(generated):
     return [[beam.token_ids for beam in beams] for beams in generated.beams]
 
 
-@every_network
+@networks_with_pam
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("beams", [1, 3])
 def test_the_cache_changes_no_token(architecture, kind, beams):
@@ -76,7 +76,19 @@ def test_the_cache_changes_no_token(architecture, kind, beams):
     assert [len(span_beams) for span_beams in cached.beams] == [beams] * 3
 
 
-@every_network
+def test_the_cache_changes_no_beam_of_transformer_xl_after_an_earlier_event():
+    network = build_network("transformer-xl")
+    memory = generate(network, random_features(network, (3, 7, 1))).memory
+    cached, uncached = (
+        generate(network, random_features(network), memory, num_beams=3, use_cache=use_cache)
+        for use_cache in (True, False)
+    )
+    assert token_ids_of(cached) == token_ids_of(uncached)
+    forgetful = generate(network, random_features(network), num_beams=3)
+    assert token_ids_of(cached) != token_ids_of(forgetful)
+
+
+@networks_with_pam
 def test_a_caption_does_not_depend_on_its_batch(architecture):
     network = build_network(architecture, post_attention="km")
     features = random_features(network)
@@ -87,7 +99,7 @@ def test_a_caption_does_not_depend_on_its_batch(architecture):
     )
 
 
-@every_network
+@networks_with_pam
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_captions_alpha_is_the_cosine_of_x_and_y(architecture, kind):
     network = build_network(architecture, post_attention=kind)
@@ -105,7 +117,7 @@ def test_a_captions_alpha_is_the_cosine_of_x_and_y(architecture, kind):
         torch.testing.assert_close(torch.tensor(beam.alphas), expected, atol=1e-4, rtol=1e-4)
 
 
-@every_network
+@networks_with_pam
 def test_only_the_chosen_setting_changes_x(architecture):
     for kind in KINDS:
         network = build_network(architecture, post_attention=kind)
@@ -115,7 +127,7 @@ def test_only_the_chosen_setting_changes_x(architecture):
             assert torch.allclose(layer.z, blend, atol=1e-5) == (kind not in ("none", "aoa"))
 
 
-@every_network
+@networks_with_pam
 @pytest.mark.parametrize("kind", ["dm", "qm", "km"])
 def test_modulation_losses_ignore_padding(architecture, kind):
     network = build_network(architecture, post_attention=kind)

@@ -44,7 +44,7 @@ class CancellingReporter(NullReporter):
             raise CancelledError
 
 
-@pytest.mark.parametrize("recipe", toys.SETTINGS)
+@pytest.mark.parametrize("recipe", toys.RECIPES_WITH_PAM)
 def test_every_recipe_learns_and_draws_its_curves(train_toy, recipe, tmp_path):
     checkpoint = train_toy(recipe, epochs=5, post_attention="km")
     first, *_, last = checkpoint.training["history"]
@@ -56,7 +56,7 @@ def test_every_recipe_learns_and_draws_its_curves(train_toy, recipe, tmp_path):
     assert {path.suffix for path in tmp_path.iterdir()} == {".safetensors", ".png", ".csv"}
 
 
-@pytest.mark.parametrize("recipe", toys.SETTINGS)
+@pytest.mark.parametrize("recipe", toys.RECIPES_WITH_PAM)
 def test_resuming_gives_the_same_bits(train_toy, recipe, monkeypatch):
     monkeypatch.setattr(resume, "SAVE_EVERY_S", 0)
     overrides = {"average": 0.9, "post_attention": "qm", "epochs": 3}
@@ -68,6 +68,16 @@ def test_resuming_gives_the_same_bits(train_toy, recipe, monkeypatch):
     assert any(text.startswith("Resuming after step") for text in notices.texts)
     assert resumed.training == uninterrupted.training
     torch.testing.assert_close(resumed.tensors, uninterrupted.tensors, atol=0, rtol=0)
+
+
+def test_transformer_xl_learns_and_xlrg_takes_other_steps(train_toy):
+    xl, xlrg = (train_toy(f"transformer-{name}", name, epochs=3) for name in ("xl", "xlrg"))
+    for checkpoint in (xl, xlrg):
+        first, *_, last = checkpoint.training["history"]
+        assert last["validation_loss"] < 0.8 * first["validation_loss"]
+    assert xl.training["history"] != xlrg.training["history"]
+    with pytest.raises(ValueError, match="no cross-attention, so post_attention must be none"):
+        configure_preset("transformer-xl", {"post_attention": "km"})
 
 
 def test_another_runs_resume_file_is_kept(train_toy, tmp_path):
@@ -108,10 +118,11 @@ def test_training_stops_early_and_keeps_the_best_epoch(train_toy):
     assert history[kept - 1]["score"] == max(epoch["score"] for epoch in history)
 
 
-@pytest.mark.parametrize("recipe", toys.SETTINGS)
+@pytest.mark.parametrize("recipe", [*toys.RECIPES_WITH_PAM, "transformer-xlrg"])
 def test_bfloat16_stays_near_float32(train_toy, recipe):
+    kind = "km" if recipe in toys.RECIPES_WITH_PAM else "none"
     losses = [
-        train_toy(recipe, p, epochs=1, precision=p, post_attention="km", dropout=0).training
+        train_toy(recipe, p, epochs=1, precision=p, post_attention=kind, dropout=0).training
         for p in ("fp32", "bf16")
     ]
     full, half = (training["history"][0]["loss"] for training in losses)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dvcapp.core.models import presets
-from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.models.config import XL_ARCHITECTURES, PaperModelConfig
 
 _FEATURE_KIND_BY_WIDTH = {3072: "app-mot", 1152: "coot"}
 _BMT_MODALITY_NAMES = {"audio": "audio", "visual": "video"}
@@ -45,7 +45,7 @@ def convert_bmt_config(
 def convert_mart_config(
     architecture: str, config: Mapping[str, Any], visual_kind: str | None
 ) -> PaperModelConfig:
-    """Convert the configuration of MART or VTransformer.
+    """Convert the configuration of MART, VTransformer or Transformer-XL.
 
     Without `visual_kind`, the kind of visual features is inferred from their width.
     """
@@ -60,15 +60,17 @@ def convert_mart_config(
         "visual": visual_kind,
         "visual_width": feature_width,
         "width": config["hidden_size"],
-        "inner": config["intermediate_size"],
         "heads": config["num_attention_heads"],
         "layers": config["num_hidden_layers"],
         "dropout": config["hidden_dropout_prob"],
         "video_slots": config["max_v_len"],
         "text_slots": config["max_t_len"],
     }
-    if architecture == "mart":
+    if architecture not in XL_ARCHITECTURES:
+        overrides["inner"] = config["intermediate_size"]
+    if architecture != "vtransformer":
         overrides["word_width"] = config["word_vec_size"]
+    if architecture == "mart":
         overrides["memory_cells"] = config["n_memory_cells"]
     return _preset_with(architecture, overrides)
 

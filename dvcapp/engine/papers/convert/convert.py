@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from dvcapp.core.errors import ModelError, error_summary
 from dvcapp.core.jobs import ConvertJob
 from dvcapp.core.models import presets
-from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.models.config import RECURRENT_ARCHITECTURES, PaperModelConfig
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.engine.checkpoint import Checkpoint, load_weights_strict, save_checkpoint
 from dvcapp.engine.papers.convert.configs import convert_bmt_config, convert_mart_config
@@ -74,10 +74,18 @@ def _parse_checkpoint(
         return config, content["model_state_dict"]
     if "model_cfg" in content:
         weights = content["model"]
-        architecture = "vtransformer" if "decoder.out.weight" in weights else "mart"
-        config = convert_mart_config(architecture, _as_mapping(content["model_cfg"]), visual_kind)
-        return config, weights
+        original_config = _as_mapping(content["model_cfg"])
+        architecture = _architecture_in_marts_code(original_config, weights)
+        return convert_mart_config(architecture, original_config, visual_kind), weights
     raise ValueError("it has neither BMT's model_state_dict nor MART's model_cfg")
+
+
+def _architecture_in_marts_code(config: Mapping[str, Any], weights: Mapping[str, Tensor]) -> str:
+    if "decoder.out.weight" in weights:
+        return "vtransformer"
+    if "encoder.r_w_bias" in weights:
+        return "transformer-xlrg" if config.get("xl_grad") else "transformer-xl"
+    return "mart"
 
 
 def _as_mapping(config: Any) -> Mapping[str, Any]:
@@ -88,8 +96,9 @@ def _vocabulary_size(config: PaperModelConfig, weights: Mapping[str, Tensor]) ->
     """Return the width of a captioner's output layer, or 0 for a proposal generator."""
     if config.architecture not in CAPTION_NETWORKS:
         return 0
-    key = "generator.3.bias" if config.architecture == "mart" else "generator.bias"
-    return len(weights[key])
+    if config.architecture in RECURRENT_ARCHITECTURES:
+        return len(weights["generator.3.bias"])
+    return len(weights["generator.bias"])
 
 
 def _read_vocabulary(job: ConvertJob, config: PaperModelConfig, size: int) -> tuple[str, ...]:

@@ -55,7 +55,7 @@ _VTRANSFORMER_RULES = [
     (r"gamma", "weight"),
     (r"beta", "bias"),
 ]
-_MART_RULES = [
+_SLOT_RULES = [
     (r"^decoder\.transform\.dense", "generator.0"),
     (r"^decoder\.transform\.LayerNorm", "generator.2"),
     (r"^decoder(\.decoder)?", "generator.3"),
@@ -64,6 +64,9 @@ _MART_RULES = [
     (r"^embeddings\.video_embeddings", "embedding.video"),
     (r"^embeddings\.word_embeddings", "embedding.words"),
     (r"^embeddings\.word_fc", "embedding.word"),
+]
+_MART_RULES = [
+    *_SLOT_RULES,
     (r"^encoder\.layer", "layers"),
     (r"attention\.self", "own"),
     (r"attention\.output\.dense", "own.out"),
@@ -78,14 +81,28 @@ _MART_RULES = [
     (r"memory_update_attention", "attention"),
     (r"memory_updater", "memory"),
 ]
+_XL_RULES = [
+    *_SLOT_RULES,
+    (r"^encoder\.", ""),
+    (r"r_w_bias", "content_bias"),
+    (r"r_r_bias", "distance_bias"),
+    (r"dec_attn\.layer_norm", "attention_norm"),
+    (r"dec_attn", "attention"),
+    (r"r_net", "distance"),
+    (r"o_net", "out"),
+    (r"pos_ff\.layer_norm", "feed_norm"),
+    (r"pos_ff\.CoreNet", "feed"),
+]
 _RULES_BY_ARCHITECTURE = {
     "bmt": _BMT_RULES,
     "bmt-proposer": _BMT_RULES,
     "vtransformer": _VTRANSFORMER_RULES,
     "mart": _MART_RULES,
+    "transformer-xl": _XL_RULES,
+    "transformer-xlrg": _XL_RULES,
 }
 # The authors save these constant buffers, which dvcapp's networks compute instead.
-_IGNORED_SUFFIXES = ("loss_func.one_hot", "position_embeddings.pe")
+_IGNORED_SUFFIXES = ("loss_func.one_hot", "position_embeddings.pe", "pos_emb.inv_freq")
 
 
 def convert_state_dict(architecture: str, state_dict: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -96,6 +113,17 @@ def convert_state_dict(architecture: str, state_dict: Mapping[str, Tensor]) -> d
             continue
         for pattern, replacement in _RULES_BY_ARCHITECTURE[architecture]:
             key = re.sub(pattern, replacement, key)
-        # Tied weights share their memory, and safetensors refuses to save such tensors.
-        converted[key] = tensor.float().clone()
+        for part_key, part in _reshape(key, tensor).items():
+            # Tied weights share their memory, and safetensors refuses to save such tensors.
+            converted[part_key] = part.float().clone()
     return converted
+
+
+def _reshape(key: str, tensor: Tensor) -> dict[str, Tensor]:
+    """Return a tensor in the shape, or in the parts, that dvcapp's network keeps it in."""
+    if "qkv_net" in key:
+        parts = zip(("query", "key", "value"), tensor.chunk(3), strict=True)
+        return {key.replace("qkv_net", name): part for name, part in parts}
+    if key in ("content_bias", "distance_bias"):
+        return {key: tensor[:, None]}
+    return {key: tensor}
