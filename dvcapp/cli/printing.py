@@ -58,11 +58,15 @@ def print_json(value: object) -> None:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Write rows of equal length to standard output, in left-aligned columns."""
+    print_lines(format_table(rows))
+
+
+def format_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return rows of equal length as lines with left-aligned columns."""
     rows = [[escape_controls(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         lines.append("  ".join(cells).rstrip())
-    print_lines(lines)
+    return lines

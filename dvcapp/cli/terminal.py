@@ -85,7 +85,13 @@ class ProgressDisplay:
 
 def job_replies(job: Job, *, quiet: bool = False) -> Iterator[Reply]:
     """Run a job and yield its replies, showing its progress. Raises the job's error if it fails."""
-    with LocalRunner() as runner, ProgressDisplay() as display:
+    with LocalRunner() as runner:
+        yield from shown_replies(runner, job, quiet=quiet)
+
+
+def shown_replies(runner: LocalRunner, job: Job, *, quiet: bool = False) -> Iterator[Reply]:
+    """Do what `job_replies` does, in a model process that outlives the job."""
+    with ProgressDisplay() as display:
         for reply in runner.replies(job):
             if isinstance(reply, Failed):
                 raise reply.error

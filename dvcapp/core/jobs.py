@@ -170,6 +170,16 @@ class TrainPaperModelJob:
 
 
 @dataclass(frozen=True)
+class PredictJob:
+    """Caption many videos with one of the papers' models, and reply with `VideoPredictions`."""
+
+    source: Path  # the captioner's checkpoint
+    runtime: RuntimeConfig
+    videos: tuple[VideoSource, ...]
+    proposer: Path | None = None  # a proposer's checkpoint; by default the videos' spans are used
+
+
+@dataclass(frozen=True)
 class ConvertJob:
     """Convert a checkpoint from the papers' own code into dvcapp's format."""
 
@@ -229,6 +239,14 @@ class BoundaryScores:
 
 
 @dataclass(frozen=True)
+class VideoPredictions:
+    """The captions of one video of a `PredictJob`, in start order."""
+
+    name: str
+    drafts: tuple[Draft, ...]
+
+
+@dataclass(frozen=True)
 class Finished:
     """The job ran to its end."""
 
@@ -255,6 +273,7 @@ Job = (
     | FinetuneJob
     | FinetuneHfJob
     | TrainPaperModelJob
+    | PredictJob
     | ConvertJob
     | ExtractJob
     | ListDevicesJob
@@ -266,6 +285,7 @@ Reply = (
     | RunStarted
     | BoundaryScores
     | Draft
+    | VideoPredictions
     | Transcript
     | CaptionSupport
     | FinetuneReport

@@ -22,6 +22,7 @@ from dvcapp.core.jobs import (
     JobOutcome,
     ListDevicesJob,
     Notice,
+    PredictJob,
     Progress,
     Reply,
     RunStarted,
@@ -41,6 +42,7 @@ from dvcapp.engine.grounding.jobs import GroundingWorker
 from dvcapp.engine.papers.convert.convert import convert
 from dvcapp.engine.papers.training.train import train as train_paper_model
 from dvcapp.engine.pipeline import CaptionPipeline
+from dvcapp.engine.prediction import predict
 from dvcapp.engine.smolvlm.finetune import finetune
 from dvcapp.engine.smolvlm.train import train_adapter
 from dvcapp.engine.speech import transcribe
@@ -111,6 +113,9 @@ class Worker:
                 self._grounding.run(job, reporter, reporter.send)
             case TrainPaperModelJob():
                 train_paper_model(job, reporter)
+            case PredictJob():
+                for predictions in predict(job, reporter):
+                    reporter.send(predictions)
             case ConvertJob():
                 convert(job, reporter)
             case ExtractJob():

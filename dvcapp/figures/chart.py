@@ -13,11 +13,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dvcapp.core.traces.charts import Chart, ChartMean, ChartPoint
-from dvcapp.figures.page import GREY, POINTS_PER_INCH, SMALL_FONT_PT, text_width_pt, wrap_text
+from dvcapp.figures.page import (
+    COLOURS,
+    GREY,
+    POINTS_PER_INCH,
+    SMALL_FONT_PT,
+    text_width_pt,
+    wrap_text,
+)
 
-# Okabe and Ito's colour-blind-safe palette. Each series has its own marker too, so that colour is
-# never the only cue.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+# Each series has its own marker, so that colour is never the only cue.
 _MARKERS = "os^DvPX<>"
 
 _LINE_HEIGHT_PT = 1.35 * SMALL_FONT_PT
@@ -69,6 +74,10 @@ def draw_chart(chart: Chart, width_inches: float, figure: Figure | None = None) 
     axes = figure.add_subplot()
     for series_index in range(len(layout.series_names)):
         _draw_series(axes, chart, layout, series_index)
+    if chart.has_log_x:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
     _label_axes(axes, chart, layout)
     _limit_value_axis(axes, chart, layout)
     axes.set_axisbelow(True)
@@ -132,7 +141,7 @@ def _plan_layout(chart: Chart, width_inches: float) -> _Layout:
 def _draw_series(axes: Axes, chart: Chart, layout: _Layout, series_index: int) -> None:
     """Draw the points of one series, and its means with their confidence intervals."""
     name = layout.series_names[series_index]
-    colour = _COLOURS[series_index % len(_COLOURS)]
+    colour = COLOURS[series_index % len(COLOURS)]
     marker = _MARKERS[series_index % len(_MARKERS)]
 
     # Within a category, the series stand side by side.

@@ -1,16 +1,17 @@
 """Write the learning curves of a training run as a CSV table and a PNG plot."""
 
-import csv
-from collections.abc import Sequence
-from dataclasses import astuple
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from matplotlib.axes import Axes
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from dvcapp.core.markup import csv_table
 from dvcapp.core.models.config import EpochMetrics
-from dvcapp.system.files import atomic_write
+from dvcapp.system.files import atomic_write, write_files_atomically
+
+_Curves = Mapping[str, Sequence[float | None]]  # each curve's value in each epoch, by its name
 
 
 def write_curves(history: Sequence[EpochMetrics], metric: str, checkpoint: Path) -> None:
@@ -18,32 +19,46 @@ def write_curves(history: Sequence[EpochMetrics], metric: str, checkpoint: Path)
 
     `metric` is the name of the validation score. A run without validation gets only its loss drawn.
     """
-    rows = [astuple(epoch) for epoch in history]
-    with (
-        atomic_write(checkpoint.with_suffix(".curves.csv")) as temporary,
-        temporary.open("w", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(("epoch", "loss", "validation_loss", metric))
-        writer.writerows(rows)
+    layers = list(history[-1].alpha)
+    header = ["epoch", "loss", "validation_loss", metric, "modulation_loss"]
+    rows: list[Sequence[object]] = [[*header, *(f"alpha {layer}" for layer in layers)]]
+    for epoch in history:
+        losses = epoch.loss, epoch.validation_loss
+        alphas = [epoch.alpha.get(layer) for layer in layers]
+        rows.append([epoch.number, *losses, epoch.score, epoch.modulation_loss, *alphas])
+    write_files_atomically({checkpoint.with_suffix(".curves.csv"): csv_table(rows)})
 
-    epochs, losses, validation_losses, scores = zip(*rows, strict=True)
-    has_validation = None not in scores
-    figure = Figure(figsize=(8, 3), layout="constrained")
-    panels = figure.subplots(nrows=1, ncols=2 if has_validation else 1, squeeze=False)[0]
-    loss_axes = panels[0]
-    loss_axes.plot(epochs, losses, ".-", label="training")
-    _label_axes(loss_axes, "Loss")
-    if has_validation:
-        loss_axes.plot(epochs, validation_losses, ".--", label="validation")
-        score_axes = panels[1]
-        score_axes.plot(epochs, [100 * score for score in scores], ".--", color="C1")
-        _label_axes(score_axes, f"Validation {metric}")
-    loss_axes.legend()
+    scores = [None if epoch.score is None else 100 * epoch.score for epoch in history]
+    curves_by_panel: dict[str, _Curves] = {
+        "Loss": {
+            "training": [epoch.loss for epoch in history],
+            "validation": [epoch.validation_loss for epoch in history],
+        },
+        f"Validation {metric}": {"validation": scores},
+        "Validation modulation loss": {"validation": [epoch.modulation_loss for epoch in history]},
+        "Mean α of the validation captions": {
+            layer: [epoch.alpha.get(layer) for epoch in history] for layer in layers
+        },
+    }
+    figure = _draw_panels([epoch.number for epoch in history], curves_by_panel)
     with atomic_write(checkpoint.with_suffix(".curves.png")) as temporary:
         figure.savefig(temporary, format="png")
 
 
-def _label_axes(axes: Axes, y_label: str) -> None:
-    axes.set(xlabel="Epoch", ylabel=y_label)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+def _draw_panels(epochs: Sequence[int], curves_by_panel: Mapping[str, _Curves]) -> Figure:
+    """Draw the panels side by side, without the curves and panels that have no last value."""
+    panels = {}
+    for label, curves in curves_by_panel.items():
+        known = {name: values for name, values in curves.items() if values[-1] is not None}
+        if known:
+            panels[label] = known
+    figure = Figure(figsize=(4 * len(panels), 3), layout="constrained")
+    all_axes = figure.subplots(nrows=1, ncols=len(panels), squeeze=False)[0]
+    for axes, (label, known) in zip(all_axes, panels.items(), strict=True):
+        for name, values in known.items():
+            axes.plot(epochs, np.array(values, dtype=float), ".-", label=name)
+        axes.set(xlabel="Epoch", ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        if len(known) > 1:
+            axes.legend()
+    return figure

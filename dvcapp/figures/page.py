@@ -22,6 +22,8 @@ POINTS_PER_INCH = 72
 FONT_PT = 7
 SMALL_FONT_PT = 6
 GREY = "#444444"
+# Okabe and Ito's colour-blind-safe palette.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 _DPI = 400
 _MAX_MISSING_CHARACTERS_SHOWN = 20

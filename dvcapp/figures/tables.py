@@ -3,7 +3,6 @@
 A figure's recipe stores the hash of its CSV file, so the columns and their order must not change.
 """
 
-import csv
 import io
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -11,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvcapp.core.csv_escape import escape_formula
+from dvcapp.core.markup import csv_table
 from dvcapp.core.time import SECOND_US
 from dvcapp.core.traces.charts import Chart, SegmentFigure
 from dvcapp.core.traces.heatmaps import AlphaMatrix
+from dvcapp.core.traces.strip import VideoStrip
 from dvcapp.core.traces.time_series import TimeSeries
 
 _CHART_COLUMNS = (
@@ -29,6 +29,7 @@ _CHART_COLUMNS = (
     "start",
     "end",
 )
+_STRIP_COLUMNS = ("title", "start", "end", "caption")
 
 
 class _SegmentRow(NamedTuple):
@@ -45,24 +46,24 @@ class _SegmentRow(NamedTuple):
     value: float
 
 
-def to_csv(content: SegmentFigure | Chart) -> bytes:
+def to_csv(content: SegmentFigure | VideoStrip | Chart) -> bytes:
     """Return a figure's data as a CSV file, with one row for each value that is drawn."""
     rows: list[Sequence[object]]
     if isinstance(content, SegmentFigure):
         rows = [_SegmentRow._fields, *_segment_rows(content)]
+    elif isinstance(content, VideoStrip):
+        rows = [_STRIP_COLUMNS, *_strip_rows(content)]
     else:
         rows = [_CHART_COLUMNS, *_chart_rows(content)]
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    for row in rows:
-        writer.writerow([escape_formula(cell) for cell in row])
-    return buffer.getvalue().encode(errors="replace")
+    return csv_table(rows)
 
 
-def to_npz(content: SegmentFigure | Chart) -> bytes:
+def to_npz(content: SegmentFigure | VideoStrip | Chart) -> bytes:
     """Return a figure's data as an NPZ file of named arrays."""
     if isinstance(content, SegmentFigure):
         arrays = _segment_arrays(content)
+    elif isinstance(content, VideoStrip):
+        arrays = dict(zip(_STRIP_COLUMNS, zip(*_strip_rows(content), strict=True), strict=True))
     else:
         arrays = _chart_arrays(content)
     buffer = io.BytesIO()
@@ -188,6 +189,12 @@ def _time_series_arrays(prefix: str, all_series: Sequence[TimeSeries]) -> dict[s
         arrays[f"{prefix}/{series.name}"] = series.values
         arrays[f"{prefix}/{series.name}/seconds"] = series.spans_us / SECOND_US
     return arrays
+
+
+def _strip_rows(strip: VideoStrip) -> Iterator[tuple[object, ...]]:
+    for row in strip.rows:
+        for caption in row.captions:
+            yield row.title, *caption.span.seconds, caption.text
 
 
 def _chart_rows(chart: Chart) -> Iterator[tuple[object, ...]]:

@@ -13,6 +13,7 @@ from dvcapp.formats.text_io import read_json
 
 FORMAT_VERSION = 1
 SEGMENT_PLOT = "segment"
+VIDEO_PLOT = "video"
 COLUMN_WIDTH_INCHES = 3.5
 _VERSION_KEY = "dvcapp_figure"
 _REQUIRED_KEYS = ("project", "output")
@@ -46,7 +47,7 @@ class FigureSpec:
     split: str | None = None
     systems: tuple[str, ...] = ()  # the models in a plot; by default all that cover the segments
     video: str = ""
-    drafts: tuple[str, ...] = ()  # draft ids, one for each panel
+    drafts: tuple[str, ...] = ()  # draft ids: one for each panel, or all of a whole video
     stale: tuple[str, ...] = ()  # those of the drafts that no longer match their event
     stretched: bool = True
     panel: int = 0  # with `word`, selects the word whose attention is shown
@@ -87,7 +88,7 @@ def read_figure_spec(path: Path) -> FigureSpec:
         if isinstance(content[key], list):
             content[key] = tuple(map(str, content[key]))
     spec = FigureSpec(**content)
-    plots = (SEGMENT_PLOT, *PLOT_TITLES)
+    plots = (SEGMENT_PLOT, VIDEO_PLOT, *PLOT_TITLES)
     if spec.plot not in plots:
         remedy = f"Choose among: {', '.join(plots)}"
         raise UserError(path, f'there is no plot "{spec.plot}"', remedy)

@@ -1,8 +1,6 @@
 """Schema files, which people type in TOML. JSON with the same keys is read too."""
 
 import json
-import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,22 +8,15 @@ from typing import Any
 
 from dvcapp.core.annotation.schema import Schema
 from dvcapp.core.annotation.schema_data import SchemaError, schema_from_data, schema_to_data
-from dvcapp.core.errors import UserError, error_summary
-from dvcapp.formats.text_io import invalid_json_error, nesting_error, parse_json, read_text
+from dvcapp.core.errors import UserError
+from dvcapp.formats.toml_io import read_toml
 
 _EXAMPLE_REMEDY = "Correct it. `dvcapp schema --template robot-subtasks` prints an example."
-_CODE_FENCE = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
-_CURLY_QUOTES = re.compile(r"[=\[,]\s*[\u2018\u201c-\u201e]")
 
 
 def read_schema_file(path: Path) -> Schema:
     """Return the schema in a file. Raises `UserError` if it cannot be read or breaks a rule."""
-    text = re.sub(r"\r+\n?", "\n", read_text(path))
-    if fenced := _CODE_FENCE.fullmatch(text):  # it was copied from a page of Markdown
-        text = fenced[1] + fenced[2]
-    data = _parse_json(text, path) if text.lstrip().startswith("{") else _parse_toml(text, path)
-    if not data:
-        raise UserError(path, "it is empty", _EXAMPLE_REMEDY)
+    data = read_toml(path, _EXAMPLE_REMEDY)
     try:
         return _without_history(schema_from_data(data))
     except SchemaError as error:
@@ -45,27 +36,6 @@ def schema_to_toml(schema: Schema) -> str:
 def _without_history(schema: Schema) -> Schema:
     """Leave out the renamed and the removed names, which concern only one project's events."""
     return replace(schema, aliases=(), removed=())
-
-
-def _parse_json(text: str, path: Path) -> object:
-    try:
-        return parse_json(text, path)
-    except ValueError as error:
-        raise invalid_json_error(path, error) from error
-
-
-def _parse_toml(text: str, path: Path) -> object:
-    try:
-        return tomllib.loads(text)
-    except RecursionError as error:
-        raise nesting_error(path) from error
-    except ValueError as error:
-        remedy = _EXAMPLE_REMEDY
-        if _CURLY_QUOTES.search(text):
-            remedy = 'Put straight quotes (") around its values, and not curly ones.'
-        elif "\N{NO-BREAK SPACE}" in text:
-            remedy = "Replace its no-break spaces, which come from copying, with ordinary ones."
-        raise UserError(path, f"it is not valid TOML: {error_summary(error)}", remedy) from error
 
 
 def _table_lines(table: Mapping[str, Any], header: str) -> Iterator[str]:

@@ -82,15 +82,19 @@ def cider_per_caption(captions: Sequence[str], references: Sequence[Sequence[str
     All the captions together are the corpus. Words are split by `split_words`, so this suits a
     project's own captions. For scores to compare with published ones, use a protocol's module.
     """
+    return cider_per_sample(corpus_of_words(captions, references))
+
+
+def corpus_of_words(captions: Sequence[str], references: Sequence[Sequence[str]]) -> ScoringCorpus:
+    """Tokenise captions and their references with `split_words`."""
 
     def tokenise(text: str) -> str:
         return " ".join(split_words(text))
 
-    corpus = [
+    return tuple(
         (tokenise(caption), tuple(tokenise(text) for text in caption_references))
         for caption, caption_references in zip(captions, references, strict=True)
-    ]
-    return cider_per_sample(corpus)
+    )
 
 
 def _score_in_python(corpora: Sequence[ScoringCorpus]) -> _ScoresByCorpus:

@@ -183,5 +183,11 @@ def test_evaluate_scores_every_model_that_is_named(project, dvcapp, tmp_path, mo
     assert recalls == [("right", 1), ("wrong", 0)]
     assert json.loads(dvcapp("evaluate", project.path, *options[:4], "--json")[1]) == reports[0]
     table = dvcapp("evaluate", project.path, *options)[1]
-    assert table.index("Model right") < table.index("Model wrong")
+    rows = [line.split() for line in table.splitlines()]
+    assert ["Score", "right", "wrong"] in rows
+    assert ["Recall", "100.00", "0.00"] in rows
+    monkeypatch.chdir(tmp_path)
+    of_files = dvcapp("evaluate", "right.csv", "wrong.csv", "-r", "right.csv")[1].splitlines()
+    assert of_files[1].split() == ["Score", "right.csv", "wrong.csv"]
+    assert [line.split() for line in of_files[2:]] == rows[2:]
     assert dvcapp("evaluate", tmp_path / "right.csv", *options)[0] == 2

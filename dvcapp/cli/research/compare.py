@@ -6,11 +6,13 @@ from typing import Annotated
 from typer import Exit, Option
 
 from dvcapp.cli import options
-from dvcapp.cli.printing import print_json, print_lines, print_status
+from dvcapp.cli.printing import format_table, print_json, print_lines, print_status, print_warning
 from dvcapp.cli.research.trials import inference_options, run_trials
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
 from dvcapp.core.statistics import mean_with_interval
+from dvcapp.scoring import java
+from dvcapp.scoring.score_table import ScoreTable
 from dvcapp.store.project import Project
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.research.comparison import (
@@ -19,7 +21,9 @@ from dvcapp.workflows.research.comparison import (
     ModelVariant,
     build_comparison,
     comparison_requests,
+    score_all_metrics,
 )
+from dvcapp.workflows.research.evaluation import side_by_side_rows
 from dvcapp.workflows.research.trials import check_comparable, common_inference_options
 
 
@@ -45,7 +49,7 @@ def compare(
     weights: options.FeatureWeightsOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Caption the project's segments with several models, and compare their CIDEr scores.
+    """Caption the project's segments with several models, and compare their scores.
 
     Segments are listed by how much the second model gains over the first. With --off or --mute, an
     ablated copy of the last model is added. To resume after a stop, run the command again.
@@ -77,19 +81,21 @@ def compare(
         # The annotations are loaded again because the trials have added runs to them.
         table = build_comparison(opened.load_split_annotations(split), variants)
 
-    _print_rows(table, as_json=as_json)
-    _print_summary(table)
+    metrics = score_all_metrics(table)
+    _print_rows(table, metrics, as_json=as_json)
+    _print_summary(table, metrics)
     if failure_count:
         raise Exit(1)
 
 
-def _print_rows(table: ComparisonTable, *, as_json: bool) -> None:
+def _print_rows(table: ComparisonTable, metrics: list[ScoreTable], *, as_json: bool) -> None:
     unscored_rows = [row for row in table.rows if not row.scores]
     rows = [*table.scored_rows, *unscored_rows]
     if as_json:
         report = {
             "models": [variant.title for variant in table.variants],
             "protocol": table.protocol_text,
+            "metrics": [each.scores for each in metrics],
             "segments": [_row_to_json(row) for row in rows],
         }
         print_json(report)
@@ -97,10 +103,16 @@ def _print_rows(table: ComparisonTable, *, as_json: bool) -> None:
         print_lines(_format_row(row) for row in rows)
 
 
-def _print_summary(table: ComparisonTable) -> None:
+def _print_summary(table: ComparisonTable, metrics: list[ScoreTable]) -> None:
     if not table.scored_rows:
         print_status("No segment has a reference caption to score against.")
         return
+    columns = [
+        (variant.title, each.scores) for variant, each in zip(table.variants, metrics, strict=True)
+    ]
+    print_status("\n".join(format_table(side_by_side_rows(columns))))
+    if metrics[0].missing:
+        print_warning(f"Java is missing, so METEOR was not computed. {java.INSTALL_HINT}")
     for index, variant in enumerate(table.variants):
         mean = mean_with_interval([row.scores[index] for row in table.scored_rows])
         print_status(f"{variant.title}: {mean.format(decimals=1)}")

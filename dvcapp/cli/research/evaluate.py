@@ -16,10 +16,10 @@ from dvcapp.workflows.research.evaluation import PROTOCOLS, Evaluation, Evaluati
 
 def evaluate(
     predictions: Annotated[
-        Path,
+        list[Path],
         Argument(
             help="The predicted captions: an annotation file, a folder of such files, or a "
-            "project, whose drafts are scored.",
+            "project, whose drafts are scored. Give several to see their scores side by side.",
             readable=False,
         ),
     ],
@@ -98,11 +98,7 @@ def evaluate(
 ) -> None:
     """Score predicted captions against reference captions."""
     check_choice(PROTOCOLS, protocol, "--protocol")
-    models: list[str | None] = list(dict.fromkeys(model)) if model else [None]
-    if model and not is_project(predictions):
-        if len(models) > 1:
-            raise BadParameter("only a project holds several models' drafts", param_hint="--model")
-        print_warning("--model is ignored, because the predictions are not a project.")
+    systems = _systems(predictions, model or [])
     if annotator and not any(map(is_project, references)):
         print_warning("--annotator is ignored, because the references are not a project.")
     if tiou and protocol != "dense":
@@ -121,25 +117,58 @@ def evaluate(
         file_order=file_order,
     )
     with gc_disabled():
-        results = [
-            evaluation.evaluate(predictions, references, replace(options, model=name))
-            for name in models
-        ]
+        results = {
+            title: evaluation.evaluate(path, references, replace(options, model=name))
+            for title, (path, name) in systems.items()
+        }
     is_comparison = len(results) > 1
-    for result in results:
+    for title, result in results.items():
         for warning in result.warnings:
-            print_warning(f"{result.options.model}: {warning}" if is_comparison else warning)
+            print_warning(f"{title}: {warning}" if is_comparison else warning)
 
     if as_json:
-        reports = [_evaluation_to_json(result, by_category=by_category) for result in results]
+        reports = [
+            _evaluation_to_json(results[title], by_category=by_category)
+            | {"predictions": str(path)}
+            for title, (path, _) in systems.items()
+        ]
         print_json(reports if is_comparison else reports[0])
-        return
-    for position, result in enumerate(results):
-        if position > 0:
-            print_lines([""])
-        if is_comparison:
-            print_lines([f"Model {result.options.model}"])
+    elif is_comparison:
+        _print_side_by_side(results, by_category=by_category)
+    else:
+        [result] = results.values()
         _print_scores(result, by_category=by_category)
+
+
+def _systems(paths: list[Path], model_names: list[str]) -> dict[str, tuple[Path, str | None]]:
+    """Return what to score, by its title: each file, and each named model of each project."""
+    if model_names and not any(map(is_project, paths)):
+        if len(set(model_names)) > 1:
+            raise BadParameter("only a project holds several models' drafts", param_hint="--model")
+        print_warning("--model is ignored, because the predictions are not a project.")
+    systems: dict[str, tuple[Path, str | None]] = {}
+    for path in paths:
+        if model_names and is_project(path):
+            for name in model_names:
+                systems[name if len(paths) == 1 else f"{path}: {name}"] = path, name
+        else:
+            systems[str(path)] = path, None
+    return systems
+
+
+def _print_side_by_side(results: dict[str, Evaluation], *, by_category: bool) -> None:
+    descriptions = {result.title for result in results.values()}
+    if len(descriptions) == 1:
+        print_lines([f"{descriptions.pop()}. Scores are multiplied by 100."])
+    else:  # they were scored on different numbers of videos
+        print_lines(f"{title}: {result.title}." for title, result in results.items())
+        print_lines(["Scores are multiplied by 100."])
+    columns = [(title, result.score_table.scores) for title, result in results.items()]
+    print_table(evaluation.side_by_side_rows(columns))
+    if by_category:
+        for title, result in results.items():
+            print_lines(["", f"{title}, by category, with 95% confidence intervals:"])
+            print_table(result.category_rows())
 
 
 def _print_scores(result: Evaluation, *, by_category: bool) -> None:

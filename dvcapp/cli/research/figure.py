@@ -10,7 +10,7 @@ from dvcapp.cli import options
 from dvcapp.cli.printing import print_status, print_warning
 from dvcapp.cli.research.trials import inference_options, trace_video
 from dvcapp.core.traces.charts import ALPHA_PLOTS, PLOT_TITLES
-from dvcapp.formats.figure_spec import SEGMENT_PLOT, FigureSpec, read_figure_spec
+from dvcapp.formats.figure_spec import SEGMENT_PLOT, VIDEO_PLOT, FigureSpec, read_figure_spec
 from dvcapp.store.project import Project
 
 
@@ -43,6 +43,14 @@ def figure(
             help="With --video, the segment to draw, counted from 0 in order of start time.",
         ),
     ] = 0,
+    whole_video: Annotated[
+        bool,
+        Option(
+            "--whole-video",
+            help="With --video, draw all of its references and each model's captions on a "
+            "timeline, instead of one segment.",
+        ),
+    ] = False,
     plot: Annotated[
         str | None,
         Option(help=f"Draw a plot of the whole project. Choose among {', '.join(PLOT_TITLES)}."),
@@ -93,7 +101,7 @@ def figure(
     features: options.FeaturesOption = None,
     weights: options.FeatureWeightsOption = None,
 ) -> None:
-    """Draw a figure of one segment, or a plot of the whole project.
+    """Draw a figure of one segment or one video, or a plot of the whole project.
 
     The figure's data is saved beside it as CSV and NPZ, together with a recipe file from which it
     can be drawn again. No display is needed.
@@ -107,11 +115,14 @@ def figure(
     options.check_choice(PLOT_TITLES, plot, "--plot")
     if video is None and (off or mute or text is not None):
         raise BadParameter("--text, --off and --mute can only be used with --video")
+    if whole_video and (video is None or text is not None):
+        raise BadParameter("--whole-video needs --video, and cannot be used with --text")
 
     if saved is not None:
         spec = read_figure_spec(saved)
     elif project is not None and output is not None:
-        spec = FigureSpec(project=project, output=output, plot=plot or SEGMENT_PLOT)
+        video_plot = VIDEO_PLOT if whole_video else SEGMENT_PLOT
+        spec = FigureSpec(project=project, output=output, plot=plot or video_plot)
     else:
         raise BadParameter("without a recipe, both --project and --output are needed")
     spec = _override(
@@ -147,13 +158,13 @@ def figure(
             results_by_model = trace_video(
                 opened,
                 video,
-                event_index=event,
+                event_index=None if whole_video else event,
                 model_names=model or (),
                 runtime=options.runtime_config(device, pretrained, features, weights),
                 ablation=inference_options(off, mute),
                 forced_text=text,
             )
-            draft_ids = tuple(results[0].draft.id for results in results_by_model)
+            draft_ids = tuple(result.draft.id for results in results_by_model for result in results)
             spec = replace(spec, video=video, drafts=draft_ids, panel=len(draft_ids) - 1)
         write_figure(opened, spec, print_warning)
     print_status(f"Wrote {spec.output}, its data as CSV and NPZ, and the recipe {spec.path.name}.")

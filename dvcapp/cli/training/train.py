@@ -13,8 +13,7 @@ from dvcapp.cli.terminal import run_job
 from dvcapp.cli.training import finetune
 from dvcapp.core.dataset import TrainingData
 from dvcapp.core.jobs import TrainAdapterJob, TrainPaperModelJob
-from dvcapp.core.models.config import RECURRENT_ARCHITECTURES
-from dvcapp.core.models.presets import PRESETS, configure_preset
+from dvcapp.core.models.presets import PRESETS, RECIPES_WITH_GLOVE, configure_preset
 from dvcapp.formats.models.checkpoints import PROPOSER
 from dvcapp.system.paths import BUILT_IN_MODELS
 from dvcapp.workflows.models import ModelSelection
@@ -22,7 +21,6 @@ from dvcapp.workflows.training import datasets
 from dvcapp.workflows.training.finetune import build_finetune_job
 
 _RECIPES = (*BUILT_IN_MODELS, *PRESETS)
-_RECIPES_WITH_GLOVE = ("bmt", *RECURRENT_ARCHITECTURES)
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ def train(
         Path | None,
         Option(
             help="A text file of GloVe word embeddings, for the recipes "
-            f"{', '.join(_RECIPES_WITH_GLOVE)}."
+            f"{', '.join(RECIPES_WITH_GLOVE)}."
         ),
     ] = None,
     encoder: Annotated[
@@ -224,8 +222,8 @@ def _check_recipe_options(
     overrides: dict[str, str],
 ) -> None:
     """Raise a usage error if an option does not apply to the chosen recipe."""
-    if glove and recipe not in _RECIPES_WITH_GLOVE:
-        raise BadParameter(f"only these recipes use GloVe: {', '.join(_RECIPES_WITH_GLOVE)}")
+    if glove and recipe not in RECIPES_WITH_GLOVE:
+        raise BadParameter(f"only these recipes use GloVe: {', '.join(RECIPES_WITH_GLOVE)}")
     if encoder and recipe != PROPOSER:
         raise BadParameter("only bmt-proposer takes --encoder")
     if recipe in BUILT_IN_MODELS and not clips:

@@ -3,7 +3,7 @@
 Field names are stored in checkpoints, and users give them to `--set`, so they must not change.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 Architecture = Literal[
@@ -125,12 +125,14 @@ class PaperTrainingConfig:
 
 @dataclass(frozen=True)
 class EpochMetrics:
-    """One epoch's point on the training curves. The last two fields need validation data."""
+    """One epoch's point on the training curves. All but its loss need validation data."""
 
     number: int
     loss: float
     validation_loss: float | None = None
     score: float | None = None  # not multiplied by 100
+    modulation_loss: float | None = None  # the part of `validation_loss`, with its weight γ
+    alpha: dict[str, float] = field(default_factory=dict)  # by layer, in the validation captions
 
     @property
     def sort_key(self) -> tuple[float, float, int]:

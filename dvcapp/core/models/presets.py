@@ -56,6 +56,7 @@ PRESETS: dict[str, tuple[PaperModelConfig, PaperTrainingConfig]] = {
         PaperTrainingConfig(epochs=100),
     ),
 }
+RECIPES_WITH_GLOVE = ("bmt", *RECURRENT_ARCHITECTURES)
 
 _MAX_WIDTH = 16_384
 _MAX_LAYERS_OR_BEAMS = 64

@@ -56,6 +56,7 @@ class Chart:
     notes: list[str] = field(default_factory=list)
     model_keys: Sequence[str] = ()  # of the models that it shows
     omission_warning: str = ""  # names the models that it leaves out
+    has_log_x: bool = False
 
 
 @dataclass(frozen=True, eq=False)

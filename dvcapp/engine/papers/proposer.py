@@ -44,14 +44,24 @@ class LearnedProposer:
         Each step up in `granularity` doubles the number of proposals that are kept, and squares
         the confidence threshold, which lowers it.
         """
-        config = self.network.config
-        duration_s = to_seconds(media.duration_us)
         features = self._model_features.load(video_source_of(media), reporter)
+        return self.propose_from_features(features, media.duration_us, granularity, reporter)
+
+    def propose_from_features(
+        self,
+        features: FeaturesByModality,
+        duration_us: int,
+        granularity: int,
+        reporter: ProgressReporter,
+    ) -> tuple[list[Span], tuple[float, ...]]:
+        """Do what `propose` does, for a video whose features are loaded."""
+        config = self.network.config
+        duration_s = to_seconds(duration_us)
         factor = 2.0**granularity
         max_per_window = math.ceil(config.top * factor)
         proposals = predict_proposals(self.network, features, duration_s, max_per_window, reporter)
         spans = [
-            Span(span.start_us, min(span.end_us, media.duration_us))
+            Span(span.start_us, min(span.end_us, duration_us))
             for span in spans_above_threshold(proposals, config.threshold**factor)
         ]
         return spans, _boundary_scores(proposals, duration_s)

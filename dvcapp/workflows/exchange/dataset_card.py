@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 
 from dvcapp.core.annotation.records import (
@@ -13,6 +13,7 @@ from dvcapp.core.annotation.records import (
     EventStatus,
     normalize_whitespace,
 )
+from dvcapp.core.markup import escape_markdown, markdown_table
 from dvcapp.core.splits import canonical_split
 from dvcapp.core.text import encode_text, split_words, word_edit_distance
 from dvcapp.core.time import to_seconds
@@ -23,7 +24,7 @@ PLOTS_NAME = "statistics.png"
 
 _FRONT_MATTER = re.compile(r"\A---\r?\n(.*?\n)---\r?\n", re.DOTALL)
 _LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")  # the Hub's ids are SPDX's, in lower case
-_MARKDOWN_CHARACTER = re.compile(r"[\\`*_\[\]<>|#&~$]")
+
 _BIBTEX_CHARACTER = re.compile(r"[\\{}%&#$_]")
 _ORIGINS = {
     "accepted": "Drafted by a model, and accepted unchanged",
@@ -95,9 +96,9 @@ def _opening(short_card: str, options: ExportOptions) -> str:
         if value:
             metadata = re.sub(rf"(?m)^{key}:.*\n(?:[ -].*\n)*", "", metadata)
             metadata += f"{key}: {json.dumps(value, ensure_ascii=False)}\n"
-    heading = f"# {_as_markdown(options.title or DEFAULT_TITLE)}"
+    heading = f"# {escape_markdown(options.title or DEFAULT_TITLE)}"
     if options.version:
-        heading += f"\n\nVersion {_as_markdown(options.version)}."
+        heading += f"\n\nVersion {escape_markdown(options.version)}."
     body = body.removeprefix(f"# {DEFAULT_TITLE}").strip()
     parts = [f"---\n{metadata}---" if metadata else "", heading, body]
     return "\n\n".join(filter(None, parts))
@@ -121,7 +122,7 @@ def _split_table(videos: Sequence[CaptionedVideo]) -> str:
         event_count = sum(len(video.captions) for video in members)
         minutes = to_seconds(sum(video.extent_us for video in members)) / 60
         rows.append([name, f"{len(members):,}", f"{event_count:,}", f"{minutes:,.1f}"])
-    return _table(["Split", "Videos", "Events", "Minutes of video"], rows)
+    return markdown_table(["Split", "Videos", "Events", "Minutes of video"], rows)
 
 
 def _track_table(captions: Sequence[Caption]) -> str:
@@ -136,7 +137,7 @@ def _track_table(captions: Sequence[Caption]) -> str:
         [track or "(default)", f"{count:,}", ", ".join(sorted(field_names[track]))]
         for track, count in sorted(counts.items())
     )
-    return _table(["Track", "Events", "Fields"], rows)
+    return markdown_table(["Track", "Events", "Fields"], rows)
 
 
 def _range_table(measures: dict[str, Sequence[float]]) -> str:
@@ -145,7 +146,7 @@ def _range_table(measures: dict[str, Sequence[float]]) -> str:
         for name, values in measures.items()
         if values
     )
-    return _table(["Measure", "Least", "Median", "Most"], rows)
+    return markdown_table(["Measure", "Least", "Median", "Most"], rows)
 
 
 def _origin(caption: Caption) -> str:
@@ -180,10 +181,10 @@ def _describe_drafting(captions: Sequence[Caption], origins: Counter[str]) -> li
     parts = [
         f"Events that began as a model's draft: {drafted.total():,} of {total:,}, which is "
         f"{_percent(drafted.total(), total)}.",
-        _table(["Origin", "Events", "Share"], origin_rows),
+        markdown_table(["Origin", "Events", "Share"], origin_rows),
     ]
     if model_rows:
-        parts.append(_table(["Model", "Events", "Words changed"], model_rows))
+        parts.append(markdown_table(["Model", "Events", "Words changed"], model_rows))
         parts.append(
             '"Words changed" is the word edit distance between the drafts and the final captions, '
             "as a share of the longer text of each pair. Rejected drafts do not count."
@@ -193,7 +194,7 @@ def _describe_drafting(captions: Sequence[Caption], origins: Counter[str]) -> li
 
 def _describe_license(license_text: str, *, is_stated: bool) -> list[str]:
     if license_text:
-        text = f"The annotations are licensed under: {_as_markdown(license_text).rstrip('.')}."
+        text = f"The annotations are licensed under: {escape_markdown(license_text).rstrip('.')}."
         return ["## Licence", f"{text} The videos keep the terms of their sources."]
     return [] if is_stated else ["## Licence", "No licence has been stated."]
 
@@ -212,21 +213,11 @@ def _as_bibtex(text: str) -> str:
     return _BIBTEX_CHARACTER.sub(r"\\\g<0>", text)
 
 
-def _as_markdown(text: str) -> str:
-    """Return a user's text on one line, escaped so that it is not taken for markup."""
-    return _MARKDOWN_CHARACTER.sub(r"\\\g<0>", normalize_whitespace(text))
-
-
 def _code_block(text: str) -> str:
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest_run + 1)
     language = "bibtex" if text.startswith("@") else "text"
     return f"{fence}{language}\n{text}\n{fence}"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *([_as_markdown(cell) for cell in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _percent(part: int, whole: int) -> str:

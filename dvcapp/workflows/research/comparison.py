@@ -17,6 +17,7 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces.heatmaps import short_layer_names
 from dvcapp.core.traces.segments import Segment, comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, traced_drafts
+from dvcapp.scoring.score_table import ScoreTable
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.research.trials import TrialRequest, request_trial
 
@@ -132,6 +133,20 @@ class ComparisonTable:
             f"This segment ranks {rank:,} of {len(self.scored_rows):,} by its difference in CIDEr, "
             f"{row.difference:+.1f}."
         )
+
+
+def score_all_metrics(table: ComparisonTable) -> list[ScoreTable]:
+    """Return each variant's BLEU, METEOR, ROUGE-L, CIDEr and R@4 over the scored segments."""
+    from dvcapp.scoring.segments import score_segments  # slow to import, as in `_add_scores`
+
+    rows = [row for row in table.rows if row.scores]
+    if not rows:
+        return []
+    return score_segments(
+        [[row.results[index].draft.text for row in rows] for index in range(len(table.variants))],
+        references=[row.segment.references for row in rows],
+        video_ids=[row.segment.video.id for row in rows],
+    )
 
 
 def _difference_or_zero(row: ComparisonRow) -> float:

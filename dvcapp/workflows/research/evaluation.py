@@ -93,11 +93,7 @@ class Evaluation:
         if len(table.by_threshold) > 1:
             for threshold, scores in table.by_threshold.items():
                 columns[f"tIoU {threshold:g}"] = scores
-        rows = [["Score", *columns]]
-        for metric in table.scores:
-            scale = 1 if metric == _UNSCALED_METRIC else 100
-            rows.append([metric, *(f"{scores[metric] * scale:.2f}" for scores in columns.values())])
-        return rows
+        return side_by_side_rows(list(columns.items()))
 
     def category_rows(self) -> list[list[str]]:
         """Return a header and a row for each category, with the means of the main metrics ×100."""
@@ -113,6 +109,16 @@ class Evaluation:
             ]
             rows.append([category, f"{video_count:,}", *cells])
         return rows
+
+
+def side_by_side_rows(columns: Sequence[tuple[str, Mapping[str, float]]]) -> list[list[str]]:
+    """Return a header and a row for each metric, from the title and the scores of each column."""
+    rows = [["Score", *(title for title, _ in columns)]]
+    _, first_scores = columns[0]
+    for metric in first_scores:
+        scale = 1 if metric == _UNSCALED_METRIC else 100
+        rows.append([metric, *(f"{scores[metric] * scale:.2f}" for _, scores in columns)])
+    return rows
 
 
 def evaluate(

@@ -1,6 +1,7 @@
 """Build a figure from its `FigureSpec`, and write it together with its data and its recipe."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from dvcapp.core.annotation.records import Video
+from dvcapp.core.annotation.records import Caption, Video
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.time import Span
@@ -23,12 +24,14 @@ from dvcapp.core.traces.heatmaps import (
     compare_matrices,
 )
 from dvcapp.core.traces.segments import comparison_segments
+from dvcapp.core.traces.strip import StripRow, VideoStrip
 from dvcapp.core.traces.trials import TracedDraft, find_traced_draft
 from dvcapp.figures import tables
 from dvcapp.figures.chart import draw_chart
 from dvcapp.figures.page import render_figure
 from dvcapp.figures.segment import draw_segment_figure
-from dvcapp.formats.figure_spec import SEGMENT_PLOT, FigureSpec
+from dvcapp.figures.strip import draw_strip
+from dvcapp.formats.figure_spec import SEGMENT_PLOT, VIDEO_PLOT, FigureSpec
 from dvcapp.media.stills import read_stills
 from dvcapp.store.project import Project
 from dvcapp.system.files import write_files_atomically
@@ -38,6 +41,7 @@ from dvcapp.workflows.research.trials import check_tracing
 from dvcapp.workflows.videos import is_missing
 
 _DEFAULT_FRAME_COUNT = 3  # for a model that has no key frames
+_STRIP_FRAMES_PER_INCH = 1.2
 _FRAME_SIZE_PX = 480
 _MIN_WIDTH_INCHES = 2
 _MAX_WIDTH_INCHES = 20
@@ -58,10 +62,13 @@ def write_figure(project: Project, spec: FigureSpec, warn: Callable[[str], None]
     Either all four files are replaced, or none is.
     """
     _check_spec(spec)
-    content: SegmentFigure | Chart
+    content: SegmentFigure | VideoStrip | Chart
     if spec.plot == SEGMENT_PLOT:
         content = build_segment_figure(project, spec, warn)
         draw = partial(draw_segment_figure, content, spec.width)
+    elif spec.plot == VIDEO_PLOT:
+        content = _build_strip(project, spec, warn)
+        draw = partial(draw_strip, content, spec.width)
     else:
         videos = project.load_split_annotations(spec.split)
         content = build_chart(videos, spec.plot, spec.systems, spec.layer)
@@ -107,6 +114,7 @@ def build_segment_figure(
     """Collect what the figure of one segment shows. It has a panel for each draft in `spec`."""
     [annotations] = project.load_annotations(project.require_video(spec.video))
     results = _find_results(project, annotations, spec)
+    _check_traced(results)
     span = results[-1].draft.span
 
     titles, ranking_notes = _titles_and_ranking(project, spec, annotations.video, results)
@@ -148,21 +156,55 @@ def build_segment_figure(
     )
 
 
+def _build_strip(project: Project, spec: FigureSpec, warn: Callable[[str], None]) -> VideoStrip:
+    """Collect a whole video's labels, by annotator, and the drafts in `spec`, by model."""
+    [annotations] = project.load_annotations(project.require_video(spec.video))
+    results = _find_results(project, annotations, spec)
+    captions_by_title = defaultdict(list)
+    for annotator in annotations.label_authors:
+        for event in annotations.labels(annotator):
+            if event.is_caption_label:
+                captions_by_title[f"Reference ({annotator})"].append(
+                    Caption(event.span, event.text)
+                )
+    for result in results:
+        captions_by_title[result.title].append(Caption(result.draft.span, result.draft.text))
+    rows = [
+        StripRow(title, sorted(captions, key=lambda caption: caption.span))
+        for title, captions in captions_by_title.items()
+    ]
+
+    video = annotations.video
+    last_end_us = max(caption.span.end_us for row in rows for caption in row.captions)
+    whole = Span(0, video.duration_us or last_end_us)
+    frame_count = round(_STRIP_FRAMES_PER_INCH * spec.width)
+    return VideoStrip(
+        title=video.name,
+        duration_us=whole.end_us,
+        frames=_read_frames(video, whole.centres(frame_count), whole, warn),
+        rows=rows,
+        notes=list(dict.fromkeys(f"{result.model_info}." for result in results)),
+    )
+
+
 def _find_results(
     project: Project, annotations: VideoAnnotations, spec: FigureSpec
 ) -> list[TracedDraft]:
-    """Return the drafts that `spec` names. Raises `UserError` if one is missing or has no trace."""
+    """Return the drafts that `spec` names. Raises `UserError` if one is missing."""
     matches = [find_traced_draft(annotations.runs, draft_id) for draft_id in spec.drafts]
     results = [result for result in matches if result is not None]
     if not results or len(results) < len(matches):
         cause = f'"{spec.video}" lacks a draft that the recipe names'
         raise UserError(project.path, cause, "Use the project that the figure was made from.")
+    return results
+
+
+def _check_traced(results: Sequence[TracedDraft]) -> None:
     for result in results:
         check_tracing(result.model_info)
         if not result.draft.trace.tokens:
             cause = "its drafts were imported, and have no α"
             raise UserError(result.run.model, cause, "Name a model with --model.")
-    return results
 
 
 def _titles_and_ranking(

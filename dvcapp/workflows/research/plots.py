@@ -106,8 +106,12 @@ def _alpha_by_layer(table: ComparisonTable, layer: str | None) -> Chart:
         for title, result in zip(titles, row.results, strict=True):
             for name, trace in named_layers(result, layer):
                 points.append(_segment_point(row, result, title, x=name, y=fmean(trace.alpha)))
-    return _grouped_chart(
-        "layers", points, x_label="Layer", y_label=_ALPHA_LABEL, averaged_over="segments"
+    return grouped_chart(
+        PLOT_TITLES["layers"],
+        points,
+        x_label="Layer",
+        y_label=_ALPHA_LABEL,
+        averaged_over="segments",
     )
 
 
@@ -179,8 +183,8 @@ def _alpha_against_margin(table: ComparisonTable, layer: str | None) -> Chart:
             alphas = [mean_alpha(result, layer) for result in results]
             mean = fmean(0 if alpha is None else alpha for alpha in alphas)
             points.append(_segment_point(row, results[0], label, x=margin, y=mean))
-    return _grouped_chart(
-        "margins",
+    return grouped_chart(
+        PLOT_TITLES["margins"],
         points,
         x_label="Margin b",
         y_label=_ALPHA_LABEL,
@@ -197,8 +201,8 @@ def _score_across_seeds(table: ComparisonTable) -> Chart:
             label = _configuration_label(variant, with_modalities=modalities_differ)
             score = fmean(row.scores[index] for row in table.scored_rows)
             points.append(ChartPoint(series="", x=label, y=score))
-    return _grouped_chart(
-        "seeds",
+    return grouped_chart(
+        PLOT_TITLES["seeds"],
         points,
         x_label="",
         y_label=_CIDER_LABEL,
@@ -216,8 +220,12 @@ def _score_by_category(table: ComparisonTable) -> Chart:
         category = row.segment.video.category or "(none)"
         for title, result, score in zip(titles, row.results, row.scores, strict=True):
             points.append(_segment_point(row, result, title, x=category, y=score))
-    return _grouped_chart(
-        "categories", points, x_label="Category", y_label=_CIDER_LABEL, averaged_over="segments"
+    return grouped_chart(
+        PLOT_TITLES["categories"],
+        points,
+        x_label="Category",
+        y_label=_CIDER_LABEL,
+        averaged_over="segments",
     )
 
 
@@ -232,8 +240,8 @@ _SCORE_BUILDERS: dict[str, Callable[[ComparisonTable], Chart]] = {
 }
 
 
-def _grouped_chart(
-    plot: str, points: list[ChartPoint], *, x_label: str, y_label: str, averaged_over: str
+def grouped_chart(
+    title: str, points: list[ChartPoint], *, x_label: str, y_label: str, averaged_over: str
 ) -> Chart:
     """Return a chart with a mean for each series at each x value."""
     groups = defaultdict(list)
@@ -241,7 +249,7 @@ def _grouped_chart(
         groups[point.series, point.x].append(point.y)
     means = [ChartMean(series, x, mean_with_interval(ys)) for (series, x), ys in groups.items()]
     note = f"Error bars are 95% confidence intervals of the mean over {averaged_over}."
-    return Chart(PLOT_TITLES[plot], x_label, y_label, points=points, means=means, notes=[note])
+    return Chart(title, x_label, y_label, points=points, means=means, notes=[note])
 
 
 def _correlation_chart(plot: str, points: list[ChartPoint], *, y_label: str) -> Chart:

@@ -145,6 +145,7 @@ def test_two_processes_match_one(train_toy, toy_data, tmp_path, recipe):
     assert done.stderr.count("in 2 processes") == 1
     two = load_checkpoint(output)
     for alone, shared in zip(one.training["history"], two.training["history"], strict=True):
+        assert shared.pop("alpha") == pytest.approx(alone.pop("alpha"), abs=1e-4)
         assert shared == pytest.approx(alone, rel=1e-5)
     # Softmax ignores the keys' bias, so its gradient is rounding noise, which Adam magnifies.
     for name in (name for name in one.tensors if not name.endswith("key.bias")):

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.dataset import LabelledVideo, VideoSource
-from dvcapp.core.models.config import PaperTrainingConfig, layer_margins
+from dvcapp.core.models.config import EpochMetrics, PaperTrainingConfig, layer_margins
 from dvcapp.core.models.vocabulary import Vocabulary
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
+from dvcapp.core.traces.averages import mean_alpha_by_layer
 from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.nn.losses import LossTerm, caption_loss, pam_losses
 from dvcapp.engine.papers.base import CaptionNetwork
@@ -55,6 +56,7 @@ class CaptionTask:
         self.vocabulary = vocabulary
         self._dataset = dataset
         self._training_config = training_config
+        self._validation_alpha: dict[str, float] = {}
         self.train_examples = [
             example for video in dataset.train for example in self._examples_of(video)
         ]
@@ -81,11 +83,17 @@ class CaptionTask:
         """Return CIDEr by the clips protocol, with each validation event as one clip."""
         videos = self._dataset.validation
         local_drafts = self._draft_videos(distributed.shard(videos), reporter)
-        local_texts = [[draft.text for draft in drafts] for drafts in local_drafts]
-        predictions = [text for texts in distributed.all_gather(local_texts) for text in texts]
+        drafts = [draft for each in distributed.all_gather(local_drafts) for draft in each]
+        self._validation_alpha = mean_alpha_by_layer(drafts)
+        predictions = [draft.text for draft in drafts]
         references = [captions for video in videos for _, captions in video.events]
         scores = cider_per_clip(predictions, references)
         return sum(scores) / len(scores)
+
+    def with_pam_metrics(self, epoch: EpochMetrics, term_losses: Sequence[float]) -> EpochMetrics:
+        _, *modulation_losses = term_losses  # the caption loss comes first
+        modulation_loss = sum(modulation_losses) if modulation_losses else None
+        return replace(epoch, modulation_loss=modulation_loss, alpha=self._validation_alpha)
 
     def _event_losses(
         self, events: Sequence[TokenisedEvent], memory: Tensor | None

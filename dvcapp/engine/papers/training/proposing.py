@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dvcapp.core.dataset import LabelledVideo, VideoSource
-from dvcapp.core.models.config import PaperTrainingConfig, layer_margins
+from dvcapp.core.models.config import EpochMetrics, PaperTrainingConfig, layer_margins
 from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.time import Span, to_seconds, to_us
 from dvcapp.engine.nn.losses import LossTerm, pam_losses
@@ -122,6 +122,9 @@ class ProposalTask:
             f1_by_threshold[threshold] = score_proposals(predictions, references).f1
         self.threshold = max(f1_by_threshold, key=lambda threshold: f1_by_threshold[threshold])
         return f1_by_threshold[self.threshold]
+
+    def with_pam_metrics(self, epoch: EpochMetrics, term_losses: Sequence[float]) -> EpochMetrics:
+        return epoch  # a proposer writes no captions, whose α could be averaged
 
     def _propose(self, video: LabelledVideo, reporter: ProgressReporter) -> Tensor:
         return predict_proposals(

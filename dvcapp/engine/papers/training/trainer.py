@@ -9,6 +9,7 @@ import math
 import operator
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Protocol
 
@@ -44,6 +45,9 @@ class TrainingTask(Protocol):
 
     def evaluate(self, distributed: DistributedContext, reporter: ProgressReporter) -> float:
         """Return the metric on the validation videos. Higher is better."""
+
+    def with_pam_metrics(self, epoch: EpochMetrics, term_losses: Sequence[float]) -> EpochMetrics:
+        """Add the modulation loss, from each term's validation loss, and the α of `evaluate`."""
 
 
 class Trainer:
@@ -159,7 +163,7 @@ class Trainer:
             terms = self._terms(micro_batch)
             if counts is None:
                 counts = self._batch_counts(terms, shard_weight)
-            loss = shard_weight * _mean_loss(terms, counts)
+            loss = shard_weight * _term_means(terms, counts).sum()
             # The first count of a captioner is its number of tokens.
             self._optimiser.backward(loss * float(counts[0]) if self._config.summed else loss)
             return loss.detach()
@@ -191,25 +195,20 @@ class Trainer:
         state = self._state
         task.network.eval()
         with self._optimiser.use_averaged_weights():
-            validation_loss = None
-            score = None
+            epoch = EpochMetrics(len(state.history) + 1, state.loss_sum / self._steps_per_epoch)
             if task.validation_examples:
-                validation_loss = self._validation_loss()
+                term_losses = self._validation_losses()
                 score = task.evaluate(self._distributed, self._reporter)
-            epoch = EpochMetrics(
-                number=len(state.history) + 1,
-                loss=state.loss_sum / self._steps_per_epoch,
-                validation_loss=validation_loss,
-                score=score,
-            )
+                epoch = replace(epoch, validation_loss=sum(term_losses), score=score)
+                epoch = task.with_pam_metrics(epoch, term_losses)
             state.history.append(epoch)
             state.loss_sum = 0.0
             if best_epoch(state.history) is epoch:
                 for name, tensor in task.network.state_dict().items():
                     self._best_weights[name].copy_(tensor)
 
-    def _validation_loss(self) -> float:
-        """Return the mean of the validation batches' losses, weighted by their sizes."""
+    def _validation_losses(self) -> list[float]:
+        """Return each term's mean over the validation batches, weighted by their sizes."""
         examples = self._task.validation_examples
         batch_size = self._config.batch
         total = torch.zeros((), device=self._distributed.device)
@@ -218,9 +217,10 @@ class Trainer:
             batch = examples[first : first + batch_size]
             shard, shard_weight = self._shard(batch)
             terms = _add_up(self._accumulator.run(self._terms, shard))
-            loss = shard_weight * _mean_loss(terms, self._batch_counts(terms, shard_weight))
-            total += loss * len(batch) / len(examples)
-        return float(self._distributed.all_reduce(total))
+            losses = shard_weight * _term_means(terms, self._batch_counts(terms, shard_weight))
+            total = total + losses * len(batch) / len(examples)
+        term_losses: list[float] = self._distributed.all_reduce(total).tolist()
+        return term_losses
 
     def _save(self) -> None:
         if self._distributed.is_main_process:
@@ -233,8 +233,8 @@ def _add_up(parts: Sequence[Sequence[LossTerm]]) -> list[LossTerm]:
     return [reduce(operator.add, same_terms) for same_terms in zip(*parts, strict=True)]
 
 
-def _mean_loss(terms: Sequence[LossTerm], counts: Tensor) -> Tensor:
-    return (torch.stack([term.weight * term.total for term in terms]) / counts).sum()
+def _term_means(terms: Sequence[LossTerm], counts: Tensor) -> Tensor:
+    return torch.stack([term.weight * term.total for term in terms]) / counts
 
 
 def best_epoch(history: Sequence[EpochMetrics]) -> EpochMetrics:

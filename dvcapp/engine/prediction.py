@@ -1,0 +1,73 @@
+"""Captions a whole split of a dataset with one of the papers' models, in batches of videos."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import torch
+
+from dvcapp.core.dataset import VideoSource
+from dvcapp.core.errors import ModelError, UserError
+from dvcapp.core.jobs import PredictJob, VideoPredictions
+from dvcapp.core.progress import NestedReporter, ProgressReporter
+from dvcapp.core.time import Span
+from dvcapp.engine.batching import AdaptiveBatcher
+from dvcapp.engine.captioners.base import EngineLoadContext
+from dvcapp.engine.devices import choose_device
+from dvcapp.engine.extractors.provider import FeatureProvider
+from dvcapp.engine.loading import load_paper_captioner, load_proposer
+from dvcapp.engine.papers.captioner import caption_videos
+from dvcapp.engine.papers.collate import FeatureCrop, crop_features
+
+_VIDEOS_PER_BATCH = 32
+
+_CroppedVideo = tuple[str, list[tuple[Span, FeatureCrop]]]  # a video's name and its events
+
+
+@torch.no_grad()
+def predict(job: PredictJob, reporter: ProgressReporter) -> Iterator[VideoPredictions]:
+    """Yield the captions of each video. Videos without usable features are left out."""
+    provider = FeatureProvider(job.runtime, choose_device(job.runtime.device))
+    captioner = load_paper_captioner(EngineLoadContext(str(job.source), provider, reporter))
+    network = captioner.network
+    proposer = None if job.proposer is None else load_proposer(job.proposer, provider)
+
+    def crop_events(video: VideoSource, nested: ProgressReporter) -> _CroppedVideo:
+        features = provider.load_for_model(network.config, video, nested)
+        if proposer is not None:
+            spans, _ = proposer.propose_from_features(features, video.duration_us, 0, nested)
+            video = replace(video, spans=tuple(spans))
+        spans = sorted(span for span in video.spans if span.length_us > 0)
+        crops = [crop_features(network.config, features, video, span) for span in spans]
+        return video.name, list(zip(spans, crops, strict=True))
+
+    def caption_batch(batch: Sequence[_CroppedVideo]) -> Iterator[VideoPredictions]:
+        events_by_video = [events for _, events in batch]
+        results = caption_videos(
+            network, captioner.vocabulary, events_by_video, network.config.beams
+        )
+        for (name, _), beams_by_event in zip(batch, results, strict=True):
+            yield VideoPredictions(name, tuple(beams[0] for beams in beams_by_event))
+
+    batcher = AdaptiveBatcher("videos", network.device, _VIDEOS_PER_BATCH, _VIDEOS_PER_BATCH)
+    yield from batcher.run(caption_batch, _usable(job.videos, crop_events, reporter), reporter)
+
+
+def _usable(
+    videos: Sequence[VideoSource],
+    crop_events: Callable[[VideoSource, ProgressReporter], _CroppedVideo],
+    reporter: ProgressReporter,
+) -> Iterator[_CroppedVideo]:
+    """Yield the videos that have features. Raises `UserError` if none has."""
+    errors = []
+    nested = NestedReporter(reporter)
+    for done, video in enumerate(videos):
+        try:
+            yield crop_events(video, nested.start_item("Captioning", done, len(videos)))
+        except ModelError:  # an extractor is at fault, so every video would fail
+            raise
+        except UserError as error:
+            errors.append(error)
+    if errors:
+        if len(errors) == len(videos):
+            raise errors[0]
+        reporter.notice(f"Videos left out: {len(errors)}. The first: {errors[0]}")
