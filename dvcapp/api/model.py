@@ -2,8 +2,9 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,13 +30,16 @@ from dvcapp.core.models.model_info import UNTRAINED_SUFFIX
 from dvcapp.core.models.server import ServerConfig, is_server_model, parse_server_url
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import TraceDetail, unpack_detail
-from dvcapp.core.traces.trials import InferenceOptions, TracedDraft
+from dvcapp.core.traces.interventions import build_options
+from dvcapp.core.traces.trials import ALL_LAYERS, TracedDraft
 from dvcapp.media.probe import probe
 from dvcapp.runner.local import LocalRunner
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.research.traces import trace_to_dict
 from dvcapp.workflows.research.trials import check_tracing, request_trial
+
+_Layer = str | int  # its name or its number
 
 
 def select_model(
@@ -103,26 +107,58 @@ class CaptionModel:
         spans: Iterable[Sequence[float]] | None = None,
         *,
         caption: str | None = None,
-        off: str | Iterable[str] = (),
+        off: _Layer | Iterable[_Layer] = (),
         mute: str | Iterable[str] = (),
+        knock_out: Iterable[tuple[_Layer, int]] = (),
+        fix_alpha: float | Mapping[_Layer, float] | None = None,
+        mask: Iterable[Sequence[float]] = (),
+        shuffle: int | None = None,
+        drops: bool = False,
+        vectors: bool = False,
     ) -> list[dict[str, Any]]:
         """Caption as `caption` does, and return each draft's trace as `api.traces` does.
 
-        `caption` is traced with teacher forcing. `off` names the layers whose PAM is disabled, and
-        `mute` the inputs that are set to zero. With any of these, `spans` is by default the whole
-        video. Raises `UserError` if the model has no α.
+        With any keyword argument, `spans` is by default the whole video. A layer is given by its
+        name or its number. Raises `UserError` if the model has no α, or lacks a layer or an input.
+
+        Args:
+            caption: A sentence to trace with teacher forcing.
+            off: The layers whose PAM is disabled.
+            mute: The inputs that are set to zero: "picture", "sound" or both.
+            knock_out: Pairs of a layer and a head, whose output is set to zero.
+            fix_alpha: The α that PAM must use, in all layers or by layer.
+            mask: Pairs of a start and an end in seconds, between which the picture is set to zero.
+            shuffle: The seed with which each span's frames are shuffled.
+            drops: Whether to fill in "drops", which is how far each token's log probability falls
+                without the picture and without the sound.
+            vectors: Whether to add "x", "y" and "z", each [tokens, width], to each of "layers".
         """
         check_tracing(self._selection.info)
         record = _probe_video(video)
         parsed = None if spans is None else _parse_spans(record, spans)
-        options = InferenceOptions(tuple(sorted(as_list(off))), tuple(sorted(as_list(mute))))
-        if caption is None and options == InferenceOptions():
+        alpha_by_layer: Mapping[_Layer, float] = {}
+        if fix_alpha is not None:
+            alpha_by_layer = (
+                fix_alpha if isinstance(fix_alpha, Mapping) else {ALL_LAYERS: fix_alpha}
+            )
+        options = build_options(
+            off=as_list(off),
+            mute=as_list(mute),
+            knock_out=_parse_pairs("knock_out", knock_out, example="[(24, 0)]"),
+            fix_alpha=alpha_by_layer.items(),
+            mask=_parse_pairs("mask", mask, example="[(2, 4.5)]"),
+            shuffle=shuffle,
+        )
+        if caption is None and not (options.has_intervention or drops or vectors):
             task = DraftTask(ProjectSettings(), record, self._selection, parsed)
         else:
             parsed = parsed or (Span(0, record.duration_us),)
-            request = request_trial(record, self._selection, parsed, parsed, options, caption)
+            request = request_trial(
+                record, self._selection, parsed, parsed, options, caption, drops=drops
+            )
+            trial = replace(request.trial, vectors=vectors)
             task = DraftTask.for_trial(
-                ProjectSettings(), record, self._selection, request.trial, EMPTY_PROMPT_CONTEXT
+                ProjectSettings(), record, self._selection, trial, EMPTY_PROMPT_CONTEXT
             )
         run = self._run(task)
         traces = []
@@ -173,6 +209,15 @@ def _probe_video(path: StrPath) -> Video:
         warn(media.warning)
     name = name_from_path(media.path)
     return Video(new_id(), name, media.duration_us, media.fingerprint, media.path.resolve())
+
+
+def _parse_pairs(name: str, pairs: Iterable[Any], example: str) -> list[tuple[object, object]]:
+    try:
+        return [(first, second) for first, second in map(as_list, pairs)]
+    except (TypeError, ValueError) as error:
+        raise UserError(
+            name, "it is not a list of pairs", f"Pass one such as {example}."
+        ) from error
 
 
 def _parse_spans(video: Video, spans: Iterable[Sequence[float]]) -> tuple[Span, ...]:

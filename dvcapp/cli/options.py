@@ -102,8 +102,8 @@ LayersOffOption = Annotated[
     Option(
         "--off",
         metavar="LAYER",
-        help="Disable the post-attention modulator (PAM) in this layer, as an ablation. "
-        "The option can be repeated.",
+        help="Disable the post-attention modulator (PAM) in this layer, which is given by its "
+        "name or its number. The option can be repeated.",
     ),
 ]
 MuteOption = Annotated[
@@ -112,6 +112,42 @@ MuteOption = Annotated[
         "--mute",
         metavar="MODALITY",
         help="Set the features of one modality, sound or picture, to zero, as an ablation.",
+    ),
+]
+KnockOutOption = Annotated[
+    list[str] | None,
+    Option(
+        "--knock-out",
+        metavar="LAYER:HEAD",
+        help="Set the output of this attention head to zero. A layer is given by its name or its "
+        "number, and heads are counted from 0. The option can be repeated.",
+    ),
+]
+FixAlphaOption = Annotated[
+    list[str] | None,
+    Option(
+        "--fix-alpha",
+        metavar="LAYER=VALUE",
+        help="Make PAM use this α, from -1 to 1, in this layer. A value alone applies to all "
+        "layers. The option can be repeated.",
+    ),
+]
+MaskOption = Annotated[
+    list[str] | None,
+    Option(
+        "--mask",
+        metavar="START-END",
+        help="Set the picture to zero between these times of the video, in seconds. "
+        "The option can be repeated.",
+    ),
+]
+ShuffleOption = Annotated[
+    int | None,
+    Option(
+        "--shuffle",
+        metavar="SEED",
+        min=0,
+        help="Give the model each segment's frames in a random order, drawn with this seed.",
     ),
 ]
 SplitOption = Annotated[

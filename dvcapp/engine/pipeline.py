@@ -35,6 +35,7 @@ from dvcapp.engine.captioners.base import (
     SuggestingCaptioner,
     TracingCaptioner,
 )
+from dvcapp.engine.captioners.tracing import complete_draft
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.loading import load_captioner, load_proposer
@@ -177,7 +178,19 @@ class CaptionPipeline:
         """
         if not self._backend.supports_tracing:
             return self.caption(media, trial.spans, reporter, prompt_context)
-        start_drafting = partial(cast(TracingCaptioner, self.captioner).trace, trial)
+        captioner = cast(TracingCaptioner, self.captioner)
+
+        def trace_again(again: Trial, context: EngineCaptionContext) -> Trace:
+            with closing(context.for_trial(again)) as own_context:
+                [draft] = captioner.trace(again, own_context)
+            return draft.trace
+
+        def start_drafting(context: EngineCaptionContext) -> Iterator[Draft]:
+            drafts = captioner.trace(trial, context)
+            again = partial(trace_again, context=context)
+            return (complete_draft(draft, trial, again, context.warn) for draft in drafts)
+
+        prompt_context = trial.audible_part(prompt_context)
         total = len(trial.spans)
         return self._run(start_drafting, "Tracing", total, media, prompt_context, reporter)
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
 from dvcapp.core.traces.charts import SegmentFigure
-from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, short_layer_names
+from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale
 from dvcapp.core.traces.time_series import SOURCE_LABELS, TimeSeries
 from dvcapp.figures.canvas import (
     EPSILON,
@@ -85,9 +85,7 @@ def _add_alpha_matrix(page: Canvas, matrix: AlphaMatrix, scale: ColourScale) -> 
     page.y += SECTION_GAP
     page.add_paragraph(title, bold=True)
 
-    labels = [
-        f"layer {name}" if name.isdigit() else name for name in short_layer_names(matrix.layers)
-    ]
+    labels = matrix.layers
     left = _label_column_width(labels)
     row_labels = ["mean"] if matrix.is_striped else labels
     rows_height = (1 + len(row_labels)) * ROW_HEIGHT  # the words, and a row for each layer

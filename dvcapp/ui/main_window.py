@@ -86,7 +86,6 @@ class MainWindow(QMainWindow):
             self.document.discard()
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
         self.action_context.figures.close()
-        self.workbench.inspector_page.key_frames.worker.close()
         self.services.close()
         self.workbench.editor.caption.spelling.close()
         self.workbench.editor.fields.close_spelling()

@@ -21,8 +21,8 @@ from dvcapp.core.traces.heatmaps import (
     ColourScale,
     alpha_explanation,
     alpha_matrix,
-    short_layer_names,
 )
+from dvcapp.core.traces.layers import axis_labels
 from dvcapp.core.traces.trials import TracedDraft
 from dvcapp.system import hub_models
 from dvcapp.ui.widgets.heatmap import Heatmap
@@ -220,7 +220,7 @@ def test_measured_alpha_is_labelled_and_can_be_compared_with_a_built_in_model():
     result = TracedDraft(run_of(model, [draft]), draft)
     matrix = alpha_matrix(draft)
     assert [word.text for word in matrix.words] == ["猫", "だ"]
-    assert short_layer_names(names) == ["0", "1"]
+    assert axis_labels(names) == ["0", "1"]
     record = trace_to_dict(result, TraceDetail(), attention=False)
     for text in (result.title, str(model.info), alpha_explanation([matrix]), record["alpha"]):
         assert "measured, no PAM" in text
@@ -256,9 +256,12 @@ def test_thirty_measured_layers_fit_the_table_the_figure_and_the_heatmap(
     figure = tmp_path / "figure.svg"
     assert dvcapp("figure", "-p", project.path, "--video", "v", "--event", 0, "-o", figure)[0] == 0
     text = figure.read_text(encoding="utf-8")
-    assert all(part in text for part in ("no PAM", "layer 29", ">0.36<"))  # which is the mean
+    assert all(
+        part in text for part in ("no PAM", "decoder.29.attention", ">0.36<")
+    )  # which is the mean
     assert "layer 15" not in text
 
     heatmap = Heatmap(alpha_matrix(draft), ColourScale(-1, 1, "fixed scale"))
     metrics = QFontMetricsF(qapp.font())
-    assert heatmap.bounding_rect(metrics, 400).height() < 10 * metrics.height()
+    assert heatmap.row_labels[1:] == ["Probability"]  # which takes a line and a half
+    assert heatmap.bounding_rect(metrics, 400).height() < 11.5 * metrics.height()

@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import asdict, replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from torch.nn import functional
 
 from dvcapp import api
 from dvcapp.captioners.registry import checkpoint_ref
+from dvcapp.core.errors import ModelError
 from dvcapp.core.jobs import Finished, RuntimeConfig
 from dvcapp.core.models.config import PaperModelConfig
 from dvcapp.core.models.model_info import ModelInfo
@@ -31,6 +33,7 @@ from dvcapp.engine.worker import Worker
 from dvcapp.media.probe import probe
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
+from dvcapp.workflows.research.trials import model_inputs
 from dvcapp.workflows.videos import register_video
 
 SPANS = span(0, 5), span(3, 23), span(16, 20)  # of unequal lengths, so that a batch has padding
@@ -199,7 +202,66 @@ def test_transformer_xl_drafts_and_traces_with_its_memory(project, toy_video, tm
     detail = unpack_detail(force(SPANS, "A red box hums" + " and clicks" * 5).detail)
     assert [each.weights.shape for each in detail.attention_maps] == [(15, 2, 3)] * 2
     assert [len(each.alpha) for each in detail.temporal_alpha] == [3, 3]
+    _, detail = trace_sentence(
+        pipeline, toy_video, {"vectors": True}, knock_out=(("1", 0), ("1", 1))
+    )
+    assert np.ptp(detail.vectors[1].x, axis=0).max() < 1e-6 < np.ptp(detail.vectors[0].x)
     draft_in_this_process(project, toy_video, model, SPANS)
+
+
+def trace_sentence(pipeline, video, trial=None, **options):
+    """Trace one sentence on the longest span, and return the trace and its detail."""
+    trial = Trial(SPANS[1:2], SPANS, InferenceOptions(**options), "A red box hums.", **trial or {})
+    [draft] = pipeline.trace(probe(video), trial, NullReporter())
+    return draft.trace, unpack_detail(draft.detail)
+
+
+@pytest.mark.parametrize("text", ["A red box hums.", None])
+def test_a_drop_is_the_fall_in_log_probability_without_an_input(pipeline, model, toy_video, text):
+    inputs = tuple(model_inputs(model.info))
+    trial = Trial(SPANS[1:2], SPANS, text=text, drops=inputs)
+    [draft] = pipeline.trace(probe(toy_video), trial, NullReporter())
+    drops = unpack_detail(draft.detail).drops
+    assert tuple(drops) == inputs
+    for name in inputs:
+        muted_trial = Trial(
+            SPANS[1:2], SPANS, InferenceOptions(mute=(name,)), draft.text, draft.trace.tokens
+        )
+        [muted] = pipeline.trace(probe(toy_video), muted_trial, NullReporter())
+        ratios = np.divide(draft.trace.probabilities, muted.trace.probabilities)
+        assert drops[name] == pytest.approx(np.log(ratios), abs=1e-4)
+        assert np.abs(drops[name]).max() > 1e-3
+
+
+def test_x_y_and_z_obey_pam_with_the_measured_or_the_fixed_alpha(pipeline, model, toy_video):
+    last = model.info.layers[-1]
+    trace, detail = trace_sentence(
+        pipeline, toy_video, {"vectors": True}, fix_alpha=((last, 0.75),)
+    )
+    for layer, each in zip(trace.layers, detail.vectors, strict=True):
+        cosines = torch.cosine_similarity(torch.tensor(each.x), torch.tensor(each.y))
+        assert cosines.tolist() == pytest.approx(layer.alpha, abs=1e-5)
+        alpha = 0.75 if each.layer == last else np.array(layer.alpha)[:, None]
+        assert each.z == pytest.approx((1 - alpha) * each.x + alpha * each.y, abs=1e-4)
+    assert last in [each.layer for each in detail.vectors]
+    assert trace_sentence(pipeline, toy_video)[1].vectors == ()
+
+
+def test_each_knocked_out_head_takes_its_own_part_out_of_x(pipeline, model, toy_video):
+    last = model.info.layers[-1]
+
+    def x_without(*heads):
+        knock_out = tuple((last, head) for head in heads)
+        _, detail = trace_sentence(pipeline, toy_video, {"vectors": True}, knock_out=knock_out)
+        return next(each.x for each in detail.vectors if each.layer == last)
+
+    whole, bias = x_without(), x_without(0, 1)
+    assert np.ptp(bias, axis=0).max() < 1e-6 < np.abs(x_without(0) - x_without(1)).max()
+    if not model.info.has_memory:  # in MART, the heads of earlier events change the keys too
+        assert x_without(0) + x_without(1) - bias == pytest.approx(whole, abs=1e-4)
+    with pytest.raises(ModelError, match="has no head 2"):
+        x_without(0, 2)
+    assert np.array_equal(x_without(), whole)
 
 
 def draft_in_this_process(project, path, model, spans):
@@ -303,6 +365,31 @@ def test_the_word_that_depends_on_one_moment_looks_at_that_moment(toy_video, col
     peak = series.spans_us[series.values.argmax()]
     assert peak.tolist() == [2_560_000 * moment, 2_560_000 * (moment + 1)]
     assert series.values.max() > 0.9
+
+
+def test_masking_hides_a_moment_and_shuffled_attention_still_points_at_it(toy_video):
+    rows = np.eye(12)[[1] * 9]
+    rows[5] = np.eye(12)[0] + np.eye(12)[11]  # the marked row, from 12.8 s to 15.36 s, is red
+    np.save(toy_video.with_name("boxes_rgb.npy"), rows)
+    pipeline = colour_finder(toy_video.with_name("finder.safetensors"))
+    notices = Mock()
+
+    def run(**options):
+        trial = Trial((span(6, 23),), options=InferenceOptions(**options))
+        [draft] = pipeline.trace(probe(toy_video), trial, notices)
+        return draft
+
+    assert run(mask=(span(7, 12),)).text == "A red."
+    assert run(mask=(span(13, 14),)).text != "A red."
+    plain = run()
+    for seed in range(3):
+        draft = run(shuffle=seed)
+        assert draft.trace.layers != plain.trace.layers
+        [attention] = unpack_detail(draft.detail).attention_maps
+        assert attention.spans_us[attention.weights[1, 0].argmax(), 0] == 12_800_000
+    notices.notice.assert_not_called()
+    run(mask=(span(0, 1),))
+    assert "nothing was masked" in notices.notice.call_args.args[0]
 
 
 def test_the_model_info_survives_being_stored(model, project, toy_video):

@@ -149,7 +149,7 @@ def reading_attention(window, press, qtbot):
     assert set(np.diff(series.spans_us).ravel()) == {2_560_000}
     press("Shift+L")
     qtbot.wait(50)
-    assert timeline.alpha.titles == ["α 0", "Derived α 0", ""]
+    assert timeline.alpha.titles == ["α layer.0.memory", "Derived α layer.0.memory", ""]
     time_us = event.span.centres(1)[0]
 
     def point(lane):

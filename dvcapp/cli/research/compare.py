@@ -24,7 +24,11 @@ from dvcapp.workflows.research.comparison import (
     score_all_metrics,
 )
 from dvcapp.workflows.research.evaluation import side_by_side_rows
-from dvcapp.workflows.research.trials import check_comparable, common_inference_options
+from dvcapp.workflows.research.trials import (
+    check_comparable,
+    common_inference_options,
+    resolve_inference_options,
+)
 
 
 def compare(
@@ -40,6 +44,10 @@ def compare(
     split: options.SplitOption = None,
     off: options.LayersOffOption = None,
     mute: options.MuteOption = None,
+    knock_out: options.KnockOutOption = None,
+    fix_alpha: options.FixAlphaOption = None,
+    mask: options.MaskOption = None,
+    shuffle: options.ShuffleOption = None,
     server: options.ServerOption = None,
     concurrency: options.ConcurrencyOption = DEFAULT_CONCURRENCY,
     timeout: options.TimeoutOption = DEFAULT_TIMEOUT_S,
@@ -51,8 +59,9 @@ def compare(
 ) -> None:
     """Caption the project's segments with several models, and compare their scores.
 
-    Segments are listed by how much the second model gains over the first. With --off or --mute, an
-    ablated copy of the last model is added. To resume after a stop, run the command again.
+    Segments are listed by how much the second model gains over the first. With an intervention,
+    such as --off, a changed copy of the last model is added. To resume after a stop, run the
+    command again.
     """
     server_config = options.server_config(server, names, concurrency, timeout)
     runtime = options.runtime_config(device, pretrained, features, weights, server_config)
@@ -60,9 +69,10 @@ def compare(
     check_comparable(models)
     common_options = common_inference_options(models)
     contenders = [(model, common_options) for model in models]
-    if off or mute:
-        ablation = replace(inference_options(off, mute), beams=common_options.beams)
-        contenders.append((models[-1], ablation))
+    ablation = inference_options(off, mute, knock_out, fix_alpha, mask, shuffle)
+    if ablation.has_intervention:
+        ablation = resolve_inference_options(models[-1].info, ablation)
+        contenders.append((models[-1], replace(ablation, beams=common_options.beams)))
     for model in models:
         print_status(model.info)
 

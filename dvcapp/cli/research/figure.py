@@ -62,6 +62,10 @@ def figure(
     text: options.ForcedTextOption = None,
     off: options.LayersOffOption = None,
     mute: options.MuteOption = None,
+    knock_out: options.KnockOutOption = None,
+    fix_alpha: options.FixAlphaOption = None,
+    mask: options.MaskOption = None,
+    shuffle: options.ShuffleOption = None,
     word: Annotated[
         int | None,
         Option(
@@ -73,8 +77,8 @@ def figure(
     layer: Annotated[
         str | None,
         Option(
-            help="Use this layer instead of the mean of all: for the α of a plot or, with --word, "
-            "for the attention."
+            help="Use the layer of this name or number instead of the mean of all: for the α of a "
+            "plot or, with --word, for the attention."
         ),
     ] = None,
     head: Annotated[
@@ -113,8 +117,9 @@ def figure(
     if len(subjects) != 1:
         raise BadParameter("give exactly one of RECIPE, --video and --plot")
     options.check_choice(PLOT_TITLES, plot, "--plot")
-    if video is None and (off or mute or text is not None):
-        raise BadParameter("--text, --off and --mute can only be used with --video")
+    ablation = inference_options(off, mute, knock_out, fix_alpha, mask, shuffle)
+    if video is None and (ablation.has_intervention or text is not None):
+        raise BadParameter("--text and the interventions can only be used with --video")
     if whole_video and (video is None or text is not None):
         raise BadParameter("--whole-video needs --video, and cannot be used with --text")
 
@@ -161,7 +166,7 @@ def figure(
                 event_index=None if whole_video else event,
                 model_names=model or (),
                 runtime=options.runtime_config(device, pretrained, features, weights),
-                ablation=inference_options(off, mute),
+                ablation=ablation,
                 forced_text=text,
             )
             draft_ids = tuple(result.draft.id for results in results_by_model for result in results)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from dvcapp.cli.printing import print_error, print_warning
 from dvcapp.cli.terminal import ProgressDisplay
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import Failed, Notice, RuntimeConfig
+from dvcapp.core.traces import interventions
 from dvcapp.core.traces.segments import comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, recorded_prompt_context
 from dvcapp.runner.local import LocalRunner
@@ -24,9 +26,23 @@ from dvcapp.workflows.research.trials import (
 _MIN_BATCH_REQUESTS = 3  # Fewer requests are one or two models on a single video.
 
 
-def inference_options(off: Sequence[str] | None, mute: Sequence[str] | None) -> InferenceOptions:
-    """Combine the values of --off and --mute, sorted so that their order does not matter."""
-    return InferenceOptions(off=tuple(sorted(set(off or ()))), mute=tuple(sorted(set(mute or ()))))
+def inference_options(
+    off: Sequence[str] | None,
+    mute: Sequence[str] | None,
+    knock_out: Sequence[str] | None = None,
+    fix_alpha: Sequence[str] | None = None,
+    mask: Sequence[str] | None = None,
+    shuffle: int | None = None,
+) -> InferenceOptions:
+    """Combine the values of the options of the same names."""
+    return interventions.build_options(
+        off=off or (),
+        mute=mute or (),
+        knock_out=map(interventions.parse_head, knock_out or ()),
+        fix_alpha=map(interventions.parse_fixed_alpha, fix_alpha or ()),
+        mask=map(interventions.parse_time_range, mask or ()),
+        shuffle=shuffle,
+    )
 
 
 def run_trials(project: Project, requests: Sequence[TrialRequest]) -> int:
@@ -71,12 +87,14 @@ def trace_video(
     runtime: RuntimeConfig,
     ablation: InferenceOptions,
     forced_text: str | None,
+    drops: bool = False,
 ) -> list[list[TracedDraft]]:
     """Return each model's traced captions for one event of a video, or for all of its events.
 
     The events are those of the video's latest run or, if it has no run, its labelled segments.
     Without `model_names`, the model and the prompt of the latest run are used. `ablation` applies
-    only to the last model, so that the others serve as baselines.
+    only to the last model, so that the others serve as baselines. With `drops` alone, the
+    drafts are teacher-forced, each with its own caption.
     """
     [annotations] = project.load_annotations(project.require_video(video_name))
     run = latest_run(annotations.runs)
@@ -99,9 +117,13 @@ def trace_video(
         raise UserError(project.path, f'"{video_name}" has no draft {event_index}', remedy)
 
     prompt_context = None
+    spans_and_texts = [(spans, forced_text)]
     if run is not None and not model_names:
-        if forced_text is None and ablation == InferenceOptions():
-            return [[TracedDraft(run, draft) for draft in run.drafts[selected]]]
+        if forced_text is None and not ablation.has_intervention:
+            drafts = run.drafts[selected]
+            if not drops:
+                return [[TracedDraft(run, draft) for draft in drafts]]
+            spans_and_texts = [([draft.span], draft.text or None) for draft in drafts]
         models = [ModelSelection.from_run(run, runtime)]
         prompt_context = recorded_prompt_context(run)
         if models[0].is_update_of(run.provenance):
@@ -113,17 +135,19 @@ def trace_video(
     common_options = common_inference_options(models)
     contenders = [(model, common_options) for model in models[:-1]]
     contenders.append((models[-1], replace(ablation, beams=common_options.beams)))
-    requests = [
-        request_trial(
-            annotations.video, model, spans, all_spans, options, forced_text, prompt_context
-        )
+    video = annotations.video
+    requests_by_model = [
+        [
+            request_trial(video, model, some, all_spans, options, text, prompt_context, drops=drops)
+            for some, text in spans_and_texts
+        ]
         for model, options in contenders
     ]
-    failure_count = run_trials(project, requests)
+    failure_count = run_trials(project, list(chain.from_iterable(requests_by_model)))
     if failure_count:
         raise UserError(video_name, "not every model could trace it", "See the errors above.")
-    runs = project.runs.for_video(annotations.video.id)
+    runs = project.runs.for_video(video.id)
     return [
-        [result for result in request.find_results(runs) if result is not None]
-        for request in requests
+        [result for request in requests for result in request.find_results(runs) if result]
+        for requests in requests_by_model
     ]

@@ -6,8 +6,8 @@ stored as a compressed NPZ, whose array names and header keys are part of the pr
 
 import io
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,16 @@ class TemporalAlpha:
 
 
 @dataclass(frozen=True, eq=False)
+class LayerVectors:
+    """One layer's X, Y and Z at the position that predicted each token, each [tokens, width]."""
+
+    layer: str
+    x: NDArray[np.float32]  # the attention's output
+    y: NDArray[np.float32]  # its query
+    z: NDArray[np.float32]  # what the network goes on with
+
+
+@dataclass(frozen=True, eq=False)
 class TraceDetail:
     """The part of a draft's trace that is stored apart, and loaded only on request."""
 
@@ -60,6 +70,9 @@ class TraceDetail:
     runners_up: tuple[tuple[tuple[str, float], ...], ...] = ()
     heads_averaged: bool = False
     rows_joined: int = 1  # how many neighbouring rows were pooled into one
+    # By "picture" and "sound": how far each token's log probability falls if that input is muted.
+    drops: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    vectors: tuple[LayerVectors, ...] = ()  # only a script asks for them, so no project has any
 
     @property
     def compression_note(self) -> str:
@@ -110,6 +123,11 @@ def unpack_detail(packed: bytes) -> TraceDetail:
             TemporalAlpha(layer, _read_spans(arrays, index), _read_values(arrays, index))
             for index, layer in enumerate(header["moments"], start=len(attention_maps))
         )
+        vectors = tuple(
+            LayerVectors(layer, *arrays[f"vectors{index}"])
+            for index, layer in enumerate(header.get("vectors", ()))
+        )
+    drops = {name: tuple(map(float, values)) for name, values in header.get("drops", {}).items()}
     runners_up = tuple(
         tuple((token, probability) for token, probability in step) for step in header["runners_up"]
     )
@@ -119,6 +137,8 @@ def unpack_detail(packed: bytes) -> TraceDetail:
         runners_up=runners_up,
         heads_averaged=header["heads_averaged"],
         rows_joined=header["rows_joined"],
+        drops=drops,
+        vectors=vectors,
     )
 
 
@@ -178,6 +198,8 @@ def _write_npz(detail: TraceDetail, *, quantize: bool) -> bytes:
         "runners_up": detail.runners_up,
         "heads_averaged": detail.heads_averaged,
         "rows_joined": detail.rows_joined,
+        "drops": detail.drops,
+        "vectors": [each.layer for each in detail.vectors],
     }
     arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     for index, attention in enumerate(detail.attention_maps):
@@ -194,6 +216,8 @@ def _write_npz(detail: TraceDetail, *, quantize: bool) -> bytes:
     for index, series in enumerate(detail.temporal_alpha, start=len(detail.attention_maps)):
         arrays[f"steps{index}"] = np.diff(series.spans_us.ravel(), prepend=0)
         arrays[f"values{index}"] = series.alpha
+    for index, each in enumerate(detail.vectors):
+        arrays[f"vectors{index}"] = np.stack([each.x, each.y, each.z])
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)
     return buffer.getvalue()

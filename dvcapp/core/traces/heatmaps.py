@@ -1,21 +1,28 @@
 """Heatmaps of α by layer and word, which the window and the figures both draw."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from statistics import fmean
 
 from dvcapp.core.annotation.records import Draft, Trace
 from dvcapp.core.models.model_info import MEASURED_LABEL, are_measured_layers
+from dvcapp.core.traces.attention import TraceDetail
 from dvcapp.core.traces.words import TracedWord, trace_words
 
-_ALPHA_EXPLANATION = (
-    "α is the cosine between a PAM layer's cross-attention query and its output, at the step that "
-    "wrote each word. It is neither an attention weight nor confidence."
-)
+_ALPHA_EXPLANATION = "α is the cosine between a PAM layer's cross-attention query and its output."
 _MEASURED_EXPLANATION = (
     f'Where α is "{MEASURED_LABEL}", it is the cosine between an attention layer\'s input and its '
-    "output, at the step that wrote each word, and has no effect on the caption."
+    "output, and has no effect on the caption."
+)
+_ALPHA_CAVEAT = (
+    "It is taken before the word is chosen, so another word in that place would get the same α, "
+    "and it cannot tell whether the model saw the word."
+)
+PROBABILITY_LABEL = "Probability"
+_PROBABILITY_EXPLANATION = (
+    f"{PROBABILITY_LABEL} is how likely the model found the word, after the words before it."
 )
 MAX_NUMBERED_LAYERS = 16  # more layers than this are drawn as thin stripes, without numbers
 
@@ -30,6 +37,15 @@ class AlphaMatrix:
     trace: Trace | None  # None for the difference of two matrices
     is_stale: bool = False  # the event was edited after the trace was recorded
     changed_words: frozenset[int] = frozenset()  # indices of words that the other caption lacks
+    # By "picture" and "sound": how far each word's log probability falls if that input is muted.
+    drops: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+
+    @property
+    def probabilities(self) -> list[float]:
+        """Each word's probability, which is the product of its tokens'. A difference has none."""
+        if self.trace is None:
+            return []
+        return [math.prod(self.trace.probabilities[word.token_slice]) for word in self.words]
 
     @property
     def is_measured(self) -> bool:
@@ -84,24 +100,50 @@ def colour_scale(values: Iterable[float], *, stretched: bool, centred: bool) -> 
     return ColourScale(-limit, limit, "stretched around 0")
 
 
+def drop_label(modality: str) -> str:
+    """Return the name of the row of drops for "picture" or "sound"."""
+    return f"{modality.capitalize()} drop"
+
+
 def alpha_explanation(matrices: Sequence[AlphaMatrix]) -> str:
     """Return what α is in these matrices."""
     kinds = {matrix.is_measured for matrix in matrices if matrix.trace is not None}
-    if True not in kinds:
-        return _ALPHA_EXPLANATION
-    if False in kinds:
-        return f"{_ALPHA_EXPLANATION} {_MEASURED_EXPLANATION}"
-    return f"{_MEASURED_EXPLANATION} It is neither an attention weight nor confidence."
+    sentences = []
+    if kinds != {True}:
+        sentences.append(_ALPHA_EXPLANATION)
+    if True in kinds:
+        sentences.append(_MEASURED_EXPLANATION)
+    return " ".join([*sentences, _ALPHA_CAVEAT])
 
 
-def alpha_matrix(draft: Draft, title: str = "", *, stale: bool = False) -> AlphaMatrix:
-    """Build the matrix of a draft from its trace."""
+def explain_rows(matrices: Sequence[AlphaMatrix]) -> list[str]:
+    """Say what α is in these matrices, and then what each of the rows under it means."""
+    explanations = [alpha_explanation(matrices), _PROBABILITY_EXPLANATION]
+    for modality in dict.fromkeys(modality for matrix in matrices for modality in matrix.drops):
+        explanations.append(
+            f"{drop_label(modality)} is how far the word's log probability falls without the "
+            f"{modality}: at +2.3 the {modality} makes the word ten times as likely, and at 0 or "
+            "less it gives the word no support."
+        )
+    return explanations
+
+
+def alpha_matrix(
+    draft: Draft, title: str = "", *, stale: bool = False, detail: TraceDetail | None = None
+) -> AlphaMatrix:
+    """Build the matrix of a draft from its trace, and from any drops in its detail."""
+    words = tuple(trace_words(draft.trace))
+    token_drops = {} if detail is None else detail.drops
     return AlphaMatrix(
         title=title,
-        words=tuple(trace_words(draft.trace)),
+        words=words,
         layers=tuple(layer.name for layer in draft.trace.layers),
         trace=draft.trace,
         is_stale=stale,
+        drops={
+            modality: tuple(sum(values[word.token_slice]) for word in words)
+            for modality, values in token_drops.items()
+        },
     )
 
 
@@ -123,17 +165,6 @@ def compare_matrices(drafts: Sequence[Draft], matrices: Sequence[AlphaMatrix]) -
     if same_sentence and same_span and first.layers and second.layers:
         compared.append(_difference(first, second))
     return compared
-
-
-def short_layer_names(names: Sequence[str]) -> list[str]:
-    """Shorten names such as "decoder.24.visual" to the parts in which they differ."""
-    if len(names) < 2:
-        return list(names)
-    split_names = [name.split(".") for name in names]
-    if are_measured_layers(names):  # each layer has one attention, of whichever kind
-        return [".".join(parts[1:2] or parts) for parts in split_names]
-    common = set(split_names[0]).intersection(*split_names[1:])
-    return [".".join(part for part in parts if part not in common) for parts in split_names]
 
 
 def _mark_changed_words(matrix: AlphaMatrix, other: AlphaMatrix) -> AlphaMatrix:
@@ -188,5 +219,5 @@ def _difference(first: AlphaMatrix, second: AlphaMatrix) -> AlphaMatrix:
 
 
 def _difference_layer_names(first: AlphaMatrix, second: AlphaMatrix) -> tuple[str, ...]:
-    pairs = zip(short_layer_names(first.layers), short_layer_names(second.layers), strict=True)
+    pairs = zip(first.layers, second.layers, strict=True)
     return tuple(new if new == old else f"{new} − {old}" for old, new in pairs)

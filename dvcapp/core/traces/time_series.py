@@ -50,6 +50,21 @@ class TimeSeries:
         ]
 
 
+@dataclass(frozen=True, eq=False)
+class KeyFrameAttention:
+    """Where in the key frames a model attended when it wrote a word."""
+
+    word: str
+    times_us: tuple[int, ...]
+    patches: NDArray[np.float32]  # [frames, height, width]
+
+    @property
+    def shares(self) -> NDArray[np.float32]:
+        """Each key frame's share of the attention."""
+        shares: NDArray[np.float32] = self.patches.sum(axis=(1, 2))
+        return shares
+
+
 def attention_series(detail: TraceDetail, selection: AttentionSelection) -> list[TimeSeries]:
     """Return the selected attention over time, with one series for each source.
 

@@ -6,9 +6,9 @@ caption. Its drafts are stored with their traces, and never become events.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from dvcapp.core.annotation.instruction import (
     MAX_FRAMES_PER_EVENT,
@@ -21,23 +21,59 @@ from dvcapp.core.models.model_info import MEASURED, MEASURED_LABEL, ModelInfo
 from dvcapp.core.time import Span, to_ms
 
 MODALITIES = {"sound": "audio", "picture": "visual"}  # from the user's name to the model's
+ALL_LAYERS = ""  # stands for every PAM layer, until the options are resolved for a model
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class InferenceOptions:
-    """The ablations and the beam count that a model runs with. Each field is stored by name."""
+    """The interventions and the beam count that a model runs with. Each field is stored by name."""
 
     off: tuple[str, ...] = ()  # the layers whose PAM passes its input X on unchanged
     mute: tuple[str, ...] = ()  # the keys of `MODALITIES` whose features are set to zero
     beams: int = 0  # 0 for the model's default
+    knock_out: tuple[tuple[str, int], ...] = ()  # layers, each with a head whose output is zeroed
+    fix_alpha: tuple[tuple[str, float], ...] = ()  # layers, each with the α that its PAM must use
+    mask: tuple[Span, ...] = ()  # the times of the video at which the picture is set to zero
+    shuffle: int | None = None  # the seed with which each span's frames are shuffled
+
+    @classmethod
+    def from_provenance(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(
+            off=tuple(stored.get("off", ())),
+            mute=tuple(stored.get("mute", ())),
+            beams=stored.get("beams") or 0,
+            knock_out=tuple((layer, head) for layer, head in stored.get("knock_out", ())),
+            fix_alpha=tuple((layer, alpha) for layer, alpha in stored.get("fix_alpha", ())),
+            mask=tuple(Span(start_us, end_us) for start_us, end_us in stored.get("mask", ())),
+            shuffle=stored.get("shuffle"),
+        )
+
+    def to_provenance(self) -> dict[str, object]:
+        return vars(self) | {"mask": [(span.start_us, span.end_us) for span in self.mask]}
+
+    @property
+    def interventions(self) -> Self:
+        """These options without the beam count."""
+        return replace(self, beams=0)
+
+    @property
+    def has_intervention(self) -> bool:
+        return self.interventions != InferenceOptions()
 
     def __str__(self) -> str:
-        """Describe the ablations. The text is empty if there are none."""
-        ablations = []
+        """Describe the interventions. The text is empty if there are none."""
+        parts = []
         if self.off:
-            ablations.append(f"PAM off in {', '.join(self.off)}")
-        ablations += [f"{modality} muted" for modality in self.mute]
-        return ", ".join(ablations)
+            parts.append(f"PAM off in {', '.join(self.off)}")
+        parts += [f"α fixed at {alpha:g} in {layer}" for layer, alpha in self.fix_alpha]
+        for layer, head in self.knock_out:
+            name = f"layer {layer}" if layer.isdigit() else layer
+            parts.append(f"head {head} of {name} knocked out")
+        parts += [f"{modality} muted" for modality in self.mute]
+        parts += [f"frames masked in {span}" for span in self.mask]
+        if self.shuffle is not None:
+            parts.append(f"frames shuffled with seed {self.shuffle}")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -49,16 +85,29 @@ class Trial:
     options: InferenceOptions = InferenceOptions()
     text: str | None = None  # the caption to teacher-force instead of decoding one
     tokens: tuple[str, ...] = ()  # the tokens of `text`, if this same model generated it
+    drops: tuple[str, ...] = ()  # the keys of `MODALITIES` without which to score each token again
+    vectors: bool = False  # whether to keep X, Y and Z
 
     @property
     def all_spans(self) -> tuple[Span, ...]:
         """The spans to caption and the context together, in start order."""
         return tuple(sorted({*self.spans, *self.context}))
 
+    def audible_part(self, prompt_context: PromptContext) -> PromptContext:
+        """Return the prompt context without its transcript, if the sound is muted."""
+        if "sound" in self.options.mute:
+            return replace(prompt_context, speech="")
+        return prompt_context
+
     def to_provenance(self) -> dict[str, object]:
         """Return what is stored under "trial" in the provenance of the trial's run."""
         context = [(span.start_us, span.end_us) for span in self.all_spans]
-        return {"context": context, "text": self.text, **vars(self.options)}
+        return {
+            "context": context,
+            "text": self.text,
+            "drops": self.drops,
+            **self.options.to_provenance(),
+        }
 
 
 @dataclass(frozen=True)
@@ -72,15 +121,16 @@ class TracedDraft:
     def model_info(self) -> ModelInfo:
         return ModelInfo.from_run(self.run)
 
-    @property
+    @cached_property
     def options(self) -> InferenceOptions:
         """The options that were used, with the model's default beam count filled in."""
-        stored = self._trial_provenance
-        return InferenceOptions(
-            off=tuple(stored.get("off", ())),
-            mute=tuple(stored.get("mute", ())),
-            beams=stored.get("beams") or self.model_info.beams,
-        )
+        options = InferenceOptions.from_provenance(self._trial_provenance)
+        return replace(options, beams=options.beams or self.model_info.beams)
+
+    @property
+    def has_drops(self) -> bool:
+        """Whether the trial scored its tokens again without the picture or the sound."""
+        return bool(self._trial_provenance.get("drops"))
 
     @property
     def forced_text(self) -> str | None:
@@ -116,7 +166,7 @@ class TracedDraft:
         used = self.options
         if self.model_info.key != model_info.key:
             return False
-        if used.off != options.off or used.mute != options.mute:
+        if used.interventions != options.interventions:
             return False
         if forced_text != self.forced_text:
             return False
@@ -190,11 +240,14 @@ def find_trial_result(
 ) -> TracedDraft | None:
     """Return the stored draft that a trial would produce for one of its spans, if there is one.
 
-    Without `prompt_context`, a draft that was made with any prompt counts.
+    Without `prompt_context`, a draft that was made with any prompt counts. A trial that asks for
+    drops needs a draft that has them.
     """
     context = trial.all_spans
     for traced in _drafts_starting_at(runs, span.start_us):
         if not traced.matches_span(span, context):
+            continue
+        if trial.drops and not traced.has_drops:
             continue
         if prompt_context is not None and not traced.matches_prompt(prompt_context):
             continue

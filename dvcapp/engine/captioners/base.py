@@ -97,6 +97,13 @@ class EngineCaptionContext:
     def warn(self, message: str) -> None:
         self.reporter.notice(message)
 
+    def for_trial(self, trial: Trial) -> "EngineCaptionContext":
+        """Return a context of its own for a further trial on the same video."""
+        prompt_context = trial.audible_part(self.prompt_context)
+        return EngineCaptionContext(
+            self.media, prompt_context, self.feature_provider, self.reporter
+        )
+
     def close_at_end(self, generator: Generator[ItemT, None, None]) -> Iterator[ItemT]:
         """Have a generator closed with this context, even if the job is cancelled half-way."""
         return self._open_files.enter_context(closing(generator))

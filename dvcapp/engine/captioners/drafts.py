@@ -14,11 +14,13 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import (
     RUNNER_UP_COUNT,
     AttentionMap,
+    LayerVectors,
     TemporalAlpha,
     TraceDetail,
     pack_detail,
 )
 from dvcapp.engine.nn.beam_search import Beam
+from dvcapp.engine.nn.pam import PamByLayer
 
 _REPETITION_PENALTY = 0.8  # in log probability, for each earlier use of a word
 _PENALISED_WORD = re.compile(r"\w{3,}")
@@ -79,6 +81,7 @@ def with_trace_detail(
     temporal_alpha: Sequence[TemporalAlpha] = (),
     *,
     full_attention: bool,
+    vectors: Sequence[LayerVectors] = (),
 ) -> Draft:
     """Return the draft with its attention, temporal α and runner-up tokens attached.
 
@@ -91,10 +94,26 @@ def with_trace_detail(
     trimmed_maps = tuple(
         replace(attention, weights=attention.weights[:token_count]) for attention in attention_maps
     )
+    trimmed_vectors = tuple(
+        LayerVectors(each.layer, each.x[:token_count], each.y[:token_count], each.z[:token_count])
+        for each in vectors
+    )
     detail = TraceDetail(
-        attention_maps=trimmed_maps, temporal_alpha=tuple(temporal_alpha), runners_up=runners_up
+        attention_maps=trimmed_maps,
+        temporal_alpha=tuple(temporal_alpha),
+        runners_up=runners_up,
+        vectors=trimmed_vectors,
     )
     return replace(draft, detail=pack_detail(detail, full_resolution=full_attention))
+
+
+def layer_vectors(pam_by_layer: PamByLayer, batch_index: int) -> list[LayerVectors]:
+    """Return each layer's X, Y and Z for one caption of a teacher-forced batch."""
+    vectors = []
+    for name, pam in pam_by_layer.items():
+        x, y, z = (each[batch_index].float().cpu().numpy() for each in (pam.x, pam.y, pam.z))
+        vectors.append(LayerVectors(name, x, y, z))
+    return vectors
 
 
 def _runners_up(

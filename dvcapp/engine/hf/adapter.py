@@ -4,7 +4,7 @@ A block is the default model's (see `engine.smolvlm.adapter`), and attends to th
 they enter the decoder. It changes only the positions that predict a token of the reply.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import cast
@@ -77,6 +77,11 @@ class HfAdapter(nn.Module):
             self.blocks[str(layer)] = block
         self.to(model.device)
 
+    def named_blocks(self) -> Iterator[tuple[int, str, PamBlock]]:
+        """Yield each block's decoder layer, its name in traces and the block."""
+        for layer, block in self.blocks.items():
+            yield int(layer), layer_name(int(layer), "visual"), cast(PamBlock, block)
+
     @contextmanager
     def attached(
         self,
@@ -85,12 +90,11 @@ class HfAdapter(nn.Module):
         observe: Callable[[str, PamOutput], None],
         *,
         positions: int = 1,
-        bypassed: Collection[str] = (),
     ) -> Iterator[None]:
         """Run the blocks on the last `positions` of each forward pass within the `with` block.
 
         `frames` is asked once the first pass reaches a block. `observe` gets each block's name and
-        values. `bypassed` names the blocks in which PAM is switched off.
+        values.
         """
         keys_by_name: dict[str, tuple[Tensor, Tensor]] = {}
 
@@ -100,14 +104,11 @@ class HfAdapter(nn.Module):
                 assert features is not None
                 keys_by_name[name] = block.encode_keys({KEY_FRAME_SOURCE: features})
             keys, key_mask = keys_by_name[name]
-            changed, pam = block(
-                hidden[:, -positions:].float(), keys, key_mask, 1.0, bypass_pam=name in bypassed
-            )
+            changed, pam = block(hidden[:, -positions:].float(), keys, key_mask, 1.0)
             observe(name, pam)
             return torch.cat([hidden[:, :-positions], changed.to(hidden.dtype)], dim=1)
 
         with ExitStack() as hooks:
-            for layer, block in self.blocks.items():
-                run = partial(run_block, layer_name(int(layer), "visual"), cast(PamBlock, block))
-                hooks.enter_context(hook_input(layers[int(layer)], run))
+            for layer, name, block in self.named_blocks():
+                hooks.enter_context(hook_input(layers[layer], partial(run_block, name, block)))
             yield

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,11 +17,13 @@ from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.captioners.base import EngineCaptionContext, Question
 from dvcapp.engine.captioners.drafts import diverse_drafts
 from dvcapp.engine.hf.adapter import HfAdapter
+from dvcapp.engine.hf.decoder import own_attention_layers
 from dvcapp.engine.hf.generation import GeneratedReply, ReplyGenerator
 from dvcapp.engine.hf.model import HfModel
 from dvcapp.engine.hf.prompts import EventInputs, PromptBatch, PromptBuilder
 from dvcapp.engine.hf.recorder import DRAFT_WEIGHTS, FORCED_WEIGHTS, TRIAL_WEIGHTS, Recorder
 from dvcapp.engine.hf.replies import ReplyFormat
+from dvcapp.engine.nn.interventions import AttentionLayer, intervene
 
 _CPU_FRAMES = 4  # for each event; encoding them is most of the cost of a draft
 _GPU_FRAMES = 8
@@ -100,15 +101,22 @@ class HfCaptioner:
     def generator(self, batch: PromptBatch, reporter: ProgressReporter) -> ReplyGenerator:
         return ReplyGenerator(self.model, self.reply_format, batch, reporter, self.adapter)
 
+    def _attention_layers(self) -> dict[str, AttentionLayer]:
+        """Return the layers that a trace shows: the PAM blocks, or else the model's own."""
+        if self.adapter is not None:
+            return {name: block.attention_layer for _, name, block in self.adapter.named_blocks()}
+        num_heads = getattr(self.model.text_config, "num_attention_heads", 0)
+        return own_attention_layers(self.model.layers, num_heads)
+
     def _run_in_batches(
         self, trial: Trial, context: EngineCaptionContext, max_weights: int
     ) -> Iterator[Draft]:
         def draft_batch(spans: Sequence[Span]) -> list[Draft]:
             events = [self.read_event(context, span) for span in spans]
-            if "picture" in trial.options.mute:
-                events = [replace(each, frames=list(np.zeros_like(each.frames))) for each in events]
+            events = [self.prompts.change_frames(event, trial.options) for event in events]
             generator = self.generator(self.prompts.build(events), context.reporter)
-            return self.draft(replace(generator, bypassed=trial.options.off), trial, max_weights)
+            with intervene(self._attention_layers(), trial.options):
+                return self.draft(generator, trial, max_weights)
 
         has_warned = False
         spans = sorted(trial.spans)
@@ -120,7 +128,7 @@ class HfCaptioner:
 
     def draft(self, generator: ReplyGenerator, trial: Trial, max_weights: int) -> list[Draft]:
         """Return a draft for each event of the generator's batch."""
-        recorder = Recorder(generator.batch, max_weights)
+        recorder = Recorder(generator.batch, max_weights, keeps_vectors=trial.vectors)
         if trial.text is None and trial.options.beams <= 1:
             return self._drafts_of(generator.search(recorder), recorder)
         if trial.text is None:

@@ -11,10 +11,12 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from dvcapp.core.models.model_info import measured_layer_name
+from dvcapp.engine.nn.interventions import AttentionLayer
 
 # The names under which decoder layers keep the module that attends to earlier tokens.
 _ATTENTION_ATTRIBUTES = "self_attn", "attn", "attention"
 _LINEAR_ATTENTION_ATTRIBUTE = "linear_attn"
+_OUTPUT_PROJECTION_ATTRIBUTES = "o_proj", "out_proj", "dense"
 _SDPA_WITH_WEIGHTS = "sdpa_with_last_weights"
 
 
@@ -37,6 +39,20 @@ def attention_modules(layers: nn.ModuleList) -> Iterator[tuple[str, nn.Module]]:
             is_linear = attribute == _LINEAR_ATTENTION_ATTRIBUTE
             if is_linear or attribute in _ATTENTION_ATTRIBUTES:
                 yield measured_layer_name(index, is_linear=is_linear), module
+
+
+def own_attention_layers(layers: nn.ModuleList, num_heads: int) -> dict[str, AttentionLayer]:
+    """Return the decoder's attention layers by name, for knocking out their heads.
+
+    Linear attention has heads of another kind, which no trace shows, so those are not offered.
+    """
+    found = {}
+    for name, module in attention_modules(layers):
+        children = dict(module.named_children())
+        projections = [children[each] for each in _OUTPUT_PROJECTION_ATTRIBUTES if each in children]
+        has_heads = bool(projections) and not name.endswith("linear_attention")
+        found[name] = AttentionLayer(None, projections[0] if has_heads else None, num_heads)
+    return found
 
 
 def hook_input(layer: nn.Module, change: Callable[[Tensor], Tensor]) -> RemovableHandle:

@@ -1,6 +1,6 @@
 """Call a model's `generate`, with a limit that spares thinking and with the hooks of a trace."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -39,7 +39,6 @@ class ReplyGenerator:
     batch: PromptBatch
     reporter: ProgressReporter
     adapter: HfAdapter | None = None
-    bypassed: Collection[str] = ()  # the blocks in which PAM is switched off
 
     def search(
         self, recorder: Recorder | None = None, max_tokens: int | None = None, **options: Any
@@ -133,11 +132,7 @@ class ReplyGenerator:
             frames = FrameEmbeddings(self.model, self.batch)
             hooks.enter_context(hook_input(layers[0], frames))
             observe = (lambda *_: None) if recorder is None else recorder.observe_pam
-            hooks.enter_context(
-                self.adapter.attached(
-                    layers, lambda: frames.features, observe, bypassed=self.bypassed
-                )
-            )
+            hooks.enter_context(self.adapter.attached(layers, lambda: frames.features, observe))
         elif recorder is not None:
             for name, module in attention_modules(layers):
                 hooks.enter_context(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,10 @@ from transformers.video_utils import VideoMetadata
 from dvcapp.core.annotation.instruction import break_special_tokens
 from dvcapp.core.errors import ModelError
 from dvcapp.core.time import SECOND_US, Span, to_ms
+from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
+from dvcapp.core.traces.trials import InferenceOptions
 from dvcapp.engine.captioners.base import EngineCaptionContext
+from dvcapp.engine.captioners.frame_changes import change_rows
 from dvcapp.engine.hf.model import HfModel
 from dvcapp.media.frames import ImageArray
 
@@ -98,6 +101,16 @@ class PromptBuilder:
         indices = [media.frame_index_at(time_us) for time_us in within_video.centres(count)]
         times_us = tuple(int(media.frame_times_us[index]) for index in indices)
         return EventInputs(span, times_us, frames, instruction)
+
+    def change_frames(self, event: EventInputs, options: InferenceOptions) -> EventInputs:
+        """Mute, mask and shuffle an event's key frames as a trial asks. Zeros are black."""
+        if not options.has_intervention:
+            return event
+        key_frames = np.stack(event.frames).reshape(-1, self._merged_frames, *event.frames[0].shape)
+        times_us = np.array(event.times_us).reshape(-1, self._merged_frames)
+        spans_us = np.stack([times_us[:, 0], times_us[:, 0] + 1], axis=1)
+        changed = change_rows(key_frames, spans_us, KEY_FRAME_SOURCE, options)
+        return replace(event, frames=[frame for group in changed for frame in group])
 
     def build(self, events: Sequence[EventInputs]) -> PromptBatch:
         """Process events whose frames are alike in number and size."""

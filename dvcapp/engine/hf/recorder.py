@@ -18,6 +18,7 @@ from dvcapp.core.traces.attention import (
     MEAN_OF_LAYERS,
     RUNNER_UP_COUNT,
     AttentionMap,
+    LayerVectors,
     TraceDetail,
     pack_detail,
 )
@@ -39,12 +40,16 @@ class Recorder:
     Its `observe` methods are called by hooks. `max_weights` is one of the limits above.
     """
 
-    def __init__(self, batch: PromptBatch, max_weights: int) -> None:
+    def __init__(
+        self, batch: PromptBatch, max_weights: int, *, keeps_vectors: bool = False
+    ) -> None:
         self._batch = batch
         self._max_weights = max_weights
+        self._keeps_vectors = keeps_vectors
         # Each list has an entry for each step, whose first dimension is the generated rows.
         self._alphas: dict[str, list[Tensor]] = defaultdict(list)
         self._weights: dict[str, list[Tensor]] = defaultdict(list)  # [rows, heads, frame tokens]
+        self._vectors: dict[str, list[Tensor]] = defaultdict(list)  # [rows, X Y Z, width]
         self._log_probabilities: list[Tensor] = []
         self._top_ids: list[Tensor] = []
         self._top_log_probabilities: list[Tensor] = []
@@ -56,6 +61,7 @@ class Recorder:
         """Measure α in one of the model's own layers, and keep its attention to the frames."""
         step = len(self._alphas[name])
         self._alphas[name].append(functional.cosine_similarity(hidden.float(), output.float()))
+        self._keep_vectors(name, x=output, y=hidden, z=output)
         if weights is None:
             return
         # A layer with a sliding window has dropped its earliest keys.
@@ -70,6 +76,7 @@ class Recorder:
         """Keep a PAM block's α, and its attention, all of which goes to the frames."""
         assert pam.attention_weights is not None
         self._alphas[name].append(pam.alpha[:, -1])
+        self._keep_vectors(name, x=pam.x[:, -1], y=pam.y[:, -1], z=pam.z[:, -1])
         self._keep_weights(name, pam.attention_weights()[:, :, -1])
 
     def observe_output(self, _module: object, _inputs: object, output: Any) -> None:
@@ -121,13 +128,23 @@ class Recorder:
             runners_up.append(tuple(others[:RUNNER_UP_COUNT]))
 
         weights = {name: of_answer(steps) for name, steps in self._weights.items()}
-        detail = replace(self._attention(weights, key_frames_us), runners_up=tuple(runners_up))
+        vectors = tuple(
+            LayerVectors(name, *of_answer(steps).transpose(0, 1).numpy())
+            for name, steps in self._vectors.items()
+        )
+        detail = replace(
+            self._attention(weights, key_frames_us), runners_up=tuple(runners_up), vectors=vectors
+        )
         packed = pack_detail(detail, full_resolution=True)  # it has been reduced already
         return Draft(span, answer.text, math.exp(fmean(log_probabilities)), trace, detail=packed)
 
     @property
     def _keeps_heads(self) -> bool:
         return self._max_weights == FORCED_WEIGHTS
+
+    def _keep_vectors(self, name: str, *, x: Tensor, y: Tensor, z: Tensor) -> None:
+        if self._keeps_vectors:
+            self._vectors[name].append(torch.stack([x.float(), y.float(), z.float()], dim=1))
 
     def _keep_weights(self, name: str, weights: Tensor) -> None:
         if not self._keeps_heads:

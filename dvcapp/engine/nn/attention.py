@@ -42,7 +42,7 @@ class MultiHeadAttention(nn.Module):
         self.value = nn.Linear(key_width, width, bias=bias)
         self.out = nn.Linear(width, query_width, bias=bias) if project_output else nn.Identity()
         self.dropout = nn.Dropout(output_dropout)
-        self._num_heads = num_heads
+        self.num_heads = num_heads
         self._scale = scale
         self._weight_dropout = weight_dropout
 
@@ -85,7 +85,7 @@ class MultiHeadAttention(nn.Module):
         query = self.query(queries)
         key, value = key_values.chunk(2, dim=-1)
         return [
-            tensor.unflatten(-1, (self._num_heads, -1)).transpose(1, 2)
+            tensor.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
             for tensor in (query, key, value)
         ]
 
@@ -99,7 +99,6 @@ class PostAttention(nn.Module):
     def __init__(self, kind: PostAttentionKind, width: int) -> None:
         super().__init__()
         self._kind = kind
-        self.is_bypassed = False  # set during a trial that ablates this layer, so that Z is X
         self.gate = nn.Linear(2 * width, 2 * width) if kind == "aoa" else None
 
     def forward(
@@ -107,14 +106,14 @@ class PostAttention(nn.Module):
         x: Tensor,
         y: Tensor,
         *,
-        query_mask: Tensor,
+        query_mask: Tensor | None,
         keys: Tensor | None,
         key_mask: Tensor | None,
         attention_weights: Callable[[], Tensor],
     ) -> PamOutput:
         """Compute Z from X and the query Y. The other arguments are passed on in the output."""
         pam = modulate(x, y, keys, key_mask)
-        if self.is_bypassed or self._kind == "none":
+        if self._kind == "none":
             z = x
         elif self.gate is not None:  # Attention on Attention (Huang et al., 2019)
             z = functional.glu(self.gate(torch.cat([y, x], dim=-1)))

@@ -1,7 +1,6 @@
 """The captioner that drafts, traces and suggests captions with BMT, VTransformer or MART."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -16,18 +15,21 @@ from dvcapp.core.models.vocabulary import Vocabulary, tokenise
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import AttentionMap, TemporalAlpha
-from dvcapp.core.traces.trials import MODALITIES, Trial
+from dvcapp.core.traces.trials import InferenceOptions, Trial
 from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.captioners.base import EngineCaptionContext
 from dvcapp.engine.captioners.drafts import (
     diverse_drafts,
     draft_from_beam,
+    layer_vectors,
     teacher_forced_beam,
     with_trace_detail,
 )
+from dvcapp.engine.captioners.frame_changes import change_rows
 from dvcapp.engine.extractors.model_features import ModelFeatures
 from dvcapp.engine.extractors.provider import FeaturesByModality, video_source_of
 from dvcapp.engine.nn.beam_search import Beam
+from dvcapp.engine.nn.interventions import AttentionLayer, intervene
 from dvcapp.engine.nn.pam import PamByLayer, stack_alphas
 from dvcapp.engine.papers.base import CaptionNetwork
 from dvcapp.engine.papers.collate import FeatureCrop, collate_crops, crop_features, row_spans
@@ -47,6 +49,7 @@ class PaperCaptioner:
         self.vocabulary = vocabulary
         self.provenance: dict[str, object] = {"settings": asdict(network.config)}
         self._model_features = model_features
+        self._attention_layers = _attention_layers(network)
         # A recurrent network reads the events one at a time, to build up its memory.
         batch_size = 1 if network.is_recurrent else _BATCH_SIZE
         self._batcher = AdaptiveBatcher("events", network.device, batch_size, batch_size)
@@ -63,10 +66,6 @@ class PaperCaptioner:
         """Return a draft for each of the trial's spans, with its attention at full resolution."""
         video = replace(video_source_of(context.media), spans=trial.all_spans)
         features = self._model_features.load(video, context.reporter)
-        muted = {MODALITIES[name] for name in trial.options.mute}
-        for modality, sequence in features.items():
-            if modality in muted:
-                features[modality] = replace(sequence, rows=np.zeros_like(sequence.rows))
         return self._run_trial(video, features, trial, context.reporter, full_attention=True)
 
     def suggest(
@@ -112,8 +111,8 @@ class PaperCaptioner:
 
         def draft_batch(batch_spans: Sequence[Span]) -> list[Draft]:
             nonlocal memory
-            crops = [crop_features(network.config, features, video, span) for span in batch_spans]
-            with _bypass_post_attention(network, trial.options.off):
+            crops = [self._crop(features, video, span, trial.options) for span in batch_spans]
+            with intervene(self._attention_layers, trial.options):
                 batch = collate_crops(crops, network.device)
                 generated = generate(network, batch, memory, num_beams=num_beams)
                 drafts = self._traced_drafts(
@@ -125,6 +124,23 @@ class PaperCaptioner:
         for draft in self._batcher.run(draft_batch, spans, reporter):
             if draft.span in trial.spans:
                 yield draft
+
+    def _crop(
+        self,
+        features: FeaturesByModality,
+        video: VideoSource,
+        span: Span,
+        options: InferenceOptions,
+    ) -> FeatureCrop:
+        """Return a span's rows, muted, masked and shuffled as a trial asks."""
+        config = self.network.config
+        crop = crop_features(config, features, video, span)
+        return {
+            modality: change_rows(
+                rows, row_spans(config, features[modality], span), modality, options
+            )
+            for modality, rows in crop.items()
+        }
 
     @torch.no_grad()
     def _traced_drafts(
@@ -179,6 +195,7 @@ class PaperCaptioner:
                 self._attention_maps(attention, index, row_spans_us),
                 self._temporal_alpha(generated.initial_state.video_pam, index, row_spans_us),
                 full_attention=full_attention,
+                vectors=layer_vectors(token_pam, index) if trial.vectors else (),
             )
             drafts.append(draft)
         return drafts
@@ -300,14 +317,13 @@ def _modality_of(layer_name: str) -> Modality:
     return "audio" if layer_name.endswith("audio") else "visual"
 
 
-@contextmanager
-def _bypass_post_attention(network: CaptionNetwork, layer_names: Sequence[str]) -> Iterator[None]:
-    """Make the named layers pass X on unchanged, for the duration of the block."""
-    modules = [network.post_attention_modules()[name] for name in layer_names]
-    try:
-        for module in modules:
-            module.is_bypassed = True
-        yield
-    finally:
-        for module in modules:
-            module.is_bypassed = False
+def _attention_layers(network: CaptionNetwork) -> dict[str, AttentionLayer]:
+    """Pair each post-attention module with its cross-attention, which the same module holds."""
+    parents = {child: parent for parent in network.modules() for child in parent.children()}
+    layers = {}
+    for name, post_attention in network.post_attention_modules().items():
+        parent = parents[post_attention]
+        attention = getattr(parent, "cross", None) or getattr(parent, "attention", None)
+        num_heads = getattr(attention, "num_heads", network.config.heads)
+        layers[name] = AttentionLayer(post_attention, getattr(attention, "out", None), num_heads)
+    return layers

@@ -82,7 +82,7 @@ class _RelativeAttention(MultiHeadAttention):
     ) -> tuple[Tensor, Tensor]:
         """Return the output, and the attention weights as [batch, heads, queries, keys]."""
         query, key, value = self._split_heads(hidden, keys.key_values)
-        distances = keys.distances.unflatten(-1, (self._num_heads, -1)).permute(1, 2, 0)
+        distances = keys.distances.unflatten(-1, (self.num_heads, -1)).permute(1, 2, 0)
         by_content = (query + content_bias) @ key.transpose(-1, -2)
         by_distance = _scores_by_key((query + distance_bias) @ distances, key.shape[2])
         scores = (by_content + by_distance) / math.sqrt(query.shape[-1])

@@ -5,8 +5,8 @@ A block cross-attends from the caption to the video's features, applies the Post
 modules here are keys in every checkpoint's state dict.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import cast
 
 import torch
@@ -14,7 +14,9 @@ from torch import Tensor, nn
 
 from dvcapp.core.models.model_info import layer_name
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
-from dvcapp.engine.nn.pam import PamOutput, modulate
+from dvcapp.engine.nn.attention import PostAttention
+from dvcapp.engine.nn.interventions import AttentionLayer
+from dvcapp.engine.nn.pam import PamOutput
 from dvcapp.engine.smolvlm.decoder import LayerHook
 
 _OUTPUT_GAIN = 0.3  # of a block's output, relative to the root mean square of the hidden state
@@ -89,6 +91,7 @@ class PamBlock(nn.Module):
         self.time = nn.Linear(_TIME_FREQUENCIES, width, bias=False)
         self.key_norm = nn.LayerNorm(width)
         self.attention = nn.MultiheadAttention(width, num_heads, dropout=dropout, batch_first=True)
+        self.post = PostAttention("pam", width)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Dropout(dropout)
         )
@@ -96,6 +99,10 @@ class PamBlock(nn.Module):
         # With these at zero, an untrained block leaves the base model exactly as it is.
         for parameter in (self.time.weight, self.out.weight, self.out.bias):
             nn.init.zeros_(parameter)
+
+    @property
+    def attention_layer(self) -> AttentionLayer:
+        return AttentionLayer(self.post, self.attention.out_proj, self.attention.num_heads)
 
     def encode_keys(self, encoder_states: EncoderStates) -> tuple[Tensor, Tensor]:
         """Return the keys, [batch, keys, width], and their mask, with the sources end to end.
@@ -123,13 +130,8 @@ class PamBlock(nn.Module):
         keys: Tensor,
         key_mask: Tensor,
         strength: float,
-        *,
-        bypass_pam: bool = False,
     ) -> tuple[Tensor, PamOutput]:
-        """Return the new hidden state and PAM's values, whose X, Y and Z are named as in the paper.
-
-        With `bypass_pam`, α is still measured, but X goes on unchanged in place of Z.
-        """
+        """Return the new hidden state, and PAM's X, Y and Z, which are named as in the paper."""
         y = self.query(hidden)  # [batch, positions, width]
         # Padding is not given as `key_padding_mask`, because torch imports SymPy to check that
         # argument, which takes a second.
@@ -143,9 +145,9 @@ class PamBlock(nn.Module):
             )
             return cast(Tensor, weights)
 
-        pam = replace(modulate(x, y, keys, key_mask), attention_weights=attention_weights)
-        if bypass_pam:
-            pam = replace(pam, z=x)
+        pam: PamOutput = self.post(
+            x, y, query_mask=None, keys=keys, key_mask=key_mask, attention_weights=attention_weights
+        )
         update = self.out(self.feed_forward(y + pam.z))
         # The root mean square is computed as a norm, whose gradient is finite on padding too.
         hidden_rms = hidden.norm(dim=-1, keepdim=True) / hidden.shape[-1] ** 0.5
@@ -205,29 +207,17 @@ class _BoundBlock:
     block: PamBlock
     keys: Tensor
     key_mask: Tensor
-    bypass_pam: bool
 
 
 class BoundAdapter:
-    """An adapter bound to one batch of spans. Its keys are computed once, for all decoding steps.
+    """An adapter bound to one batch of spans. Its keys are computed once, for all steps."""
 
-    `bypassed` names the blocks in which PAM is switched off.
-    """
-
-    def __init__(
-        self,
-        adapter: PamAdapter,
-        encoder_states: EncoderStates,
-        strength: float,
-        bypassed: Collection[str] = (),
-    ) -> None:
+    def __init__(self, adapter: PamAdapter, encoder_states: EncoderStates, strength: float) -> None:
         self._strength = strength
         self._blocks: list[_BoundBlock] = []
-        for layer, name, block in adapter.ordered_blocks():
+        for layer, _, block in adapter.ordered_blocks():
             keys, key_mask = block.encode_keys(encoder_states)
-            self._blocks.append(
-                _BoundBlock(layer, block, keys, key_mask, bypass_pam=name in bypassed)
-            )
+            self._blocks.append(_BoundBlock(layer, block, keys, key_mask))
         # The decoder's layers below this one do not depend on the adapter.
         self.first_layer = min((bound.layer for bound in self._blocks), default=0)
 
@@ -245,11 +235,7 @@ class BoundAdapter:
                 if bound.layer != layer:
                     continue
                 hidden, pam = bound.block(
-                    hidden,
-                    bound.keys[batch_indices],
-                    bound.key_mask[batch_indices],
-                    self._strength,
-                    bypass_pam=bound.bypass_pam,
+                    hidden, bound.keys[batch_indices], bound.key_mask[batch_indices], self._strength
                 )
                 pam_outputs.append(pam)
             return hidden

@@ -18,7 +18,8 @@ from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.speech import Transcript
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
-from dvcapp.core.traces.trials import MODALITIES
+from dvcapp.core.traces.trials import InferenceOptions
+from dvcapp.engine.captioners.frame_changes import change_rows
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.nn.quantized import fallback_notice
@@ -48,14 +49,12 @@ class SpanInputs:
     context_text: str = ""  # goes into the prompt, between the key frames and the instruction
     prompt: str = ""  # the project's own instruction, which replaces the model's
 
-    def without_modalities(self, modalities: Sequence[str]) -> "SpanInputs":
-        """Return these inputs with zeros for the features of "picture", "sound" or both."""
-        muted_sources = {MODALITIES[modality] for modality in modalities}
-        if "picture" in modalities:
-            muted_sources.add(KEY_FRAME_SOURCE)
-        features = dict(self.features)
-        for source in muted_sources & features.keys():
-            features[source] = replace(features[source], rows=np.zeros_like(features[source].rows))
+    def changed_by(self, options: InferenceOptions) -> "SpanInputs":
+        """Return these inputs with their features muted, masked and shuffled as a trial asks."""
+        features = {
+            source: replace(each, rows=change_rows(each.rows, each.spans_us, source, options))
+            for source, each in self.features.items()
+        }
         return replace(self, features=features)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import PurePath
 
 import torch
@@ -13,18 +13,20 @@ from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
-from dvcapp.core.traces.attention import KEY_FRAME_SOURCE, AttentionMap
+from dvcapp.core.traces.attention import KEY_FRAME_SOURCE, AttentionMap, LayerVectors
 from dvcapp.core.traces.trials import InferenceOptions, Trial
 from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.captioners.base import EngineCaptionContext
 from dvcapp.engine.captioners.drafts import (
     diverse_drafts,
     draft_from_beam,
+    layer_vectors,
     teacher_forced_beam,
     with_trace_detail,
 )
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.nn.beam_search import Beam, beam_search
+from dvcapp.engine.nn.interventions import intervene
 from dvcapp.engine.nn.pam import PamOutput, stack_alphas
 from dvcapp.engine.pretrained import is_local_folder
 from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter
@@ -44,6 +46,7 @@ class _ScoredCaption:
     log_probabilities: Tensor  # [tokens, vocabulary]
     alphas: Tensor  # [tokens, blocks]
     attention_maps: list[AttentionMap]
+    vectors: list[LayerVectors]  # empty unless the trial asks for them
 
     def as_beam(self, token_ids: Sequence[int]) -> Beam:
         """Return the beam for tokens that are the caption's own in all but perhaps the last."""
@@ -93,7 +96,7 @@ class SmolVLMCaptioner:
             return self.backbone.tokenize(f" {word}")[0]
 
         def search(token_penalties: Mapping[int, float]) -> list[Draft]:
-            beam_decoder = self._new_beam_decoder(batch, self._bind_adapter(batch, options))
+            beam_decoder = self._new_beam_decoder(batch, self._bind_adapter(batch))
             [beams] = self._search(batch, beam_decoder, options, token_penalties)
             return [self._draft(batch.inputs[0], beam) for beam in beams if self._has_ended(beam)]
 
@@ -107,11 +110,12 @@ class SmolVLMCaptioner:
 
         The caption is found by beam search, unless the trial has a text to force.
         """
-        adapter = self._bind_adapter(batch, trial.options)
-        if trial.text is None:
-            return self._decode(batch, adapter, trial.options, full_attention=full_attention)
-        token_ids = self._forced_token_ids(trial)
-        return self._force(batch, adapter, token_ids, full_attention=full_attention)
+        adapter = self._bind_adapter(batch)
+        layers = {name: block.attention_layer for _, name, block in self.adapter.ordered_blocks()}
+        with intervene(layers, trial.options):
+            if trial.text is None:
+                return self._decode(batch, adapter, trial, full_attention=full_attention)
+            return self._force(batch, adapter, trial, full_attention=full_attention)
 
     def _run_in_batches(
         self, trial: Trial, context: EngineCaptionContext, *, full_attention: bool
@@ -135,39 +139,30 @@ class SmolVLMCaptioner:
         prompt_context: PromptContext,
         reporter: ProgressReporter,
     ) -> PrefilledBatch:
-        if "sound" in options.mute:
-            prompt_context = replace(prompt_context, speech="")
         inputs = self.backbone.extract_inputs(
             reader, spans, self.settings, prompt_context, reporter
         )
-        inputs = [span_inputs.without_modalities(options.mute) for span_inputs in inputs]
+        inputs = [span_inputs.changed_by(options) for span_inputs in inputs]
         return PrefilledBatch(self.backbone, inputs, self.settings.prompt, reporter)
 
     @torch.no_grad()
-    def _bind_adapter(self, batch: PrefilledBatch, options: InferenceOptions) -> BoundAdapter:
-        return BoundAdapter(
-            self.adapter, batch.encoder_states, self.settings.strength, bypassed=options.off
-        )
+    def _bind_adapter(self, batch: PrefilledBatch) -> BoundAdapter:
+        return BoundAdapter(self.adapter, batch.encoder_states, self.settings.strength)
 
     def _new_beam_decoder(self, batch: PrefilledBatch, adapter: BoundAdapter) -> BeamDecoder:
         return BeamDecoder(self.backbone.decoder, batch.kv_cache, adapter, self.backbone.start_id)
 
     def _decode(
-        self,
-        batch: PrefilledBatch,
-        adapter: BoundAdapter,
-        options: InferenceOptions,
-        *,
-        full_attention: bool,
+        self, batch: PrefilledBatch, adapter: BoundAdapter, trial: Trial, *, full_attention: bool
     ) -> list[Draft]:
         """Search for each span's caption, then pass over it for its attention and runners-up."""
         beam_decoder = self._new_beam_decoder(batch, adapter)
-        ranked_beams = self._search(batch, beam_decoder, options, token_penalties={})
+        ranked_beams = self._search(batch, beam_decoder, trial.options, token_penalties={})
         best_beams = [self._best_beam(beams) for beams in ranked_beams]
         hidden = [
             beam_decoder.adapter_inputs(beam.batch_index, beam.token_ids) for beam in best_beams
         ]
-        scored_captions = self._teacher_force(batch, adapter, hidden, adapter.first_layer)
+        scored_captions = self._teacher_force(batch, adapter, hidden, adapter.first_layer, trial)
 
         drafts = []
         for inputs, beam, scored in zip(batch.inputs, best_beams, scored_captions, strict=True):
@@ -179,17 +174,13 @@ class SmolVLMCaptioner:
         return drafts
 
     def _force(
-        self,
-        batch: PrefilledBatch,
-        adapter: BoundAdapter,
-        token_ids: Sequence[int],
-        *,
-        full_attention: bool,
+        self, batch: PrefilledBatch, adapter: BoundAdapter, trial: Trial, *, full_attention: bool
     ) -> list[Draft]:
-        """Trace one given caption for every span of the batch."""
+        """Trace the trial's caption for every span of the batch."""
+        token_ids = self._forced_token_ids(trial)
         [embeddings] = self.backbone.decoder.embed([(self.backbone.start_id, *token_ids[:-1])])
         hidden = [embeddings] * len(batch.inputs)
-        scored_captions = self._teacher_force(batch, adapter, hidden, first_layer=0)
+        scored_captions = self._teacher_force(batch, adapter, hidden, first_layer=0, trial=trial)
 
         drafts = []
         for inputs, scored in zip(batch.inputs, scored_captions, strict=True):
@@ -246,6 +237,7 @@ class SmolVLMCaptioner:
         adapter: BoundAdapter,
         layer_inputs: list[Tensor],
         first_layer: int,
+        trial: Trial,
     ) -> Iterator[_ScoredCaption]:
         """Run whole captions through the decoder in one pass, from `first_layer` upwards.
 
@@ -266,9 +258,14 @@ class SmolVLMCaptioner:
         )
         alphas = stack_alphas(pam_outputs, hidden)
         attention_maps = _attention_maps(self.adapter, batch, pam_outputs)
+        layer_names = [name for _, name, _ in self.adapter.ordered_blocks()]
+        pam_by_layer = dict(zip(layer_names, pam_outputs, strict=True))
         for index, length in enumerate(lengths):
             log_probabilities = decoder.logits(hidden[index, :length]).log_softmax(dim=-1)
-            yield _ScoredCaption(log_probabilities, alphas[index, :length], attention_maps[index])
+            vectors = layer_vectors(pam_by_layer, index) if trial.vectors else []
+            yield _ScoredCaption(
+                log_probabilities, alphas[index, :length], attention_maps[index], vectors
+            )
 
     def _draft(self, inputs: SpanInputs, beam: Beam, *, is_forced: bool = False) -> Draft:
         token_ids = beam.token_ids
@@ -295,6 +292,7 @@ class SmolVLMCaptioner:
             token_text,
             scored.attention_maps,
             full_attention=full_attention,
+            vectors=scored.vectors,
         )
 
     def _decode_each_token(self, token_ids: Sequence[int]) -> list[str]:

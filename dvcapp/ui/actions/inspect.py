@@ -39,6 +39,23 @@ def _step_word(context: ActionContext, offset: int) -> None:
     context.announce(trace_view.describe_selected_word())
 
 
+@MENU.action(
+    "next_key_frame", "Next key frame of the word", keys=["Shift+G"], enabled_when=has_video
+)
+def next_key_frame(context: ActionContext) -> None:
+    services = context.services
+    attention = services.trace_view.key_frame_attention
+    if services.trace_view.selected_trace is None:
+        context.announce("Select a word of a trace first, to see where the model attended.")
+    elif attention is None:
+        context.announce("This trace has no attention within frames. See the timeline instead.")
+    else:
+        services.player.pause()
+        frame_end_us = services.player.frame_span.end_us
+        later = (time_us for time_us in attention.times_us if time_us >= frame_end_us)
+        services.navigation.seek(next(later, attention.times_us[0]))
+
+
 @MENU.action("next_layer", "Next layer", keys=["Q"], enabled_when=has_video)
 def next_layer(context: ActionContext) -> None:
     context.services.trace_view.step_layer()
@@ -132,7 +149,7 @@ def compare_models(context: ActionContext) -> None:
 def run_compared_models(context: ActionContext) -> None:
     comparison = context.services.comparison
     ablation = context.services.traces.experiment.ablation
-    if str(ablation):  # its description is empty if it changes nothing
+    if ablation.has_intervention:
         comparison.run_all(replace(ablation, beams=comparison.inference_options.beams))
     else:
         comparison.run_all(None)

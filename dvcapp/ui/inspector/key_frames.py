@@ -1,132 +1,63 @@
-"""The view of where in its key frames a model attended when it wrote a word."""
-
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QWidget
+"""Showing on the video itself where in its key frames a model attended when it wrote a word."""
 
 from dvcapp.core.time import format_timestamp
-from dvcapp.media.stills import read_stills
-from dvcapp.ui.playback.picture import to_qimage
-from dvcapp.ui.threads import GeneratorWorker
-from dvcapp.ui.widgets import theme
+from dvcapp.core.traces.time_series import KeyFrameAttention
+from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.inspector.view_state import WordCursor
+from dvcapp.ui.panels.video_view import VideoView
+from dvcapp.ui.services import Services
 
-_IMAGE_HEIGHT_PX = 84
-_DECODED_SIZE_PX = 320
-_GAP_PX = 4
-_LABEL_WIDTH_PX = 140
-_MAX_SHADE = 0.8  # the opacity of the black over a patch that gets no attention
 _MIN_PEAK = 1e-12  # avoids a division by zero
 
 
-class KeyFrameView(QWidget):
-    """Shows key frames side by side, with each patch darkened the less attention it got.
+class KeyFrameOverlay:
+    """Shades the video by the selected word's attention, while one of its key frames is on screen.
 
-    The frames are decoded in the background. Clicking one seeks to it.
+    The model saw no other frames, so those are never shaded. Selecting a word moves a paused video
+    to the key frame that got most of its attention, unless it is on a key frame already.
     """
 
-    seek_requested = Signal(object)  # microseconds
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName("Attention within the key frames")
-        self.setMouseTracking(True)
-        self.setFixedHeight(_IMAGE_HEIGHT_PX + 2 * self.fontMetrics().height() + _GAP_PX)
-        self.images: list[QImage] = []
-        self.patches: NDArray[np.float32] | None = None
-        self._video_path: Path | None = None
-        self._times_us: Sequence[int] = ()
-        self.worker = GeneratorWorker(self)
-        self.worker.yielded.connect(self._set_images)
-        self.hide()
-
-    def show_patches(
-        self, video_path: Path, times_us: Sequence[int], patches: NDArray[np.float32]
+    def __init__(
+        self, services: Services, actions: ActionCollection, video_view: VideoView
     ) -> None:
-        """Show attention weights, shaped [frames, rows, columns], over the frames at `times_us`."""
-        self.patches = patches
-        self.show()
-        if video_path != self._video_path or times_us != self._times_us:
-            self._video_path = video_path
-            self._times_us = times_us
-            self.images = []
-            self.worker.start(_read_images(video_path, times_us))
-        self.update()
+        self._view_state = services.trace_view
+        self._player = services.player
+        self._navigation = services.navigation
+        self._actions = actions
+        self._video_view = video_view
+        self._cursor: WordCursor | None = None
+        self._attention: KeyFrameAttention | None = None
+        self._view_state.changed.connect(self._refresh)
+        self._player.frame_changed.connect(self._show_attention)
+        self._player.changed.connect(self._show_attention)
 
-    def clear(self) -> None:
-        """Hide the view. The decoded frames are kept, since the next word often needs them."""
-        self.patches = None
-        self.hide()
+    def _refresh(self) -> None:
+        is_new_word = self._view_state.cursor != self._cursor
+        self._cursor = self._view_state.cursor
+        attention = self._attention = self._view_state.key_frame_attention
+        if attention is not None and is_new_word and not self._player.playing:
+            frame_span = self._player.frame_span
+            if not any(map(frame_span.contains, attention.times_us)):
+                self._navigation.seek(attention.times_us[int(attention.shares.argmax())])
+        self._show_attention()
 
-    def paintEvent(self, _: QPaintEvent) -> None:
-        if self.patches is None:
+    def _show_attention(self) -> None:
+        attention = self._attention
+        media = self._player.media
+        if attention is None or media is None or self._player.playing:
+            self._video_view.show_attention(None, "")
             return
-        peak = max(float(self.patches.max()), _MIN_PEAK)
-        line_height = self.fontMetrics().height()
-        heading = f"Attention in the key frames (the brightest patch has weight {peak:.4f})"
-        with QPainter(self) as painter:
-            painter.setPen(theme.current.muted)
-            painter.drawText(_GAP_PX, line_height - 3, heading)
-            for index, rect in enumerate(self._image_rects()):
-                weights = self.patches[index]
-                painter.drawImage(rect, self.images[index])
-                for patch_rect, weight in _patch_rects(rect, weights):
-                    shade = _MAX_SHADE * (1 - weight / peak)
-                    painter.fillRect(patch_rect, QColor.fromRgbF(0, 0, 0, shade))
-                label = f"{format_timestamp(self._times_us[index])}, {weights.sum():.0%}"
-                label_left = rect.center().x() - _LABEL_WIDTH_PX / 2
-                label_rect = QRectF(label_left, rect.bottom(), _LABEL_WIDTH_PX, line_height)
-                painter.drawText(label_rect, Qt.AlignmentFlag.AlignCenter, label)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        weight = self._weight_at(event.position())
-        if weight is None:
-            self.setToolTip("")
-        else:
-            self.setToolTip(f"The attention weight of this patch is {weight:.4f}.")
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        for rect, time_us in zip(self._image_rects(), self._times_us, strict=False):
-            if rect.contains(event.position()):
-                self.seek_requested.emit(time_us)
-
-    def _weight_at(self, position: QPointF) -> float | None:
-        if self.patches is None:
-            return None
-        for image_rect, weights in zip(self._image_rects(), self.patches, strict=False):
-            for patch_rect, weight in _patch_rects(image_rect, weights):
-                if patch_rect.contains(position):
-                    return weight
-        return None
-
-    def _image_rects(self) -> Iterator[QRectF]:
-        """Divide the width into equal slots, and yield each image's rectangle within its slot."""
-        slot_width = (self.width() - _GAP_PX) / max(len(self.images), 1)
-        top = self.fontMetrics().height() + _GAP_PX
-        for index, image in enumerate(self.images):
-            size = image.size().toSizeF()
-            size.scale(slot_width - _GAP_PX, _IMAGE_HEIGHT_PX, Qt.AspectRatioMode.KeepAspectRatio)
-            left = index * slot_width + (slot_width + _GAP_PX - size.width()) / 2
-            yield QRectF(left, top, size.width(), size.height())
-
-    def _set_images(self, images: list[QImage]) -> None:
-        self.images = images
-        self.update()
-
-
-def _patch_rects(image: QRectF, weights: NDArray[np.float32]) -> Iterator[tuple[QRectF, float]]:
-    """Divide an image's rectangle into patches, and yield each with its weight."""
-    row_count, column_count = weights.shape
-    width = image.width() / column_count
-    height = image.height() / row_count
-    for (row, column), weight in np.ndenumerate(weights):
-        rect = QRectF(image.x() + column * width, image.y() + row * height, width, height)
-        yield rect, float(weight)
-
-
-def _read_images(video_path: Path, times_us: Sequence[int]) -> Iterator[list[QImage]]:
-    yield [to_qimage(pixels) for _, pixels in read_stills(video_path, times_us, _DECODED_SIZE_PX)]
+        shortcut = self._actions.shortcut_hint("next_key_frame")
+        frame_indices = [media.frame_index_at(time_us) for time_us in attention.times_us]
+        if self._player.shown_index not in frame_indices:
+            label = f"This is not a key frame. Press {shortcut} for the next one."
+            self._video_view.show_attention(None, label)
+            return
+        index = frame_indices.index(self._player.shown_index)
+        peak = max(float(attention.patches.max()), _MIN_PEAK)
+        label = (
+            f"Attention of “{attention.word}”: {attention.shares[index]:.0%} goes to key frame "
+            f"{index + 1} of {len(frame_indices)}, at {format_timestamp(attention.times_us[index])}"
+            f"\nThe brightest patch of any key frame has weight {peak:.4f}"
+        )
+        self._video_view.show_attention(attention.patches[index] / peak, label)

@@ -8,6 +8,7 @@ from dvcapp.core.traces import time_series
 from dvcapp.core.traces.attention import MEAN_OF_LAYERS
 from dvcapp.core.traces.heatmaps import alpha_matrix, colour_scale
 from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.inspector.key_frames import KeyFrameOverlay
 from dvcapp.ui.inspector.trace_controller import DisplayedTrace
 from dvcapp.ui.panels.video_view import VideoView
 from dvcapp.ui.services import Services
@@ -17,7 +18,7 @@ from dvcapp.ui.widgets.heatmap import TintedCaption
 
 
 class TraceOverlays:
-    """Keeps the timeline's α and attention lanes, and the video's tinted caption, up to date."""
+    """Keeps the timeline's α and attention lanes, and the video's overlays, up to date."""
 
     def __init__(
         self,
@@ -33,6 +34,7 @@ class TraceOverlays:
         self._timeline = timeline
         self._video_view = video_view
         self._events_at_playhead: Sequence[Event] = ()
+        self._key_frames = KeyFrameOverlay(services, actions, video_view)
         self._view_state.changed.connect(self._refresh)
         actions["overlay"].toggled.connect(self._refresh)
         actions["alpha_lanes"].toggled.connect(self._refresh)
@@ -86,7 +88,7 @@ class TraceOverlays:
             legend = f"Traced by {', '.join(model_names)}."
         elif is_enabled:
             legend = "No event in this video has a trace with α over time."
-        self._timeline.alpha.show_series(entries, layers, scale, legend)
+        self._timeline.alpha.show_series(entries, scale, legend)
 
     def _alpha_series(self, trace: DisplayedTrace) -> list[AlphaSeries]:
         detail = self._controller.detail(trace.result)

@@ -6,13 +6,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from dvcapp.core.models.model_info import UNTRAINED_SUFFIX
-from dvcapp.core.traces import time_series
+from dvcapp.core.traces.heatmaps import explain_rows
+from dvcapp.core.traces.trials import MODALITIES
 from dvcapp.ui.actions.collection import ActionCollection
-from dvcapp.ui.inspector.key_frames import KeyFrameView
 from dvcapp.ui.panels.alpha import AlphaPanel
 from dvcapp.ui.services import Services
 from dvcapp.ui.widgets import factory
 from dvcapp.ui.widgets.heatmap import Heatmap
+from dvcapp.workflows.research.trials import model_inputs
 
 _SCROLL_MARGIN_PX = 4
 
@@ -20,19 +21,18 @@ _SCROLL_MARGIN_PX = 4
 class InspectorPage(QWidget):
     """Shows the α heatmaps, between a header about the segment and a footer about the word.
 
-    When the page is expanded, it also has a toolbar, the models' details and the key frames. These
-    need more room than there is below the list of events.
+    When the page is expanded, it also has a toolbar and the models' details. These need more room
+    than there is below the list of events.
     """
 
     def __init__(self, services: Services, actions: ActionCollection) -> None:
         super().__init__()
-        self._document = services.document
         self._comparison = services.comparison
         self._controller = services.traces
         self._view_state = services.trace_view
         self._actions = actions
         self.alpha = AlphaPanel()
-        self.key_frames = KeyFrameView()
+        self.explanation = factory.plain_label(role="muted", wrap=True)
         self.header = factory.plain_label(wrap=True)
         self.footer = factory.plain_label(wrap=True)
         self.layer = _combo_box("Layer", min_characters=15)
@@ -41,7 +41,6 @@ class InspectorPage(QWidget):
         self._toolbar = QWidget()
         self._build_layout()
         self.alpha.word_clicked.connect(self._view_state.toggle_word)
-        self.key_frames.seek_requested.connect(services.navigation.seek)
         self.layer.activated.connect(self._apply_layer_and_head)
         self.head.activated.connect(self._apply_layer_and_head)
         self._view_state.changed.connect(self._refresh)
@@ -50,6 +49,11 @@ class InspectorPage(QWidget):
     @property
     def _is_expanded(self) -> bool:
         return not self._toolbar.isHidden()
+
+    @property
+    def _is_subdued(self) -> bool:
+        """Whether the page stands beside an annotator's work, and should not draw the eye."""
+        return not self._is_expanded and not self._actions.is_checked("researcher")
 
     def show_tools(self, visible: bool) -> None:
         """Expand the page, or collapse it to the heatmaps."""
@@ -65,7 +69,12 @@ class InspectorPage(QWidget):
         self._toolbar.hide()
         self._scroll_area.setFrameShape(QFrame.Shape.NoFrame)
         self._scroll_area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._scroll_area.setWidget(self.alpha)
+        content = QWidget()
+        content_layout = QVBoxLayout(content)
+        content_layout.setContentsMargins(0, 0, 0, 0)
+        content_layout.addWidget(self.alpha, stretch=1)
+        content_layout.addWidget(self.explanation)
+        self._scroll_area.setWidget(content)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
@@ -73,7 +82,6 @@ class InspectorPage(QWidget):
         layout.addWidget(self.header)
         layout.addWidget(self._scroll_area, stretch=1)
         layout.addWidget(self.footer)
-        layout.addWidget(self.key_frames)
 
     def _apply_layer_and_head(self) -> None:
         self._view_state.set_layer_and_head(self.layer.currentData(), self.head.currentData())
@@ -81,12 +89,15 @@ class InspectorPage(QWidget):
     def _refresh(self) -> None:
         self.alpha.show_heatmaps(self._make_heatmaps(), self._empty_text())
         self._scroll_to_selected_word()
-        for label, text in ((self.header, self._header_text()), (self.footer, self._footer_text())):
+        for label, text in (
+            (self.header, self._header_text()),
+            (self.explanation, self._explanation_text()),
+            (self.footer, self._footer_text()),
+        ):
             label.setText(text)
             label.setVisible(bool(text))
         if self._is_expanded:
             self._show_layers_and_heads()
-        self._show_key_frames()
 
     def _make_heatmaps(self) -> list[Heatmap]:
         view_state = self._view_state
@@ -95,7 +106,6 @@ class InspectorPage(QWidget):
         show_titles = len(view_state.matrices) > 1 or any(
             trace.result.run.is_trial or UNTRAINED_SUFFIX in trace.result.title for trace in traces
         )
-        subdued = not self._is_expanded and not self._actions.is_checked("researcher")
         heatmaps = []
         for index, matrix in enumerate(view_state.matrices):
             # The traces share one scale, so only the last of them and a difference have a legend.
@@ -106,7 +116,7 @@ class InspectorPage(QWidget):
                 scale,
                 show_title=show_titles,
                 show_legend=show_legend,
-                subdued=subdued,
+                subdued=self._is_subdued,
                 layer=view_state.layer,
             )
             heatmaps.append(heatmap)
@@ -181,6 +191,25 @@ class InspectorPage(QWidget):
         # An untouched draft's own trace makes up for one missing trace: the teacher-forced one.
         return missing_count > 1
 
+    def _explanation_text(self) -> str:
+        """Say what each row means, and why a row of drops is not there."""
+        matrices = self._view_state.matrices
+        modalities = {modality for matrix in matrices for modality in matrix.drops}
+        if not matrices or (self._is_subdued and not modalities):
+            return ""
+        lines = explain_rows(matrices)
+        controller = self._controller
+        if controller.missing or controller.without_drops:
+            shortcut = self._actions.shortcut_hint("trace")
+            lines.append(
+                f"Press {shortcut} to see how far each word's probability falls without the "
+                "picture or the sound."
+            )
+        elif modalities:
+            lacking = MODALITIES.keys() - modalities - set(model_inputs(controller.model_info))
+            lines += [f"This model has no {name} input, and so no {name} drop." for name in lacking]
+        return "\n".join(lines)
+
     def _footer_text(self) -> str:
         """Describe the selected word or, if there is none and there is room, the models."""
         if self._view_state.cursor is not None:
@@ -199,27 +228,6 @@ class InspectorPage(QWidget):
         heads = {f"Head {head}": head for head in range(view_state.head_count)}
         _fill_combo_box(self.layer, {"All layers": None, **layers}, current=view_state.layer)
         _fill_combo_box(self.head, {"All heads": None, **heads}, current=view_state.head)
-
-    def _show_key_frames(self) -> None:
-        selection = self._view_state.attention_selection
-        selected_trace = self._view_state.selected_trace
-        video = self._document.video
-        if (
-            not self._is_expanded
-            or selection is None
-            or selected_trace is None
-            or video is None
-            or video.path is None
-            or video.id in self._document.missing_ids
-        ):
-            self.key_frames.clear()
-            return
-        result, detail = selected_trace
-        patches = time_series.patch_attention(detail, selection)
-        if patches is None:
-            self.key_frames.clear()
-        else:
-            self.key_frames.show_patches(video.path, result.draft.trace.key_frames_us, patches)
 
 
 def _combo_box(accessible_name: str, min_characters: int) -> QComboBox:

@@ -36,7 +36,12 @@ from dvcapp.ui.inference.job_queue import JobQueue
 from dvcapp.ui.inspector.comparison import ModelComparison
 from dvcapp.ui.project.document import Document
 from dvcapp.workflows.models import ModelSelection
-from dvcapp.workflows.research.trials import check_inference_options, check_tracing, request_trial
+from dvcapp.workflows.research.trials import (
+    check_tracing,
+    inputs_to_drop,
+    request_trial,
+    resolve_inference_options,
+)
 
 _MAX_EVENTS_IN_LANES = 400  # around the selected one
 
@@ -88,6 +93,7 @@ class TraceController(QObject):
         self.traces: list[DisplayedTrace] = []
         self.untraced: list[TracedDraft] = []  # captions by models that have no α
         self.missing: list[tuple[ModelInfo, Trial]] = []
+        self.without_drops: list[tuple[ModelInfo, Trial]] = []  # stored, but not with their drops
         self.segment: Segment | None = None  # the span and the reference captions being inspected
         self._selection: tuple[str | None, str | None] | None = None  # ids of the video and event
         self._draft_trace: TracedDraft | None = None  # of the selected event's own draft
@@ -152,14 +158,14 @@ class TraceController(QObject):
             for model in self._comparison.side_by_side:
                 check_tracing(model.info)
             check_tracing(self.model_info)
-        check_inference_options(self.model_info, experiment.ablation)
-        self.experiment = experiment
+        ablation = resolve_inference_options(self.model_info, experiment.ablation)
+        self.experiment = replace(experiment, ablation=ablation)
         self._refresh()
         if experiment != Experiment():
             self.trace_missing()
 
     def trace_missing(self) -> None:
-        """Queue a job, ahead of any others, for each trace in `missing`.
+        """Queue a job, ahead of any others, for each trace in `missing` and `without_drops`.
 
         Raises `UserError` if the model cannot be traced.
         """
@@ -168,7 +174,7 @@ class TraceController(QObject):
             return
         if not self._is_comparing:
             check_tracing(self.model_info)
-        for model_info, trial in list(self.missing):
+        for model_info, trial in [*self.missing, *self.without_drops]:
             request = request_trial(
                 document.video,
                 self._find_model(model_info),
@@ -177,6 +183,7 @@ class TraceController(QObject):
                 trial.options,
                 trial.text,
                 self._prompt_context_for(model_info),
+                drops=model_info.supports_tracing,
             )
             task = request.pending_task(document.project_settings, document.runs)
             if task is not None:
@@ -186,7 +193,7 @@ class TraceController(QObject):
             update = self._updated_model(self._draft_trace)
         if update is not None:
             document.announced.emit(update.update_notice)
-        elif self.missing:
+        elif self.missing or self.without_drops:
             document.announced.emit("Running the model to trace this event…")
         else:
             document.announced.emit("The traces of this event are already up to date.")
@@ -278,6 +285,7 @@ class TraceController(QObject):
             self._draft_trace = _find_draft_trace(event, self._document.runs)
         self.traces = []
         self.missing = []
+        self.without_drops = []
         self.segment = self._current_segment()
         if self.segment is not None:
             self._add_wanted_traces(self.segment)
@@ -320,7 +328,7 @@ class TraceController(QObject):
         else:
             texts = dict.fromkeys(text for text in (caption, forced_text) if text)
             wanted = [_WantedTrace(self.model_info, options, text) for text in texts]
-        if _has_ablation(experiment.ablation):
+        if experiment.ablation.has_intervention:
             ablated = replace(experiment.ablation, beams=options.beams)
             wanted.append(_WantedTrace(self.model_info, ablated, forced_text))
         return wanted
@@ -333,10 +341,7 @@ class TraceController(QObject):
             context = self._context_spans(segment)
         for model_info, options, forced_text in wanted_traces:
             trial = Trial(spans=(segment.span,), context=context, options=options, text=forced_text)
-            prompt_context = self._prompt_context_for(model_info)
-            result = find_trial_result(
-                self._document.runs, model_info, trial, segment.span, prompt_context
-            )
+            result = self._find_result(model_info, trial)
             if result is not None:
                 self.traces.append(DisplayedTrace(result))
                 continue
@@ -345,6 +350,21 @@ class TraceController(QObject):
                 stand_in = self._find_stand_in(model_info, trial)
                 if stand_in is not None:
                     self.traces.append(stand_in)
+
+    def _find_result(self, model_info: ModelInfo, trial: Trial) -> TracedDraft | None:
+        """Return a trial's stored result, and list the trial in `without_drops` if it has none."""
+        runs = self._document.runs
+        [span] = trial.spans
+        prompt_context = self._prompt_context_for(model_info)
+        result = find_trial_result(runs, model_info, trial, span, prompt_context)
+        drops = inputs_to_drop(model_info, trial.options) if model_info.supports_tracing else ()
+        if result is None or result.has_drops or not drops:
+            return result
+        with_drops = replace(trial, drops=drops)
+        earlier = find_trial_result(runs, model_info, with_drops, span, prompt_context)
+        if earlier is None:
+            self.without_drops.append((model_info, trial))
+        return earlier or result
 
     def _add_draft_trace(self, segment: Segment) -> None:
         """Put the draft's own trace first, unless a teacher-forced one shows the same thing."""
@@ -426,10 +446,6 @@ def _is_stale(result: TracedDraft, span: Span, caption: str | None) -> bool:
     return result.draft.span != span or result.draft.text != caption
 
 
-def _has_ablation(options: InferenceOptions) -> bool:
-    return bool(options.off or options.mute)
-
-
 def _is_plainly_forced(result: TracedDraft, caption: str | None) -> bool:
     """Say whether a trace teacher-forces this caption, without any ablation."""
-    return result.forced_text == caption and not _has_ablation(result.options)
+    return result.forced_text == caption and not result.options.has_intervention

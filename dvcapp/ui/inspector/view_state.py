@@ -1,11 +1,11 @@
 """How the traces are being viewed: their colour scale, and the selected word, layer and head."""
 
-import math
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 
+from dvcapp.core.time import Span
 from dvcapp.core.traces import time_series
 from dvcapp.core.traces.attention import TraceDetail
 from dvcapp.core.traces.heatmaps import (
@@ -16,7 +16,7 @@ from dvcapp.core.traces.heatmaps import (
     colour_scale,
     compare_matrices,
 )
-from dvcapp.core.traces.time_series import AttentionSelection
+from dvcapp.core.traces.time_series import AttentionSelection, KeyFrameAttention
 from dvcapp.core.traces.trials import TracedDraft
 from dvcapp.ui.inspector.comparison import ModelComparison
 from dvcapp.ui.inspector.trace_controller import TraceController
@@ -49,7 +49,7 @@ class TraceViewState(QObject):
         self.cursor: WordCursor | None = None
         self.layer: str | None = None  # None stands for all layers
         self.head: int | None = None  # None stands for all attention heads
-        self._draft_ids: list[str] = []
+        self._captions: list[tuple[Span, tuple[str, ...]]] = []
         controller.changed.connect(self._refresh)
         stretch_action.toggled.connect(self.changed)
 
@@ -98,6 +98,18 @@ class TraceViewState(QObject):
             head=self.head if has_head else None,
         )
 
+    @property
+    def key_frame_attention(self) -> KeyFrameAttention | None:
+        """The selected word's attention within the key frames, if its trace has any."""
+        selection = self.attention_selection
+        if selection is None or self.selected_trace is None:
+            return None
+        result, detail = self.selected_trace
+        patches = time_series.patch_attention(detail, selection)
+        if patches is None or patches[0].size == 1:
+            return None
+        return KeyFrameAttention(selection.word.text, result.draft.trace.key_frames_us, patches)
+
     def scale(self, matrix: AlphaMatrix) -> ColourScale:
         """Return a matrix's colour scale. All traces share one, and a difference has its own."""
         if matrix.trace is None:
@@ -139,7 +151,7 @@ class TraceViewState(QObject):
         self.set_layer_and_head(self.layer, next_head if next_head < self.head_count else None)
 
     def describe_selected_word(self) -> str:
-        """Return the selected word's exact α, its probability and the runner-up tokens."""
+        """Return the selected word's exact α, its probability and drops, and the runners-up."""
         if self.cursor is None:
             return ""
         matrix = self.matrices[self.cursor.matrix_index]
@@ -147,7 +159,7 @@ class TraceViewState(QObject):
         alphas = self._describe_alphas(dict(zip(matrix.layers, word.alphas, strict=True)))
         if matrix.trace is None or self.selected_trace is None:
             return f"For “{word.text}”, α differs by {alphas}."
-        probability = math.prod(matrix.trace.probabilities[word.token_slice])
+        probability = matrix.probabilities[self.cursor.word_index]
         sentences = [f"“{word.text}” has α {alphas}."]
         token_indices = range(word.first_token, word.first_token + word.token_count)
         if any(index in token_indices for index in matrix.trace.unknown):
@@ -156,6 +168,8 @@ class TraceViewState(QObject):
             )
         else:
             sentences.append(f"Its probability is {probability:.3g}.")
+        for modality, drops in matrix.drops.items():
+            sentences.append(f"Its {modality} drop is {drops[self.cursor.word_index]:+.2f}.")
         _, detail = self.selected_trace
         if word.first_token < len(detail.runners_up):
             runners_up = ", ".join(
@@ -186,11 +200,14 @@ class TraceViewState(QObject):
             title = trace.result.title
             if draft.id in scores:
                 title += f": CIDEr {scores[draft.id]:.1f}"
-            matrices.append(alpha_matrix(draft, title, stale=trace.stale))
+            # The detail of an ordinary draft has no drops, and is not worth reading here.
+            detail = self._controller.detail(trace.result) if trace.result.has_drops else None
+            matrices.append(alpha_matrix(draft, title, stale=trace.stale, detail=detail))
         self.matrices = compare_matrices(drafts, matrices)
-        draft_ids = [draft.id for draft in drafts]
-        if draft_ids != self._draft_ids:
-            self._draft_ids = draft_ids
+        # The selected word stays if a caption is only traced again, as it is for its drops.
+        captions = [(draft.span, draft.trace.tokens) for draft in drafts]
+        if captions != self._captions:
+            self._captions = captions
             self.cursor = None
         if self.layer is not None and traces and self.layer not in self.layers:
             self.layer = None

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Signal
 from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from dvcapp.core.traces.heatmaps import alpha_explanation
+from dvcapp.core.traces.heatmaps import PROBABILITY_LABEL, drop_label, explain_rows
 from dvcapp.ui.widgets import theme
 from dvcapp.ui.widgets.factory import CENTRED_AND_WRAPPED, plain_tooltip
 from dvcapp.ui.widgets.heatmap import Heatmap
@@ -75,7 +75,7 @@ class AlphaPanel(QWidget):
         indices = self._word_at(event.position())
         if indices is None:
             matrices = [heatmap.matrix for heatmap in self.heatmaps]
-            self.setToolTip(plain_tooltip(alpha_explanation(matrices)))
+            self.setToolTip(plain_tooltip(*explain_rows(matrices)))
         else:
             heatmap_index, word_index = indices
             self.setToolTip(_word_tooltip(self.heatmaps[heatmap_index], word_index))
@@ -118,5 +118,10 @@ def _word_tooltip(heatmap: Heatmap, word_index: int) -> str:
         for layer, alpha in zip(heatmap.layers, word.alphas, strict=True)
     ]
     if word.token_count > 1:
-        lines.append(f"Each value is the mean over this word's {word.token_count} tokens.")
+        lines.append(f"Each α is the mean over this word's {word.token_count} tokens.")
+    matrix = heatmap.matrix
+    if matrix.trace is not None:
+        lines.append(f"{PROBABILITY_LABEL}: {matrix.probabilities[word_index]:.3g}")
+    for modality, drops in matrix.drops.items():
+        lines.append(f"{drop_label(modality)}: {drops[word_index]:+.3f}")
     return plain_tooltip(*lines)

@@ -1,8 +1,10 @@
-"""The widget that paints the video, with subtitles or an α heatmap over it."""
+"""The widget that paints the video, with subtitles, α or attention over it."""
 
 import math
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
@@ -34,6 +36,7 @@ _LABEL_GAP_PX = 7
 _MAX_ZOOM = 8.0
 _ZOOM_PER_NOTCH = 1.25
 _WHEEL_DELTA_PER_NOTCH = 120
+_MAX_SHADE = 0.8  # the opacity of the black over a patch that gets no attention
 _CENTRE = QPointF(0.5, 0.5)
 
 
@@ -56,6 +59,8 @@ class VideoView(QWidget):
         self.notice = ""
         self.overlay: Heatmap | None = None
         self.subtitles: Sequence[str] = ()
+        self.attention: NDArray[np.float32] | None = None
+        self.attention_label = ""
         self.zoom = 1.0
         self._centre = _CENTRE  # the point of the frame, from 0 to 1, in the middle of the view
         self._native_size = QSize()
@@ -80,6 +85,12 @@ class VideoView(QWidget):
 
     def show_overlay(self, heatmap: Heatmap | None) -> None:
         self.overlay = heatmap
+        self.update()
+
+    def show_attention(self, patches: NDArray[np.float32] | None, label: str) -> None:
+        """Darken each patch of the frame, [rows, columns], the further its value is below 1."""
+        self.attention = patches
+        self.attention_label = label
         self.update()
 
     def show_subtitles(self, texts: Sequence[str]) -> None:
@@ -143,8 +154,12 @@ class VideoView(QWidget):
                 painter.drawText(rect, CENTRED_AND_WRAPPED, self.notice)
                 return
             self._paint_frame(painter)
+            if self.attention is not None:
+                self._paint_attention(painter, self.attention)
             if self._is_preview:
                 self._paint_label(painter, _PREVIEW_LABEL, bottom=4 * _MARGIN_PX)
+            elif self.attention_label:
+                self._paint_attention_label(painter)
             elif self.zoom > 1:
                 label = f"{self.zoom:.0%}. Double-click for the whole picture"
                 self._paint_label(painter, label, bottom=4 * _MARGIN_PX)
@@ -205,6 +220,25 @@ class VideoView(QWidget):
         top_left = QPointF(spare.width() // 2, spare.height() // 2)
         target = QRectF(top_left / pixel_ratio, QSizeF(frame_size) / pixel_ratio)
         painter.drawImage(target, self.image)
+
+    def _paint_attention(self, painter: QPainter, patches: NDArray[np.float32]) -> None:
+        """The patches keep sharp edges, since the model's attention is no finer than they are."""
+        shades = QImage(patches.shape[1], patches.shape[0], QImage.Format.Format_ARGB32)
+        for (row, column), value in np.ndenumerate(patches):
+            shade = QColor.fromRgbF(0, 0, 0, _MAX_SHADE * (1 - float(value)))
+            shades.setPixelColor(column, row, shade)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
+        painter.drawImage(self.frame_rect(), shades)
+
+    def _paint_attention_label(self, painter: QPainter) -> None:
+        metrics = painter.fontMetrics()
+        width = self.width() - 2 * _LABEL_MARGIN_PX
+        lines = [
+            metrics.elidedText(line, Qt.TextElideMode.ElideRight, width)
+            for line in self.attention_label.splitlines()
+        ]
+        bottom = _MARGIN_PX + len(lines) * metrics.lineSpacing()
+        self._paint_label(painter, "\n".join(lines), bottom)
 
     def _paint_subtitles(self, painter: QPainter) -> None:
         min_size_px = self.fontMetrics().height() - 2

@@ -9,7 +9,7 @@ from PySide6.QtGui import QBrush, QPainter
 
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
-from dvcapp.core.traces.heatmaps import ColourScale, short_layer_names
+from dvcapp.core.traces.heatmaps import ColourScale
 from dvcapp.core.traces.time_series import SOURCE_LABELS, TimeSeries
 from dvcapp.ui.timeline.lane import LaneViewport
 from dvcapp.ui.timeline.titled_rows import TitledRowsLane, small_font
@@ -54,10 +54,7 @@ class AlphaLane(TitledRowsLane):
         self.scale = ColourScale(low=-1, high=1, name="")
         self.legend = ""
 
-    def show_series(
-        self, entries: Sequence[AlphaSeries], layers: Sequence[str], scale: ColourScale, legend: str
-    ) -> None:
-        """Show these series. A row's title is the part of its name that differs among `layers`."""
+    def show_series(self, entries: Sequence[AlphaSeries], scale: ColourScale, legend: str) -> None:
         rows: dict[_RowKey, list[AlphaSeries]] = {}
         for entry in entries:
             key = _RowKey(entry.series.is_derived, entry.series.name)
@@ -70,7 +67,7 @@ class AlphaLane(TitledRowsLane):
         if any(entry.is_stale for entry in entries):
             sentences.append(_STALE_NOTE)
         self.legend = " ".join(sentences)
-        titles = self._row_titles(layers)
+        titles = [f"{'Derived α' if key.is_derived else 'α'} {key.layer}" for key in self.rows]
         if legend:
             titles.append("")  # the legend's own row
         self.show_titles(titles)
@@ -96,15 +93,6 @@ class AlphaLane(TitledRowsLane):
                 for span, alpha in _values_at(series, time_us):
                     tooltip = plain_tooltip(f"{series.name}, {span}: {quantity} = {alpha:.4f}")
         self.setToolTip(tooltip)
-
-    def _row_titles(self, layers: Sequence[str]) -> list[str]:
-        names = list(dict.fromkeys([*layers, *(key.layer for key in self.rows)]))
-        short_names = dict(zip(names, short_layer_names(names), strict=True))
-        titles = []
-        for key in self.rows:
-            quantity = "Derived α" if key.is_derived else "α"
-            titles.append(f"{quantity} {short_names[key.layer]}")
-        return titles
 
     def _draw_legend(self, painter: QPainter, viewport: LaneViewport) -> None:
         painter.setFont(small_font())

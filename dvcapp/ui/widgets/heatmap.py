@@ -1,17 +1,18 @@
 """Painting the α of a caption's words, as a grid of layers or as a tint behind each word."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from statistics import fmean
+from typing import NamedTuple
 
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QLinearGradient, QPainter, QPen
 
 from dvcapp.core.models.model_info import MEASURED_LABEL
-from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, short_layer_names
+from dvcapp.core.traces.heatmaps import PROBABILITY_LABEL, AlphaMatrix, ColourScale, drop_label
+from dvcapp.core.traces.layers import axis_labels
 from dvcapp.ui.widgets import theme
 
 _ALIGN_CENTRE = Qt.AlignmentFlag.AlignCenter
@@ -26,19 +27,22 @@ _GRADIENT_STOPS = 16
 _SUBDUED_OPACITY = 0.3
 _STALE_NOTE = "Stale: the event was edited after this trace."
 _COLOUR_BAR = ""  # stands for the colour bar among the texts of a legend
+_EVIDENCE_GAP_PX = 3  # sets the rows of probabilities and drops apart from α
+_FULL_COLOUR_DROP = 5.0  # the input makes the word about 150 times as likely
+_MIN_SHOWN_PROBABILITY = 0.005  # any less would be written as 0.00
+
+
+class _EvidenceRow(NamedTuple):
+    """A row under α. It has a text for each word, and a strength from -1 to 1 for its colour."""
+
+    label: str
+    texts: list[str]
+    strengths: list[float]
 
 
 def alpha_colour(scale: ColourScale, alpha: float) -> QColor:
     """Return the colour of an α value on this scale."""
     return _colour_at(scale.normalize(alpha), is_diverging=scale.is_diverging)
-
-
-def layer_labels(layers: Sequence[str]) -> list[str]:
-    """Return a short label for each layer, such as "Layer 24" for "decoder.24.visual"."""
-    names = short_layer_names(layers)
-    if len(layers) == 1:  # there is no other name to tell it from, so its number alone will do
-        names = [part for part in layers[0].split(".") if part.isdigit()][:1] or names
-    return [f"Layer {name}" if name[:1].isdigit() else name for name in names]
 
 
 def paint_colour_bar(painter: QPainter, rect: QRectF, scale: ColourScale) -> None:
@@ -56,6 +60,7 @@ class Heatmap:
 
     The words wrap to any width. This is not a widget: it paints with whatever painter it is given.
     Many layers are drawn as stripes, under one row of values: those of `layer`, or else the means.
+    Under α come the rows of evidence: each word's probability, and its drops if they are known.
     """
 
     def __init__(
@@ -68,7 +73,11 @@ class Heatmap:
         subdued: bool = False,
         layer: str | None = None,
     ) -> None:
-        """With `subdued`, the cells are only tinted, so that they do not draw the eye."""
+        """With `subdued`, the cells are only tinted, so that they do not draw the eye.
+
+        The rows of evidence are then left out too, unless the user has asked for the drops.
+        """
+        self._evidence = _evidence_rows(matrix) if matrix.drops or not subdued else []
         self._is_subdued = subdued
         self.matrix = matrix
         self.scale = scale
@@ -76,21 +85,26 @@ class Heatmap:
         self.layers = matrix.layers
         self.stale = matrix.is_stale
         self.selected_word: int | None = None
-        self._row_labels = layer_labels(matrix.layers)
+        self._row_labels = list(matrix.layers)
         self._layer_index = matrix.layers.index(layer) if layer in matrix.layers else None
         self._stripe_labels: list[str] = []
         self._stripes_height = 0
         if matrix.is_striped:
-            self._stripe_labels = self._row_labels
+            self._stripe_labels = axis_labels(matrix.layers)
             self._stripes_height = max(_STRIPE_PX * len(matrix.layers), _MIN_STRIPES_PX)
             index = self._layer_index
-            self._row_labels = ["Mean" if index is None else self._stripe_labels[index]]
+            self._row_labels = ["Mean" if index is None else matrix.layers[index]]
         self._title = matrix.title if show_title else ""
         self._legend_label = ""
         if show_legend:
             self._legend_label = "Difference in α" if matrix.trace is None else "α by layer"
             if matrix.trace is not None and matrix.is_measured and not show_title:
                 self._legend_label += f" ({MEASURED_LABEL})"  # a title says so itself
+
+    @property
+    def row_labels(self) -> list[str]:
+        """The label of each row of numbers, from the top."""
+        return [*self._row_labels, *(row.label for row in self._evidence)]
 
     def colour(self, alpha: float) -> QColor:
         return alpha_colour(self.scale, alpha)
@@ -110,10 +124,12 @@ class Heatmap:
 
     def word_rects(self, metrics: QFontMetricsF, width: float) -> list[QRectF]:
         """Return the rectangle of each word and its values, on as many lines as the width needs."""
-        labels = [*self._row_labels, *self._stripe_labels[-1:]]
+        labels = [*self.row_labels, *self._stripe_labels[-1:]]
         label_widths = [metrics.horizontalAdvance(text) + _PADDING_PX for text in labels]
         left = max(label_widths, default=0)
-        height = (1 + len(self._row_labels)) * _row_height(metrics) + self._stripes_height
+        height = self._alpha_height(metrics)
+        if self._evidence:
+            height += _EVIDENCE_GAP_PX + len(self._evidence) * _row_height(metrics)
         word_widths = self._word_widths(metrics)
         x = left
         y = _row_height(metrics) if self._title else 0.0
@@ -146,10 +162,12 @@ class Heatmap:
         painter.setPen(colours.blue)
         painter.drawText(QRectF(0, 0, width, _row_height(metrics)), _ALIGN_LEFT, title)
         for index, rect in enumerate(rects):
-            self._paint_word(painter, index, rect, colours)
+            alpha_rect = QRectF(rect.x(), rect.y(), rect.width(), self._alpha_height(metrics))
+            self._paint_word(painter, index, alpha_rect, colours)
+            self._paint_evidence(painter, index, alpha_rect, colours)
             starts_line = rect.x() == rects[0].x()
             if starts_line:
-                self._paint_row_labels(painter, rect, colours)
+                self._paint_row_labels(painter, alpha_rect, colours)
         if self.selected_word is not None:
             painter.setPen(QPen(colours.text, 2))
             painter.drawRect(rects[self.selected_word])
@@ -162,12 +180,18 @@ class Heatmap:
                 painter.setPen(colours.amber if text == _STALE_NOTE else colours.muted)
                 painter.drawText(rect, _ALIGN_LEFT, text)
 
+    def _alpha_height(self, metrics: QFontMetricsF) -> float:
+        """Return the height of a word together with its α values."""
+        return (1 + len(self._row_labels)) * _row_height(metrics) + self._stripes_height
+
     def _word_widths(self, metrics: QFontMetricsF) -> list[float]:
-        value_width = metrics.horizontalAdvance("-0.00") if self._row_labels else 0.0
-        return [
-            max(metrics.horizontalAdvance(word.text), value_width) + _PADDING_PX
-            for word in self.words
-        ]
+        widths = []
+        for index, word in enumerate(self.words):
+            texts = [word.text, *(row.texts[index] for row in self._evidence)]
+            if self._row_labels:
+                texts.append("-0.00")
+            widths.append(max(map(metrics.horizontalAdvance, texts)) + _PADDING_PX)
+        return widths
 
     def _paint_word(
         self, painter: QPainter, index: int, rect: QRectF, colours: theme.ThemeColours
@@ -195,6 +219,18 @@ class Heatmap:
             cell.translate(0, row_height)
             _paint_cell(painter, cell, self._cell_colour(alpha, colours), f"{alpha:.2f}")
 
+    def _paint_evidence(
+        self, painter: QPainter, index: int, alpha_rect: QRectF, colours: theme.ThemeColours
+    ) -> None:
+        row_height = _row_height(QFontMetricsF(painter.font()))
+        top = alpha_rect.bottom() + _EVIDENCE_GAP_PX
+        cell = QRectF(alpha_rect.x(), top, alpha_rect.width(), row_height)
+        for row in self._evidence:
+            strength = row.strengths[index]
+            hue = colours.blue if strength >= 0 else colours.amber
+            _paint_cell(painter, cell, _blend(colours.base, hue, abs(strength)), row.texts[index])
+            cell.translate(0, row_height)
+
     def _cell_colour(self, alpha: float, colours: theme.ThemeColours) -> QColor:
         colour = self.colour(alpha)
         return _blend(colours.base, colour, _SUBDUED_OPACITY) if self._is_subdued else colour
@@ -202,7 +238,7 @@ class Heatmap:
     def _paint_row_labels(
         self, painter: QPainter, first_word: QRectF, colours: theme.ThemeColours
     ) -> None:
-        """Name the layers, to the left of the first word of a line."""
+        """Name the rows, to the left of the first word of a line."""
         row_height = (first_word.height() - self._stripes_height) / (1 + len(self._row_labels))
         painter.setPen(colours.muted)
         for row, label in enumerate(self._row_labels, start=1):
@@ -213,6 +249,10 @@ class Heatmap:
             rect = QRectF(0, top, first_word.x(), self._stripes_height)
             painter.drawText(rect, Qt.AlignmentFlag.AlignTop, self._stripe_labels[0])
             painter.drawText(rect, Qt.AlignmentFlag.AlignBottom, self._stripe_labels[-1])
+        top = first_word.bottom() + _EVIDENCE_GAP_PX
+        for number, evidence in enumerate(self._evidence):
+            rect = QRectF(0, top + number * row_height, first_word.x(), row_height)
+            painter.drawText(rect, _ALIGN_LEFT, evidence.label)
 
     def _legend_rects(self, metrics: QFontMetricsF, width: float) -> dict[str, QRectF]:
         """Return the legend's texts with their rectangles, which wrap below the words."""
@@ -250,8 +290,9 @@ class TintedCaption(Heatmap):
         super().__init__(matrix, scale)
         self._tint_index = matrix.layers.index(layer) if layer in matrix.layers else -1
         self._row_labels = self._stripe_labels = []
+        self._evidence = []
         self._stripes_height = 0
-        self._legend_label = f"α in {layer_labels(matrix.layers)[self._tint_index]}"
+        self._legend_label = f"α in {matrix.layers[self._tint_index]}"
         if matrix.is_measured:
             self._legend_label += f" ({MEASURED_LABEL})"
 
@@ -260,6 +301,22 @@ class TintedCaption(Heatmap):
     ) -> None:
         word = self.words[index]
         _paint_cell(painter, rect, self.colour(word.alphas[self._tint_index]), word.text)
+
+
+def _evidence_rows(matrix: AlphaMatrix) -> list[_EvidenceRow]:
+    probabilities = matrix.probabilities
+    if not probabilities:
+        return []
+    texts = [
+        f"{value:.2f}" if value >= _MIN_SHOWN_PROBABILITY else f"{value:.0e}".replace("e-0", "e-")
+        for value in probabilities
+    ]
+    rows = [_EvidenceRow(PROBABILITY_LABEL, texts, probabilities)]
+    for modality, drops in matrix.drops.items():
+        strengths = [min(max(drop / _FULL_COLOUR_DROP, -1), 1) for drop in drops]
+        texts = [f"{drop:+z.1f}" for drop in drops]
+        rows.append(_EvidenceRow(drop_label(modality), texts, strengths))
+    return rows
 
 
 def _colour_at(fraction: float, *, is_diverging: bool) -> QColor:

@@ -14,7 +14,7 @@ from dvcapp.core.models.model_info import UNTRAINED_SUFFIX, ModelInfo
 from dvcapp.core.statistics import mean_with_interval
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
-from dvcapp.core.traces.heatmaps import short_layer_names
+from dvcapp.core.traces.layers import axis_labels, matching_layers
 from dvcapp.core.traces.segments import Segment, comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, traced_drafts
 from dvcapp.scoring.score_table import ScoreTable
@@ -43,7 +43,11 @@ class ModelVariant:
     def key(self) -> str:
         """The text that identifies this variant. Figure recipes store it."""
         beams = self.options.beams if self.options.beams else self.info.beams
-        return " ".join((self.info.key, str(beams), *self.options.off, *self.options.mute))
+        parts = [self.info.key, str(beams), *self.options.off, *self.options.mute]
+        other_interventions = str(replace(self.options, off=(), mute=()))
+        if other_interventions:
+            parts.append(other_interventions)
+        return " ".join(parts)
 
     def matches_any(self, names: Sequence[str]) -> bool:
         """Return whether `names` holds this variant's key, or its model's hash or name."""
@@ -269,11 +273,9 @@ def mean_alpha(result: TracedDraft, layer_name: str | None = None) -> float | No
 def named_layers(
     result: TracedDraft, layer_name: str | None = None
 ) -> list[tuple[str, LayerTrace]]:
-    """Return a caption's layers with their short names: all, or the one that has either name."""
+    """Return a caption's layers with their labels on an axis: all, or those that fit a name."""
     layers = result.draft.trace.layers
-    short_names = short_layer_names([layer.name for layer in layers])
-    return [
-        (short_name, layer)
-        for short_name, layer in zip(short_names, layers, strict=True)
-        if layer_name in (None, short_name, layer.name)
-    ]
+    names = [layer.name for layer in layers]
+    wanted = names if layer_name is None else matching_layers(layer_name, names)
+    labelled = zip(axis_labels(names), layers, strict=True)
+    return [(label, layer) for label, layer in labelled if layer.name in wanted]

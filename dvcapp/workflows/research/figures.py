@@ -23,6 +23,7 @@ from dvcapp.core.traces.heatmaps import (
     colour_scale,
     compare_matrices,
 )
+from dvcapp.core.traces.layers import matching_layers
 from dvcapp.core.traces.segments import comparison_segments
 from dvcapp.core.traces.strip import StripRow, VideoStrip
 from dvcapp.core.traces.trials import TracedDraft, find_traced_draft
@@ -249,6 +250,8 @@ def _word_attention(
     detail = project.runs.load_detail(result.draft.id)
     word_count = len(matrix.words) if detail.attention_maps else 0
     _check_available(spec, "attention for word", spec.word, range(word_count))
+    word = matrix.words[spec.word]
+    spec = _with_full_layer_name(spec, matrix.layers)
     _check_available(spec, "layer", spec.layer, matrix.layers)
     layers_with_maps = [attention.layer for attention in detail.attention_maps]
     if spec.layer not in (None, *layers_with_maps):
@@ -260,12 +263,20 @@ def _word_attention(
             _check_available(spec, "attention in layer", spec.layer, layers_with_maps)
     _check_available(spec, "head", spec.head, range(time_series.head_count(detail)))
 
-    selection = time_series.AttentionSelection(matrix.words[spec.word], spec.layer, spec.head)
+    selection = time_series.AttentionSelection(word, spec.layer, spec.head)
     return _WordAttention(
         title=f"{time_series.describe_selection(selection, detail)}; {result.title}",
         series=time_series.attention_series(detail, selection),
         patches=time_series.patch_attention(detail, selection),
     )
+
+
+def _with_full_layer_name(spec: FigureSpec, names: Sequence[str]) -> FigureSpec:
+    found = [] if spec.layer is None else matching_layers(spec.layer, names)
+    if len(found) > 1:
+        cause = f'"{spec.layer}" fits several layers of its trace'
+        raise UserError(spec.video, cause, f"Choose among: {', '.join(found)}")
+    return replace(spec, layer=found[0]) if found else spec
 
 
 def _check_available(

@@ -174,7 +174,7 @@ def _alpha_against_margin(table: ComparisonTable, layer: str | None) -> Chart:
     for row in table.rows:
         results_by_setting = defaultdict(list)
         for variant, result in zip(table.variants, row.results, strict=True):
-            is_ablated = bool(variant.options.off or variant.options.mute)
+            is_ablated = variant.options.has_intervention
             has_layer = layer is None or bool(named_layers(result, layer))
             if variant.info.margins and has_layer and not is_ablated:
                 setting = (variant.info.variant_label, fmean(variant.info.margins))

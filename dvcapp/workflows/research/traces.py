@@ -17,7 +17,13 @@ def trace_to_dict(result: TracedDraft, detail: TraceDetail, *, attention: bool) 
     """
     draft = result.draft
     trace = draft.trace
+    options = result.options
     start, end = draft.span.seconds
+    layers = {
+        each.name: {"name": each.name, "alpha": np.array(each.alpha)} for each in trace.layers
+    }
+    for vectors in detail.vectors:
+        layers[vectors.layer] |= {"x": vectors.x, "y": vectors.y, "z": vectors.z}
     record = {
         "start": start,
         "end": end,
@@ -25,11 +31,16 @@ def trace_to_dict(result: TracedDraft, detail: TraceDetail, *, attention: bool) 
         "model": result.run.model,
         "prompt": result.run.provenance.get("prompt"),
         "forced": result.forced_text is not None,
-        "off": list(result.options.off),
-        "mute": list(result.options.mute),
+        "off": list(options.off),
+        "mute": list(options.mute),
+        "knock_out": [[layer, head] for layer, head in options.knock_out],
+        "fix_alpha": dict(options.fix_alpha),
+        "mask": [list(span.exact_seconds) for span in options.mask],
+        "shuffle": options.shuffle,
         "tokens": list(trace.tokens),
-        "layers": [{"name": layer.name, "alpha": np.array(layer.alpha)} for layer in trace.layers],
+        "layers": list(layers.values()),
         "probabilities": np.array(trace.probabilities),
+        "drops": {modality: np.array(values) for modality, values in detail.drops.items()},
         "runners_up": [list(alternatives) for alternatives in detail.runners_up],
         "unknown": list(trace.unknown),
         "score": draft.score,

@@ -5,6 +5,7 @@ results are stored in the project, so each trial is computed once, but they are 
 drafts to review.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,9 @@ from dvcapp.core.annotation.records import Run, Video, normalize_whitespace
 from dvcapp.core.errors import UserError
 from dvcapp.core.models.model_info import RAW_FRAMES, ModelInfo
 from dvcapp.core.time import Span
+from dvcapp.core.traces.layers import matching_layers
 from dvcapp.core.traces.trials import (
+    ALL_LAYERS,
     MODALITIES,
     InferenceOptions,
     TracedDraft,
@@ -68,6 +71,9 @@ class TrialRequest:
             context=self.trial.all_spans,
             tokens=self._generated_tokens(runs),
         )
+        if trial.drops and wanted.speech and "sound" not in (*trial.drops, *trial.options.mute):
+            # A model without sound features still gets the sound as a transcript.
+            trial = replace(trial, drops=(*trial.drops, "sound"))
         return DraftTask.for_trial(settings, self.video, self.model, trial, prompt_context)
 
     def _generated_tokens(self, runs: Sequence[Run]) -> tuple[str, ...]:
@@ -93,14 +99,17 @@ def request_trial(
     options: InferenceOptions,
     text: str | None = None,
     prompt_context: PromptContext | None = None,
+    *,
+    drops: bool = False,
 ) -> TrialRequest:
     """Return a request to caption `spans`, or to trace `text` on them with teacher forcing.
 
     `context` holds all the segments of the video, since a recurrent model first reads the earlier
     ones. `prompt_context` replaces the project's, so that a draft can be traced as it was made.
+    With `drops`, each token is scored again without each of the model's inputs.
     Raises `UserError` if the model cannot run the trial.
     """
-    check_inference_options(model.info, options)
+    options = resolve_inference_options(model.info, options)
     if text is not None:
         check_tracing(model.info)
         text = normalize_whitespace(text)
@@ -108,6 +117,9 @@ def request_trial(
     for span in spans:
         _check_span(video, span)
     trial = Trial(spans=tuple(spans), context=tuple(context), options=options, text=text)
+    if drops:
+        check_tracing(model.info)
+        trial = replace(trial, drops=inputs_to_drop(model.info, options))
     if prompt_context is not None:
         prompt_context = supported_part(model.backend, prompt_context)
     return TrialRequest(video, model, trial, prompt_context)
@@ -135,23 +147,70 @@ def check_tracing(model: ModelInfo) -> None:
         raise UserError(model.name, cause, "Choose a built-in model, or a checkpoint.")
 
 
-def check_inference_options(model: ModelInfo, options: InferenceOptions) -> None:
-    """Raise `UserError` if an ablation names a layer or a modality that the model lacks."""
-    if options.off or options.mute:
-        check_tracing(model)
-    unknown_layers = [layer for layer in options.off if layer not in model.layers]
-    if unknown_layers:
-        if model.layers:
-            remedy = f"Choose among: {', '.join(model.layers)}"
-        else:
-            remedy = "Choose a model with PAM."
-        raise UserError(model.name, f'it has no PAM in "{unknown_layers[0]}"', remedy)
+def resolve_inference_options(model: ModelInfo, options: InferenceOptions) -> InferenceOptions:
+    """Return the options with the full names of the model's layers.
 
-    inputs = [name for name, modality in MODALITIES.items() if modality in model.features]
+    A number stands for every layer that has it. Raises `UserError` if an intervention needs a
+    layer or an input that the model lacks.
+    """
+    if not options.has_intervention:
+        return options
+    check_tracing(model)
+    _check_inputs(model, options)
+    if options.fix_alpha and model.variant == "aoa":
+        cause = "Attention on Attention makes no use of α, so it cannot be fixed"
+        raise UserError(model.name, cause, "Choose a model with PAM.")
+
+    off = {name for text in options.off for name in _pam_layers(model, text)}
+    fix_alpha = {
+        (name, alpha) for text, alpha in options.fix_alpha for name in _pam_layers(model, text)
+    }
+    for name, count in Counter([*off, *(name for name, _ in fix_alpha)]).items():
+        if count > 1:
+            remedy = "Either switch its PAM off, or fix its α at one value."
+            raise UserError(model.name, f"{name} is given two values of α", remedy)
+    knock_out = set()
+    for text, head in options.knock_out:
+        # A layer without PAM has heads too, but only the model process knows of such layers.
+        names = matching_layers(text, model.layers) or [text]
+        knock_out |= {(name, head) for name in names}
+    return replace(
+        options,
+        off=tuple(sorted(off)),
+        fix_alpha=tuple(sorted(fix_alpha)),
+        knock_out=tuple(sorted(knock_out)),
+    )
+
+
+def model_inputs(model: ModelInfo) -> list[str]:
+    """Return which of "picture" and "sound" a model reads features of."""
+    return sorted(name for name, modality in MODALITIES.items() if modality in model.features)
+
+
+def inputs_to_drop(model: ModelInfo, options: InferenceOptions) -> tuple[str, ...]:
+    """Return the inputs for which a trial can measure drops: those that it does not mute."""
+    return tuple(name for name in model_inputs(model) if name not in options.mute)
+
+
+def _pam_layers(model: ModelInfo, text: str) -> list[str]:
+    names = list(model.layers) if text == ALL_LAYERS else matching_layers(text, model.layers)
+    if names:
+        return names
+    cause = "it has no PAM" if text == ALL_LAYERS else f'it has no PAM in "{text}"'
+    if model.layers:
+        raise UserError(model.name, cause, f"Choose among: {', '.join(model.layers)}")
+    raise UserError(model.name, cause, "Choose a model with PAM.")
+
+
+def _check_inputs(model: ModelInfo, options: InferenceOptions) -> None:
+    inputs = model_inputs(model)
     unknown_inputs = [name for name in options.mute if name not in inputs]
     if unknown_inputs:
         cause = f"it has no {unknown_inputs[0]} input"
         raise UserError(model.name, cause, f"Mute its {' or '.join(inputs)} instead.")
+    if (options.mask or options.shuffle is not None) and "picture" not in inputs:
+        cause = "it has no picture input, and so no frames to mask or shuffle"
+        raise UserError(model.name, cause, "Mute its sound instead.")
 
 
 def check_comparable(models: Sequence[ModelSelection]) -> None:

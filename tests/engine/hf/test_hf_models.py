@@ -340,7 +340,8 @@ def scripted(captioner, text):
     script = captioner.model.tokenizer.encode(text) + captioner.reply_format.end_ids[:1]
 
     def write_next(_module, _args, output):
-        output.logits[..., script.pop(0)] += 100
+        if script:  # any later passes are the model's own
+            output.logits[..., script.pop(0)] += 100
 
     return captioner.model.network.register_forward_hook(write_next)
 
@@ -385,6 +386,48 @@ def test_forcing_a_drafts_own_tokens_gives_its_trace_again(captioner_of, video):
     assert resplit.trace.tokens == split != draft.trace.tokens
     [muted] = trace(captioner, video, text=draft.text, options=InferenceOptions(mute=("picture",)))
     assert muted.trace.layers != draft.trace.layers
+
+
+@every_family
+def test_a_head_of_a_model_without_pam_is_knocked_out_for_one_trial(family, captioner_of, video):
+    captioner = captioner_of(family)
+
+    def vectors(*knock_out):
+        options = InferenceOptions(knock_out=knock_out)
+        [draft] = trace(captioner, video, text="red", options=options, vectors=True)
+        return unpack_detail(draft.detail).vectors
+
+    whole = vectors()
+    number = [each.layer for each in whole if each.layer.endswith(".attention")][-1].split(".")[1]
+    heads = range(captioner.model.text_config.num_attention_heads)
+    for before, after in zip(whole, vectors(*((number, head) for head in heads)), strict=True):
+        if before.layer == f"decoder.{number}.attention":
+            assert np.array_equal(before.y, after.y)
+            assert np.abs(after.x).max() == 0 < np.abs(before.x).max()
+    with pytest.raises(ModelError, match='no layer "99"'):
+        vectors(("99", 0))
+    assert np.array_equal(vectors()[-1].z, whole[-1].z)
+
+
+def test_frames_that_share_their_tokens_are_masked_and_shuffled_together(captioner_of, video):
+    captioner = captioner_of("qwen3_5")
+    with context_of(video, PromptContext(frames_per_event=4)) as context:
+        event = captioner.read_event(context, span(0, 12))  # red, green, green and blue
+
+    def changed(**options):
+        return captioner.prompts.change_frames(event, InferenceOptions(**options)).frames
+
+    assert np.array_equal(changed(shuffle=0), [*event.frames[2:], *event.frames[:2]])
+    assert [frame.any() for frame in changed(mask=(span(0, 2),))] == [False, False, True, True]
+
+
+def test_a_generated_caption_gets_a_drop_for_each_token(folder_of, video):
+    model = select(f"hf:{folder_of('qwen3_5')}")
+    worker = Worker()
+    job = TrialJob(video, model.captioner, CPU, Trial(SPANS[:1], drops=("picture",)), TWO_FRAMES)
+    with scripted(worker._pipeline_for(job, NullReporter()).captioner, "Frame red"):
+        [draft] = run(job, worker)[Draft]
+    assert len(unpack_detail(draft.detail).drops["picture"]) == len(draft.trace.tokens) > 0
 
 
 @pytest.mark.parametrize(("max_weights", "shape"), [(480, (6, 10)), (200, (3, 5)), (1, (1, 1))])

@@ -227,6 +227,30 @@ def test_teacher_forcing_gives_the_trace_again_and_ablations_change_it(pipeline,
     assert "".join(trace("A piñata: 猫!").tokens) == "A piñata: 猫!"
 
 
+def test_the_picture_drop_tells_a_seen_word_from_another_with_the_same_alpha(pipeline, media):
+    def second_word(text, **options):
+        trial = Trial((BIRD,), (), InferenceOptions(**options), text, drops=("picture",))
+        [draft] = pipeline.trace(media, trial, NullReporter())
+        return [layer.alpha[1] for layer in draft.trace.layers], unpack_detail(draft.detail).drops
+
+    bird_alphas, bird_drops = second_word("A bird.")
+    truck_alphas, truck_drops = second_word("A truck.")
+    assert bird_alphas == pytest.approx(truck_alphas, abs=1e-5)
+    assert bird_drops["picture"][1] > 1 > 0 > truck_drops["picture"][1]  # measured: 2.4 and -1.9
+
+
+def test_interventions_reach_the_blocks_and_the_frames(pipeline, media):
+    first, last = "decoder.24.visual", "decoder.27.visual"
+    options = InferenceOptions(
+        knock_out=tuple((first, head) for head in range(4)), fix_alpha=((last, 1.0),)
+    )
+    trial = Trial((BIRD,), options=options, text="A bird.", vectors=True)
+    [draft] = pipeline.trace(media, trial, NullReporter())
+    without_heads, fixed = unpack_detail(draft.detail).vectors
+    assert np.ptp(without_heads.x, axis=0).max() < 1e-6  # only the projection's bias is left
+    assert np.array_equal(fixed.z, fixed.y)
+
+
 def test_the_model_info_states_the_real_feature_width(pipeline):
     width = pipeline.captioner.backbone.dinov2.width
     info = ModelSelection.from_names(["fast"], RuntimeConfig()).info

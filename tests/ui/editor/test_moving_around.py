@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QFileDialog, QToolButton
 from dvcapp.ui.panels.video_view import VideoView
 from dvcapp.ui.settings import UserSettings
 from dvcapp.ui.widgets.dock import DockId
-from dvcapp.ui.widgets.heatmap import layer_labels
 
 pytestmark = pytest.mark.usefixtures("scripted_runner")
 
@@ -74,11 +73,6 @@ def test_alpha_is_one_key_away_and_each_layout_is_remembered(window, new_window,
     assert (docks[DockId.DETAILS].isVisible(), docks[DockId.VIDEOS].isVisible()) == (True, False)
     press("Shift+Y")
     assert (docks[DockId.DETAILS].isVisible(), docks[DockId.VIDEOS].isVisible()) == (False, True)
-
-
-def test_layers_are_named_by_their_numbers():
-    assert layer_labels(["decoder.24.visual", "decoder.29.visual"]) == ["Layer 24", "Layer 29"]
-    assert layer_labels(["decoder.24.visual"]) == ["Layer 24"]
 
 
 def test_a_stored_shortcut_outranks_a_new_default(new_window):
