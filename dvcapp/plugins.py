@@ -1,4 +1,4 @@
-"""The tables of commands, annotation formats and captioners, which other packages can extend.
+"""The tables of commands, formats, captioners and networks, which other packages can extend.
 
 Each table maps a name to a "module:attribute" string that is imported on first use. A built-in is
 one line below. Another package declares an entry point in the table's group. Names in a project
@@ -150,3 +150,7 @@ CAPTIONERS = PluginRegistry(
         "hf-pam": "dvcapp.captioners.hf:ADAPTED_BACKEND",
     },
 )
+
+# Networks that train as the papers' do. Those are in `engine/papers/networks.py`, with their own
+# interface. A plug-in's module imports torch, so only the model process loads it.
+NETWORKS = PluginRegistry("dvcapp.networks", {})

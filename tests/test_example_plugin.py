@@ -71,6 +71,7 @@ def test_the_page_shows_the_example_as_it_is():
     page = (DOCS / "extending.md").read_text(encoding="utf-8")
     shown = dict(re.findall(r"\]\(example_plugin/(\S+)\):\n\n```\w+\n(.*?)```", page, re.DOTALL))
     names = "pyproject.toml", "dvcapp_example/colours.py", "dvcapp_example/audacity.py"
+    names += ("dvcapp_example/gru.py",)
     assert shown == {name: (EXAMPLE / name).read_text(encoding="utf-8") for name in names}
 
 
@@ -83,7 +84,7 @@ def test_the_example_imports_only_the_public_api():
             elif isinstance(node, ast.Import):
                 modules.update(alias.name for alias in node.names)
     third_party = {name for name in modules if name.split(".")[0] not in sys.stdlib_module_names}
-    assert third_party == {"dvcapp.api"}
+    assert third_party == {"dvcapp.api", "torch"}
 
 
 def test_every_public_name_is_on_the_api_page():

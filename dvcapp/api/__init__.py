@@ -4,7 +4,8 @@ Only the names in `__all__` are public. Every module of dvcapp, including the ot
 package, is private. See docs/api.md and docs/extending.md.
 
 The database layer and the video decoder are imported when a function needs them, so that importing
-this module stays fast. Qt and torch are never imported here: a model runs in a process of its own.
+this module stays fast. Qt is never imported here, and a model runs in a process of its own. torch
+is imported only when a plug-in's network asks for PAM's names.
 """
 
 import os
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from dvcapp.api.model import CaptionModel
     from dvcapp.api.project import ProjectHandle
 
+    # These come from the engine, which a front end may not import.
+    PamOutput: Any
+    PostAttention: Any
+    modulation_loss: Any
+
 __all__ = [
     "Caption",
     "CaptionContext",
@@ -33,7 +39,9 @@ __all__ = [
     "EventInfo",
     "Format",
     "LoadContext",
+    "PamOutput",
     "ParseContext",
+    "PostAttention",
     "ProjectHandle",
     "Span",
     "UserError",
@@ -41,11 +49,18 @@ __all__ = [
     "WriteContext",
     "events",
     "load_model",
+    "modulation_loss",
     "open_project",
     "traces",
 ]
 
-_DEFERRED_MODULES = {"CaptionModel": "dvcapp.api.model", "ProjectHandle": "dvcapp.api.project"}
+_DEFERRED_MODULES = {
+    "CaptionModel": "dvcapp.api.model",
+    "ProjectHandle": "dvcapp.api.project",
+    "PamOutput": "dvcapp.engine.nn.pam",
+    "PostAttention": "dvcapp.engine.nn.attention",
+    "modulation_loss": "dvcapp.engine.nn.pam",
+}
 
 
 if not TYPE_CHECKING:  # otherwise a type checker would accept any misspelt name

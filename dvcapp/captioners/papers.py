@@ -6,7 +6,12 @@ from typing import Any
 
 from dvcapp.captioners.checkpoints import VARIANTS_WITH_MARGIN, CheckpointBackend, training_recipe
 from dvcapp.core.models import presets
-from dvcapp.core.models.config import PaperModelConfig, PaperTrainingConfig, layer_margins
+from dvcapp.core.models.config import (
+    PLUGIN_PREFIX,
+    PaperModelConfig,
+    PaperTrainingConfig,
+    layer_margins,
+)
 from dvcapp.core.models.model_info import ModelInfo
 from dvcapp.formats.models.checkpoints import PROPOSER
 
@@ -22,13 +27,13 @@ def _describe_header(header: Mapping[str, Any], info: ModelInfo) -> ModelInfo:
     if recipe and config.post_attention in VARIANTS_WITH_MARGIN:
         given_margins = tuple(recipe.get("margins", ()))
         margins = layer_margins(config, PaperTrainingConfig(margins=given_margins))
-    return replace(
-        info,
-        variant=config.post_attention,
-        margins=margins,
-        features=features,
-        layers=_pam_layers(config),
-    )
+    info = replace(info, variant=config.post_attention, margins=margins, features=features)
+    if not config.is_plugin:
+        return replace(info, layers=_pam_layers(config))
+    # Training recorded these facts, so that the plug-in need not be imported to learn them.
+    network = header["training"]["network"]
+    layers = () if config.post_attention == "none" else tuple(map(str, network["layers"]))
+    return replace(info, layers=layers, is_recurrent_plugin=bool(network["is_recurrent"]))
 
 
 def _pam_layers(config: PaperModelConfig) -> tuple[str, ...]:
@@ -52,7 +57,7 @@ BACKEND = CheckpointBackend(
     title="BMT, VTransformer, MART or Transformer-XL",
     load="dvcapp.engine.loading:load_paper_captioner",
     location_help="a checkpoint from `dvcapp train` or `dvcapp convert`",
-    architectures=tuple(name for name in presets.PRESETS if name != PROPOSER),
+    architectures=(*(name for name in presets.PRESETS if name != PROPOSER), PLUGIN_PREFIX),
     describe_header=_describe_header,
     supports_suggestions=True,
     supports_tracing=True,

@@ -15,7 +15,7 @@ from dvcapp.captioners.base import CaptionerBackend
 from dvcapp.captioners.checkpoints import CheckpointBackend
 from dvcapp.core.errors import ModelError, UserError, error_summary
 from dvcapp.core.models.model_info import ModelInfo, ModelRef
-from dvcapp.formats.models.checkpoints import REMEDY, read_header
+from dvcapp.formats.models.checkpoints import REMEDY, architecture_of, read_header
 from dvcapp.system import paths
 
 PLUGIN_REMEDY = "Update the package that provides it, or choose another model."
@@ -60,14 +60,14 @@ def resolve_model(text: str) -> Path | ModelRef:
     if not location:
         raise ModelError(text, "this captioner needs a location", remedy)
     checkpoint = _resolve_checkpoint(location)
-    if read_header(checkpoint)["architecture"] not in backend.architectures:
+    if architecture_of(read_header(checkpoint)) not in backend.architectures:
         raise ModelError(checkpoint, f"it is not a checkpoint of {backend.title}", remedy)
     return checkpoint
 
 
 def checkpoint_ref(checkpoint: Path) -> ModelRef:
     """Return the model in a checkpoint. A file may come from anyone, so no plug-in is asked."""
-    architecture = read_header(checkpoint)["architecture"]
+    architecture = architecture_of(read_header(checkpoint))
     for name in plugins.CAPTIONERS.built_in:
         backend = get_backend(name)
         if isinstance(backend, CheckpointBackend) and architecture in backend.architectures:

@@ -36,7 +36,7 @@ class StridedFeatures:
     rows: NDArray[np.float32]  # [n, width]
     stride_us: int  # 0 if there is one row per event instead
     duration_us: int
-    origin: Literal["extracted", "published", "silence"]
+    origin: Literal["extracted", "published", "custom", "silence"]
 
 
 def row_indices_during(

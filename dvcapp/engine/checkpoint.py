@@ -104,7 +104,14 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
 
 def save_tensors(tensors: Mapping[str, Tensor], header: Mapping[str, Any], path: Path) -> None:
     """Write a safetensors file atomically, with `header` and a checksum in its metadata."""
-    cpu_tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    cpu_tensors = {}
+    storages = set()
+    for name, tensor in tensors.items():
+        cpu_tensor = tensor.detach().cpu().contiguous()
+        storage = cpu_tensor.untyped_storage().data_ptr()
+        # Tied weights share their memory, which safetensors refuses.
+        cpu_tensors[name] = cpu_tensor.clone() if storage in storages else cpu_tensor
+        storages.add(storage)
     metadata = {"dvcapp": json.dumps(integrity.with_checksum(header, cpu_tensors))}
     with atomic_write(path) as temporary_path:
         temporary_path.write_bytes(save(cpu_tensors, metadata=metadata))

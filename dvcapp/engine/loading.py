@@ -17,7 +17,7 @@ from dvcapp.engine.checkpoint import AdapterConfig, load_checkpoint, load_weight
 from dvcapp.engine.extractors.model_features import ModelFeatures
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.papers.captioner import PaperCaptioner
-from dvcapp.engine.papers.networks import CAPTION_NETWORKS
+from dvcapp.engine.papers.networks import caption_network_class
 from dvcapp.engine.papers.proposal_generator import ProposalGenerator
 from dvcapp.engine.papers.proposer import LearnedProposer
 from dvcapp.engine.proposers.change_points import proposer_config
@@ -74,15 +74,14 @@ def load_smolvlm_captioner(context: EngineLoadContext) -> SmolVLMCaptioner:
 
 
 def load_paper_captioner(context: EngineLoadContext) -> PaperCaptioner:
-    """Load a checkpoint of BMT, VTransformer or MART."""
+    """Load a checkpoint of one of the papers' captioners, or of a plug-in's network."""
     path = Path(context.location)
     checkpoint = load_checkpoint(path)
     config = checkpoint.settings
     assert isinstance(config, PaperModelConfig)
-    if config.architecture not in CAPTION_NETWORKS:
+    if config.architecture == PROPOSER:
         raise ModelError(path, "it proposes events, and writes no captions", REMEDY)
-    network_class = CAPTION_NETWORKS[config.architecture]
-    network = network_class(config, len(checkpoint.vocabulary))
+    network = caption_network_class(config)(config, len(checkpoint.vocabulary))
     load_weights_strict(network, checkpoint.tensors, path)
     vocabulary = Vocabulary(checkpoint.vocabulary, network.special_tokens)
     provider = context.feature_provider

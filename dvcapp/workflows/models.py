@@ -12,11 +12,14 @@ from dvcapp.captioners.checkpoints import CheckpointBackend
 from dvcapp.core.annotation.records import Run
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.models.config import PLUGIN_PREFIX
 from dvcapp.core.models.model_info import ModelInfo, ModelRef
 from dvcapp.core.models.server import EXAMPLE_URL, SERVER_BACKEND, ServerConfig
 from dvcapp.formats.models.checkpoints import PROPOSER, read_header
 from dvcapp.system import hub_models, paths, trusted_paths
 from dvcapp.system.files import file_sha256
+
+_CHOOSE_REMEDY = "Choose a model in the window, or name one with --model."
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,26 @@ class ModelSelection:
         """
         _trust_feature_paths(runtime)
         captioner, proposer = _captioner_and_proposer(names)
-        return cls._select(captioner, proposer, runtime)
+        model = cls._select(captioner, proposer, runtime)
+        if model.info.architecture.startswith(PLUGIN_PREFIX):
+            trusted_paths.trust_path(Path(captioner.location))
+        return model
 
     @classmethod
     def from_checkpoint(
         cls, checkpoint: Path, runtime: RuntimeConfig, proposer: Path | None = None
     ) -> Self:
-        """Select the captioner in a checkpoint file. This never loads a plug-in."""
-        return cls._select(registry.checkpoint_ref(checkpoint.absolute()), proposer, runtime)
+        """Select the captioner in a checkpoint file.
+
+        Running a plug-in's network imports the plug-in, so its checkpoint raises `UserError`
+        unless the user has chosen it before.
+        """
+        model = cls._select(registry.checkpoint_ref(checkpoint.absolute()), proposer, runtime)
+        is_plugin = model.info.architecture.startswith(PLUGIN_PREFIX)
+        if is_plugin and not trusted_paths.is_trusted(checkpoint):
+            cause = "its network comes from a plug-in, which is loaded only once you choose it"
+            raise UserError(checkpoint, cause, _CHOOSE_REMEDY)
+        return model
 
     @classmethod
     def _select(cls, captioner: ModelRef, proposer: Path | None, runtime: RuntimeConfig) -> Self:
@@ -77,7 +92,6 @@ class ModelSelection:
         and its `hf:` model only if that needs no download.
         """
         info = ModelInfo.from_run(run)
-        remedy = "Choose a model in the window, or name one with --model."
         if info.identity is not None:
             hf_model = _hf_model_if_here(run, runtime)
             if hf_model is not None:
@@ -85,7 +99,7 @@ class ModelSelection:
                 if model.sha256 == info.sha256:
                     return model
             cause = "this captioner is loaded only when you choose it, and not by a project"
-            raise UserError(run.model, cause, remedy)
+            raise UserError(run.model, cause, _CHOOSE_REMEDY)
         _trust_feature_paths(runtime)
         recorded_paths = run.provenance.get("paths")
         if not isinstance(recorded_paths, dict):
@@ -111,7 +125,7 @@ class ModelSelection:
             cause = "the checkpoint that wrote this draft is gone or changed"
         else:
             cause = "its drafts were imported"
-        raise UserError(run.model, cause, remedy)
+        raise UserError(run.model, cause, _CHOOSE_REMEDY)
 
     def is_update_of(self, provenance: Mapping[str, object]) -> bool:
         """Return whether this is a built-in model, and a run was made by another version of it."""

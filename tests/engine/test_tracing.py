@@ -187,8 +187,8 @@ def test_transformer_xl_drafts_and_traces_with_its_memory(project, toy_video, tm
     pipeline = CaptionPipeline(model.captioner, model.runtime, NullReporter())
     media = probe(toy_video)
 
-    def force(context, text, tokens=()):
-        trial = Trial(SPANS[2:], context, text=text, tokens=tokens)
+    def force(context, text, tokens=(), **options):
+        trial = Trial(SPANS[2:], context, InferenceOptions(**options), text=text, tokens=tokens)
         return next(pipeline.trace(media, trial, NullReporter()))
 
     *_, draft = pipeline.caption(media, SPANS, NullReporter())
@@ -197,6 +197,11 @@ def test_transformer_xl_drafts_and_traces_with_its_memory(project, toy_video, tm
         forced = force(context, draft.text, draft.trace.tokens)
         alpha = forced.trace.layers[1].alpha
         assert (alpha == pytest.approx(draft.trace.layers[1].alpha, abs=1e-5)) == is_same
+
+    without_head = force(SPANS, draft.text, draft.trace.tokens, knock_out=(("1", 0),))
+    first, second = without_head.trace.layers
+    assert second.alpha != pytest.approx(draft.trace.layers[1].alpha, abs=1e-5)
+    assert first.alpha == pytest.approx(draft.trace.layers[0].alpha, abs=1e-5)
 
     # This caption has more tokens than the network has text slots.
     detail = unpack_detail(force(SPANS, "A red box hums" + " and clicks" * 5).detail)

@@ -7,12 +7,14 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
+from dvcapp import plugins
 from dvcapp.cli import options
 from dvcapp.cli.printing import print_warning
 from dvcapp.cli.terminal import run_job
 from dvcapp.cli.training import finetune
 from dvcapp.core.dataset import TrainingData
 from dvcapp.core.jobs import TrainAdapterJob, TrainPaperModelJob
+from dvcapp.core.models.config import PLUGIN_PREFIX
 from dvcapp.core.models.presets import PRESETS, RECIPES_WITH_GLOVE, configure_preset
 from dvcapp.formats.models.checkpoints import PROPOSER
 from dvcapp.system.paths import BUILT_IN_MODELS
@@ -70,7 +72,7 @@ def train(
         str | None,
         Option(
             help="Train a new model with this recipe instead of fine-tuning. "
-            f"Choose among {', '.join(_RECIPES)}."
+            f"Choose among {', '.join(_RECIPES)}, or plugin:NAME for a plug-in's network."
         ),
     ] = None,
     model: Annotated[
@@ -108,10 +110,17 @@ def train(
     videos: options.VideoFolderOption = None,
     visual: Annotated[
         str | None,
-        Option(help="The recipe's visual features: dinov2, i3d, app-mot, coot or none."),
+        Option(
+            help="The recipe's visual features: dinov2, i3d, app-mot, coot, none, or a name for "
+            "your own, which need --features and --set visual_stride=SECONDS."
+        ),
     ] = None,
     audio: Annotated[
-        str | None, Option(help="The recipe's audio features: whisper, vggish or none.")
+        str | None,
+        Option(
+            help="The recipe's audio features: whisper, vggish, none, or a name for your own, "
+            "which need --features and --set audio_stride=SECONDS."
+        ),
     ] = None,
     post_attention: Annotated[
         str | None,
@@ -169,7 +178,9 @@ def train(
     )
 
     if recipe is not None and recipe not in _RECIPES:
-        raise BadParameter(f"choose a recipe among {', '.join(_RECIPES)}")
+        plugin_recipes = [PLUGIN_PREFIX + name for name in plugins.NETWORKS.installed]
+        if recipe not in plugin_recipes:
+            raise BadParameter(f"choose a recipe among {', '.join((*_RECIPES, *plugin_recipes))}")
     source = data.check()
     _check_recipe_options(recipe, clips=clips, glove=glove, encoder=encoder, overrides=overrides)
     if model and recipe:
@@ -231,7 +242,7 @@ def _check_recipe_options(
             f"the recipe {recipe} trains on --clips; to fine-tune on other data, "
             f"use --model {recipe} instead"
         )
-    if overrides and recipe not in PRESETS:
+    if overrides and (recipe is None or recipe in BUILT_IN_MODELS):
         raise BadParameter(
             "only the papers' recipes can be changed; "
             f"choose one of {', '.join(PRESETS)} with --recipe"

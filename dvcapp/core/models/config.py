@@ -6,12 +6,12 @@ Field names are stored in checkpoints, and users give them to `--set`, so they m
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-Architecture = Literal[
-    "bmt", "bmt-proposer", "vtransformer", "mart", "transformer-xl", "transformer-xlrg"
-]
+from dvcapp.core.features import FEATURE_KINDS
+
 PostAttentionKind = Literal["none", "aoa", "pam", "dm", "qm", "km"]
 Modality = Literal["audio", "visual"]
 
+PLUGIN_PREFIX = "plugin:"  # begins the recipe and the architecture of a plug-in's network
 XL_ARCHITECTURES = "transformer-xl", "transformer-xlrg"
 # These read an event's video and text as one sequence of slots, and remember earlier events.
 RECURRENT_ARCHITECTURES = "mart", *XL_ARCHITECTURES
@@ -26,9 +26,10 @@ _MART_QM_MARGIN = 0.2
 class PaperModelConfig:
     """A network's architecture, input features and decoding. docs/papers.md explains each field."""
 
-    architecture: Architecture = "mart"
-    audio: Literal["none", "vggish", "whisper"] = "none"
-    visual: Literal["none", "i3d", "dinov2", "app-mot", "coot"] = "app-mot"
+    architecture: str = "mart"  # the name of a preset, or "plugin:NAME"
+    # Each is "none", one of `FEATURE_KINDS`, or the name of the user's own features.
+    audio: str = "none"
+    visual: str = "app-mot"
     audio_width: int = 128
     visual_width: int = 3072
     post_attention: PostAttentionKind = "none"
@@ -45,9 +46,10 @@ class PaperModelConfig:
     encoder_attention: Literal["bimodal", "self"] = "bimodal"
     encoder_post_attention: bool = False
     beams: int = 1
-    # The remaining fields configure BMT's proposal generator. Times are in seconds.
+    # The seconds from one row of features to the next. App+Mot and COOT do not use them.
     audio_stride: float = 0.96
     visual_stride: float = 2.56
+    # The remaining fields configure BMT's proposal generator. Times are in seconds.
     audio_kernels: tuple[int, ...] = (5, 13, 23, 35, 51, 69, 91, 121, 161, 211)
     visual_kernels: tuple[int, ...] = (1, 5, 9, 13, 19, 25, 35, 45, 61, 79)
     audio_anchors: tuple[float, ...] = ()
@@ -70,10 +72,20 @@ class PaperModelConfig:
         return f"Design({values})"
 
     @property
+    def is_plugin(self) -> bool:
+        """Whether the network comes from another package."""
+        return self.architecture.startswith(PLUGIN_PREFIX)
+
+    @property
     def features(self) -> dict[Modality, str]:
         """The kind of features for each modality that the model reads."""
         kinds: dict[Modality, str] = {"audio": self.audio, "visual": self.visual}
         return {modality: kind for modality, kind in kinds.items() if kind != "none"}
+
+    @property
+    def custom_modalities(self) -> list[Modality]:
+        """The modalities for which the model reads the user's own features."""
+        return [modality for modality, kind in self.features.items() if kind not in FEATURE_KINDS]
 
     def width_of(self, modality: Modality) -> int:
         """Return the width of a modality's feature vectors."""

@@ -71,6 +71,7 @@ class ModelInfo:
     layers: tuple[str, ...] = ()  # the names of the layers whose PAM can be switched off
     identity: str | None = None  # the backend's own text for a model that has no checkpoint
     supports_tracing: bool = True  # recorded here, since reading a project loads no backend
+    is_recurrent_plugin: bool = False  # whether it is a plug-in's network that has a memory
 
     @classmethod
     def from_run(cls, run: Run) -> Self:
@@ -90,6 +91,8 @@ class ModelInfo:
         if self.identity is None:  # a checkpoint is recorded as the first release recorded it
             del card["identity"]
             del card["supports_tracing"]
+        if not self.is_recurrent_plugin:
+            del card["is_recurrent_plugin"]
         return card
 
     @property
@@ -100,7 +103,7 @@ class ModelInfo:
     @property
     def has_memory(self) -> bool:
         """Whether a caption depends on the segments before it, as it does in MART."""
-        return self.architecture in RECURRENT_ARCHITECTURES
+        return self.architecture in RECURRENT_ARCHITECTURES or self.is_recurrent_plugin
 
     @property
     def variant_label(self) -> str:

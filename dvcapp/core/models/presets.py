@@ -1,14 +1,18 @@
 """The configurations that the papers use, and validated overrides of their fields by name."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+from dvcapp.core.features import AUDIO_FEATURE_KINDS, FEATURE_KINDS
 from dvcapp.core.models.config import (
+    PLUGIN_PREFIX,
     RECURRENT_ARCHITECTURES,
     XL_ARCHITECTURES,
+    Modality,
     PaperModelConfig,
     PaperTrainingConfig,
     layer_margins,
@@ -58,10 +62,16 @@ PRESETS: dict[str, tuple[PaperModelConfig, PaperTrainingConfig]] = {
 }
 RECIPES_WITH_GLOVE = ("bmt", *RECURRENT_ARCHITECTURES)
 
-_MAX_WIDTH = 16_384
+MAX_WIDTH = 16_384
 _MAX_LAYERS_OR_BEAMS = 64
 _MIN_SLOTS = 3  # two special tokens, and one word or row of features
 _MAX_QUOTED_CHARS = 40
+_MIN_STRIDE_S = 0.001
+_FEATURE_NAME = re.compile(r"\w[\w.+-]{0,39}")  # it becomes a part of file names
+_BUILT_IN_FEATURES: dict[Modality, tuple[str, ...]] = {
+    "audio": AUDIO_FEATURE_KINDS,
+    "visual": tuple(kind for kind in FEATURE_KINDS if kind not in AUDIO_FEATURE_KINDS),
+}
 
 _INTEGERS_THAT_MAY_BE_ZERO = {"max_events", "seed"}
 _FRACTIONS = {"dropout", "smoothing", "average", "warm_up"}  # from 0 to under 1
@@ -76,7 +86,7 @@ _DERIVED_FIELDS = {
     "architecture",
     "threshold",
     "frozen_words",
-    *_for_both_modalities("width", "stride"),
+    *_for_both_modalities("width"),
 }
 _PROPOSER_FIELDS = {
     "window",
@@ -109,9 +119,10 @@ def configure_preset(
 ) -> tuple[PaperModelConfig, PaperTrainingConfig]:
     """Return a preset's two configurations with a user's overrides applied.
 
-    Raises `ValueError` with a message for the user if a name or a value is not valid.
+    `preset` may also be "plugin:NAME". Raises `ValueError` with a message for the user if a name
+    or a value is not valid.
     """
-    model, training = PRESETS[preset]
+    model, training = _defaults_of(preset)
     _check_override_names(preset, overrides)
     if overrides.get("visual") == "coot":
         # COOT has one row per event, and MART adds a special token on each side of it.
@@ -119,6 +130,7 @@ def configure_preset(
     model = apply_overrides(model, _overrides_for(model, overrides))
     training = apply_overrides(training, _overrides_for(training, overrides))
     validate_config(model)
+    _check_stride_overrides(model, overrides)
     if len(layer_margins(model, training)) != model.layers:
         raise ValueError(f"margins needs one value, or one for each of {model.layers} layers")
     return model, training
@@ -142,16 +154,20 @@ def apply_overrides(config: ConfigT, overrides: Mapping[str, object]) -> ConfigT
 def validate_config(config: PaperModelConfig) -> None:
     """Raise `ValueError` if no network can be built from this configuration."""
     architecture = config.architecture
+    if architecture not in PRESETS and not config.is_plugin:
+        raise ValueError(f"the architecture {architecture[:_MAX_QUOTED_CHARS]} is unknown")
     if not config.features:
         raise ValueError("audio and visual cannot both be none")
-    if not architecture.startswith("bmt") and config.audio != "none":
+    can_read_sound = architecture.startswith("bmt") or config.is_plugin
+    if not can_read_sound and config.audio != "none":
         raise ValueError(f"{architecture} reads no sound, so audio must be none")
+    _validate_features(config)
     if config.width % config.heads != 0:
         raise ValueError("width must be a multiple of heads")
     if max(config.layers, config.beams) > _MAX_LAYERS_OR_BEAMS:
         raise ValueError(f"layers and beams must be at most {_MAX_LAYERS_OR_BEAMS}")
-    if any(isinstance(value, int) and value > _MAX_WIDTH for value in vars(config).values()):
-        raise ValueError(f"widths and slots must be at most {_MAX_WIDTH:,}")
+    if any(isinstance(value, int) and value > MAX_WIDTH for value in vars(config).values()):
+        raise ValueError(f"widths and slots must be at most {MAX_WIDTH:,}")
     if config.text_slots < _MIN_SLOTS:
         raise ValueError(f"text_slots must be at least {_MIN_SLOTS}")
     if architecture in RECURRENT_ARCHITECTURES and config.video_slots < _MIN_SLOTS:
@@ -170,9 +186,44 @@ def validate_config(config: PaperModelConfig) -> None:
         raise ValueError("window, strides and anchors must be above 0")
 
 
+def _defaults_of(preset: str) -> tuple[PaperModelConfig, PaperTrainingConfig]:
+    if preset.startswith(PLUGIN_PREFIX):
+        return PaperModelConfig(architecture=preset), PaperTrainingConfig()
+    return PRESETS[preset]
+
+
+def _validate_features(config: PaperModelConfig) -> None:
+    for modality, kind in config.features.items():
+        is_of_other_modality = kind in FEATURE_KINDS and kind not in _BUILT_IN_FEATURES[modality]
+        if is_of_other_modality or not _FEATURE_NAME.fullmatch(kind):
+            choices = ", ".join(("none", *_BUILT_IN_FEATURES[modality]))
+            expected = f"one of {choices}, or a one-word name for your own features"
+            raise _invalid_value(modality, kind, expected)
+    if config.audio == config.visual:
+        raise ValueError("the audio and the visual features need different names")
+    if any(config.stride_of(modality) < _MIN_STRIDE_S for modality in config.custom_modalities):
+        raise ValueError(f"a stride must be at least {_MIN_STRIDE_S} seconds")
+
+
+def _check_stride_overrides(config: PaperModelConfig, overrides: Mapping[str, object]) -> None:
+    """Require a stride for the user's own features, and refuse one for any others."""
+    for modality, built_in in _BUILT_IN_FEATURES.items():
+        setting = f"{modality}_stride"
+        is_custom = modality in config.custom_modalities
+        if is_custom and setting not in overrides:
+            raise ValueError(
+                f"the built-in {modality} features are {', '.join(built_in)}; if "
+                f"{config.features[modality]} is the name of your own, give the seconds between "
+                f"their rows, as in --set {setting}=0.5"
+            )
+        if setting in overrides and not is_custom:
+            raise ValueError(f"{setting} is only for your own features, so name them as {modality}")
+
+
 def _check_override_names(preset: str, overrides: Mapping[str, object]) -> None:
-    model, training = PRESETS[preset]
-    allowed = {*vars(model), *vars(training)} - _DERIVED_FIELDS - _UNUSED_FIELDS[preset]
+    model, training = _defaults_of(preset)
+    unused = _PROPOSER_FIELDS | _BMT_FIELDS if model.is_plugin else _UNUSED_FIELDS[preset]
+    allowed = {*vars(model), *vars(training)} - _DERIVED_FIELDS - unused
     unknown = sorted(overrides.keys() - allowed)
     if not unknown:
         return
@@ -197,6 +248,8 @@ def _parse_value(name: str, value: object, field_type: Any) -> Any:
             items = [item for item in text.split(",") if item]
         item_type = get_args(field_type)[0]
         return tuple(_parse_value(name, item, item_type) for item in items)
+    if field_type is str:  # names that users choose keep their case, as their files do
+        return text if text in ("none", *FEATURE_KINDS) else str(value).strip()
     if field_type is bool:
         return _parse_choice(name, text, ("true", "false")) == "true"
     if get_origin(field_type) is Literal:

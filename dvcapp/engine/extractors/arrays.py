@@ -67,6 +67,8 @@ def as_feature_rows(values: Any, path: Path) -> NDArray[np.float32]:
     rows = np.asarray(values, np.float32)
     if rows.size == 0:
         return np.zeros((0, 0), np.float32)
+    if rows.ndim > 2 and rows[0].squeeze().ndim == 1:  # such as a CNN's pooled [rows, width, 1, 1]
+        rows = rows.reshape(len(rows), -1)
     if rows.ndim != 2:
         cause = f"its shape is {rows.shape}, and not rows by channels"
         raise UserError(path, cause, BAD_FEATURES_REMEDY)

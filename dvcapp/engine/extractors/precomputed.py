@@ -23,7 +23,7 @@ from dvcapp.engine.extractors.arrays import (
 from dvcapp.formats.text_io import read_json
 
 FORMAT_ATTRIBUTE = "dvcapp-features"  # marks dvcapp's HDF5 files, and holds their format version
-_HDF5_SUFFIXES = (".h5", ".hdf5")
+HDF5_SUFFIXES = (".h5", ".hdf5")
 # For each kind of features, the sets of .npy files that can hold them, by what follows the video's
 # name in each file's name. The first set that is present is used.
 _NPY_LAYOUTS: dict[str, list[tuple[str, ...]]] = {
@@ -52,24 +52,36 @@ class PrecomputedFeatures:
         self._files_by_name: dict[str, Path] = {}  # of several with one name, the first
         self._hdf5_files: list[Path] = []
         csv_files = []
+        vggish_files = []
         for path in list_files(search_paths):
             self._files_by_name.setdefault(path.name, path)
-            if path.suffix.lower() in _HDF5_SUFFIXES:
+            if path.suffix.lower() in HDF5_SUFFIXES:
                 self._hdf5_files.append(path)
             elif path.suffix.lower() == ".csv":
                 csv_files.append(path)
+            elif path.suffix == ".npy" and is_in_vggish_folder(path):
+                vggish_files.append(path)
+        for path in vggish_files:  # the folder says what the file's name does not
+            self._files_by_name.setdefault(f"{path.stem}_vggish.npy", path)
         self._app_mot_strides = AppMotStrides(csv_files)
 
     def read(
-        self, kind: str, video: VideoSource, reporter: ProgressReporter
+        self, kind: str, video: VideoSource, reporter: ProgressReporter, *, needs_name: bool = False
     ) -> StridedFeatures | None:
-        """Return a video's features, or None. Raises `UserError` if they exist but are unusable."""
+        """Return a video's features, or None. Raises `UserError` if they exist but are unusable.
+
+        With `needs_name`, a plain ID.npy is not taken for VGGish, since it may hold other features.
+        """
+        layouts = _NPY_LAYOUTS.get(kind, [])
+        if needs_name:
+            layouts = [endings for endings in layouts if all(endings)]
         for name in name_variants(video.name):
             features = self._read_dvcapp_file(kind, name)
             if features is None and kind == "coot":
                 features = self._read_coot(name, video)
             if features is None:
-                features = self._read_npy_files(kind, name, video, reporter)
+                paths = self._find_npy_files(layouts, name, video)
+                features = self._read_npy_files(kind, name, paths, video, reporter)
             if features is not None:
                 return features
         return None
@@ -91,9 +103,13 @@ class PrecomputedFeatures:
         return None
 
     def _read_npy_files(
-        self, kind: str, name: str, video: VideoSource, reporter: ProgressReporter
+        self,
+        kind: str,
+        name: str,
+        paths: Sequence[Path],
+        video: VideoSource,
+        reporter: ProgressReporter,
     ) -> StridedFeatures | None:
-        paths = self._find_npy_files(kind, name, video)
         if not paths:
             return None
         rows = _combine_npy_files(kind, paths)
@@ -105,9 +121,11 @@ class PrecomputedFeatures:
             rows=rows, stride_us=stride_us, duration_us=video.duration_us, origin="published"
         )
 
-    def _find_npy_files(self, kind: str, name: str, video: VideoSource) -> list[Path]:
+    def _find_npy_files(
+        self, layouts: Sequence[tuple[str, ...]], name: str, video: VideoSource
+    ) -> list[Path]:
         """Return the one or two files that hold a video's features, or none."""
-        for endings in _NPY_LAYOUTS.get(kind, ()):
+        for endings in layouts:
             paths = []
             missing_names = []
             for ending in endings:
@@ -182,6 +200,11 @@ def list_files(search_paths: Sequence[Path]) -> list[Path]:
         else:
             files.append(path)
     return files
+
+
+def is_in_vggish_folder(path: Path) -> bool:
+    """Return whether a file is in a folder such as `vggish_npy`, where BMT publishes its audio."""
+    return "vggish" in path.parent.name.lower()
 
 
 def hdf5_group_name(video_name: str) -> str:

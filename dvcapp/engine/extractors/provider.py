@@ -12,8 +12,10 @@ from dvcapp.core.features import AUDIO_FEATURE_KINDS, STRIDES_US, Features, Stri
 from dvcapp.core.jobs import ExtractJob, RuntimeConfig
 from dvcapp.core.models.config import Modality, PaperModelConfig
 from dvcapp.core.progress import NestedReporter, ProgressReporter
-from dvcapp.core.time import format_timestamp
+from dvcapp.core.time import format_timestamp, to_seconds, to_us
 from dvcapp.engine.devices import choose_device
+from dvcapp.engine.extractors.arrays import BAD_FEATURES_REMEDY
+from dvcapp.engine.extractors.custom import CustomFeatures
 from dvcapp.engine.extractors.dinov2 import REPOSITORY, Dinov2Extractor
 from dvcapp.engine.extractors.i3d import I3dExtractor
 from dvcapp.engine.extractors.precomputed import (
@@ -49,6 +51,7 @@ class FeatureProvider:
         self.device = device
         self.extractors: dict[str, FeatureExtractor] = {}  # those loaded so far, by kind
         self._precomputed = PrecomputedFeatures(runtime.features)
+        self._custom: dict[tuple[str, bool], CustomFeatures] = {}  # by its arguments
         self._dinov2: Dinov2Extractor | None = None
         self._whisper_by_size: dict[str, WhisperExtractor] = {}
 
@@ -76,12 +79,15 @@ class FeatureProvider:
             self.extractors[kind] = self._load_extractor(kind, reporter)
         return self.extractors[kind]
 
-    def load(self, kind: str, video: VideoSource, reporter: ProgressReporter) -> StridedFeatures:
-        """Return one kind of features for a video. Precomputed ones take precedence.
+    def load(
+        self, kind: str, video: VideoSource, reporter: ProgressReporter, *, needs_name: bool = False
+    ) -> StridedFeatures:
+        """Return a built-in kind of features for a video. Precomputed ones take precedence.
 
         Missing audio gives features without any rows. Missing visual features raise `UserError`.
+        `needs_name` is passed to `PrecomputedFeatures.read`.
         """
-        precomputed = self._precomputed.read(kind, video, reporter)
+        precomputed = self._precomputed.read(kind, video, reporter, needs_name=needs_name)
         if precomputed is not None and len(precomputed.rows) > 0:
             _check_length(kind, precomputed, video)
             return precomputed
@@ -98,12 +104,7 @@ class FeatureProvider:
                     origin="extracted",
                 )
         if is_audio:
-            return StridedFeatures(
-                rows=np.zeros((0, 0), np.float32),
-                stride_us=STRIDES_US[kind],
-                duration_us=video.duration_us,
-                origin="silence",
-            )
+            return _silence(STRIDES_US[kind], video)
         obstacle = "there is no video file" if is_extractable else "dvcapp cannot extract them"
         raise UserError(
             video.path or video.name,
@@ -111,13 +112,24 @@ class FeatureProvider:
             "Name their folder with --features, or use a model that reads dinov2 features.",
         )
 
+    def load_all(
+        self, config: PaperModelConfig, video: VideoSource, reporter: ProgressReporter
+    ) -> FeaturesByModality:
+        """Return all features that a model reads, whatever their widths are."""
+        custom = config.custom_modalities
+        features = {}
+        for modality, kind in config.features.items():
+            if modality in custom:
+                features[modality] = self._load_custom(config, modality, video)
+            else:
+                features[modality] = self.load(kind, video, reporter, needs_name=bool(custom))
+        return features
+
     def load_for_model(
         self, config: PaperModelConfig, video: VideoSource, reporter: ProgressReporter
     ) -> FeaturesByModality:
         """Return all features that a model reads. Raises `UserError` if their widths differ."""
-        features = {
-            modality: self.load(kind, video, reporter) for modality, kind in config.features.items()
-        }
+        features = self.load_all(config, video, reporter)
         for modality, kind in config.features.items():
             row_count, width = features[modality].rows.shape
             expected_width = config.width_of(modality)
@@ -128,6 +140,32 @@ class FeatureProvider:
                     "Use the features that the model was trained on.",
                 )
         return features
+
+    def _load_custom(
+        self, config: PaperModelConfig, modality: Modality, video: VideoSource
+    ) -> StridedFeatures:
+        """Return the user's own features. Only a video that is known to be silent may lack them."""
+        name = config.features[modality]
+        needs_name = len(config.custom_modalities) > 1
+        if (name, needs_name) not in self._custom:
+            reader = CustomFeatures(name, self.runtime.features, needs_name=needs_name)
+            self._custom[name, needs_name] = reader
+        reader = self._custom[name, needs_name]
+
+        stride_us = to_us(config.stride_of(modality))
+        rows = reader.read(video)
+        if rows is not None and len(rows) > 0:
+            features = StridedFeatures(rows, stride_us, video.duration_us, origin="custom")
+            _check_length(name, features, video, is_custom=True)
+            return features
+        if modality == "audio":
+            has_no_track = video.path is not None and not probe(video.path).has_audio
+            if rows is not None or has_no_track:
+                return _silence(stride_us, video)
+        if rows is not None:
+            cause = f"its {name} features are empty"
+            raise UserError(video.path or video.name, cause, BAD_FEATURES_REMEDY)
+        raise reader.missing_error(video, is_audio=modality == "audio")
 
     def _load_extractor(self, kind: str, reporter: ProgressReporter) -> FeatureExtractor:
         if kind == "dinov2":
@@ -176,7 +214,13 @@ def write_features(job: ExtractJob, reporter: ProgressReporter) -> None:
     reporter.notice(f"Videos: {written_count} of {len(job.videos)}.")
 
 
-def _check_length(kind: str, features: StridedFeatures, video: VideoSource) -> None:
+def _silence(stride_us: int, video: VideoSource) -> StridedFeatures:
+    return StridedFeatures(np.zeros((0, 0), np.float32), stride_us, video.duration_us, "silence")
+
+
+def _check_length(
+    kind: str, features: StridedFeatures, video: VideoSource, *, is_custom: bool = False
+) -> None:
     """Refuse features that are far too long or too short to belong to the video."""
     if features.stride_us == 0:  # the rows are events, and have no length
         return
@@ -187,4 +231,8 @@ def _check_length(kind: str, features: StridedFeatures, video: VideoSource) -> N
             f"its {kind} features cover {format_timestamp(covered_us)}, "
             f"and the video lasts {format_timestamp(video.duration_us)}"
         )
-        raise UserError(video.path or video.name, cause, "Use this video's own features.")
+        remedy = "Use this video's own features."
+        if is_custom:
+            stride_s = to_seconds(features.stride_us)
+            remedy = f"Check that they are this video's, with one row for every {stride_s:g} s."
+        raise UserError(video.path or video.name, cause, remedy)

@@ -106,10 +106,10 @@ class PostAttention(nn.Module):
         x: Tensor,
         y: Tensor,
         *,
-        query_mask: Tensor | None,
-        keys: Tensor | None,
-        key_mask: Tensor | None,
-        attention_weights: Callable[[], Tensor],
+        query_mask: Tensor | None = None,
+        keys: Tensor | None = None,
+        key_mask: Tensor | None = None,
+        attention_weights: Callable[[], Tensor] | None = None,
     ) -> PamOutput:
         """Compute Z from X and the query Y. The other arguments are passed on in the output."""
         pam = modulate(x, y, keys, key_mask)

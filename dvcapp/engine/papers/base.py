@@ -71,7 +71,7 @@ class CaptionNetwork(nn.Module):
     """The base class of the encoder–decoder networks that caption one event at a time."""
 
     special_tokens: ClassVar[SpecialTokens]
-    is_recurrent: ClassVar[bool] = False  # whether an event's caption depends on earlier events
+    is_recurrent: bool = False  # whether an event's caption depends on earlier events
     can_generate_unknown: ClassVar[bool] = False  # whether a caption may hold the unknown token
     video_query_offset: ClassVar[int] = 0  # of the video's first row in `DecoderState.video_pam`
 

@@ -1,5 +1,6 @@
-"""The captioner that drafts, traces and suggests captions with BMT, VTransformer or MART."""
+"""The captioner that drafts, traces and suggests captions with the papers' networks."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 
@@ -320,10 +321,16 @@ def _modality_of(layer_name: str) -> Modality:
 def _attention_layers(network: CaptionNetwork) -> dict[str, AttentionLayer]:
     """Pair each post-attention module with its cross-attention, which the same module holds."""
     parents = {child: parent for parent in network.modules() for child in parent.children()}
+    modules = network.post_attention_modules()
+    module_counts = Counter(parents.get(module) for module in modules.values())
     layers = {}
-    for name, post_attention in network.post_attention_modules().items():
-        parent = parents[post_attention]
+    for name, post_attention in modules.items():
+        parent = parents.get(post_attention)
+        if module_counts[parent] > 1:  # in a plug-in, whose attention could belong to either
+            parent = None
         attention = getattr(parent, "cross", None) or getattr(parent, "attention", None)
         num_heads = getattr(attention, "num_heads", network.config.heads)
-        layers[name] = AttentionLayer(post_attention, getattr(attention, "out", None), num_heads)
+        # The second name is that of torch's own `nn.MultiheadAttention`.
+        projection = getattr(attention, "out", None) or getattr(attention, "out_proj", None)
+        layers[name] = AttentionLayer(post_attention, projection, num_heads)
     return layers

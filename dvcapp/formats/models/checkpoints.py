@@ -7,6 +7,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from dvcapp.core.errors import ModelError, error_summary
+from dvcapp.core.models.config import PLUGIN_PREFIX
 from dvcapp.core.models.presets import PRESETS
 
 FORMAT_VERSION = 1
@@ -28,12 +29,18 @@ def read_header(path: Path) -> dict[str, Any]:
         header = json.loads(metadata.get("dvcapp", "null"))
         if not isinstance(header, dict):
             raise ModelError(path, "it is not a dvcapp checkpoint", REMEDY)
-        known = (ADAPTED, HF_ADAPTED, *PRESETS)
-        if header["format"] > FORMAT_VERSION or header["architecture"] not in known:
+        known = (ADAPTED, HF_ADAPTED, PLUGIN_PREFIX, *PRESETS)
+        if header["format"] > FORMAT_VERSION or architecture_of(header) not in known:
             raise ModelError(path, "a newer dvcapp wrote this checkpoint", "Update dvcapp.")
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged_checkpoint_error(path, error) from error
     return header
+
+
+def architecture_of(header: dict[str, Any]) -> str:
+    """Return a header's architecture or, for the network of any plug-in, `PLUGIN_PREFIX`."""
+    architecture = str(header["architecture"])
+    return PLUGIN_PREFIX if architecture.startswith(PLUGIN_PREFIX) else architecture
 
 
 def damaged_checkpoint_error(path: Path, error: Exception) -> ModelError:

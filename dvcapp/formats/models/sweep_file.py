@@ -7,7 +7,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from dvcapp import plugins
 from dvcapp.core.errors import UserError
+from dvcapp.core.models.config import PLUGIN_PREFIX
 from dvcapp.core.models.presets import PRESETS, configure_preset
 from dvcapp.core.models.sweep import (
     GROUND_TRUTH_PROPOSALS,
@@ -135,6 +137,8 @@ def _parse_setting(
 
     recipe = values.pop("recipe", None)
     captioners = [preset for preset in PRESETS if preset != PROPOSER]
+    if recipe not in captioners:  # only then are the installed packages scanned
+        captioners += [PLUGIN_PREFIX + name for name in plugins.NETWORKS.installed]
     if recipe not in captioners:
         raise ValueError(f"recipe must be one of {', '.join(captioners)}")
     proposals = values.pop("proposals", GROUND_TRUTH_PROPOSALS)

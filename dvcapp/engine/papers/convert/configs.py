@@ -6,6 +6,7 @@ Both functions raise `KeyError` for a missing setting and `ValueError` for an un
 from collections.abc import Mapping
 from typing import Any
 
+from dvcapp.core.features import FEATURE_KINDS
 from dvcapp.core.models import presets
 from dvcapp.core.models.config import XL_ARCHITECTURES, PaperModelConfig
 
@@ -56,6 +57,8 @@ def convert_mart_config(
                 f"no published features are {feature_width} wide, so name them with --visual"
             )
         visual_kind = _FEATURE_KIND_BY_WIDTH[feature_width]
+    if visual_kind.lower() not in FEATURE_KINDS:  # no stride is known for other features
+        raise ValueError(f"--visual must name a built-in kind of features, not {visual_kind}")
     overrides = {
         "visual": visual_kind,
         "visual_width": feature_width,

@@ -1,27 +1,32 @@
 """The videos of a dataset that have usable features, with as many of those as fit in memory."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 from dvcapp.core.dataset import LabelledVideo, TrainingData, VideoSource
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.features import STRIDES_US
-from dvcapp.core.models.config import PaperModelConfig
+from dvcapp.core.models.config import Modality, PaperModelConfig
+from dvcapp.core.models.presets import MAX_WIDTH
 from dvcapp.core.progress import NestedReporter, NullReporter, ProgressReporter
 from dvcapp.core.time import to_seconds
 from dvcapp.engine.extractors.provider import FeatureProvider, FeaturesByModality
 from dvcapp.engine.papers.training.distributed import DistributedContext
 
 _MEMORY_CACHE_BYTES = 2_000_000_000
+_STRIDE_TOLERANCE = 0.1  # extractors often drop or add a row at the end
 
 
 @dataclass(frozen=True)
 class _FeatureSummary:
-    """What was found of one video's features. Both fields are keyed by the kind of features."""
+    """What was found of one video's features. All fields are keyed by the kind of features."""
 
     widths: dict[str, int]  # 0 for the audio of a silent video
     origins: dict[str, str]
+    seconds_per_row: dict[str, float]  # the video's duration over its number of rows, if it has any
 
 
 class FeatureDataset:
@@ -42,6 +47,7 @@ class FeatureDataset:
     ) -> None:
         self._provider = provider
         self._kinds = config.features
+        self.config = config
         self._cache: dict[VideoSource, FeaturesByModality] = {}
         self._free_cache_bytes = _MEMORY_CACHE_BYTES
 
@@ -72,6 +78,12 @@ class FeatureDataset:
         if 0 in widths.values():
             remedy = "Train with --audio none, or name the audio features with --features."
             raise UserError(data.title, "none of its videos has any sound", remedy)
+        for kind, width in widths.items():
+            if width > MAX_WIDTH:
+                cause = f"its {kind} features are {width:,} wide, and the limit is {MAX_WIDTH:,}"
+                raise UserError(data.title, cause, "Pool or project them to a smaller width.")
+        for modality in config.custom_modalities:
+            _check_stride(config, modality, summaries, reporter)
         self.config = _with_feature_shapes(config, widths)
 
     def features_of(
@@ -82,10 +94,7 @@ class FeatureDataset:
             return self._cache[video]
         if reporter is None:
             reporter = NullReporter()
-        features = {
-            modality: self._provider.load(kind, video, reporter)
-            for modality, kind in self._kinds.items()
-        }
+        features = self._provider.load_all(self.config, video, reporter)
         self._free_cache_bytes -= sum(sequence.rows.nbytes for sequence in features.values())
         if self._free_cache_bytes > 0:
             self._cache[video] = features
@@ -117,6 +126,11 @@ class FeatureDataset:
         return _FeatureSummary(
             widths={kind: features[name].rows.shape[1] for name, kind in self._kinds.items()},
             origins={kind: features[name].origin for name, kind in self._kinds.items()},
+            seconds_per_row={
+                kind: to_seconds(video.duration_us) / len(features[name].rows)
+                for name, kind in self._kinds.items()
+                if len(features[name].rows) > 0
+            },
         )
 
 
@@ -127,6 +141,23 @@ def _most_common_width(kind: str, summaries: Sequence[_FeatureSummary]) -> int:
         return 0
     [(width, _)] = counts.most_common(1)
     return width
+
+
+def _check_stride(
+    config: PaperModelConfig,
+    modality: Modality,
+    summaries: Sequence[_FeatureSummary],
+    reporter: ProgressReporter,
+) -> None:
+    """Warn if the given stride of a user's features does not fit the lengths of their videos."""
+    kind = config.features[modality]
+    given_s = config.stride_of(modality)
+    found_s = median(each.seconds_per_row[kind] for each in summaries if each.widths[kind] > 0)
+    if not math.isclose(given_s, found_s, rel_tol=_STRIDE_TOLERANCE):
+        reporter.notice(
+            f"Most videos have a row of {kind} features for every {found_s:.3g} s, but "
+            f"{modality}_stride is {given_s:g}. If that is wrong, events get the wrong rows."
+        )
 
 
 def _exclusion_error(

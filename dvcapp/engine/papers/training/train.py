@@ -1,4 +1,4 @@
-"""Trains BMT, its proposal generator, VTransformer or MART, from a dataset to a checkpoint."""
+"""Trains one of the papers' networks, or a plug-in's, from a dataset to a checkpoint."""
 
 import hashlib
 from dataclasses import asdict, replace
@@ -21,7 +21,7 @@ from dvcapp.engine.checkpoint import (
 from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.papers.base import CaptionNetwork
-from dvcapp.engine.papers.networks import CAPTION_NETWORKS
+from dvcapp.engine.papers.networks import caption_network_class
 from dvcapp.engine.papers.proposal_generator import ProposalGenerator
 from dvcapp.engine.papers.training.captioning import CaptionTask
 from dvcapp.engine.papers.training.dataset import FeatureDataset
@@ -29,6 +29,7 @@ from dvcapp.engine.papers.training.distributed import DistributedContext, proces
 from dvcapp.engine.papers.training.proposing import ProposalTask, fit_anchors
 from dvcapp.engine.papers.training.resume import ResumeFile
 from dvcapp.engine.papers.training.trainer import Trainer, TrainingTask, best_epoch
+from dvcapp.formats.models.checkpoints import PROPOSER
 from dvcapp.formats.models.glove import read_glove
 from dvcapp.system.files import file_sha256
 
@@ -36,6 +37,8 @@ from dvcapp.system.files import file_sha256
 _ENCODER_FIELDS = (
     "audio",
     "visual",
+    "audio_stride",
+    "visual_stride",
     "layers",
     "heads",
     "width",
@@ -65,7 +68,7 @@ def train(job: TrainPaperModelJob, reporter: ProgressReporter) -> None:
 
         torch.manual_seed(job.recipe.seed)
         task: CaptionTask | ProposalTask
-        if config.architecture in CAPTION_NETWORKS:
+        if config.architecture != PROPOSER:
             task = _build_caption_task(job, dataset, reporter)
         else:
             task = _build_proposal_task(job, dataset, encoder_checkpoint)
@@ -109,6 +112,12 @@ def _fit_and_save(
         "epoch": kept_epoch,
         "history": [asdict(epoch) for epoch in history],
     }
+    if config.is_plugin and isinstance(task, CaptionTask):
+        # The front ends describe a checkpoint from its header, and cannot import the plug-in.
+        results["network"] = {
+            "layers": list(task.network.post_attention_modules()),
+            "is_recurrent": task.network.is_recurrent,
+        }
     checkpoint = Checkpoint(
         settings=config,
         tensors=task.network.state_dict(),
@@ -134,7 +143,7 @@ def _build_caption_task(
     config = dataset.config
     if job.glove is None:
         config = replace(config, frozen_words=False)  # random word embeddings must be trained
-    network_class = CAPTION_NETWORKS[config.architecture]
+    network_class = caption_network_class(config)
     special_tokens = network_class.special_tokens
 
     texts = (text for video in dataset.train for _, captions in video.events for text in captions)
