@@ -143,6 +143,7 @@ def test_a_network_may_have_a_memory_and_tied_weights(train_network, toy_video):
     assert alone.trace.probabilities != forced_trace(model, toy_video).trace.probabilities
 
 
+@pytest.mark.long
 def test_a_sweep_scores_a_plugin_on_the_users_features(networks, dvcapp, toy_data, tmp_path):
     labels = json.loads((toy_data / "labels.json").read_text())
     for split, names in (("train", ["v_0", "v_1"]), ("val", ["v_2"])):
