@@ -144,7 +144,7 @@ class CaptionModel:
         options = build_options(
             off=as_list(off),
             mute=as_list(mute),
-            knock_out=_parse_pairs("knock_out", knock_out, example="[(24, 0)]"),
+            knock_out=_parse_pairs("knock_out", knock_out, example="[(26, 0)]"),
             fix_alpha=alpha_by_layer.items(),
             mask=_parse_pairs("mask", mask, example="[(2, 4.5)]"),
             shuffle=shuffle,

@@ -102,7 +102,8 @@ def test_a_bad_intervention_says_what_to_type(inspect):
     for options, remedy in {
         ("--knock-out", "1"): "LAYER:HEAD",
         ("--knock-out", "1:99"): "Choose a head from 0 to",
-        ("--knock-out", "7:0"): "Choose among: encoder.0.",
+        ("--knock-out", "7:0"): "Choose among: decoder.0.",
+        ("--knock-out", "encoder.7:0"): "Choose among: encoder.0.",
         ("--fix-alpha", "high"): "such as 0.5",
         ("--fix-alpha", "nan"): "from -1 to 1",
         ("--fix-alpha", "7=0"): "Choose among: decoder.0.",

@@ -43,7 +43,7 @@ def parse_head(text: str) -> tuple[str, int]:
     """Read "LAYER:HEAD"."""
     layer, _, head = text.rpartition(":")
     if not layer.strip() or not re.fullmatch(r"\d{1,9}", head.strip()):
-        remedy = "Write LAYER:HEAD, such as 24:0. Heads are counted from 0."
+        remedy = "Write LAYER:HEAD, such as 26:0. Heads are counted from 0."
         raise UserError("The head to knock out", f'"{text}" does not name one', remedy)
     return layer.strip(), int(head)
 
@@ -54,7 +54,7 @@ def parse_fixed_alpha(text: str) -> tuple[str, float]:
     try:
         return layer.strip() or ALL_LAYERS, float(value.replace("−", "-"))
     except ValueError as error:
-        remedy = "Write a value such as 0.5 for all layers, or 24=0.5 for one."
+        remedy = "Write a value such as 0.5 for all layers, or 26=0.5 for one."
         raise UserError("The fixed α", f'"{text}" has no number', remedy) from error
 
 

@@ -12,6 +12,7 @@ from dvcapp.ui.inspector.trace_controller import Experiment
 from dvcapp.workflows.research.trials import model_inputs, resolve_inference_options
 
 _MAX_SEED = 999_999
+_EXTRA_PREVIEW_PX = 60
 
 
 def ask_experiment(parent: QWidget, model: ModelInfo, current: Experiment) -> Experiment | None:
@@ -54,7 +55,7 @@ def ask_experiment(parent: QWidget, model: ModelInfo, current: Experiment) -> Ex
         )
         dialog.add_checkbox("shuffle", "Shuffle the frames", options.shuffle is not None)
         dialog.add_number("seed", "With the seed", options.shuffle or 0, _MAX_SEED)
-    dialog.resize(560, 0)
+    dialog.resize(560, dialog.minimumSizeHint().height() + _EXTRA_PREVIEW_PX)
     if not dialog.ask():
         return None
     experiment: Experiment = dialog.outcome

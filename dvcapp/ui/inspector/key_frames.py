@@ -7,7 +7,7 @@ from dvcapp.ui.inspector.view_state import WordCursor
 from dvcapp.ui.panels.video_view import VideoView
 from dvcapp.ui.services import Services
 
-_MIN_PEAK = 1e-12  # avoids a division by zero
+_MIN_RANGE = 1e-12  # avoids a division by zero
 
 
 class KeyFrameOverlay:
@@ -54,10 +54,13 @@ class KeyFrameOverlay:
             self._video_view.show_attention(None, label)
             return
         index = frame_indices.index(self._player.shown_index)
-        peak = max(float(attention.patches.max()), _MIN_PEAK)
+        # Attention is often spread almost evenly, and shows little unless its scale is stretched.
+        low = float(attention.patches.min()) if self._view_state.stretched else 0.0
+        high = float(attention.patches.max())
+        brightness = 1 - (high - attention.patches[index]) / max(high - low, _MIN_RANGE)
         label = (
             f"Attention of “{attention.word}”: {attention.shares[index]:.0%} goes to key frame "
             f"{index + 1} of {len(frame_indices)}, at {format_timestamp(attention.times_us[index])}"
-            f"\nThe brightest patch of any key frame has weight {peak:.4f}"
+            f"\nA patch's weight runs from {low:.4f} (darkest) to {high:.4f} (unshaded)"
         )
-        self._video_view.show_attention(attention.patches[index] / peak, label)
+        self._video_view.show_attention(brightness, label)

@@ -171,8 +171,7 @@ def resolve_inference_options(model: ModelInfo, options: InferenceOptions) -> In
             raise UserError(model.name, f"{name} is given two values of α", remedy)
     knock_out = set()
     for text, head in options.knock_out:
-        # A layer without PAM has heads too, but only the model process knows of such layers.
-        names = matching_layers(text, model.layers) or [text]
+        names = _layers_with_heads(model, text)
         knock_out |= {(name, head) for name in names}
     return replace(
         options,
@@ -200,6 +199,20 @@ def _pam_layers(model: ModelInfo, text: str) -> list[str]:
     if model.layers:
         raise UserError(model.name, cause, f"Choose among: {', '.join(model.layers)}")
     raise UserError(model.name, cause, "Choose a model with PAM.")
+
+
+def _layers_with_heads(model: ModelInfo, text: str) -> list[str]:
+    """Return the layers that a text names, or the text itself if they may be layers without PAM.
+
+    Only the model process knows of those: all of a baseline's, and those of BMT's encoder.
+    """
+    names = matching_layers(text, model.layers)
+    if names:
+        return names
+    if not model.layers or text.startswith("encoder"):
+        return [text]
+    remedy = f"Choose among: {', '.join(model.layers)}"
+    raise UserError(model.name, f'it has no layer "{text}"', remedy)
 
 
 def _check_inputs(model: ModelInfo, options: InferenceOptions) -> None:
