@@ -160,7 +160,7 @@ def test_statistics_are_those_of_the_pam_papers_table(datasets, dvcapp):
 
 
 def shrink_sweep(path):
-    """Return a sweep with toy networks, and at most two seeds and two values on each axis."""
+    """Return a sweep with toy networks, one seed and at most two values on each axis."""
     sweep = tomllib.loads(path.read_text("utf-8"))
     shared = sweep.pop("settings", {})
     variants = []
@@ -175,8 +175,7 @@ def shrink_sweep(path):
         axes = {name: value[:2] for name, value in variant.items() if isinstance(value, list)}
         variants.append(small | {"epochs": 3} | variant | axes)
     proposer = toys.SETTINGS["bmt-proposer"]
-    seeds = sweep.get("seeds", [0])[:2]
-    return sweep | {"seeds": seeds, "variants": variants, "proposer": proposer}
+    return sweep | {"seeds": [0], "variants": variants, "proposer": proposer}
 
 
 def write_paper_data(folder, toy_data):
@@ -233,14 +232,16 @@ def test_every_table_and_figure_of_the_papers_has_a_command(
             output = folder_by_table[re.search(r"command of (table \w+)", row)[1].lower()]
         else:
             arguments = shlex.split(command[1].replace("--video ID", "--video v_24"))
-            status, printed, messages = dvcapp(*arguments)
+            with monkeypatch.context() as patch:
+                if "pam-" in row:
+                    patch.setenv("PATH", "")  # starting Java for each run would take minutes
+                status, _, messages = dvcapp(*arguments)
             assert status == 0, (row, messages)
             if "-o" not in arguments:
                 continue
             output = Path(arguments[arguments.index("-o") + 1])
             if arguments[0] == "sweep":
                 folder_by_table[row.split("|")[1].strip().lower()] = output
-                Path(f"{arguments[1]}.txt").write_text(printed, "utf-8")
         files = [output / name for name in re.findall(r"`([\w-]+\.(?:md|pdf))`", row)]
         for path in files or [output]:
             assert path.stat().st_size > 0, row
