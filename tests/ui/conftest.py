@@ -81,7 +81,10 @@ def window_on(new_window, drafted, project, qtbot):
     def make(path, *drafts):
         drafted(path, *drafts)
         opened = new_window(project.path)
-        qtbot.waitUntil(lambda: opened.player.shown_index == 0)
+        # A video opens on its first event.
+        start_us = min((draft(*each).span.start_us for each in drafts), default=0)
+        first_index = probe(path).frame_index_at(start_us)
+        qtbot.waitUntil(lambda: opened.player.shown_index == first_index)
         return opened
 
     return make

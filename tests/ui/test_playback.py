@@ -165,6 +165,7 @@ def test_a_marked_frame_comes_back_from_anywhere(
         sees(window, 159)
     window.close()
     sees(new_window(project.path), 159)
+    press("A")  # a retimed draft is still undecided, and would not be exported
     start = json.loads(dvcapp("export", "-p", project.path, "-f", "jsonl", "-o", "-")[1])["start"]
     assert start == 5.305  # just before the frame's own 5.3053
     dvcapp("still", path, "--at", start, "-o", tmp_path / "still.png")

@@ -105,7 +105,11 @@ def test_the_sample_opens_on_a_visible_picture(new_window, qtbot, tmp_path):
     assert image.pixelColor(image.rect().center()).lightness() > 100
 
 
-def test_the_speech_lane_says_when_its_model_is_downloading(new_window, qtbot, tmp_path, answer):
+def test_the_speech_lane_says_when_its_model_is_downloading(
+    new_window, qtbot, tmp_path, answer, monkeypatch
+):
+    # Another test may have left the sample's transcript in the cache that they share.
+    monkeypatch.setenv("DVCAPP_CACHE", str(tmp_path / "cache"))
     window = new_window(sample_video(), project=tmp_path / "sample.dvcproj", speech=True)
     jobs, lane = window.services.jobs, window.workbench.timeline.speech
     qtbot.waitUntil(lambda: bool(jobs.current and jobs.waiting))
