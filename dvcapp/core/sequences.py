@@ -1,8 +1,18 @@
-"""Find what an edit changed in a long list, so that the work on the rest can be kept."""
+"""Work on a long list in parts: in batches, or only where an edit has changed it."""
 
 import operator
-from collections.abc import Iterable, Sequence
-from itertools import compress, count
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count, islice
+from typing import TypeVar
+
+_T = TypeVar("_T")
+
+
+def batched(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
+    """Yield lists of `size` items, and then the rest. `itertools` has this from Python 3.12 on."""
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
 
 
 def changed_slices(old: Sequence[object], new: Sequence[object]) -> tuple[slice, slice]:

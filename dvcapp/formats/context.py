@@ -134,7 +134,9 @@ class ParseContext:
         if self._text_error is None:
             try:
                 encoding = self.options.encoding
-                return _blank_wrappers(decode_text(self.data, self.path, encoding, self.warn))
+                text = decode_text(self.data, self.path, encoding, self.warn)
+                self.data = b""  # only a workbook is read from its bytes, and that is not text
+                return _blank_wrappers(text)
             except UserError as error:
                 self._text_error = error
         raise self._text_error
@@ -290,6 +292,8 @@ class ParseContext:
 
     def result(self, format_name: str) -> ParseResult:
         """Check the limits, and return what has been read."""
+        # Their tracebacks refer to this object, which would keep the file's text in memory.
+        self._json_error = self._text_error = None
         self.check_limits()
         self._separate_namesakes()
         self._apply_options()

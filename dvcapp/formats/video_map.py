@@ -4,7 +4,7 @@ ActivityNet's labels, results and paragraphs and YouCook2's file all have this s
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from dvcapp.core.annotation.records import Caption, CaptionedVideo
@@ -40,12 +40,16 @@ def has_other_events(context: ParseContext, lists: Iterable[object]) -> bool:
 
 
 def iter_videos(context: ParseContext, videos: object) -> Iterator[tuple[str, ParsedVideo, Any]]:
-    """Yield each key of a map of videos, with the video that it names and its JSON value."""
+    """Yield each key of a map of videos, with the video that it names and its JSON value.
+
+    Each value is dropped from the map, so that a large file is not in memory twice over.
+    """
     if not isinstance(videos, dict):
         raise context.error("it has no map of videos", _REMEDY)
     context.infer_decimal_mark(_all_times(videos))
     seen: set[int] = set()
     for key, value in videos.items():
+        videos[key] = None
         try:
             video = context.video(key)
         except ValueError as error:
@@ -86,8 +90,24 @@ def read_events(
             start, end = times
             span = context.span(start, end)
             has_text_times = isinstance(start, str) or isinstance(end, str)
-            raw_seconds = None if has_text_times else (start, end)
+            is_exact = has_text_times or (start, end) == span.exact_seconds
+            raw_seconds = None if is_exact else (start, end)
             video.captions.append(Caption(span, caption, raw_seconds=raw_seconds))
+
+
+def dump_videos(
+    videos: Sequence[CaptionedVideo], entry_of: Callable[[CaptionedVideo], object]
+) -> Iterator[str]:
+    """Yield a map of videos as `json.dumps` writes it, an entry at a time.
+
+    It is in ASCII, like the published files.
+    """
+    yield "{"
+    by_name = {video.name: video for video in videos}
+    for index, (name, video) in enumerate(by_name.items()):
+        separator = ", " if index else ""
+        yield f"{separator}{json.dumps(name)}: {json.dumps(entry_of(video))}"
+    yield "}"
 
 
 def warn_of_unknown_durations(videos: Sequence[CaptionedVideo], context: WriteContext) -> None:

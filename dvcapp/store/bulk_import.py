@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, func, select
 
 from dvcapp.core.annotation.records import Revision, Run, Video, VideoDecision
+from dvcapp.core.sequences import batched
 from dvcapp.store import edit_log, schema
 from dvcapp.store.database import Database, next_counter, utc_now_iso
 from dvcapp.store.edit_log import EditKind
 from dvcapp.store.runs import draft_row
 from dvcapp.store.settings import read_schema
 from dvcapp.store.videos import VideoRepository
+from dvcapp.system.packed_list import PackedList
+
+_RUNS_PER_BATCH = 500
 
 
 @dataclass
@@ -25,9 +29,9 @@ class ImportBatch:
 
     new_videos: list[Video] = field(default_factory=list)  # not in the project, or withdrawn
     updated_videos: list[Video] = field(default_factory=list)
-    runs: list[tuple[str, Run]] = field(default_factory=list)
-    revisions: dict[str, list[tuple[str, Revision]]] = field(
-        default_factory=lambda: defaultdict(list)
+    runs: PackedList[tuple[str, Run]] = field(default_factory=PackedList)
+    revisions: dict[str, PackedList[tuple[str, Revision]]] = field(
+        default_factory=lambda: defaultdict(PackedList)
     )
     decisions: dict[str, list[tuple[str, VideoDecision]]] = field(
         default_factory=lambda: defaultdict(list)
@@ -43,10 +47,11 @@ def insert_batch(database: Database, actor: str, label: str, batch: ImportBatch)
     with database.begin_write() as connection:
         videos = [*batch.updated_videos, *batch.new_videos]
         VideoRepository(database).save_in_transaction(connection, videos)
-        _insert_runs(connection, batch.runs)
-
         item_ids = {video.id for video in batch.new_videos}
-        item_ids.update(run.id for _, run in batch.runs)
+        counter = next_counter(connection.scalar(select(func.max(schema.run.c.counter))))
+        for runs in batched(batch.runs, _RUNS_PER_BATCH):
+            _insert_runs(connection, runs, counter)
+            item_ids.update(run.id for _, run in runs)
         for author in dict.fromkeys([*batch.decisions, *batch.revisions]):
             edit_id = edit_log.append_edit(
                 connection,
@@ -58,18 +63,18 @@ def insert_batch(database: Database, actor: str, label: str, batch: ImportBatch)
             )
             item_ids.add(edit_id)
         if item_ids:
-            edit_log.record_intake(connection, actor, label, item_ids)
+            edit_log.record_intake(connection, actor, label, sorted(item_ids))
 
 
-def _insert_runs(connection: Connection, runs: Sequence[tuple[str, Run]]) -> None:
+def _insert_runs(connection: Connection, runs: Sequence[tuple[str, Run]], counter: int) -> None:
     """Insert finished runs with their drafts.
 
     A run that an undone import brought is still in the file. It is skipped here, and the new
     intake makes it visible again.
     """
-    existing_ids = set(connection.scalars(select(schema.run.c.id)))
+    is_among_runs = schema.run.c.id.in_([run.id for _, run in runs])
+    existing_ids = set(connection.scalars(select(schema.run.c.id).where(is_among_runs)))
     new_runs = [(video_id, run) for video_id, run in runs if run.id not in existing_ids]
-    counter = next_counter(connection.scalar(select(func.max(schema.run.c.counter))))
     run_rows = [
         {
             "id": run.id,
@@ -86,9 +91,9 @@ def _insert_runs(connection: Connection, runs: Sequence[tuple[str, Run]]) -> Non
     ]
     outcome_rows = [{"run_id": run.id, "result": "finished"} for _, run in new_runs]
     project_schema = read_schema(connection)
-    draft_rows = [
+    draft_rows = (
         draft_row(run.id, draft, project_schema) for _, run in new_runs for draft in run.drafts
-    ]
+    )
     edit_log.insert_rows(connection, schema.run, run_rows)
     edit_log.insert_rows(connection, schema.outcome, outcome_rows)
     edit_log.insert_rows(connection, schema.draft, draft_rows)

@@ -17,6 +17,10 @@ from dvcapp.store.uris import sqlite_uri
 RESTORE_REMEDY = "Use File > Restore a backup, or `dvcapp backups`."
 
 _LOCK_WAIT_S = 10
+# A transaction keeps this many changed pages (41 MB) in memory, and so blocks readers only while
+# it commits. A larger one writes to the file as it goes, and blocks them from then on. The number
+# must not be a multiple of 256, which SQLite takes to mean that there is no limit.
+_MAX_UNWRITTEN_PAGES = 10_000
 # The default rollback journal is kept on purpose: with WAL, a copy of the project file alone
 # would lack the latest edits.
 _PRAGMAS = (
@@ -24,7 +28,6 @@ _PRAGMAS = (
     "fullfsync = ON",  # on macOS, a plain sync leaves the data in the drive's cache
     "foreign_keys = ON",
     "recursive_triggers = ON",  # otherwise REPLACE would bypass the append-only triggers
-    "cache_spill = OFF",  # so that a large import blocks readers only while it commits
     "trusted_schema = OFF",
 )
 _PRIMARY_CODE_MASK = 0xFF  # the low byte of an extended result code is the primary code
@@ -181,7 +184,11 @@ class Database:
                     schema.create(connection)
                 self._is_blank = False
                 self._writing = connection
+                # Only the commit waits for readers. A large transaction would otherwise wait for
+                # them again at every row, when it tries to write its pages early.
+                _set_busy_timeout(connection, 0)
                 yield connection
+                _set_busy_timeout(connection, self._busy_timeout_s)
         except BaseException:
             self._is_blank = was_blank  # any new tables were rolled back
             raise
@@ -200,8 +207,7 @@ class Database:
     @contextmanager
     def _transaction(self, begin_statement: str) -> Iterator[Connection]:
         with self._translate_errors(), self._engine.begin() as connection:
-            timeout_ms = round(1000 * self._busy_timeout_s)
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {timeout_ms}")
+            _set_busy_timeout(connection, self._busy_timeout_s)
             connection.exec_driver_sql(begin_statement)
             yield connection
 
@@ -267,7 +273,7 @@ class Database:
         connection = sqlite3.connect(
             uri, timeout=self._busy_timeout_s, isolation_level=None, uri=True
         )
-        for pragma in _PRAGMAS:
+        for pragma in (*_PRAGMAS, f"cache_spill = {_MAX_UNWRITTEN_PAGES}"):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
@@ -291,6 +297,10 @@ class Database:
             remedy = "Drop that with an SQLite tool, or get a new copy."
             raise ProjectError(self.path, cause, remedy)
         self._needs_upgrade = format_version < schema.FORMAT_VERSION
+
+
+def _set_busy_timeout(connection: Connection, seconds: float) -> None:
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
 
 def _read_pragma(connection: Connection, name: str) -> int:

@@ -6,7 +6,7 @@ back. The `delivery` table lists the videos, runs and edits that each intake bro
 are *withdrawn*, which hides them from every query, while that intake is undone.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, s
 
 from dvcapp.core.annotation.records import Revision, VideoDecision, new_id, stable_id
 from dvcapp.core.annotation.schema import Schema
+from dvcapp.core.sequences import batched
 from dvcapp.store.database import next_counter, utc_now_iso
 from dvcapp.store.schema import (
     annotator,
@@ -28,6 +29,8 @@ from dvcapp.store.schema import (
 )
 from dvcapp.store.settings import read_schema
 from dvcapp.store.track_columns import encode_track_columns
+
+ROWS_PER_BATCH = 2000
 
 
 class EditKind(StrEnum):
@@ -75,10 +78,18 @@ def made_by(name: str) -> ColumnElement[bool]:
     return edit.c.annotator_id == annotator_id(name)
 
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Insert rows, if there are any. Given none, SQLAlchemy would insert a row of defaults."""
-    if rows:
-        connection.execute(insert(table), rows)
+def made_by_unindexed(name: str) -> ColumnElement[bool]:
+    """Return `made_by` for a query about a few videos, which must start from those videos.
+
+    An expression has no index. With one, SQLite would go through all the annotator's edits.
+    """
+    return edit.c.annotator_id.concat("") == annotator_id(name)
+
+
+def insert_rows(connection: Connection, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Insert any number of rows, of which only a batch is in memory at a time."""
+    for batch in batched(rows, ROWS_PER_BATCH):
+        connection.execute(insert(table), batch)
 
 
 def ensure_annotators(connection: Connection, names: Iterable[str]) -> None:
@@ -93,8 +104,8 @@ def append_edit(
     author: str,
     kind: EditKind,
     label: str,
-    revisions: Sequence[tuple[str, Revision]] = (),
-    decisions: Sequence[tuple[str, VideoDecision]] = (),
+    revisions: Iterable[tuple[str, Revision]] = (),
+    decisions: Iterable[tuple[str, VideoDecision]] = (),
     *,
     target_id: str | None = None,
 ) -> str:
@@ -123,13 +134,15 @@ def append_edit(
 
 
 def append_changes(connection: Connection, changes: Sequence[Change]) -> None:
-    """Add annotators' own edits in order, with a fixed number of statements."""
+    """Add annotators' own edits in order, with a few statements for all of them."""
     ensure_annotators(connection, {change.annotator for change in changes})
     ids_by_name = {name: annotator_id(name) for name in {change.annotator for change in changes}}
     first_counter = next_counter(connection.scalar(select(func.max(edit.c.counter))))
     time = utc_now_iso()
     schema = read_schema(connection)
-    edit_rows, revision_rows, decision_rows = [], [], []
+    edit_rows = []
+    revision_rows: list[dict[str, Any]] = []
+    decision_rows: list[dict[str, Any]] = []
     for counter, change in enumerate(changes, start=first_counter):
         edit_id = new_id()
         edit_rows.append(
@@ -150,9 +163,12 @@ def append_changes(connection: Connection, changes: Sequence[Change]) -> None:
 
 
 def record_intake(connection: Connection, actor: str, label: str, item_ids: Iterable[str]) -> None:
-    """Record that these videos, runs and edits arrived together, as one step `actor` can undo."""
+    """Record that these videos, runs and edits arrived together, as one step `actor` can undo.
+
+    The ids must be distinct. They are written fastest if they are sorted.
+    """
     edit_id = append_edit(connection, actor, EditKind.INTAKE, label)
-    rows = [{"edit_id": edit_id, "item_id": item_id} for item_id in sorted(item_ids)]
+    rows = ({"edit_id": edit_id, "item_id": item_id} for item_id in item_ids)
     insert_rows(connection, delivery, rows)
     # This intake may bring back items that an undone one had brought before.
     if connection.scalar(select(withdrawn.c.item_id).limit(1)) is not None:
@@ -179,9 +195,9 @@ def refresh_withdrawn(connection: Connection) -> None:
 
 
 def _revision_rows(
-    edit_id: str, revisions: Sequence[tuple[str, Revision]], schema: Schema
-) -> list[dict[str, Any]]:
-    return [
+    edit_id: str, revisions: Iterable[tuple[str, Revision]], schema: Schema
+) -> Iterator[dict[str, Any]]:
+    return (
         {
             "edit_id": edit_id,
             "position": position,
@@ -197,13 +213,13 @@ def _revision_rows(
             **encode_track_columns(record, schema),
         }
         for position, (video_id, record) in enumerate(revisions)
-    ]
+    )
 
 
 def _decision_rows(
-    edit_id: str, decisions: Sequence[tuple[str, VideoDecision]]
-) -> list[dict[str, Any]]:
-    return [
+    edit_id: str, decisions: Iterable[tuple[str, VideoDecision]]
+) -> Iterator[dict[str, Any]]:
+    return (
         {
             "edit_id": edit_id,
             "position": position,
@@ -212,4 +228,4 @@ def _decision_rows(
             "reason": decision.reason,
         }
         for position, (video_id, decision) in enumerate(decisions)
-    ]
+    )

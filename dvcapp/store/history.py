@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, select
 
 from dvcapp.core import limits
 from dvcapp.core.annotation.records import Event, Revision, RevisionKind, VideoDecision
@@ -79,12 +79,18 @@ class EditHistory:
         """Return everyone who has worked on a video, the most recently active first."""
         has_revision = exists().where(revision.c.edit_id == edit.c.id)
         has_decision = exists().where(verdict.c.edit_id == edit.c.id)
+        last_counter = (
+            select(edit.c.counter)
+            .where(edit.c.annotator_id == annotator.c.id)
+            .where(has_revision | has_decision, not_withdrawn(edit.c.id))
+            .order_by(edit.c.counter.desc())
+            .limit(1)
+            .scalar_subquery()
+        )
         query = (
             select(annotator.c.name)
-            .join(edit)
-            .where(has_revision | has_decision, not_withdrawn(edit.c.id))
-            .group_by(annotator.c.id)
-            .order_by(func.max(edit.c.counter).desc())
+            .where(last_counter.is_not(None))
+            .order_by(last_counter.desc(), annotator.c.id.desc())
         )
         with self._database.begin_read() as connection:
             return list(connection.scalars(query))
@@ -111,14 +117,7 @@ class EditHistory:
         `video_id` limits the result to one video, and `among` to the videos with those ids.
         """
         query = _SELECT_REVISIONS.add_columns(revision.c.video_id)
-        is_by_author = made_by(author)
-        if among is not None:
-            query = query.where(revision.c.video_id.in_(among))
-            # An expression has no index. With one, SQLite would go through all the author's edits.
-            is_by_author = edit.c.annotator_id.concat("") == edit_log.annotator_id(author)
-        if video_id is not None:
-            query = query.where(revision.c.video_id == video_id)
-        query = query.where(is_by_author, IS_IN_EFFECT)
+        query = query.where(*_by_author_in_videos(author, revision.c.video_id, video_id, among))
         query = query.order_by(*EDIT_ORDER, revision.c.position)
         with self._database.begin_read() as connection:
             rows = connection.execute(query).all()
@@ -132,16 +131,15 @@ class EditHistory:
         return by_video
 
     def decisions_by_video(
-        self, author: str, video_id: str | None = None
+        self, author: str, video_id: str | None = None, *, among: Collection[str] | None = None
     ) -> dict[str, VideoDecision]:
         """Return an annotator's latest decision that is not undone, by video id.
 
-        `video_id` limits the result to one video.
+        `video_id` limits the result to one video, and `among` to the videos with those ids.
         """
         query = select(verdict.c.video_id, verdict.c.state, verdict.c.reason).join(edit)
-        if video_id is not None:
-            query = query.where(verdict.c.video_id == video_id)
-        query = query.where(made_by(author), IS_IN_EFFECT).order_by(*EDIT_ORDER)
+        query = query.where(*_by_author_in_videos(author, verdict.c.video_id, video_id, among))
+        query = query.order_by(*EDIT_ORDER)
         with self._database.begin_read() as connection:
             # A later decision on a video overwrites an earlier one.
             return {
@@ -178,7 +176,7 @@ class EditHistory:
             IS_UNDONE.label("undone"),
         ).where(
             revision.c.video_id == video_id,
-            made_by(author),
+            edit_log.made_by_unindexed(author),
             not_withdrawn(edit.c.id),
             revision.c.fate != RevisionKind.REPLACED,
         )
@@ -264,6 +262,19 @@ class EditHistory:
             if target is not None:
                 _append_undo_or_redo(connection, EditKind.UNDO, target)
             return target
+
+
+def _by_author_in_videos(
+    author: str, column: ColumnElement[str], video_id: str | None, among: Collection[str] | None
+) -> list[ColumnElement[bool]]:
+    """Return the conditions for an author's edits in effect, in the videos that `column` names."""
+    in_videos = []
+    if video_id is not None:
+        in_videos.append(column == video_id)
+    if among is not None:
+        in_videos.append(column.in_(among))
+    is_by_author = edit_log.made_by_unindexed(author) if in_videos else made_by(author)
+    return [*in_videos, is_by_author, IS_IN_EFFECT]
 
 
 def _revision_from_row(row: Sequence[Any], schema: Schema) -> Revision:

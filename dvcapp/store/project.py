@@ -1,6 +1,6 @@
 """A project: one SQLite file that holds videos, models' drafts and people's edits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
@@ -15,6 +15,7 @@ from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_variants
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.review_progress import ReviewProgress, summarise_review
+from dvcapp.core.sequences import batched
 from dvcapp.store import schema
 from dvcapp.store.database import Database
 from dvcapp.store.history import EditHistory
@@ -25,6 +26,7 @@ from dvcapp.store.videos import VideoRepository
 PROJECT_SUFFIX = ".dvcproj"
 _SQLITE_HEADER = b"SQLite format 3\0"
 _MAX_NAMES_IN_ERROR = 5
+_VIDEOS_PER_BATCH = 200
 
 _T = TypeVar("_T")
 
@@ -90,8 +92,9 @@ class Project:
                 connection.scalar(select(func.count()).select_from(table))
                 for table in (schema.run, schema.edit)
             )
-            videos = tuple(map(tuple, connection.exec_driver_sql("SELECT * FROM video")))
-        return hash((counts, videos)) if videos else None
+            videos = connection.exec_driver_sql("SELECT * FROM video")
+            video_hashes = tuple(hash(tuple(row)) for row in videos)
+        return hash((counts, video_hashes)) if video_hashes else None
 
     def require_video(self, name: str) -> Video:
         """Return the video with this name, with or without "v_". Raises `UserError` if absent."""
@@ -135,12 +138,43 @@ class Project:
             VideoAnnotations(
                 video=each,
                 runs=runs.get(each.id, ()),
-                revisions=select_video(revisions, each.id),
-                decisions=select_video(decisions, each.id),
+                revisions=_select_video(revisions, each.id),
+                decisions=_select_video(decisions, each.id),
                 schema=project_schema,
             )
             for each in videos
         ]
+
+    def iter_annotations(
+        self,
+        videos: Iterable[Video],
+        annotators: Sequence[str] | None = None,
+        *,
+        traces: bool = True,
+    ) -> Iterator[VideoAnnotations]:
+        """Yield the annotations of these videos in turn, with only a few in memory at a time.
+
+        `annotators` limits them to the work of those people. Without `traces`, each draft's has
+        only `cut_off`. No lock is held between two videos.
+        """
+        history = self.history
+        project_schema = None
+        for batch in batched(videos, _VIDEOS_PER_BATCH):
+            project_schema = project_schema or self.settings.schema
+            if annotators is None:
+                annotators = history.annotators()
+            ids = [video.id for video in batch]
+            runs = self.runs.by_video(among=ids, traces=traces)
+            revisions = {name: history.revisions_by_video(name, among=ids) for name in annotators}
+            decisions = {name: history.decisions_by_video(name, among=ids) for name in annotators}
+            for video in batch:
+                yield VideoAnnotations(
+                    video=video,
+                    runs=runs.get(video.id, ()),
+                    revisions=_select_video(revisions, video.id),
+                    decisions=_select_video(decisions, video.id),
+                    schema=project_schema,
+                )
 
     def load_split_annotations(
         self, split: str | None, video: Video | None = None
@@ -184,23 +218,20 @@ class Project:
         self, videos: Sequence[Video], annotator: str
     ) -> dict[str, ReviewProgress]:
         """Return how far an annotator has reviewed each of these videos, by video id."""
-        # For several videos, one query for the whole project is faster than a query for each.
-        video_id = videos[0].id if len(videos) == 1 else None
-        runs = self.runs.by_video(video_id)
-        revisions = self.history.revisions_by_video(annotator, video_id)
-        decisions = self.history.decisions_by_video(annotator, video_id)
         blind_ids = set(self.settings.blind)
-
-        progress = {}
-        for video in videos:
-            events = current_events(runs[video.id], revisions[video.id])
-            progress[video.id] = summarise_review(
-                video, runs[video.id], events, decisions.get(video.id), blind=video.id in blind_ids
+        return {
+            each.video.id: summarise_review(
+                each.video,
+                each.runs,
+                each.events_of(annotator),
+                each.decisions.get(annotator),
+                blind=each.video.id in blind_ids,
             )
-        return progress
+            for each in self.iter_annotations(videos, [annotator], traces=False)
+        }
 
 
-def select_video(by_annotator: Mapping[str, Mapping[str, _T]], video_id: str) -> dict[str, _T]:
+def _select_video(by_annotator: Mapping[str, Mapping[str, _T]], video_id: str) -> dict[str, _T]:
     """Return each annotator's entry for one video, leaving out annotators who have none."""
     return {
         annotator: by_video[video_id]

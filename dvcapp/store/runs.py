@@ -3,10 +3,9 @@
 import operator
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 from typing import Any, Literal
 
-from sqlalchemy import Column, Row, Select, func, insert, select
+from sqlalchemy import Column, ColumnElement, Row, Select, func, insert, select
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.annotation.schema import Schema
@@ -23,6 +22,9 @@ RunOutcome = Literal["finished", "cancelled", "failed"]
 
 _DETAILS_PER_BATCH = 100  # they are large, so a merge does not hold all of them in memory
 _NO_TRACE = Trace()
+_NO_TRACE_BUT_CUT_OFF = Trace(cut_off=True)
+# Searching a trace's text is far faster than parsing it. Inside a token, the quotes are escaped.
+_IS_CUT_OFF = (func.instr(draft.c.trace, '"cut_off": true') > 0).label("is_cut_off")
 
 
 class RunRepository:
@@ -133,7 +135,7 @@ class RunRepository:
         """Return the runs by video id, oldest first.
 
         `video_id` limits them to one video, and `among` to the videos with those ids. Without
-        `traces`, which take most of the time and memory, each draft has an empty one.
+        `traces`, which take most of the time and memory, each draft's has only `cut_off`.
         """
         is_wanted = not_withdrawn(run.c.id)
         if among is not None:
@@ -148,8 +150,10 @@ class RunRepository:
             .where(is_wanted)
             .order_by(run.c.counter, run.c.id)
         )
+        columns: list[ColumnElement[Any]] = [each for each in draft.c if each is not draft.c.trace]
+        columns.append(draft.c.trace if traces else _IS_CUT_OFF)
         draft_query = (
-            select(*(column for column in draft.c if traces or column is not draft.c.trace))
+            select(*columns)
             .join(run)
             .where(is_wanted)
             .order_by(draft.c.start_us, draft.c.end_us, draft.c.score.desc(), draft.c.id)
@@ -163,7 +167,10 @@ class RunRepository:
         runs_by_video: defaultdict[str, list[Run]] = defaultdict(list)
         with self._database.report_corrupt_values():
             for row in draft_rows:
-                trace = _trace_from_json(row.trace) if traces else _NO_TRACE
+                if traces:
+                    trace = _trace_from_json(row.trace)
+                else:
+                    trace = _NO_TRACE_BUT_CUT_OFF if row.is_cut_off else _NO_TRACE
                 drafts_by_run[row.run_id].append(_draft_from_row(row, trace, schema))
             for row in run_rows:
                 runs_by_video[row.video_id].append(_run_from_row(row, drafts_by_run[row.id]))
@@ -179,7 +186,7 @@ def draft_row(run_id: str, record: Draft, schema: Schema) -> dict[str, Any]:
         "end_us": record.span.end_us,
         "text": record.text,
         "score": record.score,
-        "trace": asdict(record.trace),
+        "trace": _trace_to_json(record.trace),
         **encode_track_columns(record, schema),
     }
 
@@ -206,6 +213,12 @@ def _run_from_row(row: Row[Any], drafts: Sequence[Draft]) -> Run:
         suggests=row.suggests,
         strength=tuple(row.seconds or ()),
     )
+
+
+def _trace_to_json(trace: Trace) -> dict[str, Any]:
+    # `dataclasses.asdict` gives the same, but copies each number and takes far longer.
+    layers = [{"name": layer.name, "alpha": layer.alpha} for layer in trace.layers]
+    return {**vars(trace), "layers": layers}
 
 
 def _trace_from_json(stored: dict[str, Any]) -> Trace:

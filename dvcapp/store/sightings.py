@@ -1,6 +1,6 @@
 """What imported files have said about each video, which tells videos of one name apart later.
 
-Each import has a row in the `setting` table, which goes into no package and no merge.
+Each import has rows in the `setting` table, which goes into no package and no merge.
 """
 
 from collections.abc import Sequence
@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import insert, select
 
+from dvcapp.core.sequences import batched
 from dvcapp.store.database import Database
 from dvcapp.store.edit_log import EDIT_ORDER, IS_IN_EFFECT, EditKind
 from dvcapp.store.schema import edit, setting
 
-_KEY_PREFIX = "sightings "  # before the id of the import's edit
+_KEY_PREFIX = "sightings "  # before the id of the import's edit, and any further row's number
+_SIGHTINGS_PER_ROW = 2000
 _STORED_TYPES = [str, int, bool, list, str, bool, bool, str]  # of the fields, in JSON
 
 
@@ -36,18 +38,18 @@ def read_sightings(database: Database) -> list[tuple[str, Sighting]]:
 
     Invalid values are ignored.
     """
+    first_key = _KEY_PREFIX + edit.c.id
     query = (
         select(setting.c.value)
-        .join_from(edit, setting, setting.c.key == _KEY_PREFIX + edit.c.id)
+        .join_from(edit, setting, setting.c.key.between(first_key, first_key + " ~"))
         .where(edit.c.kind == EditKind.INTAKE, IS_IN_EFFECT)
-        .order_by(*EDIT_ORDER)
+        .order_by(*EDIT_ORDER, setting.c.key)
     )
-    with database.begin_read() as connection:
-        stored = connection.scalars(query).all()
     sightings = []
-    for rows in stored:
-        with suppress(TypeError, ValueError, KeyError):
-            sightings += [(str(video_id), _decode(row)) for video_id, row in rows]
+    with database.begin_read() as connection:
+        for rows in connection.scalars(query):
+            with suppress(TypeError, ValueError, KeyError):
+                sightings += [(str(video_id), _decode(row)) for video_id, row in rows]
     return sightings
 
 
@@ -56,8 +58,10 @@ def add_sightings(database: Database, sightings: Sequence[tuple[str, Sighting]])
     intakes = select(edit.c.id).where(edit.c.kind == EditKind.INTAKE)
     with database.begin_write() as connection:
         intake_id = connection.scalar(intakes.order_by(edit.c.counter.desc()).limit(1))
-        row = {"key": f"{_KEY_PREFIX}{intake_id}", "value": list(sightings)}
-        connection.execute(insert(setting).prefix_with("OR IGNORE"), row)
+        first_key = f"{_KEY_PREFIX}{intake_id}"
+        for number, batch in enumerate(batched(sightings, _SIGHTINGS_PER_ROW)):
+            row = {"key": f"{first_key} {number:06}" if number else first_key, "value": batch}
+            connection.execute(insert(setting).prefix_with("OR IGNORE"), row)
 
 
 def _decode(row: list[Any]) -> Sighting:

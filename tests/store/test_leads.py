@@ -7,13 +7,13 @@ import pytest
 from helpers import add_video
 
 from dvcapp.store.bulk_import import ImportBatch, insert_batch
-from dvcapp.store.merge import EMPTY_CHANGESET, merge_changeset
+from dvcapp.store.merge import IncomingRows
 from dvcapp.store.project import Project
 from dvcapp.workflows.team.assignment import Assignment, write_packages
 
 
 def merge_as(project, actor, label="Combine the returned packages"):
-    merge_changeset(project.database, [], EMPTY_CHANGESET, actor=actor, label=label)
+    IncomingRows(project.database).merge_into(project.database, [], actor=actor, label=label)
 
 
 def execute(project, sql, *parameters):

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from dvcapp.core.time import Span
 
@@ -23,6 +23,18 @@ DRAFTED_TRACKS = DEFAULT_TRACK, LONGER_EVENTS_TRACK
 
 FieldValue = str | bool | int | float | tuple[str, ...]
 Fields = Mapping[str, FieldValue]  # by the field's name; a field without a value has no entry
+
+
+class _NoFields(dict[str, FieldValue]):
+    """An empty dict that stays empty. Unlike a `MappingProxyType`, it can be pickled and dumped."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a record's fields cannot be changed in place")
+
+    __setitem__ = __ior__ = setdefault = update = _refuse
+
+
+NO_FIELDS: Fields = _NoFields()  # most captions have none, and a large dataset shares this one
 
 
 def new_id() -> str:
@@ -216,11 +228,11 @@ class Caption:
     status: EventStatus | None = None
     annotator: str | None = None
     flag: str | None = None
-    # The start and the end exactly as the file gave them. In a model's results, digits below a
-    # microsecond can decide whether a tIoU reaches a threshold.
+    # The start and the end as the file gave them, if `span` has lost digits. In a model's results,
+    # those below a microsecond can decide whether a tIoU reaches a threshold.
     raw_seconds: tuple[float, float] | None = field(default=None, compare=False, repr=False)
     track: str = DEFAULT_TRACK
-    fields: Fields = field(default_factory=dict, hash=False)
+    fields: Fields = field(default_factory=lambda: NO_FIELDS, hash=False)
     source: SourceDraft | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @property

@@ -1,7 +1,7 @@
 """The labels of ActivityNet Captions: {id: {"duration", "timestamps", "sentences"}}."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from dvcapp.core.annotation.records import CaptionedVideo
@@ -48,10 +48,9 @@ def read_video(
     video_map.read_events(context, video, zip(timestamps, sentences, strict=True), location)
 
 
-def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> Iterator[str]:
     video_map.warn_of_unknown_durations(videos, context)
-    labels = {video.name: _video_entry(video) for video in videos}
-    return json.dumps(labels) + "\n"  # in ASCII, like the published files
+    return chain(video_map.dump_videos(videos, _video_entry), ["\n"])
 
 
 def _video_entry(video: CaptionedVideo) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """A model's results for ActivityNet's evaluator: {"results": {id: [{"timestamp", "sentence"}]}}."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.formats import video_map
@@ -41,15 +41,13 @@ def read(context: ParseContext) -> None:
         video_map.read_events(context, video, events, key)
 
 
-def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
-    results = {
-        video.name: [
-            {"timestamp": caption.span.seconds, "sentence": caption.text}
-            for caption in video.captions
-        ]
-        for video in videos
-    }
-    return json.dumps({"version": "VERSION 1.0", "results": results, "external_data": {}}) + "\n"
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> Iterator[str]:
+    opening, ending = '{"version": "VERSION 1.0", "results": ', ', "external_data": {}}\n'
+    return chain([opening], video_map.dump_videos(videos, _video_entry), [ending])
+
+
+def _video_entry(video: CaptionedVideo) -> list[dict[str, object]]:
+    return [{"timestamp": each.span.seconds, "sentence": each.text} for each in video.captions]
 
 
 FORMAT = Format(

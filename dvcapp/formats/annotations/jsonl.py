@@ -5,6 +5,7 @@ The reader also takes objects that each hold a whole video in the shape of Activ
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -103,12 +104,19 @@ def _parse_lines(context: ParseContext) -> list[tuple[int, Any]]:
         if not text:
             continue
         try:
-            values.append((number, parse_json(text, context.path)))
+            values.append((number, _with_shared_keys(parse_json(text, context.path))))
         except ValueError as error:
             # `msg` leaves out the position, which would always say "line 1".
             reason = getattr(error, "msg", error_summary(error))
             context.skip(number, f"it is not valid JSON ({reason})")
     return values
+
+
+def _with_shared_keys(value: object) -> object:
+    """Let all lines share one string for each key, as the objects of one JSON document do."""
+    if isinstance(value, dict):
+        return {sys.intern(key): item for key, item in value.items()}
+    return value
 
 
 def _item_lines(text: str) -> Iterator[int]:

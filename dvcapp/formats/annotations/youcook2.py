@@ -1,7 +1,7 @@
 """YouCook2's annotation file: {"database": {id: {"duration", "subset", "annotations"}}}."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.core.splits import canonical_split
@@ -38,9 +38,9 @@ def read(context: ParseContext) -> None:
         video_map.read_events(context, video, events, key)
 
 
-def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> str:
+def write(videos: Sequence[CaptionedVideo], context: WriteContext) -> Iterator[str]:
     video_map.warn_of_unknown_durations(videos, context)
-    return json.dumps({"database": {video.name: _video_entry(video) for video in videos}}) + "\n"
+    return chain(['{"database": '], video_map.dump_videos(videos, _video_entry), ["}\n"])
 
 
 def _video_entry(video: CaptionedVideo) -> dict[str, object]:

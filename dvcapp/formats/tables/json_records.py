@@ -32,7 +32,7 @@ _SPLIT_KEYS = ("train", "val", "test")
 _INHERITED_ROLES = ("split", "category", "annotator", "video_duration", "frame_rate")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FoundRecord:
     """An object that is an event, or a whole video in the shape of ActivityNet's labels."""
 
@@ -222,7 +222,8 @@ def _record(value: dict[str, Any], around: _Surroundings) -> FoundRecord:
     inherited = dict(around.inherited)
     if inherited and any(map(names.is_video_name, value)):
         inherited.pop(names.PARENT_ID, None)
-    return FoundRecord(location, inherited | value, around.keys, around.list_name)
+    values = inherited | value if inherited else value
+    return FoundRecord(location, values, around.keys, around.list_name)
 
 
 def make_table(context: ParseContext, records: list[FoundRecord]) -> RawTable:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from dvcapp.core.annotation.records import Caption, EventStatus, Fields
+from dvcapp.core.annotation.records import NO_FIELDS, Caption, EventStatus, Fields
 from dvcapp.core.time import Span
 from dvcapp.formats import times
 from dvcapp.formats.context import ParseContext, ParsedVideo
@@ -228,7 +228,13 @@ def _parse_caption(span: Span, text: str, record: Mapping[str, object], fields: 
         flag = as_text(record["flag"])
     track = read_track(record.get("track"))
     return Caption(
-        span, text, status=status, annotator=annotator, flag=flag, track=track, fields=fields
+        span,
+        text,
+        status=status,
+        annotator=annotator,
+        flag=flag,
+        track=track,
+        fields=fields or NO_FIELDS,
     )
 
 

@@ -4,7 +4,8 @@ import codecs
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,7 @@ from dvcapp.formats.base import Content, DeferredFile, Format
 from dvcapp.formats.registry import MANIFEST_NAME, get_format
 from dvcapp.store.project import is_project
 from dvcapp.system.files import (
+    atomic_write,
     atomic_write_folder,
     file_sha256,
     folded_file_name,
@@ -106,24 +108,24 @@ def render(
     Raises `UserError` if a file of this format cannot hold that many videos.
     """
     context = ExportContext(options, settings or ProjectSettings(), output, warn, NullReporter())
-    return _render(videos, context)
+    data = io.BytesIO()
+    data.writelines(_render(videos, context))
+    return data.getvalue()
 
 
-def _render(videos: Sequence[CaptionedVideo], context: ExportContext) -> bytes:
+def _render(videos: Sequence[CaptionedVideo], context: ExportContext) -> Iterable[bytes]:
+    """Return the content of one file in pieces, which a writer may produce one at a time."""
     file_format = context.options.file_format
     if file_format.layout == "file_per_video" and len(videos) > 1:
         cause = f"a {file_format.title} file holds one video, and there are {len(videos)}"
         raise context.error(cause, "Export to a folder, or choose one with --video.")
     content = _call_writer(videos, context)
     if isinstance(content, bytes):
-        return content
+        return [content]
     if not isinstance(content, str | Iterator):
         raise context.error(f"the {file_format.title} writer returned no text", _PLUGIN_REMEDY)
-    data = io.BytesIO()
-    if context.options.bom:
-        data.write(codecs.BOM_UTF8)
-    data.writelines(map(encode_text, [content] if isinstance(content, str) else content))
-    return data.getvalue()
+    pieces = map(encode_text, [content] if isinstance(content, str) else content)
+    return chain([codecs.BOM_UTF8], pieces) if context.options.bom else pieces
 
 
 def _call_writer(videos: Sequence[CaptionedVideo], context: ExportContext) -> Content:
@@ -157,35 +159,52 @@ def _export_files(
     selected: SelectedCaptions, videos: list[CaptionedVideo], context: ExportContext, output: Path
 ) -> None:
     """Write one file, or add a file for each video to a folder, whose other files are kept."""
-    options = context.options
-    file_format = options.file_format
+    file_format = context.options.file_format
     names_a_folder = output.is_dir() or (len(videos) > 1 and not output.suffix)
-    fills_a_folder = file_format.layout == "file_per_video" and names_a_folder
-    if fills_a_folder:
-        videos_by_path = {
-            output / f"{stem}{file_format.suffixes[0]}": [video]
+    if file_format.layout == "file_per_video" and names_a_folder:
+        files = {
+            f"{stem}{file_format.suffixes[0]}": b"".join(_render([video], context))
             for stem, video in zip(_file_stems(videos), videos, strict=True)
         }
-        folder, prefix = output, ""
-    else:
-        videos_by_path = {output: videos}
-        folder, prefix = output.parent, f"{output.stem}."
-    files = {path: _render(part, context) for path, part in videos_by_path.items()}
-    for ending, text in context.companions.items():
-        files[folder / f"{prefix}{ending}"] = encode_text(text)
+        files |= _accompanying_files(selected, context, output, "", _hashes(files))
+        write_into_folder(output, {Path(name).name: data for name, data in files.items()})
+        return
+    pieces = _render(videos, context)
+    with atomic_write(output) as temporary:
+        with temporary.open("wb") as file:
+            file.writelines(pieces)
+        hashes = {output.name: file_sha256(temporary)}
+        files = _accompanying_files(selected, context, output.parent, f"{output.stem}.", hashes)
+        write_files_atomically({output.parent / name: data for name, data in files.items()})
+
+
+def _accompanying_files(
+    selected: SelectedCaptions,
+    context: ExportContext,
+    folder: Path,
+    prefix: str,
+    hashes: Mapping[str, str],
+) -> dict[str, bytes]:
+    """Return the writer's companion files, the dataset card and the manifest, by name.
+
+    `hashes` are those of the files with the captions. Raises `UserError` if the export would
+    change a version that is already in `folder`.
+    """
+    options = context.options
+    files = {f"{prefix}{ending}": encode_text(text) for ending, text in context.companions.items()}
     if options.has_full_card:
-        card = dataset_card.card_files(selected.videos, options, "", context.warn, prefix)
-        files |= {folder / name: data for name, data in card.items()}
+        files |= dataset_card.card_files(selected.videos, options, "", context.warn, prefix)
+    hashes = {**hashes, **_hashes(files)}
     manifest_path = folder / f"{prefix}{MANIFEST_NAME}"
-    hashes = {path.name: hashlib.sha256(data).hexdigest() for path, data in files.items()}
     publishing.check_overwrite(manifest_path, options.format, options.version, hashes, context.warn)
     if options.version is not None:
         manifest = publishing.build_manifest(selected, options.format, options.version, hashes)
-        files[manifest_path] = manifest
-    if fills_a_folder:
-        write_into_folder(output, {path.name: data for path, data in files.items()})
-    else:
-        write_files_atomically(files)
+        files[manifest_path.name] = manifest
+    return files
+
+
+def _hashes(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
 
 
 def _file_stems(videos: Sequence[CaptionedVideo]) -> list[str]:

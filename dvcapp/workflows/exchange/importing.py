@@ -114,6 +114,7 @@ class _Planner:
         self._fitter = SchemaFitter(schema, files, options.track, self._counts)
         # For each video id and annotator, one list of captions per file.
         self._labels: dict[tuple[str, str], list[list[Caption]]] = defaultdict(list)
+        self._runs: list[tuple[Video, str, list[Caption]]] = []  # each with its model's name
 
     def make_plan(self) -> ImportPlan:
         for file in self._plan.files:
@@ -121,8 +122,13 @@ class _Planner:
                 self._add_video(file, parsed, as_drafts=self._options.drafts)
             for parsed in file.predictions:
                 self._add_video(file, parsed, as_drafts=True)
-        for (video_id, annotator), captions_by_file in self._labels.items():
-            self._plan_labels(self._matcher.videos_by_id[video_id], annotator, captions_by_file)
+        stored = self._matcher.stored_annotations([video.id for video, _, _ in self._runs])
+        for (video, model, captions), annotations in zip(self._runs, stored, strict=True):
+            self._plan_run(video, annotations, captions, model)
+        stored = self._matcher.stored_annotations([video_id for video_id, _ in self._labels])
+        for (video_id, annotator), annotations in zip(self._labels, stored, strict=True):
+            video = self._matcher.videos_by_id[video_id]
+            self._plan_labels(video, annotations, annotator, self._labels[video_id, annotator])
         self._plan.batch.new_videos, self._plan.batch.updated_videos = self._matcher.changes()
         self._plan.sightings, self._plan.notes = self._matcher.new_sightings, self._matcher.notes
         if self._plan.batch:
@@ -140,7 +146,7 @@ class _Planner:
         if as_drafts:
             # Without `drafts`, the name is that of a person and not of the file's predictions.
             model = options.annotator if options.drafts else None
-            self._plan_run(video, captions, model or DEFAULT_AUTHOR)
+            self._runs.append((video, model or DEFAULT_AUTHOR, captions))
             return
         fallback = options.fallback_annotator
         by_annotator: dict[str, list[Caption]] = defaultdict(list)
@@ -205,11 +211,17 @@ class _Planner:
             self._counts["untimed"] += len(kept)
         return [replace(caption, span=Span(0, video.duration_us)) for caption in kept]
 
-    def _plan_run(self, video: Video, captions: Sequence[Caption], model: str) -> None:
+    def _plan_run(
+        self,
+        video: Video,
+        annotations: VideoAnnotations | None,
+        captions: Sequence[Caption],
+        model: str,
+    ) -> None:
         """Add the captions as a model's run, unless the video already has that run."""
         content = [_draft_key(each) for each in captions]
         run_id = stable_id(model, video.name, content)
-        if run_id in self._plan.run_ids or self._has_run(video, model, content):
+        if run_id in self._plan.run_ids or _has_run(annotations, model, content):
             self._counts["known"] += len(content)
             return
         drafts = tuple(
@@ -236,23 +248,14 @@ class _Planner:
         self._plan.run_ids.add(run_id)
         self._counts["drafts"] += len(drafts)
 
-    def _has_run(self, video: Video, model: str, content: list[_DraftKey]) -> bool:
-        """Return whether a run has the same drafts. An unnamed model matches any model's run."""
-        annotations = self._matcher.annotations.get(video.id)
-        if annotations is None:
-            return False
-        wanted = sorted(content)
-        return any(
-            sorted(map(_draft_key, run.drafts)) == wanted
-            for run in annotations.runs
-            if model in (run.model, DEFAULT_AUTHOR)
-        )
-
     def _plan_labels(
-        self, video: Video, annotator: str, captions_by_file: Sequence[Sequence[Caption]]
+        self,
+        video: Video,
+        annotations: VideoAnnotations | None,
+        annotator: str,
+        captions_by_file: Sequence[Sequence[Caption]],
     ) -> None:
         """Add the revisions that give one annotator these captions in one video."""
-        annotations = self._matcher.annotations.get(video.id)
         history: Sequence[Revision] = ()
         labels: Sequence[Event] = ()
         event_count = 0
@@ -299,7 +302,7 @@ class _Planner:
 
         batch = self._plan.batch
         if revisions:
-            batch.revisions[annotator] += [(video.id, revision) for revision in revisions]
+            batch.revisions[annotator].extend((video.id, revision) for revision in revisions)
         has_decided = annotations is not None and annotator in annotations.decisions
         if not history and not has_decided:
             batch.decisions[annotator].append((video.id, _FINISHED))
@@ -397,6 +400,18 @@ class _PartialMatcher:
                 )
             ]
         return [completed]
+
+
+def _has_run(annotations: VideoAnnotations | None, model: str, content: list[_DraftKey]) -> bool:
+    """Return whether a run has the same drafts. An unnamed model matches any model's run."""
+    if annotations is None:
+        return False
+    wanted = sorted(content)
+    return any(
+        sorted(map(_draft_key, run.drafts)) == wanted
+        for run in annotations.runs
+        if model in (run.model, DEFAULT_AUTHOR)
+    )
 
 
 def _new_event_id(video: Video, caption: Caption, occurrence: int, used_ids: set[str]) -> str:

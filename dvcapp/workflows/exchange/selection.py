@@ -1,7 +1,7 @@
 """Select which of a project's captions to export or to score."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.annotation.intervals import without_rejected
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import (
+    NO_FIELDS,
     Caption,
     CaptionedVideo,
     Draft,
@@ -28,9 +29,8 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces.segments import comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, traced_drafts
 from dvcapp.formats.registry import read_videos
-from dvcapp.store.project import Project, is_project, select_video
+from dvcapp.store.project import Project, is_project
 
-_VIDEOS_PER_BATCH = 200
 _COUNT_WARNINGS = {
     "unreviewed": "Unreviewed drafts left out: {:,}. Accept them, or export drafts instead.",
     "no_caption": "Events left out because they have no caption: {:,}.",
@@ -92,14 +92,15 @@ def select_captions(
     selected = SelectedCaptions(videos=[], runs=[], settings=project.settings)
     counts: Counter[str] = Counter()
     if selection.drafts:
-        for annotations in _load_in_batches(project, videos):
+        for annotations in project.iter_annotations(videos, traces=False):
             _add_drafts(selected, annotations, selection.model, counts, warn)
     else:
         annotator = None
         if selection.annotator:
             annotator = project.require_annotator(selection.annotator)
         mixed_names: set[str] = set()
-        for annotations in _load_in_batches(project, _in_import_order(project, videos, annotator)):
+        videos = _in_import_order(project, videos, annotator)
+        for annotations in project.iter_annotations(videos, traces=False):
             _add_labels(selected, annotations, annotator, counts)
             if annotator is None and len(annotations.label_authors) > 1:
                 mixed_names.update(annotations.events_by_annotator)
@@ -139,29 +140,6 @@ def _candidate_videos(project: Project, selection: CaptionFilter) -> list[Video]
     if selection.split is None:
         return videos
     return project.require_split(selection.split, videos)
-
-
-def _load_in_batches(project: Project, videos: Sequence[Video]) -> Iterator[VideoAnnotations]:
-    """Yield each video's annotations without traces. Only a few are in memory at a time."""
-    if not videos:
-        return
-    history = project.history
-    schema = project.settings.schema
-    annotators = history.annotators()
-    decisions = {name: history.decisions_by_video(name) for name in annotators}
-    for first in range(0, len(videos), _VIDEOS_PER_BATCH):
-        batch = videos[first : first + _VIDEOS_PER_BATCH]
-        ids = [video.id for video in batch]
-        runs = project.runs.by_video(among=ids, traces=False)
-        revisions = {name: history.revisions_by_video(name, among=ids) for name in annotators}
-        for video in batch:
-            yield VideoAnnotations(
-                video=video,
-                runs=runs.pop(video.id, ()),
-                revisions=select_video(revisions, video.id),
-                decisions=select_video(decisions, video.id),
-                schema=schema,
-            )
 
 
 def _in_import_order(
@@ -249,7 +227,7 @@ def _add_drafts(
             draft.text,
             status=EventStatus.DRAFT,
             track=draft.track,
-            fields=draft.fields,
+            fields=draft.fields or NO_FIELDS,
             source=SourceDraft(draft.span, draft.text, run.model),
         )
         for draft in run.drafts
@@ -335,7 +313,7 @@ def _as_caption(event: Event, annotator: str, drafts: Mapping[str, tuple[Draft, 
         annotator=annotator,
         flag=event.flag,
         track=event.track,
-        fields=event.fields,
+        fields=event.fields or NO_FIELDS,
         source=source,
     )
 

@@ -1,7 +1,7 @@
 """Match the videos that an annotation file names with those of a project."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -39,8 +39,9 @@ class VideoMatcher:
         self._sightings: dict[str, list[Sighting]] = defaultdict(list)  # by video id
         self.notes: list[str] = []  # about the videos that are kept apart
         self._namesakes = namesakes
-        self._ids_by_sighted_name: dict[str, dict[str, None]] = defaultdict(dict)
-        self.annotations = {each.video.id: each for each in project.load_annotations()}
+        self._ids_by_sighted_name: dict[str, list[str]] = defaultdict(list)
+        self._project = project
+        self._stored: dict[str, Video] = {}  # by id, as the project has them; none is withdrawn
         self.videos_by_id: dict[str, Video] = {}
         self._ids_by_name: dict[str, str] = {}
         self._matched_ids: dict[str, None] = {}  # an ordered set
@@ -48,19 +49,27 @@ class VideoMatcher:
         self._episodes = EpisodeLinker()
         if project.database.is_blank:
             return
+        withdrawn_ids = project.videos.withdrawn_ids()
         for video in project.videos.all(include_withdrawn=True):
             self._ids_by_name[video.name] = video.id
-            if video.id in self.annotations:
-                self.videos_by_id[video.id] = video
-            else:
+            if video.id in withdrawn_ids:
                 # Its import was undone. It keeps its id, but nothing that the import said about it.
                 self.videos_by_id[video.id] = _blank_video(video.id, video.name)
+            else:
+                self.videos_by_id[video.id] = self._stored[video.id] = video
         for video_id, sighting in read_sightings(project.database):
-            if video_id in self.annotations:
+            if video_id in self._stored:
                 self._remember(video_id, sighting)
-        for each in self.annotations.values():
-            if each.video.path is not None:  # as "clip-2" may have been added from a clip.mp4
-                self._ids_by_sighted_name[name_from_path(each.video.path)][each.video.id] = None
+        for video in self._stored.values():
+            if video.path is not None:  # as "clip-2" may have been added from a clip.mp4
+                self._note_name(video.id, name_from_path(video.path))
+
+    def stored_annotations(self, video_ids: Sequence[str]) -> Iterator[VideoAnnotations | None]:
+        """Yield what the project holds for each video, without traces, or None for a new one."""
+        stored = (self._stored[key] for key in video_ids if key in self._stored)
+        annotations = self._project.iter_annotations(stored, traces=False)
+        for video_id in video_ids:
+            yield next(annotations) if video_id in self._stored else None
 
     def add_sighting(self, video_id: str, sighting: Sighting) -> None:
         """Remember what a file says about a video, if that is more than its name."""
@@ -90,7 +99,7 @@ class VideoMatcher:
             return name
         video, (likeness, reason) = min(findings, key=lambda pair: pair[1].likeness.value)
         if likeness is Likeness.ELSEWHERE and self._namesakes is None:
-            annotations = self.annotations.get(video.id)
+            [annotations] = self.stored_annotations([video.id])
             is_in_doubt = annotations is not None and would_mix(annotations)
             likeness = Likeness.UNCLEAR if is_in_doubt else Likeness.UNKNOWN
         if likeness in _MATCHES or self._namesakes == "same":
@@ -133,7 +142,11 @@ class VideoMatcher:
 
     def _remember(self, video_id: str, sighting: Sighting) -> None:
         self._sightings[video_id].append(sighting)
-        self._ids_by_sighted_name[sighting.name][video_id] = None
+        self._note_name(video_id, sighting.name)
+
+    def _note_name(self, video_id: str, name: str) -> None:
+        if video_id not in self._ids_by_sighted_name[name]:
+            self._ids_by_sighted_name[name].append(video_id)
 
     def _compare(self, sighting: Sighting, video: Video) -> Finding:
         return compare_videos(sighting, video, self._sightings[video.id])
@@ -141,7 +154,7 @@ class VideoMatcher:
     def _is_taken(self, name: str) -> bool:
         """Return whether a video has this name, unless its import was undone."""
         video_id = self._ids_by_name.get(name)
-        return video_id in self.annotations or video_id in self._matched_ids
+        return video_id in self._stored or video_id in self._matched_ids
 
     def match_or_add(
         self, parsed: CaptionedVideo, split: str | None, *, named_after_file: bool
@@ -170,6 +183,8 @@ class VideoMatcher:
             splits=splits,
             category=existing.category or parsed.category,
         )
+        if video == existing:
+            video = existing  # a large project's videos should not be in memory twice
         if video.name != existing.name:
             self._counts["renamed"] += 1
             del self._ids_by_name[existing.name]
@@ -190,7 +205,7 @@ class VideoMatcher:
         stem, _, ending = name.rpartition(".")
         video = self._find(stem, named_after_file=True)
         # Of a video that the project already has, even a rare language's tag is recognised.
-        if video is not None and video.id in self.annotations and _is_language_tag(ending):
+        if video is not None and video.id in self._stored and _is_language_tag(ending):
             return stem
         return strip_sidecar_tags(name)
 
@@ -200,9 +215,9 @@ class VideoMatcher:
         updated = []
         for video_id in self._matched_ids:
             video = self.videos_by_id[video_id]
-            if video_id not in self.annotations:
+            if video_id not in self._stored:
                 added.append(video)
-            elif video != self.annotations[video_id].video:
+            elif video != self._stored[video_id]:
                 updated.append(video)
         return added, updated
 

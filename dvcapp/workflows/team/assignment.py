@@ -17,7 +17,7 @@ from dvcapp.core.annotation.records import (
 from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.errors import UserError
 from dvcapp.core.text import pluralize
-from dvcapp.store.merge import read_changeset, write_changeset
+from dvcapp.store.packages import read_changeset, write_changeset
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system.files import atomic_write, folded_file_name, safe_file_name
 from dvcapp.workflows import editing

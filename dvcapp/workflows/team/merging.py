@@ -1,5 +1,6 @@
 """Merging other projects' work into a project: a plan to preview, and then one transaction."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.excerpts import file_of
 from dvcapp.core.text import pluralize
 from dvcapp.media.probe import fingerprint
-from dvcapp.store.merge import EMPTY_CHANGESET, Changeset, merge_changeset, read_changeset
+from dvcapp.store.merge import IncomingRows
 from dvcapp.store.project import Project
 from dvcapp.workflows import editing
 
@@ -27,10 +28,14 @@ class MergePlan:
     """What a merge would add to a project. It is false when nothing is new."""
 
     sources: Sequence[Path]
+    rows: IncomingRows  # everything that the sources hold
     renames: Mapping[str, str] = field(default_factory=dict)  # of annotators, as old: new
     content_version: int | None = None  # of the project, before the plan was made
-    changeset: Changeset = EMPTY_CHANGESET  # everything that the sources hold
-    new_changes: Changeset = EMPTY_CHANGESET  # the part of it that the project lacks
+    # What the project lacks. The edits and the events that they revise are counted by annotator.
+    has_new_rows: bool = False
+    run_count: int = 0
+    edit_counts: Counter[str] = field(default_factory=Counter)
+    event_counts: Counter[str] = field(default_factory=Counter)
     videos: dict[str, Video] = field(default_factory=dict)  # the sources', by id in the project
     new_videos: list[Video] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # warnings for the user
@@ -39,7 +44,7 @@ class MergePlan:
     new_schema: Schema = DEFAULT_SCHEMA  # with what only the sources have
 
     def __bool__(self) -> bool:
-        return bool(self.new_changes or self.new_videos) or self.new_schema != self.old_schema
+        return self.has_new_rows or bool(self.new_videos) or self.new_schema != self.old_schema
 
     @property
     def summary(self) -> str:
@@ -47,14 +52,12 @@ class MergePlan:
         if not self:
             return "Nothing is new."
         # Edits alone would mislead, because an import of any number of events is a single edit.
-        event_counts = self.changeset.count_events_revised_in(self.new_changes)
-        edit_counts = self.new_changes.edit_counts
         parts = []
-        for annotator in sorted(event_counts.keys() | edit_counts.keys()):
-            events = pluralize(event_counts[annotator], "event")
-            edits = pluralize(edit_counts[annotator], "edit")
+        for annotator in sorted(self.event_counts.keys() | self.edit_counts.keys()):
+            events = pluralize(self.event_counts[annotator], "event")
+            edits = pluralize(self.edit_counts[annotator], "edit")
             parts.append(f"{events} from {annotator} ({edits})")
-        parts.append(pluralize(self.new_changes.run_count, "model run"))
+        parts.append(pluralize(self.run_count, "model run"))
         parts.append(pluralize(len(self.new_videos), "video"))
         if additions := describe_additions(self.old_schema, self.new_schema):
             parts.append(additions)
@@ -88,35 +91,26 @@ def plan_merge(
     `renames` gives the sources' annotators new names. Raises `UserError` if a source is damaged
     or exceeds a limit.
     """
-    plan = MergePlan(sources, renames or {}, project.content_version())
+    content_version = project.content_version()
+    plan = MergePlan(sources, IncomingRows(project.database), renames or {}, content_version)
     plan.old_schema = plan.new_schema = project.settings.schema
-    existing = read_changeset(project.database)
     visible_ids: set[str] = set()
     videos_by_id: dict[str, Video] = {}
     if not project.database.is_blank:
-        visible_ids = {video.id for video in project.videos.all()}
         videos_by_id = {video.id: video for video in project.videos.all(include_withdrawn=True)}
+        visible_ids = videos_by_id.keys() - project.videos.withdrawn_ids()
 
     merged_video_ids: list[str] = []
     for source in sources:
-        videos, changeset, schema = _read_source(source)
-        with editing.reporting_schema_errors(source):
-            merged_schema, conflicts = merge_schemas(plan.new_schema, schema)
-            plan.new_schema = editing.checked_successor(plan.new_schema, merged_schema)
-        plan.notes += [f"{source}: {conflict}" for conflict in conflicts]
-        video_ids = _match_videos(source, videos, videos_by_id, plan.notes)
-        merged_video_ids += video_ids.values()
-        changeset = changeset.remapped(video_ids, plan.renames)
-        plan.notes += _conflict_warnings(source, changeset, existing.union(plan.changeset))
-        annotators = ", ".join(sorted(changeset.edit_counts)) or "nobody"
-        plan.source_summaries.append(
-            f"{source.name}: {pluralize(len(videos), 'video')}, with edits by {annotators}."
-        )
-        plan.changeset = plan.changeset.union(changeset)
+        with Project(source) as other:
+            merged_video_ids += _add_source(plan, source, other, videos_by_id)
 
     plan.videos = {video_id: videos_by_id[video_id] for video_id in merged_video_ids}
     plan.new_videos = [video for video in plan.videos.values() if video.id not in visible_ids]
-    plan.new_changes = plan.changeset.difference(existing)
+    plan.has_new_rows = plan.rows.has_new_rows()
+    plan.run_count = plan.rows.count_new_runs()
+    plan.edit_counts = plan.rows.count_new_edits()
+    plan.event_counts = plan.rows.count_newly_revised_events()
     return plan
 
 
@@ -137,8 +131,8 @@ def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
             if plan.new_schema != plan.old_schema:
                 editing.save_schema(project, plan.new_schema)
             videos = list(plan.videos.values())
-            merge_changeset(project.database, videos, plan.changeset, actor=actor, label=label)
-    if plan.changeset.run_count == 0:
+            plan.rows.merge_into(project.database, videos, actor=actor, label=label)
+    if not plan.rows.has_runs():
         return
     for source in plan.sources:
         with Project(source) as other:
@@ -146,19 +140,39 @@ def apply_merge(project: Project, plan: MergePlan, actor: str) -> None:
                 project.runs.copy_details(other.database)
 
 
-def _read_source(source: Path) -> tuple[list[Video], Changeset, Schema]:
-    with Project(source) as other:
-        try:
-            problems = other.database.check_integrity()
-            if problems:
-                raise ValueError(problems[0])
-            # Loading decodes every row, so that nothing unreadable gets into another project.
-            for annotations in other.load_annotations():
-                _check_limits(source, annotations)
-            return other.videos.all(), read_changeset(other.database), other.settings.schema
-        except (ValueError, KeyError, TypeError) as error:
-            cause = f"it is damaged ({error_summary(error)}), so nothing was merged"
-            raise UserError(source, cause, "Ask for another copy.") from error
+def _add_source(
+    plan: MergePlan, source: Path, other: Project, videos_by_id: dict[str, Video]
+) -> Iterable[str]:
+    """Add one open source to a plan, and return the ids that its videos have in the project."""
+    videos = _checked_videos(source, other)
+    with editing.reporting_schema_errors(source):
+        merged_schema, conflicts = merge_schemas(plan.new_schema, other.settings.schema)
+        plan.new_schema = editing.checked_successor(plan.new_schema, merged_schema)
+    plan.notes += [f"{source}: {conflict}" for conflict in conflicts]
+    video_ids = _match_videos(source, videos, videos_by_id, plan.notes)
+    authors, conflicting = plan.rows.add_source(other.database, video_ids, plan.renames)
+    plan.notes += [_conflict_warning(source, name) for name in conflicting]
+    annotators = ", ".join(authors) or "nobody"
+    plan.source_summaries.append(
+        f"{source.name}: {pluralize(len(videos), 'video')}, with edits by {annotators}."
+    )
+    return video_ids.values()
+
+
+def _checked_videos(source: Path, other: Project) -> list[Video]:
+    """Return a source's videos. Raises `UserError` if it is damaged or exceeds a limit."""
+    try:
+        problems = other.database.check_integrity()
+        if problems:
+            raise ValueError(problems[0])
+        videos = other.videos.all()
+        # Loading decodes every row, so that nothing unreadable gets into another project.
+        for annotations in other.iter_annotations(videos):
+            _check_limits(source, annotations)
+    except (ValueError, KeyError, TypeError) as error:
+        cause = f"it is damaged ({error_summary(error)}), so nothing was merged"
+        raise UserError(source, cause, "Ask for another copy.") from error
+    return videos
 
 
 def _check_limits(source: Path, annotations: VideoAnnotations) -> None:
@@ -178,16 +192,12 @@ def _texts(event: Event | Draft) -> list[str]:
     return [value for value in (event.text, *event.fields.values()) if isinstance(value, str)]
 
 
-def _conflict_warnings(source: Path, incoming: Changeset, existing: Changeset) -> list[str]:
-    """Warn about each annotator who has changed one event independently on both sides."""
-    only_incoming = incoming.difference(existing)
-    only_existing = existing.difference(incoming)
-    return [
+def _conflict_warning(source: Path, name: str) -> str:
+    return (
         f'{source}: "{name}" has changed the same events in this file and in another copy of the '
         "project, and the later change wins. If these are two different people, undo the merge "
         f"and repeat it with --rename {name}=OTHER."
-        for name in only_incoming.conflicting_annotators(only_existing)
-    ]
+    )
 
 
 def _match_videos(
@@ -258,7 +268,7 @@ def _combine_videos(existing: Video, incoming: Video) -> Video:
     else:
         duration_us = max(existing.duration_us, incoming.duration_us)
     categories = [video.category for video in (existing, incoming) if video.category]
-    return replace(
+    combined = replace(
         existing,
         duration_us=duration_us,
         fingerprint=existing.fingerprint or incoming.fingerprint,
@@ -266,3 +276,4 @@ def _combine_videos(existing: Video, incoming: Video) -> Video:
         splits=splits.distinct_splits([*existing.splits, *incoming.splits]),
         category=min(categories, default=""),  # the same whichever project is merged first
     )
+    return existing if combined == existing else combined  # one record takes less room
