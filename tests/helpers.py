@@ -74,6 +74,12 @@ def ffmpeg(arguments, *paths):
     return paths[-1]
 
 
+def row_texts(list_view):
+    """Return what a screen reader would say for each row of a list."""
+    model = list_view.model()
+    return [model.index(row).data() for row in range(model.rowCount())]
+
+
 def pixels(image):
     """Return a QImage's blue, green, red and alpha."""
     rows = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1, 4)

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import add_run, draft, span
+from helpers import add_run, draft, row_texts, span
 from PySide6.QtGui import QInputMethodEvent
 
 from dvcapp.core.annotation.records import RevisionKind
@@ -113,7 +113,7 @@ def resume_next_morning(day, press, sees):
     press("Ctrl+L", "Down", "Return")
     day.window.activateWindow()  # the offscreen platform activates a menu that has closed
     day.wait(lambda: day.workbench.events.hasFocus())
-    assert day.workbench.videos.list.texts == [
+    assert row_texts(day.workbench.videos.list) == [
         "silent: Cut off, low probability; 1 event to review",
         "canoe: Repeated words; 6 events to review",
         "phone: Word probability 0.50; 1 event to review",
@@ -245,7 +245,7 @@ def finishing_videos(day, press, in_dialog, sees):
         press("Return")
 
     in_dialog("Ctrl+K", give_reason)
-    assert day.workbench.videos.list.texts == [  # the order has not shifted
+    assert row_texts(day.workbench.videos.list) == [  # the order has not shifted
         "silent: Skipped: Too dark",
         "canoe: Finished, 1 undecided; 1 flagged",
         "phone: Finished, no events",

@@ -55,7 +55,7 @@ def switch_annotator(context: ActionContext) -> None:
 def set_split(context: ActionContext) -> None:
     document = context.document
     current_splits = document.video.splits if document.video else ()
-    used_splits = sorted({split for video in document.videos.values() for split in video.splits})
+    used_splits = sorted(document.videos.split_names())
     options = [*current_splits, *used_splits, *_STANDARD_SPLITS, _NO_SPLIT]
     question = "Which split is this video in? It is removed from any other."
     split = questions.ask_choice(context.window, "Set the split", question, options)

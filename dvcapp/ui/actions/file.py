@@ -46,7 +46,7 @@ def add_folder(context: ActionContext) -> None:
 
 @MENU.action("relink", "Find moved videos…", enabled_when=has_project)
 def relink_videos(context: ActionContext) -> None:
-    if not context.document.missing_ids:
+    if context.document.summaries.is_complete and not context.document.missing_ids:
         context.announce("No video is missing")
         return
     folders = questions.ask_folder(context.window, "Choose a folder that contains the videos")

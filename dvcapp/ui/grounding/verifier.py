@@ -61,6 +61,7 @@ class VerifyController(QObject):
         self._cache_reader.yielded.connect(self._show_cached_doubts)
         document.project_changed.connect(self._reset)
         document.reloaded.connect(self._read_cached_doubts)
+        document.summaries_loaded.connect(self._read_cached_doubts)
         document.events_changed.connect(self._on_events_changed)
         scheduler.changed.connect(self._report_when_done)
         scheduler.stopped.connect(self._stop)
@@ -78,7 +79,7 @@ class VerifyController(QObject):
 
     def verify_all(self) -> None:
         """Verify every video that has a file, with the listed ones first."""
-        if self._document.save_typing():
+        if self._document.save_typing() and self._document.require_summaries():
             self._verify(list(dict.fromkeys([*self._video_queue.ids, *self._document.videos])))
 
     def move_to_better_span(self) -> None:
@@ -223,7 +224,7 @@ class VerifyController(QObject):
     def _read_cached_doubts(self) -> None:
         document = self._document
         self._cache_reader.cancel()
-        if document.project is not None:
+        if document.project is not None and document.summaries.is_complete:
             videos = list(document.videos.values())
             self._cache_reader.start(
                 _read_doubts(document.project.path, videos, document.annotator)
@@ -266,8 +267,9 @@ def _read_doubts(
     doubts = {}
     if supports_by_id:
         with Project(path) as project:
-            events_by_id = project.load_events_by_video(annotator)
-        for video_id, supports in supports_by_id.items():
-            if doubt := most_doubtful(events_by_id.get(video_id, ()), supports):
-                doubts[video_id] = doubt
+            verified = [video for video in videos if video.id in supports_by_id]
+            for each in project.iter_annotations(verified, [annotator], traces=False):
+                if doubt := most_doubtful(each.events_of(annotator), supports_by_id[each.video.id]):
+                    doubts[each.video.id] = doubt
+                yield None
     yield doubts

@@ -1,6 +1,7 @@
 """Choosing what the model drafts: what the user has asked for, and the videos that come next."""
 
 from dataclasses import replace
+from itertools import islice
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
@@ -8,7 +9,6 @@ from PySide6.QtGui import QAction
 from dvcapp.core.annotation.events import latest_run
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.jobs import AnalyzeJob
-from dvcapp.core.quality.review_progress import PROGRESS_NOT_LOADED
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
 from dvcapp.ui.inference.job_queue import JobQueue
@@ -99,7 +99,7 @@ class DraftScheduler(QObject):
 
     def redraft(self, tasks: list[DraftTask]) -> None:
         """Queue tasks in the order in which their videos will be reviewed."""
-        videos = self._video_queue.upcoming()
+        videos = list(self._video_queue.upcoming())
         if self._document.video is not None:
             videos.insert(0, self._document.video)
         positions = {video.id: position for position, video in enumerate(videos)}
@@ -123,8 +123,7 @@ class DraftScheduler(QObject):
         """Queue every video that has no drafts, with the listed ones first."""
         document = self._document
         self._note_request()
-        if any(summary is PROGRESS_NOT_LOADED for summary in document.summaries.values()):
-            document.announced.emit("The project is still being read. Try again in a moment")
+        if not document.require_summaries():
             return
         for video_id in dict.fromkeys([*self._video_queue.ids, *document.videos]):
             if document.summaries[video_id].needs_drafts and video_id not in document.missing_ids:
@@ -181,7 +180,7 @@ class DraftScheduler(QObject):
         """If the model is idle, start on the first of the coming videos that has no drafts."""
         if self._jobs.current is not None or not self.gate.is_open:
             return
-        for video in self._video_queue.upcoming()[:_VIDEOS_AHEAD]:
+        for video in islice(self._video_queue.upcoming(), _VIDEOS_AHEAD):
             if self._needs_drafts(video) and video.id not in self._attempted_ids:
                 self._jobs.add(self._new_task(video))
                 return

@@ -1,9 +1,8 @@
 """The panel that lists the project's videos, with a filter, a search field and review totals."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 
-from PySide6.QtCore import QRect, Signal
+from PySide6.QtCore import QRect, QStringListModel, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
@@ -14,7 +13,9 @@ from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.video_queue import FILTERS, VideoQueue
 from dvcapp.ui.widgets import factory, theme
 from dvcapp.ui.widgets.factory import Key
-from dvcapp.ui.widgets.list_view import TwoLineListView, draw_line
+from dvcapp.ui.widgets.list_view import ModelIndex, TwoLineListView, draw_line
+
+_ROWS_READ_AHEAD = 60  # more than a screen holds
 
 
 class VideoPanel(QWidget):
@@ -82,6 +83,7 @@ class VideoPanel(QWidget):
         self.search.returnPressed.connect(self.dismissed)
         self.list.row_picked.connect(self._on_row_picked)
         self._video_queue.changed.connect(self._refresh)
+        self._document.summary_loader.loaded.connect(self.list.repaint_if_incomplete)
 
     def _on_filter_activated(self, index: int) -> None:
         self.filter_selected.emit(self.filter.itemData(index))
@@ -103,62 +105,88 @@ class VideoPanel(QWidget):
             self.list.set_empty_text("Drop videos here to add them.")
         self.list.refresh()
         self._highlight_current_video()
-        self._show_totals(self._document.summaries.values())
+        self._show_totals()
 
     def _highlight_current_video(self) -> None:
         video = self._document.video
-        listed_ids = self._video_queue.ids
-        row = listed_ids.index(video.id) if video and video.id in listed_ids else None
+        row = self._video_queue.row_of(video.id) if video else None
         self.list.set_current_row(row, reveal=video != self._highlighted_video)
         self._highlighted_video = video
 
-    def _show_totals(self, summaries: Collection[ReviewProgress]) -> None:
-        stage_counts = Counter(summary.stage for summary in summaries)
+    def _show_totals(self) -> None:
+        summaries = self._document.summaries
+        stage_counts = summaries.stage_counts
         finished = stage_counts[ReviewStage.FINISHED]
         skipped = stage_counts[ReviewStage.SKIPPED]
         self._progress_bar.setRange(0, max(len(summaries), 1))
         self._progress_bar.setValue(finished + skipped)
-        if any(summary is PROGRESS_NOT_LOADED for summary in summaries):
+        if not summaries.is_complete:
             self.totals.setText("Counting…")
             return
-        flagged = sum(summary.flagged > 0 for summary in summaries)
         remaining = len(summaries) - finished - skipped
-        counts = {"done": finished, "flagged": flagged, "remaining": remaining}
+        counts = {"done": finished, "flagged": summaries.flagged_count, "remaining": remaining}
         if skipped:
             counts["skipped"] = skipped
         # A no-break space keeps each number on the same line as its word.
         self.totals.setText(", ".join(f"{count}\N{NBSP}{word}" for word, count in counts.items()))
 
 
+class _DescribedRows(QStringListModel):
+    """Holds an id for each row, and describes a row only when a screen reader asks about it.
+
+    Qt asks a model for its size once for each row that it lays out, so that part stays in C++.
+    """
+
+    def __init__(self, describe: Callable[[str], str | None]) -> None:
+        super().__init__()
+        self._describe = describe
+
+    def data(self, index: ModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        video_id = super().data(index, role)
+        return self._describe(video_id) if video_id else None
+
+
 class _VideoList(TwoLineListView):
     """Lists each video's name, with the state of its review below."""
 
     def __init__(self, document: Document, video_queue: VideoQueue) -> None:
-        super().__init__("Videos")
+        super().__init__("Videos", _DescribedRows(self._describe))
         self._document = document
         self._video_queue = video_queue
+        self._has_painted_placeholder = False
 
     def refresh(self) -> None:
-        videos = self._document.videos
-        self.show_rows(
-            [
-                f"{videos[video_id].name}: {self._state_text(video_id)}"
-                for video_id in self._video_queue.ids
-            ]
-        )
+        self.show_rows(self._video_queue.ids)
+
+    def repaint_if_incomplete(self) -> None:
+        """Call this when summaries have been read, most of which are not on the screen."""
+        if self._has_painted_placeholder:
+            self._has_painted_placeholder = False
+            self.viewport().update()
 
     def paint_row(self, painter: QPainter, rect: QRect, row: int) -> None:
         video_id = self._video_queue.ids[row]
         summary = self._document.summaries[video_id]
+        if summary is PROGRESS_NOT_LOADED:
+            self._has_painted_placeholder = True
+            self._document.summary_loader.hurry(self._video_queue.ids[row : row + _ROWS_READ_AHEAD])
         symbol, colour = theme.symbol_and_colour(summary.stage)
         draw_line(painter, rect, 0, symbol, colour)
         if summary.flagged:
             draw_line(painter, rect, 1, theme.FLAG_SYMBOL, theme.current.flag)
         text_rect = rect.adjusted(self.fontMetrics().height() + 2, 0, 0, 0)
-        draw_line(painter, text_rect, 0, self._document.videos[video_id].name, theme.current.text)
+        draw_line(
+            painter, text_rect, 0, self._document.videos.name_of(video_id), theme.current.text
+        )
         draw_line(
             painter, text_rect, 1, self._state_text(video_id, flags=False), theme.current.muted
         )
+
+    def _describe(self, video_id: str) -> str | None:
+        videos = self._document.videos
+        if video_id not in videos:  # the rows of the last project are about to be replaced
+            return None
+        return f"{videos.name_of(video_id)}: {self._state_text(video_id)}"
 
     def _state_text(self, video_id: str, *, flags: bool = True) -> str:
         """Describe a video's review. On screen, a symbol stands for the count of its flags."""

@@ -22,15 +22,11 @@ from dvcapp.core.annotation.schema import Schema, Track
 from dvcapp.core.annotation.track_rules import broken_rule
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.review_progress import (
-    PROGRESS_NOT_LOADED,
-    ReviewProgress,
-    ReviewTally,
-    summarise_review,
-)
+from dvcapp.core.quality.review_progress import ReviewTally, summarise_review
 from dvcapp.core.splits import distinct_splits
 from dvcapp.store.history import HistoryEntry, UndoableEdit
 from dvcapp.store.project import Project
+from dvcapp.store.videos import VideoCatalog
 from dvcapp.system.paths import login_name
 from dvcapp.ui.project import snapshots
 from dvcapp.ui.project.edit_queue import EditQueue
@@ -39,9 +35,10 @@ from dvcapp.ui.project.reader import ProjectReader
 from dvcapp.ui.project.recent_states import RecentStates
 from dvcapp.ui.project.selection import EventSelection, SelectionCommand
 from dvcapp.ui.project.snapshots import ProjectSnapshot
+from dvcapp.ui.project.summaries.loader import SummaryBatch, SummaryLoader, read_summaries
+from dvcapp.ui.project.summaries.table import SummaryTable
 from dvcapp.ui.project.typed_text import TypedText
 from dvcapp.ui.project.writer import ProjectWriter, WriteKind, WriteRequest
-from dvcapp.ui.threads import GeneratorWorker
 from dvcapp.workflows import editing
 from dvcapp.workflows.editing import Edit
 from dvcapp.workflows.videos import is_missing
@@ -78,9 +75,9 @@ class Document(QObject):
         self.data_version = 0  # of the project when it was last read whole
         self.annotator = ""
         self.annotators: list[str] = []  # everyone who has worked on any video
-        self.videos: dict[str, Video] = {}  # by id, as are the summaries
-        self.summaries: dict[str, ReviewProgress] = {}
-        self.missing_ids: set[str] = set()
+        self.videos = VideoCatalog()
+        self.summaries = SummaryTable(self.videos)
+        self.missing_ids: set[str] = set()  # known for the videos whose summaries are loaded
 
         self.video: Video | None = None
         self.annotations: VideoAnnotations | None = None  # of `video`, with the pending edits
@@ -101,9 +98,10 @@ class Document(QObject):
         self._saved_annotations: VideoAnnotations | None = None
         self._recent_states = RecentStates()  # of `_saved_annotations`
         self._tally = ReviewTally()  # of `events`
-        self._summary_worker = GeneratorWorker(self)
-        self._summary_worker.yielded.connect(self._add_late_summaries)
-        self._summary_worker.failed.connect(self.failed)
+        self.summary_loader = SummaryLoader(self)
+        self.summary_loader.loaded.connect(self._add_late_summaries)
+        self.summary_loader.finished.connect(self.summaries_loaded)
+        self.summary_loader.failed.connect(self.failed)
 
     @property
     def selected(self) -> Event | None:
@@ -141,7 +139,7 @@ class Document(QObject):
 
     @property
     def splits(self) -> tuple[str, ...]:
-        return distinct_splits(split for video in self.videos.values() for split in video.splits)
+        return distinct_splits(self.videos.split_names())
 
     @property
     def duration_us(self) -> int:
@@ -173,6 +171,12 @@ class Document(QObject):
         if self.project is None:
             return None
         return self.reader.try_read(self.project, read)
+
+    def require_summaries(self) -> bool:
+        """Return whether every video's summary and file have been looked at. If not, say so."""
+        if not self.summaries.is_complete:
+            self.announced.emit("The project is still being read. Try again in a moment")
+        return self.summaries.is_complete
 
     def selected_history(self) -> list[HistoryEntry]:
         video, event = self.video, self.selected
@@ -227,12 +231,8 @@ class Document(QObject):
         """Take note of a video that was added or relinked, or whose drafts have changed."""
         if self.project is None:
             return
-        self.videos[video.id] = video
-        self.summaries.setdefault(video.id, PROGRESS_NOT_LOADED)
-        if is_missing(video):
-            self.missing_ids.add(video.id)
-        else:
-            self.missing_ids.discard(video.id)
+        self.videos.put(video)
+        self._note_file(video.id, missing=is_missing(video))
         if self._is_shown(video.id):
             self.video = video
         self.reload_videos([video.id])
@@ -243,9 +243,9 @@ class Document(QObject):
         unread = [video for video in videos if not self._is_shown(video.id)]
         is_shown_among = len(unread) < len(videos)
         if unread:
-            summaries = self.read(lambda p: p.load_review_progress(unread, self.annotator))
+            summaries = self.read(lambda p: read_summaries(p, unread, self.annotator))
             if summaries is not None:
-                self.summaries |= summaries
+                self._put_summaries(summaries, summaries.progress)
                 unread = []
             self.videos_changed.emit()
         if is_shown_among and self.video is not None:
@@ -273,6 +273,8 @@ class Document(QObject):
             self._postpone_while_idle(_SHOW_VIDEO, partial(self.show_video, video, select))
             self.videos_changed.emit()
             return
+        if video is not None and not self.summaries.is_loaded(video.id):
+            self._note_file(video.id, missing=is_missing(video))
         self.video = video
         self.selection.clear()
         self._update_events(select)
@@ -490,31 +492,39 @@ class Document(QObject):
             step()
 
     def _use_snapshot(self, snapshot: ProjectSnapshot | None) -> None:
-        if snapshot is None or self.project is None:
-            self._summary_worker.close()
+        if snapshot is None:
+            self.summary_loader.close()
             annotator = self._named_annotator or login_name()
-            snapshot = ProjectSnapshot(0, ProjectSettings(), annotator, [], [], {})
-        elif snapshot.progress is None:
-            self._summary_worker.start(
-                snapshots.read_progress_later(
-                    self.project.path, snapshot.videos, snapshot.annotator
-                )
-            )
-        else:
-            self._summary_worker.cancel()
+            snapshot = ProjectSnapshot(0, ProjectSettings(), annotator, [], VideoCatalog(), None)
         self.data_version = snapshot.data_version
         self.project_settings = snapshot.settings
         self.annotator = snapshot.annotator
         self.annotators = snapshot.annotators
-        self.videos = {video.id: video for video in snapshot.videos}
-        self.summaries = snapshot.progress or dict.fromkeys(self.videos, PROGRESS_NOT_LOADED)
-        self.missing_ids = {video.id for video in snapshot.videos if is_missing(video)}
+        self.videos = snapshot.videos
+        self.summaries = SummaryTable(self.videos)
+        self.missing_ids = set()
+        if snapshot.summaries is not None:
+            self.summary_loader.cancel()
+            self._put_summaries(snapshot.summaries, self.videos)
+        elif self.project is not None:
+            path = self.project.path
+            self.summary_loader.start(path, self.videos, self.summaries, self.annotator)
 
-    def _add_late_summaries(self, summaries: dict[str, ReviewProgress]) -> None:
-        for video_id, summary in summaries.items():
-            if self.summaries[video_id] is PROGRESS_NOT_LOADED:  # any other is more recent
-                self.summaries[video_id] = summary
-        self.summaries_loaded.emit()
+    def _add_late_summaries(self, batch: SummaryBatch) -> None:
+        # A summary that has been loaded meanwhile is more recent.
+        unread_ids = [key for key in batch.progress if not self.summaries.is_loaded(key)]
+        self._put_summaries(batch, unread_ids)
+
+    def _put_summaries(self, batch: SummaryBatch, video_ids: Iterable[str]) -> None:
+        for video_id in video_ids:
+            self.summaries.put(video_id, batch.progress[video_id])
+            self._note_file(video_id, missing=video_id in batch.missing_ids)
+
+    def _note_file(self, video_id: str, *, missing: bool) -> None:
+        if missing:
+            self.missing_ids.add(video_id)
+        else:
+            self.missing_ids.discard(video_id)
 
     def _load_video(self, video: Video) -> bool:
         snapshot = self.read(
@@ -536,7 +546,7 @@ class Document(QObject):
             in_effect, _ = self.pending.replay()
             self.annotations = editing.preview_edits(self._saved_annotations, in_effect)
             events = self.annotations.events_of(self.annotator)
-            self.summaries[self.video.id] = summarise_review(
+            summary = summarise_review(
                 self.video,
                 self.runs,
                 events,
@@ -544,6 +554,7 @@ class Document(QObject):
                 blind=self.video.id in self.project_settings.blind,
                 tally=self._tally,
             )
+            self.summaries.put(self.video.id, summary)
         previous, is_typing = self.selected, self.is_typing
         if not self.selection.follow(events, select) and previous is not None and is_typing:
             # A new run has replaced the draft that is being corrected. It stays until it is saved.

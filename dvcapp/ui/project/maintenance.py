@@ -19,6 +19,7 @@ from dvcapp.ui.threads import GeneratorWorker
 _POLL_MS = 2000
 _HOUSEKEEPING_S = 60
 _REFRESH_PAUSE_FACTOR = 20  # the pause after a refresh, as a multiple of the time that it took
+_SUMMARY_PAUSE_FACTOR = 4  # the same for the summaries, which are read in the background
 
 
 class Maintenance(QObject):
@@ -30,6 +31,7 @@ class Maintenance(QObject):
         super().__init__(document)
         self._document = document
         self._next_refresh_at = 0.0
+        self._refreshed_at = 0.0  # set while that refresh's summaries are being read
         self._next_housekeeping_at = 0.0
         self._writer_version: tuple[Project, int] | None = None
         self._is_outdated = False
@@ -37,6 +39,7 @@ class Maintenance(QObject):
         self._housekeeping = GeneratorWorker(self)
         self._housekeeping.failed.connect(self._report_once)
         document.project_changed.connect(self._reset)
+        document.summaries_loaded.connect(self._pause_after_summaries)
         document.writer.started.connect(self._take_baseline)
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self.poll)
@@ -57,6 +60,7 @@ class Maintenance(QObject):
         self._housekeeping.cancel()  # a backup that is cut off leaves only a scratch file
 
     def _reset(self) -> None:
+        self._refreshed_at = 0.0
         self._next_housekeeping_at = 0.0
         self._writer_version = None
         self._is_outdated = False
@@ -93,12 +97,21 @@ class Maintenance(QObject):
                 # The change may be one that the document has read, or just a new connection.
                 self._check_own_version()
                 self._writer_version = writer_version
-            if self._is_outdated and not self._is_user_busy():
+            # A refresh would make a large project's summaries start over, and never end.
+            is_loading = document.summary_loader.is_running
+            if self._is_outdated and not is_loading and not self._is_user_busy():
                 started = time.monotonic()
                 if started >= self._next_refresh_at and document.refresh():
                     self._is_outdated = False
+                    self._refreshed_at = started if document.summary_loader.is_running else 0.0
                     elapsed_s = time.monotonic() - started
                     self._next_refresh_at = started + _REFRESH_PAUSE_FACTOR * elapsed_s
+
+    def _pause_after_summaries(self) -> None:
+        if self._refreshed_at:
+            pause_s = _SUMMARY_PAUSE_FACTOR * (time.monotonic() - self._refreshed_at)
+            self._next_refresh_at = max(self._next_refresh_at, self._refreshed_at + pause_s)
+            self._refreshed_at = 0.0
 
     def _is_user_busy(self) -> bool:
         """Whether a refresh would change something under the user's hands."""

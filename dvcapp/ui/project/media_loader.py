@@ -1,6 +1,6 @@
 """Loading the shown video's file, preloading the next one's, and finding files that have moved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -68,7 +68,7 @@ class MediaLoader(QObject):
 
     def relink(self, folder: Path) -> None:
         """Look for the missing videos in `folder` and below, by their content."""
-        self._finder.start(_search_folder(list(self._document.videos.values()), folder))
+        self._finder.start(_search_folder(self._document.videos.values_for_thread(), folder))
 
     def close(self) -> None:
         for worker in (self._loader, self._preloader, self._finder):
@@ -107,7 +107,7 @@ class MediaLoader(QObject):
                 document.update_video(video)
         if document.video is not None and document.video.id == video.id:
             self.media_changed.emit(media, loaded.first_frame)
-            likely_next = [*self._video_queue.upcoming()[:1], self._video_queue.neighbour(1)]
+            likely_next = [next(self._video_queue.upcoming(), None), self._video_queue.neighbour(1)]
             self._preloader.start(_preload(list(dict.fromkeys(filter(None, likely_next)))))
 
     def _on_relinked(self, result: tuple[Video, list[str]]) -> None:
@@ -136,9 +136,10 @@ class MediaLoader(QObject):
             self._load_shown_video()
         for warning in result.warnings:
             self.noticed.emit(warning)
-        document.announced.emit(
-            f"Videos found: {len(result.found)}. Still missing: {len(document.missing_ids)}"
-        )
+        message = f"Videos found: {len(result.found)}"
+        if document.summaries.is_complete:
+            message += f". Still missing: {len(document.missing_ids)}"
+        document.announced.emit(message)
 
 
 def _find_and_load(video: Video, project_path: Path) -> Iterator[_LoadedVideo]:
@@ -169,7 +170,7 @@ def _preload(videos: Sequence[Video]) -> Iterator[_LoadedVideo]:
                 yield _load(video, video.path)
 
 
-def _search_folder(videos: Sequence[Video], folder: Path) -> Iterator[_SearchResult | None]:
+def _search_folder(videos: Iterable[Video], folder: Path) -> Iterator[_SearchResult | None]:
     result = _SearchResult(found=[], warnings=[])
     for video in find_missing(
         videos, find_video_files(folder, episodes=False), result.warnings.append

@@ -122,7 +122,7 @@ class NavigationController:
         """Filter the list, and go to its top if it is reordered or lacks the shown video."""
         video_queue, shown = self._video_queue, self._document.video
         video_queue.set_filter(name, video_queue.search)
-        if name == "doubtful" or shown is None or shown.id not in video_queue.ids:
+        if name == "doubtful" or shown is None or video_queue.row_of(shown.id) is None:
             self.go_to_first_video()
 
     def go_to_first_video(self) -> None:

@@ -1,6 +1,6 @@
 """Opening projects, and adding video files and folders to them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,13 +60,15 @@ class ProjectOpener(QObject):
             sources += self._paths_being_added
         self._target_project = target
         self._paths_being_added = sources
-        known_files: set[Path] = set()
+        known_videos: Iterable[Video] = ()
+        has_files = False
         if target.is_file() and sources[0].is_dir():  # go on where the work on a folder was left
             if not self._switch_to(target, create=True):
                 return
-            known_files = {video.path for video in self._document.videos.values() if video.path}
-        self._show_next_video = not known_files
-        self._prober.start(_probe_new_files(sources, known_files))
+            known_videos = self._document.videos.values_for_thread()
+            has_files = any(video.path for video in self._document.videos.values())
+        self._show_next_video = not has_files
+        self._prober.start(_probe_new_files(sources, known_videos))
 
     def add(self, paths: Sequence[Path]) -> None:
         """Add videos and folders to the open project, if there is one and no other is named."""
@@ -160,8 +162,9 @@ def _is_project_name(path: Path) -> bool:
 
 
 def _probe_new_files(
-    paths: Sequence[Path], known_files: Collection[Path]
+    paths: Sequence[Path], known_videos: Iterable[Video]
 ) -> Iterator["MediaInfo | ParseResult | UserError"]:
+    known_files = {video.path for video in known_videos if video.path}
     for path in paths:
         try:
             if (path / "meta").is_dir():  # only then are the formats worth importing

@@ -349,11 +349,11 @@ class ReviewController(QObject):
         if video is None or not self._document.decide_video(label, decision):
             return
         message = f"{decision.state.capitalize()} {video.name}"
-        upcoming = self._video_queue.upcoming()
-        if not upcoming:
+        upcoming = next(self._video_queue.upcoming(), None)
+        if upcoming is None:
             self._announce(f"{message}. No video in the list is left to review")
             return
-        self._document.show_video(upcoming[0])
+        self._document.show_video(upcoming)
         if self._document.video != video:  # otherwise the document has said why it must wait
             self._announce(message)
 

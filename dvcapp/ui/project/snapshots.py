@@ -1,22 +1,20 @@
 """What the window reads from a project in one go: an overview, and one video's annotations."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Event, EventStatus, Video
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
-from dvcapp.core.quality.review_progress import ReviewProgress
 from dvcapp.store.history import UndoableEdit
 from dvcapp.store.project import Project
+from dvcapp.store.videos import VideoCatalog
 from dvcapp.system.memory import gc_disabled
+from dvcapp.ui.project.summaries.loader import SummaryBatch, read_summaries
 from dvcapp.workflows.editing import default_annotator
 
 # With more videos than this, the window appears first and their review progress follows.
 _MAX_VIDEOS_READ_AT_ONCE = 1000
-_FIRST_PAINT_S = 0.4  # the background read waits this long, since it would delay the first paint
 
 
 @dataclass(frozen=True)
@@ -27,8 +25,8 @@ class ProjectSnapshot:
     settings: ProjectSettings
     annotator: str
     annotators: list[str]
-    videos: list[Video]
-    progress: dict[str, ReviewProgress] | None  # by video id; None if it would take too long
+    videos: VideoCatalog
+    summaries: SummaryBatch | None  # of every video; None if that would take too long
 
 
 @dataclass(frozen=True)
@@ -45,14 +43,14 @@ def read_project(project: Project, annotator: str | None) -> ProjectSnapshot:
     """Read the overview. Without an annotator, the project's own or the likeliest is taken."""
     with gc_disabled():
         data_version = project.database.data_version()
-        videos = project.videos.all()
+        videos = VideoCatalog(project.database)
         annotators = project.history.annotators()
         settings = project.settings
         annotator = annotator or settings.annotator or default_annotator(project, annotators)
-        progress = None
+        summaries = None
         if len(videos) <= _MAX_VIDEOS_READ_AT_ONCE:
-            progress = project.load_review_progress(videos, annotator)
-    return ProjectSnapshot(data_version, settings, annotator, annotators, videos, progress)
+            summaries = read_summaries(project, list(videos.values()), annotator)
+    return ProjectSnapshot(data_version, settings, annotator, annotators, videos, summaries)
 
 
 def read_video(
@@ -74,14 +72,3 @@ def read_video(
         next_undo=project.history.next_undo(annotator),
         next_redo=project.history.next_redo(annotator),
     )
-
-
-def read_progress_later(
-    path: Path, videos: list[Video], annotator: str
-) -> Iterator[dict[str, ReviewProgress] | None]:
-    """Yield a large project's review progress. This runs in a `GeneratorWorker`."""
-    time.sleep(_FIRST_PAINT_S)
-    yield None
-    with gc_disabled(), Project(path) as project:
-        progress = project.load_review_progress(videos, annotator)
-    yield progress

@@ -1,8 +1,9 @@
 """The list of videos to work through: its filter, its search text and its order."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, count, filterfalse, islice
 
 from PySide6.QtCore import QObject, Signal
 
@@ -49,11 +50,12 @@ class VideoQueue(QObject):
         self._document = document
         self.filter = "all"
         self.search = ""
-        self.ids: list[str] = []
+        self.ids: list[str] = []  # it is replaced, and never changed
+        self._rows: dict[str, int] = {}  # of `ids`
         self.doubts: dict[str, CaptionSupport] = {}  # each video's worst verified caption, by id
         self._event_filter = EventFilter()  # set if the search is like "action=grasp"
         self._ids_with_match: set[str] = set()  # of the videos with an event that passes it
-        self._filtered_ids: set[str] = set()  # every video that the filter has been applied to
+        self._filtered_count = 0  # the filter has been applied to this many of the videos
         document.project_changed.connect(lambda: self.set_filter("all", search=""))
         for signal in (document.reloaded, document.summaries_loaded):
             signal.connect(lambda: self.set_filter(self.filter, self.search))
@@ -65,7 +67,8 @@ class VideoQueue(QObject):
         self._event_filter = filter_in_search(self._document.schema, search)
         self._ids_with_match = self._find_matching_videos() if self._event_filter else set()
         self.ids = []
-        self._filtered_ids = set()
+        self._rows = {}
+        self._filtered_count = 0
         self._add_new_videos()
 
     def sort_doubtful_again(self) -> None:
@@ -73,23 +76,30 @@ class VideoQueue(QObject):
         if self.filter == "doubtful":
             self.set_filter(self.filter, self.search)
 
+    def row_of(self, video_id: str) -> int | None:
+        """Return a video's position in the list, or None if it is not listed."""
+        return self._rows.get(video_id)
+
     def neighbour(self, offset: int) -> Video | None:
         """Return the video `offset` rows from the shown one or, if that is unlisted, the first."""
-        shown = self._document.video
-        index = 0
-        if shown is not None and shown.id in self.ids:
-            index = self.ids.index(shown.id) + offset
+        row = self._shown_row()
+        index = 0 if row is None else row + offset
         if 0 <= index < len(self.ids):
             return self._document.videos[self.ids[index]]
         return None
 
-    def upcoming(self) -> list[Video]:
-        """Return the other listed videos that still need work, from the shown one onwards."""
-        document, ids = self._document, self.ids
-        if document.video is not None and document.video.id in ids:
-            index = ids.index(document.video.id)
-            ids = ids[index + 1 :] + ids[:index]
-        return [document.videos[key] for key in ids if not document.summaries[key].is_concluded]
+    def upcoming(self) -> Iterator[Video]:
+        """Yield the other listed videos that still need work, from the shown one onwards."""
+        videos, concluded_ids = self._document.videos, self._document.summaries.concluded_ids
+        if len(concluded_ids) == len(videos):
+            return
+        shown_row = self._shown_row()
+        rows: Iterable[int] = range(len(self.ids))
+        if shown_row is not None:
+            rows = chain(range(shown_row + 1, len(self.ids)), range(shown_row))
+        # Built-in functions pass over thousands of finished videos far faster than a loop would.
+        for video_id in filterfalse(concluded_ids.__contains__, map(self.ids.__getitem__, rows)):
+            yield videos[video_id]
 
     def best_match(self, events: Sequence[Event]) -> Event | None:
         """Return the first event with the search's whole phrase, or else with most of its words."""
@@ -115,18 +125,26 @@ class VideoQueue(QObject):
             if any(map(self._event_filter.matches, without_rejected(events)))
         }
 
+    def _shown_row(self) -> int | None:
+        shown = self._document.video
+        return None if shown is None else self.row_of(shown.id)
+
     def _add_new_videos(self) -> None:
-        videos, summaries = self._document.videos, self._document.summaries
-        new_ids = videos.keys() - self._filtered_ids
-        if new_ids:
-            self._filtered_ids |= new_ids
-            listed = sorted(filter(self._matches, new_ids), key=lambda key: videos[key].name)
+        videos = self._document.videos
+        if self._filtered_count < len(videos):
+            listed = list(islice(videos, self._filtered_count, None))
+            self._filtered_count = len(videos)
+            if self.filter != "all" or self.search:
+                listed = list(filter(self._matches, listed))
             if self.filter == "doubtful":
+                summaries = self._document.summaries
+                listed.sort(key=videos.name_of)
                 listed.sort(key=lambda key: summaries[key].uncertainty.sort_key)
                 listed.sort(key=self._lowest_support)  # the picture outweighs the model's doubts
                 self.ids = [*self.ids, *listed]
             else:
-                self.ids = sorted([*self.ids, *listed], key=lambda key: videos[key].name)
+                self.ids = sorted([*self.ids, *listed], key=videos.name_of)
+            self._rows = dict(zip(self.ids, count()))
         self.changed.emit()
 
     def _lowest_support(self, video_id: str) -> float:
@@ -140,7 +158,7 @@ class VideoQueue(QObject):
         if self._event_filter:
             return video_id in self._ids_with_match and video_filter.matches(progress)
         if self.search:
-            text = f"{fold_for_search(document.videos[video_id].name)}\n{progress.search_text}"
+            text = f"{fold_for_search(document.videos.name_of(video_id))}\n{progress.search_text}"
             if not all(word in text for word in fold_for_search(self.search).split()):
                 return False
         return video_filter.matches(progress)

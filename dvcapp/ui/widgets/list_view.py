@@ -40,7 +40,7 @@ class TwoLineListView(QListView):
 
     row_picked = Signal(int)  # by the user; `set_current_row` does not emit it
 
-    def __init__(self, accessible_name: str) -> None:
+    def __init__(self, accessible_name: str, model: QStringListModel | None = None) -> None:
         super().__init__()
         self.setAccessibleName(accessible_name)
         self.setUniformItemSizes(True)
@@ -49,7 +49,8 @@ class TwoLineListView(QListView):
         self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
         self.texts: Sequence[str] = []
         self.empty_text = ""
-        self._model = QStringListModel(self)
+        self._model = QStringListModel() if model is None else model
+        self._model.setParent(self)
         self.setModel(self._model)
         self.setItemDelegate(_RowDelegate(self))
         self.pressed.connect(lambda index: self.row_picked.emit(index.row()))
@@ -68,7 +69,7 @@ class TwoLineListView(QListView):
 
     def show_rows(self, texts: Sequence[str]) -> None:
         """Replace the rows, and keep the scroll position."""
-        if texts != self.texts:
+        if texts is not self.texts and texts != self.texts:
             scroll_position = self.verticalScrollBar().value()
             self._replace_changed_rows(texts)
             self.texts = texts

@@ -1,7 +1,7 @@
 """Verifying and finding in the real window, with a model that knows only colours."""
 
 import pytest
-from helpers import span, write_video
+from helpers import row_texts, span, write_video
 
 from dvcapp.core.annotation.records import EventStatus
 from dvcapp.core.errors import ModelError
@@ -76,7 +76,7 @@ def test_results_feed_the_queue_and_the_checks_also_after_a_restart(
     press("Ctrl+Shift+C")
     window.action_collection["verify_all"].trigger()
     wait(lambda: listed_names(window) == ["clip", "a_fine"])
-    assert window.workbench.videos.list.texts[0].startswith("clip: Support 0.0")
+    assert row_texts(window.workbench.videos.list)[0].startswith("clip: Support 0.0")
     wait(lambda: doubtful_captions(window) == expected)
     window.close()
 

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import add_run, draft, write_video
+from helpers import add_run, draft, row_texts, write_video
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 
@@ -141,11 +141,11 @@ def test_search_finds_names_and_captions(new_window, drafted, project, folder, p
         drafted(folder / f"{name}.mp4", (0, 2, text))
     window = new_window(project.path)
     press("Ctrl+F", text="kayak")
-    assert [text[0] for text in window.workbench.videos.list.texts] == ["b", "c"]
+    assert [text[0] for text in row_texts(window.workbench.videos.list)] == ["b", "c"]
     press("Return", "PgDown", "A")
     assert (window.document.video.name, window.document.events[0].status) == ("c", "accepted")
     press("Ctrl+F", "Esc")
-    assert len(window.workbench.videos.list.texts) == 3
+    assert len(row_texts(window.workbench.videos.list)) == 3
 
 
 def test_moved_and_renamed_videos_are_found_by_content(
@@ -168,7 +168,7 @@ def test_moved_and_renamed_videos_are_found_by_content(
     qtbot.waitUntil(lambda: window.document.video.path == disk / "beside.mp4")
     press("PgUp")
     qtbot.waitUntil(lambda: "no longer there" in window.workbench.video_view.notice)
-    assert window.workbench.videos.list.texts[1].startswith("b: File missing")
+    assert row_texts(window.workbench.videos.list)[1].startswith("b: File missing")
     press("Return", text=" Edited.")
     monkeypatch.setattr("dvcapp.ui.dialogs.questions.ask_folder", lambda *_: [away])
     window.action_collection["relink"].trigger()
