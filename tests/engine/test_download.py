@@ -125,7 +125,12 @@ def wait_for_partial_weights(hub):
 def start_fetching(hub):
     hub.stalls = True
     command = [sys.executable, "-m", "dvcapp", "models", "--fetch", DINOV2.name]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    # A shell's background jobs ignore Ctrl+C, and the command would inherit that from pytest.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    finally:
+        signal.signal(signal.SIGINT, previous)
     wait_for_partial_weights(hub)
     return process
 

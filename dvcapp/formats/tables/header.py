@@ -40,8 +40,9 @@ class HeaderLine:
     @cached_property
     def is_data(self) -> bool:
         """Whether it holds times. A header may have numbers too, but then it has known names."""
-        roles = {role_of(cell) for cell in self.cells if isinstance(cell, str)}
-        return not roles & {"start", "span"} and any(map(holds_time, self.cells))
+        cells = [cell for cell in self.cells if not is_blank(cell)]
+        roles = {role_of(cell) for cell in cells if isinstance(cell, str)}
+        return not roles & {"start", "span"} and any(map(holds_time, cells))
 
     @cached_property
     def names(self) -> dict[Any, str]:

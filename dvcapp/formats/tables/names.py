@@ -126,6 +126,8 @@ _SUFFIXES = [(end, unit) for unit, ends in _SUFFIXES_BY_UNIT.items() for end in 
 @lru_cache(maxsize=1024)
 def match_name(written: str) -> NameMatch | None:
     """Return the role that a column's name suggests, if any."""
+    if written.isdigit():  # a column without a name, of which a broken line can have thousands
+        return None
     name = normalize_name(written)
     if name in _MATCH_BY_NAME:
         return _MATCH_BY_NAME[name]

@@ -146,6 +146,8 @@ def test_two_processes_match_one(train_toy, toy_data, tmp_path, recipe):
     two = load_checkpoint(output)
     for alone, shared in zip(one.training["history"], two.training["history"], strict=True):
         assert shared.pop("alpha") == pytest.approx(alone.pop("alpha"), abs=1e-4)
+        if recipe == "bmt-proposer":
+            assert shared.pop("modulation_loss") is alone.pop("modulation_loss") is None
         assert shared == pytest.approx(alone, rel=1e-5)
     # Softmax ignores the keys' bias, so its gradient is rounding noise, which Adam magnifies.
     for name in (name for name in one.tensors if not name.endswith("key.bias")):
