@@ -6,6 +6,8 @@ name is accepted, so is the layer's number, or any other selection of the name's
 
 from collections.abc import Sequence
 
+from dvcapp.core.models.model_info import are_measured_layers
+
 
 def matching_layers(text: str, names: Sequence[str]) -> list[str]:
     """Return the names that fit a text such as "24", "Layer 24" or "24.visual"."""
@@ -16,9 +18,18 @@ def matching_layers(text: str, names: Sequence[str]) -> list[str]:
 
 
 def axis_labels(names: Sequence[str]) -> list[str]:
-    """Label layers where names have no room: by number, unless two of them share a number."""
-    numbers = [next(filter(str.isdigit, name.split(".")), name) for name in names]
-    return numbers if len(set(numbers)) == len(names) else list(names)
+    """Label layers where names have no room, by the parts in which the names differ.
+
+    That is usually the number. The labels go into a figure's CSV file, whose hash is in its recipe,
+    so they must not change.
+    """
+    if len(names) < 2:
+        return list(names)
+    split_names = [name.split(".") for name in names]
+    if are_measured_layers(names):  # each layer has one attention, of whichever kind
+        return [".".join(parts[1:2] or parts) for parts in split_names]
+    common = set(split_names[0]).intersection(*split_names[1:])
+    return [".".join(part for part in parts if part not in common) for parts in split_names]
 
 
 def _has_parts_in_order(name: str, wanted_parts: Sequence[str]) -> bool:
