@@ -20,6 +20,7 @@ from sqlalchemy.types import NullType
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.errors import UserError, error_summary
+from dvcapp.core.sequences import batched
 from dvcapp.store import edit_log
 from dvcapp.store.database import Database
 from dvcapp.store.edit_log import ROWS_PER_BATCH, EditKind
@@ -145,8 +146,9 @@ class IncomingRows:
                 # An undo or a redo has a foreign key to its target, so it is inserted afterwards.
                 order = "target_id IS NOT NULL, rowid" if table is edit else "rowid"
                 statement = _insert_missing(f"{table.name} ({_names(table.c)})", len(table.c))
-                for rows in self._batches(f"SELECT * FROM incoming_{table.name} ORDER BY {order}"):
-                    connection.exec_driver_sql(statement, rows)
+                rows = self._rows(f"SELECT * FROM incoming_{table.name} ORDER BY {order}")
+                for batch in batched(rows, ROWS_PER_BATCH):
+                    connection.exec_driver_sql(statement, batch)
             edit_log.record_intake(connection, actor, label, self._delivered_ids())
             add_lead(connection, actor)
 
@@ -201,15 +203,9 @@ class IncomingRows:
         with _reporting_scratch_errors():
             self._scratch.execute(statement)
 
-    def _batches(self, query: str) -> Iterator[list[tuple[Any, ...]]]:
-        with _reporting_scratch_errors():
-            cursor = self._scratch.execute(query)
-            while rows := cursor.fetchmany(ROWS_PER_BATCH):
-                yield rows
-
     def _rows(self, query: str) -> Iterator[tuple[Any, ...]]:
-        for rows in self._batches(query):
-            yield from rows
+        with _reporting_scratch_errors():
+            yield from self._scratch.execute(query)
 
     def _value(self, query: str) -> Any:
         [(value,)] = self._rows(query)

@@ -1,13 +1,13 @@
 """Run the jobs that need SigLIP 2: indexing a video, and verifying its captions."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
 
 import numpy as np
 
 from dvcapp.core.errors import ModelError
 from dvcapp.core.jobs import IndexJob, VerifyJob
 from dvcapp.core.progress import ProgressReporter
+from dvcapp.core.sequences import batched
 from dvcapp.core.support import CaptionKey, CaptionSupport
 from dvcapp.core.time import Span
 from dvcapp.engine.grounding.indexing import build_index, embed_at
@@ -48,9 +48,8 @@ class GroundingWorker:
             return
 
         supports: dict[CaptionKey, CaptionSupport] = {}
-        captions = iter(job.captions)
         try:
-            while step := list(islice(captions, _CAPTIONS_PER_STEP)):
+            for step in batched(job.captions, _CAPTIONS_PER_STEP):
                 progress = "Verifying captions", len(supports), len(job.captions)
                 self._embed_texts(self._embedder, step, reporter, progress)
                 for span, text in step:

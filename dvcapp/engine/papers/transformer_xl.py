@@ -120,8 +120,6 @@ class _XlLayer(nn.Module):
             x,
             hidden,
             query_mask=query_mask,
-            keys=None,
-            key_mask=None,
             attention_weights=lambda: weights[..., keys.memory_length :],
         )
         hidden = self.attention_norm(hidden + self.dropout(pam.z))

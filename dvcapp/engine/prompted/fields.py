@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Protocol
 
 from dvcapp.core.annotation.field_prompts import (
@@ -23,6 +22,7 @@ from dvcapp.core.annotation.records import (
     Trace,
 )
 from dvcapp.core.errors import UserError
+from dvcapp.core.sequences import batched
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
 from dvcapp.engine.captioners.base import AnsweringCaptioner, EngineCaptionContext, Question
@@ -96,8 +96,7 @@ class FieldDrafter:
 
     def draft(self, requests: Sequence[FieldRequest]) -> Iterator[Draft]:
         """Yield a draft with the values for each request. Its caption is empty unless asked for."""
-        for start in range(0, len(requests), self._batch_size):
-            batch = requests[start : start + self._batch_size]
+        for batch in batched(requests, self._batch_size):
             drafted = self._model.draft_fields(batch, self._context)
             for request, values in zip(batch, drafted, strict=True):
                 fields = dict(values)
@@ -114,8 +113,7 @@ class FieldDrafter:
         """
         fields_by_track = {track.name: track.fields for track in tracks}
         spans = []
-        remaining = iter(drafts)
-        while batch := list(islice(remaining, self._batch_size)):
+        for batch in batched(drafts, self._batch_size):
             requests = [
                 FieldRequest(
                     each.span, each.track, fields_by_track.get(each.track, ()), {CAPTION: each.text}

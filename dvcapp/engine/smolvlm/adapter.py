@@ -146,7 +146,7 @@ class PamBlock(nn.Module):
             return cast(Tensor, weights)
 
         pam: PamOutput = self.post(
-            x, y, query_mask=None, keys=keys, key_mask=key_mask, attention_weights=attention_weights
+            x, y, keys=keys, key_mask=key_mask, attention_weights=attention_weights
         )
         update = self.out(self.feed_forward(y + pam.z))
         # The root mean square is computed as a norm, whose gradient is finite on padding too.
