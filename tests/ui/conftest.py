@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from awkward_media import read_code
 from helpers import add_run, draft, pixels
@@ -34,6 +36,22 @@ class ScriptedRunner:
 
     def close(self):
         self.replies.clear()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Hide what exists already from the garbage collector, so that `no_dead_windows` is quick."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+    gc.collect()
+
+
+@pytest.fixture(autouse=True)
+def no_dead_windows(frozen_heap):
+    """Free earlier tests' windows here. Python could do it in any thread, which crashes Qt."""
+    gc.collect()
 
 
 @pytest.fixture(autouse=True)
