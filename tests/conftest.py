@@ -17,6 +17,8 @@ from dvcapp.__main__ import main
 from dvcapp.store.project import Project
 
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("DVCAPP_TEST_PLATFORM", "offscreen")
+if os.name == "nt":  # there, the offscreen platform finds no fonts by itself
+    os.environ.setdefault("QT_QPA_FONTDIR", str(Path(os.environ["WINDIR"], "Fonts")))
 os.environ["HF_DATASETS_OFFLINE"] = "1"
 os.environ.pop("DVCAPP_PRETRAINED", None)
 # The same examples each time. For a longer search: --hypothesis-profile=thorough

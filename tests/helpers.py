@@ -1,14 +1,19 @@
 """Small videos, drafts and runs for tests."""
 
+import os
+import shutil
 import subprocess
 from dataclasses import replace
 
 import av
 import numpy as np
+import pytest
 
 from dvcapp.core.annotation.records import Draft, EventStatus, LayerTrace, Trace, Video, new_id
 from dvcapp.core.jobs import RunStarted
 from dvcapp.core.time import Span, to_us
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals or limits")
 
 
 def write_video(path, colours, frames_each):
@@ -88,6 +93,8 @@ def pixels(image):
 
 def write_talk(path, seconds, *lines):
     """Write a video in which a synthetic voice says each (start, text)."""
+    if os.name == "nt" and shutil.which("espeak-ng") is None:
+        pytest.skip("it needs espeak-ng")
     voices = [path.with_suffix(f".{n}.wav") for n in range(len(lines))]
     for voice, (_, text) in zip(voices, lines, strict=True):
         subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", voice, text], check=True)

@@ -40,15 +40,16 @@ def test_the_wheel_drafts_a_clip_elsewhere_and_without_the_network(tmp_path, cli
     with zipfile.ZipFile(wheel) as archive:
         packed = {name.replace("dvcapp/resources/", "resources/") for name in archive.namelist()}
     assert {path.as_posix() for path in wanted} <= packed
-    venv.create(home, symlinks=True)
+    venv.create(home, symlinks=os.name == "posix")
+    programs = home / ("Scripts" if os.name == "nt" else "bin")
     output(*pip, "--python", home, "install", "--no-deps", "--no-index", wheel)
-    [libraries] = home.glob("lib/*/site-packages")
+    [libraries] = home.rglob("site-packages")
     (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     environment = {k: v for k, v in os.environ.items() if "PROXY" not in k.upper()}
     environment |= dict.fromkeys(("HF_ENDPOINT", "http_proxy", "https_proxy"), listener.url)
     environment.pop("PYTHONPATH", None)
-    there, program = {"cwd": tmp_path, "env": environment}, home / "bin" / "dvcapp"
-    found = output(home / "bin" / "python", "-c", "import dvcapp; print(dvcapp.__file__)", **there)
+    there, program = {"cwd": tmp_path, "env": environment}, programs / "dvcapp"
+    found = output(programs / "python", "-c", "import dvcapp; print(dvcapp.__file__)", **there)
     assert found.startswith(str(home))
     output(program, "models", "--fetch", "fast", cwd=tmp_path)
     output(program, "analyze", clip, "-p", "p.dvcproj", "--model", "fast", **there)
@@ -59,6 +60,7 @@ def test_the_wheel_drafts_a_clip_elsewhere_and_without_the_network(tmp_path, cli
     assert listener.calls == []
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="they are for Linux desktops")
 def test_the_desktop_files_come_and_go(tmp_path):
     (program := tmp_path / "my $dir" / "dvcapp").parent.mkdir()
     program.touch(0o755)

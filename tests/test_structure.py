@@ -88,6 +88,19 @@ def loops_used_as_ifs(tree):
                 yield node.lineno
 
 
+def texts_without_encoding(tree):
+    """Yield the line of each `read_text`, `write_text` or `path.open` that names no encoding."""
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
+            continue
+        if any(keyword.arg == "encoding" for keyword in node.keywords):
+            continue
+        mode = getattr(node.args[0], "value", None) if node.args else "r"
+        opens_text = node.func.attr == "open" and mode in ("r", "w", "a", "x")
+        if opens_text or node.func.attr in ("read_text", "write_text"):
+            yield node.lineno
+
+
 def public_type_names(tree):
     """Yield the names of a module's classes and type aliases."""
     for node in tree.body:
@@ -129,6 +142,14 @@ def test_nothing_multiplies_text_or_a_list_by_a_boolean():
 def test_no_loop_stands_in_for_an_if():
     trees = all_code().items()
     assert [f"{path}:{line}" for path, tree in trees for line in loops_used_as_ifs(tree)] == []
+
+
+def test_no_text_file_is_left_to_the_systems_encoding():
+    """On Windows, that is not UTF-8."""
+    example = 'p.read_text()\np.open("w")\np.open("rb")\np.write_text(t, encoding="utf-8")'
+    assert list(texts_without_encoding(ast.parse(example))) == [1, 2]
+    trees = syntax_trees("dvcapp").items()
+    assert [f"{path}:{n}" for path, tree in trees for n in texts_without_encoding(tree)] == []
 
 
 def test_no_public_type_name_is_defined_twice():

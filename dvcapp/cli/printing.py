@@ -1,5 +1,6 @@
 """Print results to standard output, and status lines, warnings and errors to standard error."""
 
+import io
 import json
 import re
 import sys
@@ -9,6 +10,15 @@ from dvcapp.core.errors import UserError, error_summary
 
 # All control codes but tabs and line ends, and the codes that reverse the direction of text.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]|\r(?!\n)")
+
+
+def use_utf8_output() -> None:
+    """Make `print` and the help write UTF-8 to standard output, as the functions below do.
+
+    On Windows, a pipe or a file would otherwise get a code page that lacks α and most alphabets.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, newline="\n")
 
 
 def escape_controls(text: str) -> str:

@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from dvcapp.cli import HELP_FLAGS, OPEN_COMMAND, VERSION_FLAG, options
 from dvcapp.cli.command import CheckedCommand
-from dvcapp.cli.printing import print_lines, print_warning
+from dvcapp.cli.printing import print_lines, print_warning, use_utf8_output
 from dvcapp.core.errors import UserError, error_summary
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
@@ -26,6 +26,7 @@ _NUMBER = re.compile(r"\d*\.?\d+")
 
 def run_command(arguments: list[str], show_window: ShowWindow) -> None:
     """Run the command or top-level flag that `arguments` starts with, and exit."""
+    use_utf8_output()
     command = arguments[0]
     if command == "evaluate":
         arguments = _repeat_tiou_flag(arguments)

@@ -184,7 +184,7 @@ def cached_sha256(path: Path) -> str:
     identity = f"{path.resolve()} {status.st_size} {status.st_mtime_ns}".encode(errors="replace")
     cache_file = paths.cache_folder() / "hashes" / hashlib.sha256(identity).hexdigest()
     with suppress(OSError, ValueError):
-        cached_digest = cache_file.read_text()
+        cached_digest = cache_file.read_text(encoding="ascii")
         if re.fullmatch("[0-9a-f]{64}", cached_digest):
             return cached_digest
     digest = file_sha256(path)

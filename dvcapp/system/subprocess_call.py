@@ -28,7 +28,7 @@ def call_in_subprocess(function_path: str) -> str:
         if not parent_end.poll(_TIMEOUT_S):
             raise ChildProcessError("it hangs")
         result = parent_end.recv()
-    except EOFError:
+    except (EOFError, BrokenPipeError):  # on Windows, `poll` raises the second
         raise ChildProcessError("it crashes") from None
     finally:
         process.kill()

@@ -140,6 +140,7 @@ def test_a_folder_is_checked_named_by_its_last_part_and_identified_by_its_files(
     folder = write_folder(tmp_path / "models" / "mine")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))  # its name on Windows
     model = select("hf:models/mine")
     assert model == select("hf:~/models/mine")
     assert (model.name, model.captioner.location) == ("hf:mine", str(folder))

@@ -1,7 +1,6 @@
 """What checks, settling, packages and exports say about a dataset must be true."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import accepted, add_run, add_video, conclude, draft, record, span
+from helpers import accepted, add_run, add_video, conclude, draft, needs_posix, record, span
 
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.records import VideoDecision
@@ -225,7 +224,7 @@ main(sys.argv[2:])
 """
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Windows has no signals")
+@needs_posix
 @pytest.mark.parametrize(
     ("signal_name", "exists"), [("SIGKILL", False), ("SIGKILL", True), ("SIGTERM", True)]
 )

@@ -11,6 +11,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from helpers import needs_posix
 from huggingface_hub import constants, hf_hub_download
 
 from dvcapp.core.dataset import VideoSource
@@ -210,6 +211,7 @@ def test_progress_does_not_run_backwards_between_files_or_after_a_broken_connect
     assert (counts[0], counts[-1]) == (0, 25)
 
 
+@needs_posix
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_download_leaves_nothing(hub, signal_number):
     with start_fetching(hub) as process:

@@ -8,6 +8,7 @@ import threading
 import time
 
 import pytest
+from helpers import needs_posix
 
 from dvcapp.captioners.registry import checkpoint_ref
 from dvcapp.core.jobs import AnalyzeJob, Cancelled, Failed, RuntimeConfig
@@ -29,6 +30,7 @@ def wait_for_reply(runner):
     return reply
 
 
+@needs_posix
 def test_a_dead_process_is_explained_and_the_next_job_gets_a_new_one(job):
     with LocalRunner() as runner:
         runner.submit(job)
@@ -41,6 +43,7 @@ def test_a_dead_process_is_explained_and_the_next_job_gets_a_new_one(job):
     assert "no such file" in reply.error.cause
 
 
+@needs_posix
 def test_a_process_that_ignores_cancel_is_killed(job, monkeypatch):
     monkeypatch.setattr("dvcapp.runner.local.CANCEL_GRACE_S", 0.2)
     with LocalRunner() as runner:

@@ -1,12 +1,11 @@
 """A project survives a full disk, and several programs writing to it at once."""
 
 import json
-import resource
 import subprocess
 import sys
 
 import pytest
-from helpers import add_run, add_video, draft, record, span
+from helpers import add_run, add_video, draft, needs_posix, record, span
 
 from dvcapp import api
 from dvcapp.core.annotation import edits
@@ -21,6 +20,7 @@ def write_labels(path, videos, events=50):
 
 def run_with_file_size_limit(size, *arguments):
     """Run a command for which no file can grow past `size`."""
+    import resource  # Windows lacks it
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
@@ -29,6 +29,7 @@ def run_with_file_size_limit(size, *arguments):
     return subprocess.run(command, preexec_fn=limit, capture_output=True, text=True)
 
 
+@needs_posix
 def test_a_full_disk_changes_neither_project_nor_export(project, dvcapp, tmp_path):
     add_video(project)
     before = project.path.read_bytes()

@@ -1,11 +1,10 @@
 """Input that exceeds a limit is refused with a message, and does not exhaust the machine.
 
-The commands run in a process that has 1.5 GB of address space and 30 s of CPU time.
+On Linux, the commands run in a process that has 1.5 GB of address space and 30 s of CPU time.
 """
 
 import json
 import os
-import resource
 import subprocess
 import sys
 from fractions import Fraction
@@ -32,15 +31,19 @@ def labels_json(text="Words.", count=1, depth=2):
     return json.dumps({"v": entry}).replace("null", "[" * (depth - 2) + "0" + "]" * (depth - 2))
 
 
-def run_expecting_refusal(*arguments):
-    def limit_resources():
-        resource.setrlimit(resource.RLIMIT_AS, (1_500_000_000,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+def limit_resources():
+    import resource  # Windows lacks it, and macOS refuses to limit the address space
 
+    resource.setrlimit(resource.RLIMIT_AS, (1_500_000_000,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+
+
+def run_expecting_refusal(*arguments):
+    prepare = limit_resources if sys.platform == "linux" else None
     command = [sys.executable, "-m", "dvcapp", *arguments]
     few_threads = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
     result = subprocess.run(
-        command, preexec_fn=limit_resources, env=few_threads, capture_output=True, text=True
+        command, preexec_fn=prepare, env=few_threads, capture_output=True, text=True
     )
     assert result.returncode == 1, result.stderr
     assert "unexpected" not in result.stderr
@@ -71,7 +74,8 @@ def test_annotations_past_a_limit_are_refused(tmp_path, content, cause):
 def test_a_huge_or_endless_file_is_refused(tmp_path):
     with (file := tmp_path / "huge.json").open("wb") as opened:
         opened.truncate(20 * limits.MAX_ANNOTATION_BYTES)
-    for path in (file, "/dev/zero"):
+    endless_files = ["/dev/zero"] if os.name == "posix" else []
+    for path in (file, *endless_files):
         assert "over 200 MB" in run_expecting_refusal("import", path, "-p", tmp_path / "p.dvcproj")
 
 

@@ -1,6 +1,7 @@
 """What differs on Windows and macOS, simulated on whatever system runs the tests."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path, PureWindowsPath
 
@@ -53,3 +54,9 @@ def test_an_export_asks_macos_for_a_full_sync(tmp_path, monkeypatch):
         macos.setattr("fcntl.fcntl", lambda _, command: commands.append(command))
         write_files_atomically({tmp_path / "out.json": b"{}"})
     assert commands == ["full sync"]
+
+
+def test_output_to_a_pipe_is_utf_8_whatever_the_code_page():
+    command = [sys.executable, "-m", "dvcapp", "inspect", "--help"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "α" in subprocess.run(command, env=windows, capture_output=True).stdout.decode()

@@ -1,9 +1,8 @@
 """The real window with the real model."""
 
 import json
-import os
-import signal
 
+import psutil
 import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog, QLineEdit
@@ -75,7 +74,7 @@ def test_cancelling_and_a_dead_model_both_keep_the_drafts(
     assert not run.finished
     assert [draft.text for draft in run.drafts] == kept
     press("Ctrl+D")
-    os.kill(window.services.jobs.runner.pid, signal.SIGKILL)
+    psutil.Process(window.services.jobs.runner.pid).kill()
     qtbot.waitUntil(lambda: window.services.jobs.current is None)
     assert "the model process stopped unexpectedly" in window.messages.messages[0]
     assert [event.text for event in window.document.events] == kept

@@ -2,9 +2,8 @@
 
 import gc
 import random
-import resource
-from pathlib import Path
 
+import psutil
 import pytest
 from helpers import write_video
 from PySide6.QtCore import QEvent, QTimer
@@ -24,7 +23,7 @@ DRAFTS = (0, 1.5, "All is red."), (1, 3, "All is green."), (3, 4, "All is blue."
 
 def resident_mb():
     gc.collect()
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+    return psutil.Process().memory_info().rss / 1e6
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,8 @@ def machine(tmp_path, monkeypatch):
             raise error
 
         if listing:
+            if sys.platform == "win32":
+                pytest.skip("the stand-in for nvidia-smi is a shell script")
             script = f"#!/bin/sh\necho '{listing}'\n"
             if listing.count(",") == 2:  # an old driver, which knows no compute capabilities
                 script = script.replace("\n", '\ncase "$1" in *compute_cap*) exit 2;; esac\n', 1)

@@ -130,6 +130,7 @@ def test_bfloat16_stays_near_float32(train_toy, recipe):
     assert half == pytest.approx(full, rel=0.05)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it names the loopback interface")
 @pytest.mark.parametrize("recipe", ["mart", "bmt-proposer"])
 def test_two_processes_match_one(train_toy, toy_data, tmp_path, recipe):
     """Batches of 13 split unevenly, and the last one leaves a process with nothing."""

@@ -1,6 +1,5 @@
 """The clips of training exports: their frames, their shape, and what a stop leaves behind."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from formats.training.outputs import contents, frames_of, json_lines, numbers_in
+from helpers import needs_posix
 
 from dvcapp.core.progress import CancelledError, NullReporter
 from dvcapp.workflows.exchange import clips
@@ -98,7 +98,7 @@ def test_the_same_work_gives_the_same_bytes_with_any_number_of_workers(run, name
     assert not list(Path().glob(".dvcapp-*"))
 
 
-@pytest.mark.skipif(os.name != "posix", reason="it needs SIGKILL")
+@needs_posix
 def test_a_killed_export_leaves_the_last_one_and_is_resumed(run, project, cut_spans):
     run("export", "-f", "sharegpt", "-o", "out")
     run("export", "-f", "sharegpt", "-o", "expected", "--size", "80")
