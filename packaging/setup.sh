@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs dvcapp into .venv/, and the system libraries that it needs. Quick when all is there.
-# With --dev, also installs what the tests need. PYTHON names the interpreter to use.
+# It takes the options of install.py, such as --dev. PYTHON names the interpreter to use.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-dev=${1:-}
+dev=
+[[ " $* " != *" --dev "* ]] || dev=--dev
 python=${PYTHON:-python3}
 
 # Each shared library that Qt or the sound needs, with its Debian package.
@@ -51,22 +52,9 @@ install_system_packages() {
   echo "  sudo sh -c 'apt-get update && apt-get install -y ${missing[*]}'" >&2
 }
 
-install_python_packages() {
-  local stamp=.venv/installed wanted
-  wanted=$({ pwd; cat pyproject.toml packaging/constraints.txt; } | cksum)
-  case $(cat "$stamp" 2>/dev/null) in "$wanted $dev" | "$wanted --dev") return 0 ;; esac
-  echo "Installing dvcapp into .venv/. The first time takes a few minutes and up to 7 GB." >&2
-  .venv/bin/python -m pip --version >/dev/null 2>&1 || "$python" -m venv .venv >&2
-  .venv/bin/python -m pip install --quiet --no-compile --constraint packaging/constraints.txt \
-    --editable ".${dev:+[dev]}" >&2
-  # On all cores, unlike pip. Some packages ship files for other Pythons, which do not compile.
-  .venv/bin/python -m compileall -qq -j 0 -x '/tests?/' dvcapp .venv/lib >&2 || true
-  echo "$wanted $dev" >"$stamp"
-}
-
 if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
   echo "dvcapp needs Python 3.11 or newer. Install it, or name it in PYTHON." >&2
   exit 1
 fi
 [[ $(uname) != Linux ]] || install_system_packages
-install_python_packages
+exec "$python" packaging/install.py "$@"

@@ -1,6 +1,8 @@
 """What NVIDIA's driver says about its GPUs, and which build of torch can use them.
 
 The driver's own program, nvidia-smi, is asked, because it also sees the GPUs that torch cannot.
+packaging/install.py imports this module before anything is installed, so it may use only the
+standard library.
 """
 
 import shutil
@@ -41,23 +43,34 @@ def list_gpus() -> tuple[NvidiaGpu, ...]:
     return tuple(_parse_gpu(line) for line in lines if line.count(",") >= 2)
 
 
+def suitable_build(gpu: NvidiaGpu, default_build: str = CUDA_13_BUILD) -> str | None:
+    """Return the build of torch for a GPU, or None if the GPU is too old for any.
+
+    The driver may need an update even so. `default_build` is returned if nothing that is known of
+    the GPU decides.
+    """
+    if gpu.capability is not None:
+        if gpu.capability < _CUDA_12_MIN_CAPABILITY:
+            return None
+        if gpu.capability < CUDA_13_MIN_CAPABILITY:
+            return CUDA_12_BUILD
+        if _needs_cuda_13(gpu):
+            return CUDA_13_BUILD
+    if gpu.driver is not None and gpu.driver < CUDA_13_MIN_DRIVER:
+        return CUDA_12_BUILD
+    return default_build
+
+
 def installation_remedy(gpu: NvidiaGpu, versions: dict[str, str], default_build: str) -> str:
     """Return the steps that give torch a driver and a build with which it can use a GPU.
 
     `versions` has the installed versions of torch and its companions, by package. `default_build`
     is recommended if nothing that is known of the GPU decides.
     """
-    build = default_build
-    min_driver = _CUDA_12_MIN_DRIVER
-    if gpu.capability is not None and gpu.capability < _CUDA_12_MIN_CAPABILITY:
+    build = suitable_build(gpu, default_build)
+    if build is None:
         return "No current build of torch supports so old a GPU. Give --device cpu."
-    if gpu.capability is not None and gpu.capability > _CUDA_12_MAX_CAPABILITY:
-        build = CUDA_13_BUILD
-        min_driver = CUDA_13_MIN_DRIVER
-    elif (gpu.capability is not None and gpu.capability < CUDA_13_MIN_CAPABILITY) or (
-        gpu.driver is not None and gpu.driver < CUDA_13_MIN_DRIVER
-    ):
-        build = CUDA_12_BUILD
+    min_driver = CUDA_13_MIN_DRIVER if _needs_cuda_13(gpu) else _CUDA_12_MIN_DRIVER
 
     steps = []
     if gpu.driver is not None and gpu.driver < min_driver:
@@ -65,6 +78,10 @@ def installation_remedy(gpu: NvidiaGpu, versions: dict[str, str], default_build:
     if not versions["torch"].endswith(f"+{build}"):
         steps.append(_reinstall_step(build, versions))
     return " ".join(steps) or "Update dvcapp, which brings a newer torch."
+
+
+def _needs_cuda_13(gpu: NvidiaGpu) -> bool:
+    return gpu.capability is not None and gpu.capability > _CUDA_12_MAX_CAPABILITY
 
 
 def _reinstall_step(build: str, versions: dict[str, str]) -> str:
