@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
-from dvcapp.core.quality.adjudication import AdjudicationItem, CaseCache
+from dvcapp.core.quality.adjudication import AdjudicationItem
+from dvcapp.core.quality.case_cache import CaseCache
 from dvcapp.store.project import Project
 from dvcapp.system.memory import gc_disabled
 

@@ -13,9 +13,9 @@ from dvcapp.core.annotation.video_annotations import CONSENSUS, VideoAnnotations
 from dvcapp.core.quality.adjudication import (
     AdjudicationChoice,
     AdjudicationItem,
-    CaseCache,
     choice_label,
 )
+from dvcapp.core.quality.case_cache import CaseCache
 from dvcapp.core.quality.validation import ValidationIssue, find_split_leaks, validate_video
 from dvcapp.core.sequences import changed_slices
 from dvcapp.core.text import pluralize

@@ -10,7 +10,8 @@ from helpers import add_run, add_video, draft
 from dvcapp import api
 from dvcapp.core.annotation.fields import Choice, Field, FieldType
 from dvcapp.core.annotation.schema import Schema, Track
-from dvcapp.core.quality.adjudication import CaseCache, find_cases, open_cases
+from dvcapp.core.quality.adjudication import find_cases, open_cases
+from dvcapp.core.quality.case_cache import CaseCache
 from dvcapp.core.quality.consensus import adjudicate
 from dvcapp.core.quality.team_agreement import krippendorff_alpha
 from dvcapp.workflows import editing
