@@ -161,9 +161,9 @@ class EditBuffer:
             for video_id, revision in edit.revisions:
                 pending[video_id].append(revision)
         with gc_disabled():
-            video_id_filter = only_video.id if only_video else None
-            runs = self._project.runs.by_video(video_id_filter)
-            saved = self._project.history.revisions_by_video(self._annotator, video_id_filter)
+            ids = [only_video.id] if only_video else None
+            runs = self._project.runs.by_video(among=ids)
+            saved = self._project.history.revisions_by_video(self._annotator, among=ids)
             videos: Iterable[Video] = [only_video] if only_video else self.videos.values()
             for video in videos:
                 if video.id not in self._events:

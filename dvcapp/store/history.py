@@ -107,17 +107,17 @@ class EditHistory:
 
     def revisions(self, video_id: str, author: str) -> list[Revision]:
         """Return an annotator's revisions of a video that are not undone, oldest first."""
-        return self.revisions_by_video(author, video_id)[video_id]
+        return self.revisions_by_video(author, among=[video_id])[video_id]
 
     def revisions_by_video(
-        self, author: str, video_id: str | None = None, *, among: Collection[str] | None = None
+        self, author: str, *, among: Collection[str] | None = None
     ) -> defaultdict[str, list[Revision]]:
         """Return an annotator's revisions that are not undone, by video id and oldest first.
 
-        `video_id` limits the result to one video, and `among` to the videos with those ids.
+        `among` limits the result to the videos with those ids.
         """
         query = _SELECT_REVISIONS.add_columns(revision.c.video_id)
-        query = query.where(*_by_author_in_videos(author, revision.c.video_id, video_id, among))
+        query = query.where(*_by_author_in_videos(author, revision.c.video_id, among))
         query = query.order_by(*EDIT_ORDER, revision.c.position)
         with self._database.begin_read() as connection:
             rows = connection.execute(query).all()
@@ -131,14 +131,14 @@ class EditHistory:
         return by_video
 
     def decisions_by_video(
-        self, author: str, video_id: str | None = None, *, among: Collection[str] | None = None
+        self, author: str, *, among: Collection[str] | None = None
     ) -> dict[str, VideoDecision]:
         """Return an annotator's latest decision that is not undone, by video id.
 
-        `video_id` limits the result to one video, and `among` to the videos with those ids.
+        `among` limits the result to the videos with those ids.
         """
         query = select(verdict.c.video_id, verdict.c.state, verdict.c.reason).join(edit)
-        query = query.where(*_by_author_in_videos(author, verdict.c.video_id, video_id, among))
+        query = query.where(*_by_author_in_videos(author, verdict.c.video_id, among))
         query = query.order_by(*EDIT_ORDER)
         with self._database.begin_read() as connection:
             # A later decision on a video overwrites an earlier one.
@@ -265,16 +265,12 @@ class EditHistory:
 
 
 def _by_author_in_videos(
-    author: str, column: ColumnElement[str], video_id: str | None, among: Collection[str] | None
+    author: str, column: ColumnElement[str], among: Collection[str] | None
 ) -> list[ColumnElement[bool]]:
     """Return the conditions for an author's edits in effect, in the videos that `column` names."""
-    in_videos = []
-    if video_id is not None:
-        in_videos.append(column == video_id)
-    if among is not None:
-        in_videos.append(column.in_(among))
-    is_by_author = edit_log.made_by_unindexed(author) if in_videos else made_by(author)
-    return [*in_videos, is_by_author, IS_IN_EFFECT]
+    if among is None:
+        return [made_by(author), IS_IN_EFFECT]
+    return [column.in_(among), edit_log.made_by_unindexed(author), IS_IN_EFFECT]
 
 
 def _revision_from_row(row: Sequence[Any], schema: Schema) -> Revision:

@@ -11,6 +11,7 @@ from dvcapp.core import splits
 from dvcapp.core.annotation.events import current_events
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Event, Video
+from dvcapp.core.annotation.schema import Schema
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_variants
 from dvcapp.core.errors import UserError
@@ -128,22 +129,8 @@ class Project:
             return []
         if annotators is None:
             annotators = self.history.annotators()
-        video_id = video.id if video else None
-        runs = self.runs.by_video(video_id)
-        revisions = {name: self.history.revisions_by_video(name, video_id) for name in annotators}
-        decisions = {name: self.history.decisions_by_video(name, video_id) for name in annotators}
-        videos = [video] if video else self.videos.all()
-        project_schema = self.settings.schema
-        return [
-            VideoAnnotations(
-                video=each,
-                runs=runs.get(each.id, ()),
-                revisions=_select_video(revisions, each.id),
-                decisions=_select_video(decisions, each.id),
-                schema=project_schema,
-            )
-            for each in videos
-        ]
+        videos = None if video is None else [video]
+        return self._read_annotations(videos, annotators, self.settings.schema)
 
     def iter_annotations(
         self,
@@ -157,24 +144,12 @@ class Project:
         `annotators` limits them to the work of those people. Without `traces`, each draft's has
         only `cut_off`. No lock is held between two videos.
         """
-        history = self.history
         project_schema = None
         for batch in batched(videos, _VIDEOS_PER_BATCH):
             project_schema = project_schema or self.settings.schema
             if annotators is None:
-                annotators = history.annotators()
-            ids = [video.id for video in batch]
-            runs = self.runs.by_video(among=ids, traces=traces)
-            revisions = {name: history.revisions_by_video(name, among=ids) for name in annotators}
-            decisions = {name: history.decisions_by_video(name, among=ids) for name in annotators}
-            for video in batch:
-                yield VideoAnnotations(
-                    video=video,
-                    runs=runs.get(video.id, ()),
-                    revisions=_select_video(revisions, video.id),
-                    decisions=_select_video(decisions, video.id),
-                    schema=project_schema,
-                )
+                annotators = self.history.annotators()
+            yield from self._read_annotations(batch, annotators, project_schema, traces=traces)
 
     def load_split_annotations(
         self, split: str | None, video: Video | None = None
@@ -229,6 +204,30 @@ class Project:
             )
             for each in self.iter_annotations(videos, [annotator], traces=False)
         }
+
+    def _read_annotations(
+        self,
+        videos: Sequence[Video] | None,
+        annotators: Sequence[str],
+        project_schema: Schema,
+        *,
+        traces: bool = True,
+    ) -> list[VideoAnnotations]:
+        """Return the annotations of a few videos or, with None, of all."""
+        ids = None if videos is None else [video.id for video in videos]
+        runs = self.runs.by_video(among=ids, traces=traces)
+        revisions = {name: self.history.revisions_by_video(name, among=ids) for name in annotators}
+        decisions = {name: self.history.decisions_by_video(name, among=ids) for name in annotators}
+        return [
+            VideoAnnotations(
+                video=video,
+                runs=runs.get(video.id, ()),
+                revisions=_select_video(revisions, video.id),
+                decisions=_select_video(decisions, video.id),
+                schema=project_schema,
+            )
+            for video in (self.videos.all() if videos is None else videos)
+        ]
 
 
 def _select_video(by_annotator: Mapping[str, Mapping[str, _T]], video_id: str) -> dict[str, _T]:

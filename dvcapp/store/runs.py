@@ -123,25 +123,19 @@ class RunRepository:
 
     def for_video(self, video_id: str) -> list[Run]:
         """Return a video's runs, oldest first."""
-        return self.by_video(video_id)[video_id]
+        return self.by_video(among=[video_id])[video_id]
 
     def by_video(
-        self,
-        video_id: str | None = None,
-        *,
-        among: Collection[str] | None = None,
-        traces: bool = True,
+        self, *, among: Collection[str] | None = None, traces: bool = True
     ) -> defaultdict[str, list[Run]]:
         """Return the runs by video id, oldest first.
 
-        `video_id` limits them to one video, and `among` to the videos with those ids. Without
-        `traces`, which take most of the time and memory, each draft's has only `cut_off`.
+        `among` limits them to the videos with those ids. Without `traces`, which take most of the
+        time and memory, each draft's has only `cut_off`.
         """
         is_wanted = not_withdrawn(run.c.id)
         if among is not None:
             is_wanted &= run.c.video_id.in_(among)
-        if video_id is not None:
-            is_wanted &= run.c.video_id == video_id
         run_query = (
             select(run, outcome.c.result, strength.c.seconds)
             .select_from(run)
