@@ -22,7 +22,6 @@ from dvcapp.core.annotation.schema import Schema, Track
 from dvcapp.core.annotation.track_rules import broken_rule
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.review_progress import ReviewTally, summarise_review
 from dvcapp.core.splits import distinct_splits
 from dvcapp.store.history import HistoryEntry, UndoableEdit
 from dvcapp.store.project import Project
@@ -35,13 +34,12 @@ from dvcapp.ui.project.reader import ProjectReader
 from dvcapp.ui.project.recent_states import RecentStates
 from dvcapp.ui.project.selection import EventSelection, SelectionCommand
 from dvcapp.ui.project.snapshots import ProjectSnapshot
-from dvcapp.ui.project.summaries.loader import SummaryBatch, SummaryLoader, read_summaries
-from dvcapp.ui.project.summaries.table import SummaryTable
+from dvcapp.ui.project.summaries.loader import SummaryLoader
+from dvcapp.ui.project.summaries.table import SummaryTable, read_summaries
 from dvcapp.ui.project.typed_text import TypedText
 from dvcapp.ui.project.writer import ProjectWriter, WriteKind, WriteRequest
 from dvcapp.workflows import editing
 from dvcapp.workflows.editing import Edit
-from dvcapp.workflows.videos import is_missing
 
 ResultT = TypeVar("ResultT")
 
@@ -77,7 +75,6 @@ class Document(QObject):
         self.annotators: list[str] = []  # everyone who has worked on any video
         self.videos = VideoCatalog()
         self.summaries = SummaryTable(self.videos)
-        self.missing_ids: set[str] = set()  # known for the videos whose summaries are loaded
 
         self.video: Video | None = None
         self.annotations: VideoAnnotations | None = None  # of `video`, with the pending edits
@@ -97,9 +94,7 @@ class Document(QObject):
         self.pending = self._edits.pending
         self._saved_annotations: VideoAnnotations | None = None
         self._recent_states = RecentStates()  # of `_saved_annotations`
-        self._tally = ReviewTally()  # of `events`
         self.summary_loader = SummaryLoader(self)
-        self.summary_loader.loaded.connect(self._add_late_summaries)
         self.summary_loader.finished.connect(self.summaries_loaded)
         self.summary_loader.failed.connect(self.failed)
 
@@ -136,6 +131,11 @@ class Document(QObject):
     @property
     def runs(self) -> Sequence[Run]:
         return self._saved_annotations.runs if self._saved_annotations else ()
+
+    @property
+    def missing_ids(self) -> set[str]:
+        """The videos that are known to lack their file."""
+        return self.summaries.missing_ids
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -232,7 +232,7 @@ class Document(QObject):
         if self.project is None:
             return
         self.videos.put(video)
-        self._note_file(video.id, missing=is_missing(video))
+        self.summaries.check_file(video)
         if self._is_shown(video.id):
             self.video = video
         self.reload_videos([video.id])
@@ -245,7 +245,7 @@ class Document(QObject):
         if unread:
             summaries = self.read(lambda p: read_summaries(p, unread, self.annotator))
             if summaries is not None:
-                self._put_summaries(summaries, summaries.progress)
+                self.summaries.put_batch(summaries, summaries.progress)
                 unread = []
             self.videos_changed.emit()
         if is_shown_among and self.video is not None:
@@ -274,7 +274,7 @@ class Document(QObject):
             self.videos_changed.emit()
             return
         if video is not None and not self.summaries.is_loaded(video.id):
-            self._note_file(video.id, missing=is_missing(video))
+            self.summaries.check_file(video)
         self.video = video
         self.selection.clear()
         self._update_events(select)
@@ -502,29 +502,12 @@ class Document(QObject):
         self.annotators = snapshot.annotators
         self.videos = snapshot.videos
         self.summaries = SummaryTable(self.videos)
-        self.missing_ids = set()
         if snapshot.summaries is not None:
             self.summary_loader.cancel()
-            self._put_summaries(snapshot.summaries, self.videos)
+            self.summaries.put_batch(snapshot.summaries, self.videos)
         elif self.project is not None:
             path = self.project.path
             self.summary_loader.start(path, self.videos, self.summaries, self.annotator)
-
-    def _add_late_summaries(self, batch: SummaryBatch) -> None:
-        # A summary that has been loaded meanwhile is more recent.
-        unread_ids = [key for key in batch.progress if not self.summaries.is_loaded(key)]
-        self._put_summaries(batch, unread_ids)
-
-    def _put_summaries(self, batch: SummaryBatch, video_ids: Iterable[str]) -> None:
-        for video_id in video_ids:
-            self.summaries.put(video_id, batch.progress[video_id])
-            self._note_file(video_id, missing=video_id in batch.missing_ids)
-
-    def _note_file(self, video_id: str, *, missing: bool) -> None:
-        if missing:
-            self.missing_ids.add(video_id)
-        else:
-            self.missing_ids.discard(video_id)
 
     def _load_video(self, video: Video) -> bool:
         snapshot = self.read(
@@ -546,15 +529,8 @@ class Document(QObject):
             in_effect, _ = self.pending.replay()
             self.annotations = editing.preview_edits(self._saved_annotations, in_effect)
             events = self.annotations.events_of(self.annotator)
-            summary = summarise_review(
-                self.video,
-                self.runs,
-                events,
-                self.annotations.decisions.get(self.annotator),
-                blind=self.video.id in self.project_settings.blind,
-                tally=self._tally,
-            )
-            self.summaries.put(self.video.id, summary)
+            blind = self.video.id in self.project_settings.blind
+            self.summaries.put_edited(self.annotations, self.annotator, events, blind=blind)
         previous, is_typing = self.selected, self.is_typing
         if not self.selection.follow(events, select) and previous is not None and is_typing:
             # A new run has replaced the draft that is being corrected. It stays until it is saved.

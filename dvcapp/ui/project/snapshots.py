@@ -10,7 +10,7 @@ from dvcapp.store.history import UndoableEdit
 from dvcapp.store.project import Project
 from dvcapp.store.videos import VideoCatalog
 from dvcapp.system.memory import gc_disabled
-from dvcapp.ui.project.summaries.loader import SummaryBatch, read_summaries
+from dvcapp.ui.project.summaries.table import SummaryBatch, read_summaries
 from dvcapp.workflows.editing import default_annotator
 
 # With more videos than this, the window appears first and their review progress follows.

@@ -1,50 +1,33 @@
 """Reading a large project's summaries in the background, those on the screen first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import filterfalse, islice
 from pathlib import Path
 from queue import SimpleQueue
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from dvcapp.core.annotation.records import Video
 from dvcapp.core.errors import UserError
-from dvcapp.core.quality.review_progress import ReviewProgress
 from dvcapp.store.database import ProjectLockedError
 from dvcapp.store.project import Project
 from dvcapp.store.videos import VideoCatalog
-from dvcapp.ui.project.summaries.table import SummaryTable
+from dvcapp.ui.project.summaries.table import SummaryBatch, SummaryTable, read_summaries
 from dvcapp.ui.threads import GeneratorWorker
-from dvcapp.workflows.videos import is_missing
 
 _VIDEOS_PER_BATCH = 100
 _FIRST_PAINT_MS = 400  # videos that are not on the screen wait, since they would delay it
 _LOCK_WAIT_S = 0.5  # before the next try; closing the window waits for this
 
 
-@dataclass(frozen=True)
-class SummaryBatch:
-    """What the video list shows about some videos."""
-
-    progress: dict[str, ReviewProgress]  # by video id
-    missing_ids: set[str]  # of those that lack their file
-
-
-def read_summaries(project: Project, videos: Sequence[Video], annotator: str) -> SummaryBatch:
-    missing_ids = {video.id for video in videos if is_missing(video)}
-    return SummaryBatch(project.load_review_progress(videos, annotator), missing_ids)
-
-
 class SummaryLoader(QObject):
-    """Reads the summaries that a table lacks. Whoever receives `loaded` must put them into it.
+    """Reads the summaries that a table lacks, and puts them into it.
 
     The thread gets its next batch only when the GUI thread has taken the last one. So it stands
     still while the window is busy, and an edit never waits for more than one batch's lock.
     """
 
-    loaded = Signal(object)  # SummaryBatch
+    loaded = Signal()  # the table has more summaries
     finished = Signal()  # the table is complete
     failed = Signal(object)  # UserError
 
@@ -114,7 +97,9 @@ class SummaryLoader(QObject):
             self.finished.emit()
 
     def _on_read(self, batch: SummaryBatch) -> None:
-        self.loaded.emit(batch)
+        # A summary that has been put into the table meanwhile is more recent.
+        self._table.put_batch(batch, list(filterfalse(self._table.is_loaded, batch.progress)))
+        self.loaded.emit()
         self._requested_ids = []
         if self.is_running:
             self._request_next()
