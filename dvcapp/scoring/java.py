@@ -13,6 +13,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import resources
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -52,9 +53,13 @@ _MAX_WORDS_TO_FILTER = 400_000  # beyond this, listing a corpus's phrases costs 
 
 def is_available() -> bool:
     """Return whether Java runs. macOS has a `java` command that only says how to install Java."""
-    if shutil.which("java") is None:
-        return False
-    return subprocess.run(["java", "-version"], capture_output=True, check=False).returncode == 0
+    program = shutil.which("java")
+    return program is not None and _runs(program)
+
+
+@cache
+def _runs(program: str) -> bool:
+    return subprocess.run([program, "-version"], capture_output=True, check=False).returncode == 0
 
 
 def ptb_tokenise(texts: Sequence[str]) -> list[str]:

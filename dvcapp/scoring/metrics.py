@@ -30,19 +30,22 @@ class CorpusScores:
 _ScoresByCorpus = dict[ScoringCorpus, CorpusScores]
 
 
-def score_corpora(corpora: Sequence[ScoringCorpus], *, meteor: bool) -> _ScoresByCorpus:
+def score_corpora(
+    corpora: Sequence[ScoringCorpus], *, meteor: bool, cider: bool = True
+) -> _ScoresByCorpus:
     """Score each corpus separately. No corpus may be empty.
 
     With `meteor`, Java computes METEOR on another core while Python computes the other metrics.
+    A caller that already has CIDEr, which is the slowest of those, can leave it out.
     """
     distinct = list(dict.fromkeys(corpora))
     if not meteor or not distinct:
-        return _score_in_python(distinct)
+        return _score_in_python(distinct, cider=cider)
     with ThreadPoolExecutor(max_workers=1) as pool:
         futures: list[Future[_ScoresByCorpus]] = []
 
         def start_python_metrics() -> None:
-            futures.append(pool.submit(_score_in_python, distinct))
+            futures.append(pool.submit(_score_in_python, distinct, cider=cider))
 
         meteor_scores = java.meteor(distinct, on_started=start_python_metrics)
         scores = futures[0].result()
@@ -97,19 +100,20 @@ def corpus_of_words(captions: Sequence[str], references: Sequence[Sequence[str]]
     )
 
 
-def _score_in_python(corpora: Sequence[ScoringCorpus]) -> _ScoresByCorpus:
-    return {corpus: _score_without_meteor(corpus) for corpus in corpora}
+def _score_in_python(corpora: Sequence[ScoringCorpus], *, cider: bool) -> _ScoresByCorpus:
+    return {corpus: _score_without_meteor(corpus, cider=cider) for corpus in corpora}
 
 
-def _score_without_meteor(corpus: ScoringCorpus) -> CorpusScores:
+def _score_without_meteor(corpus: ScoringCorpus, *, cider: bool) -> CorpusScores:
     bleu_scores, _ = Bleu(len(BLEU_METRICS)).compute_score(*_to_coco_format(corpus), verbose=0)
     rouge = Rouge()
     per_sample = {
         "ROUGE_L": [
             float(rouge.calc_score([candidate], references)) for candidate, references in corpus
         ],
-        "CIDEr": cider_per_sample(corpus),
     }
+    if cider:
+        per_sample["CIDEr"] = cider_per_sample(corpus)
     overall = dict(zip(BLEU_METRICS, bleu_scores, strict=True))
     for metric, scores in per_sample.items():
         overall[metric] = sum(scores) / len(scores)

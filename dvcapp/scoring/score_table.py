@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from statistics import fmean
 
 from dvcapp.core.annotation.records import Caption
@@ -35,3 +36,8 @@ def f1_score(precision: float, recall: float) -> float:
 def reference_videos(references: Sequence[CaptionsByVideo]) -> list[str]:
     """Return the names of the videos in any of the reference files, once each and in order."""
     return list(dict.fromkeys(name for reference_file in references for name in reference_file))
+
+
+def scorer_versions() -> str:
+    """Return the versions of the code that computes the scores."""
+    return f"dvcapp {version('dvcapp')} on pycocoevalcap {version('pycocoevalcap')}"

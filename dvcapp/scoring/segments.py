@@ -14,14 +14,18 @@ def score_segments(
     captions_by_model: Sequence[Sequence[str]],
     references: Sequence[Sequence[str]],
     video_ids: Sequence[str],
+    cider_by_model: Sequence[float],
 ) -> list[ScoreTable]:
-    """Score each model's captions as one corpus. R@4 is the mean over the segments' videos."""
+    """Score each model's captions as one corpus. R@4 is the mean over the segments' videos.
+
+    `cider_by_model` has the means of `cider_per_caption`, by which the segments have been ranked.
+    """
     with_java = java.is_available()
     corpora = [corpus_of_words(captions, references) for captions in captions_by_model]
-    scored = score_corpora(corpora, meteor=with_java)
+    scored = score_corpora(corpora, meteor=with_java, cider=False)
     tables = []
-    for corpus in corpora:
-        overall = scored[corpus].overall
+    for corpus, cider in zip(corpora, cider_by_model, strict=True):
+        overall = scored[corpus].overall | {"CIDEr": cider}
         scores = {metric: overall[metric] for metric in METRICS if metric in overall}
         paragraphs = defaultdict(list)
         for video_id, (caption, _) in zip(video_ids, corpus, strict=True):

@@ -8,6 +8,7 @@ import shutil
 import tomllib
 from pathlib import Path
 from statistics import fmean, stdev
+from unittest.mock import Mock
 
 import pytest
 import toys
@@ -17,6 +18,7 @@ from dvcapp.core.errors import UserError
 from dvcapp.core.markup import latex_table, markdown_table
 from dvcapp.engine.papers.training.train import train
 from dvcapp.formats.models.sweep_file import read_sweep_file
+from dvcapp.workflows.research import evaluation_inputs
 
 DOCS = Path(__file__).parents[2] / "docs"
 SWEEP = """
@@ -66,9 +68,12 @@ def sweep_file(toy_data, tmp_path):
 
 def test_a_sweep_chooses_on_val_and_resumes(sweep_file, dvcapp, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")  # without Java, the slow metric is left out
+    read_references = Mock(wraps=evaluation_inputs.read_references)
+    monkeypatch.setattr(evaluation_inputs, "read_references", read_references)
     out = tmp_path / "out"
     status, table, _ = dvcapp("sweep", sweep_file, "-o", out)
     assert status == 0
+    assert read_references.call_count == 1  # for four runs
     assert not list(out.rglob("test*"))
     untrained, trained = read_csv(out / "val.csv")
     assert (trained["variant"], trained["learning_rate"]) == ("'=KM | 100%", "0.01")

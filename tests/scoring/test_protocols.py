@@ -1,6 +1,7 @@
 """Scores against those of the official evaluators, and the warnings that come with them."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 from helpers import add_run, add_video, draft, record
@@ -159,3 +160,11 @@ def test_digits_below_a_microsecond_decide_a_tie(evaluate, tmp_path, no_java):
         (tmp_path / "predicted").write_text(json.dumps(results))
         result = evaluate(tmp_path / "predicted", "-r", tmp_path / "references", "--tiou", 0.5)
         assert result["scores"]["Recall"] == expected
+
+
+def test_java_is_started_only_once_to_see_whether_it_runs(monkeypatch, tmp_path):
+    run = Mock(return_value=Mock(returncode=0))
+    monkeypatch.setattr(java.shutil, "which", lambda _name: str(tmp_path / "java"))
+    monkeypatch.setattr(java.subprocess, "run", run)
+    assert [java.is_available(), java.is_available()] == [True, True]
+    assert run.call_count == 1

@@ -12,6 +12,7 @@ from dvcapp.store.project import is_project
 from dvcapp.system.memory import gc_disabled
 from dvcapp.workflows.research import evaluation
 from dvcapp.workflows.research.evaluation import PROTOCOLS, Evaluation, EvaluationOptions
+from dvcapp.workflows.research.evaluation_inputs import References
 
 
 def evaluate(
@@ -117,8 +118,9 @@ def evaluate(
         file_order=file_order,
     )
     with gc_disabled():
+        loaded = References.read(references, options.annotators)
         results = {
-            title: evaluation.evaluate(path, references, replace(options, model=name))
+            title: evaluation.evaluate_against(path, loaded, replace(options, model=name))
             for title, (path, name) in systems.items()
         }
     is_comparison = len(results) > 1

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
 from statistics import fmean
 from typing import Self
 
@@ -17,7 +16,7 @@ from dvcapp.core.time import Span
 from dvcapp.core.traces.layers import axis_labels, matching_layers
 from dvcapp.core.traces.segments import Segment, comparison_segments
 from dvcapp.core.traces.trials import InferenceOptions, TracedDraft, traced_drafts
-from dvcapp.scoring.score_table import ScoreTable
+from dvcapp.scoring.score_table import ScoreTable, scorer_versions
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.research.trials import TrialRequest, request_trial
 
@@ -93,7 +92,7 @@ class ComparisonTable:
         videos = pluralize(len({row.segment.video.id for row in self.scored_rows}), "video")
         text = (
             f"CIDEr ×100 of each segment, computed over {segments} of {videos} as one corpus; "
-            f"dvcapp {version('dvcapp')} on pycocoevalcap {version('pycocoevalcap')}."
+            f"{scorer_versions()}."
         )
         from_drafts = sum(row.segment.from_drafts for row in self.scored_rows)
         if from_drafts:
@@ -146,10 +145,12 @@ def score_all_metrics(table: ComparisonTable) -> list[ScoreTable]:
     rows = [row for row in table.rows if row.scores]
     if not rows:
         return []
+    indices = range(len(table.variants))
     return score_segments(
-        [[row.results[index].draft.text for row in rows] for index in range(len(table.variants))],
+        [[row.results[index].draft.text for row in rows] for index in indices],
         references=[row.segment.references for row in rows],
         video_ids=[row.segment.video.id for row in rows],
+        cider_by_model=[fmean(row.scores[index] for row in rows) / 100 for index in indices],
     )
 
 

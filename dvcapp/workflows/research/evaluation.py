@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version
 from pathlib import Path
 
 from dvcapp.core.annotation.records import Caption, EventStatus, normalize_whitespace
@@ -18,12 +17,12 @@ from dvcapp.scoring.clips import clips_score_table
 from dvcapp.scoring.dense import MAX_PROPOSALS, score_dense
 from dvcapp.scoring.paragraphs import score_paragraphs
 from dvcapp.scoring.proposals import IOU_THRESHOLDS
-from dvcapp.scoring.score_table import ScoreTable
+from dvcapp.scoring.score_table import ScoreTable, scorer_versions
 from dvcapp.scoring.soda import score_soda
 from dvcapp.workflows.research.evaluation_inputs import (
     CaptionSet,
+    References,
     read_predictions,
-    read_references,
     read_video_ids,
 )
 
@@ -61,7 +60,7 @@ class Evaluation:
     @property
     def scorer(self) -> str:
         """The versions of the code that computed the scores."""
-        return f"dvcapp {version('dvcapp')} on pycocoevalcap {version('pycocoevalcap')}"
+        return scorer_versions()
 
     @property
     def title(self) -> str:
@@ -128,21 +127,28 @@ def evaluate(
 
     Raises `UserError` if there is nothing to score, or if any part of a file is unreadable.
     """
+    references = References.read(reference_paths, options.annotators)
+    return evaluate_against(predictions_path, references, options)
+
+
+def evaluate_against(
+    predictions_path: Path, all_references: References, options: EvaluationOptions
+) -> Evaluation:
+    """Do what `evaluate` does, with references that are read once for several predictions."""
     warnings: list[str] = []
     predictions = read_predictions(predictions_path, options.model, warnings.append)
-    references: list[CaptionSet] = []
-    for path in reference_paths:
-        references.extend(read_references(path, options.annotators, warnings.append))
+    references = all_references.sets
+    warnings.extend(all_references.warnings)
     reference_names = {name for reference in references for name in reference.videos}
     predictions = _match_video_names(predictions, reference_names)
 
-    selected = _select_videos(predictions, references, options, reference_paths[0])
+    selected = _select_videos(predictions, references, options, all_references.first_path)
     if selected.isdisjoint(predictions.videos):
         cause = f"none of its videos is among the {len(selected):,} of the references"
         raise UserError(predictions_path, cause, "Check that both use the same video ids.")
     if options.protocol in _TIMED_PROTOCOLS:
         _require_times([predictions], predictions_path)
-        _require_times(references, reference_paths[0])
+        _require_times(references, all_references.first_path)
     references = [reference.restricted_to(selected) for reference in references]
 
     warnings.extend(_coverage_warnings(predictions, selected, reference_names, options.protocol))

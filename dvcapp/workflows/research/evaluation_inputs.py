@@ -35,6 +35,25 @@ class CaptionSet:
         return replace(self, videos=videos)
 
 
+@dataclass(frozen=True)
+class References:
+    """The sets of references in some files, folders or projects."""
+
+    first_path: Path  # which errors name
+    sets: Sequence[CaptionSet]
+    warnings: Sequence[str]
+
+    @classmethod
+    def read(cls, paths: Sequence[Path], annotators: Sequence[str] = ()) -> Self:
+        warnings: list[str] = []
+        sets = [
+            caption_set
+            for path in paths
+            for caption_set in read_references(path, annotators, warnings.append)
+        ]
+        return cls(paths[0], sets, warnings)
+
+
 def read_predictions(path: Path, model: str | None, warn: Callable[[str], None]) -> CaptionSet:
     """Read all the captions of a file or folder, or the latest drafts of a project.
 

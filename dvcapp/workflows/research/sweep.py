@@ -31,8 +31,8 @@ from dvcapp.formats.text_io import read_json
 from dvcapp.scoring import java
 from dvcapp.scoring.paragraphs import repetition_rate
 from dvcapp.system.files import file_sha256, safe_file_name, write_files_atomically
-from dvcapp.workflows.research.evaluation import EvaluationOptions, evaluate
-from dvcapp.workflows.research.evaluation_inputs import read_video_ids
+from dvcapp.workflows.research.evaluation import EvaluationOptions, evaluate_against
+from dvcapp.workflows.research.evaluation_inputs import References, read_video_ids
 from dvcapp.workflows.training import datasets
 
 _HASH_CHARS = 10
@@ -79,6 +79,7 @@ class SweepRunner:
         self._warn = warn
         self._sha256 = cache(file_sha256)
         self._labelled_videos = cache(self._read_labelled_videos)
+        self._references = cache(self._read_references)
 
     def is_finished(self, setting: SweepSetting, seed: int, split: ScoredSplit) -> bool:
         return self._scores_path(setting, seed, split).exists()
@@ -185,7 +186,7 @@ class SweepRunner:
             split=split if data.clips else None,
             available=data.available if setting.only_available else None,
         )
-        evaluation = evaluate(predictions, data.reference_files(split), options)
+        evaluation = evaluate_against(predictions, self._references(split), options)
         for warning in evaluation.warnings:
             self._warn(f"{setting.title}: {warning}")
         table = evaluation.score_table
@@ -207,6 +208,9 @@ class SweepRunner:
             return datasets.from_clips(data.clips)
         assert data.train is not None
         return datasets.from_labels(data.train, data.validation[0], data.videos)
+
+    def _read_references(self, split: ScoredSplit) -> References:
+        return References.read(self._sweep.data.reference_files(split))
 
     def _read_labelled_videos(self, split: ScoredSplit) -> tuple[VideoSource, ...]:
         data = self._sweep.data
