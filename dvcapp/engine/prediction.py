@@ -9,18 +9,12 @@ from dvcapp.core.dataset import VideoSource
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import PredictJob, VideoPredictions
 from dvcapp.core.progress import NestedReporter, ProgressReporter
-from dvcapp.core.time import Span
-from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.captioners.base import EngineLoadContext
 from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.loading import load_paper_captioner, load_proposer
-from dvcapp.engine.papers.captioner import caption_videos
-from dvcapp.engine.papers.collate import FeatureCrop, crop_features
-
-_VIDEOS_PER_BATCH = 32
-
-_CroppedVideo = tuple[str, list[tuple[Span, FeatureCrop]]]  # a video's name and its events
+from dvcapp.engine.papers.collate import crop_features
+from dvcapp.engine.papers.split_captioner import CroppedVideo, SplitCaptioner
 
 
 @torch.no_grad()
@@ -31,7 +25,7 @@ def predict(job: PredictJob, reporter: ProgressReporter) -> Iterator[VideoPredic
     network = captioner.network
     proposer = None if job.proposer is None else load_proposer(job.proposer, provider)
 
-    def crop_events(video: VideoSource, nested: ProgressReporter) -> _CroppedVideo:
+    def crop_events(video: VideoSource, nested: ProgressReporter) -> CroppedVideo:
         features = provider.load_for_model(network.config, video, nested)
         if proposer is not None:
             spans, _ = proposer.propose_from_features(features, video.duration_us, 0, nested)
@@ -40,23 +34,17 @@ def predict(job: PredictJob, reporter: ProgressReporter) -> Iterator[VideoPredic
         crops = [crop_features(network.config, features, video, span) for span in spans]
         return video.name, list(zip(spans, crops, strict=True))
 
-    def caption_batch(batch: Sequence[_CroppedVideo]) -> Iterator[VideoPredictions]:
-        events_by_video = [events for _, events in batch]
-        results = caption_videos(
-            network, captioner.vocabulary, events_by_video, network.config.beams
-        )
-        for (name, _), beams_by_event in zip(batch, results, strict=True):
-            yield VideoPredictions(name, tuple(beams[0] for beams in beams_by_event))
-
-    batcher = AdaptiveBatcher("videos", network.device, _VIDEOS_PER_BATCH, _VIDEOS_PER_BATCH)
-    yield from batcher.run(caption_batch, _usable(job.videos, crop_events, reporter), reporter)
+    videos = _usable(job.videos, crop_events, reporter)
+    split_captioner = SplitCaptioner(network, captioner.vocabulary, "videos")
+    for name, drafts in split_captioner.caption(videos, reporter):
+        yield VideoPredictions(name, drafts)
 
 
 def _usable(
     videos: Sequence[VideoSource],
-    crop_events: Callable[[VideoSource, ProgressReporter], _CroppedVideo],
+    crop_events: Callable[[VideoSource, ProgressReporter], CroppedVideo],
     reporter: ProgressReporter,
-) -> Iterator[_CroppedVideo]:
+) -> Iterator[CroppedVideo]:
     """Yield the videos that have features. Raises `UserError` if none has."""
     errors = []
     nested = NestedReporter(reporter)

@@ -1,6 +1,6 @@
 """The training task of a captioning network: its examples, its loss and its validation metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,17 +14,14 @@ from dvcapp.core.models.vocabulary import Vocabulary
 from dvcapp.core.progress import ProgressReporter
 from dvcapp.core.time import Span
 from dvcapp.core.traces.averages import mean_alpha_by_layer
-from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.nn.losses import LossTerm, caption_loss, pam_losses
 from dvcapp.engine.papers.base import CaptionNetwork
-from dvcapp.engine.papers.captioner import caption_videos
 from dvcapp.engine.papers.collate import FeatureCrop, collate_crops, crop_features
 from dvcapp.engine.papers.generation import pad_token_ids
+from dvcapp.engine.papers.split_captioner import CroppedVideo, SplitCaptioner
 from dvcapp.engine.papers.training.dataset import FeatureDataset
 from dvcapp.engine.papers.training.distributed import DistributedContext
 from dvcapp.scoring.clips import cider_per_clip
-
-_VIDEOS_PER_VALIDATION_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -131,26 +128,21 @@ class CaptionTask:
     @torch.no_grad()
     def _draft_videos(
         self, videos: Sequence[LabelledVideo], reporter: ProgressReporter
-    ) -> list[list[Draft]]:
+    ) -> list[tuple[Draft, ...]]:
         """Return the best draft for each event of each video."""
-        num_beams = self.network.config.beams
 
-        def draft_batch(batch_videos: Sequence[LabelledVideo]) -> Iterator[list[Draft]]:
+        def crop_events(video: LabelledVideo) -> CroppedVideo:
             reporter.progress("Validating")
-            batch = [
-                [(span, self._crop(video.source, span)) for span, _ in video.events]
-                for video in batch_videos
-            ]
-            for events in caption_videos(self.network, self.vocabulary, batch, num_beams):
-                yield [event_drafts[0] for event_drafts in events]
+            source = video.source
+            return source.name, [(span, self._crop(source, span)) for span, _ in video.events]
 
-        return list(self._validation_batcher.run(draft_batch, videos, reporter))
+        drafted = self._validation_captioner.caption(map(crop_events, videos), reporter)
+        return [drafts for _, drafts in drafted]
 
     @cached_property
-    def _validation_batcher(self) -> AdaptiveBatcher:
+    def _validation_captioner(self) -> SplitCaptioner:
         """This is made on first use, because the network moves to its device after `__init__`."""
-        size = _VIDEOS_PER_VALIDATION_BATCH
-        return AdaptiveBatcher("validation videos", self.network.device, size, size)
+        return SplitCaptioner(self.network, self.vocabulary, "validation videos")
 
     def _crop(self, video: VideoSource, span: Span) -> FeatureCrop:
         return crop_features(self.network.config, self._dataset.features_of(video), video, span)
