@@ -208,9 +208,9 @@ class MainWindow(QMainWindow):
         self._pages.setCurrentWidget(self.workbench if has_project else self.welcome)
         self._panels_menu.setEnabled(has_project)
         if has_project:
-            self.workbench.show_docks()
+            self.workbench.dock_layout.show()
         else:
-            self.workbench.hide_docks()
+            self.workbench.dock_layout.hide()
             self.welcome.show_recent(self.settings.recent_projects)
 
     def _refresh(self) -> None:

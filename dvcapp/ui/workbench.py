@@ -3,11 +3,12 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QMainWindow, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from dvcapp.ui.actions.collection import ActionCollection
 from dvcapp.ui.dataset.controller import QualityListKind
+from dvcapp.ui.dock_layout import DockLayout
 from dvcapp.ui.grounding.presenter import GroundingPresenter
 from dvcapp.ui.inspector.page import InspectorPage
 from dvcapp.ui.panels import context_menus
@@ -34,48 +35,15 @@ if TYPE_CHECKING:
     from dvcapp.ui.inspector.ranking import RankingPanel
 
 
-_DEFAULT_AREAS = {
-    DockId.VIDEOS: Qt.DockWidgetArea.LeftDockWidgetArea,
-    DockId.EVENTS: Qt.DockWidgetArea.RightDockWidgetArea,
-    DockId.DETAILS: Qt.DockWidgetArea.RightDockWidgetArea,
-    DockId.TIMELINE: Qt.DockWidgetArea.BottomDockWidgetArea,
-    DockId.GUIDELINES: Qt.DockWidgetArea.LeftDockWidgetArea,
-    DockId.DATASET: Qt.DockWidgetArea.LeftDockWidgetArea,
-    DockId.COMPARE: Qt.DockWidgetArea.LeftDockWidgetArea,
-    DockId.FIND: Qt.DockWidgetArea.LeftDockWidgetArea,
-}
-# These start hidden, as tabs behind the video list. Their content is created when they are opened.
-_ON_DEMAND_DOCKS = DockId.DATASET, DockId.COMPARE, DockId.FIND
-_ON_DEMAND_MIN_WIDTH_PX = 340
-
-# The default layout. A size is a share of the window, but never less than its minimum.
-_VIDEOS_WIDTH_SHARE = 1 / 7
-_VIDEOS_MIN_WIDTH_PX = 220
-_EVENTS_WIDTH_SHARE = 0.27
-_EVENTS_MIN_WIDTH_PX = 410
-_TIMELINE_HEIGHT_SHARE = 0.33
-_TIMELINE_MIN_HEIGHT_PX = 276
-_TIMELINE_MAX_SHARE = 0.42  # on a very small screen, the picture goes first
-_DETAILS_HEIGHT_SHARE = 0.33  # in the researcher's layout
-_DETAILS_MIN_HEIGHT_PX = 190
-_NARROW_WINDOW_PX = 1100  # in a narrower one, the side panels are as narrow as they can be
-_BARS_HEIGHT_PX = 60  # the menu bar and the status bar
-
-# Each layout's docks are stored in settings.ini under a key of its own.
-_ANNOTATOR_LAYOUT_KEY = "panels"
-_RESEARCHER_LAYOUT_KEY = "researcher_panels"
-
 _ALPHA_TAB = 0
 _HISTORY_TAB = 1
 
 
 class Workbench(QMainWindow):
-    """Creates and arranges the panels, and sends what the user does in them to the services.
+    """Creates the panels, and sends what the user does in them to the services.
 
     The opposite direction, from the services to the panels, is `WorkbenchPresenter`. The workbench
     is a `QMainWindow` inside the main window, because only that class can hold docks.
-
-    The annotator's layout keeps α out of sight until it is asked for. The researcher's shows it.
     """
 
     def __init__(self, services: Services, actions: ActionCollection) -> None:
@@ -83,7 +51,6 @@ class Workbench(QMainWindow):
         self.setWindowFlags(Qt.WindowType.Widget)
         self._services = services
         self._actions = actions
-        self._layout_key: str | None = None  # None while the docks are hidden
         self.videos = VideoPanel(services.document, services.video_queue)
         self.video_view = VideoView()
         self.transport = TransportBar(services.player, actions, services.settings)
@@ -100,6 +67,7 @@ class Workbench(QMainWindow):
         self.setCentralWidget(_stack_vertically(self.video_view, self.transport))
         self.setDockOptions(self.DockOption.AllowNestedDocks | self.DockOption.AllowTabbedDocks)
         self.docks = self._create_docks()
+        self.dock_layout = DockLayout(self, self.docks, services.settings, actions["researcher"])
         self._tracks_presenter = TracksPresenter(self, services, actions)
         self._presenter = WorkbenchPresenter(self, services, actions)
         self._grounding_presenter = GroundingPresenter(self, services, actions)
@@ -139,21 +107,6 @@ class Workbench(QMainWindow):
     def _is_researcher(self) -> bool:
         return self._actions.is_checked("researcher")
 
-    def show_docks(self) -> None:
-        """Show the docks as the user left them, unless they are shown already."""
-        if self._layout_key is None:
-            self._restore_layout()
-
-    def hide_docks(self) -> None:
-        """Save the layout and hide the docks. A floating one would stay over the welcome page."""
-        self._save_layout()
-        self._layout_key = None
-        for dock in self.docks.values():
-            dock.hide()
-
-    def reset_layout(self) -> None:
-        self._arrange_docks(saved="")
-
     def show_dataset_list(self, kind: QualityListKind) -> None:
         """Open the Dataset dock on one of its lists."""
         self._open_on_demand_dock(DockId.DATASET, self.dataset_panel)
@@ -178,7 +131,7 @@ class Workbench(QMainWindow):
         details = self.docks[DockId.DETAILS]
         if details.isHidden():
             details.show()
-            self._share_right_column()
+            self.dock_layout.share_right_column()
         self.details_tabs.setCurrentIndex(_ALPHA_TAB)
 
     def toggle_details_tab(self) -> None:
@@ -259,76 +212,16 @@ class Workbench(QMainWindow):
         )
         return {DockId(dock.objectName()): dock for dock in docks}
 
-    def _arrange_docks(self, saved: str) -> None:
-        """Arrange the docks as `saved`, or in the default layout if that is empty or damaged."""
-        self.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        for dock_id, dock in self.docks.items():
-            if dock.isFloating():
-                dock.setFloating(False)
-            self.addDockWidget(_DEFAULT_AREAS[dock_id], dock)
-            dock.setVisible(dock_id not in (*_ON_DEMAND_DOCKS, DockId.GUIDELINES))
-        for dock_id in _ON_DEMAND_DOCKS:
-            self.tabifyDockWidget(self.docks[DockId.VIDEOS], self.docks[dock_id])
-
-        if not saved or not self.restoreState(QByteArray.fromBase64(saved.encode())):
-            self.docks[DockId.DETAILS].setVisible(self._is_researcher)
-            self._apply_default_sizes()
-        for dock_id in _ON_DEMAND_DOCKS:
-            self.docks[dock_id].hide()  # the saved layout may show them, but they are still empty
+    def _finish_arranging(self) -> None:
         self._tracks_presenter.show_or_hide_guidelines()
         if self._actions.is_checked("inspecting"):
             self._set_inspector_expanded(True)
-        for tabs in self.findChildren(QTabBar):  # Qt creates nameless ones for tabbed docks
-            if not tabs.accessibleName():
-                tabs.setAccessibleName("Panels")
 
     def _switch_layout(self) -> None:
-        """Change between the two layouts. The lists that were opened on demand stay open."""
-        if self._layout_key is None:
-            return
-        open_docks = [self.docks[key] for key in _ON_DEMAND_DOCKS if self.docks[key].isVisible()]
-        self._save_layout()
-        self._restore_layout()
-        for dock in open_docks:
-            dock.show()
-            dock.raise_()
-        if self._is_researcher:
-            self.show_alpha()
-
-    def _save_layout(self) -> None:
-        if self._layout_key is not None:
-            saved = bytes(self.saveState().toBase64().data()).decode()
-            self._services.settings.set(self._layout_key, saved)
-
-    def _restore_layout(self) -> None:
-        self._layout_key = _RESEARCHER_LAYOUT_KEY if self._is_researcher else _ANNOTATOR_LAYOUT_KEY
-        self._arrange_docks(self._services.settings.get(self._layout_key, ""))
-
-    def _apply_default_sizes(self) -> None:
-        videos = self.docks[DockId.VIDEOS]
-        events = self.docks[DockId.EVENTS]
-        timeline = self.docks[DockId.TIMELINE]
-        size = self.window().size()
-        widths = [
-            max(_VIDEOS_MIN_WIDTH_PX, int(size.width() * _VIDEOS_WIDTH_SHARE)),
-            max(_EVENTS_MIN_WIDTH_PX, int(size.width() * _EVENTS_WIDTH_SHARE)),
-        ]
-        if size.width() < _NARROW_WINDOW_PX:
-            widths = [dock.minimumSizeHint().width() for dock in (videos, events)]
-        self.resizeDocks([videos, events], widths, Qt.Orientation.Horizontal)
-        height = max(_TIMELINE_MIN_HEIGHT_PX, int(size.height() * _TIMELINE_HEIGHT_SHARE))
-        height = min(height, int(size.height() * _TIMELINE_MAX_SHARE))
-        self.resizeDocks([timeline], [height], Qt.Orientation.Vertical)
-        self._share_right_column()
-
-    def _share_right_column(self) -> None:
-        """Divide the height between the events and the details."""
-        height = self.window().height() - _BARS_HEIGHT_PX
-        details_px = _DETAILS_MIN_HEIGHT_PX
-        if self._is_researcher:
-            details_px = max(details_px, int(height * _DETAILS_HEIGHT_SHARE))
-        docks = [self.docks[DockId.EVENTS], self.docks[DockId.DETAILS]]
-        self.resizeDocks(docks, [height - details_px, details_px], Qt.Orientation.Vertical)
+        if self.dock_layout.is_shown:
+            self.dock_layout.switch()
+            if self._is_researcher:
+                self.show_alpha()
 
     def _set_inspector_expanded(self, expanded: bool) -> None:
         """While the inspector is expanded, it takes the place of the event list."""
@@ -337,17 +230,11 @@ class Workbench(QMainWindow):
             return
         self.docks[DockId.EVENTS].setVisible(not expanded)
         self.show_alpha()
-        self._share_right_column()
+        self.dock_layout.share_right_column()
         self.leave_text_field()
 
     def _open_on_demand_dock(self, dock_id: DockId, content: QWidget) -> None:
-        dock = self.docks[dock_id]
-        if dock.widget() is not content:
-            dock.setWidget(content)
-        dock.show()
-        dock.raise_()
-        width = max(dock.width(), _ON_DEMAND_MIN_WIDTH_PX)
-        self.resizeDocks([dock], [width], Qt.Orientation.Horizontal)
+        self.dock_layout.open_on_demand(dock_id, content)
         self.leave_text_field()
 
     def _connect_video_list(self) -> None:
@@ -395,6 +282,7 @@ class Workbench(QMainWindow):
         self.docks[DockId.DATASET].toggleViewAction().triggered.connect(self._toggle_dataset_dock)
         self.docks[DockId.COMPARE].toggleViewAction().triggered.connect(self._toggle_compare_dock)
         self.docks[DockId.FIND].toggleViewAction().triggered.connect(self._toggle_find_dock)
+        self.dock_layout.arranged.connect(self._finish_arranging)
         self._actions["inspecting"].toggled.connect(self._set_inspector_expanded)
         self._actions["researcher"].toggled.connect(self._switch_layout)
 

@@ -86,4 +86,4 @@ MENU.toggle("light", "Light theme", keys=["Ctrl+T"], checked=False)
 
 @MENU.action("reset_layout", "Reset the panel layout", enabled_when=has_project)
 def reset_layout(context: ActionContext) -> None:
-    context.workbench.reset_layout()
+    context.workbench.dock_layout.reset()
