@@ -1,17 +1,11 @@
-"""Import annotation files in two steps: make a plan to preview, then apply it in one transaction.
-
-Event and run ids are hashes of their content. Importing the same file into two copies of a project
-therefore gives the same records, and merging the copies does not double them.
-"""
+"""Import annotation files in two steps: make a plan to preview, and apply it in one transaction."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from dvcapp.core import limits
-from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.fields import fields_key
 from dvcapp.core.annotation.records import (
     Caption,
     CaptionedVideo,
@@ -24,7 +18,6 @@ from dvcapp.core.annotation.records import (
     Trace,
     Video,
     VideoDecision,
-    new_id,
     normalize_whitespace,
     stable_id,
 )
@@ -32,25 +25,27 @@ from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path
 from dvcapp.core.errors import UserError
 from dvcapp.core.quality.validation import validate_span
-from dvcapp.core.time import Span, to_ms
+from dvcapp.core.time import Span
 from dvcapp.formats.context import ParseResult
 from dvcapp.store.bulk_import import insert_batch
 from dvcapp.store.project import Project
 from dvcapp.store.sightings import add_sightings
 from dvcapp.workflows import editing
+from dvcapp.workflows.exchange.event_keys import (
+    DraftKey,
+    EventKey,
+    PartialMatcher,
+    draft_key,
+    event_key,
+    new_event_id,
+)
 from dvcapp.workflows.exchange.import_plan import ImportPlan
 from dvcapp.workflows.exchange.namesakes import sight_video
 from dvcapp.workflows.exchange.schema_fitting import SchemaFitter
 from dvcapp.workflows.exchange.video_matching import NamesakeChoice, VideoMatcher
 
 DEFAULT_AUTHOR = "imported"  # the annotator or model, if neither the user nor the file names one
-_PLAIN_KEY_LENGTH = 3  # of an `_EventKey` without a track and fields
 _FINISHED = VideoDecision("finished")
-
-# The start and end in milliseconds, the text and, if there are any, the track and the fields. Event
-# ids hash it, so it must stay a plain tuple.
-_EventKey = tuple[int | str, ...]
-_DraftKey = tuple[Span | str, ...]  # the same with a `Span`, which run ids hash
 
 
 @dataclass(frozen=True)
@@ -219,7 +214,7 @@ class _Planner:
         model: str,
     ) -> None:
         """Add the captions as a model's run, unless the video already has that run."""
-        content = [_draft_key(each) for each in captions]
+        content = [draft_key(each) for each in captions]
         run_id = stable_id(model, video.name, content)
         if run_id in self._plan.run_ids or _has_run(annotations, model, content):
             self._counts["known"] += len(content)
@@ -267,19 +262,19 @@ class _Planner:
         # A caption is known if the annotator has ever had it, so that importing a file again never
         # undoes a correction. When replacing, only the current labels count.
         if self._options.replace:
-            versions = {(event.id, _event_key(event)) for event in labels}
+            versions = {(event.id, event_key(event)) for event in labels}
         else:
-            versions = {(revision.event_id, _event_key(revision)) for revision in history}
+            versions = {(revision.event_id, event_key(revision)) for revision in history}
         new_captions, keys_in_files = self._new_captions(
             captions_by_file, known=Counter(key for _, key in versions)
         )
-        matcher = _PartialMatcher(versions, labels, keys_in_files)
+        matcher = PartialMatcher(versions, labels, keys_in_files)
         used_ids = {revision.event_id for revision in history}
         revisions = []
         for caption, occurrence in new_captions:
             completions = matcher.match(caption)
             if completions is None:
-                event_id = _new_event_id(video, caption, occurrence, used_ids)
+                event_id = new_event_id(video, caption, occurrence, used_ids)
                 revisions.append(self._imported_revision(event_id, caption))
             else:
                 self._counts["completed" if completions else "known"] += 1
@@ -288,7 +283,7 @@ class _Planner:
         other_labels = [
             event
             for event in labels
-            if _event_key(event) not in keys_in_files and event.id not in matcher.matched_ids
+            if event_key(event) not in keys_in_files and event.id not in matcher.matched_ids
         ]
         if self._options.replace:
             revisions += [_removal(event) for event in other_labels]
@@ -308,19 +303,19 @@ class _Planner:
             batch.decisions[annotator].append((video.id, _FINISHED))
 
     def _new_captions(
-        self, captions_by_file: Sequence[Sequence[Caption]], known: Counter[_EventKey]
-    ) -> tuple[list[tuple[Caption, int]], Counter[_EventKey]]:
+        self, captions_by_file: Sequence[Sequence[Caption]], known: Counter[EventKey]
+    ) -> tuple[list[tuple[Caption, int]], Counter[EventKey]]:
         """Return the unknown captions with their numbers among repeats, and all captions' keys.
 
         A caption that several files share is added once. Repeats within one file are kept, for
         `dvcapp check` to find.
         """
         new_captions = []
-        in_earlier_files: Counter[_EventKey] = Counter()
+        in_earlier_files: Counter[EventKey] = Counter()
         for captions in captions_by_file:
-            in_this_file: Counter[_EventKey] = Counter()
+            in_this_file: Counter[EventKey] = Counter()
             for caption in captions:
-                key = _event_key(caption)
+                key = event_key(caption)
                 in_this_file[key] += 1
                 occurrence = in_this_file[key]
                 if occurrence <= max(known[key], in_earlier_files[key]):
@@ -354,90 +349,16 @@ class _Planner:
         )
 
 
-class _PartialMatcher:
-    """Matches captions with known events that differ only in having a track and fields, or none.
-
-    A file may be imported again with its tiers or more of its columns, or come back in a format
-    that lacks them. Neither must double its events.
-    """
-
-    def __init__(
-        self,
-        versions: Collection[tuple[str, _EventKey]],
-        labels: Sequence[Event],
-        keys_in_files: Container[_EventKey],
-    ) -> None:
-        self._labels = {event.id: event for event in labels}
-        self._ids: dict[tuple[_EventKey, bool], list[str]] = defaultdict(list)
-        self.matched_ids: set[str] = set()
-        exact_ids = {event_id for event_id, key in versions if key in keys_in_files}
-        for event_id, key in sorted(versions):
-            if event_id not in exact_ids:
-                self._ids[key[:_PLAIN_KEY_LENGTH], len(key) > _PLAIN_KEY_LENGTH].append(event_id)
-
-    def match(self, caption: Caption) -> list[Revision] | None:
-        """Return the revisions that complete a caption's known event, or None if it has none."""
-        is_plain = not _extras(caption)
-        candidates = self._ids.get((_event_key(caption)[:_PLAIN_KEY_LENGTH], is_plain), [])
-        while candidates and candidates[-1] in self.matched_ids:
-            candidates.pop()
-        if not candidates:
-            return None
-        event_id = candidates.pop()
-        event = self._labels.get(event_id)
-        if not is_plain and event is not None and _extras(event):
-            return None  # it has since been given another track or other fields
-        self.matched_ids.add(event_id)
-        if is_plain or event is None:
-            return []
-        completed = replace(edits.accept(event), track=caption.track, fields=caption.fields)
-        if event.status is EventStatus.IMPORTED:
-            # With origins, an import replaces the earlier one, so the event still counts as such.
-            origins = event.origins or (event.id,)
-            return [
-                replace(
-                    completed, text=event.verbatim_text, fate=RevisionKind.IMPORTED, origins=origins
-                )
-            ]
-        return [completed]
-
-
-def _has_run(annotations: VideoAnnotations | None, model: str, content: list[_DraftKey]) -> bool:
+def _has_run(annotations: VideoAnnotations | None, model: str, content: list[DraftKey]) -> bool:
     """Return whether a run has the same drafts. An unnamed model matches any model's run."""
     if annotations is None:
         return False
     wanted = sorted(content)
     return any(
-        sorted(map(_draft_key, run.drafts)) == wanted
+        sorted(map(draft_key, run.drafts)) == wanted
         for run in annotations.runs
         if model in (run.model, DEFAULT_AUTHOR)
     )
-
-
-def _new_event_id(video: Video, caption: Caption, occurrence: int, used_ids: set[str]) -> str:
-    """Return an id that depends on the caption, and add it to the used ones."""
-    key = _event_key(caption)
-    keys = [key]
-    if caption.text and not caption.fields:  # the first release imported tiers without tracks
-        keys.insert(0, key[:_PLAIN_KEY_LENGTH])
-    ids = (stable_id(video.name, each, occurrence) for each in keys)
-    event_id = next((each for each in ids if each not in used_ids), None) or new_id()
-    used_ids.add(event_id)
-    return event_id
-
-
-def _extras(item: Caption | Draft | Event | Revision) -> tuple[str, ...]:
-    """Return the track and the fields for a key, or nothing on the default track without fields."""
-    return (item.track, fields_key(item.fields)) if item.track or item.fields else ()
-
-
-def _draft_key(item: Caption | Draft) -> _DraftKey:
-    return item.span.rounded, normalize_whitespace(item.text), *_extras(item)
-
-
-def _event_key(item: Caption | Event | Revision) -> _EventKey:
-    times_ms = to_ms(item.span.start_us), to_ms(item.span.end_us)
-    return *times_ms, normalize_whitespace(item.text), *_extras(item)
 
 
 def _describe_problem(span: Span, caption: Caption) -> str | None:
