@@ -20,10 +20,6 @@ class Features:
     rows: NDArray[np.float32]  # [n, ...]
     spans_us: NDArray[np.int64]  # [n, 2]
 
-    def during(self, span: Span) -> "Features":
-        """Return the rows that overlap `span`, or the nearest row if none does."""
-        return self.take(row_indices_during(self.spans_us, span))
-
     def take(self, indices: NDArray[np.intp]) -> "Features":
         """Return the rows at these indices."""
         return Features(self.rows[indices], self.spans_us[indices])

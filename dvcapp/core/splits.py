@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+STANDARD_SPLITS = "train", "val", "test"
 _SYNONYMS = {"training": "train", "validate": "val", "validation": "val", "testing": "test"}
 
 

@@ -5,12 +5,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.splits import canonical_split
+from dvcapp.core.splits import STANDARD_SPLITS, canonical_split
 from dvcapp.formats.text_io import read_json
 from dvcapp.formats.times import TimeParser
 
 _REMEDY = 'Give each clip as "NAME": {"split": "train", "captions": ["a sentence"]}.'
-_SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def _parse_split(index_path: Path, name: str, entry: object) -> str:
     if not isinstance(entry, dict) or not isinstance(entry.get("split"), str):
         raise UserError(index_path, f'"{name}" has no split', _REMEDY)
     split = canonical_split(entry["split"])
-    if split not in _SPLITS:
+    if split not in STANDARD_SPLITS:
         cause = f'"{name}" is in the unknown split "{entry["split"]}"'
         raise UserError(index_path, cause, "Use train, val or test.")
     return split

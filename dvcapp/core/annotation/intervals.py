@@ -10,6 +10,10 @@ _Interval = tuple[int, int]  # a start and an end, which compare faster than a `
 _REJECTED = EventStatus.REJECTED  # in a loop, looking up an enum's member is slow
 
 
+def events_on_track(events: Sequence[Event], track: str) -> list[Event]:
+    return [event for event in events if event.track == track]
+
+
 def without_rejected(events: Sequence[Event]) -> list[Event]:
     return [event for event in events if event.status is not _REJECTED]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
+from dvcapp.core.annotation.intervals import events_on_track
 from dvcapp.core.annotation.records import DEFAULT_TRACK, Event, EventStatus
 from dvcapp.core.annotation.schema import DEFAULT_SCHEMA, Track
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
@@ -60,7 +61,8 @@ def pairwise_agreement(videos: Iterable[VideoAnnotations]) -> list[Agreement]:
         tracks = {event.track for first, second in pairs for event in (*first, *second)}
         for track in sorted(tracks or {DEFAULT_TRACK}):
             on_track = [
-                (_on_track(first, track), _on_track(second, track)) for first, second in pairs
+                (events_on_track(first, track), events_on_track(second, track))
+                for first, second in pairs
             ]
             agreements.append(_measure_agreement(names, on_track, schema.track(track)))
     return agreements
@@ -146,10 +148,6 @@ def explain_agreement(agreement: Agreement) -> list[tuple[str, str, str]]:
         ),
         *map(explain_field_agreement, agreement.fields),
     ]
-
-
-def _on_track(events: Sequence[Event], track: str) -> list[Event]:
-    return [event for event in events if event.track == track]
 
 
 def _matched_events(first: Sequence[Event], second: Sequence[Event]) -> list[tuple[Event, Event]]:

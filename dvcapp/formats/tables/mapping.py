@@ -42,7 +42,7 @@ def match_columns(names: Mapping[Any, str], choices: Mapping[str, str]) -> Colum
         key = find_column(names, wanted)
         if key is not None:
             name = names[key]
-            columns[role].append(MappedColumn(key, name, unit_in_name(name), is_chosen=True))
+            columns[role].append(MappedColumn(key, name, unit_in_name(name)))
     taken = {column.key for chosen in columns.values() for column in chosen}
     closed = {*choices, *(other for role in columns for other in _RULED_OUT_BY.get(role, ()))}
     matches = [

@@ -42,7 +42,6 @@ class MappedColumn:
     name: str
     unit: TimeUnit | None = None  # of a time column, if its name gives one
     tier: int = 0  # names in one tier fit the role equally well, and tier 0 fits best
-    is_chosen: bool = False  # by the user
 
 
 # The columns that can fill each role, best first. A row uses the first one that it has.

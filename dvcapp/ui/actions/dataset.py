@@ -4,6 +4,7 @@ from functools import partial
 
 from dvcapp.core.annotation.records import normalize_whitespace
 from dvcapp.core.quality import adjudication
+from dvcapp.core.splits import STANDARD_SPLITS
 from dvcapp.ui.actions.context import ActionContext, has_project, has_video
 from dvcapp.ui.actions.spec import MenuId, MenuSpec
 from dvcapp.ui.dialogs import questions
@@ -13,7 +14,6 @@ MENU = MenuSpec(MenuId.DATASET, "&Dataset")
 # A case's annotators in these positions have an action, whose id is "take_" and the ordinal.
 ANNOTATOR_ORDINALS = "first", "second", "third", "fourth", "fifth", "sixth"
 
-_STANDARD_SPLITS = "train", "val", "test"
 _NO_SPLIT = ""
 
 
@@ -56,7 +56,7 @@ def set_split(context: ActionContext) -> None:
     document = context.document
     current_splits = document.video.splits if document.video else ()
     used_splits = sorted(document.videos.split_names())
-    options = [*current_splits, *used_splits, *_STANDARD_SPLITS, _NO_SPLIT]
+    options = [*current_splits, *used_splits, *STANDARD_SPLITS, _NO_SPLIT]
     question = "Which split is this video in? It is removed from any other."
     split = questions.ask_choice(context.window, "Set the split", question, options)
     if split is not None:

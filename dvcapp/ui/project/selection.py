@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from dvcapp.core.annotation.intervals import events_on_track
 from dvcapp.core.annotation.records import DEFAULT_TRACK, Event, EventStatus
 
 # As in a file manager: a plain click, a click with Ctrl, and a click with Shift.
@@ -38,7 +39,7 @@ class EventSelection:
             outside_us = max(event.span.start_us - time_us, time_us - event.span.end_us + 1, 0)
             return event.status is EventStatus.REJECTED, outside_us
 
-        self.current = min(_on_track(events, track), key=distance, default=None)
+        self.current = min(events_on_track(events, track), key=distance, default=None)
         self.others = []
         self._last_track = track
 
@@ -84,12 +85,12 @@ class EventSelection:
         if self.current is not None:
             self._last_track = self.current.track
         if self._last_track is not None:
-            return _on_track(events, self._last_track)
+            return events_on_track(events, self._last_track)
         undecided = [event for event in events if event.status is EventStatus.DRAFT]
         return (
-            _on_track(undecided, DEFAULT_TRACK)
+            events_on_track(undecided, DEFAULT_TRACK)
             or undecided
-            or _on_track(events, DEFAULT_TRACK)
+            or events_on_track(events, DEFAULT_TRACK)
             or events
         )
 
@@ -108,13 +109,9 @@ class EventSelection:
         other_ids = other_ids - {current.id}
         self.current = current
         others = [event for event in events if event.id in other_ids] if other_ids else []
-        self.others = _on_track(others, current.track)
+        self.others = events_on_track(others, current.track)
         is_anchor_selected = any(event.id == anchor_id for event in self.others)
         self._anchor_id = anchor_id if is_anchor_selected else current.id
-
-
-def _on_track(events: Sequence[Event], track: str) -> list[Event]:
-    return [event for event in events if event.track == track]
 
 
 def _closest_event(removed: Event | None, events: Sequence[Event]) -> Event | None:

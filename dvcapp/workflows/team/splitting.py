@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from dvcapp.core.annotation.records import Video, stable_id
 from dvcapp.core.errors import UserError
 from dvcapp.core.progress import ProgressReporter
-from dvcapp.core.splits import canonical_split
+from dvcapp.core.splits import STANDARD_SPLITS, canonical_split
 from dvcapp.core.text import pluralize
 from dvcapp.store.project import Project
 from dvcapp.workflows import editing
@@ -17,7 +17,7 @@ from dvcapp.workflows.team.copies import group_copies
 
 DEFAULT_SHARES = "80/10/10"
 
-_DEFAULT_NAMES = {2: ("train", "test"), 3: ("train", "val", "test")}  # by the number of shares
+_DEFAULT_NAMES = {2: ("train", "test"), 3: STANDARD_SPLITS}  # by the number of shares
 _MAX_NAMES_SHOWN = 5
 
 
