@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
+from dvcapp.cli import panels
 from dvcapp.core.jobs import PRETRAINED_VARIABLE, RuntimeConfig
 from dvcapp.core.models import server as servers
 from dvcapp.core.models.server import ServerConfig
@@ -36,6 +37,7 @@ ServerOption = Annotated[
         metavar="URL",
         help="The OpenAI-compatible server to which --model openai:NAME sends frames, such as "
         f"{servers.EXAMPLE_URL}. Any key for it is read from {servers.API_KEY_VARIABLE}.",
+        rich_help_panel=panels.SERVER,
     ),
 ]
 ConcurrencyOption = Annotated[
@@ -46,6 +48,7 @@ ConcurrencyOption = Annotated[
         min=1,
         max=servers.MAX_CONCURRENCY,
         help="The most requests to send to the server at once.",
+        rich_help_panel=panels.SERVER,
     ),
 ]
 TimeoutOption = Annotated[
@@ -56,6 +59,7 @@ TimeoutOption = Annotated[
         min=1,
         max=servers.MAX_TIMEOUT_S,
         help="Try again if the server answers no request for this long.",
+        rich_help_panel=panels.SERVER,
     ),
 ]
 DeviceOption = Annotated[
@@ -64,6 +68,7 @@ DeviceOption = Annotated[
         "--device",
         help="The device to run the model on: cuda, cuda:N, mps or cpu. "
         "The default is the first of these that works.",
+        rich_help_panel=panels.RUNTIME,
     ),
 ]
 PretrainedOption = Annotated[
@@ -72,6 +77,7 @@ PretrainedOption = Annotated[
         "--pretrained",
         envvar=PRETRAINED_VARIABLE,
         help="Load the pretrained models from this folder instead of downloading them.",
+        rich_help_panel=panels.RUNTIME,
     ),
 ]
 FeaturesOption = Annotated[
@@ -79,6 +85,7 @@ FeaturesOption = Annotated[
     Option(
         "--features",
         help="Read precomputed features from this file or folder. The option can be repeated.",
+        rich_help_panel=panels.RUNTIME,
     ),
 ]
 FeatureWeightsOption = Annotated[
@@ -87,6 +94,7 @@ FeatureWeightsOption = Annotated[
         "--feature-weights",
         help="Extract VGGish or I3D features with the weights in this file or folder. "
         "The option can be repeated.",
+        rich_help_panel=panels.RUNTIME,
     ),
 ]
 ForcedTextOption = Annotated[
@@ -104,6 +112,7 @@ LayersOffOption = Annotated[
         metavar="LAYER",
         help="Disable the post-attention modulator (PAM) in this layer, which is given by its "
         "name or its number. The option can be repeated.",
+        rich_help_panel=panels.INTERVENTIONS,
     ),
 ]
 MuteOption = Annotated[
@@ -112,6 +121,7 @@ MuteOption = Annotated[
         "--mute",
         metavar="MODALITY",
         help="Set the features of one modality, sound or picture, to zero, as an ablation.",
+        rich_help_panel=panels.INTERVENTIONS,
     ),
 ]
 KnockOutOption = Annotated[
@@ -121,6 +131,7 @@ KnockOutOption = Annotated[
         metavar="LAYER:HEAD",
         help="Set the output of this attention head to zero. A layer is given by its name or its "
         "number, and heads are counted from 0. The option can be repeated.",
+        rich_help_panel=panels.INTERVENTIONS,
     ),
 ]
 FixAlphaOption = Annotated[
@@ -130,6 +141,7 @@ FixAlphaOption = Annotated[
         metavar="LAYER=VALUE",
         help="Make PAM use this α, from -1 to 1, in this layer. A value alone applies to all "
         "layers. The option can be repeated.",
+        rich_help_panel=panels.INTERVENTIONS,
     ),
 ]
 MaskOption = Annotated[
@@ -139,6 +151,7 @@ MaskOption = Annotated[
         metavar="START-END",
         help="Set the picture to zero between these times of the video, in seconds. "
         "The option can be repeated.",
+        rich_help_panel=panels.INTERVENTIONS,
     ),
 ]
 ShuffleOption = Annotated[
@@ -148,6 +161,7 @@ ShuffleOption = Annotated[
         metavar="SEED",
         min=0,
         help="Give the model each segment's frames in a random order, drawn with this seed.",
+        rich_help_panel=panels.INTERVENTIONS,
     ),
 ]
 SplitOption = Annotated[

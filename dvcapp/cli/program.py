@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 from typer.main import get_command
 
-from dvcapp.cli import HELP_FLAGS, OPEN_COMMAND, VERSION_FLAG, options
+from dvcapp.cli import HELP_FLAGS, OPEN_COMMAND, VERSION_FLAG, options, panels
 from dvcapp.cli.command import CheckedCommand
 from dvcapp.cli.printing import print_lines, print_warning, use_utf8_output
 from dvcapp.core.errors import UserError, error_summary
@@ -48,19 +48,23 @@ def build_app(command: str | None, show_window: ShowWindow) -> Typer:
         context_settings={"help_option_names": list(HELP_FLAGS)},
     )
     app.callback()(_top_level_options)
-    app.command(OPEN_COMMAND, cls=CheckedCommand)(_make_open_command(show_window))
     if command is None:
-        _add_all_commands(app)
+        _add_all_commands(app, show_window)
+    elif command in (OPEN_COMMAND, VERSION_FLAG):
+        app.command(OPEN_COMMAND, cls=CheckedCommand)(_make_open_command(show_window))
     elif command in COMMANDS.built_in:
         app.command(command, cls=CheckedCommand)(COMMANDS.load(command))
-    elif command not in (OPEN_COMMAND, VERSION_FLAG):
+    else:
         app.command(command, cls=CheckedCommand)(_load_plugin_command(command))
     return app
 
 
-def _add_all_commands(app: Typer) -> None:
-    for name in COMMANDS.built_in:
-        app.command(name, cls=CheckedCommand)(COMMANDS.load(name))
+def _add_all_commands(app: Typer, show_window: ShowWindow) -> None:
+    open_window = _make_open_command(show_window)
+    for panel, names in panels.COMMANDS_BY_PANEL.items():
+        for name in names:
+            built_in = open_window if name == OPEN_COMMAND else COMMANDS.load(name)
+            app.command(name, cls=CheckedCommand, rich_help_panel=panel)(built_in)
     for name in COMMANDS.installed:
         if name == OPEN_COMMAND:
             continue  # A plug-in cannot replace a built-in command.
@@ -69,9 +73,7 @@ def _add_all_commands(app: Typer) -> None:
         except UserError as error:
             print_warning(str(error))
         else:
-            app.command(name, cls=CheckedCommand, rich_help_panel="Commands from plug-ins")(
-                function
-            )
+            app.command(name, cls=CheckedCommand, rich_help_panel=panels.PLUGIN_COMMANDS)(function)
 
 
 def _load_plugin_command(name: str) -> Callable[..., object]:

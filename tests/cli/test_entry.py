@@ -1,5 +1,6 @@
 """The entry point tells commands from paths, and hands the window its arguments."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from typer.main import get_command
 from dvcapp import __main__ as entry
 from dvcapp.cli.program import build_app
 from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.plugins import COMMANDS
 
 
 @pytest.mark.parametrize("arguments", [["a.mp4"], ["open", "a.mp4"], ["--", "a.mp4"]])
@@ -32,3 +34,16 @@ def test_every_command_and_option_has_help():
         assert command.help, name
         for parameter in command.params:
             assert parameter.help, (name, parameter.name)
+
+
+def test_help_lists_every_command_once_and_the_daily_ones_first(dvcapp):
+    _, text, _ = dvcapp("--help")
+    listed = re.findall(r"^│ ([a-z][a-z-]+)  ", text, re.MULTILINE)
+    assert sorted(listed) == sorted(["open", *COMMANDS.built_in])
+    assert listed[:4] == ["open", "analyze", "import", "export"]
+
+
+def test_a_long_list_of_options_starts_with_those_that_are_needed(dvcapp):
+    _, text, _ = dvcapp("export", "--help")
+    landmarks = ["--output", "--bom", "Which events", "--split", "Publishing", "--shard-size"]
+    assert sorted(landmarks, key=text.index) == landmarks

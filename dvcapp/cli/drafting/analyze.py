@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from dvcapp.cli import options
+from dvcapp.cli import options, panels
 from dvcapp.cli.drafting import instruction_options
 from dvcapp.cli.printing import escape_controls, print_error, print_status, print_warning
 from dvcapp.cli.projects import open_with_backup
@@ -55,14 +55,16 @@ def analyze(
         str | None,
         Option(
             help='Tell the model what the videos are about, such as "long jump". '
-            "The topic is saved in the project."
+            "The topic is saved in the project.",
+            rich_help_panel=panels.PROMPT,
         ),
     ] = None,
     glossary: Annotated[
         str | None,
         Option(
             help="Give the model a comma-separated list of terms to use in captions. "
-            "The glossary is saved in the project."
+            "The glossary is saved in the project.",
+            rich_help_panel=panels.PROMPT,
         ),
     ] = None,
     speech: Annotated[
@@ -70,7 +72,8 @@ def analyze(
         Option(
             help="Give the model a transcript of the speech, made by the Whisper model of this "
             f"size ({', '.join(SPEECH_MODELS)}), or give it none ({_SPEECH_OFF}). "
-            "The choice is saved in the project."
+            "The choice is saved in the project.",
+            rich_help_panel=panels.PROMPT,
         ),
     ] = None,
     longer_events: Annotated[

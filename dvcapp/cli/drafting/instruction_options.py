@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+from dvcapp.cli import panels
 from dvcapp.cli.options import check_choice
 from dvcapp.core.annotation.instruction import (
     MAX_FRAMES_PER_EVENT,
@@ -18,6 +19,7 @@ PromptOption = Annotated[
         "--prompt",
         metavar="TEXT",
         help='The instruction that the model gets after each event\'s frames, or "" for its own.',
+        rich_help_panel=panels.PROMPT,
     ),
 ]
 PresetOption = Annotated[
@@ -26,10 +28,16 @@ PresetOption = Annotated[
         "--prompt-preset",
         metavar="NAME",
         help=f"Use a ready-made prompt: {', '.join(PROMPT_PRESETS)}.",
+        rich_help_panel=panels.PROMPT,
     ),
 ]
 LanguageOption = Annotated[
-    str | None, Option("--language", help='Ask for captions in this language, such as "German".')
+    str | None,
+    Option(
+        "--language",
+        help='Ask for captions in this language, such as "German".',
+        rich_help_panel=panels.PROMPT,
+    ),
 ]
 FramesOption = Annotated[
     int | None,
@@ -38,6 +46,7 @@ FramesOption = Annotated[
         min=0,
         max=MAX_FRAMES_PER_EVENT,
         help="Show the model this many frames of each event, or with 0 its usual number.",
+        rich_help_panel=panels.PROMPT,
     ),
 ]
 

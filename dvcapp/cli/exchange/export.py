@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
+from dvcapp.cli import panels
 from dvcapp.cli.exchange.format_option import ListFormatsOption, exportable_format_name
 from dvcapp.cli.options import ProjectOption
 from dvcapp.cli.printing import print_file, print_status, print_warning
@@ -48,32 +49,67 @@ def export(
             "with one file per video, name a folder.",
         ),
     ],
-    annotator: Annotated[str | None, Option(help="Export only this annotator's events.")] = None,
+    annotator: Annotated[
+        str | None,
+        Option(help="Export only this annotator's events.", rich_help_panel=panels.EVENT_SELECTION),
+    ] = None,
     drafts: Annotated[
-        bool, Option("--drafts", help="Export each video's latest drafts, not reviewed events.")
+        bool,
+        Option(
+            "--drafts",
+            help="Export each video's latest drafts, not reviewed events.",
+            rich_help_panel=panels.EVENT_SELECTION,
+        ),
     ] = False,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="With --drafts, export this model's latest drafts.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="With --drafts, export this model's latest drafts.",
+            rich_help_panel=panels.EVENT_SELECTION,
+        ),
     ] = None,
-    video: Annotated[str | None, Option(metavar="ID", help="Export only this video.")] = None,
-    split: Annotated[str | None, Option(metavar="NAME", help="Export only this split.")] = None,
+    video: Annotated[
+        str | None,
+        Option(
+            metavar="ID", help="Export only this video.", rich_help_panel=panels.EVENT_SELECTION
+        ),
+    ] = None,
+    split: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Export only this split.", rich_help_panel=panels.EVENT_SELECTION
+        ),
+    ] = None,
     manifest: Annotated[
         str | None,
         Option(
             metavar="VERSION",
             help="Publish as this version: add a manifest, and replace annotators' names with "
             "numbers.",
+            rich_help_panel=panels.PUBLISHING,
         ),
     ] = None,
     names: Annotated[
-        bool, Option("--names", help="Keep annotators' names and notes in a published dataset.")
+        bool,
+        Option(
+            "--names",
+            help="Keep annotators' names and notes in a published dataset.",
+            rich_help_panel=panels.PUBLISHING,
+        ),
     ] = False,
-    track: Annotated[str | None, Option(metavar="NAME", help="Export only this track.")] = None,
+    track: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Export only this track.", rich_help_panel=panels.EVENT_SELECTION
+        ),
+    ] = None,
     where: Annotated[
         list[str] | None,
         Option(
             metavar="FIELD=VALUE",
             help="Export only the events that have this value. Can be repeated.",
+            rich_help_panel=panels.EVENT_SELECTION,
         ),
     ] = None,
     include: Annotated[
@@ -93,6 +129,7 @@ def export(
             "--clips/--no-clips",
             help="Add a video clip of each event. The formats for training have clips by default, "
             "and huggingface does not.",
+            rich_help_panel=panels.TRAINING_DATA,
         ),
     ] = None,
     size: Annotated[
@@ -100,11 +137,21 @@ def export(
         Option(
             metavar="PIXELS",
             help="Limit the clips' longer side, as in 448, or scale and crop them, as in 832x480.",
+            rich_help_panel=panels.TRAINING_DATA,
         ),
     ] = "",
-    fps: Annotated[float | None, Option(help="Give the clips this constant frame rate.")] = None,
+    fps: Annotated[
+        float | None,
+        Option(
+            help="Give the clips this constant frame rate.", rich_help_panel=panels.TRAINING_DATA
+        ),
+    ] = None,
     workers: Annotated[
-        int | None, Option(help="How many clips to cut at once. By default, one for each core.")
+        int | None,
+        Option(
+            help="How many clips to cut at once. By default, one for each core.",
+            rich_help_panel=panels.TRAINING_DATA,
+        ),
     ] = None,
     task: Annotated[
         list[str] | None,
@@ -112,29 +159,57 @@ def export(
             metavar="NAME",
             help="What conversations ask for: caption (the default), events, grounding, fields or "
             "field:NAME. Can be repeated.",
+            rich_help_panel=panels.TRAINING_DATA,
         ),
     ] = None,
     prompt: Annotated[
-        str, Option(metavar="TEXT", help="The question with which conversations ask for a caption.")
+        str,
+        Option(
+            metavar="TEXT",
+            help="The question with which conversations ask for a caption.",
+            rich_help_panel=panels.TRAINING_DATA,
+        ),
     ] = "",
     placeholder: Annotated[
         str,
         Option(
             metavar="TAG",
             help="The tag for the video in llava: video for Qwen-VL, or image for LLaVA-Video.",
+            rich_help_panel=panels.TRAINING_DATA,
         ),
     ] = ExportOptions.placeholder,
     shard_size: Annotated[
-        int, Option(metavar="N", help="The number of samples in a webdataset shard.")
+        int,
+        Option(
+            metavar="N",
+            help="The number of samples in a webdataset shard.",
+            rich_help_panel=panels.TRAINING_DATA,
+        ),
     ] = ExportOptions.shard_size,
-    title: Annotated[str, Option(metavar="TEXT", help="The title for the dataset card.")] = "",
+    title: Annotated[
+        str,
+        Option(
+            metavar="TEXT",
+            help="The title for the dataset card.",
+            rich_help_panel=panels.PUBLISHING,
+        ),
+    ] = "",
     license_name: Annotated[
         str,
-        Option("--license", metavar="ID", help="The dataset card's licence, such as cc-by-4.0."),
+        Option(
+            "--license",
+            metavar="ID",
+            help="The dataset card's licence, such as cc-by-4.0.",
+            rich_help_panel=panels.PUBLISHING,
+        ),
     ] = "",
     citation: Annotated[
         str,
-        Option(metavar="TEXT", help="The dataset card's citation, or a .bib file that holds it."),
+        Option(
+            metavar="TEXT",
+            help="The dataset card's citation, or a .bib file that holds it.",
+            rich_help_panel=panels.PUBLISHING,
+        ),
     ] = "",
     list_formats: ListFormatsOption = False,
 ) -> None:

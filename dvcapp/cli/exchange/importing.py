@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from dvcapp.cli import panels
 from dvcapp.cli.exchange.format_option import ListFormatsOption, importable_format_name
 from dvcapp.cli.options import DryRunOption, ProjectOption
 from dvcapp.cli.preview import print_preview
@@ -57,14 +58,24 @@ def import_files(
             metavar="ROLE=COLUMN",
             help="Read a table's column, by its name or number, as the video, start, end, span, "
             'duration, caption or another role. "video=" uses none. Can be repeated.',
+            rich_help_panel=panels.TABLES,
         ),
     ] = None,
     field: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Keep a table's column as a field. Can be repeated."),
+        Option(
+            metavar="COLUMN",
+            help="Keep a table's column as a field. Can be repeated.",
+            rich_help_panel=panels.TABLES,
+        ),
     ] = None,
     all_fields: Annotated[
-        bool, Option("--all-fields", help="Keep every column that has no other use as a field.")
+        bool,
+        Option(
+            "--all-fields",
+            help="Keep every column that has no other use as a field.",
+            rich_help_panel=panels.TABLES,
+        ),
     ] = False,
     track: Annotated[
         str | None,
@@ -73,39 +84,72 @@ def import_files(
         ),
     ] = None,
     time_unit: Annotated[
-        TimeUnit | None, Option(help="The unit of a table's times, instead of the guess.")
+        TimeUnit | None,
+        Option(
+            help="The unit of a table's times, instead of the guess.", rich_help_panel=panels.TABLES
+        ),
     ] = None,
     video: Annotated[
         str | None,
-        Option(metavar="ID", help="The video that the file describes, if it describes only one."),
+        Option(
+            metavar="ID",
+            help="The video that the file describes, if it describes only one.",
+            rich_help_panel=panels.READING,
+        ),
     ] = None,
     namesakes: Annotated[
         NamesakeChoice | None,
         Option(
             help="Say whether videos that have the names of the project's, but another folder or "
-            "duration, are the same videos or different ones."
+            "duration, are the same videos or different ones.",
+            rich_help_panel=panels.READING,
         ),
     ] = None,
     sheet: Annotated[
-        list[str] | None, Option(help="Read only this sheet of a workbook. Can be repeated.")
+        list[str] | None,
+        Option(
+            help="Read only this sheet of a workbook. Can be repeated.",
+            rich_help_panel=panels.TABLES,
+        ),
     ] = None,
     encoding: Annotated[
-        str | None, Option(help="The encoding of text that is not Unicode, such as cp1251.")
+        str | None,
+        Option(
+            help="The encoding of text that is not Unicode, such as cp1251.",
+            rich_help_panel=panels.READING,
+        ),
     ] = None,
     frame_rate: Annotated[
         float | None,
-        Option(min=0.001, max=10_000, help="The frames per second, if the times count frames."),
+        Option(
+            min=0.001,
+            max=10_000,
+            help="The frames per second, if the times count frames.",
+            rich_help_panel=panels.READING,
+        ),
     ] = None,
     tier: Annotated[
         list[str] | None,
-        Option(help="Read only this ELAN tier, or this list of a JSON file. Can be repeated."),
+        Option(
+            help="Read only this ELAN tier, or this list of a JSON file. Can be repeated.",
+            rich_help_panel=panels.READING,
+        ),
     ] = None,
     camera: Annotated[
         str | None,
-        Option(metavar="KEY", help="The camera to show the episodes of a LeRobot dataset from."),
+        Option(
+            metavar="KEY",
+            help="The camera to show the episodes of a LeRobot dataset from.",
+            rich_help_panel=panels.READING,
+        ),
     ] = None,
     collapse: Annotated[
-        bool, Option("--collapse", help="Keep each line of rolling subtitles only once.")
+        bool,
+        Option(
+            "--collapse",
+            help="Keep each line of rolling subtitles only once.",
+            rich_help_panel=panels.READING,
+        ),
     ] = False,
     strict: Annotated[
         bool, Option("--strict", help="Import nothing if any part of a file would be skipped.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from dvcapp.cli import options
+from dvcapp.cli import options, panels
 from dvcapp.cli.printing import print_status, print_warning
 from dvcapp.cli.research.trials import inference_options, trace_video
 from dvcapp.core.traces.charts import ALPHA_PLOTS, PLOT_TITLES
@@ -72,19 +72,23 @@ def figure(
             min=0,
             metavar="N",
             help="Also draw the attention of word N, counted from 0, in the last model's caption.",
+            rich_help_panel=panels.APPEARANCE,
         ),
     ] = None,
     layer: Annotated[
         str | None,
         Option(
             help="Use the layer of this name or number instead of the mean of all: for the α of a "
-            "plot or, with --word, for the attention."
+            "plot or, with --word, for the attention.",
+            rich_help_panel=panels.APPEARANCE,
         ),
     ] = None,
     head: Annotated[
         int | None,
         Option(
-            min=0, help="With --word, draw the attention of this head instead of the mean of all."
+            min=0,
+            help="With --word, draw the attention of this head instead of the mean of all.",
+            rich_help_panel=panels.APPEARANCE,
         ),
     ] = None,
     fixed: Annotated[
@@ -93,11 +97,15 @@ def figure(
             "--fixed",
             help="Use a fixed colour scale from −1 to 1 for α, instead of fitting the scale to "
             "the values.",
+            rich_help_panel=panels.APPEARANCE,
         ),
     ] = False,
     width: Annotated[
         float | None,
-        Option(help="The figure's width in inches. The default is 3.5, one column of a paper."),
+        Option(
+            help="The figure's width in inches. The default is 3.5, one column of a paper.",
+            rich_help_panel=panels.APPEARANCE,
+        ),
     ] = None,
     split: options.SplitOption = None,
     device: options.DeviceOption = None,

@@ -30,7 +30,7 @@ def convert(
         ),
     ] = None,
 ) -> None:
-    """Convert an original BMT or MART checkpoint to dvcapp's format.
+    """Convert a checkpoint of the papers' own code to dvcapp's format.
 
     MART's code also writes the checkpoints of VTransformer, Transformer-XL and Transformer-XLRG.
     No code that is pickled in the checkpoint is run.

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from dvcapp import plugins
-from dvcapp.cli import options
+from dvcapp.cli import options, panels
 from dvcapp.cli.printing import print_warning
 from dvcapp.cli.terminal import run_job
 from dvcapp.cli.training import finetune
@@ -72,7 +72,8 @@ def train(
         str | None,
         Option(
             help="Train a new model with this recipe instead of fine-tuning. "
-            f"Choose among {', '.join(_RECIPES)}, or plugin:NAME for a plug-in's network."
+            f"Choose among {', '.join(_RECIPES)}, or plugin:NAME for a plug-in's network.",
+            rich_help_panel=panels.RECIPES,
         ),
     ] = None,
     model: Annotated[
@@ -112,19 +113,24 @@ def train(
         str | None,
         Option(
             help="The recipe's visual features: dinov2, i3d, app-mot, coot, none, or a name for "
-            "your own, which need --features and --set visual_stride=SECONDS."
+            "your own, which need --features and --set visual_stride=SECONDS.",
+            rich_help_panel=panels.RECIPES,
         ),
     ] = None,
     audio: Annotated[
         str | None,
         Option(
             help="The recipe's audio features: whisper, vggish, none, or a name for your own, "
-            "which need --features and --set audio_stride=SECONDS."
+            "which need --features and --set audio_stride=SECONDS.",
+            rich_help_panel=panels.RECIPES,
         ),
     ] = None,
     post_attention: Annotated[
         str | None,
-        Option(help="The recipe's post-attention module: none, aoa, pam, dm, qm or km."),
+        Option(
+            help="The recipe's post-attention module: none, aoa, pam, dm, qm or km.",
+            rich_help_panel=panels.RECIPES,
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -133,20 +139,23 @@ def train(
             metavar="NAME=VALUE",
             help="Override a hyperparameter of the recipe, such as epochs=10. "
             "The option can be repeated.",
+            rich_help_panel=panels.RECIPES,
         ),
     ] = None,
     glove: Annotated[
         Path | None,
         Option(
             help="A text file of GloVe word embeddings, for the recipes "
-            f"{', '.join(RECIPES_WITH_GLOVE)}."
+            f"{', '.join(RECIPES_WITH_GLOVE)}.",
+            rich_help_panel=panels.RECIPES,
         ),
     ] = None,
     encoder: Annotated[
         Path | None,
         Option(
             help="For the recipe bmt-proposer, the BMT checkpoint whose encoder is copied and "
-            "frozen."
+            "frozen.",
+            rich_help_panel=panels.RECIPES,
         ),
     ] = None,
     seed: Annotated[
