@@ -10,6 +10,7 @@ from dvcapp.ui.actions import edit
 from dvcapp.ui.actions.context import has_event
 from dvcapp.ui.actions.menus import ACTIONS, MENUS
 from dvcapp.ui.actions.reference import shortcuts_page
+from dvcapp.ui.actions.spec import ActionGroup, MenuId
 
 SHORTCUTS_PAGE = Path(__file__).parents[2] / "docs" / "keys.md"
 
@@ -34,7 +35,7 @@ def test_the_page_of_shortcuts_is_current():
 
 
 def test_one_declaration_adds_an_action(monkeypatch, window_on, clip, press):
-    monkeypatch.setattr(edit.MENU, "groups", [*edit.MENU.groups, []])
+    monkeypatch.setattr(edit.MENU, "groups", [*edit.MENU.groups, ActionGroup()])
 
     @edit.MENU.action("complain", "Complain", keys=["Ctrl+Alt+P"], enabled_when=has_event)
     def complain(context):
@@ -72,3 +73,11 @@ def test_menus_can_be_given_other_titles(monkeypatch, new_window):
     }
     assert "Open recent" in entries["&File menu"]
     assert "Panels" in entries["&View menu"]
+
+
+def test_no_menu_is_longer_than_a_small_screen_allows(window):
+    menus = window.action_collection.menus
+    for menu in menus.values():
+        assert sum(not action.isSeparator() for action in menu.actions()) <= 20, menu.title()
+    [versions] = menus[MenuId.DATASET].findChildren(QMenu)
+    assert window.action_collection["take_first"] in versions.actions()

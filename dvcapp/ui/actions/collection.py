@@ -44,8 +44,12 @@ class ActionCollection(QObject):
         for menu_spec in menu_specs:
             menu = window.menuBar().addMenu(menu_spec.title)
             for group in menu_spec.groups:
-                menu.addActions([self[spec.id] for spec in group])
-                menu.addSeparator()
+                actions = [self[spec.id] for spec in group.actions]
+                if group.submenu_title:
+                    menu.addMenu(group.submenu_title).addActions(actions)
+                else:
+                    menu.addSeparator()  # Qt hides one at the top of a menu
+                    menu.addActions(actions)
             self.menus[menu_spec.id] = menu
 
     def __getitem__(self, action_id: str) -> QAction:

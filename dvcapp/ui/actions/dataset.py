@@ -51,36 +51,12 @@ def switch_annotator(context: ActionContext) -> None:
         document.refresh(name)
 
 
-@MENU.action("set_split", "Set this video's split…", enabled_when=has_video)
-def set_split(context: ActionContext) -> None:
-    document = context.document
-    current_splits = document.video.splits if document.video else ()
-    used_splits = sorted(document.videos.split_names())
-    options = [*current_splits, *used_splits, *STANDARD_SPLITS, _NO_SPLIT]
-    question = "Which split is this video in? It is removed from any other."
-    split = questions.ask_choice(context.window, "Set the split", question, options)
-    if split is not None:
-        context.services.quality.set_split(split)
-
-
-@MENU.action("random_split", "Split the videos at random…", enabled_when=has_video)
-def split_at_random(context: ActionContext) -> None:
-    from dvcapp.ui.dataset import team_dialogs
-
-    team_dialogs.split_at_random(context.window, context.services)
-
-
 MENU.separator()
 
 
 @MENU.action("checks", "Run quality checks", keys=["Ctrl+Shift+C"], enabled_when=has_project)
 def show_checks(context: ActionContext) -> None:
     context.workbench.show_dataset_list("checks")
-
-
-@MENU.action("cases", "Adjudicate cases", keys=["Ctrl+J"], enabled_when=has_project)
-def show_cases(context: ActionContext) -> None:
-    context.workbench.show_dataset_list("cases")
 
 
 @MENU.action(
@@ -112,7 +88,25 @@ def previous_item(context: ActionContext) -> None:
     context.services.quality.step(-1)
 
 
+@MENU.action(
+    "send_back",
+    "Send back to the annotator with a note…",
+    keys=["U"],
+    enabled_when=_has_spot_check_item,
+    button_text="Send back…",
+)
+def send_back(context: ActionContext) -> None:
+    note = questions.ask_text(context.window, "Send back", "What should the annotator look at?")
+    if note is not None:
+        context.services.quality.send_back(note)
+
+
 MENU.separator()
+
+
+@MENU.action("cases", "Adjudicate cases", keys=["Ctrl+J"], enabled_when=has_project)
+def show_cases(context: ActionContext) -> None:
+    context.workbench.show_dataset_list("cases")
 
 
 @MENU.action(
@@ -135,6 +129,9 @@ def settle_in_bulk(context: ActionContext) -> None:
     from dvcapp.ui.dataset import team_dialogs
 
     team_dialogs.settle_in_bulk(context.window, context.services)
+
+
+MENU.submenu("Settle the current case")
 
 
 @MENU.action("take_first", "Keep the first annotator's version", keys=["J"], enabled_when=_has_case)
@@ -197,19 +194,6 @@ def keep_and_edit_second(context: ActionContext) -> None:
     context.services.quality.adjudicate(1, editing=True)
 
 
-@MENU.action(
-    "send_back",
-    "Send back to the annotator with a note…",
-    keys=["U"],
-    enabled_when=_has_spot_check_item,
-    button_text="Send back…",
-)
-def send_back(context: ActionContext) -> None:
-    note = questions.ask_text(context.window, "Send back", "What should the annotator look at?")
-    if note is not None:
-        context.services.quality.send_back(note)
-
-
 MENU.separator()
 
 
@@ -248,3 +232,25 @@ def show_changes(context: ActionContext) -> None:
     project = context.document.project
     if context.document.save_all() and project is not None:
         reports.show_changes(context.window, project.path)
+
+
+MENU.separator()
+
+
+@MENU.action("set_split", "Set this video's split…", enabled_when=has_video)
+def set_split(context: ActionContext) -> None:
+    document = context.document
+    current_splits = document.video.splits if document.video else ()
+    used_splits = sorted(document.videos.split_names())
+    options = [*current_splits, *used_splits, *STANDARD_SPLITS, _NO_SPLIT]
+    question = "Which split is this video in? It is removed from any other."
+    split = questions.ask_choice(context.window, "Set the split", question, options)
+    if split is not None:
+        context.services.quality.set_split(split)
+
+
+@MENU.action("random_split", "Split the videos at random…", enabled_when=has_video)
+def split_at_random(context: ActionContext) -> None:
+    from dvcapp.ui.dataset import team_dialogs
+
+    team_dialogs.split_at_random(context.window, context.services)

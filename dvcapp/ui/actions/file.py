@@ -34,6 +34,37 @@ def open_sample(context: ActionContext) -> None:
 MENU.separator()
 
 
+@MENU.action(
+    "export",
+    "Export reviewed captions…",
+    keys=["Ctrl+E"],
+    enabled_when=has_video,
+    button_text="Export",
+)
+def export_reviewed(context: ActionContext) -> None:
+    context.exchange.export(drafts=False)
+
+
+@MENU.action(
+    "publish", "Export or publish with options…", keys=["Ctrl+Shift+E"], enabled_when=has_video
+)
+def publish(context: ActionContext) -> None:
+    context.exchange.publish()
+
+
+@MENU.action("export_drafts", "Export drafts…", enabled_when=has_video)
+def export_drafts(context: ActionContext) -> None:
+    context.exchange.export(drafts=True)
+
+
+@MENU.action("import", "Import captions…", keys=["Ctrl+I"])
+def import_captions(context: ActionContext) -> None:
+    context.exchange.import_files(questions.ask_annotations(context.window))
+
+
+MENU.separator()
+
+
 @MENU.action("add_videos", "Add videos…", enabled_when=has_project)
 def add_videos(context: ActionContext) -> None:
     context.services.opener.add(questions.ask_files(context.window, projects=False))
@@ -52,37 +83,6 @@ def relink_videos(context: ActionContext) -> None:
     folders = questions.ask_folder(context.window, "Choose a folder that contains the videos")
     if folders:
         context.services.media_loader.relink(folders[0])
-
-
-MENU.separator()
-
-
-@MENU.action("import", "Import captions…", keys=["Ctrl+I"])
-def import_captions(context: ActionContext) -> None:
-    context.exchange.import_files(questions.ask_annotations(context.window))
-
-
-@MENU.action(
-    "export",
-    "Export reviewed captions…",
-    keys=["Ctrl+E"],
-    enabled_when=has_video,
-    button_text="Export",
-)
-def export_reviewed(context: ActionContext) -> None:
-    context.exchange.export(drafts=False)
-
-
-@MENU.action("export_drafts", "Export drafts…", enabled_when=has_video)
-def export_drafts(context: ActionContext) -> None:
-    context.exchange.export(drafts=True)
-
-
-@MENU.action(
-    "publish", "Export or publish with options…", keys=["Ctrl+Shift+E"], enabled_when=has_video
-)
-def publish(context: ActionContext) -> None:
-    context.exchange.publish()
 
 
 MENU.separator()

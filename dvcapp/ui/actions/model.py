@@ -49,40 +49,6 @@ MENU.separator()
 
 
 @MENU.action(
-    "coarser", "Redraft with fewer, longer events", keys=["Ctrl+Down"], enabled_when=has_media
-)
-def redraft_coarser(context: ActionContext) -> None:
-    scheduler = context.services.draft_scheduler
-    scheduler.set_detail(scheduler.detail - 1)
-
-
-@MENU.action("finer", "Redraft with more, shorter events", keys=["Ctrl+Up"], enabled_when=has_media)
-def redraft_finer(context: ActionContext) -> None:
-    scheduler = context.services.draft_scheduler
-    scheduler.set_detail(scheduler.detail + 1)
-
-
-def _longer_events_state(context: ActionContext) -> str:
-    return "on" if context.document.project_settings.longer_events else "off"
-
-
-@MENU.action(
-    "longer_events",
-    "Also draft longer, overlapping events",
-    enabled_when=has_media,
-    detail=_longer_events_state,
-)
-def switch_longer_events(context: ActionContext) -> None:
-    """Switch the project's setting on or off, and then draft the shown video with it."""
-    document = context.document
-    changes = {"longer_events": not document.project_settings.longer_events}
-    document.update_settings(changes, on_saved=context.services.draft_scheduler.draft_undecided)
-
-
-MENU.separator()
-
-
-@MENU.action(
     "draft", "Draft this video", keys=["Ctrl+D"], enabled_when=has_media, button_text="Draft"
 )
 def draft_video(context: ActionContext) -> None:
@@ -96,8 +62,18 @@ def draft_all_videos(context: ActionContext) -> None:
     context.services.draft_scheduler.draft_all()
 
 
-MENU.toggle("draft_ahead", "Draft upcoming videos automatically", checked=True)
-MENU.toggle("recaption", "Draft new words after a split or a retime", checked=True)
+@MENU.action(
+    "coarser", "Redraft with fewer, longer events", keys=["Ctrl+Down"], enabled_when=has_media
+)
+def redraft_coarser(context: ActionContext) -> None:
+    scheduler = context.services.draft_scheduler
+    scheduler.set_detail(scheduler.detail - 1)
+
+
+@MENU.action("finer", "Redraft with more, shorter events", keys=["Ctrl+Up"], enabled_when=has_media)
+def redraft_finer(context: ActionContext) -> None:
+    scheduler = context.services.draft_scheduler
+    scheduler.set_detail(scheduler.detail + 1)
 
 
 @MENU.action(
@@ -109,6 +85,54 @@ MENU.toggle("recaption", "Draft new words after a split or a retime", checked=Tr
 )
 def cancel_jobs(context: ActionContext) -> None:
     context.services.shown_jobs.cancel()
+
+
+MENU.separator()
+
+
+@MENU.action("choose_model", "Choose the model…", keys=["Ctrl+M"], mac_keys=["Meta+M"])
+def choose_model(context: ActionContext) -> None:
+    from dvcapp.ui.dialogs.model import ModelDialog
+
+    services = context.services
+    dialog = ModelDialog(context.window, services.finetuning.default_model, services.devices)
+    if dialog.exec():
+        services.settings.set("model", model_to_settings(dialog.model))
+        services.finetuning.set_default_model(dialog.model)
+        shortcut = context.actions.shortcut_hint("draft")
+        context.announce(f"New drafts come from {dialog.model.name}. Press {shortcut} to draft")
+    dialog.deleteLater()
+
+
+@MENU.action(
+    "prompt", "Prompt, language and frames…", keys=["Ctrl+Shift+G"], enabled_when=has_project
+)
+def edit_prompt(context: ActionContext) -> None:
+    from dvcapp.ui.dialogs.prompt import PromptDialog
+
+    services = context.services
+    document = context.document
+    dialog = PromptDialog(context.window, document, services.jobs, services.draft_scheduler.model)
+    if dialog.exec() and document.project is not None:
+        document.update_settings(dialog.changes, on_saved=partial(_announce_saved, context))
+    dialog.deleteLater()
+
+
+def _announce_saved(context: ActionContext) -> None:
+    shortcut = context.actions.shortcut_hint("draft")
+    context.announce(f"Saved. Press {shortcut} to draft this video with the new settings")
+
+
+@MENU.action("hints", "Topic, glossary and speech…", keys=["Ctrl+G"], enabled_when=has_project)
+def edit_prompt_context(context: ActionContext) -> None:
+    from dvcapp.ui.dialogs.prompt_context import ask_prompt_context
+
+    document = context.document
+    changes = ask_prompt_context(context.window, document.project_settings)
+    if changes is None or document.project is None:
+        return
+    context.services.transcription.allow_download(changes["speech_model"])
+    document.update_settings(changes, on_saved=partial(_announce_saved, context))
 
 
 MENU.separator()
@@ -150,46 +174,22 @@ def roll_back_model(context: ActionContext) -> None:
 MENU.separator()
 
 
+def _longer_events_state(context: ActionContext) -> str:
+    return "on" if context.document.project_settings.longer_events else "off"
+
+
 @MENU.action(
-    "prompt", "Prompt, language and frames…", keys=["Ctrl+Shift+G"], enabled_when=has_project
+    "longer_events",
+    "Also draft longer, overlapping events",
+    enabled_when=has_media,
+    detail=_longer_events_state,
 )
-def edit_prompt(context: ActionContext) -> None:
-    from dvcapp.ui.dialogs.prompt import PromptDialog
-
-    services = context.services
+def switch_longer_events(context: ActionContext) -> None:
+    """Switch the project's setting on or off, and then draft the shown video with it."""
     document = context.document
-    dialog = PromptDialog(context.window, document, services.jobs, services.draft_scheduler.model)
-    if dialog.exec() and document.project is not None:
-        document.update_settings(dialog.changes, on_saved=partial(_announce_saved, context))
-    dialog.deleteLater()
+    changes = {"longer_events": not document.project_settings.longer_events}
+    document.update_settings(changes, on_saved=context.services.draft_scheduler.draft_undecided)
 
 
-def _announce_saved(context: ActionContext) -> None:
-    shortcut = context.actions.shortcut_hint("draft")
-    context.announce(f"Saved. Press {shortcut} to draft this video with the new settings")
-
-
-@MENU.action("hints", "Topic, glossary and speech…", keys=["Ctrl+G"], enabled_when=has_project)
-def edit_prompt_context(context: ActionContext) -> None:
-    from dvcapp.ui.dialogs.prompt_context import ask_prompt_context
-
-    document = context.document
-    changes = ask_prompt_context(context.window, document.project_settings)
-    if changes is None or document.project is None:
-        return
-    context.services.transcription.allow_download(changes["speech_model"])
-    document.update_settings(changes, on_saved=partial(_announce_saved, context))
-
-
-@MENU.action("choose_model", "Choose the model…", keys=["Ctrl+M"], mac_keys=["Meta+M"])
-def choose_model(context: ActionContext) -> None:
-    from dvcapp.ui.dialogs.model import ModelDialog
-
-    services = context.services
-    dialog = ModelDialog(context.window, services.finetuning.default_model, services.devices)
-    if dialog.exec():
-        services.settings.set("model", model_to_settings(dialog.model))
-        services.finetuning.set_default_model(dialog.model)
-        shortcut = context.actions.shortcut_hint("draft")
-        context.announce(f"New drafts come from {dialog.model.name}. Press {shortcut} to draft")
-    dialog.deleteLater()
+MENU.toggle("draft_ahead", "Draft upcoming videos automatically", checked=True)
+MENU.toggle("recaption", "Draft new words after a split or a retime", checked=True)

@@ -96,12 +96,20 @@ class ActionSpec:
 
 
 @dataclass
+class ActionGroup:
+    """Actions that stand between two separators or, with a title, in a submenu."""
+
+    submenu_title: str = ""
+    actions: list[ActionSpec] = field(default_factory=list)
+
+
+@dataclass
 class MenuSpec:
-    """A menu and its actions, in groups that are drawn with separators between them."""
+    """A menu and its groups of actions. Those that are used daily come first."""
 
     id: MenuId
     title: str  # "&" marks the letter that opens the menu with Alt
-    groups: list[list[ActionSpec]] = field(default_factory=lambda: [[]])
+    groups: list[ActionGroup] = field(default_factory=lambda: [ActionGroup()])
 
     @property
     def label(self) -> str:
@@ -110,7 +118,7 @@ class MenuSpec:
 
     @property
     def actions(self) -> list[ActionSpec]:
-        return [action for group in self.groups for action in group]
+        return [action for group in self.groups for action in group.actions]
 
     def action(
         self,
@@ -144,7 +152,7 @@ class MenuSpec:
                 auto_repeat=auto_repeat,
                 detail=detail,
             )
-            self.groups[-1].append(spec)
+            self.groups[-1].actions.append(spec)
             return handler
 
         return register
@@ -154,8 +162,12 @@ class MenuSpec:
         spec = ActionSpec(
             id=action_id, text=text, menu=self.id, keys=tuple(keys), icon=action_id, checked=checked
         )
-        self.groups[-1].append(spec)
+        self.groups[-1].actions.append(spec)
 
     def separator(self) -> None:
         """Start a new group of actions."""
-        self.groups.append([])
+        self.groups.append(ActionGroup())
+
+    def submenu(self, title: str) -> None:
+        """Start a group of actions that has a submenu, and no separator before it."""
+        self.groups.append(ActionGroup(title))
