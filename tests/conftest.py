@@ -14,6 +14,7 @@ from helpers import write_video
 from simulated_gpu import gpu, gpu_process  # noqa: F401
 
 from dvcapp.__main__ import main
+from dvcapp.runner.local import LocalRunner
 from dvcapp.store.project import Project
 
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("DVCAPP_TEST_PLATFORM", "offscreen")
@@ -119,6 +120,20 @@ def dvcapp(capfd, cache):
         return ending.value.code or 0, out, err
 
     return run
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Run each command's jobs in this process, with a new worker as a new process would have."""
+    from dvcapp.engine.worker import Worker
+
+    def replies(runner, job):
+        sent = []
+        worker = vars(runner).setdefault("worker", Worker())
+        outcome = worker.run(job, sent.append, lambda: False)
+        return [*sent, outcome]
+
+    monkeypatch.setattr(LocalRunner, "replies", replies)
 
 
 @pytest.fixture

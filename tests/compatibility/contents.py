@@ -2,17 +2,35 @@
 
 import inspect
 import json
+import sqlite3
+from contextlib import closing
 from dataclasses import asdict
 
 import typer
+from helpers import add_video
 
 from dvcapp import api
 from dvcapp.cli.program import build_app
 from dvcapp.store.project import Project
 
 
-def _plain(value):
+def plain(value):
+    """Return a value as it would come back from a JSON file."""
     return json.loads(json.dumps(value, default=lambda array: array.tolist()))
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def columns_after_a_write(path):
+    """Return a project's tables, indexes and triggers, once a write has upgraded it."""
+    with Project(path, create=True) as project:
+        add_video(project, "another")
+    columns = """SELECT m.type, m.name, c.name, c.type, c."notnull", c.pk
+        FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY 2, 3"""
+    return query(path, columns)
 
 
 def contents_of(path):
@@ -39,7 +57,7 @@ def contents_of(path):
             "steps": steps,
         }
     found["events"] = {name: api.events(path, annotator=name) for name in names}
-    return _plain(found | {"traces": api.traces(path, every_run=True)})
+    return plain(found | {"traces": api.traces(path, every_run=True)})
 
 
 def surface():
@@ -60,7 +78,7 @@ def surface():
         }
         for name in api.__all__
     }
-    return _plain({"commands": commands, "api": functions})
+    return plain({"commands": commands, "api": functions})
 
 
 def lacks(now, then, place=""):

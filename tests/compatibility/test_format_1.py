@@ -5,12 +5,10 @@ Its drafts come from a toy BMT, and adapted.safetensors has untrained weights.
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from compatibility.contents import contents_of, lacks, surface
+from compatibility.contents import columns_after_a_write, contents_of, lacks, query, surface
 from helpers import add_video
 
 from dvcapp.captioners.registry import checkpoint_ref
@@ -35,11 +33,6 @@ def expected(old):
     return json.loads((old / "expected.json").read_text())
 
 
-def query(path, sql):
-    with closing(sqlite3.connect(path)) as connection:
-        return connection.execute(sql).fetchall()
-
-
 def test_the_project_opens_whole_and_takes_more(old, expected, dvcapp):
     path = old / "project.dvcproj"
     tables = [name for [name] in query(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
@@ -54,12 +47,7 @@ def test_the_project_opens_whole_and_takes_more(old, expected, dvcapp):
 
 def test_its_tables_are_those_of_a_new_project(old, project):
     """So the schema cannot change without a new format and a migration."""
-    for path in (old / "project.dvcproj", project.path):
-        with Project(path, create=True) as opened:
-            add_video(opened, "another")
-    columns = """SELECT m.type, m.name, c.name, c.type, c."notnull", c.pk
-        FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY 2, 3"""
-    assert query(old / "project.dvcproj", columns) == query(project.path, columns)
+    assert columns_after_a_write(old / "project.dvcproj") == columns_after_a_write(project.path)
 
 
 def test_the_checkpoint_and_features_give_the_same_drafts(old, expected, dvcapp):

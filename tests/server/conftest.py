@@ -4,7 +4,6 @@ import pytest
 from mock_server import MockServer
 
 from dvcapp.core.annotation.events import current_events
-from dvcapp.runner.local import LocalRunner
 
 
 @pytest.fixture(autouse=True)
@@ -17,20 +16,6 @@ def server(monkeypatch):
     monkeypatch.setattr("dvcapp.server.connection.FIRST_DELAY_S", 0.002)
     with MockServer() as started:
         yield started
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    """Run each command's jobs in this process, with a new worker as a new process would have."""
-    from dvcapp.engine.worker import Worker
-
-    def replies(runner, job):
-        sent = []
-        worker = vars(runner).setdefault("worker", Worker())
-        outcome = worker.run(job, sent.append, lambda: False)
-        return [*sent, outcome]
-
-    monkeypatch.setattr(LocalRunner, "replies", replies)
 
 
 @pytest.fixture
