@@ -1,18 +1,37 @@
-"""A dvcapp that is about to be killed. It prints "ready" once its modules are loaded.
+"""What a process does until it is killed. It prints a line for whatever it has confirmed.
 
-Usage: victim.py COMMAND..., or victim.py edit PROJECT, which types captions in the window.
+Each activity calls `ready` once it has started up, which starts the clock for the kill.
 """
 
-import importlib
 import itertools
+import json
 import os
 import sys
 
+from dvcapp import api
 from dvcapp.__main__ import main
-from dvcapp.plugins import COMMANDS
 
 
-def edit(project):
+def run(activity, arguments, environment, output, pipe):
+    """Do an activity, with standard output and error in the files `output`.out and `output`.err."""
+    os.environ.update(environment)
+    for stream, suffix in ((sys.__stdout__, ".out"), (sys.__stderr__, ".err")):
+        with output.with_suffix(suffix).open("wb") as file:
+            os.dup2(file.fileno(), stream.fileno())
+    activity(lambda: pipe.send("ready"), *arguments)
+    pipe.send("done")
+
+
+def command(ready, *arguments):
+    ready()
+    try:
+        main([str(argument) for argument in arguments])
+    except SystemExit as ending:
+        assert not ending.code
+
+
+def edit_in_window(ready, project):
+    """Choose an action, switch `success` and type a caption, again and again."""
     from PySide6.QtCore import Qt
     from PySide6.QtTest import QTest
 
@@ -20,30 +39,49 @@ def edit(project):
     from dvcapp.ui import application
     from dvcapp.workflows.models import ModelSelection
 
-    window = application.show_window(
-        [], project, ModelSelection.from_names([], RuntimeConfig()), "me", restore_model=False
-    )
+    model = ModelSelection.from_names([], RuntimeConfig())
+    window = application.show_window([], project, model, "me", restore_model=False)
     assert QTest.qWaitForWindowActive(window)
-    print("ready", flush=True)
-    for number in itertools.count():
-        QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
-        window.focusWidget().selectAll()
-        QTest.keyClicks(window.focusWidget(), text := f"{os.getpid()} {number}")
-        QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
+
+    def save_with(key):
+        QTest.keyClick(window.focusWidget(), key)
         assert window.document.writer.flush()
         assert window.status.announcement.text().startswith("Saved")
-        print(text, flush=True)
+        _confirm(window.document.selected.text, window.document.selected)
+
+    ready()
+    for number in itertools.count():
+        save_with(str(1 + number % 7))
+        save_with("8")
+        QTest.keyClick(window.focusWidget(), Qt.Key.Key_Return)
+        window.focusWidget().selectAll()
+        QTest.keyClicks(window.focusWidget(), f"Caption {number}")
+        save_with(Qt.Key.Key_Return)
 
 
-if __name__ == "__main__":
-    if sys.argv[1] == "edit":
-        from pathlib import Path
+def edit_in_script(ready, project):
+    """Correct an event on the default track, and one on another track, again and again."""
+    handle = api.open_project(project, annotator="me")
+    [event] = handle.events()
+    episode = handle.add_event("v", 0, 12, "An episode.", track="episode")
+    _confirm(episode.caption, episode)
+    ready()
+    for number in itertools.count():
+        event = handle.edit(event, caption=f"Caption {number}", fields={"success": number % 2 == 0})
+        _confirm(event.caption, event)
+        outcome = ("success", "partial", "failure")[number % 3]
+        episode = handle.edit(episode, fields={"outcome": outcome})
+        _confirm(episode.caption, episode)
 
-        edit(Path(sys.argv[2]))
-    importlib.import_module("dvcapp.cli.program")
-    COMMANDS.load(sys.argv[1])
-    print("ready", flush=True)
-    try:
-        main(sys.argv[1:])
-    finally:
-        print("done", flush=True)
+
+def migrate(ready, project):
+    """Make the first change to a project in format 1, which backs it up and upgrades it."""
+    handle = api.open_project(project, annotator="me")
+    handle.videos()
+    ready()
+    event = handle.add_event("soup", 0, 1, "The first change.")
+    _confirm(event.caption, event)
+
+
+def _confirm(caption, event):
+    print(json.dumps([caption, event.track, dict(event.fields)]), flush=True)
