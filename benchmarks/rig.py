@@ -12,6 +12,7 @@ from PySide6.QtCore import QEventLoop, QTimer
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.system import paths
 from dvcapp.ui.application import start_qt
+from dvcapp.ui.garbage_collector import GarbageCollector
 from dvcapp.ui.main_window import MainWindow
 from dvcapp.workflows.models import ModelSelection
 
@@ -67,6 +68,7 @@ def new_window() -> MainWindow:
     """Show a window, as big as the screen, that runs a model only when told to."""
     start_qt()
     window = MainWindow(ModelSelection.from_names([], RuntimeConfig()), "benchmark")
+    GarbageCollector(window, lambda: window.player.playing)
     for action_id in ("draft_ahead", "speech"):
         window.action_collection[action_id].setChecked(False)
     window.show()

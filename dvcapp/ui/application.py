@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication
 from dvcapp.system.memory import use_single_malloc_arena
 from dvcapp.system.paths import resource_path
 from dvcapp.ui.excepthook import ExceptionHandler
+from dvcapp.ui.garbage_collector import GarbageCollector
 from dvcapp.ui.main_window import MainWindow
 from dvcapp.ui.system_check import require_display
 from dvcapp.workflows.models import ModelSelection
@@ -49,6 +50,7 @@ def show_window(
     require_display()
     start_qt()
     window = MainWindow(model, annotator)
+    GarbageCollector(window, lambda: window.player.playing)
     if restore_model:
         window.restore_model()
     window.services.finetuning.is_model_pinned = not restore_model
