@@ -1,8 +1,10 @@
 """Decoding a video once, for both the timeline's thumbnails and its shot cuts."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -17,7 +19,11 @@ _MIN_THUMBNAIL_WIDTH = 8
 _MAX_THUMBNAIL_WIDTH = 256
 _THUMBNAILS_PER_SECOND = 2
 _MAX_THUMBNAILS = 600
-_PREVIEW_KEYFRAMES = 24  # these are shown while the rest of the video is being decoded
+# Keyframes stand in for the thumbnails until the whole video has been decoded. Their number grows
+# with its length, so that they always take a small share of the time.
+_MIN_PREVIEWS = 24
+_US_PER_PREVIEW = 15 * SECOND_US
+_PREVIEWS_ENTRY = "keyframes"
 _CHUNK_US = 20 * SECOND_US
 
 
@@ -31,17 +37,18 @@ class FilmstripChunk:
 
 
 def read_filmstrip_chunks(media: MediaInfo) -> Iterator[FilmstripChunk | None]:
-    """Yield a few keyframes as a quick preview, and then the whole video in order.
+    """Yield keyframes as previews, from coarse to fine, and then the whole video in order.
 
-    Each chunk is cached, and the preview is left out if the last one is in the cache. None is
-    yielded after each decoded frame, so that the caller can pause or stop.
+    A preview has the time of the thumbnail that will replace it. Each chunk is cached, and the
+    previews are left out if the last one is in the cache. None is yielded after each decoded frame,
+    so that the caller can pause or stop.
     """
     size = _thumbnail_size(media)
     thumbnail_indices = _thumbnail_indices(media)
     chunk_starts_us = range(0, media.duration_us, _CHUNK_US)
     with FrameReader(media, preview=True) as reader:
         if _load_entry(media, chunk_starts_us[-1]) is None:
-            yield from _preview_chunks(reader, size)
+            yield from _preview_chunks(reader, sorted(thumbnail_indices), size)
 
         # Neighbouring chunks share some frames, and decoding those again would take a seek.
         @lru_cache(maxsize=2 * cuts.CONTEXT_FRAMES)
@@ -57,7 +64,7 @@ def read_filmstrip_chunks(media: MediaInfo) -> Iterator[FilmstripChunk | None]:
                     media, range(first, stop), thumbnail_indices, read_small_frame
                 )
                 cache.store(media.fingerprint, _entry_name(start_us), arrays)
-            yield _chunk_from_arrays(arrays, end_us)
+            yield FilmstripChunk(_decode_thumbnails(arrays), arrays["cuts_us"].tolist(), end_us)
 
 
 def _load_entry(media: MediaInfo, start_us: int) -> cache.Arrays | None:
@@ -80,13 +87,38 @@ def _thumbnail_indices(media: MediaInfo) -> set[int]:
     return {media.frame_index_at(time_us) for time_us in Span(0, media.duration_us).centres(count)}
 
 
-def _preview_chunks(reader: FrameReader, size: tuple[int, int]) -> Iterator[FilmstripChunk]:
+def _preview_chunks(
+    reader: FrameReader, thumbnail_indices: Sequence[int], size: tuple[int, int]
+) -> Iterator[FilmstripChunk]:
+    """Yield one chunk for each preview or, if they are cached, one chunk for them all."""
     media = reader.media
-    for time_us in Span(0, media.duration_us).centres(_PREVIEW_KEYFRAMES):
-        keyframe = reader.read_keyframe(media.frame_index_at(time_us))
-        keyframe_us = media.frame_span(keyframe.index).start_us
-        thumbnails = {keyframe_us: reader.to_rgb(keyframe, size)}
-        yield FilmstripChunk(thumbnails, cuts_us=[], scanned_until_us=0)
+    arrays = cache.load(media.fingerprint, _PREVIEWS_ENTRY)
+    if arrays is not None:
+        yield FilmstripChunk(_decode_thumbnails(arrays), cuts_us=[], scanned_until_us=0)
+        return
+    count = max(_MIN_PREVIEWS, media.duration_us // _US_PER_PREVIEW)
+    images_by_gop: dict[int, ImageArray] = {}
+    arrays = {}
+    for index in islice(_coarse_to_fine(thumbnail_indices), count):
+        gop = reader.gop_index(index)
+        if gop not in images_by_gop:
+            images_by_gop[gop] = reader.to_rgb(reader.read_keyframe(index), size)
+        time_us = int(media.frame_times_us[index])
+        _, arrays[str(time_us)] = cv2.imencode(".jpg", images_by_gop[gop])
+        yield FilmstripChunk({time_us: images_by_gop[gop]}, cuts_us=[], scanned_until_us=0)
+    if count > _MIN_PREVIEWS:
+        cache.store(media.fingerprint, _PREVIEWS_ENTRY, arrays)
+
+
+def _coarse_to_fine(items: Sequence[int]) -> Iterator[int]:
+    """Yield the middle item, then the middles of the two halves, and so on until none is left."""
+    parts = deque([items])
+    while parts:
+        part = parts.popleft()
+        if part:
+            middle = len(part) // 2
+            yield part[middle]
+            parts += part[:middle], part[middle + 1 :]
 
 
 def _scan_frames(
@@ -116,10 +148,9 @@ def _scan_frames(
     return arrays
 
 
-def _chunk_from_arrays(arrays: cache.Arrays, end_us: int) -> FilmstripChunk:
-    thumbnails = {
+def _decode_thumbnails(arrays: cache.Arrays) -> dict[int, ImageArray]:
+    return {
         int(key): np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)
         for key, jpeg in arrays.items()
         if key.isdigit()
     }
-    return FilmstripChunk(thumbnails, cuts_us=arrays["cuts_us"].tolist(), scanned_until_us=end_us)

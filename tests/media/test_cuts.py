@@ -1,6 +1,9 @@
 """Shot cuts, the filmstrip, and their cache."""
 
-from helpers import write_video
+from itertools import takewhile
+
+import numpy as np
+from helpers import ffmpeg, write_video
 
 from dvcapp.media.cuts import nearest_cut
 from dvcapp.media.filmstrip import read_filmstrip_chunks
@@ -36,6 +39,24 @@ def test_the_filmstrip_finds_each_cut_once_and_mends_a_damaged_cache(tmp_path, c
     assert read() == 0
     next((cache / "media" / media.fingerprint).glob("film-0-*")).write_bytes(b"PK damaged")
     assert 500 <= read() < 510
+
+
+def test_a_long_video_gets_keyframes_from_coarse_to_fine_before_it_is_scanned(tmp_path):
+    source = "-f lavfi -i testsrc=size=64x48:rate=1:duration=900"
+    media = probe(ffmpeg(f"{source} -g 10 -pix_fmt yuv420p {{}}", tmp_path / "long.mp4"))
+
+    def previews():
+        chunks = takewhile(bool, read_filmstrip_chunks(media))  # the scan begins with None
+        return [list(chunk.thumbnails) for chunk in chunks]
+
+    times_us = [time_us for [time_us] in previews()]
+    assert len(times_us) == 60
+    for count in (3, 7, 15, 31):
+        gaps_us = np.diff([0, *sorted(times_us[:count]), media.duration_us])
+        assert gaps_us.max() < 1.1 * media.duration_us / (count + 1)
+    assert previews() == [times_us]  # from the cache, all at once
+    scanned = [each for each in read_filmstrip_chunks(media) if each and each.scanned_until_us]
+    assert {time_us for chunk in scanned for time_us in chunk.thumbnails} > set(times_us)
 
 
 def test_a_cached_index_equals_a_fresh_one(awkward, monkeypatch):

@@ -2,6 +2,7 @@
 
 import tracemalloc
 import unicodedata
+from itertools import takewhile
 
 import cv2
 import numpy as np
@@ -51,7 +52,9 @@ def test_a_turned_video_is_upright_in_stills_and_thumbnails(awkward, tmp_path, d
     expected = cv2.imread(str(ffmpeg("-i {} -frames:v 1 {}", path, tmp_path / "reference.png")))
     assert dvcapp("still", path, "--at", 0, "-o", tmp_path / "still.png")[0] == 0
     assert np.mean(cv2.absdiff(cv2.imread(str(tmp_path / "still.png")), expected)) < 3
-    thumbnail = next(read_filmstrip_chunks(probe(path))).thumbnails[0]
+    previews = takewhile(bool, read_filmstrip_chunks(probe(path)))
+    thumbnails = {time: image for chunk in previews for time, image in chunk.thumbnails.items()}
+    thumbnail = thumbnails[min(thumbnails)]  # the first keyframe stands in for it
     assert thumbnail.shape[1] / 64 == pytest.approx(expected.shape[1] / expected.shape[0], abs=0.02)
     small = cv2.resize(expected, thumbnail.shape[1::-1], interpolation=cv2.INTER_AREA)
     assert np.mean(cv2.absdiff(thumbnail, small)) < 12
