@@ -17,13 +17,10 @@ from dvcapp.media.container import COPY_AGAIN_REMEDY, decode_packets, open_conta
 from dvcapp.media.filters import DecodedFrame, deinterlace
 from dvcapp.media.picture import ImageArray, PictureConverter, PixelAspect, tag_colour_matrix
 from dvcapp.media.probe import MediaInfo, find_video_stream
-from dvcapp.media.seeking import Packets, make_seeker
+from dvcapp.media.seeking import NonReferenceFrames, Packets, make_seeker
 
 __all__ = ["DecodedFrame", "FrameReader", "ImageArray", "to_upright_array"]
 
-# In these codecs, no frame depends on one that is marked as non-reference, so the decoder can skip
-# those on its way to a later frame. HEVC does not guarantee that.
-_CODECS_WITH_SKIPPABLE_FRAMES = ("h264", "mpeg2video")
 _MAX_CONSECUTIVE_B_FRAMES = 16
 
 
@@ -66,7 +63,7 @@ class FrameReader:
 
         self._in_decoding_order = media.repaired is not None and media.repaired.in_decoding_order
         self._is_interlaced = media.is_interlaced  # also set when such frames turn up later
-        self._has_skippable_frames = self._stream.name in _CODECS_WITH_SKIPPABLE_FRAMES
+        self._non_reference = NonReferenceFrames(self._stream)
 
         self._seeker = make_seeker(media, self._container, self._stream)
         self._pixel_aspect = PixelAspect(self._stream)
@@ -244,17 +241,24 @@ class FrameReader:
             yield DecodedFrame(index, av_frame, self._pixel_aspect.of(av_frame))
 
     def _with_skipping(self, packets: Packets) -> Packets:
-        """Pass on packets, telling the decoder before each one whether it may skip its frame."""
+        """Pass on packets, but skip the frames on the way that no other frame refers to.
+
+        A frame that the decoder skips still takes one of its threads' turns, which leaves cores
+        idle. So its packet is withheld, if that can be recognised here.
+        """
+        if not self._non_reference.can_be_skipped or self._in_decoding_order:
+            yield from packets
+            return
         for packet in packets:
-            if self._has_skippable_frames:
-                needs_every_frame = self._in_decoding_order or self._is_interlaced
-                index = None if packet.pts is None else self._index_of_pts(packet.pts)
-                if not needs_every_frame and index is not None and index < self._first_needed_index:
-                    self._stream.codec_context.skip_frame = "NONREF"
-                    self._last_skipped_index = max(self._last_skipped_index, index)
-                else:
-                    self._stream.codec_context.skip_frame = "DEFAULT"
-            yield packet
+            index = None if packet.pts is None else self._index_of_pts(packet.pts)
+            if index is None or index >= self._first_needed_index or self._is_interlaced:
+                self._stream.codec_context.skip_frame = "DEFAULT"
+                yield packet
+                continue
+            self._last_skipped_index = max(self._last_skipped_index, index)
+            if not self._non_reference.is_only_content_of(packet):
+                self._stream.codec_context.skip_frame = "NONREF"
+                yield packet
 
     def _index_of_pts(self, pts: int) -> int:
         return int(self.media.pts.searchsorted(pts))

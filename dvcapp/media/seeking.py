@@ -1,4 +1,4 @@
-"""Finding the packets from which a frame can be decoded, by their timestamps or without them."""
+"""Finding the packets that a frame is decoded from, and those that it does not need."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -16,6 +16,47 @@ from dvcapp.media.timestamps import MISSING, RepairedTimestamps
 Packets = Iterator["av.Packet[Any]"]
 
 _RESYNC_PACKETS = 3  # in a program stream, the packets just after a seek can be incomplete
+
+# MP4 and Matroska describe H.264 and HEVC streams in a record, which ISO/IEC 14496-15 defines. It
+# has one byte with the size of the length before each NAL unit, and in HEVC the number of layers.
+_RECORD_VERSION = b"\x01"
+_LAYOUT_BYTE_INDEX = {"h264": 4, "hevc": 21}
+# The first bytes of the NAL units that no other frame depends on: slices that are marked as
+# non-reference, and the delimiter of a frame. HEVC has the unit's type in bits 1 to 6.
+_DISPOSABLE_HEADERS = {
+    "h264": {1, 9},
+    "hevc": {unit_type << 1 for unit_type in (0, 2, 4, 6, 8, 35)},
+}
+
+
+class NonReferenceFrames:
+    """Knows whether a stream has frames that no other refers to, and recognises their packets."""
+
+    def __init__(self, stream: VideoStream) -> None:
+        codec = stream.codec_context.name
+        record = stream.codec_context.extradata or b""
+        self._headers = _DISPOSABLE_HEADERS.get(codec, set())
+        self._length_size = 0  # in bytes; 0 if the packets' units cannot be found by their lengths
+        layer_count = 0
+        index = _LAYOUT_BYTE_INDEX.get(codec)
+        if index is not None and record.startswith(_RECORD_VERSION) and len(record) > index:
+            self._length_size = (record[index] & 0b11) + 1
+            layer_count = record[index] >> 3 & 0b111
+        # In HEVC, a non-reference frame can still be referred to from a higher temporal layer.
+        is_plain_hevc = codec == "hevc" and layer_count == 1
+        self.can_be_skipped = is_plain_hevc or codec in ("h264", "mpeg2video")
+
+    def is_only_content_of(self, packet: "av.Packet[Any]") -> bool:
+        """Return whether a packet is known to hold such a frame and nothing else."""
+        if not self._length_size:
+            return False
+        data = memoryview(packet)
+        position = 0
+        while (start := position + self._length_size) < len(data):
+            if data[start] not in self._headers:
+                return False
+            position = start + int.from_bytes(data[position:start])
+        return position == len(data)
 
 
 class TimestampSeeker:
