@@ -1,9 +1,10 @@
-"""Time seeks, steps back and scrub previews in the real window, beside mpv.
+"""Time seeks, steps back, scrub previews and the next event in the real window, beside mpv.
 
 Usage: python benchmarks/seeking.py [VIDEO]   (needs mpv, ffmpeg and a display)
 
 dvcapp is timed until the frame is painted. mpv runs without a picture or a sound output, so its
-time is decoding alone. The two take turns on the same frames.
+time is decoding alone. The two take turns on the same frames. Before it goes to the next event,
+dvcapp stays on the present one for two seconds, which is about the time to read a short caption.
 """
 
 import argparse
@@ -19,8 +20,14 @@ from statistics import fmean
 
 import rig
 
+from dvcapp.core.annotation.records import Revision, new_id
+from dvcapp.core.time import Span
+
 SEEKS = 30
 STEPS = 70
+EVENTS = 10
+DWELL_S = 2
+EVENT_LENGTH_US = 500_000
 
 
 class Mpv:
@@ -105,6 +112,23 @@ def main(video: Path | None) -> None:
         mpv_steps.append(mpv.timed("frame-back-step"))
         steps.append(timed(partial(player.step, -1), start - step))
     report(f"{STEPS} steps back", steps, mpv_steps)
+
+    first, *others = sorted(frames[: EVENTS + 1])
+    revisions = []
+    for index in (first, *others):
+        start_us = int(media.frame_times_us[index])
+        span = Span(start_us, start_us + EVENT_LENGTH_US)
+        revisions.append(Revision(new_id(), span, "A rabbit walks across a meadow.", None))
+    video_id = window.document.video.id
+    window.document.edit_videos("Fill", [(video_id, revision) for revision in revisions])
+    rig.wait_until(lambda: len(window.document.events) == len(revisions))
+    timed(partial(window.services.navigation.go_to_event, revisions[0].event_id), first)
+    moves = []
+    for index in others:
+        rig.wait(DWELL_S)
+        moves.append(timed(window.action_collection["next_event"].trigger, index))
+    mpv_moves = [mpv_seeks[frames.index(index)] for index in others]
+    report("The next event, against an exact seek", moves, mpv_moves)
     mpv.process.terminate()
     window.close()
 

@@ -20,6 +20,7 @@ from dvcapp.ui.inference.transcription import TranscriptionController
 from dvcapp.ui.inspector.comparison import ModelComparison
 from dvcapp.ui.inspector.trace_controller import TraceController
 from dvcapp.ui.inspector.view_state import TraceViewState
+from dvcapp.ui.playback.destinations import Destinations
 from dvcapp.ui.playback.player import Player
 from dvcapp.ui.plugin_warnings import PluginWarnings
 from dvcapp.ui.project.document import Document
@@ -62,7 +63,7 @@ class Services:
         self.jobs = JobQueue(document)
         self.undo_controller = UndoController(document)
         self.tasks = BackgroundTasks(document)
-        self.previews = MediaPreviews(parent, player.decoder.background_gate)
+        self.previews = MediaPreviews(parent, player.background_gate)
         self.navigation = NavigationController(document, video_queue, player, self.previews)
         self.review = ReviewController(
             document,
@@ -88,6 +89,7 @@ class Services:
         self.last_positions = LastPositions(document, video_queue, player, settings)
         self.opener = ProjectOpener(document, self.last_positions)
         self.media_loader = MediaLoader(document, video_queue)
+        self.destinations = Destinations(document, self.media_loader, player)
         self.recovery = TypingRecovery(document, settings)
         self.maintenance = Maintenance(document)
         self.quality = QualityController(document, self.navigation)

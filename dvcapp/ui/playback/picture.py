@@ -3,6 +3,7 @@
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -18,7 +19,7 @@ from dvcapp.ui.playback.clock import PlaybackClock
 from dvcapp.ui.playback.latest import LatestRequestWorker
 
 _CACHE_BYTES = 110_000_000  # 35 frames of 1080p
-_FRAMES_CACHED_BEHIND = 3  # before a seek's target, since users often seek a little too late
+FRAMES_CACHED_BEHIND = 3  # before a seek's target, since users often seek a little too late
 _MAX_QUEUED_FRAMES = 8
 _FULL_QUEUE_WAIT_S = 0.01
 _PREVIEW_EVERY_S = 0.05  # while scrubbing, previews come ever closer to the target frame
@@ -44,6 +45,15 @@ def fitted_size(media: MediaInfo, bounds: QSize) -> tuple[int, int]:
     return max(_MIN_SIDE_PX, size.width()), max(_MIN_SIDE_PX, size.height())
 
 
+def open_reader(media: MediaInfo) -> FrameReader:
+    """Return a reader with the cache that stepping back needs."""
+    return FrameReader(media, cache_bytes=_CACHE_BYTES)
+
+
+def scaled_image(reader: FrameReader, frame: DecodedFrame, size: tuple[int, int]) -> QImage:
+    return to_qimage(reader.to_array(frame, size, "bgra", "BILINEAR"))
+
+
 @dataclass(frozen=True, eq=False)
 class FrameRequest:
     """A request for one frame or, if it has a `clock`, for playback from that frame on."""
@@ -56,6 +66,12 @@ class FrameRequest:
     clock: PlaybackClock | None = None
     queue: deque[tuple[int, QImage]] = field(default_factory=deque)  # playback's decoded frames
 
+    def is_same_frame(self, other: "FrameRequest") -> bool:
+        return self.media.pts is other.media.pts and self.index == other.index
+
+    def is_same_image(self, other: "FrameRequest") -> bool:
+        return self.is_same_frame(other) and self.size == other.size
+
 
 class FrameDecoder(QObject):
     """Decodes and scales the frames of the newest `FrameRequest` in a worker thread.
@@ -67,9 +83,19 @@ class FrameDecoder(QObject):
     decoded = Signal(object, int, QImage, bool)  # FrameRequest, frame index, image, is a preview
     failed = Signal(object)  # UserError
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(
+        self,
+        parent: QObject,
+        background_gate: PauseGate,
+        take_reader: Callable[[FrameRequest], FrameReader | None],
+    ) -> None:
+        """The decoder closes `background_gate` while a seek or playback needs every core.
+
+        `take_reader` may hand over a reader that already stands at a requested frame.
+        """
         super().__init__(parent)
-        self.background_gate = PauseGate()  # closed while a seek or playback needs every core
+        self._background_gate = background_gate
+        self._take_reader = take_reader
         self._reader: FrameReader | None = None
         self._last_sent_index = -1
         self._worker: LatestRequestWorker[FrameRequest] = LatestRequestWorker(self._handle)
@@ -77,7 +103,7 @@ class FrameDecoder(QObject):
     def submit(self, request: FrameRequest | None) -> None:
         """Replace the current request. None stops decoding and closes the video file."""
         if request is not None:
-            self.background_gate.pause(PauseReason.DECODING)
+            self._background_gate.pause(PauseReason.DECODING)
         self._worker.submit(request)
 
     def close(self) -> None:
@@ -88,11 +114,11 @@ class FrameDecoder(QObject):
     def _handle(self, request: FrameRequest | None) -> None:
         if request is None:
             self._close_reader()
-            self.background_gate.resume(PauseReason.DECODING)
+            self._background_gate.resume(PauseReason.DECODING)
             return
         try:
-            reader = self._reader_for(request.media)
-            self.background_gate.pause(PauseReason.DECODING)
+            reader = self._reader_for(request)
+            self._background_gate.pause(PauseReason.DECODING)
             frame = self._seek(reader, request)
             if frame is None:
                 return
@@ -103,14 +129,19 @@ class FrameDecoder(QObject):
         except UserError as error:
             self.failed.emit(error)
         finally:
-            self.background_gate.resume(PauseReason.DECODING)
+            self._background_gate.resume(PauseReason.DECODING)
 
-    def _reader_for(self, media: MediaInfo) -> FrameReader:
-        """Return a reader of this video. Choosing another audio track keeps the open one."""
-        if self._reader is not None and self._reader.media.pts is not media.pts:
+    def _reader_for(self, request: FrameRequest) -> FrameReader:
+        """Return a reader of the video. Choosing another audio track keeps the open one."""
+        # A step back needs the cache of the present reader.
+        ready = None if request.backwards else self._take_reader(request)
+        is_other_video = (
+            self._reader is not None and self._reader.media.pts is not request.media.pts
+        )
+        if ready is not None or is_other_video:
             self._close_reader()
         if self._reader is None:
-            self._reader = FrameReader(media, cache_bytes=_CACHE_BYTES)
+            self._reader = ready or open_reader(request.media)
         return self._reader
 
     def _close_reader(self) -> None:
@@ -134,7 +165,7 @@ class FrameDecoder(QObject):
         while True:
             should_stop = partial(self._should_stop, deadline=time.monotonic() + preview_every_s)
             frame = reader.read_frame(
-                target, cache_behind=_FRAMES_CACHED_BEHIND, should_stop=should_stop
+                target, cache_behind=FRAMES_CACHED_BEHIND, should_stop=should_stop
             )
             if frame.index >= target or not should_stop():
                 return frame
@@ -155,12 +186,12 @@ class FrameDecoder(QObject):
         last_index = request.media.frame_index_at(clock.span.end_us - 1)
         while not self._worker.has_newer_request:
             if len(request.queue) < _MAX_QUEUED_FRAMES // 2:
-                self.background_gate.pause(PauseReason.DECODING)
+                self._background_gate.pause(PauseReason.DECODING)
             elif len(request.queue) >= _MAX_QUEUED_FRAMES:
-                self.background_gate.resume(PauseReason.DECODING)
+                self._background_gate.resume(PauseReason.DECODING)
                 self._worker.wait(_FULL_QUEUE_WAIT_S)
                 continue
-            request.queue.append((index, _scaled_image(reader, frame, request.size)))
+            request.queue.append((index, scaled_image(reader, frame, request.size)))
             self._last_sent_index = index
             if index >= last_index:
                 return
@@ -171,7 +202,7 @@ class FrameDecoder(QObject):
         self, reader: FrameReader, request: FrameRequest, frame: DecodedFrame, *, is_preview: bool
     ) -> None:
         self._last_sent_index = frame.index if is_preview else request.index
-        image = _scaled_image(reader, frame, request.size)
+        image = scaled_image(reader, frame, request.size)
         self.decoded.emit(request, self._last_sent_index, image, is_preview)
 
 
@@ -181,7 +212,3 @@ def _next_index_to_show(media: MediaInfo, clock: PlaybackClock, index: int) -> i
     earliest_us = round(media.frame_times_us[index] + min_step_us)
     due_index = media.frame_index_at(max(clock.time_us(), earliest_us))
     return max(index + 1, due_index)
-
-
-def _scaled_image(reader: FrameReader, frame: DecodedFrame, size: tuple[int, int]) -> QImage:
-    return to_qimage(reader.to_array(frame, size, "bgra", "BILINEAR"))

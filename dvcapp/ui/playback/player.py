@@ -1,5 +1,6 @@
 """The video player, which plays, pauses, seeks and steps by frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, QSize, Qt, QTimer, Signal
@@ -7,8 +8,10 @@ from PySide6.QtGui import QImage
 
 from dvcapp.core.time import Span
 from dvcapp.media.probe import MediaInfo
+from dvcapp.ui.pause_gate import PauseGate
 from dvcapp.ui.playback.clock import PlaybackClock
 from dvcapp.ui.playback.picture import FrameDecoder, FrameRequest, fitted_size
+from dvcapp.ui.playback.read_ahead import ReadAhead
 from dvcapp.ui.playback.sound import AudioOutput
 
 SPEEDS = 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0
@@ -44,11 +47,15 @@ class Player(QObject):
         self.looping = False
         self.shown_index = -1  # of the frame on screen, or -1 if there is none
         self.audio = AudioOutput(self)
-        self.decoder = FrameDecoder(self)
+        self.background_gate = PauseGate()  # closed while a seek or playback needs every core
+        self._read_ahead = ReadAhead(self.background_gate)
+        self.decoder = FrameDecoder(self, self.background_gate, self._read_ahead.take_reader)
         self.decoder.decoded.connect(self._on_frame_decoded)
         self.decoder.failed.connect(self._stop_playback)
         self._output_size = _INITIAL_OUTPUT_SIZE
         self._request: FrameRequest | None = None
+        self._was_read_ahead = False  # the request's frame was ready, and has been shown
+        self._destinations: Sequence[tuple[MediaInfo, int]] = ()
         self._playback: _Playback | None = None
         self._timer = QTimer(self, interval=_TICK_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
@@ -91,6 +98,16 @@ class Player(QObject):
         self._output_size = size
         if not self.playing:
             self._show_frame_at(self.time_us)
+        self.read_ahead_at(self._destinations)
+
+    def read_ahead_at(self, destinations: Sequence[tuple[MediaInfo, int]]) -> None:
+        """Get ready to go to any of these videos and times, of which the likeliest comes first."""
+        self._destinations = destinations
+        requests = []
+        for media, time_us in destinations:
+            index = media.frame_index_at(media.snap_to_frame_boundary(time_us))
+            requests.append(FrameRequest(media, index, fitted_size(media, self._output_size)))
+        self._read_ahead.submit(requests)
 
     def set_speed(self, speed: float) -> None:
         self.speed = speed
@@ -156,7 +173,8 @@ class Player(QObject):
     def close(self) -> None:
         self._stop_playback()
         self.audio.close()
-        self.decoder.close()
+        self.decoder.close()  # this opens the gate, at which reading ahead may be waiting
+        self._read_ahead.close()
 
     def _apply_settings(self) -> None:
         """Restart any playback where it is, so that a new speed or audio track takes effect."""
@@ -263,12 +281,17 @@ class Player(QObject):
 
     def _submit(self, request: FrameRequest) -> None:
         self._request = request
-        self.decoder.submit(request)
+        self.decoder.submit(request)  # even if the frame is ready, so that it can play on from it
+        image = self._read_ahead.image_for(request)
+        self._was_read_ahead = image is not None
+        if image is not None:
+            self.shown_index = request.index
+            self.frame_changed.emit(image, False)
 
     def _on_frame_decoded(
         self, request: FrameRequest, index: int, image: QImage, is_preview: bool
     ) -> None:
         is_current_video = self.media is not None and request.media.pts is self.media.pts
-        if is_current_video and not self.playing:
+        if is_current_video and not self.playing and not self._was_read_ahead:
             self.shown_index = index
             self.frame_changed.emit(image, is_preview)

@@ -41,6 +41,7 @@ class MediaLoader(QObject):
     """Probes the shown video in the background, and updates its record if the file has changed."""
 
     media_changed = Signal(object, object)  # MediaInfo or None; its first frame or None
+    preloaded_changed = Signal()
     relinked = Signal()  # the record of a video that was loaded has a new path or fingerprint
     unavailable = Signal(str)  # why the shown video has no media
     noticed = Signal(str)
@@ -119,6 +120,7 @@ class MediaLoader(QObject):
 
     def _keep_preloaded(self, loaded: _LoadedVideo) -> None:
         self.preloaded[loaded.video] = loaded
+        self.preloaded_changed.emit()
 
     def _save_found_videos(self, result: _SearchResult) -> None:
         self._document.write(
