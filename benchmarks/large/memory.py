@@ -19,6 +19,7 @@ from projects import (
     make_parser,
     project_file,
     run_dvcapp,
+    table_file,
 )
 
 Command = list[str | Path]
@@ -37,6 +38,8 @@ def commands(source: Path, folder: Path, kind: str, scratch: Path) -> Iterator[t
     options = ["--drafts"] if kind == "drafted" else ["--annotator", ANNOTATOR]
     for step, command in {
         "import": ["import", labels, *options],
+        "import-csv": ["import", table_file(source, folder, "csv"), *options],
+        "import-jsonl": ["import", table_file(source, folder, "jsonl"), *options],
         "merge": ["merge", project],
     }.items():
         target.unlink(missing_ok=True)

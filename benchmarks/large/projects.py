@@ -56,6 +56,12 @@ def project_file(source: Path, folder: Path, kind: str, copies: int) -> Path:
     return _build_once(folder / f"{kind}-{copies}.dvcproj", write, labels)
 
 
+def table_file(source: Path, folder: Path, format_name: str) -> Path:
+    """Return the large imported project's events, exported with a row for each."""
+    project = project_file(source, folder, "imported", LARGE)
+    return _build_once(folder / f"labels-{LARGE}.{format_name}", _export, project, format_name)
+
+
 def _build_once(path: Path, write: Callable[..., None], *arguments: Any) -> Path:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -79,6 +85,10 @@ def _write_labels(path: Path, source: Path, copies: int) -> None:
 
 def _write_imported(path: Path, labels: Path) -> None:
     run_dvcapp("import", labels, "-p", path, "--annotator", ANNOTATOR)
+
+
+def _export(path: Path, project: Path, format_name: str) -> None:
+    run_dvcapp("export", "-p", project, "-f", format_name, "-o", path)
 
 
 def _write_drafted(path: Path, labels: Path) -> None:

@@ -27,7 +27,7 @@ def format_timestamp(time_us: int, *, hours: bool = False) -> str:
     return f"{minutes}:{seconds:02}.{milliseconds:03}"
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Span:
     """A half-open interval of time, which includes its start and excludes its end.
 

@@ -90,7 +90,7 @@ class ParseResult:
     is_video_named: bool = False  # the user has said which video the file describes
 
 
-@dataclass
+@dataclass(slots=True)
 class ParsedVideo:
     """A video that is being read. A reader appends to `captions`."""
 
@@ -146,6 +146,15 @@ class ParseContext:
         """The lines of the text, without their endings."""
         return LINE_END.split(self.text)
 
+    def iter_lines(self) -> Iterator[str]:
+        """Yield `lines` one by one, so that a large file is not in memory twice."""
+        text = self.text
+        start = 0
+        for line_end in LINE_END.finditer(text):
+            yield text[start : line_end.start()]
+            start = line_end.end()
+        yield text[start:]
+
     @cached_property
     def json(self) -> Any:
         """The text parsed as JSON. Raises `UserError` if it is not valid."""
@@ -157,6 +166,17 @@ class ParseContext:
             except UserError as error:
                 self._json_error = error
         raise self._json_error
+
+    def forget_content(self, *, keep_text: bool) -> None:
+        """Free the file's memory, once a reader has taken all that it needs.
+
+        The text must be kept if a `FileLocation` that is a string may still be reported.
+        """
+        vars(self).pop("json", None)
+        vars(self).pop("lines", None)
+        if not keep_text:
+            vars(self).pop("text", None)
+            self._json_error = None  # its traceback refers to the text
 
     @cached_property
     def head(self) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -18,6 +19,8 @@ from dvcapp.formats.tables.rows import read_rows
 
 _SEPARATORS = "\t;|,"  # the comma is last, since it also occurs in numbers
 _MAX_HEADER_LENGTH = 50_000  # characters
+_LINE_WITH_ENDING = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
+_FIRST_LINE_WITH_TWO_RETURNS = re.compile(r"[^\n]*+(?<=\r\r)")
 _FIXED_COLUMNS = ("video_id", "start", "end", "caption", "status", "annotator")
 _OPTIONAL_COLUMNS = ("flag", "split", "category", "video_duration", "track")  # if any row has one
 _FLAG_WITHOUT_NOTE = "(flagged)"  # an empty cell would mean that there is no flag
@@ -72,7 +75,7 @@ def read_table(context: ParseContext) -> None:
 
 
 def _possible_headers(context: ParseContext) -> Iterator[HeaderLine]:
-    for number, line in enumerate(context.lines[:MAX_HEADER_LINE], start=1):
+    for number, line in enumerate(islice(context.iter_lines(), MAX_HEADER_LINE), start=1):
         for separator in [each for each in _SEPARATORS if each in line] or [","]:
             cells = next(csv.reader([line[:_MAX_HEADER_LENGTH]], delimiter=separator), [])
             yield HeaderLine(number, cells, separator)
@@ -93,13 +96,22 @@ def _split_rows(context: ParseContext, header: HeaderLine) -> Iterator[tuple[int
     Parsing is strict, because a quote that is left open would silently swallow the next rows.
     """
     text = context.text
-    if text.partition("\n")[0].endswith("\r\r"):
+    if _FIRST_LINE_WITH_TWO_RETURNS.match(text):
         # Python's csv module ends lines like this on Windows, in a file opened without newline="".
         text = text.replace("\r\r\n", "\r\n")
     lines_above = header.line - 1 if header.is_data else header.line
-    lines = list(islice(io.StringIO(text, newline=""), lines_above, None))
+    last_line = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal last_line
+        for match in islice(_LINE_WITH_ENDING.finditer(text), lines_above, None):
+            last_line = match[0]
+            yield last_line
+
     is_padded = all(str(cell).startswith(" ") for cell in header.cells[1:])
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=is_padded, strict=True)
+    reader = csv.reader(
+        lines(), delimiter=header.separator, skipinitialspace=is_padded, strict=True
+    )
     while True:
         first_line = lines_above + reader.line_num + 1
         try:
@@ -116,5 +128,5 @@ def _split_rows(context: ParseContext, header: HeaderLine) -> Iterator[tuple[int
                 remedy = 'Close it. Inside quotes, write a quote twice, as in "a ""b"" c".'
                 raise context.error(cause, remedy, first_line) from error
             # The cell merely begins with a quotation, and came from a writer that quotes nothing.
-            cells = lines[reader.line_num - 1].rstrip("\r\n").split(header.separator)
+            cells = last_line.rstrip("\r\n").split(header.separator)
         yield first_line, cells

@@ -44,7 +44,7 @@ def decode_text(
     if "\0" in text:
         raise UserError(path, "it is not a text file", "Choose an annotation file.")
     text = text.lstrip(_BYTE_ORDER_MARK).rstrip(_DOS_END_OF_FILE)
-    if not text.strip():
+    if not text or text.isspace():
         raise UserError(path, "the file is empty", "Choose another file.")
     return text
 

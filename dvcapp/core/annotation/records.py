@@ -56,7 +56,7 @@ def normalize_whitespace(text: str) -> str:
     return " ".join(text.split())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Video:
     """A video in a project. Its file may be unknown, as after an import of annotations alone."""
 
@@ -219,7 +219,7 @@ class SourceDraft:
     is_split_or_merged: bool = False  # the event was, so the draft may be of other footage
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Caption:
     """An event as it is read from an annotation file, or written to one."""
 
@@ -243,7 +243,7 @@ class Caption:
         return self.span.exact_seconds
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CaptionedVideo:
     """A video with its captions, as it is read from an annotation file or written to one."""
 

@@ -4,7 +4,8 @@ from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables import tabbed
 from dvcapp.formats.tables.rows import read_rows
-from dvcapp.formats.tables.table import RawTable, TableRow
+from dvcapp.formats.tables.storage import TableRow, TableRows
+from dvcapp.formats.tables.table import RawTable
 from dvcapp.formats.times import is_time
 
 _NAMES = {0: "start", 1: "end", 2: "label"}
@@ -26,7 +27,7 @@ def read(context: ParseContext) -> None:
         if not cells[0].startswith(_FREQUENCY_MARK):
             start, end, *label = [*cells, ""]
             rows.append(TableRow(line, {0: start, 1: end, 2: "\t".join(label).rstrip("\t")}))
-    read_rows(context, RawTable(_NAMES, rows))
+    read_rows(context, RawTable(_NAMES, TableRows(rows)))
 
 
 FORMAT = Format(

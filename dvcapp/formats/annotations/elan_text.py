@@ -14,7 +14,8 @@ from dvcapp.formats.elan_tiers import track_of_tier
 from dvcapp.formats.tables import tabbed
 from dvcapp.formats.tables.names import role_of
 from dvcapp.formats.tables.rows import read_rows
-from dvcapp.formats.tables.table import RawTable, TableRow
+from dvcapp.formats.tables.storage import TableRow, TableRows
+from dvcapp.formats.tables.table import RawTable
 from dvcapp.formats.times import TimeParser
 from dvcapp.formats.video_names import is_media_file
 
@@ -64,7 +65,7 @@ def read(context: ParseContext) -> None:
         elif cells[0] in tiers:
             values = blank | dict(enumerate(cells[: len(names)])) | {0: track_of_tier(cells[0])}
             rows.append(TableRow(number, values))
-    read_rows(context, RawTable(dict(enumerate(names)), rows))
+    read_rows(context, RawTable(dict(enumerate(names)), TableRows(rows)))
 
 
 def _is_header(cells: Sequence[str]) -> bool:

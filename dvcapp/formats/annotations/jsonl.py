@@ -5,9 +5,9 @@ The reader also takes objects that each hold a whole video in the shape of Activ
 
 import json
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from dvcapp.formats.tables import json_records, mapping
 from dvcapp.formats.tables.rows import read_rows
 from dvcapp.formats.text_io import parse_json
 from dvcapp.formats.values import one_or_many
+from dvcapp.system.packed_list import PackedList
 
 _LINES_TO_SEARCH = 5
 _LINE_PREFIXES = "\ufeff\x1e"  # a joined file's byte-order mark, and RFC 7464's record separator
@@ -50,7 +51,7 @@ def first_value(context: ParseContext) -> object:
     """Return the first item of a JSON list or the first object of JSON Lines, if there is one."""
     with suppress(UserError):
         return next(iter(one_or_many(context.json)), None)
-    for line in context.lines[:_LINES_TO_SEARCH]:
+    for line in islice(context.iter_lines(), _LINES_TO_SEARCH):
         if line.startswith("{"):
             with suppress(ValueError, RecursionError):
                 return json.loads(line.strip().removesuffix(","), strict=False)
@@ -58,11 +59,19 @@ def first_value(context: ParseContext) -> object:
 
 
 def read(context: ParseContext) -> None:
+    events = _find_events(context)
+    if events:
+        read_rows(context, json_records.make_table(context, events))
+
+
+def _find_events(context: ParseContext) -> PackedList[json_records.FoundRecord]:
+    """Return the objects that are single events. Those that hold a whole video are read at once."""
     finder = json_records.RecordFinder(context)
     values = values_with_lines(context)
-    is_one_object = len(values) == 1 and not context.head.startswith("[")
-    events = []
-    for number, (line, value) in enumerate(values, start=1):
+    first_two = list(islice(values, 2))
+    is_one_object = len(first_two) == 1 and not context.head.startswith("[")
+    events: PackedList[json_records.FoundRecord] = PackedList()
+    for number, (line, value) in enumerate(chain(first_two, values), start=1):
         records = finder.find(value, line, 0 if is_one_object else number)
         if not records and isinstance(value, dict):
             records = [json_records.FoundRecord(line, value)]  # the table reports what it lacks
@@ -73,8 +82,7 @@ def read(context: ParseContext) -> None:
                 _read_whole_video(context, record)
             else:
                 events.append(record)
-    if events:
-        read_rows(context, json_records.make_table(context, events))
+    return events
 
 
 def _read_whole_video(context: ParseContext, record: json_records.FoundRecord) -> None:
@@ -86,37 +94,28 @@ def _read_whole_video(context: ParseContext, record: json_records.FoundRecord) -
         activitynet.read_video(context, context.video(video_ids[0]), values, record.location)
 
 
-def values_with_lines(context: ParseContext) -> list[tuple[int, Any]]:
-    """Return each JSON value of the file with the number of the line on which it starts."""
+def values_with_lines(context: ParseContext) -> Iterator[tuple[int, Any]]:
+    """Yield each JSON value of the file with the number of the line on which it starts."""
     try:
         document = context.json
     except UserError:
         return _parse_lines(context)
     if isinstance(document, list):
-        return list(zip(_item_lines(context.text), document, strict=False))
-    return [(1, document)]
+        return zip(_item_lines(context.text), document, strict=False)
+    return iter([(1, document)])
 
 
-def _parse_lines(context: ParseContext) -> list[tuple[int, Any]]:
-    values = []
-    for number, line in enumerate(context.lines, start=1):
+def _parse_lines(context: ParseContext) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(context.iter_lines(), start=1):
         text = line.strip().lstrip(_LINE_PREFIXES).removesuffix(",")
         if not text:
             continue
         try:
-            values.append((number, _with_shared_keys(parse_json(text, context.path))))
+            yield number, parse_json(text, context.path)
         except ValueError as error:
             # `msg` leaves out the position, which would always say "line 1".
             reason = getattr(error, "msg", error_summary(error))
             context.skip(number, f"it is not valid JSON ({reason})")
-    return values
-
-
-def _with_shared_keys(value: object) -> object:
-    """Let all lines share one string for each key, as the objects of one JSON document do."""
-    if isinstance(value, dict):
-        return {sys.intern(key): item for key, item in value.items()}
-    return value
 
 
 def _item_lines(text: str) -> Iterator[int]:

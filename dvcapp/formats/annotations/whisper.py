@@ -8,7 +8,8 @@ from dvcapp.formats.base import Format
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables.names import is_video_name
 from dvcapp.formats.tables.rows import read_rows
-from dvcapp.formats.tables.table import RawTable, TableRow
+from dvcapp.formats.tables.storage import TableRow, TableRows
+from dvcapp.formats.tables.table import RawTable
 from dvcapp.formats.tables.time_columns import is_whisper_milliseconds
 from dvcapp.formats.values import as_dict, as_list, as_text
 
@@ -23,7 +24,7 @@ _SPECIAL_TOKEN = re.compile(r"<\|[\w.]{1,30}\|>|\[_[A-Z]{2,10}_\d*\]")
 def detect(context: ParseContext) -> bool:
     if context.looks_like_json:
         return _is_transcript(as_dict(context.json))
-    if context.lines[0] != _TSV_HEADER:
+    if next(context.iter_lines()) != _TSV_HEADER:
         return False
     rows = [_TSV_ROW.fullmatch(line) for line in context.lines[1:] if line.strip()]
     # People use the same header for seconds. The reader of tables asks about doubtful ones.
@@ -65,7 +66,8 @@ def _read_json(context: ParseContext) -> None:
         if isinstance(written, str):
             values["text"] = _clean(written)
         rows.append(TableRow(str(written), values))
-    read_rows(context, RawTable({key: as_text(key) for row in rows for key in row.values}, rows))
+    names = {key: as_text(key) for row in rows for key in row.values}
+    read_rows(context, RawTable(names, TableRows(rows)))
 
 
 def _read_tsv(context: ParseContext) -> None:
@@ -79,7 +81,8 @@ def _read_tsv(context: ParseContext) -> None:
             rows.append(TableRow(number, {0: row[1], 1: row[2], 2: _clean(text)}))
         elif line.strip() not in ("", _TSV_HEADER):
             context.skip(number, "it is not two whole numbers and a text, separated by tabs")
-    read_rows(context, RawTable(dict(enumerate(_TSV_HEADER.split())), rows, unit="ms"))
+    names = dict(enumerate(_TSV_HEADER.split()))
+    read_rows(context, RawTable(names, TableRows(rows), unit="ms"))
 
 
 def _clean(text: str) -> str:

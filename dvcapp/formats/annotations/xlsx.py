@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from dvcapp.core import limits
@@ -17,12 +18,13 @@ from dvcapp.formats.tables.header import MAX_HEADER_LINE, HeaderLine, find_heade
 from dvcapp.formats.tables.rows import read_rows
 from dvcapp.formats.tables.table import ColumnError, quote_names
 from dvcapp.formats.values import replace_surrogates
+from dvcapp.system.packed_list import PackedList
 
 _MAX_COLUMNS = 256
 _MAX_ROWS = 1_048_576  # Excel's own limit
 _CELL_PREFIX = re.compile(r"\[\$[^\]]*\]")  # a locale, in a number format
 
-_NumberedRows = list[tuple[int, list[object]]]
+_NumberedRows = PackedList[tuple[int, list[object]]]
 
 
 def detect(context: ParseContext) -> bool:
@@ -35,7 +37,8 @@ def read(context: ParseContext) -> None:
     errors = []
     for name, rows in sheets.items():
         sheet = name if len(sheets) > 1 else ""
-        lines = (HeaderLine(line, cells, sheet=sheet) for line, cells in rows[:MAX_HEADER_LINE])
+        first_rows = islice(rows, MAX_HEADER_LINE)
+        lines = (HeaderLine(line, cells, sheet=sheet) for line, cells in first_rows)
         try:
             headers[name] = find_header(context, lines)
         except ColumnError as error:
@@ -48,8 +51,8 @@ def read(context: ParseContext) -> None:
         if len(headers) == 1 and not context.options.columns:
             header = replace(header, sheet="")
         first_line = header.line if header.is_data else header.line + 1
-        rows = [(line, cells) for line, cells in sheets[name] if line >= first_line]
-        table = make_table(context, header, rows)
+        below = ((line, cells) for line, cells in sheets[name] if line >= first_line)
+        table = make_table(context, header, below)
         read_rows(context, table if len(headers) > 1 else replace(table, sheet=""))
 
 
@@ -65,7 +68,7 @@ def load_sheets(context: ParseContext) -> dict[str, _NumberedRows]:
                 file, read_only=True, data_only=True, keep_links=False
             )
             chosen = _choose_sheets(context, workbook.worksheets)
-            sheets = {sheet.title: list(_numbered_rows(sheet)) for sheet in chosen}
+            sheets = {sheet.title: PackedList(_numbered_rows(sheet)) for sheet in chosen}
     except UserError:
         raise
     except Exception as error:  # openpyxl lets the errors of ZIP, XML and its own checks through

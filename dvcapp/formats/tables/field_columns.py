@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,15 +14,8 @@ from dvcapp.formats.context import ParseContext
 from dvcapp.formats.field_values import FIELD_COLUMN_PREFIX, clean_name
 from dvcapp.formats.tables import mapping, names
 from dvcapp.formats.tables.header import SHEET_COLUMN
-from dvcapp.formats.tables.table import (
-    ColumnKey,
-    ColumnsByRole,
-    MappedColumn,
-    RawTable,
-    TableRow,
-    is_blank,
-    quote_names,
-)
+from dvcapp.formats.tables.storage import ColumnKey, TableRow
+from dvcapp.formats.tables.table import ColumnsByRole, MappedColumn, RawTable, is_blank, quote_names
 
 _MAX_TRACKS_IN_COLUMN = 100  # with more, a column "track" holds the ids of tracked objects
 _YES_NO = {"yes": True, "true": True, "no": False, "false": False}
@@ -39,7 +32,7 @@ def drop_misnamed_columns(context: ParseContext, table: RawTable, columns: Colum
         ("track", _holds_tracks),
         ("fields", _holds_fields),
     ):
-        kept = [each for each in columns.pop(role, ()) if fits(list(table.values_of(each)))]
+        kept = [each for each in columns.pop(role, ()) if fits(table.values_of(each))]
         if kept:
             columns[role] = kept
         elif context.options.columns.get(role):
@@ -121,9 +114,8 @@ def _spare_keys(
     table: RawTable, columns: ColumnsByRole, exported: Collection[ColumnKey]
 ) -> list[ColumnKey]:
     """Return the columns that have values which an import would otherwise drop."""
-    filled: set[ColumnKey] = set()
     used: set[ColumnKey] = {*exported, *_keys_of(columns, _NOT_OFFERED_ROLES)}
-    for keys in {tuple(row.values) for row in table.rows}:
+    for keys in table.rows.layouts:
         for candidates in columns.values():
             used.update([column.key for column in candidates if column.key in keys][:1])
     spare = [
@@ -135,10 +127,7 @@ def _spare_keys(
         and not names.is_video_name(name)
         and names.role_of(name) not in _NOT_OFFERED_ROLES
     ]
-    if spare:
-        for row in table.rows:
-            filled.update(key for key, value in row.values.items() if not is_blank(value))
-    return [key for key in spare if key in filled]
+    return [key for key in spare if not all(map(is_blank, table.rows.cells(key)))]
 
 
 def _infer_values(table: RawTable, key: ColumnKey) -> dict[str, FieldValue]:
@@ -165,18 +154,21 @@ def _as_object(value: object) -> Mapping[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _holds_statuses(values: list[object]) -> bool:
+def _holds_statuses(values: Iterable[object]) -> bool:
     statuses = {status.value for status in EventStatus}
-    return not values or any(names.normalize_name(str(value)) in statuses for value in values)
+    texts = set(map(str, values))
+    return not texts or any(names.normalize_name(text) in statuses for text in texts)
 
 
-def _holds_tracks(values: list[object]) -> bool:
-    if not all(isinstance(value, str | int) for value in values):
-        return False
-    tracks = set(map(read_track, values))
+def _holds_tracks(values: Iterable[object]) -> bool:
+    tracks = set()
+    for value in values:
+        if not isinstance(value, str | int):
+            return False
+        tracks.add(read_track(value))
     longest = max(map(len, tracks), default=0)
     return len(tracks) <= _MAX_TRACKS_IN_COLUMN and longest <= limits.MAX_NAME_CHARS
 
 
-def _holds_fields(values: list[object]) -> bool:
+def _holds_fields(values: Iterable[object]) -> bool:
     return all(_as_object(value) is not None for value in values)

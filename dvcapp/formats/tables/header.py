@@ -1,19 +1,21 @@
 """Find the header of a grid of cells, and turn the rows below it into a table."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables import mapping
 from dvcapp.formats.tables.names import parse_unit, role_of
+from dvcapp.formats.tables.storage import TableRow, TableRows
 from dvcapp.formats.tables.table import (
     ColumnError,
     ColumnsByRole,
+    MappedColumn,
     RawTable,
-    TableRow,
     is_blank,
     quote_names,
 )
@@ -94,12 +96,25 @@ def make_table(
     context: ParseContext, header: HeaderLine, lines: Iterable[tuple[int, Sequence[object]]]
 ) -> RawTable:
     """Return the table of these numbered rows, without blank rows, totals and repeated headers."""
-    names = header.names
-    width = sum(isinstance(key, int) for key in names)
-    columns = mapping.match_columns(names, context.options.columns)
-    caption_columns = columns.get("caption", [])
+    columns = mapping.match_columns(header.names, context.options.columns)
+    rows = _rows_of_events(context, header, lines, columns.get("caption", []))
+    first = next(rows, None)
+    unit = None
+    if first is not None:
+        unit = _unit_of_row(first, columns)
+        if unit is None:
+            rows = chain([first], rows)
+    return RawTable(header.names, TableRows(rows), header.sheet, unit, has_merged_cells=True)
+
+
+def _rows_of_events(
+    context: ParseContext,
+    header: HeaderLine,
+    lines: Iterable[tuple[int, Sequence[object]]],
+    caption_columns: Sequence[MappedColumn],
+) -> Iterator[TableRow]:
+    width = sum(isinstance(key, int) for key in header.names)
     repeated_header = None if header.is_data else list(header.cells)
-    rows = []
     for line, cells in lines:
         if all(map(is_blank, cells)) or cells == repeated_header:
             continue
@@ -119,11 +134,7 @@ def make_table(
         ):
             context.skip(line, "it is a row of totals")
         else:
-            rows.append(TableRow(line, values))
-    unit = _unit_of_row(rows[0], columns) if rows else None
-    if unit is not None:
-        del rows[0]
-    return RawTable(names, rows, sheet=header.sheet, unit=unit, has_merged_cells=True)
+            yield TableRow(line, values)
 
 
 def _unit_of_row(row: TableRow, columns: ColumnsByRole) -> TimeUnit | None:

@@ -6,16 +6,18 @@ lead to it, since {"v1": [event]} names a video too.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from dvcapp.core.splits import canonical_split
 from dvcapp.formats.context import FileLocation, ParseContext
 from dvcapp.formats.tables import mapping, names
-from dvcapp.formats.tables.table import ColumnsByRole, RawTable, TableRow, quote_names
+from dvcapp.formats.tables.storage import TableRow, TableRows
+from dvcapp.formats.tables.table import ColumnsByRole, RawTable, quote_names
 from dvcapp.formats.tables.video_column import SPEAKER_LABEL
 from dvcapp.formats.times import split_range
 from dvcapp.formats.values import as_text, replace_surrogates
 from dvcapp.formats.video_names import is_media_file
+from dvcapp.system.packed_list import PackedList
 
 # Keys whose items divide one video into layers.
 _LAYER_KEYS = frozenset({"speakers", "tiers", "tracks", "layers", "annotators", "channels"})
@@ -32,8 +34,7 @@ _SPLIT_KEYS = ("train", "val", "test")
 _INHERITED_ROLES = ("split", "category", "annotator", "video_duration", "frame_rate")
 
 
-@dataclass(frozen=True, slots=True)
-class FoundRecord:
+class FoundRecord(NamedTuple):
     """An object that is an event, or a whole video in the shape of ActivityNet's labels."""
 
     location: FileLocation
@@ -226,32 +227,39 @@ def _record(value: dict[str, Any], around: _Surroundings) -> FoundRecord:
     return FoundRecord(location, values, around.keys, around.list_name)
 
 
-def make_table(context: ParseContext, records: list[FoundRecord]) -> RawTable:
+def make_table(context: ParseContext, records: PackedList[FoundRecord]) -> RawTable:
     """Return the table of the events that were found in a file."""
-    records = _select_lists(context, records)
-    key_names = _name_key_columns(context, records)
-    rows = []
+    # For each list, the keys that lead to those of its events that name no video.
+    paths_by_list: dict[str, set[tuple[str, ...]]] = {}
     for record in records:
-        values = record.values
-        if record.keys and not any(map(names.is_video_name, values)):
-            values = dict(zip(key_names, record.keys, strict=False)) | values
-        rows.append(TableRow(record.location, values))
-    column_names = {key: key for row in rows for key in row.values}
-    return RawTable({key: replace_surrogates(key) for key in column_names}, rows)
+        paths = paths_by_list.setdefault(as_text(record.list_name), set())
+        if _needs_its_keys(record):
+            paths.add(record.keys)
+    wanted = set(paths_by_list)
+    if len(wanted) > 1:  # keep the lists that the user asked for, and say so if they get mixed
+        wanted = context.select_tiers(list(paths_by_list), "lists of events")
+    wanted_paths = {path for name in wanted for path in paths_by_list[name]}
+    key_names = _name_key_columns(context, wanted_paths)
+    rows = TableRows(
+        _table_row(record, key_names) for record in records if as_text(record.list_name) in wanted
+    )
+    column_names = {key: replace_surrogates(str(key)) for keys in rows.layouts for key in keys}
+    return RawTable(column_names, rows)
 
 
-def _select_lists(context: ParseContext, records: list[FoundRecord]) -> list[FoundRecord]:
-    """Keep the lists that the user asked for, and say so if different lists get mixed."""
-    list_names = list(dict.fromkeys(as_text(record.list_name) for record in records))
-    if len(list_names) < 2:
-        return records
-    wanted = context.select_tiers(list_names, "lists of events")
-    return [record for record in records if as_text(record.list_name) in wanted]
+def _needs_its_keys(record: FoundRecord) -> bool:
+    return bool(record.keys) and not any(map(names.is_video_name, record.values))
 
 
-def _name_key_columns(context: ParseContext, records: list[FoundRecord]) -> list[str]:
+def _table_row(record: FoundRecord, key_names: list[str]) -> TableRow:
+    values = record.values
+    if _needs_its_keys(record):
+        values = dict(zip(key_names, record.keys, strict=False)) | values
+    return TableRow(record.location, values)
+
+
+def _name_key_columns(context: ParseContext, paths: set[tuple[str, ...]]) -> list[str]:
     """Name a column for each level of keys. The level that tells videos apart is the video."""
-    paths = {each.keys for each in records if not any(map(names.is_video_name, each.values))}
     depth = max(map(len, paths), default=0)
     key_names = [f"key {level + 1}" for level in range(depth)]
     if not depth:

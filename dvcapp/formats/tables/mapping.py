@@ -7,7 +7,8 @@ from typing import Any
 from dvcapp.core.errors import UserError
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables.names import ROLES, match_name, normalize_name, unit_in_name
-from dvcapp.formats.tables.table import ColumnError, ColumnKey, ColumnsByRole, MappedColumn
+from dvcapp.formats.tables.storage import ColumnKey
+from dvcapp.formats.tables.table import ColumnError, ColumnsByRole, MappedColumn
 
 # Choosing a column for a role rules out the other ways of giving the same time.
 _RULED_OUT_BY = {"span": ("start", "end"), "duration": ("end",), "start": ("span",)}

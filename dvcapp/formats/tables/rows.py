@@ -1,7 +1,8 @@
 """Read the events of a table by the roles of its columns, and report how they were read."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,18 +14,17 @@ from dvcapp.formats.context import ParseContext, ParsedVideo
 from dvcapp.formats.tables import mapping, time_columns
 from dvcapp.formats.tables.field_columns import FieldColumns, drop_misnamed_columns, read_track
 from dvcapp.formats.tables.names import ROLES, TIME_ROLES, normalize_name
+from dvcapp.formats.tables.storage import ColumnKey, TableRow, TableRows
 from dvcapp.formats.tables.table import (
-    ColumnKey,
     ColumnReport,
     ColumnsByRole,
     ColumnUse,
     MappedColumn,
     RawTable,
-    TableRow,
     is_blank,
     quote_names,
 )
-from dvcapp.formats.tables.video_column import TimedRow, choose_video_columns
+from dvcapp.formats.tables.video_column import TimedRows, choose_video_columns
 from dvcapp.formats.values import as_text
 
 _STATUS_BY_NAME = {status.value: status for status in EventStatus}
@@ -67,14 +67,18 @@ class _ColumnPicker:
 
 
 def read_rows(context: ParseContext, table: RawTable) -> None:
-    """Add the event of each row to its video. Raises `ColumnError` if the table is ambiguous."""
+    """Add the event of each row to its video. Raises `ColumnError` if the table is ambiguous.
+
+    The table has its own copy of the file's content, so this frees that of `context`.
+    """
+    context.forget_content(keep_text=not table.rows.has_line_numbers)
     columns = _match_columns(context, table)
     drop_misnamed_columns(context, table, columns)
     time_columns.settle_times(context, table, columns)
     timed_rows = _parse_spans(context, table, columns)
     columns["video"] = choose_video_columns(context, table, columns, timed_rows)
     if table.has_merged_cells and columns["video"]:
-        timed_rows = _fill_merged_cells(context, table, columns["video"][0], timed_rows)
+        timed_rows = _fill_merged_cells(context, columns["video"][0], timed_rows)
     if not _folders_tell_videos_apart(columns, timed_rows):
         columns.pop("folder", None)
     picker = _ColumnPicker(columns)
@@ -117,7 +121,7 @@ def _match_columns(context: ParseContext, table: RawTable) -> ColumnsByRole:
     for role, candidates in columns.items():
         for first, second in pairwise(candidates):
             if normalize_name(first.name) == normalize_name(second.name) and any(
-                first.key in row.values and second.key in row.values for row in table.rows
+                first.key in keys and second.key in keys for keys in table.rows.layouts
             ):
                 cause = f'two fields are both called "{second.name}"'
                 remedy = f"Rename one, or choose it by its number, as in --column {role}=2."
@@ -135,11 +139,12 @@ def _unit(picked: _RowColumns, role: str) -> times.TimeUnit:
     return (picked[role].unit or "s") if role in picked else "s"
 
 
-def _parse_spans(context: ParseContext, table: RawTable, columns: ColumnsByRole) -> list[TimedRow]:
+def _parse_spans(context: ParseContext, table: RawTable, columns: ColumnsByRole) -> TimedRows:
     picker = _ColumnPicker(columns)
-    timed_rows = []
+    spans = []
     for row in table.rows:
         picked = picker.pick(row)
+        span = None
         with context.skip_on_error(row.location, _sheet_label(table)):
             if missing := mapping.missing_roles(
                 picked, spans_only=context.options.needs_no_caption
@@ -148,8 +153,9 @@ def _parse_spans(context: ParseContext, table: RawTable, columns: ColumnsByRole)
             if "frame_rate" in picked and context.options.frame_rate is None:
                 frame_rate = times.parse_frame_rate(row.values[picked["frame_rate"].key])
                 context.time_parser = replace(context.time_parser, frame_rate=frame_rate)
-            timed_rows.append(TimedRow(row, _parse_span(context, picked, row)))
-    return timed_rows
+            span = _parse_span(context, picked, row)
+        spans.append(span)
+    return TimedRows(table.rows, spans)
 
 
 def _parse_span(context: ParseContext, picked: _RowColumns, row: TableRow) -> Span:
@@ -170,34 +176,39 @@ def _parse_span(context: ParseContext, picked: _RowColumns, row: TableRow) -> Sp
     return span
 
 
-def _fill_merged_cells(
-    context: ParseContext, table: RawTable, column: MappedColumn, rows: list[TimedRow]
-) -> list[TimedRow]:
+def _fill_merged_cells(context: ParseContext, column: MappedColumn, timed: TimedRows) -> TimedRows:
     """Give rows without a video the one above, if the table names each video only once."""
-    cells = [row.values[column.key] for row in table.rows]
-    named = [None if is_blank(cell) or cell in _DITTO_MARKS else cell for cell in cells]
-    repeats_names = any(above is not None and above == below for above, below in pairwise(named))
+
+    def is_name(cell: object) -> bool:
+        return not is_blank(cell) and cell not in _DITTO_MARKS
+
+    if all(map(is_name, timed.rows.cells(column.key))):
+        return timed
+    neighbours = pairwise(timed.rows.cells(column.key))
+    repeats_names = any(is_name(above) and above == below for above, below in neighbours)
     video_by_line = {}
     above = None
-    for row, cell, name in zip(table.rows, cells, named, strict=True):
-        if name is not None:
-            above = name
+    for row in timed.rows:
+        cell = row.values[column.key]
+        if is_name(cell):
+            above = cell
         elif above is not None and (cell in _DITTO_MARKS or not repeats_names):
             video_by_line[row.location] = above
     if not video_by_line:
-        return rows
+        return timed
     context.warn(
         f'Rows with no "{column.name}" were given the one above, as in merged cells: '
         f"{len(video_by_line):,}."
     )
-    filled = []
-    for row, span in rows:
+
+    def filled(row: TableRow) -> TableRow:
         name = video_by_line.get(row.location, row.values[column.key])
-        filled.append(TimedRow(TableRow(row.location, {**row.values, column.key: name}), span))
-    return filled
+        return TableRow(row.location, {**row.values, column.key: name})
+
+    return TimedRows(TableRows(map(filled, timed.rows)), timed.spans)
 
 
-def _folders_tell_videos_apart(columns: ColumnsByRole, rows: Sequence[TimedRow]) -> bool:
+def _folders_tell_videos_apart(columns: ColumnsByRole, rows: TimedRows) -> bool:
     if "folder" not in columns or not columns["video"]:
         return False
     video_key, folder_key = columns["video"][0].key, columns["folder"][0].key
@@ -222,7 +233,8 @@ def _parse_caption(span: Span, text: str, record: Mapping[str, object], fields: 
         status = _STATUS_BY_NAME.get(normalize_name(str(record["status"])))
     annotator = None
     if record.get("annotator") is not None:
-        annotator = as_text(record["annotator"], "the annotator").strip() or None
+        # Interned, the name is in memory once, and not once for each row.
+        annotator = sys.intern(as_text(record["annotator"], "the annotator").strip()) or None
     flag = None
     if isinstance(record.get("flag"), str):
         flag = as_text(record["flag"])

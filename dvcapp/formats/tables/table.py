@@ -2,36 +2,29 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dvcapp.core.errors import UserError
+from dvcapp.formats.tables.storage import ColumnKey, TableRows
 from dvcapp.formats.times import TimeUnit
 
-ColumnKey = int | str  # an index in a table's row, or a key in a JSON object
 _MAX_LISTED_NAMES = 20
 _MAX_NAME_LENGTH = 40
-
-
-class TableRow(NamedTuple):
-    location: int | str  # as `ParseContext.skip` takes it
-    values: Mapping[Any, object]  # by `ColumnKey`; a JSON object may lack some of the keys
 
 
 @dataclass(frozen=True)
 class RawTable:
     names: Mapping[Any, str]  # of each column, by `ColumnKey`
-    rows: Sequence[TableRow]
+    rows: TableRows
     sheet: str = ""  # its name, if the file has other tables too
     unit: TimeUnit | None = None  # of its times, if the format defines one
     has_merged_cells: bool = False  # whether an empty cell can stand for the one above it
 
     def values_of(self, column: "MappedColumn") -> Iterator[object]:
         """Yield the values of a column that are not blank."""
-        for row in self.rows:
-            value = row.values.get(column.key)
-            if not is_blank(value):
-                yield value
+        return filterfalse(is_blank, self.rows.cells(column.key))
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def _check_rivals(context: ParseContext, table: RawTable, columns: ColumnsByRole
             continue
         best, *others = columns[role]
         for rival in (column for column in others if column.tier == best.tier):
-            for row in table.rows[:_SAMPLE_ROWS]:
+            for row in islice(table.rows, _SAMPLE_ROWS):
                 gap_us = 0
                 with suppress(ValueError):
                     best_us = parse_us(row.values.get(best.key), best.unit or "s")
@@ -132,7 +132,7 @@ def _infer_unit(context: ParseContext, table: RawTable, columns: ColumnsByRole) 
         roles = ["start", "end" if "end" in columns else "duration"]
     best = {role: columns[role][:1] for role in roles if role in columns}
     units = {column.unit for [column] in best.values()}
-    values = list(_all_times(table, best, roles))
+    values = _all_times(table, best, roles)
     clocks = [value for value in values if isinstance(value, str) and ":" in value]
     if any(map(times.is_time, clocks)):
         return _infer_clock_unit(context, table, clocks, units)

@@ -7,7 +7,8 @@ different videos overlap freely, while those of different speakers take turns on
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -15,14 +16,8 @@ from dvcapp.core.time import Span
 from dvcapp.formats.context import ParseContext
 from dvcapp.formats.tables import names
 from dvcapp.formats.tables.mapping import column_error
-from dvcapp.formats.tables.table import (
-    ColumnError,
-    ColumnsByRole,
-    MappedColumn,
-    RawTable,
-    TableRow,
-    is_blank,
-)
+from dvcapp.formats.tables.storage import TableRow, TableRows
+from dvcapp.formats.tables.table import ColumnError, ColumnsByRole, MappedColumn, RawTable, is_blank
 from dvcapp.formats.video_names import is_media_file
 
 SPEAKER_LABEL = re.compile(
@@ -42,9 +37,20 @@ _PART_NAMES = ("title", "take", "source", "parentnumber")
 _MIN_OVERLAP = 0.5  # of the time that all groups but the longest cover
 
 
-class TimedRow(NamedTuple):
-    row: TableRow
-    span: Span
+@dataclass(frozen=True)
+class TimedRows:
+    """The rows whose times can be read. Iterating yields each with its event's span."""
+
+    rows: TableRows
+    spans: Sequence[Span | None]  # one for each of `rows`, and None for a row that is skipped
+
+    def __bool__(self) -> bool:
+        return any(span is not None for span in self.spans)
+
+    def __iter__(self) -> Iterator[tuple[TableRow, Span]]:
+        for row, span in zip(self.rows, self.spans, strict=True):
+            if span is not None:
+                yield row, span
 
 
 class _Label(NamedTuple):
@@ -55,7 +61,7 @@ class _Label(NamedTuple):
 
 
 def choose_video_columns(
-    context: ParseContext, table: RawTable, columns: ColumnsByRole, rows: Sequence[TimedRow]
+    context: ParseContext, table: RawTable, columns: ColumnsByRole, rows: TimedRows
 ) -> list[MappedColumn]:
     """Return the columns that name the videos, best first. None means that there is one video."""
     candidates = columns.get("video", [])
@@ -84,13 +90,13 @@ def choose_video_columns(
     return []
 
 
-def _labels(column: MappedColumn, rows: Iterable[TimedRow]) -> list[_Label]:
+def _labels(column: MappedColumn, rows: TimedRows) -> list[_Label]:
     cells = ((row.values.get(column.key), span) for row, span in rows)
     return [_Label(str(value).strip(), span) for value, span in cells if not is_blank(value)]
 
 
 def _columns_of_files(
-    table: RawTable, columns: ColumnsByRole, rows: Sequence[TimedRow]
+    table: RawTable, columns: ColumnsByRole, rows: TimedRows
 ) -> list[MappedColumn]:
     """Return the columns that hold nothing but names of media files, whatever they are called."""
     taken = {each.key for role, found in columns.items() if role != "video" for each in found}
@@ -103,7 +109,7 @@ def _columns_of_files(
 
 
 def _matching_clip_names(
-    best: MappedColumn, candidates: Sequence[MappedColumn], rows: Sequence[TimedRow]
+    best: MappedColumn, candidates: Sequence[MappedColumn], rows: TimedRows
 ) -> list[MappedColumn]:
     """Return a column of clip names if it gives each file one id, which is then the better name."""
     if not names.normalize_name(best.name).startswith(("file", "videofile", "videopath")):
@@ -123,21 +129,20 @@ def _check_rivals(
     context: ParseContext,
     table: RawTable,
     candidates: Sequence[MappedColumn],
-    rows: Sequence[TimedRow],
+    rows: TimedRows,
 ) -> None:
     """Stop if a second column of videos tells apart what the first would join."""
     best, *rivals = candidates
     if best.name == "video_id":
         # In a Hugging Face folder, "file_name" is the clip that was cut for each event.
         rivals = [rival for rival in rivals if rival.name != "file_name"]
-    if not rivals:
-        return
-    rows_by_video = defaultdict(list)
-    for timed in rows:
-        if not is_blank(value := timed.row.values.get(best.key)):
-            rows_by_video[str(value)].append(timed)
     for rival in rivals:
-        if any(_groups_overlap(_labels(rival, each)) for each in rows_by_video.values()):
+        labels_by_video = defaultdict(list)
+        for row, span in rows:
+            video, value = row.values.get(best.key), row.values.get(rival.key)
+            if not is_blank(video) and not is_blank(value):
+                labels_by_video[str(video)].append(_Label(str(value).strip(), span))
+        if any(map(_groups_overlap, labels_by_video.values())):
             cause = f'"{best.name}" and "{rival.name}" divide its rows into different videos'
             remedy = f'Choose one, as in --column video="{rival.name}".'
             raise column_error(context, table.names, cause, remedy)
@@ -205,9 +210,7 @@ def _count_rows(texts: Sequence[str]) -> bool:
     return numbers[0] <= 1 and all(later == earlier + 1 for earlier, later in pairwise(numbers))
 
 
-def _check_unknown_columns(
-    context: ParseContext, table: RawTable, rows: Sequence[TimedRow]
-) -> None:
+def _check_unknown_columns(context: ParseContext, table: RawTable, rows: TimedRows) -> None:
     """Stop if the clock starts again whenever a column of unknown meaning changes."""
     for key, name in table.names.items():
         if names.match_name(name) or _LAYER_NAME.search(names.normalize_name(name)):

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
-from itertools import filterfalse
+from itertools import filterfalse, islice
 
 from dvcapp.core.annotation.records import CaptionedVideo
 from dvcapp.formats.annotations.subtitles import cues
@@ -23,11 +23,12 @@ _LINES_TO_SEARCH = 200
 
 def detect(context: ParseContext) -> bool:
     """Look for a cue's timing near the start, except in a table, whose caption may quote one."""
-    if context.looks_like_json or _TABLE_HEADER.match(context.lines[0]):
+    lines = list(islice(context.iter_lines(), _LINES_TO_SEARCH))
+    if context.looks_like_json or _TABLE_HEADER.match(lines[0]):
         return False
-    if {"span", "caption"} <= set(map(role_of, re.split(r"[\t;,|]", context.lines[0]))):
+    if {"span", "caption"} <= set(map(role_of, re.split(r"[\t;,|]", lines[0]))):
         return False
-    return any(map(_is_timing, context.lines[:_LINES_TO_SEARCH]))
+    return any(map(_is_timing, lines))
 
 
 def _is_timing(line: str) -> bool:
