@@ -86,31 +86,46 @@ class Fp16Linear:
 
     A decoding step spends most of its time reading weights. SmolVLM2's are bfloat16 values stored
     as float32, so 16 bits lose nothing. Inputs and sums stay in float32.
+
+    Given several matrices that read the same input, it returns their outputs concatenated.
     """
 
-    def __init__(self, weight: Tensor) -> None:
-        self._weight = weight
+    def __init__(self, weights: Sequence[Tensor]) -> None:
+        self._weights = weights
         self._packed_weight = None
-        is_cpu_float32 = weight.is_cpu and weight.dtype == torch.float32
-        # One row is enough to tell which type the weights were trained in.
-        if is_cpu_float32 and _fp16_works() and _holds_bfloat16_values(weight[-1]):
-            self._packed_weight = torch.ops.quantized.linear_prepack_fp16(weight, None)
+        if all(_fits_fp16(weight) for weight in weights):
+            self._packed_weight = torch.ops.quantized.linear_prepack_fp16(_join(weights, 0), None)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         if self._packed_weight is None or inputs.requires_grad:
-            return fast_linear(inputs, self._weight)
-        output: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed_weight)
-        return output
+            return _join([fast_linear(inputs, weight) for weight in self._weights], -1)
+        return _fp16_linear(inputs, self._packed_weight)
 
 
-def _holds_bfloat16_values(values: Tensor) -> bool:
-    return torch.equal(values.bfloat16().float(), values)
+def _fp16_linear(inputs: Tensor, packed_weight: object) -> Tensor:
+    # Asking packed weights for `__torch_function__` throws and catches a C++ exception, which takes
+    # about a tenth of a decoding step.
+    with torch._C.DisableTorchFunction():
+        output: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, packed_weight)
+    return output
 
 
-def pack_fp16_layers(weights: Sequence[Tensor]) -> list[Fp16Linear]:
-    """Make an `Fp16Linear` of each matrix, in parallel, since packing one uses only one thread."""
+def _fits_fp16(weight: Tensor) -> bool:
+    if not weight.is_cpu or weight.dtype != torch.float32 or not _fp16_works():
+        return False
+    # One row is enough to tell which type the weights were trained in.
+    return torch.equal(weight[-1].bfloat16().float(), weight[-1])
+
+
+def _join(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    """Concatenate tensors. If there is only one, it is not copied."""
+    return tensors[0] if len(tensors) == 1 else torch.cat(list(tensors), dim)
+
+
+def pack_fp16_layers(weights_by_layer: Sequence[Sequence[Tensor]]) -> list[Fp16Linear]:
+    """Make each `Fp16Linear`, in parallel, since packing one uses only one thread."""
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return list(pool.map(Fp16Linear, weights))
+        return list(pool.map(Fp16Linear, weights_by_layer))
 
 
 class FrozenLinear:
@@ -179,7 +194,7 @@ class _Int8Linear:
         `levels` holds floats from 0 to 255. The cast to uint8 truncates them, so callers add 0.5.
         """
         output: Tensor = torch.ops.onednn.qlinear_pointwise(
-            levels.to(torch.uint8),
+            levels.to(torch.int16).to(torch.uint8),  # torch does not vectorise the direct cast
             scale,
             zero_point,
             self._packed_weight,
@@ -239,7 +254,7 @@ class Int8LinearAfterGelu(_Int8Linear):
     def __call__(self, inputs: Tensor) -> Tensor:
         row_scales = (inputs.amax(dim=1, keepdim=True).clamp_(min=0) + _GELU_FLOOR) / 254
         row_zero_points = (_GELU_FLOOR / row_scales).ceil_()
-        levels = torch.addcdiv(row_zero_points + 0.5, inputs, row_scales, out=inputs)
+        levels = inputs.div_(row_scales).add_(row_zero_points + 0.5)
         output = self._quantized_linear(levels, scale=1.0, zero_point=0)
         # The operator takes one zero point for all rows, so each row's own is taken out here.
         output.addcmul_(row_zero_points, self._weight_sums, value=-1)
@@ -311,9 +326,7 @@ def has_fast_bfloat16() -> bool:
 @cache
 def _fp16_works() -> bool:
     def compute(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        packed_weight = torch.ops.quantized.linear_prepack_fp16(weight, None)
-        output: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, packed_weight)
-        return output + bias
+        return _fp16_linear(inputs, torch.ops.quantized.linear_prepack_fp16(weight, None)) + bias
 
     return _uses_fbgemm() and _passes_self_test(compute, tolerance=_FLOAT_TOLERANCE)
 

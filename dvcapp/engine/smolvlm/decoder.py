@@ -22,14 +22,12 @@ LayerKeysValues = dict[int, tuple[Tensor, Tensor]]
 LayerHook = Callable[[int, Tensor], Tensor]
 
 _WEIGHT_PREFIX = "model.text_model"
+# Projections that read the same input are computed together.
 _PROJECTIONS = (
-    "self_attn.q_proj",
-    "self_attn.k_proj",
-    "self_attn.v_proj",
-    "self_attn.o_proj",
-    "mlp.gate_proj",
-    "mlp.up_proj",
-    "mlp.down_proj",
+    ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    ("self_attn.o_proj",),
+    ("mlp.gate_proj", "mlp.up_proj"),
+    ("mlp.down_proj",),
 )
 _PADDING_ID = 0
 
@@ -100,12 +98,9 @@ class _DecoderLayer:
 
     input_layernorm: Tensor
     post_attention_layernorm: Tensor
-    q_proj: Fp16Linear
-    k_proj: Fp16Linear
-    v_proj: Fp16Linear
+    qkv_proj: Fp16Linear
     o_proj: Fp16Linear
-    gate_proj: Fp16Linear
-    up_proj: Fp16Linear
+    gate_up_proj: Fp16Linear
     down_proj: Fp16Linear
 
 
@@ -120,15 +115,19 @@ class SmolVLMDecoder:
         self.vocab_size, self.hidden_size = self._embeddings.shape
         self._norm_epsilon: float = text_config["rms_norm_eps"]
         self._head_dim: int = text_config["head_dim"]
+        # A configuration file may leave out the number of heads, if that is the usual one.
+        query_width = len(load_weight(f"{_WEIGHT_PREFIX}.layers.0.self_attn.q_proj.weight"))
+        self._num_heads = query_width // self._head_dim
 
         # All the matrices are packed in one call, which shares them out among the threads.
         if config.get("tie_word_embeddings"):
-            matrices = [self._embeddings]
+            matrices = [[self._embeddings]]
         else:
-            matrices = [load_weight("lm_head.weight")]
+            matrices = [[load_weight("lm_head.weight")]]
         prefixes = [f"{_WEIGHT_PREFIX}.layers.{index}" for index in range(self.num_layers)]
         for prefix in prefixes:
-            matrices += [load_weight(f"{prefix}.{name}.weight") for name in _PROJECTIONS]
+            for names in _PROJECTIONS:
+                matrices.append([load_weight(f"{prefix}.{name}.weight") for name in names])
         packed = iter(pack_fp16_layers(matrices))
         self._lm_head = next(packed)
         self._layers = [
@@ -184,24 +183,30 @@ class SmolVLMDecoder:
             layer = self._layers[index]
 
             normed = self._rms_norm(hidden, layer.input_layernorm)
-            keys = apply_rope(self._split_heads(layer.k_proj(normed)))
-            values = self._split_heads(layer.v_proj(normed))
+            heads = self._split_heads(layer.qkv_proj(normed))
+            key_head_count = (heads.shape[1] - self._num_heads) // 2
+            rotated = apply_rope(heads[:, :-key_head_count])
+            queries = rotated[:, : self._num_heads]
+            keys = rotated[:, self._num_heads :]
+            values = heads[:, -key_head_count:]
             if index in past:
                 past_keys, past_values = past[index]
                 keys = torch.cat([past_keys, keys], dim=2)
                 values = torch.cat([past_values, values], dim=2)
+            else:  # as views, they would keep the queries in memory for as long as the cache
+                keys = keys.contiguous()
+                values = values.contiguous()
             present[index] = (keys, values)
             if cache_only and index == layers[-1]:
                 break
-            queries = apply_rope(self._split_heads(layer.q_proj(normed)))
             attended = functional.scaled_dot_product_attention(
                 queries, keys, values, attn_mask=attention_bias, enable_gqa=True
             )
             hidden = hidden + layer.o_proj(attended.transpose(1, 2).flatten(2))
 
             normed = self._rms_norm(hidden, layer.post_attention_layernorm)
-            gated = functional.silu(layer.gate_proj(normed)) * layer.up_proj(normed)
-            hidden = hidden + layer.down_proj(gated)
+            gate, up = layer.gate_up_proj(normed).chunk(2, dim=-1)
+            hidden = hidden + layer.down_proj(functional.silu(gate) * up)
         return hidden, present
 
     def prefill(self, embeddings: Tensor, prefix: KVCache | None = None) -> KVCache:

@@ -60,7 +60,7 @@ def assert_all_layers_are_right():
     inputs = torch.randn(40, 64, generator=generator)
     expected = inputs @ weight.T
     torch.testing.assert_close(quantized.fast_linear(inputs, weight), expected, atol=1e-3, rtol=0)
-    torch.testing.assert_close(quantized.Fp16Linear(weight)(inputs), expected, atol=1e-3, rtol=0)
+    torch.testing.assert_close(quantized.Fp16Linear([weight])(inputs), expected, atol=1e-3, rtol=0)
     if quantized.vision_precision(CPU) == "int8":
         layer = quantized.Int8LinearAfterNorm(weight, torch.zeros(48))
         assert (layer(inputs) - expected).norm() < 0.05 * expected.norm()
@@ -71,7 +71,7 @@ def test_packing_weights_in_16_bits_changes_neither_products_nor_gradients(dtype
     generator = torch.Generator().manual_seed(0)
     weight = torch.randn(48, 64, generator=generator).to(dtype).float()
     inputs = 1e5 * torch.randn(2, 3, 64, generator=generator)  # beyond the range of float16
-    [layer] = quantized.pack_fp16_layers([weight])
+    [layer] = quantized.pack_fp16_layers([weight.split([32, 16])])
     torch.testing.assert_close(layer(inputs), inputs @ weight.T, atol=1, rtol=1e-5)
     layer(inputs.requires_grad_()).sum().backward()
     torch.testing.assert_close(inputs.grad[0, 0], weight.sum(dim=0))
