@@ -1,29 +1,34 @@
-"""Time `fast`'s proposals and captions for a video, and for one ten times as long.
+"""Time a model's proposals and captions for a video, and for one ten times as long.
 
 The long one repeats the video in ten hues, so that no picture comes from the cache. Then the
-vision encoder's rate is set beside this processor's rate for one large matrix product.
+vision encoder's rate is set beside this processor's rate for one large matrix product. Without a
+video, only that is measured.
 
-Usage: python benchmarks/length.py VIDEO [--no-longer]
+Usage: python benchmarks/drafting/length.py [VIDEO] [--model accurate] [--no-longer]
 """
 
 import argparse
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from commands import dvcapp
-
 from dvcapp.media.probe import probe
 
+sys.path.append(str(Path(__file__).parents[1]))
+from commands import dvcapp
+
 # Multiplications and additions: 576 patches through 12 layers of width 768, and their attention.
-FRAME_OPERATIONS = 12 * 2 * 576 * (12 * 768**2 + 2 * 576 * 768)
+LINEAR_OPERATIONS = 12 * 2 * 576 * 12 * 768**2
+ATTENTION_OPERATIONS = 12 * 2 * 576 * 2 * 576 * 768
+FRAME_OPERATIONS = LINEAR_OPERATIONS + ATTENTION_OPERATIONS
 
 
-def time_drafting(video: Path, scratch: Path) -> tuple[float, float]:
-    options = "-p", scratch / f"{video.stem}.dvcproj", "--model", "fast"
+def time_drafting(video: Path, model: str, scratch: Path) -> tuple[float, float]:
+    options = "-p", scratch / f"{video.stem}.dvcproj", "--model", model
     result = dvcapp("analyze", video, *options, cache=scratch / video.stem)
     length_s = probe(video).duration_us / 1e6
     print(
@@ -66,28 +71,40 @@ def report_encoder_rates() -> None:
             started = time.perf_counter()
             workload()
             times[title].append(time.perf_counter() - started)
+    rates = {}
     for title, (operations, _) in workloads.items():
         seconds = median(times[title])
-        rate = operations / seconds / 1e9
-        print(f"{title}: {seconds:.2f} s, {rate:.0f} billion operations a second")
+        rates[title] = operations / seconds
+        print(f"{title}: {seconds:.2f} s, {rates[title] / 1e9:.0f} billion operations a second")
+    for precision in ("float32", "int8"):
+        ratio = rates[f"Vision encoder, {precision}"] / rates[f"Matrix product, {precision}"]
+        print(f"In {precision}, the encoder reaches {ratio:.2f} of the matrix rate")
+
+    int8_rate = rates["Matrix product, int8"]
+    attention_s = ATTENTION_OPERATIONS / rates["Matrix product, float32"]
+    best_rate = FRAME_OPERATIONS / (LINEAR_OPERATIONS / int8_rate + attention_s)
+    print(f"With attention in float32, it could reach at most {best_rate / int8_rate:.2f} in int8")
 
 
-def main(video: Path, longer: bool, scratch: Path) -> None:
-    short_s, short_mb = time_drafting(video, scratch)
+def report_drafting(video: Path, model: str, longer: bool, scratch: Path) -> None:
+    short_s, short_mb = time_drafting(video, model, scratch)
     if longer:
         hues = f"hue=h=36*floor(t/{probe(video).duration_us / 1e6})"
         inputs = ["ffmpeg", "-nostdin", "-v", "error", "-stream_loop", "9", "-i", video]
         subprocess.run(
             [*inputs, "-vf", hues, "-preset", "veryfast", scratch / "long.mp4"], check=True
         )
-        long_s, long_mb = time_drafting(scratch / "long.mp4", scratch)
+        long_s, long_mb = time_drafting(scratch / "long.mp4", model, scratch)
         print(f"{long_s / short_s:.1f}× the time, {long_mb / short_mb:.2f}× the memory")
-    report_encoder_rates()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video", type=Path)
+    parser.add_argument("video", type=Path, nargs="?")
+    parser.add_argument("--model", default="accurate")
     parser.add_argument("--longer", action=argparse.BooleanOptionalAction, default=True)
-    with tempfile.TemporaryDirectory() as temporary:
-        main(**vars(parser.parse_args()), scratch=Path(temporary))
+    options = parser.parse_args()
+    if options.video is not None:
+        with tempfile.TemporaryDirectory() as temporary:
+            report_drafting(**vars(options), scratch=Path(temporary))
+    report_encoder_rates()
