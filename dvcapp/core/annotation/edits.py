@@ -70,6 +70,20 @@ def set_fields(event: Event, values: Mapping[str, FieldValue | None]) -> Revisio
     return replace(_keep_review_state(event), fields=fields)
 
 
+def set_or_decline(
+    event: Event, values: Mapping[str, FieldValue | None], suggested: Fields
+) -> list[Revision]:
+    """Do as `set_fields`, and decline the suggested value of each field that is cleared.
+
+    Such a value is taken by one revision and cleared by the next, which records the refusal.
+    """
+    declined = {
+        name: suggested[name] for name in values if values[name] is None and name in suggested
+    }
+    revision = set_fields(event, values)
+    return [set_fields(event, declined), revision] if declined else [revision]
+
+
 def move_to_track(event: Event, track: str) -> Revision:
     """Move the event to another track, with its review state and all of its field values."""
     return replace(_keep_review_state(event), track=track)

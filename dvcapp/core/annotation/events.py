@@ -120,6 +120,30 @@ def drafted_fields(event: Event, runs: Sequence[Run]) -> Fields:
     return {name: value for name, value in values.items() if name not in event.fields}
 
 
+def suggested_fields(event: Event, runs: Sequence[Run], revisions: Sequence[Revision]) -> Fields:
+    """Return those of `drafted_fields` that the author of these revisions has not declined.
+
+    A value is declined if the event has had it and has lost it. See `edits.set_or_decline`.
+    """
+    values = drafted_fields(event, runs)
+    if not values:
+        return values
+    earlier = [revision.fields for revision in revisions if revision.event_id == event.id]
+    return {
+        name: value
+        for name, value in values.items()
+        if all(fields.get(name) != value for fields in earlier)
+    }
+
+
+def undecided_fields(event: Event) -> Fields:
+    """Return the values of an undecided event that are still those that the model gave."""
+    if event.draft is None or event.status is not EventStatus.DRAFT:
+        return {}
+    drafted = event.draft.fields
+    return {name: value for name, value in event.fields.items() if drafted.get(name) == value}
+
+
 def repeat_key(item: Draft | Event) -> tuple[Span, str, str]:
     """Return what a draft has in common with one that repeats it."""
     # Projects of format 1 have their longer events on the default track.

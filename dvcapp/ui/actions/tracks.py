@@ -82,6 +82,13 @@ def draft_fields(context: ActionContext) -> None:
     context.services.draft_scheduler.draft_fields()
 
 
+@MENU.action(
+    "decline_fields", "Decline the drafted values", keys=["Shift+X"], enabled_when=_has_fields
+)
+def decline_fields(context: ActionContext) -> None:
+    context.services.tracks.decline_drafted_values()
+
+
 MENU.separator()
 MENU.toggle("guidelines", "Show the guidelines", keys=["Shift+F1"], checked=True)
 

@@ -86,7 +86,8 @@ class EventEditor(QWidget):
         self._selected_count = len(document.selected_events)
         self.track_tabs.show_tracks(document)
         self.blockSignals(True)
-        self.fields.show_event(document, self._actions.shortcut_hint("accept"))
+        hint = self._actions.shortcut_hint
+        self.fields.show_event(document, hint("accept"), hint("decline_fields"))
         self._show_caption(document, previous)
         self._show_note(document)
         self._show_times(previous)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from dvcapp.core.annotation.events import drafted_fields, suggestions_for
+from dvcapp.core.annotation.events import suggested_fields, suggestions_for
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import (
     Draft,
@@ -126,7 +126,7 @@ class Document(QObject):
     @property
     def suggested_fields(self) -> Fields:
         """The values that the model has drafted for the selected event's empty fields."""
-        return drafted_fields(self.selected, self.runs) if self.selected else {}
+        return self.suggested_fields_of(self.selected) if self.selected else {}
 
     @property
     def runs(self) -> Sequence[Run]:
@@ -163,6 +163,16 @@ class Document(QObject):
     @property
     def next_redo(self) -> UndoableEdit | Edit | None:
         return self._edits.next_redo
+
+    def suggested_fields_of(self, event: Event) -> Fields:
+        """Return the drafted values for an event's empty fields, unless they were declined."""
+        fields = self.schema.track(event.track).fields
+        lacking = [field.name for field in fields if field.name not in event.fields]
+        if self.annotations is None or not lacking:
+            return {}
+        revisions = self.annotations.revisions.get(self.annotator, ())
+        values = suggested_fields(event, self.runs, revisions)
+        return {name: values[name] for name in lacking if name in values}
 
     # Reading
 
@@ -307,11 +317,11 @@ class Document(QObject):
         if self.selected is None or self.typed.is_empty:
             return True
         try:
-            label, revision = self.typed.to_revision(self.selected)
+            label, revisions = self.typed.to_revisions(self.selected, self.suggested_fields)
         except ValueError as error:
             self.announced.emit(f"Not saved: {error}. Correct it, or press Esc in that field")
             return False
-        edit = self._edit_of_shown_video(label, [revision])
+        edit = self._edit_of_shown_video(label, revisions)
         if not self._check(edit):
             return False
         self.typed.clear()

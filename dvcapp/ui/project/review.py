@@ -7,7 +7,6 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation import edits
-from dvcapp.core.annotation.events import drafted_fields
 from dvcapp.core.annotation.intervals import find_gaps, following_event, without_rejected
 from dvcapp.core.annotation.neighbours import SharedBoundaries, events_in_row, shared_boundaries
 from dvcapp.core.annotation.records import (
@@ -65,7 +64,7 @@ class ReviewController(QObject):
             events = [
                 event
                 for event in self._document.selected_events
-                if event.status in _NOT_KEPT or drafted_fields(event, self._document.runs)
+                if event.status in _NOT_KEPT or self._document.suggested_fields_of(event)
             ]
             if self._edit_each("Accept", self._accept_with_fields, events):
                 self._go_to_next_draft()
@@ -257,7 +256,7 @@ class ReviewController(QObject):
             document.decide_video("Reopen video", VideoDecision("reopened"))
 
     def _accept_with_fields(self, event: Event) -> Revision:
-        fields = {**event.fields, **drafted_fields(event, self._document.runs)}
+        fields = {**event.fields, **self._document.suggested_fields_of(event)}
         return edits.accept(replace(event, fields=fields))
 
     def _within_free_room(self, event: Event, span: Span, shared: SharedBoundaries) -> Span:
@@ -280,8 +279,12 @@ class ReviewController(QObject):
         missing = self._document.schema.track(event.track).missing_fields(event.fields)
         return " and ".join(f'"{field.name}"' for field in missing)
 
+    def _has_waiting_values(self, event: Event) -> bool:
+        """Return whether a kept event shows drafted values that an export would not have."""
+        return event.status not in _NOT_KEPT and bool(self._document.suggested_fields_of(event))
+
     def _go_to_missing_value(self) -> bool:
-        """If the video lacks something that the schema requires, go there and say what."""
+        """If a required value is missing or a drafted one would be lost, go there and say so."""
         document = self._document
         again = f"Press {self._shortcut_hint('finish')} again to finish without it"
         for event in document.events:
@@ -289,6 +292,10 @@ class ReviewController(QObject):
             if missing:
                 self._navigation.go_to_event(event.id)
                 self._announce(f"Not finished. This event needs {missing}. {again}")
+                return True
+            if self._has_waiting_values(event):
+                self._navigation.go_to_event(event.id)
+                self._announce(f"Not finished. This event's drafted value is undecided. {again}")
                 return True
         used_tracks = {event.track for event in without_rejected(document.events)}
         for track in document.schema.tracks:
@@ -361,6 +368,7 @@ class ReviewController(QObject):
         """Go to the next undecided event, wrapping round to any that were passed over.
 
         The other tracks come after the current one. An event that lacks a required value stays.
+        A kept event with drafted values counts as undecided.
         """
         events, selected = self._document.track_events, self._document.selected
         missing = self._missing_text(selected) if selected else ""
@@ -368,8 +376,11 @@ class ReviewController(QObject):
             self._announce(f"This event still needs {missing}")
             return
         index = events.index(selected) if selected else 0
+        has_fields = any(track.fields for track in self._document.schema.tracks)
         for event in (*events[index:], *events[:index], *self._document.events):
-            if event.status is EventStatus.DRAFT:
+            if event.status is EventStatus.DRAFT or (
+                has_fields and self._has_waiting_values(event)
+            ):
                 self._navigation.go_to_event(event.id)
                 return
         self._navigation.step_event(1)

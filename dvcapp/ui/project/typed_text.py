@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.fields import Field, FieldType, format_value
-from dvcapp.core.annotation.records import Event, FieldValue, Revision, normalize_whitespace
+from dvcapp.core.annotation.records import Event, Fields, FieldValue, Revision, normalize_whitespace
 from dvcapp.ui.project.selection import EventSelection
 
 
@@ -55,20 +55,22 @@ class TypedText(QObject):
         self.caption = self.note = None
         self.fields = {}
 
-    def to_revision(self, event: Event) -> tuple[str, Revision]:
-        """Return the label and the revision of the edit that saves the text.
+    def to_revisions(self, event: Event, suggested: Fields) -> tuple[str, list[Revision]]:
+        """Return the label and the revisions of the edit that saves the text.
 
         Raises `ValueError`, with a clause that gives the cause, if a text does not fit its field.
         """
+        declining: list[Revision] = []
         if self.fields:
             values = {field.name: _parse(field, text) for field, text in self.fields.items()}
-            event = replace(event, fields=edits.set_fields(event, values).fields)
+            *declining, with_values = edits.set_or_decline(event, values, suggested)
+            event = replace(event, fields=with_values.fields)
         if self.note is not None:
             event = replace(event, flag=normalize_whitespace(self.note))
         if self.caption is None:
             edited = ", ".join(field.name for field in self.fields) or "note"
-            return f"Edit {edited}", edits.flag(event, event.flag)
-        return "Edit caption", edits.reword(event, self.caption)
+            return f"Edit {edited}", [*declining, edits.flag(event, event.flag)]
+        return "Edit caption", [*declining, edits.reword(event, self.caption)]
 
 
 def _parse(field: Field, text: str) -> FieldValue | None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.events import undecided_fields
 from dvcapp.core.annotation.fields import Field, FieldType, chosen_names, format_value
 from dvcapp.core.annotation.records import Event, FieldValue
 from dvcapp.core.text import pluralize
@@ -77,18 +78,39 @@ class TrackController:
 
         def differs(event: Event) -> bool:
             is_on_track = event.track == document.track.name
-            return is_on_track and event.fields.get(field.name) != new_value(event)
+            is_declined = new_value(event) is None and field.name in suggested[event.id]
+            return is_on_track and (is_declined or event.fields.get(field.name) != new_value(event))
 
+        suggested = {
+            each.id: document.suggested_fields_of(each) for each in document.selected_events
+        }
         events = list(filter(differs, document.selected_events))
         if len(events) > 1:
             label += f" ({pluralize(len(events), 'event')})"
         if events:
-            revisions = [
-                edits.set_fields(event, {field.name: new_value(event)}) for event in events
-            ]
+            revisions = []
+            for event in events:
+                values = {field.name: new_value(event)}
+                revisions += edits.set_or_decline(event, values, suggested[event.id])
             document.edit_events(label, revisions, select=False)
         else:
             document.events_changed.emit()  # put back the button that was clicked
+
+    def decline_drafted_values(self) -> None:
+        """Empty each field of the selected events that shows an undecided value of the model's."""
+        document = self._document
+        if not document.save_typing():
+            return
+        revisions = []
+        for event in document.selected_events:
+            suggested = document.suggested_fields_of(event)
+            cleared = dict.fromkeys([*suggested, *undecided_fields(event)])
+            if cleared:
+                revisions += edits.set_or_decline(event, cleared, suggested)
+        if revisions:
+            document.edit_events("Decline the drafted values", revisions, select=False)
+        else:
+            document.announced.emit("This event has no drafted value to decline")
 
     def _track_at(self, offset: int) -> str:
         names = [track.name for track in self._document.tracks]

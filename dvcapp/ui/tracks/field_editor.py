@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QLabel, QVBoxLayout, QWidget
 
+from dvcapp.core.annotation.events import undecided_fields
 from dvcapp.core.annotation.fields import Field, FieldType, describe_content, format_value
 from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Event, EventStatus, FieldValue
@@ -74,7 +75,7 @@ class FieldEditor(QWidget):
                 return self.inputs[field.name]
         return None
 
-    def show_event(self, document: Document, accept_key: str) -> None:
+    def show_event(self, document: Document, accept_key: str, decline_key: str) -> None:
         """Show the selected event's values, without disturbing what is being typed."""
         track, event = document.track, document.selected
         if track.fields != self._fields:
@@ -83,7 +84,8 @@ class FieldEditor(QWidget):
         self._event_id = event.id if event else None
         suggested = document.suggested_fields
         values = {**suggested, **event.fields} if event else {}
-        drafted_names = {*suggested, *_undecided_names(event)} & self.inputs.keys()
+        undecided = undecided_fields(event) if event else {}
+        drafted_names = {*suggested, *undecided} & self.inputs.keys()
         self.blockSignals(True)
         for field in self._fields:
             widget, value = self.inputs[field.name], values.get(field.name)
@@ -102,7 +104,8 @@ class FieldEditor(QWidget):
         notices = _problems(track, event)
         if drafted_names:
             symbol, _ = theme.symbol_and_colour(EventStatus.DRAFT)
-            notices.append(f"{symbol}\N{NBSP}Drafted by the model. Press {accept_key} to accept.")
+            keys = f"{accept_key} accepts, {decline_key} declines"
+            notices.append(f"{symbol}\N{NBSP}Drafted by the model. {keys}.")
         self.notice.setText(" ".join(notices))
         self.notice.setVisible(bool(notices))
         self.setVisible(bool(self._fields or notices))
@@ -197,13 +200,6 @@ def _show_text(widget: CaptionField | ValueLine, text: str, is_another_event: bo
         widget.show_text(text)
     elif not widget.is_composing and widget.toPlainText().strip() != text:
         widget.update_text(text)
-
-
-def _undecided_names(event: Event | None) -> list[str]:
-    """Return the fields of an undecided event that still have the values that the model gave."""
-    if event is None or event.draft is None or event.status is not EventStatus.DRAFT:
-        return []
-    return [name for name, value in event.fields.items() if event.draft.fields.get(name) == value]
 
 
 def _problems(track: Track, event: Event | None) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 from helpers import add_run, draft, span
 from PySide6.QtCore import QPointF
 
-from dvcapp.core.annotation.fields import Field, FieldType
+from dvcapp.core.annotation.fields import Choice, Field, FieldType
 from dvcapp.core.annotation.records import Draft, Trace
 from dvcapp.core.annotation.schema import Schema, Track
 from dvcapp.core.annotation.templates import TEMPLATES
@@ -166,6 +166,56 @@ def test_drafted_values_are_marked_until_a_person_decides(window_with, project, 
     assert document.selected.fields == {}
     press("A")
     assert (document.selected.fields, grasp.property("drafted")) == ({"action": "grasp"}, False)
+
+
+@pytest.fixture
+def suggested(window_with, press, qtbot):
+    """A window on three accepted events, of which the first two have drafted values."""
+    action = Field("action", FieldType.CHOICE, choices=(Choice("reach"), Choice("grasp")))
+    thing = Field("thing", FieldType.TEXT, prompt="What is held?")
+    window = window_with(Schema(tracks=(Track("", forbid_overlap=True, fields=(action, thing)),)))
+    press("Shift+A", "Shift+R")
+    values = {"action": "grasp", "thing": "cup"}
+    drafts = [Draft(span(*times), "", None, Trace(), fields=values) for times in ((0, 4), (4, 8))]
+    window.services.jobs.runner.replies += [*drafts, Finished()]
+    qtbot.waitUntil(lambda: window.document.suggested_fields == values)
+    return window
+
+
+def test_declined_values_stay_declined_until_that_is_undone(suggested, press):
+    document = suggested.document
+    press("Shift+X")
+    document.refresh()
+    assert (document.suggested_fields, document.selected.fields) == ({}, {})
+    press("Ctrl+Z")
+    assert document.suggested_fields == {"action": "grasp", "thing": "cup"}
+    press("Shift+X", "A", "A")
+    assert [(status, fields) for _, status, fields in labels(suggested)] == [
+        ("accepted", {}),
+        ("accepted", {"action": "grasp", "thing": "cup"}),
+        ("accepted", {}),
+    ]
+
+
+def test_clearing_a_drafted_value_declines_only_that_one(suggested, press):
+    document, inputs = suggested.document, suggested.workbench.editor.fields.inputs
+    inputs["thing"].setPlainText("")
+    press("Ctrl+S")
+    assert document.suggested_fields == {"action": "grasp"}
+    grasp = inputs["action"].buttons["grasp"]
+    grasp.click()
+    assert document.selected.fields == {"action": "grasp"}
+    grasp.click()
+    assert (grasp.isChecked(), document.suggested_fields) == (False, {})
+
+
+def test_finishing_warns_of_drafted_values_that_nobody_decided_on(suggested, press):
+    document = suggested.document
+    press("A", "Down", "Ctrl+Return")
+    assert document.selected.text == "Grip it."
+    assert not document.summaries[document.video.id].is_concluded
+    press("Ctrl+Return")
+    assert document.summaries[document.video.id].is_concluded
 
 
 def test_the_dialog_renames_and_removes_without_loss(
