@@ -5,12 +5,13 @@ from statistics import fmean
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from dvcapp.core.time import Span
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE
 from dvcapp.core.traces.charts import SegmentFigure
-from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale
+from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, EvidenceRow, evidence_rows
 from dvcapp.core.traces.time_series import SOURCE_LABELS, TimeSeries
 from dvcapp.figures.canvas import (
     EPSILON,
@@ -33,6 +34,7 @@ from dvcapp.figures.page import (
 # All lengths in this module are in points.
 _TEXT_PADDING = 3
 _CELL_GAP = 0.4
+_EVIDENCE_GAP = 1.5  # sets the rows of probabilities and drops apart from α
 _STRIPES_HEIGHT = 32  # of all the layers together, where there are too many for a row each
 _ATTENTION_HEIGHT = 20
 _KEY_FRAME_BAR_WIDTH = 2  # A key frame is an instant, so its bar has no width of its own.
@@ -78,7 +80,10 @@ def draw_segment_figure(segment: SegmentFigure, width_inches: float) -> Figure:
 
 
 def _add_alpha_matrix(page: Canvas, matrix: AlphaMatrix, scale: ColourScale) -> None:
-    """Add a caption with a column of α values under each word, wrapped to the page's width."""
+    """Add a caption with a column of α values under each word, wrapped to the page's width.
+
+    If its drops are known, they follow below α, with each word's probability.
+    """
     title = matrix.title
     if matrix.is_stale:
         title += " (stale: the event was edited after this trace)"
@@ -86,15 +91,20 @@ def _add_alpha_matrix(page: Canvas, matrix: AlphaMatrix, scale: ColourScale) -> 
     page.add_paragraph(title, bold=True)
 
     labels = matrix.layers
-    left = _label_column_width(labels)
+    evidence = evidence_rows(matrix) if matrix.drops else []
+    left = _label_column_width([*labels, *(row.label for row in evidence)])
     row_labels = ["mean"] if matrix.is_striped else labels
     rows_height = (1 + len(row_labels)) * ROW_HEIGHT  # the words, and a row for each layer
-    block_height = rows_height + _STRIPES_HEIGHT if matrix.is_striped else rows_height
-    min_text_width = text_width_pt("-0.00", SMALL_FONT_PT)
+    alpha_height = rows_height + _STRIPES_HEIGHT if matrix.is_striped else rows_height
+    block_height: float = alpha_height
+    if evidence:
+        block_height += _EVIDENCE_GAP + len(evidence) * ROW_HEIGHT
+    widths = _word_widths(matrix, evidence)
     x = left
-    for index, word in enumerate(matrix.words):
-        width = max(text_width_pt(word.text), min_text_width) + _TEXT_PADDING
-        if x > left and x + width > page.width:
+    for index, (word, width) in enumerate(zip(matrix.words, widths, strict=True)):
+        is_before_last = index == len(widths) - 2  # the full stop must not be alone on its line
+        needed = width + widths[-1] if is_before_last else width
+        if x > left and x + needed > page.width:
             x = left
             page.y += block_height + GAP
         _draw_word(page, x, width, word.text, is_changed=index in matrix.changed_words)
@@ -104,14 +114,28 @@ def _add_alpha_matrix(page: Canvas, matrix: AlphaMatrix, scale: ColourScale) -> 
             _draw_stripes(page, x, page.y + rows_height, width, word.alphas, scale)
             if x == left:
                 page.draw_label(0, page.y + rows_height - GAP, labels[0])
-                page.draw_label(0, page.y + block_height - ROW_HEIGHT + GAP, labels[-1])
+                page.draw_label(0, page.y + alpha_height - ROW_HEIGHT + GAP, labels[-1])
         for row, (label, alpha) in enumerate(zip(row_labels, numbered, strict=True), start=1):
             top = page.y + row * ROW_HEIGHT
-            _draw_alpha_cell(page, x, top, width, alpha, scale)
+            _draw_cell(page, x, top, width, scale.format(alpha), _colour_of(alpha, scale))
+            if x == left:
+                page.draw_label(0, top, label)
+        for row, (label, texts, strengths) in enumerate(evidence):
+            top = page.y + alpha_height + _EVIDENCE_GAP + row * ROW_HEIGHT
+            _draw_cell(page, x, top, width, texts[index], _evidence_colour(strengths[index]))
             if x == left:
                 page.draw_label(0, top, label)
         x += width
     page.y += block_height + GAP
+
+
+def _word_widths(matrix: AlphaMatrix, evidence: Sequence[EvidenceRow]) -> list[float]:
+    widths = []
+    for index, word in enumerate(matrix.words):
+        values = ["-0.00", *(row.texts[index] for row in evidence)]
+        value_width = max(text_width_pt(text, SMALL_FONT_PT) for text in values)
+        widths.append(max(text_width_pt(word.text), value_width) + _TEXT_PADDING)
+    return widths
 
 
 def _draw_word(page: Canvas, x: float, width: float, text: str, *, is_changed: bool) -> None:
@@ -124,14 +148,11 @@ def _draw_word(page: Canvas, x: float, width: float, text: str, *, is_changed: b
         )
 
 
-def _draw_alpha_cell(
-    page: Canvas, x: float, top: float, width: float, alpha: float, scale: ColourScale
-) -> None:
-    fill = _colour_of(alpha, scale)
+def _draw_cell(page: Canvas, x: float, top: float, width: float, text: str, fill: Rgba) -> None:
     page.draw_box(x, top, width=width - _CELL_GAP, height=ROW_HEIGHT - _CELL_GAP, fill=fill)
     is_light = np.dot(fill[:3], _LUMA_WEIGHTS) > 0.5
     text_colour = "black" if is_light else "white"
-    page.draw_label(x + width / 2, top, f"{alpha:.2f}", align="center", colour=text_colour)
+    page.draw_label(x + width / 2, top, text, align="center", colour=text_colour)
 
 
 def _draw_stripes(
@@ -197,11 +218,11 @@ def _add_attention(page: Canvas, segment: SegmentFigure) -> None:
 
 def _add_colour_bar(page: Canvas, quantity: str, scale: ColourScale) -> None:
     page.y += GAP
-    label = f"{quantity}, {scale.name}:  {scale.low:.2f}"
+    label = f"{quantity}, {scale.name}:  {scale.format(scale.low)}"
     left = _label_column_width([label])
     right = min(left + _COLOUR_BAR_WIDTH, page.width - _COLOUR_BAR_LABEL_WIDTH)
     page.draw_label(0, page.y, label)
-    page.draw_label(right + _TEXT_PADDING, page.y, f"{scale.high:.2f}")
+    page.draw_label(right + _TEXT_PADDING, page.y, scale.format(scale.high))
     values = np.linspace(scale.low, scale.high, _COLOUR_BAR_STEPS)
     gradient = [[_colour_of(value, scale) for value in values]]
     top = page.y + 2
@@ -218,3 +239,10 @@ def _label_column_width(labels: Sequence[str]) -> float:
 def _colour_of(value: float, scale: ColourScale) -> Rgba:
     colormap = colormaps["RdBu_r" if scale.is_diverging else "viridis"]
     return colormap(float(scale.normalize(value)))
+
+
+def _evidence_colour(strength: float) -> Rgba:
+    """Return white at 0, and ever more blue towards 1, or vermilion towards -1."""
+    hue = to_rgb(_BLUE if strength >= 0 else _VERMILION)
+    red, green, blue = (1 - abs(strength) * (1 - channel) for channel in hue)
+    return red, green, blue, 1

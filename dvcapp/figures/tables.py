@@ -79,6 +79,7 @@ def _segment_rows(segment: SegmentFigure) -> Iterator[_SegmentRow]:
     for panel, matrix in enumerate(segment.matrices):
         yield from _word_rows(panel, matrix)
         yield from _token_rows(panel, matrix)
+        yield from _evidence_rows(panel, matrix)
     for panel, all_series in enumerate(segment.temporal_alpha):
         title = segment.matrices[panel].title
         yield from _time_series_rows("moment_alpha", panel, title, all_series)
@@ -104,6 +105,30 @@ def _word_rows(panel: int, matrix: AlphaMatrix) -> Iterator[_SegmentRow]:
                 start=None,
                 end=None,
                 value=word.alphas[layer_index],
+            )
+
+
+def _evidence_values(matrix: AlphaMatrix) -> dict[str, Sequence[float]]:
+    """Return the rows under α by their quantity. A figure has them only if it has drops."""
+    if not matrix.drops:
+        return {}
+    drops = {f"word_{modality}_drop": values for modality, values in matrix.drops.items()}
+    return {"word_probability": matrix.probabilities, **drops}
+
+
+def _evidence_rows(panel: int, matrix: AlphaMatrix) -> Iterator[_SegmentRow]:
+    for quantity, values in _evidence_values(matrix).items():
+        for position, (word, value) in enumerate(zip(matrix.words, values, strict=True)):
+            yield _SegmentRow(
+                quantity=quantity,
+                panel=panel,
+                title=matrix.title,
+                layer="",
+                position=position,
+                text=word.text,
+                start=None,
+                end=None,
+                value=value,
             )
 
 
@@ -175,6 +200,8 @@ def _segment_arrays(segment: SegmentFigure) -> dict[str, object]:
         if matrix.trace is not None:
             arrays[f"{panel}/tokens"] = matrix.trace.tokens
             arrays[f"{panel}/token_alpha"] = [layer.alpha for layer in matrix.trace.layers]
+        for quantity, values in _evidence_values(matrix).items():
+            arrays[f"{panel}/{quantity}"] = values
     for panel, all_series in enumerate(segment.temporal_alpha):
         arrays.update(_time_series_arrays(f"{panel}/moment_alpha", all_series))
     arrays.update(_time_series_arrays("attention", segment.attention))

@@ -8,6 +8,7 @@ from helpers import span
 
 from dvcapp import api
 from dvcapp.core.jobs import RuntimeConfig
+from dvcapp.core.traces.heatmaps import colour_scale
 from dvcapp.core.traces.layers import matching_layers
 from dvcapp.engine.worker import Worker
 from dvcapp.media.probe import probe
@@ -74,6 +75,28 @@ def test_the_colour_needs_the_picture_and_the_verb_needs_the_sound(inspect, jobs
     assert header.split()[-4:] == ["picture", "drop", "sound", "drop"]
     assert rows[colour].split()[-2] == f"{trace['drops']['picture'][colour]:+.3f}"
     assert len(jobs) == 2  # the second request was answered from the project
+
+
+def test_a_tiny_difference_in_alpha_is_not_written_as_zero():
+    values = [-0.0004, 0, 0.002]
+    narrow = colour_scale(values, stretched=True, centred=True)
+    assert [narrow.format(value) for value in values] == ["-4e-4", "0.00", "2e-3"]
+    fixed = colour_scale(values, stretched=False, centred=True)
+    assert [fixed.format(value) for value in values] == ["0.00"] * 3
+
+
+def test_a_figure_has_the_drops_that_inspect_prints(inspect, dvcapp, tmp_path):
+    output = tmp_path / "drops.svg"
+    assert inspect("-o", output, command="figure")[0] == 0
+    assert "Picture drop" not in output.read_text(encoding="utf-8")
+    assert inspect("--drops", "-o", output, command="figure")[0] == 0
+    assert ">Picture drop<" in output.read_text(encoding="utf-8")
+    [trace] = json.loads(inspect("--drops", "--json")[1])
+    with np.load(output.with_suffix(".npz")) as arrays:
+        assert arrays["0/word_sound_drop"][3] == pytest.approx(trace["drops"]["sound"][3], abs=1e-3)
+    assert "word_picture_drop" in output.with_suffix(".csv").read_text(encoding="utf-8")
+    status, _, messages = dvcapp("figure", output.with_suffix(".recipe.json"))
+    assert (status, "Warning" in messages) == (0, False)
 
 
 def test_interventions_are_stored_under_the_layers_names(inspect, jobs, tmp_path):

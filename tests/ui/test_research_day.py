@@ -185,7 +185,7 @@ def exporting(window, press, qtbot, dvcapp):
     assert all(f">{word.text}</text>" in svg for word in heatmaps[0].words)
     assert svg.count("<image") == 5  # three frames, and two colour bars
     table = csv.DictReader(Path("out/figure.csv").read_text().splitlines())
-    rows = [row for row in table if row["quantity"].startswith("word")]
+    rows = [row for row in table if row["quantity"].startswith("word_alpha")]
     drawn = [
         word.alphas[layer] for heatmap in heatmaps for layer in (0, 1) for word in heatmap.words
     ]

@@ -66,6 +66,15 @@ def figure(
     fix_alpha: options.FixAlphaOption = None,
     mask: options.MaskOption = None,
     shuffle: options.ShuffleOption = None,
+    drops: Annotated[
+        bool,
+        Option(
+            "--drops",
+            help="Also draw each word's probability, and how far its log probability falls "
+            "without the picture and without the sound.",
+            rich_help_panel=panels.APPEARANCE,
+        ),
+    ] = False,
     word: Annotated[
         int | None,
         Option(
@@ -151,6 +160,7 @@ def figure(
     given = {
         "--event": event != 0,
         "--model": bool(model),
+        "--drops": drops,
         "--word": word is not None,
         "--layer": layer is not None,
         "--head": head is not None,
@@ -176,6 +186,7 @@ def figure(
                 runtime=options.runtime_config(device, pretrained, features, weights),
                 ablation=ablation,
                 forced_text=text,
+                drops=drops and not whole_video,
             )
             draft_ids = tuple(result.draft.id for results in results_by_model for result in results)
             spec = replace(spec, video=video, drafts=draft_ids, panel=len(draft_ids) - 1)
@@ -186,10 +197,10 @@ def figure(
 def _unused_options(spec: FigureSpec, *, from_recipe: bool) -> list[str]:
     """Return the options that would make no difference to this figure."""
     if spec.plot != SEGMENT_PLOT:
-        unused = ["--event", "--word", "--head", "--fixed"]
+        unused = ["--event", "--drops", "--word", "--head", "--fixed"]
         return unused if spec.plot in ALPHA_PLOTS else [*unused, "--layer"]
     unused = ["--layer", "--head"] if spec.word is None else []
-    return [*unused, "--event", "--model"] if from_recipe else unused
+    return [*unused, "--event", "--model", "--drops"] if from_recipe else unused
 
 
 def _override(spec: FigureSpec, **values: Any) -> FigureSpec:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from statistics import fmean
+from typing import NamedTuple
 
 from dvcapp.core.annotation.records import Draft, Trace
 from dvcapp.core.models.model_info import MEASURED_LABEL, are_measured_layers
@@ -25,6 +26,9 @@ _PROBABILITY_EXPLANATION = (
     f"{PROBABILITY_LABEL} is how likely the model found the word, after the words before it."
 )
 MAX_NUMBERED_LAYERS = 16  # more layers than this are drawn as thin stripes, without numbers
+_FULL_COLOUR_DROP = 5.0  # the input makes the word about 150 times as likely
+_MIN_TWO_DECIMAL_VALUE = 0.005  # any less would be written as 0.00
+_MIN_TWO_DECIMAL_SCALE = 0.05  # a difference in α can have a scale that ends below this
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,20 @@ class ColourScale:
         position = (value - self.low) / (self.high - self.low)
         return min(max(position, 0), 1)
 
+    def format(self, value: float) -> str:
+        """Write a value for a cell or a legend. On a narrow scale, tiny values get a digit too."""
+        if max(-self.low, self.high) < _MIN_TWO_DECIMAL_SCALE:
+            return _format_small(value)
+        return f"{value:z.2f}"
+
+
+class EvidenceRow(NamedTuple):
+    """A row under α. It has a text for each word, and a strength from -1 to 1 for its colour."""
+
+    label: str
+    texts: list[str]
+    strengths: list[float]
+
 
 def colour_scale(values: Iterable[float], *, stretched: bool, centred: bool) -> ColourScale:
     """Return the fixed scale from -1 to 1 or, with `stretched`, one that just covers the values.
@@ -103,6 +121,20 @@ def colour_scale(values: Iterable[float], *, stretched: bool, centred: bool) -> 
 def drop_label(modality: str) -> str:
     """Return the name of the row of drops for "picture" or "sound"."""
     return f"{modality.capitalize()} drop"
+
+
+def evidence_rows(matrix: AlphaMatrix) -> list[EvidenceRow]:
+    """Return the rows under α: the probabilities, and any drops. A difference has none."""
+    probabilities = matrix.probabilities
+    if not probabilities:
+        return []
+    texts = [_format_small(value) for value in probabilities]
+    rows = [EvidenceRow(PROBABILITY_LABEL, texts, probabilities)]
+    for modality, drops in matrix.drops.items():
+        strengths = [min(max(drop / _FULL_COLOUR_DROP, -1), 1) for drop in drops]
+        texts = [f"{drop:+z.1f}" for drop in drops]
+        rows.append(EvidenceRow(drop_label(modality), texts, strengths))
+    return rows
 
 
 def alpha_explanation(matrices: Sequence[AlphaMatrix]) -> str:
@@ -165,6 +197,13 @@ def compare_matrices(drafts: Sequence[Draft], matrices: Sequence[AlphaMatrix]) -
     if same_sentence and same_span and first.layers and second.layers:
         compared.append(_difference(first, second))
     return compared
+
+
+def _format_small(value: float) -> str:
+    """Write a value with two decimals or, if those would be zeros, as in "3e-5"."""
+    if value == 0 or abs(value) >= _MIN_TWO_DECIMAL_VALUE:
+        return f"{value:z.2f}"
+    return f"{value:.0e}".replace("e-0", "e-")
 
 
 def _mark_changed_words(matrix: AlphaMatrix, other: AlphaMatrix) -> AlphaMatrix:

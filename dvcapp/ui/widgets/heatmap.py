@@ -4,14 +4,13 @@ import copy
 from dataclasses import replace
 from functools import cache
 from statistics import fmean
-from typing import NamedTuple
 
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QLinearGradient, QPainter, QPen
 
 from dvcapp.core.models.model_info import MEASURED_LABEL
-from dvcapp.core.traces.heatmaps import PROBABILITY_LABEL, AlphaMatrix, ColourScale, drop_label
+from dvcapp.core.traces.heatmaps import AlphaMatrix, ColourScale, evidence_rows
 from dvcapp.core.traces.layers import axis_labels
 from dvcapp.ui.widgets import theme
 
@@ -28,16 +27,6 @@ _SUBDUED_OPACITY = 0.3
 _STALE_NOTE = "Stale: the event was edited after this trace."
 _COLOUR_BAR = ""  # stands for the colour bar among the texts of a legend
 _EVIDENCE_GAP_PX = 3  # sets the rows of probabilities and drops apart from α
-_FULL_COLOUR_DROP = 5.0  # the input makes the word about 150 times as likely
-_MIN_SHOWN_PROBABILITY = 0.005  # any less would be written as 0.00
-
-
-class _EvidenceRow(NamedTuple):
-    """A row under α. It has a text for each word, and a strength from -1 to 1 for its colour."""
-
-    label: str
-    texts: list[str]
-    strengths: list[float]
 
 
 def alpha_colour(scale: ColourScale, alpha: float) -> QColor:
@@ -77,7 +66,7 @@ class Heatmap:
 
         The rows of evidence are then left out too, unless the user has asked for the drops.
         """
-        self._evidence = _evidence_rows(matrix) if matrix.drops or not subdued else []
+        self._evidence = evidence_rows(matrix) if matrix.drops or not subdued else []
         self._is_subdued = subdued
         self.matrix = matrix
         self.scale = scale
@@ -217,7 +206,7 @@ class Heatmap:
                 stripe.translate(0, stripe_height)
         for alpha in numbered:
             cell.translate(0, row_height)
-            _paint_cell(painter, cell, self._cell_colour(alpha, colours), f"{alpha:.2f}")
+            _paint_cell(painter, cell, self._cell_colour(alpha, colours), self.scale.format(alpha))
 
     def _paint_evidence(
         self, painter: QPainter, index: int, alpha_rect: QRectF, colours: theme.ThemeColours
@@ -258,8 +247,9 @@ class Heatmap:
         """Return the legend's texts with their rectangles, which wrap below the words."""
         texts = []
         if self._legend_label:
-            low_text = f"{self._legend_label}, {self.scale.name}:  {self.scale.low:.2f}"
-            texts += [low_text, _COLOUR_BAR, f" {self.scale.high:.2f}"]
+            scale = self.scale
+            low_text = f"{self._legend_label}, {scale.name}:  {scale.format(scale.low)}"
+            texts += [low_text, _COLOUR_BAR, f" {scale.format(scale.high)}"]
         if self.stale:
             texts.append(_STALE_NOTE)
         word_rects = self.word_rects(metrics, width)
@@ -301,22 +291,6 @@ class TintedCaption(Heatmap):
     ) -> None:
         word = self.words[index]
         _paint_cell(painter, rect, self.colour(word.alphas[self._tint_index]), word.text)
-
-
-def _evidence_rows(matrix: AlphaMatrix) -> list[_EvidenceRow]:
-    probabilities = matrix.probabilities
-    if not probabilities:
-        return []
-    texts = [
-        f"{value:.2f}" if value >= _MIN_SHOWN_PROBABILITY else f"{value:.0e}".replace("e-0", "e-")
-        for value in probabilities
-    ]
-    rows = [_EvidenceRow(PROBABILITY_LABEL, texts, probabilities)]
-    for modality, drops in matrix.drops.items():
-        strengths = [min(max(drop / _FULL_COLOUR_DROP, -1), 1) for drop in drops]
-        texts = [f"{drop:+z.1f}" for drop in drops]
-        rows.append(_EvidenceRow(drop_label(modality), texts, strengths))
-    return rows
 
 
 def _colour_at(fraction: float, *, is_diverging: bool) -> QColor:

@@ -22,6 +22,7 @@ from dvcapp.core.traces.heatmaps import (
     alpha_matrix,
     colour_scale,
     compare_matrices,
+    explain_rows,
 )
 from dvcapp.core.traces.layers import matching_layers
 from dvcapp.core.traces.segments import comparison_segments
@@ -119,15 +120,13 @@ def build_segment_figure(
     span = results[-1].draft.span
 
     titles, ranking_notes = _titles_and_ranking(project, spec, annotations.video, results)
+    details = [project.runs.load_detail(result.draft.id) for result in results]
     caption_matrices = [
-        alpha_matrix(result.draft, title, stale=result.draft.id in spec.stale)
-        for result, title in zip(results, titles, strict=True)
+        alpha_matrix(result.draft, title, stale=result.draft.id in spec.stale, detail=detail)
+        for result, title, detail in zip(results, titles, details, strict=True)
     ]
     matrices = compare_matrices([result.draft for result in results], caption_matrices)
-    temporal_alpha = [
-        time_series.temporal_alpha_series(project.runs.load_detail(result.draft.id))
-        for result in results
-    ]
+    temporal_alpha = [time_series.temporal_alpha_series(detail) for detail in details]
     # All panels share one colour scale, except for a difference, which comes last.
     alpha_values = [value for matrix in caption_matrices for value in matrix.values]
     for all_series in temporal_alpha:
@@ -141,6 +140,8 @@ def build_segment_figure(
 
     model_notes = dict.fromkeys(f"{result.model_info}." for result in results)
     notes = [*ranking_notes, *_vocabulary_notes(results), *model_notes]
+    has_drops = any(matrix.drops for matrix in matrices)
+    explanations = explain_rows(matrices) if has_drops else [alpha_explanation(matrices)]
     return SegmentFigure(
         title=f"{annotations.video.name}, {span}",
         span=span,
@@ -153,7 +154,7 @@ def build_segment_figure(
         attention=attention.series,
         attention_title=attention.title,
         patches=attention.patches if frames else None,
-        notes=[alpha_explanation(matrices), *notes],
+        notes=[*explanations, *notes],
     )
 
 
