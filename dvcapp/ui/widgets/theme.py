@@ -125,7 +125,8 @@ def apply_theme(colours: ThemeColours) -> None:
 def _style_sheet(colours: ThemeColours) -> str:
     template = Template(resource_path("style.qss").read_text(encoding="utf-8"))
     hex_colours = {name: colour.name() for name, colour in vars(colours).items()}
-    rules = [template.substitute(hex_colours, arrow=resource_path("arrow.svg").as_posix())]
+    arrows = {name: resource_path(f"{name}.svg").as_posix() for name in ("arrow", "arrow_more")}
+    rules = [template.substitute(hex_colours | arrows)]
     for button, file_name in _FILE_DIALOG_ARROWS.items():
         url = resource_path(file_name).as_posix()
         rules.append(f'QFileDialog #{button} {{ qproperty-icon: url("{url}") }}')
