@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QByteArray, QObject, Qt, Signal
+from PySide6.QtCore import QByteArray, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QTabBar, QWidget
 
@@ -33,6 +33,7 @@ _TIMELINE_MIN_HEIGHT_PX = 276
 _TIMELINE_MAX_SHARE = 0.42  # on a very small screen, the picture goes first
 _DETAILS_HEIGHT_SHARE = 0.33  # in the researcher's layout
 _DETAILS_MIN_HEIGHT_PX = 190
+_TRACE_HEIGHT_PX = 280  # which holds two lines of words with their α, probabilities and drops
 _NARROW_WINDOW_PX = 1100  # in a narrower one, the side panels are as narrow as they can be
 _BARS_HEIGHT_PX = 60  # the menu bar and the status bar
 
@@ -62,6 +63,7 @@ class DockLayout(QObject):
         self._settings = settings
         self._researcher_toggle = researcher_toggle
         self._key: str | None = None  # of the layout on show; None while the docks are hidden
+        self._events_width_px = 0  # when the expanded inspector took their place
 
     @property
     def is_shown(self) -> bool:
@@ -106,12 +108,37 @@ class DockLayout(QObject):
 
     def share_right_column(self) -> None:
         """Divide the height between the events and the details."""
-        height = self._workbench.window().height() - _BARS_HEIGHT_PX
         details_px = _DETAILS_MIN_HEIGHT_PX
         if self._is_researcher:
-            details_px = max(details_px, int(height * _DETAILS_HEIGHT_SHARE))
+            share_px = int(self._column_height() * _DETAILS_HEIGHT_SHARE)
+            details_px = max(_TRACE_HEIGHT_PX, share_px)
+        self._resize_details(details_px)
+
+    def make_room_for_trace(self) -> None:
+        """Make the details tall enough for the rows under α, unless they are already."""
+        if self._docks[DockId.DETAILS].height() < _TRACE_HEIGHT_PX:
+            self._resize_details(_TRACE_HEIGHT_PX)
+
+    def set_events_hidden(self, hidden: bool) -> None:
+        """Hide the events, or bring them back as wide as they were before the details widened."""
+        events = self._docks[DockId.EVENTS]
+        if hidden and events.isVisible():
+            self._events_width_px = events.width()
+        events.setVisible(not hidden)
+        if not hidden and self._events_width_px:
+            # The details can be narrow again only once Qt has laid them out without their toolbar.
+            QTimer.singleShot(0, self, self._restore_events_width)
+
+    def _restore_events_width(self) -> None:
+        events = self._docks[DockId.EVENTS]
+        self._workbench.resizeDocks([events], [self._events_width_px], Qt.Orientation.Horizontal)
+
+    def _column_height(self) -> int:
+        return self._workbench.window().height() - _BARS_HEIGHT_PX
+
+    def _resize_details(self, details_px: int) -> None:
         docks = [self._docks[DockId.EVENTS], self._docks[DockId.DETAILS]]
-        heights = [height - details_px, details_px]
+        heights = [self._column_height() - details_px, details_px]
         self._workbench.resizeDocks(docks, heights, Qt.Orientation.Vertical)
 
     def _save(self) -> None:

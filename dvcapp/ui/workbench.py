@@ -134,6 +134,11 @@ class Workbench(QMainWindow):
             self.dock_layout.share_right_column()
         self.details_tabs.setCurrentIndex(_ALPHA_TAB)
 
+    def show_trace(self) -> None:
+        """Show α, with room for the rows under it."""
+        self.show_alpha()
+        self.dock_layout.make_room_for_trace()
+
     def toggle_details_tab(self) -> None:
         """Go from α to the history and back. The annotator's layout hides the dock in between."""
         details = self.docks[DockId.DETAILS]
@@ -228,7 +233,7 @@ class Workbench(QMainWindow):
         self.inspector_page.show_tools(expanded)
         if self._services.document.project is None:
             return
-        self.docks[DockId.EVENTS].setVisible(not expanded)
+        self.dock_layout.set_events_hidden(expanded)
         self.show_alpha()
         self.dock_layout.share_right_column()
         self.leave_text_field()

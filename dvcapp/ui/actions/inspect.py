@@ -87,6 +87,7 @@ MENU.separator()
 )
 def trace_event(context: ActionContext) -> None:
     context.services.traces.trace_missing()
+    context.workbench.show_trace()
 
 
 @MENU.action(
@@ -96,6 +97,8 @@ def toggle_teacher_forcing(context: ActionContext) -> None:
     traces = context.services.traces
     was_forcing = traces.experiment.forces_caption or bool(traces.experiment.sentence)
     traces.run_experiment(replace(traces.experiment, forces_caption=not was_forcing, sentence=None))
+    if not was_forcing:
+        context.workbench.show_trace()
 
 
 @MENU.action(

@@ -9,6 +9,7 @@ from dvcapp.core.models.model_info import UNTRAINED_SUFFIX
 from dvcapp.core.traces.heatmaps import explain_rows
 from dvcapp.core.traces.trials import MODALITIES
 from dvcapp.ui.actions.collection import ActionCollection
+from dvcapp.ui.inspector.view_state import WordCursor
 from dvcapp.ui.panels.alpha import AlphaPanel
 from dvcapp.ui.services import Services
 from dvcapp.ui.widgets import factory
@@ -39,11 +40,17 @@ class InspectorPage(QWidget):
         self.head = _combo_box("Attention head", min_characters=7)
         self._scroll_area = QScrollArea(widgetResizable=True)
         self._toolbar = QWidget()
+        self._shown_ids: list[str] = []  # of the traces' drafts
+        self._follows_last_trace = False  # until the user scrolls
         self._build_layout()
         self.alpha.word_clicked.connect(self._view_state.toggle_word)
         self.layer.activated.connect(self._apply_layer_and_head)
         self.head.activated.connect(self._apply_layer_and_head)
         self._view_state.changed.connect(self._refresh)
+        scroll_bar = self._scroll_area.verticalScrollBar()
+        # The range changes only once new heatmaps have been laid out, after `_refresh`.
+        scroll_bar.rangeChanged.connect(self._scroll_to_what_matters)
+        scroll_bar.actionTriggered.connect(self._stop_following)
         actions["researcher"].toggled.connect(self._refresh)
 
     @property
@@ -88,7 +95,11 @@ class InspectorPage(QWidget):
 
     def _refresh(self) -> None:
         self.alpha.show_heatmaps(self._make_heatmaps(), self._empty_text())
-        self._scroll_to_selected_word()
+        ids = [trace.result.draft.id for trace in self._controller.traces]
+        if ids != self._shown_ids:
+            self._shown_ids = ids
+            self._follows_last_trace = True
+        self._scroll_to_what_matters()
         for label, text in (
             (self.header, self._header_text()),
             (self.explanation, self._explanation_text()),
@@ -136,10 +147,20 @@ class InspectorPage(QWidget):
             return f"This event has no trace yet. Press {shortcut} to run the model and see its α."
         return "Select a drafted event to see the α of each word."
 
-    def _scroll_to_selected_word(self) -> None:
-        cursor = self._view_state.cursor
-        if cursor is None:
-            return
+    def _stop_following(self) -> None:
+        self._follows_last_trace = False
+
+    def _scroll_to_what_matters(self) -> None:
+        """Show the selected word or else the last trace, which is the one that was asked for."""
+        if self._view_state.cursor is not None:
+            self._stop_following()
+            self._scroll_to_word(self._view_state.cursor)
+        elif self._follows_last_trace and self._shown_ids:
+            top, bottom = self.alpha.heatmap_extent(len(self._shown_ids) - 1)
+            fits = bottom <= self._scroll_area.viewport().height()
+            self._scroll_area.verticalScrollBar().setValue(0 if fits else top)
+
+    def _scroll_to_word(self, cursor: WordCursor) -> None:
         for matrix_index, word_index, rect in self.alpha.word_rects():
             if (matrix_index, word_index) == cursor:
                 margin = round(rect.height() / 2) + _SCROLL_MARGIN_PX

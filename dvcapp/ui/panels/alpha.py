@@ -53,6 +53,11 @@ class AlphaPanel(QWidget):
             for word_index, rect in enumerate(heatmap.word_rects(metrics, self._content_width())):
                 yield heatmap_index, word_index, rect.translated(_MARGIN_PX, tops[heatmap_index])
 
+    def heatmap_extent(self, index: int) -> tuple[int, int]:
+        """Return where a heatmap begins and ends in the panel, with the margins around it."""
+        tops = self._heatmap_tops()
+        return tops[index] - _MARGIN_PX, tops[index + 1]
+
     def sizeHint(self) -> QSize:
         return QSize(_PREFERRED_WIDTH_PX, _PREFERRED_LINES * self.fontMetrics().height())
 

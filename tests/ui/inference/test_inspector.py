@@ -1,15 +1,19 @@
 """The rows under α, attention on the video and interventions, with a scripted model process."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from helpers import draft, span
+from PySide6.QtCore import QRectF
 
+from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.records import new_id
 from dvcapp.core.jobs import Finished, RunStarted, RuntimeConfig
 from dvcapp.core.traces.attention import KEY_FRAME_SOURCE, AttentionMap, TraceDetail, pack_detail
 from dvcapp.media.probe import probe
+from dvcapp.ui.widgets.dock import DockId
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import register_video
 
@@ -93,3 +97,39 @@ def test_the_dialog_takes_interventions_with_layer_numbers(window, fill_in, qtbo
     assert options in [trial.options for _, trial in window.services.traces.missing]
     fill_in(window, "experiment")  # the dialog shows them again as it reads them
     assert window.services.traces.experiment.ablation == options
+
+
+def test_a_trace_comes_into_view_on_a_small_screen(window, press, qtbot):
+    window.resize(1366, 728)
+    press("Ctrl+Shift+I")
+    workbench = window.workbench
+    workbench.dock_layout.reset()
+    assert workbench.docks[DockId.DETAILS].isHidden()
+    corrected = draft(0, 4, "All of this small picture is a deep red.")
+    window.document.edit_selected("Edit", partial(edits.reword, text=corrected.text))
+    press("W")
+    runner = window.services.jobs.runner
+    qtbot.waitUntil(lambda: bool(runner.jobs))
+    runner.replies += [traced_again(corrected), Finished()]
+    qtbot.waitUntil(lambda: len(workbench.alpha.heatmaps) == 2)
+
+    def check_that_every_new_word_is_visible():
+        visible = QRectF(workbench.alpha.visibleRegion().boundingRect())
+        rects = [rect for index, _, rect in workbench.alpha.word_rects() if index == 1]
+        assert len({rect.y() for rect in rects}) == 2
+        assert all(map(visible.contains, rects))
+
+    qtbot.waitUntil(check_that_every_new_word_is_visible)
+
+
+def test_the_picture_gets_its_room_back_from_the_expanded_inspector(window, press, qtbot):
+    window.resize(1366, 728)
+    press("Ctrl+Shift+I")
+    window.workbench.dock_layout.reset()
+    details, events = (window.workbench.docks[key] for key in (DockId.DETAILS, DockId.EVENTS))
+    qtbot.waitUntil(lambda: events.width() < 450)
+    width = events.width()
+    press("Ctrl+Shift+I")
+    qtbot.waitUntil(lambda: details.width() > width)
+    press("Ctrl+Shift+I")
+    qtbot.waitUntil(lambda: events.width() == width)
