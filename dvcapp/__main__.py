@@ -36,6 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _dispatch(arguments: list[str]) -> None:
     if not arguments or _belongs_to_open(arguments[0]):
+        if arguments:
+            _exit_if_mistyped_command(arguments[0])
         arguments = [OPEN_COMMAND, *arguments]
     command, *rest = arguments
 
@@ -68,6 +70,18 @@ def _belongs_to_open(first_argument: str) -> bool:
     if is_option or is_file or not is_bare_name:
         return True
     return first_argument not in COMMANDS.installed
+
+
+def _exit_if_mistyped_command(name: str) -> None:
+    """Report wrong usage if nothing has this name, and a command has a similar one."""
+    if not name.replace("-", "").isalpha() or name.startswith("-") or os.path.lexists(name):
+        return
+    from difflib import get_close_matches
+
+    for command in get_close_matches(name.lower(), COMMANDS.built_in, n=1, cutoff=0.7):
+        remedy = f"Run `dvcapp {command}` if you meant that, or `dvcapp --help` for the commands."
+        print_error(UserError(name, "there is no such command, file or folder", remedy))
+        sys.exit(2)
 
 
 def show_window(

@@ -47,3 +47,14 @@ def test_a_long_list_of_options_starts_with_those_that_are_needed(dvcapp):
     _, text, _ = dvcapp("export", "--help")
     landmarks = ["--output", "--bom", "Which events", "--split", "Publishing", "--shard-size"]
     assert sorted(landmarks, key=text.index) == landmarks
+
+
+def test_a_mistyped_command_is_named_unless_it_is_a_folder(dvcapp, monkeypatch, tmp_path):
+    opened = []
+    monkeypatch.setattr("dvcapp.__main__.show_window", lambda paths, *_: opened.extend(paths))
+    monkeypatch.chdir(tmp_path)
+    status, _, messages = dvcapp("analyse", "videos", "-p", "work.dvcproj")
+    assert (status, "`dvcapp analyze`" in messages, opened) == (2, True, [])
+    Path("exports").mkdir()
+    dvcapp("exports")
+    assert opened == [Path("exports")]
