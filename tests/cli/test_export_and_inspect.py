@@ -119,3 +119,12 @@ def test_reading_does_not_create_a_project(dvcapp, tmp_path):
     assert status == 1
     assert "typo.dvcproj: there is no such project" in err
     assert not list(tmp_path.iterdir())
+
+
+def test_inspect_says_that_an_imported_draft_has_no_trace(dvcapp, project, tmp_path):
+    labels = tmp_path / "labels.csv"
+    labels.write_text("video,start,end,caption\nv,0.5,2.5,A dog runs.\n")
+    assert dvcapp("import", labels, "--drafts", "-p", project.path)[0] == 0
+    heading, note = dvcapp("inspect", "-p", project.path, "--video", "v")[1].splitlines()
+    assert "A dog runs." in heading
+    assert "has no trace" in note

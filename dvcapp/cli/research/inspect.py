@@ -109,6 +109,8 @@ def _format_trace(result: TracedDraft, drops: Mapping[str, Sequence[float]]) -> 
     heading = f"{draft.span}  {draft.text}  ({result.title})"
     if not result.model_info.supports_tracing:
         return f"{heading}\nThis model has no α."
+    if not trace.tokens:
+        return f"{heading}\nThis draft has no trace. Name a model with --model to get one."
     names = [layer.name for layer in trace.layers]
     width = _ALPHA_WIDTH
     if are_measured_layers(names):  # there are dozens, so each is headed by its number alone
