@@ -38,6 +38,9 @@ def test_a_leads_day(run, project, dvcapp):
 
 
 def handing_out_and_merging(run, project):
+    planning = "package", "--to", "a", "--to", "b", "-o", "out", "--dry-run", "--shared"
+    assert run(*planning, "60%") == run(*planning, "0.6") != run(*planning, "0.2")
+    assert "20%" in run(*planning, "60", code=2)
     assert "6 videos, 1 without drafts" in run("package", "--to", "a", "--to", "b", "-o", "out")
     assert "may hold someone's work" in run("package", "--to", "a", "-o", "out", code=1)
     returns = "out/a.dvcproj", "out/b.dvcproj"

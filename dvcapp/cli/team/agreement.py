@@ -8,7 +8,7 @@ from typer import Option
 
 from dvcapp.cli.options import JsonOption, ProjectOption
 from dvcapp.cli.printing import print_json, print_lines, print_status, print_table, print_warning
-from dvcapp.core.quality.agreement import explain_agreement, pairwise_agreement
+from dvcapp.core.quality.agreement import Agreement, explain_agreement, pairwise_agreement
 from dvcapp.core.quality.team_agreement import (
     MEMBERS_EXPLANATION,
     explain_team_agreement,
@@ -42,9 +42,7 @@ def agreement(
         print_json([asdict(each) for each in (teams if team else pairs)])
         return
     if not team:
-        for pair in pairs:
-            print_lines([" and ".join(pair.names)])
-            _print_indented(explain_agreement(pair))
+        _print_pairs(pairs)
     for each in teams:
         print_lines(["The whole team"])
         _print_indented(explain_team_agreement(each))
@@ -52,6 +50,18 @@ def agreement(
         _print_indented(member_table(each))
     if teams:
         print_status(MEMBERS_EXPLANATION)
+
+
+def _print_pairs(pairs: Sequence[Agreement]) -> None:
+    """Print each pair's measures. A measure is explained only where it first appears."""
+    explained: set[str] = set()
+    for pair in pairs:
+        rows = explain_agreement(pair)
+        print_lines([" and ".join(pair.names)])
+        _print_indented(
+            [(name, value, "" if name in explained else meaning) for name, value, meaning in rows]
+        )
+        explained.update(name for name, _, _ in rows)
 
 
 def _print_indented(rows: Sequence[Sequence[str]]) -> None:

@@ -1,5 +1,6 @@
 """The `dvcapp package` command, which assigns videos to annotators."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,16 @@ from dvcapp.workflows.team.assignment import (
     write_packages,
 )
 from dvcapp.workflows.team.video_filter import REVIEW_STATES, VideoCriteria
+
+
+def _parse_share(value: object) -> float:
+    """Read a fraction, or a percentage with its sign."""
+    text = str(value).strip()
+    with suppress(ValueError):
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 <= share <= 1:
+            return share
+    raise BadParameter("give a fraction from 0 to 1, such as 0.2, or a percentage, such as 20%")
 
 
 def package(
@@ -68,18 +79,18 @@ def package(
     shared: Annotated[
         float,
         Option(
-            min=0,
-            max=1,
-            help="The fraction of the videos that every annotator gets, so that agreement can be "
-            "measured. The other videos are divided evenly.",
+            parser=_parse_share,
+            metavar="SHARE",
+            help="The share of the videos that every annotator gets, such as 0.2 or 20%, so that "
+            "agreement can be measured. The other videos are divided evenly.",
         ),
     ] = AssignmentOptions.shared_fraction,
     blind: Annotated[
         float,
         Option(
-            min=0,
-            max=1,
-            help="The fraction of the shared videos that is handed out without the model's "
+            parser=_parse_share,
+            metavar="SHARE",
+            help="The part of the shared videos that is handed out without the model's "
             "drafts, to be annotated from scratch.",
         ),
     ] = AssignmentOptions.blind_fraction,

@@ -197,7 +197,11 @@ class AdjudicationItem:
             f"{sum(event.is_label for event in events)} by {name}"
             for name, events in self.events_by_annotator.items()
         )
-        difficulty = "Easy. " if self.is_easy else ""
+        difficulty = ""
+        if self.is_flagged:
+            difficulty = "Flagged. "
+        elif self.is_easy:
+            difficulty = "Easy. "
         return f"{self.video.name}, {self.span}\n{difficulty}Events: {counts}"
 
     @property

@@ -102,6 +102,8 @@ def test_a_preference_is_previewed_spares_flags_and_is_undone_in_one_step(run, p
     vote(project, ACCEPT, RUNS, JUMPS, video="4")
     work = api.open_project(project.path, annotator="a")
     work.flag(work.events("4")[0], "Is it a dog?")
+    [flagged] = find_cases(*project.load_annotations(project.require_video("4")))
+    assert "\nFlagged. " in flagged.summary
     rules = "--majority", "--prefer", "c", "--prefer", "b"
 
     preview = run("settle", *rules, "--dry-run")
@@ -126,7 +128,9 @@ def test_the_team_and_its_members_are_measured(run, project):
     # Accepted 4 times, edited 4 times and rejected once, with 4 disagreements within drafts.
     assert team["draft_alpha"] == pytest.approx(1 - 4 / ((81 - 16 - 16 - 1) / 8))
     assert len(run("agreement", "--json")) == 3
-    assert "The whole team" in run("agreement")
+    report = run("agreement")
+    assert "The whole team" in report
+    assert (report.count("Unmatched"), report.count("not in a matched pair")) == (3, 1)
 
 
 def test_the_cache_of_cases_follows_choices_and_their_undoing(project):
