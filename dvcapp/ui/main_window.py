@@ -256,6 +256,11 @@ class MainWindow(QMainWindow):
             return f'Press {shortcut("edit")} to fill in "{track.label}" for the whole video.'
         if self.document.events or track.name != DEFAULT_TRACK:
             return f"This track has no events yet.\nPress {shortcut('add')} to add one."
+        if video is not None and video.id in self.document.project_settings.blind:
+            return (
+                "This video is to be captioned without drafts.\n"
+                f"Press {shortcut('add')} to add an event."
+            )
         return (
             f"This video has no events yet.\n{warning}"
             f"Press {shortcut('draft')} to draft it, or {shortcut('add')} to add an event.\n"

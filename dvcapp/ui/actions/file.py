@@ -80,7 +80,11 @@ def relink_videos(context: ActionContext) -> None:
     if context.document.summaries.is_complete and not context.document.missing_ids:
         context.announce("No video is missing")
         return
-    folders = questions.ask_folder(context.window, "Choose a folder that contains the videos")
+    project = context.document.project
+    start = project.path.parent if project else None  # a package usually comes with its videos
+    folders = questions.ask_folder(
+        context.window, "Choose a folder that contains the videos", start
+    )
     if folders:
         context.services.media_loader.relink(folders[0])
 

@@ -43,9 +43,11 @@ def _ask_existing_files(
     return [Path(name) for name in names]
 
 
-def ask_folder(parent: QWidget, title: str = "Choose a folder of videos") -> list[Path]:
+def ask_folder(
+    parent: QWidget, title: str = "Choose a folder of videos", start: Path | None = None
+) -> list[Path]:
     """Ask for one folder. It comes in a list, so that it can be used like `ask_files`."""
-    name = QFileDialog.getExistingDirectory(parent, title)
+    name = QFileDialog.getExistingDirectory(parent, title, str(start or ""))
     return [Path(name)] if name else []
 
 

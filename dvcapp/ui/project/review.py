@@ -385,7 +385,10 @@ class ReviewController(QObject):
                 return
         self._navigation.step_event(1)
         self._navigation.select_only_current()
-        if not self._document.pending:  # otherwise the status bar says what waits to be saved
+        video = self._document.video
+        is_concluded = video is not None and self._document.summaries[video.id].is_concluded
+        # While edits are pending, the status bar says what waits to be saved.
+        if not self._document.pending and not is_concluded:
             key = self._shortcut_hint("finish")
             self._announce(f"Saved. Every event is decided. Press {key} to finish the video")
 

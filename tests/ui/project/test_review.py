@@ -202,3 +202,12 @@ def test_the_highlighted_row_is_always_the_selected_event(window, qtbot):
         rows.viewport(), Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier, middle
     )
     assert shown() == ([1], "All is green.")
+
+
+def test_correcting_a_finished_video_does_not_ask_to_finish_it(window, press):
+    press("Shift+A", "Ctrl+Return")
+    messages = []
+    window.document.announced.connect(messages.append)
+    press("Return", text="All is dark.")
+    press("Return")
+    assert messages == ["Saved: edit caption"]

@@ -4,9 +4,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import add_run, draft, row_texts, write_video
+from helpers import add_run, add_video, draft, row_texts, write_video
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QFileDialog
 
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.errors import UserError
@@ -22,6 +23,7 @@ from dvcapp.core.jobs import (
 from dvcapp.core.progress import DownloadStage
 from dvcapp.media.probe import probe
 from dvcapp.system.paths import sample_video
+from dvcapp.workflows import editing
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 from dvcapp.workflows.videos import register_video
@@ -192,3 +194,17 @@ def test_a_large_project_shows_first_and_is_summarised_after(new_window, project
     qtbot.waitUntil(lambda: len(window.services.video_queue.ids) == 2)
     stages = [window.document.summaries[key].stage for key in ("id0", "id1", "id1199")]
     assert stages == ["in progress", "not drafted", "to review"]
+
+
+def test_a_blind_video_does_not_invite_drafting(new_window, project):
+    editing.update_settings(project, blind=(add_video(project).id,))
+    hint = new_window(project.path).workbench.events.empty_text
+    assert ("without drafts" in hint, "Ctrl+D" in hint) == (True, False)
+
+
+def test_the_search_for_moved_videos_starts_beside_the_project(new_window, project, monkeypatch):
+    add_video(project)
+    starts = []
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *args: starts.append(args[2]))
+    new_window(project.path).action_collection["relink"].trigger()
+    assert starts == [str(project.path.parent)]
