@@ -117,6 +117,11 @@ class Database:
         """Whether nothing has been written yet, so that even a read would create the file."""
         return self._is_blank
 
+    @property
+    def is_writing(self) -> bool:
+        """Whether a write transaction is open, so that no other program can change the file."""
+        return self._writing is not None
+
     def forbid_writes(self) -> None:
         """Make any later write through this connection an error of the program."""
         self._is_read_only = True

@@ -3,9 +3,10 @@
 import operator
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import Column, ColumnElement, Row, Select, func, insert, select
+from sqlalchemy import Column, ColumnElement, Row, Select, bindparam, func, insert, select
 
 from dvcapp.core.annotation.records import Draft, LayerTrace, Run, Trace, new_id
 from dvcapp.core.annotation.schema import Schema
@@ -75,7 +76,7 @@ class RunRepository:
         with self._database.begin_write() as connection:
             connection.execute(insert(draft), draft_row(run_id, record, read_schema(connection)))
             if record.detail is not None:
-                connection.execute(insert(detail).values(draft_id=record.id, npz=record.detail))
+                connection.execute(insert(detail), {"draft_id": record.id, "npz": record.detail})
 
     def end(self, run_id: str, result: RunOutcome, message: str | None = None) -> None:
         """Record how a run ended. `message` is the cause of a failure."""
@@ -111,15 +112,15 @@ class RunRepository:
 
     def last_finished_request(self, video_id: str) -> str | None:
         """Return the request hash of a video's latest finished run, ignoring suggestions."""
-        query = _select_last_finished_run(run.c.request, video_id)
+        query = _select_last_finished_run(run.c.request)
         with self._database.begin_read() as connection:
-            return connection.execute(query).scalar()
+            return connection.execute(query, {"video_id": video_id}).scalar()
 
     def last_finished_provenance(self, video_id: str) -> dict[str, Any]:
         """Return the provenance of the run that `last_finished_request` describes, if any."""
-        query = _select_last_finished_run(run.c.provenance, video_id)
+        query = _select_last_finished_run(run.c.provenance)
         with self._database.begin_read() as connection:
-            return dict(connection.execute(query).scalar() or {})
+            return dict(connection.execute(query, {"video_id": video_id}).scalar() or {})
 
     def for_video(self, video_id: str) -> list[Run]:
         """Return a video's runs, oldest first."""
@@ -185,12 +186,13 @@ def draft_row(run_id: str, record: Draft, schema: Schema) -> dict[str, Any]:
     }
 
 
-def _select_last_finished_run(column: Column[Any], video_id: str) -> Select[Any]:
+@cache  # a batch runs it for every video, and building it takes longer than running it
+def _select_last_finished_run(column: Column[Any]) -> Select[Any]:
     return (
         select(column)
         .join_from(run, outcome)
         .where(~run.c.suggests, not_withdrawn(run.c.id))
-        .where(run.c.video_id == video_id, outcome.c.result == "finished")
+        .where(run.c.video_id == bindparam("video_id"), outcome.c.result == "finished")
         .order_by(run.c.counter.desc())
         .limit(1)
     )

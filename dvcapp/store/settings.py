@@ -7,7 +7,7 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Text, delete, insert, select, type_coerce
+from sqlalchemy import Connection, Text, bindparam, delete, insert, select, type_coerce
 
 from dvcapp.core.annotation import instruction
 from dvcapp.core.annotation.project_settings import CAPTION_STYLES, ProjectSettings
@@ -28,6 +28,8 @@ _STORED_ONLY_IF_SET = (*INSTRUCTION_FIELDS, "model_events")
 # This is not a field of `ProjectSettings`, because those are copied into annotators' packages.
 _LEADS_KEY = "leads"
 _SCHEMA_KEY = "schema"
+_SELECT_SCHEMA = select(type_coerce(setting.c.value, Text)).where(setting.c.key == _SCHEMA_KEY)
+_SELECT_SETTINGS = select(setting).where(setting.c.key.in_(bindparam("keys")))
 
 
 def read_settings(database: Database) -> ProjectSettings:
@@ -39,7 +41,7 @@ def read_settings(database: Database) -> ProjectSettings:
     del defaults[_SCHEMA_KEY]
     with database.begin_read() as connection:
         schema = read_schema(connection)
-        rows = connection.execute(select(setting).where(setting.c.key.in_(list(defaults)))).all()
+        rows = connection.execute(_SELECT_SETTINGS, {"keys": list(defaults)}).all()
     values: dict[str, Any] = {}
     for key, stored in rows:
         value = tuple(stored) if isinstance(stored, list) else stored
@@ -50,8 +52,7 @@ def read_settings(database: Database) -> ProjectSettings:
 
 def read_schema(connection: Connection) -> Schema:
     """Return the stored schema, or the default one if there is none or it is invalid."""
-    stored_text = type_coerce(setting.c.value, Text)
-    return _parse_schema(connection.scalar(select(stored_text).where(setting.c.key == _SCHEMA_KEY)))
+    return _parse_schema(connection.scalar(_SELECT_SCHEMA))
 
 
 @lru_cache(maxsize=4)  # every read of events needs the schema, and it seldom changes

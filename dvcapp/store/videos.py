@@ -27,7 +27,18 @@ _SELECT_VIDEOS = select(
     location.c.relative,
     location.c.absolute,
 ).outerjoin(location)
+# A batch runs these for every file, and building a statement takes longer than running it.
+_SELECT_BY_NAME = _SELECT_VIDEOS.where(video.c.name == bindparam("name"))
+_SELECT_BY_NAMES = _SELECT_VIDEOS.where(video.c.name.in_(bindparam("names")))
+_SELECT_BY_FINGERPRINT = _SELECT_VIDEOS.where(
+    video.c.fingerprint == bindparam("fingerprint")
+).order_by(video.c.name)
 _UPDATABLE_COLUMNS = ("name", "duration_us", "fingerprint", "splits", "category")
+_INSERT_VIDEO = sqlite_insert(video)
+_UPSERT_VIDEO = _INSERT_VIDEO.on_conflict_do_update(
+    index_elements=[video.c.id],
+    set_={column: _INSERT_VIDEO.excluded[column] for column in _UPDATABLE_COLUMNS},
+)
 
 
 class VideoCatalog(Mapping[str, Video]):
@@ -112,14 +123,20 @@ class VideoRepository:
     def find_by_name(self, name: str) -> Video | None:
         """Return the video with exactly this name, even if it is withdrawn."""
         with self._database.begin_read() as connection:
-            row = connection.execute(_SELECT_VIDEOS.where(video.c.name == name)).first()
+            row = connection.execute(_SELECT_BY_NAME, {"name": name}).first()
         return _video_from_row(self._database, row) if row else None
+
+    def find_by_names(self, names: Sequence[str]) -> list[Video]:
+        """Return the videos that have these names, in the same order, even if withdrawn."""
+        with self._database.begin_read() as connection:
+            rows = connection.execute(_SELECT_BY_NAMES, {"names": names}).all()
+        found = [_video_from_row(self._database, row) for row in rows]
+        return sorted(found, key=lambda record: names.index(record.name))
 
     def find_by_fingerprint(self, fingerprint: str) -> list[Video]:
         """Return the videos whose files have this content, even if they are withdrawn."""
-        query = _SELECT_VIDEOS.where(video.c.fingerprint == fingerprint).order_by(video.c.name)
         with self._database.begin_read() as connection:
-            rows = connection.execute(query).all()
+            rows = connection.execute(_SELECT_BY_FINGERPRINT, {"fingerprint": fingerprint}).all()
         return [_video_from_row(self._database, row) for row in rows]
 
     def save(self, *videos: Video) -> None:
@@ -132,12 +149,9 @@ class VideoRepository:
 
         A video without a path keeps any location that is already stored for it.
         """
-        statement = sqlite_insert(video)
-        new_values = {column: statement.excluded[column] for column in _UPDATABLE_COLUMNS}
-        upsert = statement.on_conflict_do_update(index_elements=[video.c.id], set_=new_values)
         project_folder = self._database.path.parent.resolve()
         for batch in batched(videos, ROWS_PER_BATCH):
-            connection.execute(upsert, [_video_row(record) for record in batch])
+            connection.execute(_UPSERT_VIDEO, [_video_row(record) for record in batch])
             location_rows = [
                 _location_row(record.id, record.path.resolve(), project_folder)
                 for record in batch
