@@ -32,6 +32,7 @@ missing_packages() {
   "$python" -c 'import ensurepip' 2>/dev/null || echo python3-venv
   [[ $dev != --dev ]] || command -v ffmpeg >/dev/null || echo ffmpeg # makes the test videos
   [[ $dev != --dev ]] || command -v espeak-ng >/dev/null || echo espeak-ng # and speaks in them
+  [[ $dev != --dev ]] || PATH=$PATH:/sbin:/usr/sbin command -v ip >/dev/null || echo iproute2 # isolates Ray
 }
 
 install_system_packages() {

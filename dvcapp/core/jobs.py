@@ -99,6 +99,13 @@ class TranscribeJob:
 
 
 @dataclass(frozen=True)
+class ProbeJob:
+    """Probe a video file, and reply with a `ProbedVideo`."""
+
+    source: Path  # the video
+
+
+@dataclass(frozen=True)
 class IndexJob:
     """Embed a video's frames with SigLIP 2, and keep them in the cache for searches."""
 
@@ -239,6 +246,16 @@ class BoundaryScores:
 
 
 @dataclass(frozen=True)
+class ProbedVideo:
+    """The part of a `MediaInfo` that is needed to add its file to a project."""
+
+    path: Path
+    fingerprint: str
+    duration_us: int
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
 class VideoPredictions:
     """The captions of one video of a `PredictJob`, in start order."""
 
@@ -267,6 +284,7 @@ VideoJob = AnalyzeJob | FieldsJob | SuggestJob | TrialJob
 Job = (
     VideoJob
     | TranscribeJob
+    | ProbeJob
     | IndexJob
     | VerifyJob
     | TrainAdapterJob
@@ -285,6 +303,7 @@ Reply = (
     | RunStarted
     | BoundaryScores
     | Draft
+    | ProbedVideo
     | VideoPredictions
     | Transcript
     | CaptionSupport

@@ -23,6 +23,8 @@ from dvcapp.core.jobs import (
     ListDevicesJob,
     Notice,
     PredictJob,
+    ProbedVideo,
+    ProbeJob,
     Progress,
     Reply,
     RunStarted,
@@ -120,6 +122,11 @@ class Worker:
                 convert(job, reporter)
             case ExtractJob():
                 write_features(job, reporter)
+            case ProbeJob():
+                media = probe(job.source)
+                reporter.send(
+                    ProbedVideo(media.path, media.fingerprint, media.duration_us, media.warning)
+                )
             case ListDevicesJob():
                 reporter.send(list_devices())
             case _:

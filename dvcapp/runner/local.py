@@ -10,7 +10,7 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -48,9 +48,15 @@ class LocalRunner:
     The process starts with the first job, and starts again if it has died.
     """
 
-    def __init__(self, *, background: bool = False) -> None:
-        """With `background`, the process runs at a low priority, so that playback stays smooth."""
+    def __init__(
+        self, *, background: bool = False, environment: Mapping[str, str] | None = None
+    ) -> None:
+        """With `background`, the process runs at a low priority, so that playback stays smooth.
+
+        `environment` has variables to set in the process, besides those of this one.
+        """
         self._background = background
+        self._environment = environment
         self._child: _Child | None = None
         self._job: Job | None = None
         self._kill_deadline: float | None = None  # by `time.monotonic`; set by `cancel`
@@ -77,7 +83,7 @@ class LocalRunner:
             raise RuntimeError("a job is already running")
         if self._child is None or not self._child.process.is_alive():
             self.close()
-            self._child = _start_child(background=self._background)
+            self._child = _start_child(self._environment, background=self._background)
         self._job = job
         self._send(job)
 
@@ -152,11 +158,11 @@ class LocalRunner:
                 self._child.pipe.send(message)
 
 
-def _start_child(*, background: bool) -> _Child:
+def _start_child(environment: Mapping[str, str] | None, *, background: bool) -> _Child:
     context = multiprocessing.get_context("spawn")
     parent_end, child_end = context.Pipe()
     process = context.Process(target=_child_main, args=(child_end, background), daemon=True)
-    start_process(process)
+    start_process(process, environment)
     child_end.close()
     return _Child(process, parent_end)
 

@@ -75,6 +75,11 @@ class EditHistory:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def has_revisions(self, video_id: str) -> bool:
+        """Return whether anyone has ever revised an event of a video, even if that was undone."""
+        with self._database.begin_read() as connection:
+            return bool(connection.scalar(select(exists().where(revision.c.video_id == video_id))))
+
     def annotators(self) -> list[str]:
         """Return everyone who has worked on a video, the most recently active first."""
         has_revision = exists().where(revision.c.edit_id == edit.c.id)

@@ -19,12 +19,14 @@ from dvcapp.core.dataset import (
 )
 from dvcapp.core.errors import UserError
 from dvcapp.core.excerpts import file_of, split_fragment, with_excerpt
+from dvcapp.core.jobs import ProbedVideo
 from dvcapp.core.time import SECOND_US
 from dvcapp.media.probe import MediaInfo, fingerprint, probe
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system import paths
 from dvcapp.workflows import editing
 
+_Probed = MediaInfo | ProbedVideo  # a file, probed by this process or by a worker
 _WRITE_PERMISSIONS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -34,7 +36,7 @@ def find_video_files(path: Path, *, episodes: bool = True) -> list[Path]:
     A LeRobot dataset gives the paths of its episodes or, without `episodes`, its plain files.
     A path that is not a folder is returned as it is. Raises `UserError` for a folder with none.
     """
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises for a name that is too long
         return [path]
     files = sorted(
         file
@@ -79,7 +81,7 @@ def default_project_path(path: Path) -> Path:
 
 
 def register_video(
-    project: Project, media: MediaInfo, name: str, warn: Callable[[str], None]
+    project: Project, media: _Probed, name: str, warn: Callable[[str], None]
 ) -> Video:
     """Return the project's record of a video file, adding or relinking it as needed.
 
@@ -91,7 +93,9 @@ def register_video(
         warn(media.warning)
     notes: list[str] = []
     video, is_changed = _match_file(project, media, name, notes.append)
-    if is_changed:
+    if is_changed and project.database.is_writing:
+        editing.save_videos(project, video)
+    elif is_changed:
         # Another program may be adding the same file, so look again while holding the lock.
         notes.clear()
         with project.database.begin_write():
@@ -103,7 +107,7 @@ def register_video(
 
 
 def _match_file(
-    project: Project, media: MediaInfo, name: str, warn: Callable[[str], None]
+    project: Project, media: _Probed, name: str, warn: Callable[[str], None]
 ) -> tuple[Video, bool]:
     """Return the record that a file should have, and whether the project still lacks it."""
     usable_name, existing = _resolve_name(project, media, name)
@@ -197,7 +201,7 @@ def _is_writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & _WRITE_PERMISSIONS)
 
 
-def _resolve_name(project: Project, media: MediaInfo, name: str) -> tuple[str, Video | None]:
+def _resolve_name(project: Project, media: _Probed, name: str) -> tuple[str, Video | None]:
     """Return the first of "name", "name-2", "name-3"… that no different video has.
 
     The second value is the video that has that name already, which is then this file's.
@@ -213,7 +217,7 @@ def _resolve_name(project: Project, media: MediaInfo, name: str) -> tuple[str, V
         candidate = f"{name}-{number}"
 
 
-def _find_namesake(project: Project, media: MediaInfo, name: str) -> Video | None:
+def _find_namesake(project: Project, media: _Probed, name: str) -> Video | None:
     """Return the video that an import kept apart from "name", if it has this file's traits."""
     for candidate in (*_names_with_folders(media.path), *_names_with_duration(name, media)):
         video = project.videos.find_by_name(candidate)
@@ -222,26 +226,25 @@ def _find_namesake(project: Project, media: MediaInfo, name: str) -> Video | Non
     return None
 
 
-def _names_with_duration(name: str, media: MediaInfo) -> list[str]:
+def _names_with_duration(name: str, media: _Probed) -> list[str]:
     """Return the names that an import may have given to this file, the likeliest first."""
     gaps_us = range(-DURATION_TOLERANCE_US, DURATION_TOLERANCE_US + 1, SECOND_US)
     return [name_with_duration(name, media.duration_us + gap) for gap in sorted(gaps_us, key=abs)]
 
 
-def _find_imported_without_file(project: Project, name: str, media: MediaInfo) -> Video | None:
+def _find_imported_without_file(project: Project, name: str, media: _Probed) -> Video | None:
     """Return the video that has this name, with or without "v_", and has never had a file."""
-    for variant in (
+    names = [
         *name_variants(name),
         *_names_with_folders(media.path),
         *_names_with_duration(name, media),
-    ):
-        video = project.videos.find_by_name(variant)
-        if video is not None and video.fingerprint is None:
-            return video
-    return None
+    ]
+    return next(
+        (each for each in project.videos.find_by_names(names) if each.fingerprint is None), None
+    )
 
 
-def _find_renamed(project: Project, media: MediaInfo, warn: Callable[[str], None]) -> Video | None:
+def _find_renamed(project: Project, media: _Probed, warn: Callable[[str], None]) -> Video | None:
     """Return the video with the same content that has this file already, or has lost its own."""
     same_content = project.videos.find_by_fingerprint(media.fingerprint)
     path = media.path.resolve()
@@ -272,7 +275,7 @@ def _names_with_folders(file: Path) -> list[str]:
     return [*paths, *(f"{path}_{file.suffix[1:].lower()}" for path in [*paths, name])]
 
 
-def _warn_if_content_differs(video: Video, media: MediaInfo, warn: Callable[[str], None]) -> None:
+def _warn_if_content_differs(video: Video, media: _Probed, warn: Callable[[str], None]) -> None:
     """Compare a file with the video's earlier file or, if it had none, with its stated duration."""
     if video.fingerprint:
         if video.fingerprint != media.fingerprint:
@@ -287,7 +290,7 @@ def _warn_if_content_differs(video: Video, media: MediaInfo, warn: Callable[[str
         )
 
 
-def _linked_to(video: Video, media: MediaInfo) -> Video:
+def _linked_to(video: Video, media: _Probed) -> Video:
     return replace(
         video,
         duration_us=media.duration_us,

@@ -28,7 +28,7 @@ analysis = Analysis(
     pathex=[str(root)],
     datas=[(str(source), str(folder)) for source, folder in files],
     hiddenimports=modules,
-    excludes=["datasets", "hypothesis", "mypy", "pandas", "pytest", "tkinter"],
+    excludes=["datasets", "hypothesis", "mypy", "pandas", "pytest", "ray", "tkinter"],
 )
 program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="dvcapp")
 COLLECT(program, analysis.binaries, analysis.datas, name="dvcapp")

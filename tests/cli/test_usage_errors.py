@@ -6,6 +6,7 @@ import pytest
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("analyze v -p p --ray ray://head:10001", "give local, auto or HOST:PORT"),
         ("train -p p --recipe resnet", "choose a recipe"),
         ("train -o m.safetensors", "exactly one of --clips"),
         ("train -p p --clips c", "exactly one of --clips"),

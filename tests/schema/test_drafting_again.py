@@ -1,5 +1,6 @@
 """Drafting a video again from the command line does not double the drafts in progress."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,27 @@ def test_changed_drafts_are_left_out_unless_someone_else_needs_them(again, proje
     assert left_out() == (span(0, 3), span(3, 4), span(3, 6), span(4, 6))
     record(project, "b", video.id, "Flag", [edits.flag(first, "")])
     assert left_out() == (span(0, 3),)
+
+
+def test_given_segments_do_not_double_changed_drafts(installed_plugins, dvcapp, project, clip):
+    segments = clip.with_name("segments.json")
+    segments.write_text(json.dumps({"clip": {"timestamps": [[0, 4], [0, 4.5], [8, 12]]}}))
+
+    def analyze(model):
+        return dvcapp("analyze", clip, "-p", project.path, "--segments", segments, "--model", model)
+
+    def events():
+        return project.load_events(project.require_video("clip").id, "a")
+
+    analyze("plain:Old")
+    video = project.require_video("clip")
+    first, _, third = events()
+    record(project, "a", video.id, "Replace", [edits.reword_without_accepting(first, "Mine.")])
+    record(project, "a", video.id, "Flag", [edits.flag(third, "")])
+    assert "leaves out their spans" in analyze("plain:New")[2]
+    assert [event.text for event in events()] == ["Mine.", "New at 0.", "Old at 8."]
+    assert "1 already done" in analyze("plain:New")[2]
+
+    record(project, "a", video.id, "Flag", [edits.flag(events()[1], "")])
+    assert analyze("plain:Newer")[0] == 0
+    assert [event.text for event in events()] == ["Mine.", "New at 0.", "Old at 8."]

@@ -1,10 +1,11 @@
 """The `dvcapp analyze` command, which drafts captions for videos."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 from dvcapp.cli import options, panels
 from dvcapp.cli.drafting import instruction_options
@@ -15,21 +16,27 @@ from dvcapp.core.annotation.fields import describe_content
 from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
 from dvcapp.core.annotation.records import DRAFTED_TRACKS, Draft, Video
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import Finished, Reply, RunStarted
+from dvcapp.core.jobs import Reply, RunStarted
 from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
 from dvcapp.store.project import Project
 from dvcapp.workflows import editing
 from dvcapp.workflows.drafting.batch import draft_files
-from dvcapp.workflows.drafting.eta import EtaEstimator
+from dvcapp.workflows.drafting.pools import open_pool
 from dvcapp.workflows.model_history import active_model
 from dvcapp.workflows.models import ModelSelection
 
 _SPEECH_OFF = "off"
+_MAX_WORKERS = 1024
 
 
 def analyze(
     paths: Annotated[
-        list[Path], Argument(help="The videos to caption, or folders of videos.", readable=False)
+        list[Path],
+        Argument(
+            help="The videos to caption, folders of videos, or .txt files that list them, with "
+            "one path on each line.",
+            readable=False,
+        ),
     ],
     project: options.ProjectOption,
     model: options.ModelsOption = None,
@@ -41,6 +48,24 @@ def analyze(
     concurrency: options.ConcurrencyOption = DEFAULT_CONCURRENCY,
     timeout: options.TimeoutOption = DEFAULT_TIMEOUT_S,
     device: options.DeviceOption = None,
+    workers: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=_MAX_WORKERS,
+            help="Draft N videos at once, each in a model process of its own. "
+            "The processes share out the GPUs, or the CPU's cores.",
+        ),
+    ] = None,
+    ray: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Run the workers on the Ray cluster at this HOST:PORT or, with `local`, on one "
+            "that is started here. By default each GPU, or else each node, gets one worker.",
+        ),
+    ] = None,
     pretrained: options.PretrainedOption = None,
     features: options.FeaturesOption = None,
     weights: options.FeatureWeightsOption = None,
@@ -98,6 +123,8 @@ def analyze(
     The project is created if it does not exist. To resume after a stop, run the command again.
     The prompt, the language and the number of frames are saved in the project.
     """
+    if ray is not None and (not ray.strip() or "://" in ray):
+        raise BadParameter("give local, auto or HOST:PORT", param_hint="--ray")
     options.check_choice((_SPEECH_OFF, *SPEECH_MODELS), speech, "--speech")
     changes = instruction_options.instruction_changes(prompt, prompt_preset, language, frames)
     if longer_events is not None:
@@ -113,8 +140,16 @@ def analyze(
             editing.update_settings(opened, **changes)
         if not model:
             selection = active_model(opened, selection)
-        printer = _BatchPrinter(display, selection)
-        result = draft_files(paths, opened, selection, printer, segments_file=segments, again=again)
+        uses_pool = ray is not None or (workers is not None and workers > 1)
+        result = draft_files(
+            paths,
+            opened,
+            selection,
+            _BatchPrinter(display, selection),
+            segments_file=segments,
+            again=again,
+            open_pool=partial(open_pool, selection, workers, ray) if uses_pool else None,
+        )
     print_status(
         f"Videos: {result.drafted} drafted, {result.already_done} already done, "
         f"{result.failed} failed."
@@ -148,15 +183,10 @@ class _BatchPrinter:
     def __init__(self, display: ProgressDisplay, model: ModelSelection) -> None:
         self._display = display
         self._model = model
-        self._announced_device: str | None = None
-        self._eta = EtaEstimator()
+        self._announced_devices: set[str] = set()
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        line = f"[{done + 1}/{total}] {stage}"
-        remaining = self._eta.describe_remaining(total - done)
-        if remaining:
-            line += f" ({remaining})"
-        print_status(line)
+        print_status(f"[{done + 1}/{total}] {stage}")
 
     def notice(self, text: str) -> None:
         print_warning(text)
@@ -171,12 +201,8 @@ class _BatchPrinter:
             content = describe_content(reply.text, track, reply.fields)
             line = f"{video.name}\t{start:.3f}\t{end:.3f}\t{content}"
             print(escape_controls(line), flush=True)
-        elif isinstance(reply, Finished):
-            self._eta.finish_video()
-        elif isinstance(reply, RunStarted):
-            self._eta.start_video()
-            if reply.device != self._announced_device:
-                self._announced_device = reply.device
-                note = "" if self._model.server is None else ", which gives no α"
-                print_status(f"  Model {self._model.name} on {reply.device}{note}")
+        elif isinstance(reply, RunStarted) and reply.device not in self._announced_devices:
+            self._announced_devices.add(reply.device)
+            note = "" if self._model.server is None else ", which gives no α"
+            print_status(f"  Model {self._model.name} on {reply.device}{note}")
         self._display.show(reply)
