@@ -9,7 +9,7 @@ from helpers import add_run, add_video, conclude, draft, record, span
 from dvcapp import api
 from dvcapp.core.annotation import edits
 from dvcapp.core.annotation.event_filter import parse_event_filter
-from dvcapp.core.annotation.events import drafted_fields
+from dvcapp.core.annotation.events import drafted_fields, suggested_fields
 from dvcapp.core.annotation.records import VideoDecision
 from dvcapp.core.annotation.templates import TEMPLATES
 from dvcapp.core.errors import UserError
@@ -89,6 +89,17 @@ def test_changing_times_or_fields_approves_no_words(project, video):
     assert apply(lambda a, b: edits.merge(a, b, ROBOT)) == ["draft"]
     assert apply(lambda event: [edits.accept(event)]) == ["edited"]
     assert field_values(project) == [{"action": "move", "success": False}]
+
+
+def test_a_value_that_was_cleared_from_a_draft_is_not_suggested_again(project, video):
+    add_run(project, video, [replace(draft(0, 4, "Open it."), fields={"action": "open"})])
+    [event] = project.load_events(video.id, "me")
+    record(project, "me", video.id, "Clear", [edits.set_fields(event, {"action": None})])
+    again = replace(draft(0, 4, ""), fields={"action": "open", "success": False})
+    add_run(project, video, [again], suggests=True)
+    [event] = project.load_events(video.id, "me")
+    runs, revisions = project.runs.for_video(video.id), project.history.revisions(video.id, "me")
+    assert suggested_fields(event, runs, revisions) == {"success": False}
 
 
 def test_a_suggested_value_is_in_no_event_until_it_is_taken(project, video):

@@ -129,6 +129,8 @@ def suggested_fields(event: Event, runs: Sequence[Run], revisions: Sequence[Revi
     if not values:
         return values
     earlier = [revision.fields for revision in revisions if revision.event_id == event.id]
+    if event.draft is not None:
+        earlier.append(event.draft.fields)
     return {
         name: value
         for name, value in values.items()
