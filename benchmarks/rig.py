@@ -71,6 +71,7 @@ def new_window() -> MainWindow:
     GarbageCollector(window, lambda: window.player.playing)
     for action_id in ("draft_ahead", "speech"):
         window.action_collection[action_id].setChecked(False)
+    _ = window.workbench.timeline  # otherwise a timer would create it during a measurement
     window.show()
     return window
 

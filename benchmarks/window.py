@@ -37,23 +37,33 @@ plot.resize(application.primaryScreen().availableSize())
 plot.show()
 application.exec()
 """
+# It exits when the first frame is painted or, if its first argument says so, the timeline.
 _DVCAPP_SCRIPT = """
 import gc, os, sys
 from dvcapp.__main__ import main
 gc.disable()  # as the program does before it imports the window
 from dvcapp.ui.panels.video_view import VideoView
-paint = VideoView.paintEvent
-def painted(self, event):
-    paint(self, event)
-    if not self.image.isNull():
-        os._exit(0)
-VideoView.paintEvent = painted
-main(sys.argv[1:])
+from dvcapp.ui.widgets.dock import Dock
+def exit_after_paint(widget_class, is_ready):
+    paint = widget_class.paintEvent
+    def painted(self, event):
+        paint(self, event)
+        if is_ready(self):
+            os._exit(0)
+    widget_class.paintEvent = painted
+def watch_timeline(dock, timeline, replace_content=Dock.replace_content):
+    exit_after_paint(type(timeline.graph), lambda graph: True)
+    replace_content(dock, timeline)
+if sys.argv[1] == "timeline":
+    Dock.replace_content = watch_timeline
+else:
+    exit_after_paint(VideoView, lambda view: not view.image.isNull())
+main(sys.argv[2:])
 """
 
 
 def start() -> None:
-    """Time a new process until its first painted frame, on a project that exists."""
+    """Time a new process on an existing project, until its first frame and until its timeline."""
     window = rig.window_on(rig.full_hd())
     project = window.document.project.path
     window.close()
@@ -63,12 +73,18 @@ def start() -> None:
         subprocess.run([sys.executable, "-c", *arguments], check=True)
         return time.perf_counter() - started_at
 
-    timings = [
-        (timed(_DVCAPP_SCRIPT, project), timed(_BARE_WINDOW_SCRIPT)) for _ in range(START_COUNT)
+    rounds = [
+        (
+            timed(_BARE_WINDOW_SCRIPT),
+            timed(_DVCAPP_SCRIPT, "frame", project),
+            timed(_DVCAPP_SCRIPT, "timeline", project),
+        )
+        for _ in range(START_COUNT)
     ]
-    ours = median(seconds for seconds, _ in timings)
-    bare = median(seconds for _, seconds in timings)
-    print(f"First frame {ours:.2f} s, bare pyqtgraph window {bare:.2f} s, ratio {ours / bare:.2f}")
+    bare_s, frame_s, timeline_s = map(median, zip(*rounds, strict=True))
+    print(f"A bare pyqtgraph window: {bare_s:.2f} s")
+    print(f"The first frame: {frame_s:.2f} s, ratio {frame_s / bare_s:.2f}")
+    print(f"The timeline: {timeline_s:.2f} s, ratio {timeline_s / bare_s:.2f}")
 
 
 def playback() -> None:

@@ -1,9 +1,10 @@
 """The workbench: the video in the middle, with dockable panels around it."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QLineEdit, QMainWindow, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from dvcapp.ui.actions.collection import ActionCollection
@@ -23,7 +24,6 @@ from dvcapp.ui.panels.video_view import VideoView
 from dvcapp.ui.panels.videos import VideoPanel
 from dvcapp.ui.presenter import WorkbenchPresenter
 from dvcapp.ui.services import Services
-from dvcapp.ui.timeline.view import Timeline
 from dvcapp.ui.tracks.guidelines import GuidelinesView
 from dvcapp.ui.tracks.presenter import TracksPresenter
 from dvcapp.ui.widgets import factory
@@ -33,10 +33,14 @@ if TYPE_CHECKING:
     from dvcapp.ui.dataset.panel import DatasetPanel
     from dvcapp.ui.grounding.find_panel import FindPanel
     from dvcapp.ui.inspector.ranking import RankingPanel
+    from dvcapp.ui.timeline.view import Timeline
 
 
 _ALPHA_TAB = 0
 _HISTORY_TAB = 1
+# The timeline follows the first frame as soon as that is painted, but does not wait long for one.
+_TIMELINE_AFTER_FRAME_MS = 10
+_TIMELINE_AT_LATEST_MS = 400
 
 
 class Workbench(QMainWindow):
@@ -45,6 +49,9 @@ class Workbench(QMainWindow):
     The opposite direction, from the services to the panels, is `WorkbenchPresenter`. The workbench
     is a `QMainWindow` inside the main window, because only that class can hold docks.
     """
+
+    restyled = Signal()
+    cancelled = Signal()  # the user has pressed Escape
 
     def __init__(self, services: Services, actions: ActionCollection) -> None:
         super().__init__()
@@ -60,7 +67,7 @@ class Workbench(QMainWindow):
         self.events = EventList()
         self.editor = EventEditor(actions, services.settings)
         self.guidelines = GuidelinesView()
-        self.timeline = Timeline(services.previews)
+        self._timeline_timer = QTimer(self, interval=_TIMELINE_AT_LATEST_MS, singleShot=True)
         self.timeline_tools = TimelineTools(actions)
         self.progress_label = factory.plain_label(role="muted")
         self.details_tabs = factory.with_accessible_name(QTabBar(drawBase=False), "α or history")
@@ -78,6 +85,16 @@ class Workbench(QMainWindow):
         self._add_context_menus()
 
     # These panels are created on first use, because they would slow the window's start.
+    @cached_property
+    def timeline(self) -> "Timeline":
+        from dvcapp.ui.timeline.presenter import TimelinePresenter
+        from dvcapp.ui.timeline.view import Timeline
+
+        timeline = Timeline(self._services.previews)
+        self.docks[DockId.TIMELINE].replace_content(timeline)
+        TimelinePresenter(timeline, self, self._services, self._actions)
+        return timeline
+
     @cached_property
     def dataset_panel(self) -> "DatasetPanel":
         from dvcapp.ui.dataset.panel import DatasetPanel
@@ -179,7 +196,7 @@ class Workbench(QMainWindow):
 
     def cancel(self) -> None:
         """Abandon a drag, and reduce a selection of several events to one."""
-        self.timeline.events.cancel_drag()
+        self.cancelled.emit()
         self._services.navigation.select_only_current()
         self.leave_text_field()
 
@@ -193,10 +210,10 @@ class Workbench(QMainWindow):
 
     def restyle(self) -> None:
         """Redraw whatever holds colours of its own, after the theme has changed."""
-        self.timeline.restyle()
         self.guidelines.restyle()
         self.transport.refresh()
         self._presenter.show_events()
+        self.restyled.emit()
 
     def _create_docks(self) -> dict[DockId, Dock]:
         details_pages = QStackedWidget()
@@ -206,14 +223,14 @@ class Workbench(QMainWindow):
         self.details_tabs.currentChanged.connect(details_pages.setCurrentIndex)
         factory.set_tab_focus(self.details_tabs, *factory.HORIZONTAL_KEYS)
         docks = (
-            Dock(DockId.VIDEOS, self.videos),
-            Dock(DockId.EVENTS, EventPanel(self.editor, self.events), self.progress_label),
-            Dock(DockId.DETAILS, details_pages, self.details_tabs),
-            Dock(DockId.TIMELINE, self.timeline, self.timeline_tools),
-            Dock(DockId.GUIDELINES, self.guidelines),
-            Dock(DockId.DATASET, QWidget()),
-            Dock(DockId.COMPARE, QWidget()),
-            Dock(DockId.FIND, QWidget()),
+            Dock(self, DockId.VIDEOS, self.videos),
+            Dock(self, DockId.EVENTS, EventPanel(self.editor, self.events), self.progress_label),
+            Dock(self, DockId.DETAILS, details_pages, self.details_tabs),
+            Dock(self, DockId.TIMELINE, QWidget(), self.timeline_tools),
+            Dock(self, DockId.GUIDELINES, self.guidelines),
+            Dock(self, DockId.DATASET, QWidget()),
+            Dock(self, DockId.COMPARE, QWidget()),
+            Dock(self, DockId.FIND, QWidget()),
         )
         return {DockId(dock.objectName()): dock for dock in docks}
 
@@ -276,12 +293,14 @@ class Workbench(QMainWindow):
     def _connect_timeline(self) -> None:
         services = self._services
         self.video_view.resized.connect(services.player.set_output_size)
-        self.timeline.seek_requested.connect(services.navigation.seek)
-        self.timeline.scrubbed.connect(services.player.scrub)
-        self.timeline.events.event_selected.connect(services.document.select)
-        self.timeline.events.event_retimed.connect(services.review.retime)
-        self.timeline.events.span_drawn.connect(services.review.add)
         self.timeline_tools.granularity_changed.connect(services.draft_scheduler.set_detail)
+        services.player.frame_changed.connect(self._hurry_timeline)
+        self._timeline_timer.timeout.connect(lambda: self.timeline)
+        QTimer.singleShot(0, self, self._timeline_timer.start)  # once the event loop runs
+
+    def _hurry_timeline(self, frame: QImage) -> None:
+        if self._timeline_timer.isActive() and not frame.isNull():
+            self._timeline_timer.start(_TIMELINE_AFTER_FRAME_MS)
 
     def _connect_docks(self) -> None:
         self.docks[DockId.DATASET].toggleViewAction().triggered.connect(self._toggle_dataset_dock)
@@ -312,14 +331,6 @@ class Workbench(QMainWindow):
         context_menus.add_context_menu(self.events, actions, context_menus.EVENT_ACTIONS)
         context_menus.add_context_menu(self.videos.list, actions, context_menus.VIDEO_ACTIONS)
         context_menus.add_context_menu(self.video_view, actions, context_menus.PICTURE_ACTIONS)
-        # In the timeline a right drag pans, so its lanes report a click once the button is up.
-        show_menu = partial(context_menus.show_context_menu, self, actions)
-        timeline = self.timeline
-        timeline.graph.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
-        timeline.menu_requested.connect(partial(show_menu, context_menus.TIMELINE_ACTIONS))
-        timeline.events.event_menu_requested.connect(
-            partial(show_menu, context_menus.EVENT_ACTIONS)
-        )
 
     def _confirm_caption(self) -> None:
         if self._services.review.confirm_caption():

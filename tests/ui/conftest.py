@@ -73,6 +73,7 @@ def new_window(qtbot):
         window.action_collection["speech"].setChecked(speech)
         window.action_collection["recaption"].setChecked(False)  # it would start the model
         qtbot.addWidget(window)
+        _ = window.workbench.timeline  # otherwise a timer would create it in the middle of a test
         window.resize(1358, 728)
         with qtbot.waitActive(window):
             window.show()

@@ -1,4 +1,4 @@
-"""Showing the results of verify and find in the panels that the workbench already has."""
+"""Showing the results of verify in the panels that the workbench already has."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class GroundingPresenter(QObject):
-    """Passes support to the editor and the list of events, and the search to the timeline."""
+    """Passes support to the editor and the list of events."""
 
     def __init__(
         self, workbench: "Workbench", services: Services, actions: ActionCollection
@@ -24,7 +24,6 @@ class GroundingPresenter(QObject):
         self._actions = actions
         services.verifier.changed.connect(self._show_support)
         services.document.events_changed.connect(self._show_support)
-        services.finder.changed.connect(self._show_curve)
         workbench.editor.draft_label.linkActivated.connect(lambda: actions["better_span"].trigger())
 
     def _show_support(self) -> None:
@@ -35,15 +34,3 @@ class GroundingPresenter(QObject):
             description = support_html(result, event, self._actions.shortcut_hint("better_span"))
         self._workbench.editor.show_support(result, description)
         self._workbench.events.show_supports(verifier.supports)
-
-    def _show_curve(self) -> None:
-        finder, video = self._services.finder, self._services.document.video
-        curve = current_span = None
-        if finder.result is not None and video is not None:
-            curve = finder.result.curves.get(video.id)
-            if finder.current is not None and finder.current.video.id == video.id:
-                current_span = finder.current.span
-        timeline = self._workbench.timeline
-        if curve is not None or timeline.match.curve is not None:
-            timeline.match.show_curve(curve, current_span)
-            timeline.update_lane_heights()

@@ -38,6 +38,7 @@ class TraceOverlays:
         self._view_state.changed.connect(self._refresh)
         actions["overlay"].toggled.connect(self._refresh)
         actions["alpha_lanes"].toggled.connect(self._refresh)
+        self._refresh()
 
     def show_events_at_playhead(self, events: Sequence[Event]) -> None:
         """Show one of these events' captions over the video, tinted by α, if that is turned on."""

@@ -32,7 +32,6 @@ class TracksPresenter(QObject):
         self._document.events_changed.connect(self._show_schema)
         self._keys.pressed.connect(self._press_key)
         workbench.editor.track_tabs.track_picked.connect(services.tracks.go_to_track)
-        workbench.timeline.events.track_picked.connect(services.tracks.go_to_track)
         self._fields.picked.connect(services.tracks.set_field)
         self._fields.edited.connect(self._note_typing)
         self._fields.rebuilt.connect(self._keep_focus)

@@ -43,9 +43,11 @@ class Dock(QDockWidget):
     `tools` go at the right of the title bar, and are laid out as by `factory.hbox`.
     """
 
-    def __init__(self, dock_id: DockId, content: QWidget, *tools: QWidget | int) -> None:
+    def __init__(
+        self, parent: QWidget, dock_id: DockId, content: QWidget, *tools: QWidget | int
+    ) -> None:
         title = DOCK_TITLES[dock_id]
-        super().__init__(title)
+        super().__init__(title, parent)
         self.setObjectName(dock_id.value)
         self.setWidget(content)
         heading = factory.plain_label(title, role="heading")
@@ -54,6 +56,14 @@ class Dock(QDockWidget):
         title_bar.setLayout(factory.hbox(heading, factory.STRETCH, *tools))
         title_bar.setContentsMargins(8, 2, 5, 3)
         self.setTitleBarWidget(title_bar)
+
+    def replace_content(self, content: QWidget) -> None:
+        """Put `content` in the place of the empty widget that stood in for it."""
+        placeholder = self.widget()
+        self.setWidget(content)
+        content.show()
+        if placeholder is not None:
+            placeholder.deleteLater()
 
     def reveal(self) -> None:
         """Show the panel and activate its window, so that it can take the keyboard focus."""

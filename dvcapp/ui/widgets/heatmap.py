@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache
 from statistics import fmean
 
-import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QLinearGradient, QPainter, QPen
 
@@ -300,6 +299,8 @@ def _colour_at(fraction: float, *, is_diverging: bool) -> QColor:
 
 @cache
 def _colour_table(colormap_name: str) -> list[QColor]:
+    import pyqtgraph as pg  # importing it at the top would slow the window's start
+
     table = pg.colormap.get(colormap_name).getLookupTable(nPts=_COLOUR_LEVELS, alpha=False)
     return [QColor(*rgb) for rgb in table.tolist()]
 
