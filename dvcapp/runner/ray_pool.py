@@ -75,7 +75,7 @@ def _connect(address: str) -> None:
             f"The Ray cluster {address}",
             f"it cannot be used ({error_summary(error)})",
             "Give the HOST:PORT that `ray start --head` printed, and run this command on one of "
-            "the cluster's nodes. All nodes need the same versions of Python and Ray.",
+            "the cluster's nodes. All nodes need the same token, Python and Ray.",
         ) from error
 
 

@@ -49,6 +49,10 @@ def _unquote(line: str) -> str:
 def _to_path(name: str) -> Path:
     if "\\" in name and "/" not in name:  # the list was written on Windows
         name = name.replace("\\", "/")
+    try:
+        os.fsencode(name)
+    except UnicodeEncodeError:  # in an ASCII locale, as of a batch job, names are still UTF-8 bytes
+        name = os.fsdecode(name.encode())
     return Path(os.path.expanduser(name))  # noqa: PTH111, as Path's raises for an unknown user
 
 

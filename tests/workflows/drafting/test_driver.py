@@ -6,14 +6,26 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import draft, write_video
+from helpers import draft, record, write_video
 
+from dvcapp.core.annotation import edits
+from dvcapp.core.annotation.templates import TEMPLATES
 from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import Failed, Finished, ProbedVideo, ProbeJob, RunStarted, RuntimeConfig
+from dvcapp.core.jobs import (
+    AnalyzeJob,
+    Failed,
+    FieldsJob,
+    Finished,
+    ProbedVideo,
+    ProbeJob,
+    RunStarted,
+    RuntimeConfig,
+)
 from dvcapp.media.probe import probe
 from dvcapp.runner.pool import WorkerPool
 from dvcapp.store.project import Project
 from dvcapp.store.runs import RunRepository
+from dvcapp.workflows import editing
 from dvcapp.workflows.drafting import eta
 from dvcapp.workflows.drafting.batch import draft_files
 from dvcapp.workflows.models import ModelSelection
@@ -51,6 +63,7 @@ class Batch:
 
     def __init__(self, project):
         self.project = project
+        self.model = str(CHECKPOINT)
         self.jobs, self.failures, self.jobs_at_first_reply = [], [], None
 
     def run(self, paths, respond=answer, workers=3, **options):
@@ -61,7 +74,7 @@ class Batch:
         def open_pool():
             return WorkerPool([ThreadWorker(note_and_respond) for _ in range(workers)])
 
-        model = ModelSelection.from_names([str(CHECKPOINT)], RuntimeConfig("cpu"))
+        model = ModelSelection.from_names([self.model], RuntimeConfig("cpu"))
         result = draft_files(paths, self.project, model, self, open_pool=open_pool, **options)
         return result.drafted, result.already_done, result.failed
 
@@ -121,6 +134,20 @@ def test_the_first_draft_does_not_wait_for_all_files_to_be_probed(batch, folder)
     batch.run([folder], workers=1)
     assert batch.jobs_at_first_reply <= 6
     assert len(batch.jobs) == 40
+
+
+def test_a_video_gets_its_fields_after_its_captions(batch, folder):
+    batch.model = "fast"
+    project = batch.project
+    batch.run([folder / "00.mp4"])
+    video = project.require_video("00")
+    record(
+        project, "me", video.id, "Accept", [edits.accept(project.load_events(video.id, "me")[0])]
+    )
+    editing.save_schema(project, TEMPLATES["video-generation"])
+    batch.jobs.clear()
+    assert batch.run([folder / "00.mp4"]) == (1, 0, 0)
+    assert [type(job) for job in batch.jobs] == [AnalyzeJob, FieldsJob]
 
 
 def test_bad_files_alone_make_no_project(batch, tmp_path):
