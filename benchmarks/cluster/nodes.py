@@ -4,11 +4,12 @@ The nodes are Linux namespaces with no route out, so the models must be download
 has one worker with one thread, and a cache of its own. The second node has the clips under another
 path. The single process uses two threads, and takes the clips in the opposite order.
 
-Usage: python benchmarks/cluster/nodes.py FOLDER [--clips 40] [--model fast]
+Usage: python benchmarks/cluster/nodes.py FOLDER [--clips 40] [--model fast] [--quick]
        python benchmarks/cluster/nodes.py --stand-in    # tiny videos and a model that sleeps
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -26,6 +27,8 @@ import sleeper
 from huggingface_hub.constants import HF_HUB_CACHE
 from namespaces import Machine
 
+from dvcapp.core.time import SECOND_US
+from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
 
 HEAD_ADDRESS = "192.0.2.1"  # from a range that is reserved for examples
@@ -167,6 +170,16 @@ def copy_shortest_clips(source: Path, count: int, folder: Path) -> None:
         shutil.copy(path, folder)
 
 
+def write_one_segment_each(videos: Path) -> Path:
+    segments = {
+        path.stem: {"timestamps": [[0, probe(path).duration_us / SECOND_US]]}
+        for path in videos.iterdir()
+    }
+    segments_file = videos.with_name("segments.json")
+    segments_file.write_text(json.dumps(segments))
+    return segments_file
+
+
 def timed(label: str, run: Callable[[], Captions]) -> Captions:
     print(label, flush=True)
     started_s = time.perf_counter()
@@ -184,6 +197,9 @@ def main() -> None:
     source.add_argument("--stand-in", action="store_true")
     parser.add_argument("--clips", type=int, default=40)
     parser.add_argument("--model", default="fast")
+    parser.add_argument(
+        "--quick", action="store_true", help="caption each clip as one event, from one frame"
+    )
     arguments = parser.parse_args()
     namespaces.restart_in_isolation()
     os.environ.pop("OMP_NUM_THREADS", None)
@@ -198,6 +214,8 @@ def main() -> None:
         else:
             copy_shortest_clips(arguments.folder, arguments.clips, videos)
             options = ["--model", arguments.model]
+            if arguments.quick:
+                options += ["--segments", str(write_one_segment_each(videos)), "--frames", "1"]
 
         experiment = Experiment(scratch, videos, [*options, "--device", "cpu"])
         expected = timed("One process", experiment.one_process)
