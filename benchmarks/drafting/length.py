@@ -1,7 +1,7 @@
 """Time a model's proposals and captions for a video, and for one ten times as long.
 
 The long one repeats the video in ten hues, so that no picture comes from the cache. Then the
-vision encoder's rate is set beside this processor's rate for one large matrix product. Without a
+vision encoder's rate is set beside one core's rate for one large matrix product. Without a
 video, only that is measured.
 
 Usage: python benchmarks/drafting/length.py [VIDEO] [--model accurate] [--no-longer]
@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 
 from dvcapp.media.probe import probe
+from dvcapp.system.memory import keep_freed_memory
 
 sys.path.append(str(Path(__file__).parents[1]))
 from commands import dvcapp
@@ -48,6 +49,8 @@ def report_encoder_rates() -> None:
     from dvcapp.engine.nn.vision_encoders import SiglipEncoder
     from dvcapp.engine.pretrained import find_and_verify_model
 
+    torch.set_num_threads(1)  # so that CPU time is a fair measure, even on a busy machine
+    keep_freed_memory()  # as the model process does
     model = find_and_verify_model(AdapterConfig.base, None, NullReporter())
     with model.open_weights(torch.device("cpu")) as (load_weight, config):
         float_encoder = SiglipEncoder(load_weight, config, int8=False)
@@ -68,9 +71,9 @@ def report_encoder_rates() -> None:
     times: dict[str, list[float]] = {title: [] for title in workloads}
     for _ in range(7):
         for title, (_, workload) in workloads.items():
-            started = time.perf_counter()
+            started = time.thread_time()
             workload()
-            times[title].append(time.perf_counter() - started)
+            times[title].append(time.thread_time() - started)
     rates = {}
     for title, (operations, _) in workloads.items():
         seconds = median(times[title])
