@@ -1,7 +1,7 @@
 """Kill dvcapp with SIGKILL at random moments, and check that no confirmed edit is lost.
 
 With `-m long`, editing, importing, merging, migrating and exporting are each killed 200 times, and
-drafting 10 times. A command that ends before its kill is run again, so every kill lands in the
+drafting 40 times. A command that ends before its kill is run again, so every kill lands in the
 middle of the work. Add `-s` to see what the kills left behind.
 """
 
@@ -245,7 +245,7 @@ def test_migrating(kills, killer, tmp_path):
         assert query(path, "PRAGMA user_version") == [(2,)]
 
 
-@kill_counts(long=10)
+@kill_counts(long=40)
 def test_drafting(kills, killer, project, reset_project, toy_models, toy_video, tmp_path):
     spans = {"boxes": {"timestamps": [[n / 5, n / 5 + 5] for n in range(80)]}}
     segments = tmp_path / "spans.json"

@@ -66,7 +66,9 @@ def press_at_random(qapp, qtbot):
 
     def close_dialogs():
         for widget in qapp.topLevelWidgets():
-            if widget.isVisible() and (isinstance(widget, QDialog) or widget.isModal()):
+            if isinstance(widget, SchemaDialog):
+                widget.hide()  # closing it would ask whether to lose its changes
+            elif widget.isVisible() and (isinstance(widget, QDialog) or widget.isModal()):
                 widget.close()
         if popup := qapp.activePopupWidget():
             popup.close()
@@ -92,6 +94,7 @@ def press_at_random(qapp, qtbot):
         timer.start()
         sizes = []
         for video in sorted(window.document.videos.values(), key=lambda video: video.name):
+            window.document.refresh("me")  # adjudicating switches to the annotator "consensus"
             window.document.show_video(video)
             qtbot.waitUntil(lambda: window.player.media is not None, timeout=30_000)
             for key in rng.choices(keys, k=keys_per_video):
@@ -144,8 +147,9 @@ def test_random_keys_with_tracks_and_fields(
         window.close()
     saved = [
         revision
-        for video in project.videos.all()
-        for revision in project.history.revisions(video.id, "me")
+        for annotator in project.history.annotators()
+        for revisions in project.history.revisions_by_video(annotator).values()
+        for revision in revisions
     ]
     tracks = {revision.track for revision in saved}
     fields = {name for revision in saved for name in revision.fields}
