@@ -108,7 +108,9 @@ class ReadAhead:
             )
             if frame.index != request.index:
                 return
-            image = None if self.image_for(request) else scaled_image(reader, frame, request.size)
+            image = None
+            if self.image_for(request) is None:  # otherwise only the reader was wanted
+                image = scaled_image(reader, frame, request.size)
             with self._lock:
                 if image is not None:
                     self._images.append((request, image))
