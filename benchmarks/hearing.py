@@ -1,10 +1,10 @@
 """Check that the default model learns to hear, and measure what speech adds to its prompt.
 
-`sounds` makes clips that differ only in their sound: each still of the sample video comes with
-every kind. The model learns from some, and is scored on other stills with sounds drawn
-afresh. `speech` drafts real clips with and without their transcripts. The same command resumes.
+`sounds` lays each recording of ESC-10 over a random still of the sample video, so that only the
+sound tells its class. The model learns from folds 1 to 3, and is scored on fold 4 with other
+stills. `speech` drafts real clips with and without their transcripts. The same command resumes.
 
-Usage: python benchmarks/hearing.py sounds OUT [--model NAME]
+Usage: python benchmarks/hearing.py sounds OUT --clips DATA/esc10 [--model NAME]
        python benchmarks/hearing.py speech OUT --clips DATA/clips-with-sound [--model NAME]
 """
 
@@ -17,37 +17,43 @@ import numpy as np
 from commands import dvcapp, write_labels
 
 from dvcapp import api
+from dvcapp.core.text import split_words
 from dvcapp.media.frames import FrameReader, ImageArray
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_per_clip
 from dvcapp.system.files import atomic_write
 from dvcapp.system.paths import DEFAULT_MODEL, sample_video
 
-SECONDS = 3
-RATE_HZ = 16_000
-# Each makes one kind of sound at the times `t`, in seconds, with some of it drawn at random.
+SECONDS = 5
+TEST_FOLD = 4
+# Each class has a caption, and a word by which a draft names the sound.
 SOUNDS = {
-    "hum": lambda t, rng: np.sin(2 * np.pi * rng.uniform(110, 180) * t),
-    "whistle": lambda t, rng: np.sin(2 * np.pi * rng.uniform(1800, 2600) * t),
-    "hiss": lambda t, rng: rng.uniform(-1, 1, len(t)),
-    "siren": lambda t, rng: np.sin(
-        2 * np.pi * rng.uniform(700, 1000) * t + 200 * np.sin(rng.uniform(5, 9) * t)
-    ),
-    "knock": lambda t, rng: rng.uniform(-1, 1, len(t)) * np.exp(-60 * (t % rng.uniform(0.3, 0.6))),
+    "baby cry": ("A baby is crying.", "baby"),
+    "chainsaw": ("A chainsaw is running.", "chainsaw"),
+    "clock tick": ("A clock is ticking.", "clock"),
+    "dog bark": ("A dog is barking.", "dog"),
+    "fire crackling": ("A fire is crackling.", "fire"),
+    "helicopter": ("A helicopter is flying.", "helicopter"),
+    "person sneeze": ("A person is sneezing.", "sneezing"),
+    "rain": ("The rain is falling.", "rain"),
+    "rooster": ("A rooster is crowing.", "rooster"),
+    "sea waves": ("The waves are breaking.", "waves"),
 }
-STILLS = {"train": 16, "test": 8}
 
 
-def write_clip(path: Path, image: ImageArray, sound: np.ndarray) -> None:
-    with atomic_write(path) as scratch, av.open(str(scratch), "w", "matroska") as file:
+def write_clip(path: Path, image: ImageArray, recording: Path) -> None:
+    with (
+        av.open(str(recording)) as source,
+        atomic_write(path) as scratch,
+        av.open(str(scratch), "w", "matroska") as file,
+    ):
         video = file.add_stream("ffv1", rate=1, width=320, height=180)
-        audio = file.add_stream("flac", rate=RATE_HZ, layout="mono")
+        audio = file.add_stream("flac", rate=48_000, layout="mono")
         for _ in range(SECONDS):
             file.mux(video.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
-        block = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "flt", "mono")
-        block.sample_rate = RATE_HZ
-        block.pts = 0
-        file.mux([*video.encode(), *audio.encode(block), *audio.encode()])
+        for block in source.decode(audio=0):
+            file.mux(audio.encode(block))
+        file.mux([*video.encode(), *audio.encode()])
 
 
 def draft_folder(videos: Path, project: Path, *options: object) -> dict[str, str]:
@@ -55,24 +61,24 @@ def draft_folder(videos: Path, project: Path, *options: object) -> dict[str, str
     return {draft["video_id"]: draft["caption"] for draft in api.traces(project)}
 
 
-def sounds(out: Path, model: str) -> None:
-    rng = np.random.default_rng(0)
+def sounds(out: Path, model: str, folder: Path) -> None:
+    entries = json.loads((folder / "labels.json").read_bytes())
     media = probe(sample_video())
-    frames = iter(rng.permutation(len(media.pts)))
-    times = np.arange(SECONDS * RATE_HZ) / RATE_HZ
-    for split, count in STILLS.items():
-        labels = {}
-        for n in range(count):
+    frames = np.random.default_rng(0).permutation(len(media.pts))[: len(entries)]
+    labels = {"train": {}, "test": {}}
+    word_of_clip = {}
+    for (file_name, entry), frame in zip(entries.items(), frames, strict=True):
+        split = "test" if entry["fold"] == TEST_FOLD else "train"
+        path = (out / split / file_name).with_suffix(".mkv")
+        if not path.exists():
             with FrameReader(media) as reader:
-                image = reader.read_rgb(int(next(frames)), (320, 180))
-            for kind, synthesise in SOUNDS.items():
-                sound = rng.uniform(0.1, 0.5) * synthesise(times, rng)
-                sound += rng.normal(0, 0.003, len(times))
-                path = out / split / f"{split}-{n}-{kind}.mkv"
-                if not path.exists():
-                    write_clip(path, image, sound)
-                labels[path.stem] = [(0, SECONDS, f"A {kind} is heard in a cartoon.")]
-        write_labels(out / f"{split}.json", labels)
+                image = reader.read_rgb(int(frame), (320, 180))
+            write_clip(path, image, folder / "sounds" / file_name)
+        caption, word_of_clip[path.stem] = SOUNDS[entry["label"]]
+        labels[split][path.stem] = [(0, SECONDS, caption)]
+    for split, events in labels.items():
+        write_labels(out / f"{split}.json", events)
+
     tuned = out / "tuned.safetensors"
     if not tuned.exists():
         options = "--labels", out / "train.json", "--videos", out / "train", "--model", model
@@ -80,7 +86,7 @@ def sounds(out: Path, model: str) -> None:
     options = "--segments", out / "test.json", "--model", tuned
     texts = draft_folder(out / "test", out / "test.dvcproj", *options)
     correct = sum(
-        [kind for kind in SOUNDS if kind in text] == [name.rpartition("-")[2]]
+        {word for _, word in SOUNDS.values() if word in split_words(text)} == {word_of_clip[name]}
         for name, text in texts.items()
     )
     print(f"The sound is named in {correct} of {len(texts)} clips; chance is one in {len(SOUNDS)}")
@@ -110,11 +116,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=["sounds", "speech"])
     parser.add_argument("out", type=Path)
-    parser.add_argument("--clips", type=Path)
+    parser.add_argument("--clips", type=Path, required=True)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     if arguments.check == "sounds":
-        sounds(arguments.out, arguments.model)
+        sounds(arguments.out, arguments.model, arguments.clips)
     else:
         speech(arguments.out, arguments.model, arguments.clips)
