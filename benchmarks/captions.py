@@ -25,8 +25,8 @@ from dvcapp.core.quality.uncertainty import (
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.pipeline import CaptionPipeline
-from dvcapp.engine.smolvlm.backbone import PrefilledBatch
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
+from dvcapp.engine.smolvlm.prefill import PrefilledBatch
 from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
@@ -54,7 +54,7 @@ def draft_clips(captioner: SmolVLMCaptioner, clips: Sequence[Clip], out: Path) -
                 inputs += backbone.extract_inputs(
                     reader, [span], settings, EMPTY_PROMPT_CONTEXT, NullReporter()
                 )
-        batch = PrefilledBatch(backbone, inputs, settings.prompt, NullReporter())
+        batch = PrefilledBatch(backbone, inputs, settings, NullReporter())
         drafts = captioner.generate(batch, Trial(spans=()))
         for clip, draft in zip(batch_clips, drafts, strict=True):
             with atomic_write(out / clip.name) as temporary_path:

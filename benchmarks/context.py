@@ -20,8 +20,9 @@ from dvcapp.core.progress import NullReporter
 from dvcapp.core.time import Span, to_us
 from dvcapp.core.traces.trials import Trial
 from dvcapp.engine.pipeline import CaptionPipeline
-from dvcapp.engine.smolvlm.backbone import PrefilledBatch, SpanInputs
+from dvcapp.engine.smolvlm.backbone import SpanInputs
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
+from dvcapp.engine.smolvlm.prefill import PrefilledBatch
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import probe
 from dvcapp.scoring.clips import cider_per_clip
@@ -35,7 +36,7 @@ def caption(
     captioner: SmolVLMCaptioner, inputs: Sequence[SpanInputs], context_text: str = ""
 ) -> list[str]:
     inputs = [replace(span_inputs, context_text=context_text) for span_inputs in inputs]
-    batch = PrefilledBatch(captioner.backbone, inputs, captioner.settings.prompt, NullReporter())
+    batch = PrefilledBatch(captioner.backbone, inputs, captioner.settings, NullReporter())
     return [draft.text for draft in captioner.generate(batch, Trial(spans=()))]
 
 

@@ -40,6 +40,7 @@ class AdapterConfig:
     # The base model's name on huggingface.co, or the absolute path of its folder.
     base: str = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
     prompt: str = "Describe what happens in this video in one sentence."
+    people_prompt: str = ""  # if set, it replaces `prompt` where the model sees a person
     frames: int = 3  # key frames per span, at most
     side: int = 384  # of a square key frame, in pixels; it must make a whole number of tokens
     max_rows: int = 32  # of per-second features; a longer span is subsampled evenly

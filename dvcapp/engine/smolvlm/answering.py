@@ -7,20 +7,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dvcapp.core.annotation.instruction import break_special_tokens
 from dvcapp.core.progress import ProgressReporter
-from dvcapp.engine.smolvlm.backbone import Backbone
+from dvcapp.engine.smolvlm.backbone import END_OF_UTTERANCE, PROMPT_END, Backbone
 from dvcapp.engine.smolvlm.decoder import KVCache
-
-# SmolVLM2's chat template, with one unsplit image for each key frame.
-_PROMPT_START = "<|im_start|>User:"
-_BEFORE_IMAGE = "<fake_token_around_image><global-img>"
-_AFTER_IMAGE = "<fake_token_around_image>"
-_END_OF_UTTERANCE = "<end_of_utterance>"
-_PROMPT_END = f"{_END_OF_UTTERANCE}\nAssistant:"
 
 _MAX_ANSWER_TOKENS = 96
 _NO_REPEAT_NGRAM_SIZE = 4
@@ -31,16 +26,16 @@ _WHOLE_SENTENCES = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
 class PrefilledFrames:
     """The start of a prompt, up to the end of its key frames, which any question can continue."""
 
-    @torch.no_grad()
-    def __init__(self, backbone: Backbone, key_frames: Sequence[Tensor]) -> None:
-        """Each key frame is its image tokens, [tokens, width]."""
+    def __init__(self, backbone: Backbone, key_frames: NDArray[np.floating]) -> None:
         self._backbone = backbone
         self._decoder = backbone.decoder
-        [self._end_id] = backbone.tokenize(_END_OF_UTTERANCE)
-        embeddings = [self._embed(_PROMPT_START)]
-        for image_tokens in key_frames:
-            embeddings += [self._embed(_BEFORE_IMAGE), image_tokens, self._embed(_AFTER_IMAGE)]
-        self._cache = self._decoder.prefill(torch.cat(embeddings))
+        [self._end_id] = backbone.tokenize(END_OF_UTTERANCE)
+        self._cache = backbone.prefill(key_frames)
+
+    @torch.no_grad()
+    def followed_by(self, token_ids: Sequence[int]) -> KVCache:
+        """Return the cache of the key frames and these tokens."""
+        return self._decoder.prefill(self._decoder.embed([token_ids])[0], prefix=self._cache)
 
     @torch.no_grad()
     def score(self, question: str, answers: Sequence[str]) -> Tensor:
@@ -76,7 +71,7 @@ class PrefilledFrames:
         return sentences.group() if sentences else text
 
     def _ask(self, question: str) -> tuple[Tensor, KVCache]:
-        token_ids = self._tokenize(question) + self._backbone.tokenize(_PROMPT_END)
+        token_ids = self._tokenize(question) + self._backbone.tokenize(PROMPT_END)
         return self._continue(self._cache, token_ids)
 
     def _continue(self, cache: KVCache, token_ids: list[int]) -> tuple[Tensor, KVCache]:
@@ -107,9 +102,6 @@ class PrefilledFrames:
     def _tokenize(self, users_text: str) -> list[int]:
         special_tokens = map(str, self._backbone.tokenizer.get_added_tokens_decoder().values())
         return self._backbone.tokenize(break_special_tokens(users_text, special_tokens))
-
-    def _embed(self, text: str) -> Tensor:
-        return self._decoder.embed([self._backbone.tokenize(text)])[0]
 
 
 def _distinct_starts(sequences: list[list[int]]) -> list[list[int]]:

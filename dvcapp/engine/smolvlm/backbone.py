@@ -24,7 +24,7 @@ from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.nn.quantized import fallback_notice
 from dvcapp.engine.pretrained import find_model
-from dvcapp.engine.smolvlm.adapter import EncoderStates, PamAdapter, TimedFeatures, collate
+from dvcapp.engine.smolvlm.adapter import EncoderStates, PamAdapter, TimedFeatures
 from dvcapp.engine.smolvlm.decoder import KVCache, SmolVLMDecoder
 from dvcapp.engine.smolvlm.key_frames import KeyFrameEncoder
 from dvcapp.engine.speech import transcribe
@@ -35,7 +35,8 @@ from dvcapp.media.probe import MediaInfo
 _PROMPT_START = "<|im_start|>User:"
 _BEFORE_IMAGE = "<fake_token_around_image><global-img>"
 _AFTER_IMAGE = "<fake_token_around_image>"
-_PROMPT_END = "<end_of_utterance>\nAssistant:"
+END_OF_UTTERANCE = "<end_of_utterance>"
+PROMPT_END = f"{END_OF_UTTERANCE}\nAssistant:"
 
 _MAX_SPEECH_CHARACTERS = 300
 
@@ -48,6 +49,10 @@ class SpanInputs:
     features: Mapping[str, Features]  # by source, with the same keys as `EncoderStates`
     context_text: str = ""  # goes into the prompt, between the key frames and the instruction
     prompt: str = ""  # the project's own instruction, which replaces the model's
+
+    @property
+    def key_frames(self) -> NDArray[np.floating]:
+        return self.features[KEY_FRAME_SOURCE].rows
 
     def changed_by(self, options: InferenceOptions) -> "SpanInputs":
         """Return these inputs with their features muted, masked and shuffled as a trial asks."""
@@ -90,7 +95,7 @@ class Backbone:
         }
         # The prompt's last token predicts the caption's first, so it has to pass through the PAM
         # blocks. It is left out of the prefill, and decoding starts with it.
-        self.start_id = self.tokenize(_PROMPT_END)[-1]
+        self.start_id = self.tokenize(PROMPT_END)[-1]
 
     def tokenize(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
@@ -154,14 +159,16 @@ class Backbone:
         return states
 
     @torch.no_grad()
-    def prefill(self, inputs: SpanInputs, instruction: str) -> KVCache:
-        """Run the decoder over one span's prompt, up to but not including `start_id`."""
+    def prefill(self, key_frames: NDArray[np.floating], token_ids: Sequence[int] = ()) -> KVCache:
+        """Run the decoder over the start of a prompt: the key frames, and then these tokens.
+
+        Each key frame is its image tokens, so `key_frames` is [frames, tokens, width].
+        """
         embeddings = []
-        key_frames = torch.from_numpy(inputs.features[KEY_FRAME_SOURCE].rows).to(self.device)
-        for image_tokens in key_frames:
+        for image_tokens in torch.from_numpy(key_frames).to(self.device):
             embeddings += [self._embed(_BEFORE_IMAGE), image_tokens, self._embed(_AFTER_IMAGE)]
-        text = inputs.context_text + (inputs.prompt or instruction) + _PROMPT_END
-        embeddings.append(self._embed(text)[:-1])
+        if token_ids:
+            embeddings.append(self.decoder.embed([token_ids])[0])
         return self.decoder.prefill(torch.cat(embeddings), prefix=self._prompt_start_cache)
 
     @cached_property
@@ -191,28 +198,3 @@ class Backbone:
         whisper = self.feature_provider.whisper(reporter, prompt_context.speech)
         growing_transcripts = transcribe(whisper, media, reporter)
         return deque(growing_transcripts, maxlen=1).pop()
-
-
-class PrefilledBatch:
-    """A batch of spans whose prompts the decoder has prefilled.
-
-    Nothing in it depends on the adapter, so any adapter can decode or score captions from it.
-    """
-
-    def __init__(
-        self,
-        backbone: Backbone,
-        inputs: Sequence[SpanInputs],
-        instruction: str,
-        reporter: ProgressReporter,
-    ) -> None:
-        self.inputs = inputs
-        self.reporter = reporter
-        caches = []
-        for span_inputs in inputs:
-            reporter.progress("Reading the prompt")
-            caches.append(backbone.prefill(span_inputs, instruction))
-        self.kv_cache = KVCache.collate(caches)
-        self.encoder_states = collate(
-            [backbone.encoder_states(span_inputs) for span_inputs in inputs]
-        )

@@ -30,10 +30,11 @@ from dvcapp.engine.nn.interventions import intervene
 from dvcapp.engine.nn.pam import PamOutput, stack_alphas
 from dvcapp.engine.pretrained import is_local_folder
 from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter
-from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch, SpanInputs
+from dvcapp.engine.smolvlm.backbone import Backbone, SpanInputs
 from dvcapp.engine.smolvlm.fields import SmolVLMFieldModel
 from dvcapp.engine.smolvlm.generation import BeamDecoder
 from dvcapp.engine.smolvlm.logits_processor import SentenceLogitsProcessor
+from dvcapp.engine.smolvlm.prefill import PrefilledBatch, with_chosen_prompt
 from dvcapp.media.frames import FrameReader
 
 _REPLACEMENT_CHARACTER = "\ufffd"  # what a tokenizer decodes an incomplete UTF-8 sequence to
@@ -142,8 +143,10 @@ class SmolVLMCaptioner:
         inputs = self.backbone.extract_inputs(
             reader, spans, self.settings, prompt_context, reporter
         )
+        if "picture" in options.mute or options.mask or options.shuffle is not None:
+            inputs = [with_chosen_prompt(self.backbone, each, self.settings) for each in inputs]
         inputs = [span_inputs.changed_by(options) for span_inputs in inputs]
-        return PrefilledBatch(self.backbone, inputs, self.settings.prompt, reporter)
+        return PrefilledBatch(self.backbone, inputs, self.settings, reporter)
 
     @torch.no_grad()
     def _bind_adapter(self, batch: PrefilledBatch) -> BoundAdapter:

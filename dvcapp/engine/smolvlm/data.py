@@ -14,8 +14,9 @@ from dvcapp.core.time import Span
 from dvcapp.engine.batching import AdaptiveBatcher
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.smolvlm.adapter import EncoderStates
-from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch, SpanInputs
+from dvcapp.engine.smolvlm.backbone import Backbone, SpanInputs
 from dvcapp.engine.smolvlm.decoder import KVCache
+from dvcapp.engine.smolvlm.prefill import PrefilledBatch
 from dvcapp.formats.clips import Clip
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo
@@ -121,7 +122,7 @@ def _prepare_batch(
     events: Sequence[CaptionedInputs],
     reporter: ProgressReporter,
 ) -> list[AdapterExample]:
-    batch = PrefilledBatch(backbone, [event.inputs for event in events], settings.prompt, reporter)
+    batch = PrefilledBatch(backbone, [event.inputs for event in events], settings, reporter)
     # All the captions of an event are packed end to end into one row, after its prompt.
     target_ids = []
     caption_lengths = []

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-import torch
 from torch import Tensor
 
 from dvcapp.core.annotation.field_prompts import (
@@ -56,8 +55,7 @@ class SmolVLMFieldModel:
         [key_frames] = self._backbone.key_frame_encoder.extract(
             reader, [request.span], frame_count, context.reporter
         )
-        image_tokens = torch.from_numpy(key_frames.rows).to(self._backbone.device)
-        frames = PrefilledFrames(self._backbone, list(image_tokens))
+        frames = PrefilledFrames(self._backbone, key_frames.rows)
         speech = context.speech(request.span)[:_MAX_SPEECH_CHARACTERS]
         preamble = context_text(context.prompt_context, speech)
 
@@ -128,8 +126,8 @@ class SmolVLMFieldModel:
 
     @cached_property
     def _blank_frame(self) -> PrefilledFrames:
-        image_tokens = torch.from_numpy(self._backbone.key_frame_encoder.encode_blank())
-        return PrefilledFrames(self._backbone, [image_tokens.to(self._backbone.device)])
+        image_tokens = self._backbone.key_frame_encoder.encode_blank()
+        return PrefilledFrames(self._backbone, image_tokens[None])
 
 
 def _choice_question(field: Field) -> str:

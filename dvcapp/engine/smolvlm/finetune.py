@@ -28,10 +28,11 @@ from dvcapp.engine.checkpoint import AdapterConfig, Checkpoint, load_checkpoint,
 from dvcapp.engine.devices import choose_device
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.loading import load_smolvlm_captioner
-from dvcapp.engine.smolvlm.backbone import Backbone, PrefilledBatch
+from dvcapp.engine.smolvlm.backbone import Backbone
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.engine.smolvlm.data import CaptionedInputs, extract_captioned_inputs, prepare_examples
 from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter
+from dvcapp.engine.smolvlm.prefill import PrefilledBatch
 from dvcapp.engine.smolvlm.tune_proposer import Granularity, tune_proposer
 from dvcapp.media.probe import MediaInfo, probe
 from dvcapp.scoring.metrics import cider_per_caption
@@ -237,7 +238,7 @@ def _draft_with_both(
     def draft_batch(batch_events: Sequence[CaptionedInputs]) -> Iterator[CaptionSample]:
         nested.start_item("Comparing the two models", len(samples), len(events))
         inputs = [event.inputs for event in batch_events]
-        batch = PrefilledBatch(new.backbone, inputs, new.settings.prompt, nested)
+        batch = PrefilledBatch(new.backbone, inputs, new.settings, nested)
         old_drafts = old.generate(batch, plain_decoding)
         new_drafts = new.generate(batch, plain_decoding)
         for event, old_draft, new_draft in zip(batch_events, old_drafts, new_drafts, strict=True):

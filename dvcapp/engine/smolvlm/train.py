@@ -68,9 +68,8 @@ def train_adapter(job: TrainAdapterJob, reporter: ProgressReporter) -> None:
     reporter.notice(f"Training on {len(clips)} clips, on {describe_device(device)}.")
 
     events = _encode_clips(backbone, settings, config, clips, reporter)
-    examples = prepare_examples(
-        backbone, replace(settings, prompt=_TRAINING_PROMPT), events, reporter
-    )
+    training_settings = replace(settings, prompt=_TRAINING_PROMPT, people_prompt="")
+    examples = prepare_examples(backbone, training_settings, events, reporter)
     adapter, losses = fit_adapter(backbone, settings, examples, config, reporter)
 
     training_record = {
