@@ -5,6 +5,7 @@ to act where there are none. Asked what is visible, it invents little, but lists
 out the action. So a model may have both prompts, and is first asked whether it sees a person.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ from dvcapp.engine.smolvlm.decoder import KVCache
 
 # Checkpoints rely on both of these, so neither may change once it has been released.
 _PERSON_QUESTION = "Is there a person in the image?\nAnswer yes or no."
-_MIN_PERSON_LOG_ODDS = 1.0  # the model leans towards a yes in any room that is made for people
+_MIN_PERSON_LOG_ODDS = math.log(5)  # the model leans towards a yes even in an empty kitchen
 
 
 class PrefilledBatch:

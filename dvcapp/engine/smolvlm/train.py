@@ -39,6 +39,7 @@ PRESETS = {
         AdapterConfig(
             base="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
             prompt="Briefly describe what is visible, in ten words.",
+            people_prompt="Briefly describe what is happening, in ten words.",
             max_rows=16,
             layers=(26, 29),
             strength=0.6,
