@@ -2,8 +2,11 @@
 
 An object is present if COCO outlines it or one of the picture's human captions names it. These
 pictures are for validation only. Videos and drafts are kept in OUT, so the same command resumes.
+With --float32, the frames are not encoded in int8, and the captions are compared with those of an
+earlier run without it.
 
 Usage: python benchmarks/truth.py FOLDER OUT [--model NAME] [--views still pan] [--show]
+                                  [--float32]
        (FOLDER has captions.json beside images/NAME.jpg)
 """
 
@@ -20,6 +23,7 @@ from coco_objects import PERSON, named_objects
 
 from dvcapp.core.jobs import RuntimeConfig
 from dvcapp.core.progress import NullReporter
+from dvcapp.engine.nn import quantized
 from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.formats.clips import Clip
 from dvcapp.scoring.clips import score_clips
@@ -104,18 +108,25 @@ def report(title: str, pictures: Sequence[Picture], texts: Sequence[str]) -> Non
     )
 
 
-def main(folder: Path, out: Path, model: str, views: list[str], show: bool) -> None:
+def main(folder: Path, out: Path, model: str, views: list[str], show: bool, float32: bool) -> None:
+    if float32:
+        quantized._int8_works = lambda: False  # as on a processor that fails the self-test
     pictures = read_pictures(folder)
     selection = ModelSelection.from_names([model], RuntimeConfig())
     captioner = CaptionPipeline(selection.captioner, selection.runtime, NullReporter()).captioner
     for view in views:
         clips = [as_clip(picture, view, out) for picture in pictures]
-        drafts = draft_clips(captioner, clips, out / selection.sha256[:12])
+        usual_folder = out / selection.sha256[:12]
+        draft_folder = usual_folder / "float32" if float32 else usual_folder
+        drafts = draft_clips(captioner, clips, draft_folder)
         if show:
             for picture, draft in zip(pictures, drafts, strict=True):
                 invented = sorted(named_objects(draft.text) - picture.present)
                 print(picture.path.name, draft.text, ", ".join(invented), sep="\t")
         report(view, pictures, [draft.text for draft in drafts])
+        if float32 and all((usual_folder / clip.name).exists() for clip in clips):
+            pairs = zip(drafts, draft_clips(captioner, clips, usual_folder), strict=True)
+            print(f"They differ from int8's in {share([a.text != b.text for a, b in pairs])}")
 
 
 if __name__ == "__main__":
@@ -125,4 +136,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--views", nargs="+", choices=VISIBLE_WIDTH, default=list(VISIBLE_WIDTH))
     parser.add_argument("--show", action="store_true", help="print every caption")
+    parser.add_argument("--float32", action="store_true", help="encode frames without int8")
     main(**vars(parser.parse_args()))
