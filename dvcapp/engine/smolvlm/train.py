@@ -21,11 +21,13 @@ from dvcapp.engine.smolvlm.loop import AdapterTrainingConfig, fit_adapter
 from dvcapp.formats.clips import Clip, read_clips
 from dvcapp.media.probe import probe
 
+_PEOPLE_PROMPT = "Briefly describe what is happening, in ten words."
 # The settings of each built-in model, and the hyperparameters with which it was trained.
 PRESETS = {
     "fast": (
         AdapterConfig(
             prompt="Provide a one-sentence caption for the provided image.",
+            people_prompt=_PEOPLE_PROMPT,
             frames=2,
             max_rows=4,
             strength=0.5,
@@ -39,7 +41,7 @@ PRESETS = {
         AdapterConfig(
             base="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
             prompt="Briefly describe what is visible, in ten words.",
-            people_prompt="Briefly describe what is happening, in ten words.",
+            people_prompt=_PEOPLE_PROMPT,
             max_rows=16,
             layers=(26, 29),
             strength=0.6,
@@ -50,8 +52,8 @@ PRESETS = {
     ),
 }
 # The blocks are trained under this prompt at full strength. Drafting that way also brings out the
-# training captions' habits, such as a man in every scene, so each preset drafts with its own prompt
-# and weaker blocks. docs/model.md has the measurements.
+# training captions' habits, such as a man in every scene, so each preset drafts with its own
+# prompts and weaker blocks. docs/model.md has the measurements.
 _TRAINING_PROMPT = "Describe what happens in this video in one sentence."
 
 
