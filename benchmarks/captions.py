@@ -62,6 +62,17 @@ def draft_clips(captioner: SmolVLMCaptioner, clips: Sequence[Clip], out: Path) -
     return [pickle.loads((out / clip.name).read_bytes()) for clip in clips]
 
 
+def report_scores(split: str, clips: Sequence[Clip], drafts: Sequence[Draft]) -> None:
+    texts = {clip.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
+    scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
+    print(
+        f"{scores.clips} {split} clips: CIDEr {100 * scores.cider:.1f} "
+        f"± {100 * scores.cider_error:.1f}, {scores.distinct:.0%} distinct, "
+        f"{scores.words:.1f} words",
+        flush=True,
+    )
+
+
 def queue_rank(draft: Draft) -> tuple[int, float]:
     """Return the place in the review queue of a video that has only this draft."""
     events = current_events([Run("", "", "", {}, True, (draft,))], ())
@@ -123,19 +134,14 @@ def main(folder: Path, out: Path, splits: list[str], model: str, base: bool, sho
     for split in splits:
         clips = read_clips(folder, split)
         drafts = draft_clips(captioner, clips, out / run_name)
-        texts = {clip.name: draft.text for clip, draft in zip(clips, drafts, strict=True)}
         if show:
-            for name, text in texts.items():
-                print(f"{name}\t{text}")
-        scores = score_clips(texts, {clip.name: clip.captions for clip in clips})
-        print(
-            f"{scores.clips} {split} clips: CIDEr {100 * scores.cider:.1f} "
-            f"± {100 * scores.cider_error:.1f}, {scores.distinct:.0%} distinct, "
-            f"{scores.words:.1f} words",
-            flush=True,
-        )
+            for clip, draft in zip(clips, drafts, strict=True):
+                print(f"{clip.name}\t{draft.text}")
+        report_scores(split, clips, drafts)
         all_clips += clips
         all_drafts += drafts
+    if len(splits) > 1:
+        report_scores("+".join(splits), all_clips, all_drafts)
     if not base:
         report_alpha(all_drafts)
         report_queue_order(all_clips, all_drafts)

@@ -67,6 +67,8 @@ def load_smolvlm_captioner(context: EngineLoadContext) -> SmolVLMCaptioner:
     captioner = SmolVLMCaptioner(backbone, settings, adapter)
     context.provenance = captioner.provenance
     context.default_prompt = settings.prompt
+    if settings.people_prompt:
+        context.default_prompt += f" [Where it sees a person: {settings.people_prompt}]"
     context.proposer_config = proposer_config(
         settings.proposer_version, settings.grain, settings.longer_events
     )

@@ -21,6 +21,7 @@ from dvcapp.engine.smolvlm.decoder import LayerHook
 
 _OUTPUT_GAIN = 0.3  # of a block's output, relative to the root mean square of the hidden state
 _TIME_FREQUENCIES = 4  # cosines that encode where a row lies within its span
+_MIN_DEVIATION = 0.05  # so that a channel which hardly varies in training is not blown up
 _WHOLE_BATCH = slice(None)
 
 
@@ -103,6 +104,19 @@ class PamBlock(nn.Module):
     @property
     def attention_layer(self) -> AttentionLayer:
         return AttentionLayer(self.post, self.attention.out_proj, self.attention.num_heads)
+
+    @torch.no_grad()
+    def standardise_rows(self, rows: Tensor) -> None:
+        """Initialise the rows' layer norm to give these rows mean 0 and variance 1 in each channel.
+
+        Most of Whisper's output is the same for every sound, and a new block would otherwise spend
+        its few training steps on learning to ignore that part.
+        """
+        norm = cast(nn.LayerNorm, cast(nn.Sequential, self.row_key)[0])
+        normalised = nn.functional.layer_norm(rows, norm.normalized_shape)
+        deviation, mean = torch.std_mean(normalised, dim=0, correction=0)
+        norm.weight.copy_(1 / deviation.clamp(min=_MIN_DEVIATION))
+        norm.bias.copy_(-mean * norm.weight)
 
     def encode_keys(self, encoder_states: EncoderStates) -> tuple[Tensor, Tensor]:
         """Return the keys, [batch, keys, width], and their mask, with the sources end to end.

@@ -52,7 +52,9 @@ def with_only(captioner, prompt):
 
 def test_scenery_gets_the_plain_prompt(captioner):
     chosen = probabilities(captioner, sample_video())
-    assert are_same(chosen, probabilities(with_only(captioner, captioner.settings.prompt), sample_video()))
+    assert are_same(
+        chosen, probabilities(with_only(captioner, captioner.settings.prompt), sample_video())
+    )
 
 
 def test_a_person_gets_the_other_prompt_even_while_a_trial_mutes_the_picture(captioner, long_jump):
