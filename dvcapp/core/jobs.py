@@ -3,9 +3,10 @@
 All of them are plain data that can be pickled. Every job has a `source`, which error messages name.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from dvcapp.core.annotation.field_prompts import DraftedTrack, FieldRequest
 from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptContext
@@ -52,6 +53,24 @@ class AnalyzeJob:
     longer_events: bool = False  # whether to add change-point proposals that overlap the others
     model_events: bool = False  # whether to ask the captioner for the events, if it can tell them
     tracks: tuple[DraftedTrack, ...] = ()  # what the project's schema asks for besides captions
+
+
+@dataclass(frozen=True)
+class DraftAheadJob:
+    """Do the work of several coming jobs together, which is faster. It replies with no drafts.
+
+    The process keeps the results for those jobs, and they give the same replies with or without it.
+    """
+
+    source: Path  # the first video
+    model: ModelRef
+    runtime: RuntimeConfig
+    jobs: tuple[AnalyzeJob, ...]
+
+    @classmethod
+    def of(cls, jobs: Sequence[AnalyzeJob]) -> Self:
+        """Return the job for jobs that have one model and one runtime."""
+        return cls(jobs[0].source, jobs[0].model, jobs[0].runtime, tuple(jobs))
 
 
 @dataclass(frozen=True)
@@ -283,6 +302,7 @@ class Failed:
 VideoJob = AnalyzeJob | FieldsJob | SuggestJob | TrialJob
 Job = (
     VideoJob
+    | DraftAheadJob
     | TranscribeJob
     | ProbeJob
     | IndexJob

@@ -35,7 +35,7 @@ class AdaptiveBatcher:
         *,
         first_batch_size: int | None = None,
     ) -> Iterator[_Output]:
-        """Yield one result for each item, in order.
+        """Yield the results of each batch, in order.
 
         With `first_batch_size`, batches start that small and double, so that the first result
         comes quickly. Raises `DeviceError` if even a single item does not fit in memory.

@@ -27,6 +27,7 @@ from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
+from dvcapp.engine.ahead import AheadDrafter, AheadResults, Proposals
 from dvcapp.engine.captioners.base import (
     AnsweringCaptioner,
     EngineCaptionContext,
@@ -43,6 +44,7 @@ from dvcapp.engine.prompted.fields import FieldDrafter, FieldModel, PromptedFiel
 from dvcapp.engine.prompted.proposer import PromptedProposer
 from dvcapp.engine.proposers.change_points import ChangePointConfig, ChangePointProposer
 from dvcapp.engine.proposers.repeats import join_repeats
+from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.media.probe import MediaInfo
 
 _DUPLICATE_IOU = 0.7  # a proposal that overlaps a decided event this much only repeats it
@@ -85,6 +87,7 @@ class CaptionPipeline:
         self._change_point_config = context.proposer_config
         self._default_prompt = context.default_prompt
         self.device_name = context.device_name or describe_device(self._feature_provider.device)
+        self._ahead = AheadResults()
 
     def provenance(self, job: VideoJob) -> dict[str, object]:
         """Return what the job's run records about how its drafts were made.
@@ -103,13 +106,24 @@ class CaptionPipeline:
             provenance["prompt"] = instruction_text(prompt_context, "", self._default_prompt)
         return provenance
 
+    def draft_ahead(self, jobs: Sequence[AnalyzeJob], reporter: ProgressReporter) -> None:
+        """Do the work of `propose` and `caption` for several coming jobs, if the captioner can."""
+        if not isinstance(self.captioner, SmolVLMCaptioner):
+            return
+        jobs = [
+            replace(job, prompt_context=supported_part(self._backend, job.prompt_context))
+            for job in jobs
+        ]
+        self._ahead = AheadDrafter(self.captioner, self._run_proposer).draft(jobs, reporter)
+
     def propose(
         self, media: MediaInfo, job: AnalyzeJob, reporter: ProgressReporter
     ) -> tuple[list[Span], BoundaryScores]:
         """Propose events, leaving out those that repeat one that the user has decided on."""
         if job.model_events and not self._backend.supports_proposals:
             reporter.notice("This model cannot propose events, so they come from change points.")
-        spans, scores = self._proposer_for(job).propose(media, job.granularity, reporter)
+        proposals = self._ahead.proposals_for(media, job)
+        spans, scores = proposals or self._run_proposer(media, job, reporter)
         self._longer_spans = _enclosing_spans(spans) if job.longer_events else set()
         new_spans = [span for span in spans if _is_undecided(span, job)]
         return new_spans, BoundaryScores(scores)
@@ -146,7 +160,8 @@ class CaptionPipeline:
         spans = sorted(spans)
 
         def start_drafting(context: EngineCaptionContext) -> Iterator[Draft]:
-            return self._one_draft_each(spans, self.captioner.caption(spans, context))
+            drafts = self._ahead.drafts_for(media, spans, context.prompt_context)
+            return self._one_draft_each(spans, drafts or self.captioner.caption(spans, context))
 
         return self._run(start_drafting, "Captioning", len(spans), media, prompt_context, reporter)
 
@@ -313,6 +328,11 @@ class CaptionPipeline:
         context = EngineCaptionContext(media, EMPTY_PROMPT_CONTEXT, self._feature_provider, nested)
         with closing(context):
             return cast(AnsweringCaptioner, self.captioner).answer(questions, context)
+
+    def _run_proposer(
+        self, media: MediaInfo, job: AnalyzeJob, reporter: ProgressReporter
+    ) -> Proposals:
+        return self._proposer_for(job).propose(media, job.granularity, reporter)
 
     def _proposer_for(self, job: AnalyzeJob) -> Proposer:
         if self._asks_for_events(job):

@@ -1,5 +1,6 @@
 """The worker runs jobs inside the model process and sends back their replies."""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from dvcapp.core.jobs import (
     AnalyzeJob,
     Cancelled,
     ConvertJob,
+    DraftAheadJob,
     ExtractJob,
     Failed,
     FieldsJob,
@@ -83,11 +85,13 @@ class Worker:
     ) -> JobOutcome:
         """Run a job to its end, passing each reply but the outcome to `send`."""
         has_drafts = False
+        sending = threading.Lock()  # a `DraftAheadJob` reports from several threads
 
         def send_and_note(reply: Reply) -> None:
             nonlocal has_drafts
             has_drafts = has_drafts or isinstance(reply, Draft)
-            send(reply)
+            with sending:
+                send(reply)
 
         reporter = _ReplyReporter(send_and_note, is_cancelled)
         run_job = partial(self._run_job, reporter=reporter)
@@ -109,6 +113,8 @@ class Worker:
                 from dvcapp.engine.hf import finetune as hf_finetune  # it imports transformers
 
                 reporter.send(hf_finetune.finetune(job, reporter))
+            case DraftAheadJob():
+                self._pipeline_for(job, reporter).draft_ahead(job.jobs, reporter)
             case TranscribeJob():
                 self._transcribe(job, reporter)
             case IndexJob() | VerifyJob():
@@ -167,7 +173,9 @@ class Worker:
             media.check_still_whole()
             reporter.send(draft)
 
-    def _pipeline_for(self, job: VideoJob, reporter: _ReplyReporter) -> CaptionPipeline:
+    def _pipeline_for(
+        self, job: VideoJob | DraftAheadJob, reporter: _ReplyReporter
+    ) -> CaptionPipeline:
         """Return the job's pipeline. Other models are freed before a new one is loaded."""
         key = (job.model, job.runtime)
         pipeline = self._pipelines.pop(key, None)

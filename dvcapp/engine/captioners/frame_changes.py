@@ -13,6 +13,11 @@ from dvcapp.core.traces.trials import MODALITIES, InferenceOptions
 _Value = TypeVar("_Value", bound=np.generic)
 
 
+def changes_picture(options: InferenceOptions) -> bool:
+    """Return whether `change_rows` may change the rows of the picture."""
+    return "picture" in options.mute or bool(options.mask) or options.shuffle is not None
+
+
 def change_rows(
     rows: NDArray[_Value], spans_us: NDArray[np.int64], source: str, options: InferenceOptions
 ) -> NDArray[_Value]:

@@ -1,5 +1,6 @@
 """Supplies any kind of features for a video, from precomputed files or else by extraction."""
 
+import threading
 from typing import Protocol
 
 import h5py
@@ -54,6 +55,7 @@ class FeatureProvider:
         self._custom: dict[tuple[str, bool], CustomFeatures] = {}  # by its arguments
         self._dinov2: Dinov2Extractor | None = None
         self._whisper_by_size: dict[str, WhisperExtractor] = {}
+        self._whisper_lock = threading.Lock()  # two videos may be read at once
 
     def dinov2(self, reporter: ProgressReporter) -> Dinov2Extractor:
         """Return the DINOv2 extractor. The first call loads it, and may download it."""
@@ -67,10 +69,11 @@ class FeatureProvider:
 
         Features always come from `tiny`. The larger sizes are only for transcription.
         """
-        if size not in self._whisper_by_size:
-            repository = REPOSITORY_PREFIX + size
-            model = find_and_verify_model(repository, self.runtime.pretrained_dir, reporter)
-            self._whisper_by_size[size] = WhisperExtractor(model, self.device)
+        with self._whisper_lock:
+            if size not in self._whisper_by_size:
+                repository = REPOSITORY_PREFIX + size
+                model = find_and_verify_model(repository, self.runtime.pretrained_dir, reporter)
+                self._whisper_by_size[size] = WhisperExtractor(model, self.device)
         return self._whisper_by_size[size]
 
     def extractor(self, kind: str, reporter: ProgressReporter) -> FeatureExtractor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import PurePath
 
 import torch
@@ -24,6 +25,7 @@ from dvcapp.engine.captioners.drafts import (
     teacher_forced_beam,
     with_trace_detail,
 )
+from dvcapp.engine.captioners.frame_changes import changes_picture
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.nn.beam_search import Beam, beam_search
 from dvcapp.engine.nn.interventions import intervene
@@ -32,10 +34,11 @@ from dvcapp.engine.pretrained import is_local_folder
 from dvcapp.engine.smolvlm.adapter import BoundAdapter, PamAdapter
 from dvcapp.engine.smolvlm.backbone import Backbone, SpanInputs
 from dvcapp.engine.smolvlm.fields import SmolVLMFieldModel
-from dvcapp.engine.smolvlm.generation import BeamDecoder
+from dvcapp.engine.smolvlm.generation import BeamCache, BeamDecoder
 from dvcapp.engine.smolvlm.logits_processor import SentenceLogitsProcessor
 from dvcapp.engine.smolvlm.prefill import PrefilledBatch, with_chosen_prompt
 from dvcapp.media.frames import FrameReader
+from dvcapp.media.probe import MediaInfo
 
 _REPLACEMENT_CHARACTER = "\ufffd"  # what a tokenizer decodes an incomplete UTF-8 sequence to
 
@@ -97,8 +100,8 @@ class SmolVLMCaptioner:
             return self.backbone.tokenize(f" {word}")[0]
 
         def search(token_penalties: Mapping[int, float]) -> list[Draft]:
-            beam_decoder = self._new_beam_decoder(batch, self._bind_adapter(batch))
-            [beams] = self._search(batch, beam_decoder, options, token_penalties)
+            caches = [self._new_beam_cache(batch)]
+            [beams] = self._search(caches, options, token_penalties, context.reporter)
             return [self._draft(batch.inputs[0], beam) for beam in beams if self._has_ended(beam)]
 
         yield from diverse_drafts(known_captions, first_token_of, search)
@@ -111,12 +114,32 @@ class SmolVLMCaptioner:
 
         The caption is found by beam search, unless the trial has a text to force.
         """
-        adapter = self._bind_adapter(batch)
         layers = {name: block.attention_layer for _, name, block in self.adapter.ordered_blocks()}
         with intervene(layers, trial.options):
-            if trial.text is None:
-                return self._decode(batch, adapter, trial, full_attention=full_attention)
-            return self._force(batch, adapter, trial, full_attention=full_attention)
+            if trial.text is not None:
+                return self._force(batch, trial, full_attention=full_attention)
+            return self._decode([batch], trial, full_attention=full_attention)
+
+    def extract_batches(
+        self,
+        media: MediaInfo,
+        spans: Sequence[Span],
+        prompt_context: PromptContext,
+        reporter: ProgressReporter,
+    ) -> list[list[SpanInputs]]:
+        """Return the inputs of a video's spans, in the batches in which `caption` decodes them."""
+        with FrameReader(media) as reader:
+
+            def extract(batch: Sequence[Span]) -> list[list[SpanInputs]]:
+                arguments = (reader, batch, self.settings, prompt_context, reporter)
+                return [self.backbone.extract_inputs(*arguments)]
+
+            return list(self.batcher.run(extract, sorted(spans), reporter, first_batch_size=1))
+
+    @torch.no_grad()
+    def generate_together(self, batches: Sequence[PrefilledBatch]) -> list[Draft]:
+        """Return a draft for each span of several batches, which share their decoding steps."""
+        return self._decode(batches, Trial(()), full_attention=False)
 
     def _run_in_batches(
         self, trial: Trial, context: EngineCaptionContext, *, full_attention: bool
@@ -143,7 +166,7 @@ class SmolVLMCaptioner:
         inputs = self.backbone.extract_inputs(
             reader, spans, self.settings, prompt_context, reporter
         )
-        if "picture" in options.mute or options.mask or options.shuffle is not None:
+        if changes_picture(options):
             inputs = [with_chosen_prompt(self.backbone, each, self.settings) for each in inputs]
         inputs = [span_inputs.changed_by(options) for span_inputs in inputs]
         return PrefilledBatch(self.backbone, inputs, self.settings, reporter)
@@ -152,19 +175,36 @@ class SmolVLMCaptioner:
     def _bind_adapter(self, batch: PrefilledBatch) -> BoundAdapter:
         return BoundAdapter(self.adapter, batch.encoder_states, self.settings.strength)
 
-    def _new_beam_decoder(self, batch: PrefilledBatch, adapter: BoundAdapter) -> BeamDecoder:
-        return BeamDecoder(self.backbone.decoder, batch.kv_cache, adapter, self.backbone.start_id)
+    def _new_beam_cache(self, batch: PrefilledBatch) -> BeamCache:
+        backbone = self.backbone
+        adapter = self._bind_adapter(batch)
+        return BeamCache(backbone.decoder, batch.kv_cache, adapter, backbone.start_id)
 
     def _decode(
-        self, batch: PrefilledBatch, adapter: BoundAdapter, trial: Trial, *, full_attention: bool
+        self, batches: Sequence[PrefilledBatch], trial: Trial, *, full_attention: bool
     ) -> list[Draft]:
-        """Search for each span's caption, then pass over it for its attention and runners-up."""
-        beam_decoder = self._new_beam_decoder(batch, adapter)
-        ranked_beams = self._search(batch, beam_decoder, trial.options, token_penalties={})
-        best_beams = [self._best_beam(beams) for beams in ranked_beams]
-        hidden = [
-            beam_decoder.adapter_inputs(beam.batch_index, beam.token_ids) for beam in best_beams
-        ]
+        """Search for the caption of each span of all the batches."""
+        caches = [self._new_beam_cache(batch) for batch in batches]
+        ranked_beams = self._search(caches, trial.options, {}, batches[0].reporter)
+        best_beams = map(self._best_beam, ranked_beams)
+        drafts = []
+        for batch, cache in zip(batches, caches, strict=True):
+            beams = list(islice(best_beams, cache.span_count))
+            drafts += self._trace_beams(batch, cache, beams, trial, full_attention=full_attention)
+        return drafts
+
+    def _trace_beams(
+        self,
+        batch: PrefilledBatch,
+        cache: BeamCache,
+        best_beams: Sequence[Beam],
+        trial: Trial,
+        *,
+        full_attention: bool,
+    ) -> list[Draft]:
+        """Pass over each span's caption for its attention and runners-up, and make its draft."""
+        adapter = cache.adapter
+        hidden = [cache.adapter_inputs(n, beam.token_ids) for n, beam in enumerate(best_beams)]
         scored_captions = self._teacher_force(batch, adapter, hidden, adapter.first_layer, trial)
 
         drafts = []
@@ -176,10 +216,9 @@ class SmolVLMCaptioner:
             drafts.append(self._add_detail(draft, beam, scored, full_attention=full_attention))
         return drafts
 
-    def _force(
-        self, batch: PrefilledBatch, adapter: BoundAdapter, trial: Trial, *, full_attention: bool
-    ) -> list[Draft]:
+    def _force(self, batch: PrefilledBatch, trial: Trial, *, full_attention: bool) -> list[Draft]:
         """Trace the trial's caption for every span of the batch."""
+        adapter = self._bind_adapter(batch)
         token_ids = self._forced_token_ids(trial)
         [embeddings] = self.backbone.decoder.embed([(self.backbone.start_id, *token_ids[:-1])])
         hidden = [embeddings] * len(batch.inputs)
@@ -203,23 +242,24 @@ class SmolVLMCaptioner:
     @torch.no_grad()
     def _search(
         self,
-        batch: PrefilledBatch,
-        beam_decoder: BeamDecoder,
+        caches: Sequence[BeamCache],
         options: InferenceOptions,
         token_penalties: Mapping[int, float],
+        reporter: ProgressReporter,
     ) -> list[list[Beam]]:
         """Return each span's beams, best first."""
 
         def process_logits(beams: Sequence[Beam], scores: Tensor) -> None:
-            batch.reporter.progress("Writing captions")  # lets the user cancel between tokens
+            reporter.progress("Writing captions")  # lets the user cancel between tokens
             scores[:, list(token_penalties)] -= scores.new_tensor(list(token_penalties.values()))
             allowed = [self._sentence_rules.allowed_tokens(beam.token_ids) for beam in beams]
             scores.masked_fill_(~torch.stack(allowed), -math.inf)
 
+        beam_decoder = BeamDecoder(self.backbone.decoder, caches)
         return beam_search(
             beam_decoder,
             process_logits,
-            len(batch.inputs),
+            beam_decoder.span_count,
             num_beams=options.beams or self.settings.beams,
             stop_id=self._sentence_rules.stop_id,
             max_tokens=self.settings.max_tokens,

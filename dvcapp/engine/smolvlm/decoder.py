@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dvcapp.engine.nn.quantized import Fp16Linear, pack_fp16_layers
+from dvcapp.engine.nn.rows import RowLayout
 from dvcapp.engine.nn.vision_encoders import WeightLoader
 
 # Keys and values by layer index. Each is [batch, key-value heads, cached positions, head width].
@@ -93,6 +94,44 @@ class KVCache:
 
 
 @dataclass(frozen=True)
+class DecoderInput:
+    """One batch's part in a forward pass."""
+
+    hidden: Tensor  # [batch, new, width]
+    positions: Tensor  # [batch, new]
+    mask: Tensor  # [batch, 1, new, cached + new]; true where attention is allowed
+    past: LayerKeysValues
+    before_layer: LayerHook | None = None
+
+
+class _SelfAttention:
+    """One batch's attention during a forward pass. It collects each layer's keys and values."""
+
+    def __init__(self, inputs: DecoderInput, dtype: torch.dtype) -> None:
+        self._past = inputs.past
+        mask = inputs.mask
+        self._bias = mask.new_zeros(mask.shape, dtype=dtype).masked_fill_(~mask, -torch.inf)
+        self.present: LayerKeysValues = {}
+
+    def extend_cache(self, layer: int, keys_and_values: Tensor) -> None:
+        """Add the new tokens, [batch, new, key heads + value heads, head width], to a layer."""
+        keys, values = keys_and_values.transpose(1, 2).chunk(2, dim=1)
+        if layer in self._past:
+            past_keys, past_values = self._past[layer]
+            keys = torch.cat([past_keys, keys], dim=2)
+            values = torch.cat([past_values, values], dim=2)
+        self.present[layer] = (keys.contiguous(), values.contiguous())
+
+    def attend(self, layer: int, queries: Tensor) -> Tensor:
+        """Take and return [batch, new, heads, head width]."""
+        keys, values = self.present[layer]
+        attended = functional.scaled_dot_product_attention(
+            queries.transpose(1, 2), keys, values, attn_mask=self._bias, enable_gqa=True
+        )
+        return attended.transpose(1, 2)
+
+
+@dataclass(frozen=True)
 class _DecoderLayer:
     """One layer's weights, named as in `transformers`: two norms, and then `_PROJECTIONS`."""
 
@@ -111,6 +150,7 @@ class SmolVLMDecoder:
         text_config = config["text_config"]
         self.num_layers: int = text_config["num_hidden_layers"]
         self._embeddings = load_weight(f"{_WEIGHT_PREFIX}.embed_tokens.weight")
+        self.device = self._embeddings.device
         self._final_norm = load_weight(f"{_WEIGHT_PREFIX}.norm.weight")
         self.vocab_size, self.hidden_size = self._embeddings.shape
         self._norm_epsilon: float = text_config["rms_norm_eps"]
@@ -141,7 +181,7 @@ class SmolVLMDecoder:
 
         # Newer configuration files keep theta in a section of its own.
         rope_config = text_config.get("rope_parameters") or text_config
-        even_channels = torch.arange(0, self._head_dim, 2, device=self._embeddings.device)
+        even_channels = torch.arange(0, self._head_dim, 2, device=self.device)
         exponents = even_channels / self._head_dim
         self._rope_frequencies: Tensor = 1 / rope_config["rope_theta"] ** exponents
 
@@ -149,65 +189,70 @@ class SmolVLMDecoder:
         """Embed token ids as [sequences, tokens, width], padding shorter sequences at the end."""
         length = max(len(sequence) for sequence in sequences)
         padded = [[*sequence] + [_PADDING_ID] * (length - len(sequence)) for sequence in sequences]
-        return self._embeddings[torch.tensor(padded, device=self._embeddings.device)].float()
+        return self._embeddings[torch.tensor(padded, device=self.device)].float()
 
     def forward_layers(
         self,
-        hidden: Tensor,  # [batch, new, width]
-        positions: Tensor,  # [batch, new]
-        mask: Tensor,  # [batch, 1, new, cached + new]; true where attention is allowed
+        hidden: Tensor,
+        positions: Tensor,
+        mask: Tensor,
         past: LayerKeysValues,
         layers: range,
         before_layer: LayerHook | None = None,
-        *,
-        cache_only: bool = False,
     ) -> tuple[Tensor, LayerKeysValues]:
         """Run a range of layers. Return their output, and their `past` with the new tokens added.
 
-        With `cache_only`, the last layer stops once it has its keys and values, so the returned
-        hidden state is of no use.
+        `DecoderInput` gives the arguments' shapes.
         """
-        dtype = self._final_norm.dtype
-        angles = positions[:, None, :, None] * self._rope_frequencies
-        cos = torch.cat([angles.cos(), angles.cos()], dim=-1).to(dtype)
-        signed_sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(dtype)
-        attention_bias = cos.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
+        inputs = DecoderInput(hidden, positions, mask, past, before_layer)
+        [output] = self.forward_together([inputs], layers)
+        return output
 
-        def apply_rope(heads: Tensor) -> Tensor:
-            return heads * cos + heads.roll(self._head_dim // 2, dims=-1) * signed_sin
+    def forward_together(
+        self,
+        batches: Sequence[DecoderInput],
+        layers: range,
+        *,
+        min_rows: int = 0,
+        cache_only: bool = False,
+    ) -> list[tuple[Tensor, LayerKeysValues]]:
+        """Do `forward_layers` for several batches, and read each layer's weights only once.
 
-        present: LayerKeysValues = {}
+        The batches share only what treats each row by itself. Padding them to one length for
+        attention would change how its sums are rounded. `min_rows` is passed to `RowLayout`.
+
+        With `cache_only`, the last layer stops once it has its keys and values, so the returned
+        hidden states are of no use.
+        """
+        rows = RowLayout([batch.hidden for batch in batches], min_rows)
+        hidden = rows.join([batch.hidden for batch in batches])
+        rotations = rows.join([self._rope_rotations(batch.positions) for batch in batches])
+        attentions = [_SelfAttention(batch, self._final_norm.dtype) for batch in batches]
+
         for index in layers:
-            if before_layer is not None:
-                hidden = before_layer(index, hidden)
+            if any(batch.before_layer for batch in batches):
+                hidden = rows.join(_run_hooks(batches, index, rows.split(hidden)))
             layer = self._layers[index]
 
-            normed = self._rms_norm(hidden, layer.input_layernorm)
-            heads = self._split_heads(layer.qkv_proj(normed))
-            key_head_count = (heads.shape[1] - self._num_heads) // 2
-            rotated = apply_rope(heads[:, :-key_head_count])
-            queries = rotated[:, : self._num_heads]
-            keys = rotated[:, self._num_heads :]
-            values = heads[:, -key_head_count:]
-            if index in past:
-                past_keys, past_values = past[index]
-                keys = torch.cat([past_keys, keys], dim=2)
-                values = torch.cat([past_values, values], dim=2)
-            else:  # as views, they would keep the queries in memory for as long as the cache
-                keys = keys.contiguous()
-                values = values.contiguous()
-            present[index] = (keys, values)
+            projected = layer.qkv_proj(self._rms_norm(hidden, layer.input_layernorm))
+            queries, keys_and_values = self._apply_rope(projected, rotations)
+            for attention, new in zip(attentions, rows.split(keys_and_values), strict=True):
+                attention.extend_cache(index, new)
             if cache_only and index == layers[-1]:
                 break
-            attended = functional.scaled_dot_product_attention(
-                queries, keys, values, attn_mask=attention_bias, enable_gqa=True
-            )
-            hidden = hidden + layer.o_proj(attended.transpose(1, 2).flatten(2))
+            attended = [
+                attention.attend(index, own_queries)
+                for attention, own_queries in zip(attentions, rows.split(queries), strict=True)
+            ]
+            hidden = hidden + layer.o_proj(rows.join(attended).flatten(2))
 
             normed = self._rms_norm(hidden, layer.post_attention_layernorm)
             gate, up = layer.gate_up_proj(normed).chunk(2, dim=-1)
-            hidden = hidden + layer.down_proj(functional.silu(gate) * up)
-        return hidden, present
+            # SiLU's last bit depends on where a tensor is divided among the threads.
+            activated = rows.join([functional.silu(part) for part in rows.split(gate)])
+            hidden = hidden + layer.down_proj(activated * up)
+        presents = [attention.present for attention in attentions]
+        return list(zip(rows.split(hidden), presents, strict=True))
 
     def prefill(self, embeddings: Tensor, prefix: KVCache | None = None) -> KVCache:
         """Return the cache for one prompt, given as embeddings, [length, width].
@@ -217,10 +262,8 @@ class SmolVLMDecoder:
         if prefix is None:
             prefix = KVCache(layers={}, mask=embeddings.new_ones(1, 0, dtype=torch.bool))
         positions, mask = prefix.positions_and_mask([[len(embeddings)]])
-        all_layers = range(self.num_layers)
-        _, layers = self.forward_layers(
-            embeddings[None], positions, mask, prefix.layers, all_layers, cache_only=True
-        )
+        inputs = DecoderInput(embeddings[None], positions, mask, prefix.layers)
+        [(_, layers)] = self.forward_together([inputs], range(self.num_layers), cache_only=True)
         # The last token attends to the whole prompt, so its row is the mask of the cache.
         return KVCache(layers, mask[:, 0, -1])
 
@@ -228,11 +271,33 @@ class SmolVLMDecoder:
         """Turn the last layer's output, [..., width], into float32 logits, [..., vocabulary]."""
         return self._lm_head(self._rms_norm(hidden, self._final_norm)).float()
 
-    def _split_heads(self, projected: Tensor) -> Tensor:
-        """Reshape a projection's output to [batch, heads, positions, head width]."""
-        heads: Tensor = projected.unflatten(-1, (-1, self._head_dim))
-        return heads.transpose(1, 2)
+    def _rope_rotations(self, positions: Tensor) -> Tensor:
+        """Return the cosines and the signed sines, [batch, new, 2, head width]."""
+        angles = positions[:, :, None] * self._rope_frequencies
+        cos = torch.cat([angles.cos(), angles.cos()], dim=-1)
+        signed_sin = torch.cat([-angles.sin(), angles.sin()], dim=-1)
+        return torch.stack([cos, signed_sin], dim=2).to(self._final_norm.dtype)
+
+    def _apply_rope(self, projected: Tensor, rotations: Tensor) -> tuple[Tensor, Tensor]:
+        """Split `qkv_proj`'s output into heads, and rotate those of the queries and the keys.
+
+        Returns the queries, and the keys followed by the values: [batch, new, heads, head width].
+        """
+        heads = projected.unflatten(-1, (-1, self._head_dim))
+        key_head_count = (heads.shape[2] - self._num_heads) // 2
+        unrotated, values = heads.tensor_split([-key_head_count], dim=2)
+        cos, signed_sin = rotations.chunk(2, dim=2)
+        rotated = unrotated * cos + unrotated.roll(self._head_dim // 2, dims=-1) * signed_sin
+        queries, keys = rotated.tensor_split([self._num_heads], dim=2)
+        return queries, torch.cat([keys, values], dim=2)
 
     def _rms_norm(self, hidden: Tensor, gains: Tensor) -> Tensor:
         normed = functional.rms_norm(hidden, (self.hidden_size,), eps=self._norm_epsilon)
         return normed.to(gains.dtype) * gains
+
+
+def _run_hooks(batches: Sequence[DecoderInput], layer: int, states: list[Tensor]) -> list[Tensor]:
+    return [
+        hidden if batch.before_layer is None else batch.before_layer(layer, hidden)
+        for batch, hidden in zip(batches, states, strict=True)
+    ]
