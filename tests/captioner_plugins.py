@@ -110,6 +110,7 @@ def installed_plugins(tmp_path, monkeypatch):
         outcome = worker.run(job, sent.append, lambda: False)
         return [*sent, outcome]
 
+    monkeypatch.setattr(LocalRunner, "start", lambda runner: None)
     monkeypatch.setattr(LocalRunner, "replies", replies)
     forget_plugins()
     yield

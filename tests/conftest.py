@@ -133,6 +133,7 @@ def in_process(monkeypatch):
         outcome = worker.run(job, sent.append, lambda: False)
         return [*sent, outcome]
 
+    monkeypatch.setattr(LocalRunner, "start", lambda runner: None)
     monkeypatch.setattr(LocalRunner, "replies", replies)
 
 

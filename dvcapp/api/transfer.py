@@ -22,6 +22,7 @@ from dvcapp.workflows.exchange.importing import ImportOptions, apply_import, pla
 from dvcapp.workflows.exchange.reading import read_annotation_files
 from dvcapp.workflows.exchange.selection import CaptionFilter, select_captions
 from dvcapp.workflows.exchange.video_matching import NamesakeChoice
+from dvcapp.workflows.namesakes import NameResolver
 from dvcapp.workflows.research.evaluation import PROTOCOLS, EvaluationOptions, evaluate
 from dvcapp.workflows.videos import find_video_files, register_video
 
@@ -32,11 +33,14 @@ def add_video_files(project: Project, paths: Sequence[StrPath]) -> list[Video]:
         dict.fromkeys(file for path in paths for file in find_video_files(parse_path(path)))
     )
     videos = []
+    names = NameResolver()
     with ScriptReporter() as reporter:
         for done, file in enumerate(files):
             reporter.progress(file.name, done, len(files))
             try:
-                videos.append(register_video(project, probe(file), name_from_path(file), warn))
+                videos.append(
+                    register_video(project, probe(file), name_from_path(file), warn, names)
+                )
             except ProjectError:
                 raise
             except UserError as error:

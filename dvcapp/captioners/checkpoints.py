@@ -25,11 +25,13 @@ class CheckpointBackend(CaptionerBackend):
         describe_header: Given a header and the facts that all checkpoints have, returns them with
             those of its own architecture added.
         writes_one_english_sentence: Whether it does so even if the prompt asks for more.
+        drafts_ahead: Whether it can draft several videos together, in a `DraftAheadJob`.
     """
 
     architectures: tuple[str, ...]
     describe_header: Callable[[Mapping[str, Any], ModelInfo], ModelInfo]
     writes_one_english_sentence: bool = False
+    drafts_ahead: bool = False
 
     def describe(self, checkpoint: Path) -> ModelInfo:
         """Describe a checkpoint without loading its weights. Raises `ModelError` if damaged."""

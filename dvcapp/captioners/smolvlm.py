@@ -40,6 +40,7 @@ BACKEND = CheckpointBackend(
     supports_prompt_context=True,
     supports_prompts=True,
     writes_one_english_sentence=True,
+    drafts_ahead=True,
     supports_fields=True,
     supports_tracing=True,
     supports_finetuning=True,

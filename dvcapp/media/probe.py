@@ -135,18 +135,21 @@ class MediaInfo:
             return frame.end_us
         return time_us
 
+    def is_up_to_date(self) -> bool:
+        """Return whether the file has the size and the date that it had when it was probed."""
+        try:
+            status = file_of(self.path).stat()
+        except OSError:
+            return False
+        return (status.st_size, status.st_mtime_ns) == (self.file_size, self.modified_ns)
+
     def check_still_whole(self) -> None:
         """Raise `UserError` if the file has been cut short or overwritten since it was probed.
 
         A file that has only grown, as during a download, still has everything that was indexed.
         """
         try:
-            status = file_of(self.path).stat()
-            is_untouched = (status.st_size, status.st_mtime_ns) == (
-                self.file_size,
-                self.modified_ns,
-            )
-            if is_untouched or status.st_size > self.file_size:
+            if self.is_up_to_date() or file_of(self.path).stat().st_size > self.file_size:
                 return
             if fingerprint(self.path) == self.fingerprint:
                 return

@@ -11,6 +11,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -45,7 +46,7 @@ class _Child:
 class LocalRunner:
     """Runs one job at a time in a child process, which keeps its model loaded between jobs.
 
-    The process starts with the first job, and starts again if it has died.
+    The process starts with the first job at the latest, and starts again if it has died.
     """
 
     def __init__(
@@ -77,13 +78,17 @@ class LocalRunner:
         """Whether a job has been submitted, and its outcome has not been read yet."""
         return self._job is not None
 
+    def start(self) -> None:
+        """Start the process, unless it is running. It needs seconds to import torch."""
+        if self._child is None or not self._child.process.is_alive():
+            self.close()
+            self._child = _start_child(self._environment, background=self._background)
+
     def submit(self, job: Job) -> None:
         """Start a job. Its replies must then be read with `poll`, up to its outcome."""
         if self._job is not None:
             raise RuntimeError("a job is already running")
-        if self._child is None or not self._child.process.is_alive():
-            self.close()
-            self._child = _start_child(self._environment, background=self._background)
+        self.start()
         self._job = job
         self._send(job)
 
@@ -192,14 +197,16 @@ def _child_main(pipe: "Connection[Any, Any]", background: bool) -> None:
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     cancelled = threading.Event()
     threading.Thread(target=_receive_messages, args=(pipe, jobs, cancelled), daemon=True).start()
-    worker = None
+    worker: Future[Any] = Future()  # if it cannot be created, every job fails with the reason
+    try:
+        worker.set_result(_create_worker())
+    except Exception as error:
+        worker.set_exception(error)
     while True:
         job = jobs.get()
         try:
             cache_eviction.evict_if_due()
-            if worker is None:
-                worker = _create_worker()
-            outcome = worker.run(job, pipe.send, cancelled.is_set)
+            outcome = worker.result().run(job, pipe.send, cancelled.is_set)
         except Exception as error:
             logging.exception("job failed: %s", job)
             outcome = Failed(_unexpected_error(job, error))

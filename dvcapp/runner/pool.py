@@ -5,16 +5,28 @@ import queue
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import psutil
 
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import Failed, ProbeJob, Progress, Reply, VideoJob
+from dvcapp.core.jobs import (
+    AnalyzeJob,
+    DraftAheadJob,
+    Failed,
+    Job,
+    Notice,
+    ProbeJob,
+    Progress,
+    Reply,
+    VideoJob,
+)
 from dvcapp.runner.local import LocalRunner
 
 MAX_RETRIES = 2  # of a job whose process has died. The video itself may be what kills it.
+MAX_JOBS_TOGETHER = 8  # of short videos, which a worker takes at once and drafts ahead
 STOP_CHECK_INTERVAL_S = 0.2
 THREADS_VARIABLE = "OMP_NUM_THREADS"  # torch and NumPy both read it when they are imported
 
@@ -27,6 +39,11 @@ class PoolJob:
 
     job: ProbeJob | VideoJob
     fingerprint: str
+    can_draft_ahead: bool = False  # whether it may be part of a `DraftAheadJob`
+    upcoming: tuple["PoolJob", ...] = ()  # the worker's next jobs, to draft ahead with this one
+
+
+_Waiting = tuple[PoolJob, Future[list[Reply]]]
 
 
 class ProcessDiedError(UserError):
@@ -47,7 +64,7 @@ class PoolWorker(Protocol):
 
 
 class WorkerPool:
-    """Gives each job to the next worker that is free.
+    """Gives each job to the next worker that is free, or several if they can be drafted ahead.
 
     A job's replies come all at once, when it has ended. So nothing is left of an attempt that was
     cut short, and a job can be repeated without doubling anything.
@@ -56,7 +73,7 @@ class WorkerPool:
     def __init__(self, workers: Sequence[PoolWorker]) -> None:
         self.size = len(workers)
         # Not a `SimpleQueue`: in Python 3.11, its `get` can ignore the timeout if threads compete.
-        self._waiting: queue.Queue[tuple[PoolJob, Future[list[Reply]]]] = queue.Queue()
+        self._waiting: queue.Queue[_Waiting] = queue.Queue()
         self._ready_workers: set[PoolWorker] = set()
         self._stop = threading.Event()
         self._threads = [
@@ -104,17 +121,38 @@ class WorkerPool:
 
     def _run_jobs(self, worker: PoolWorker) -> None:
         """Run jobs until the worker is lost or the pool is closed."""
-        while (waiting := self._next_job()) is not None:
-            request, future = waiting
-            try:
-                replies = worker.run(request, self._stop)
-            except Exception as error:
-                future.set_exception(error)
-                continue
-            if replies is None:
-                self._waiting.put(waiting)
-                return
-            future.set_result(replies)
+        while taken := self._take_jobs():
+            upcoming = tuple(request for request, _ in taken[1:] if request.can_draft_ahead)
+            for index, (request, future) in enumerate(taken):
+                if index == 0:
+                    request = replace(request, upcoming=upcoming)
+                try:
+                    replies = worker.run(request, self._stop)
+                except Exception as error:
+                    future.set_exception(error)
+                    continue
+                if replies is None:
+                    for unfinished in taken[index:]:
+                        self._waiting.put(unfinished)
+                    return
+                future.set_result(replies)
+
+    def _take_jobs(self) -> list[_Waiting]:
+        """Wait for a job, and take with it the next ones that can be drafted ahead together.
+
+        A worker takes only its share of those that wait, so that all end at about the same time.
+        """
+        first = self._next_job()
+        if first is None:
+            return []
+        limit = min(MAX_JOBS_TOGETHER, 1 + self._waiting.qsize() // self.size)
+        taken = [first]
+        request, _ = first
+        with suppress(queue.Empty):
+            while request.can_draft_ahead and len(taken) < limit:
+                request, future = self._waiting.get_nowait()
+                taken.append((request, future))
+        return taken
 
     def _fail_next_job(self, error: Exception) -> None:
         """Pass an error to the pool's user, who is waiting for nothing but jobs."""
@@ -123,7 +161,7 @@ class WorkerPool:
             _, future = waiting
             future.set_exception(error)
 
-    def _next_job(self) -> tuple[PoolJob, Future[list[Reply]]] | None:
+    def _next_job(self) -> _Waiting | None:
         while not self._stop.is_set():
             try:
                 return self._waiting.get(timeout=STOP_CHECK_INTERVAL_S)
@@ -142,20 +180,37 @@ class LocalWorker:
         pass  # the process starts with the first job
 
     def run(self, request: PoolJob, stop: threading.Event) -> list[Reply] | None:
+        notices = draft_ahead(
+            self._runner, [each.job for each in (request, *request.upcoming)], stop
+        )
         for _ in range(1 + MAX_RETRIES):
+            if stop.is_set():
+                return None
             try:
-                return collect_replies(self._runner, request.job, stop)
+                replies = collect_replies(self._runner, request.job, stop)
+                return None if replies is None else [*notices, *replies]
             except ProcessDiedError as error:
                 last_error = error
-        return [Failed(last_error)]
+        return [*notices, Failed(last_error)]
 
     def close(self) -> None:
         self._runner.close()
 
 
-def collect_replies(
-    runner: LocalRunner, job: ProbeJob | VideoJob, stop: threading.Event
-) -> list[Reply] | None:
+def draft_ahead(runner: LocalRunner, jobs: Sequence[Job], stop: threading.Event) -> list[Notice]:
+    """Have a process draft its coming jobs together, if there are several, and return its notices.
+
+    A failure is not reported, since the job that has caused it will fail again by itself.
+    """
+    analyze_jobs = [job for job in jobs if isinstance(job, AnalyzeJob)]
+    replies = None
+    if len(analyze_jobs) > 1:
+        with suppress(ProcessDiedError):
+            replies = collect_replies(runner, DraftAheadJob.of(analyze_jobs), stop)
+    return [reply for reply in replies or () if isinstance(reply, Notice)]
+
+
+def collect_replies(runner: LocalRunner, job: Job, stop: threading.Event) -> list[Reply] | None:
     """Run a job, and return its replies other than `Progress`, or None if `stop` is set first.
 
     Raises `ProcessDiedError` if the model process dies.

@@ -4,13 +4,14 @@ Each worker is an actor with a model process. Ray places it, gives it its GPU, s
 dies, and repeats its job. Actors are used and not tasks, because a model must stay on one GPU.
 """
 
+import copy
 import logging
 import math
 import platform
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import ray
@@ -27,6 +28,7 @@ from dvcapp.runner.pool import (
     ProcessDiedError,
     WorkerPool,
     collect_replies,
+    draft_ahead,
 )
 from dvcapp.runner.ray_resources import NodeResources, WorkerResources, divide_cluster
 
@@ -100,14 +102,27 @@ class _ModelActor:
             job = self._localize(request)
         except UserError as error:
             return [Failed(_on_this_node(error))]
+        never = threading.Event()
+        upcoming = _found_jobs(request.upcoming, self._localize)
+        replies: list[Reply] = [*draft_ahead(self._runner, [job, *upcoming], stop=never)]
         try:
-            replies = collect_replies(self._runner, job, stop=threading.Event()) or []
+            replies += collect_replies(self._runner, job, stop=never) or []
         except ProcessDiedError as error:
             raise _on_this_node(error) from None
         return [
             Failed(_on_this_node(reply.error)) if isinstance(reply, Failed) else reply
             for reply in replies
         ]
+
+
+def _found_jobs(requests: Sequence[PoolJob], localize: JobLocalizer) -> list[ProbeJob | VideoJob]:
+    """Return the jobs whose videos are on this node. The others fail in their own turn."""
+    localize = copy.copy(localize)  # it counts missing videos, and must not count one twice
+    jobs = []
+    for request in requests:
+        with suppress(UserError):
+            jobs.append(localize(request))
+    return jobs
 
 
 def _on_this_node(error: UserError) -> UserError:

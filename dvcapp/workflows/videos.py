@@ -25,6 +25,7 @@ from dvcapp.media.probe import MediaInfo, fingerprint, probe
 from dvcapp.store.project import PROJECT_SUFFIX, Project
 from dvcapp.system import paths
 from dvcapp.workflows import editing
+from dvcapp.workflows.namesakes import NameResolver
 
 _Probed = MediaInfo | ProbedVideo  # a file, probed by this process or by a worker
 _WRITE_PERMISSIONS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
@@ -81,36 +82,47 @@ def default_project_path(path: Path) -> Path:
 
 
 def register_video(
-    project: Project, media: _Probed, name: str, warn: Callable[[str], None]
+    project: Project,
+    media: _Probed,
+    name: str,
+    warn: Callable[[str], None],
+    names: NameResolver | None = None,
 ) -> Video:
     """Return the project's record of a video file, adding or relinking it as needed.
 
     If a different video already has the name, this one gets a number after it, so that neither
     shows the other's captions. A renamed file is recognised by its content, and keeps the name
-    that it was first given.
+    that it was first given. Files that are added together should share `names`.
     """
     if media.warning:
         warn(media.warning)
+    names = names or NameResolver()
     notes: list[str] = []
-    video, is_changed = _match_file(project, media, name, notes.append)
+    video, is_changed = _match_file(project, media, name, notes.append, names)
     if is_changed and project.database.is_writing:
         editing.save_videos(project, video)
     elif is_changed:
         # Another program may be adding the same file, so look again while holding the lock.
         notes.clear()
         with project.database.begin_write():
-            video, _ = _match_file(project, media, name, notes.append)
+            video, _ = _match_file(project, media, name, notes.append, names)
             editing.save_videos(project, video)
     for note in notes:
         warn(note)
     return video
 
 
+def match_video(project: Project, media: _Probed, name: str, names: NameResolver) -> Video:
+    """Return what `register_video` would, but for a new video's id, and write nothing."""
+    video, _ = _match_file(project, media, name, lambda _: None, names)
+    return video
+
+
 def _match_file(
-    project: Project, media: _Probed, name: str, warn: Callable[[str], None]
+    project: Project, media: _Probed, name: str, warn: Callable[[str], None], names: NameResolver
 ) -> tuple[Video, bool]:
     """Return the record that a file should have, and whether the project still lacks it."""
-    usable_name, existing = _resolve_name(project, media, name)
+    usable_name, existing = names.resolve(project, media, name)
     if existing is not None and existing.fingerprint is None:
         existing = _find_namesake(project, media, name) or existing
     if existing is None:
@@ -199,22 +211,6 @@ def _is_hidden(file: Path, *, below: Path) -> bool:
 def _is_writable(folder: Path) -> bool:
     # `os.access` alone would let root write to a folder that is marked read-only.
     return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & _WRITE_PERMISSIONS)
-
-
-def _resolve_name(project: Project, media: _Probed, name: str) -> tuple[str, Video | None]:
-    """Return the first of "name", "name-2", "name-3"… that no different video has.
-
-    The second value is the video that has that name already, which is then this file's.
-    """
-    path = media.path.resolve()
-    candidate = name
-    number = 1
-    while True:
-        video = project.videos.find_by_name(candidate)
-        if video is None or video.path == path or video.fingerprint in (None, media.fingerprint):
-            return candidate, video
-        number += 1
-        candidate = f"{name}-{number}"
 
 
 def _find_namesake(project: Project, media: _Probed, name: str) -> Video | None:

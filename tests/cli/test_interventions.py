@@ -31,6 +31,7 @@ def jobs(monkeypatch):
         outcome = worker.run(job, sent.append, lambda: False)
         yield from (*sent, outcome)
 
+    monkeypatch.setattr(LocalRunner, "start", lambda runner: None)
     monkeypatch.setattr(LocalRunner, "replies", replies)
     return started
 

@@ -144,6 +144,9 @@ def test_without_ray_the_option_says_how_to_get_it(dvcapp, clip, tmp_path, monke
     monkeypatch.setattr(os, "environ", dict(os.environ))
     status, _, err = dvcapp("analyze", clip, "-p", tmp_path / "p.dvcproj", "--ray", "local")
     assert (status, 'pip install ".[ray]"' in err) == (1, True)
+    monkeypatch.setattr(sys, "frozen", True, raising=False)  # as in a bundle, which has no pip
+    status, _, err = dvcapp("analyze", clip, "-p", tmp_path / "p.dvcproj", "--ray", "local")
+    assert (status, "pip" in err, "from source" in err) == (1, False, True)
 
 
 @pytest.mark.long

@@ -1,12 +1,15 @@
 """Finding video files and adding them to a project."""
 
 import shutil
+from unittest.mock import patch
 
 from helpers import write_video
 
 from dvcapp.core.dataset import name_from_path
+from dvcapp.core.jobs import ProbedVideo
 from dvcapp.media.probe import probe
 from dvcapp.system.paths import data_folder, sample_video
+from dvcapp.workflows.namesakes import NameResolver
 from dvcapp.workflows.videos import default_project_path, find_video_files, register_video
 
 
@@ -18,6 +21,21 @@ def test_two_videos_with_one_name_stay_apart(project, tmp_path, clip):
     ]
     assert names == ["clip", "clip-2"] * 2
     assert len(warnings) == 1
+
+
+def test_namesakes_are_added_and_found_again_without_going_through_all(project, tmp_path):
+    def register(folder, fingerprint):
+        media = ProbedVideo(tmp_path / str(folder) / "clip.mp4", str(fingerprint), 1_000_000)
+        return register_video(project, media, "clip", lambda _: None, names).name
+
+    expected = ["clip", *(f"clip-{number}" for number in range(2, 61))]
+    with patch.object(project.videos, "find_by_name", wraps=project.videos.find_by_name) as find:
+        for _ in range(2):
+            names = NameResolver()
+            assert [register(number, number) for number in range(60)] == expected
+    assert find.call_count <= 2 * 60 * 3
+    assert register(6, "new content") == "clip-7"
+    assert register("moved", 9) == "clip-10"
 
 
 def test_a_moved_or_replaced_file_keeps_its_video(project, tmp_path, clip):

@@ -1,5 +1,6 @@
 """The `dvcapp analyze` command, which drafts captions for videos."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from dvcapp.core.annotation.records import DRAFTED_TRACKS, Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import Reply, RunStarted
 from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
+from dvcapp.runner.local import LocalRunner
 from dvcapp.store.project import Project
 from dvcapp.workflows import editing
 from dvcapp.workflows.drafting.batch import draft_files
@@ -134,13 +136,18 @@ def analyze(
     server_config = options.server_config(server, model, concurrency, timeout)
     runtime = options.runtime_config(device, pretrained, features, weights, server_config)
     selection = ModelSelection.from_names(model or (), runtime)
-    with open_with_backup(project, create=True) as opened, ProgressDisplay() as display:
+    uses_pool = ray is not None or (workers is not None and workers > 1)
+    with ExitStack() as stack:
+        runner = stack.enter_context(LocalRunner())
+        if not uses_pool:
+            runner.start()  # it imports torch while the project is opened and the videos are probed
+        opened = stack.enter_context(open_with_backup(project, create=True))
+        display = stack.enter_context(ProgressDisplay())
         _save_prompt_settings(opened, topic=topic, glossary=glossary, speech=speech)
         if changes:
             editing.update_settings(opened, **changes)
         if not model:
             selection = active_model(opened, selection)
-        uses_pool = ray is not None or (workers is not None and workers > 1)
         result = draft_files(
             paths,
             opened,
@@ -148,6 +155,7 @@ def analyze(
             _BatchPrinter(display, selection),
             segments_file=segments,
             again=again,
+            runner=runner,
             open_pool=partial(open_pool, selection, workers, ray) if uses_pool else None,
         )
     print_status(

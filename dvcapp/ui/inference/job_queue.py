@@ -22,7 +22,7 @@ from dvcapp.core.jobs import (
 )
 from dvcapp.runner.local import LocalRunner
 from dvcapp.ui.project.document import Document
-from dvcapp.workflows.drafting.eta import EtaEstimator
+from dvcapp.workflows.drafting.eta import ThroughputMeter
 from dvcapp.workflows.drafting.task import DraftTask
 
 _POLL_MS = 40
@@ -63,7 +63,7 @@ class JobQueue(QObject):
         self.waiting: deque[QueuedTask] = deque()
         self.progress = Progress("")
         self.device: str | None = None
-        self.eta = EtaEstimator()
+        self.eta = ThroughputMeter()
         self._is_cancelling = False
         self._reply_being_saved: Reply | None = None
         self._timer = QTimer(self, interval=_POLL_MS)
@@ -194,10 +194,10 @@ class JobQueue(QObject):
                 self.progress = reply
             case RunStarted(device):
                 self.device = device
-                self.eta.start_video()
+                self.eta.restart()  # the wait for this job, and for its model, does not count
             case Finished() if not task.is_suggestion:
                 if is_drafting:
-                    self.eta.finish_video()
+                    self.eta.count_videos()
                 # It may have been queued again by an interruption that came too late.
                 self.waiting = deque(other for other in self.waiting if other is not task)
             case Notice(text):

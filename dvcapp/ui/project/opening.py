@@ -16,6 +16,7 @@ from dvcapp.ui.project.document import Document
 from dvcapp.ui.project.last_positions import LastPositions
 from dvcapp.ui.project.writer import WriteKind
 from dvcapp.ui.threads import GeneratorWorker
+from dvcapp.workflows.namesakes import NameResolver
 from dvcapp.workflows.videos import default_project_path, find_video_files, register_video
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class ProjectOpener(QObject):
         self._last_positions = last_positions
         self._target_project = Path()
         self._paths_being_added: list[Path] = []
+        self._names = NameResolver()  # used only in the writer's thread
         self._show_next_video = False
         self._prober = GeneratorWorker(self)
         self._prober.yielded.connect(self._add_found)
@@ -60,6 +62,7 @@ class ProjectOpener(QObject):
             sources += self._paths_being_added
         self._target_project = target
         self._paths_being_added = sources
+        self._names = NameResolver()
         known_videos: Iterable[Video] = ()
         has_files = False
         if target.is_file() and sources[0].is_dir():  # go on where the work on a folder was left
@@ -131,7 +134,9 @@ class ProjectOpener(QObject):
     def _register(self, media: MediaInfo) -> None:
         self._document.write(
             f"adding {media.path.name}",
-            run=partial(register_media, media=media, name=name_from_path(media.path)),
+            run=partial(
+                register_media, media=media, name=name_from_path(media.path), names=self._names
+            ),
             on_saved=partial(self._on_registered, media),
             on_failed=self.failed.emit,
         )
@@ -151,10 +156,12 @@ class ProjectOpener(QObject):
             document.show_video(video)
 
 
-def register_media(project: Project, media: MediaInfo, name: str) -> tuple[Video, list[str]]:
+def register_media(
+    project: Project, media: MediaInfo, name: str, names: NameResolver | None = None
+) -> tuple[Video, list[str]]:
     """Call `register_video`, and keep its warnings, so that a retry does not repeat them."""
     warnings: list[str] = []
-    return register_video(project, media, name, warnings.append), warnings
+    return register_video(project, media, name, warnings.append, names), warnings
 
 
 def _is_project_name(path: Path) -> bool:

@@ -5,21 +5,18 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from dvcapp.core.dataset import name_from_path
-from dvcapp.core.errors import ModelError, UserError
-from dvcapp.core.jobs import Failed, RunStarted
+from dvcapp.core.errors import UserError
 from dvcapp.formats.registry import read_segments
-from dvcapp.media.probe import probe
 from dvcapp.runner.local import LocalRunner
 from dvcapp.runner.pool import WorkerPool
-from dvcapp.store.database import ProjectError
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting.batch_report import BatchCallbacks, BatchResult
 from dvcapp.workflows.drafting.driver import PoolDriver
-from dvcapp.workflows.drafting.eta import ThroughputMeter
 from dvcapp.workflows.drafting.planning import BatchPlanner
+from dvcapp.workflows.drafting.serial_driver import SerialDriver
 from dvcapp.workflows.drafting.video_list import is_video_list, read_video_list
 from dvcapp.workflows.models import ModelSelection
-from dvcapp.workflows.videos import find_video_files, register_video
+from dvcapp.workflows.videos import find_video_files
 
 
 def draft_files(
@@ -54,7 +51,7 @@ def draft_files(
 
     if open_pool is None:
         with nullcontext(runner) if runner else LocalRunner() as runner:
-            _draft_in_turn(files, planner, runner, callbacks, result)
+            SerialDriver(planner, runner, callbacks, result).draft(files)
     elif files:
         with open_pool() as pool:
             PoolDriver(planner, pool, callbacks, result).draft(files)
@@ -82,43 +79,6 @@ def _expand_paths(
         for entry in entries:
             files += attempt(find_video_files, entry)
     return list(dict.fromkeys(files))
-
-
-def _draft_in_turn(
-    files: Sequence[Path],
-    planner: BatchPlanner,
-    runner: LocalRunner,
-    callbacks: BatchCallbacks,
-    result: BatchResult,
-) -> None:
-    """Draft one video after another, saving and reporting each draft as it arrives."""
-    project = planner.project
-    meter = ThroughputMeter()
-    for position, file in enumerate(files):
-        callbacks.progress(meter.annotate(file.name, len(files) - position), position, len(files))
-        try:
-            video = register_video(project, probe(file), planner.name_of(file), callbacks.notice)
-            has_tasks = False
-            for task in planner.tasks_for(file, video, callbacks.notice):
-                has_tasks = True
-                for reply in runner.replies(task.job):
-                    task.save_reply(project, reply)
-                    if isinstance(reply, Failed):
-                        raise reply.error
-                    if isinstance(reply, RunStarted):  # the model has loaded
-                        meter.start()
-                    callbacks.on_reply(video, reply)
-        except (ModelError, ProjectError):
-            raise
-        except UserError as error:
-            callbacks.on_failure(error)
-            result.failed += 1
-            continue
-        if has_tasks:
-            result.drafted += 1
-            meter.count_video()
-        else:
-            result.already_done += 1
 
 
 def _report_unlisted(

@@ -19,15 +19,16 @@ from dvcapp.core.excerpts import file_of
 from dvcapp.core.jobs import Failed, ProbedVideo, ProbeJob, Reply
 from dvcapp.core.text import pluralize
 from dvcapp.media.probe import fingerprint, probe
-from dvcapp.runner.pool import PoolJob, WorkerPool
+from dvcapp.runner.pool import MAX_JOBS_TOGETHER, PoolJob, WorkerPool
 from dvcapp.store.database import ProjectError
 from dvcapp.workflows.drafting.batch_report import BatchCallbacks, BatchResult
 from dvcapp.workflows.drafting.eta import ThroughputMeter
 from dvcapp.workflows.drafting.planning import BatchPlanner
 from dvcapp.workflows.drafting.task import DraftTask
+from dvcapp.workflows.namesakes import NameResolver
 from dvcapp.workflows.videos import register_video
 
-_FILES_PER_WORKER = 3  # so that no worker waits while the driver writes
+_TURNS_PER_WORKER = 3  # that are under way, so that no worker waits while the driver writes
 _PROGRESS_INTERVAL_S = 10
 
 
@@ -70,6 +71,7 @@ class PoolDriver:
         self._pool = pool
         self._callbacks = callbacks
         self._result = result
+        self._names = NameResolver()
         self._meter = ThroughputMeter()
         self._new_files: list[_NewFile] = []  # in the order in which the user gave them
         self._running: list[_RunningTask] = []
@@ -81,9 +83,11 @@ class PoolDriver:
         """Draft the files. Before it raises an error, it saves the runs that have arrived."""
         waiting = deque(files)
         next_progress_s = 0.0
+        files_at_once = MAX_JOBS_TOGETHER if self._planner.model_drafts_ahead else 1
+        max_under_way = _TURNS_PER_WORKER * files_at_once * self._pool.size
         with ThreadPoolExecutor() as readers:
             while waiting or self._count_under_way():
-                while waiting and self._count_under_way() < _FILES_PER_WORKER * self._pool.size:
+                while waiting and self._count_under_way() < max_under_way:
                     path = waiting.popleft()
                     name = self._planner.name_of(path)
                     self._new_files.append(_NewFile(path, name, readers.submit(_fingerprint, path)))
@@ -181,7 +185,7 @@ class PoolDriver:
         return probed
 
     def _register(self, name: str, media: ProbedVideo) -> None:
-        video = register_video(self._project, media, name, self._warn)
+        video = register_video(self._project, media, name, self._warn, self._names)
         is_repeat = video.id in self._seen_video_ids  # such as a link to a file that is under way
         self._seen_video_ids.add(video.id)
         tasks = self._planner.tasks_for(media.path, video, self._warn)
@@ -193,7 +197,8 @@ class PoolDriver:
         task = next(tasks, None)
         if task is None:
             return False
-        replies = self._pool.submit(PoolJob(task.job, str(task.video.fingerprint)))
+        can_draft_ahead = self._planner.can_draft_ahead(task.job)
+        replies = self._pool.submit(PoolJob(task.job, str(task.video.fingerprint), can_draft_ahead))
         self._running.append(_RunningTask(task, replies, tasks))
         self._meter.start()
         return True
@@ -207,7 +212,7 @@ class PoolDriver:
             self._reports.append(partial(self._callbacks.on_reply, task.video, reply))
         if not self._submit_next(running.later_tasks):
             self._result.drafted += 1
-            self._meter.count_video()
+            self._meter.count_videos()
 
     def _warn(self, text: str) -> None:
         self._reports.append(partial(self._callbacks.notice, text))

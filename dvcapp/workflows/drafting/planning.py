@@ -2,21 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from dvcapp.captioners.checkpoints import CheckpointBackend
 from dvcapp.core.annotation.records import Video
+from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path, name_variants
 from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import AnalyzeJob
-from dvcapp.core.time import Span, format_timestamp
+from dvcapp.core.jobs import AnalyzeJob, VideoJob
+from dvcapp.core.time import SECOND_US, Span, format_timestamp
 from dvcapp.store.project import Project
 from dvcapp.workflows.drafting.fields import edited_events, plan_missing_fields
-from dvcapp.workflows.drafting.recaption import spans_in_progress, without_doubles
+from dvcapp.workflows.drafting.recaption import spans_in_progress
 from dvcapp.workflows.drafting.redraft import plan_redraft
 from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 
+_LazyAnnotations = Callable[[], VideoAnnotations]  # most videos can be planned without them
+
+_MAX_SHORT_VIDEO_US = 60 * SECOND_US  # a longer one fills batches with its own events
 _CHANGED_DRAFTS_NOTICE = (
     "its changed but undecided drafts stay, so this run leaves out their spans."
 )
@@ -30,6 +36,19 @@ class BatchPlanner:
     model: ModelSelection
     segments: Mapping[str, Sequence[Span]] | None  # by video name; None if events are proposed
     again: bool  # whether finished videos are drafted too
+
+    @property
+    def model_drafts_ahead(self) -> bool:
+        """Whether the model can draft several videos together."""
+        backend = self.model.backend
+        is_able = isinstance(backend, CheckpointBackend) and backend.drafts_ahead
+        return is_able and self.model.proposer is None
+
+    def can_draft_ahead(self, job: VideoJob) -> bool:
+        """Return whether a job can be part of a `DraftAheadJob`, and would gain from that."""
+        if not self.model_drafts_ahead or not isinstance(job, AnalyzeJob) or job.video is None:
+            return False
+        return job.video.duration_us <= _MAX_SHORT_VIDEO_US and not job.decided_spans
 
     def is_unlisted(self, file: Path) -> bool:
         """Return whether a file is skipped because the segments lack it."""
@@ -50,12 +69,19 @@ class BatchPlanner:
         spans = None
         if self.segments is not None and listed_name is not None:
             spans = _usable_spans(self.segments[listed_name], video, warn)
-        task = self._plan_captions(video, spans)
+
+        @cache
+        def annotations() -> VideoAnnotations:
+            [loaded] = self.project.load_annotations(video)
+            return loaded
+
+        task = self._plan_captions(video, spans, annotations)
         if task is not None:
             if isinstance(task.job, AnalyzeJob) and task.job.decided_spans:
                 warn(f"{video.name}: {_CHANGED_DRAFTS_NOTICE}")
             yield task
-        fields_task = self._plan_fields(video)
+            annotations.cache_clear()  # they now have that task's run too
+        fields_task = self._plan_fields(annotations)
         if fields_task is not None:
             yield fields_task
 
@@ -64,7 +90,9 @@ class BatchPlanner:
         listed = self.segments or {}
         return next((name for name in name_variants(name_from_path(file)) if name in listed), None)
 
-    def _plan_captions(self, video: Video, spans: tuple[Span, ...] | None) -> DraftTask | None:
+    def _plan_captions(
+        self, video: Video, spans: tuple[Span, ...] | None, annotations: _LazyAnnotations
+    ) -> DraftTask | None:
         """Return the task that drafts a video's events, or None if the video needs none.
 
         With one of the project's fine-tuned models, a video that has drafts already gets only its
@@ -76,22 +104,16 @@ class BatchPlanner:
         is_finetuned = model.checkpoint is not None and model.checkpoint.name in settings.models
         may_redraft = is_finetuned and spans is None and not self.again
         if may_redraft and project.runs.last_finished_request(video.id) is not None:
-            [annotations] = project.load_annotations(video)
-            return plan_redraft(settings, annotations, model)
+            return plan_redraft(settings, annotations(), model)
         if not self.again and DraftTask(settings, video, model, spans).is_already_done(project):
             return None
 
         in_progress: tuple[Span, ...] = ()
         if project.history.has_revisions(video.id):
-            [annotations] = project.load_annotations(video)
-            in_progress = spans_in_progress(annotations)
-        task = DraftTask(settings, video, model, spans, decided_spans=in_progress)
-        if spans is not None and isinstance(task.job, AnalyzeJob):
-            # The run still counts as one of all the spans, so that resuming skips it.
-            task.job = replace(task.job, spans=without_doubles(spans, in_progress))
-        return task
+            in_progress = spans_in_progress(annotations())
+        return DraftTask(settings, video, model, spans, decided_spans=in_progress)
 
-    def _plan_fields(self, video: Video) -> DraftTask | None:
+    def _plan_fields(self, annotations: _LazyAnnotations) -> DraftTask | None:
         """Return the task that drafts the fields that people's events lack, if they lack any."""
         backend = self.model.backend
         if not backend.supports_fields and not backend.supports_proposals:
@@ -99,8 +121,8 @@ class BatchPlanner:
         settings = self.project.settings
         if settings.schema.is_plain:
             return None
-        [annotations] = self.project.load_annotations(video)
-        task = plan_missing_fields(settings, annotations, self.model, edited_events(annotations))
+        events = edited_events(annotations())
+        task = plan_missing_fields(settings, annotations(), self.model, events)
         if task is None or (not self.again and task.is_already_done(self.project)):
             return None
         return task

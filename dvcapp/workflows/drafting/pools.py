@@ -1,6 +1,7 @@
 """Starting the workers that `--workers` and `--ray` ask for."""
 
 import os
+import sys
 from contextlib import AbstractContextManager
 
 from dvcapp.core.devices import DeviceList
@@ -48,9 +49,9 @@ def _open_ray_pool(
     try:
         from dvcapp.runner.ray_pool import ray_pool
     except ImportError as error:
-        raise UserError(
-            "--ray",
-            f"Ray cannot be loaded ({error_summary(error)})",
-            'Run `pip install ".[ray]"` in dvcapp\'s folder. On one machine, --workers is enough.',
-        ) from error
+        remedy = 'Run `pip install ".[ray]"` in dvcapp\'s folder.'
+        if getattr(sys, "frozen", False):
+            remedy = "The bundle has no Ray, so install dvcapp from source (docs/clusters.md)."
+        cause = f"Ray cannot be loaded ({error_summary(error)})"
+        raise UserError("--ray", cause, f"{remedy} On one machine, --workers is enough.") from error
     return ray_pool(address, count, model.runtime.device, NodeLocalizer(model))

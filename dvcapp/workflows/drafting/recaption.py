@@ -13,7 +13,6 @@ from dvcapp.workflows.drafting.task import DraftTask
 from dvcapp.workflows.models import ModelSelection
 
 _MIN_ORIGIN_IOU = 0.1  # a neighbour that only touches an undecided draft is not its origin
-_MIN_DOUBLE_IOU = 0.7  # the overlap at which the model process leaves out a proposal too
 
 
 class RecaptionTask(DraftTask):
@@ -81,19 +80,6 @@ def spans_in_progress(annotations: VideoAnnotations) -> tuple[Span, ...]:
         for span in sorted(set.intersection(*touched))
         if any(span.iou(other) >= _MIN_ORIGIN_IOU for other in undecided)
     )
-
-
-def without_doubles(spans: tuple[Span, ...], touched: tuple[Span, ...]) -> tuple[Span, ...]:
-    """Return the given segments, without the one that each touched span stands for, if any.
-
-    Segments may overlap each other closely, so only the best match of each is left out.
-    """
-    doubles = set()
-    for span in touched:
-        best_match = max(spans, key=span.iou)
-        if span.iou(best_match) >= _MIN_DOUBLE_IOU:
-            doubles.add(best_match)
-    return tuple(span for span in spans if span not in doubles)
 
 
 def _touched_events(annotations: VideoAnnotations, annotator: str) -> list[Event]:

@@ -33,6 +33,7 @@ from dvcapp.workflows import editing
 from dvcapp.workflows.models import ModelSelection
 
 _SAME_EVENT_IOU = 0.5
+_MIN_DOUBLE_IOU = 0.7  # the overlap at which the model process leaves out a proposal too
 _FIELD_REQUESTS_KEY = "field_requests_sha256"  # in a run's provenance
 
 
@@ -55,11 +56,12 @@ class DraftTask:
     ) -> None:
         """Prepare to caption `spans` or, if they are None, the spans that the proposer finds.
 
-        `granularity` and `decided_spans` steer the proposer; see `AnalyzeJob`. Raises `UserError`
-        if the video has no file.
+        `granularity` steers the proposer. Spans that repeat one of `decided_spans` are left out,
+        whether they are given or proposed. Raises `UserError` if the video has no file.
         """
         if video.path is None:
             raise UserError(video.name, "the project has no file for it", "Add its video file.")
+        given_spans = spans
         prompt_context = settings.prompt_context
         self._schema = settings.schema
         if spans is None and self._schema.track(DEFAULT_TRACK).whole_video and video.duration_us:
@@ -82,6 +84,9 @@ class DraftTask:
             tracks=drafted_tracks(self._schema),
         )
         self.job: VideoJob = self._request
+        if given_spans:
+            # The run still counts as one of all the spans, so that resuming skips it.
+            self.job = replace(self._request, spans=_without_doubles(given_spans, decided_spans))
         self._model = model
         self._feature_paths = _feature_paths_in(model.provenance)
         self._run_id: str | None = None  # set while a run is in progress
@@ -291,6 +296,19 @@ class DraftTask:
         if self._request.tracks and (backend.supports_fields or backend.supports_proposals):
             parts.append(json.dumps([asdict(track) for track in self._request.tracks]))
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+
+
+def _without_doubles(spans: tuple[Span, ...], decided: tuple[Span, ...]) -> tuple[Span, ...]:
+    """Return the given segments, without the one that each decided span stands for, if any.
+
+    Segments may overlap each other closely, so only the best match of each is left out.
+    """
+    doubles = set()
+    for span in decided:
+        best_match = max(spans, key=span.iou)
+        if span.iou(best_match) >= _MIN_DOUBLE_IOU:
+            doubles.add(best_match)
+    return tuple(span for span in spans if span not in doubles)
 
 
 def _feature_paths_in(provenance: Mapping[str, object]) -> dict[str, list[str]]:

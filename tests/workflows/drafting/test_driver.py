@@ -244,5 +244,11 @@ def test_progress_gives_the_rate_and_the_time_left(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: 140)
     meter.start()
     for _ in range(3):
-        meter.count_video()
+        meter.count_videos()
     assert meter.annotate("a", 300) == "a (4.5 videos a minute, about 1 h 7 min left)"
+
+    monkeypatch.setattr(time, "monotonic", lambda: 1000)  # as in the window, after an idle time
+    meter.restart()
+    monkeypatch.setattr(time, "monotonic", lambda: 1020)
+    meter.count_videos()
+    assert meter.describe_remaining(8) == "about 2 min left"
