@@ -2,6 +2,7 @@
 
 Both sides are loaded and warmed up first. They caption the same events from the same frames, with
 the same type of weights and the same number of beams, and decoding the frames counts for both.
+Each event gets the prompt that dvcapp chooses for it, and only dvcapp's time includes the choice.
 dvcapp starts each round with an empty cache, and also proposes events, which is timed apart.
 
 With --random-weights nothing is downloaded. The networks have their real sizes, every caption is
@@ -27,6 +28,7 @@ import torch
 import transformers
 
 from dvcapp.captioners.registry import checkpoint_ref
+from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT
 from dvcapp.core.annotation.records import Draft
 from dvcapp.core.jobs import AnalyzeJob, RuntimeConfig
 from dvcapp.core.progress import NullReporter
@@ -36,6 +38,8 @@ from dvcapp.engine.devices import choose_device, describe_device
 from dvcapp.engine.nn.quantized import weight_dtype
 from dvcapp.engine.pipeline import CaptionPipeline
 from dvcapp.engine.pretrained import find_model
+from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
+from dvcapp.engine.smolvlm.prefill import with_chosen_prompt
 from dvcapp.media.frames import FrameReader
 from dvcapp.media.probe import MediaInfo, probe
 from dvcapp.system import paths
@@ -81,7 +85,9 @@ class StockCaptioner:
             "pad_token_id": tokenizer.pad_token_id,
         }
 
-    def caption(self, media: MediaInfo, drafts: Sequence[Draft], batch_size: int) -> list[int]:
+    def caption(
+        self, media: MediaInfo, drafts: Sequence[Draft], prompts: Sequence[str], batch_size: int
+    ) -> list[int]:
         """Caption the key frames of dvcapp's drafts, and return each caption's count of tokens."""
         size = (self._settings.side, self._settings.side)
         token_counts = []
@@ -91,18 +97,32 @@ class StockCaptioner:
                     [reader.read_rgb(media.frame_index_at(t), size) for t in d.trace.key_frames_us]
                     for d in drafts[first : first + batch_size]
                 ]
-                prompts = [
-                    f"<|im_start|>User:{'<image>' * len(frames)}{self._settings.prompt}"
+                texts = [
+                    f"<|im_start|>User:{'<image>' * len(frames)}{prompt}"
                     "<end_of_utterance>\nAssistant:"
-                    for frames in images
+                    for frames, prompt in zip(images, prompts[first:], strict=False)
                 ]
                 inputs = self._processor(
-                    text=prompts, images=images, padding=True, return_tensors="pt"
+                    text=texts, images=images, padding=True, return_tensors="pt"
                 ).to(self._model.device, self._model.dtype)
                 output_ids = self._model.generate(**inputs, **self._options)
                 new_ids = output_ids[:, inputs["input_ids"].shape[1] :]
                 token_counts += (new_ids != self._options["pad_token_id"]).sum(dim=1).tolist()
         return token_counts
+
+
+def chosen_prompts(
+    captioner: SmolVLMCaptioner, media: MediaInfo, spans: Sequence[Span]
+) -> list[str]:
+    """Return the prompt that dvcapp gives each span, which depends on whether it sees a person."""
+    backbone, settings = captioner.backbone, captioner.settings
+    with FrameReader(media) as reader:
+        inputs = backbone.extract_inputs(
+            reader, spans, settings, EMPTY_PROMPT_CONTEXT, NullReporter()
+        )
+    return [
+        with_chosen_prompt(backbone, each, settings).prompt or settings.prompt for each in inputs
+    ]
 
 
 def write_video(path: Path, seconds: int) -> Path:
@@ -166,14 +186,16 @@ def main(
     folder = find_model(settings.base, runtime.pretrained_dir, reporter).folder
     stock = StockCaptioner(folder, settings, device, full_length=random_weights)
 
+    prompts = chosen_prompts(pipeline.captioner, media, spans)
+
     times = {"propose": [], "caption": [], "stock": [], "batched": []}
     for index in range(1 + rounds):  # the first round only warms up
         os.environ["DVCAPP_CACHE"] = str(scratch / f"cache-{index}")
         results = {"propose": timed(pipeline.propose, media, job, reporter)}
         results["caption"] = timed(lambda: list(pipeline.caption(media, spans, reporter)))
         drafts = results["caption"][1]
-        results["stock"] = timed(stock.caption, media, drafts, 1)
-        results["batched"] = timed(stock.caption, media, drafts, len(drafts))
+        results["stock"] = timed(stock.caption, media, drafts, prompts, 1)
+        results["batched"] = timed(stock.caption, media, drafts, prompts, len(drafts))
         for name, (elapsed, _) in results.items():
             times[name].append(elapsed)
     propose_s, caption_s, stock_s, batched_s = (median(each[1:]) for each in times.values())

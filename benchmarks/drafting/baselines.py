@@ -85,18 +85,27 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
     videos = [options.folder / f"{name}.mp4" for name in names]
     spans = {name: [(0, clips[name]["duration"], "")] for name in names}
     segments = write_labels(scratch / "spans.json", spans)
+    arguments = *videos, "--segments", segments, "--model", "fast"
 
     seconds: dict[str, list[float]] = defaultdict(list)
     captions: dict[str, dict[str, str]] = {}
     for index in range(options.rounds):
         project = scratch / f"{index}.dvcproj"
-        arguments = "-p", project, "--segments", segments, "--model", "fast"
-        result = dvcapp("analyze", *videos, *arguments, cache=scratch / f"cache-{index}")
+        result = dvcapp("analyze", *arguments, "-p", project, cache=scratch / f"cache-{index}")
         seconds["fast"].append(result.seconds)
         captions["fast"] = {name: text for name, _, text in result.captions}
         key_frames = write_key_frames(project, names, scratch)
         frame_count = fmean(map(len, key_frames))
         print(f"fast: {result.seconds:.1f} s, {frame_count:.1f} frames a clip", flush=True)
+
+        if options.workers:
+            title = f"fast, with {options.workers} workers"
+            pool_options = "-p", scratch / f"pool-{index}.dvcproj", "--workers", options.workers
+            result = dvcapp("analyze", *arguments, *pool_options, cache=scratch / f"pool-{index}")
+            seconds[title].append(result.seconds)
+            captions[title] = {name: text for name, _, text in result.captions}
+            same_count = len(captions[title].items() & captions["fast"].items())
+            print(f"{title}: {result.seconds:.1f} s, {same_count} captions the same", flush=True)
 
         for title, baseline in choose_baselines(options, videos, key_frames).items():
             started = time.perf_counter()
@@ -123,6 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--clips", type=int, help="take only this many clips")
+    parser.add_argument("--workers", type=int, help="also time fast with this many workers")
     parser.add_argument(
         "--gguf", type=Path, help="also time llama-server, on write_gguf.py's files"
     )

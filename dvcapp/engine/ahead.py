@@ -1,15 +1,16 @@
 """Draft several short videos together, ahead of their own jobs, which then find their work done.
 
 A short video has too few events to fill a batch, and by itself it leaves the device idle while its
-frames are read. So here two videos are read and encoded at a time, and the events of all of them
-share their decoding steps. Every draft is the one that the video's own job would have made.
+frames are read. So here two threads each read a video, encode its frames and prefill its prompts.
+Meanwhile the calling thread decodes the captions of earlier videos, several at a time. Every draft
+is the one that the video's own job would have made.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 
 import torch
@@ -22,7 +23,6 @@ from dvcapp.core.jobs import AnalyzeJob
 from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.time import Span
 from dvcapp.engine.device_errors import is_out_of_memory
-from dvcapp.engine.smolvlm.backbone import SpanInputs
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.engine.smolvlm.generation import MAX_SHARED_BEAMS, can_share_steps
 from dvcapp.engine.smolvlm.prefill import PrefilledBatch
@@ -30,17 +30,23 @@ from dvcapp.media.probe import MediaInfo, probe
 
 Proposals = tuple[list[Span], tuple[float, ...]]  # the spans, and each second's boundary score
 Propose = Callable[[MediaInfo, AnalyzeJob, ProgressReporter], Proposals]
-_Batch = Sequence[SpanInputs]
 
 _THREAD_SAFE_DEVICES = ("cpu", "cuda")  # torch's MPS backend can crash if two threads use it
+# These two limit the memory that prefilled prompts take while they wait.
+_MAX_SPANS_OF_VIDEO = 15
+_MAX_VIDEOS_UNDER_WAY = 5
 
 
 @dataclass(frozen=True)
-class _ReadVideo:
-    """A video whose frames have been read and encoded."""
+class _PendingBatch:
+    """One of the batches of a video's spans, ready for decoding."""
 
     captions_key: object
-    batches: Sequence[_Batch]
+    prefilled: PrefilledBatch
+    is_first: bool
+
+    def __len__(self) -> int:
+        return len(self.prefilled.inputs)
 
 
 @dataclass(frozen=True)
@@ -73,29 +79,42 @@ class AheadDrafter:
         if self._device.type not in _THREAD_SAFE_DEVICES:
             return self._results
         try:
-            with _two_threads(self._device) as threads:
-                videos = self._read_videos(jobs, threads, NestedReporter(reporter))
-                self._caption_videos(videos, threads, NestedReporter(reporter))
+            self._draft_in_groups(jobs, NestedReporter(reporter))
         except (DeviceError, RuntimeError, MemoryError) as error:
             if not isinstance(error, DeviceError) and not is_out_of_memory(error):
                 raise
+            return AheadResults(self._results.proposals)  # a video may have only some of its drafts
         return self._results
 
-    def _read_videos(
-        self, jobs: Sequence[AnalyzeJob], threads: Executor, reporter: NestedReporter
-    ) -> list[_ReadVideo]:
-        stage = "Reading short videos"
-        reporter.start_item(stage, 0, len(jobs))
-        results = threads.map(partial(self._read_video, reporter=reporter), jobs)
-        videos = []
-        for done, video in enumerate(results, start=1):
-            reporter.start_item(stage, done, len(jobs))
-            if video is not None:
-                videos.append(video)
-        return videos
+    def _draft_in_groups(self, jobs: Sequence[AnalyzeJob], reporter: NestedReporter) -> None:
+        """Decode the videos' batches in groups, as they arrive from the threads."""
+        max_spans = 0
+        if can_share_steps(self._captioner.backbone.decoder):
+            max_spans = MAX_SHARED_BEAMS // self._captioner.settings.beams
+        group: list[_PendingBatch] = []
+        with _two_threads(self._device) as threads:
+            for batch in self._prefilled_batches(jobs, threads, reporter):
+                if group and sum(map(len, group)) + len(batch) > max_spans:
+                    self._decode(group)
+                    group = []
+                group.append(batch)
+        if group:
+            self._decode(group)
 
-    def _read_video(self, job: AnalyzeJob, reporter: ProgressReporter) -> _ReadVideo | None:
-        """Return None for a bad video. Its own job will fail in the same way, and report that."""
+    def _prefilled_batches(
+        self, jobs: Sequence[AnalyzeJob], threads: Executor, reporter: NestedReporter
+    ) -> Iterator[_PendingBatch]:
+        """Yield the batches of each video in order, and keep the threads a few videos ahead."""
+        remaining = iter(jobs)
+        under_way: deque[Future[list[_PendingBatch]]] = deque()
+        for done in range(len(jobs)):
+            reporter.start_item("Drafting short videos together", done, len(jobs))
+            for job in islice(remaining, _MAX_VIDEOS_UNDER_WAY - len(under_way)):
+                under_way.append(threads.submit(self._prefill_video, job, reporter))
+            yield from under_way.popleft().result()
+
+    def _prefill_video(self, job: AnalyzeJob, reporter: ProgressReporter) -> list[_PendingBatch]:
+        """Return nothing for a bad video. Its own job will fail in the same way, and say why."""
         try:
             media = probe(job.source)
             spans: Sequence[Span] | None = job.spans
@@ -103,45 +122,25 @@ class AheadDrafter:
                 proposals = self._propose(media, job, reporter)
                 self._results.proposals[_proposals_key(media, job)] = proposals
                 spans, _ = proposals
-            batches = self._captioner.extract_batches(media, spans, job.prompt_context, reporter)
+            if len(spans) > _MAX_SPANS_OF_VIDEO:
+                return []
+            batches = self._captioner.prefill_batches(media, spans, job.prompt_context, reporter)
             media.check_still_whole()
         except ModelError:
             raise
         except UserError:
-            return None
-        return _ReadVideo(_captions_key(media, spans, job.prompt_context), batches)
+            return []
+        key = _captions_key(media, spans, job.prompt_context)
+        return [
+            _PendingBatch(key, batch, is_first=index == 0) for index, batch in enumerate(batches)
+        ]
 
-    def _caption_videos(
-        self, videos: Sequence[_ReadVideo], threads: Executor, reporter: NestedReporter
-    ) -> None:
-        captioner = self._captioner
-
-        def prefill(batch: _Batch) -> PrefilledBatch:
-            return PrefilledBatch(captioner.backbone, batch, captioner.settings, reporter)
-
-        batches = [batch for video in videos for batch in video.batches]
-        drafts: list[Draft] = []
-        for group in self._groups(batches):
-            reporter.start_item("Captioning short videos", len(drafts), sum(map(len, batches)))
-            drafts += captioner.generate_together(list(threads.map(prefill, group)))
-
-        remaining = iter(drafts)
-        for video in videos:
-            span_count = sum(map(len, video.batches))
-            self._results.drafts[video.captions_key] = list(islice(remaining, span_count))
-
-    def _groups(self, batches: Sequence[_Batch]) -> Iterator[list[_Batch]]:
-        """Yield the batches in order, in groups that can share their decoding steps."""
-        max_beams = MAX_SHARED_BEAMS if can_share_steps(self._captioner.backbone.decoder) else 0
-        group: list[_Batch] = []
-        for batch in batches:
-            span_count = sum(map(len, group)) + len(batch)
-            if group and span_count * self._captioner.settings.beams > max_beams:
-                yield group
-                group = []
-            group.append(batch)
-        if group:
-            yield group
+    def _decode(self, group: Sequence[_PendingBatch]) -> None:
+        drafts = iter(self._captioner.generate_together([batch.prefilled for batch in group]))
+        for batch in group:
+            if batch.is_first:  # a copy of an earlier video has the same key
+                self._results.drafts[batch.captions_key] = []
+            self._results.drafts[batch.captions_key] += islice(drafts, len(batch))
 
 
 @contextmanager
@@ -149,7 +148,8 @@ def _two_threads(device: torch.device) -> Iterator[Executor]:
     """Provide two threads, each of which computes with half of torch's own threads.
 
     That is faster than dividing each of many small operations among all the cores. A process that
-    has one core and no GPU gets a single thread.
+    has one core and no GPU gets a single thread. The calling thread keeps its number, because that
+    decides how MKL rounds the products of the PAM blocks.
     """
     torch_threads = torch.get_num_threads()
     count = 1 if device.type == "cpu" and torch_threads == 1 else 2
@@ -159,8 +159,7 @@ def _two_threads(device: torch.device) -> Iterator[Executor]:
         yield threads
     finally:
         threads.shutdown(cancel_futures=True)
-        # This thread's own number has not changed, but that of any new thread has.
-        torch.set_num_threads(torch_threads)
+        torch.set_num_threads(torch_threads)  # the number with which any new thread starts
 
 
 def _proposals_key(media: MediaInfo, job: AnalyzeJob) -> object:

@@ -1,33 +1,19 @@
 """The `dvcapp analyze` command, which drafts captions for videos."""
 
-from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, BadParameter, Option
 
 from dvcapp.cli import options, panels
 from dvcapp.cli.drafting import instruction_options
-from dvcapp.cli.printing import escape_controls, print_error, print_status, print_warning
-from dvcapp.cli.projects import open_with_backup
-from dvcapp.cli.terminal import ProgressDisplay
-from dvcapp.core.annotation.fields import describe_content
-from dvcapp.core.annotation.prompt_context import SPEECH_MODELS, parse_topic_and_glossary
-from dvcapp.core.annotation.records import DRAFTED_TRACKS, Draft, Video
-from dvcapp.core.errors import UserError
-from dvcapp.core.jobs import Reply, RunStarted
+from dvcapp.cli.drafting.instruction_options import SPEECH_OFF
+from dvcapp.core.annotation.prompt_context import SPEECH_MODELS
 from dvcapp.core.models.server import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
 from dvcapp.runner.local import LocalRunner
-from dvcapp.store.project import Project
-from dvcapp.workflows import editing
-from dvcapp.workflows.drafting.batch import draft_files
-from dvcapp.workflows.drafting.pools import open_pool
-from dvcapp.workflows.model_history import active_model
 from dvcapp.workflows.models import ModelSelection
 
-_SPEECH_OFF = "off"
 _MAX_WORKERS = 1024
 
 
@@ -98,7 +84,7 @@ def analyze(
         str | None,
         Option(
             help="Give the model a transcript of the speech, made by the Whisper model of this "
-            f"size ({', '.join(SPEECH_MODELS)}), or give it none ({_SPEECH_OFF}). "
+            f"size ({', '.join(SPEECH_MODELS)}), or give it none ({SPEECH_OFF}). "
             "The choice is saved in the project.",
             rich_help_panel=panels.PROMPT,
         ),
@@ -127,7 +113,7 @@ def analyze(
     """
     if ray is not None and (not ray.strip() or "://" in ray):
         raise BadParameter("give local, auto or HOST:PORT", param_hint="--ray")
-    options.check_choice((_SPEECH_OFF, *SPEECH_MODELS), speech, "--speech")
+    options.check_choice((SPEECH_OFF, *SPEECH_MODELS), speech, "--speech")
     changes = instruction_options.instruction_changes(prompt, prompt_preset, language, frames)
     if longer_events is not None:
         changes["longer_events"] = longer_events
@@ -137,80 +123,25 @@ def analyze(
     runtime = options.runtime_config(device, pretrained, features, weights, server_config)
     selection = ModelSelection.from_names(model or (), runtime)
     uses_pool = ray is not None or (workers is not None and workers > 1)
-    with ExitStack() as stack:
-        runner = stack.enter_context(LocalRunner())
+    with LocalRunner() as runner:
         if not uses_pool:
-            runner.start()  # it imports torch while the project is opened and the videos are probed
-        opened = stack.enter_context(open_with_backup(project, create=True))
-        display = stack.enter_context(ProgressDisplay())
-        _save_prompt_settings(opened, topic=topic, glossary=glossary, speech=speech)
-        if changes:
-            editing.update_settings(opened, **changes)
-        if not model:
-            selection = active_model(opened, selection)
-        result = draft_files(
-            paths,
-            opened,
-            selection,
-            _BatchPrinter(display, selection),
-            segments_file=segments,
-            again=again,
-            runner=runner,
-            open_pool=partial(open_pool, selection, workers, ray) if uses_pool else None,
-        )
-    print_status(
-        f"Videos: {result.drafted} drafted, {result.already_done} already done, "
-        f"{result.failed} failed."
-    )
-    if result.failed:
-        raise Exit(1)
+            runner.start()
+        # These bring in SQLAlchemy and PyAV, so they wait until that process is importing torch.
+        from dvcapp.cli.drafting import batch
+        from dvcapp.cli.projects import open_with_backup
+        from dvcapp.workflows.drafting.pools import open_pool
+        from dvcapp.workflows.model_history import active_model
 
-
-def _save_prompt_settings(
-    project: Project, *, topic: str | None, glossary: str | None, speech: str | None
-) -> None:
-    """Save the options that were given. An option that is None keeps the project's setting."""
-    saved = project.settings
-    if topic is None:
-        topic = saved.topic
-    if glossary is None:
-        glossary = ",".join(saved.glossary)
-    topic, terms = parse_topic_and_glossary(topic, glossary)
-    settings = replace(saved, topic=topic, glossary=terms)
-    if speech == _SPEECH_OFF:
-        settings = replace(settings, use_speech=False)
-    elif speech is not None:
-        settings = replace(settings, use_speech=True, speech_model=speech)
-    if settings != saved:
-        editing.save_settings(project, settings)
-
-
-class _BatchPrinter:
-    """Prints each draft as it arrives, and the batch's progress. Implements `BatchCallbacks`."""
-
-    def __init__(self, display: ProgressDisplay, model: ModelSelection) -> None:
-        self._display = display
-        self._model = model
-        self._announced_devices: set[str] = set()
-
-    def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        print_status(f"[{done + 1}/{total}] {stage}")
-
-    def notice(self, text: str) -> None:
-        print_warning(text)
-
-    def on_failure(self, error: UserError) -> None:
-        print_error(error)
-
-    def on_reply(self, video: Video, reply: Reply) -> None:
-        if isinstance(reply, Draft):
-            start, end = reply.span.seconds
-            track = "" if reply.track in DRAFTED_TRACKS else reply.track
-            content = describe_content(reply.text, track, reply.fields)
-            line = f"{video.name}\t{start:.3f}\t{end:.3f}\t{content}"
-            print(escape_controls(line), flush=True)
-        elif isinstance(reply, RunStarted) and reply.device not in self._announced_devices:
-            self._announced_devices.add(reply.device)
-            note = "" if self._model.server is None else ", which gives no α"
-            print_status(f"  Model {self._model.name} on {reply.device}{note}")
-        self._display.show(reply)
+        with open_with_backup(project, create=True) as opened:
+            batch.save_settings(opened, changes, topic=topic, glossary=glossary, speech=speech)
+            if not model:
+                selection = active_model(opened, selection)
+            batch.draft_and_print(
+                paths,
+                opened,
+                selection,
+                segments_file=segments,
+                again=again,
+                runner=runner,
+                open_pool=partial(open_pool, selection, workers, ray) if uses_pool else None,
+            )

@@ -13,6 +13,8 @@ from dvcapp.core.annotation.instruction import (
     parse_prompt,
 )
 
+SPEECH_OFF = "off"  # the value of --speech that gives the model no transcript
+
 PromptOption = Annotated[
     str | None,
     Option(

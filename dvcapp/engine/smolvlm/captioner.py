@@ -120,23 +120,22 @@ class SmolVLMCaptioner:
                 return self._force(batch, trial, full_attention=full_attention)
             return self._decode([batch], trial, full_attention=full_attention)
 
-    def extract_batches(
+    def prefill_batches(
         self,
         media: MediaInfo,
         spans: Sequence[Span],
         prompt_context: PromptContext,
         reporter: ProgressReporter,
-    ) -> list[list[SpanInputs]]:
-        """Return the inputs of a video's spans, in the batches in which `caption` decodes them."""
+    ) -> list[PrefilledBatch]:
+        """Prefill a video's spans, in the batches in which `caption` would decode them."""
         with FrameReader(media) as reader:
 
-            def extract(batch: Sequence[Span]) -> list[list[SpanInputs]]:
-                arguments = (reader, batch, self.settings, prompt_context, reporter)
-                return [self.backbone.extract_inputs(*arguments)]
+            def prefill(batch: Sequence[Span]) -> list[PrefilledBatch]:
+                return [self._prefill(reader, batch, InferenceOptions(), prompt_context, reporter)]
 
-            return list(self.batcher.run(extract, sorted(spans), reporter, first_batch_size=1))
+            return list(self.batcher.run(prefill, sorted(spans), reporter, first_batch_size=1))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def generate_together(self, batches: Sequence[PrefilledBatch]) -> list[Draft]:
         """Return a draft for each span of several batches, which share their decoding steps."""
         return self._decode(batches, Trial(()), full_attention=False)

@@ -57,7 +57,7 @@ def jobs(tmp_path_factory):
     return [
         job("one", [RED], spans=(span(0, 4),), prompt_context=PromptContext(topic="a red wall")),
         job("proposed", [GREEN, BLUE, RED]),
-        job("many", [BLUE, GREEN], spans=tuple(span(n / 4, 8) for n in range(18))),
+        job("many", [BLUE, GREEN], spans=tuple(span(n / 4, 8) for n in range(15))),
     ]
 
 
@@ -110,11 +110,11 @@ def test_drafts_and_traces_do_not_depend_on_the_other_videos(jobs, monkeypatch, 
 
 @pytest.mark.skipif(not quantized._fp16_works(), reason="only FBGEMM is known to allow sharing")
 def test_the_videos_share_their_steps_and_their_own_jobs_decode_nothing(jobs, group_sizes):
-    given = [jobs[0], jobs[2]]
+    given = [jobs[0], jobs[2], replace(jobs[0], spans=(span(1, 2),))]
     worker = Worker()
     run(worker, DraftAheadJob.of(given))
-    assert group_sizes == [5, 1]  # 1 + 1 + 2 + 4 + 8 spans have 32 beams, and 3 spans are left
-    assert run(worker, *given).count(Finished()) == 2
+    assert group_sizes == [5, 1]  # batches of 1 + 1 + 2 + 4 + 8 spans have 32 beams
+    assert run(worker, *given).count(Finished()) == 3
     assert group_sizes == [5, 1]
 
     run(worker, replace(jobs[0], prompt_context=PromptContext(topic="something else")))
@@ -152,6 +152,12 @@ def test_a_bad_video_fails_only_in_its_own_job(jobs, group_sizes, tmp_path):
     assert group_sizes == [1]
 
 
+def test_a_copy_of_a_video_in_the_same_group_gets_each_draft_once(jobs):
+    replies = run(Worker(), DraftAheadJob.of([jobs[2], jobs[2]]), jobs[2])
+    assert replies[-1] == Finished()
+    assert tuple(each.span for each in replies if isinstance(each, Draft)) == jobs[2].spans
+
+
 def test_running_out_of_memory_leaves_the_work_to_each_job(jobs, monkeypatch):
     def run_out_of_memory(captioner, batches):
         raise torch.OutOfMemoryError
@@ -166,10 +172,10 @@ def test_it_can_be_cancelled_and_leaves_the_threads_as_they_were(jobs, group_siz
     worker, replies = Worker(), []
     thread_count = torch.get_num_threads()
 
-    def is_reading():
-        return any(getattr(reply, "stage", "").startswith("Reading") for reply in replies)
+    def has_begun():
+        return any(getattr(reply, "stage", "").startswith("Drafting") for reply in replies)
 
-    assert worker.run(DraftAheadJob.of(jobs), replies.append, is_reading) == Cancelled()
+    assert worker.run(DraftAheadJob.of(jobs), replies.append, has_begun) == Cancelled()
     assert not group_sizes
     assert torch.get_num_threads() == thread_count
 
