@@ -1,5 +1,6 @@
 """Fixtures shared by all tests. Nothing touches the user's own settings, cache or display."""
 
+import gc
 import os
 import socketserver
 import threading
@@ -10,12 +11,15 @@ import hypothesis
 import pytest
 import toys
 from captioner_plugins import analyze_with, installed_plugins  # noqa: F401
+from filelock import FileLock
 from helpers import write_video
 from simulated_gpu import gpu, gpu_process  # noqa: F401
 
 from dvcapp.__main__ import main
 from dvcapp.runner.local import LocalRunner
+from dvcapp.store import database
 from dvcapp.store.project import Project
+from dvcapp.system.memory import gc_disabled
 
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("DVCAPP_TEST_PLATFORM", "offscreen")
 if os.name == "nt":  # there, the offscreen platform finds no fonts by itself
@@ -32,6 +36,29 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Import the test files, and with them torch and transformers, without scanning for garbage."""
+    with gc_disabled():
+        result = yield
+        freeze_heap()
+    return result
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item, nextitem):
+    result = yield
+    if nextitem is None or nextitem.path != item.path:
+        freeze_heap()
+    return result
+
+
+def freeze_heap():
+    """Free the garbage, and hide the rest from later collections, which would take a second."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):
@@ -52,6 +79,34 @@ def user_data(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DVCAPP_DATA", str(tmp_path_factory.mktemp("data")))
 
 
+@pytest.fixture(autouse=True)
+def unsynced_commits(monkeypatch):
+    """Do not wait for the disk at each commit of this process, which only a power cut would show.
+
+    Child processes, including those that tests kill, commit as they do for users.
+    """
+    monkeypatch.setattr(database, "_PRAGMAS", (*database._PRAGMAS, "synchronous = OFF"))
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """Return a folder that all of xdist's processes share. The first to ask for it fills it."""
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent
+
+    def get(name, fill):
+        folder, stamp = root / name, root / f"{name}.filled"
+        with FileLock(root / f"{name}.lock"):
+            if not stamp.exists():
+                folder.mkdir(exist_ok=True)
+                fill(folder)
+                stamp.touch()
+        return folder
+
+    return get
+
+
 @pytest.fixture(scope="session")
 def datasets():
     default = Path(__file__).parents[2] / "shared" / "data"
@@ -65,10 +120,8 @@ def datasets():
 
 
 @pytest.fixture(scope="session")
-def awkward(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("awkward")
-    awkward_media.generate(folder)
-    return folder
+def awkward(shared_folder):
+    return shared_folder("awkward", awkward_media.generate)
 
 
 @pytest.fixture(scope="session")
@@ -77,15 +130,19 @@ def toy_data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def toy_models(toy_data, tmp_path_factory):
+def toy_models(toy_data, shared_folder):
     """A BMT that has learnt the toy dataset, and a proposer on its encoder."""
     from dvcapp.engine.papers.training.train import train
 
-    folder = tmp_path_factory.mktemp("models")
-    captioner, proposer = folder / "boxes.safetensors", folder / "spans.safetensors"
-    train(toys.job(toy_data, captioner, "bmt", epochs=8, post_attention="qm"), toys.Notices())
-    train(toys.job(toy_data, proposer, "bmt-proposer", encoder=captioner), toys.Notices())
-    return captioner, proposer
+    def paths_in(folder):
+        return folder / "boxes.safetensors", folder / "spans.safetensors"
+
+    def train_both(folder):
+        captioner, proposer = paths_in(folder)
+        train(toys.job(toy_data, captioner, "bmt", epochs=8, post_attention="qm"), toys.Notices())
+        train(toys.job(toy_data, proposer, "bmt-proposer", encoder=captioner), toys.Notices())
+
+    return paths_in(shared_folder("models", train_both))
 
 
 @pytest.fixture
@@ -135,6 +192,14 @@ def in_process(monkeypatch):
 
     monkeypatch.setattr(LocalRunner, "start", lambda runner: None)
     monkeypatch.setattr(LocalRunner, "replies", replies)
+
+
+@pytest.fixture
+def blank_curves(monkeypatch):
+    """Leave the learning curves' picture empty, since it takes longer than a toy model's epoch."""
+    from matplotlib.figure import Figure
+
+    monkeypatch.setattr("dvcapp.figures.curves._draw_panels", lambda *_: Figure(figsize=(1, 1)))
 
 
 @pytest.fixture

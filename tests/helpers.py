@@ -22,9 +22,10 @@ def write_video(path, colours, frames_each):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=25, width=160, height=96)
         for colour in colours:
-            picture = np.full((96, 160, 3), colour, np.uint8)
+            rgb = av.VideoFrame.from_ndarray(np.full((96, 160, 3), colour, np.uint8), "rgb24")
+            yuv = rgb.to_ndarray(format="yuv420p")  # converting takes longer than encoding
             for _ in range(frames_each):
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(yuv, "yuv420p")))
         container.mux(stream.encode())
     return path
 

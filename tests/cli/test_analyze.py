@@ -105,6 +105,7 @@ def test_the_long_jump_gets_different_captions_about_it(dvcapp, datasets, tmp_pa
 
 
 @pytest.mark.model
+@pytest.mark.usefixtures("in_process")
 def test_a_trained_checkpoint_drafts(dvcapp, clip, tmp_path):
     (tmp_path / "videos").mkdir()
     shutil.copy(clip, tmp_path / "videos")
@@ -121,6 +122,7 @@ def test_a_trained_checkpoint_drafts(dvcapp, clip, tmp_path):
 
 
 @pytest.mark.model
+@pytest.mark.usefixtures("in_process")
 def test_a_smolvlm2_folder_drafts_with_the_topic_and_shows_no_alpha(dvcapp, clip, tmp_path):
     (folder := tmp_path / "mine").mkdir()
     (tmp_path / "s.json").write_text('{"clip": {"timestamps": [[0, 4]]}}')

@@ -75,6 +75,7 @@ def test_what_cannot_be_drawn_says_why(reviewed, dvcapp, tmp_path, monkeypatch, 
     assert not list(tmp_path.glob("*.pdf"))
 
 
+@pytest.mark.usefixtures("in_process")
 def test_forcing_and_muting_from_the_command_line(toy_models, toy_video, dvcapp, project, tmp_path):
     labels = {
         "boxes": {

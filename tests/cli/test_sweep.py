@@ -66,6 +66,7 @@ def sweep_file(toy_data, tmp_path):
     return path
 
 
+@pytest.mark.usefixtures("in_process", "blank_curves")
 def test_a_sweep_chooses_on_val_and_resumes(sweep_file, dvcapp, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")  # without Java, the slow metric is left out
     read_references = Mock(wraps=evaluation_inputs.read_references)

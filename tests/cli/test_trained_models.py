@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import pytest
 import toys
 from toys import EVENT_S
 
@@ -25,6 +26,7 @@ def test_a_trained_bmt_captions_given_segments(dvcapp, toy_models, toy_video, tm
     ]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_video_without_the_models_features_says_so(dvcapp, toy_models, clip, tmp_path):
     models = [f"--model={path}" for path in toy_models]
     status, _, err = dvcapp("analyze", clip, "-p", tmp_path / "p.dvcproj", *models)
@@ -32,6 +34,7 @@ def test_a_video_without_the_models_features_says_so(dvcapp, toy_models, clip, t
     assert "no weights to extract them with" in err
 
 
+@pytest.mark.usefixtures("in_process", "blank_curves")
 def test_a_killed_training_resumes(dvcapp, toy_data, tmp_path):
     output = tmp_path / "m.safetensors"
     arguments = toys.arguments(toy_data, output, "vtransformer", epochs=8)

@@ -164,6 +164,7 @@ TARGETS["csv"].seeds.extend(_TYPED_TABLES)
 def run_target(name, data, folder):
     """Parse the data as a file. Any exception that escapes is a bug, since it is no `UserError`."""
     path = folder / "captions.json"  # the name that `read_clips` looks for
+    path.unlink(missing_ok=True)  # overwriting a file makes ext4 write it to the disk at once
     path.write_bytes(data)
     with suppress(UserError):
         TARGETS[name].parse(path)

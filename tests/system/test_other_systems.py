@@ -41,8 +41,14 @@ def test_the_uri_of_a_windows_path_has_no_host(path, uri):
     assert sqlite_uri(PureWindowsPath(path), "rw") == uri
 
 
-def test_a_project_asks_macos_for_a_full_sync(project):
+@pytest.fixture
+def unsynced_commits():
+    """Override the fixture in conftest.py, so that projects commit as they do for users."""
+
+
+def test_a_project_asks_every_system_for_a_full_sync(project):
     with project.database.begin_write() as connection:
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 3  # EXTRA
         assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1
 
 

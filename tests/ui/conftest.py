@@ -38,18 +38,8 @@ class ScriptedRunner:
         self.replies.clear()
 
 
-@pytest.fixture(scope="module", autouse=True)
-def frozen_heap():
-    """Hide what exists already from the garbage collector, so that `no_dead_windows` is quick."""
-    gc.collect()
-    gc.freeze()
-    yield
-    gc.unfreeze()
-    gc.collect()
-
-
 @pytest.fixture(autouse=True)
-def no_dead_windows(frozen_heap):
+def no_dead_windows():
     """Free earlier tests' windows here. Python could do it in any thread, which crashes Qt."""
     gc.collect()
 

@@ -1,6 +1,7 @@
 """The real window with the real model."""
 
 import json
+import shutil
 
 import psutil
 import pytest
@@ -62,9 +63,11 @@ def test_open_draft_edit_close_reopen_export(new_window, qtbot, press, tmp_path)
 
 
 def test_cancelling_and_a_dead_model_both_keep_the_drafts(
-    new_window, qtbot, press, tmp_path, monkeypatch
+    new_window, qtbot, press, tmp_path, cache, monkeypatch
 ):
-    monkeypatch.setenv("DVCAPP_CACHE", str(tmp_path / "cache"))
+    # With its key frames cached, the run could finish before it is cancelled.
+    slower = shutil.copytree(cache, tmp_path / "cache", ignore=shutil.ignore_patterns("key-frame*"))
+    monkeypatch.setenv("DVCAPP_CACHE", str(slower))
     window = new_window(sample_video(), project=tmp_path / "bunny.dvcproj")
     wait_for(qtbot, window, lambda: window.document.events)
     press("Ctrl+.")

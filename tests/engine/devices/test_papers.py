@@ -64,6 +64,7 @@ def texts_in(replies):
 @pytest.mark.parametrize(
     "recipe", [*toys.RECIPES_WITH_PAM, pytest.param("transformer-xlrg", marks=pytest.mark.long)]
 )
+@pytest.mark.usefixtures("blank_curves")
 def test_training_in_micro_batches_takes_the_steps_of_the_cpu(gpu, small_data, tmp_path, recipe):
     on_cpu, on_gpu = tmp_path / "cpu.safetensors", tmp_path / "gpu.safetensors"
     train(training_job(small_data, on_cpu, recipe, "cpu"), toys.Notices())

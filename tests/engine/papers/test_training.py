@@ -57,12 +57,14 @@ def test_every_recipe_learns_and_draws_its_curves(train_toy, recipe, tmp_path):
 
 
 @pytest.mark.parametrize("recipe", toys.RECIPES_WITH_PAM)
+@pytest.mark.usefixtures("blank_curves")
 def test_resuming_gives_the_same_bits(train_toy, recipe, monkeypatch):
-    monkeypatch.setattr(resume, "SAVE_EVERY_S", 0)
     overrides = {"average": 0.9, "post_attention": "qm", "epochs": 3}
     uninterrupted = train_toy(recipe, "whole", **overrides)
-    with pytest.raises(CancelledError):
-        train_toy(recipe, "parts", CancellingReporter(2, 2), **overrides)
+    with monkeypatch.context() as patch:
+        patch.setattr(resume, "SAVE_EVERY_S", 0)
+        with pytest.raises(CancelledError):
+            train_toy(recipe, "parts", CancellingReporter(2, 2), **overrides)
     notices = Notices()
     resumed = train_toy(recipe, "parts", notices, **overrides)
     assert any(text.startswith("Resuming after step") for text in notices.texts)
@@ -80,6 +82,7 @@ def test_transformer_xl_learns_and_xlrg_takes_other_steps(train_toy):
         configure_preset("transformer-xl", {"post_attention": "km"})
 
 
+@pytest.mark.usefixtures("blank_curves")
 def test_another_runs_resume_file_is_kept(train_toy, tmp_path):
     with pytest.raises(CancelledError):
         train_toy("mart", reporter=CancellingReporter(2, 0))
@@ -90,6 +93,7 @@ def test_another_runs_resume_file_is_kept(train_toy, tmp_path):
 
 
 @pytest.mark.parametrize(("recipe", "terms_per_token"), [("vtransformer", 1), ("mart", 35 / 15)])
+@pytest.mark.usefixtures("blank_curves")
 def test_a_summed_modulation_loss_counts_every_query(train_toy, recipe, terms_per_token):
     """A video has 15 targets. MART's queries are its 18 tokens and its 17 video slots."""
 
@@ -106,11 +110,13 @@ def test_a_summed_modulation_loss_counts_every_query(train_toy, recipe, terms_pe
     assert ratio == pytest.approx(terms_per_token, rel=1e-3)
 
 
+@pytest.mark.usefixtures("blank_curves")
 def test_seeds_differ(train_toy):
     first, second = (train_toy("mart", f"seed{n}", epochs=1, seed=n) for n in (0, 1))
     assert first.training["history"] != second.training["history"]
 
 
+@pytest.mark.usefixtures("blank_curves")
 def test_training_stops_early_and_keeps_the_best_epoch(train_toy):
     checkpoint = train_toy("bmt", epochs=200, patience=1, learning_rate=0.05)
     history, kept = checkpoint.training["history"], checkpoint.training["epoch"]
@@ -119,6 +125,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(train_toy):
 
 
 @pytest.mark.parametrize("recipe", [*toys.RECIPES_WITH_PAM, "transformer-xlrg"])
+@pytest.mark.usefixtures("blank_curves")
 def test_bfloat16_stays_near_float32(train_toy, recipe):
     kind = "km" if recipe in toys.RECIPES_WITH_PAM else "none"
     losses = [
@@ -162,6 +169,7 @@ def test_a_proposer_keeps_its_captioners_encoder(toy_models):
     torch.testing.assert_close(encoder, {name: captioner.tensors[name] for name in encoder})
 
 
+@pytest.mark.usefixtures("blank_curves")
 def test_glove_is_frozen_in_bmt_and_other_words_are_zeros(train_toy, tmp_path):
     glove = tmp_path / "glove.txt"
     glove.write_text("zebra" + " 2" * 48 + "\nred" + " 0.5" * 48 + "\n")

@@ -58,6 +58,7 @@ def test_an_update_drafts_a_finished_video_again_only_with_new_settings(project,
 
 
 @pytest.mark.model
+@pytest.mark.usefixtures("in_process")
 def test_inspect_says_that_the_model_has_changed(project, video, tmp_path, dvcapp):
     draft_with_other_settings(project, video, tmp_path / "fast.safetensors")
     (tmp_path / "fast.safetensors").unlink()
