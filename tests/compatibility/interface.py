@@ -8,10 +8,12 @@ from compatibility.contents import surface
 from dvcapp import api, plugins
 from dvcapp.core.annotation.instruction import PROMPT_PRESETS
 from dvcapp.core.annotation.templates import TEMPLATES
+from dvcapp.core.traces.charts import PLOT_TITLES
+from dvcapp.ui.actions.menus import ACTIONS
 
 
 def interface():
-    """Return the commands' flags, the API's members, and the names that options take."""
+    """Return the commands' flags, the API's members, and the names in options and settings."""
     tables = plugins.COMMANDS, plugins.FORMATS, plugins.CAPTIONERS, plugins.NETWORKS
     formats = {name: plugins.FORMATS.load(name) for name in plugins.FORMATS.built_in}
     return {
@@ -21,6 +23,8 @@ def interface():
         "formats": {name: _abilities(each) for name, each in formats.items()},
         "templates": _as_keys(TEMPLATES),
         "prompt presets": _as_keys(PROMPT_PRESETS),
+        "plots": _as_keys(PLOT_TITLES),
+        "actions": _as_keys(ACTIONS),  # users' settings store shortcuts and toggles by these ids
     }
 
 

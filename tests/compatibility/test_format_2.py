@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from colour_siglip import siglip  # noqa: F401
 from compatibility.contents import columns_after_a_write, contents_of, lacks, plain, query
@@ -29,6 +30,7 @@ FORMAT_2 = Path(__file__).with_name("format-2")
 EXPECTED = json.loads((FORMAT_2 / "expected.json").read_bytes())
 PROJECT = Path("project.dvcproj")
 MODEL = "--model vtransformer.safetensors --features features.h5"
+HEARING_MODEL = "--model format-1/bmt.safetensors --features format-1/features.h5"
 
 
 @pytest.fixture(autouse=True)
@@ -134,6 +136,34 @@ def test_a_recipe_draws_the_same_numbers(name, dvcapp):
     status, _, messages = dvcapp("figure", f"{name}.recipe.json")
     assert (status, "Warning" in messages) == (0, False)
     assert Path(f"{name}.svg").exists()
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        f"--video boxes {HEARING_MODEL} --drops --word 1",
+        "--video boxes --whole-video",
+        "--plot layers",
+    ],
+)
+def test_a_figures_data_keeps_its_names(subject, run):
+    shutil.copytree(FORMAT_2.with_name("format-1"), "format-1")
+    run(f"figure -p {PROJECT} -o new.svg {subject}")
+    rows = read_rows(Path("new.csv"))
+    with np.load("new.npz") as arrays:
+        names = {
+            "columns": list(rows[0]),  # in this order, since a recipe has the file's hash
+            "quantities": {row["quantity"]: True for row in rows if "quantity" in row},
+            "arrays": dict.fromkeys(arrays, True),
+            "recipe": keys_of(json.loads(Path("new.recipe.json").read_bytes())),
+        }
+    assert lacks(names, EXPECTED[f"names of figure {subject}"]) == []
+
+
+def test_a_manifest_keeps_its_keys(run):
+    run(f"export -p {PROJECT} -f jsonl -o new.jsonl --manifest 1.0")
+    manifest = json.loads(Path("new.manifest.json").read_bytes())
+    assert lacks(keys_of(manifest), EXPECTED["keys of a manifest"]) == []
 
 
 def test_the_settings_are_taken(monkeypatch, qtbot):

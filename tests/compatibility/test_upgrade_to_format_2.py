@@ -78,3 +78,20 @@ def test_a_kill_during_the_upgrade_loses_nothing(old):
     upgrade(old)
     assert format_of(old) == 2
     assert is_whole(old)
+
+
+def test_check_keeps_the_first_releases_keys_and_exit_codes(tmp_path, dvcapp):
+    """It differs in two corrections, which docs/upgrading.md lists."""
+    path = shutil.copy(Path(__file__).with_name("format-1") / "project.dvcproj", tmp_path)
+    status, out, _ = dvcapp("check", "-p", path, "--json")
+    report = json.loads(out)
+    assert (status, dvcapp("check", "-p", path, "--strict")[0]) == (0, 1)
+    keys = {"kind", "video_id", "annotator", "start", "end", "caption", "detail"}
+    assert all(problem.keys() >= keys for problem in report["problems"])
+    kinds = [problem["kind"] for problem in report["problems"]]
+    # The first release listed no case until one of its video had been settled.
+    assert kinds == ["unsettled"] * 3 + ["flagged", "style", "style"]
+    rates = {"decided": 5, "accepted": 0.2, "edited": 0.6, "rejected": 0.2}
+    # It divided the 9 changed words by the drafts' 16 words, so that the share could pass 100%.
+    rates |= {"words_changed": 9 / 24, "written": 0, "imported": 0}
+    assert lacks(report, {"models": {"bmt": rates}, "annotators": {"a": {}, "b": {}}}) == []
