@@ -64,10 +64,10 @@ def fit_adapter(
     if initial_weights is not None:
         untrained, _ = adapter.load_state_dict(initial_weights, strict=False)
         if any(name.startswith("audio_blocks.") for name in untrained):
-            sounds = [example.encoder_states["audio"].rows[0] for example in examples]
+            sound = torch.cat([example.encoder_states["audio"].rows[0] for example in examples])
             for _, _, block in adapter.ordered_blocks():
                 if block.modality == "audio":
-                    block.standardise_rows(torch.cat(sounds))
+                    block.standardise_rows(sound)
 
     batch_size = config.clips_per_step
     steps_per_epoch = math.ceil(len(examples) / batch_size)
