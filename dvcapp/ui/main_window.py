@@ -220,7 +220,8 @@ class MainWindow(QMainWindow):
         self.unsaved_bar.show_reason(self.document.writer.error_text)
         self._refresh_status_bar()
         self.workbench.timeline_tools.show_granularity(
-            self.services.draft_scheduler.detail, enabled=self.player.media is not None
+            self.services.draft_scheduler.detail,
+            enabled=self.player.media is not None and not self.document.is_blind,
         )
         self.workbench.events.set_empty_text(self._no_events_text())
 
@@ -256,7 +257,7 @@ class MainWindow(QMainWindow):
             return f'Press {shortcut("edit")} to fill in "{track.label}" for the whole video.'
         if self.document.events or track.name != DEFAULT_TRACK:
             return f"This track has no events yet.\nPress {shortcut('add')} to add one."
-        if video is not None and video.id in self.document.project_settings.blind:
+        if self.document.is_blind:
             return (
                 "This video is to be captioned without drafts.\n"
                 f"Press {shortcut('add')} to add an event."

@@ -11,7 +11,10 @@ from dvcapp.core.annotation import edits
 from dvcapp.core.progress import NullReporter
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.pretrained import find_model
+from dvcapp.media.probe import probe
 from dvcapp.store.project import Project
+from dvcapp.workflows import editing
+from dvcapp.workflows.videos import register_video
 
 
 def test_bad_files_are_each_explained_and_make_no_project(dvcapp, awkward, tmp_path):
@@ -30,6 +33,15 @@ def test_segments_for_other_videos_are_an_error(dvcapp, clip, tmp_path):
     )
     assert status == 1
     assert 'no segments for "clip"' in err
+
+
+def test_a_blind_video_is_skipped_even_when_drafting_again(dvcapp, clip, project):
+    video = register_video(project, probe(clip), "clip", print)
+    editing.update_settings(project, blind=(video.id,))
+    status, out, err = dvcapp("analyze", clip, "-p", project.path, "--again")
+    assert (status, out) == (0, "")
+    assert "clip: skipped, since it was assigned to be captioned without drafts" in err
+    assert project.runs.for_video(video.id) == []
 
 
 def test_an_unknown_model_is_not_swapped_for_another(dvcapp, clip, tmp_path):

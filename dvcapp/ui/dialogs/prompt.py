@@ -139,13 +139,16 @@ class PromptDialog(QDialog):
         index = self.preset.findData(self.prompt.toPlainText().strip())
         self.preset.setCurrentIndex(index if index >= 0 else self.preset.count() - 1)
         self._buttons.button(QDialogButtonBox.StandardButton.Save).setEnabled(bool(self.changes))
-        self.try_button.setEnabled(bool(self.changes) and self._event is not None)
+        can_try = self._event is not None and not self._document.is_blind
+        self.try_button.setEnabled(bool(self.changes) and can_try)
         if self._task is None:
             self.status.setText(self._idle_text())
 
     def _idle_text(self) -> str:
         if self._event is None:
             return "No event is selected."
+        if self._document.is_blind:
+            return "This video is to be captioned without drafts, so try the prompt on another."
         server = self._model.server
         where = "" if server is None else f" on {server.host}"
         return f"{self._event.span}, with {self._model.info.name}{where}. A try saves nothing."

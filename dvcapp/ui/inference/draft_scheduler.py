@@ -110,6 +110,8 @@ class DraftScheduler(QObject):
         document, video = self._document, self._document.video
         if video is None or not document.save_typing() or document.annotations is None:
             return
+        if not document.require_not_blind():
+            return
         self._replace_undecided(video, self.detail)
         spans = touched_draft_spans(document.annotations, document.annotator)
         if spans:
@@ -136,13 +138,15 @@ class DraftScheduler(QObject):
         document = self._document
         if document.video is None or abs(detail) > MAX_DETAIL or detail == self.detail:
             return
+        if not document.require_not_blind():
+            return
         self._replace_undecided(document.video, detail)
         name = DETAIL_LABELS[detail + MAX_DETAIL].lower()
         document.announced.emit(f"Redrafting the undecided events at the {name} granularity")
 
     def draft_undecided(self) -> None:
         """Draft the shown video with the project's settings, without repeating decided events."""
-        if self._document.video is not None:
+        if self._document.video is not None and self._document.require_not_blind():
             self._replace_undecided(self._document.video, self.detail)
             self._document.announced.emit("Replacing the undecided drafts")
 
@@ -150,7 +154,7 @@ class DraftScheduler(QObject):
         """Ask for captions of the selected event that differ from those it has been offered."""
         document = self._document
         video, event = document.video, document.selected
-        if video is None or event is None:
+        if video is None or event is None or not document.require_not_blind():
             return
         captions = [event.text]
         if event.draft is not None:
@@ -167,6 +171,8 @@ class DraftScheduler(QObject):
         """Ask for the values that the shown video's events lack, the selected ones' first."""
         document = self._document
         if not document.save_typing() or document.annotations is None:
+            return
+        if not document.require_not_blind():
             return
         settings = replace(document.project_settings, schema=document.schema)
         events = [*document.selected_events, *document.track_events, *document.events]

@@ -40,6 +40,8 @@ class RecaptionController(QObject):
         document, video = self._document, self._document.video
         if video is None or video.path is None or video.id in document.missing_ids:
             return
+        if document.is_blind:
+            return
         is_busy = any(isinstance(task, RecaptionTask) for task in self._jobs.pending_drafts)
         if is_busy or not self._is_on.isChecked() or document.summaries[video.id].is_concluded:
             return

@@ -108,9 +108,11 @@ class ModelComparison(QObject):
         if self._document.project is None:
             return
         available = [entry for entry in plan.annotations if not is_missing(entry.video)]
+        blind_ids = set(self._document.project_settings.blind)
+        allowed = [entry for entry in available if entry.video.id not in blind_ids]
         tasks = []
         for model, options in plan.variants:
-            for annotations, request in comparison_requests(available, model, options):
+            for annotations, request in comparison_requests(allowed, model, options):
                 task = request.pending_task(self._document.project_settings, annotations.runs)
                 if task is not None:
                     tasks.append(task)
@@ -122,6 +124,8 @@ class ModelComparison(QObject):
         missing_count = len(plan.annotations) - len(available)
         if missing_count:
             message += f" Skipped {pluralize(missing_count, 'video')} whose file is missing."
+        if len(allowed) < len(available):
+            message += f" Skipped {pluralize(len(available) - len(allowed), 'blind video')}."
         self._document.announced.emit(message)
 
     def _invalidate_if_edited(self) -> None:

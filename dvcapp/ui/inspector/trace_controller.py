@@ -172,6 +172,8 @@ class TraceController(QObject):
         document = self._document
         if not document.save_typing() or document.project is None or document.video is None:
             return
+        if not document.require_not_blind():
+            return
         if not self._is_comparing:
             check_tracing(self.model_info)
         for model_info, trial in [*self.missing, *self.without_drops]:

@@ -133,6 +133,11 @@ class Document(QObject):
         return self._saved_annotations.runs if self._saved_annotations else ()
 
     @property
+    def is_blind(self) -> bool:
+        """Whether the shown video was assigned to be captioned without drafts."""
+        return self.video is not None and self.video.id in self.project_settings.blind
+
+    @property
     def missing_ids(self) -> set[str]:
         """The videos that are known to lack their file."""
         return self.summaries.missing_ids
@@ -187,6 +192,12 @@ class Document(QObject):
         if not self.summaries.is_complete:
             self.announced.emit("The project is still being read. Try again in a moment")
         return self.summaries.is_complete
+
+    def require_not_blind(self) -> bool:
+        """Return whether the model may write about the shown video. If not, say so."""
+        if self.is_blind:
+            self.announced.emit("This video is to be captioned without drafts from the model")
+        return not self.is_blind
 
     def selected_history(self) -> list[HistoryEntry]:
         video, event = self.video, self.selected
@@ -539,8 +550,7 @@ class Document(QObject):
             in_effect, _ = self.pending.replay()
             self.annotations = editing.preview_edits(self._saved_annotations, in_effect)
             events = self.annotations.events_of(self.annotator)
-            blind = self.video.id in self.project_settings.blind
-            self.summaries.put_edited(self.annotations, self.annotator, events, blind=blind)
+            self.summaries.put_edited(self.annotations, self.annotator, events, blind=self.is_blind)
         previous, is_typing = self.selected, self.is_typing
         if not self.selection.follow(events, select) and previous is not None and is_typing:
             # A new run has replaced the draft that is being corrected. It stays until it is saved.

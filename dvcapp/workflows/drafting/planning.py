@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from dvcapp.captioners.checkpoints import CheckpointBackend
+from dvcapp.core.annotation.project_settings import ProjectSettings
 from dvcapp.core.annotation.records import Video
 from dvcapp.core.annotation.video_annotations import VideoAnnotations
 from dvcapp.core.dataset import name_from_path, name_variants
@@ -65,6 +66,10 @@ class BatchPlanner:
         self, file: Path, video: Video, warn: Callable[[str], None]
     ) -> Iterator[DraftTask]:
         """Yield the tasks that a video needs. Each must be saved before the next is asked for."""
+        settings = self.project.settings
+        if video.id in settings.blind:
+            warn(f"{video.name}: skipped, since it was assigned to be captioned without drafts.")
+            return
         listed_name = self._listed_name(file)
         spans = None
         if self.segments is not None and listed_name is not None:
@@ -75,7 +80,7 @@ class BatchPlanner:
             [loaded] = self.project.load_annotations(video)
             return loaded
 
-        task = self._plan_captions(video, spans, annotations)
+        task = self._plan_captions(settings, video, spans, annotations)
         if task is not None:
             if isinstance(task.job, AnalyzeJob) and task.job.decided_spans:
                 warn(f"{video.name}: {_CHANGED_DRAFTS_NOTICE}")
@@ -91,7 +96,11 @@ class BatchPlanner:
         return next((name for name in name_variants(name_from_path(file)) if name in listed), None)
 
     def _plan_captions(
-        self, video: Video, spans: tuple[Span, ...] | None, annotations: _LazyAnnotations
+        self,
+        settings: ProjectSettings,
+        video: Video,
+        spans: tuple[Span, ...] | None,
+        annotations: _LazyAnnotations,
     ) -> DraftTask | None:
         """Return the task that drafts a video's events, or None if the video needs none.
 
@@ -100,7 +109,6 @@ class BatchPlanner:
         not yet decided.
         """
         project, model = self.project, self.model
-        settings = project.settings
         is_finetuned = model.checkpoint is not None and model.checkpoint.name in settings.models
         may_redraft = is_finetuned and spans is None and not self.again
         if may_redraft and project.runs.last_finished_request(video.id) is not None:

@@ -31,7 +31,7 @@ def plan_redraft(
     """
     video = annotations.video
     run = latest_run(annotations.runs)
-    if run is None or is_missing(video):
+    if run is None or is_missing(video) or video.id in settings.blind:
         return None
     run_sha256 = run.provenance.get("checkpoint_sha256")
     was_imported = run_sha256 is None
