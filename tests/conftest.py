@@ -3,6 +3,7 @@
 import gc
 import os
 import socketserver
+import tempfile
 import threading
 from pathlib import Path
 
@@ -74,9 +75,15 @@ def cache(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def data_folders(tmp_path_factory):
+    """The parent of each test's `user_data`. `mktemp` would list all earlier folders each time."""
+    return tmp_path_factory.mktemp("data")
+
+
 @pytest.fixture(autouse=True)
-def user_data(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("DVCAPP_DATA", str(tmp_path_factory.mktemp("data")))
+def user_data(data_folders, monkeypatch):
+    monkeypatch.setenv("DVCAPP_DATA", tempfile.mkdtemp(dir=data_folders))
 
 
 @pytest.fixture(autouse=True)

@@ -58,6 +58,7 @@ def test_a_model_that_cannot_load_ends_the_folder_at_once(dvcapp, clip, tmp_path
 
 
 @pytest.mark.model
+@pytest.mark.usefixtures("in_process")
 def test_a_folder_resumes_after_a_kill_past_a_bad_file_and_keeps_corrections(dvcapp, tmp_path):
     videos, path = tmp_path / "videos", tmp_path / "p.dvcproj"
     write_video(videos / "a.mp4", [(250, 0, 0)], 50)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import psutil
 import pytest
@@ -66,8 +67,10 @@ def test_cancelling_and_a_dead_model_both_keep_the_drafts(
     new_window, qtbot, press, tmp_path, cache, monkeypatch
 ):
     # With its key frames cached, the run could finish before it is cancelled.
-    slower = shutil.copytree(cache, tmp_path / "cache", ignore=shutil.ignore_patterns("key-frame*"))
-    monkeypatch.setenv("DVCAPP_CACHE", str(slower))
+    key_frames = shutil.ignore_patterns("key-frame*")
+    for folder in filter(Path.exists, (cache / "features", cache / "hashes")):
+        shutil.copytree(folder, tmp_path / "cache" / folder.name, ignore=key_frames)
+    monkeypatch.setenv("DVCAPP_CACHE", str(tmp_path / "cache"))
     window = new_window(sample_video(), project=tmp_path / "bunny.dvcproj")
     wait_for(qtbot, window, lambda: window.document.events)
     press("Ctrl+.")

@@ -56,8 +56,13 @@ def media():
     return probe(sample_video())
 
 
-def test_a_draft_is_a_sentence_about_the_picture(pipeline, media):
-    [draft] = pipeline.caption(media, [BIRD], NullReporter())
+@pytest.fixture(scope="module")
+def draft(pipeline, media):
+    [of_the_bird] = pipeline.caption(media, [BIRD], NullReporter())
+    return of_the_bird
+
+
+def test_a_draft_is_a_sentence_about_the_picture(draft):
     assert re.fullmatch(r"[A-Z][^.]*\.", draft.text)
     assert ABOUT_THE_BIRD.search(draft.text)
     assert "".join(draft.trace.tokens) == draft.text
@@ -81,8 +86,7 @@ def test_a_true_sentence_is_likely_only_with_the_right_frames(pipeline, media):
     assert score(BIRD, mute=("picture",)) < 0.1  # 0.03
 
 
-def test_suggestions_differ_from_the_draft_and_from_each_other(pipeline, media):
-    [draft] = pipeline.caption(media, [BIRD], NullReporter())
+def test_suggestions_differ_from_the_draft_and_from_each_other(pipeline, media, draft):
     job = SuggestJob(media.path, None, RuntimeConfig(), BIRD, known_captions=(draft.text,))
     suggestions = list(pipeline.suggest(media, job, NullReporter()))
     assert len({draft.text, *(suggestion.text for suggestion in suggestions)}) == 4
@@ -142,11 +146,12 @@ def test_alpha_is_the_cosine_of_the_x_and_y_that_wrote_the_caption(pipeline, med
             torch.testing.assert_close(passed_on, y[beam] + z, atol=1e-5, rtol=0)
 
 
-def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(pipeline, media):
+def test_the_trace_equals_that_of_the_stock_decoder_with_the_blocks_hooked_in(
+    pipeline, media, draft
+):
     """Pass the finished sentence through transformers' own code, with no beams and no cache."""
     backbone = pipeline.captioner.backbone
     settings = pipeline.captioner.settings
-    [draft] = pipeline.caption(media, [BIRD], NullReporter())
     with FrameReader(media) as reader:
         [inputs] = backbone.extract_inputs(
             reader, [BIRD], settings, EMPTY_PROMPT_CONTEXT, NullReporter()
@@ -210,12 +215,11 @@ def test_the_stored_attention_is_the_blocks_own(pipeline, media):
     torch.testing.assert_close(attention.out_proj(mixed.flatten(1)), x[0], atol=2e-2, rtol=0)
 
 
-def test_teacher_forcing_gives_the_trace_again_and_ablations_change_it(pipeline, media):
+def test_teacher_forcing_gives_the_trace_again_and_ablations_change_it(pipeline, media, draft):
     def trace(text, tokens=(), **options):
         trial = Trial((BIRD,), options=InferenceOptions(**options), text=text, tokens=tokens)
         return next(pipeline.trace(media, trial, NullReporter())).trace
 
-    [draft] = pipeline.caption(media, [BIRD], NullReporter())
     for forced in (trace(draft.text), trace(draft.text, draft.trace.tokens)):
         assert forced.tokens == draft.trace.tokens
         for original, again in zip(draft.trace.layers, forced.layers, strict=True):
@@ -257,8 +261,7 @@ def test_the_model_info_states_the_real_feature_width(pipeline):
     assert info.features == {"visual": f"dinov2 ({width})"}
 
 
-def test_what_is_drawn_and_exported_is_the_trace(pipeline, media, project, dvcapp, tmp_path):
-    [draft] = pipeline.caption(media, [BIRD], NullReporter())
+def test_what_is_drawn_and_exported_is_the_trace(media, draft, project, dvcapp, tmp_path):
     add_run(project, register_video(project, media, "v", print), [draft])
     dvcapp("figure", "-p", project.path, "--video", "v", "--word", 0, "-o", tmp_path / "f.svg")
     arrays = np.load(tmp_path / "f.npz")
