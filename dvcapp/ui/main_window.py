@@ -46,7 +46,10 @@ class MainWindow(QMainWindow):
         self.services = Services(self, model, annotator, self.action_collection, self.settings)
         self.document = self.services.document
         self.player = self.services.player
-        self.workbench = Workbench(self.services, self.action_collection)
+        # Qt restyles every widget inside one that changes its parent, so the outer ones come first.
+        central = QWidget(self)
+        self._pages = QStackedWidget(central)
+        self.workbench = Workbench(self._pages, self.services, self.action_collection)
         self.welcome = WelcomePage(
             [self.action_collection[action_id] for action_id in _WELCOME_ACTION_IDS]
         )
@@ -56,8 +59,7 @@ class MainWindow(QMainWindow):
         self.action_context = ActionContext(
             self, self.services, self.workbench, self.action_collection
         )
-        self._pages = QStackedWidget()
-        self._lay_out()
+        self._lay_out(central)
         self._add_submenus()
         self._connect_messages()
         self._connect_state()
@@ -114,10 +116,9 @@ class MainWindow(QMainWindow):
             import_files = partial(self.action_context.exchange.import_files, caption_files)
             QTimer.singleShot(0, self, import_files)
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, central: QWidget) -> None:
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.workbench)
-        central = QWidget()
         self.setCentralWidget(central)
         layout = QVBoxLayout(central)
         layout.setContentsMargins(0, 0, 0, 0)

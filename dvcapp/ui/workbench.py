@@ -53,8 +53,8 @@ class Workbench(QMainWindow):
     restyled = Signal()
     cancelled = Signal()  # the user has pressed Escape
 
-    def __init__(self, services: Services, actions: ActionCollection) -> None:
-        super().__init__()
+    def __init__(self, parent: QWidget, services: Services, actions: ActionCollection) -> None:
+        super().__init__(parent)
         self.setWindowFlags(Qt.WindowType.Widget)
         self._services = services
         self._actions = actions
