@@ -10,13 +10,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import torch
 
 from dvcapp.core.annotation.prompt_context import PromptContext
-from dvcapp.core.annotation.records import Draft
+from dvcapp.core.annotation.records import Draft, new_id
 from dvcapp.core.devices import DeviceError
 from dvcapp.core.errors import ModelError, UserError
 from dvcapp.core.jobs import AnalyzeJob
@@ -62,7 +62,9 @@ class AheadResults:
     def drafts_for(
         self, media: MediaInfo, spans: Sequence[Span], prompt_context: PromptContext
     ) -> list[Draft] | None:
-        return self.drafts.get(_captions_key(media, spans, prompt_context))
+        """Return the drafts with new ids, since copies of a video find the same ones."""
+        drafts = self.drafts.get(_captions_key(media, spans, prompt_context))
+        return None if drafts is None else [replace(draft, id=new_id()) for draft in drafts]
 
 
 class AheadDrafter:

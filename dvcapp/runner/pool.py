@@ -180,9 +180,8 @@ class LocalWorker:
         pass  # the process starts with the first job
 
     def run(self, request: PoolJob, stop: threading.Event) -> list[Reply] | None:
-        notices = draft_ahead(
-            self._runner, [each.job for each in (request, *request.upcoming)], stop
-        )
+        upcoming = [each.job for each in request.upcoming]
+        notices = draft_ahead(self._runner, [request.job, *upcoming], stop)
         for _ in range(1 + MAX_RETRIES):
             if stop.is_set():
                 return None

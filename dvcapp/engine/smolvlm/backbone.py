@@ -1,10 +1,9 @@
 """The backbone is the frozen part of the default model, which drafting and training share."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -24,7 +23,7 @@ from dvcapp.engine.captioners.frame_changes import change_rows
 from dvcapp.engine.checkpoint import AdapterConfig
 from dvcapp.engine.extractors.provider import FeatureProvider
 from dvcapp.engine.nn.quantized import fallback_notice
-from dvcapp.engine.pretrained import LocalModel, find_model
+from dvcapp.engine.pretrained import find_model
 from dvcapp.engine.smolvlm.adapter import EncoderStates, PamAdapter, TimedFeatures
 from dvcapp.engine.smolvlm.decoder import KVCache, SmolVLMDecoder
 from dvcapp.engine.smolvlm.key_frames import KeyFrameEncoder
@@ -85,13 +84,10 @@ class Backbone:
         notice = fallback_notice(self.device)
         if notice is not None:
             reporter.notice(notice)
-        load_decoder: Callable[[], SmolVLMDecoder] = partial(_load_decoder, model, self.device)
-        with ThreadPoolExecutor(max_workers=1) as thread:
-            if self.device.type == "cpu":  # packing takes seconds, and would leave cores idle
-                load_decoder = thread.submit(load_decoder).result
-            self.key_frame_encoder = KeyFrameEncoder(model, image_side, self.device)
-            self.tokenizer = model.load_tokenizer()
-            self.decoder = load_decoder()
+        with model.open_weights(self.device) as (load_weight, config):
+            self.decoder = SmolVLMDecoder(load_weight, config)
+        self.key_frame_encoder = KeyFrameEncoder(model, image_side, self.device)
+        self.tokenizer = model.load_tokenizer()
         model.verify_checksum(reporter)
         self.weight_hashes = {
             model.public_name: model.sha256,
@@ -202,8 +198,3 @@ class Backbone:
         whisper = self.feature_provider.whisper(reporter, prompt_context.speech)
         growing_transcripts = transcribe(whisper, media, reporter)
         return deque(growing_transcripts, maxlen=1).pop()
-
-
-def _load_decoder(model: LocalModel, device: torch.device) -> SmolVLMDecoder:
-    with model.open_weights(device) as (load_weight, config):
-        return SmolVLMDecoder(load_weight, config)

@@ -135,7 +135,7 @@ class SmolVLMCaptioner:
 
             return list(self.batcher.run(prefill, sorted(spans), reporter, first_batch_size=1))
 
-    @torch.inference_mode()
+    @torch.inference_mode()  # unlike `no_grad`, it makes each of the many small operations cheaper
     def generate_together(self, batches: Sequence[PrefilledBatch]) -> list[Draft]:
         """Return a draft for each span of several batches, which share their decoding steps."""
         return self._decode(batches, Trial(()), full_attention=False)

@@ -152,10 +152,14 @@ def test_a_bad_video_fails_only_in_its_own_job(jobs, group_sizes, tmp_path):
     assert group_sizes == [1]
 
 
-def test_a_copy_of_a_video_in_the_same_group_gets_each_draft_once(jobs):
-    replies = run(Worker(), DraftAheadJob.of([jobs[2], jobs[2]]), jobs[2])
-    assert replies[-1] == Finished()
-    assert tuple(each.span for each in replies if isinstance(each, Draft)) == jobs[2].spans
+def test_copies_of_a_video_in_one_group_each_get_drafts_of_their_own(jobs):
+    copies = [jobs[2], jobs[2]]
+    worker, replies = Worker(), []
+    for job in (DraftAheadJob.of(copies), *copies):
+        assert worker.run(job, replies.append, lambda: False) == Finished()
+    drafts = [reply for reply in replies if isinstance(reply, Draft)]
+    assert tuple(each.span for each in drafts) == 2 * jobs[2].spans
+    assert len({each.id for each in drafts}) == len(drafts)
 
 
 def test_running_out_of_memory_leaves_the_work_to_each_job(jobs, monkeypatch):
