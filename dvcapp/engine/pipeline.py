@@ -27,7 +27,6 @@ from dvcapp.core.progress import NestedReporter, ProgressReporter
 from dvcapp.core.text import pluralize
 from dvcapp.core.time import Span
 from dvcapp.core.traces.trials import Trial
-from dvcapp.engine.ahead import AheadDrafter, AheadResults, Proposals
 from dvcapp.engine.captioners.base import (
     AnsweringCaptioner,
     EngineCaptionContext,
@@ -44,6 +43,7 @@ from dvcapp.engine.prompted.fields import FieldDrafter, FieldModel, PromptedFiel
 from dvcapp.engine.prompted.proposer import PromptedProposer
 from dvcapp.engine.proposers.change_points import ChangePointConfig, ChangePointProposer
 from dvcapp.engine.proposers.repeats import join_repeats
+from dvcapp.engine.smolvlm.ahead import AheadDrafter, AheadResults, Proposals
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.media.probe import MediaInfo
 

@@ -7,6 +7,7 @@ To follow one span to its draft, read the modules in this order:
 3. `adapter` holds the only trained weights: cross-attention to the video, followed by PAM.
 4. `generation` makes the steps of beam search, within the rules of `logits_processor`.
 5. `captioner` joins these parts and returns drafts with their traces.
+6. `ahead` runs the captioner on several short videos together.
 
 Training uses `data` and `loop`. `train` makes the built-in models from clips, and `finetune`,
 with `tune_proposer`, adapts a model to a project's reviewed events.
