@@ -25,6 +25,8 @@ from dvcapp.core.traces.trials import Trial
 
 PRETRAINED_VARIABLE = "DVCAPP_PRETRAINED"  # gives `RuntimeConfig.pretrained_dir` its default
 
+REPEATS_DECIDED_IOU = 0.7  # a span that overlaps a decided event this much only repeats it
+
 
 @dataclass(frozen=True)
 class RuntimeConfig:

@@ -15,6 +15,7 @@ from dvcapp.core.annotation.prompt_context import EMPTY_PROMPT_CONTEXT, PromptCo
 from dvcapp.core.annotation.records import LONGER_EVENTS_TRACK, Draft, Trace, normalize_whitespace
 from dvcapp.core.errors import ModelError
 from dvcapp.core.jobs import (
+    REPEATS_DECIDED_IOU,
     AnalyzeJob,
     BoundaryScores,
     FieldsJob,
@@ -47,7 +48,6 @@ from dvcapp.engine.smolvlm.ahead import AheadDrafter, AheadResults, Proposals
 from dvcapp.engine.smolvlm.captioner import SmolVLMCaptioner
 from dvcapp.media.probe import MediaInfo
 
-_DUPLICATE_IOU = 0.7  # a proposal that overlaps a decided event this much only repeats it
 _SUGGESTION_COUNT = 3
 _SERVER_FIELDS_BATCH_SIZE = 16  # events whose fields are asked for together
 _NO_FIELDS_NOTICE = "This model writes only captions, and drafts no fields and no other tracks."
@@ -361,7 +361,7 @@ def _enclosing_spans(spans: Sequence[Span]) -> set[Span]:
 
 
 def _is_undecided(span: Span, job: AnalyzeJob) -> bool:
-    return all(span.iou(decided) < _DUPLICATE_IOU for decided in job.decided_spans)
+    return all(span.iou(decided) < REPEATS_DECIDED_IOU for decided in job.decided_spans)
 
 
 def _without_repeats(drafts: Iterable[Draft], known_captions: Sequence[str]) -> Iterator[Draft]:

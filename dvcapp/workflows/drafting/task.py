@@ -13,6 +13,7 @@ from dvcapp.core.annotation.prompt_context import PromptContext
 from dvcapp.core.annotation.records import DEFAULT_TRACK, DRAFTED_TRACKS, Draft, Video
 from dvcapp.core.errors import UserError
 from dvcapp.core.jobs import (
+    REPEATS_DECIDED_IOU,
     AnalyzeJob,
     BoundaryScores,
     Cancelled,
@@ -33,7 +34,6 @@ from dvcapp.workflows import editing
 from dvcapp.workflows.models import ModelSelection
 
 _SAME_EVENT_IOU = 0.5
-_MIN_DOUBLE_IOU = 0.7  # the overlap at which the model process leaves out a proposal too
 _FIELD_REQUESTS_KEY = "field_requests_sha256"  # in a run's provenance
 
 
@@ -306,7 +306,7 @@ def _without_doubles(spans: tuple[Span, ...], decided: tuple[Span, ...]) -> tupl
     doubles = set()
     for span in decided:
         best_match = max(spans, key=span.iou)
-        if span.iou(best_match) >= _MIN_DOUBLE_IOU:
+        if span.iou(best_match) >= REPEATS_DECIDED_IOU:
             doubles.add(best_match)
     return tuple(span for span in spans if span not in doubles)
 
